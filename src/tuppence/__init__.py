@@ -1,0 +1,1 @@
+"""An LLM agent that lives in Telegram groups for a few cents a day."""

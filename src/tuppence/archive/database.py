@@ -1,0 +1,102 @@
+"""The connection, its transactions and its migrations."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from tuppence.archive.words import searchable
+from tuppence.errors import OwnerError
+
+FILE_NAME = "tuppence.db"
+
+Parameters = Sequence[object] | Mapping[str, object]
+StorageError = sqlite3.OperationalError
+"""The disk is full or failing, or another process holds the lock for too long."""
+
+
+class Database:
+    """Calls block, so each must be short. A connection belongs to the thread that opened it."""
+
+    def __init__(self, folder: Path | None) -> None:
+        """Opens the archive in a data folder, or one in memory, and brings it to the current format."""
+        self.folder = folder
+        try:
+            if folder:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.connection = sqlite3.connect(
+                folder / FILE_NAME if folder else ":memory:", isolation_level=None, timeout=10, cached_statements=256
+            )
+            self.connection.row_factory = sqlite3.Row
+            self.connection.create_function("searchable", 1, searchable, deterministic=True)
+            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+                self.run(f"PRAGMA {pragma}")
+            self._migrate()
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise OwnerError(
+                f"The archive in {folder} cannot be opened ({error}); check disk space and permissions, "
+                "or restore a backup."
+            ) from None
+
+    def run(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
+        return self.run(sql, parameters).fetchall()
+
+    def row(self, sql: str, parameters: Parameters = ()) -> sqlite3.Row | None:
+        # Reads to the end: a statement that is left open would hold its transaction open.
+        return next(iter(self.rows(sql, parameters)), None)
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        return row[0] if (row := self.row(sql, parameters)) else None
+
+    @contextmanager
+    def transaction(self, *, durable: bool = False) -> Iterator[None]:
+        """Never await inside one. Any commit survives a crash; a durable one also survives a power cut."""
+        if self.connection.in_transaction:
+            yield
+            return
+        if durable:
+            self.run("PRAGMA synchronous = FULL")
+        try:
+            self.run("BEGIN IMMEDIATE")
+            yield
+            self.run("COMMIT")
+        finally:
+            self.connection.rollback()
+            if durable:
+                self.run("PRAGMA synchronous = NORMAL")
+
+    def copy_to(self, path: Path) -> None:
+        """A consistent copy, even while another process writes."""
+        with closing(sqlite3.connect(path)) as copy:
+            self.connection.backup(copy)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _migrate(self) -> None:
+        scripts = migrations()
+        version = self.value("PRAGMA user_version")
+        if version > len(scripts):
+            raise OwnerError(f"The archive in {self.folder} was written by a newer tuppence; upgrade this one.")
+        if version == len(scripts):
+            return
+        if version and self.folder:
+            self.copy_to(self.folder / f"before-migration-{version + 1}.db")
+        pending = "\n".join(scripts[version:])
+        try:
+            self.connection.executescript(f"BEGIN IMMEDIATE; {pending} PRAGMA user_version = {len(scripts)}; COMMIT;")
+        except sqlite3.OperationalError:
+            self.connection.rollback()
+            if self.value("PRAGMA user_version") != len(scripts):  # Else another process got there first.
+                raise
+
+
+def migrations() -> list[str]:
+    """In order. A released script never changes: a new format is a new file."""
+    files = resources.files(__package__).joinpath("migrations").iterdir()
+    return [file.read_text("utf-8") for file in sorted(files, key=lambda file: file.name)]

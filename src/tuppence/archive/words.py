@@ -1,0 +1,2 @@
+def searchable(text: str) -> str:
+    return text

@@ -1,0 +1,89 @@
+"""What a chat is made of, in our own types. Every layer speaks these; only `telegram` knows the Bot API's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Clock = Callable[[], float]
+"""Unix seconds. Injected, so that a forecast can live a fortnight in a moment."""
+
+MediaKind = Literal["photo", "sticker", "gif", "video", "voice", "video_note", "audio", "file"]
+
+EARLIER_ERA = 10**9
+"""Subtracted from the ids of messages that were numbered in another sequence, such as a group's before it became a
+supergroup, so that they sort first and collide with nothing. Telegram's exports do the same."""
+
+
+class Place(NamedTuple):
+    """A chat, or one topic of a forum."""
+
+    chat: int
+    topic: int = 0
+
+
+class Seat(NamedTuple):
+    """One bot in one place: the identity of a conversation."""
+
+    bot: int
+    chat: int
+    topic: int = 0
+
+    @property
+    def place(self) -> Place:
+        return Place(self.chat, self.topic)
+
+
+def is_private(chat: int) -> bool:
+    return chat > 0
+
+
+def is_supergroup(chat: int) -> bool:
+    """Only there do all accounts agree on message ids."""
+    return chat < -(10**12)
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    id: int
+    name: str
+    username: str | None = None
+    kind: Literal["person", "bot", "chat"] = "person"  # "chat": an anonymous admin or a channel
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    kind: MediaKind
+    key: str | None = None  # Telegram's file_unique_id, the same for every bot; an import has none
+    label: str = ""  # a sticker's emoji, a file's name, a song's title
+    mime: str = ""
+    size: int = 0
+    seconds: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class FileHandle:
+    """How one bot fetches or resends a file. It is useless with another bot's token."""
+
+    file_id: str
+    thumbnail_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    chat: int
+    topic: int
+    id: int
+    date: int
+    sender: Sender
+    text: str  # or the caption; a poll, a location and the like are spelled out in brackets
+    reply_to: int | None = None
+    quote: str | None = None  # the selected part of what it answers, which may lie in another chat
+    forwarded_from: str | None = None
+    media: Media | None = None
+    description: str | None = None  # of the media, or its transcript
+    album: str | None = None
+    edited: int = 0  # the date of the last edit
+
+    @property
+    def place(self) -> Place:
+        return Place(self.chat, self.topic)

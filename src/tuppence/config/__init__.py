@@ -1,0 +1,1 @@
+"""The owner's files: `tuppence.toml`, `.env` and personas."""

@@ -1,0 +1,185 @@
+"""Requests and replies in our own types. Importing this costs nothing; providers' libraries load on first use."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Generic, Protocol, TypeVar
+
+T = TypeVar("T", covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    jpeg: bytes
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A user message: chat lines and notes."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so possibly broken
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str  # private
+    calls: tuple[ToolCall, ...] = ()
+    raw: str = ""  # whatever else the provider wants back, such as signed reasoning; opaque outside `models`
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    call_id: str
+    name: str
+    text: str
+
+
+Step = Prompt | Answer | Result
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema, sent as it stands
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    system: str
+    steps: tuple[Step, ...]
+    max_output: int
+    tools: tuple[ToolSpec, ...] = ()
+    cache_key: str | None = None  # names the conversation; None: a one-off, not worth writing to a cache
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One for yes or no."""
+
+    instructions: str
+    state: str
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """`fresh`, `cached` and `written` are disjoint; `output` includes `reasoning`."""
+
+    fresh: int = 0
+    cached: int | None = None  # None: the provider did not say, which is not the same as a miss
+    written: int = 0
+    output: int = 0
+    reasoning: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.fresh + (self.cached or 0) + self.written
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """Dollars per million tokens, then per request and per minute of speech."""
+
+    input: float = 0
+    cache_read: float = 0
+    cache_write: float = 0
+    output: float = 0
+    request: float = 0
+    minute: float = 0
+
+    def of(self, usage: Usage, seconds: float = 0) -> float:
+        read = usage.fresh * self.input + (usage.cached or 0) * self.cache_read + usage.written * self.cache_write
+        return (read + usage.output * self.output) / 1e6 + self.request + self.minute * seconds / 60
+
+
+@dataclass(frozen=True, slots=True)
+class Billed(Generic[T]):
+    value: T
+    usage: Usage | None  # None: the provider did not say, so the worst case is charged
+    dollars: float | None = None  # only if the provider itself states the cost
+
+
+class Failure(StrEnum):
+    TRANSIENT = "transient"
+    OVERFLOW = "overflow"
+    NO_MONEY = "no money"
+    BAD_KEY = "bad key"
+    FILTER = "content filter"
+    BAD_IMAGE = "bad image"
+    EMPTY = "empty"
+    REJECTED = "rejected"  # any other refusal: a wrong model name or parameter
+
+
+FREE = Billed(None, Usage(), 0.0)
+UNACCOUNTED = Billed(None, None)
+
+
+class ModelError(Exception):
+    """`bill` is FREE if the provider certainly did no work, and UNACCOUNTED if it may have."""
+
+    def __init__(self, kind: Failure, detail: str, bill: Billed[None] = FREE, retry_after: float | None = None) -> None:
+        super().__init__(f"{kind}: {detail}")
+        self.kind, self.bill, self.retry_after = kind, bill, retry_after
+
+
+class Metered(Protocol):
+    """Anything that is paid for. Its calls are single attempts that raise only `ModelError`: `budget` retries."""
+
+    name: str
+    deadline: float
+    calls_per_day: int | None
+
+    def price(self, at: float, prompt_tokens: int = 0) -> Price: ...
+
+
+class ChatModel(Metered, Protocol):
+    identity: str  # changes with anything that changes a request's bytes or its cache
+    window: int  # the context window, or the size at which the price steps up if that is less
+    cache_ttl: float
+    sees: bool
+
+    def image_tokens(self, image: Image) -> int: ...
+
+    def output_limit(self, max_output: int) -> int:
+        """The most output that a request with this `max_output` can be billed for, thinking included."""
+
+    async def complete(self, request: Request) -> Billed[Answer]: ...
+
+
+class Decider(Metered, Protocol):
+    max_output: int
+
+    async def decide(self, question: Question) -> Billed[float]:
+        """The probability of yes."""
+
+
+class Transcriber(Metered, Protocol):
+    async def transcribe(self, audio: bytes, mime: str) -> Billed[str]: ...
+
+
+class Painter(Metered, Protocol):
+    async def draw(self, prompt: str) -> Billed[bytes]: ...
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The models of a deployment, by role."""
+
+    main: ChatModel
+    decider: Decider  # the main model, unless one is configured
+    by_chat: dict[int, ChatModel]  # replaces `main`, by the chat's id in the configuration
+    decider_by_chat: dict[int, Decider]  # those models as deciders, when none is configured
+    fallback: ChatModel | None = None
+    summary: ChatModel | None = None
+    vision: ChatModel | None = None
+    transcriber: Transcriber | None = None
+    painter: Painter | None = None
