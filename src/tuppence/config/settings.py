@@ -241,7 +241,7 @@ class ChatDefaults(Section):
     """Of commands and fixed notices. The model follows the language of the talk."""
     timezone: Zone = "UTC"
     """For the times that the model sees, reminders and active hours."""
-    tools: list[ToolName] = list(get_args(ToolName))  # noqa: RUF012 (pydantic copies defaults)
+    tools: list[ToolName] = list(get_args(ToolName))
     """Beside `send`. `look`, `draw`, `workspace` and `mcp` appear only when what they need is set up."""
     active_hours: Hours | None = None
     """When it may speak unprompted, such as `"08:00-23:30"`. Unset: always."""
