@@ -1,0 +1,6 @@
+"""Searching the public web and reading its pages."""
+
+from tuppence.web.client import Web
+from tuppence.web.search import Hit
+
+__all__ = ["Hit", "Web"]

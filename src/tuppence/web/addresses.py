@@ -1,0 +1,41 @@
+"""Which addresses a stranger's link may lead to."""
+
+import socket
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
+
+Address = IPv4Address | IPv6Address
+
+FAKE_IPS = ip_network("198.18.0.0/15")
+NAT64 = ip_network("64:ff9b::/96")
+IPV6_UNICAST = ip_network("2000::/3")
+# `is_global` lets these by, in some or all versions of Python. The first is Azure's channel to the host.
+NOT_PUBLIC = tuple(map(ip_network, ("168.63.129.16/32", "192.0.0.0/24", "224.0.0.0/4", "2002::/16", "3fff::/20")))
+
+
+def is_public(address: Address) -> bool:
+    if address in NAT64:
+        return is_public(IPv4Address(address.packed[-4:]))
+    if address.version == 6 and address not in IPV6_UNICAST:
+        return False
+    return address.is_global and not any(address in network for network in NOT_PUBLIC)
+
+
+@dataclass(frozen=True)
+class AddressRules:
+    allowed: tuple[IPv4Network | IPv6Network, ...] = ()
+    fake_ip: bool = False
+
+    def permit(self, host: str, address: Address) -> bool:
+        """`address` is one that `host` resolved to."""
+        if self.fake_ip and address in FAKE_IPS:
+            return not _is_numeric(host)  # A number in this range could stand for any name, or be the proxy itself.
+        return is_public(address) or any(address in network for network in self.allowed)
+
+
+def _is_numeric(host: str) -> bool:
+    try:
+        socket.inet_aton(host)  # It knows the octal, hexadecimal and short spellings.
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,125 @@
+"""HTTP for the web tool: bounded in size and time, through the owner's proxy, and to permitted addresses only."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import ip_address
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+
+from tuppence.isolated import Unreadable
+from tuppence.web.addresses import FAKE_IPS, Address, AddressRules
+
+MAX_BYTES = 10 << 20
+MAX_REDIRECTS = 5
+SECONDS = 20
+CONNECT_SECONDS = 6
+USER_AGENT = "Mozilla/5.0 (compatible; tuppence)"
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    content: bytes
+    mime: str
+    path: str
+
+
+async def download(link: str, rules: AddressRules, proxy: str | None) -> Download:
+    async with explained():
+        url = httpx2.URL(link if "://" in link else f"https://{link}")
+        for _ in range(MAX_REDIRECTS + 1):
+            addresses = await _permitted_addresses(url, rules)
+            route = proxy_for(url, proxy)
+            async with await new_client(route) as client:
+                response = await _open(client, url, addresses, proxied=route is not None)
+                if not response.has_redirect_location:
+                    return Download(await body_of(response), response.headers.get("content-type", ""), url.path)
+                url = url.join(response.headers["location"])
+        raise Unreadable("it redirects too often")
+
+
+@asynccontextmanager
+async def explained() -> AsyncIterator[None]:
+    """One deadline for all inside. Failures become `Unreadable`, without libraries' words: those may quote a key."""
+    try:
+        async with asyncio.timeout(SECONDS):
+            yield
+    except (TimeoutError, httpx2.TimeoutException):
+        raise Unreadable("the site took too long") from None
+    except (httpx2.InvalidURL, UnicodeError):
+        raise Unreadable("that is not a valid URL") from None
+    except socket.gaierror:
+        raise Unreadable("no such host") from None
+    except (httpx2.HTTPError, OSError, ValueError) as error:  # The last: a proxy of an unknown kind.
+        raise Unreadable(f"the connection failed ({type(error).__name__})") from None
+
+
+def proxy_for(url: httpx2.URL, configured: str | None) -> str | None:
+    if configured or proxy_bypass(url.host):
+        return configured
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+async def new_client(proxy: str | None) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        proxy=proxy,
+        verify=await asyncio.to_thread(_certificates),
+        trust_env=False,
+        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+        headers={"user-agent": USER_AGENT},
+    )
+
+
+async def body_of(response: httpx2.Response) -> bytes:
+    if not response.is_success:
+        raise Unreadable(f"the site answered HTTP {response.status_code}")
+    body = bytearray()
+    async for chunk in response.aiter_bytes():  # httpx2 inflates a megabyte at a time, so the cap holds for bombs.
+        body += chunk
+        if len(body) > MAX_BYTES:
+            raise Unreadable(f"it is over {MAX_BYTES >> 20} MB")
+    return bytes(body)
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+async def _permitted_addresses(url: httpx2.URL, rules: AddressRules) -> list[Address]:
+    if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) <= 65535:
+        raise Unreadable("that is not an http or https URL")
+    host = url.raw_host.decode()
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    addresses = [ip_address(address[0]) for *_, address in found]
+    if not all(rules.permit(host, address) for address in addresses):
+        raise Unreadable("that address is not public")
+    return addresses
+
+
+async def _open(
+    client: httpx2.AsyncClient, url: httpx2.URL, addresses: list[Address], proxied: bool
+) -> httpx2.Response:
+    """Dials the addresses that were checked, since a second look-up of the name could give another answer."""
+
+    async def get(target: httpx2.URL) -> httpx2.Response:
+        headers, extensions = {"host": url.netloc.decode()}, {"sni_hostname": url.raw_host.decode()}
+        return await client.send(
+            client.build_request("GET", target, headers=headers, extensions=extensions), stream=True
+        )
+
+    # Proxies route by name, often because local answers are wrong. Under TLS the certificate holds them to it.
+    if proxied and (url.scheme == "https" or addresses[0] in FAKE_IPS):
+        return await get(url)
+    *others, last = (url.copy_with(host=str(address)) for address in addresses)
+    for target in others:
+        with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
+            return await get(target)
+    return await get(last)

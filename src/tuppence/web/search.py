@@ -1,0 +1,87 @@
+"""The search engines, each giving a few short results."""
+
+import html
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import httpx2
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
+
+from tuppence.isolated import Unreadable, run_isolated
+from tuppence.web.download import SECONDS, body_of, explained, new_client, proxy_for
+
+BRAVE_URL = "https://api.search.brave.com"
+MAX_HITS = 5
+MAX_TITLE = 100
+MAX_SNIPPET = 300
+MAX_URL = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    title: str
+    url: str
+    snippet: str
+
+
+class _Result(BaseModel):
+    """As ddgs, SearXNG or Brave spells it."""
+
+    title: str | None = None
+    url: str | None = Field(None, validation_alias=AliasChoices("url", "href"))
+    snippet: str | None = Field(None, validation_alias=AliasChoices("body", "content", "description"))
+
+
+class _Reply(BaseModel):
+    results: list[_Result] = Field([], validation_alias=AliasChoices("results", AliasPath("web", "results")))
+
+
+async def keyless(query: str, proxy: str | None) -> list[Hit]:
+    route = proxy_for(httpx2.URL("https://duckduckgo.com"), proxy)
+    return await run_isolated(_scrape, query, route, seconds=SECONDS)
+
+
+async def searxng(query: str, url: str, proxy: str | None) -> list[Hit]:
+    return await _ask(httpx2.URL(f"{url}/search", params={"q": query, "format": "json"}), {}, proxy)
+
+
+async def brave(query: str, url: str, key: str, proxy: str | None) -> list[Hit]:
+    address = httpx2.URL(f"{url}/res/v1/web/search", params={"q": query, "count": MAX_HITS})
+    return await _ask(address, {"x-subscription-token": key, "accept": "application/json"}, proxy)
+
+
+def _scrape(query: str, proxy: str | None) -> list[Hit]:
+    from ddgs import DDGS
+    from ddgs.exceptions import DDGSException
+
+    try:
+        return _hits(map(_Result.model_validate, DDGS(proxy=proxy).text(query, max_results=MAX_HITS)))
+    except DDGSException:
+        raise Unreadable("nothing was found, or the search engines refused") from None
+
+
+async def _ask(url: httpx2.URL, headers: dict[str, str], proxy: str | None) -> list[Hit]:
+    """The owner chose this address, so it may be a private one. Redirects are not followed."""
+    async with (
+        explained(),
+        await new_client(proxy_for(url, proxy)) as client,
+        client.stream("GET", url, headers=headers) as response,
+    ):
+        body = await body_of(response)
+    try:
+        return _hits(_Reply.model_validate_json(body).results)
+    except ValidationError:
+        raise Unreadable("the search engine did not answer with results") from None
+
+
+def _hits(results: Iterable[_Result]) -> list[Hit]:
+    return [
+        Hit(_plain(result.title, MAX_TITLE), result.url, _plain(result.snippet, MAX_SNIPPET))
+        for result in results
+        if result.url and len(result.url) <= MAX_URL
+    ][:MAX_HITS]
+
+
+def _plain(markup: str | None, limit: int) -> str:
+    return " ".join(html.unescape(re.sub("</?strong>", "", markup or "")).split())[:limit]
