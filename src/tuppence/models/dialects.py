@@ -1,0 +1,128 @@
+"""Each wire format's pydantic-ai model, and the settings that cache, think and cap output on it.
+
+A provider's SDK is imported only when a model needs it: each costs tens of megabytes.
+"""
+
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any, Literal, cast
+
+from pydantic_ai.models import Model
+from pydantic_ai.profiles import ModelProfile
+from pydantic_ai.settings import ModelSettings
+
+from tuppence.models.endpoint import Endpoint
+from tuppence.models.providers import Wire
+
+Thinking = Literal["off", "low", "medium", "high"]
+
+# Output on top of the answer's own. The levels match the budgets that Anthropic's older models must be given.
+THINKING_TOKENS = {"off": 1024, "low": 2048, "medium": 10_000, "high": 16_384}
+OPENAI_MODELS = r"^(gpt-\d|o\d|chatgpt)"
+TOP_LOGPROBS = 20
+
+
+@dataclass
+class Dialect:
+    endpoint: Endpoint
+    thinking: Thinking
+    model: Model = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.model = _model(self.endpoint)
+
+    @property
+    def thinking_tokens(self) -> int:
+        profile = self.model.profile
+        levels = profile.get("google_thinking_levels") or profile.get("google_supports_thinking_level")
+        thinks = self.thinking != "off" or profile.get("thinking_always_enabled") or levels
+        return THINKING_TOKENS[self.thinking] if thinks else 0
+
+    def settings(self, max_tokens: int, cache_key: str | None, logprobs: bool) -> ModelSettings:
+        route, retention = self.endpoint.route, self.endpoint.facts.retention
+        wire = route.provider.wire
+        settings: dict[str, Any] = {"max_tokens": max_tokens, "max_retries": 0, "framing_announcement": "never"}
+        body: dict[str, Any] = {}
+
+        if route.is_deepseek and wire is Wire.CHAT:
+            body["thinking"] = {"type": "disabled" if self.thinking == "off" else "enabled"}
+            if self.thinking != "off":
+                settings["thinking"] = self.thinking
+        elif self.thinking != "off":
+            settings["thinking"] = self.thinking
+        elif self.model.profile.get("thinking_always_enabled"):
+            settings["thinking"] = "minimal"
+        elif route.provider.vendor == "ollama":
+            body["reasoning_effort"] = "none"
+        elif wire is not Wire.CHAT or route.named(OPENAI_MODELS):  # An unknown server may refuse any such switch.
+            settings["thinking"] = False
+
+        is_openai = route.provider.vendor == "openai" and route.named(OPENAI_MODELS)
+        if cache_key is not None:
+            session = sha256(cache_key.encode()).hexdigest()[:32]  # A chat's id is not the provider's business.
+            if retention or wire is Wire.OPENROUTER:
+                settings["cache"] = retention or True
+            if wire is Wire.OPENROUTER:
+                body["session_id"] = session
+            elif is_openai:
+                settings["openai_prompt_cache_key"] = session
+        elif is_openai and retention:
+            settings["openai_prompt_cache_options"] = {"mode": "explicit"}  # No breakpoint, so no write to pay for.
+
+        if wire is Wire.RESPONSES:
+            settings["openai_store"] = False
+        if logprobs:
+            settings |= {"openai_logprobs": True, "openai_top_logprobs": TOP_LOGPROBS}
+        if wire is not Wire.GEMINI:
+            settings["extra_body"] = body | self.endpoint.settings.extra_body
+        return cast(ModelSettings, settings)
+
+
+def _model(endpoint: Endpoint) -> Model:
+    route = endpoint.route
+    # No transformer: tools' schemas go as they stand. A known window saves looking one up.
+    profile = ModelProfile(json_schema_transformer=None, context_window=endpoint.facts.window)
+    if route.provider.wire is Wire.ANTHROPIC:
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        anthropic = AnthropicProvider(api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http)
+        return AnthropicModel(route.model, provider=anthropic, profile=profile)
+    if route.provider.wire is Wire.GEMINI:
+        from google.genai import Client
+        from google.genai.types import HttpOptions
+        from pydantic_ai.models.google import GoogleModel
+        from pydantic_ai.providers.google import GoogleProvider
+
+        extra_body = endpoint.settings.extra_body or None
+        options = HttpOptions(base_url=route.url, httpx_async_client=endpoint.http, extra_body=extra_body)
+        client = Client(vertexai=False, api_key=endpoint.api_key, http_options=options)
+        return GoogleModel(route.model, provider=GoogleProvider(client=client), profile=profile)
+    return _openai_model(endpoint, profile)
+
+
+def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.deepseek import DeepSeekProvider
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    route = endpoint.route
+    client = AsyncOpenAI(api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http, max_retries=0)
+    if route.provider.wire is Wire.OPENROUTER:
+        from pydantic_ai.models.openrouter import OpenRouterModel
+        from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+        if route.named("gemini"):
+            del profile["json_schema_transformer"]  # On this route Gemini takes only a subset of JSON Schema.
+        return OpenRouterModel(route.model, provider=OpenRouterProvider(openai_client=client), profile=profile)
+    if route.provider.wire is Wire.RESPONSES:
+        return OpenAIResponsesModel(route.model, provider=OpenAIProvider(openai_client=client), profile=profile)
+    if not route.named(OPENAI_MODELS):
+        # Other servers may ignore `max_completion_tokens`, which would leave the output without a cap.
+        profile = OpenAIModelProfile(
+            **profile, openai_chat_supports_max_completion_tokens=False, supports_thinking=True
+        )
+    provider = (DeepSeekProvider if route.is_deepseek else OpenAIProvider)(openai_client=client)
+    return OpenAIChatModel(route.model, provider=provider, profile=profile)

@@ -1,0 +1,77 @@
+"""Our steps as pydantic-ai's messages, and its response as our answer.
+
+A step's message depends on that step alone, so a longer history never changes the bytes of a shorter one.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import groupby
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_ai.messages import (
+    BinaryContent,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from tuppence.models.types import Answer, Prompt, Result, Step, ToolCall
+
+RESPONSE = TypeAdapter(ModelResponse)
+# The parts, and who made them: signed reasoning goes back only to its maker.
+REPLAYED = {"parts", "model_name", "provider_name", "canonical_system"}
+UNDATED = datetime.fromtimestamp(0, UTC)
+
+
+def messages_of(steps: tuple[Step, ...], must_alternate: bool) -> Iterator[ModelMessage]:
+    """`must_alternate`: the model refuses a user's message right after a tool's result."""
+    after_results = False
+    for are_results, run in groupby(steps, lambda step: isinstance(step, Result)):
+        results = []
+        for step in run:
+            if isinstance(step, Result):
+                results.append(ToolReturnPart(step.name, step.text, step.call_id, timestamp=UNDATED))
+            elif isinstance(step, Answer):
+                yield _response(step)
+            else:
+                if must_alternate and after_results:
+                    yield _response(Answer("Done."))
+                yield _request(step)
+            after_results = are_results
+        if results:
+            yield ModelRequest(results)  # Together: Gemini wants all the results of one response in one message.
+
+
+def _request(prompt: Prompt) -> ModelRequest:
+    images = [BinaryContent(image.jpeg, media_type="image/jpeg") for image in prompt.images]
+    return ModelRequest([UserPromptPart([prompt.text, *images] if images else prompt.text, timestamp=UNDATED)])
+
+
+def _response(answer: Answer) -> ModelResponse:
+    if answer.raw:
+        try:
+            return RESPONSE.validate_json(answer.raw)
+        except ValidationError:
+            pass  # Stored by another version. The words and calls are still good.
+    parts: list[ModelResponsePart] = [TextPart(answer.text)] if answer.text else []
+    parts += [ToolCallPart(call.name, call.arguments, call.id) for call in answer.calls]
+    return ModelResponse(parts, timestamp=UNDATED)
+
+
+def answer_of(response: ModelResponse) -> Answer:
+    calls = tuple(
+        ToolCall(
+            call.tool_call_id, call.tool_name, call.args if isinstance(call.args, str) else call.args_as_json_str()
+        )
+        for call in response.tool_calls
+    )
+    says_more = any(isinstance(part, ThinkingPart) or part.provider_details for part in response.parts)
+    raw = RESPONSE.dump_json(response, include=REPLAYED, exclude_none=True).decode() if says_more else ""
+    text = response.text or ""
+    return Answer(text if text.strip() else "", calls, raw)

@@ -1,0 +1,87 @@
+"""From settings to models. Nothing here touches the network."""
+
+import time
+
+from tuppence.config.secrets import Secrets
+from tuppence.config.settings import ModelSettings, Settings
+from tuppence.errors import OwnerError
+from tuppence.models.chat import Chat
+from tuppence.models.deciders import ChatDecider, DecisionModel
+from tuppence.models.endpoint import Endpoint
+from tuppence.models.media import PictureModel, SpeechModel
+from tuppence.models.providers import Route, Wire, route_of
+from tuppence.models.types import Decider, Roster
+
+
+def build_roster(settings: Settings, secrets: Secrets) -> Roster:
+    roles = settings.models
+
+    def talker(key: str, model: ModelSettings) -> Chat:
+        chat = chat_model(key, model, secrets)
+        if settings.media.mode == "inline" and not chat.sees:
+            raise OwnerError(
+                f'`media.mode` is "inline", but `{key}` is not known to see pictures; '
+                f'use "describe", or set `{key}.sees = true` if it can.'
+            )
+        return chat
+
+    main = talker("models.main", roles.main)
+    by_chat = {chat.id: talker(f"chats[{chat.id}].model", chat.model) for chat in settings.chats if chat.model}
+    return Roster(
+        main=main,
+        decider=_decider(roles.decider, secrets) if roles.decider else _as_decider(main),
+        by_chat=dict(by_chat),
+        decider_by_chat={} if roles.decider else {chat: _as_decider(model) for chat, model in by_chat.items()},
+        fallback=talker("models.fallback", roles.fallback) if roles.fallback else None,
+        summary=chat_model("models.summary", roles.summary, secrets) if roles.summary else None,
+        vision=chat_model("models.vision", roles.vision, secrets) if roles.vision else None,
+        transcriber=_transcriber(roles.transcription, secrets) if roles.transcription else None,
+        painter=_painter(roles.image, secrets) if roles.image else None,
+    )
+
+
+def chat_model(key: str, settings: ModelSettings, secrets: Secrets) -> Chat:
+    """`key`, such as "models.main", is for errors."""
+    route = route_of(key, settings)
+    if _only_decides(route, settings):
+        raise OwnerError(f"`{key}` is a decision model, which cannot talk; use it as `models.decider` only.")
+    if route.provider.wire is Wire.OPENROUTER and "/" not in route.model:
+        raise OwnerError(f'`{key}.model` lacks the maker; write it as OpenRouter does, "openrouter:MAKER/NAME".')
+    return Chat(Endpoint(key, settings, secrets), settings.thinking)
+
+
+def _only_decides(route: Route, settings: ModelSettings) -> bool:
+    by_name = route.provider.wire is Wire.OPENROUTER and route.named(r"decide|decision|^liquid/d\d")
+    return by_name or settings.model.startswith("openrouter-decisions:")
+
+
+def _decider(settings: ModelSettings, secrets: Secrets) -> Decider:
+    key = "models.decider"
+    if _only_decides(route_of(key, settings), settings):
+        return DecisionModel(Endpoint(key, settings, secrets))
+    return ChatDecider(chat_model(key, settings, secrets))
+
+
+def _as_decider(chat: Chat) -> Decider:
+    """However hard it thinks when it talks, one word is not worth that."""
+    return ChatDecider(chat if chat.endpoint.settings.thinking == "off" else Chat(chat.endpoint, "off"))
+
+
+def _transcriber(settings: ModelSettings, secrets: Secrets) -> SpeechModel:
+    key = "models.transcription"
+    if route_of(key, settings).provider.wire in (Wire.ANTHROPIC, Wire.GEMINI):
+        raise OwnerError(f"`{key}` has no transcription API; use openai, groq, openrouter or a compatible server.")
+    model = SpeechModel(Endpoint(key, settings, secrets))
+    price = model.price(time.time())
+    if price.input or price.output:
+        raise OwnerError(f"`{key}` must be priced by time; give it `price = {{ minute = … }}` in dollars.")
+    return model
+
+
+def _painter(settings: ModelSettings, secrets: Secrets) -> PictureModel:
+    key = "models.image"
+    if route_of(key, settings).provider.wire is Wire.ANTHROPIC:
+        raise OwnerError(f"`{key}` has no picture API; use openai, google, openrouter or a compatible server.")
+    if settings.price is None or settings.price.model_fields_set != {"request"}:
+        raise OwnerError(f"`{key}` must be priced by the picture; give it `price = {{ request = … }}` in dollars.")
+    return PictureModel(Endpoint(key, settings, secrets))
