@@ -1,0 +1,1 @@
+"""Telegram Desktop's JSON exports, read as a stream of our own messages."""

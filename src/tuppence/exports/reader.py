@@ -1,0 +1,139 @@
+"""Finding the chats in an export. Memory holds one message at a time, and what is not asked for is never built."""
+
+import codecs
+import inspect
+import json
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any
+
+import ijson
+
+from tuppence.chat import Message
+from tuppence.errors import OwnerError
+from tuppence.exports.entries import Entry, marked_id, to_messages
+
+Events = Iterator[tuple[str, Any]]
+Progress = Callable[[int, int], object]
+"""Hears the bytes read so far, and the file's size."""
+
+AS_JSON = "export again from Telegram Desktop, with the format set to JSON"
+DEPTH = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+
+
+@dataclass(frozen=True)
+class ExportedChat:
+    name: str
+    id: int | None  # as the Bot API writes it; old exports have none
+    alone: bool  # the file holds this chat, not a whole account
+    entries: Iterator[Entry]
+
+    def messages(self, zone: tzinfo, chat: int | None = None) -> Iterator[Message]:
+        """What was said, as messages of `chat`, with the export's own ids. Read them before taking the next chat.
+
+        `zone` is for old exports, whose dates name none.
+        """
+        return to_messages(self.entries, chat or self.id or 0, zone)
+
+
+def read_export(path: Path, progress: Progress = lambda done, size: None) -> Iterator[ExportedChat]:
+    """The chats of a `result.json`, or of the folder that holds one. Whatever is wrong with it is an OwnerError."""
+    if path.is_dir():
+        if (path / "messages.html").exists() or (path / "export_results.html").exists():
+            raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
+        path /= "result.json"
+    events = _events(path, progress)
+    if next(events)[0] != "start_map" or not (yield from _chats(events, alone=True)):
+        raise OwnerError(f"{path} holds no Telegram chats; {AS_JSON}.")
+    next(events, None)  # Anything after the end, such as a second export, is an error and not silently lost.
+
+
+def _chats(events: Events, *, alone: bool) -> Generator[ExportedChat, None, bool]:
+    """Walks one object: a chat, an account, or an account's list of chats. Returns whether it held any."""
+    header: dict[str, Any] = {}
+    found = False
+    for _, key in _inside(events):
+        event, value = next(events)
+        if event == "start_array" and key == "messages":
+            found = True
+            unread = _inside(events)
+            entries = (_build(*first, events) for first in unread)
+            yield ExportedChat(header.get("name") or "(no name)", _chat_id(header), alone, entries)
+            for event, _ in unread:
+                _skip(event, events)
+        elif event == "start_map" and key in ("chats", "left_chats"):
+            found |= yield from _chats(events, alone=False)
+        elif event == "start_array" and key == "list":
+            while next(events)[0] == "start_map":
+                found |= yield from _chats(events, alone=False)
+        else:
+            header[key] = value
+            _skip(event, events)
+    return found
+
+
+def _chat_id(header: dict[str, Any]) -> int | None:
+    kind, bare = header.get("type"), header.get("id")
+    if not isinstance(kind, str) or not isinstance(bare, int):
+        return None
+    if kind.endswith(("_supergroup", "_channel")):
+        return marked_id("channel", bare)
+    return marked_id("chat" if kind == "private_group" else "user", bare)
+
+
+def _inside(events: Events) -> Events:
+    """The first event of each member of the open object or array. The caller takes the rest of each."""
+    for first in events:
+        if first[0] in ("end_map", "end_array"):
+            return
+        yield first
+
+
+def _build(event: str, value: Any, events: Events) -> Any:
+    """Several times as fast as ijson's own builder, whose C version cannot be told when to start."""
+    if event == "start_array":
+        return [_build(*first, events) for first in _inside(events)]
+    if event != "start_map":
+        return value
+    members = {}
+    for event, key in events:
+        if event == "end_map":
+            break
+        event, value = next(events)
+        members[key] = _build(event, value, events) if event in DEPTH else value
+    return members
+
+
+def _skip(event: str, events: Events) -> None:
+    depth = DEPTH.get(event, 0)
+    while depth:
+        depth += DEPTH.get(next(events)[0], 0)
+
+
+def _events(path: Path, progress: Progress) -> Events:
+    chunks = _chunks(path, progress)
+    try:
+        yield from ijson.basic_parse(ijson.from_iter(chunks), use_float=True)
+    except OSError as error:
+        raise OwnerError(f"{path} cannot be read ({error.strerror}); name an export's result.json.") from None
+    except UnicodeError:
+        raise OwnerError(f"{path} is not Unicode text; unpack it if it is packed, or save it as UTF-8.") from None
+    except ijson.JSONError as error:
+        if inspect.getgeneratorstate(chunks) == inspect.GEN_CLOSED:  # The parser wanted more.
+            raise OwnerError(f"{path} is cut off; let the export finish, or copy the file again.") from None
+        cause = str(error).splitlines()[0].rstrip(".")  # The next lines quote the file.
+        raise OwnerError(f"{path} is not valid JSON ({cause}); {AS_JSON}.") from None
+
+
+def _chunks(path: Path, progress: Progress) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        size, done = path.stat().st_size, 0
+        decoder = codecs.getincrementaldecoder(json.detect_encoding(file.peek(4)))()
+        while chunk := file.read(1 << 16):
+            text = decoder.decode(chunk)
+            if not done and text.lstrip().startswith("<"):
+                raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
+            progress(done := done + len(chunk), size)
+            yield text.encode()
