@@ -1,0 +1,92 @@
+"""What is known of each chat: its title, what its admins have set, and where each bot stands in it."""
+
+from typing import NamedTuple
+
+from tuppence.archive import conversations
+from tuppence.archive.database import Database
+from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.chat import EARLIER_ERA
+
+# Beside `chat`, the columns of each table that hold message ids.
+MOVED_ON_MIGRATION = {
+    "standings": (),
+    "ignored": (),
+    "pins": (),
+    "summaries": ("through",),
+    "conversations": (),
+    "debts": ("message",),
+    "turns": (),
+    "verdicts": ("message",),
+    "outbox": ("reply_to", "message"),
+    "calls": (),
+    "spent": (),
+    "reminders": ("message",),
+    "tasks": (),
+}
+
+
+class ChatState(NamedTuple):
+    slot: int  # stays the same when the chat's id changes
+    title: str
+    paused: bool
+    chattiness: float | None
+
+
+def state(db: Database, chat: int) -> ChatState:
+    """Makes the chat known if it is not."""
+    query = "SELECT slot, title, paused, chattiness FROM chats WHERE id = ?"
+    if not (row := db.row(query, (chat,))):
+        db.run("INSERT OR IGNORE INTO chats (id) VALUES (?)", (chat,))
+        row = db.rows(query, (chat,))[0]
+    return ChatState(row["slot"], row["title"], bool(row["paused"]), row["chattiness"])
+
+
+def seen(db: Database, chat: int, title: str, bot: int) -> None:
+    db.run(
+        "INSERT INTO chats (id, title) VALUES (:chat, :title) "
+        "ON CONFLICT DO UPDATE SET title = :title WHERE title != :title",
+        {"chat": chat, "title": title},
+    )
+    db.run("INSERT OR IGNORE INTO standings (chat, bot) VALUES (?, ?)", (chat, bot))
+
+
+def set_paused(db: Database, chat: int, paused: bool) -> None:
+    db.run("UPDATE chats SET paused = ? WHERE id = ?", (paused, chat))
+
+
+def set_chattiness(db: Database, chat: int, chattiness: float | None) -> None:
+    db.run("UPDATE chats SET chattiness = ? WHERE id = ?", (chattiness, chat))
+
+
+def set_muted(db: Database, chat: int, bot: int, since: float | None) -> None:
+    db.run("INSERT OR REPLACE INTO standings VALUES (?, ?, ?)", (chat, bot, since))
+
+
+def standings(db: Database, chat: int) -> dict[int, float | None]:
+    """Each bot seen in the chat, with when it was last found muted or removed, if it is."""
+    return {bot: muted for bot, muted in db.rows("SELECT bot, muted_at FROM standings WHERE chat = ?", (chat,))}
+
+
+def migrations(db: Database) -> dict[int, int]:
+    """Each former id, with the one that replaced it."""
+    return {old: new for old, new in db.rows("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL")}
+
+
+def migrate(db: Database, old: int, new: int) -> None:
+    """Moves a group to its supergroup, whose messages are numbered anew. Doing it twice does nothing."""
+    ids = {"old": old, "chat": new, "era": EARLIER_ERA}
+    with db.transaction():
+        if db.value("SELECT 1 FROM chats WHERE former_id = :old", ids):
+            return
+        db.run("UPDATE OR IGNORE chats SET id = :chat WHERE id = :old", ids)
+        db.run("INSERT INTO chats (id, former_id) VALUES (:chat, :old) ON CONFLICT DO UPDATE SET former_id = :old", ids)
+        # Imported messages already have negative ids; they move down again, lowest first, to stay the earlier.
+        db.run(
+            f"UPDATE OR IGNORE messages SET key = {KEY_OF_ID_ZERO} + id - :era, chat = :chat, id = id - :era, "
+            "reply_to = reply_to - :era WHERE chat = :old",
+            ids,
+        )
+        for table, columns in MOVED_ON_MIGRATION.items():
+            shifts = "".join(f", {column} = {column} - :era" for column in columns)
+            db.run(f"UPDATE OR IGNORE {table} SET chat = :chat{shifts} WHERE chat = :old", ids)
+        conversations.end_epochs(db, new, "the group became a supergroup")

@@ -1,0 +1,19 @@
+"""What members asked the bot to remember, in their own words."""
+
+from tuppence.archive import conversations
+from tuppence.archive.database import Database
+
+
+def add(db: Database, chat: int, member: int, text: str) -> None:
+    db.run("INSERT INTO pins (chat, member, text) VALUES (?, ?, ?)", (chat, member, text))
+
+
+def of(db: Database, chat: int, member: int) -> dict[int, str]:
+    rows = db.rows("SELECT id, text FROM pins WHERE chat = ? AND member = ? ORDER BY id", (chat, member))
+    return {pin: text for pin, text in rows}
+
+
+def remove(db: Database, chat: int, pin: int) -> None:
+    with db.transaction():
+        db.run("DELETE FROM pins WHERE id = ?", (pin,))
+        conversations.end_epochs(db, chat, "a pin was removed")

@@ -1,0 +1,50 @@
+"""One row for each time that a bot woke."""
+
+from enum import StrEnum
+
+from tuppence.archive.database import Database
+from tuppence.chat import Seat
+
+
+class Cause(StrEnum):
+    ADDRESSED = "addressed"
+    UNPROMPTED = "unprompted"
+    NOTE = "note"
+    TASK = "task"
+
+
+class Ending(StrEnum):
+    ANSWERED = "answered"
+    SILENT = "silent"
+    NOT_POSTED = "not posted"
+    CAPPED = "capped"
+    FAILED = "failed"
+
+
+def begin(db: Database, seat: Seat, at: float, cause: Cause, member: int | None) -> int:
+    query = "INSERT INTO turns (bot, chat, topic, at, cause, member) VALUES (?, ?, ?, ?, ?, ?) RETURNING id"
+    return int(db.value(query, (*seat, at, cause, member)))
+
+
+def end(db: Database, turn: int, ending: Ending) -> None:
+    db.run("UPDATE turns SET outcome = ? WHERE id = ?", (ending, turn))
+
+
+def count_post(db: Database, turn: int) -> None:
+    db.run("UPDATE turns SET posts = posts + 1 WHERE id = ?", (turn,))
+
+
+def has_posted(db: Database, turn: int) -> bool:
+    return bool(db.value("SELECT posts FROM turns WHERE id = ?", (turn,)))
+
+
+def caused_by(db: Database, member: int, since: float) -> int:
+    """An outage's failed tries are not the member's doing."""
+    query = "SELECT count(*) FROM turns WHERE member = ? AND at > ? AND outcome != ? AND cause != ?"
+    return int(db.value(query, (member, since, Ending.FAILED, Cause.TASK)))
+
+
+def unprompted(db: Database, chat: int, since: float) -> list[tuple[float, bool]]:
+    """When each unprompted turn began, oldest first, and whether it posted."""
+    query = "SELECT at, posts FROM turns WHERE chat = ? AND at >= ? AND cause = ? ORDER BY at"
+    return [(at, posts > 0) for at, posts in db.rows(query, (chat, since, Cause.UNPROMPTED))]

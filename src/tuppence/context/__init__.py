@@ -1,0 +1,1 @@
+"""What the model reads, as pure functions: no clock, no archive, no network."""

@@ -1,0 +1,101 @@
+"""How large a context is, how large it may get, and when starting a new epoch is cheaper than re-reading it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tuppence.context.tokens import at_most, estimate
+from tuppence.models.types import Answer, Price, Request, Step, Usage
+
+BATCH_TOKENS = 12_000
+SUMMARY_TOKENS = 700  # what one is expected to take
+LEAST_SPAN = 2_000  # Without a cache an epoch is free to start, but it should still hold some examples of `send`.
+TURNS_AFTER_A_LOOKUP = 5
+CACHE_BLOCK = 128  # Caches work in blocks, so a hit may fall this short.
+STEP_FRAMING = 16  # the most that a chat template puts around a message
+TOOL_FRAMING = 600  # and that a provider adds to explain tool calls
+
+
+@dataclass
+class Meter:
+    """A conversation's measurements. The last two outlive an epoch."""
+
+    start: int = 0  # tokens that the epoch began with
+    prompt: int = 0  # tokens of the last accepted request, as reported
+    steps: int = 0  # that request's steps
+    lines: int = 0  # and its chat lines
+    at: float = 0  # and when it was made
+    turns: int = 0
+    lookup_turn: int | None = None
+    hit_rate: float = 1
+    ceiling: int | None = None  # learnt from a request that the model found too long
+
+    def restarted(self, start: int) -> "Meter":
+        """The ceiling creeps back up, in case it came from a passing fault."""
+        return Meter(start=start, hit_rate=self.hit_rate, ceiling=self.ceiling and min(int(self.ceiling * 1.05), 10**7))
+
+    def size(self, steps: Sequence[Step]) -> int:
+        measured, since = (self.prompt, self.steps) if self.steps else (self.start, 1)
+        return measured + sum(estimate(_text(step)) + 4 for step in steps[since:])
+
+    def missed(self, usage: Usage) -> bool:
+        return (usage.cached or 0) < self.prompt - CACHE_BLOCK
+
+    def record(self, usage: Usage, steps: Sequence[Step], lines: int, at: float) -> None:
+        if self.steps:
+            hit = (usage.cached or 0) / self.prompt if self.missed(usage) else 1
+            self.hit_rate += (hit - self.hit_rate) / 20
+        else:
+            self.start = usage.prompt * self.start // self.size(steps)
+        self.prompt, self.steps, self.lines, self.at = usage.prompt, len(steps), lines, at
+
+
+@dataclass(frozen=True)
+class Room:
+    """How a model's window is shared out."""
+
+    output: int  # for one call
+    hard: int  # no request may be larger
+    soft: int  # an epoch ends here whatever it costs, which leaves space for a turn
+    keep: int  # for the messages that an epoch starts with
+    batch: int  # for one turn's new messages, and for one tool result
+
+    @classmethod
+    def within(cls, window: int, ceiling: int | None, keep_tokens: int, output_tokens: int) -> "Room":
+        output = min(output_tokens // 2, window // 4)
+        hard = min(window - output, ceiling or window)
+        batch = min(BATCH_TOKENS, hard // 6)
+        return cls(output, hard, hard - 2 * batch, min(keep_tokens, hard // 3), batch)
+
+
+def cheapest_span(meter: Meter, size: int, price: Price, summary_price: Price) -> float:
+    """With g tokens added a turn, r to re-read a token and R to start an epoch, a turn costs r·span/2 + R·g/span."""
+    written = max(price.cache_write, price.input)
+    reread = meter.hit_rate * price.cache_read + (1 - meter.hit_rate) * written
+    if reread <= 0:
+        return math.inf
+    # The new words that a summary reads are left out: each is read once, however long the epochs are.
+    restart = meter.start * max(written - reread, 0) + SUMMARY_TOKENS * (summary_price.input + summary_price.output)
+    growth = max(size - meter.start, 0) / max(meter.turns, 1)
+    return max(LEAST_SPAN, math.sqrt(2 * growth * restart / reread))
+
+
+def is_due(meter: Meter, size: int, span: float, room: Room) -> bool:
+    following_up = meter.lookup_turn is not None and meter.turns - meter.lookup_turn < TURNS_AFTER_A_LOOKUP
+    return meter.turns > 0 and (size >= room.soft or (size - meter.start >= span and not following_up))
+
+
+def worst_case(request: Request, meter: Meter | None = None) -> int:
+    """The most text tokens that a request can be billed for: what was reported of it, and a token a byte beyond."""
+    if meter and meter.steps:
+        known, steps = meter.prompt, request.steps[meter.steps :]
+    else:
+        tools = at_most(repr(request.tools)) + TOOL_FRAMING if request.tools else 0
+        known, steps = at_most(request.system) + STEP_FRAMING + tools, request.steps
+    return known + sum(at_most(_text(step) + getattr(step, "raw", "")) + STEP_FRAMING for step in steps)
+
+
+def _text(step: Step) -> str:
+    if isinstance(step, Answer):
+        return step.text + "".join(call.name + call.arguments for call in step.calls)
+    return step.text
