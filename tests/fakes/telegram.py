@@ -21,8 +21,10 @@ import time
 from collections import defaultdict, deque
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
+from io import BytesIO
 
 from aiohttp import web
+from PIL import Image
 from telegram.constants import ReactionEmoji
 
 from tests.fakes.server import serve
@@ -205,7 +207,7 @@ class FakeTelegram:
         return topic
 
     def add_file(self, content):
-        """The fields that all files have. Equal bytes get the same `file_unique_id`; each bot sees its own `file_id`."""
+        """The fields that all files have. Equal bytes share a `file_unique_id`; each bot sees its own `file_id`."""
         key = hashlib.sha256(content).hexdigest()[:16]
         self.files[key] = content
         return {"file_id": key, "file_unique_id": key, "file_size": len(content)}
@@ -529,8 +531,9 @@ class FakeTelegram:
                 raise bad_request("can't parse entities: entity ends after the text or inside a UTF-16 symbol")
             if entity["type"] == "text_link" and not re.match(r"https?://[^/\s.]+\.[^/\s]", entity.get("url", "")):
                 raise bad_request(f"entity URL '{entity.get('url')}' is invalid: Wrong HTTP URL")
-        fields = {"text": text.strip()} | ({"entities": entities[:100]} if entities else {})
-        return self._publish(bot, parameters, [("text", text.strip(), b"", fields)])[0]
+        text = text.rstrip() if entities else text.strip()
+        fields = {"text": text} | ({"entities": entities[:100]} if entities else {})
+        return self._publish(bot, parameters, [("text", text, b"", fields)])[0]
 
     def _api_sendSticker(self, bot, parameters):
         if not (sticker := self._stickers.get(self._file_key(bot, parameters["sticker"]))):
@@ -647,10 +650,6 @@ def seen_by(bot, value):
 
 
 def photo_size(content):
-    from io import BytesIO
-
-    from PIL import Image
-
     try:
         width, height = Image.open(BytesIO(content)).size
     except OSError:

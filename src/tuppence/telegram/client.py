@@ -1,0 +1,156 @@
+"""One bot's account on Telegram. It makes one attempt at everything; pacing and retries are the caller's."""
+
+import asyncio
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import Self
+
+from telegram.constants import ReactionEmoji
+
+from tuppence.chat import FileHandle, Media, Place, is_private
+from tuppence.errors import OwnerError
+from tuppence.messenger import Delivered, File, Migrated, Outcome, Part, Reaction, Refused, Text, Unavailable, Upload
+from tuppence.telegram.api import Api, BadToken, Failure
+from tuppence.telegram.attachments import read_file
+from tuppence.telegram.markdown import parse
+from tuppence.telegram.requests import MB, address, pack, request_for
+from tuppence.telegram.splitting import split
+from tuppence.telegram.updates import UNREADABLE, may_post, read_message, read_user
+from tuppence.telegram.words import Json, read_words
+
+TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
+BAD_ENTITIES = re.compile(r"entit|\burl", re.IGNORECASE)
+ALL_REACTIONS = tuple(emoji.value for emoji in ReactionEmoji)
+REACTIONS_KEPT = 600  # seconds
+EMOJI_STYLE = "\ufe0f"  # Keyboards put it after ❤; Telegram's list does not.
+
+
+def rejected_token(bot: str) -> OwnerError:
+    return OwnerError(f"Telegram rejected the token of {bot}; get the current one from @BotFather and put it in .env.")
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except UNREADABLE:
+        raise Unavailable("Telegram's answer could not be read") from None
+
+
+class Telegram:
+    """A `Messenger`. Make one with `connect`."""
+
+    def __init__(self, api: Api, me: Json) -> None:
+        self.api = api
+        self.me = read_user(me)
+        self.reads_all_messages = bool(me.get("can_read_all_group_messages"))  # privacy mode is off
+        self._reactions: dict[int, tuple[float, Sequence[str]]] = {}
+
+    @classmethod
+    async def connect(cls, token: str, *, api_url: str = "https://api.telegram.org", proxy: str | None = None) -> Self:
+        """Raises `OwnerError` for a bad token, and `Unavailable` when it is worth trying again."""
+        if not TOKEN.fullmatch(token):
+            raise OwnerError("That is not a bot token; copy all of it from @BotFather (digits, a colon, then letters).")
+        try:
+            api = await asyncio.to_thread(Api, token, api_url.rstrip("/"), proxy)
+        except ValueError:
+            raise OwnerError("The proxy for Telegram is unusable; give an http:// or socks5:// address.") from None
+        try:
+            with _reading():
+                return cls(api, await api.call("getMe"))
+        except BaseException as problem:
+            await api.close()
+            if isinstance(problem, BadToken):
+                raise rejected_token(f"bot {token.partition(':')[0]}") from None
+            raise
+
+    async def close(self) -> None:
+        await self.api.close()
+
+    async def webhook(self) -> str:
+        """Its URL, or "". Raises `Unavailable`."""
+        with _reading():
+            return str((await self.api.call("getWebhookInfo"))["url"])
+
+    async def set_commands(self, commands: Sequence[tuple[str, str]], chat: int | None = None) -> None:
+        """Names and descriptions for one chat's menu, or the default one. Raises `Unavailable`."""
+        menu = [{"command": name, "description": description} for name, description in commands]
+        scope = {"type": "chat", "chat_id": chat} if chat else None
+        await self.api.call("setMyCommands", {"commands": menu, "scope": scope})
+
+    def compose(self, text: str, *, markdown: bool) -> list[Text]:
+        return split(parse(text) if markdown else Text(text))
+
+    def pack(self, files: Sequence[File]) -> list[Upload]:
+        return pack(files)
+
+    async def reaction(self, chat: int, emoji: str, message: int) -> Reaction:
+        allowed = await self._allowed_reactions(chat)
+        for candidate in allowed:
+            if candidate.replace(EMOJI_STYLE, "") == emoji.strip().replace(EMOJI_STYLE, ""):
+                return Reaction(candidate, message)
+        if not allowed:
+            raise Unavailable("this chat takes no reactions")
+        raise Unavailable(f"this chat does not take that reaction; it takes {' '.join(allowed[:20])}")
+
+    async def _allowed_reactions(self, chat: int) -> Sequence[str]:
+        expiry, allowed = self._reactions.get(chat, (0.0, ALL_REACTIONS))
+        if time.monotonic() >= expiry:
+            with suppress(Unavailable), _reading():
+                listed = (await self.api.call("getChat", {"chat_id": chat})).get("available_reactions")
+                allowed = ALL_REACTIONS if listed is None else [each["emoji"] for each in listed if "emoji" in each]
+                self._reactions[chat] = time.monotonic() + REACTIONS_KEPT, allowed
+        return allowed
+
+    async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
+        try:
+            result = await self.api.call(*request_for(place, part, reply_to), upload=isinstance(part, Upload))
+        except Failure as failure:
+            match failure.outcome, part:
+                case Migrated(new=new), _:
+                    return Migrated(place.chat, new)
+                case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
+                    return await self.post(place, Text(read_words(asdict(part)).text), reply_to)
+            return failure.outcome
+        with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
+            posted = map(read_message, result if isinstance(result, list) else [result])
+            return Delivered(tuple(heard.message for heard in posted if heard))
+        return Delivered()
+
+    async def show_typing(self, place: Place) -> None:
+        if not self.api.busy:  # Posts come first.
+            with suppress(Unavailable):
+                await self.api.call("sendChatAction", address(place) | {"action": "typing"})
+
+    async def download(self, file_id: str) -> bytes:
+        with _reading():
+            file = await self.api.call("getFile", {"file_id": file_id})
+            if file.get("file_size", 0) > 20 * MB:  # A self-hosted server would hand over gigabytes.
+                raise Unavailable("the file is larger than the 20 MB that a bot may download")
+            return bytes(await self.api.fetch(file["file_path"]))
+
+    async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
+        with _reading():
+            found = await self.api.call("getStickerSet", {"name": name})
+            return [read_file("sticker", sticker) for sticker in found["stickers"]]
+
+    async def is_admin(self, chat: int, user: int) -> bool:
+        with suppress(Unavailable), _reading():
+            member = await self.api.call("getChatMember", {"chat_id": chat, "user_id": user})
+            return member["status"] in ("creator", "administrator")
+        return False
+
+    async def can_post(self, chat: int) -> bool | None:
+        try:
+            member = await self.api.call("getChatMember", {"chat_id": chat, "user_id": self.me.id})
+            if member["status"] != "member" or is_private(chat):
+                return may_post(member)
+            everyone = (await self.api.call("getChat", {"chat_id": chat})).get("permissions", {})
+            return bool(everyone.get("can_send_messages", True))
+        except Failure as failure:
+            return False if isinstance(failure.outcome, Refused) and failure.outcome.muted else None
+        except UNREADABLE:
+            return None

@@ -1,0 +1,49 @@
+"""Markdown as entities. Only the markers of bold, code and links are removed; every other character stays as typed.
+
+A CommonMark parser cannot promise that: it eats the stars of `2**3**4`, backslashes and indentation.
+"""
+
+import re
+from dataclasses import replace
+
+from tuppence.messenger import Entity, Text
+from tuppence.telegram.utf16 import narrow, widen
+
+UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef"  # Thai and CJK, where a marker touches its words
+LETTER = rf"[^\W{UNSPACED}]"
+MARKUP = re.compile(
+    rf"""
+    ^[ \t]*+ (?P<fence>`{{3,}}+) (?: (?P<language>[A-Za-z0-9+\#._-]*+) [ \t\r]*+\n | (?=[^`\n]*+\n) )
+        (?P<pre>(?s:.*?)) (?: \n?^[ \t]*+ (?P=fence)`*+ [ \t\r]*+$ | \Z )
+    | (?<![`\\])(?<!{LETTER}) (?P<ticks>`++) (?P<code>.+?) (?<!`)(?P=ticks)(?!`)
+    | (?<![!\\]) \[ (?P<text_link>[^\[\]\n]++) \] \( (?P<url>https?://(?:[^\s()]|\([^\s()]*+\)){{1,2000}}+) \)
+    # Stars that touch a word, a bracket or a slash on their outer side are powers, arguments or globs.
+    | (?<![*\\]) (?: (?<!{LETTER})(?<![)\]/]) | (?=\*++[{UNSPACED}]) ) (?P<stars>\*{{2,3}}+) (?![\s*])
+        (?P<bold>(?:`[^`\n]*+`|(?!\*\*).){{1,4096}}+)
+        (?<![\s\\/(]) (?: (?<=[:{UNSPACED}]) | (?!\*++{LETTER}) ) (?P=stars)(?!\*)
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def parse(source: str) -> Text:
+    text, entities = _parse(widen(narrow(source)))
+    return Text(narrow(text), tuple(entities))
+
+
+def _parse(source: str) -> tuple[str, list[Entity]]:
+    text, position = "", 0
+    entities: list[Entity] = []
+    for found in MARKUP.finditer(source):
+        kind = next(kind for kind in ("pre", "code", "text_link", "bold") if found[kind] is not None)
+        content, nested = (found[kind], []) if kind in ("pre", "code") else _parse(found[kind])
+        if not content.strip():
+            continue
+        text += source[position : found.start()]
+        url = narrow(found["url"]) if found["url"] else None
+        entities.append(Entity(kind, len(text), len(content), url, found["language"] or None))
+        # Telegram lets nothing but styles lie inside a link.
+        entities += [replace(each, offset=len(text) + each.offset) for each in nested if not url or each.type == "bold"]
+        text += content
+        position = found.end()
+    return text + source[position:], entities

@@ -1,0 +1,68 @@
+"""Parts as the Bot API requests that post them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from io import BytesIO
+from typing import Literal
+
+from telegram import InputFile, InputMediaPhoto
+
+from tuppence.chat import Place
+from tuppence.messenger import File, Part, Reaction, Sticker, Text, Unavailable, Upload
+from tuppence.telegram.utf16 import narrow
+from tuppence.telegram.words import Json
+
+MB = 1024 * 1024
+LARGEST_ALBUM = 10
+
+
+def pack(files: Sequence[File]) -> list[Upload]:
+    photos: list[File] = []
+    others: list[File] = []
+    for file in files:
+        if not file.content:
+            raise Unavailable(f"{file.name} is empty")
+        if len(file.content) > 50 * MB:
+            raise Unavailable(f"{file.name} is larger than the 50 MB that a bot may send")
+        (photos if _shown_as(file) == "photo" else others).append(file)
+    albums = [Upload(tuple(photos[first : first + LARGEST_ALBUM])) for first in range(0, len(photos), LARGEST_ALBUM)]
+    return albums + [Upload((file,)) for file in others]
+
+
+def _shown_as(file: File) -> Literal["photo", "animation", "document"]:
+    from PIL import Image
+
+    if file.content.startswith((b"GIF87a", b"GIF89a")):
+        return "animation"
+    try:
+        width, height = Image.open(BytesIO(file.content), formats=("JPEG", "PNG", "WEBP")).size  # reads the header only
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return "document"
+    fits = len(file.content) <= 10 * MB and width + height <= 10_000 and max(width, height) <= 20 * min(width, height)
+    return "photo" if fits else "document"
+
+
+def address(place: Place) -> Json:
+    return {"chat_id": place.chat, "message_thread_id": place.topic or None}
+
+
+def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Json]:
+    """The method and its parameters."""
+    where = address(place)
+    if reply_to and reply_to > 0:  # Ids of an earlier era mean nothing to Telegram.
+        where["reply_parameters"] = {"message_id": reply_to, "allow_sending_without_reply": True}
+    match part:
+        case Text(text, entities):
+            marks = [{key: value for key, value in asdict(each).items() if value is not None} for each in entities]
+            words = {"text": narrow(text), "entities": marks or None, "link_preview_options": {"is_disabled": True}}
+            return "sendMessage", where | words
+        case Sticker(file_id):
+            return "sendSticker", where | {"sticker": file_id}
+        case Reaction(emoji, message):
+            reaction = [{"type": "emoji", "emoji": emoji}]
+            return "setMessageReaction", {"chat_id": place.chat, "message_id": message, "reaction": reaction}
+        case Upload([file]):
+            kind = _shown_as(file)
+            return f"send{kind.title()}", where | {kind: InputFile(file.content, narrow(file.name))}
+    photos = [InputMediaPhoto(file.content, filename=narrow(file.name)) for file in part.files]
+    return "sendMediaGroup", where | {"media": photos}

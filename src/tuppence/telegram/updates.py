@@ -1,0 +1,120 @@
+"""The Bot API's updates as our events. They are read as plain JSON, so a kind that is new to us breaks nothing."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from tuppence.chat import Message, Sender
+from tuppence.messenger import Event, Heard, Migrated, Standing
+from tuppence.telegram.attachments import is_noise, name_of, read_media, spell_out
+from tuppence.telegram.utf16 import narrow
+from tuppence.telegram.words import Json, Words, read_words
+
+log = logging.getLogger(__name__)
+
+UPDATE_KINDS = ("message", "edited_message", "my_chat_member")
+UNREADABLE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+"""What reading JSON of the wrong shape raises."""
+
+
+def read_updates(updates: list[Json]) -> list[Event]:
+    events = []
+    for update in updates:
+        try:
+            if event := _read_update(update):
+                events.append(event)
+        except UNREADABLE as error:
+            log.warning("Skipped update %s, which could not be read (%s)", update["update_id"], type(error).__name__)
+    return events
+
+
+def _read_update(update: Json) -> Event | None:
+    match update:
+        case {"my_chat_member": {"chat": chat, "new_chat_member": member}}:
+            return Standing(int(chat["id"]), may_post(member))
+        case {"message": {"migrate_to_chat_id": new, "chat": chat}}:
+            return Migrated(int(chat["id"]), int(new))
+        case {"message": {"migrate_from_chat_id": old, "chat": chat}}:
+            return Migrated(int(old), int(chat["id"]))
+        case {"message": message}:
+            # One that was edited before we fetched it is new to us all the same.
+            return _with_parent(message | {"edit_date": 0})
+        case {"edited_message": message} if "location" not in message:  # A live location is edited at every step.
+            return _with_parent({"edit_date": message["date"]} | message)
+    return None
+
+
+def may_post(member: Json) -> bool:
+    if member["status"] == "restricted":
+        return bool(member.get("is_member") and member.get("can_send_messages"))
+    return member["status"] not in ("left", "kicked")
+
+
+def _with_parent(raw: Json) -> Heard | None:
+    heard = read_message(raw)
+    if heard and heard.message.reply_to:
+        with suppress(*UNREADABLE):
+            if parent := read_message(raw["reply_to_message"]):
+                return replace(heard, parent=parent.message, parent_handle=parent.handle)
+    return heard
+
+
+def read_message(raw: Json) -> Heard | None:
+    """None for noise, and for what has no id (an ephemeral message) or no date (an inaccessible one)."""
+    if not raw["message_id"] or not raw["date"] or is_noise(raw):
+        return None
+    words = read_words(raw)
+    media, handle = read_media(raw) or (None, None)
+    text = words.text
+    if not media and "text" not in raw and ((thing := spell_out(raw)) or not text):
+        text = f"[{narrow(thing) or 'unsupported message'}] {text}".rstrip()
+    origin = raw.get("forward_origin")
+    if origin:
+        words = Words(text)  # Someone else's words address nobody here.
+    # Reply chains outside forums have a thread id too, and in a topic all that is no reply "replies" to its root.
+    topic = int(raw.get("message_thread_id", 0)) if raw.get("is_topic_message") else 0
+    reply_to = int(raw.get("reply_to_message", {}).get("message_id", 0))
+    message = Message(
+        chat=int(raw["chat"]["id"]),
+        topic=topic,
+        id=int(raw["message_id"]),
+        date=int(raw["date"]),
+        sender=_sender(raw),
+        text=text,
+        reply_to=None if reply_to in (0, topic) else reply_to,
+        quote=_quote(raw),
+        forwarded_from=_author(origin) if origin else None,
+        media=media,
+        album=narrow(raw.get("media_group_id", "")) or None,
+        edited=int(raw.get("edit_date", 0)),
+    )
+    title = name_of(raw["chat"])
+    return Heard(message, words.prose, words.mentions, command=words.command, handle=handle, chat_title=title)
+
+
+def read_user(user: Json) -> Sender:
+    return Sender(int(user["id"]), name_of(user), _username(user), "bot" if user.get("is_bot") else "person")
+
+
+def _sender(raw: Json) -> Sender:
+    # Beside `sender_chat`, `from` is a stand-in that all anonymous admins or all channels share.
+    if chat := raw.get("sender_chat"):
+        return Sender(int(chat["id"]), narrow(raw.get("author_signature") or name_of(chat)), _username(chat), "chat")
+    return read_user(raw["from"])
+
+
+def _username(party: Json) -> str | None:
+    return narrow(party.get("username") or "") or None
+
+
+def _author(origin: Json) -> str:
+    party = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
+    return name_of(party or {"title": origin.get("sender_user_name")})
+
+
+def _quote(raw: Json) -> str | None:
+    if quote := raw.get("quote"):
+        return narrow(quote["text"])
+    if elsewhere := raw.get("external_reply"):
+        return f"[a message from {_author(elsewhere.get('origin', {}))}, elsewhere]"
+    return None
