@@ -133,7 +133,8 @@ class FakeProvider:
         else:
             raw, body = await http.read(), await http.json()
         request = Request(wire.name, http.path, http.headers, raw, body, body.get("model", ""))
-        if self.key and http.headers.get(wire.key_header, "").removeprefix("Bearer ") != self.key:
+        key = http.headers.get("x-goog-api-key" if wire.name == "gemini" else "Authorization", "")
+        if self.key and key.removeprefix("Bearer ") != self.key:
             return web.json_response({"error": {"message": "Incorrect API key provided"}}, status=401)
         try:
             wire.read(request, self._ledger)

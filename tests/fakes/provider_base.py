@@ -74,6 +74,7 @@ class Unit:
     content: str
     tokens: int
     marked: bool
+    uses_lookback: bool = True
 
 
 @dataclass
@@ -170,7 +171,8 @@ class Ledger:
         sizes = list(itertools.accumulate(unit.tokens for unit in units))
         ends = [n for n, unit in enumerate(units) if unit.marked or (request.caches_at_end and n == len(units) - 1)]
         reach = LOOKBACK if request.charges_writes else len(units)
-        in_reach = {n for end in ends for n in range(max(end - reach, 0), end + 1)}
+        places = list(itertools.accumulate(unit.uses_lookback for unit in units))
+        in_reach = {n for end in ends for n in range(end + 1) if places[end] - places[n] <= reach}
         cached = max((sizes[n] for n in in_reach if keys[n] in self.prefixes), default=0)
         self.prefixes.update(keys[end] for end in ends)
         written = sizes[ends[-1]] - cached if ends and request.charges_writes else 0

@@ -39,11 +39,7 @@ def has_breakpoints(model):
     return bool(re.match(r"gpt-(5\.6|6)", model))
 
 
-class Format:
-    key_header = "Authorization"
-
-
-class Chat(Format):
+class Chat:
     """Chat Completions. The model's name picks further rules: deepseek-…, gpt-…, mistral-… or OpenRouter's maker/…."""
 
     name = "chat"
@@ -124,7 +120,7 @@ class Chat(Format):
         return answer | {"choices": [choice], "usage": usage}
 
 
-class Responses(Format):
+class Responses:
     name = "responses"
 
     def read(self, request, ledger):
@@ -156,6 +152,7 @@ class Responses(Format):
                 images = [decoded(block["image_url"]) for block in content if block["type"] == "input_image"]
                 turn = Turn(item["role"], text_of(content), images=images)
             request.add(item, turn)
+            request.units[-1].uses_lookback = turn is not None and turn.role != "assistant"
         request.check_order()
 
     def write(self, request, reply, ledger, reports_cache):
@@ -183,9 +180,8 @@ class Responses(Format):
         return answer | {"status": "completed", "error": None, "output": output, "usage": usage} | ending
 
 
-class Anthropic(Format):
+class Anthropic:
     name = "anthropic"
-    key_header = "x-api-key"
 
     def read(self, request, ledger):
         body = request.body
@@ -246,9 +242,8 @@ class Anthropic(Format):
         return answer | {"content": content, "stop_reason": stop, "usage": usage}
 
 
-class Gemini(Format):
+class Gemini:
     name = "gemini"
-    key_header = "x-goog-api-key"
 
     def read(self, request, ledger):
         body, config = request.body, request.body.get("generationConfig", {})
@@ -305,7 +300,7 @@ class Gemini(Format):
         return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": request.model}
 
 
-class Decisions(Format):
+class Decisions:
     name = "decisions"
 
     def read(self, request, ledger):
@@ -321,7 +316,7 @@ class Decisions(Format):
         return {"answers": dict.fromkeys(request.body["questions"], answer), "model": request.model, "usage": usage}
 
 
-class Transcription(Format):
+class Transcription:
     name = "transcription"
 
     def read(self, request, ledger):
@@ -337,7 +332,7 @@ class Transcription(Format):
         return {"text": reply.text}
 
 
-class Images(Format):
+class Images:
     name = "images"
 
     def read(self, request, ledger):

@@ -1,0 +1,141 @@
+import asyncio
+import socket
+import traceback
+
+import pytest
+
+from tests.fakes.provider import fail, hang_up, say, send
+from tuppence.models.types import FREE, UNACCOUNTED, Failure, Image, ModelError, Prompt, Request
+
+CHAT, OPENAI, ROUTER = "deepseek:deepseek-flash", "openai:gpt-6-luna", "openrouter:maker/model"
+CLAUDE, GEMINI = "anthropic:claude-haiku-5-5", "google:gemini-3.5-flash-lite"
+WIRES = [CHAT, OPENAI, ROUTER, CLAUDE, GEMINI]
+HELLO = Request("Be kind.", (Prompt("hi"),), 100)
+OUT_OF_QUOTA = "You exceeded your current quota, please check your plan and billing details."
+
+
+def error(status, message, **fields):
+    return fail(status, {"error": {"message": message, **fields}})
+
+
+def quota(quota_id):
+    return error(429, OUT_OF_QUOTA, details=[{"violations": [{"quotaId": quota_id}]}, {"retryDelay": "17s"}])
+
+
+async def failure_of(model, request=HELLO):
+    with pytest.raises(ModelError) as raised:
+        await model.complete(request)
+    return raised.value
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "kind"),
+    [
+        (CHAT, fail(400, "This model's maximum context length is 131072 tokens"), Failure.OVERFLOW),
+        (CHAT, error(500, "too big", type="exceed_context_size_error"), Failure.OVERFLOW),
+        (OPENAI, error(400, "too big", code="context_length_exceeded"), Failure.OVERFLOW),
+        (CLAUDE, fail(400, "prompt is too long: 1000001 tokens"), Failure.OVERFLOW),
+        (GEMINI, fail(400, "The input token count exceeds the maximum number of tokens allowed"), Failure.OVERFLOW),
+        (CHAT, fail(402, "Insufficient Balance"), Failure.NO_MONEY),
+        (OPENAI, error(429, OUT_OF_QUOTA, code="insufficient_quota"), Failure.NO_MONEY),
+        (CLAUDE, fail(400, "Your credit balance is too low"), Failure.NO_MONEY),
+        (GEMINI, quota("GenerateRequestsPerDayPerProjectPerModel"), Failure.NO_MONEY),
+        (GEMINI, quota("GenerateRequestsPerMinutePerProjectPerModel"), Failure.TRANSIENT),
+        (CLAUDE, fail(529, "Overloaded"), Failure.TRANSIENT),
+        (CHAT, fail(502, b"<html>Bad Gateway</html>"), Failure.TRANSIENT),
+        (CHAT, fail(400, "Content Exists Risk"), Failure.FILTER),
+        (ROUTER, fail(403, "This model requires moderation. Your input was flagged"), Failure.FILTER),
+        (CHAT, fail(401, "Authentication Fails"), Failure.BAD_KEY),
+        (GEMINI, error(400, "API key not valid", details=[{"reason": "API_KEY_INVALID"}]), Failure.BAD_KEY),
+        (CHAT, fail(404, "The model some-image-model does not exist"), Failure.REJECTED),
+    ],
+)
+async def test_a_refusal_is_classed_by_its_body_costs_nothing_and_is_not_retried(provider, connect, name, reply, kind):
+    provider.script(reply)
+    failure = await failure_of(connect(name))
+    assert (failure.kind, failure.bill, len(provider.requests)) == (kind, FREE, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "kind"),
+    [
+        (CHAT, say("par", stop="content_filter"), Failure.FILTER),
+        (CHAT, say("par", stop="insufficient_system_resource"), Failure.TRANSIENT),
+        (OPENAI, say("par", stop="content_filter"), Failure.FILTER),
+        (CLAUDE, say("", stop="refusal"), Failure.FILTER),
+        (CLAUDE, say("", stop="model_context_window_exceeded"), Failure.OVERFLOW),
+        (GEMINI, say("", stop="SAFETY"), Failure.FILTER),
+        (GEMINI, say("", stop="MALFORMED_FUNCTION_CALL"), Failure.TRANSIENT),
+        (CHAT, say(" \n", stop="length"), Failure.EMPTY),
+        *[(name, say(""), Failure.EMPTY) for name in WIRES],
+    ],
+)
+async def test_a_200_that_is_no_answer_fails_with_its_bill(provider, connect, name, reply, kind):
+    provider.script(reply)
+    failure = await failure_of(connect(name))
+    assert (failure.kind, failure.bill.usage.prompt) == (kind, provider.requests[0].bill.prompt)
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "kind"),
+    [
+        (ROUTER, error(200, "Upstream fell over", code=502), Failure.TRANSIENT),
+        (ROUTER, error(200, "Add credits", code=402), Failure.NO_MONEY),
+        (GEMINI, fail(200, {"promptFeedback": {"blockReason": "OTHER"}}), Failure.FILTER),
+        (CHAT, fail(504, "Gateway timeout"), Failure.TRANSIENT),
+        *[(name, reply, Failure.TRANSIENT) for name in WIRES for reply in (hang_up(), fail(200, b"<html>"))],
+    ],
+)
+async def test_work_that_may_have_been_done_is_unaccounted(provider, connect, name, reply, kind):
+    provider.script(reply)
+    failure = await failure_of(connect(name))
+    assert (failure.kind, failure.bill, len(provider.requests)) == (kind, UNACCOUNTED, 1)
+
+
+@pytest.mark.parametrize("name", WIRES)
+async def test_a_server_that_is_down_costs_nothing(connect, name):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        failure = await failure_of(connect(name, base_url=f"http://127.0.0.1:{deaf.getsockname()[1]}"))
+    assert (failure.kind, failure.bill) == (Failure.TRANSIENT, FREE)
+
+
+async def test_a_silent_server_is_left_at_the_deadline(provider, connect):
+    provider.script(send("late").after(asyncio.Event()))
+    failure = await failure_of(connect(deadline="0.3s"))
+    assert (failure.kind, failure.bill) == (Failure.TRANSIENT, UNACCOUNTED)
+
+
+async def test_a_bad_picture_is_named_as_such(provider, connect):
+    provider.script(fail(400, "Could not process image"))
+    failure = await failure_of(connect(CLAUDE), Request("", (Prompt("hi", (Image(b"junk", 1, 1),)),), 100))
+    assert failure.kind is Failure.BAD_IMAGE
+
+
+async def test_the_wait_that_a_provider_asks_for_is_passed_on(provider, connect):
+    provider.script(fail(429, "Slow down", {"Retry-After": "7"}), quota("PerMinute"))
+    assert (await failure_of(connect())).retry_after == 7
+    assert (await failure_of(connect(GEMINI))).retry_after == 17
+
+
+async def test_an_answer_that_talks_about_errors_is_an_answer(provider, connect):
+    provider.script(say("Content Exists Risk: maximum context length"))
+    assert "Risk" in (await connect().complete(HELLO)).value.text
+
+
+async def test_an_error_is_one_short_line_without_the_key(provider, connect):
+    provider.script(fail(401, f"Wrong key\n{provider.key} " + "and more " * 500))
+    failure = await failure_of(connect())
+    assert provider.key not in "".join(traceback.format_exception(failure))
+    assert len(str(failure)) < 300
+    assert "\n" not in str(failure)
+
+
+async def test_calls_at_the_same_time_keep_their_own_outcomes(provider, connect):
+    model, gate = connect(), asyncio.Event()
+    provider.script(say("first").after(gate), fail(402, "Insufficient Balance"))
+    first = asyncio.create_task(model.complete(HELLO))
+    await provider.wait_for_requests(1)
+    assert (await failure_of(model)).kind is Failure.NO_MONEY
+    gate.set()
+    assert (await first).value.text == "first"

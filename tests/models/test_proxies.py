@@ -1,0 +1,46 @@
+import asyncio
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+from tuppence.models.types import Prompt, Request
+
+
+async def pipe(reader, writer):
+    while data := await reader.read(65536):
+        writer.write(data)
+    writer.close()
+
+
+@asynccontextmanager
+async def proxy_to(provider, scheme):
+    """Relays to the fake provider, whatever it is asked for. Yields its address and a list of its connections."""
+    connections = []
+
+    async def relay(reader, writer):
+        connections.append(asyncio.current_task())
+        if scheme == "socks5":
+            for granted in (b"\x05\x00", b"\x05\x00\x00\x01" + bytes(6)):
+                await reader.read(256)
+                writer.write(granted)
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", urlsplit(provider.url).port)
+        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+
+    server = await asyncio.start_server(relay, "127.0.0.1", 0)
+    yield f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}", connections
+    server.close()
+
+
+@pytest.mark.parametrize("name", ["openai-chat:local", "anthropic:claude-haiku-5-5", "google:gemini-3.5-flash-lite"])
+@pytest.mark.parametrize(("scheme", "from_environment"), [("http", False), ("socks5", False), ("http", True)])
+async def test_a_model_is_reached_through_its_proxy(provider, connect, monkeypatch, name, scheme, from_environment):
+    async with proxy_to(provider, scheme) as (address, connections):
+        if from_environment:
+            monkeypatch.setenv("http_proxy", address)
+            monkeypatch.setenv("no_proxy", "")
+        model = connect(name) if from_environment else connect(name, proxy=address)
+        await model.complete(Request("", (Prompt("hi"),), 100))
+        await model.endpoint.http.aclose()
+        await asyncio.gather(*connections)
+    assert len(connections) == len(provider.requests) == 1
