@@ -1,0 +1,134 @@
+"""Starting a program in a fresh bubblewrap, and ending it with all that it started."""
+
+import asyncio
+import json
+import os
+import shlex
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+from typing import NamedTuple
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+SHOWN = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs")
+SHOWN += ("/etc/fonts", "/etc/ImageMagick-6", "/etc/ImageMagick-7", "/etc/chromium.d")
+UNUSED_UID = 60_999  # in a range that neither Debian nor systemd hands out
+ISOLATION = """--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --clearenv
+    --uid 1000 --gid 1000 --hostname box --proc /proc --dev /dev --setenv LANG C.UTF-8
+    --size 67108864 --tmpfs /dev/shm --size 268435456 --tmpfs /tmp"""
+ETC = {
+    "/etc/passwd": b"bot:x:1000:1000::/work:/bin/bash\n",
+    "/etc/group": b"bot:x:1000:\n",
+    "/etc/hosts": b"127.0.0.1 localhost box\n",
+}
+# A bubblewrap killed while it sets up leaves its program running, so the program waits until we can kill it for sure.
+GATE = 'echo ready; read -r _ && exec "$@"'
+
+
+class WorkspaceError(Exception):
+    """The message says what went wrong, in one line fit for a model."""
+
+
+class Mount(NamedTuple):
+    source: Path
+    target: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Running:
+    process: asyncio.subprocess.Process
+    output: asyncio.StreamReader  # standard output and error, as they came
+    proc: Path  # the sandbox's own /proc, seen from outside
+
+
+@asynccontextmanager
+async def sandbox(
+    program: Sequence[str], mounts: Sequence[Mount], seccomp: bytes, options: Sequence[str] = (), stdin: bytes = b""
+) -> AsyncIterator[Running]:
+    """Nothing of it outlives the block, nor the thread that entered it. `options` are bubblewrap's."""
+    with ExitStack() as cleanup:
+        descriptors = []
+
+        def holding(content: bytes) -> str:
+            descriptors.append(descriptor := os.memfd_create("sandbox"))
+            cleanup.callback(os.close, descriptor)
+            os.pwrite(descriptor, content, 0)
+            return str(descriptor)
+
+        launcher, mounts = _leaving_root(mounts) if os.geteuid() == 0 else ([], mounts)
+        info = holding(b"")
+        argv = [*launcher, "bwrap", *ISOLATION.split(), "--info-fd", info, "--seccomp", holding(seccomp)]
+        for path in SHOWN:
+            argv += ["--ro-bind-try", path, path]
+        for path, content in ETC.items():
+            argv += ["--ro-bind-data", holding(content), path]
+        for mount in mounts:
+            argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
+        argv += ["--setenv", "PATH", SYSTEM_PATH, *options, "--remount-ro", "/dev", "--remount-ro", "/"]
+        argv += ["--", "/bin/sh", "-c", GATE, "sh", *program]
+
+        # --clearenv is not enough: /proc/1/environ shows bubblewrap's own environment.
+        spawn = asyncio.create_subprocess_exec(
+            *argv, env={"PATH": SYSTEM_PATH}, cwd="/", stdin=PIPE, stdout=PIPE, stderr=STDOUT,
+            pass_fds=descriptors, start_new_session=True,
+        )  # fmt: skip
+        spawning, init = asyncio.ensure_future(spawn), None
+        try:
+            process = await asyncio.shield(spawning)
+            assert process.stdin and process.stdout
+            try:
+                await process.stdout.readuntil(b"ready\n")
+            except asyncio.IncompleteReadError as error:
+                raise WorkspaceError(f"the sandbox did not start: {last_line(error.partial)}") from None
+            pid = json.loads(os.pread(int(info), 4096, 0))["child-pid"]
+            cleanup.callback(os.close, init := os.pidfd_open(pid))
+            process.stdin.write(b"\n" + stdin)
+            process.stdin.close()
+            yield Running(process, process.stdout, Path(f"/proc/{pid}/root/proc"))
+        finally:
+            await _end(await spawning, init)
+
+
+async def _end(process: asyncio.subprocess.Process, init: int | None) -> None:
+    assert process.stdin and process.stdout
+    with suppress(ProcessLookupError):
+        if init is not None:
+            signal.pidfd_send_signal(init, signal.SIGKILL)  # The kernel ends the rest of its namespace.
+        elif process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+    process.stdin.close()
+    await process.stdout.read()
+    await process.wait()
+
+
+def _leaving_root(mounts: Sequence[Mount]) -> tuple[list[str], list[Mount]]:
+    """A launcher that gives up root, and the mounts as it leaves them.
+
+    Root in a sandbox would still read root's files and escape the process limit. Another user cannot pass through
+    root's private folders, so the sources are first bound to an open place, in a mount namespace of their own.
+    """
+    staged = [mount._replace(source=Path(f"/dev/shm/{number}")) for number, mount in enumerate(mounts)]
+    script = ["mount -n -t tmpfs stage /dev/shm"]
+    for mount, stage in zip(mounts, staged, strict=True):
+        script.append(f"{'mkdir' if mount.source.is_dir() else ':>'} {stage.source}")
+        script.append(f"mount -n --rbind {shlex.quote(str(mount.source))} {stage.source}")
+    script.append(f'exec setpriv --reuid {UNUSED_UID} --regid {UNUSED_UID} --clear-groups "$@"')
+    return ["unshare", "--mount", "sh", "-ec", "\n".join(script), "sh"], staged
+
+
+async def writable_folder(folder: Path) -> Path:
+    """Makes it if need be, and hands it to the sandbox's user, as it must be again after a restore from backup."""
+    folder.mkdir(exist_ok=True)
+    if os.geteuid() == 0 and folder.stat().st_uid != UNUSED_UID:
+        chown = await asyncio.create_subprocess_exec("chown", "-RhP", f"{UNUSED_UID}:{UNUSED_UID}", folder)
+        await chown.wait()
+    folder.chmod(0o700)  # A command may have locked itself out.
+    return folder
+
+
+def last_line(output: bytes) -> str:
+    return output.decode(errors="replace").strip().rpartition("\n")[2][:200]

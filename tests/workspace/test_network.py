@@ -1,0 +1,76 @@
+import asyncio
+import shutil
+
+import psutil
+import pytest
+
+from tuppence.workspace.sandbox import SYSTEM_PATH
+
+ALLOWED = [".example.org", "files.example.org"]
+STATUS = "curl -s --noproxy '' -o /dev/null -w '%{http_code}' "
+
+
+def squids(bot):
+    return [child for child in psutil.Process(bot.process.pid).children(recursive=True) if child.name() == "squid"]
+
+
+@pytest.mark.parametrize("as_user", [False, True], ids=["as whoever runs the tests", "as an ordinary user"])
+async def test_git_clones_from_an_allowed_host_and_everything_dies_with_the_bot(island, sleeper, as_user):
+    bot = await island(as_user=as_user, allowed_hosts=ALLOWED)
+    clone = "curl -sO files.example.org/cert; GIT_SSL_CAINFO=$PWD/cert git clone -q https://files.example.org/repo.git"
+    assert (await bot.run(f"{clone}; cat repo/README; wait")).output == "cloned\n"
+
+    running = asyncio.create_task(bot.run(sleeper.command))
+    await sleeper.started()
+    running.cancel()
+    [squid] = squids(bot)
+    assert 0 not in squid.uids()
+    family = psutil.Process(bot.process.pid).children(recursive=True)
+    bot.process.kill()
+    async with asyncio.timeout(10):
+        while any(map(is_alive, family)):
+            await asyncio.sleep(0.02)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+async def test_only_allowed_public_hosts_are_reached(island):
+    bot = await island(allowed_hosts=ALLOWED)
+    inward = [f"{name}.example.org" for name in ("loopback", "private", "own", "mixed")]
+    for host in ("unlisted.example.net", "203.0.113.1", "127.0.0.1", "[::1]", "files.example.org:8080", *inward):
+        assert (await bot.run(STATUS + f"http://{host}/")).output == "403", host
+        assert "403" in (await bot.run(f"curl -sS --noproxy '' https://{host}/")).output, host
+    assert (await bot.run("curl --noproxy '*' 203.0.113.1")).status == 7
+    assert bot.requests == []
+    assert (await bot.run("curl -s files.example.org")).output == "hello\n"
+    assert bot.requests == ["files.example.org"]
+
+
+async def test_an_unlisted_name_is_not_even_looked_up(island):
+    bot = await island(allowed_hosts=ALLOWED)
+    await bot.run("curl smuggled.example.net; curl listed.example.org")
+    assert any("listed" in lookup for lookup in bot.lookups)
+    assert not any("smuggled" in lookup for lookup in bot.lookups)
+
+
+async def test_a_proxy_that_crashed_comes_back(island):
+    bot = await island(allowed_hosts=ALLOWED)
+    [squid] = squids(bot)
+    squid.kill()
+    async with asyncio.timeout(10):
+        while psutil.Process(bot.process.pid).children():
+            await asyncio.sleep(0.02)
+    await bot.run("true")
+    assert (await bot.run("curl -s files.example.org")).output == "hello\n"
+
+
+@pytest.mark.skipif(not shutil.which("uv", path=SYSTEM_PATH), reason="uv is not installed for the whole system")
+async def test_uv_installs_from_an_allowed_host(island):
+    bot = await island(allowed_hosts=ALLOWED)
+    uv = "SSL_CERT_FILE=$PWD/cert uv run -q --default-index https://files.example.org/simple --with greeting"
+    assert (await bot.run(f"curl -sO files.example.org/cert; {uv} python -m greeting")).output == "installed\n"
