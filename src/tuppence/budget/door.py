@@ -1,0 +1,175 @@
+"""Reserve the worst case, make the call, enter what it cost. This is also the only retry layer."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from tuppence.archive import ledger
+from tuppence.archive.database import Database
+from tuppence.archive.ledger import DEPLOYMENT, Charge, Position, Purpose
+from tuppence.budget.caps import CapReached, Caps
+from tuppence.chat import Clock
+from tuppence.context.window import Meter, worst_case
+from tuppence.models.types import (
+    UNACCOUNTED,
+    Answer,
+    Billed,
+    ChatModel,
+    Failure,
+    Metered,
+    ModelError,
+    Prompt,
+    Request,
+    Usage,
+)
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+RETRY_PAUSES = (0.5, 1, 2)
+# The share of a cap up to which each purpose may spend: chatter stops first, then extras, and answers last.
+ALLOWANCE = {
+    **dict.fromkeys((Purpose.DECIDER, Purpose.UNPROMPTED), 0.8),
+    **dict.fromkeys((Purpose.VISION, Purpose.TRANSCRIPTION, Purpose.IMAGE, Purpose.SEARCH, Purpose.TASK), 0.9),
+}
+NEEDS_THE_OWNER = (Failure.NO_MONEY, Failure.BAD_KEY, Failure.REJECTED)
+
+
+class Alert(Protocol):
+    def __call__(self, once: str, key: str, /, **blanks: object) -> None: ...
+
+
+class WorstCase(NamedTuple):
+    prompt: int = 0  # tokens
+    output: int = 0
+    seconds: float = 0  # of speech
+
+
+@dataclass(frozen=True)
+class Paid(Generic[T]):
+    value: T
+    usage: Usage | None
+    dollars: float
+    call: int  # its row in the ledger
+
+
+class Door:
+    def __init__(self, db: Database, clock: Clock, caps: Caps, alert: Alert) -> None:
+        self._db, self._clock, self._caps, self._alert = db, clock, caps, alert
+        self._reserved: dict[int, dict[int, float]] = defaultdict(dict)  # by chat, then by call in flight
+        self._settled = asyncio.Event()
+
+    async def ask(
+        self, model: ChatModel, request: Request, charge: Charge, meter: Meter | None = None, epoch: int | None = None
+    ) -> Paid[Answer]:
+        unmeasured = request.steps[meter.steps if meter else 0 :]
+        images = sum(model.image_tokens(i) for step in unmeasured if isinstance(step, Prompt) for i in step.images)
+        worst = WorstCase(worst_case(request, meter) + images, model.output_limit(request.max_output))
+        position = Position(epoch, len(request.steps), meter.prompt) if meter else None
+        return await self.pay(model, charge, worst, lambda: model.complete(request), position)
+
+    async def pay(
+        self,
+        model: Metered,
+        charge: Charge,
+        worst: WorstCase,
+        attempt: Callable[[], Awaitable[Billed[T]]],
+        position: Position | None = None,
+    ) -> Paid[T]:
+        """Raises `CapReached` or `ModelError`. Each try is reserved for, since each may be billed."""
+        loop, pauses, deadline = asyncio.get_running_loop(), iter(RETRY_PAUSES), None
+        while True:
+            call, reserved = await self._reserve(model, charge, worst, position or Position())
+            deadline = deadline or loop.time() + model.deadline
+            began, at = loop.time(), self._clock()
+            outcome, bill = "interrupted", UNACCOUNTED
+            try:
+                billed = await _within(deadline, attempt)
+                outcome, bill = "ok", Billed(None, billed.usage, billed.dollars)
+            except ModelError as error:
+                outcome, bill, pause = error.kind, error.bill, next(pauses, None)
+                self._report(model, charge, error)
+                if error.kind is not Failure.TRANSIENT or pause is None:
+                    raise
+                if loop.time() + (pause := error.retry_after or pause) >= deadline:
+                    raise
+            finally:
+                dollars = _cost(model, at, bill, worst.seconds, reserved)
+                self._release(call, charge)
+                ledger.settle(self._db, call, outcome, bill.usage or Usage(), loop.time() - began, dollars)
+            if outcome == "ok":
+                return Paid(billed.value, billed.usage, dollars, call)
+            await asyncio.sleep(pause or 0)
+
+    def allows(self, purpose: Purpose, chat: int) -> bool:
+        """Whether there is any room left for it, to save preparing a call that would be refused."""
+        caps = self._caps.shared(chat, self._clock())
+        return all(cap.spent < cap.dollars * ALLOWANCE.get(purpose, 1) for cap in caps)
+
+    async def _reserve(self, model: Metered, charge: Charge, worst: WorstCase, position: Position) -> tuple[int, float]:
+        chat = charge.seat.chat if charge.seat else None
+        while True:
+            now = self._clock()
+            price = model.price(now, worst.prompt)
+            reading = Usage(written=worst.prompt) if price.cache_write > price.input else Usage(fresh=worst.prompt)
+            dollars = price.of(reading, worst.seconds) + worst.output * price.output / 1e6
+            try:
+                with self._db.transaction():
+                    if self._has_room(model, charge, dollars, now):
+                        day = self._caps.day(now)
+                        call = ledger.reserve(self._db, now, day, model.name, charge, position, dollars)
+                        break
+            except CapReached as cap:
+                if cap.period and (cap.kind == "calls" or charge.purpose is Purpose.REPLY):
+                    self._alert(f"{cap.setting} {cap.period}", "alert-cap", cap=cap.setting)
+                raise
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._settled.wait(), 1)
+        for scope in {DEPLOYMENT, chat or DEPLOYMENT}:
+            self._reserved[scope][call] = dollars
+        return call, dollars
+
+    def _has_room(self, model: Metered, charge: Charge, dollars: float, now: float) -> bool:
+        """False while only others' reservations are in the way: most of those will come back."""
+        self._caps.check_spent(charge, now)
+        if model.calls_per_day and ledger.calls_to(self._db, model.name, self._caps.midnight(now)) >= model.calls_per_day:
+            raise CapReached("calls", f"calls_per_day of {model.name}", self._caps.day(now))
+        room = True
+        for cap in self._caps.shared(charge.seat.chat if charge.seat else None, now):
+            excess = cap.spent + dollars - cap.dollars * ALLOWANCE.get(charge.purpose, 1)
+            if dollars and excess > 0:
+                if excess > sum(self._reserved.get(cap.chat, {}).values()):
+                    raise CapReached(cap.kind, cap.setting, cap.period)
+                room = False
+        return room
+
+    def _release(self, call: int, charge: Charge) -> None:
+        for scope in {DEPLOYMENT, charge.seat.chat if charge.seat else DEPLOYMENT}:
+            del self._reserved[scope][call]
+        self._settled.set()
+        self._settled = asyncio.Event()
+
+    def _report(self, model: Metered, charge: Charge, error: ModelError) -> None:
+        if error.kind is not Failure.EMPTY:
+            log.warning("%s call to %s failed: %s", charge.purpose, model.name, error)
+        if error.kind in NEEDS_THE_OWNER and charge.purpose is not Purpose.DOCTOR:
+            once = f"{error.kind} {model.name} {self._caps.day(self._clock())}"
+            self._alert(once, f"alert-{error.kind}", model=model.name)
+
+
+async def _within(deadline: float, attempt: Callable[[], Awaitable[Billed[T]]]) -> Billed[T]:
+    try:
+        async with asyncio.timeout_at(deadline):
+            return await attempt()
+    except TimeoutError:
+        raise ModelError(Failure.TRANSIENT, "no answer before the deadline", UNACCOUNTED) from None
+
+
+def _cost(model: Metered, at: float, bill: Billed[None], seconds: float, reserved: float) -> float:
+    if bill.dollars is not None:
+        return bill.dollars
+    return model.price(at, bill.usage.prompt).of(bill.usage, seconds) if bill.usage else reserved

@@ -1,0 +1,1 @@
+"""Posting at most once, and no faster than Telegram allows."""

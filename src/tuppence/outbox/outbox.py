@@ -1,0 +1,146 @@
+"""Intent is stored before a post, and only a post that certainly did not arrive is tried again."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from weakref import WeakValueDictionary
+
+from tuppence.archive import chats, debts, messages, posts, turns
+from tuppence.archive.database import Database
+from tuppence.archive.posts import Entry, Post, Receipt
+from tuppence.archive.served import Served
+from tuppence.background import Background
+from tuppence.chat import Clock, Seat
+from tuppence.messenger import Delivered, Messenger, Migrated, Outcome, Refused, TryLater, Unknown, Upload
+from tuppence.outbox.pacing import Pacer
+
+log = logging.getLogger(__name__)
+
+LONGEST_PAUSE = 60
+NOTICE_LIFETIME = 24 * 3600
+TOO_LATE = "the talk has moved on"
+
+
+class Outbox:
+    def __init__(
+        self,
+        db: Database,
+        clock: Clock,
+        served: Served,
+        messengers: Mapping[int, Messenger],
+        background: Background,
+        per_minute: int,
+    ) -> None:
+        self._db, self._clock, self._served, self._background = db, clock, served, background
+        self._messengers = messengers
+        self._pacers = {bot: Pacer(per_minute) for bot in messengers}
+        self._locks: WeakValueDictionary[Seat, asyncio.Lock] = WeakValueDictionary()
+        self._uploads: dict[int, Upload] = {}
+        self._conditions: dict[str, Callable[[], bool]] = {}
+        self._in_flight: set[int] = set()
+        self._open = True
+
+    async def send(self, post: Post, still_wanted: Callable[[], bool] = lambda: True) -> Receipt:
+        """Returns once each part has an outcome. `still_wanted` is asked just before the first one goes."""
+        self._uploads |= posts.enqueue(self._db, post, self._clock())
+        self._conditions[post.key] = still_wanted
+        try:
+            await self.drain(post.seat)
+        finally:
+            self._conditions.pop(post.key, None)
+        return posts.receipt(self._db, post.key) or Receipt(False, [], "it was erased", post.turn)
+
+    def notify(self, key: str, seat: Seat, text: str, reply_to: int | None = None, *, notice: bool = True) -> None:
+        """Stores fixed words now, within the caller's transaction, and posts them in the background."""
+        parts, now = self._messengers[seat.bot].compose(text, markdown=False), self._clock()
+        posts.enqueue(self._db, Post(key, seat, parts, now + NOTICE_LIFETIME, reply_to, notice=notice), now)
+        self._background.spawn(self.drain(seat))
+
+    def resume(self) -> None:
+        for seat in posts.unfinished_seats(self._db):
+            if seat.bot in self._messengers:
+                self._background.spawn(self.drain(seat))
+
+    async def close(self, seconds: float) -> None:
+        """Lets posts that are on their way get their answer, so that a clean stop leaves none unknown."""
+        self._open = False
+        for _ in range(int(seconds * 20)):
+            if self._in_flight:
+                await asyncio.sleep(0.05)
+
+    async def drain(self, seat: Seat) -> None:
+        """Posts whatever is queued for a seat, in order."""
+        pause = 0.5
+        async with self._locks.setdefault(seat, asyncio.Lock()):
+            while entry := posts.next_entry(self._db, seat):
+                outcome = await self._attempt(entry)
+                self._record(entry, outcome)
+                if isinstance(outcome, TryLater):
+                    pause = min(pause * 2, LONGEST_PAUSE)
+                    self._pacers[seat.bot].hold(seat.chat, outcome.seconds or pause)
+        if (moved := self._served.current_id(seat.chat)) != seat.chat:
+            await self.drain(seat._replace(chat=moved))
+
+    async def _attempt(self, entry: Entry) -> Outcome:
+        if entry.state == "sending":
+            return Unknown("interrupted while sending")
+        if not (part := entry.part or self._uploads.get(entry.id)):
+            return Refused("a restart lost the file")
+        if not self._objection(entry):
+            await self._pacers[entry.seat.bot].wait(entry.seat.chat)
+        if objection := self._objection(entry):
+            return Refused(objection)
+        if not self._open:
+            await asyncio.Future()  # It stays queued for the next start.
+        with self._db.transaction(durable=True):
+            posts.mark(self._db, entry.id, "sending")
+        reply_to = entry.reply_to if (entry.reply_to or 0) > 0 else None  # An earlier era's ids mean nothing now.
+        self._in_flight.add(entry.id)
+        try:
+            return await self._messengers[entry.seat.bot].post(entry.seat.place, part, reply_to)
+        finally:
+            self._in_flight.discard(entry.id)
+
+    def _objection(self, entry: Entry) -> str | None:
+        if not entry.notice and entry.seat.chat not in self._served:
+            return "the chat is not served"
+        if not entry.notice and chats.state(self._db, entry.seat.chat).paused:
+            return "an admin paused you"
+        if self._clock() > entry.expires or not self._conditions.get(entry.key, lambda: True)():
+            return TOO_LATE
+        return None
+
+    def _record(self, entry: Entry, outcome: Outcome) -> None:
+        db, seat = self._db, entry.seat
+        if not isinstance(outcome, Delivered):
+            log.warning("post to chat %s: %s", seat.chat, outcome)
+        if isinstance(outcome, Delivered | Unknown | Refused):
+            self._uploads.pop(entry.id, None)
+        with db.transaction():
+            match outcome:
+                case Delivered() | Unknown():
+                    self._went_out(entry, outcome)
+                case TryLater():
+                    posts.mark(db, entry.id, "queued")
+                case Migrated(old, new) if old in self._served:
+                    posts.mark(db, entry.id, "queued")
+                    self._served.migrate(old, new)
+                case Migrated():
+                    posts.mark(db, entry.id, "dropped", "the chat has moved")
+                case Refused(reason, muted):
+                    posts.mark(db, entry.id, "dropped", reason)
+                    if muted:
+                        chats.set_muted(db, seat.chat, seat.bot, self._clock())
+
+    def _went_out(self, entry: Entry, outcome: Delivered | Unknown) -> None:
+        db = self._db
+        posted = outcome.messages if isinstance(outcome, Delivered) else ()
+        state: posts.State = "delivered" if isinstance(outcome, Delivered) else "unknown"
+        posts.mark(db, entry.id, state, message=posted[0].id if posted else None)
+        self._conditions.pop(entry.key, None)  # Half an answer is worse than a late one.
+        for message in posted if entry.seat.chat in self._served else ():
+            messages.store(db, message, hidden=entry.notice)
+        if entry.turn is not None:
+            turns.count_post(db, entry.turn)
+            if entry.settles:
+                debts.settle(db, entry.seat, entry.turn)

@@ -1,0 +1,55 @@
+"""Telegram's rate limits, kept so that waiting in one chat holds up no other."""
+
+import asyncio
+from collections import defaultdict, deque
+
+USUAL_PER_MINUTE = 20
+BOT_PER_SECOND = 30
+
+
+class Window:
+    """At most `count` events in any `seconds`."""
+
+    def __init__(self, count: int, seconds: float) -> None:
+        self._count, self._seconds = count, seconds
+        self._times: deque[float] = deque()
+
+    def opens_at(self) -> float:
+        return self._times[-self._count] + self._seconds if len(self._times) >= self._count else 0
+
+    def record(self, now: float) -> None:
+        self._times.append(now)
+        while self._times[0] < now - self._seconds:
+            self._times.popleft()
+
+
+class Pacer:
+    """For one bot."""
+
+    def __init__(self, per_minute: int) -> None:
+        scale = per_minute / USUAL_PER_MINUTE
+        self._overall, self._queue = Window(max(1, int(BOT_PER_SECOND * scale)), 1), asyncio.Lock()
+        self._chats: dict[int, tuple[Window, Window]] = defaultdict(
+            lambda: (Window(per_minute, 60), Window(1, 1 / scale))
+        )
+        self._held: dict[int, float] = {}
+
+    def hold(self, chat: int, seconds: float) -> None:
+        self._held[chat] = max(self._held.get(chat, 0), asyncio.get_running_loop().time() + seconds)
+
+    async def wait(self, chat: int) -> None:
+        """Returns when a post may go to the chat, and counts it."""
+        now = asyncio.get_running_loop().time
+        while True:
+            if (delay := self._opens_at(chat) - now()) > 0:
+                await asyncio.sleep(delay)
+            async with self._queue:
+                if (delay := self._overall.opens_at() - now()) > 0:
+                    await asyncio.sleep(delay)
+                if self._opens_at(chat) <= now():  # Another topic of the chat may have gone first.
+                    for window in (self._overall, *self._chats[chat]):
+                        window.record(now())
+                    return
+
+    def _opens_at(self, chat: int) -> float:
+        return max(self._held.get(chat, 0), *(window.opens_at() for window in self._chats[chat]))

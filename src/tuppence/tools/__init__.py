@@ -1,0 +1,1 @@
+"""What the model can do. Every word of a description is paid for on every call, so they are terse."""

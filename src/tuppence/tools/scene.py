@@ -1,0 +1,76 @@
+"""What a tool is handed: where it runs, for whom, and on whose account."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tuppence.archive import chats, messages
+from tuppence.archive.ledger import Charge, Purpose
+from tuppence.chat import Message, Seat
+from tuppence.context.lines import Reader, Writer
+from tuppence.context.page import Page
+from tuppence.deployment import Deployment
+from tuppence.messenger import File
+from tuppence.models.types import ToolSpec
+
+
+class ToolError(Exception):
+    """Goes back to the model as one short line."""
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str  # what the model reads
+    data: Any = None  # what a script gets instead: plain lists, dicts, strings and numbers. None: the text
+    ends_turn: bool = False  # a post that went out, or one that no other try would get out
+
+
+@dataclass(frozen=True)
+class Tool:
+    spec: ToolSpec
+    run: Callable[["Scene", Mapping[str, Any]], Awaitable[Output]]  # It validates its own arguments.
+
+
+@dataclass(frozen=True)
+class Scene:
+    deployment: Deployment
+    seat: Seat
+    page: Page  # Showing a message through `writer`, or `page.number`, is what lets the model refer to it.
+    tools: Mapping[str, Tool]
+    charge: Charge
+    asked: int | None = None  # the message that the turn answers
+    unprompted_until: float | None = None  # for an unprompted turn: when its reply would come too late
+    key: str = ""  # names this call, across restarts
+    closing: bool = False  # whether a `send` here is the turn's answer, and not a "one moment"
+    in_script: bool = False  # `Output.data` is wanted, and may be fuller than the text
+
+    @property
+    def reader(self) -> Reader:
+        return self.deployment.reader(self.seat)
+
+    @property
+    def slot(self) -> int:
+        """A number for the chat that stays the same when its id changes."""
+        return chats.state(self.deployment.db, self.seat.chat).slot
+
+    def writer(self) -> Writer:
+        return Writer(self.page, self.reader)
+
+    def charged_as(self, purpose: Purpose) -> Charge:
+        return self.charge._replace(purpose=purpose)
+
+    def for_script_call(self, count: int) -> "Scene":
+        return replace(self, key=f"{self.key}.{count}", closing=False, in_script=True)
+
+    def message(self, line: int) -> Message:
+        """The message that the model was shown under a line number."""
+        shown = self.page.message_at(line)
+        if shown is None or not (found := messages.get(self.deployment.db, self.seat.chat, [shown])):
+            raise ToolError(f"there is no line {line}")
+        return found[shown]
+
+    async def attachment(self, line: int) -> File:
+        if not (media := self.message(line).media):
+            raise ToolError(f"line {line} has no attachment")
+        name = media.label if media.kind == "file" and media.label else media.kind
+        return File(name, await self.deployment.download(media))
