@@ -199,7 +199,7 @@ class Anthropic:
         request.add_prefix(body.get("tools", []), body.get("system"), thinking, body.get("output_config"))
         for message in request.messages:
             require(message["content"], "all messages must have non-empty content")
-            signature = None
+            signature = previous = None
             for block in blocks_of(message["content"]):
                 turn = None
                 if block["type"] == "thinking":
@@ -218,6 +218,8 @@ class Anthropic:
                     require(block["text"].strip(), "text content blocks must contain non-whitespace text")
                     turn = Turn(message["role"], block["text"])
                 request.add([message["role"], block], turn)
+                is_in_run = block["type"] == previous and previous.startswith("tool_")  # A run counts as one block.
+                request.units[-1].uses_lookback, previous = not is_in_run, block["type"]
         request.check_order()
 
     def _signature(self, request):

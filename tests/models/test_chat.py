@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.fakes.provider import call, raw_call, say, send
+from tests.fakes.provider import call, fail, raw_call, say, send
 from tuppence.models.types import Answer, Image, Prompt, Request, Result, ToolCall, ToolSpec
 
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}, "reply_to": {"type": "integer"}}}
@@ -151,3 +151,10 @@ async def test_identity_follows_what_changes_a_request(connect):
     assert connect().identity == connect(deadline="5s", calls_per_day=3).identity
     changed = [connect(), connect("openai-chat:other"), connect(thinking="low"), connect(extra_body={"seed": 1})]
     assert len({model.identity for model in changed}) == 4
+
+
+async def test_a_cut_off_answer_is_not_continued_at_further_cost(provider, connect):
+    cut = {"content": {"parts": [{"text": "par"}]}, "finishReason": "CONTINUATION", "continuationToken": "bW9yZQ=="}
+    provider.script(fail(200, {"candidates": [cut]}))
+    assert (await connect("google:gemini-3.5-flash-lite").complete(request())).value.text == "par"
+    assert len(provider.requests) == 1

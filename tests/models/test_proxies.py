@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tuppence.errors import OwnerError
 from tuppence.models.types import Prompt, Request
 
 
@@ -44,3 +45,9 @@ async def test_a_model_is_reached_through_its_proxy(provider, connect, monkeypat
         await model.endpoint.http.aclose()
         await asyncio.gather(*connections)
     assert len(connections) == len(provider.requests) == 1
+
+
+async def test_an_unusable_proxy_in_the_environment_is_named(connect, monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks://127.0.0.1:1080")
+    with pytest.raises(OwnerError, match="The proxy for"):
+        connect()

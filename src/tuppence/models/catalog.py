@@ -103,11 +103,11 @@ def _cache_life(route: Route, wanted: float | None) -> tuple[float, Retention | 
     """The longer lifetime by default: in a chat, one expiry costs more than an epoch of dearer writes."""
     wire = route.provider.wire
     if wire is Wire.ANTHROPIC or (wire is Wire.OPENROUTER and route.named("claude")):
-        life = min(wanted or HOUR, HOUR)
+        life = HOUR if wanted is None else min(wanted, HOUR)
         return life, "1h" if life > 5 * MINUTE else "5m"
     if wire in (Wire.RESPONSES, Wire.CHAT) and route.named(BREAKPOINT_GPT):
         longest = 12 * HOUR if wire is Wire.RESPONSES else 30 * MINUTE
-        life = min(wanted or longest, longest)
+        life = longest if wanted is None else min(wanted, longest)
         return life, "12h" if life > 30 * MINUTE else "30m"
     if wanted is not None:
         return wanted, None

@@ -8,11 +8,12 @@ from hashlib import sha256
 from typing import Any, Literal, cast
 
 from pydantic_ai.models import Model
-from pydantic_ai.profiles import ModelProfile
+from pydantic_ai.profiles import ModelProfile, merge_profile
 from pydantic_ai.settings import ModelSettings
 
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.providers import Wire
+from tuppence.models.shortcuts import speed_up_gemini, speed_up_openai
 
 Thinking = Literal["off", "low", "medium", "high"]
 
@@ -41,7 +42,7 @@ class Dialect:
     def settings(self, max_tokens: int, cache_key: str | None, logprobs: bool) -> ModelSettings:
         route, retention = self.endpoint.route, self.endpoint.facts.retention
         wire = route.provider.wire
-        settings: dict[str, Any] = {"max_tokens": max_tokens, "max_retries": 0, "framing_announcement": "never"}
+        settings: dict[str, Any] = {"max_tokens": max_tokens, "framing_announcement": "never"}
         body: dict[str, Any] = {}
 
         if route.is_deepseek and wire is Wire.CHAT:
@@ -87,17 +88,15 @@ def _model(endpoint: Endpoint) -> Model:
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
         anthropic = AnthropicProvider(api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http)
+        anthropic.client.max_retries = 0
         return AnthropicModel(route.model, provider=anthropic, profile=profile)
     if route.provider.wire is Wire.GEMINI:
-        from google.genai import Client
-        from google.genai.types import HttpOptions
         from pydantic_ai.models.google import GoogleModel
         from pydantic_ai.providers.google import GoogleProvider
 
-        extra_body = endpoint.settings.extra_body or None
-        options = HttpOptions(base_url=route.url, httpx_async_client=endpoint.http, extra_body=extra_body)
-        client = Client(vertexai=False, api_key=endpoint.api_key, http_options=options)
-        return GoogleModel(route.model, provider=GoogleProvider(client=client), profile=profile)
+        google = GoogleProvider(api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http)
+        speed_up_gemini(google.client.aio.models, endpoint.settings.extra_body)
+        return GoogleModel(route.model, provider=google, profile=profile)
     return _openai_model(endpoint, profile)
 
 
@@ -110,6 +109,7 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
 
     route = endpoint.route
     client = AsyncOpenAI(api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http, max_retries=0)
+    speed_up_openai(client.chat.completions, "messages")
     if route.provider.wire is Wire.OPENROUTER:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
@@ -118,11 +118,11 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
             del profile["json_schema_transformer"]  # On this route Gemini takes only a subset of JSON Schema.
         return OpenRouterModel(route.model, provider=OpenRouterProvider(openai_client=client), profile=profile)
     if route.provider.wire is Wire.RESPONSES:
+        speed_up_openai(client.responses, "input")
         return OpenAIResponsesModel(route.model, provider=OpenAIProvider(openai_client=client), profile=profile)
     if not route.named(OPENAI_MODELS):
         # Other servers may ignore `max_completion_tokens`, which would leave the output without a cap.
-        profile = OpenAIModelProfile(
-            **profile, openai_chat_supports_max_completion_tokens=False, supports_thinking=True
-        )
+        plain = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False, supports_thinking=True)
+        profile = merge_profile(profile, plain)
     provider = (DeepSeekProvider if route.is_deepseek else OpenAIProvider)(openai_client=client)
     return OpenAIChatModel(route.model, provider=provider, profile=profile)

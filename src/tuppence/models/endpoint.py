@@ -52,15 +52,21 @@ class Endpoint:
         if not all(text.isascii() and text.isprintable() for text in (self.api_key, *self._headers.values())):
             raise OwnerError(f"The key or a header of `{key}` holds a character that is not plain ASCII; copy it anew.")
         secrets.protect_passwords_in(f"{settings.proxy} {settings.base_url}")
-        self.http = httpx2.AsyncClient(
-            proxy=settings.proxy,
-            timeout=httpx2.Timeout(settings.deadline, connect=10),
-            limits=httpx2.Limits(keepalive_expiry=50),
-            event_hooks={"request": [self._add_headers], "response": [_keep]},
-        )
+        try:
+            self.http = httpx2.AsyncClient(
+                proxy=settings.proxy,
+                timeout=httpx2.Timeout(settings.deadline, connect=10),
+                limits=httpx2.Limits(keepalive_expiry=50),
+                event_hooks={"request": [self._prepare], "response": [_keep]},
+            )
+        except (ValueError, httpx2.InvalidURL):
+            raise OwnerError(
+                f"The proxy for `{key}` is unusable; set `{key}.proxy` to http://… or socks5://…."
+            ) from None
 
-    async def _add_headers(self, request: httpx2.Request) -> None:
+    async def _prepare(self, request: httpx2.Request) -> None:
         request.headers.update(self._headers)
+        _responses.get().clear()
 
     async def attempt(self, call: Awaitable[T], has_images: bool = False) -> Reply[T]:
         """Awaits a call that uses `self.http`. Whatever goes wrong becomes a `ModelError`."""

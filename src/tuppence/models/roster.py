@@ -9,6 +9,7 @@ from tuppence.models.chat import Chat
 from tuppence.models.deciders import ChatDecider, DecisionModel
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.media import PictureModel, SpeechModel
+from tuppence.models.prices import listing
 from tuppence.models.providers import Route, Wire, route_of
 from tuppence.models.types import Decider, Roster
 
@@ -69,13 +70,15 @@ def _as_decider(chat: Chat) -> Decider:
 
 def _transcriber(settings: ModelSettings, secrets: Secrets) -> SpeechModel:
     key = "models.transcription"
-    if route_of(key, settings).provider.wire in (Wire.ANTHROPIC, Wire.GEMINI):
+    route = route_of(key, settings)
+    if route.provider.wire in (Wire.ANTHROPIC, Wire.GEMINI):
         raise OwnerError(f"`{key}` has no transcription API; use openai, groq, openrouter or a compatible server.")
-    model = SpeechModel(Endpoint(key, settings, secrets))
-    price = model.price(time.time())
-    if price.input or price.output:
-        raise OwnerError(f"`{key}` must be priced by time; give it `price = {{ minute = … }}` in dollars.")
-    return model
+    if settings.price or (not route.is_custom and listing(route.provider.vendor, route.model)):
+        model = SpeechModel(Endpoint(key, settings, secrets))
+        price = model.price(time.time())
+        if not price.input and not price.output:
+            return model
+    raise OwnerError(f"`{key}` must be priced by time; give it `price = {{ minute = … }}` in dollars.")
 
 
 def _painter(settings: ModelSettings, secrets: Secrets) -> PictureModel:

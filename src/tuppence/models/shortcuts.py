@@ -1,0 +1,48 @@
+"""Hands a history to an SDK as `extra_body`, which it sends as it stands.
+
+Given the usual way, each message is checked against the SDK's types on every call. For a long chat that is most of
+the bot's own time, and on Gemini enough to stall every other chat.
+"""
+
+import base64
+from functools import cache
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+GEMINI_PAYLOADS = ("args", "response")  # A tool's own JSON, whose keys are not Gemini's to rename.
+_camel = cache(to_camel)
+
+
+def speed_up_openai(resource: Any, history: str) -> None:
+    create = resource.create
+
+    async def create_unchecked(**arguments: Any) -> Any:
+        body = {history: arguments[history]} | arguments["extra_body"]
+        return await create(**arguments | {history: [], "extra_body": body})
+
+    resource.create = create_unchecked
+
+
+def speed_up_gemini(resource: Any, extra_body: dict[str, Any]) -> None:
+    generate = resource.generate_content
+
+    async def generate_unchecked(*, model: str, contents: list[Any], config: dict[str, Any]) -> Any:
+        options = config["http_options"] | {"extra_body": {"contents": _as_json(contents)} | extra_body}
+        # The SDK would otherwise follow a cut-off answer with more paid requests.
+        config = config | {"http_options": options, "automatic_continuation": False}
+        return await generate(model=model, contents="replaced", config=config)
+
+    resource.generate_content = generate_unchecked
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            _camel(name): item if name in GEMINI_PAYLOADS else _as_json(item)
+            for name, item in value.items()
+            if item is not None
+        }
+    if isinstance(value, list):
+        return [_as_json(item) for item in value]
+    return base64.urlsafe_b64encode(value).decode() if isinstance(value, bytes) else value
