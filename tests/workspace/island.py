@@ -28,7 +28,8 @@ SET_UP = """
 ip link set lo up
 ip route add local 203.0.113.0/24 dev lo
 ip address add 198.51.100.1/32 dev lo
-ip address add 10.0.0.1/32 dev lo
+ip route add local 10.0.0.0/24 dev lo
+ip route add local 100.64.0.0/24 dev lo
 echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start
 mount -n -t tmpfs -o size=300m island /mnt
 cd /mnt
@@ -38,6 +39,12 @@ cat > hosts <<END
 203.0.113.1 files.example.org unlisted.example.net mixed.example.org
 127.0.0.1 loopback.example.org mixed.example.org
 10.0.0.1 private.example.org
+100.64.0.1 carrier.example.org
+0.0.0.0 unspecified.example.org
+::1 loopback6.example.org
+fd00::1 private6.example.org
+fe80::1 link6.example.org
+::ffff:10.0.0.1 mapped.example.org
 198.51.100.1 own.example.org
 END
 echo nameserver 127.0.0.1 > resolv.conf

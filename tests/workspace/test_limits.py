@@ -88,5 +88,5 @@ async def test_a_chat_over_its_quota_is_stopped_and_can_still_clear_up(open_work
 
 async def test_a_command_may_not_take_the_last_of_the_servers_disk(island):
     small = await island()
-    outcome = await small.run("exec 3> unseen; rm unseen; head -c 60M /dev/zero >&3; sleep 60")
+    outcome = await small.run("exec 3> a 4> b; rm a b; head -c 30M /dev/zero | tee /dev/fd/3 >&4; sleep 60")
     assert outcome.limit == "the server's disk is nearly full; delete files"

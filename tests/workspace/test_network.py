@@ -41,10 +41,12 @@ def is_alive(process):
 
 async def test_only_allowed_public_hosts_are_reached(island):
     bot = await island(allowed_hosts=ALLOWED)
-    inward = [f"{name}.example.org" for name in ("loopback", "private", "own", "mixed")]
+    kinds = ("loopback", "private", "carrier", "own", "mixed", "loopback6", "private6", "link6", "mapped")
+    inward = [f"{kind}.example.org" for kind in kinds]
     for host in ("unlisted.example.net", "203.0.113.1", "127.0.0.1", "[::1]", "files.example.org:8080", *inward):
         assert (await bot.run(STATUS + f"http://{host}/")).output == "403", host
         assert "403" in (await bot.run(f"curl -sS --noproxy '' https://{host}/")).output, host
+    assert (await bot.run(STATUS + "unspecified.example.org")).output != "200"
     assert (await bot.run("curl --noproxy '*' 203.0.113.1")).status == 7
     assert bot.requests == []
     assert (await bot.run("curl -s files.example.org")).output == "hello\n"

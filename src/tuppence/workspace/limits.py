@@ -56,9 +56,13 @@ async def over_quota(usage: Callable[[], Awaitable[int]], most: int) -> str:
     return FULL
 
 
+def spare_disk(folder: Path) -> int:
+    return shutil.disk_usage(folder).free - DISK_RESERVE
+
+
 async def disk_nearly_full(folder: Path) -> str:
     """This also sees files that were deleted but are held open. Only taking space counts, so deleting always works."""
-    least = min(DISK_RESERVE, shutil.disk_usage(folder).free - MB)
-    while shutil.disk_usage(folder).free >= least:
+    least = min(0, spare_disk(folder) - MB)
+    while spare_disk(folder) >= least:
         await asyncio.sleep(0.05)
     return "the server's disk is nearly full; delete files"

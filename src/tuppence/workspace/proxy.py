@@ -1,4 +1,4 @@
-"""The only way out of a workspace: a private Squid behind a Unix socket, in a sandbox that shares the host's network."""
+"""The only way out of a workspace: a private Squid behind a Unix socket, sandboxed but on the host's network."""
 
 import asyncio
 import ipaddress
@@ -34,10 +34,12 @@ pid_filename none
 access_log none
 cache_log /tmp/log
 """
+# It ends when any of its parts does.
 SERVE = """cat > /tmp/squid.conf
 { squid -N -f /tmp/squid.conf; tail -n 9 /tmp/log | grep FATAL; } &
 socat -lf /dev/null UNIX-LISTEN:/run/proxy/socket,fork,unlink-early,mode=600,max-children=256 TCP:127.0.0.1:$0 &
-{ socat -u /dev/null TCP:127.0.0.1:$0,retry=600,interval=0.05 && echo listening; exec sleep infinity; } &
+knock() { socat -u /dev/null $1,retry=600,interval=0.05; }
+{ knock TCP:127.0.0.1:$0 && knock UNIX:/run/proxy/socket && echo listening && sleep infinity; } &
 wait -n"""
 # Runs inside a workspace, before the command.
 BRIDGE = """(socat TCP-LISTEN:3128,bind=127.0.0.1,backlog=64,fork UNIX:/run/proxy.sock &> /dev/null &)
@@ -82,11 +84,9 @@ class Proxy:
             sandbox(["bash", "-c", SERVE, str(port)], mounts, self._seccomp, options.split(), config.encode())
         )
         try:
-            await asyncio.wait_for(running.output.readuntil(b"listening\n"), 30)
+            await running.output.readuntil(b"listening\n")
         except asyncio.IncompleteReadError as error:
             raise WorkspaceError(f"the proxy did not start: {last_line(error.partial)}") from None
-        except TimeoutError:
-            raise WorkspaceError("the proxy did not start in 30 s") from None
         return running
 
 

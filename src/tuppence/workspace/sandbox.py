@@ -13,8 +13,8 @@ from subprocess import PIPE, STDOUT
 from typing import NamedTuple
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-SHOWN = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs")
-SHOWN += ("/etc/fonts", "/etc/ImageMagick-6", "/etc/ImageMagick-7", "/etc/chromium.d")
+SHOWN = """/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ld.so.cache /etc/ssl/certs /etc/fonts
+    /etc/ImageMagick-6 /etc/ImageMagick-7"""
 UNUSED_UID = 60_999  # in a range that neither Debian nor systemd hands out
 ISOLATION = """--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --clearenv
     --uid 1000 --gid 1000 --hostname box --proc /proc --dev /dev --setenv LANG C.UTF-8
@@ -23,6 +23,7 @@ ETC = {
     "/etc/passwd": b"bot:x:1000:1000::/work:/bin/bash\n",
     "/etc/group": b"bot:x:1000:\n",
     "/etc/hosts": b"127.0.0.1 localhost box\n",
+    "/etc/chromium.d/flags": b'CHROMIUM_FLAGS="--headless --no-sandbox --log-level=3"\n',  # Sandboxes cannot nest.
 }
 # A bubblewrap killed while it sets up leaves its program running, so the program waits until we can kill it for sure.
 GATE = 'echo ready; read -r _ && exec "$@"'
@@ -62,7 +63,7 @@ async def sandbox(
         launcher, mounts = _leaving_root(mounts) if os.geteuid() == 0 else ([], mounts)
         info = holding(b"")
         argv = [*launcher, "bwrap", *ISOLATION.split(), "--info-fd", info, "--seccomp", holding(seccomp)]
-        for path in SHOWN:
+        for path in SHOWN.split():
             argv += ["--ro-bind-try", path, path]
         for path, content in ETC.items():
             argv += ["--ro-bind-data", holding(content), path]

@@ -12,7 +12,7 @@ from typing import Literal, Self
 
 from tuppence.config.settings import WorkspaceSettings
 from tuppence.errors import OwnerError
-from tuppence.workspace.limits import FULL, MB, Output, disk_nearly_full, out_of_memory, over_quota
+from tuppence.workspace.limits import FULL, MB, Output, disk_nearly_full, out_of_memory, over_quota, spare_disk
 from tuppence.workspace.proxy import BRIDGE, Proxy
 from tuppence.workspace.sandbox import SHOWN, SYSTEM_PATH, Mount, Running, WorkspaceError, sandbox, writable_folder
 from tuppence.workspace.syscalls import seccomp_filter
@@ -22,7 +22,7 @@ COMMANDS_AT_ONCE = 2
 READS_AT_ONCE = 4
 PROCESSES = 256  # threads count too, and a browser has over a hundred
 ARGUMENT_LIMIT = 100_000  # the kernel's is 128 KiB
-# Process 1 is bubblewrap's, but within a command's reach. When the server runs short, the command gives way, not the bot.
+# Process 1 is bubblewrap's, but within a command's reach. If the server runs short, commands give way to the bot.
 LIMITED = 'prlimit --pid 1 {limits} && exec prlimit {limits} --core=0 choom -n 1000 -- nice bash -c "$0" "$1"'
 READ = 'test -f "$0" || { echo no such file; exit 1; }; exec head -c "$1" < "$0"'
 # A write that fails leaves the old content.
@@ -105,7 +105,8 @@ class Workspaces:
     ) -> Outcome:
         settings, output = self._settings, Output()
         quota, used = settings.disk_mb * MB, await self._usage(key)
-        limits = f"--data={settings.memory_mb * MB} --fsize={max(quota - used, 0)} --nproc={PROCESSES} --nofile=1024"
+        room = max(0, min(quota - used, spare_disk(self._root)))
+        limits = f"--data={settings.memory_mb * MB} --fsize={room} --nproc={PROCESSES} --nofile=1024"
         program = ["bash", "-c", LIMITED.format(limits=limits), script, argument]
         async with await self._sandbox(key, program, mounts, stdin=stdin) as running:
             watchers = [
@@ -125,7 +126,7 @@ class Workspaces:
                     watcher.cancel()
                 await asyncio.wait(watchers)
             status = None if limit else await running.process.wait()
-        if status and await self._usage(key) >= quota:
+        if status and (await self._usage(key) >= quota or spare_disk(self._root) <= 0):
             limit = FULL
         return Outcome(status, output.text(), limit)
 
@@ -170,7 +171,7 @@ def _check(settings: WorkspaceSettings, root: Path) -> None:
     needed = {"bwrap": "bubblewrap"} | ({"squid": "squid", "socat": "socat"} if settings.allowed_hosts else {})
     if missing := " ".join(package for name, package in needed.items() if not shutil.which(name, path=SYSTEM_PATH)):
         raise OwnerError(f"The workspace lacks a program; run `sudo apt install {missing}` (see docs/workspace.md).")
-    shown = [Path(path) for path in SHOWN]
+    shown = [Path(path) for path in SHOWN.split()]
     if settings.toolchain:
         shown.append(toolchain := Path(settings.toolchain))
         # Before 0.12, bubblewrap follows a chat's links out to the host when it mounts something below /work.
