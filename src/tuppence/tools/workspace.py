@@ -1,0 +1,81 @@
+"""`bash`, `read`, `write` and `edit`: the chat's Linux."""
+
+import asyncio
+import mimetypes
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from tuppence.context.tokens import CUT, clip
+from tuppence.tools.scene import Output, Scene, Tool, ToolError
+from tuppence.tools.tool import tool
+from tuppence.workspace import WorkspaceError, Workspaces
+
+LARGEST_TEXT = 2 << 20
+READ_TOKENS = 1700
+
+Lines = Annotated[Sequence[int], Field(max_length=10, description='line numbers; their files become "$1"…')]
+
+
+def workspace_tools(workspaces: Workspaces) -> list[Tool]:
+    editing: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+    network = "Limited network" if workspaces.networked else "No network"
+
+    @tool(f"Run in the chat's lasting /work. {network}. Has {' '.join(workspaces.programs) or 'coreutils'}.")
+    async def bash(scene: Scene, command: str, attach: Lines = ()) -> Output:
+        paths = [await _bring_in(workspaces, scene, line) for line in attach]
+        outcome = await workspaces.run(scene.slot, f"set -- {shlex.join(paths)}; {command}" if paths else command)
+        lines = [f"[saved {path}]" for path in paths]
+        lines += [outcome.output.rstrip(), f"[exit {outcome.status}]" if outcome.status else ""]
+        lines += [f"[stopped: {outcome.limit}]" if outcome.limit else ""]
+        return Output("\n".join(filter(None, lines)) or "ok", asdict(outcome))
+
+    @tool("Read a text file.")
+    async def read(scene: Scene, path: str, start: Annotated[int, Field(ge=0)] = 0) -> Output:
+        content = await workspaces.read(scene.slot, path, LARGEST_TEXT)
+        if b"\0" in content:
+            raise ToolError("it is not text")
+        rest = content.decode(errors="replace")[start:]
+        shown = clip(rest, READ_TOKENS).removesuffix(CUT)
+        return Output(shown + (f"\n[read on with start={start + len(shown)}]" if shown != rest else ""), rest)
+
+    @tool("Write a file.")
+    async def write(scene: Scene, path: str, text: str) -> Output:
+        await workspaces.write(scene.slot, path, text.encode())
+        return Output("ok")
+
+    @tool("Replace a unique passage.")
+    async def edit(scene: Scene, path: str, old: Annotated[str, Field(min_length=1)], new: str) -> Output:
+        async with editing[scene.slot]:  # Of two edits made at once, one would be lost.
+            content = await workspaces.read(scene.slot, path, LARGEST_TEXT)
+            if (count := content.count(old.encode())) != 1:
+                raise ToolError(f"old occurs {count} times; it must occur once")
+            await workspaces.write(scene.slot, path, content.replace(old.encode(), new.encode()))
+        return Output("ok")
+
+    return [_explaining(one) for one in (bash, read, write, edit)]
+
+
+async def _bring_in(workspaces: Workspaces, scene: Scene, line: int) -> str:
+    """A member chose the file's name, so it is cut down to what is safe in a command."""
+    message, file = scene.message(line), await scene.attachment(line)
+    name = re.sub(r"[^\w.-]", "_", file.name)[-50:]
+    if "." not in name and message.media:
+        name += ".jpg" if message.media.kind == "photo" else mimetypes.guess_extension(message.media.mime) or ""
+    await workspaces.write(scene.slot, path := f"in/{message.id}-{name}", file.content)
+    return path
+
+
+def _explaining(declared: Tool) -> Tool:
+    async def run(scene: Scene, arguments: Mapping[str, Any]) -> Output:
+        try:
+            return await declared.run(scene, arguments)
+        except WorkspaceError as error:
+            raise ToolError(str(error)) from None
+
+    return replace(declared, run=run)
