@@ -96,8 +96,8 @@ RICH = [
         ({"todo_list": {"title": "Pack", "answers": [{"text": "tent"}]}}, "[checklist: Pack (tent)]"),
         ({"contact_information": {"first_name": "Bo", "last_name": "", "phone_number": "+1"}}, "[contact: Bo]"),
         (
-            {"location_information": {"latitude": 1.5, "longitude": 2.5}, "place_name": "Inn"},
-            "[location: Inn, 1.5, 2.5]",
+            {"location_information": {"latitude": 1.5, "longitude": 2.5}, "place_name": "Inn", "address": "1 Road"},
+            "[place: Inn, 1 Road]",
         ),
     ],
 )
@@ -111,7 +111,7 @@ def test_every_kind_of_content_becomes_text(messages, fields, text):
         ({"photo": "(File not included.)"}, Media("photo")),
         ({"file": "s.webm", "media_type": "sticker", "sticker_emoji": "😱"}, Media("sticker", label="😱")),
         ({"file": "v.ogg", "media_type": "voice_message", "duration_seconds": 4}, Media("voice", seconds=4)),
-        ({"file": "a", "media_type": "audio_file", "performer": "X", "title": "Y"}, Media("audio", label="X - Y")),
+        ({"file": "a", "media_type": "audio_file", "performer": "X", "title": "Y"}, Media("audio", label="X – Y")),
         ({"file": "(File not included.)", "file_name": "a.pdf", "file_size": 9}, Media("file", label="a.pdf", size=9)),
     ],
 )

@@ -93,7 +93,7 @@ def _media(entry: Entry) -> Media | None:
     if "file" not in entry and "media_type" not in entry:
         return None
     kind = MEDIA_KINDS.get(entry.get("media_type", ""), "file")
-    song = " - ".join(filter(None, (entry.get("performer"), entry.get("title"))))
+    song = " – ".join(filter(None, (entry.get("performer"), entry.get("title"))))
     name = entry.get("file_name") if kind in ("file", "audio") else None
     return Media(
         kind,
@@ -112,8 +112,9 @@ def _text(entry: Entry) -> str:
     if contact := entry.get("contact_information"):
         return f"[contact: {' '.join(filter(None, (contact.get('first_name'), contact.get('last_name'))))}]"
     if point := entry.get("location_information"):
-        venue = "".join(f"{entry[part]}, " for part in ("place_name", "address") if entry.get(part))
-        return f"[location: {venue}{point['latitude']}, {point['longitude']}]"
+        if "place_name" in entry:
+            return f"[place: {entry['place_name']}, {entry.get('address', '')}]"
+        return f"[location: {point['latitude']:.4f}, {point['longitude']:.4f}]"
     return _flatten(entry.get("text") or entry.get("rich_message") or entry.get("text_entities"))
 
 

@@ -4,8 +4,9 @@ import codecs
 import inspect
 import json
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,34 +45,37 @@ def read_export(path: Path, progress: Progress = lambda done, size: None) -> Ite
         if (path / "messages.html").exists() or (path / "export_results.html").exists():
             raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
         path /= "result.json"
-    events = _events(path, progress)
-    if next(events)[0] != "start_map" or not (yield from _chats(events, alone=True)):
+    events = _parse(path, progress, ijson.basic_parse)
+    chats = _chats(events, alone=True) if next(events)[0] == "start_map" else iter(())
+    if not (first := next(chats, None)):
         raise OwnerError(f"{path} holds no Telegram chats; {AS_JSON}.")
-    next(events, None)  # Anything after the end, such as a second export, is an error and not silently lost.
+    if first.alone:  # With no next chat to watch for, ijson can build the entries in C, twice as fast.
+        yield replace(first, entries=_parse(path, progress, partial(ijson.items, prefix="messages.item")))
+    else:
+        yield first
+        yield from chats
+        next(events, None)  # Anything after the end, such as a second export, is an error and not silently lost.
 
 
-def _chats(events: Events, *, alone: bool) -> Generator[ExportedChat, None, bool]:
-    """Walks one object: a chat, an account, or an account's list of chats. Returns whether it held any."""
+def _chats(events: Events, *, alone: bool) -> Iterator[ExportedChat]:
+    """Walks one object: a chat, an account, or an account's list of chats."""
     header: dict[str, Any] = {}
-    found = False
     for _, key in _inside(events):
         event, value = next(events)
         if event == "start_array" and key == "messages":
-            found = True
             unread = _inside(events)
             entries = (_build(*first, events) for first in unread)
             yield ExportedChat(header.get("name") or "(no name)", _chat_id(header), alone, entries)
             for event, _ in unread:
                 _skip(event, events)
         elif event == "start_map" and key in ("chats", "left_chats"):
-            found |= yield from _chats(events, alone=False)
+            yield from _chats(events, alone=False)
         elif event == "start_array" and key == "list":
             while next(events)[0] == "start_map":
-                found |= yield from _chats(events, alone=False)
+                yield from _chats(events, alone=False)
         else:
             header[key] = value
             _skip(event, events)
-    return found
 
 
 def _chat_id(header: dict[str, Any]) -> int | None:
@@ -92,7 +96,7 @@ def _inside(events: Events) -> Events:
 
 
 def _build(event: str, value: Any, events: Events) -> Any:
-    """Several times as fast as ijson's own builder, whose C version cannot be told when to start."""
+    """ijson's C builder cannot be told where to start and stop, and its Python one is several times slower."""
     if event == "start_array":
         return [_build(*first, events) for first in _inside(events)]
     if event != "start_map":
@@ -112,10 +116,10 @@ def _skip(event: str, events: Events) -> None:
         depth += DEPTH.get(next(events)[0], 0)
 
 
-def _events(path: Path, progress: Progress) -> Events:
+def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]]) -> Iterator[Any]:
     chunks = _chunks(path, progress)
     try:
-        yield from ijson.basic_parse(ijson.from_iter(chunks), use_float=True)
+        yield from parser(ijson.from_iter(chunks), use_float=True)
     except OSError as error:
         raise OwnerError(f"{path} cannot be read ({error.strerror}); name an export's result.json.") from None
     except UnicodeError:
@@ -127,7 +131,7 @@ def _events(path: Path, progress: Progress) -> Events:
         raise OwnerError(f"{path} is not valid JSON ({cause}); {AS_JSON}.") from None
 
 
-def _chunks(path: Path, progress: Progress) -> Iterator[bytes]:
+def _chunks(path: Path, progress: Progress) -> Generator[bytes, None, None]:
     with path.open("rb") as file:
         size, done = path.stat().st_size, 0
         decoder = codecs.getincrementaldecoder(json.detect_encoding(file.peek(4)))()

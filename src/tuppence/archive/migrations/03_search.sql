@@ -3,24 +3,28 @@
 CREATE VIRTUAL TABLE search_0 USING fts5(words, sender, content='', columnsize=0, tokenize="porter ascii tokenchars '+#'");
 CREATE VIRTUAL TABLE search_1 USING fts5(words, sender, content='', columnsize=0, tokenize="porter ascii tokenchars '+#'");
 
--- Each index holds exactly the messages whose keys are at most its reach.
-CREATE TABLE indexes (number INTEGER PRIMARY KEY, reach INTEGER NOT NULL);
-INSERT INTO indexes VALUES (0, 1 << 62), (1, 0);
+CREATE TABLE indexes (
+    number INTEGER PRIMARY KEY,
+    reach INTEGER NOT NULL,               -- it holds the messages with keys up to this; -1: it is to be wiped
+    stale INTEGER NOT NULL                -- it may hold traces of erased messages
+);
+INSERT INTO indexes VALUES (0, 1 << 62, 0), (1, 0, 0);
 
 -- Writing here adds a message to both indexes, or to `only` one, or with the command 'delete' takes it out.
 CREATE VIEW indexing (command, only, key, sender, text, description, media) AS SELECT 0, 0, 0, 0, 0, 0, 0 WHERE 0;
 CREATE TRIGGER feed_indexes INSTEAD OF INSERT ON indexing BEGIN
     INSERT INTO search_0 (search_0, rowid, sender, words)
     SELECT new.command, new.key, 'id' || replace(new.sender, '-', 'n'),
-        searchable(printf('%s %s %s', new.text, new.description, json_extract(new.media, '$.label')))
+        searchable(new.text || printf(' %s %s', new.description, json_extract(new.media, '$.label')))
     FROM indexes WHERE number = 0 AND new.key <= reach AND new.only IS NOT 1;
     INSERT INTO search_1 (search_1, rowid, sender, words)
     SELECT new.command, new.key, 'id' || replace(new.sender, '-', 'n'),
-        searchable(printf('%s %s %s', new.text, new.description, json_extract(new.media, '$.label')))
+        searchable(new.text || printf(' %s %s', new.description, json_extract(new.media, '$.label')))
     FROM indexes WHERE number = 1 AND new.key <= reach AND new.only IS NOT 0;
 END;
 
 CREATE INDEX messages_by_parent ON messages (chat, reply_to) WHERE reply_to IS NOT NULL;
+CREATE INDEX stickers_by_key ON stickers (json_extract(media, '$.key'));
 
 -- The keys that each day (UTC) spans. It turns a time range into a range of keys, even if dates are out of order.
 CREATE TABLE days (
@@ -77,10 +81,19 @@ CREATE TABLE erasures (
     finished INTEGER NOT NULL DEFAULT 0,
     UNIQUE (member, chat)
 );
+-- What is heard live within the very second of an erasure came after it. (`member IN` would triple the cost.)
 CREATE TRIGGER stay_erased BEFORE INSERT ON messages WHEN EXISTS (
-    SELECT 1 FROM erasures WHERE (member = new.sender OR member = 0) AND (chat = new.chat OR chat = 0)
-    -- What is heard live within the very second of the erasure came after it.
+    SELECT 1 FROM erasures WHERE member = 0 AND new.date <= through
+    UNION ALL SELECT 1 FROM erasures WHERE member = new.sender AND +chat IN (0, new.chat)
     AND new.date + (new.arrival IS NOT NULL AND NOT new.edited) <= through
 ) BEGIN
     SELECT RAISE(IGNORE);
+END;
+
+-- When a group becomes a supergroup, moving its messages enters their days and names anew.
+CREATE TRIGGER chat_migrated AFTER UPDATE OF former_id ON chats BEGIN
+    DELETE FROM days WHERE chat = new.former_id;
+    DELETE FROM names WHERE chat = new.former_id;
+    INSERT INTO erasures (chat, member, through, finished)
+    SELECT new.id, member, through, finished FROM erasures WHERE chat = new.former_id ON CONFLICT DO NOTHING;
 END;

@@ -1,0 +1,206 @@
+"""Erasing a member, or the distant past, down to the bytes.
+
+An erasure is first written down, which keeps its messages from coming back. The work is then done in short steps that
+are safe to repeat and to share between processes, so whoever calls `finish` next completes one that was interrupted.
+"""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from tuppence.archive import chats, hiding
+from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.importing import pause_after
+from tuppence.archive.search import key_range
+from tuppence.errors import OwnerError
+
+ALL = 0  # in place of a chat or a member
+LAST_KEY = 1 << 62
+TRANSACTION = 0.008  # seconds, after which no further step is begun
+STEP_MESSAGES, STEP_CHARACTERS, STEP_PAGES = 250, 20_000, 200
+WAIT_FOR_READERS = 120  # seconds
+
+OWNED = ("pins", "reminders", "tasks", "debts")  # Tables whose rows hold the words of their `member`.
+IN_USE = (
+    "SELECT EXISTS (SELECT 1 FROM messages WHERE media_key = :key) "
+    "OR EXISTS (SELECT 1 FROM stickers WHERE json_extract(media, '$.key') = :key)"
+)
+
+Steps = Iterator[int]
+"""Each step runs within a transaction, and yields how many messages it erased."""
+
+
+class Erasure(NamedTuple):
+    id: int
+    chat: int
+    member: int
+    through: int
+
+
+async def erase_member(db: Database, chat: int | None, member: int, now: float) -> int:
+    """From one chat or from all. What they say afterwards is stored as usual. Returns how many messages went."""
+    if member == ALL:
+        raise ValueError("0 is no member's id")
+    if chat:
+        chats.state(db, chat)
+    latest = db.value("SELECT max(last_used) FROM names WHERE member = ? AND ? IN (0, chat)", (member, chat or ALL))
+    _write_down(db, chat or ALL, member, max(int(now), latest or 0))  # Telegram's clock may be ahead of ours.
+    return await finish(db)
+
+
+async def erase_before(db: Database, date: float) -> int:
+    _write_down(db, ALL, ALL, int(date) - 1)
+    return await finish(db)
+
+
+def admit_since(db: Database, date: float) -> None:
+    """Lets an import bring back what a shorter retention period once erased."""
+    db.run("UPDATE erasures SET through = min(through, ?) WHERE member = 0", (int(date) - 1,))
+
+
+async def finish(db: Database) -> int:
+    """Call it at start-up too. With nothing to finish it costs one query."""
+    erased = 0
+    for erasure in [
+        Erasure(*row) for row in db.rows("SELECT id, chat, member, through FROM erasures WHERE NOT finished")
+    ]:
+        for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
+            if _touches(db, erasure, chat):
+                for copy in db.folder.glob("before-migration-*") if db.folder else ():
+                    await asyncio.to_thread(copy.unlink, missing_ok=True)
+                erased += await _run(db, _erase(db, erasure, chat))
+        await _run(db, _renew_index(db))
+        await _empty_log(db)
+        db.run("UPDATE erasures SET finished = 1 WHERE id = ?", (erasure.id,))
+    return erased
+
+
+def _write_down(db: Database, chat: int, member: int, through: int) -> None:
+    with db.transaction(durable=True):
+        db.run(
+            "INSERT OR REPLACE INTO erasures (chat, member, through) SELECT :chat, :member, "
+            "max(:through, coalesce(max(through), 0)) FROM erasures WHERE chat = :chat AND member = :member",
+            {"chat": chat, "member": member, "through": through},
+        )
+
+
+def _touches(db: Database, erasure: Erasure, chat: int) -> bool:
+    """Stays true until the last step of `_erase`. Other chats keep their epochs, and so their caches."""
+    if erasure.member == ALL:
+        return bool(key_range(db, chat, until=erasure.through + 1).last)
+    query = " UNION ALL ".join(f"SELECT 1 FROM {t} WHERE chat = :chat AND member = :member" for t in ("names", *OWNED))
+    return bool(db.value(query, {"chat": chat, "member": erasure.member}))
+
+
+def _erase(db: Database, erasure: Erasure, chat: int) -> Steps:
+    values = {**erasure._asdict(), "chat": chat}
+    first, last = key_range(db, chat) if erasure.member else key_range(db, chat, until=erasure.through + 1)
+    while end := _end_of_step(db, first, last):
+        yield _erase_between(db, {**values, "first": first, "last": end})
+        first = end + 1
+    db.run("DELETE FROM names WHERE chat = :chat AND :member IN (0, member) AND last_used <= :through", values)
+    if erasure.member:
+        for table in OWNED:
+            db.run(f"DELETE FROM {table} WHERE chat = :chat AND member = :member", values)
+        db.run("UPDATE chats SET title = '' WHERE id = :chat AND id = :member", values)
+    else:
+        db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", values)
+    hiding.start_afresh(db, chat, "messages were erased")
+
+
+def _erase_between(db: Database, values: dict[str, int]) -> int:
+    step = "key BETWEEN :first AND :last"
+    db.run(
+        f"UPDATE messages SET forwarded_from = 'someone' WHERE {step} AND forwarded_from IS NOT NULL "
+        "AND forwarded_from IN (SELECT name FROM names WHERE chat = :chat AND member = :member)",
+        values,
+    )
+    gone = db.rows(
+        f"DELETE FROM messages WHERE {step} AND :member IN (0, sender) AND date <= :through "
+        "RETURNING chat, id, media_key",
+        values,
+    )
+    for chat, id, media_key in gone:
+        db.run("UPDATE messages SET quote = NULL WHERE chat = ? AND reply_to = ? AND quote IS NOT NULL", (chat, id))
+        if media_key and not db.value(IN_USE, {"key": media_key}):
+            db.run("DELETE FROM descriptions WHERE media_key = ?", (media_key,))
+            db.run("DELETE FROM file_handles WHERE media_key = ?", (media_key,))
+    if gone:
+        db.run("UPDATE indexes SET stale = 1, reach = CASE WHEN reach = :all THEN reach ELSE -1 END", {"all": LAST_KEY})
+    return len(gone)
+
+
+def _renew_index(db: Database) -> Steps:
+    """Wipes the spare index, fills it, changes over, and wipes the other. Each step reads where the work stands."""
+    while True:
+        (used, _, stale), (spare, reach, _) = db.rows("SELECT number, reach, stale FROM indexes ORDER BY reach DESC")
+        if reach < 0:
+            # 'delete-all' alone would take one long transaction. Rows up to 10 describe the index; the rest are pages.
+            pages = f"search_{spare}_data"
+            wipe = f"DELETE FROM {pages} WHERE id IN (SELECT id FROM {pages} WHERE id > 10 LIMIT {STEP_PAGES})"
+            if not db.run(wipe).rowcount:
+                db.run(f"INSERT INTO search_{spare} (search_{spare}) VALUES ('delete-all')")
+                db.run("UPDATE indexes SET reach = 0, stale = 0 WHERE number = ?", (spare,))
+        elif not stale:
+            return
+        elif end := _end_of_step(db, reach + 1, LAST_KEY):
+            db.run("UPDATE indexes SET reach = ? WHERE number = ?", (end, spare))
+            db.run(
+                "INSERT INTO indexing SELECT NULL, ?, key, sender, text, description, media FROM messages "
+                "WHERE key > ? AND key <= ?",
+                (spare, reach, end),
+            )
+        else:
+            db.run("UPDATE indexes SET reach = CASE WHEN number = ? THEN -1 ELSE ? END", (used, LAST_KEY))
+        yield 0
+
+
+def _end_of_step(db: Database, first: int, last: int) -> int:
+    """The last key of as many messages as one step can deal with, or 0 if there are none."""
+    query = (
+        "SELECT key, length(text) + coalesce(length(description), 0) FROM messages WHERE key BETWEEN ? AND ? LIMIT ?"
+    )
+    end, room = 0, STEP_CHARACTERS
+    for key, length in db.rows(query, (first, last, STEP_MESSAGES)):
+        if room > 0:
+            end, room = key, room - length
+    return end
+
+
+async def _run(db: Database, steps: Steps) -> int:
+    erased = 0
+    while True:
+        with db.transaction():
+            began = time.monotonic()
+            for count in steps:
+                erased += count
+                if time.monotonic() - began > TRANSACTION:
+                    break
+            else:
+                return erased
+        # Left to itself, SQLite would do this, and wait for the disk, on the event loop.
+        await asyncio.gather(asyncio.to_thread(_checkpoint, db, "PASSIVE"), asyncio.sleep(pause_after(began)))
+
+
+async def _empty_log(db: Database) -> None:
+    """The write-ahead log holds earlier versions of pages. It cannot be emptied while, say, a backup reads it."""
+    deadline = time.monotonic() + WAIT_FOR_READERS
+    while not await asyncio.to_thread(_checkpoint, db, "TRUNCATE"):
+        if time.monotonic() > deadline:
+            raise OwnerError("Another program keeps reading the archive; close it, and erase again to leave no trace.")
+        await asyncio.sleep(0.05)
+
+
+def _checkpoint(db: Database, mode: str) -> bool:
+    if not db.folder:
+        return True
+    with closing(sqlite3.connect(db.folder / FILE_NAME, timeout=0)) as connection:  # Waiting would block writers.
+        try:
+            return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                return False
+            raise

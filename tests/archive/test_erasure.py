@@ -1,0 +1,157 @@
+import asyncio
+import random
+from contextlib import closing
+
+import pytest
+
+from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, message, say
+from tuppence.archive import chats, conversations, erasure, files, messages, pins, search, summaries
+from tuppence.archive.database import Database
+from tuppence.archive.importing import import_messages
+from tuppence.chat import FileHandle, Media, Place, Seat, Sender
+from tuppence.errors import OwnerError
+from tuppence.models.types import Image, Prompt
+
+# Everything of hers holds the mark. It is inside the words, because the index leaves out the starts that they share.
+MARK = "zqxj"
+ZOE = Sender(7, f"Zoe A{MARK}", f"b{MARK}")
+NOW = DATE + DAY
+
+
+def traces(db):
+    return sum(path.read_bytes().lower().count(MARK.encode()) for path in db.folder.iterdir())
+
+
+def open_epoch(db, chat, prompt):
+    epoch = conversations.load(db, Seat(99, chat))
+    conversations.begin(db, epoch, conversations.Head("", "", ()), prompt)
+    summaries.put(db, Place(chat), summaries.Summary(prompt.text, 1))
+    return epoch
+
+
+def crowd(db, count):
+    """A chat in which every third message or so is hers."""
+    dice = random.Random(1)
+    senders = [dice.choice([ANA, BO, ZOE]) for _ in range(count)]
+    texts = [f"tea {n}{MARK if who == ZOE else ''} " * dice.randint(1, 9) for n, who in enumerate(senders)]
+    import_messages(db, CHAT, CHAT, map(message, range(1, count + 1), texts, senders))
+    return [id for id, who in enumerate(senders, 1) if who != ZOE]
+
+
+async def test_no_byte_of_a_member_is_left_in_the_data_folder(db):
+    photo = Media("photo", f"key{MARK}")
+    say(db, 1, f"first c{MARK}", ZOE)
+    say(db, 1, f"second d{MARK}", ZOE, edited=DATE + 5)
+    say(db, 2, "", Sender(ZOE.id, f"Renamed e{MARK}"), media=photo)
+    files.keep_handle(db, 99, photo, FileHandle(f"file{MARK}"))
+    files.describe(db, photo.key, f"a f{MARK}")
+    say(db, 3, "indeed", reply_to=1, quote=f"d{MARK}")
+    say(db, 4, "passed on", forwarded_from=ZOE.name)
+    say(db, 1, f"in private g{MARK}", ZOE, chat=ZOE.id)
+    chats.seen(db, ZOE.id, ZOE.name, 99)
+    pins.add(db, CHAT, ZOE.id, f"I am {MARK}")
+    db.run("INSERT INTO reminders VALUES (1, 99, ?, 0, ?, 1, ?, 0, NULL, 0)", (CHAT, ZOE.id, MARK))
+    epoch = open_epoch(db, CHAT, Prompt(f"Zoe said {MARK}", (Image(MARK.encode() * 5000, 1, 1),)))
+    db.copy_to(db.folder / "before-migration-2.db")
+    assert traces(db)
+
+    with closing(Database(db.folder)) as beside_the_bot:
+        assert await erasure.erase_member(beside_the_bot, None, ZOE.id, NOW) == 3
+
+    assert traces(db) == 0
+    assert not conversations.is_current(db, epoch)
+    assert find(db) == [3, 4]
+
+
+async def test_no_byte_is_left_among_many_pages_and_the_rest_is_still_found(db):
+    others = crowd(db, 6000)
+    await erasure.erase_member(db, CHAT, ZOE.id, NOW)
+    assert traces(db) == 0
+    assert find(db, "tea", limit=6000) == others
+
+
+async def test_what_others_share_stays(db):
+    photo, sticker = Media("photo", "shared"), Media("sticker", "catalogued")
+    files.keep_sticker_set(db, 99, "set", [(sticker, FileHandle("file"))])
+    for id, sender, media in (1, ZOE, photo), (2, ANA, photo), (3, ZOE, sticker):
+        say(db, id, "", sender, media=media)
+    files.describe(db, "shared", "a heron")
+    say(db, 1, "elsewhere", ZOE, chat=OTHER_CHAT)
+    untouched = open_epoch(db, OTHER_CHAT, Prompt("elsewhere"))
+    await erasure.erase_member(db, CHAT, ZOE.id, NOW)
+    assert (find(db, "heron"), find(db, "elsewhere", chat=OTHER_CHAT)) == ([2], [1])
+    assert files.description(db, "shared") and files.handles(db, "catalogued")
+    assert conversations.is_current(db, untouched)
+
+
+async def test_erased_messages_do_not_come_back_but_new_ones_are_stored(db):
+    old = message(1, MARK, ZOE, date=NOW + 60)  # Telegram's clock is ahead.
+    messages.store(db, old)
+    await erasure.erase_member(db, CHAT, ZOE.id, NOW)
+    import_messages(db, CHAT, CHAT, [old])
+    messages.store_parent(db, old)
+    say(db, 1, MARK, ZOE, date=old.date, edited=NOW + 99)
+    assert traces(db) == 0
+    assert say(db, 2, "back again", ZOE, date=old.date) == messages.Stored.NEW
+    assert find(db) == [2]
+
+
+async def test_an_erasure_follows_the_group_into_its_supergroup(db):
+    await erasure.erase_member(db, -5, ZOE.id, NOW)
+    chats.migrate(db, -5, CHAT)
+    assert import_messages(db, CHAT, -5, [message(1, MARK, ZOE)]).stored == 0
+
+
+async def test_retention_erases_by_age(db):
+    say(db, 1, f"old a{MARK}", ZOE)
+    say(db, 2, "just old", date=NOW - 1)
+    say(db, 3, "kept", date=NOW, reply_to=1, quote=MARK)
+    say(db, 1, "young", chat=OTHER_CHAT, date=NOW + DAY)
+    open_epoch(db, CHAT, Prompt(MARK))
+    untouched = open_epoch(db, OTHER_CHAT, Prompt("young"))
+    assert await erasure.erase_before(db, NOW) == 2
+    messages.store_parent(db, message(1, MARK, ZOE))
+    assert (traces(db), find(db), search.members(db, CHAT, "Ana")) == (0, [3], (ANA.id,))
+    assert conversations.is_current(db, untouched)
+
+
+async def test_an_erasure_that_is_cut_short_again_and_again_is_finished_while_the_chat_goes_on(db, monkeypatch):
+    monkeypatch.setattr(erasure, "TRANSACTION", 0)  # one step at a time
+    kept = crowd(db, 700)
+    job = asyncio.create_task(erasure.erase_member(db, CHAT, ZOE.id, NOW))
+    interruptions = 0
+    while not (await asyncio.wait([job], timeout=0.04))[0]:
+        job.cancel()
+        interruptions += 1
+        say(db, 1000 + interruptions, "tea")
+        kept.append(1000 + interruptions)
+        say(db, kept.pop(0), "milk", edited=NOW)
+        assert set(find(db, "tea", limit=2000)) >= set(kept)
+        job = asyncio.create_task(erasure.finish(db))
+    job.result()
+    assert interruptions > 1
+    assert (traces(db), find(db, "tea", limit=2000)) == (0, kept)
+
+
+async def test_two_erasures_at_once_both_leave_nothing(db, monkeypatch):
+    monkeypatch.setattr(erasure, "TRANSACTION", 0)
+    crowd(db, 700)
+    anas = find(db, senders=(ANA.id,), limit=700)
+    first = asyncio.create_task(erasure.erase_member(db, CHAT, BO.id, NOW))
+    while not db.value("SELECT min(reach) > 0 FROM indexes"):  # until the new index holds some of her messages
+        await asyncio.sleep(0.002)
+    with closing(Database(db.folder)) as other:
+        await asyncio.gather(first, erasure.erase_member(other, CHAT, ZOE.id, NOW))
+    assert (traces(db), find(db, "tea", limit=700)) == (0, anas)
+
+
+async def test_a_reader_that_keeps_old_pages_alive_is_reported(db, monkeypatch):
+    monkeypatch.setattr(erasure, "WAIT_FOR_READERS", 0)
+    say(db, 1, MARK, ZOE)
+    with closing(Database(db.folder)) as reader:
+        reader.run("BEGIN")
+        reader.rows("SELECT * FROM messages")
+        with pytest.raises(OwnerError, match="keeps reading"):
+            await erasure.erase_member(db, CHAT, ZOE.id, NOW)
+    await erasure.finish(db)
+    assert traces(db) == 0
