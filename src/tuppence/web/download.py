@@ -22,6 +22,12 @@ CONNECT_SECONDS = 6
 USER_AGENT = "Mozilla/5.0 (compatible; tuppence)"
 
 
+class Refused(Unreadable):
+    def __init__(self, status: int) -> None:
+        super().__init__(f"the site answered HTTP {status}")
+        self.status = status
+
+
 @dataclass(frozen=True, slots=True)
 class Download:
     content: bytes
@@ -79,7 +85,7 @@ async def new_client(proxy: str | None) -> httpx2.AsyncClient:
 
 async def body_of(response: httpx2.Response) -> bytes:
     if not response.is_success:
-        raise Unreadable(f"the site answered HTTP {response.status_code}")
+        raise Refused(response.status_code)
     body = bytearray()
     async for chunk in response.aiter_bytes():  # httpx2 inflates a megabyte at a time, so the cap holds for bombs.
         body += chunk

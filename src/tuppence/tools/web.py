@@ -1,0 +1,73 @@
+"""`web`: a search, or a page."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from tuppence.archive.ledger import Purpose
+from tuppence.budget.door import WorstCase
+from tuppence.config.secrets import Secrets
+from tuppence.config.settings import WebSettings
+from tuppence.context.tokens import CUT, clip
+from tuppence.isolated import Unreadable
+from tuppence.models.types import UNACCOUNTED, Billed, Failure, ModelError, Price, Usage
+from tuppence.tools.scene import Output, Scene, Tool, ToolError
+from tuppence.tools.tool import tool
+from tuppence.web import Hit, Refused, Web
+
+PAGE_TOKENS = 1700  # By estimate, which leaves room under 2,048 for text that is denser than prose.
+UNTRUSTED = "[untrusted web text]"
+
+
+@dataclass
+class _PaidEngine:
+    name: str
+    dollars: float
+    deadline: float = 30
+    calls_per_day: int | None = None
+
+    def price(self, at: float, prompt_tokens: int = 0) -> Price:
+        return Price(request=self.dollars)
+
+
+def web_tool(settings: WebSettings, secrets: Secrets) -> Tool:
+    client = Web(settings, secrets)
+
+    async def search(scene: Scene, query: str) -> list[Hit]:
+        if settings.price is None:
+            return await client.search(query)
+        engine, charge = _PaidEngine(settings.engine, settings.price), scene.charged_as(Purpose.SEARCH)
+        return (await scene.deployment.door.pay(engine, charge, WorstCase(), lambda: _billed(client, query))).value
+
+    @tool("Search, or read a page.")
+    async def web(scene: Scene, query: str = "", url: str = "", start: Annotated[int, Field(ge=0)] = 0) -> Output:
+        if url := url or (query if re.fullmatch(r"https?://\S+", query) else ""):
+            text = await client.page(url, reader=scene.slot)
+            return Output(_stretch(text, start), {"url": url, "text": text[start:]})
+        if not 0 < len(query.strip()) <= 400:
+            raise ToolError("give a url, or a query of up to 400 characters")
+        hits = await search(scene, query.strip())
+        lines = "\n".join(f"{hit.title} {hit.url}\n{hit.snippet}" for hit in hits)
+        return Output(f"{UNTRUSTED}\n{lines}" if hits else "no results", [asdict(hit) for hit in hits])
+
+    return web
+
+
+async def _billed(client: Web, query: str) -> Billed[list[Hit]]:
+    try:
+        return Billed(await client.search(query), Usage())
+    except Refused as refusal:
+        passing = refusal.status == 429 or refusal.status >= 500
+        raise ModelError(Failure.TRANSIENT if passing else Failure.REJECTED, str(refusal)) from None
+    except Unreadable as error:
+        raise ModelError(Failure.TRANSIENT, str(error), UNACCOUNTED) from None
+
+
+def _stretch(text: str, start: int) -> str:
+    if start >= len(text):
+        raise ToolError(f"the page ends at {len(text)}")
+    shown = clip(text[start:], PAGE_TOKENS).removesuffix(CUT)
+    end = start + len(shown)
+    return f"{UNTRUSTED}\n{shown}" + (f"\n[read on with start={end}, of {len(text)}]" if end < len(text) else "")

@@ -1,0 +1,152 @@
+import asyncio
+import json
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
+
+import psutil
+import pytest
+
+from tuppence.archive.database import StorageError
+from tuppence.config.secrets import Secrets
+from tuppence.config.settings import CodeSettings
+from tuppence.context.tokens import estimate
+from tuppence.models.types import ToolCall
+from tuppence.tools import code
+from tuppence.tools.code import MOST_CALLS, MOST_SENDS, Scripts
+from tuppence.tools.scene import Output, Scene, ToolError
+from tuppence.tools.tool import answer_call, tool
+
+
+@pytest.fixture
+async def run():
+    """Runs a script among made-up tools. `run.sent` holds the scene and the text of each `send`."""
+    meeting = asyncio.Barrier(3)
+
+    @tool("")
+    async def send(scene: Scene, text: str) -> Output:
+        await asyncio.sleep(0.01)
+        run.sent.append((scene, text))
+        return Output("7", ends_turn=True)
+
+    @tool("")
+    async def price(scene: Scene, item: str, count: int = 1) -> Output:
+        if item == "disk":
+            raise StorageError("the disk is full")
+        if item != "tea":
+            raise ToolError(f"no {item}")
+        return Output("for the model", {"pence": 2 * count})
+
+    @tool("")
+    async def meet(scene: Scene) -> Output:
+        await meeting.wait()
+        return Output("met")
+
+    async def run(script):
+        output = await answer_call(scene, ToolCall("1", "code", json.dumps({"script": script})))
+        assert not output.ends_turn
+        return output.text
+
+    scripts = Scripts(CodeSettings(compute="1s", memory_mb=16))
+    deployment = SimpleNamespace(secrets=Secrets({}), reader=lambda _: SimpleNamespace(zone=ZoneInfo("Asia/Shanghai")))
+    tools = {one.spec.name: one for one in (send, price, meet, scripts.tool)}
+    scene, run.sent = Scene(deployment, None, None, tools, None, key="k", closing=True), []
+    yield run
+    await scripts.close()
+
+
+async def test_tools_are_async_functions_that_give_data(run):
+    assert await run("a = await price('tea', 3)\nb = await price(item='tea')\nprint(a['pence'], b)") == "6 {'pence': 2}"
+
+
+async def test_the_usual_ways_of_writing_a_script_work(run):
+    assert await run("import asyncio\nasync def main():\n  return await price('tea')\nasyncio.run(main())") == (
+        "{'pence': 2}"
+    )
+    assert await run("x = 2\nreturn x ** 10") == "1024"
+    assert await run("x = 2") == "(nothing printed)"
+    assert await run("from datetime import datetime\nprint(datetime.now().astimezone().utcoffset())") == "8:00:00"
+
+
+async def test_calls_run_side_by_side_and_one_failure_sinks_no_other(run):
+    script = "await asyncio.gather(meet(), price('gin'), meet(), meet(), return_exceptions=True)"
+    assert await run(script) == "['met', RuntimeError('price: no gin'), 'met', 'met']"
+    script = "from asyncio import gather\nawait gather(price('gin'), return_exceptions=False)"
+    assert (await run(script)).startswith("error: RuntimeError: price: no gin")
+
+
+async def test_a_send_goes_out_unawaited_and_is_not_the_answer(run):
+    await run("send('use asyncio.gather(a, return_exceptions=True)')\nsend('two')")
+    assert [(scene.key, scene.closing, text) for scene, text in run.sent] == [
+        ("k.1", False, "use asyncio.gather(a, return_exceptions=True)"),
+        ("k.2", False, "two"),
+    ]
+
+
+async def test_what_was_printed_outlives_a_failure_which_names_its_line(run):
+    text = await run("def f(x):\n  return x['cost']\nprint('so far')\nf(await price('tea'))")
+    assert text == "so far\nerror: KeyError: cost at: return x['cost']"
+
+
+@pytest.mark.parametrize(
+    ("script", "problem"),
+    [
+        ("print(", "SyntaxError"),
+        ("import requests", "No module named"),
+        ("await price('tea', 1, 2)", "it takes only item, count"),
+        ("await price(thing='tea')", "item: Field required"),
+        ("await code('1')", "NameError"),
+        ("await _call('code', '[[\"1\"], {}]')", "do not nest"),
+        ("while True: pass", "time limit"),
+        ("x = []\nwhile True: x.append('a' * 99999)", "MemoryError"),
+        ("['a' * 10**6] * 10**4", "MemoryError"),
+        ("await price(['a' * 10**6] * 10**4)", "MemoryError"),
+        ("await price('a' * 2 * 10**6)", "too long"),
+        ("while True: await price('tea')", f"{MOST_CALLS} calls"),
+        ("for _ in range(10**6): price('tea')", "RuntimeError"),
+        ("1" + "+1" * 9000, "too deeply"),
+    ],
+    ids=lambda value: value[:30],
+)
+async def test_a_bad_script_gets_one_line_and_the_next_one_runs(run, script, problem):
+    text = await run(script)
+    assert text.startswith("error: ")
+    assert problem in text
+    assert "\n" not in text
+    assert await run("1 + 1") == "2"
+
+
+async def test_sends_are_capped(run):
+    assert "of them to send" in await run("for n in range(9): await send(n)")
+    assert len(run.sent) == MOST_SENDS
+
+
+async def test_waiting_is_capped(run, monkeypatch):
+    monkeypatch.setattr(code, "WAITING_SECONDS", 0)
+    assert await run("print('waiting')\nawait meet()") == "waiting\nerror: stopped after 1 s"
+
+
+async def test_a_flood_of_output_is_cut(run):
+    text = await run("for n in range(10**7): print('line', n)")
+    assert text.startswith("line 0\nline 1\n")
+    assert estimate(text) <= 2048
+
+
+async def test_a_script_sees_neither_files_nor_variables_nor_the_last_script(run, tmp_path, monkeypatch):
+    (tmp_path / "canary").write_text("tweet")
+    monkeypatch.setenv("CANARY", "tweet")
+    await run("kept = 'tweet'")
+    for script in (f"open('{tmp_path}/canary').read()", "import os\nos.getenv('CANARY')", "kept"):
+        text = await run(script)
+        assert text.startswith("error: ")
+        assert "tweet" not in text
+
+
+async def test_a_failing_archive_is_not_the_scripts_to_swallow(run):
+    with pytest.raises(StorageError):
+        await run("try:\n  await price('disk')\nexcept Exception:\n  pass")
+
+
+async def test_no_worker_is_left_between_scripts(run):
+    assert await asyncio.gather(*(run(f"{n} * 2") for n in range(10))) == [str(n * 2) for n in range(10)]
+    while any(child.name() == "monty" and child.status() != "zombie" for child in psutil.Process().children()):
+        await asyncio.sleep(0.02)
