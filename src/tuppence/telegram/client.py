@@ -24,6 +24,7 @@ from tuppence.telegram.words import Json, read_words
 TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
 BAD_ENTITIES = re.compile(r"entit|\burl", re.IGNORECASE)
 ALL_REACTIONS = tuple(emoji.value for emoji in ReactionEmoji)
+LARGEST_DOWNLOAD = 20 * MB
 REACTIONS_KEPT = 600  # seconds
 EMOJI_STYLE = "\ufe0f"  # Keyboards put it after ❤; Telegram's list does not.
 
@@ -128,9 +129,11 @@ class Telegram:
     async def download(self, file_id: str) -> bytes:
         with _reading():
             file = await self.api.call("getFile", {"file_id": file_id})
-            if file.get("file_size", 0) > 20 * MB:  # A self-hosted server would hand over gigabytes.
-                raise Unavailable("the file is larger than the 20 MB that a bot may download")
-            return bytes(await self.api.fetch(file["file_path"]))
+            if file.get("file_size", 0) <= LARGEST_DOWNLOAD:  # A self-hosted server would hand over gigabytes.
+                content = bytes(await self.api.fetch(file["file_path"]))
+                if len(content) <= LARGEST_DOWNLOAD:
+                    return content
+        raise Unavailable("the file is larger than the 20 MB that a bot may download")
 
     async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
         with _reading():

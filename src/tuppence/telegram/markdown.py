@@ -9,6 +9,7 @@ from dataclasses import replace
 from tuppence.messenger import Entity, Text
 from tuppence.telegram.utf16 import narrow, widen
 
+LONGEST_URL = 2000  # A link and its address must fit in one message, with room to spare.
 UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef"  # Thai and CJK, where a marker touches its words
 LETTER = rf"[^\W{UNSPACED}]"
 MARKUP = re.compile(
@@ -16,7 +17,7 @@ MARKUP = re.compile(
     ^[ \t]*+ (?P<fence>`{{3,}}+) (?: (?P<language>[A-Za-z0-9+\#._-]*+) [ \t\r]*+\n | (?=[^`\n]*+\n) )
         (?P<pre>(?s:.*?)) (?: \n?^[ \t]*+ (?P=fence)`*+ [ \t\r]*+$ | \Z )
     | (?<![`\\])(?<!{LETTER}) (?P<ticks>`++) (?P<code>.+?) (?<!`)(?P=ticks)(?!`)
-    | (?<![!\\]) \[ (?P<text_link>[^\[\]\n]++) \] \( (?P<url>https?://(?:[^\s()]|\([^\s()]*+\)){{1,2000}}+) \)
+    | (?<![!\\]) \[ (?P<text_link>[^\[\]\n]++) \] \( (?P<url>https?://(?:[^\s()]|\([^\s()]*+\))++) \)
     # Stars that touch a word, a bracket or a slash on their outer side are powers, arguments or globs.
     | (?<![*\\]) (?: (?<!{LETTER})(?<![)\]/]) | (?=\*++[{UNSPACED}]) ) (?P<stars>\*{{2,3}}+) (?![\s*])
         (?P<bold>(?:`[^`\n]*+`|(?!\*\*).){{1,4096}}+)
@@ -37,7 +38,7 @@ def _parse(source: str) -> tuple[str, list[Entity]]:
     for found in MARKUP.finditer(source):
         kind = next(kind for kind in ("pre", "code", "text_link", "bold") if found[kind] is not None)
         content, nested = (found[kind], []) if kind in ("pre", "code") else _parse(found[kind])
-        if not content.strip():
+        if not content.strip() or len(found["url"] or "") > LONGEST_URL:
             continue
         text += source[position : found.start()]
         url = narrow(found["url"]) if found["url"] else None

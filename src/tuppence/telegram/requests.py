@@ -63,6 +63,11 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
             return "setMessageReaction", {"chat_id": place.chat, "message_id": message, "reaction": reaction}
         case Upload([file]):
             kind = _shown_as(file)
-            return f"send{kind.title()}", where | {kind: InputFile(file.content, narrow(file.name))}
-    photos = [InputMediaPhoto(file.content, filename=narrow(file.name)) for file in part.files]
+            return f"send{kind.title()}", where | {kind: _streamed(file, attach=False)}
+    photos = [InputMediaPhoto(_streamed(file, attach=True)) for file in part.files]
     return "sendMediaGroup", where | {"media": photos}
+
+
+def _streamed(file: File, *, attach: bool) -> InputFile:
+    """Encrypting 50 MB in one piece would stall the event loop."""
+    return InputFile(BytesIO(file.content), narrow(file.name), attach, read_file_handle=False)

@@ -77,8 +77,8 @@ def _pieces(node: object, separator: str = "") -> Iterator[tuple[str, Json | Non
     elif isinstance(node, dict) and node.get("type") in NOT_PROSE:
         yield "".join(piece for piece, _ in _pieces(node.get("text"))), node
     elif isinstance(node, dict):
-        if node.get("type") in RICH_MEDIA:
-            yield f"[{node['type']}] ", {"type": "code"}
+        if is_media := node.get("type") in RICH_MEDIA:
+            yield f"[{node['type']}]", {"type": "code"}  # Our word, so no prose of the sender's.
         for index, field in enumerate(field for field in RICH_FIELDS if node.get(field)):
-            yield " " if index else "", None
+            yield " " if index or is_media else "", None
             yield from _pieces(node[field], "\n" if field in ("blocks", "items", "cells") else "")

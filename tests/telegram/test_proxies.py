@@ -1,0 +1,57 @@
+import asyncio
+from contextlib import suppress
+
+import pytest
+
+from tests.fakes.telegram import GROUP
+from tuppence.chat import Place
+from tuppence.errors import OwnerError
+from tuppence.messenger import Text
+from tuppence.telegram.client import Telegram
+
+
+async def copy(reader, writer):
+    with suppress(ConnectionError):
+        while chunk := await reader.read(65536):
+            writer.write(chunk)
+    writer.close()
+
+
+@pytest.fixture
+async def proxy(telegram):
+    """Speaks HTTP and SOCKS5, and leads only to the fake. Gives its address, and the protocols that it was asked in."""
+    asked = []
+
+    async def relay(reader, writer):
+        first = await reader.read(65536)
+        upstream_reader, upstream = await asyncio.open_connection("127.0.0.1", telegram.url.rpartition(":")[2])
+        asked.append("socks5" if first[0] == 5 else "http")
+        if first[0] == 5:
+            writer.write(b"\5\0")
+            await reader.read(512)
+            writer.write(b"\5\0\0\1" + bytes(6))
+        else:
+            upstream.write(first)
+        await asyncio.gather(copy(reader, upstream), copy(upstream_reader, writer))
+
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as server:
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}", asked
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+@pytest.mark.parametrize("from_environment", [False, True])
+async def test_requests_go_through_the_proxy(telegram, bot, proxy, monkeypatch, scheme, from_environment):
+    address, asked = proxy
+    url = f"{scheme}://{address}"
+    if from_environment:
+        monkeypatch.setenv("http_proxy", url)
+        monkeypatch.setenv("no_proxy", "")
+    client = await Telegram.connect(bot.token, api_url=telegram.url, proxy=None if from_environment else url)
+    await client.post(Place(GROUP), Text("hello"), None)
+    await client.close()
+    assert set(asked) == {scheme} and len(telegram.posts) == 1
+
+
+async def test_an_unusable_proxy_is_explained(telegram, bot):
+    with pytest.raises(OwnerError, match="proxy"):
+        await Telegram.connect(bot.token, api_url=telegram.url, proxy=telegram.url.replace("http", "ftp"))
