@@ -1,6 +1,6 @@
 import pytest
 
-from tests.archive.talk import BO, CHAT, DATE, OTHER_CHAT, find, message, say
+from tests.archive.talk import CHAT, DATE, OTHER_CHAT, find, message, say
 from tuppence.archive import chats, hiding, importing, messages
 from tuppence.archive.importing import import_messages
 from tuppence.chat import EARLIER_ERA, Media, Place
@@ -13,7 +13,7 @@ def stored(db, chat=CHAT):
 
 
 def test_messages_are_stored_whole_and_wake_nobody(db):
-    past = [message(1), message(2, "", BO, reply_to=1, forwarded_from="0", media=Media("voice", seconds=3), edited=9)]
+    past = [message(1), message(2, "", reply_to=1, forwarded_from="0", media=Media("voice", seconds=3), edited=9)]
     assert import_messages(db, CHAT, CHAT, past) == (2, 2)
     assert stored(db) == past
     assert messages.arrived(db, Place(CHAT), 0, 10) == ([], 0)

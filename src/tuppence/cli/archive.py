@@ -1,0 +1,212 @@
+"""The owner's commands on the archive. They need no token or key, and work beside a running bot."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+from zoneinfo import ZoneInfo
+
+import typer
+
+from tuppence.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath, load_config
+from tuppence.errors import OwnerError
+
+if TYPE_CHECKING:
+    from tuppence.archive.database import Database
+    from tuppence.archive.served import Served
+    from tuppence.config.files import Config
+    from tuppence.exports.reader import ExportedChat
+
+OneChat = Annotated[int | None, typer.Option(help="Only this chat.")]
+
+
+class Archive(NamedTuple):
+    config: "Config"
+    db: "Database"
+    served: "Served"
+
+    def listed(self, chat: int) -> int:
+        if self.served.current_id(chat) not in self.served:
+            raise OwnerError(f"Chat {chat} is not listed; add it to `telegram.chats`.")
+        return self.served.current_id(chat)
+
+    def zone(self, chat: int) -> ZoneInfo:
+        return ZoneInfo(self.served[chat].timezone)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Archive]:
+    from tuppence.archive.database import Database, StorageError
+    from tuppence.archive.search import BadQuery
+    from tuppence.archive.served import Served
+
+    config = load_config(path)
+    with closing(Database(config.data)) as db:
+        try:
+            yield Archive(config, db, Served(db, config.settings))
+        except BadQuery as error:
+            raise OwnerError(str(error)) from None
+        except StorageError as error:
+            raise OwnerError(f"The archive failed ({error}); check the disk space, and run this again.") from None
+
+
+def import_export(
+    file: Annotated[Path, typer.Argument(help="A JSON export from Telegram Desktop: result.json, or its folder.")],
+    chat: Annotated[
+        str | None, typer.Option(metavar="[EXPORTED=]LISTED", help="Store an exported chat as this listed one.")
+    ] = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Store the listed chats' past from an export. It is safe to interrupt and to repeat."""
+    from rich.progress import Progress
+
+    from tuppence.archive.erasure import admit_since
+    from tuppence.archive.importing import import_messages
+    from tuppence.exports.reader import read_export
+
+    with _opened(config) as archive, Progress(transient=True) as progress:
+        bar, imported = progress.add_task("Importing", total=None), False
+        days, redact = archive.config.settings.archive.retention_days, archive.config.secrets.redact
+        oldest = time.time() - days * 86400 if days else 0
+        admit_since(archive.db, oldest)
+        for exported in read_export(file, lambda done, size: progress.update(bar, completed=done, total=size)):
+            name = f"{_printable(exported.name)} ({exported.id or 'no id'})"
+            if not (target := _target(archive, exported, chat)):
+                print(f"Skipped {name}.")
+                continue
+            messages = (
+                message if (text := redact(message.text)) == message.text else replace(message, text=text)
+                for message in exported.messages(archive.zone(target), target)
+                if message.date >= oldest
+            )
+            read, stored = import_messages(archive.db, target, exported.id, messages)
+            known = f"; {read - stored:,} more were there already, or erased" if read > stored else ""
+            print(f"Stored {stored:,} messages of {name}{f' from the last {days} days' if days else ''}{known}.")
+            imported = True
+    if not imported:
+        raise OwnerError("None of these chats is listed; add its id to `telegram.chats`, or map it with --chat.")
+
+
+def _target(archive: Archive, exported: "ExportedChat", mapping: str | None) -> int | None:
+    from tuppence.chat import is_private
+
+    if mapping:
+        source, _, target = mapping.rpartition("=")
+        if not all(id.removeprefix("-").isdecimal() for id in (source or "0", target)):
+            raise OwnerError("--chat takes a chat's id, or two as EXPORTED=LISTED.")
+        if not source and not exported.alone:
+            raise OwnerError("This export is of a whole account; say which chat is meant with --chat=EXPORTED=LISTED.")
+        if not source or int(source) == exported.id:
+            return archive.listed(int(target))
+    # An account's private chat with someone is not that person's chat with the bot, though it has the same id.
+    if exported.id is None or (is_private(exported.id) and not exported.alone):
+        return None
+    return chat if (chat := archive.served.current_id(exported.id)) in archive.served else None
+
+
+def search(
+    words: Annotated[list[str] | None, typer.Argument(help="All of them must match.")] = None,
+    chat: OneChat = None,
+    sender: Annotated[str | None, typer.Option(help="An id, an @username, or any name that they have had.")] = None,
+    since: Annotated[str | None, typer.Option(help="A day or a minute, such as 2025-12-31 18:30.")] = None,
+    until: Annotated[str | None, typer.Option(help="The last day or minute.")] = None,
+    around: Annotated[int | None, typer.Option(help="Instead: the neighbours of this message id.")] = None,
+    thread: Annotated[int | None, typer.Option(help="Instead: the reply thread of this message id.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most messages to print.")] = 20,
+    as_json: AsJson = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Search what was said in the listed chats."""
+    from tuppence.archive import search as find
+    from tuppence.context.lines import body, moment
+
+    with _opened(config) as archive:
+        db, results = archive.db, []
+        for each in [archive.listed(chat)] if chat else archive.served:
+            if id := thread or around:
+                results.append((find.thread if thread else find.around)(db, each, id, limit))
+            else:
+                senders = find.members(db, each, sender) if sender else None
+                query = find.Query(" ".join(words or ()), senders, *find.period(since, until, archive.zone(each)))
+                results.append(find.search(db, each, query, limit))
+        messages = sorted((message for found in results for message in found.messages), key=lambda m: m.date)
+        found = find.Found(messages[-limit:], len(messages[:-limit]) + sum(found.left_out for found in results))
+        for m in found.messages:
+            if as_json:
+                record = {"chat": m.chat, "id": m.id, "date": m.date, "sender": m.sender.name, "text": m.text}
+                more = {
+                    "sender_id": m.sender.id,
+                    "topic": m.topic,
+                    "reply_to": m.reply_to,
+                    "description": m.description,
+                }
+                print(json.dumps(record | more, ensure_ascii=False))
+            else:
+                print(
+                    _printable(f"{moment(m.date, archive.zone(m.chat))}  {m.chat}/{m.id}  {m.sender.name}: {body(m)}")
+                )
+    if found.left_out or not found.messages:
+        typer.echo(f"{found.rest} left out; raise --limit." if found.left_out else "Nothing found.", err=True)
+
+
+def forget(
+    member: Annotated[str | None, typer.Argument(help="An id, an @username or a whole name.")] = None,
+    chat: OneChat = None,
+    before: Annotated[str | None, typer.Option(help="Instead: everyone's messages from before this day.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Erase a member's messages and names for good."""
+    import asyncio
+
+    from tuppence.archive import erasure
+    from tuppence.archive.search import period
+
+    if bool(member) == bool(before) or (before and chat):
+        raise OwnerError("Name a member, with or without --chat, or else give only --before.")
+    with _opened(config) as archive:
+        chat = chat and archive.served.current_id(chat)
+        date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
+        if date > time.time():
+            raise OwnerError("--before lies in the future, so new messages would be lost too; give a past day.")
+        id = _member(archive, member, chat) if member else None
+        what = f"all from {member} (id {id})" if id else f"everyone's messages before {before}"
+        if not yes:
+            typer.confirm(f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True)
+        job = erasure.erase_member(archive.db, chat, id, time.time()) if id else erasure.erase_before(archive.db, date)
+        print(f"Erased {asyncio.run(job):,} messages. Any backups still hold them.")
+
+
+def _member(archive: Archive, who: str, chat: int | None) -> int:
+    from tuppence.archive.search import members
+
+    if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
+        return int(who)
+    ids = {id for each in ([chat] if chat else archive.served) for id in members(archive.db, each, who, partly=False)}
+    if len(ids) > 1:
+        raise OwnerError(f"Several members have been called {who}; give one of their ids: {sorted(ids)}.")
+    if not ids:
+        raise OwnerError(f"Nobody is called {who}; `tuppence search --json` shows each sender's id.")
+    return ids.pop()
+
+
+def backup(
+    file: Annotated[Path | None, typer.Argument(help="Unset: a dated zip file beside the configuration.")] = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Write the archive, settings, personas and workspaces to one file, without secrets."""
+    from tuppence.archive.backup import back_up
+
+    with _opened(config) as archive:
+        name = time.strftime("tuppence-%Y%m%d-%H%M%S.zip")
+        target = file if file and not file.is_dir() else (file or archive.config.folder) / name
+        back_up(archive.db, archive.config, target)
+    print(f"Wrote {target}. It has no .env; keep your token and keys elsewhere.")
+
+
+def _printable(text: str) -> str:
+    """Members' text must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,130 @@
+"""`import`, `search`, `forget` and `backup`, with no token or key."""
+
+import io
+import json
+import shutil
+import time
+
+import pytest
+
+from tests.archive.talk import BO, OTHER_CHAT, say
+from tests.exports.samples import CHAT, account, chat, entry, write
+from tuppence.archive import chats
+from tuppence.chat import Sender
+from tuppence.cli import main
+
+SETTINGS = f"""
+[telegram]
+chats = [{CHAT}, -5, 6]
+[models.main]
+model = "deepseek:deepseek-flash"
+[[bots]]
+name = "Mochi"
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Returns standard output, or standard error if `fails`."""
+    (tmp_path / "tuppence.toml").write_text(SETTINGS)
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr("sys.argv", ["tuppence", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        output = capsys.readouterr()
+        assert bool(exit.value.code) == fails, output
+        return f"{output.err} {exit.value.code}" if fails else output.out
+
+    return run
+
+
+@pytest.fixture
+def found(run):
+    def found(*arguments, field="text"):
+        return [json.loads(line)[field] for line in run("search", "--json", *arguments).splitlines()]
+
+    return found
+
+
+def test_only_listed_groups_of_an_account_are_stored_and_the_rest_are_named(run, found, tmp_path):
+    export = account(
+        chat(entry(1, "club tea")),
+        chat(entry(2, "work tea"), id=42, name="Work"),
+        chat(entry(3, "private tea"), type="personal_chat", id=6, name="Dad"),
+        left=[chat(entry(4, "family tea"), type="private_group", id=5)],
+    )
+    output = run("import", write(tmp_path, export))
+    assert f"Skipped Work ({OTHER_CHAT})" in output and "Skipped Dad (6)" in output
+    assert found("tea") == ["club tea", "family tea"]
+    assert "Stored 0 messages" in run("import", tmp_path)
+    run("import", tmp_path, f"--chat={OTHER_CHAT}=6")
+    assert found("work", field="chat") == [6]
+    assert "whole account" in run("import", tmp_path, "--chat=6", fails=True)
+
+
+def test_an_unlisted_chat_is_mapped_by_hand_to_a_listed_one(run, found, tmp_path):
+    path = write(tmp_path, chat(entry(1), id=42))
+    assert "--chat" in run("import", path, fails=True)
+    assert "not listed" in run("import", path, "--chat=-77", fails=True)
+    assert "takes a chat's id" in run("import", path, "--chat=club", fails=True)
+    run("import", path, "--chat", CHAT)
+    assert found("hello", field="chat") == [CHAT]
+
+
+def test_a_basic_groups_export_goes_to_the_supergroup_that_it_became(run, found, db, tmp_path):
+    chats.migrate(db, -5, OTHER_CHAT)
+    run("import", write(tmp_path, chat(entry(1), type="private_group", id=5)))
+    assert found("hello", field="chat") == [OTHER_CHAT]
+
+
+def test_secrets_are_not_imported(run, found, tmp_path):
+    (tmp_path / ".env").write_text("DEEPSEEK_API_KEY=sk-pasted-by-mistake")
+    run("import", write(tmp_path, chat(entry(1, "try sk-pasted-by-mistake"))))
+    assert found("try") == ["try [secret]"]
+
+
+def test_an_import_keeps_to_the_retention_period_in_force(run, found, tmp_path):
+    path = write(tmp_path, chat(entry(1, "old"), entry(2, "new", date_unixtime=str(int(time.time())))))
+    (tmp_path / "tuppence.toml").write_text(f"{SETTINGS}[archive]\nretention_days = 30")
+    run("import", path)
+    assert found() == ["new"]
+    run("forget", "--before", "2024-01-01", "--yes")
+    (tmp_path / "tuppence.toml").write_text(SETTINGS)
+    run("import", path)
+    assert found() == ["old", "new"]
+
+
+def test_search_covers_the_listed_chats_and_prints_the_newest(run, found, db):
+    say(db, 1, "tea one")
+    say(db, 2, "tea two", BO, chat=-5)
+    say(db, 3, "tea \x1b[2J three", reply_to=1)
+    say(db, 4, "tea unlisted", chat=OTHER_CHAT)
+    assert found("tea", "--limit", 2, field="id") == [2, 3]
+    assert found("--sender", "@bo_li") == found("tea", "--chat=-5") == ["tea two"]
+    assert found("--thread", 3, field="id") == found("--around", 1, field="id") == [1, 3]
+    assert found("--until", "2023-11-13") == []
+    assert run("search", "three") == f"Tue 2023-11-14 22:13  {CHAT}/3  Ana: tea  [2J three\n"
+    assert "2025-12-31" in run("search", "--since", "yesterday", fails=True)
+
+
+def test_forget_asks_first_and_never_guesses_who_is_meant(run, found, db, monkeypatch):
+    say(db, 1, "mine")
+    say(db, 2, "his", BO)
+    say(db, 3, "a namesake's", Sender(3, "Ana"))
+    assert "[1, 3]" in run("forget", "ana", "--yes", fails=True)
+    assert "Nobody" in run("forget", "Bo", "--yes", fails=True)
+    assert "future" in run("forget", "--before", "2999-01-01", "--yes", fails=True)
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    run("forget", "1", fails=True)
+    assert "Erased 1 " in run("forget", "@bo_li", "--yes")
+    assert found() == ["mine", "a namesake's"]
+
+
+def test_a_backup_is_searchable_once_unpacked_elsewhere(run, found, db, tmp_path):
+    say(db, 1, "tea")
+    run("backup")
+    shutil.unpack_archive(next(tmp_path.glob("tuppence-*.zip")), tmp_path / "restored")
+    say(db, 2, "later tea")
+    assert found("tea", "--config", "restored/tuppence.toml") == ["tea"]
