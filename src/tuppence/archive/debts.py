@@ -15,6 +15,7 @@ class Debt(NamedTuple):
     message: int | None
     note: str | None  # in place of a message: a reminder or a task's result
     epoch: int | None  # the epoch that has shown it to the model
+    turn: int | None  # the last turn that took it up
 
 
 def add(
@@ -27,7 +28,7 @@ def add(
 
 
 def owed(db: Database, seat: Seat) -> list[Debt]:
-    rows = db.rows(f"SELECT id, member, date, message, note, epoch FROM debts WHERE {AT_SEAT} ORDER BY id", seat)
+    rows = db.rows(f"SELECT id, member, date, message, note, epoch, turn FROM debts WHERE {AT_SEAT} ORDER BY id", seat)
     return [Debt(*row) for row in rows]
 
 
@@ -40,8 +41,8 @@ def assign(db: Database, debts: Iterable[Debt], epoch: int, turn: int) -> None:
         db.run("UPDATE debts SET epoch = ?, turn = ? WHERE id = ?", (epoch, turn, debt.id))
 
 
-def settle(db: Database, seat: Seat, turn: int) -> None:
-    db.run(f"DELETE FROM debts WHERE {AT_SEAT} AND turn = ?", (*seat, turn))
+def settle(db: Database, turn: int) -> None:
+    db.run("DELETE FROM debts WHERE turn = ?", (turn,))
 
 
 def write_off(db: Database, debt: Debt) -> None:

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from tuppence.archive import conversations
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO, LOWEST_ID
+from tuppence.archive.messages import HIGHEST_ID, KEY_OF_ID_ZERO, LOWEST_ID
 
 
 def hide(db: Database, chat: int, ids: Collection[int], reason: str) -> None:
     with db.transaction():
         for message in ids:
             db.run(f"UPDATE messages SET hidden = 1 WHERE key = {KEY_OF_ID_ZERO} + :id", {"chat": chat, "id": message})
-        start_afresh(db, chat, reason, oldest=min(ids))
+        start_afresh(db, chat, reason, oldest=min(ids, default=HIGHEST_ID))
 
 
 def ignore(db: Database, chat: int, member: int, *, by_admin: bool, on: bool) -> None:

@@ -1,19 +1,21 @@
 """Storing what is said, and reading back what a model may see of it."""
 
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 
 from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database
 from tuppence.chat import Media, Message, Place, Sender
+from tuppence.context.page import Page
 
 FIELDS = (
     "chat, topic, id, date, sender, name, username, kind, text, reply_to, quote, forwarded_from, media, "
     "description, album, edited"
 )
 KEY_OF_ID_ZERO = "(((SELECT slot FROM chats WHERE id = :chat) << 32) + 2147483648)"
+AMONG_IDS = f"key IN (SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids))"
 HERE = "chat = :chat AND topic = :topic"
 LOWEST_ID = -(2**31)
 HIGHEST_ID = 2**31 - 1
@@ -94,14 +96,19 @@ def get(db: Database, chat: int, ids: Collection[int]) -> dict[int, Message]:
     if not ids:
         return {}
     rows = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE key IN (SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids)) "
-        "ORDER BY key",
-        {"chat": chat, "ids": str(list(ids))},
+        f"SELECT {FIELDS} FROM visible WHERE {AMONG_IDS} ORDER BY key", {"chat": chat, "ids": str(list(ids))}
     )
     return {row["id"]: to_message(row) for row in rows}
 
 
-def newest(db: Database, place: Place, limit: int, *, after: int = LOWEST_ID, before: int = HIGHEST_ID) -> list[Message]:
+def all_visible(db: Database, chat: int, ids: Collection[int]) -> bool:
+    found: int = db.value(f"SELECT count(*) FROM visible WHERE {AMONG_IDS}", {"chat": chat, "ids": str(list(ids))})
+    return found == len(ids)
+
+
+def newest(
+    db: Database, place: Place, limit: int, *, after: int = LOWEST_ID, before: int = HIGHEST_ID
+) -> list[Message]:
     """The newest between two ids, oldest first."""
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key > {KEY_OF_ID_ZERO} + :after "
@@ -139,3 +146,11 @@ def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[M
 def last_arrival(db: Database, place: Place) -> int:
     last = db.value(f"SELECT max(arrival) FROM messages WHERE {HERE} AND arrival IS NOT NULL", place._asdict())
     return int(last or 0)
+
+
+def parents(db: Database, replies: Sequence[Message], page: Page) -> dict[int, Message]:
+    """What these messages reply to, where neither they nor the page hold it."""
+    if not replies:
+        return {}
+    targets = {m.reply_to for m in replies if m.reply_to is not None and not page.shows(m.reply_to)}
+    return get(db, replies[0].chat, targets - {message.id for message in replies})

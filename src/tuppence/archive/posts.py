@@ -119,3 +119,9 @@ def last_words(db: Database, seat: Seat) -> LastWords | None:
         seat,
     )
     return LastWords(*row) if row else None
+
+
+def prune(db: Database, before: float) -> bool:
+    """One short step. Whether there may be more."""
+    oldest = "SELECT id FROM outbox ORDER BY id LIMIT 1000"
+    return db.run(f"DELETE FROM outbox WHERE id IN ({oldest}) AND at < ?", (before,)).rowcount > 0

@@ -42,9 +42,3 @@ def caused_by(db: Database, member: int, since: float) -> int:
     """An outage's failed tries are not the member's doing."""
     query = "SELECT count(*) FROM turns WHERE member = ? AND at > ? AND outcome != ? AND cause != ?"
     return int(db.value(query, (member, since, Ending.FAILED, Cause.TASK)))
-
-
-def unprompted(db: Database, chat: int, since: float) -> list[tuple[float, bool]]:
-    """When each unprompted turn began, oldest first, and whether it posted."""
-    query = "SELECT at, posts FROM turns WHERE chat = ? AND at >= ? AND cause = ? ORDER BY at"
-    return [(at, posts > 0) for at, posts in db.rows(query, (chat, since, Cause.UNPROMPTED))]

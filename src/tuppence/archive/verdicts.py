@@ -23,14 +23,17 @@ class Reason(StrEnum):
     BOT_LOOP = "bot loop"
     FAILED = "failed"
     # Not addressed
+    COMMAND = "command"
+    OLD = "old"
     LOW_SCORE = "low score"
     OFF_HOURS = "off hours"
     COOLDOWN = "cooldown"
     BUSY = "busy"
-    WAITING = "waiting"
+    TALKATIVE = "talkative"
     SAVING = "saving"
     DECIDER_FAILED = "decider failed"
     BELOW_THRESHOLD = "below threshold"
+    SAME_BURST = "same burst"  # another message of its burst stands for it
     SHADOW = "shadow"
     JOINED = "joined"
 
@@ -72,20 +75,29 @@ def link(db: Database, chat: int, messages: Iterable[int], bot: int, turn: int) 
 
 def lapsed(db: Database, chat: int, bot: int, oldest: int) -> set[int]:
     """Messages from `oldest` on that addressed the bot and are not to be answered any more."""
-    query = f"SELECT message FROM verdicts WHERE chat = ? AND message >= ? AND bot = ? AND reason IN ({_marks(LAPSED)})"
-    return {row[0] for row in db.rows(query, (chat, oldest, bot, *LAPSED))}
+    query = f"SELECT message FROM verdicts WHERE chat = ? AND message >= ? AND bot = ? AND {_one_of(LAPSED)}"
+    return {row[0] for row in db.rows(query, (chat, oldest, bot))}
 
 
 def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
     """How many of the last `most` addressed messages came from other bots, not long ago."""
-    reasons = ", ".join(f"'{reason}'" for reason in ADDRESSED)
     query = (
-        "SELECT count(*) FROM (SELECT message, at FROM verdicts "
-        f"WHERE chat = :chat AND reason IN ({reasons}) ORDER BY message DESC LIMIT :most) "
-        f"JOIN messages ON key = {KEY_OF_ID_ZERO} + message WHERE kind = 'bot' AND at > :since"
+        f"SELECT count(*) FROM (SELECT message, at FROM verdicts WHERE chat = :chat AND {_one_of(ADDRESSED)} "
+        f"ORDER BY message DESC LIMIT :most) JOIN messages ON key = {KEY_OF_ID_ZERO} + message "
+        "WHERE kind = 'bot' AND at > :since"
     )
     return int(db.value(query, {"chat": chat, "since": since, "most": most}))
 
 
-def _marks(values: tuple[Reason, ...]) -> str:
-    return ", ".join("?" * len(values))
+def last_joined(db: Database, chat: int, most: int) -> list[tuple[int, float]]:
+    """The messages on which a bot last spoke unprompted, is about to, or would have in shadow mode; and when."""
+    query = (
+        "SELECT message, v.at FROM verdicts v INDEXED BY verdicts_to_join LEFT JOIN turns t ON t.id = v.turn "
+        f"WHERE v.chat = ? AND {_one_of((Reason.JOINED, Reason.SHADOW))} AND (t.outcome IS NULL OR t.posts) "
+        "ORDER BY message DESC LIMIT ?"
+    )
+    return [(message, at) for message, at in db.rows(query, (chat, most))]
+
+
+def _one_of(reasons: Iterable[Reason]) -> str:
+    return f"reason IN ({', '.join(repr(reason.value) for reason in reasons)})"

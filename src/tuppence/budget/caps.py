@@ -73,7 +73,9 @@ class Caps:
 
     def check_spent(self, charge: Charge, at: float) -> None:
         """A member's and a turn's caps count what is already spent."""
-        if charge.turn is not None and ledger.spent_in_turn(self._db, charge.turn) >= _or(charge.turn_cap, self.per_turn):
+        if charge.turn is not None and ledger.spent_in_turn(self._db, charge.turn) >= _or(
+            charge.turn_cap, self.per_turn
+        ):
             raise CapReached("turn", "budget.per_turn" if charge.turn_cap is None else "budget.per_task")
         if charge.member is not None and self._overspent(charge.member, at):
             raise CapReached("member", "budget.per_member_hourly")

@@ -136,7 +136,10 @@ class Door:
     def _has_room(self, model: Metered, charge: Charge, dollars: float, now: float) -> bool:
         """False while only others' reservations are in the way: most of those will come back."""
         self._caps.check_spent(charge, now)
-        if model.calls_per_day and ledger.calls_to(self._db, model.name, self._caps.midnight(now)) >= model.calls_per_day:
+        if (
+            model.calls_per_day
+            and ledger.calls_to(self._db, model.name, self._caps.midnight(now)) >= model.calls_per_day
+        ):
             raise CapReached("calls", f"calls_per_day of {model.name}", self._caps.day(now))
         room = True
         for cap in self._caps.shared(charge.seat.chat if charge.seat else None, now):

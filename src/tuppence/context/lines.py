@@ -133,6 +133,7 @@ class Writer:
             self._above = message
 
     def described(self, message: Message) -> None:
+        self._page.placeholders.remove(message.id)
         self.aside(f"[line {self._page.number(message.id)} is] {contain(placeholder(message))}")
 
     def label(self, sender: Sender) -> str:
@@ -165,6 +166,8 @@ class Writer:
     def _line(self, message: Message, limit: int, *, alone: bool = False) -> str:
         above = None if alone else self._above
         number = self._page.number(message.id)
+        if message.media and not message.description and message.id not in self._page.placeholders:
+            self._page.placeholders.append(message.id)
         speaker = "" if above and above.sender == message.sender else spaced(self.label(message.sender))
         if message.reply_to is None:
             link = ""

@@ -14,7 +14,8 @@ class Page:
     newest: int | None = None  # the highest message id shown as a chat line
     date: int = 0  # of that message
     stamped: int = 0  # the date in the last time stamp
-    awaited: list[int] = field(default_factory=list)  # messages shown before their media was described
+    placeholders: list[int] = field(default_factory=list)  # messages whose media was shown undescribed
+    awaited: list[int] = field(default_factory=list)  # messages whose description a turn did not get in time
     stickers: list[str] = field(default_factory=list)  # media keys by sticker number, from 1
     pins: list[int] = field(default_factory=list)
 

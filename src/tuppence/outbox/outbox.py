@@ -143,4 +143,4 @@ class Outbox:
         if entry.turn is not None:
             turns.count_post(db, entry.turn)
             if entry.settles:
-                debts.settle(db, entry.seat, entry.turn)
+                debts.settle(db, entry.turn)

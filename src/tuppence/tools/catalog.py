@@ -6,6 +6,7 @@ from typing import Any
 
 from tuppence.config.settings import ToolName
 from tuppence.deployment import Deployment
+from tuppence.media.senses import Senses
 from tuppence.tools.scene import Scene, Tool
 from tuppence.tools.send import send_tool
 
@@ -21,8 +22,10 @@ def _landed(module: str, name: str) -> Any:
 
 
 class Catalog:
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment = deployment
+    def __init__(self, deployment: Deployment, senses: Senses) -> None:
+        self._deployment, self._senses = deployment, senses
+        self.tasks: Any = None
+        self.reminders: Any = None
         self._groups: dict[ToolName, list[Tool]] = {}
         self._mcp: Any = None
         self._workspaces: Any = None
@@ -37,6 +40,18 @@ class Catalog:
             scripts = scripts_class(settings.code)
             stack.push_async_callback(scripts.close)
             self._groups["code"] = [scripts.tool]
+        if tasks_class := _landed(
+            "tools.task", "Tasks"
+        ):  # Tasks(deployment, tools_of_chat): .tool, .resume(), .stop(chat)
+            self.tasks = tasks_class(self._deployment, self.tools)
+            self._groups["task"] = [self.tasks.tool]
+        if reminders_class := _landed("tools.remind", "Reminders"):  # Reminders(deployment): .tool, .resume()
+            self.reminders = reminders_class(self._deployment)
+            self._groups["remind"] = [self.reminders.tool]
+        if look_tool := _landed("tools.look", "look_tool"):  # look_tool(senses) -> Tool
+            self._groups["look"] = [look_tool(self._senses)] if settings.media.mode != "off" else []
+        if draw := _landed("tools.draw", "draw"):
+            self._groups["draw"] = [draw] if self._deployment.roster.painter else []
         if settings.workspace.enabled:
             from tuppence.tools.workspace import workspace_tools
 
@@ -54,6 +69,11 @@ class Catalog:
         stickers = settings.media.mode != "off"
         self._send = send_tool(stickers=stickers, read_file=None)
         self._send_with_files = send_tool(stickers=stickers, read_file=self._read_file)
+
+    def resume(self) -> None:
+        for errands in (self.tasks, self.reminders):
+            if errands:
+                errands.resume()
 
     def built_in(self, chat: int) -> list[Tool]:
         wanted = self._deployment.served[chat].tools

@@ -59,7 +59,7 @@ def send_tool(*, stickers: bool, read_file: FileReader | None) -> Tool:
         if not repeated:
             raise ToolError("there is nothing to send")
         if scene.closing and scene.charge.turn is not None:
-            debts.settle(scene.deployment.db, scene.seat, scene.charge.turn)
+            debts.settle(scene.deployment.db, scene.charge.turn)
         return Output("not posted: you have just said that", ends_turn=True)
 
     return send

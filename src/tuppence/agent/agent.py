@@ -1,0 +1,113 @@
+"""Keeps one task for each conversation that has work. An idle conversation holds no memory."""
+
+import asyncio
+import logging
+
+from tuppence.agent.conversation import MOST_STRIKES, Conversation, Faculties, Invitation
+from tuppence.agent.duties import write_off
+from tuppence.agent.epochs import Epochs
+from tuppence.agent.summariser import Summariser
+from tuppence.archive import conversations, debts
+from tuppence.archive.database import StorageError
+from tuppence.archive.verdicts import Reason
+from tuppence.chat import Seat
+from tuppence.deployment import Deployment
+from tuppence.media.senses import Senses
+from tuppence.models.types import ModelError
+from tuppence.tools.catalog import Catalog
+
+log = logging.getLogger(__name__)
+
+UNPROMPTED_LIFETIME = 60
+LONGEST_HOLD = 15
+LONGEST_PAUSE = 300
+TURNS_AT_ONCE = 200
+
+
+class Agent:
+    def __init__(self, deployment: Deployment, catalog: Catalog, senses: Senses) -> None:
+        self._deployment, self._db = deployment, deployment.db
+        self.summariser = Summariser(deployment)
+        self._faculties = Faculties(catalog, senses, Epochs(deployment, catalog, senses), self.summariser)
+        self._awake: dict[Seat, tuple[Conversation, asyncio.Event]] = {}
+        self._held_until: dict[Seat, float] = {}
+        self._slots = asyncio.Semaphore(TURNS_AT_ONCE)
+        deployment.wake = self.wake
+
+    def resume(self) -> None:
+        for seat in debts.seats(self._db):
+            if seat.bot in self._deployment.bots:
+                self.wake(seat)
+
+    def wake(self, seat: Seat) -> None:
+        """The seat is claimed before anything is awaited, so two turns never run in it at once."""
+        if seat in self._awake:
+            self._awake[seat][1].set()
+        else:
+            self._awake[seat] = Conversation(self._deployment, self._faculties, seat), asyncio.Event()
+            self._deployment.background.spawn(self._serve(*self._awake[seat]))
+
+    def invite(self, seat: Seat, message: int) -> None:
+        self.wake(seat)
+        self._awake[seat][0].invitation = Invitation(message, self._deployment.clock() + UNPROMPTED_LIFETIME)
+
+    def hold(self, seats: set[Seat], seconds: float) -> None:
+        """Delays their next turns, because more of the same is on its way."""
+        for seat in seats & self._awake.keys():
+            self._held_until[seat] = max(self._held_until.get(seat, 0), self._deployment.clock() + seconds)
+
+    @property
+    def awake(self) -> set[Seat]:
+        return set(self._awake)
+
+    def is_busy(self, seat: Seat) -> bool:
+        return seat in self._awake
+
+    async def _serve(self, conversation: Conversation, woken: asyncio.Event) -> None:
+        deployment, seat = self._deployment, conversation.seat
+        failures = faults = 0
+        try:
+            while conversation.has_work():
+                try:
+                    await self._await_hold(seat)
+                    await deployment.outbox.drain(seat)  # An answer from before a restart goes first.
+                    async with self._slots:
+                        await conversation.take_turn()
+                    failures = faults = 0
+                    continue
+                except (ModelError, StorageError) as error:
+                    log.warning("chat %s: the answer has to wait: %s", seat.chat, error)
+                except Exception:
+                    log.exception("chat %s: a turn failed", seat.chat)
+                    faults += 1
+                    self._get_past_fault(seat, faults)
+                failures += 1
+                await _pause(min(2**failures, LONGEST_PAUSE), woken)
+        finally:
+            del self._awake[seat]
+            self._held_until.pop(seat, None)
+        if (moved := deployment.served.current_id(seat.chat)) != seat.chat:
+            self.wake(seat._replace(chat=moved))
+
+    async def _await_hold(self, seat: Seat) -> None:
+        clock = self._deployment.clock
+        latest = clock() + LONGEST_HOLD
+        while (wait := min(self._held_until.get(seat, 0), latest) - clock()) > 0.001:
+            await asyncio.sleep(wait)
+
+    def _get_past_fault(self, seat: Seat, faults: int) -> None:
+        """A fault of ours must not silence the chat: first drop the stored epoch, then what is owed."""
+        if faults > 1:
+            conversations.end_epoch(self._db, seat, "a turn failed")
+        if faults >= MOST_STRIKES:
+            write_off(self._deployment, seat, debts.owed(self._db, seat), Reason.FAILED)
+
+
+async def _pause(seconds: float, woken: asyncio.Event) -> None:
+    """A new question cuts a long wait short, so that the end of an outage shows at once."""
+    woken.clear()
+    await asyncio.sleep(1)
+    try:
+        await asyncio.wait_for(woken.wait(), seconds - 1)
+    except TimeoutError:
+        return

@@ -1,0 +1,78 @@
+"""Which debts a conversation should answer now. The others are written off here, each with its reason."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tuppence.archive import chats, debts, hiding, messages, verdicts
+from tuppence.archive.debts import Debt
+from tuppence.archive.verdicts import Reason
+from tuppence.budget.caps import HOUR, CapReached
+from tuppence.chat import Message, Seat
+from tuppence.config.phrases import phrase
+from tuppence.deployment import Deployment
+
+MUTE_RECHECK = 600
+
+
+@dataclass(frozen=True)
+class Duties:
+    debts: list[Debt]
+    messages: dict[int, Message]  # those of the debts
+
+
+def duties(deployment: Deployment, seat: Seat) -> Duties:
+    db, now = deployment.db, deployment.clock()
+    if not (owed := debts.owed(db, seat)):
+        return Duties([], {})
+    asked = messages.get(db, seat.chat, [debt.message for debt in owed if debt.message is not None])
+    paused, muted = chats.state(db, seat.chat).paused, chats.standings(db, seat.chat).get(seat.bot) is not None
+    members = {debt.member for debt in owed if now - debt.date <= HOUR}
+    ignored = {member for member in members if hiding.is_ignored(db, seat.chat, member)}
+    capped = {member for member in members if not deployment.caps.may_ask(member, now)}
+    due = []
+    with db.transaction():
+        for debt in owed:
+            obstacles = (
+                (Reason.STALE, now - debt.date > HOUR),
+                (Reason.HIDDEN, debt.member in ignored or (debt.message is not None and debt.message not in asked)),
+                (Reason.PAUSED, paused),
+                (Reason.MUTED, muted),
+                (Reason.CAPPED, debt.member in capped),
+            )
+            match next((reason for reason, holds in obstacles if holds), None):
+                case None:
+                    due.append(debt)
+                case Reason.CAPPED:
+                    announce(deployment, seat, [debt], CapReached("member", "the member's hourly cap"))
+                case reason:
+                    write_off(deployment, seat, [debt], reason)
+    return Duties(due, {debt.message: asked[debt.message] for debt in due if debt.message is not None})
+
+
+def write_off(deployment: Deployment, seat: Seat, owed: Iterable[Debt], reason: Reason) -> None:
+    with deployment.db.transaction():
+        for debt in owed:
+            debts.write_off(deployment.db, debt)
+            if debt.message is not None:
+                verdicts.revise(deployment.db, seat.chat, debt.message, seat.bot, reason)
+
+
+def announce(deployment: Deployment, seat: Seat, owed: list[Debt], cap: CapReached) -> None:
+    """One fixed notice for each cap and period, in place of an answer."""
+    if not owed:
+        return
+    last, now = owed[-1], deployment.clock()
+    kind = "daily" if cap.kind == "calls" else cap.kind
+    once = {"member": f"{last.member} {now // HOUR}", "turn": f"debt {last.id}"}.get(kind, cap.period)
+    with deployment.db.transaction():
+        text = phrase(deployment.served[seat.chat].language, f"capped-{kind}")
+        deployment.outbox.notify(f"capped {seat.chat} {kind} {once}", seat, text, last.message)
+        write_off(deployment, seat, owed, Reason.CAPPED)
+
+
+async def recheck_mute(deployment: Deployment, seat: Seat) -> None:
+    """Telegram reports no end to a timed mute, nor a change in what all members may do. Asking is free."""
+    muted = chats.standings(deployment.db, seat.chat).get(seat.bot)
+    if muted is not None and deployment.clock() - muted > MUTE_RECHECK:
+        can_post = await deployment.bots[seat.bot].messenger.can_post(seat.chat)
+        chats.set_muted(deployment.db, seat.chat, seat.bot, None if can_post else deployment.clock())

@@ -1,0 +1,102 @@
+"""When an epoch ends, and what the next one starts with."""
+
+import hashlib
+import logging
+
+from tuppence.archive import chats, conversations, messages, summaries
+from tuppence.archive.conversations import Epoch, Head
+from tuppence.chat import Message, Seat, is_private
+from tuppence.context import prompts
+from tuppence.context.lines import GRAMMAR
+from tuppence.context.tokens import estimate
+from tuppence.context.window import Room, cheapest_span, is_due
+from tuppence.deployment import Deployment
+from tuppence.media.senses import Senses
+from tuppence.models.types import ChatModel, Prompt
+from tuppence.tools.catalog import Catalog
+
+log = logging.getLogger(__name__)
+
+
+class Epochs:
+    def __init__(self, deployment: Deployment, catalog: Catalog, senses: Senses) -> None:
+        self._deployment, self._db, self._catalog, self._senses = deployment, deployment.db, catalog, senses
+
+    def room(self, epoch: Epoch, model: ChatModel) -> Room:
+        settings = self._deployment.settings
+        return Room.within(model.window, epoch.meter.ceiling, settings.context.keep_tokens, settings.turn.output_tokens)
+
+    def ready(self, epoch: Epoch, model: ChatModel, owed: set[int]) -> Epoch:
+        """The epoch that the next turn should use: this one, or a new one. Owed messages are left to its first batch."""
+        fingerprint = self._fingerprint(epoch.seat, model)
+        if epoch.head and (reason := self._reason_to_end(epoch, model, fingerprint)):
+            conversations.end_epoch(self._db, epoch.seat, reason)
+            epoch = conversations.load(self._db, epoch.seat)
+        if epoch.head is None:
+            self._open(epoch, model, fingerprint, owed)
+        return epoch
+
+    def awaits_summary(self, epoch: Epoch, model: ChatModel) -> bool:
+        return self._is_due(epoch, model) and not self._is_covered(epoch, model)
+
+    def _reason_to_end(self, epoch: Epoch, model: ChatModel, fingerprint: str) -> str | None:
+        if epoch.head and epoch.head.fingerprint != fingerprint:
+            return "the model, persona or tools changed"
+        if not self._is_due(epoch, model):
+            return None
+        if self._is_covered(epoch, model):
+            return "starting afresh was cheaper"
+        return "the window was full" if epoch.meter.size(epoch.steps) >= self.room(epoch, model).soft else None
+
+    def _is_due(self, epoch: Epoch, model: ChatModel) -> bool:
+        deployment, size, now = self._deployment, epoch.meter.size(epoch.steps), self._deployment.clock()
+        summary_price = (deployment.roster.summary or model).price(now)
+        span = deployment.settings.context.span or cheapest_span(epoch.meter, size, model.price(now), summary_price)
+        return is_due(epoch.meter, size, span, self.room(epoch, model))
+
+    def _is_covered(self, epoch: Epoch, model: ChatModel) -> bool:
+        """Whether the summary covers every message that a new epoch would leave out."""
+        kept, place = self._kept(epoch, model), epoch.seat.place
+        through = summaries.get(self._db, place).through
+        return not kept or not messages.newest(self._db, place, 1, after=through, before=kept[0].id)
+
+    def _kept(self, epoch: Epoch, model: ChatModel) -> list[Message]:
+        keep = self._deployment.settings.context.keep_messages
+        recent = messages.recent(self._db, epoch.seat.place, epoch.cursor, keep, self._deployment.bots)
+        return prompts.fit(recent, self.room(epoch, model).keep)
+
+    def _open(self, epoch: Epoch, model: ChatModel, fingerprint: str, owed: set[int]) -> None:
+        seat, db = epoch.seat, self._db
+        kept = [message for message in self._kept(epoch, model) if message.id not in owed]
+        start = prompts.Opening(
+            title=None if is_private(seat.chat) else chats.state(db, seat.chat).title,
+            summary=summaries.get(db, seat.place).text,
+            messages=kept,
+            parents=messages.parents(db, kept, epoch.page),
+        )
+        system = self._system(seat) + self._senses.sticker_catalog(seat, epoch.page)
+        head = Head(fingerprint, system, tuple(tool.spec for tool in self._catalog.tools(seat.chat).values()))
+        opening = prompts.opening(epoch.page, self._deployment.reader(seat), start, self.room(epoch, model).keep)
+        epoch.meter = epoch.meter.restarted(estimate(system + repr(head.tools) + opening))
+        conversations.begin(db, epoch, head, Prompt(opening))
+        log.info("chat %s: epoch %s begins (%s) with %s messages", seat.chat, epoch.number, epoch.reason, len(kept))
+
+    def _system(self, seat: Seat) -> str:
+        deployment, bot = self._deployment, self._deployment.bots[seat.bot].settings
+        persona = deployment.personas[deployment.served[seat.chat].persona or bot.persona]
+        return prompts.system(bot.name, bot.aliases, persona)
+
+    def _fingerprint(self, seat: Seat, model: ChatModel) -> str:
+        """Of what the owner chose. What drifts by itself (stickers' descriptions, MCP tools) waits for a new epoch."""
+        settings, chat = self._deployment.settings, self._deployment.served[seat.chat]
+        chosen = (
+            GRAMMAR,
+            model.identity,
+            self._system(seat),
+            [tool.spec for tool in self._catalog.built_in(seat.chat)],
+            [(server.name, server.tools) for server in settings.mcp if "mcp" in chat.tools],
+            self._deployment.bots[seat.bot].settings.sticker_sets,
+            settings.media.mode,
+            chat.timezone,
+        )
+        return hashlib.sha256(repr(chosen).encode()).hexdigest()[:16]

@@ -1,0 +1,57 @@
+"""Brings a place's summary up to date, beside the conversation and after its reply."""
+
+import asyncio
+import logging
+
+from tuppence.archive import messages, summaries
+from tuppence.archive.ledger import Charge, Purpose
+from tuppence.archive.summaries import Summary
+from tuppence.budget.caps import CapReached
+from tuppence.chat import Place, Seat
+from tuppence.context import summary
+from tuppence.context.tokens import clip
+from tuppence.deployment import Deployment
+from tuppence.models.types import ModelError
+
+log = logging.getLogger(__name__)
+
+MOST_MESSAGES = 3000  # more than a request's tokens can hold
+FIRST_PAUSE, LONGEST_PAUSE = 60, 6 * 3600
+
+
+class Summariser:
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment, self._db = deployment, deployment.db
+        self.at_work: dict[Place, asyncio.Task[bool]] = {}
+
+    def start(self, seat: Seat) -> None:
+        if self._deployment.clock() >= summaries.get(self._db, seat.place).retry_at:
+            self.summarise(seat)
+
+    def summarise(self, seat: Seat) -> asyncio.Task[bool]:
+        """One at a time for a place. Its result is False, with the old summary kept, if it fails."""
+        if seat.place not in self.at_work:
+            self.at_work[seat.place] = self._deployment.background.spawn(self._summarise(seat))
+            self.at_work[seat.place].add_done_callback(lambda _: self.at_work.pop(seat.place))
+        return self.at_work[seat.place]
+
+    async def _summarise(self, seat: Seat) -> bool:
+        deployment, db, place = self._deployment, self._db, seat.place
+        old = summaries.get(db, place)
+        if not (said := messages.newest(db, place, MOST_MESSAGES, after=old.through)):
+            return True
+        model = deployment.roster.summary or deployment.model_for(seat.chat)
+        request = summary.request(old.text, said, deployment.reader(seat), model.window)
+        try:
+            paid = await deployment.door.ask(model, request, Charge(Purpose.SUMMARY, seat))
+            text = clip(deployment.secrets.redact(paid.value.text).strip(), request.max_output)
+        except (ModelError, CapReached) as error:
+            log.warning("chat %s: no summary for now: %s", seat.chat, error)
+            text = ""
+        with db.transaction():
+            if summaries.get(db, place) != old or not messages.all_visible(db, seat.chat, [m.id for m in said]):
+                return False  # Something that it read was hidden or erased meanwhile.
+            retry_at = deployment.clock() + min(FIRST_PAUSE * 2**old.failures, LONGEST_PAUSE)
+            failed = old._replace(failures=old.failures + 1, retry_at=retry_at)
+            summaries.put(db, place, Summary(text, said[-1].id) if text else failed)
+        return bool(text)

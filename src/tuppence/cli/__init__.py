@@ -1,0 +1,49 @@
+"""The `tuppence` command."""
+
+import importlib
+import os
+import sys
+
+import typer
+
+from tuppence.errors import OwnerError
+
+app = typer.Typer(
+    help="An LLM agent that lives in Telegram groups for a few cents a day.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+# Scaffolding, until each of these modules exists.
+for _name, _where in {
+    "demo": "offline.demo", "init": "setup.init", "run": "run.run", "doctor": "setup.doctor",
+    "service": "setup.service", "status": "reports.status", "why": "reports.why", "panel": "panel.panel",
+    "search": "archive.search", "import": "archive.import_export", "forecast": "offline.forecast",
+    "forget": "archive.forget", "backup": "archive.backup",
+}.items():  # fmt: skip
+    _module, _function = _where.split(".")
+    try:
+        app.command(_name)(getattr(importlib.import_module(f"tuppence.cli.{_module}"), _function))
+    except (ImportError, AttributeError):
+        pass
+
+
+def main() -> None:
+    os.umask(0o077)  # The archive holds other people's words.
+    try:
+        app()
+    except OwnerError as error:
+        sys.exit(str(error))
+    except Exception:
+        import logging
+
+        logging.getLogger(__name__).exception("tuppence has a fault; please report it")  # The formatter redacts.
+        sys.exit(1)

@@ -1,0 +1,123 @@
+"""Stores a batch of events together with what each asks of the bots. Only then may it be acknowledged."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from tuppence.agent.agent import Agent
+from tuppence.archive import chats, debts, files, messages, verdicts
+from tuppence.archive.messages import Stored
+from tuppence.archive.verdicts import Reason, Verdict
+from tuppence.attention.addressing import addressees
+from tuppence.attention.gates import Gates
+from tuppence.chat import Message, Seat
+from tuppence.commands.dispatch import Commands
+from tuppence.deployment import Bot, Deployment
+from tuppence.messenger import Event, Heard, Migrated, Standing
+
+log = logging.getLogger(__name__)
+
+ALBUM_WAIT = 1.0
+BACKLOG_WAIT = 1.0
+BACKLOG_AGE = 60  # A message this old on arrival is part of a backlog, as is a nearly full batch.
+BACKLOG_SIZE = 90
+BOT_EXCHANGES = 4  # answers to other bots with no member's in between, in a day
+DAY = 24 * 3600
+
+
+@dataclass
+class Routed:
+    """What is to be done once the batch is stored."""
+
+    commands: list[Heard] = field(default_factory=list)
+    unaddressed: list[Heard] = field(default_factory=list)
+    owing: set[Seat] = field(default_factory=set)
+    albums: set[Seat] = field(default_factory=set)
+
+
+class Intake:
+    def __init__(self, deployment: Deployment, agent: Agent, gates: Gates, commands: Commands) -> None:
+        self._deployment, self._db = deployment, deployment.db
+        self._agent, self._gates, self._commands = agent, gates, commands
+        self._strangers: set[int] = set()
+
+    async def receive(self, bot: Bot, events: Sequence[Event]) -> None:
+        """Safe to repeat. If it raises, the batch must be offered again."""
+        routed = Routed()
+        with self._db.transaction(durable=True):
+            for event in events:
+                self._take(bot, event, routed)
+        try:
+            for heard in routed.commands:
+                await self._commands.run(bot, heard)
+        finally:
+            for seat in routed.owing:
+                self._agent.wake(seat)
+        self._agent.hold(routed.albums, ALBUM_WAIT)
+        if self._is_backlog(events):  # Its questions should get one answer, not one for each batch.
+            self._agent.hold(self._agent.awake, BACKLOG_WAIT)
+        for heard in routed.unaddressed:
+            self._gates.hear(heard)
+
+    def _take(self, bot: Bot, event: Event, routed: Routed) -> None:
+        served = self._deployment.served
+        match event:
+            case Migrated(old, new):
+                served.migrate(old, new)
+                routed.owing.update(seat for seat in debts.seats(self._db) if seat.chat == new)
+            case Standing(chat, can_post) if chat in served:
+                chats.set_muted(self._db, chat, bot.id, None if can_post else self._deployment.clock())
+            case Heard(message) if message.chat in served and bot in self._deployment.bots_in(message.chat):
+                self._hear(bot, event, routed)
+            case Heard(message) if message.chat not in served:
+                routed.commands += [event] if event.command else []  # An owner may be pairing it.
+                if message.chat not in self._strangers and len(self._strangers) < 1000:
+                    self._strangers.add(message.chat)
+                    log.info("chat %s is not in telegram.chats, so it is ignored", message.chat)
+
+    def _hear(self, bot: Bot, heard: Heard, routed: Routed) -> None:
+        db, message = self._db, self._without_secrets(heard.message)
+        heard, seat = replace(heard, message=message), Seat(bot.id, *message.place)
+        is_command = self._commands.is_ours(heard)
+        chats.seen(db, message.chat, heard.chat_title, bot.id)
+        if heard.parent:
+            messages.store_parent(db, self._without_secrets(heard.parent))
+            files.keep_handle(db, bot.id, heard.parent.media, heard.parent_handle)
+        files.keep_handle(db, bot.id, message.media, heard.handle)
+        stored = messages.store(db, message, hidden=is_command)
+        if message.album:
+            routed.albums.add(seat)
+        if is_command:
+            routed.commands += [] if message.edited else [heard]
+        elif message.sender.id in self._deployment.bots:
+            return  # Our bots read each other in the archive, and never wake each other.
+        elif addressed := addressees(heard, self._deployment.bots_in(message.chat)):
+            if bot in addressed[1] and self._owe(seat, message, addressed[0]):
+                routed.owing.add(seat)
+        elif stored is Stored.NEW and not heard.command:
+            routed.unaddressed.append(heard)
+
+    def _owe(self, seat: Seat, message: Message, reason: Reason) -> bool:
+        """Once for each message and bot, whatever is replayed or edited."""
+        db, now = self._db, self._deployment.clock()
+        earlier = [verdict for verdict in verdicts.on(db, seat.chat, message.id) if verdict.bot == seat.bot]
+        if any(v.turn is not None or v.reason in (*verdicts.ADDRESSED, *verdicts.LAPSED) for v in earlier):
+            return False
+        if (
+            message.sender.kind == "bot"
+            and verdicts.answers_to_bots(db, seat.chat, now - DAY, BOT_EXCHANGES) >= BOT_EXCHANGES
+        ):
+            reason = Reason.BOT_LOOP
+        verdicts.put(db, Verdict(seat.chat, message.id, seat.bot, now, reason))
+        if reason is not Reason.BOT_LOOP:
+            debts.add(db, seat, message.sender.id, message.date, message=message.id)
+        return reason is not Reason.BOT_LOOP
+
+    def _without_secrets(self, message: Message) -> Message:
+        redact = self._deployment.secrets.redact
+        text, quote = redact(message.text), message.quote and redact(message.quote)
+        return message if (text, quote) == (message.text, message.quote) else replace(message, text=text, quote=quote)
+
+    def _is_backlog(self, events: Sequence[Event]) -> bool:
+        dates = [max(event.message.date, event.message.edited) for event in events if isinstance(event, Heard)]
+        return len(events) >= BACKLOG_SIZE or (bool(dates) and self._deployment.clock() - max(dates) > BACKLOG_AGE)

@@ -1,0 +1,1 @@
+"""Pictures, voices and stickers: looked at only when a turn needs them."""
