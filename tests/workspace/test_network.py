@@ -1,10 +1,9 @@
 import asyncio
 import shutil
+import subprocess
 
 import psutil
 import pytest
-
-from tuppence.workspace.sandbox import SYSTEM_PATH
 
 ALLOWED = [".example.org", "files.example.org"]
 STATUS = "curl -s --noproxy '' -o /dev/null -w '%{http_code}' "
@@ -71,8 +70,11 @@ async def test_a_proxy_that_crashed_comes_back(island):
     assert (await bot.run("curl -s files.example.org")).output == "hello\n"
 
 
-@pytest.mark.skipif(not shutil.which("uv", path=SYSTEM_PATH), reason="uv is not installed for the whole system")
-async def test_uv_installs_from_an_allowed_host(island):
-    bot = await island(allowed_hosts=ALLOWED)
+async def test_uv_installs_from_an_allowed_host(island, tmp_path):
+    # What is on the PATH may be only a version manager's shim.
+    real_uv = subprocess.check_output(["uv", "run", "--no-project", "--offline", "printenv", "UV"], text=True).strip()
+    (programs := tmp_path / "tools/bin").mkdir(parents=True)
+    shutil.copy(real_uv, programs)
+    bot = await island(allowed_hosts=ALLOWED, toolchain=str(programs.parent))
     uv = "SSL_CERT_FILE=$PWD/cert uv run -q --default-index https://files.example.org/simple --with greeting"
     assert (await bot.run(f"curl -sO files.example.org/cert; {uv} python -m greeting")).output == "installed\n"

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
+from tuppence.workspace.sandbox import CHUNK
+
 MB = 1 << 20
 DISK_RESERVE = 256 * MB  # left for the archive, whatever the chats' own limits add up to
 OUTPUT_KEPT = 3000  # bytes from each end
@@ -21,7 +23,7 @@ class Output:
         self._kept, self._total = bytearray(), 0
 
     async def collect(self, stream: asyncio.StreamReader) -> str | None:
-        while chunk := await stream.read(1 << 16):
+        while chunk := await stream.read(CHUNK):
             self._total += len(chunk)
             self._kept += chunk
             del self._kept[OUTPUT_KEPT:-OUTPUT_KEPT]

@@ -6,7 +6,7 @@ import os
 import shlex
 import signal
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE, STDOUT
@@ -16,6 +16,7 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 SHOWN = """/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ld.so.cache /etc/ssl/certs /etc/fonts
     /etc/ImageMagick-6 /etc/ImageMagick-7"""
 UNUSED_UID = 60_999  # in a range that neither Debian nor systemd hands out
+CHUNK = 1 << 16  # Copying a large file in one piece would stall the event loop.
 ISOLATION = """--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --clearenv
     --uid 1000 --gid 1000 --hostname box --proc /proc --dev /dev --setenv LANG C.UTF-8
     --size 67108864 --tmpfs /dev/shm --size 268435456 --tmpfs /tmp"""
@@ -87,11 +88,18 @@ async def sandbox(
                 raise WorkspaceError(f"the sandbox did not start: {last_line(error.partial)}") from None
             pid = json.loads(os.pread(int(info), 4096, 0))["child-pid"]
             cleanup.callback(os.close, init := os.pidfd_open(pid))
-            process.stdin.write(b"\n" + stdin)
-            process.stdin.close()
+            cleanup.callback(asyncio.create_task(_open_gate(process.stdin, stdin)).cancel)
             yield Running(process, process.stdout, Path(f"/proc/{pid}/root/proc"))
         finally:
             await _end(await spawning, init)
+
+
+async def _open_gate(pipe: asyncio.StreamWriter, content: bytes) -> None:
+    with closing(pipe), suppress(ConnectionError):  # The program need not read its input.
+        pipe.write(b"\n")
+        for start in range(0, len(content), CHUNK):
+            pipe.write(content[start : start + CHUNK])
+            await pipe.drain()
 
 
 async def _end(process: asyncio.subprocess.Process, init: int | None) -> None:

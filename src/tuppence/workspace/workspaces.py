@@ -1,6 +1,7 @@
 """Commands and files, by chat. This process never opens a path in a workspace: it could be a link to the host's."""
 
 import asyncio
+import io
 import shutil
 import sys
 from collections import defaultdict
@@ -14,7 +15,16 @@ from tuppence.config.settings import WorkspaceSettings
 from tuppence.errors import OwnerError
 from tuppence.workspace.limits import FULL, MB, Output, disk_nearly_full, out_of_memory, over_quota, spare_disk
 from tuppence.workspace.proxy import BRIDGE, Proxy
-from tuppence.workspace.sandbox import SHOWN, SYSTEM_PATH, Mount, Running, WorkspaceError, sandbox, writable_folder
+from tuppence.workspace.sandbox import (
+    CHUNK,
+    SHOWN,
+    SYSTEM_PATH,
+    Mount,
+    Running,
+    WorkspaceError,
+    sandbox,
+    writable_folder,
+)
 from tuppence.workspace.syscalls import seccomp_filter
 
 NOTABLE = ("python3", "uv", "node", "git", "ffmpeg", "magick", "convert", "rg", "curl", "jq", "gcc", "chromium")
@@ -140,8 +150,10 @@ class Workspaces:
 
     async def _captured(self, key: Key, program: list[str], options: Sequence[str] = ()) -> tuple[int, bytes]:
         async with await self._sandbox(key, ["timeout", "-v", "30", *program], options=options) as running:
-            output = await running.output.read()
-            return await running.process.wait(), output
+            output = io.BytesIO()
+            while chunk := await running.output.read(CHUNK):
+                output.write(chunk)
+            return await running.process.wait(), output.getvalue()
 
     async def _sandbox(
         self,
