@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from tests.fakes.provider import call
+from tests.stage import eventually
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import McpSettings
 from tuppence.context.tokens import estimate
@@ -27,28 +29,23 @@ async def started(*settings, **variables):
     secrets = Secrets(variables)
     servers = McpServers(settings, secrets)
 
-    async def call(tool, /, **arguments):
+    async def use(tool, /, **arguments):
         scene = Scene(SimpleNamespace(secrets=secrets), None, None, {t.spec.name: t for t in servers.tools()}, None)
         return await answer_call(scene, ToolCall("1", tool, json.dumps(arguments)))
 
     servers.start()
     try:
-        yield servers, call
+        yield servers, use
     finally:
         await servers.close()
-
-
-async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.02)
 
 
 async def test_allowed_tools_are_offered_in_the_owners_order_and_work(monkeypatch):
     monkeypatch.setenv("OTHER_KEY", "not-for-the-shop")
     tools = ["stock", "read-variable", "absent", "leaflet", "pid"]
     shop = McpSettings(name="shop", command=SERVER, env=["SHOP_KEY"], tools=tools)
-    async with started(shop, SHOP_KEY="open-sesame") as (servers, call):
-        await until(servers.tools)
+    async with started(shop, SHOP_KEY="open-sesame") as (servers, use):
+        await eventually(servers.tools)
         assert [t.spec.name for t in servers.tools()] == [
             "shop_stock",
             "shop_read_variable",
@@ -56,30 +53,30 @@ async def test_allowed_tools_are_offered_in_the_owners_order_and_work(monkeypatc
             "shop_pid",
         ]
         assert servers.tools()[0].spec.parameters["required"] == ["item"]
-        assert (await call("shop_stock", item="kite")).data == {"item": "kite", "colour": "red", "count": 3}
-        assert (await call("shop_stock", item="gin")).text.endswith("we sell no gin ask at the desk")
-        assert "no such tool" in (await call("shop_crash")).text
-        assert (await call("shop_read_variable", name="SHOP_KEY")).text == "[secret]"
-        assert (await call("shop_read_variable", name="OTHER_KEY")).text == "unset"
-        assert estimate((await call("shop_leaflet")).text) <= RESULT_TOKENS
-        pid = int((await call("shop_pid")).text)
+        assert (await use("shop_stock", item="kite")).data == {"item": "kite", "colour": "red", "count": 3}
+        assert (await use("shop_stock", item="gin")).text.endswith("we sell no gin ask at the desk")
+        assert "no such tool" in (await use("shop_crash")).text
+        assert (await use("shop_read_variable", name="SHOP_KEY")).text == "[secret]"
+        assert (await use("shop_read_variable", name="OTHER_KEY")).text == "unset"
+        assert estimate((await use("shop_leaflet")).text) <= RESULT_TOKENS
+        pid = int((await use("shop_pid")).text)
     assert not psutil.pid_exists(pid)
 
 
 async def test_a_server_that_dies_or_hangs_is_an_error_line_and_keeps_its_tools(tmp_path, monkeypatch):
     sign = tmp_path / "closed"
     shop = McpSettings(name="shop", command=SERVER, env=["CLOSED_SIGN"], tools=["pid", "crash", "hang"])
-    async with started(shop, CLOSED_SIGN=str(sign)) as (servers, call):
-        await until(servers.tools)
+    async with started(shop, CLOSED_SIGN=str(sign)) as (servers, use):
+        await eventually(servers.tools)
         specs = [tool.spec for tool in servers.tools()]
-        assert "did not answer" in (await call("shop_crash")).text
+        assert "did not answer" in (await use("shop_crash")).text
         sign.touch()
-        assert (await call("shop_pid")).text == "error: the shop server is down"
+        assert (await use("shop_pid")).text == "error: the shop server is down"
         assert [tool.spec for tool in servers.tools()] == specs
         sign.unlink()
-        pid = int((await call("shop_pid")).text)
+        pid = int((await use("shop_pid")).text)
         monkeypatch.setattr(mcp, "CALL_SECONDS", 0.1)
-        assert "did not answer" in (await call("shop_hang")).text
+        assert "did not answer" in (await use("shop_hang")).text
     assert not psutil.pid_exists(pid)
 
 
@@ -87,16 +84,16 @@ async def test_a_server_that_starts_late_joins_and_an_idle_one_is_stopped(tmp_pa
     monkeypatch.setattr(mcp, "RETRY_SECONDS", 0.05)
     monkeypatch.setattr(mcp, "IDLE_SECONDS", 0.5)
     program = tmp_path / "python"
-    async with started(McpSettings(name="shop", command=[str(program)], tools=["pid"])) as (servers, call):
+    async with started(McpSettings(name="shop", command=[str(program)], tools=["pid"])) as (servers, use):
         await servers.ready()
         assert servers.tools() == []
         (tmp_path / "draft").write_text(f"#!/bin/sh\nexec '{SERVER[0]}' '{SERVER[1]}'\n")
         (tmp_path / "draft").chmod(0o700)
         (tmp_path / "draft").rename(program)
-        await until(servers.tools)
-        pid = int((await call("shop_pid")).text)
-        await until(lambda: not psutil.pid_exists(pid))
-        assert int((await call("shop_pid")).text) != pid
+        await eventually(servers.tools)
+        pid = int((await use("shop_pid")).text)
+        await eventually(lambda: not psutil.pid_exists(pid))
+        assert int((await use("shop_pid")).text) != pid
 
 
 async def test_a_server_on_http_gets_its_headers_and_a_mute_one_holds_nothing_up(monkeypatch):
@@ -110,13 +107,13 @@ async def test_a_server_on_http_gets_its_headers_and_a_mute_one_holds_nothing_up
     try:
         while not psutil.Process(process.pid).net_connections():
             await asyncio.sleep(0.05)
-        async with started(mute, shop, TILL="3") as (servers, call):
+        async with started(mute, shop, TILL="3") as (servers, use):
             await servers.ready()
-            await until(servers.tools)
-            assert (await call("shop_header", name="x-till")).text == "3"
+            await eventually(servers.tools)
+            assert (await use("shop_header", name="x-till")).text == "3"
             process.kill()
             await process.wait()
-            assert (await call("shop_header", name="x-till")).text.startswith("error: the shop server")
+            assert (await use("shop_header", name="x-till")).text.startswith("error: the shop server")
     finally:
         if process.returncode is None:
             process.kill()
@@ -129,3 +126,13 @@ def test_a_missing_extra_or_key_names_its_fix(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     with pytest.raises(OwnerError, match=r"tuppence\[mcp\]"):
         McpServers([shop], Secrets({}))
+
+
+async def test_a_chat_and_its_scripts_use_a_servers_tools(group, caplog):
+    caplog.set_level("INFO", "tuppence")
+    await group.start(mcp=[{"name": "shop", "command": SERVER, "tools": ["stock"]}])
+    await eventually(lambda: "MCP server shop is up" in caplog.text)
+    group.provider.script(call("code", script="(await shop_stock('kite', 'blue'))['colour']"))
+    await group.ask("any blue kites?")
+    assert group.turns[0].tools[-1] == "shop_stock"
+    assert group.turns[-1].results == ["blue"]

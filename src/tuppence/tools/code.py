@@ -14,7 +14,7 @@ from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import clip
 from tuppence.tools.scene import Output, Scene, ToolError
 from tuppence.tools.tool import ERROR_TOKENS, invoke, tool
-from tuppence.tools.web import PAGE_TOKENS, UNTRUSTED
+from tuppence.tools.web import UNTRUSTED, pageful
 
 WAITING_SECONDS = 150  # beyond computing: for tools, sleep and a free worker
 MOST_WORKERS = 4
@@ -23,8 +23,8 @@ MOST_SENDS = 3
 MOST_BYTES = 1 << 20  # printed, or passed to one call
 
 DESCRIPTION = (
-    "Run Python (basic stdlib) for sums or multi-step look-ups; print only what matters. Await other tools in it: "
-    "web gives [{title,url,snippet}] or {text}. asyncio.gather(…,return_exceptions=True) works."
+    "Run Python for sums or many-step look-ups; print only what matters. Await other tools in it: "
+    "web→[{title,url,snippet}] or {text}, history→{messages}. asyncio.gather takes return_exceptions."
 )
 # Values leave the sandbox only as text made under its memory limit: a small list can repeat one string a million times.
 PRELUDE = """
@@ -78,7 +78,7 @@ class Scripts:
             for task in calls.tasks:
                 task.cancel()
         redact = scene.deployment.secrets.redact  # Before clipping, which could leave half of a secret.
-        text = clip(redact(printed.output).rstrip(), PAGE_TOKENS)
+        text = pageful(redact(printed.output).rstrip())
         lines = [UNTRUSTED] if text and "web" in calls.names else []
         lines += [text, problem and f"error: {clip(' '.join(redact(problem).split()), ERROR_TOKENS)}"]
         return Output("\n".join(filter(None, lines)) or "(nothing printed)")

@@ -93,6 +93,7 @@ class _Server:
                     client = await self._connect(stack)
                     await self._list(client)
                 connection.set_result(client)
+                log.info("MCP server %s is up", self._settings.name)
                 while self._used:
                     self._used = False
                     await asyncio.sleep(IDLE_SECONDS)
