@@ -62,6 +62,8 @@ async def test_few_commands_run_at_once_and_one_in_a_chat(workspaces):
 
 async def test_one_file_cannot_pass_the_quota(open_workspaces, tmp_path):
     workspaces = await open_workspaces(disk_mb=1)
+    with pytest.raises(WorkspaceError, match="/work is full"):
+        await workspaces.write(1, "big", bytes(9 << 20))
     outcome = await workspaces.run(1, "fallocate -n -l 9M reserved; head -c 9M /dev/zero > big")
     assert outcome.limit == "/work is full; delete files"
     assert sum(file.stat().st_blocks * 512 for file in (tmp_path / "workspaces/1").iterdir()) <= 1 << 20

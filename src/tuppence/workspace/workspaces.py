@@ -3,6 +3,7 @@
 import asyncio
 import io
 import shutil
+import signal
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -136,7 +137,7 @@ class Workspaces:
                     watcher.cancel()
                 await asyncio.wait(watchers)
             status = None if limit else await running.process.wait()
-        if status and (await self._usage(key) >= quota or spare_disk(self._root) <= 0):
+        if status and (status == 128 + signal.SIGXFSZ or not room or await self._usage(key) >= quota):
             limit = FULL
         return Outcome(status, output.text(), limit)
 
