@@ -1,0 +1,1 @@
+"""The pipeline with other ends than Telegram: the demo and the forecast."""

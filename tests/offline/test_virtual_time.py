@@ -1,0 +1,36 @@
+import asyncio
+import time
+
+import pytest
+
+from tuppence.offline import virtual_time
+
+YEAR = 365 * 86400
+
+
+def test_sleepers_wake_in_order_and_the_clock_keeps_up_for_years():
+    async def live():
+        clock, woke = virtual_time.clock_from(1_800_000_000), []
+
+        async def sleep(seconds):
+            await asyncio.sleep(seconds)
+            await asyncio.sleep(1e-12)
+            woke.append(round(clock() - 1_800_000_000, 3))
+
+        await asyncio.gather(sleep(3 * YEAR), sleep(0.25), sleep(60))
+        return woke
+
+    assert virtual_time.run(live()) == [0.25, 60, 3 * YEAR]
+
+
+def test_a_timeout_fires():
+    with pytest.raises(TimeoutError):
+        virtual_time.run(asyncio.wait_for(asyncio.Event().wait(), YEAR))
+
+
+def test_a_thread_is_not_outrun_by_its_timeout():
+    def work():
+        time.sleep(0.02)
+        return "done"
+
+    assert virtual_time.run(asyncio.wait_for(asyncio.to_thread(work), 0.001)) == "done"
