@@ -76,6 +76,7 @@ CREATE TABLE verdicts (
     turn INTEGER,
     PRIMARY KEY (chat, message, bot)
 ) WITHOUT ROWID;
+CREATE INDEX verdicts_to_join ON verdicts (chat, message) WHERE reason IN ('joined', 'shadow');
 
 -- A row is written before its part is posted. `key` names the intent, so that repeating it posts nothing more.
 CREATE TABLE outbox (
@@ -171,8 +172,7 @@ CREATE TABLE tasks (
     member INTEGER NOT NULL,
     started REAL NOT NULL,
     goal TEXT NOT NULL,
-    since REAL,                            -- the stretch of the archive that it starts from
-    until REAL
+    since REAL                             -- where the stretch of the archive that it starts from begins
 );
 
 -- What a bot may send, by set. `position` orders a set.

@@ -1,0 +1,84 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.fakes.provider import call, send
+from tests.fakes.telegram import BO
+from tuppence.tools.remind import PER_MEMBER, read_when
+from tuppence.tools.scene import ToolError
+
+LONDON = ZoneInfo("Europe/London")
+NOW = datetime(2027, 3, 27, 12, tzinfo=LONDON).timestamp()  # The clocks go forward that night.
+
+
+async def use(group, sender=None, **arguments):
+    group.provider.script(call("remind", **arguments), send("Noted"))
+    await group.ask("remind me", **({"sender": sender} if sender else {}))
+    return group.provider.requests[-1].results[-1]
+
+
+@pytest.mark.parametrize(
+    ("when", "first"),
+    [
+        ("90m", "2027-03-27 13:30+00:00"),
+        ("in 1h30m", "2027-03-27 13:30+00:00"),
+        ("18:30", "2027-03-27 18:30+00:00"),
+        ("9:00", "2027-03-28 09:00+01:00"),
+        ("2027-04-01 09:00", "2027-04-01 09:00+01:00"),
+        ("2027-04-01T09:00Z", "2027-04-01 09:00+00:00"),
+        ("0 9 * * mon", "2027-03-29 09:00+01:00"),
+    ],
+)
+def test_times_are_read_in_the_chats_zone(when, first):
+    assert read_when(when, NOW, LONDON)[0] == datetime.fromisoformat(first).timestamp()
+
+
+@pytest.mark.parametrize("when", ["", "soon", "25:00", "2020-01-01 09:00", "* * * * *", "0,5 9 * * *", "0 0 31 2 *"])
+def test_a_time_that_is_unclear_past_or_too_frequent_is_refused(when):
+    with pytest.raises(ToolError):
+        read_when(when, NOW, LONDON)
+
+
+async def test_a_plain_reminder_is_posted_with_no_model_call(group):
+    await group.start()
+    await use(group, text="Tea *now*", when="0.3s")
+    *_, post = await group.telegram.wait_for_posts(2)
+    assert (post.text, post.reply_to) == ("⏰ Tea *now*", group.asked["message_id"])
+    assert len(group.provider.requests) == 2
+
+
+async def test_one_that_needs_thought_wakes_the_bot(group):
+    await group.start()
+    await use(group, text="check the weather", when="0.3s", think=True)
+    await group.telegram.wait_for_posts(2)
+    assert "Act on this reminder" in group.turns[-1].last and "check the weather" in group.turns[-1].last
+
+
+async def test_a_recurring_one_missed_for_days_fires_once_and_says_it_is_late(group):
+    await group.start()
+    await use(group, text="Stand-up", when="0 9 * * *")
+    await group.stop()
+    group.skip(5 * 86400)
+    group.skip(-group.clock() % 86400)  # midnight, far from the next time
+    await group.start()
+    await group.telegram.wait_for_posts(2)
+    await group.settled()
+    [_, post] = group.telegram.posts
+    assert post.text.startswith("⏰ Stand-up\n(Late")
+    assert "09:00, then 0 9 * * *: Stand-up" in await use(group)
+
+
+async def test_members_list_and_cancel_only_their_own(group):
+    await group.start()
+    await use(group, text="Tea", when="1h")
+    assert await use(group, BO) == "they have none"
+    assert "no reminder 1" in await use(group, BO, cancel=1)
+    assert await use(group, cancel=1) == "cancelled"
+    assert await use(group) == "they have none"
+
+
+async def test_a_member_has_only_so_many(group):
+    await group.start()
+    results = [await use(group, text=f"Tea {number}", when="1h") for number in range(PER_MEMBER + 1)]
+    assert [result.startswith("error") for result in results] == [False] * PER_MEMBER + [True]

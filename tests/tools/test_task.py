@@ -1,0 +1,101 @@
+import asyncio
+
+from tests.fakes.provider import call, say, send
+from tests.stage import eventually
+
+
+def in_task(request):
+    return "background task" in request.system
+
+
+def play(group, work, since=""):
+    """The main model starts a task, says so, and later passes on the note. `work` plays the task's model."""
+
+    def respond(request):
+        if in_task(request):
+            return work(request)
+        if "Your task has ended" in request.last:
+            return send("Result: " + request.last)
+        if request.turns[-1].role == "tool":
+            return send("On it")
+        return call("task", goal="catch me up", since=since) if "miss" in request.last else None
+
+    group.provider.respond = respond
+
+
+async def test_catching_up_on_2000_messages_is_one_task_call_that_states_its_range(group):
+    await group.start()
+    group.telegram.say("from last week", date=int(group.clock()) - 7 * 86400)
+    for number in range(2000):
+        group.telegram.say(f"remark {number}", date=int(group.clock()) - 3000 + number)
+    await group.settled()
+    play(group, lambda request: say("They made remarks."), since="1d")
+    await group.ask("what did I miss today?")
+    *_, result = await group.telegram.wait_for_posts(2)
+    [work] = filter(in_task, group.provider.requests)
+    assert "remark 0\n" in work.last and "remark 1999" in work.last and "last week" not in work.last
+    assert "It read 2001 messages" in result.text or "It read 2002 messages" in result.text
+    assert "They made remarks." in result.text
+    assert not {"send", "task"} & set(work.tools)
+
+
+async def test_the_chat_goes_on_and_only_the_result_comes_back(group):
+    await group.start()
+    gate = asyncio.Event()
+    play(group, lambda r: say("Done.").after(gate) if r.results else say("scratch") + call("history", query="zzz"))
+    await group.ask("what did I miss?")
+    assert len(await group.ask("still there?")) == 1
+    gate.set()
+    await group.telegram.wait_for_posts(3)
+    assert "scratch" not in group.turns[-1].text and "Done." in group.turns[-1].last
+
+
+async def test_a_task_survives_a_restart_and_is_reported_once(group):
+    await group.start()
+    play(group, lambda request: say("never").after(asyncio.Event()))
+    await group.ask("what did I miss?")
+    await eventually(lambda: any(map(in_task, group.provider.requests)))
+    play(group, lambda request: say("Done."))
+    await group.start()
+    await group.telegram.wait_for_posts(2)
+    await group.settled()
+    assert [post.text[:6] for post in group.telegram.posts] == ["On it", "Result"]
+
+
+async def test_a_task_stops_at_its_own_cap_on_calls(group):
+    await group.start(task={"calls": 3})
+    play(group, lambda request: call("history", query="more"))
+    await group.ask("what did I miss?")
+    *_, result = await group.telegram.wait_for_posts(2)
+    assert "task.calls is reached" in result.text
+    assert len(list(filter(in_task, group.provider.requests))) == 3
+
+
+async def test_a_task_stops_at_its_own_cap_on_money(group):
+    await group.start(budget={"per_task": 1e-6})
+    play(group, lambda request: call("history", query="more"))
+    await group.ask("what did I miss?")
+    *_, result = await group.telegram.wait_for_posts(2)
+    assert "budget.per_task is reached" in result.text
+
+
+async def test_a_task_stops_at_its_deadline(group):
+    await group.start(task={"deadline": "0.2s"})
+    play(group, lambda request: say("never").after(asyncio.Event()))
+    await group.ask("what did I miss?")
+    *_, result = await group.telegram.wait_for_posts(2)
+    assert "ran out of time" in result.text
+
+
+async def test_a_result_cannot_start_another_task(group):
+    await group.start()
+
+    def respond(request):
+        if in_task(request):
+            return say("Done.")
+        return send(request.last) if request.turns[-1].role == "tool" else call("task", goal="again")
+
+    group.provider.respond = respond
+    await group.ask()
+    *_, refusal = await group.telegram.wait_for_posts(2)
+    assert "only a member" in refusal.text
