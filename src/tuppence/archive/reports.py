@@ -1,0 +1,131 @@
+"""What reports read. Only `sums` and `replies` over all time grow with the archive."""
+
+from typing import NamedTuple
+
+from tuppence.archive.database import Database
+from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.chat import Seat
+
+LOOKBACK = 2000  # messages between a post and the one that it answers
+
+
+class Envelope(NamedTuple):
+    """A message without its words, which may be hidden."""
+
+    topic: int
+    date: int
+    sender: int
+    kind: str
+    live: bool
+    visible: bool
+
+
+class TurnRecord(NamedTuple):
+    cause: str
+    ending: str | None
+    calls: int
+    dollars: float
+
+
+class Miss(NamedTuple):
+    at: float
+    chat: int
+    why: str
+    tokens: int  # read at the full price
+    dollars: float
+
+
+class Sums(NamedTuple):
+    calls: int = 0
+    failures: int = 0
+    turns: int = 0
+    dollars: float = 0
+    prompt: int = 0
+    cached: int = 0  # where it was not reported, the tokens shared with the request before
+    unreported: int = 0  # such calls
+    output: int = 0
+
+
+class Context(NamedTuple):
+    bot: int
+    chat: int
+    topic: int
+    epoch: int
+    tokens: int
+
+
+def envelope(db: Database, chat: int, message: int) -> Envelope | None:
+    row = db.row(
+        "SELECT topic, date, sender, kind, arrival IS NOT NULL, EXISTS (SELECT 1 FROM visible WHERE key = m.key) "
+        f"FROM messages m WHERE key = {KEY_OF_ID_ZERO} + :id AND chat = :chat",
+        {"chat": chat, "id": message},
+    )
+    return Envelope(*row) if row else None
+
+
+def latest(db: Database, chat: int, most: int) -> list[int]:
+    """Ids of visible messages in any topic, oldest first."""
+    keys = f"key BETWEEN {KEY_OF_ID_ZERO} AND {KEY_OF_ID_ZERO} + 2147483647"
+    rows = db.rows(f"SELECT id FROM visible WHERE {keys} ORDER BY key DESC LIMIT :most", {"chat": chat, "most": most})
+    return [row[0] for row in reversed(rows)]
+
+
+def name_of(db: Database, chat: int, member: int) -> str:
+    query = "SELECT name FROM names WHERE chat = ? AND member = ? ORDER BY last_used DESC LIMIT 1"
+    return str(db.value(query, (chat, member)) or member)
+
+
+def turn_behind(db: Database, seat: Seat, post: int) -> int | None:
+    query = "SELECT turn FROM outbox WHERE bot = ? AND chat = ? AND topic = ? AND message = ? ORDER BY id DESC LIMIT 1"
+    turn: int | None = db.value(query, (*seat, post))
+    return turn
+
+
+def woken_by(db: Database, chat: int, turn: int, post: int) -> int | None:
+    query = "SELECT max(message) FROM verdicts WHERE chat = ? AND message BETWEEN ? AND ? AND turn = ?"
+    message: int | None = db.value(query, (chat, post - LOOKBACK, post, turn))
+    return message
+
+
+def turn_record(db: Database, turn: int) -> TurnRecord:
+    query = "SELECT cause, t.outcome, count(c.id), total(dollars) FROM turns t LEFT JOIN calls c ON turn = t.id"
+    return TurnRecord(*db.rows(f"{query} WHERE t.id = ?", (turn,))[0])
+
+
+def misses(db: Database, most: int, *, chat: int | None = None, turn: int | None = None) -> list[Miss]:
+    """The latest, oldest first."""
+    rows = db.rows(
+        "SELECT at, chat, miss, fresh + written, dollars FROM calls WHERE miss IS NOT NULL "
+        f"{_only(chat)} {'AND turn = :turn' if turn else ''} ORDER BY at DESC LIMIT :most",
+        {"chat": chat, "turn": turn, "most": most},
+    )
+    return [Miss(*row) for row in reversed(rows)]
+
+
+def sums(db: Database, chat: int | None, since: float | None) -> dict[str, Sums]:
+    """By purpose."""
+    rows = db.rows(
+        "SELECT purpose, count(*), sum(outcome NOT IN ('ok', 'pending')), count(DISTINCT turn), total(dollars), "
+        "sum(fresh + written + coalesce(cached, 0)), sum(coalesce(cached, min(expected, fresh))), "
+        f"sum(cached IS NULL AND fresh > 0), sum(output) FROM calls WHERE true {_only(chat, since)} GROUP BY purpose",
+        {"chat": chat, "since": since},
+    )
+    return {purpose: Sums(*figures) for purpose, *figures in rows}
+
+
+def replies(db: Database, chat: int | None, since: float | None) -> int:
+    query = f"SELECT count(*) FROM turns WHERE posts AND cause != 'task' {_only(chat, since)}"
+    return int(db.value(query, {"chat": chat, "since": since}))
+
+
+def contexts(db: Database, chat: int | None) -> list[Context]:
+    """Each open epoch with the size of its last request, largest first."""
+    query = (
+        "SELECT bot, chat, topic, epoch, max(json_extract(meter, '$.prompt'), json_extract(meter, '$.start')) "
+        f"FROM conversations WHERE head IS NOT NULL {_only(chat)} ORDER BY 5 DESC"
+    )
+    return [Context(*row) for row in db.rows(query, {"chat": chat})]
+
+
+def _only(chat: int | None, since: float | None = None) -> str:
+    return ("AND chat = :chat " if chat else "") + ("AND at >= :since" if since else "")
