@@ -2,33 +2,40 @@
 
 import asyncio
 import resource
+import signal
 from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple
 
 from anyio import BrokenWorkerProcess, to_process
 
+from tuppence.errors import Setback
+
 MEMORY_LIMIT = 1 << 30
+WORKERS = 3
+IDLE_SECONDS = 60
 
 Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
 
-class Unreadable(Exception):
+class Unreadable(Setback):
     """A file or page could not be read. The message says why, in words fit for a model or a member."""
 
 
 async def run_isolated(function: Callable[[*Arguments], T], *arguments: *Arguments, seconds: float) -> T:
     """`function` is importable and imports its heavy libraries itself, so that only the worker pays for them."""
+    to_process.current_default_process_limiter().total_tokens = WORKERS
     try:
         async with asyncio.timeout(seconds):
-            return await to_process.run_sync(_confined, function, arguments, cancellable=True)
+            return await to_process.run_sync(_confined, function, arguments, seconds, cancellable=True)
     except TimeoutError:
         raise Unreadable(f"reading it took over {seconds:g} s") from None
     except BrokenWorkerProcess:
         raise Unreadable("it crashed the reader") from None
 
 
-def _confined(function: Callable[..., T], arguments: tuple[object, ...]) -> T:
+def _confined(function: Callable[..., T], arguments: tuple[object, ...], seconds: float) -> T:
+    signal.alarm(int(seconds) + IDLE_SECONDS)  # Ends the worker, unless more work comes first: idle costs no memory.
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
     try:
         return function(*arguments)

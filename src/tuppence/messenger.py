@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from tuppence.chat import FileHandle, Media, Message, Place, Sender
+from tuppence.errors import Setback
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +126,7 @@ class Unknown:
 Outcome = Delivered | TryLater | Refused | Unknown | Migrated
 
 
-class Unavailable(Exception):
+class Unavailable(Setback):
     """The messenger could not fetch or accept something. The message says why, and holds no secret."""
 
 

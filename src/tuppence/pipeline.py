@@ -28,8 +28,7 @@ async def running(deployment: Deployment) -> AsyncIterator[Pipeline]:
     """Takes up whatever the last run left unfinished. It makes no model call of its own."""
     async with AsyncExitStack() as stack:
         senses = Senses(deployment)
-        catalog = Catalog(deployment, senses)
-        await catalog.open(stack)
+        catalog = await Catalog.open(deployment, senses, stack)
         stack.push_async_callback(deployment.background.close)
         stack.push_async_callback(deployment.outbox.close, GRACE)
         agent = Agent(deployment, catalog, senses)

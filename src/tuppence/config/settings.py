@@ -181,11 +181,11 @@ class WorkspaceSettings(Section):
     allowed_hosts: list[Name] = []
     """Public hosts that it may reach; `.example.org` includes subdomains. None: no network."""
     toolchain: str | None = None
-    """A folder of further programs, such as a conda-forge prefix, shown read-only."""
+    """The full path, outside `/work`, of further programs such as a conda-forge prefix. It is shown read-only."""
     timeout: Duration = Field(default="2m")
     """For one command."""
     memory_mb: Count = 2048
-    """For each process."""
+    """For one command, with all its processes."""
     disk_mb: Count = 1024
     """For each chat's `/work`."""
 

@@ -5,9 +5,20 @@ from bisect import bisect_right
 CUT = "…[cut]"
 
 
+def _hundredths(byte: int) -> int:
+    """Of a token, for one byte of UTF-8. Fitted to DeepSeek's tokenizer on chat, code, tables and several scripts."""
+    if byte >= 0x80:
+        return 150 if byte >= 0xF0 else 55 if byte >= 0xE0 else 24 if byte >= 0xC0 else 10
+    letter = chr(byte)
+    return 18 if letter.islower() else 35 if letter == " " else 85 if letter.isalnum() else 60
+
+
+WEIGHTS = bytes(map(_hundredths, range(256)))
+MOST_CHARACTERS_A_TOKEN = 6
+
+
 def estimate(text: str) -> int:
-    """A token is near 3.7 bytes of UTF-8 in English and Chinese chat alike, though not 3.7 characters."""
-    return int(at_most(text) / 3.7) + 1
+    return sum(text.encode(errors="replace").translate(WEIGHTS)) // 100 + 1
 
 
 def at_most(text: str) -> int:
@@ -16,7 +27,9 @@ def at_most(text: str) -> int:
 
 
 def clip(text: str, tokens: int) -> str:
-    if estimate(text) <= tokens:
+    if len(text) * 2 < tokens:
         return text
-    text = text[: tokens * 4]
-    return text[: bisect_right(range(len(text)), tokens - 3, key=lambda end: estimate(text[: end + 1]))] + CUT
+    head = text[: tokens * MOST_CHARACTERS_A_TOKEN]
+    if estimate(head) <= tokens:
+        return text
+    return head[: bisect_right(range(len(head)), tokens - 4, key=lambda end: estimate(head[: end + 1]))] + CUT

@@ -10,12 +10,13 @@ from tuppence.chat import Message, Seat
 from tuppence.context.lines import Reader, Writer
 from tuppence.context.page import Page
 from tuppence.deployment import Deployment
+from tuppence.errors import Setback
 from tuppence.messenger import File
 from tuppence.models.types import ToolSpec
 
 
-class ToolError(Exception):
-    """Goes back to the model as one short line."""
+class ToolError(Setback):
+    """The call itself is at fault, or its tool cannot do it."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """`send`: the only way in which the model is heard."""
 
+import asyncio
 import hashlib
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Annotated, Protocol
+from typing import Annotated
 
 from pydantic import Field
 
@@ -13,23 +14,22 @@ from tuppence.chat import is_private
 from tuppence.messenger import File, Part, Sticker
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
 from tuppence.tools.tool import tool
+from tuppence.workspace import Workspaces
 
 LIFETIME = 3600
 OVERTAKEN_BY = 10  # newer messages, after which an unprompted reply is dropped
 MOST_PARTS = 12
+LONGEST_TEXT = 20_000
+UPLOAD_BYTES = 50 * 2**20  # for all the files of one call
 
 
-class FileReader(Protocol):
-    async def __call__(self, scene: Scene, path: str, /) -> bytes: ...
-
-
-def send_tool(*, stickers: bool, read_file: FileReader | None) -> Tool:
-    absent = [name for name, offered in (("sticker", stickers), ("files", read_file)) if not offered]
+def send_tool(*, stickers: bool, workspaces: Workspaces | None) -> Tool:
+    absent = [name for name, offered in (("sticker", stickers), ("files", workspaces)) if not offered]
 
     @tool("Post (Markdown), ending your turn. reply_to: line number. react: emoji.", without=absent)
     async def send(
         scene: Scene,
-        text: str = "",
+        text: Annotated[str, Field(max_length=LONGEST_TEXT)] = "",
         reply_to: int | None = None,
         react: str = "",
         sticker: str = "",
@@ -42,8 +42,8 @@ def send_tool(*, stickers: bool, read_file: FileReader | None) -> Tool:
         target = scene.message(reply_to).id if reply_to else scene.asked
         text = scene.deployment.secrets.redact(text)
         parts: list[Part] = []
-        if read_file:
-            parts += messenger.pack([File(PurePosixPath(path).name, await read_file(scene, path)) for path in files])
+        if workspaces and files:
+            parts += await asyncio.to_thread(messenger.pack, await _read(workspaces, scene, files))
         digest = hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:16] if text.strip() else None
         repeated = _is_repeat(scene, digest, target)
         if not repeated:
@@ -94,6 +94,14 @@ def report(scene: Scene, receipt: Receipt) -> Output:
     db, seat = scene.deployment.db, scene.seat
     barred = chats.state(db, seat.chat).paused or chats.standings(db, seat.chat).get(seat.bot) is not None
     return Output(f"not posted: {receipt.problem}", ends_turn=barred or scene.unprompted_until is not None)
+
+
+async def _read(workspaces: Workspaces, scene: Scene, paths: Sequence[str]) -> list[File]:
+    found: list[File] = []
+    for path in paths:
+        room = UPLOAD_BYTES - sum(len(file.content) for file in found)
+        found.append(File(PurePosixPath(path).name, await workspaces.read(scene.slot, path, room)))
+    return found
 
 
 def _is_repeat(scene: Scene, digest: str | None, target: int | None) -> bool:

@@ -13,8 +13,7 @@ from tuppence.archive.database import StorageError
 from tuppence.budget.caps import CapReached
 from tuppence.context.lines import defuse
 from tuppence.context.tokens import clip
-from tuppence.isolated import Unreadable
-from tuppence.messenger import Unavailable
+from tuppence.errors import Setback
 from tuppence.models.types import ModelError, ToolCall, ToolSpec
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
 
@@ -74,7 +73,7 @@ async def invoke(scene: Scene, name: str, arguments: Mapping[str, Any]) -> Outpu
         raise ToolError(f"there is no such tool; there are {', '.join(scene.tools)}")
     try:
         return await scene.tools[name].run(scene, arguments)
-    except (ToolError, Unavailable, Unreadable, CapReached, ModelError) as error:
+    except (Setback, CapReached, ModelError) as error:
         problem = str(error)
     except StorageError:
         raise

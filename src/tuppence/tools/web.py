@@ -17,9 +17,7 @@ from tuppence.tools.scene import Output, Scene, Tool, ToolError
 from tuppence.tools.tool import tool
 from tuppence.web import Hit, Refused, Web
 
-PAGE_TOKENS = 1850  # By estimate, which leaves room under 2,048 for the frame and for error.
-# Tables and code take far more tokens a byte than chat does, so pieces are counted too, as a tokenizer splits them.
-PIECES = re.compile(rf"(?s)(?> ?[A-Za-z][a-z]{{0,6}}| ?[À-ӿ]{{1,3}}|[0-9]{{1,3}}| ?[^0-9]|.){{0,{PAGE_TOKENS}}}")
+PAGE_TOKENS = 1700  # By estimate, which leaves room under 2,048 for the frame and for error.
 UNTRUSTED = "[untrusted web text]"
 
 
@@ -67,14 +65,9 @@ async def _billed(client: Web, query: str) -> Billed[list[Hit]]:
         raise ModelError(Failure.TRANSIENT, str(error), UNACCOUNTED) from None
 
 
-def pageful(text: str) -> str:
-    rest = PIECES.sub("", text, count=1)
-    return clip(text.removesuffix(rest) + CUT if rest else text, PAGE_TOKENS)
-
-
 def _stretch(text: str, start: int) -> str:
     if start >= len(text):
         raise ToolError(f"the page ends at {len(text)}")
-    shown = pageful(text[start:]).removesuffix(CUT)
+    shown = clip(text[start:], PAGE_TOKENS).removesuffix(CUT)
     end = start + len(shown)
     return f"{UNTRUSTED}\n{shown}" + (f"\n[read on with start={end}, of {len(text)}]" if end < len(text) else "")

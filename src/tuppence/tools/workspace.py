@@ -5,16 +5,16 @@ import mimetypes
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from typing import Annotated, Any
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated
 
 from pydantic import Field
 
 from tuppence.context.tokens import CUT, clip
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
 from tuppence.tools.tool import tool
-from tuppence.workspace import WorkspaceError, Workspaces
+from tuppence.workspace import Workspaces
 
 LARGEST_TEXT = 2 << 20
 READ_TOKENS = 1700
@@ -58,7 +58,7 @@ def workspace_tools(workspaces: Workspaces) -> list[Tool]:
             await workspaces.write(scene.slot, path, content.replace(old.encode(), new.encode()))
         return Output("ok")
 
-    return [_explaining(one) for one in (bash, read, write, edit)]
+    return [bash, read, write, edit]
 
 
 async def _bring_in(workspaces: Workspaces, scene: Scene, line: int) -> str:
@@ -69,13 +69,3 @@ async def _bring_in(workspaces: Workspaces, scene: Scene, line: int) -> str:
         name += ".jpg" if message.media.kind == "photo" else mimetypes.guess_extension(message.media.mime) or ""
     await workspaces.write(scene.slot, path := f"in/{message.id}-{name}", file.content)
     return path
-
-
-def _explaining(declared: Tool) -> Tool:
-    async def run(scene: Scene, arguments: Mapping[str, Any]) -> Output:
-        try:
-            return await declared.run(scene, arguments)
-        except WorkspaceError as error:
-            raise ToolError(str(error)) from None
-
-    return replace(declared, run=run)

@@ -30,7 +30,7 @@ ETC = {
 GATE = 'echo ready; read -r _ && exec "$@"'
 
 
-class WorkspaceError(Exception):
+class WorkspaceError(Setback):
     """The message says what went wrong, in one line fit for a model."""
 
 
