@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import random
 import subprocess
 import sys
@@ -18,10 +17,12 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from threading import Event
 
+import psutil
+
 from benchmarks import traces as trace_files
 from tests.fakes.provider import FakeProvider, send
 from tests.fakes.telegram import GROUP, FakeTelegram
-from tests.stage import Stage
+from tests.stage import TUPPENCE, Stage
 from tuppence.archive import erasure, messages, search
 from tuppence.archive.database import Database
 from tuppence.archive.words import searchable
@@ -67,13 +68,13 @@ def write_export(path: Path, chat: int, talk: list[Message], size: int) -> None:
 def command(folder: Path, *arguments: str) -> tuple[float, float]:
     """Seconds, and peak megabytes."""
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [Path(sys.executable).with_name("tuppence"), *arguments], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process, peak = psutil.Popen([TUPPENCE, *arguments], cwd=folder, stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    if process.returncode:
         raise SystemExit(f"tuppence {arguments[0]} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, peak / 1e6
 
 
 def milliseconds(action: Callable[[], object]) -> float:

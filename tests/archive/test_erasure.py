@@ -33,7 +33,7 @@ def crowd(db, count):
     """A chat in which every third message or so is hers."""
     dice = random.Random(1)
     senders = [dice.choice([ANA, BO, ZOE]) for _ in range(count)]
-    texts = [f"tea {n}{MARK if who == ZOE else ''} " * dice.randint(1, 9) for n, who in enumerate(senders)]
+    texts = [f"tea {n}{MARK if who == ZOE else ''} " * dice.randint(1, 30) for n, who in enumerate(senders)]
     import_messages(db, CHAT, CHAT, map(message, range(1, count + 1), texts, senders))
     return [id for id, who in enumerate(senders, 1) if who != ZOE]
 
@@ -64,10 +64,11 @@ async def test_no_byte_of_a_member_is_left_in_the_data_folder(db):
 
 
 async def test_no_byte_is_left_among_many_pages_and_the_rest_is_still_found(db):
-    others = crowd(db, 6000)
+    say(db, 9000, "milk")  # Storing rows before others makes SQLite move them between pages, and leave copies.
+    others = crowd(db, 3000)
     await erasure.erase_member(db, CHAT, ZOE.id, NOW)
     assert traces(db) == 0
-    assert find(db, "tea", limit=6000) == others
+    assert find(db, "tea", limit=3000) == others
 
 
 async def test_what_others_share_stays(db):

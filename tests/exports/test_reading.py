@@ -146,6 +146,11 @@ def test_an_export_reads_the_same_however_an_editor_saved_it(tmp_path, encoding)
     assert [m.text for m in read(tmp_path)] == [text]
 
 
+def test_a_chat_reads_the_same_with_its_keys_sorted(tmp_path):
+    (tmp_path / "result.json").write_text(json.dumps(chat(entry(1)), sort_keys=True))
+    assert [(m.chat, m.text) for m in read(tmp_path)] == [(CHAT, "hello")]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -158,6 +163,7 @@ def test_an_export_reads_the_same_however_an_editor_saved_it(tmp_path, encoding)
         ('{"name": "é", "messages": []}'.encode("cp1252"), "not Unicode"),
         (b'{"messages": [{"id": 1, "type": "message", "text": "undated"}]}', "Message number 1"),
         (json.dumps(chat(entry(1), entry(2**31))).encode(), "Message number 2"),
+        (json.dumps(chat(entry(1, type="Message"))).encode(), "Message number 1"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_cause(tmp_path, content, cause):

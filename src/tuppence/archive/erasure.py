@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 from tuppence.archive import chats, hiding
@@ -52,7 +53,8 @@ async def erase_member(db: Database, chat: int | None, member: int, now: float) 
 
 
 async def erase_before(db: Database, date: float) -> int:
-    _write_down(db, ALL, ALL, int(date) - 1)
+    if db.value("SELECT 1 FROM days WHERE day * 86400 < ? LIMIT 1", (int(date),)):
+        _write_down(db, ALL, ALL, int(date) - 1)
     return await finish(db)
 
 
@@ -63,18 +65,17 @@ def admit_since(db: Database, date: float) -> None:
 
 async def finish(db: Database) -> int:
     """Call it at start-up too. With nothing to finish it costs one query."""
+    pending = [Erasure(*row) for row in db.rows("SELECT id, chat, member, through FROM erasures WHERE NOT finished")]
     erased = 0
-    for erasure in [
-        Erasure(*row) for row in db.rows("SELECT id, chat, member, through FROM erasures WHERE NOT finished")
-    ]:
+    for erasure in pending:
         for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
             if _touches(db, erasure, chat):
-                for copy in db.folder.glob("before-migration-*") if db.folder else ():
-                    await asyncio.to_thread(copy.unlink, missing_ok=True)
                 erased += await _run(db, _erase(db, erasure, chat))
+    if pending:
         await _run(db, _renew_index(db))
-        await _empty_log(db)
-        db.run("UPDATE erasures SET finished = 1 WHERE id = ?", (erasure.id,))
+        if db.folder:
+            await asyncio.to_thread(_wipe_traces, db.folder)
+        db.run("UPDATE erasures SET finished = 1 WHERE id <= ?", (max(erasure.id for erasure in pending),))
     return erased
 
 
@@ -181,23 +182,27 @@ async def _run(db: Database, steps: Steps) -> int:
                     break
             else:
                 return erased
-        # Left to itself, SQLite would do this, and wait for the disk, on the event loop.
-        await asyncio.gather(asyncio.to_thread(_checkpoint, db, "PASSIVE"), asyncio.sleep(pause_after(began)))
+        await asyncio.gather(asyncio.to_thread(_checkpoint, db.folder, "PASSIVE"), asyncio.sleep(pause_after(began)))
 
 
-async def _empty_log(db: Database) -> None:
-    """The write-ahead log holds earlier versions of pages. It cannot be emptied while, say, a backup reads it."""
+def _wipe_traces(folder: Path) -> None:
+    """The one step that is not short. Only VACUUM clears the copies that SQLite leaves behind when it moves rows."""
+    for copy in folder.glob("before-migration-*"):
+        copy.unlink(missing_ok=True)
+    with closing(Database(folder)) as db:
+        db.run("VACUUM")
     deadline = time.monotonic() + WAIT_FOR_READERS
-    while not await asyncio.to_thread(_checkpoint, db, "TRUNCATE"):
+    while not _checkpoint(folder, "TRUNCATE"):  # The log holds earlier pages for as long as, say, a backup reads them.
         if time.monotonic() > deadline:
             raise OwnerError("Another program keeps reading the archive; close it, and erase again to leave no trace.")
-        await asyncio.sleep(0.05)
+        time.sleep(0.05)
 
 
-def _checkpoint(db: Database, mode: str) -> bool:
-    if not db.folder:
+def _checkpoint(folder: Path | None, mode: str) -> bool:
+    """Moves the write-ahead log into the file, from any thread. Left undone, it falls to some commit of the bot's."""
+    if not folder:
         return True
-    with closing(sqlite3.connect(db.folder / FILE_NAME, timeout=0)) as connection:  # Waiting would block writers.
+    with closing(sqlite3.connect(folder / FILE_NAME, timeout=0)) as connection:  # Waiting would block writers.
         try:
             return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
         except sqlite3.OperationalError as error:

@@ -11,8 +11,16 @@ from tuppence.archive.messages import KEY_OF_ID_ZERO, to_row
 from tuppence.archive.search import key_range
 from tuppence.chat import EARLIER_ERA, Message, is_supergroup
 
-BATCH = 130_000  # characters, counting 100 more for each message: about 15 ms of writing
+TRANSACTION = 0.016  # Seconds. Batches grow or shrink until most take less, however slow the machine.
+FIRST_BATCH, LARGEST_BATCH = 100_000.0, 150_000  # characters, counting 100 more for each message
 STAGED = "id, topic, date, sender, name, kind, text, edited, reply_to, forwarded_from, media"
+# One statement, in order, because the search index is flushed after each statement and whenever keys go down.
+INSERT_STAGED = f"""
+    INSERT INTO messages (key, chat, {STAGED})
+    SELECT {KEY_OF_ID_ZERO} + id, :chat, id, topic, date, sender, name, kind, text, edited,
+        nullif(reply_to, 0), nullif(forwarded_from, 0), nullif(media, 0)
+    FROM staged WHERE true ORDER BY id ON CONFLICT DO NOTHING
+"""
 
 
 class Imported(NamedTuple):
@@ -27,27 +35,22 @@ def import_messages(db: Database, chat: int, exported_as: int | None, messages: 
     same_numbering = is_supergroup(chat) and ((exported_as or chat) - chat) % 2**32 == 0
     db.run("PRAGMA temp_store = MEMORY")
     db.run(f"CREATE TEMP TABLE IF NOT EXISTS staged ({STAGED.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
-    read, stored, resume = 0, 0, 0.0
-    for batch in _batches(messages):
+    read, stored, size, resume, rest = 0, 0, FIRST_BATCH, 0.0, iter(messages)
+    while batch := _take(rest, size):
         read += len(batch)
         _stage(db, _renumbered(db, chat, batch, same_numbering))
         time.sleep(max(0, resume - time.monotonic()))
         with db.transaction():
             began = time.monotonic()
-            # One statement, in order, because the search index is flushed after each and whenever keys go down.
-            stored += db.run(
-                f"INSERT INTO messages (key, chat, {STAGED}) SELECT {KEY_OF_ID_ZERO} + id, :chat, id, topic, date, "
-                "sender, name, kind, text, edited, nullif(reply_to, 0), nullif(forwarded_from, 0), nullif(media, 0) "
-                "FROM staged WHERE true ORDER BY id ON CONFLICT DO NOTHING",
-                {"chat": chat},
-            ).rowcount
+            stored += db.run(INSERT_STAGED, {"chat": chat}).rowcount
+            size = min(size * (1.05 if time.monotonic() - began < TRANSACTION else 0.9), LARGEST_BATCH)
             resume = time.monotonic() + pause_after(began)
     return Imported(read, stored)
 
 
 def pause_after(began: float) -> float:
     """Seconds to leave the lock free after a transaction. The longer a writer has waited, the less often it looks."""
-    return 0.012 if time.monotonic() - began < 0.017 else 0.022
+    return 0.011 if time.monotonic() - began < 0.017 else 0.022
 
 
 def _stage(db: Database, messages: Iterable[Message]) -> None:
@@ -63,15 +66,13 @@ def _stage(db: Database, messages: Iterable[Message]) -> None:
     db.run("RELEASE staging")
 
 
-def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
-    batch, size = [], 0
+def _take(messages: Iterator[Message], size: float) -> list[Message]:
+    batch = []
     for message in messages:
         batch.append(message)
-        if (size := size + len(message.text) + 100) >= BATCH:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        if (size := size - len(message.text) - 100) <= 0:
+            break
+    return batch
 
 
 def _renumbered(db: Database, chat: int, batch: list[Message], same_numbering: bool) -> Iterator[Message]:

@@ -1,6 +1,8 @@
 """The owner's commands on the archive. They need no token or key, and work beside a running bot."""
 
 import json
+import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -67,7 +69,7 @@ def import_export(
     from tuppence.archive.importing import import_messages
     from tuppence.exports.reader import read_export
 
-    with _opened(config) as archive, Progress(transient=True) as progress:
+    with _opened(config) as archive, Progress(transient=True, disable=not sys.stdout.isatty()) as progress:
         bar, imported = progress.add_task("Importing", total=None), False
         days, redact = archive.config.settings.archive.retention_days, archive.config.secrets.redact
         oldest = time.time() - days * 86400 if days else 0
@@ -209,4 +211,4 @@ def backup(
 
 def _printable(text: str) -> str:
     """Members' text must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return re.sub("[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -13,8 +13,9 @@ from tuppence.errors import OwnerError
 
 Entry = dict[str, Any]
 
+IS_TALK = {"message": True, "service": False, "unsupported": False}
 COMMAND = re.compile(r"/[A-Za-z0-9_]+(@\w+)?(\s|$)")
-PEER = re.compile(r"(user|chat|channel)?(\d+)")
+PEER = re.compile(r"(user|chat|channel)?(\d{1,18})")
 MEDIA_KINDS: dict[str, MediaKind] = {
     "sticker": "sticker",
     "animation": "gif",
@@ -38,7 +39,7 @@ def to_messages(entries: Iterable[Entry], chat: int, zone: tzinfo) -> Iterator[M
     for number, entry in enumerate(entries, 1):
         try:
             id, parent = int(entry["id"]), int(entry.get("reply_to_message_id") or 0)
-            if max(abs(id), abs(parent)) >= 2**31 or min(id, parent) < -EARLIER_ERA:
+            if not (-EARLIER_ERA < id < 2**31 and -EARLIER_ERA < parent < 2**31):
                 raise ValueError
             if "reply_to_peer_id" in entry and _sender(entry["reply_to_peer_id"], None).id != chat:
                 parent = 0
@@ -47,7 +48,7 @@ def to_messages(entries: Iterable[Entry], chat: int, zone: tzinfo) -> Iterator[M
             topic = topics[parent >> 10][parent & 1023] if parent >> 10 in topics else 0
             if topic := id if entry.get("action") == "topic_created" else topic:
                 topics[id >> 10][id & 1023] = topic
-            if entry["type"] != "message":
+            if not IS_TALK[entry["type"]]:
                 continue
             text, media = _text(entry), _media(entry)
             if (text or media) and not COMMAND.match(text):
@@ -65,16 +66,18 @@ def to_messages(entries: Iterable[Entry], chat: int, zone: tzinfo) -> Iterator[M
                 )
         except (KeyError, TypeError, ValueError, AttributeError):
             raise OwnerError(
-                f"Message number {number} of the export has a missing or malformed id, date, sender or text; "
+                f"Message number {number} of the export has a missing or malformed id, type, date, sender or text; "
                 "use the file as Telegram Desktop wrote it."
             ) from None
 
 
 def _date(entry: Entry, field: str, zone: tzinfo) -> int:
-    if seconds := entry.get(f"{field}_unixtime"):
-        return int(seconds)
-    moment = datetime.fromisoformat(entry[field])
-    return int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
+    if not (seconds := int(entry.get(f"{field}_unixtime") or 0)):
+        moment = datetime.fromisoformat(entry[field])
+        seconds = int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
+    if not 0 <= seconds < 2**33:
+        raise ValueError
+    return seconds
 
 
 @lru_cache(maxsize=4096)

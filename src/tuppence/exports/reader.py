@@ -62,10 +62,10 @@ def _chats(events: Events, *, alone: bool) -> Iterator[ExportedChat]:
     header: dict[str, Any] = {}
     for _, key in _inside(events):
         event, value = next(events)
-        if event == "start_array" and key == "messages":
+        if event == "start_array" and key == "messages" and (not alone or header.keys() >= {"type", "id"}):
             unread = _inside(events)
             entries = (_build(*first, events) for first in unread)
-            yield ExportedChat(header.get("name") or "(no name)", _chat_id(header), alone, entries)
+            yield _chat(header, alone, entries)
             for event, _ in unread:
                 _skip(event, events)
         elif event == "start_map" and key in ("chats", "left_chats"):
@@ -76,15 +76,15 @@ def _chats(events: Events, *, alone: bool) -> Iterator[ExportedChat]:
         else:
             header[key] = value
             _skip(event, events)
+    if alone and "messages" in header:  # They came before its id, as when an editor has sorted the keys.
+        yield _chat(header, alone, iter(()))
 
 
-def _chat_id(header: dict[str, Any]) -> int | None:
-    kind, bare = header.get("type"), header.get("id")
-    if not isinstance(kind, str) or not isinstance(bare, int):
-        return None
-    if kind.endswith(("_supergroup", "_channel")):
-        return marked_id("channel", bare)
-    return marked_id("chat" if kind == "private_group" else "user", bare)
+def _chat(header: dict[str, Any], alone: bool, entries: Iterator[Entry]) -> ExportedChat:
+    kind, bare = str(header.get("type")), header.get("id")
+    peer = "channel" if kind.endswith(("_supergroup", "_channel")) else "chat" if kind == "private_group" else "user"
+    id = marked_id(peer, bare) if header.get("type") and isinstance(bare, int) else None
+    return ExportedChat(str(header.get("name") or "(no name)"), id, alone, entries)
 
 
 def _inside(events: Events) -> Events:
@@ -127,7 +127,7 @@ def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]])
     except ijson.JSONError as error:
         if inspect.getgeneratorstate(chunks) == inspect.GEN_CLOSED:  # The parser wanted more.
             raise OwnerError(f"{path} is cut off; let the export finish, or copy the file again.") from None
-        cause = str(error).splitlines()[0].rstrip(".")  # The next lines quote the file.
+        cause = str(error).removeprefix("b'").split(".")[0].splitlines()[0]  # The rest quotes the file.
         raise OwnerError(f"{path} is not valid JSON ({cause}); {AS_JSON}.") from None
 
 
