@@ -12,6 +12,8 @@ from pathlib import Path
 from subprocess import PIPE, STDOUT
 from typing import NamedTuple
 
+from tuppence.errors import Setback
+
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 SHOWN = """/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ld.so.cache /etc/ssl/certs /etc/fonts
     /etc/ImageMagick-6 /etc/ImageMagick-7"""
