@@ -1,10 +1,12 @@
 """What is known of files: each bot's handle, one description for all, and the sticker sets."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import MEDIA
-from tuppence.chat import FileHandle, Media
+from tuppence.archive.messages import FIELDS, HERE, KEY_OF_ID_ZERO, MEDIA, to_message
+from tuppence.chat import FileHandle, Media, Message, Seat
+
+ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages may fall between them
 
 
 def keep_handle(db: Database, bot: int, media: Media | None, handle: FileHandle | None) -> None:
@@ -41,3 +43,33 @@ def keep_sticker_set(db: Database, bot: int, name: str, stickers: Sequence[tuple
 def sticker_set(db: Database, bot: int, name: str) -> list[Media]:
     rows = db.rows("SELECT media FROM stickers WHERE bot = ? AND set_name = ? ORDER BY position", (bot, name))
     return [MEDIA.validate_json(row[0]) for row in rows]
+
+
+def carriers(db: Database, seat: Seat, ids: Collection[int], newest: int, cursor: int = 0) -> list[Message]:
+    """Messages with a file, newest first: among these ids, and others' among the newest that came after the cursor."""
+    rows = db.rows(
+        f"SELECT {FIELDS} FROM visible WHERE media_key IS NOT NULL AND key IN ("
+        f"SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids) UNION ALL SELECT key FROM ("
+        f"SELECT key, sender, arrival FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :newest"
+        ") WHERE sender != :bot AND arrival > :cursor) ORDER BY key DESC",
+        {**seat._asdict(), "ids": str(list(ids)), "newest": newest, "cursor": cursor},
+    )
+    return [to_message(row) for row in rows]
+
+
+def album(db: Database, part: Message) -> list[Message]:
+    rows = db.rows(
+        f"SELECT {FIELDS} FROM visible WHERE album = :album "
+        f"AND key BETWEEN {KEY_OF_ID_ZERO} + :id - :reach AND {KEY_OF_ID_ZERO} + :id + :reach ORDER BY key",
+        {"chat": part.chat, "id": part.id, "album": part.album, "reach": ALBUM_REACH},
+    )
+    return [to_message(row) for row in rows]
+
+
+def is_attached(db: Database, seat: Seat, jpeg: bytes) -> bool:
+    """Whether the conversation's current epoch holds this very picture."""
+    query = (
+        "SELECT 1 FROM step_images JOIN conversations ON id = conversation "
+        "WHERE bot = ? AND chat = ? AND topic = ? AND length(jpeg) = ? AND jpeg = ?"
+    )
+    return bool(db.value(query, (*seat, len(jpeg), jpeg)))

@@ -1,0 +1,32 @@
+"""`draw`: a picture, made and posted. One costs as much as hundreds of replies, so all checks come first."""
+
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from tuppence.archive import chats, posts
+from tuppence.archive.ledger import Purpose
+from tuppence.budget.door import WorstCase
+from tuppence.messenger import File
+from tuppence.tools.scene import Output, Scene, ToolError
+from tuppence.tools.send import post, report
+from tuppence.tools.tool import tool
+
+Wish = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
+
+
+@tool("Make and post a picture, ending your turn.")
+async def draw(scene: Scene, prompt: Wish) -> Output:
+    deployment, db, seat = scene.deployment, scene.deployment.db, scene.seat
+    painter = deployment.roster.painter
+    assert painter
+    if receipt := posts.receipt(db, scene.key):
+        return report(scene, receipt)
+    if scene.unprompted_until is not None:
+        raise ToolError("draw only when you are asked")
+    if chats.state(db, seat.chat).paused or chats.standings(db, seat.chat).get(seat.bot) is not None:
+        return Output("not drawn: you cannot post here now", ends_turn=True)
+    paid = await deployment.door.pay(
+        painter, scene.charged_as(Purpose.IMAGE), WorstCase(), lambda: painter.draw(prompt)
+    )
+    return await post(scene, deployment.bots[seat.bot].messenger.pack([File("picture.png", paid.value)]), scene.asked)

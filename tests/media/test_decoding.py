@@ -1,0 +1,62 @@
+import gzip
+
+import pytest
+from PIL import Image
+
+from tests.media.samples import colour_of, movie, ogg, picture, size_of, tgs, webp
+from tuppence.isolated import Unreadable, run_isolated
+from tuppence.media import decoding
+
+
+def test_a_photo_is_turned_upright_and_loses_its_metadata():
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010E] = 6, "taken at home"
+    [image] = decoding.still(picture(size=(400, 200), exif=exif), 100)
+    assert (image.width, image.height) == size_of(image.jpeg) == (50, 100)
+    assert b"taken at home" not in image.jpeg
+
+
+def test_what_is_transparent_gets_a_light_backdrop():
+    assert colour_of(decoding.still(webp((0, 0, 0, 0)), 100)[0].jpeg) == "white"
+
+
+def test_a_sticker_cannot_show_a_file_of_this_machine(tmp_path):
+    (tmp_path / "own.png").write_bytes(picture("blue", (512, 512), "PNG"))
+    asset = {"id": "a", "w": 512, "h": 512, "u": f"{tmp_path}/", "p": "own.png", "e": 0}
+    layer = {"ty": 2, "refId": "a", "ind": 1, "ip": 0, "op": 60, "st": 0, "ks": {}}
+    [image] = decoding.lottie(tgs(assets=[asset], layers=[layer]), 64)
+    assert colour_of(image.jpeg) == "white"
+
+
+async def test_what_is_too_large_or_of_another_kind_is_refused(tmp_path):
+    Image.new("1", (8000, 7000)).save(tmp_path / "vast.png")
+    (tmp_path / "own.mp4").write_bytes(movie("blue"))
+    playlist = f"ffconcat version 1.0\nfile '{tmp_path}/own.mp4'\n".encode()
+    for function, arguments, reason in [
+        (decoding.still, ((tmp_path / "vast.png").read_bytes(), 64), "million pixels"),
+        (decoding.still, (picture(format="TIFF"), 64), "unknown kind"),
+        (decoding.lottie, (gzip.compress(b" " * 5_000_000), 64), "inflates"),
+        (decoding.video, (playlist, 64, 3), "unknown kind"),
+        (decoding.video, (picture(format="GIF"), 64, 3), "unknown kind"),  # FFmpeg could, but is not allowed to.
+        (decoding.speech, (ogg(1) + ogg(2),), "one whole Ogg stream"),
+    ]:
+        with pytest.raises(Unreadable, match=reason):
+            await run_isolated(function, *arguments, seconds=60)
+
+
+@pytest.mark.parametrize("frame_duration", ["2.5", "20", "60", "120"])
+def test_speech_is_measured_from_its_packets(frame_duration):
+    assert decoding.speech(ogg(3, frame_duration=frame_duration)).seconds == pytest.approx(3, abs=0.13)
+
+
+def test_a_video_note_gives_only_its_sound():
+    speech = decoding.speech(movie("red", "blue", sound=True))
+    assert speech.ogg.startswith(b"OggS") and speech.seconds == pytest.approx(2, abs=0.1)
+
+
+def test_speech_past_the_limit_is_refused():
+    minute = ogg(60)
+    sound = minute[minute.index(b"OggS", minute.index(b"OpusTags")) :]
+    assert decoding.speech(minute + sound * 13).seconds == pytest.approx(14 * 60, abs=1)
+    with pytest.raises(Unreadable, match="15 minutes"):
+        decoding.speech(minute + sound * 15)
