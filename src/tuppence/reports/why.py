@@ -9,7 +9,7 @@ from tuppence.archive.verdicts import Verdict
 from tuppence.attention.weights import PASS_MARK
 from tuppence.chat import Seat
 from tuppence.config.phrases import phrase
-from tuppence.config.settings import Language
+from tuppence.config.settings import ChatSettings, Language, Settings
 from tuppence.reports.money import money
 
 JUDGED_WITHIN = 60  # seconds: the longest burst, and the decider's answer
@@ -18,7 +18,7 @@ JUDGED_WITHIN = 60  # seconds: the longest burst, and the decider's answer
 def explain(
     db: Database, chat: int, message_id: int, language: Language, *, chatty: bool = True, now: float | None = None
 ) -> str:
-    """A few lines that quote nobody. `chatty` is whether any of the chat's bots has a chattiness above 0."""
+    """A few lines that quote nobody. `chatty` and `now` tell apart the messages that have no verdict."""
     if found := verdicts.on(db, chat, message_id):
         names = [f"{reports.name_of(db, chat, verdict.bot)}: " if len(found) > 1 else "" for verdict in found]
         return "\n".join(name + _verdict(db, verdict, language) for name, verdict in zip(names, found, strict=True))
@@ -34,6 +34,12 @@ def explain(
         ("why-waiting", (now or time.time()) - envelope.date < JUDGED_WITHIN and not chats.state(db, chat).paused),
     )
     return phrase(language, next((key for key, holds in causes if holds), "why-not judged"))
+
+
+def is_chatty(db: Database, settings: Settings, own: ChatSettings, chat: int) -> bool:
+    """Whether any bot may join in unasked. From the settings alone, since the shell has no bots to ask."""
+    chosen = [value for value in (chats.state(db, chat).chattiness, own.chattiness) if value is not None]
+    return any(chosen[:1] or [bot.chattiness for bot in settings.bots if not own.bots or bot.name in own.bots])
 
 
 def turns_of(db: Database, chat: int, message_id: int) -> list[int]:

@@ -1,0 +1,121 @@
+"""The owner's reports. They need no token or key, and work beside a running bot."""
+
+import json
+import re
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tuppence.cli.archive import Archive, OneChat, _opened, _printable
+from tuppence.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath
+from tuppence.errors import OwnerError
+from tuppence.reports.money import money
+
+if TYPE_CHECKING:
+    from tuppence.archive.reports import Miss
+    from tuppence.reports.status import Figures
+
+MESSAGE = re.compile(r"(?:(?:https?://)?t\.me/(?:c/(?P<chat>\d{1,13})|[a-zA-Z]\w+)/(?:\d+/)?)?(?P<id>\d{1,9})(?:\?.*)?")
+MISSES = {
+    "expired": "the cache had expired since the request before",
+    "provider": "the provider's doing; the request extended the one before, within the cache's lifetime",
+}
+CONTEXTS_SHOWN = 10
+
+
+def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Show what was spent today and ever, against the caps, and how well the cache works."""
+    from tuppence.archive import reports
+    from tuppence.budget.caps import Caps
+    from tuppence.reports.status import figures
+
+    with _opened(config) as archive:
+        db, now, caps = archive.db, time.time(), Caps(archive.db, archive.config.settings, archive.served)
+        today, ever = figures(db, since=caps.midnight(now)), figures(db)
+        limits = list(dict.fromkeys(cap for chat in (None, *archive.served) for cap in caps.shared(chat, now)))
+        contexts = reports.contexts(db, None)
+    if as_json:
+        lists = {"caps": [cap._asdict() for cap in limits], "contexts": [each._asdict() for each in contexts]}
+        print(json.dumps(asdict(ever) | {"today": asdict(today)} | lists))
+        return
+    first = _column(today)
+    print(f"{'':<18}{'Today':>16}{'All time':>16}")
+    for label, value in _column(ever).items():
+        print(f"{label:<18}{first.get(label, money(0)):>16}{value:>16}")
+    if ever.hit_rate_estimated:
+        print("≈ The provider reports no cache figures: this is what requests shared. Nothing is priced by it.")
+    print("\nSpent against the caps", *(f"  {money(cap.spent)} of {cap.setting}" for cap in limits), sep="\n")
+    print("\nLargest contexts" if contexts else "\nNo conversation is open.")
+    for bot, chat, topic, epoch, tokens in contexts[:CONTEXTS_SHOWN]:
+        print(f"  {tokens:,} tokens in chat {chat}{f', topic {topic}' if topic else ''} (bot {bot}, epoch {epoch})")
+
+
+def _column(figures: "Figures") -> dict[str, str]:
+    return {
+        "Spent": money(figures.dollars),
+        **{f"  {purpose}": money(dollars) for purpose, dollars in figures.by_purpose.items()},
+        "Replies": f"{figures.replies:,}",
+        "Per reply": money(figures.dollars_per_reply),
+        "Cache hit rate": figures.hits,
+        "Calls per turn": f"{figures.calls_per_turn:.2f}" if figures.calls_per_turn else "-",
+        "Calls (failed)": f"{figures.calls:,} ({figures.failures:,})",
+        "Decider (failed)": f"{figures.decider_calls:,} ({figures.decider_failures:,})",
+        "Tokens read": f"{figures.prompt_tokens:,}",
+        "Tokens written": f"{figures.output_tokens:,}",
+    }
+
+
+def why(
+    message: Annotated[str | None, typer.Argument(help="A message's id or t.me link. Unset: the latest few.")] = None,
+    chat: OneChat = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many of each chat's latest.")] = 5,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Explain why the bots spoke or kept quiet, and why the cache missed."""
+    from tuppence.archive import reports
+    from tuppence.reports.why import turns_of
+
+    with _opened(config) as archive:
+        db = archive.db
+        if message:
+            chat, id = _locate(archive, message, chat)
+            _explain(archive, chat, id)
+            _show_misses(archive, [m for turn in turns_of(db, chat, id) for m in reports.misses(db, 1000, turn=turn)])
+            return
+        for each in [archive.listed(chat)] if chat else archive.served:
+            if not (latest := reports.latest(db, each, limit)):
+                print(f"Nothing has been heard in chat {each}.")
+            for id in latest:
+                _explain(archive, each, id)
+            _show_misses(archive, reports.misses(db, limit, chat=each))
+
+
+def _locate(archive: Archive, message: str, chat: int | None) -> tuple[int, int]:
+    if not (found := MESSAGE.fullmatch(message)):
+        raise OwnerError("Name the message by its id, or by its link, such as https://t.me/c/1234567890/42.")
+    chat = -(10**12) - int(found["chat"]) if found["chat"] else chat
+    if chat is None and len(archive.served) != 1:
+        raise OwnerError("Say which chat that message is in with --chat.")
+    return archive.listed(chat or next(iter(archive.served))), int(found["id"])
+
+
+def _explain(archive: Archive, chat: int, id: int) -> None:
+    from tuppence.archive import messages
+    from tuppence.context.lines import body, moment
+    from tuppence.reports.why import explain, is_chatty
+
+    heading = f"{chat}/{id}"
+    if said := messages.get(archive.db, chat, [id]).get(id):
+        heading = f"{moment(said.date, archive.zone(chat))}  {heading}  {said.sender.name}: {body(said)[:80]}"
+    chatty = is_chatty(archive.db, archive.config.settings, archive.served[chat], chat)
+    print(_printable(heading), *explain(archive.db, chat, id, "en", chatty=chatty).splitlines(), sep="\n  ")
+
+
+def _show_misses(archive: Archive, misses: "list[Miss]") -> None:
+    from tuppence.context.lines import moment
+
+    for at, chat, cause, tokens, dollars in misses:
+        heading = f"{moment(at, archive.zone(chat))}  Cache miss: {MISSES.get(cause, cause)}."
+        print(f"{heading} {tokens:,} tokens were read afresh, and the call cost {money(dollars)}.")

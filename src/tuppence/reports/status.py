@@ -1,0 +1,57 @@
+"""What was spent, and what it bought."""
+
+from dataclasses import dataclass
+
+from tuppence.archive import reports
+from tuppence.archive.database import Database
+from tuppence.archive.ledger import Purpose
+from tuppence.archive.reports import Sums
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A ratio is None while there is nothing to divide by."""
+
+    dollars: float
+    by_purpose: dict[str, float]
+    replies: int
+    dollars_per_reply: float | None  # with summaries, the decider and all else
+    calls: int
+    failures: int
+    calls_per_turn: float | None
+    prompt_tokens: int
+    output_tokens: int
+    hit_rate: float | None  # of the conversations' requests; the others are not meant to be cached
+    hit_rate_estimated: bool
+    decider_calls: int
+    decider_failures: int
+
+    @property
+    def hits(self) -> str:
+        return "-" if self.hit_rate is None else f"{'≈' if self.hit_rate_estimated else ''}{self.hit_rate:.1%}"
+
+
+def figures(db: Database, *, chat: int | None = None, since: float | None = None) -> Figures:
+    """Without `since` it reads the whole ledger, which is too slow for a running bot's event loop."""
+    sums, replies = reports.sums(db, chat, since), reports.replies(db, chat, since)
+    everything, decider = _added(*sums.values()), sums.get(Purpose.DECIDER, Sums())
+    talk = _added(sums.get(Purpose.REPLY, Sums()), sums.get(Purpose.UNPROMPTED, Sums()))
+    return Figures(
+        dollars=everything.dollars,
+        by_purpose={purpose: each.dollars for purpose, each in sums.items()},
+        replies=replies,
+        dollars_per_reply=everything.dollars / replies if replies else None,
+        calls=everything.calls,
+        failures=everything.failures,
+        calls_per_turn=talk.calls / talk.turns if talk.turns else None,
+        prompt_tokens=everything.prompt,
+        output_tokens=everything.output,
+        hit_rate=talk.cached / talk.prompt if talk.prompt else None,
+        hit_rate_estimated=talk.unreported > 0,
+        decider_calls=decider.calls,
+        decider_failures=decider.failures,
+    )
+
+
+def _added(*sums: Sums) -> Sums:
+    return Sums(*map(sum, zip(*sums, strict=True)))

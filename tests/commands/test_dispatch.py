@@ -1,0 +1,109 @@
+import re
+from string import Formatter
+
+import pytest
+
+from tests.fakes.telegram import ANA, BO, GROUP
+from tuppence.archive import chats, messages
+from tuppence.commands.dispatch import Commands
+from tuppence.config.phrases import phrases
+from tuppence.telegram.updates import read_message
+
+
+async def test_a_replayed_command_is_not_carried_out_again(group, command):
+    await group.start(telegram={"owners": [ANA["id"]]})
+    pause = group.telegram.say("/pause")
+    await command("/resume")
+    await group.start()
+    group.telegram.push(group.bot, message=pause)
+    group.telegram.edit(pause, "/pause now")
+    await group.settled()
+    assert len(group.telegram.posts) == 2
+    assert group.rows("SELECT paused FROM chats") == [(0,)]
+
+
+async def test_a_crash_between_storing_and_running_loses_nothing(group):
+    await group.start()
+    raw = {"message_id": 500, "date": int(group.clock()), "from": BO, "chat": group.telegram.chats[GROUP].info}
+    raw |= {"text": "/ignoreme", "entities": [{"type": "bot_command", "offset": 0, "length": 9}]}
+    chats.seen(group.deployment.db, GROUP, "Lunch Club", group.bot.id)
+    messages.store(group.deployment.db, read_message(raw).message, hidden=True)
+    group.telegram.push(group.bot, message=raw)
+    await group.settled()
+    assert group.rows("SELECT member FROM ignored") == [(BO["id"],)]
+
+
+async def test_of_several_bots_one_answers_and_a_named_one_does(group, command):
+    tofu = group.telegram.add_bot("Tofu")
+    group.env["TOFU"] = tofu.token
+    group.telegram.chats[GROUP].admins.add(ANA["id"])
+    await group.start(bots=[{"name": "Mochi", "chattiness": 0}, {"name": "Tofu", "token_env": "TOFU", "chattiness": 0}])
+    await command("/pause")
+    await command("/help@tofu_bot")
+    await command("/help@mochi_bot")
+    assert [post.bot for post in group.telegram.posts[1:]] == [tofu, group.bot]
+
+
+async def test_other_bots_commands_and_unlisted_chats_get_no_answer(group, command):
+    await group.start()
+    assert await command("/status@other_bot") is None
+    assert await command("/weather") is None
+    assert await command("/status", sender={"id": 55, "is_bot": True, "first_name": "Echo"}) is None
+    for words in ("/status", "/start", "/addgroup", "/ignoreme"):
+        assert await command(words, chat=group.telegram.add_chat()) is None
+        assert await command(words, chat=BO["id"], sender=BO) is None
+    assert not group.rows("SELECT * FROM ignored")
+
+
+async def test_an_old_question_lapses_but_an_old_opt_out_holds(group, command):
+    await group.start()
+    yesterday = group.clock() - 20 * 3600
+    assert await command("/status", date=yesterday) is None
+    await command("/ignoreme", date=yesterday)
+    assert not await group.ask()
+
+
+async def test_a_flood_takes_half_the_posts_and_one_look_up_and_loses_no_effect(group):
+    await group.start()
+    group.pipeline.intake._commands = Commands(_at_twenty_a_minute(group.deployment), group.pipeline.agent, None)
+    for _ in range(40):
+        group.telegram.say("/help", sender=BO)
+        group.telegram.say("/pause", sender=BO)
+    group.telegram.say("/ignoreme", sender=BO)
+    posts = await group.ask()
+    assert len(posts) == 11
+    assert any(post.reply_to == group.asked["message_id"] for post in posts)
+    assert len(group.telegram.called("getChatMember")) == 1
+    assert group.rows("SELECT member FROM ignored") == [(BO["id"],)]
+    group.skip(61)
+    group.telegram.say("/help")
+    await group.telegram.wait_for_posts(12)
+
+
+def _at_twenty_a_minute(deployment):
+    """The outbox keeps the stage's fast pace, or the test would take a second for each post."""
+    telegram = deployment.settings.telegram.model_copy(update={"sends_per_minute": 20})
+    deployment.settings = deployment.settings.model_copy(update={"telegram": telegram})
+    return deployment
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_menu_keeps_telegrams_rules(language):
+    menu = Commands.menu(language)
+    assert {"status", "why", "forgetme"} <= dict(menu).keys()
+    assert all(re.fullmatch(r"[a-z0-9_]{1,32}", name) and 0 < len(text) <= 256 for name, text in menu)
+
+
+def test_every_phrase_has_the_same_blanks_in_both_languages():
+    for key, texts in phrases().items():
+        english, chinese = ({part[1] for part in Formatter().parse(texts[each])} - {None} for each in ("en", "zh"))
+        assert english == chinese, key
+
+
+async def test_an_owner_adds_a_group_from_chats_that_are_not_served(group, command):
+    await group.start(telegram={"owners": [ANA["id"]]})
+    assert "for my owners" in await command("/addgroup", sender=BO)
+    link = await command("/addgroup", chat=ANA["id"])
+    new = group.telegram.add_chat()
+    assert "Hello" in await command(f"/start@mochi_bot {re.search('startgroup=([a-z0-9]+)', link)[1]}", chat=new)
+    assert await group.ask(chat=new)
