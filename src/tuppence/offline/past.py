@@ -1,0 +1,79 @@
+"""A chat's past, from an export or a trace."""
+
+from collections import deque
+from collections.abc import Iterator
+from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
+
+from tuppence.chat import Message, Sender
+from tuppence.config.files import read_text
+from tuppence.errors import OwnerError
+from tuppence.exports.reader import read_export
+from tuppence.offline.messenger import GROUP
+
+MOST_MESSAGES = 20_000
+MOST_NAMED = 30  # chats, in an error
+
+
+class Past(NamedTuple):
+    chat: int | None
+    messages: list[Message]  # the newest
+    total: int
+
+    @property
+    def days(self) -> float:
+        dates = [message.date for message in self.messages]
+        return (max(dates) - min(dates)) / 86400
+
+
+class TraceLine(BaseModel):
+    id: int
+    date: Annotated[int, Field(ge=0, lt=2**33)]
+    user: str
+    text: str
+    reply_to: int | None = None
+
+
+def read_past(path: Path, choice: str | None, zone: tzinfo) -> Past:
+    """`choice` is a chat's name or id, for an export of a whole account."""
+    past = _newest(None, read_trace(path)) if path.suffix == ".jsonl" else _exported(path, choice, zone)
+    if not past.messages:
+        raise OwnerError(f"{path} holds no messages to replay; give a chat with some talk in it.")
+    return past
+
+
+def read_trace(path: Path) -> Iterator[Message]:
+    """Speakers are numbered from 1, in order of appearance."""
+    senders: dict[str, Sender] = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            row = TraceLine.model_validate_json(line)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"`{first['loc'][0]}`: {first['msg']}" if first["loc"] else "not a JSON object"
+            raise OwnerError(
+                f"Line {number} of {path} is wrong ({cause}); "
+                "each line of a trace is an object with `id`, `date` in Unix seconds, `user` and `text`."
+            ) from None
+        sender = senders.setdefault(row.user, Sender(len(senders) + 1, row.user))
+        yield Message(*GROUP, row.id, row.date, sender, row.text, row.reply_to)
+
+
+def _exported(path: Path, choice: str | None, zone: tzinfo) -> Past:
+    names = []
+    for chat in read_export(path):
+        if choice in (chat.name, str(chat.id)) or (chat.alone and choice is None):
+            return _newest(chat.id, chat.messages(zone))
+        names.append(f"{chat.name!r} ({chat.id or 'no id'})")
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    raise OwnerError(f"Choose a chat of {path} with --chat, by name or id: {', '.join(names[:MOST_NAMED])}{more}.")
+
+
+def _newest(chat: int | None, messages: Iterator[Message]) -> Past:
+    kept = deque(enumerate(messages, 1), MOST_MESSAGES)
+    return Past(chat, [message for _, message in kept], kept[-1][0] if kept else 0)

@@ -1,0 +1,153 @@
+"""Lives a chat's past again in virtual time, with a bot in it."""
+
+import asyncio
+import math
+import operator
+import os
+import random
+import signal
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import islice, pairwise
+from typing import NamedTuple, TypeVar
+
+from tuppence.archive import ledger, messages
+from tuppence.archive.database import Database
+from tuppence.archive.served import Served
+from tuppence.budget.caps import Cap, Caps
+from tuppence.chat import Message, Place
+from tuppence.config.files import Config
+from tuppence.config.settings import BudgetSettings, WebSettings
+from tuppence.deployment import Deployment
+from tuppence.models.types import Question
+from tuppence.offline import virtual_time
+from tuppence.offline.messenger import GROUP, MemoryMessenger
+from tuppence.offline.rehearsal import bot_account, changed
+from tuppence.offline.stand_in import Bill, Script, count, stand_ins
+from tuppence.pipeline import running
+
+K = TypeVar("K")
+
+LONGEST_STRETCH = 2000  # messages
+MOST_PROCESSES = 4
+WEEK = 7 * 86400
+MOMENT = 0.001  # between messages of the same second
+AFTERMATH = 3600  # for what is still owed at the end
+ANSWER_TOKENS = range(4, 80)  # Shorter messages are grunts, and longer ones are pasted.
+UNLIMITED = BudgetSettings(daily=1e12, per_member_hourly=1e12, replies_per_member_hourly=10**9)
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    wake_share: float  # of members' messages, which address the bot
+    join_share: float  # of the decider's answers, which are yes
+    answer_tokens: int | None  # None: as long as the chat's own messages
+    summary_tokens: int
+
+
+@dataclass(frozen=True)
+class Replayed:
+    replies: int
+    bill: Bill
+    by_day: dict[str, float]  # dollars
+    over_member_cap: int  # addressed messages
+    caps: list[Cap]
+
+    def __add__(self, other: "Replayed") -> "Replayed":
+        bill, by_day = _summed(self.bill, other.bill), _summed(self.by_day, other.by_day)
+        return Replayed(
+            self.replies + other.replies, bill, by_day, self.over_member_cap + other.over_member_cap, self.caps
+        )
+
+
+class Mimic:
+    """A script that talks like the chat."""
+
+    def __init__(self, talk: Sequence[Message], assumed: Assumptions) -> None:
+        self._assumed, self._dice = assumed, random.Random(1)
+        self._own = [message.text for message in talk if count(message.text) in ANSWER_TOKENS] or [_words(12)]
+
+    def answer(self) -> str:
+        if tokens := self._assumed.answer_tokens:
+            return f"{self._dice.randrange(1000)}{_words(tokens - 1)}"  # A repeat would not be posted.
+        return self._dice.choice(self._own)
+
+    def summary(self) -> str:
+        return _words(self._assumed.summary_tokens)
+
+    def probability(self, question: Question) -> float:
+        return float(self._dice.random() < self._assumed.join_share)
+
+
+class Stretch(NamedTuple):
+    config: Config  # a rehearsal's
+    earlier: Sequence[Message]  # in the archive when it begins
+    talk: Sequence[Message]
+    wake_share: float
+    script: Script
+
+
+def replay(configs: Sequence[Config], talk: Sequence[Message], assumed: Assumptions) -> list[Replayed]:
+    """Once for each configuration, in stretches that share the cores. Each begins with a new epoch."""
+    shift = math.ceil((time.time() - talk[0].date) / WEEK) * WEEK  # Today's prices, at the chat's own hours.
+    talk, script = [replace(message, date=message.date + shift) for message in talk], Mimic(talk, assumed)
+    length = math.ceil(len(talk) / math.ceil(len(talk) / LONGEST_STRETCH))
+    starts, keep = range(0, len(talk), length), configs[0].settings.context.keep_messages
+    stretches = (
+        Stretch(config, talk[:start][-keep:], talk[start : start + length], assumed.wake_share, script)
+        for config in configs
+        for start in starts
+    )
+    processes = min(MOST_PROCESSES, os.cpu_count() or 1)
+    with ProcessPoolExecutor(processes, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)) as pool:
+        results = pool.map(live, stretches)
+        return [reduce(operator.add, islice(results, len(starts))) for _ in configs]
+
+
+def live(stretch: Stretch) -> Replayed:
+    """The configured caps are watched, and stop nothing."""
+    with closing(Database(None)) as db:
+        return virtual_time.run(_live(stretch, db))
+
+
+async def _live(stretch: Stretch, db: Database) -> Replayed:
+    config, settings, said = stretch.config, stretch.config.settings, [*stretch.earlier, *stretch.talk]
+    clock = virtual_time.clock_from(said[0].date)
+    messenger = MemoryMessenger(bot_account(config), clock)
+    roster, bill = stand_ins(settings.models, clock, stretch.script)
+    uncapped = [chat.model_copy(update={"daily": None}) for chat in settings.chats]
+    unhindered = changed(config, budget=UNLIMITED, chats=uncapped, web=WebSettings())  # A search engine may want a key.
+    deployment, caps = Deployment(unhindered, db, roster, [messenger], clock), Caps(db, settings, Served(db, settings))
+    dice, ids, over_member_cap = random.Random(said[0].id), dict[int | None, int](), 0
+    async with running(deployment) as pipeline:
+        for position, message in enumerate(said):
+            await asyncio.sleep(max(message.date - clock(), MOMENT))
+            is_earlier, text = position < len(stretch.earlier), message.text
+            if dice.random() < stretch.wake_share and not is_earlier:
+                text = f"@{messenger.me.username} {text}"
+                over_member_cap += not caps.may_ask(message.sender.id, clock())
+            place = Place(GROUP.chat, message.topic)
+            heard = messenger.say(message.sender, text, ids.get(message.reply_to), place, message.media)
+            ids[message.id] = heard.message.id
+            if is_earlier:
+                messages.store(db, heard.message)
+            else:
+                await pipeline.intake.receive(deployment.bots[messenger.me.id], [replace(heard, command=None)])
+        await asyncio.sleep(AFTERMATH)
+    days = sorted({caps.day(message.date) for message in messenger.transcript})
+    onwards = [ledger.spent(db, GROUP.chat, day) for day in days]
+    by_day = {day: since - after for day, (since, after) in zip(days, pairwise([*onwards, 0]), strict=True)}
+    replies = len(messenger.transcript) - len(said)
+    return Replayed(replies, bill, by_day, over_member_cap, caps.shared(GROUP.chat, clock()))
+
+
+def _summed(first: dict[K, float], second: dict[K, float]) -> dict[K, float]:
+    return {key: first.get(key, 0) + second.get(key, 0) for key in first | second}
+
+
+def _words(tokens: int) -> str:
+    return " word" * tokens
