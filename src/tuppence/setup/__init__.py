@@ -1,0 +1,1 @@
+"""The owner's first minutes: `init`, `doctor` and `service`."""

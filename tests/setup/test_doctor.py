@@ -1,0 +1,116 @@
+import shutil
+
+import pytest
+
+from tests.fakes.provider import fail, say
+from tests.fakes.telegram import ANA, GROUP
+from tuppence.config.files import load
+from tuppence.errors import OwnerError
+from tuppence.setup import probes
+from tuppence.setup.doctor import examine
+
+
+@pytest.fixture
+def report(group, capsys, monkeypatch):
+    """Examines a healthy setup with these changes, and returns the lines that are not "ok"."""
+    monkeypatch.setattr(probes, "CACHE_PAUSES", (0, 0))
+    group.telegram.say("/start", chat=ANA["id"])
+    group.configure(telegram={"owners": [ANA["id"]]})
+    (group.folder / ".env").chmod(0o600)
+
+    async def examined(**tables):
+        group.configure(**tables)
+        is_well = await examine(load(group.folder / "tuppence.toml"))
+        group.report = capsys.readouterr().out
+        lines = [line for line in group.report.splitlines() if line.startswith(("warn", "FAIL"))]
+        assert is_well == all(line.startswith("warn") for line in lines)
+        return lines
+
+    return examined
+
+
+async def test_it_works_beside_a_running_bot_and_exits_by_the_result(group, report):
+    await group.start()
+    await group.settled()
+    status, out, errors = await group.cli("doctor")
+    assert (status, errors) == (0, ""), out
+    assert [post.chat for post in group.telegram.posts if "doctor" in post.text] == [ANA["id"]]
+    assert group.rows("SELECT purpose, dollars > 0 FROM calls") == [("doctor", True)] * 2
+    group.configure(models={"main": {"price": None}})
+    assert (await group.cli("doctor"))[0] == 1
+
+
+async def test_a_missing_persona_is_a_fault_of_the_configuration(report):
+    with pytest.raises(OwnerError, match=r"gone\.md"):
+        await report(chats=[{"id": GROUP, "persona": "gone.md"}])
+
+
+async def test_it_never_polls_and_tries_each_model_but_the_painter(group, report):
+    roles = {role: group.model(role) for role in ("fallback", "decider", "summary", "vision")}
+    roles |= {"transcription": group.model("ear", price={"minute": 1}), "image": group.model("x", price={"request": 1})}
+    [line] = await report(models=roles, chats=[{"id": GROUP, "model": group.model("own")}])
+    assert line.startswith("warn  models.image")
+    asked = {request.model for request in group.provider.requests}
+    assert asked == {"main", "fallback", "own", "decider", "summary", "vision", "ear"}
+    assert not group.telegram.called("getUpdates")
+
+
+@pytest.mark.parametrize("model", ["anthropic:claude-haiku-5-5", "openai:gpt-6-luna", "google:gemini-3.5-flash-lite"])
+async def test_the_probe_is_long_enough_for_each_cache(group, report, model):
+    url = group.provider.url if "gpt" in model else group.provider.url.removesuffix("/v1")
+    assert await report(models={"main": {"model": model, "base_url": url}}) == []
+    assert group.provider.requests[0].bill.prompt >= (1024 if "gpt" in model else 4096)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "fix"),
+    [
+        (lambda group: setattr(group.bot, "revoked", True), "@BotFather"),
+        (lambda group: setattr(group.telegram, "down", True), "network"),
+        (lambda group: setattr(group.bot, "privacy", True), "/setprivacy"),
+        (lambda group: setattr(group.bot, "webhook", "https://example.org/hook"), "deleteWebhook"),
+        (lambda group: group.telegram.kick(group.bot), "add or unmute"),
+        (lambda group: group.bot.known_users.clear(), "press Start"),
+        (lambda group: group.env.pop("OPENAI_API_KEY"), "OPENAI_API_KEY"),
+        (lambda group: setattr(group.provider, "key", "another"), "working key"),
+        (lambda group: group.provider.script(fail(402, "Insufficient Balance")), "top up"),
+        (lambda group: group.provider.script(say("Hello"), say("Hello?")), "calls tools"),
+        (lambda group: setattr(group.provider, "respond", lambda _: group.provider.forget_cache()), "missed the cache"),
+        (lambda group: group.configure(models={"main": {"price": None}}), "price = "),
+        (lambda group: group.configure(budget={"daily": 0}), "raise it"),
+        (lambda group: group.configure(workspace={"enabled": True, "toolchain": "nowhere"}), "workspace"),
+    ],
+)
+async def test_each_fault_is_one_failure_with_its_fix_and_the_rest_is_still_checked(group, report, spoil, fix):
+    spoil(group)
+    [line] = await report()
+    assert line.startswith("FAIL") and fix in line
+    assert "disk" in group.report and "workspace" in group.report
+
+
+async def test_a_full_disk_is_a_failure(report, monkeypatch):
+    usage = shutil.disk_usage(".")._replace(free=50 << 20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    [line] = await report()
+    assert line.startswith("FAIL  disk: only 50 MB")
+
+
+async def test_an_admin_needs_no_change_of_privacy_and_a_nudge_may_be_needed(group, report):
+    group.bot.privacy = True
+    group.telegram.chats[GROUP].admins.add(group.bot.id)
+    group.provider.script(say("Hello"))
+    assert await report() == []
+
+
+async def test_no_owner_no_cache_figures_and_an_open_env_are_only_warnings(group, report):
+    group.provider.reports_cache = False
+    (group.folder / ".env").chmod(0o644)
+    lines = await report(telegram={"owners": []})
+    assert [line.partition(":")[0] for line in lines] == ["warn  .env", "warn  alerts", "warn  models.main"]
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+async def test_the_sandbox_is_really_tried(group, report):
+    assert await report(workspace={"enabled": True}) == []
+    assert "the sandbox runs" in group.report
+    assert not [path for path in (group.folder / "data").iterdir() if path.is_dir()]

@@ -1,0 +1,148 @@
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from tests.fakes.provider import send
+from tests.fakes.telegram import ANA, BO, GROUP
+from tests.stage import KEY
+from tuppence.config.files import load
+
+IDS = ("--chat", GROUP, "--owner", ANA["id"])
+
+
+@pytest.fixture
+def api(group):
+    return "--api-url", group.telegram.url
+
+
+@pytest.fixture
+def token(group, monkeypatch):
+    monkeypatch.setenv("TELEGRAM_BOT_TOKEN", group.bot.token)
+
+
+def files(group):
+    return sorted(path.name for path in group.folder.iterdir())
+
+
+def written(group):
+    return load(group.folder / "tuppence.toml").settings
+
+
+async def test_from_an_empty_folder_to_the_first_answer_in_four_questions_at_most(group, terminal, api):
+    telegram, group.provider.key = group.telegram, KEY
+    init = terminal("init", *api, "--base-url", group.provider.url, "--price", "input=0.14,output=0.28")
+    await init.answer("token", "12345:mistyped")
+    await init.answer("token", group.bot.token)
+    await init.answer("The model", "")
+    await init.answer("DEEPSEEK_API_KEY", KEY)
+    telegram.say(f"/start {await init.link('start')}", chat=ANA["id"])
+    [offer] = await telegram.wait_for_posts(1)
+    code = await init.link("startgroup")
+    assert (offer.chat, f"?startgroup={code}" in offer.text) == (ANA["id"], True)
+    telegram.say(f"/start@mochi_bot {code}")
+    question = telegram.say("@mochi_bot are you there?")
+    assert await init.status() == 0
+    assert init.answers <= 4
+    assert group.bot.token not in init.screen and KEY not in init.screen
+    assert files(group) == [".env", "persona.md", "tuppence.toml"]
+    assert stat.S_IMODE((group.folder / ".env").stat().st_mode) == 0o600
+    assert (written(group).telegram.chats, written(group).telegram.owners) == ([GROUP], [ANA["id"]])
+
+    group.provider.script(send("Here I am."))
+    terminal("run")
+    await telegram.wait_for_posts(3, timeout=60)
+    await group.settled()
+    _, greeting, answer = telegram.posts
+    assert (greeting.chat, "I'm Mochi" in greeting.text) == (GROUP, True)
+    assert (answer.chat, answer.text, answer.reply_to) == (GROUP, "Here I am.", question["message_id"])
+
+
+async def test_only_the_owner_with_the_right_codes_pairs_and_a_migration_is_followed(
+    group, terminal, api, token, ollama
+):
+    telegram, group.bot.privacy = group.telegram, True
+    ollama += ["nomic-embed-text", "qwen3:8b"]
+    init = terminal("init", *api)
+    await init.answer("The model", "")
+    first = await init.link("start")
+    telegram.say("/start pair0123456789abcdef", chat=BO["id"], sender=BO)
+    telegram.say(f"/start@mochi_bot {first}", sender=BO)  # not in private
+    telegram.say(f"/start {first}", chat=ANA["id"])
+    telegram.say(f"/start {first}", chat=BO["id"], sender=BO)  # too late
+    second = await init.link("startgroup")
+    telegram.say(f"/start@mochi_bot {second}", sender=BO)
+    telegram.say(f"/start@mochi_bot {first}")
+    telegram.say(f"/start {second}", chat=ANA["id"])  # not a group
+    basic = telegram.add_chat("basic")
+    telegram.say(f"/start@mochi_bot {second}", chat=basic)
+    supergroup = telegram.migrate(basic)
+    assert await init.status() == 0
+    settings = written(group)
+    assert (settings.telegram.chats, settings.telegram.owners) == ([supergroup], [ANA["id"]])
+    assert [post.chat for post in telegram.posts] == [ANA["id"], supergroup]
+    assert "/setprivacy" in init.screen
+    assert settings.models.main.model == "ollama:qwen3:8b"
+    assert settings.models.main.base_url == f"http://{os.environ['OLLAMA_HOST']}/v1"
+
+
+async def test_a_key_at_hand_chooses_the_model_and_an_interruption_leaves_nothing(
+    group, terminal, api, token, monkeypatch
+):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    init = terminal("init", *api)
+    await init.shows(r"(\d)  anthropic:\S+ +\$\d+\.\d\d  ANTHROPIC_API_KEY found[\s\S]*\[\1\](?=: )")
+    await init.answer("", "")
+    await init.link("start")
+    init.interrupt()
+    assert await init.status() != 0
+    assert "Traceback" not in init.screen
+    assert files(group) == []
+
+
+async def test_run_on_a_terminal_begins_with_init(terminal):
+    await terminal("run").shows("The bot's token")
+
+
+async def test_options_need_no_terminal_and_nothing_is_overwritten(group, api, token):
+    env, persona = group.folder / ".env", group.folder / "persona.md"
+    env.write_text(f"# mine\nOPENROUTER_API_KEY={KEY}")
+    persona.write_text("Grumpy.")
+    words = ("init", *api, *IDS, "--model", "openrouter:deepseek/deepseek-v4.1-flash", "--name", 'Mo "chi"')
+    status, _, errors = await group.cli(*words, "--daily", "0.2")
+    assert (status, errors) == (0, "")
+    settings = written(group)
+    assert (settings.bots[0].name, settings.budget.daily, settings.telegram.chats) == ('Mo "chi"', 0.2, [GROUP])
+    assert settings.models.decider.model.startswith("openrouter:")
+    assert env.read_text() == f"# mine\nOPENROUTER_API_KEY={KEY}\nTELEGRAM_BOT_TOKEN={group.bot.token}\n"
+    assert stat.S_IMODE(env.stat().st_mode) == 0o600
+    assert persona.read_text() == "Grumpy."
+    assert not group.telegram.called("getUpdates")
+
+    status, _, errors = await group.cli(*words)
+    assert status == 1 and "exists already" in errors
+    assert written(group) == settings
+
+
+@pytest.mark.parametrize(
+    ("words", "fix"),
+    [
+        ((), "--model"),
+        (("--model", "deepseek:deepseek-flash"), "set DEEPSEEK_API_KEY"),
+        (("--model", "openai-chat:unheard-of"), "--price"),
+        (("--price", "cheap"), "--price"),
+        (("--timezone", "Mars"), "time zone"),
+    ],
+)
+async def test_what_is_missing_or_wrong_is_named_and_nothing_is_written(group, api, token, words, fix):
+    status, _, errors = await group.cli("init", *api, *IDS, *words)
+    assert status == 1 and fix in errors and "Traceback" not in errors
+    assert files(group) == []
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, tuppence.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"pydantic", "pydantic_ai", "telegram", "httpx", "PIL", "starlette"} & set(loaded)
