@@ -1,8 +1,10 @@
 """Stores a batch of events together with what each asks of the bots. Only then may it be acknowledged."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import TypeVar
 
 from tuppence.agent.agent import Agent
 from tuppence.archive import chats, debts, files, messages, verdicts
@@ -10,12 +12,13 @@ from tuppence.archive.messages import Stored
 from tuppence.archive.verdicts import Reason, Verdict
 from tuppence.attention.addressing import addressees
 from tuppence.attention.gates import Gates
-from tuppence.chat import Message, Seat
+from tuppence.chat import EARLIER_ERA, Message, Seat, is_private
 from tuppence.commands.dispatch import Commands
 from tuppence.deployment import Bot, Deployment
 from tuppence.messenger import Event, Heard, Migrated, Standing
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 ALBUM_WAIT = 1.0
 BACKLOG_WAIT = 1.0
@@ -46,10 +49,12 @@ class Intake:
         routed = Routed()
         with self._db.transaction(durable=True):
             for event in events:
-                self._take(bot, event, routed)
+                with _skipping_faults():
+                    self._take(bot, _redacted(event, self._deployment.secrets.redact), routed)
         try:
             for heard in routed.commands:
-                await self._commands.run(bot, heard)
+                with _skipping_faults():
+                    await self._commands.run(bot, heard)
         finally:
             for seat in routed.owing:
                 self._agent.wake(seat)
@@ -67,6 +72,11 @@ class Intake:
                 routed.owing.update(seat for seat in debts.seats(self._db) if seat.chat == new)
             case Standing(chat, can_post) if chat in served:
                 chats.set_muted(self._db, chat, bot.id, None if can_post else self._deployment.clock())
+            case Heard(message, parent=parent) if (chat := served.current_id(message.chat)) != message.chat:
+                # Said before the migration, and heard after a refused send had told of it.
+                if not event.command and bot in self._deployment.bots_in(message.chat):
+                    moved = replace(event, message=_moved(message, chat), parent=parent and _moved(parent, chat))
+                    self._hear(bot, moved, routed)
             case Heard(message) if message.chat in served and bot in self._deployment.bots_in(message.chat):
                 self._hear(bot, event, routed)
             case Heard(message) if message.chat not in served:
@@ -76,12 +86,13 @@ class Intake:
                     log.info("chat %s is not in telegram.chats, so it is ignored", message.chat)
 
     def _hear(self, bot: Bot, heard: Heard, routed: Routed) -> None:
-        db, message = self._db, self._without_secrets(heard.message)
-        heard, seat = replace(heard, message=message), Seat(bot.id, *message.place)
+        db, message, seat = self._db, heard.message, Seat(bot.id, *heard.message.place)
         is_command = self._commands.is_ours(heard)
         chats.seen(db, message.chat, heard.chat_title, bot.id)
+        if is_private(message.chat):  # Telegram tells of no first /start, and an alert before it is refused.
+            chats.set_muted(db, message.chat, bot.id, None)
         if heard.parent:
-            messages.store_parent(db, self._without_secrets(heard.parent))
+            messages.store_parent(db, heard.parent)
             files.keep_handle(db, bot.id, heard.parent.media, heard.parent_handle)
         files.keep_handle(db, bot.id, message.media, heard.handle)
         stored = messages.store(db, message, hidden=is_command)
@@ -110,14 +121,32 @@ class Intake:
             reason = Reason.BOT_LOOP
         verdicts.put(db, Verdict(seat.chat, message.id, seat.bot, now, reason))
         if reason is not Reason.BOT_LOOP:
-            debts.add(db, seat, message.sender.id, message.date, message=message.id)
+            debts.add(db, seat, message.sender.id, min(message.date, now), message=message.id)
         return reason is not Reason.BOT_LOOP
-
-    def _without_secrets(self, message: Message) -> Message:
-        redact = self._deployment.secrets.redact
-        text, quote = redact(message.text), message.quote and redact(message.quote)
-        return message if (text, quote) == (message.text, message.quote) else replace(message, text=text, quote=quote)
 
     def _is_backlog(self, events: Sequence[Event]) -> bool:
         dates = [max(event.message.date, event.message.edited) for event in events if isinstance(event, Heard)]
         return len(events) >= BACKLOG_SIZE or (bool(dates) and self._deployment.clock() - max(dates) > BACKLOG_AGE)
+
+
+@contextmanager
+def _skipping_faults() -> Iterator[None]:
+    """An event that our code trips over would be offered again for ever, and no chat would be heard."""
+    try:
+        yield
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError):
+        log.exception("one event could not be handled, and is skipped")
+
+
+def _redacted(value: T, redact: Callable[[str], str]) -> T:
+    """Every text in an event, however deep: a pasted secret may be a caption, a file's name or an argument."""
+    if isinstance(value, str):
+        return redact(value)  # type: ignore[return-value]
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    return replace(value, **{part.name: _redacted(getattr(value, part.name), redact) for part in fields(value)})
+
+
+def _moved(message: Message, chat: int) -> Message:
+    reply_to = message.reply_to and message.reply_to - EARLIER_ERA
+    return replace(message, chat=chat, id=message.id - EARLIER_ERA, reply_to=reply_to)

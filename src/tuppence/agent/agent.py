@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
-from tuppence.agent.conversation import MOST_STRIKES, Conversation, Faculties, Invitation
-from tuppence.agent.duties import write_off
+from tuppence.agent.conversation import Conversation, Faculties, Invitation
 from tuppence.agent.epochs import Epochs
 from tuppence.agent.summariser import Summariser
-from tuppence.archive import conversations, debts
+from tuppence.archive import debts
 from tuppence.archive.database import StorageError
-from tuppence.archive.verdicts import Reason
 from tuppence.chat import Seat
 from tuppence.deployment import Deployment
 from tuppence.media.senses import Senses
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 
 UNPROMPTED_LIFETIME = 60
 LONGEST_HOLD = 15
-LONGEST_PAUSE = 300
+FIRST_PAUSE, LONGEST_PAUSE = 2.0, 300
 TURNS_AT_ONCE = 200
 
 
@@ -65,7 +64,7 @@ class Agent:
 
     async def _serve(self, conversation: Conversation, woken: asyncio.Event) -> None:
         deployment, seat = self._deployment, conversation.seat
-        failures = faults = 0
+        pause = FIRST_PAUSE
         try:
             while conversation.has_work():
                 try:
@@ -73,16 +72,17 @@ class Agent:
                     await deployment.outbox.drain(seat)  # An answer from before a restart goes first.
                     async with self._slots:
                         await conversation.take_turn()
-                    failures = faults = 0
+                    pause = FIRST_PAUSE
                     continue
                 except (ModelError, StorageError) as error:
                     log.warning("chat %s: the answer has to wait: %s", seat.chat, error)
+                    pause = max(pause, getattr(error, "retry_after", None) or 0)
                 except Exception:
                     log.exception("chat %s: a turn failed", seat.chat)
-                    faults += 1
-                    self._get_past_fault(seat, faults)
-                failures += 1
-                await _pause(min(2**failures, LONGEST_PAUSE), woken)
+                    with suppress(StorageError):
+                        conversation.recovery.from_fault()
+                await _pause(min(pause, LONGEST_PAUSE), woken)
+                pause = min(2 * pause, LONGEST_PAUSE)
         finally:
             del self._awake[seat]
             self._held_until.pop(seat, None)
@@ -95,19 +95,10 @@ class Agent:
         while (wait := min(self._held_until.get(seat, 0), latest) - clock()) > 0.001:
             await asyncio.sleep(wait)
 
-    def _get_past_fault(self, seat: Seat, faults: int) -> None:
-        """A fault of ours must not silence the chat: first drop the stored epoch, then what is owed."""
-        if faults > 1:
-            conversations.end_epoch(self._db, seat, "a turn failed")
-        if faults >= MOST_STRIKES:
-            write_off(self._deployment, seat, debts.owed(self._db, seat), Reason.FAILED)
-
 
 async def _pause(seconds: float, woken: asyncio.Event) -> None:
     """A new question cuts a long wait short, so that the end of an outage shows at once."""
     woken.clear()
     await asyncio.sleep(1)
-    try:
+    with suppress(TimeoutError):
         await asyncio.wait_for(woken.wait(), seconds - 1)
-    except TimeoutError:
-        return

@@ -1,6 +1,6 @@
 """Which debts a conversation should answer now. The others are written off here, each with its reason."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tuppence.archive import chats, debts, hiding, messages, verdicts
@@ -19,13 +19,18 @@ class Duties:
     debts: list[Debt]
     messages: dict[int, Message]  # those of the debts
 
+    @property
+    def payer(self) -> int | None:
+        """A shared turn is charged to whoever asked last."""
+        return self.debts[-1].member if self.debts else None
+
 
 def duties(deployment: Deployment, seat: Seat) -> Duties:
     db, now = deployment.db, deployment.clock()
     if not (owed := debts.owed(db, seat)):
         return Duties([], {})
     asked = messages.get(db, seat.chat, [debt.message for debt in owed if debt.message is not None])
-    paused, muted = chats.state(db, seat.chat).paused, chats.standings(db, seat.chat).get(seat.bot) is not None
+    hindered = hindrance(deployment, seat)
     members = {debt.member for debt in owed if now - debt.date <= HOUR}
     ignored = {member for member in members if hiding.is_ignored(db, seat.chat, member)}
     capped = {member for member in members if not deployment.caps.may_ask(member, now)}
@@ -35,8 +40,7 @@ def duties(deployment: Deployment, seat: Seat) -> Duties:
             obstacles = (
                 (Reason.STALE, now - debt.date > HOUR),
                 (Reason.HIDDEN, debt.member in ignored or (debt.message is not None and debt.message not in asked)),
-                (Reason.PAUSED, paused),
-                (Reason.MUTED, muted),
+                (hindered, hindered is not None),
                 (Reason.CAPPED, debt.member in capped),
             )
             match next((reason for reason, holds in obstacles if holds), None):
@@ -49,6 +53,13 @@ def duties(deployment: Deployment, seat: Seat) -> Duties:
     return Duties(due, {debt.message: asked[debt.message] for debt in due if debt.message is not None})
 
 
+def hindrance(deployment: Deployment, seat: Seat) -> Reason | None:
+    """Why the bot may say nothing at all there."""
+    if chats.state(deployment.db, seat.chat).paused:
+        return Reason.PAUSED
+    return None if chats.standings(deployment.db, seat.chat).get(seat.bot) is None else Reason.MUTED
+
+
 def write_off(deployment: Deployment, seat: Seat, owed: Iterable[Debt], reason: Reason) -> None:
     with deployment.db.transaction():
         for debt in owed:
@@ -57,7 +68,7 @@ def write_off(deployment: Deployment, seat: Seat, owed: Iterable[Debt], reason: 
                 verdicts.revise(deployment.db, seat.chat, debt.message, seat.bot, reason)
 
 
-def announce(deployment: Deployment, seat: Seat, owed: list[Debt], cap: CapReached) -> None:
+def announce(deployment: Deployment, seat: Seat, owed: Sequence[Debt], cap: CapReached) -> None:
     """One fixed notice for each cap and period, in place of an answer."""
     if not owed:
         return

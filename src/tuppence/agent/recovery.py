@@ -1,83 +1,82 @@
-"""The way out when a provider's filter refuses a conversation: find the text that it refuses, and hide only that."""
+"""The ways out of a failed turn. Each changes something, gives up what is owed, or raises for the caller to wait."""
 
 import logging
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
 
-from tuppence.archive import conversations, hiding, messages, pins, summaries
+from tuppence.agent import culprits
+from tuppence.agent.duties import announce, write_off
+from tuppence.archive import conversations, debts, hiding
 from tuppence.archive.conversations import Epoch
-from tuppence.archive.ledger import Charge, Purpose
-from tuppence.context.lines import body, contain, plain_name
+from tuppence.archive.debts import Debt
+from tuppence.archive.verdicts import Reason
+from tuppence.budget.caps import CapReached
+from tuppence.chat import Seat
 from tuppence.deployment import Deployment
-from tuppence.models.types import ChatModel, Failure, ModelError, Prompt, Request
+from tuppence.models.types import ChatModel, Failure, ModelError
 
 log = logging.getLogger(__name__)
 
-REASON = "the provider's filter refused it"
-MOST_PROBES = 20
-PROBE = "These are lines from a chat. Reply with the one word: ok"
-PROBE_OUTPUT = 16
+MOST_STRIKES = 4  # of one kind, before what is owed is given up
+LEAST_CEILING = 2048
+OUTAGES = (Failure.TRANSIENT, Failure.NO_MONEY, Failure.BAD_KEY)
+OUR_FAULT = "a turn failed"
 
 
-class Suspect(NamedTuple):
-    text: str
-    remove: Callable[[], None]
+class Recovery:
+    def __init__(self, deployment: Deployment, seat: Seat) -> None:
+        self._deployment, self._db, self._seat = deployment, deployment.db, seat
+        self.strikes = Counter[str]()  # since the last turn that came to its end
 
+    def from_cap(self, cap: CapReached, model: ChatModel, taken: Sequence[Debt]) -> None:
+        if cap.kind == "calls" and self._deployment.fall_back_from(model):
+            return
+        if cap.kind == "member":  # The others who asked get a turn of their own.
+            taken = [debt for debt in taken if debt.member == taken[-1].member]
+        announce(self._deployment, self._seat, taken, cap)
 
-async def escape_filter(deployment: Deployment, epoch: Epoch, model: ChatModel) -> bool:
-    """Whether it found a culprit. Either way a new epoch starts, which sheds pages, pictures and private text."""
-    probes_left = MOST_PROBES
-
-    async def is_refused(group: Sequence[Suspect]) -> bool:
-        nonlocal probes_left
-        probes_left -= 1
-        request = Request(PROBE, (Prompt("\n".join(suspect.text for suspect in group)),), PROBE_OUTPUT)
+    async def from_error(self, error: ModelError, epoch: Epoch, model: ChatModel, taken: Sequence[Debt]) -> None:
+        """Raises `ModelError` for an outage, to be waited out."""
         try:
-            await deployment.door.ask(model, request, Charge(Purpose.RECOVERY, epoch.seat))
-        except ModelError as error:
-            if error.kind not in (Failure.FILTER, Failure.EMPTY):
+            if error.kind in OUTAGES:
+                raise error
+            await self._from_refusal(error.kind, epoch, model, taken)
+        except CapReached as cap:
+            self.from_cap(cap, model, taken)
+        except ModelError:
+            if not self._deployment.fall_back_from(model):
                 raise
-            return error.kind is Failure.FILTER
-        return False
 
-    async def first_culprit(group: Sequence[Suspect]) -> int:
-        """By halving a group that is known to be refused."""
-        low, high = 0, len(group)
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if await is_refused(group[low:middle]) else (middle, high)
-        return low
+    def from_fault(self) -> None:
+        """A fault of ours must not silence the chat: first try again, then drop the epoch, then what is owed."""
+        self.strikes[OUR_FAULT] += 1
+        if self.strikes[OUR_FAULT] > 1:
+            conversations.end_epoch(self._db, self._seat, OUR_FAULT)
+        if self.strikes[OUR_FAULT] >= MOST_STRIKES:
+            self._give_up(debts.owed(self._db, self._seat))
 
-    suspects, found = _suspects(deployment, epoch), False
-    while suspects and probes_left > 0 and await is_refused(suspects):
-        position, found = await first_culprit(suspects), True
-        culprit, suspects = suspects[position], suspects[position + 1 :]
-        culprit.remove()
-        log.warning("chat %s: hid one text that the provider's filter refuses", epoch.seat.chat)
-        for copy in [suspect for suspect in suspects if _words(suspect) == _words(culprit)]:
-            copy.remove()
-            suspects.remove(copy)
-    conversations.end_epoch(deployment.db, epoch.seat, REASON)
-    return found
+    async def _from_refusal(self, kind: Failure, epoch: Epoch, model: ChatModel, taken: Sequence[Debt]) -> None:
+        """A new epoch sheds pages, pictures and private text. What it would keep has to be searched."""
+        db, seat, again = self._db, self._seat, self.strikes[kind] > 0
+        is_searched = kind is Failure.FILTER or (kind is Failure.REJECTED and again)  # Not every filter says it is one.
+        if is_searched and await culprits.Search(self._deployment, seat, model, kind).remove(epoch):
+            conversations.end_epoch(db, seat, culprits.REASON)
+            return
+        if kind is Failure.OVERFLOW:
+            epoch.meter.ceiling = max(LEAST_CEILING, min(epoch.meter.size(epoch.steps), model.window) * 3 // 4)
+            conversations.append(db, epoch, None, [])
+        conversations.end_epoch(db, seat, f"the provider refused the last request ({kind})")
+        self.strikes[kind] += 1
+        if kind is Failure.FILTER and again:
+            # It is what they ask for, or the answer to it. Left in view, it would be taken up again.
+            hiding.hide(db, seat.chat, [debt.message for debt in taken if debt.message is not None], culprits.REASON)
+            self._give_up(taken)
+        elif kind is Failure.REJECTED and again and self._deployment.fall_back_from(model):
+            self.strikes.clear()
+        elif self.strikes[kind] >= MOST_STRIKES:
+            self._give_up(taken)
 
-
-def _suspects(deployment: Deployment, epoch: Epoch) -> list[Suspect]:
-    """What the provider has not yet accepted in this epoch."""
-    db, seat = deployment.db, epoch.seat
-    unaccepted = messages.get(db, seat.chat, epoch.page.lines[epoch.meter.lines :]).values()
-    suspects = [
-        Suspect(f"{plain_name(m.sender.name)}: {body(m)}", partial(hiding.hide, db, seat.chat, [m.id], REASON))
-        for m in unaccepted
-    ]
-    for member in dict.fromkeys(message.sender.id for message in unaccepted):
-        for pin, words in pins.of(db, seat.chat, member).items():
-            suspects.append(Suspect(f"Pinned: {contain(words)}", partial(pins.remove, db, seat.chat, pin)))
-    if not epoch.meter.steps and (summary := summaries.get(db, seat.place)).text:
-        forget = partial(summaries.put, db, seat.place, summary._replace(text=""))
-        suspects.append(Suspect(f"Earlier: {contain(summary.text)}", forget))
-    return suspects
-
-
-def _words(suspect: Suspect) -> str:
-    return suspect.text.partition(": ")[2]
+    def _give_up(self, owed: Sequence[Debt]) -> None:
+        log.warning("chat %s: gave up answering %s messages", self._seat.chat, len(owed))
+        write_off(self._deployment, self._seat, owed, Reason.FAILED)
+        self.strikes.clear()

@@ -10,6 +10,10 @@ from tuppence.models.types import Usage
 DEPLOYMENT = 0
 """Stands for all chats together."""
 
+OUTAGES = "'transient', 'no money', 'bad key'"
+# What an outage or a restart may have cost counts against the deployment and the chat, but is no member's doing.
+COMPLETED = f"outcome NOT IN ('pending', 'interrupted', {OUTAGES})"
+
 
 class Purpose(StrEnum):
     REPLY = "reply"
@@ -69,12 +73,12 @@ def spent(db: Database, chat: int, first_day: str) -> float:
 
 
 def spent_by_member(db: Database, member: int, since: float) -> float:
-    query = "SELECT total(dollars) FROM calls WHERE member = ? AND at > ? AND outcome != 'pending'"
+    query = f"SELECT total(dollars) FROM calls WHERE member = ? AND at > ? AND {COMPLETED}"
     return float(db.value(query, (member, since)))
 
 
 def spent_in_turn(db: Database, turn: int) -> float:
-    return float(db.value("SELECT total(dollars) FROM calls WHERE turn = ? AND outcome != 'pending'", (turn,)))
+    return float(db.value(f"SELECT total(dollars) FROM calls WHERE turn = ? AND {COMPLETED}", (turn,)))
 
 
 def calls_in_turn(db: Database, turn: int, purpose: Purpose) -> int:
@@ -82,4 +86,5 @@ def calls_in_turn(db: Database, turn: int, purpose: Purpose) -> int:
 
 
 def calls_to(db: Database, model: str, since: float) -> int:
-    return int(db.value("SELECT count(*) FROM calls WHERE at >= ? AND model = ?", (since, model)))
+    query = f"SELECT count(*) FROM calls WHERE at >= ? AND model = ? AND outcome NOT IN ({OUTAGES})"
+    return int(db.value(query, (since, model)))

@@ -83,6 +83,11 @@ def next_entry(db: Database, seat: Seat) -> Entry | None:
     return Entry(row["id"], row["key"], seat, row["state"], part, *terms)
 
 
+def queue_of(db: Database, seat: Seat) -> Seat:
+    """A name for the seat's queue that stays the same when a group becomes a supergroup."""
+    return seat._replace(chat=db.value("SELECT former_id FROM chats WHERE id = ?", (seat.chat,)) or seat.chat)
+
+
 def unfinished_seats(db: Database) -> list[Seat]:
     return [Seat(*row) for row in db.rows(f"SELECT DISTINCT bot, chat, topic FROM outbox WHERE {UNFINISHED}")]
 

@@ -39,6 +39,9 @@ def has_posted(db: Database, turn: int) -> bool:
 
 
 def caused_by(db: Database, member: int, since: float) -> int:
-    """An outage's failed tries are not the member's doing."""
-    query = "SELECT count(*) FROM turns WHERE member = ? AND at > ? AND outcome != ? AND cause != ?"
+    """Only turns in which a model answered: an outage's tries and a cap's notices are not the member's doing."""
+    query = (
+        "SELECT count(*) FROM turns WHERE member = ? AND at > ? AND outcome IS NOT ? AND cause != ? "
+        "AND EXISTS (SELECT 1 FROM calls WHERE turn = turns.id AND calls.outcome IN ('ok', 'empty'))"
+    )
     return int(db.value(query, (member, since, Ending.FAILED, Cause.TASK)))

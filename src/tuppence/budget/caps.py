@@ -48,6 +48,11 @@ class Caps:
     def per_task(self) -> float:
         return _or(self._budget.per_task, self.per_turn)
 
+    def current(self, charge: Charge) -> Charge:
+        """A call begun for a group counts against the supergroup that it has become."""
+        seat = charge.seat
+        return charge._replace(seat=seat and seat._replace(chat=self._served.current_id(seat.chat)))
+
     def day(self, at: float) -> str:
         return datetime.fromtimestamp(at, self._zone).date().isoformat()
 
@@ -73,9 +78,8 @@ class Caps:
 
     def check_spent(self, charge: Charge, at: float) -> None:
         """A member's and a turn's caps count what is already spent."""
-        if charge.turn is not None and ledger.spent_in_turn(self._db, charge.turn) >= _or(
-            charge.turn_cap, self.per_turn
-        ):
+        turn_cap = _or(charge.turn_cap, self.per_turn)
+        if charge.turn is not None and ledger.spent_in_turn(self._db, charge.turn) >= turn_cap:
             raise CapReached("turn", "budget.per_turn" if charge.turn_cap is None else "budget.per_task")
         if charge.member is not None and self._overspent(charge.member, at):
             raise CapReached("member", "budget.per_member_hourly")

@@ -2,19 +2,20 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from tuppence.archive import ledger
-from tuppence.archive.database import Database
+from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import DEPLOYMENT, Charge, Position, Purpose
 from tuppence.budget.caps import CapReached, Caps
-from tuppence.chat import Clock
+from tuppence.chat import Clock, Seat
 from tuppence.context.window import Meter, worst_case
 from tuppence.models.types import (
+    FREE,
     UNACCOUNTED,
     Answer,
     Billed,
@@ -31,6 +32,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 RETRY_PAUSES = (0.5, 1, 2)
+MOST_DOUBTS = 2  # failures in a row that may have been billed, after which only a probe is risked
+PROBE = "These are lines from a chat. Reply with the one word: ok"
+PROBE_OUTPUT = 16
 # The share of a cap up to which each purpose may spend: chatter stops first, then extras, and answers last.
 ALLOWANCE = {
     **dict.fromkeys((Purpose.DECIDER, Purpose.UNPROMPTED), 0.8),
@@ -49,6 +53,11 @@ class WorstCase(NamedTuple):
     seconds: float = 0  # of speech
 
 
+class Reservation(NamedTuple):
+    chat: int | None
+    dollars: float
+
+
 @dataclass(frozen=True)
 class Paid(Generic[T]):
     value: T
@@ -60,17 +69,29 @@ class Paid(Generic[T]):
 class Door:
     def __init__(self, db: Database, clock: Clock, caps: Caps, alert: Alert) -> None:
         self._db, self._clock, self._caps, self._alert = db, clock, caps, alert
-        self._reserved: dict[int, dict[int, float]] = defaultdict(dict)  # by chat, then by call in flight
+        self._in_flight: dict[int, Reservation] = {}  # by call
         self._settled = asyncio.Event()
+        self._doubts = Counter[str]()  # by model
 
     async def ask(
         self, model: ChatModel, request: Request, charge: Charge, meter: Meter | None = None, epoch: int | None = None
     ) -> Paid[Answer]:
+        """Raises `CapReached` or `ModelError`."""
+        if self._doubts[model.name] >= MOST_DOUBTS and request.system != PROBE:
+            await self.probe(model, charge.seat)
         unmeasured = request.steps[meter.steps if meter else 0 :]
         images = sum(model.image_tokens(i) for step in unmeasured if isinstance(step, Prompt) for i in step.images)
         worst = WorstCase(worst_case(request, meter) + images, model.output_limit(request.max_output))
         position = Position(epoch, len(request.steps), meter.prompt) if meter else None
         return await self.pay(model, charge, worst, lambda: model.complete(request), position)
+
+    async def probe(self, model: ChatModel, seat: Seat | None, text: str = "hello") -> None:
+        """The cheapest request that holds the text. Raises unless the model takes it."""
+        try:
+            await self.ask(model, Request(PROBE, (Prompt(text),), PROBE_OUTPUT), Charge(Purpose.RECOVERY, seat))
+        except ModelError as error:
+            if error.kind is not Failure.EMPTY:
+                raise
 
     async def pay(
         self,
@@ -90,17 +111,23 @@ class Door:
             try:
                 billed = await _within(deadline, attempt)
                 outcome, bill = "ok", Billed(None, billed.usage, billed.dollars)
+                if charge.purpose is not Purpose.RECOVERY:
+                    del self._doubts[model.name]
             except ModelError as error:
                 outcome, bill, pause = error.kind, error.bill, next(pauses, None)
                 self._report(model, charge, error)
-                if error.kind is not Failure.TRANSIENT or pause is None:
+                if error.kind is not Failure.TRANSIENT:
+                    raise
+                self._doubts[model.name] += bill != FREE
+                if pause is None or (bill != FREE and self._doubts[model.name] >= MOST_DOUBTS):
                     raise
                 if loop.time() + (pause := error.retry_after or pause) >= deadline:
                     raise
             finally:
                 dollars = _cost(model, at, bill, worst.seconds, reserved)
-                self._release(call, charge)
-                ledger.settle(self._db, call, outcome, bill.usage or Usage(), loop.time() - began, dollars)
+                self._release(call)
+                with suppress(StorageError):  # The worst case then stands.
+                    ledger.settle(self._db, call, outcome, bill.usage or Usage(), loop.time() - began, dollars)
             if outcome == "ok":
                 return Paid(billed.value, billed.usage, dollars, call)
             await asyncio.sleep(pause or 0)
@@ -111,9 +138,8 @@ class Door:
         return all(cap.spent < cap.dollars * ALLOWANCE.get(purpose, 1) for cap in caps)
 
     async def _reserve(self, model: Metered, charge: Charge, worst: WorstCase, position: Position) -> tuple[int, float]:
-        chat = charge.seat.chat if charge.seat else None
         while True:
-            now = self._clock()
+            now, charge = self._clock(), self._caps.current(charge)
             price = model.price(now, worst.prompt)
             reading = Usage(written=worst.prompt) if price.cache_write > price.input else Usage(fresh=worst.prompt)
             dollars = price.of(reading, worst.seconds) + worst.output * price.output / 1e6
@@ -124,13 +150,12 @@ class Door:
                         call = ledger.reserve(self._db, now, day, model.name, charge, position, dollars)
                         break
             except CapReached as cap:
-                if cap.period and (cap.kind == "calls" or charge.purpose is Purpose.REPLY):
+                if cap.period and (cap.kind == "calls" or charge.purpose in (Purpose.REPLY, Purpose.RECOVERY)):
                     self._alert(f"{cap.setting} {cap.period}", "alert-cap", cap=cap.setting)
                 raise
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._settled.wait(), 1)
-        for scope in {DEPLOYMENT, chat or DEPLOYMENT}:
-            self._reserved[scope][call] = dollars
+        self._in_flight[call] = Reservation(charge.seat.chat if charge.seat else None, dollars)
         return call, dollars
 
     def _has_room(self, model: Metered, charge: Charge, dollars: float, now: float) -> bool:
@@ -145,14 +170,15 @@ class Door:
         for cap in self._caps.shared(charge.seat.chat if charge.seat else None, now):
             excess = cap.spent + dollars - cap.dollars * ALLOWANCE.get(charge.purpose, 1)
             if dollars and excess > 0:
-                if excess > sum(self._reserved.get(cap.chat, {}).values()):
+                if excess > sum(
+                    held.dollars for held in self._in_flight.values() if cap.chat in (DEPLOYMENT, held.chat)
+                ):
                     raise CapReached(cap.kind, cap.setting, cap.period)
                 room = False
         return room
 
-    def _release(self, call: int, charge: Charge) -> None:
-        for scope in {DEPLOYMENT, charge.seat.chat if charge.seat else DEPLOYMENT}:
-            del self._reserved[scope][call]
+    def _release(self, call: int) -> None:
+        del self._in_flight[call]
         self._settled.set()
         self._settled = asyncio.Event()
 

@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from tuppence.archive import chats, debts, messages, posts, turns
-from tuppence.archive.database import Database
+from tuppence.archive.database import Database, StorageError
 from tuppence.archive.posts import Entry, Post, Receipt
 from tuppence.archive.served import Served
 from tuppence.background import Background
@@ -15,8 +18,10 @@ from tuppence.messenger import Delivered, Messenger, Migrated, Outcome, Refused,
 from tuppence.outbox.pacing import Pacer
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 LONGEST_PAUSE = 60
+STORAGE_PAUSE = 5
 NOTICE_LIFETIME = 24 * 3600
 TOO_LATE = "the talk has moved on"
 
@@ -70,16 +75,18 @@ class Outbox:
 
     async def drain(self, seat: Seat) -> None:
         """Posts whatever is queued for a seat, in order."""
-        pause = 0.5
-        async with self._locks.setdefault(seat, asyncio.Lock()):
-            while entry := posts.next_entry(self._db, seat):
-                outcome = await self._attempt(entry)
-                self._record(entry, outcome)
+        async with self._locks.setdefault(posts.queue_of(self._db, seat), asyncio.Lock()):
+            pause = 0.5
+            while entry := self._next_entry(seat):
+                outcome = await _patiently(partial(self._attempt, entry))
+                await _patiently(partial(self._record, entry, outcome))
                 if isinstance(outcome, TryLater):
                     pause = min(pause * 2, LONGEST_PAUSE)
-                    self._pacers[seat.bot].hold(seat.chat, outcome.seconds or pause)
-        if (moved := self._served.current_id(seat.chat)) != seat.chat:
-            await self.drain(seat._replace(chat=moved))
+                    self._pacers[seat.bot].hold(entry.seat.chat, outcome.seconds or pause)
+
+    def _next_entry(self, seat: Seat) -> Entry | None:
+        moved = seat._replace(chat=self._served.current_id(seat.chat))
+        return posts.next_entry(self._db, seat) or posts.next_entry(self._db, moved)
 
     async def _attempt(self, entry: Entry) -> Outcome:
         if entry.state == "sending":
@@ -88,6 +95,8 @@ class Outbox:
             return Refused("a restart lost the file")
         if not self._objection(entry):
             await self._pacers[entry.seat.bot].wait(entry.seat.chat)
+        if (moved := self._served.current_id(entry.seat.chat)) != entry.seat.chat:
+            return Migrated(entry.seat.chat, moved)
         if objection := self._objection(entry):
             return Refused(objection)
         if not self._open:
@@ -110,7 +119,7 @@ class Outbox:
             return TOO_LATE
         return None
 
-    def _record(self, entry: Entry, outcome: Outcome) -> None:
+    async def _record(self, entry: Entry, outcome: Outcome) -> None:
         db, seat = self._db, entry.seat
         if not isinstance(outcome, Delivered):
             log.warning("post to chat %s: %s", seat.chat, outcome)
@@ -122,11 +131,10 @@ class Outbox:
                     self._went_out(entry, outcome)
                 case TryLater():
                     posts.mark(db, entry.id, "queued")
-                case Migrated(old, new) if old in self._served:
-                    posts.mark(db, entry.id, "queued")
+                case Migrated(old, new):
                     self._served.migrate(old, new)
-                case Migrated():
-                    posts.mark(db, entry.id, "dropped", "the chat has moved")
+                    left_behind = posts.next_entry(db, seat) is not None
+                    posts.mark(db, entry.id, "dropped" if left_behind else "queued", "the chat has moved")
                 case Refused(reason, muted):
                     posts.mark(db, entry.id, "dropped", reason)
                     if muted:
@@ -139,8 +147,19 @@ class Outbox:
         posts.mark(db, entry.id, state, message=posted[0].id if posted else None)
         self._conditions.pop(entry.key, None)  # Half an answer is worse than a late one.
         for message in posted if entry.seat.chat in self._served else ():
-            messages.store(db, message, hidden=entry.notice)
+            # A notice may repeat a member's words, which erasing that member would not find here.
+            messages.store(db, replace(message, text="") if entry.notice else message, hidden=entry.notice)
         if entry.turn is not None:
             turns.count_post(db, entry.turn)
             if entry.settles:
                 debts.settle(db, entry.turn)
+
+
+async def _patiently(step: Callable[[], Awaitable[T]]) -> T:
+    """Waits out a full disk. Nothing is posted before its intent is stored, and a known outcome is not let go."""
+    while True:
+        try:
+            return await step()
+        except StorageError as error:
+            log.warning("a post has to wait: %s", error)
+        await asyncio.sleep(STORAGE_PAUSE)
