@@ -77,7 +77,7 @@ class Epochs:
         system = self._system(seat) + self._senses.sticker_catalog(seat, epoch.page)
         head = Head(fingerprint, system, tuple(tool.spec for tool in self._catalog.tools(seat.chat).values()))
         opening = prompts.opening(epoch.page, self._deployment.reader(seat), start, self.room(epoch, model).keep)
-        epoch.meter = epoch.meter.restarted(estimate(system + repr(head.tools) + opening))
+        epoch.meter = epoch.meter.restarted(estimate(system + repr(head.tools)), estimate(opening))
         conversations.begin(db, epoch, head, Prompt(opening))
         log.info("chat %s: epoch %s begins (%s) with %s messages", seat.chat, epoch.number, epoch.reason, len(kept))
 

@@ -119,10 +119,15 @@ def newest(
 
 
 def recent(db: Database, place: Place, cursor: int, members: int, bots: Collection[int]) -> list[Message]:
-    """The last so many member messages that a conversation has dealt with, and its bots' among them."""
+    """Of the last so many member messages and its bots' among them, those that a conversation has dealt with.
+
+    There is at least one, if it has dealt with any.
+    """
+    since = {**place._asdict(), "cursor": cursor, "limit": members - 1}
+    waiting = db.rows(f"SELECT sender FROM visible WHERE {HERE} AND arrival > :cursor LIMIT :limit", since)
+    members -= sum(sender not in bots for (sender,) in waiting)
     rows = db.run(
-        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC",
-        {**place._asdict(), "cursor": cursor},
+        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC", since
     )
     found = []
     for row in rows:

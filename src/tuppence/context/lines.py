@@ -1,11 +1,11 @@
 """The line format: `12 Ana>9: text`. A message is 8 to 15 tokens, so every token of framing counts.
 
-Only this module starts a line with a number or a bracket, and only `note` writes ⟦: others' words can forge neither.
+Only this module starts a line, and only it writes ⟦ or →: others' words can forge no speaker and no note.
 """
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -20,14 +20,15 @@ GRAMMAR = 1
 MESSAGE_TOKENS = 4096
 QUOTE_TOKENS = 150
 NAME_LENGTH = 24
-GAP = 15 * 60  # seconds of silence that earn a time stamp
+GAP = 20 * 60  # seconds of silence that earn a time stamp
 DRIFT = 60 * 60  # and of steady talk
 YOU = "you"
+ANSWER = "→"
 
 NOTE_MARKS = str.maketrans("⟦⟧〚〛", "[][]")
 TEMPLATE_TOKEN = re.compile(r"<(?=[|｜]|/?(?:system|think|tool_call|start_of_turn|end_of_turn)\b)", re.IGNORECASE)
-NOT_IN_A_NAME = re.compile(r"[:>@#()\[\]|⟦⟧〚〛<\s]+")
-IDEOGRAPH = re.compile("[\u3000-\u9fff\uff00-\uffef]")
+NOT_IN_A_NAME = re.compile(r"[:>@#()\[\]|⟦⟧〚〛→<\s]+")
+NEEDS_NO_SPACE = re.compile("[@\u3000-\u9fff\uff00-\uffef]")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def contain(text: str) -> str:
 
 def plain_name(name: str) -> str:
     letters = "".join(c for c in unicodedata.normalize("NFKC", name) if c.isprintable() or c.isspace())
-    return NOT_IN_A_NAME.sub(" ", letters).strip()[:NAME_LENGTH].strip() or "someone"
+    plain = NOT_IN_A_NAME.sub(" ", letters).strip()[:NAME_LENGTH].strip() or "someone"
+    return f"~{plain}" if plain[0].isdigit() else plain  # or it would read as a line number
 
 
 def moment(date: float, zone: ZoneInfo) -> str:
@@ -63,8 +65,8 @@ def moment(date: float, zone: ZoneInfo) -> str:
 
 
 def spaced(text: str) -> str:
-    # A space is free before a Latin word, and a whole token before a Chinese one.
-    return text if IDEOGRAPH.match(text) else f" {text}"
+    # A space is free before a Latin word, and a whole token before a Chinese one or an @.
+    return text if NEEDS_NO_SPACE.match(text) else f" {text}"
 
 
 def body(message: Message, limit: int = MESSAGE_TOKENS) -> str:
@@ -87,6 +89,21 @@ def placeholder(message: Message) -> str:
     return f"[{what}: {message.description}]" if message.description else f"[{what}]"
 
 
+def find_by_words(words: str, shown: Sequence[Message], page: Page, reader: Reader) -> Message | None:
+    """The message that a model means by some of its words: by the speaker that it names, whole, and the newest."""
+    speaker, _, rest = words.partition(":")
+    labels = {label: sender for sender, (_, label) in page.labels.items()} | {YOU: reader.me.id}
+    sender = labels.get(re.split(r">| \(", speaker)[0].strip())
+    wanted = _squeezed((rest if sender else words).replace(f"@{YOU}", "").strip(" .…"))
+    said = {m: _squeezed(body(m)) for m in shown if sender in (None, m.sender.id)}
+    matches = [message for message, text in said.items() if wanted and wanted in text]
+    return max(matches, key=lambda message: (said[message] == wanted, message.id), default=None)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.casefold().split())
+
+
 class Writer:
     """Writes one stretch of lines onto a page."""
 
@@ -105,7 +122,7 @@ class Writer:
         self._lines.append(line)
         self._above = None
 
-    def chat(self, message: Message, limit: int = MESSAGE_TOKENS) -> None:
+    def chat(self, message: Message, limit: int = MESSAGE_TOKENS, *, numbered: bool = True) -> None:
         """The next message of the conversation, or an edit of an earlier one."""
         page = self._page
         if message.edited and page.newest is not None and message.id <= page.newest:
@@ -117,7 +134,10 @@ class Writer:
         parent = self._parents.get(message.reply_to) if message.reply_to is not None else None
         if parent and not page.shows(parent.id):
             self.aside(f"[earlier] {self._line(parent, QUOTE_TOKENS, alone=True)}")
-        self._lines.append(self._line(message, limit))
+        if numbered:
+            self._lines.append(self._line(message, limit))
+        else:
+            self._add_unnumbered(message, limit)
         self._above = message
         page.newest = max(message.id, message.id if page.newest is None else page.newest)
         page.date = max(page.date, message.date)
@@ -163,16 +183,33 @@ class Writer:
         same_day = moment(previous, self._reader.zone).startswith(day)
         self.aside(f"[{time}]" if same_day else f"[{day} {time}]")
 
+    def _add_unnumbered(self, message: Message, limit: int) -> None:
+        """The bot's answer and a speaker's next words join the line above, unless that has a number or an answer."""
+        above, link, words = self._above, self._link(message, self._above), spaced(self._words(message, limit))
+        if above and (self._page.shows(above.id) or ANSWER in self._lines[-1]):
+            above = None
+        if above and link == ">" and message.sender.id == self._reader.me.id:
+            self._lines[-1] = self._lines[-1].replace(f":@{YOU} ", ": ", 1) + f" {ANSWER}{words}"
+        elif above and not link and above.sender == message.sender:
+            self._lines[-1] += f" |{words}"
+        else:
+            self._lines.append(f"{spaced(self.label(message.sender))}{link}:{words}")
+        self._page.unnumbered.append(message.id)
+
     def _line(self, message: Message, limit: int, *, alone: bool = False) -> str:
         above = None if alone else self._above
         number = self._page.number(message.id)
         if message.media and not message.description and message.id not in self._page.placeholders:
             self._page.placeholders.append(message.id)
         speaker = "" if above and above.sender == message.sender else spaced(self.label(message.sender))
+        return f"{number}{speaker}{self._link(message, above)}:{spaced(self._words(message, limit))}"
+
+    def _link(self, message: Message, above: Message | None) -> str:
         if message.reply_to is None:
-            link = ""
-        elif above and above.id == message.reply_to:
-            link = ">"
-        else:
-            link = f">{self._page.number(message.reply_to) if self._page.shows(message.reply_to) else '?'}"
-        return f"{number}{speaker}{link}:{spaced(self._handle.sub('@' + YOU, body(message, limit)))}"
+            return ""
+        if above and above.id == message.reply_to:
+            return ">"
+        return f">{self._page.number(message.reply_to) if self._page.shows(message.reply_to) else '?'}"
+
+    def _words(self, message: Message, limit: int) -> str:
+        return self._handle.sub(f"@{YOU}", body(message, limit)).replace(ANSWER, "->")

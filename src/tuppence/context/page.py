@@ -10,6 +10,7 @@ class Page:
     # Message ids by line number, from 1. Chat lines, quotes, look-ups and the bot's own posts share this one
     # sequence, so a number is one token long and never means two things.
     lines: list[int] = field(default_factory=list)
+    unnumbered: list[int] = field(default_factory=list)  # the older messages of the opening
     labels: dict[int, tuple[str, str]] = field(default_factory=dict)  # by sender: their name, and our label for it
     newest: int | None = None  # the highest message id shown as a chat line
     date: int = 0  # of that message
@@ -34,6 +35,10 @@ class Page:
 
     def message_at(self, number: int) -> int | None:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else None
+
+    def shown_after(self, lines: int) -> list[int]:
+        """The messages added since it had so many numbered lines."""
+        return self.lines[lines:] if lines else sorted({*self.unnumbered, *self.lines})
 
     def label_of(self, sender: Sender) -> str | None:
         name, label = self.labels.get(sender.id, (None, None))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
+from itertools import pairwise
 
 from tuppence.chat import Message
 from tuppence.context.lines import MESSAGE_TOKENS, Reader, Writer, body, contain, note
@@ -11,6 +12,7 @@ from tuppence.context.tokens import estimate
 
 PROTOCOL = resources.files(__package__).joinpath("protocol.md").read_text("utf-8").strip()
 LINE_FRAMING = 5  # tokens
+NUMBERED_LINES = 12  # at the end of an opening
 
 ONLY_SEND = note("Members hear only `send`.")
 NUDGE = note("Nothing you wrote was heard. Answer with `send`.")
@@ -55,10 +57,17 @@ def opening(page: Page, reader: Reader, start: Opening, tokens: int) -> str:
     writer.aside(note(f"{where}. Times: {reader.zone.key}."))
     if start.summary:
         writer.aside(note("Summary so far:") + " " + contain(start.summary))
+    numbered = _numbered(start.messages)
     for message in start.messages:
-        writer.chat(message, message_limit(tokens))
+        writer.chat(message, message_limit(tokens), numbered=message.id in numbered)
     writer.aside(ONLY_SEND)
     return writer.text()
+
+
+def _numbered(messages: Sequence[Message]) -> set[int]:
+    """The newest, and those that a later line or a tool may point to. The model can name the rest by their words."""
+    targets = {m.reply_to for above, m in pairwise(messages) if m.reply_to is not None and m.reply_to != above.id}
+    return targets | {m.id for m in messages if m.media} | {m.id for m in messages[-NUMBERED_LINES:]}
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from tuppence.models.types import Answer, Price, Request, Step, Usage
 
 BATCH_TOKENS = 12_000
 SUMMARY_TOKENS = 700  # what one is expected to take
+EPOCHS_A_SUMMARY = 2  # One reaches up to the present, so it usually serves the next epoch too.
 LEAST_SPAN = 2_000  # Without a cache an epoch is free to start, but it should still hold some examples of `send`.
 TURNS_AFTER_A_LOOKUP = 5
 CACHE_BLOCK = 128  # Caches work in blocks, so a hit may fall this short.
@@ -21,6 +22,7 @@ class Meter:
     """A conversation's measurements. The last two outlive an epoch."""
 
     start: int = 0  # tokens that the epoch began with
+    fixed: int = 0  # those of them that the next epoch will find in the cache
     prompt: int = 0  # tokens of the last accepted request, as reported
     steps: int = 0  # that request's steps
     lines: int = 0  # and its chat lines
@@ -30,9 +32,10 @@ class Meter:
     hit_rate: float = 1
     ceiling: int | None = None  # learnt from a request that the model found too long
 
-    def restarted(self, start: int) -> "Meter":
+    def restarted(self, fixed: int, opening: int) -> "Meter":
         """The ceiling creeps back up, in case it came from a passing fault."""
-        return Meter(start=start, hit_rate=self.hit_rate, ceiling=self.ceiling and min(int(self.ceiling * 1.05), 10**7))
+        ceiling = self.ceiling and min(int(self.ceiling * 1.05), 10**7)
+        return Meter(fixed + opening, fixed, hit_rate=self.hit_rate, ceiling=ceiling)
 
     def size(self, steps: Sequence[Step]) -> int:
         measured, since = (self.prompt, self.steps) if self.steps else (self.start, 1)
@@ -75,7 +78,8 @@ def cheapest_span(meter: Meter, size: int, price: Price, summary_price: Price) -
     if reread <= 0:
         return math.inf
     # The new words that a summary reads are left out: each is read once, however long the epochs are.
-    restart = meter.start * max(written - reread, 0) + SUMMARY_TOKENS * (summary_price.input + summary_price.output)
+    summary = SUMMARY_TOKENS * (summary_price.input + summary_price.output) / EPOCHS_A_SUMMARY
+    restart = max(meter.start - meter.fixed, 0) * max(written - reread, 0) + summary
     growth = max(size - meter.start, 0) / max(meter.turns, 1)
     return max(LEAST_SPAN, math.sqrt(2 * growth * restart / reread))
 

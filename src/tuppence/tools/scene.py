@@ -7,7 +7,7 @@ from typing import Any
 from tuppence.archive import chats, messages
 from tuppence.archive.ledger import Charge, Purpose
 from tuppence.chat import Message, Seat
-from tuppence.context.lines import Reader, Writer
+from tuppence.context.lines import Reader, Writer, find_by_words
 from tuppence.context.page import Page
 from tuppence.deployment import Deployment
 from tuppence.errors import Setback
@@ -69,6 +69,15 @@ class Scene:
         if shown is None or not (found := messages.get(self.deployment.db, self.seat.chat, [shown])):
             raise ToolError(f"there is no line {line}")
         return found[shown]
+
+    def message_named(self, name: str) -> Message:
+        """By its line number or, since the oldest lines have none, by some of its words, with or without `Ana:`."""
+        if name.strip("#> ").isdecimal():
+            return self.message(int(name.strip("#> ")))
+        shown = messages.get(self.deployment.db, self.seat.chat, self.page.shown_after(0))
+        if not (found := find_by_words(name, list(shown.values()), self.page, self.reader)):
+            raise ToolError("no line has those words")
+        return found
 
     async def attachment(self, line: int) -> File:
         if not (media := self.message(line).media):

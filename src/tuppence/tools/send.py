@@ -26,11 +26,11 @@ UPLOAD_BYTES = 50 * 2**20  # for all the files of one call
 def send_tool(*, stickers: bool, workspaces: Workspaces | None) -> Tool:
     absent = [name for name, offered in (("sticker", stickers), ("files", workspaces)) if not offered]
 
-    @tool("Post (Markdown), ending your turn. reply_to: line number. react: emoji.", without=absent)
+    @tool("Post (Markdown), ending your turn. reply_to: a line's number, else its words. react: emoji.", without=absent)
     async def send(
         scene: Scene,
         text: Annotated[str, Field(max_length=LONGEST_TEXT)] = "",
-        reply_to: int | None = None,
+        reply_to: str = "",
         react: str = "",
         sticker: str = "",
         files: Annotated[Sequence[str], Field(max_length=10, description="/work paths")] = (),
@@ -39,7 +39,7 @@ def send_tool(*, stickers: bool, workspaces: Workspaces | None) -> Tool:
             return report(scene, receipt)
         # Everything is checked before anything is posted: a retry after half a post would repeat that half.
         messenger = scene.deployment.bots[scene.seat.bot].messenger
-        target = scene.message(reply_to).id if reply_to else scene.asked
+        target = scene.message_named(reply_to).id if reply_to else scene.asked
         text = scene.deployment.secrets.redact(text)
         parts: list[Part] = []
         if workspaces and files:

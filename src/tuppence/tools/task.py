@@ -119,6 +119,8 @@ class Tasks:
         meter, max_output = Meter(), min(deployment.settings.turn.output_tokens // 2, model.window // 8)
         calls = deployment.settings.task.calls - ledger.calls_in_turn(self._db, task.turn, Purpose.TASK)
         for calls_left in reversed(range(calls)):
+            if not messages.all_visible(self._db, deployment.served.current_id(task.chat), scene.page.lines):
+                return await self._solve(task)  # Something that it has read was hidden or erased meanwhile.
             if not calls_left or meter.prompt > model.window * 2 // 3:
                 steps.append(Prompt(WRAP_UP))
             request = Request(system, tuple(steps), max_output, specs, f"t{task.turn}")
