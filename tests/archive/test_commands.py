@@ -28,6 +28,8 @@ def run(tmp_path, monkeypatch, capsys):
     """Returns standard output, or standard error if `fails`."""
     (tmp_path / "tuppence.toml").write_text(SETTINGS)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tuppence.logs.configure", lambda *_: None)  # These two would outlast the test.
+    monkeypatch.setattr("os.umask", lambda _: None)
 
     def run(*arguments, fails=False):
         monkeypatch.setattr("sys.argv", ["tuppence", *map(str, arguments)])
