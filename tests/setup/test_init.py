@@ -1,3 +1,4 @@
+import asyncio
 import os
 import stat
 import subprocess
@@ -8,7 +9,9 @@ import pytest
 from tests.fakes.provider import send
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import KEY
+from tuppence.cli import setup
 from tuppence.config.files import load
+from tuppence.errors import OwnerError
 
 IDS = ("--chat", GROUP, "--owner", ANA["id"])
 
@@ -127,19 +130,28 @@ async def test_options_need_no_terminal_and_nothing_is_overwritten(group, api, t
 
 
 @pytest.mark.parametrize(
-    ("words", "fix"),
+    ("options", "fix"),
     [
-        ((), "--model"),
-        (("--model", "deepseek:deepseek-flash"), "set DEEPSEEK_API_KEY"),
-        (("--model", "openai-chat:unheard-of"), "--price"),
-        (("--price", "cheap"), "--price"),
-        (("--timezone", "Mars"), "time zone"),
+        ({}, "--model"),
+        ({"model": "deepseek:deepseek-flash"}, "set DEEPSEEK_API_KEY"),
+        ({"model": "openai-chat:unheard-of"}, "--price"),
+        ({"price": "cheap"}, "per million"),
+        ({"timezone": "Mars"}, "time zone"),
     ],
 )
-async def test_what_is_missing_or_wrong_is_named_and_nothing_is_written(group, api, token, words, fix):
-    status, _, errors = await group.cli("init", *api, *IDS, *words)
-    assert status == 1 and fix in errors and "Traceback" not in errors
+async def test_what_is_missing_or_wrong_is_named_and_nothing_is_written(group, token, options, fix):
+    path = group.folder / "tuppence.toml"
+    with pytest.raises(OwnerError, match=fix):
+        await asyncio.to_thread(setup.init, path, api_url=group.telegram.url, chat=[GROUP], **options)
     assert files(group) == []
+
+
+async def test_an_outage_ends_it_rather_than_asking_for_the_token_again(group, terminal, api):
+    group.telegram.down = True
+    init = terminal("init", *api)
+    await init.answer("token", group.bot.token)
+    assert await init.status() == 1
+    assert "check the network" in init.screen
 
 
 def test_help_loads_no_heavy_library():

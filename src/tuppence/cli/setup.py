@@ -30,6 +30,7 @@ def init(
     It asks only for what is missing. The token and the key are never options: set TELEGRAM_BOT_TOKEN and the
     provider's variable, such as DEEPSEEK_API_KEY, or type them when asked.
     """
+    from tuppence.messenger import Unavailable
     from tuppence.setup.wizard import set_up
 
     main = {"model": model, "base_url": base_url, "context_window": context_window, "price": price and _rates(price)}
@@ -40,7 +41,10 @@ def init(
         "defaults": {"language": language, "timezone": timezone},
         "bots": {"name": name},
     }
-    set_up(config, flags)
+    try:
+        set_up(config, flags)
+    except Unavailable as error:
+        raise OwnerError(f"Nothing was written: {error}; check the network, --api-url and --proxy.") from None
 
 
 def _rates(price: str) -> dict[str, float]:

@@ -48,7 +48,7 @@ async def examine(config: Config) -> bool:
                 line = config.secrets.redact(f"{subject}: {text}")
                 console.print(Styled.assemble((f"{grade:6}", COLOURS[grade]), line))
                 failures += grade == "FAIL"
-    print(f"\n{f'{failures} to mend' if failures else 'Nothing to mend'}. The answers cost ${probes.dollars:.4f}.")
+    print(f"\n{f'{failures} to mend' if failures else 'Nothing to mend'}. The checks cost ${probes.dollars:.4f}.")
     return not failures
 
 
@@ -60,7 +60,7 @@ async def _to_the_end(title: str, findings: AsyncIterator[Finding]) -> AsyncIter
     except OwnerError as error:
         yield Finding("FAIL", title, str(error))
     except Unavailable as error:
-        yield Finding("FAIL", title, f"{error}; check the network and try again.")
+        yield Finding("FAIL", title, f"{error}; check the network, `telegram.api_url` and `telegram.proxy`.")
 
 
 async def _files(config: Config) -> AsyncIterator[Finding]:

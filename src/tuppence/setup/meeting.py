@@ -9,8 +9,7 @@ from typing import NamedTuple
 from tuppence.chat import Place, is_private
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Settings, TelegramSettings
-from tuppence.errors import OwnerError
-from tuppence.messenger import Event, Heard, Migrated, Outcome, Text, Unavailable
+from tuppence.messenger import Event, Heard, Migrated, Outcome, Text
 from tuppence.pairing import CODE_PREFIX, Invitation, start_code
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
@@ -23,13 +22,7 @@ class Paired(NamedTuple):
 
 @asynccontextmanager
 async def connected(token: str, settings: TelegramSettings) -> AsyncIterator[Telegram]:
-    """Raises `OwnerError` at once, where a running bot would wait for the network."""
-    try:
-        account = await Telegram.connect(token, api_url=settings.api_url, proxy=settings.proxy)
-    except Unavailable as error:
-        raise OwnerError(
-            f"The token cannot be checked: {error}; check the network, the API address and the proxy."
-        ) from None
+    account = await Telegram.connect(token, api_url=settings.api_url, proxy=settings.proxy)
     try:
         yield account
     finally:

@@ -37,7 +37,9 @@ def write_unit(config: Config, name: str, *, force: bool) -> None:
         raise OwnerError(f"systemd would misread the {odd[0]!r} in {config.path} or {program}; use a plainer path.")
     uid = config.path.stat().st_uid  # not our own, which is root's under sudo
     user = next((entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == uid), str(uid))
-    kernel = FOR_THE_WORKSPACE if config.settings.workspace.enabled else (files / "strict.conf").read_text("utf-8")
+    kernel = (files / "strict.conf").read_text("utf-8")
+    if config.settings.workspace.enabled:  # Root needs its capabilities to hand a command to another user.
+        kernel = FOR_THE_WORKSPACE + ("CapabilityBoundingSet=\n" if uid else "")
     text = (files / "unit.service").read_text("utf-8")
     text = text.format(user=user, folder=config.folder.resolve(), program=program, config=config.path, kernel=kernel)
     unit = config.folder / f"{name}.service"

@@ -36,18 +36,21 @@ Tables = dict[str, dict[str, Any]]
 
 
 def set_up(path: Path, flags: Tables) -> None:
+    """Raises `OwnerError`, or `Unavailable` if Telegram cannot be reached."""
     _check_vacant(path)
     secrets, draft = read_secrets(path.parent), Draft()
     draft.update(flags)
     token, name = _token(secrets, draft.settings.telegram)
     draft.update({"bots": {"name": flags["bots"]["name"] or name}})
-    model = flags["models.main"]["model"] or _choose_model(secrets)
+    model = flags["models.main"]["model"] or _choose_model(secrets, draft.settings.models.main)
     draft.update({"models.main": model_table(model, secrets)})
     draft.update(flags)
     keys = {TOKEN: token} | _key(secrets, draft.settings.models.main)
-    if openrouter := keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY):
+    is_for_a_relay = OPENROUTER_KEY in keys and draft.settings.models.main.base_url
+    if (openrouter := keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY)) and not is_for_a_relay:
         keys[OPENROUTER_KEY] = openrouter
         draft.update({"models.decider": {"model": DECIDER}})
+        draft.document["models"]["decider"].add(tomlkit.nl())
         print(f"✓ With your OpenRouter key, {DECIDER} will judge when to join in.")
     if not draft.settings.telegram.chats:
         owner, group = asyncio.run(_pair(token, draft.settings))
@@ -107,7 +110,7 @@ def _token(secrets: Secrets, settings: TelegramSettings) -> tuple[str, str]:
         except OwnerError as error:
             if given:
                 raise
-            print(f"✗ {error}")
+            print(f"✗ {str(error).partition(';')[0]}; copy all of it from @BotFather.")
 
 
 async def _introduce(token: str, settings: TelegramSettings) -> str:
@@ -118,7 +121,7 @@ async def _introduce(token: str, settings: TelegramSettings) -> str:
         return account.me.name
 
 
-def _choose_model(secrets: Secrets) -> str:
+def _choose_model(secrets: Secrets, so_far: ModelSettings) -> str:
     offered = {str(number): choice for number, choice in enumerate(choices(secrets), 1)}
     print(f"\nLikely cost a month, for {REPLIES_A_DAY} replies a day with a warm cache:\n")
     for number, choice in offered.items():
@@ -129,7 +132,7 @@ def _choose_model(secrets: Secrets) -> str:
         if answer in offered:
             return offered[answer].model
         try:
-            facts_of("models.main", ModelSettings(model=answer or "?"))
+            facts_of("models.main", so_far.model_copy(update={"model": answer}))
         except OwnerError:
             print("✗ That is no number above, nor a model with a known price. For others, see `tuppence init --help`.")
         else:
