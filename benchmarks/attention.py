@@ -6,7 +6,6 @@ with DeepSeek's tokenizer; its answers are dice. Exits non-zero if any trace cos
 
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from tuppence.context.window import SUMMARY_TOKENS
 from tuppence.models.deciders import ONE_WORD
 from tuppence.models.types import Question
 from tuppence.offline.rehearsal import rehearsal, unconfigured
-from tuppence.offline.replay import Assumptions, Mimic, Stretch, live
+from tuppence.offline.replay import Assumptions, Mimic, Stretch, live, workers
 from tuppence.offline.stand_in import FRAMING
 
 PRICE = 0.02  # dollars per million tokens
@@ -67,7 +66,7 @@ def main(traces: Path) -> None:
         print(f"  {name:8} {evaluate(load(path))}")
     print(f"The decider per 1,000 member messages, at ${PRICE} per million tokens, with no cache and instant answers:")
     dearest = 0.0
-    with ProcessPoolExecutor() as pool:
+    with workers() as pool:
         for bot, assumed in BOTS.items():
             shares = (
                 f"{assumed.wake_share:.1%} of messages address it; the decider says yes to {assumed.join_share:.0%}"

@@ -60,13 +60,14 @@ async def test_it_sets_the_configured_model_beside_popular_ones_and_calls_none(t
 
 def test_gaps_past_the_cache_lifetime_are_read_at_the_full_price():
     warm, cold = forecast(gap=290).dollars_by_item, forecast(gap=310).dollars_by_item
-    assert cold["re-reading"] == pytest.approx(10 * warm["re-reading"], rel=0.02)
+    assert 6 < cold["re-reading"] / warm["re-reading"] < 10  # The cache's last block is never at the low price.
     assert cold["new text"] == pytest.approx(warm["new text"], rel=0.02)
 
 
 def test_a_prefix_below_the_providers_minimum_is_not_cached():
-    haiku = forecast(main={"model": "anthropic:claude-haiku-5-5"})
-    assert haiku.dollars_by_item["re-reading"] == pytest.approx(10 * forecast().dollars_by_item["re-reading"])
+    haiku, uncached = forecast(main={"model": "anthropic:claude-haiku-5-5"}), forecast(main={"cache_ttl": "1s"})
+    assert haiku.dollars == pytest.approx(uncached.dollars)
+    assert haiku.dollars > forecast().dollars
 
 
 def test_longer_answers_cost_their_tokens():

@@ -1,6 +1,7 @@
 """A made-up group chat on the real pipeline. Nothing of it is stored."""
 
 import asyncio
+import math
 import time
 import tomllib
 from contextlib import closing
@@ -155,7 +156,7 @@ class Scene:
         with self._screen.waiting():
             await self._pipeline.intake.receive(deployment.bots[messenger.me.id], [heard])
             await self._settle(heard)
-            self._screen.reason(explain(deployment.db, GROUP.chat, heard.message.id, "en"))
+            self._screen.reason(explain(deployment.db, GROUP.chat, heard.message.id, "en", now=math.inf))
 
     async def _settle(self, heard: Heard) -> None:
         """Until the message is judged, and answered if it is to be."""

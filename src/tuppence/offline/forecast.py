@@ -13,7 +13,7 @@ from tuppence.models.catalog import POPULAR
 from tuppence.offline.past import Past
 from tuppence.offline.rehearsal import changed, rehearsal
 from tuppence.offline.replay import Assumptions, Replayed, replay
-from tuppence.offline.stand_in import Bill, Item
+from tuppence.offline.stand_in import BLOCK, Bill, Item
 from tuppence.reports.money import money
 
 MONTH = 30  # days
@@ -74,7 +74,8 @@ def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[
         f"- Answers are {length} (--answer-tokens).\n"
         f"- Summaries are {assumed.summary_tokens} tokens (--summary-tokens).\n"
         "- One call an answer: no thinking, look-ups, pictures or speech.\n"
-        "- A cache always hits within its lifetime, and never after it. The decider's requests never hit.\n"
+        f"- A cache always hits within its lifetime, in blocks of {BLOCK} tokens.\n"
+        "- The decider's and the summaries' requests are never cached.\n"
         "- Tokens are estimated, and alike for all models."
     )
 

@@ -1,6 +1,7 @@
 """Lives a chat's past again in virtual time, with a bot in it."""
 
 import asyncio
+import logging
 import math
 import operator
 import os
@@ -102,10 +103,18 @@ def replay(configs: Sequence[Config], talk: Sequence[Message], assumed: Assumpti
         for config in configs
         for start in starts
     )
-    processes = min(MOST_PROCESSES, os.cpu_count() or 1)
-    with ProcessPoolExecutor(processes, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)) as pool:
+    with workers() as pool:
         results = pool.map(live, stretches)
         return [reduce(operator.add, islice(results, len(starts))) for _ in configs]
+
+
+def workers() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(min(MOST_PROCESSES, os.cpu_count() or 1), initializer=_keep_quiet)
+
+
+def _keep_quiet() -> None:
+    logging.disable(logging.WARNING)  # Warnings about a bot that is only imagined would alarm for nothing.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def live(stretch: Stretch) -> Replayed:

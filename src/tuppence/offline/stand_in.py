@@ -14,7 +14,9 @@ Item = Literal["re-reading", "new text", "summaries", "output", "decider"]
 Bill = dict[Item, float]  # dollars
 
 FRAMING = 4  # tokens that a chat template puts around a message
-PIECE = re.compile(r"[A-Za-z]{1,8}|\d{1,3}| (?=\d)|[!-/:-@\[-`{-~]{1,3}\n?|\n")
+CALL_FRAMING = 12  # and around a tool call, which the model itself writes
+BLOCK = 64  # tokens. Caches keep whole blocks, so the end of the last request is read afresh.
+PIECE = re.compile(r"[A-Za-z]{1,7}|\d{1,3}| (?=\d)|[!-/:-@\[-`{-~]{1,3}\n?|\n")
 NOT_ASCII_BYTES = 4.2  # to a token
 
 
@@ -72,7 +74,7 @@ class StandIn:
                 Answer(summary), self._one_off("summaries", _head(request) + _size(request.steps), count(summary))
             )
         send = ToolCall("call", "send", json.dumps({"text": self._script.answer()}, ensure_ascii=False))
-        return Billed(Answer("", (send,)), self._turn(request.cache_key, request, count(send.name + send.arguments)))
+        return Billed(Answer("", (send,)), self._turn(request.cache_key, request, _call(send)))
 
     def _one_off(self, item: Item, prompt: int, output: int) -> Usage:
         usage = Usage(fresh=prompt, cached=0, output=output)
@@ -89,7 +91,7 @@ class StandIn:
         else:
             head, seen, new = last.head, last.head, _size(request.steps)
         self._cache[key] = Cached(request, head, seen + new, now)
-        cached = seen if last and now - last.at <= self.cache_ttl and seen >= self._min_cached else 0
+        cached = seen - seen % BLOCK if last and now - last.at <= self.cache_ttl and seen >= self._min_cached else 0
         price, is_kept = self.price(now, seen + new), seen + new >= self._min_cached
         rate, unread = price.cache_write if is_kept else price.input, seen + new - cached
         self._bill["re-reading"] += (cached * price.cache_read + (seen - cached) * rate) / 1e6
@@ -113,5 +115,9 @@ def _head(request: Request) -> int:
 
 
 def _size(steps: tuple[Step, ...]) -> int:
-    calls = [call.name + call.arguments for step in steps if isinstance(step, Answer) for call in step.calls]
-    return sum(map(count, calls)) + sum(count(step.text) + FRAMING for step in steps)
+    calls = (call for step in steps if isinstance(step, Answer) for call in step.calls)
+    return sum(map(_call, calls)) + sum(count(step.text) + FRAMING for step in steps)
+
+
+def _call(call: ToolCall) -> int:
+    return count(call.name + call.arguments) + CALL_FRAMING
