@@ -26,7 +26,7 @@ UPLOAD_BYTES = 50 * 2**20  # for all the files of one call
 def send_tool(*, stickers: bool, workspaces: Workspaces | None) -> Tool:
     absent = [name for name, offered in (("sticker", stickers), ("files", workspaces)) if not offered]
 
-    @tool("Post (Markdown), ending your turn. reply_to: a line's number, else its words. react: emoji.", without=absent)
+    @tool("Post (Markdown), ending your turn. reply_to: line number, else `Ana: some words`. react: emoji.", without=absent)
     async def send(
         scene: Scene,
         text: Annotated[str, Field(max_length=LONGEST_TEXT)] = "",
