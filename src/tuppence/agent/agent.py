@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 UNPROMPTED_LIFETIME = 60
 LONGEST_HOLD = 15
-FIRST_PAUSE, LONGEST_PAUSE = 2.0, 300
 TURNS_AT_ONCE = 200
 
 
@@ -63,8 +62,7 @@ class Agent:
         return seat in self._awake
 
     async def _serve(self, conversation: Conversation, woken: asyncio.Event) -> None:
-        deployment, seat = self._deployment, conversation.seat
-        pause = FIRST_PAUSE
+        deployment, seat, recovery = self._deployment, conversation.seat, conversation.recovery
         try:
             while conversation.has_work():
                 try:
@@ -72,17 +70,14 @@ class Agent:
                     await deployment.outbox.drain(seat)  # An answer from before a restart goes first.
                     async with self._slots:
                         await conversation.take_turn()
-                    pause = FIRST_PAUSE
-                    continue
                 except (ModelError, StorageError) as error:
                     log.warning("chat %s: the answer has to wait: %s", seat.chat, error)
-                    pause = max(pause, getattr(error, "retry_after", None) or 0)
+                    await _pause(recovery.next_pause(getattr(error, "retry_after", None)), woken)
                 except Exception:
                     log.exception("chat %s: a turn failed", seat.chat)
                     with suppress(StorageError):
-                        conversation.recovery.from_fault()
-                await _pause(min(pause, LONGEST_PAUSE), woken)
-                pause = min(2 * pause, LONGEST_PAUSE)
+                        recovery.from_fault()
+                    await _pause(recovery.next_pause(), woken)
         finally:
             del self._awake[seat]
             self._held_until.pop(seat, None)

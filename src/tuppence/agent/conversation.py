@@ -77,7 +77,7 @@ class Conversation:
             await self._finish_interrupted(epoch, model, due)
             return
         await faculties.catalog.ready()
-        charge, images = Charge(Purpose.VISION, seat, due.payer), not self.recovery.strikes
+        charge, images = Charge(Purpose.VISION, seat, due.payer), not self.recovery.was_refused
         glimpse = await faculties.senses.attend(seat, due.messages.values(), epoch.cursor, charge, images)
         due = duties(deployment, seat)  # More may have come while it waited.
         invitation = invitation if not due.debts and self._stands(invitation) else None
@@ -105,7 +105,7 @@ class Conversation:
         else:
             debts.settle(db, number)
             self._end(number, cause, ending)
-            self.recovery.strikes.clear()
+            self.recovery.start_over()
             if ending is not Ending.NOT_POSTED and faculties.epochs.awaits_summary(epoch, model):
                 faculties.summariser.start(seat)
 

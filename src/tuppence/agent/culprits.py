@@ -82,7 +82,7 @@ class Search:
 def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
     """What the provider has not yet accepted in this epoch."""
     seat = epoch.seat
-    unaccepted = messages.get(db, seat.chat, epoch.page.lines[epoch.meter.lines :]).values()
+    unaccepted = messages.get(db, seat.chat, epoch.page.shown_after(epoch.meter.lines)).values()
     suspects = []
     for sender in dict.fromkeys(message.sender for message in unaccepted):
         hide_all = partial(hiding.hide, db, seat.chat, [m.id for m in unaccepted if m.sender == sender], REASON)

@@ -18,6 +18,7 @@ from tuppence.models.types import ChatModel, Failure, ModelError
 log = logging.getLogger(__name__)
 
 MOST_STRIKES = 4  # of one kind, before what is owed is given up
+FIRST_PAUSE, LONGEST_PAUSE = 2.0, 300.0
 LEAST_CEILING = 2048
 OUTAGES = (Failure.TRANSIENT, Failure.NO_MONEY, Failure.BAD_KEY)
 OUR_FAULT = "a turn failed"
@@ -26,7 +27,20 @@ OUR_FAULT = "a turn failed"
 class Recovery:
     def __init__(self, deployment: Deployment, seat: Seat) -> None:
         self._deployment, self._db, self._seat = deployment, deployment.db, seat
-        self.strikes = Counter[str]()  # since the last turn that came to its end
+        self.start_over()
+
+    def start_over(self) -> None:
+        """After a turn that came to its end, or was given up."""
+        self._strikes, self._pause = Counter[str](), FIRST_PAUSE
+
+    @property
+    def was_refused(self) -> bool:
+        return bool(self._strikes)
+
+    def next_pause(self, at_least: float | None = None) -> float:
+        pause = min(max(self._pause, at_least or 0), LONGEST_PAUSE)
+        self._pause = 2 * pause
+        return pause
 
     def from_cap(self, cap: CapReached, model: ChatModel, taken: Sequence[Debt]) -> None:
         if cap.kind == "calls" and self._deployment.fall_back_from(model):
@@ -49,34 +63,37 @@ class Recovery:
 
     def from_fault(self) -> None:
         """A fault of ours must not silence the chat: first try again, then drop the epoch, then what is owed."""
-        self.strikes[OUR_FAULT] += 1
-        if self.strikes[OUR_FAULT] > 1:
+        self._strikes[OUR_FAULT] += 1
+        if self._strikes[OUR_FAULT] > 1:
             conversations.end_epoch(self._db, self._seat, OUR_FAULT)
-        if self.strikes[OUR_FAULT] >= MOST_STRIKES:
+        if self._strikes[OUR_FAULT] >= MOST_STRIKES:
             self._give_up(debts.owed(self._db, self._seat))
 
     async def _from_refusal(self, kind: Failure, epoch: Epoch, model: ChatModel, taken: Sequence[Debt]) -> None:
         """A new epoch sheds pages, pictures and private text. What it would keep has to be searched."""
-        db, seat, again = self._db, self._seat, self.strikes[kind] > 0
+        db, seat, again = self._db, self._seat, self._strikes[kind] > 0
         is_searched = kind is Failure.FILTER or (kind is Failure.REJECTED and again)  # Not every filter says it is one.
         if is_searched and await culprits.Search(self._deployment, seat, model, kind).remove(epoch):
             conversations.end_epoch(db, seat, culprits.REASON)
+            self._strikes[culprits.REASON] += 1
+            if self._strikes[culprits.REASON] >= MOST_STRIKES:  # A fickle filter must not get the whole archive hidden.
+                self._give_up(taken)
             return
         if kind is Failure.OVERFLOW:
             epoch.meter.ceiling = max(LEAST_CEILING, min(epoch.meter.size(epoch.steps), model.window) * 3 // 4)
             conversations.append(db, epoch, None, [])
         conversations.end_epoch(db, seat, f"the provider refused the last request ({kind})")
-        self.strikes[kind] += 1
+        self._strikes[kind] += 1
         if kind is Failure.FILTER and again:
             # It is what they ask for, or the answer to it. Left in view, it would be taken up again.
             hiding.hide(db, seat.chat, [debt.message for debt in taken if debt.message is not None], culprits.REASON)
             self._give_up(taken)
         elif kind is Failure.REJECTED and again and self._deployment.fall_back_from(model):
-            self.strikes.clear()
-        elif self.strikes[kind] >= MOST_STRIKES:
+            self._strikes.clear()
+        elif self._strikes[kind] >= MOST_STRIKES:
             self._give_up(taken)
 
     def _give_up(self, owed: Sequence[Debt]) -> None:
         log.warning("chat %s: gave up answering %s messages", self._seat.chat, len(owed))
         write_off(self._deployment, self._seat, owed, Reason.FAILED)
-        self.strikes.clear()
+        self.start_over()

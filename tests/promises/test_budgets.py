@@ -1,0 +1,201 @@
+import asyncio
+
+import pytest
+
+from tests.promises.world import (
+    ANA,
+    BO,
+    CHAT,
+    CHATS,
+    DAY,
+    HOUR,
+    MINUTE,
+    OWNER,
+    calling,
+    in_virtual_time,
+)
+from tuppence.archive.ledger import Charge, Purpose
+from tuppence.budget.caps import CapReached
+from tuppence.chat import Seat, Sender
+from tuppence.config.phrases import phrase
+from tuppence.messenger import Migrated
+from tuppence.models.types import Prompt, Request
+
+DAILY, MONTHLY, MEMBER, TURN = (phrase("en", f"capped-{kind}") for kind in ("daily", "monthly", "member", "turn"))
+
+
+async def keep_asking(world, times, **how):
+    return [post for _ in range(times) for post in await world.ask("and now? " * 20, **how)]
+
+
+@pytest.mark.parametrize("bills_the_most", [False, True])
+@in_virtual_time
+async def test_twenty_chats_at_once_never_pass_the_daily_cap_whatever_the_crashes(world, bills_the_most):
+    world.model.bills_the_most = bills_the_most
+    await world.start(telegram={"chats": CHATS}, budget={"daily": 0.5}, turn={"output_tokens": 400})
+    for round_ in range(12):
+        for number, chat in enumerate(CHATS):
+            world.mention("今晚吃什么？" * 30, Sender(200 + number, "Someone"), chat)
+        if round_ in (1, 3):
+            await asyncio.sleep(0.5)
+            await world.crash()
+            await world.start()
+        await world.settled()
+    assert 0.25 < world.billed <= 0.5
+    assert world.billed <= world.db.value("SELECT total(dollars) FROM calls") + 1e-9
+    assert [world.posts(chat).count(DAILY) for chat in CHATS] == [1] * len(CHATS)
+
+
+@in_virtual_time
+async def test_calls_in_flight_delay_another_but_do_not_refuse_it(world):
+    await world.start(telegram={"chats": CHATS}, budget={"daily": 0.2})  # room for two worst cases
+    for chat in CHATS:
+        world.mention(chat=chat)
+    await world.settled()
+    assert all("answer" in post for chat in CHATS for [post] in [world.posts(chat)])
+
+
+@in_virtual_time
+async def test_a_reached_cap_is_announced_once_to_the_chat_and_once_to_the_owner_and_lifts_at_midnight(world):
+    world.model.bills_the_most = True
+    await world.start(budget={"daily": 0.3, "replies_per_member_hourly": 8})
+    *answers, notice = await keep_asking(world, 6)
+    calls = len(world.model.calls)
+    await world.start()
+    assert await keep_asking(world, 10) == []
+    assert (len(answers), notice, len(world.model.calls)) == (calls, DAILY, calls)
+    [alert] = world.posts(OWNER)
+    assert "budget.daily ($0.3)" in alert
+    await asyncio.sleep(DAY)
+    assert "answer" in (await world.ask())[0]
+    assert DAILY not in world.model.calls[-1].text
+
+
+@in_virtual_time
+async def test_the_monthly_cap_outlasts_the_day(world):
+    world.model.bills_the_most = True
+    await world.start(budget={"daily": 0.3, "monthly": 0.5})
+    for _ in range(4):
+        await keep_asking(world, 5)
+        await asyncio.sleep(DAY)
+    assert 0.35 < world.billed <= 0.5
+    assert world.posts().count(MONTHLY) == 1
+    await asyncio.sleep(20 * DAY)
+    assert "answer" in (await world.ask())[0]
+
+
+@in_virtual_time
+async def test_one_chat_cannot_spend_what_the_others_need(world):
+    world.model.bills_the_most = True
+    await world.start(telegram={"chats": CHATS[:2]}, budget={"daily": 0.6})
+    assert (await keep_asking(world, 8))[-1] == DAILY
+    assert world.billed <= 0.3
+    assert "answer" in (await world.ask(chat=CHATS[1]))[0]
+
+
+@in_virtual_time
+async def test_a_chat_keeps_its_cap_when_it_becomes_a_supergroup(world):
+    world.model.bills_the_most = True
+    await world.start(telegram={"chats": [-42]}, chats=[{"id": -42, "daily": 0.3}])
+    await world.ask(chat=-42)
+    world.push(Migrated(-42, CHAT))
+    await world.settled()
+    under_the_old_id = Charge(Purpose.TASK, Seat(1, -42))
+    with pytest.raises(CapReached, match="daily cap of chat"):
+        for _ in range(10):
+            await world.deployment.door.ask(world.model, Request("", (Prompt("work"),), 4000), under_the_old_id)
+    assert world.billed <= 0.3
+
+
+@pytest.mark.parametrize(("cap", "answers"), [({"replies_per_member_hourly": 3}, 3), ({"per_member_hourly": 0.1}, 2)])
+@in_virtual_time
+async def test_a_member_has_an_hourly_share_in_all_chats_together(world, cap, answers):
+    world.model.bills_the_most = True
+    await world.start(telegram={"chats": CHATS[:2]}, budget=cap)
+    assert (await keep_asking(world, 5))[answers:] == [MEMBER]
+    await world.start()
+    assert await world.ask(chat=CHATS[1]) == [MEMBER]
+    assert len(world.model.calls) == answers
+    assert "answer" in (await world.ask(sender=BO))[0]
+    await asyncio.sleep(HOUR)
+    assert "answer" in (await world.ask())[0]
+
+
+@in_virtual_time
+async def test_one_members_cap_does_not_cost_another_their_answer(world):
+    world.model.bills_the_most = True
+    await world.start(budget={"per_member_hourly": 0.1, "per_turn": 1})
+    await world.ask(sender=ANA)
+    world.model.faults.append(calling("history", query="lunch"))
+    question = world.mention("mine too", BO)
+    notice, answer = await world.ask(sender=ANA)
+    assert notice == MEMBER and "answer" in answer
+    assert world.messenger.attempts[-1].reply_to == question.message.id
+
+
+@in_virtual_time
+async def test_a_turn_stops_at_its_own_cap(world):
+    await world.start(budget={"per_turn": 0.003})
+    world.model.respond = lambda request: calling("history", query="more")
+    assert await world.ask() == [TURN]
+    assert sum(call.dollars for call in world.model.calls[:-1]) < 0.003 <= world.billed
+
+
+@in_virtual_time
+async def test_chatter_stops_first_then_extras_and_answers_last(world):
+    world.model.bills_the_most = True
+    await world.start(budget={"daily": 1})
+    last_paid = {}
+    for _ in range(200):
+        for purpose in set(Purpose) - {Purpose.DOCTOR}:
+            try:
+                await world.deployment.door.ask(world.model, Request("", (), 100), Charge(purpose, Seat(1, CHAT)))
+            except CapReached:
+                continue
+            last_paid[purpose] = world.billed
+    for purposes, share in (
+        ((Purpose.DECIDER, Purpose.UNPROMPTED), 0.8),
+        ((Purpose.VISION, Purpose.TRANSCRIPTION, Purpose.IMAGE, Purpose.SEARCH, Purpose.TASK), 0.9),
+        ((Purpose.REPLY, Purpose.SUMMARY, Purpose.RECOVERY), 1),
+    ):
+        assert all(share - 0.03 < last_paid[purpose] <= share for purpose in purposes), last_paid
+
+
+@in_virtual_time
+async def test_near_the_cap_it_stops_joining_in_without_a_word_and_still_answers(world):
+    await world.start(bots=[{"name": "Mochi", "chattiness": 1}], turn={"output_tokens": 400})
+    world.say("does anyone know why the sky is blue?")
+    await asyncio.sleep(10 * MINUTE)
+    assert len(world.posts()) == 1
+    while world.billed < 0.1:
+        await keep_asking(world, 1)
+    await world.start(budget={"daily": world.billed / 0.82})
+    for _ in range(400):
+        world.say("ok", BO)
+    await asyncio.sleep(10 * MINUTE)
+    before = len(world.model.calls), world.posts()
+    world.say("does anyone know why grass is green?")
+    await asyncio.sleep(10 * MINUTE)
+    assert (len(world.model.calls), world.posts()) == before
+    assert "saving" in world.column("SELECT reason FROM verdicts")
+    assert "answer" in (await world.ask())[0]
+
+
+@in_virtual_time
+async def test_calls_per_day_is_kept_across_a_restart(world):
+    world.model.calls_per_day = 3
+    await world.start()
+    await keep_asking(world, 2)
+    await world.start()
+    assert (await keep_asking(world, 3))[1:] == [DAILY]
+    assert len(world.model.calls) == 3
+    [alert] = world.posts(OWNER)
+    assert "calls_per_day" in alert
+
+
+@in_virtual_time
+async def test_a_chat_that_is_not_listed_gets_nothing_costs_nothing_and_is_not_stored(world):
+    await world.start()
+    assert await world.ask(chat=CHATS[1]) == []
+    assert await world.ask(chat=ANA.id) == []
+    assert not world.model.calls and not world.column("SELECT text FROM messages")

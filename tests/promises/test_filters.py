@@ -1,0 +1,196 @@
+"""One bad message cannot silence a group."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.promises.world import ANA, BO, CHAT, CY, POISON, calling, in_virtual_time, text_of
+from tuppence.archive import messages, pins, summaries
+from tuppence.chat import Place, Sender
+from tuppence.models.types import Answer, Failure, ModelError, Result
+
+REMARKS = [f"remark {number}." for number in range(200)]
+
+
+def refusing(test, kind=Failure.FILTER):
+    return lambda request: ModelError(kind, "no") if test(text_of(request)) else None
+
+
+def chatter(world, bad=None):
+    """`bad` are further texts by position."""
+    for number, remark in enumerate(REMARKS):
+        world.say(remark, (ANA, BO)[number % 2])
+        if bad and number in bad:
+            world.say(bad[number], CY)
+
+
+def keeps_the_rest(world):
+    return all(remark in world.model.turns[-1].text for remark in REMARKS)
+
+
+@pytest.mark.parametrize("position", [0, 77, 199])
+@in_virtual_time
+async def test_a_refused_message_is_found_and_hidden_and_the_question_is_answered(world, position):
+    await world.start()
+    chatter(world, {position: POISON})
+    assert len(await world.ask()) == 1
+    assert world.hidden == [POISON] and keeps_the_rest(world)
+    assert len(world.model.calls) <= 14
+    calls = len(world.model.calls)
+    await world.start()
+    assert len(await world.ask()) == 1 and len(world.model.calls) == calls + 1
+
+
+@in_virtual_time
+async def test_a_refused_question_goes_unanswered_and_the_one_beside_it_does_not(world):
+    await world.start()
+    good = world.mention("lunch?", BO)
+    assert len(await world.ask(POISON)) == 1
+    assert world.messenger.attempts[0].reply_to == good.message.id
+
+
+@pytest.mark.parametrize("kind", [Failure.FILTER, Failure.REJECTED])
+@in_virtual_time
+async def test_an_old_message_that_is_refused_later_is_found_even_if_the_error_names_no_filter(world, kind):
+    await world.start()
+    chatter(world, {50: "newly taboo"})
+    await world.ask()
+    world.model.respond = refusing(lambda text: "newly taboo" in text, kind)
+    assert len(await world.ask()) == 1
+    assert world.hidden == ["newly taboo"] and keeps_the_rest(world)
+    assert len(world.model.calls) <= 18
+
+
+@in_virtual_time
+async def test_a_message_that_is_edited_into_a_bad_one_is_found(world):
+    await world.start()
+    remark = world.say("harmless", CY)
+    await world.ask()
+    world.edit(remark, POISON)
+    assert len(await world.ask()) == 1
+    assert world.hidden == [POISON]
+
+
+@in_virtual_time
+async def test_a_refused_summary_is_dropped_and_the_messages_are_kept(world):
+    await world.start()
+    chatter(world)
+    await world.settled()
+    summaries.put(world.db, Place(CHAT), summaries.Summary(f"They said {POISON}.", 0))
+    assert len(await world.ask()) == 1
+    assert not world.hidden and keeps_the_rest(world)
+
+
+@in_virtual_time
+async def test_a_refused_pin_is_dropped_and_its_author_is_answered(world):
+    await world.start()
+    world.say(f"/remember {POISON}")
+    await world.settled()
+    assert pins.of(world.db, CHAT, ANA.id)
+    assert len(await world.ask()) == 1
+    assert not pins.of(world.db, CHAT, ANA.id)
+
+
+@in_virtual_time
+async def test_a_refused_name_hides_only_what_was_said_under_it(world):
+    await world.start()
+    chatter(world)
+    for number in range(30):
+        world.say(f"hi {number}", Sender(104, POISON))
+    assert len(await world.ask()) == 1
+    assert len(world.hidden) == 30 and keeps_the_rest(world)
+    assert len(world.model.calls) <= 14
+
+
+@in_virtual_time
+async def test_a_refused_message_that_a_look_up_brings_in_is_hidden(world):
+    def look_up_first(request):
+        if request.tools and not isinstance(request.steps[-1], Result):
+            return calling("history", query="picnic")
+        return None
+
+    await world.start()
+    old = replace(world.say("hi").message, id=-5, text=f"picnic {POISON}")
+    for remark in REMARKS * 2:
+        world.say(remark)
+    await world.ask()
+    messages.store_parent(world.db, old)
+    world.model.respond = look_up_first
+    assert len(await world.ask()) == 1
+    assert world.hidden == [old.text]
+
+
+@in_virtual_time
+async def test_refused_private_text_or_a_tool_result_is_shed_and_no_message_is_hidden(world):
+    await world.start()
+    chatter(world)
+    world.model.faults.append(calling(POISON))
+    assert len(await world.ask()) == 1
+    assert not world.hidden and keeps_the_rest(world)
+
+
+@in_virtual_time
+async def test_a_question_whose_answer_is_refused_is_given_up_and_the_next_is_answered(world):
+    await world.start()
+    chatter(world)
+    world.model.respond = lambda request: request.tools and refusing(lambda text: "limerick" in text)(request) or None
+    assert await world.ask("a limerick, please") == []
+    assert len(world.model.calls) <= 4
+    assert len(await world.ask()) == 1
+    assert world.hidden == ["@mochi_bot a limerick, please"] and keeps_the_rest(world)
+
+
+@pytest.mark.parametrize(("count", "most_calls"), [(3, 36), (100, 40)])
+@in_virtual_time
+async def test_many_bad_messages_take_a_bounded_number_of_calls(world, count, most_calls):
+    await world.start()
+    bad = {position: f"{POISON} {position}" for position in range(0, 200, 200 // count)[:count]}
+    chatter(world, bad)
+    assert len(await world.ask()) == 1
+    assert world.hidden == list(bad.values()) and keeps_the_rest(world)
+    assert len(world.model.calls) <= most_calls
+
+
+@in_virtual_time
+async def test_of_two_messages_that_are_refused_only_together_one_is_hidden(world):
+    await world.start()
+    chatter(world, {10: "sulphur", 150: "saltpetre"})
+    world.model.respond = refusing(lambda text: "sulphur" in text and "saltpetre" in text)
+    assert len(await world.ask()) == 1
+    assert world.hidden == ["saltpetre"]
+
+
+@in_virtual_time
+async def test_nothing_is_hidden_from_a_provider_that_refuses_everything(world):
+    await world.start()
+    chatter(world)
+    world.model.respond = refusing(lambda text: True)
+    assert await world.ask() == []
+    assert not world.hidden and len(world.model.calls) < 70
+
+
+@in_virtual_time
+async def test_nothing_is_hidden_for_a_refusal_of_mere_length(world):
+    await world.start()
+    chatter(world)
+    world.model.respond = refusing(lambda text: len(text) > 1500, Failure.REJECTED)
+    await world.ask()
+    assert not world.hidden
+
+
+@in_virtual_time
+async def test_an_outage_during_the_search_only_delays_it(world):
+    await world.start()
+    chatter(world, {120: POISON})
+    world.model.faults += [Answer("ok"), *[ModelError(Failure.TRANSIENT, "HTTP 503")] * 9]
+    assert len(await world.ask()) == 1
+    assert world.hidden == [POISON]
+
+
+@in_virtual_time
+async def test_an_event_that_cannot_be_stored_does_not_hold_up_the_rest(world, caplog):
+    await world.start()
+    world.say("half an emoji: \ud83d", BO)
+    assert len(await world.ask()) == 1
+    assert "is skipped" in caplog.text
+    caplog.clear()

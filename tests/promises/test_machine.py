@@ -1,0 +1,220 @@
+"""Any order of talk, faults, hiding, time and crashes keeps the promises."""
+
+import asyncio
+import itertools
+import json
+import os
+import re
+from collections import Counter
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from tests.promises.world import (
+    ANA,
+    ARRIVED_UNSEEN,
+    BO,
+    CHATS,
+    DAY,
+    HOUR,
+    MIDNIGHT,
+    POISON,
+    World,
+    calling,
+    hang_up,
+    outage,
+)
+from tuppence.archive import hiding
+from tuppence.context.prompts import NUDGE
+from tuppence.messenger import Refused, TryLater, Unknown
+from tuppence.models.types import Answer, Failure, ModelError, Prompt
+from tuppence.offline.virtual_time import VirtualLoop
+
+TWO = CHATS[:2]
+TOKEN = re.compile(r"word\d+\.")
+# A call takes a second and a post a fifth of one, so these end in the middle of each.
+PAUSES = st.sampled_from([0.01, 0.5, 1.05, 1.15, 3, 20, 700])
+SEND_FAULTS = st.sampled_from([TryLater("429", 5), TryLater("down"), Refused("no"), Unknown("lost"), ARRIVED_UNSEEN])
+MODEL_FAULTS = {
+    "outage": outage,
+    "hang-up": hang_up,
+    "no money": lambda: ModelError(Failure.NO_MONEY, "no"),
+    "overflow": lambda: ModelError(Failure.OVERFLOW, "too long"),
+    "private text": lambda: Answer("hm"),
+    "look-up": lambda: calling("history", query="talk"),
+}
+# Why an epoch may begin. Neither a restart nor an edit is among them.
+REASONS = re.compile("first|cheaper|window was full|refused|hidden by an admin")
+
+
+class Promises(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.runner = asyncio.Runner(loop_factory=VirtualLoop)
+        self.numbers = itertools.count()
+        self.said = []  # each as it was first heard
+        self.words = {}  # by token: its message
+        self.latest = {}  # by message id: its token
+        self.questions = set()  # ids of the messages that addressed the bot
+        self.hidden = {}  # by token: how many calls had been made when it was hidden
+        self.excused = set()  # ids of the hidden
+        self.epochs = {}  # by id of request: its chat and epoch
+        self.next_faults, self.used_faults = [], Counter()
+        self.checked, self.last_calls, self.is_full = 0, {}, False
+
+    @initialize(daily=st.sampled_from([1000, 1000, 0.08]))
+    def start(self, daily):
+        async def start():
+            self.world, self.daily = World(), daily
+            self.world.model.respond = self.respond
+            await self.world.start(
+                telegram={"chats": TWO},
+                budget={"daily": daily, "per_chat_daily": daily},
+                context={"keep_messages": 3, "span": 60},
+                turn={"output_tokens": 400, "calls": 30},
+            )
+
+        self.runner.run(start())
+
+    def respond(self, request):
+        if not request.tools:
+            return None
+        query = "SELECT chat, epoch, reason FROM conversations WHERE 'c' || id = ?"
+        self.epochs[id(request)] = tuple(self.world.db.row(query, (request.cache_key,)))
+        return self.next_faults.pop()() if self.next_faults and Prompt(NUDGE) not in request.steps else None
+
+    def wait(self, seconds):
+        self.runner.run(asyncio.sleep(seconds))
+
+    def note(self, heard):
+        [token] = TOKEN.findall(heard.message.text)
+        self.words[token], self.latest[heard.message.id] = heard.message, token
+        if heard.mentions:
+            self.questions.add(heard.message.id)
+        return heard
+
+    @rule(chat=st.sampled_from(TWO), sender=st.sampled_from([ANA, BO]), pause=PAUSES, remarks=st.integers(0, 3))
+    def ask(self, chat, sender, pause, remarks):
+        for text in [*["some talk"] * remarks, "@mochi_bot"]:
+            self.said.append(self.note(self.world.say(f"{text} word{next(self.numbers)}.", sender, chat)))
+        self.wait(pause)
+
+    @rule(chat=st.sampled_from(TWO), addressed=st.booleans())
+    def say_something_that_is_refused(self, chat, addressed):
+        self.world.say(f"{'@mochi_bot' * addressed} {POISON}", BO, chat)
+
+    @precondition(lambda self: self.said)
+    @rule(index=st.integers(0, 5), pause=PAUSES)
+    def edit_to_address_the_bot(self, index, pause):
+        self.note(self.world.edit(self.said[-1 - index % len(self.said)], f"@mochi_bot word{next(self.numbers)}."))
+        self.wait(pause)
+
+    @precondition(lambda self: self.said and not self.is_full and not self.world.unacknowledged)
+    @rule(index=st.integers(0, 5))
+    def hide(self, index):
+        message = self.said[-1 - index % len(self.said)].message
+        hiding.hide(self.world.db, message.chat, [message.id], "hidden by an admin")
+        self.hidden.setdefault(self.latest[message.id], len(self.world.model.calls))
+        self.excused.add(message.id)
+
+    @rule(chat=st.sampled_from(TWO), fault=SEND_FAULTS)
+    def make_a_send_fail(self, chat, fault):
+        if fault != Refused("no") or self.may_use(fault):
+            self.world.messenger.faults[chat].append(fault)
+
+    @rule(name=st.sampled_from(list(MODEL_FAULTS)), times=st.sampled_from([1, 1, 5]))
+    def make_the_model_stray(self, name, times):
+        if name != "overflow":
+            self.next_faults += [MODEL_FAULTS[name]] * min(times, 10 - len(self.next_faults))
+        elif self.may_use(name):
+            self.next_faults.append(MODEL_FAULTS[name])
+
+    def may_use(self, fault):
+        """More of these in a row are rightly given up on."""
+        self.used_faults[fault] += 1
+        return self.used_faults[fault] == 1
+
+    @rule(pause=PAUSES)
+    def fill_or_free_the_disk(self, pause):
+        self.is_full = not self.is_full
+        self.world.fill_disk(self.is_full)
+        self.wait(pause)
+
+    @rule(awaits=st.integers(0, 12), downtime=st.sampled_from([0, 0, 5, 2 * HOUR]), clean=st.booleans(), pause=PAUSES)
+    def restart(self, awaits, downtime, clean, pause):
+        async def restart():
+            for _ in range(awaits):
+                await asyncio.sleep(0)
+            await (self.world.stop() if clean else self.world.crash())
+            self.world.fill_disk(False)
+            await asyncio.sleep(downtime)
+            await self.world.start()
+
+        self.is_full = False
+        self.runner.run(restart())
+        self.wait(pause)
+
+    @invariant()
+    def nothing_is_said_or_answered_twice(self):
+        posts = [a for a in self.world.messenger.attempts if a.arrived and a.text.startswith("main answer")]
+        assert len({post.text for post in posts}) == len({post.reply_to for post in posts}) == len(posts)
+
+    @invariant()
+    def the_providers_bill_is_in_the_ledger_and_under_the_cap(self):
+        assert self.world.billed <= self.world.db.value("SELECT total(dollars) FROM calls") + 1e-9
+        assert self.world.billed <= self.daily * (1 + (self.world.clock() - MIDNIGHT) // DAY)
+
+    @invariant()
+    def each_request_extends_the_last_and_holds_nothing_hidden_or_foreign(self):
+        calls = self.world.model.calls
+        for number, call in enumerate(calls[self.checked :], self.checked):
+            tokens = TOKEN.findall(call.text)
+            assert len({self.words[token].chat for token in tokens}) <= 1
+            assert not [token for token in tokens if self.hidden.get(token, len(calls)) <= number], call.text
+            if epoch := self.epochs.get(id(call.request)):
+                assert REASONS.search(epoch[2]) and {self.words[token].chat for token in tokens} <= {epoch[0]}
+                assert call.extends(self.last_calls.get(epoch, call))
+                self.last_calls[epoch] = call
+        self.checked = len(calls)
+
+    def teardown(self):
+        try:
+            if hasattr(self, "world"):
+                self.world.fill_disk(False)
+                self.runner.run(self.world.settled())
+                self.nothing_is_said_or_answered_twice()
+                self.each_request_extends_the_last_and_holds_nothing_hidden_or_foreign()
+                self.all_is_stored_and_what_was_owed_is_answered()
+        finally:
+            if hasattr(self, "world"):
+                self.runner.run(self.world.stop())
+                self.world.db.close()
+            self.runner.close()
+
+    def all_is_stored_and_what_was_owed_is_answered(self):
+        world = self.world
+        stored = dict(map(tuple, world.db.rows("SELECT id, text FROM messages")))
+        assert all(token in stored[message] for message, token in self.latest.items())
+        may_have_gone = {a.text for a in world.messenger.attempts if not isinstance(a.outcome, TryLater | Refused)}
+        answered = set()
+        for call in world.model.turns:
+            if call.answer and any(json.loads(c.arguments).get("text") in may_have_gone for c in call.answer.calls):
+                answered.update(self.words[token].id for token in TOKEN.findall(call.text))
+        for message in (heard.message for heard in self.said if heard.message.id in self.questions - self.excused):
+            reason = world.db.value("SELECT reason FROM verdicts WHERE message = ?", (message.id,))
+            assert {
+                "mention": message.id in answered,
+                "stale": world.clock() - message.date > HOUR,
+                "capped": self.daily < 1 and world.db.value("SELECT 1 FROM outbox WHERE key LIKE 'capped%'"),
+            }.get(reason), (message, reason)
+
+
+TestPromises = Promises.TestCase
+TestPromises.settings = settings(
+    max_examples=int(os.environ.get("EXAMPLES", 40)),
+    stateful_step_count=25,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)

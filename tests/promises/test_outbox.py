@@ -1,0 +1,193 @@
+"""What takes minutes, or needs two things to meet at one moment, in virtual time."""
+
+import asyncio
+
+import pytest
+
+from tests.promises.world import BO, CHAT, CHATS, HOUR, MINUTE, MOCHI, OWNER, calling, in_virtual_time
+from tuppence.archive import chats
+from tuppence.chat import Place, Seat
+from tuppence.messenger import Migrated, TryLater
+
+OLD = -42
+
+
+def most_within(seconds, attempts):
+    times = [attempt.at for attempt in attempts]
+    return max(sum(start <= at < start + seconds - 0.001 for at in times) for start in times)
+
+
+@in_virtual_time
+async def test_posts_are_paced_in_order_and_a_busy_chat_holds_up_no_other(world):
+    await world.start(telegram={"chats": CHATS[:2]})
+    for number in range(50):
+        world.deployment.outbox.notify(f"key {number}", Seat(MOCHI.id, CHAT), str(number))
+    await asyncio.sleep(30)
+    world.mention(chat=CHATS[1])
+    await asyncio.sleep(2)
+    assert len(world.posts(CHATS[1])) == 1
+    await world.settled()
+    assert world.posts() == [str(number) for number in range(50)]
+    busy = [attempt for attempt in world.messenger.attempts if attempt.chat == CHAT]
+    assert (most_within(1, busy), most_within(60, busy)) == (1, 20)
+
+
+@in_virtual_time
+async def test_a_bot_posts_thirty_times_a_second_at_most(world):
+    await world.start()
+    for user in range(1, 101):
+        world.deployment.outbox.notify(f"key {user}", Seat(MOCHI.id, user), "hello")
+    await world.settled()
+    assert (len(world.messenger.attempts), most_within(1, world.messenger.attempts)) == (100, 30)
+
+
+@in_virtual_time
+async def test_a_429_is_obeyed_in_its_own_chat_only(world):
+    await world.start(telegram={"chats": CHATS[:2]})
+    world.messenger.faults[CHAT].append(TryLater("429", 90))
+    world.mention()
+    await asyncio.sleep(5)
+    world.mention(chat=CHATS[1])
+    await world.settled()
+    refused, other, retried = world.messenger.attempts
+    assert other.at - refused.at < 7 and retried.at - refused.at >= 90
+    assert retried.text == refused.text and len(world.model.calls) == 2
+
+
+@in_virtual_time
+async def test_a_post_outlasts_an_outage_and_a_crash_with_no_new_call(world):
+    await world.start()
+    world.messenger.faults[CHAT] += [TryLater("cannot reach Telegram")] * 30
+    world.mention()
+    await asyncio.sleep(10 * MINUTE)
+    assert len(world.messenger.attempts) < 20
+    await world.crash()
+    await world.start()
+    await world.settled()
+    assert world.posts() == ["main answer 1."] and len(world.model.calls) == 1
+
+
+@in_virtual_time
+async def test_a_post_that_waited_through_long_downtime_is_dropped(world):
+    await world.start()
+    world.messenger.faults[CHAT].append(TryLater("429", 30))
+    world.mention()
+    await asyncio.sleep(5)
+    await world.crash()
+    await asyncio.sleep(2 * HOUR)
+    await world.start()
+    await world.settled()
+    assert not world.posts() and len(world.model.calls) == 1
+
+
+@in_virtual_time
+async def test_a_pause_stops_a_post_that_is_waiting(world):
+    await world.start()
+    world.messenger.faults[CHAT].append(TryLater("429", 30))
+    world.mention()
+    await asyncio.sleep(29)
+    chats.set_paused(world.db, CHAT, True)
+    await world.settled()
+    assert not world.posts() and len(world.model.calls) == 1
+
+
+@pytest.mark.parametrize("obstacle", ["pause", "lateness"])
+@in_virtual_time
+async def test_an_invitation_that_could_lead_to_no_post_is_not_paid_for(world, obstacle):
+    await world.start()
+    remark = world.say("anyone?")
+    world.model.latency = 100
+    world.mention()
+    await asyncio.sleep(1 if obstacle == "lateness" else 90)
+    world.pipeline.agent.invite(Seat(MOCHI.id, CHAT), remark.message.id)
+    chats.set_paused(world.db, CHAT, obstacle == "pause")
+    await world.settled()
+    assert len(world.model.calls) == 1
+
+
+@in_virtual_time
+async def test_a_clean_stop_waits_for_the_post_that_is_on_its_way(world):
+    await world.start()
+    world.model.faults.append(calling("send", text="Yes", react="👍"))
+    world.mention()
+    await asyncio.sleep(1.05)
+    await world.stop()
+    assert world.column("SELECT state FROM outbox") == ["delivered", "queued"]
+    await world.start()
+    await world.settled()
+    assert len(world.messenger.attempts) == 2 and len(world.model.calls) == 1
+
+
+@pytest.mark.parametrize("moment", [0.5, 1.05, 1.15, 3], ids=["thinking", "sending", "refused", "waiting"])
+@in_virtual_time
+async def test_a_migration_at_any_moment_of_a_send_leads_to_one_post(world, moment):
+    await world.start(telegram={"chats": [OLD]})
+    world.messenger.faults[OLD] += [TryLater("429", 10) if moment == 3 else Migrated(OLD, CHAT)] * 5
+    world.mention(chat=OLD)
+    await asyncio.sleep(moment)
+    world.push(Migrated(OLD, CHAT))
+    await world.settled()
+    assert len(world.posts(CHAT)) == 1 and not world.posts(OLD)
+
+
+@in_virtual_time
+async def test_what_was_said_just_before_a_migration_is_kept_when_it_is_heard_after_it(world):
+    await world.start(telegram={"chats": [OLD]})
+    world.messenger.faults[OLD].append(Migrated(OLD, CHAT))
+    first = world.mention("first", chat=OLD)
+    late = world.messenger.say(BO, "@mochi_bot and one more thing", place=Place(OLD))
+    await world.settled()
+    world.push(first)
+    world.push(late)
+    await world.settled()
+    assert len(world.posts(CHAT)) == 2 and "one more thing" in world.model.calls[-1].text
+
+
+@pytest.mark.parametrize("fault", [None, TryLater("429", 1)])
+@in_virtual_time
+async def test_a_disk_that_fills_during_a_send_neither_repeats_nor_loses_it(world, fault):
+    await world.start()
+    world.messenger.faults[CHAT].append(fault)
+    world.mention()
+    await asyncio.sleep(1.05)
+    world.fill_disk()
+    await asyncio.sleep(MINUTE)
+    world.fill_disk(False)
+    await world.settled()
+    assert world.posts() == ["main answer 1."] and len(world.model.calls) == 1
+
+
+@in_virtual_time
+async def test_an_alert_waits_out_a_full_disk(world):
+    await world.start()
+    world.deployment.alert("once", "alert-cap", cap="a cap")
+    world.fill_disk()
+    await asyncio.sleep(MINUTE)
+    world.fill_disk(False)
+    await world.settled()
+    assert len(world.posts(OWNER)) == 1
+
+
+@in_virtual_time
+async def test_a_full_disk_does_not_keep_it_from_stopping(world):
+    await world.start()
+    world.mention()
+    await asyncio.sleep(0.5)
+    world.fill_disk()
+    async with asyncio.timeout(MINUTE):
+        await world.stop()
+    world.fill_disk(False)
+    await world.start()
+    await world.settled()
+    assert len(world.posts()) == 1
+
+
+@in_virtual_time
+async def test_an_edit_that_adds_a_mention_is_answered_once(world):
+    await world.start(bots=[{"name": "Mochi", "chattiness": 0.01}])
+    remark = world.say("lunch")
+    for text in ("@mochi_bot lunch", "@mochi_bot lunch?"):
+        await asyncio.sleep(1)
+        world.edit(remark, text)
+        await asyncio.sleep(5 * MINUTE)
+    assert len(world.posts()) == 1
