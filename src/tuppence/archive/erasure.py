@@ -43,13 +43,18 @@ class Erasure(NamedTuple):
 
 async def erase_member(db: Database, chat: int | None, member: int, now: float) -> int:
     """From one chat or from all. What they say afterwards is stored as usual. Returns how many messages went."""
+    begin(db, chat, member, now)
+    return await finish(db)
+
+
+def begin(db: Database, chat: int | None, member: int, now: float) -> None:
+    """The first half of `erase_member`, for a caller that must record it in a transaction of its own."""
     if member == ALL:
         raise ValueError("0 is no member's id")
     if chat:
         chats.state(db, chat)
     latest = db.value("SELECT max(last_used) FROM names WHERE member = ? AND ? IN (0, chat)", (member, chat or ALL))
     _write_down(db, chat or ALL, member, max(int(now), latest or 0))  # Telegram's clock may be ahead of ours.
-    return await finish(db)
 
 
 async def erase_before(db: Database, date: float) -> int:
