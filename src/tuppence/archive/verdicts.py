@@ -5,7 +5,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO
+from tuppence.chat import Place
 
 
 class Reason(StrEnum):
@@ -40,6 +41,8 @@ class Reason(StrEnum):
 
 ADDRESSED = (Reason.MENTION, Reason.REPLY, Reason.NAME, Reason.PRIVATE)
 LAPSED = (Reason.STALE, Reason.CAPPED, Reason.PAUSED, Reason.MUTED, Reason.BOT_LOOP, Reason.FAILED)
+ASSENTED = (Reason.JOINED, Reason.SHADOW)
+TAKEN = (*ADDRESSED, *LAPSED, *ASSENTED, Reason.SAME_BURST)  # The gates have no more to say on these.
 
 
 class Verdict(NamedTuple):
@@ -56,7 +59,13 @@ class Verdict(NamedTuple):
 
 
 def put(db: Database, verdict: Verdict) -> None:
-    db.run("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdict)
+    """It replaces the bot's earlier verdict on the message, but keeps what that cost."""
+    db.run(
+        f"INSERT INTO verdicts VALUES ({', '.join(f':{name}' for name in Verdict._fields)}) ON CONFLICT DO UPDATE SET "
+        "(at, reason, score, probability, threshold, dollars, turn) = "
+        "(:at, :reason, :score, :probability, :threshold, dollars + :dollars, :turn)",
+        verdict._asdict(),
+    )
 
 
 def on(db: Database, chat: int, message: int) -> list[Verdict]:
@@ -89,14 +98,26 @@ def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
     return int(db.value(query, {"chat": chat, "since": since, "most": most}))
 
 
-def last_joined(db: Database, chat: int, most: int) -> list[tuple[int, float]]:
-    """The messages on which a bot last spoke unprompted, is about to, or would have in shadow mode; and when."""
-    query = (
-        "SELECT message, v.at FROM verdicts v INDEXED BY verdicts_to_join LEFT JOIN turns t ON t.id = v.turn "
-        f"WHERE v.chat = ? AND {_one_of((Reason.JOINED, Reason.SHADOW))} AND (t.outcome IS NULL OR t.posts) "
-        "ORDER BY message DESC LIMIT ?"
+def joins(db: Database, place: Place, recent: int) -> int:
+    """How many of the `recent` newest messages a bot joined in on."""
+    oldest = f"SELECT min(id) FROM (SELECT id FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :recent)"
+    topic = f"SELECT topic FROM messages WHERE key = {KEY_OF_ID_ZERO} + message"
+    query = f"SELECT count(*) {_joined()} AND message >= ({oldest}) AND :topic = ({topic})"
+    return int(db.value(query, {**place._asdict(), "recent": recent}))
+
+
+def last_join(db: Database, chat: int) -> float:
+    """When a bot last joined in, or 0. An open question is joined in on late, so the newest message may not tell."""
+    query = f"SELECT max(at) FROM (SELECT v.at {_joined()} ORDER BY message DESC LIMIT 10)"
+    return float(db.value(query, {"chat": chat}) or 0)
+
+
+def _joined() -> str:
+    """The verdicts on which a bot spoke unprompted, is about to, or would have in shadow mode."""
+    return (
+        "FROM verdicts v INDEXED BY verdicts_to_join LEFT JOIN turns t ON t.id = v.turn "
+        f"WHERE v.chat = :chat AND {_one_of(ASSENTED)} AND (t.outcome IS NULL OR t.posts)"
     )
-    return [(message, at) for message, at in db.rows(query, (chat, most))]
 
 
 def _one_of(reasons: Iterable[Reason]) -> str:

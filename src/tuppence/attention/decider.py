@@ -3,45 +3,61 @@
 import hashlib
 from collections.abc import Sequence
 from importlib import resources
+from typing import NamedTuple
 
 from tuppence.archive.ledger import Charge, Purpose
-from tuppence.budget.door import Paid, WorstCase
+from tuppence.budget.door import WorstCase
 from tuppence.chat import Message, Seat, Sender
 from tuppence.context.lines import YOU, body, plain_name, spaced
-from tuppence.context.tokens import at_most, estimate
-from tuppence.deployment import Deployment
+from tuppence.context.tokens import at_most
+from tuppence.deployment import Bot, Deployment
 from tuppence.models.types import Question
 
 INSTRUCTIONS = resources.files(__package__).joinpath("decider.md").read_text("utf-8").strip()
+NEW, OVERDUE = "-- new --", "-- three minutes later --"
 EARLIER_LINES = 6
-LINE_TOKENS = 60
-STATE_TOKENS = 420  # With the instructions, a request stays under 1,000.
-FRAMING = 200  # the most that a provider or the model's wrapper adds
+# Sizes are in bytes: odd text takes a token for each, six times what an estimate would say.
+STATE_BYTES = 550  # With the instructions, a request stays under 1,000 tokens.
+TARGET_BYTES, LINE_BYTES, NAME_BYTES = 280, 110, 18
+FRAMING = 200  # the most tokens that a provider or the model's wrapper adds
 
 
-def question(me: Sender, name: str, talk: Sequence[Message], first_new: int) -> Question:
-    """`talk[first_new:]` is to be judged. When there is too much, the oldest lines go."""
-    authors: dict[int | None, Sender] = {message.id: message.sender for message in talk}
-
-    def called(sender: Sender) -> str:
-        name = plain_name(sender.name)
-        return YOU if sender.id == me.id else f"{name}#2" if name.casefold() == YOU else name
-
-    def line(message: Message) -> str:
-        link = f">{called(authors[message.reply_to])}" if message.reply_to in authors else ""
-        return f"{called(message.sender)}{link}:{spaced(body(message, LINE_TOKENS))}"
-
-    earlier, new = [line(m) for m in talk[:first_new][-EARLIER_LINES:]], [line(m) for m in talk[first_new:]]
-    while estimate("\n".join(earlier + new)) > STATE_TOKENS:
-        (earlier or new).pop(0)
-    return Question(INSTRUCTIONS.format(name=name), "\n".join([*earlier, "-- new --", *new]))
+class Case(NamedTuple):
+    talk: Sequence[Message]
+    first_new: Message
+    target: Message  # what the bot would answer
+    overdue: bool
 
 
-async def ask(deployment: Deployment, seat: Seat, asked: Question) -> Paid[float]:
-    roster = deployment.roster
+async def weigh(deployment: Deployment, bot: Bot, case: Case) -> tuple[float, float]:
+    """The probability that the bot should speak, and the dollars spent. Raises `CapReached` or `ModelError`."""
+    if deployment.settings.attention.judge == "dice":
+        return dice(deployment, case.target, "overdue" if case.overdue else "speak"), 0
+    seat, roster, asked = Seat(bot.id, *case.target.place), deployment.roster, question(bot.id, bot.settings.name, case)
     decider = roster.decider_by_chat.get(deployment.served[seat.chat].id, roster.decider)
     worst = WorstCase(at_most(asked.instructions + asked.state) + FRAMING, decider.max_output)
-    return await deployment.door.pay(decider, Charge(Purpose.DECIDER, seat), worst, lambda: decider.decide(asked))
+    paid = await deployment.door.pay(decider, Charge(Purpose.DECIDER, seat), worst, lambda: decider.decide(asked))
+    return paid.value, paid.dollars
+
+
+def question(me: int, name: str, case: Case) -> Question:
+    """When there is too much, the oldest lines go, but never the target."""
+    authors = {message.id: _called(message.sender, me) for message in case.talk}
+
+    def line(message: Message) -> str:
+        link = "" if message.reply_to is None else f">{authors.get(message.reply_to, 'someone')}"
+        words = _cut(" ".join(body(message).split()), TARGET_BYTES if message is case.target else LINE_BYTES)
+        return f"{authors[message.id]}{link}:{spaced(words)}"
+
+    def state() -> str:
+        earlier = [text for message, text in lines.items() if message < case.first_new.id]
+        new = [text for message, text in lines.items() if message >= case.first_new.id]
+        return "\n".join([*earlier, NEW, *new, *([OVERDUE] if case.overdue else [])])
+
+    lines = {m.id: line(m) for m in case.talk[max(case.talk.index(case.first_new) - EARLIER_LINES, 0) :]}
+    while at_most(state()) > STATE_BYTES:
+        del lines[min(lines.keys() - {case.target.id})]
+    return Question(INSTRUCTIONS.format(name=_cut(name, NAME_BYTES)), state())
 
 
 def dice(deployment: Deployment, message: Message, use: str) -> float:
@@ -49,3 +65,16 @@ def dice(deployment: Deployment, message: Message, use: str) -> float:
     key = deployment.secrets.get(deployment.settings.bots[0].token_env) or ""
     digest = hashlib.blake2b(f"{use} {message.chat} {message.id}".encode(), key=key.encode()[:64], digest_size=6)
     return int.from_bytes(digest.digest()) / 2**48
+
+
+def _called(sender: Sender, me: int) -> str:
+    if sender.id == me:
+        return YOU
+    name = _cut(plain_name(sender.name), NAME_BYTES)
+    return f"{name} (a bot)" if sender.kind == "bot" else f"{name}#2" if name.casefold() == YOU else name
+
+
+def _cut(text: str, size: int) -> str:
+    """The middle goes: a long text shows its subject at the start, and often its question at the end."""
+    raw, half = text.encode(errors="replace"), (size - len("…".encode())) // 2
+    return text if len(raw) <= size else "…".join(end.decode(errors="ignore") for end in (raw[:half], raw[-half:]))

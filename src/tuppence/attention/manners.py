@@ -1,16 +1,21 @@
 """The third gate: how much a bot may say unasked, and when."""
 
 from datetime import datetime
+from math import ceil
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from tuppence.archive import chats, verdicts
+from tuppence.archive.database import Database
 from tuppence.archive.ledger import Purpose
 from tuppence.archive.verdicts import Reason
-from tuppence.attention.score import LOOKBACK
-from tuppence.config.settings import ChatSettings
+from tuppence.chat import Place
+from tuppence.config.settings import BotSettings, ChatSettings
 from tuppence.config.values import hours
 from tuppence.deployment import Bot, Deployment
+
+MOST_JOINS = 4  # in the recent talk, which is as long as makes this the ceiling
+LEAST_SHARE = 0.001
 
 
 class Manners(NamedTuple):
@@ -18,25 +23,24 @@ class Manners(NamedTuple):
     objection: Reason | None
 
 
-def chattiness(deployment: Deployment, chat: int, bot: Bot) -> float:
-    """`/set` outranks the chat's setting, and that the bot's."""
-    choices = chats.state(deployment.db, chat).chattiness, deployment.served[chat].chattiness
-    return next((choice for choice in choices if choice is not None), bot.settings.chattiness)
+def chattiness(db: Database, chat: int, own: ChatSettings, bot: BotSettings) -> float:
+    """`/set` outranks the chat's own setting, and that the bot's."""
+    choices = chats.state(db, chat).chattiness, own.chattiness
+    return next((choice for choice in choices if choice is not None), bot.chattiness)
 
 
-def manners(deployment: Deployment, chat: int, bot: Bot, oldest: int) -> Manners:
-    """`oldest` is the id with which the recent talk begins."""
-    settings, now = deployment.settings.attention, deployment.clock()
-    joined = verdicts.last_joined(deployment.db, chat, LOOKBACK)
-    share = sum(message >= oldest for message, _ in joined) / LOOKBACK
+def manners(deployment: Deployment, place: Place, bot: Bot) -> Manners:
+    """All our bots count as one. The share is that of the topic, and the cooldown that of the whole chat."""
+    db, settings, own = deployment.db, deployment.settings.attention, deployment.served[place.chat]
+    now, recent = deployment.clock(), ceil(MOST_JOINS / max(settings.max_share, LEAST_SHARE))
     # From half the ceiling on the threshold climbs, to reach certainty at the ceiling.
-    crowding = min(max(2 * share / settings.max_share - 1, 0), 1) if settings.max_share else 1
-    threshold = 1 - chattiness(deployment, chat, bot) * (1 - crowding)
+    room = min(max(2 - 2 * verdicts.joins(db, place, recent) / MOST_JOINS, 0), 1) if settings.max_share else 0
+    threshold = 1 - chattiness(db, place.chat, own, bot.settings) * room
     objections = (
-        (Reason.OFF_HOURS, not _is_active(deployment.served[chat], now)),
-        (Reason.COOLDOWN, any(now - at < settings.cooldown for _, at in joined)),
-        (Reason.TALKATIVE, threshold >= 1),
-        (Reason.SAVING, not deployment.door.allows(Purpose.UNPROMPTED, chat)),
+        (Reason.OFF_HOURS, not _is_active(own, now)),
+        (Reason.COOLDOWN, now - verdicts.last_join(db, place.chat) < settings.cooldown),
+        (Reason.TALKATIVE, not room),
+        (Reason.SAVING, not deployment.door.allows(Purpose.UNPROMPTED, place.chat)),
     )
     return Manners(threshold, next((reason for reason, holds in objections if holds), None))
 

@@ -6,6 +6,7 @@ from tuppence.archive import chats, reports, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.reports import Envelope
 from tuppence.archive.verdicts import Verdict
+from tuppence.attention.manners import chattiness
 from tuppence.attention.weights import PASS_MARK
 from tuppence.chat import Seat
 from tuppence.config.phrases import phrase
@@ -38,8 +39,7 @@ def explain(
 
 def is_chatty(db: Database, settings: Settings, own: ChatSettings, chat: int) -> bool:
     """Whether any bot may join in unasked. From the settings alone, since the shell has no bots to ask."""
-    chosen = [value for value in (chats.state(db, chat).chattiness, own.chattiness) if value is not None]
-    return any(chosen[:1] or [bot.chattiness for bot in settings.bots if not own.bots or bot.name in own.bots])
+    return any(chattiness(db, chat, own, bot) for bot in settings.bots if not own.bots or bot.name in own.bots)
 
 
 def turns_of(db: Database, chat: int, message_id: int) -> list[int]:
