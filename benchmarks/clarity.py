@@ -97,7 +97,8 @@ def run():
         wrong = [number for number, (_, mark) in enumerate(quiz, 1) if not mark(answers.get(str(number), "?"))]
         print(f"{len(quiz) - len(wrong)} of {len(quiz)} right; wrong: {wrong}")
         return
-    print(f"[system]\n{prompts.system(ME.name, [], '')}\n\n[tool]\nsend: reply_to is a line number, else `Ana: some words`.")
+    print(f"[system]\n{prompts.system(ME.name, [], '')}")
+    print("\n[tool]\nsend: reply_to is a line number, else `Ana: some words`.")
     print(f"\n[user]\n{chat}\n\n[questions]\nAnswer each as `N. answer`, with only a name or a value.")
     print("\n".join(f"{number}. {question}" for number, (question, _) in enumerate(quiz, 1)))
 

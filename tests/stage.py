@@ -62,6 +62,7 @@ class Stage:
             "models": {"main": self.model("main")},
             "bots": [{"name": "Mochi", "chattiness": 0}],
         }
+        self.command = [TUPPENCE]
         self.pipeline = self.process = None
         self._stack = AsyncExitStack()
 
@@ -104,7 +105,7 @@ class Stage:
         polls = len(self.telegram.called("getUpdates"))
         with (self.folder / "bot.log").open("ab") as log:
             self.process = await asyncio.create_subprocess_exec(
-                TUPPENCE, "run", cwd=self.folder, stdin=asyncio.subprocess.DEVNULL, stdout=log, stderr=log,
+                *self.command, "run", cwd=self.folder, stdin=asyncio.subprocess.DEVNULL, stdout=log, stderr=log,
                 start_new_session=True,
             )  # fmt: skip
         if wait:

@@ -1,11 +1,11 @@
 """The `tuppence` command."""
 
-import importlib
 import os
 import sys
 
 import typer
 
+from tuppence.cli import archive, offline, panel, reports, run, setup
 from tuppence.errors import OwnerError
 
 app = typer.Typer(
@@ -15,25 +15,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-
-
-@app.callback()
-def _root() -> None:
-    pass
-
-
-# Scaffolding, until each of these modules exists.
-for _name, _where in {
-    "demo": "offline.demo", "init": "setup.init", "run": "run.run", "doctor": "setup.doctor",
-    "service": "setup.service", "status": "reports.status", "why": "reports.why", "panel": "panel.panel",
-    "search": "archive.search", "import": "archive.import_export", "forecast": "offline.forecast",
-    "forget": "archive.forget", "backup": "archive.backup",
-}.items():  # fmt: skip
-    _module, _function = _where.split(".")
-    try:
-        app.command(_name)(getattr(importlib.import_module(f"tuppence.cli.{_module}"), _function))
-    except (ImportError, AttributeError):
-        pass
+for name, command in {
+    "demo": offline.demo,
+    "init": setup.init,
+    "run": run.run,
+    "doctor": setup.doctor,
+    "service": setup.service,
+    "status": reports.status,
+    "why": reports.why,
+    "panel": panel.panel,
+    "search": archive.search,
+    "import": archive.import_export,
+    "forecast": offline.forecast,
+    "forget": archive.forget,
+    "backup": archive.backup,
+}.items():
+    app.command(name)(command)
 
 
 def main() -> None:

@@ -6,7 +6,9 @@ from tuppence.config.settings import ToolName
 from tuppence.deployment import Deployment
 from tuppence.media.senses import Senses
 from tuppence.tools.code import Scripts
+from tuppence.tools.draw import draw
 from tuppence.tools.history import history
+from tuppence.tools.look import look_tool
 from tuppence.tools.mcp import McpServers
 from tuppence.tools.remind import Reminders
 from tuppence.tools.scene import Tool
@@ -15,12 +17,6 @@ from tuppence.tools.task import Tasks
 from tuppence.tools.web import web_tool
 from tuppence.tools.workspace import workspace_tools
 from tuppence.workspace import Workspaces
-
-try:
-    from tuppence.tools.draw import draw
-    from tuppence.tools.look import look_tool
-except ImportError:
-    draw = look_tool = None
 
 
 class Catalog:
@@ -58,7 +54,7 @@ class Catalog:
             "code": [scripts.tool],
             "task": [self.tasks.tool],
             "remind": [self.reminders.tool],
-            "look": [look_tool(senses)] if has_media and look_tool else [],
+            "look": [look_tool(senses)] if has_media else [],
             "draw": [draw] if deployment.roster.painter else [],
             "workspace": workspace_tools(workspaces) if workspaces else [],
         }

@@ -1,0 +1,14 @@
+"""Prints every current figure: `python -m benchmarks TRACES_DIR`. It takes about a quarter of an hour."""
+
+import subprocess
+import sys
+
+BENCHMARKS = ("cost", "attention", "media", "errand", "speed", "scale", "archive", "panel")
+
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+failed = []
+for name in BENCHMARKS:
+    print(f"\n## {name}", flush=True)
+    failed += [name] if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", sys.argv[1]]).returncode else []
+sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
