@@ -1,3 +1,4 @@
+import base64
 import gzip
 
 import pytest
@@ -20,9 +21,9 @@ def test_what_is_transparent_gets_a_light_backdrop():
     assert colour_of(decoding.still(webp((0, 0, 0, 0)), 100)[0].jpeg) == "white"
 
 
-def test_a_sticker_cannot_show_a_file_of_this_machine(tmp_path):
-    (tmp_path / "own.png").write_bytes(picture("blue", (512, 512), "PNG"))
-    asset = {"id": "a", "w": 512, "h": 512, "u": f"{tmp_path}/", "p": "own.png", "e": 0}
+def test_a_bitmap_inside_an_animated_sticker_is_not_decoded():
+    png = base64.b64encode(picture("blue", (512, 512), "PNG")).decode()
+    asset = {"id": "a", "w": 512, "h": 512, "u": "", "p": f"data:image/png;base64,{png}", "e": 1}
     layer = {"ty": 2, "refId": "a", "ind": 1, "ip": 0, "op": 60, "st": 0, "ks": {}}
     [image] = decoding.lottie(tgs(assets=[asset], layers=[layer]), 64)
     assert colour_of(image.jpeg) == "white"

@@ -47,7 +47,7 @@ def lottie(content: bytes, side: int) -> list[Image]:
     if len(inflated) > LARGEST_LOTTIE:
         raise Unreadable(f"it inflates to over {LARGEST_LOTTIE >> 20} MB")
     drawing = json.loads(inflated)
-    # An asset's "p" is the path of a picture, which the renderer would read from this machine.
+    # An asset's "p" is a bitmap, embedded or by path. Telegram allows none, and it would escape the caps here.
     drawing["assets"] = [asset for asset in drawing.get("assets", ()) if "p" not in asset]
     with LottieAnimation.from_data(json.dumps(drawing)) as animation:
         middle = animation.lottie_animation_get_totalframe() // 2

@@ -22,8 +22,8 @@ class Job(NamedTuple):
     awaited_until: float  # by the event loop's clock. One slow file must not hold up turn after turn.
 
 
-class Setback(NamedTuple):
-    failures: int = 0
+class Failures(NamedTuple):
+    so_far: int = 0
     retry_at: float = 0
 
 
@@ -31,14 +31,14 @@ class Descriptions:
     def __init__(self, deployment: Deployment, perception: Perception) -> None:
         self._deployment, self._db, self._perception = deployment, deployment.db, perception
         self._jobs: dict[str, Job] = {}
-        self._setbacks: dict[str, Setback] = {}
+        self._failures: dict[str, Failures] = {}
 
     def request(self, media: Media, charge: Charge) -> Job | None:
         """None if it is described already, or has failed too often for now."""
         deployment, key = self._deployment, media.key
         if key is None or key in self._jobs:
             return self._jobs.get(key or "")
-        if files.description(self._db, key) or deployment.clock() < self._setbacks.get(key, Setback()).retry_at:
+        if files.description(self._db, key) or deployment.clock() < self._failures.get(key, Failures()).retry_at:
             return None
         task = deployment.background.spawn(self._make(key, media, charge))
         self._jobs[key] = Job(task, asyncio.get_running_loop().time() + deployment.settings.media.wait)
@@ -50,7 +50,7 @@ class Descriptions:
         except MISHAPS as mishap:
             log.info("a %s stays a placeholder: %s", media.kind, mishap)
             if not isinstance(mishap, CapReached):
-                self._set_back(key)
+                self._count_failure(key)
             return str(mishap)
         finally:
             del self._jobs[key]
@@ -58,8 +58,8 @@ class Descriptions:
             files.describe(self._db, key, text)
         return None
 
-    def _set_back(self, key: str) -> None:
-        failures = self._setbacks.pop(key, Setback()).failures
-        self._setbacks[key] = Setback(failures + 1, self._deployment.clock() + PAUSES[min(failures, len(PAUSES) - 1)])
-        if len(self._setbacks) > FAILURES_REMEMBERED:
-            del self._setbacks[next(iter(self._setbacks))]
+    def _count_failure(self, key: str) -> None:
+        failures = self._failures.pop(key, Failures()).so_far
+        self._failures[key] = Failures(failures + 1, self._deployment.clock() + PAUSES[min(failures, len(PAUSES) - 1)])
+        if len(self._failures) > FAILURES_REMEMBERED:
+            del self._failures[next(iter(self._failures))]
