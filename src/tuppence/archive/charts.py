@@ -1,4 +1,4 @@
-"""What the panel draws. Each query reads a period or a page of the archive, never all of it."""
+"""What the panel draws. The rows go straight to its templates, which read them by the names given here."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -97,7 +97,7 @@ def scores(db: Database, scope: Scope) -> list[Row]:
     """A burst's messages share one decision. A bin includes its upper edge, since a score must exceed a threshold."""
     query = f"SELECT DISTINCT chat, at, probability, reason FROM {DECISIONS} AND {{period}}"
     bins = f"CAST(probability * {BINS} - 1e-9 AS INT) AS bin"
-    return scope.rows(db, f"SELECT {bins}, reason, count(*) AS count FROM ({query}) GROUP BY 1, 2")
+    return scope.rows(db, f"SELECT {bins}, reason, count(*) AS count, min(at) AS at FROM ({query}) GROUP BY 1, 2")
 
 
 def decisions(db: Database, scope: Scope) -> list[Row]:

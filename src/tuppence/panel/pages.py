@@ -43,7 +43,7 @@ Id = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 class Choice(BaseModel):
     """What an address may ask for. 0 is no choice."""
 
-    days: Annotated[int, Field(ge=1, le=LONGEST_PERIOD)] = 7
+    days: Annotated[int, Field(ge=1, le=LONGEST_PERIOD)] = LONGEST_PERIOD
     chat: Id = 0
     bot: Id = 0
     topic: Id = 0
@@ -72,6 +72,7 @@ def render(page: str, query: Mapping[str, str], db: Database, settings: Settings
         choice=choice,
         db=db,
         served=served,
+        now=now,
         days=days,
         scope=charts.Scope(choice.chat or None, days[-choice.days].timestamp(), choice.before),
         month=charts.Scope(choice.chat or None, days[0].timestamp()),

@@ -58,12 +58,12 @@ def application(config: Config, token: str) -> Starlette:
 
 def serve(config: Config, port: int) -> None:
     with charts.snapshot(config.data):  # A damaged archive is reported now, in the terminal.
-        token = secrets.token_urlsafe(24)
+        pass
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise OwnerError(f"Port {port} cannot be used ({error.strerror}); choose another with --port.") from None
-    port = listener.getsockname()[1]
+    port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
     print(f"http://127.0.0.1:{port}/?token={token}")
     print(f"From another computer, first run: ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER", flush=True)
     settings = uvicorn.Config(application(config, token), log_config=None, access_log=False)  # It would log the token.

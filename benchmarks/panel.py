@@ -1,0 +1,105 @@
+"""How long each page of the real `tuppence panel` takes over HTTP, with a year's ledger: in one chat, and in 1,000.
+
+The archive is made up, and written straight into the tables: 300,000 calls spread evenly over 365 days, two in five
+of them a turn and the rest the decider's, with two messages and two verdicts for each. Every chat has an open epoch
+of up to 200 turns. The search index is left empty, since the panel never reads it.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tuppence.archive.conversations import HEAD, Head
+from tuppence.archive.database import Database
+from tuppence.context.prompts import PROTOCOL
+
+CALLS, YEAR, EPOCH_TURNS, LOADS = 300_000, 365 * 86400, 200, 5
+FIRST_CHAT = -1001000000000
+LINE = "a made-up line of about the usual length, more or less"
+
+# `n` counts calls. They come in runs of five to a chat, of which the first two are turns.
+FILL = (
+    "UPDATE indexes SET reach = 0",
+    """CREATE TEMP TABLE plan AS
+    WITH RECURSIVE counting (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counting WHERE n + 1 < :calls)
+    SELECT n, :now - :year * (1 - 1.0 * n / :calls) AS at, n / 5 % :chats + 1 AS slot, n % 5 < 2 AS is_turn,
+        :first - n / 5 % :chats AS chat, (:calls - 1 - n) / 5 / :chats * 2 / :epoch_turns AS epochs_ago
+    FROM counting""",
+    "INSERT INTO chats (slot, id, title) SELECT DISTINCT slot, chat, 'Made-up chat ' || slot FROM plan",
+    "INSERT INTO standings SELECT id, 1, NULL FROM chats",
+    """INSERT INTO messages (key, chat, topic, id, date, sender, name, kind, text, arrival)
+    SELECT (slot << 32) + 2147483648 + 2 * n + column1, chat, 0, 2 * n + column1, CAST(at AS INT), 100 + n % 20,
+        'Member', 'person', :line, 2 * n + column1 FROM plan CROSS JOIN (VALUES (1), (2))""",
+    "INSERT INTO verdicts (chat, message, bot, at, reason) SELECT chat, 2 * n + 1, 1, at, 'low score' FROM plan",
+    """INSERT INTO verdicts (chat, message, bot, at, reason, probability, threshold)
+    SELECT chat, 2 * n + 2, 1, at, CASE WHEN is_turn THEN 'mention' WHEN n % 97 > 43 THEN 'shadow'
+        ELSE 'below threshold' END, iif(is_turn, NULL, n % 97 / 97.0), 0.45 FROM plan""",
+    "INSERT INTO turns SELECT n + 1, at, 1, chat, 0, 100, 'addressed', 'answered', 1 FROM plan WHERE is_turn",
+    """INSERT INTO calls (at, day, purpose, model, bot, chat, topic, turn, epoch, steps, miss, outcome, fresh, cached,
+        output, latency, dollars)
+    SELECT at, date(at, 'unixepoch'), iif(is_turn, 'reply', 'decider'), 'made-up', 1, chat, 0,
+        iif(is_turn, n + 1, NULL), iif(is_turn, 1000 - epochs_ago, NULL), 3 * :epoch_turns,
+        iif(n % 100, NULL, 'expired'), 'ok', 300, iif(is_turn, 9000, 0), 30, 1.5, 0.0001 FROM plan""",
+    """INSERT INTO conversations (id, bot, chat, topic, epoch, meter, head)
+    SELECT slot, 1, id, 0, 1000, '{"start": 5000, "prompt": 9300}', :head FROM chats""",
+    """INSERT INTO steps SELECT slot, 3 * n + column1, n + 1, column2, column3, column4 FROM plan CROSS JOIN (VALUES
+        (0, 'prompt', :line || char(10) || :line, NULL), (2, 'result', '12', '["call", "send"]'),
+        (1, 'answer', '', json_array(json_array(json_array('call', 'send', '' || json_object('text', :line))), ''))
+    ) WHERE is_turn AND epochs_ago = 0""",
+)
+
+
+def fill(folder: Path, chats: int) -> None:
+    listed = [FIRST_CHAT - number for number in range(chats)]
+    config = f'telegram.chats = {listed}\nmodels.main.model = "deepseek:deepseek-flash"\nbots = [{{ name = "Mochi" }}]'
+    (folder / "tuppence.toml").write_text(config)
+    values = {"calls": CALLS, "year": YEAR, "epoch_turns": EPOCH_TURNS, "first": FIRST_CHAT, "line": LINE}
+    values |= {"chats": chats, "now": time.time(), "head": HEAD.dump_json(Head("", PROTOCOL, ())).decode()}
+    with closing(Database(folder / "data")) as db, db.transaction():
+        db.run("PRAGMA cache_size = -500000")
+        for statement in FILL:
+            db.run(statement, values)
+
+
+def measure(folder: Path) -> None:
+    pages = [f"/{page}" for page in ("spend", "cache", "context", "turns", "decider")]
+    pages += [f"{page}?chat={FIRST_CHAT}" for page in pages] + [f"/request?call={CALLS - 3}"]
+    command = Path(sys.executable).with_name("tuppence"), "panel", "--port", "0"
+    with (
+        subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as panel,
+        httpx.Client(trust_env=False, timeout=60) as client,
+    ):
+        try:
+            link, process = httpx.URL(panel.stdout.readline().strip()), psutil.Process(panel.pid)
+            client.get(link)
+            print(f"  {'':32}{'first':>8}{'median':>8}{'CPU':>8}  (ms){'kB':>6}")
+            for page in pages:
+                computed = sum(process.cpu_times()[:2])
+                loads = [client.get(link.join(page)).raise_for_status() for _ in range(LOADS)]
+                computed = (sum(process.cpu_times()[:2]) - computed) * 1000 / LOADS
+                assert 'class="empty"' not in loads[0].text, f"{page} has nothing to show"
+                times, size = [load.elapsed.total_seconds() * 1000 for load in loads], len(loads[0].content) / 1000
+                print(f"  {page:32}{times[0]:8.0f}{statistics.median(times):8.0f}{computed:8.0f}{size:12.0f}")
+            print(f"  memory: {process.memory_info().rss / 2**20:.0f} MB")
+        finally:
+            panel.terminate()
+
+
+def main(traces: Path | None = None) -> None:
+    """It needs no traces."""
+    for chats in (1, 1000):
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"{CALLS:,} calls in {chats:,} chat(s), over the longest period; the limit is 300 ms")
+            fill(Path(folder), chats)
+            measure(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
