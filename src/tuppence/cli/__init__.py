@@ -1,7 +1,9 @@
 """The `tuppence` command."""
 
+import io
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -15,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for name, command in {
+COMMANDS: dict[str, Callable[..., None]] = {
     "demo": offline.demo,
     "init": setup.init,
     "run": run.run,
@@ -29,12 +31,15 @@ for name, command in {
     "forecast": offline.forecast,
     "forget": archive.forget,
     "backup": archive.backup,
-}.items():
+}
+for name, command in COMMANDS.items():
     app.command(name)(command)
 
 
 def main() -> None:
     os.umask(0o077)  # The archive holds other people's words.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Chat is in every script, whatever the locale.
     try:
         app()
     except OwnerError as error:

@@ -47,7 +47,9 @@ class Config:
             return resources.files(__package__).joinpath("persona.md").read_text("utf-8").strip()
         if not (path := self.folder / file.replace("\\", "/")).is_file():
             raise OwnerError(f"`persona` names {path}, which is not a file; create it or remove the key.")
-        return read_text(path).strip()
+        if not (persona := read_text(path).strip()):
+            raise OwnerError(f"`persona` names {path}, which is empty; describe the bot there or remove the key.")
+        return persona
 
 
 def load(path: Path) -> Config:

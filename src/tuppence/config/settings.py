@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from tuppence.config.values import Count, Dollars, Duration, Hours, Name, Proxy, Share, Url, Variable, Zone
+from tuppence.config.values import Count, Dollars, Duration, Hours, Name, Proxy, Share, Url, Variable, Zone, written
 
 Language = Literal["en", "zh"]
 ToolName = Literal["history", "web", "code", "task", "remind", "look", "draw", "workspace", "mcp"]
@@ -68,7 +68,7 @@ class ModelSettings(Section):
     """Whether it takes pictures. Unset: what is known of the model."""
     calls_per_day: Count | None = None
     """A cap for subscriptions and free tiers."""
-    deadline: Duration = Field(default="2m")
+    deadline: Duration = written("2m")
     """For one call with all its retries."""
     headers: dict[str, str] = {}
     """Sent with every request. `${NAME}` in a value is read from the environment."""
@@ -131,16 +131,16 @@ class TurnSettings(Section):
 class TaskSettings(Section):
     calls: Count = 20
     """Model calls in one background task."""
-    deadline: Duration = Field(default="15m")
+    deadline: Duration = written("15m")
     """How long one may run."""
 
 
 class AttentionSettings(Section):
     judge: Literal["decider", "dice"] = "decider"
     """`dice` makes no model call: a keyed hash of the message stands in for the decider."""
-    lull: Duration = Field(default="8s")
+    lull: Duration = written("8s")
     """The silence that ends a burst of messages."""
-    cooldown: Duration = Field(default="2m")
+    cooldown: Duration = written("2m")
     """The least time between unprompted replies in a chat."""
     max_share: Share = 0.1
     """The ceiling on unprompted replies, as a share of the recent talk."""
@@ -149,7 +149,7 @@ class AttentionSettings(Section):
 class MediaSettings(Section):
     mode: Literal["describe", "inline", "off"] = "describe"
     """Whether pictures reach the main model as descriptions, as they are, or as placeholders only."""
-    wait: Duration = Field(default="8s")
+    wait: Duration = written("8s")
     """How long a turn waits for a description or a transcript."""
 
 
@@ -169,7 +169,7 @@ class WebSettings(Section):
 
 
 class CodeSettings(Section):
-    compute: Duration = Field(default="10s")
+    compute: Duration = written("10s")
     """Computing time for one script."""
     memory_mb: Count = 64
     """Memory for one script."""
@@ -182,7 +182,7 @@ class WorkspaceSettings(Section):
     """Public hosts that it may reach; `.example.org` includes subdomains. None: no network."""
     toolchain: str | None = None
     """The full path, outside `/work`, of further programs such as a conda-forge prefix. It is shown read-only."""
-    timeout: Duration = Field(default="2m")
+    timeout: Duration = written("2m")
     """For one command."""
     memory_mb: Count = 2048
     """For one command, with all its processes."""

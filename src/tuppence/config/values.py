@@ -2,7 +2,7 @@
 
 import re
 from datetime import time
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -15,6 +15,11 @@ def seconds(duration: object) -> float:
     if not isinstance(duration, str) or not re.fullmatch(r"(\s*\d+(\.\d+)?\s*[smhdw])+\s*", duration):
         raise ValueError('should be a duration such as "30s", "5m" or "1h30m"')
     return sum(float(count) * SECONDS[unit] for count, unit in re.findall(r"([\d.]+)\s*(\w)", duration))
+
+
+def written(default: str) -> Any:
+    """A default as an owner would write it, which is validated into the setting's type like theirs."""
+    return default
 
 
 def hours(span: str) -> tuple[time, time]:

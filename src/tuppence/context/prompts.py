@@ -65,9 +65,11 @@ def opening(page: Page, reader: Reader, start: Opening, tokens: int) -> str:
 
 
 def _numbered(messages: Sequence[Message]) -> set[int]:
-    """The newest, and those that a later line or a tool may point to. The model can name the rest by their words."""
+    """The newest, those that a line or a tool may point to, and those that their words would not tell apart."""
     targets = {m.reply_to for above, m in pairwise(messages) if m.reply_to is not None and m.reply_to != above.id}
-    return targets | {m.id for m in messages if m.media} | {m.id for m in messages[-NUMBERED_LINES:]}
+    last_to_say = {(m.sender.id, m.text.casefold()): m.id for m in messages}
+    repeated = {m.id for m in messages if last_to_say[m.sender.id, m.text.casefold()] != m.id}
+    return targets | repeated | {m.id for m in messages if m.media} | {m.id for m in messages[-NUMBERED_LINES:]}
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def tool(description: str, *, without: Collection[str] = ()) -> Callable[[Functi
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     """Only what a model needs. Bounds are left to the error that it gets for passing one."""
     schema = {**schema, **next(iter(schema.get("anyOf", [])), {})}
-    lean = {key: schema[key] for key in ("type", "enum", "description") if key in schema}
+    lean: dict[str, Any] = {key: schema[key] for key in ("type", "enum", "description") if key in schema}
     if "items" in schema:
         lean["items"] = _lean(schema["items"])
     if "properties" in schema:
