@@ -17,7 +17,7 @@ INSTRUCTIONS = resources.files(__package__).joinpath("decider.md").read_text("ut
 NEW, OVERDUE = "-- new --", "-- three minutes later --"
 EARLIER_LINES = 6
 # Sizes are in bytes: odd text takes a token for each, six times what an estimate would say.
-STATE_BYTES = 550  # With the instructions, a request stays under 1,000 tokens.
+STATE_BYTES = 540  # With the instructions, a request stays under 1,000 tokens.
 TARGET_BYTES, LINE_BYTES, NAME_BYTES = 280, 110, 18
 FRAMING = 200  # the most tokens that a provider or the model's wrapper adds
 

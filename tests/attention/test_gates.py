@@ -1,0 +1,232 @@
+import asyncio
+
+import pytest
+
+from tests.attention.room import ANA, BO, CY, ECHO, JUDGED, in_virtual_time
+from tuppence.archive import chats, hiding
+from tuppence.archive.verdicts import Reason
+from tuppence.attention.score import PASS_MARK
+from tuppence.chat import Sender
+from tuppence.models.types import Failure, ModelError
+from tuppence.offline.messenger import GROUP
+
+QUESTION = "anyone know why my bread never rises?"
+REMARK = "the bread came out flat again today"
+
+
+async def ramble(room, sender=ANA):
+    """Someone who talks on and on by themselves scores low."""
+    room.model.probability = 0
+    for _ in range(30):
+        await room.say("la", sender, then=0)
+    await asyncio.sleep(JUDGED)
+    room.model.questions.clear()
+    room.model.probability = 1
+
+
+@in_virtual_time
+async def test_a_low_score_costs_no_call(enter):
+    async with enter() as room:
+        await ramble(room)
+        verdict = room.verdict(await room.say("ok"))
+        assert verdict.reason is Reason.LOW_SCORE and verdict.score < PASS_MARK
+        assert not room.model.questions and not room.model.requests
+
+
+@in_virtual_time
+async def test_a_burst_gets_one_call_after_the_lull_and_one_reply(enter):
+    async with enter() as room:
+        lines = ((ANA, "morning"), (BO, QUESTION), (CY, "hm"))
+        burst = [await room.say(text, sender, then=7) for sender, text in lines]
+        assert not room.model.questions
+        await asyncio.sleep(600)
+        assert len(room.model.questions) == len(room.model.requests) == 1
+        assert [post.reply_to for post in room.posts] == [burst[1].id]
+        assert [room.reason(message) for message in burst] == [Reason.SAME_BURST, Reason.JOINED, Reason.SAME_BURST]
+        [(paid,)] = room.db.rows("SELECT dollars FROM calls WHERE purpose = 'decider'")
+        assert sum(room.verdict(message).dollars for message in burst) == pytest.approx(paid)
+
+
+@in_virtual_time
+async def test_a_chat_that_never_pauses_is_judged_all_the_same(enter):
+    async with enter() as room:
+        for sender in (ANA, BO, CY) * 3:
+            await room.say(REMARK, sender, then=5)
+        assert len(room.model.questions) == 1
+
+
+@in_virtual_time
+async def test_nothing_is_paid_for_a_message_that_ten_others_have_overtaken(enter):
+    async with enter() as room:
+        await room.say(QUESTION, then=0)
+        await room.murmur(10, then=600)
+        assert not room.model.questions
+
+
+@in_virtual_time
+async def test_other_bots_and_backlogs_are_not_judged(enter):
+    async with enter() as room:
+        await room.say(QUESTION, ECHO)
+        late = room.bots[0].messenger.say(ANA, QUESTION)
+        await asyncio.sleep(300)
+        await room.deliver(late, then=600)
+        assert not room.model.questions
+
+
+@in_virtual_time
+async def test_a_failing_decider_means_silence(enter):
+    async with enter() as room:
+        room.model.error = ModelError(Failure.TRANSIENT, "down")
+        assert room.reason(await room.say(REMARK, then=60)) is Reason.DECIDER_FAILED
+        assert not room.model.requests
+
+
+@in_virtual_time
+async def test_a_yes_that_comes_too_late_starts_no_turn(enter):
+    async with enter() as room:
+        room.model.deciding = 70
+        assert room.reason(await room.say(REMARK, then=100)) is Reason.OLD
+        room.model.deciding = 5
+        overtaken = await room.say(REMARK, BO)
+        await room.murmur(10, then=10)
+        assert room.reason(overtaken) is Reason.OLD
+        assert not room.model.requests
+
+
+@pytest.mark.parametrize("edited_after", [1, JUDGED], ids=["in the lull", "while the decider reads"])
+@in_virtual_time
+async def test_the_gates_leave_alone_what_was_edited_into_a_mention(enter, edited_after):
+    async with enter() as room:
+        room.model.deciding = 5
+        message = await room.say("lunch?", then=edited_after)
+        await room.edit(message, "@mochi_bot lunch?", then=600)
+        await room.edit(message, "@mochi_bot lunch at one?")
+        assert room.reason(message) is Reason.MENTION
+        assert len(room.posts) == 1
+
+
+@in_virtual_time
+async def test_a_message_hidden_while_the_decider_reads_starts_no_turn(enter):
+    async with enter() as room:
+        room.model.deciding = 5
+        message = await room.say(QUESTION)
+        hiding.hide(room.db, GROUP.chat, [message.id], "dropped")
+        await asyncio.sleep(600)
+        assert len(room.model.questions) == 1 and not room.model.requests
+
+
+@in_virtual_time
+async def test_the_decider_never_reads_a_member_who_opted_out(enter):
+    async with enter() as room:
+        hiding.ignore(room.db, GROUP.chat, BO.id, by_admin=False, on=True)
+        await room.say("what is my secret?", BO)
+        await room.say(REMARK, then=600)
+        [asked] = room.model.questions
+        assert "secret" not in asked.state
+
+
+@pytest.mark.parametrize("bar", ["paused", "muted"])
+@in_virtual_time
+async def test_a_bot_that_may_not_speak_pays_for_no_judgement(enter, bar):
+    async with enter() as room:
+        room.model.probability = 0
+        await room.say(QUESTION)
+        if bar == "paused":
+            chats.set_paused(room.db, GROUP.chat, True)
+        else:
+            chats.set_muted(room.db, GROUP.chat, room.bots[0].id, room.deployment.clock())
+        await room.say(REMARK, BO, then=600)
+        assert len(room.model.questions) == 1
+
+
+@in_virtual_time
+async def test_a_follow_up_outranks_a_better_score_in_its_burst(enter):
+    async with enter() as room:
+        await room.say("@mochi_bot how do I get to Vienna")
+        await room.say(QUESTION, BO, then=1)
+        await room.say("hm", then=1)
+        follow_up = await room.say("and does that train have beds?")
+        assert room.posts[-1].reply_to == follow_up.id
+
+
+@pytest.mark.parametrize(
+    ("wait", "to_another", "passes"), [(170, False, True), (190, False, False), (170, True, False)]
+)
+@in_virtual_time
+async def test_a_prompt_follow_up_passes_whatever_its_score(enter, monkeypatch, wait, to_another, passes):
+    monkeypatch.setattr("tuppence.attention.gates.PASS_MARK", 1)  # With today's weights it scores well anyway.
+    async with enter() as room:
+        other = await room.say("morning", BO)
+        await room.say("@mochi_bot how do I get to Vienna", then=wait)
+        assert room.reason(await room.say("ok", CY)) is Reason.LOW_SCORE
+        room.model.probability = 0
+        first, second = await room.say("ok", reply_to=other if to_another else None), await room.say("ok")
+        assert room.reason(first) is (Reason.BELOW_THRESHOLD if passes else Reason.LOW_SCORE)
+        assert room.reason(second) is Reason.LOW_SCORE
+
+
+@in_virtual_time
+async def test_an_open_question_passes_after_three_minutes_whatever_its_score(enter):
+    async with enter() as room:
+        await ramble(room)
+        question = await room.say("eh?", then=180)
+        assert room.reason(question) is Reason.LOW_SCORE
+        await asyncio.sleep(JUDGED)
+        [asked] = room.model.questions
+        assert asked.state.endswith("-- new --\nAna: eh?\n-- three minutes later --")
+        assert [post.reply_to for post in room.posts] == [question.id]
+
+
+@in_virtual_time
+async def test_a_bursts_open_questions_come_back_once_and_together(enter):
+    async with enter() as room:
+        room.model.probability = 0
+        questions = [await room.say(QUESTION, sender, then=1) for sender in (ANA, BO, CY)]
+        await asyncio.sleep(3600)
+        assert len(room.model.questions) == 2
+        paid = room.db.value("SELECT sum(dollars) FROM calls")
+        assert sum(room.verdict(question).dollars for question in questions) == pytest.approx(paid)
+
+
+@pytest.mark.parametrize(
+    ("sender", "text", "replies", "stays_open"),
+    [
+        (BO, "more yeast", True, False),
+        (ANA, "@mochi_bot help", False, False),
+        (ANA, "really stuck here", True, True),
+        (BO, "@mochi_bot tell me a joke", False, True),
+    ],
+)
+@in_virtual_time
+async def test_only_an_answer_to_the_asker_closes_a_question(enter, sender, text, replies, stays_open):
+    async with enter() as room:
+        room.model.probability = 0
+        question = await room.say(QUESTION)
+        await room.say(text, sender, reply_to=question if replies else None)
+        room.model.probability = 1
+        await asyncio.sleep(600)
+        assert room.reason(question) is (Reason.JOINED if stays_open else Reason.BELOW_THRESHOLD)
+
+
+@in_virtual_time
+async def test_a_question_to_one_member_is_not_open(enter):
+    async with enter() as room:
+        room.model.probability = 0
+        await room.say("@bobo are you coming?")
+        await room.say("are you sure?", CY, reply_to=await room.say("sunny", BO), then=600)
+        assert {"later" in asked.state for asked in room.model.questions} == {False}
+
+
+@in_virtual_time
+async def test_dice_make_no_call_and_fall_alike_for_the_same_input_and_key(enter):
+    async def throws(token):
+        async with enter(token=token, attention={"judge": "dice", "cooldown": "0s"}) as room:
+            room.model.speaks = False
+            said = [await room.say(REMARK, Sender(10 + n, "Di")) for n in range(20)]
+            assert not room.model.questions
+            found = [room.verdict(message) for message in said]
+            assert {verdict.reason for verdict in found} == {Reason.JOINED, Reason.BELOW_THRESHOLD}
+            assert len(room.model.requests) == sum(verdict.probability > 0.45 for verdict in found)
+            return [verdict.probability for verdict in found]
+
+    assert await throws("one-made-up-key") == await throws("one-made-up-key") != await throws("another-made-up-key")
