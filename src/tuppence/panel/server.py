@@ -57,8 +57,8 @@ def application(config: Config, token: str) -> Starlette:
 
 
 def serve(config: Config, port: int) -> None:
-    with charts.snapshot(config.data):  # A damaged archive is reported now, in the terminal.
-        pass
+    with charts.snapshot(config.data) as db:  # A damaged archive is reported now, in the terminal.
+        render("spend", {}, db, config.settings)  # Compiles the templates, so that the first visit is quick too.
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
