@@ -64,6 +64,10 @@ def test_gaps_past_the_cache_lifetime_are_read_at_the_full_price():
     assert cold["new text"] == pytest.approx(warm["new text"], rel=0.02)
 
 
+def test_years_of_silence_are_passed_over():
+    assert forecast(gap=5 * 365 * 86400).replies == 20
+
+
 def test_a_prefix_below_the_providers_minimum_is_not_cached():
     haiku, uncached = forecast(main={"model": "anthropic:claude-haiku-5-5"}), forecast(main={"cache_ttl": "1s"})
     assert haiku.dollars == pytest.approx(uncached.dollars)

@@ -37,7 +37,7 @@ LONGEST_STRETCH = 2000  # messages
 MOST_PROCESSES = 4
 WEEK = 7 * 86400
 MOMENT = 0.001  # between messages of the same second
-AFTERMATH = 3600  # for what is still owed at the end
+AFTERMATH = 300  # seconds in which all that a message sets off is over. The rest of a silence is skipped.
 ANSWER_TOKENS = range(4, 80)  # Shorter messages are grunts, and longer ones are pasted.
 UNLIMITED = BudgetSettings(daily=1e12, per_member_hourly=1e12, replies_per_member_hourly=10**9)
 
@@ -125,7 +125,11 @@ def live(stretch: Stretch) -> Replayed:
 
 async def _live(stretch: Stretch, db: Database) -> Replayed:
     config, settings, said = stretch.config, stretch.config.settings, [*stretch.earlier, *stretch.talk]
-    clock = virtual_time.clock_from(said[0].date)
+    lived, skipped = virtual_time.clock_from(said[0].date), 0.0
+
+    def clock() -> float:
+        return lived() + skipped
+
     messenger = MemoryMessenger(bot_account(config), clock)
     roster, bill = stand_ins(settings.models, clock, stretch.script)
     uncapped = [chat.model_copy(update={"daily": None}) for chat in settings.chats]
@@ -134,7 +138,9 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
     dice, ids, over_member_cap = random.Random(said[0].id), dict[int | None, int](), 0
     async with running(deployment) as pipeline:
         for position, message in enumerate(said):
-            await asyncio.sleep(max(message.date - clock(), MOMENT))
+            gap = max(message.date - clock(), MOMENT)
+            await asyncio.sleep(min(gap, AFTERMATH))
+            skipped += max(gap - AFTERMATH, 0)
             is_earlier, text = position < len(stretch.earlier), message.text
             if dice.random() < stretch.wake_share and not is_earlier:
                 text = f"@{messenger.me.username} {text}"
