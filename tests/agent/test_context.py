@@ -156,3 +156,13 @@ async def test_each_call_is_in_the_ledger_at_its_price(group):
         bill = request.bill
         assert (purpose, fresh + cached, cached, output, timed) == ("reply", bill.prompt, bill.cached, bill.output, 1)
         assert abs(dollars - (fresh * 0.14 + cached * 0.0028 + output * 0.28) / 1e6) < 1e-12
+
+
+async def test_a_stretch_that_the_summarisers_filter_refuses_is_passed_over(group):
+    await group.start(context=SMALL)
+    refusal = fail(400, "Content Exists Risk")
+    group.provider.respond = lambda r: refusal if "Summarise" in r.system and "remark 0." in r.text else None
+    await chat(group, 8)
+    group.skip(61)
+    await chat(group, 12, start=8)
+    assert "⟦Summary so far:⟧" in group.turns[-1].text

@@ -1,7 +1,7 @@
 import asyncio
 
 from tests.fakes.provider import call, raw_call, say, send
-from tests.fakes.telegram import BO
+from tests.fakes.telegram import BO, bad_request
 
 
 async def test_a_mention_gets_one_answer_from_one_call(group):
@@ -112,3 +112,10 @@ async def test_the_same_words_are_not_posted_twice_by_mistake(group):
     group.provider.script(send("Yes") + send("Yes"), send("Yes"))
     assert len(await group.ask("is it Friday?")) == 1
     assert len(await group.ask("is it raining?")) == 1  # A new question may have the same answer.
+
+
+async def test_a_post_that_is_refused_twice_is_not_tried_a_third_time(group):
+    await group.start()
+    group.telegram.faults += [bad_request("TOPIC_CLOSED")] * 8
+    assert await group.ask() == []
+    assert len(group.provider.requests) == 2

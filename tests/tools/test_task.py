@@ -1,6 +1,7 @@
 import asyncio
 
 from tests.fakes.provider import call, say, send
+from tests.fakes.telegram import BO
 from tests.stage import eventually
 
 
@@ -99,3 +100,18 @@ async def test_a_result_cannot_start_another_task(group):
     await group.ask()
     *_, refusal = await group.telegram.wait_for_posts(2)
     assert "only a member" in refusal.text
+
+
+async def test_a_task_stops_reading_what_is_hidden_while_it_runs(group):
+    await group.start()
+    group.telegram.say("my private plans", sender=BO)
+    gate = asyncio.Event()
+    steps = iter([call("history", query="zzz").after(gate), say("Done.")])
+    play(group, lambda request: next(steps), since="1h")
+    await group.ask("what did I miss?")
+    await eventually(lambda: any(map(in_task, group.provider.requests)))
+    group.telegram.say("/ignoreme", sender=BO)
+    await group.settled()
+    gate.set()
+    await group.telegram.wait_for_posts(3)
+    assert ["private plans" in request.text for request in filter(in_task, group.provider.requests)] == [True, False]

@@ -101,7 +101,7 @@ async def test_each_mistake_goes_back_to_the_model_as_one_line(group):
 async def test_a_long_file_is_read_a_part_at_a_time(group):
     await group.start(**ON)
     _, first = await results_of(group, call("bash", command="seq 800 > long"), call("read", path="long"))
-    text, start = re.fullmatch(r"(.*)\n\[read on with start=(\d+)]", first, re.DOTALL).groups()
+    text, start = re.fullmatch(r"(.*)\n\[read on with start=(\d+), of \d+]", first, re.DOTALL).groups()
     [rest] = await results_of(group, call("read", path="long", start=int(start)))
     assert (text + rest).split() == [str(number) for number in range(1, 801)]
 

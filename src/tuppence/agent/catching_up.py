@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tuppence.agent.duties import Duties
-from tuppence.archive import conversations, debts, messages, pins, verdicts
+from tuppence.archive import conversations, debts, files, messages, pins, verdicts
 from tuppence.archive.conversations import Epoch
 from tuppence.archive.debts import Debt
 from tuppence.chat import Message
@@ -47,7 +47,10 @@ def catch_up(
         notes=notes if due.debts else [*notes, prompts.UNPROMPTED],
     )
     text = prompts.batch(page, deployment.reader(seat), batch, tokens)
-    if pictures := {message: image for message, image in glimpse.images.items() if page.shows(message)}:
+    if pictures := {
+        id: i for id, i in glimpse.images.items() if not files.is_attached(db, seat, i.jpeg) and page.shows(id)
+    }:
+        epoch.meter.pictures += sum(map(deployment.model_for(seat.chat).image_tokens, pictures.values()))
         lines = ", ".join(str(page.number(message)) for message in pictures)
         text = f"{text}\n{note(f'The pictures are those of lines: {lines}.')}".lstrip()
     if not text and isinstance(epoch.steps[-1], Answer):  # The turn was cut short after its private words.

@@ -11,7 +11,7 @@ from tuppence.chat import Place, Seat
 from tuppence.context import summary
 from tuppence.context.tokens import clip
 from tuppence.deployment import Deployment
-from tuppence.models.types import ModelError
+from tuppence.models.types import Failure, ModelError
 
 log = logging.getLogger(__name__)
 
@@ -42,16 +42,19 @@ class Summariser:
             return True
         model = deployment.roster.summary or deployment.model_for(seat.chat)
         request = summary.request(old.text, said, deployment.reader(seat), model.window)
+        is_refused = False
         try:
             paid = await deployment.door.ask(model, request, Charge(Purpose.SUMMARY, seat))
             text = clip(deployment.secrets.redact(paid.value.text).strip(), request.max_output)
         except (ModelError, CapReached) as error:
             log.warning("chat %s: no summary for now: %s", seat.chat, error)
-            text = ""
+            text, is_refused = "", isinstance(error, ModelError) and error.kind is Failure.FILTER
         with db.transaction():
             if summaries.get(db, place) != old or not messages.all_visible(db, seat.chat, [m.id for m in said]):
                 return False  # Something that it read was hidden or erased meanwhile.
             retry_at = deployment.clock() + min(FIRST_PAUSE * 2**old.failures, LONGEST_PAUSE)
             failed = old._replace(failures=old.failures + 1, retry_at=retry_at)
+            if is_refused and old.failures:  # A filter would refuse that stretch for ever, and the epoch grow on.
+                failed = Summary(old.text, said[-1].id)
             summaries.put(db, place, Summary(text, said[-1].id) if text else failed)
         return bool(text)

@@ -27,6 +27,7 @@ class Turn:
         self._scene, self._epoch, self._model, self._room = scene, epoch, model, room
         self._deployment, self._db = scene.deployment, scene.deployment.db
         self._output_left = self._deployment.settings.turn.output_tokens
+        self._refusals = 0
 
     async def run(self, *, must_answer: bool) -> Ending:
         """Raises `CapReached`, `ModelError` or `EpochEnded`, and leaves no call open if it does."""
@@ -93,7 +94,8 @@ class Turn:
             if call.name not in SPEAKING_TOOLS:
                 self._epoch.meter.lookup_turn = self._epoch.meter.turns
             self._append(Result(call.id, call.name, outputs[-1].text))
-        return _only_speak(calls) and any(output.ends_turn for output in outputs)
+        self._refusals += any(output.refused for output in outputs)  # After two, the fault is not in the post.
+        return _only_speak(calls) and (any(output.ends_turn for output in outputs) or self._refusals > 1)
 
     def _scene_for(self, calls: Sequence[ToolCall]) -> Scene:
         key = f"call {self._epoch.conversation}.{self._epoch.number}.{len(self._epoch.steps)}"

@@ -1,58 +1,20 @@
 """The owner's commands on the archive. They need no token or key, and work beside a running bot."""
 
 import json
-import re
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
 
 import typer
 
-from tuppence.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath, load_config
+from tuppence.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, opened, printable
 from tuppence.errors import OwnerError
 
 if TYPE_CHECKING:
-    from tuppence.archive.database import Database
-    from tuppence.archive.served import Served
-    from tuppence.config.files import Config
     from tuppence.exports.reader import ExportedChat
-
-OneChat = Annotated[int | None, typer.Option(help="Only this chat.")]
-
-
-class Archive(NamedTuple):
-    config: "Config"
-    db: "Database"
-    served: "Served"
-
-    def listed(self, chat: int) -> int:
-        if self.served.current_id(chat) not in self.served:
-            raise OwnerError(f"Chat {chat} is not listed; add it to `telegram.chats`.")
-        return self.served.current_id(chat)
-
-    def zone(self, chat: int) -> ZoneInfo:
-        return ZoneInfo(self.served[chat].timezone)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Archive]:
-    from tuppence.archive.database import Database, StorageError
-    from tuppence.archive.search import BadQuery
-    from tuppence.archive.served import Served
-
-    config = load_config(path)
-    with closing(Database(config.data)) as db:
-        try:
-            yield Archive(config, db, Served(db, config.settings))
-        except BadQuery as error:
-            raise OwnerError(str(error)) from None
-        except StorageError as error:
-            raise OwnerError(f"The archive failed ({error}); check the disk space, and run this again.") from None
 
 
 def import_export(
@@ -69,13 +31,13 @@ def import_export(
     from tuppence.archive.importing import import_messages
     from tuppence.exports.reader import read_export
 
-    with _opened(config) as archive, Progress(transient=True, disable=not sys.stdout.isatty()) as progress:
+    with opened(config) as archive, Progress(transient=True, disable=not sys.stdout.isatty()) as progress:
         bar, imported = progress.add_task("Importing", total=None), False
         days, redact = archive.config.settings.archive.retention_days, archive.config.secrets.redact
         oldest = time.time() - days * 86400 if days else 0
         admit_since(archive.db, oldest)
         for exported in read_export(file, lambda done, size: progress.update(bar, completed=done, total=size)):
-            name = f"{_printable(exported.name)} ({exported.id or 'no id'})"
+            name = f"{printable(exported.name)} ({exported.id or 'no id'})"
             if not (target := _target(archive, exported, chat)):
                 print(f"Skipped {name}.")
                 continue
@@ -125,7 +87,7 @@ def search(
     from tuppence.archive import search as find
     from tuppence.context.lines import body, moment
 
-    with _opened(config) as archive:
+    with opened(config) as archive:
         db, results = archive.db, []
         for each in [archive.listed(chat)] if chat else archive.served:
             if id := thread or around:
@@ -147,9 +109,7 @@ def search(
                 }
                 print(json.dumps(record | more, ensure_ascii=False))
             else:
-                print(
-                    _printable(f"{moment(m.date, archive.zone(m.chat))}  {m.chat}/{m.id}  {m.sender.name}: {body(m)}")
-                )
+                print(printable(f"{moment(m.date, archive.zone(m.chat))}  {m.chat}/{m.id}  {m.sender.name}: {body(m)}"))
     if found.left_out or not found.messages:
         typer.echo(f"{found.rest} left out; raise --limit." if found.left_out else "Nothing found.", err=True)
 
@@ -169,7 +129,7 @@ def forget(
 
     if bool(member) == bool(before) or (before and chat):
         raise OwnerError("Name a member, with or without --chat, or else give only --before.")
-    with _opened(config) as archive:
+    with opened(config) as archive:
         chat = chat and archive.served.current_id(chat)
         date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
         if date > time.time():
@@ -202,13 +162,8 @@ def backup(
     """Write the archive, settings, personas and workspaces to one file, without secrets."""
     from tuppence.archive.backup import back_up
 
-    with _opened(config) as archive:
+    with opened(config) as archive:
         name = time.strftime("tuppence-%Y%m%d-%H%M%S.zip")
         target = file if file and not file.is_dir() else (file or archive.config.folder) / name
         back_up(archive.db, archive.config, target)
     print(f"Wrote {target}. It has no .env; keep your token and keys elsewhere.")
-
-
-def _printable(text: str) -> str:
-    """Members' text must not steer the terminal."""
-    return re.sub("[\x00-\x1f\x7f-\x9f]", " ", text)

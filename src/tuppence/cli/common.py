@@ -1,16 +1,25 @@
 """What the commands share. Everything heavy is imported inside a command, so that `--help` is instant."""
 
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+from zoneinfo import ZoneInfo
 
 import typer
 
+from tuppence.errors import OwnerError
+
 if TYPE_CHECKING:
+    from tuppence.archive.database import Database
+    from tuppence.archive.served import Served
     from tuppence.config.files import Config
 
 DEFAULT_CONFIG = Path("tuppence.toml")
 ConfigPath = Annotated[Path, typer.Option("--config", help="The configuration; .env and data/ lie beside it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+OneChat = Annotated[int | None, typer.Option(help="Only this chat.")]
 
 
 def load_config(path: Path) -> "Config":
@@ -21,3 +30,38 @@ def load_config(path: Path) -> "Config":
     config = load(path)
     logs.configure(config.settings.log.level, config.secrets)
     return config
+
+
+class Archive(NamedTuple):
+    config: "Config"
+    db: "Database"
+    served: "Served"
+
+    def listed(self, chat: int) -> int:
+        if self.served.current_id(chat) not in self.served:
+            raise OwnerError(f"Chat {chat} is not listed; add it to `telegram.chats`.")
+        return self.served.current_id(chat)
+
+    def zone(self, chat: int) -> ZoneInfo:
+        return ZoneInfo(self.served[chat].timezone)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Archive]:
+    from tuppence.archive.database import Database, StorageError
+    from tuppence.archive.search import BadQuery
+    from tuppence.archive.served import Served
+
+    config = load_config(path)
+    with closing(Database(config.data)) as db:
+        try:
+            yield Archive(config, db, Served(db, config.settings))
+        except BadQuery as error:
+            raise OwnerError(str(error)) from None
+        except StorageError as error:
+            raise OwnerError(f"The archive failed ({error}); check the disk space, and run this again.") from None
+
+
+def printable(text: str) -> str:
+    """Members' text must not steer the terminal."""
+    return re.sub("[\x00-\x1f\x7f-\x9f]", " ", text)

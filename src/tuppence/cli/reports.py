@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuppence.cli.archive import Archive, OneChat, _opened, _printable
-from tuppence.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath
+from tuppence.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, opened, printable
 from tuppence.errors import OwnerError
 from tuppence.reports.money import money
 
@@ -31,7 +30,7 @@ def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None
     from tuppence.budget.caps import Caps
     from tuppence.reports.status import figures
 
-    with _opened(config) as archive:
+    with opened(config) as archive:
         db, now, caps = archive.db, time.time(), Caps(archive.db, archive.config.settings, archive.served)
         today, ever = figures(db, since=caps.midnight(now)), figures(db)
         limits = list(dict.fromkeys(cap for chat in (None, *archive.served) for cap in caps.shared(chat, now)))
@@ -77,7 +76,7 @@ def why(
     from tuppence.archive import reports
     from tuppence.reports.why import turns_of
 
-    with _opened(config) as archive:
+    with opened(config) as archive:
         db = archive.db
         if message:
             chat, id = _locate(archive, message, chat)
@@ -110,7 +109,7 @@ def _explain(archive: Archive, chat: int, id: int) -> None:
     if said := messages.get(archive.db, chat, [id]).get(id):
         heading = f"{moment(said.date, archive.zone(chat))}  {heading}  {said.sender.name}: {body(said)[:80]}"
     chatty = is_chatty(archive.db, archive.config.settings, archive.served[chat], chat)
-    print(_printable(heading), *explain(archive.db, chat, id, "en", chatty=chatty).splitlines(), sep="\n  ")
+    print(printable(heading), *explain(archive.db, chat, id, "en", chatty=chatty).splitlines(), sep="\n  ")
 
 
 def _show_misses(archive: Archive, misses: "list[Miss]") -> None:

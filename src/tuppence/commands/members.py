@@ -75,7 +75,7 @@ def forget_me(order: Order) -> str:
         return order.words("forgetme-confirm")
     chat, member = order.seat.chat, order.message.sender.id
     order.catalog.tasks.stop(chat, member)
-    erasure._write_down(order.db, chat, member, max(int(order.deployment.clock()), order.message.date))
+    erasure.begin(order.db, chat, member, order.deployment.clock())
     order.deployment.background.spawn(_finish_erasing(order))
     return order.words("forgetme-begun")
 

@@ -27,6 +27,7 @@ class Meter:
     steps: int = 0  # that request's steps
     lines: int = 0  # and its chat lines
     at: float = 0  # and when it was made
+    pictures: int = 0  # tokens of those that were attached since
     turns: int = 0
     lookup_turn: int | None = None
     hit_rate: float = 1
@@ -39,7 +40,7 @@ class Meter:
 
     def size(self, steps: Sequence[Step]) -> int:
         measured, since = (self.prompt, self.steps) if self.steps else (self.start, 1)
-        return measured + sum(estimate(_text(step)) + 4 for step in steps[since:])
+        return measured + self.pictures + sum(estimate(_text(step)) + 4 for step in steps[since:])
 
     def missed(self, usage: Usage) -> bool:
         return (usage.cached or 0) < self.prompt - CACHE_BLOCK
@@ -50,7 +51,7 @@ class Meter:
             self.hit_rate += (hit - self.hit_rate) / 20
         else:
             self.start = usage.prompt * self.start // self.size(steps)
-        self.prompt, self.steps, self.lines, self.at = usage.prompt, len(steps), lines, at
+        self.prompt, self.steps, self.lines, self.at, self.pictures = usage.prompt, len(steps), lines, at, 0
 
 
 @dataclass(frozen=True)

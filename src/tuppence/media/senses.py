@@ -94,7 +94,7 @@ class Senses:
         model = self._deployment.model_for(seat.chat)
         attached, room = dict[int, Image](), model.window * WINDOW_SHARE
         for id, image in zip(chosen.values(), images, strict=True):
-            if image and room > 0 and not files.is_attached(self._db, seat, image.jpeg):
+            if image and room > 0:
                 attached[id], room = image, room - model.image_tokens(image)
         return dict(sorted(attached.items()))
 

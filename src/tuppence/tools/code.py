@@ -13,8 +13,8 @@ from pydantic_monty import AsyncMonty, CollectString, MontyError, MontyRuntimeEr
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import clip
 from tuppence.tools.scene import Output, Scene, ToolError
-from tuppence.tools.tool import ERROR_TOKENS, invoke, tool
-from tuppence.tools.web import PAGE_TOKENS, UNTRUSTED
+from tuppence.tools.tool import ERROR_TOKENS, PART_TOKENS, invoke, tool
+from tuppence.tools.web import UNTRUSTED
 
 WAITING_SECONDS = 150  # beyond computing: for tools, sleep and a free worker
 MOST_WORKERS = 4
@@ -78,7 +78,7 @@ class Scripts:
             for task in calls.tasks:
                 task.cancel()
         redact = scene.deployment.secrets.redact  # Before clipping, which could leave half of a secret.
-        text = clip(redact(printed.output).rstrip(), PAGE_TOKENS)
+        text = clip(redact(printed.output).rstrip(), PART_TOKENS)
         lines = [UNTRUSTED] if text and "web" in calls.names else []
         lines += [text, problem and f"error: {clip(' '.join(redact(problem).split()), ERROR_TOKENS)}"]
         return Output("\n".join(filter(None, lines)) or "(nothing printed)")

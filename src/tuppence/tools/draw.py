@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from tuppence.archive import chats, posts
+from tuppence.archive import posts
 from tuppence.archive.ledger import Purpose
 from tuppence.budget.door import WorstCase
 from tuppence.messenger import File
@@ -24,7 +24,7 @@ async def draw(scene: Scene, prompt: Wish) -> Output:
         return report(scene, receipt)
     if scene.unprompted_until is not None:
         raise ToolError("draw only when you are asked")
-    if chats.state(db, seat.chat).paused or chats.standings(db, seat.chat).get(seat.bot) is not None:
+    if scene.is_barred:
         return Output("not drawn: you cannot post here now", ends_turn=True)
     paid = await deployment.door.pay(
         painter, scene.charged_as(Purpose.IMAGE), WorstCase(), lambda: painter.draw(prompt)

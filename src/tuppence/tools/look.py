@@ -7,14 +7,12 @@ from pydantic import Field
 
 from tuppence.archive import files
 from tuppence.chat import Media
-from tuppence.context.tokens import CUT, clip
 from tuppence.documents import read_document
 from tuppence.media.perception import is_picture
 from tuppence.media.senses import Senses
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
-from tuppence.tools.tool import tool
+from tuppence.tools.tool import part_of, tool
 
-STRETCH_TOKENS = 2000
 USUAL_QUESTION = "Describe it in detail, with all of its writing."
 
 
@@ -37,7 +35,7 @@ def look_tool(senses: Senses) -> Tool:
         else:
             raise ToolError("you cannot listen to that")
         text = scene.deployment.secrets.redact(text)  # Whole, so that no secret is cut in two.
-        return Output(_stretch(text, start), text[start:])
+        return Output(part_of(text, start), text[start:])
 
     return look
 
@@ -48,11 +46,3 @@ async def _transcript(scene: Scene, senses: Senses, media: Media) -> str:
     if not (text := files.description(scene.deployment.db, media.key)):
         raise ToolError(problem or "it could not be transcribed")
     return text
-
-
-def _stretch(text: str, start: int) -> str:
-    if start >= len(text):
-        raise ToolError(f"it ends at {len(text)}")
-    shown = clip(text[start:], STRETCH_TOKENS).removesuffix(CUT)
-    end = start + len(shown)
-    return shown + (f"\n[read on with start={end}, of {len(text)}]" if end < len(text) else "")

@@ -24,6 +24,7 @@ class Output:
     text: str  # what the model reads
     data: Any = None  # what a script gets instead: plain lists, dicts, strings and numbers. None: the text
     ends_turn: bool = False  # a post that went out, or one that no other try would get out
+    refused: bool = False  # a post that did not go out
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ class Scene:
     def slot(self) -> int:
         """A number for the chat that stays the same when its id changes."""
         return chats.state(self.deployment.db, self.seat.chat).slot
+
+    @property
+    def is_barred(self) -> bool:
+        """Paused or muted."""
+        db, seat = self.deployment.db, self.seat
+        return chats.state(db, seat.chat).paused or chats.standings(db, seat.chat).get(seat.bot) is not None
 
     def writer(self) -> Writer:
         return Writer(self.page, self.reader)

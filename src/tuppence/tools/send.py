@@ -8,14 +8,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.archive import chats, debts, files, messages, posts
+from tuppence.archive import debts, files, messages, posts
 from tuppence.archive.posts import Post, Receipt
 from tuppence.chat import is_private
 from tuppence.messenger import File, Part, Sticker
+from tuppence.outbox.outbox import TOO_LATE
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
 from tuppence.tools.tool import tool
 from tuppence.workspace import Workspaces
 
+DESCRIPTION = "Post (Markdown), ending your turn. reply_to: line number, else `Ana: some words`. react: emoji."
 LIFETIME = 3600
 OVERTAKEN_BY = 10  # newer messages, after which an unprompted reply is dropped
 MOST_PARTS = 12
@@ -26,7 +28,7 @@ UPLOAD_BYTES = 50 * 2**20  # for all the files of one call
 def send_tool(*, stickers: bool, workspaces: Workspaces | None) -> Tool:
     absent = [name for name, offered in (("sticker", stickers), ("files", workspaces)) if not offered]
 
-    @tool("Post (Markdown), ending your turn. reply_to: line number, else `Ana: some words`. react: emoji.", without=absent)
+    @tool(DESCRIPTION, without=absent)
     async def send(
         scene: Scene,
         text: Annotated[str, Field(max_length=LONGEST_TEXT)] = "",
@@ -91,9 +93,8 @@ def report(scene: Scene, receipt: Receipt) -> Output:
     if receipt.went_out:
         lines = " ".join(str(scene.page.number(message)) for message in receipt.messages) or "ok"
         return Output(f"{lines}; a part was not posted: {receipt.problem}" if receipt.problem else lines, None, True)
-    db, seat = scene.deployment.db, scene.seat
-    barred = chats.state(db, seat.chat).paused or chats.standings(db, seat.chat).get(seat.bot) is not None
-    return Output(f"not posted: {receipt.problem}", ends_turn=barred or scene.unprompted_until is not None)
+    is_hopeless = receipt.problem == TOO_LATE or scene.is_barred or scene.unprompted_until is not None
+    return Output(f"not posted: {receipt.problem}", ends_turn=is_hopeless, refused=True)
 
 
 async def _read(workspaces: Workspaces, scene: Scene, paths: Sequence[str]) -> list[File]:

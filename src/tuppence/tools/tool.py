@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from tuppence.archive.database import StorageError
 from tuppence.budget.caps import CapReached
 from tuppence.context.lines import defuse
-from tuppence.context.tokens import clip
+from tuppence.context.tokens import CUT, clip
 from tuppence.errors import Setback
 from tuppence.models.types import ModelError, ToolCall, ToolSpec
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
@@ -20,6 +20,7 @@ from tuppence.tools.scene import Output, Scene, Tool, ToolError
 log = logging.getLogger(__name__)
 
 RESULT_TOKENS = 3000
+PART_TOKENS = 1700  # by estimate, which leaves room under 2,048 for its error
 ERROR_TOKENS = 80
 
 Function = Callable[..., Awaitable[Output]]
@@ -65,6 +66,15 @@ def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     if "required" in schema:
         lean["required"] = schema["required"]
     return lean
+
+
+def part_of(text: str, start: int) -> str:
+    """As much of a long text as is worth reading at once, and how to read on."""
+    if start and start >= len(text):
+        raise ToolError(f"it ends at {len(text)}")
+    shown = clip(text[start:], PART_TOKENS).removesuffix(CUT)
+    end = start + len(shown)
+    return shown + (f"\n[read on with start={end}, of {len(text)}]" if end < len(text) else "")
 
 
 async def invoke(scene: Scene, name: str, arguments: Mapping[str, Any]) -> Output:

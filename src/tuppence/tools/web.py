@@ -10,14 +10,12 @@ from tuppence.archive.ledger import Purpose
 from tuppence.budget.door import WorstCase
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
-from tuppence.context.tokens import CUT, clip
 from tuppence.isolated import Unreadable
 from tuppence.models.types import UNACCOUNTED, Billed, Failure, ModelError, Price, Usage
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
-from tuppence.tools.tool import tool
+from tuppence.tools.tool import part_of, tool
 from tuppence.web import Hit, Refused, Web
 
-PAGE_TOKENS = 1700  # By estimate, which leaves room under 2,048 for the frame and for error.
 UNTRUSTED = "[untrusted web text]"
 
 
@@ -45,7 +43,7 @@ def web_tool(settings: WebSettings, secrets: Secrets) -> Tool:
     async def web(scene: Scene, query: str = "", url: str = "", start: Annotated[int, Field(ge=0)] = 0) -> Output:
         if url := url or (query if re.fullmatch(r"https?://\S+", query) else ""):
             text = await client.page(url, reader=scene.slot)
-            return Output(_stretch(text, start), {"url": url, "text": text[start:]})
+            return Output(f"{UNTRUSTED}\n{part_of(text, start)}", {"url": url, "text": text[start:]})
         if not 0 < len(query.strip()) <= 400:
             raise ToolError("give a url, or a query of up to 400 characters")
         hits = await search(scene, query.strip())
@@ -63,11 +61,3 @@ async def _billed(client: Web, query: str) -> Billed[list[Hit]]:
         raise ModelError(Failure.TRANSIENT if passing else Failure.REJECTED, str(refusal)) from None
     except Unreadable as error:
         raise ModelError(Failure.TRANSIENT, str(error), UNACCOUNTED) from None
-
-
-def _stretch(text: str, start: int) -> str:
-    if start >= len(text):
-        raise ToolError(f"the page ends at {len(text)}")
-    shown = clip(text[start:], PAGE_TOKENS).removesuffix(CUT)
-    end = start + len(shown)
-    return f"{UNTRUSTED}\n{shown}" + (f"\n[read on with start={end}, of {len(text)}]" if end < len(text) else "")

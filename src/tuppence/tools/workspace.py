@@ -11,13 +11,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.context.tokens import CUT, clip
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
-from tuppence.tools.tool import tool
+from tuppence.tools.tool import part_of, tool
 from tuppence.workspace import Workspaces
 
 LARGEST_TEXT = 2 << 20
-READ_TOKENS = 1700
 
 Lines = Annotated[Sequence[int], Field(max_length=10, description='line numbers; their files become "$1"…')]
 
@@ -40,9 +38,8 @@ def workspace_tools(workspaces: Workspaces) -> list[Tool]:
         content = await workspaces.read(scene.slot, path, LARGEST_TEXT)
         if b"\0" in content:
             raise ToolError("it is not text")
-        rest = content.decode(errors="replace")[start:]
-        shown = clip(rest, READ_TOKENS).removesuffix(CUT)
-        return Output(shown + (f"\n[read on with start={start + len(shown)}]" if shown != rest else ""), rest)
+        text = content.decode(errors="replace")
+        return Output(part_of(text, start), text[start:])
 
     @tool("Write a file.")
     async def write(scene: Scene, path: str, text: str) -> Output:
