@@ -1,5 +1,6 @@
 """One bad message cannot silence a group."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
@@ -133,7 +134,7 @@ async def test_refused_private_text_or_a_tool_result_is_shed_and_no_message_is_h
 async def test_a_question_whose_answer_is_refused_is_given_up_and_the_next_is_answered(world):
     await world.start()
     chatter(world)
-    world.model.respond = lambda request: request.tools and refusing(lambda text: "limerick" in text)(request) or None
+    world.model.respond = lambda request: (request.tools and refusing(lambda text: "limerick" in text)(request)) or None
     assert await world.ask("a limerick, please") == []
     assert len(world.model.calls) <= 4
     assert len(await world.ask()) == 1
@@ -185,6 +186,18 @@ async def test_an_outage_during_the_search_only_delays_it(world):
     world.model.faults += [Answer("ok"), *[ModelError(Failure.TRANSIENT, "HTTP 503")] * 9]
     assert len(await world.ask()) == 1
     assert world.hidden == [POISON]
+
+
+@in_virtual_time
+async def test_the_search_does_not_send_what_has_been_hidden_meanwhile(world):
+    await world.start()
+    chatter(world, {199: POISON})
+    world.mention()
+    while len(world.model.calls) < 3:
+        await asyncio.sleep(0.01)
+    world.say("/ignoreme", BO)
+    await world.settled()
+    assert len(world.posts()) == 2 and not any(REMARKS[1] in call.text for call in world.model.calls[3:])
 
 
 @in_virtual_time

@@ -39,6 +39,18 @@ async def test_a_wait_past_the_deadline_is_kept_outside_the_call(world):
 
 
 @in_virtual_time
+async def test_a_retry_does_not_send_what_has_been_hidden_meanwhile(world):
+    await world.start()
+    world.model.faults.append(outage(retry_after=30))
+    world.say("my address", BO)
+    world.mention()
+    await asyncio.sleep(10)
+    world.say("/ignoreme", BO)
+    await world.settled()
+    assert ["my address" in call.text for call in world.model.calls] == [True, False]
+
+
+@in_virtual_time
 async def test_a_call_that_hangs_ends_at_the_deadline_and_is_entered_at_its_worst(world):
     await world.start()
     world.model.latency = DAY

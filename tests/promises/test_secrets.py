@@ -4,14 +4,13 @@ import json
 
 from tests.fakes.provider import call, fail, say, send
 from tests.fakes.telegram import ANA, bad_request, person
-from tests.stage import KEY
 
-HEADER = "made-up-pass-x2468013579x"
+KEY, HEADER = "sk-x97531864x", "made-up-pass-x2468013579x"
 
 
 async def test_no_secret_gets_anywhere_through_the_real_process_at_the_most_talkative_level(group):
     telegram, token = group.telegram, group.bot.token
-    group.env["RELAY"] = HEADER
+    group.env |= {"OPENAI_API_KEY": KEY, "RELAY": HEADER}
     secrets = f"{KEY} {token} {HEADER}"
     await group.spawn(
         log={"level": "debug"},

@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tuppence.archive import hiding, messages, pins, summaries
-from tuppence.archive.conversations import Epoch
+from tuppence.archive import conversations, hiding, messages, pins, summaries
+from tuppence.archive.conversations import Epoch, EpochEnded
 from tuppence.archive.database import Database
-from tuppence.chat import Seat
 from tuppence.context.lines import body, contain, plain_name
 from tuppence.deployment import Deployment
 from tuppence.models.types import ChatModel, Failure, ModelError
@@ -27,13 +26,14 @@ class Suspect(NamedTuple):
 
 
 class Search:
-    def __init__(self, deployment: Deployment, seat: Seat, model: ChatModel, refusal: Failure) -> None:
-        self._deployment, self._seat, self._model, self._refusal = deployment, seat, model, refusal
+    def __init__(self, deployment: Deployment, epoch: Epoch, model: ChatModel, refusal: Failure) -> None:
+        self._deployment, self._db, self._model, self._refusal = deployment, deployment.db, model, refusal
+        self._epoch, self._seat = epoch, epoch.seat
         self._refused: dict[str, bool] = {}
 
-    async def remove(self, epoch: Epoch) -> bool:
+    async def remove_culprits(self) -> bool:
         """Whether there were culprits. Raises `CapReached`, and `ModelError` if a harmless request fails too."""
-        suspects, offences = _suspects(self._deployment.db, epoch), Counter[int | None]()
+        suspects, offences = _suspects(self._db, self._epoch), Counter[int | None]()
         while suspects and await self._is_refused(suspects):
             if not offences:
                 await self._deployment.door.probe(self._model, self._seat)
@@ -44,8 +44,10 @@ class Search:
                 culprits = [suspect for suspect in suspects if suspect.text == text]
             if not culprits:
                 break
+            self._check_epoch()
             for culprit in culprits:
                 culprit.remove()
+            self._epoch = conversations.load(self._db, self._seat)
             log.warning("chat %s: hid %s texts that the provider refuses", self._seat.chat, len(culprits))
             offences[culprits[0].author] += 1
             suspects = [suspect for suspect in suspects if suspect not in culprits]
@@ -69,6 +71,7 @@ class Search:
     async def _is_refused(self, group: Sequence[Suspect]) -> bool:
         text = "\n".join(suspect.text for suspect in group)
         if text not in self._refused:
+            self._check_epoch()
             self._refused[text] = False
             try:
                 await self._deployment.door.probe(self._model, self._seat, text)
@@ -77,6 +80,10 @@ class Search:
                     raise
                 self._refused[text] = True
         return self._refused[text]
+
+    def _check_epoch(self) -> None:
+        if not conversations.is_current(self._db, self._epoch):
+            raise EpochEnded
 
 
 def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:

@@ -73,7 +73,7 @@ class Recovery:
         """A new epoch sheds pages, pictures and private text. What it would keep has to be searched."""
         db, seat, again = self._db, self._seat, self._strikes[kind] > 0
         is_searched = kind is Failure.FILTER or (kind is Failure.REJECTED and again)  # Not every filter says it is one.
-        if is_searched and await culprits.Search(self._deployment, seat, model, kind).remove(epoch):
+        if is_searched and await culprits.Search(self._deployment, epoch, model, kind).remove_culprits():
             conversations.end_epoch(db, seat, culprits.REASON)
             self._strikes[culprits.REASON] += 1
             if self._strikes[culprits.REASON] >= MOST_STRIKES:  # A fickle filter must not get the whole archive hidden.

@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from tuppence.archive import ledger
+from tuppence.archive import ledger, turns
+from tuppence.archive.conversations import EpochEnded
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import DEPLOYMENT, Charge, Position, Purpose
 from tuppence.budget.caps import CapReached, Caps
@@ -76,7 +77,7 @@ class Door:
     async def ask(
         self, model: ChatModel, request: Request, charge: Charge, meter: Meter | None = None, epoch: int | None = None
     ) -> Paid[Answer]:
-        """Raises `CapReached` or `ModelError`."""
+        """Raises `CapReached` or `ModelError`; or `EpochEnded`, if it is given an epoch."""
         if self._doubts[model.name] >= MOST_DOUBTS and request.system != PROBE:
             await self.probe(model, charge.seat)
         unmeasured = request.steps[meter.steps if meter else 0 :]
@@ -140,6 +141,8 @@ class Door:
     async def _reserve(self, model: Metered, charge: Charge, worst: WorstCase, position: Position) -> tuple[int, float]:
         while True:
             now, charge = self._clock(), self._caps.current(charge)
+            if charge.seat and position.epoch and not turns.is_in_epoch(self._db, charge.seat, position.epoch):
+                raise EpochEnded  # While it waited, some of its text may have been hidden.
             price = model.price(now, worst.prompt)
             reading = Usage(written=worst.prompt) if price.cache_write > price.input else Usage(fresh=worst.prompt)
             dollars = price.of(reading, worst.seconds) + worst.output * price.output / 1e6
