@@ -47,9 +47,8 @@ def catch_up(
         notes=notes if due.debts else [*notes, prompts.UNPROMPTED],
     )
     text = prompts.batch(page, deployment.reader(seat), batch, tokens)
-    if pictures := {
-        id: i for id, i in glimpse.images.items() if not files.is_attached(db, seat, i.jpeg) and page.shows(id)
-    }:
+    offered = {id: image for id, image in glimpse.images.items() if page.shows(id)}
+    if pictures := {id: image for id, image in offered.items() if not files.is_attached(db, seat, image.jpeg)}:
         epoch.meter.pictures += sum(map(deployment.model_for(seat.chat).image_tokens, pictures.values()))
         lines = ", ".join(str(page.number(message)) for message in pictures)
         text = f"{text}\n{note(f'The pictures are those of lines: {lines}.')}".lstrip()

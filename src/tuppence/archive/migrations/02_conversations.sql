@@ -60,6 +60,7 @@ CREATE TABLE turns (
     posts INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX turns_by_member ON turns (member, at) WHERE member IS NOT NULL;
+CREATE INDEX turns_by_time ON turns (at);
 CREATE INDEX turns_by_chat ON turns (chat, at);
 
 -- Why a bot woke or slept.
