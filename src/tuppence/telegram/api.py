@@ -50,7 +50,7 @@ class Api:
         for name in ("telegram", "httpx", "httpcore"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", category=PTBUserWarning)
-        self._secret = token.partition(":")[2]
+        self._secret = re.compile(re.escape(token.partition(":")[2]), re.IGNORECASE)  # The library lower-cases errors.
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._http = HTTPXRequest(
             AT_ONCE + 1,
@@ -98,7 +98,7 @@ class Api:
         if isinstance(problem.__cause__, error.InvalidToken):
             problem = problem.__cause__
         said = str(problem).partition(". Parsing the server response")[0]
-        reason = " ".join(said.replace(self._secret, "[secret]").split())[:200]
+        reason = " ".join(self._secret.sub("[secret]", said).split())[:200]
         match problem:
             case error.ChatMigrated(new_chat_id=new):
                 return Failure(Migrated(0, new))  # The caller knows the old id.

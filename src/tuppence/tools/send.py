@@ -10,6 +10,7 @@ from pydantic import Field
 
 from tuppence.archive import debts, files, messages, posts
 from tuppence.archive.posts import Post, Receipt
+from tuppence.attention.bursts import MOVED_ON
 from tuppence.chat import is_private
 from tuppence.messenger import File, Part, Sticker
 from tuppence.outbox.outbox import TOO_LATE
@@ -19,7 +20,6 @@ from tuppence.workspace import Workspaces
 
 DESCRIPTION = "Post (Markdown), ending your turn. reply_to: line number, else `Ana: some words`. react: emoji."
 LIFETIME = 3600
-OVERTAKEN_BY = 10  # newer messages, after which an unprompted reply is dropped
 MOST_PARTS = 12
 LONGEST_TEXT = 20_000
 UPLOAD_BYTES = 50 * 2**20  # for all the files of one call
@@ -116,7 +116,7 @@ def _is_repeat(scene: Scene, digest: str | None, target: int | None) -> bool:
 def _is_overtaken(scene: Scene) -> bool:
     if scene.unprompted_until is None or scene.asked is None:
         return False
-    return len(messages.newest(scene.deployment.db, scene.seat.place, OVERTAKEN_BY, after=scene.asked)) >= OVERTAKEN_BY
+    return len(messages.newest(scene.deployment.db, scene.seat.place, MOVED_ON, after=scene.asked)) >= MOVED_ON
 
 
 def _sticker(scene: Scene, name: str) -> Sticker:
