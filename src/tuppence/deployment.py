@@ -11,7 +11,7 @@ from tuppence.archive.served import Served
 from tuppence.background import Background
 from tuppence.budget.caps import Caps
 from tuppence.budget.door import Door
-from tuppence.chat import Clock, Media, Seat, is_supergroup
+from tuppence.chat import Clock, Media, Seat
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
@@ -57,10 +57,8 @@ class Deployment:
         self._down_until: dict[str, float] = {}
 
     def bots_in(self, chat: int) -> list[Bot]:
-        """Outside supergroups each account numbers messages by itself, so bots cannot share the chat."""
         by_name = {bot.settings.name: bot for bot in self.bots.values()}
-        bots = [by_name[name] for name in self.served[chat].bots or by_name]
-        return bots if is_supergroup(chat) else bots[:1]
+        return [by_name[bot.name] for bot in self.served.bots(chat)]
 
     def reader(self, seat: Seat) -> Reader:
         return Reader(self.bots[seat.bot].messenger.me, ZoneInfo(self.served[seat.chat].timezone))

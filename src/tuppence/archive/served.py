@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from tuppence.archive import chats
 from tuppence.archive.database import Database
-from tuppence.config.settings import ChatSettings, Settings
+from tuppence.chat import is_supergroup
+from tuppence.config.settings import BotSettings, ChatSettings, Settings
 
 
 class Served:
@@ -12,6 +13,7 @@ class Served:
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db, self._defaults = db, settings.defaults
+        self._bots = {bot.name: bot for bot in settings.bots}
         self._overrides = {chat.id: chat for chat in settings.chats}
         self._chats: dict[int, ChatSettings] = {}
         self._moved = chats.migrations(db)
@@ -29,6 +31,11 @@ class Served:
             self._moved[old] = new
             if old in self._chats:
                 self._chats.setdefault(new, self._chats.pop(old))
+
+    def bots(self, chat: int) -> list[BotSettings]:
+        """Outside supergroups each account numbers messages by itself, so bots cannot share the chat."""
+        bots = [self._bots[name] for name in self[chat].bots or self._bots]
+        return bots if is_supergroup(chat) else bots[:1]
 
     def current_id(self, chat: int) -> int:
         return self._moved.get(chat, chat)

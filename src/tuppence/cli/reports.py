@@ -108,7 +108,7 @@ def _explain(archive: Archive, chat: int, id: int) -> None:
     heading = f"{chat}/{id}"
     if said := messages.get(archive.db, chat, [id]).get(id):
         heading = f"{moment(said.date, archive.zone(chat))}  {heading}  {said.sender.name}: {body(said)[:80]}"
-    chatty = is_chatty(archive.db, archive.config.settings, archive.served[chat], chat)
+    chatty = is_chatty(archive.db, archive.served, chat)
     print(printable(heading), *explain(archive.db, chat, id, "en", chatty=chatty).splitlines(), sep="\n  ")
 
 

@@ -36,7 +36,7 @@ def why(order: Order) -> str:
     deployment, db, asked = order.deployment, order.db, order.message
     target = asked.reply_to or next((m.id for m in messages.newest(db, asked.place, 1, before=asked.id)), 0)
     own = deployment.served[asked.chat]
-    chatty = is_chatty(db, deployment.settings, own, asked.chat)
+    chatty = is_chatty(db, deployment.served, asked.chat)
     return explain(db, asked.chat, target, own.language, chatty=chatty, now=deployment.clock())
 
 

@@ -5,12 +5,13 @@ import time
 from tuppence.archive import chats, reports, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.reports import Envelope
+from tuppence.archive.served import Served
 from tuppence.archive.verdicts import Verdict
 from tuppence.attention.manners import chattiness
 from tuppence.attention.weights import PASS_MARK
 from tuppence.chat import Seat
 from tuppence.config.phrases import phrase
-from tuppence.config.settings import ChatSettings, Language, Settings
+from tuppence.config.settings import Language
 from tuppence.reports.money import money
 
 JUDGED_WITHIN = 60  # seconds: the longest burst, and the decider's answer
@@ -37,9 +38,9 @@ def explain(
     return phrase(language, next((key for key, holds in causes if holds), "why-not judged"))
 
 
-def is_chatty(db: Database, settings: Settings, own: ChatSettings, chat: int) -> bool:
+def is_chatty(db: Database, served: Served, chat: int) -> bool:
     """Whether any bot may join in unasked. From the settings alone, since the shell has no bots to ask."""
-    return any(chattiness(db, chat, own, bot) for bot in settings.bots if not own.bots or bot.name in own.bots)
+    return any(chattiness(db, chat, served[chat], bot) for bot in served.bots(chat))
 
 
 def turns_of(db: Database, chat: int, message_id: int) -> list[int]:

@@ -14,7 +14,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.served import Served
 from tuppence.budget.caps import Caps
 from tuppence.budget.door import Door
-from tuppence.chat import Place, is_private, is_supergroup
+from tuppence.chat import Place, is_private
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
@@ -73,7 +73,7 @@ async def _files(config: Config) -> AsyncIterator[Finding]:
 
 
 async def _telegram(config: Config, bot: BotSettings, served: Served) -> AsyncIterator[Finding]:
-    settings, names = config.settings, [each.name for each in config.settings.bots]
+    settings = config.settings
     token = config.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
     async with connected(token, settings.telegram) as account:
         handle = f"@{account.me.username}"
@@ -81,9 +81,9 @@ async def _telegram(config: Config, bot: BotSettings, served: Served) -> AsyncIt
         fault = "a webhook takes its messages; stop the program that set it and call Telegram's deleteWebhook."
         yield check(not await account.webhook(), handle, "no webhook", fault)
         for chat in served:
-            if bot.name in (served[chat].bots or names)[: None if is_supergroup(chat) else 1]:
+            if bot in served.bots(chat):
                 yield await _standing(account, chat)
-        if bot.name != names[0]:
+        if bot != settings.bots[0]:
             return
         if not settings.telegram.owners:
             yield Finding("warn", "alerts", "they reach only the log; put your user id in `telegram.owners`.")
