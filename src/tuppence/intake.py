@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import TypeVar
 
 from tuppence.agent.agent import Agent
-from tuppence.archive import chats, debts, files, messages, verdicts
+from tuppence.archive import chats, debts, files, messages, turns, verdicts
 from tuppence.archive.messages import Stored
 from tuppence.archive.verdicts import Reason, Verdict
 from tuppence.attention.addressing import addressees
@@ -111,9 +111,10 @@ class Intake:
     def _owe(self, seat: Seat, message: Message, reason: Reason) -> bool:
         """Once for each message and bot, whatever is replayed or edited."""
         db, now = self._db, self._deployment.clock()
-        earlier = [verdict for verdict in verdicts.on(db, seat.chat, message.id) if verdict.bot == seat.bot]
-        if any(v.turn is not None or v.reason in (*verdicts.ADDRESSED, *verdicts.LAPSED) for v in earlier):
-            return False
+        for earlier in verdicts.on(db, seat.chat, message.id):
+            joined_in = earlier.turn is not None and not turns.ended_silently(db, earlier.turn)
+            if earlier.bot == seat.bot and (joined_in or earlier.reason in (*verdicts.ADDRESSED, *verdicts.LAPSED)):
+                return False
         if (
             message.sender.kind == "bot"
             and verdicts.answers_to_bots(db, seat.chat, now - DAY, BOT_EXCHANGES) >= BOT_EXCHANGES

@@ -5,9 +5,11 @@ import asyncio
 import pytest
 
 from tests.promises.world import BO, CHAT, CHATS, HOUR, MINUTE, MOCHI, OWNER, calling, in_virtual_time
-from tuppence.archive import chats
+from tuppence.archive import chats, verdicts
+from tuppence.archive.verdicts import Reason, Verdict
 from tuppence.chat import Place, Seat
 from tuppence.messenger import Migrated, TryLater
+from tuppence.models.types import Answer
 
 OLD = -42
 
@@ -99,10 +101,12 @@ async def test_an_invitation_that_could_lead_to_no_post_is_not_paid_for(world, o
     world.model.latency = 100
     world.mention()
     await asyncio.sleep(1 if obstacle == "lateness" else 90)
+    verdicts.put(world.db, Verdict(CHAT, remark.message.id, MOCHI.id, world.clock(), Reason.JOINED))
     world.pipeline.agent.invite(Seat(MOCHI.id, CHAT), remark.message.id)
     chats.set_paused(world.db, CHAT, obstacle == "pause")
     await world.settled()
     assert len(world.model.calls) == 1
+    assert verdicts.on(world.db, CHAT, remark.message.id)[0].reason is Reason.BUSY
 
 
 @in_virtual_time
@@ -190,4 +194,17 @@ async def test_an_edit_that_adds_a_mention_is_answered_once(world):
         await asyncio.sleep(1)
         world.edit(remark, text)
         await asyncio.sleep(5 * MINUTE)
+    assert len(world.posts()) == 1
+
+
+@pytest.mark.parametrize("at_first", [Answer("pass"), calling("send", text="Rayleigh")], ids=["passed", "spoke"])
+@in_virtual_time
+async def test_a_remark_that_the_bot_woke_for_has_one_answer_after_an_edit_addresses_it(world, at_first):
+    await world.start(bots=[{"name": "Mochi", "chattiness": 1}])
+    world.model.faults.append(at_first)
+    remark = world.say("does anyone know why the sky is blue?")
+    await asyncio.sleep(MINUTE)
+    assert len(world.model.calls) == 1
+    world.edit(remark, "@mochi_bot why is the sky blue?")
+    await world.settled()
     assert len(world.posts()) == 1

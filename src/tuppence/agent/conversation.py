@@ -17,6 +17,7 @@ from tuppence.archive.conversations import Epoch, EpochEnded
 from tuppence.archive.debts import Debt
 from tuppence.archive.ledger import Charge, Purpose
 from tuppence.archive.turns import Cause, Ending
+from tuppence.archive.verdicts import Reason
 from tuppence.budget.caps import CapReached
 from tuppence.chat import Seat
 from tuppence.deployment import Deployment
@@ -59,7 +60,7 @@ class Conversation:
         invitation, self.invitation = self.invitation, None
         await recheck_mute(self._deployment, self.seat)
         due = duties(self._deployment, self.seat)
-        if not due.debts and not self._stands(invitation):
+        if not (invitation := self._taken_up(invitation, due)) and not due.debts:
             return
         typing = self._deployment.background.spawn(self._show_typing()) if due.messages else None
         try:
@@ -80,8 +81,7 @@ class Conversation:
         charge, images = Charge(Purpose.VISION, seat, due.payer), not self.recovery.was_refused
         glimpse = await faculties.senses.attend(seat, due.messages.values(), epoch.cursor, charge, images)
         due = duties(deployment, seat)  # More may have come while it waited.
-        invitation = invitation if not due.debts and self._stands(invitation) else None
-        if not due.debts and not invitation:
+        if not (invitation := self._taken_up(invitation, due)) and not due.debts:
             return
         with db.transaction():
             cause = Cause.UNPROMPTED if invitation else Cause.ADDRESSED if due.messages else Cause.NOTE
@@ -109,9 +109,17 @@ class Conversation:
             if ending is not Ending.NOT_POSTED and faculties.epochs.awaits_summary(epoch, model):
                 faculties.summariser.start(seat)
 
-    def _stands(self, invitation: Invitation | None) -> bool:
-        deployment = self._deployment
-        return bool(invitation and deployment.clock() < invitation.until and not hindrance(deployment, self.seat))
+    def _taken_up(self, invitation: Invitation | None, due: Duties) -> Invitation | None:
+        """A question goes before it, and a reply that could not be posted is not paid for."""
+        if not invitation:
+            return None
+        deployment, seat = self._deployment, self.seat
+        if not due.debts and deployment.clock() < invitation.until and not hindrance(deployment, seat):
+            return invitation
+        for verdict in verdicts.on(self._db, seat.chat, invitation.message):
+            if (verdict.bot, verdict.reason) == (seat.bot, Reason.JOINED):  # An edit may have made it a question.
+                verdicts.revise(self._db, seat.chat, invitation.message, seat.bot, Reason.BUSY)
+        return None
 
     async def _finish_interrupted(self, epoch: Epoch, model: ChatModel, due: Duties) -> None:
         cut_short = [debt for debt in due.debts if debt.turn is not None and debt.epoch == epoch.number]

@@ -43,6 +43,10 @@ def has_posted(db: Database, turn: int) -> bool:
     return bool(db.value("SELECT posts FROM turns WHERE id = ?", (turn,)))
 
 
+def ended_silently(db: Database, turn: int) -> bool:
+    return bool(db.value("SELECT outcome IS NOT NULL AND NOT posts FROM turns WHERE id = ?", (turn,)))
+
+
 def caused_by(db: Database, member: int, since: float) -> int:
     """Only turns in which a model answered: an outage's tries and a cap's notices are not the member's doing."""
     query = (
