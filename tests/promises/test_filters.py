@@ -153,6 +153,27 @@ async def test_many_bad_messages_take_a_bounded_number_of_calls(world, count, mo
 
 
 @in_virtual_time
+async def test_a_stream_of_bad_messages_delays_an_answer_but_does_not_cost_it(world):
+    await world.start()
+    world.mention()
+    for number in range(30):
+        world.say(f"{POISON} {number}", CY)
+        await asyncio.sleep(1)
+    await world.settled()
+    assert len(world.posts()) == 1 and all(POISON in text for text in world.hidden)
+
+
+@in_virtual_time
+async def test_a_filter_that_finds_fault_with_every_line_cannot_hide_the_whole_chat(world):
+    await world.start()
+    for number in range(200):
+        world.say(f"remark {number}.", Sender(200 + number, "Someone"))
+    world.model.respond = refusing(lambda text: "remark" in text)
+    assert await world.ask() == []
+    assert len(world.hidden) < 30 and len(world.model.calls) < 180
+
+
+@in_virtual_time
 async def test_of_two_messages_that_are_refused_only_together_one_is_hidden(world):
     await world.start()
     chatter(world, {10: "sulphur", 150: "saltpetre"})

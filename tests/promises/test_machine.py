@@ -67,7 +67,7 @@ class Promises(RuleBasedStateMachine):
     def start(self, daily):
         async def start():
             self.world, self.daily = World(), daily
-            self.world.model.respond = self.respond
+            self.world.model.respond, self.world.model.bills_the_most = self.respond, daily < 1
             await self.world.start(
                 telegram={"chats": TWO},
                 budget={"daily": daily, "per_chat_daily": daily},
@@ -154,6 +154,11 @@ class Promises(RuleBasedStateMachine):
         self.is_full = False
         self.runner.run(restart())
         self.wait(pause)
+
+    @rule(chat=st.sampled_from(TWO), moment=st.sampled_from([0.5, 1.05, 1.15]))
+    def crash_in_a_turn(self, chat, moment):
+        self.ask(chat, ANA, moment, remarks=0)
+        self.restart(awaits=0, downtime=0, clean=False, pause=3)
 
     @invariant()
     def nothing_is_said_or_answered_twice(self):

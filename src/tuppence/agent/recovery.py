@@ -27,6 +27,7 @@ OUR_FAULT = "a turn failed"
 class Recovery:
     def __init__(self, deployment: Deployment, seat: Seat) -> None:
         self._deployment, self._db, self._seat = deployment, deployment.db, seat
+        self._searched_at = 0  # the conversation's cursor at the last search that found something
         self.start_over()
 
     def start_over(self) -> None:
@@ -75,8 +76,10 @@ class Recovery:
         is_searched = kind is Failure.FILTER or (kind is Failure.REJECTED and again)  # Not every filter says it is one.
         if is_searched and await culprits.Search(self._deployment, epoch, model, kind).remove_culprits():
             conversations.end_epoch(db, seat, culprits.REASON)
-            self._strikes[culprits.REASON] += 1
-            if self._strikes[culprits.REASON] >= MOST_STRIKES:  # A fickle filter must not get the whole archive hidden.
+            # New bad messages must not cost others their answer, nor a fickle filter get the whole archive hidden.
+            self._strikes[culprits.REASON] += epoch.cursor == self._searched_at
+            self._searched_at = epoch.cursor
+            if self._strikes[culprits.REASON] >= MOST_STRIKES:
                 self._give_up(taken)
             return
         if kind is Failure.OVERFLOW:
