@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import TypeVar
 
 from tuppence.agent.agent import Agent
@@ -47,7 +47,7 @@ class Intake:
     async def receive(self, bot: Bot, events: Sequence[Event]) -> None:
         """Safe to repeat. If it raises, the batch must be offered again."""
         routed = Routed()
-        with self._db.transaction(durable=True):
+        with self._db.transaction():
             for event in events:
                 with _skipping_faults():
                     self._take(bot, _redacted(event, self._deployment.secrets.redact), routed)
@@ -63,6 +63,7 @@ class Intake:
             self._agent.hold(self._agent.awake, BACKLOG_WAIT)
         for heard in routed.unaddressed:
             self._gates.hear(heard)
+        await self._db.sync()
 
     def _take(self, bot: Bot, event: Event, routed: Routed) -> None:
         served = self._deployment.served
@@ -93,9 +94,10 @@ class Intake:
             chats.set_muted(db, message.chat, bot.id, None)
         if heard.parent:
             messages.store_parent(db, heard.parent)
-            files.keep_handle(db, bot.id, heard.parent.media, heard.parent_handle)
-        files.keep_handle(db, bot.id, message.media, heard.handle)
         stored = messages.store(db, message, hidden=is_command)
+        for carrier, handle in ((message, heard.handle), (heard.parent, heard.parent_handle)):
+            if carrier and handle and messages.all_visible(db, carrier.chat, [carrier.id]):  # It may be erased.
+                files.keep_handle(db, bot.id, carrier.media, handle)
         if message.album:
             routed.albums.add(seat)
         if is_command:
@@ -145,7 +147,9 @@ def _redacted(value: T, redact: Callable[[str], str]) -> T:
         return redact(value)  # type: ignore[return-value]
     if not is_dataclass(value) or isinstance(value, type):
         return value
-    return replace(value, **{part.name: _redacted(getattr(value, part.name), redact) for part in fields(value)})
+    parts = ((name, getattr(value, name)) for name in value.__dataclass_fields__)
+    changes = {name: clean for name, part in parts if part and (clean := _redacted(part, redact)) is not part}
+    return replace(value, **changes) if changes else value
 
 
 def _moved(message: Message, chat: int) -> Message:

@@ -12,7 +12,7 @@ from tuppence.agent.epochs import Epochs
 from tuppence.agent.recovery import Recovery
 from tuppence.agent.summariser import Summariser
 from tuppence.agent.turn import Turn, open_calls
-from tuppence.archive import conversations, debts, ledger, turns, verdicts
+from tuppence.archive import debts, ledger, turns, verdicts
 from tuppence.archive.conversations import Epoch, EpochEnded
 from tuppence.archive.debts import Debt
 from tuppence.archive.ledger import Charge, Purpose
@@ -72,7 +72,7 @@ class Conversation:
 
     async def _converse(self, due: Duties, invitation: Invitation | None) -> None:
         deployment, db, seat, faculties = self._deployment, self._db, self.seat, self._faculties
-        model, epoch = deployment.model_for(seat.chat), conversations.load(db, seat)
+        model, epoch = deployment.model_for(seat.chat), faculties.epochs.load(seat)
         if open_calls(epoch.steps):
             self.invitation = self.invitation or invitation
             await self._finish_interrupted(epoch, model, due)

@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
+from functools import cache
 
 from tuppence.archive import chats, conversations, messages, summaries
-from tuppence.archive.conversations import Epoch, Head
+from tuppence.archive.conversations import Epoch, Head, Known
 from tuppence.chat import Message, Seat, is_private
 from tuppence.context import prompts
 from tuppence.context.lines import GRAMMAR
@@ -17,18 +18,30 @@ from tuppence.tools.catalog import Catalog
 
 log = logging.getLogger(__name__)
 
+KNOWN_CONVERSATIONS = 8
+
 
 class Epochs:
     def __init__(self, deployment: Deployment, catalog: Catalog, senses: Senses) -> None:
         self._deployment, self._db, self._catalog, self._senses = deployment, deployment.db, catalog, senses
+        self._known: dict[Seat, Known] = {}
+        self._fingerprint = cache(self._make_fingerprint)
+
+    def load(self, seat: Seat) -> Epoch:
+        """The few conversations that spoke last are spared reading all their steps again."""
+        epoch = conversations.load(self._db, seat, self._known.pop(seat, None))
+        self._known[seat] = Known(epoch.number, tuple(epoch.steps))
+        if len(self._known) > KNOWN_CONVERSATIONS:
+            del self._known[next(iter(self._known))]
+        return epoch
 
     def room(self, epoch: Epoch, model: ChatModel) -> Room:
         settings = self._deployment.settings
         return Room.within(model.window, epoch.meter.ceiling, settings.context.keep_tokens, settings.turn.output_tokens)
 
     def ready(self, epoch: Epoch, model: ChatModel, owed: set[int]) -> Epoch:
-        """The epoch that the next turn should use: this one, or a new one. Owed messages are left to its first batch."""
-        fingerprint = self._fingerprint(epoch.seat, model)
+        """The epoch for the next turn: this one, or a new one. Owed messages are left to its first batch."""
+        fingerprint = self._fingerprint(epoch.seat._replace(topic=0), model.identity)
         if epoch.head and (reason := self._reason_to_end(epoch, model, fingerprint)):
             conversations.end_epoch(self._db, epoch.seat, reason)
             epoch = conversations.load(self._db, epoch.seat)
@@ -86,12 +99,12 @@ class Epochs:
         persona = deployment.personas[deployment.served[seat.chat].persona or bot.persona]
         return prompts.system(bot.name, bot.aliases, persona)
 
-    def _fingerprint(self, seat: Seat, model: ChatModel) -> str:
+    def _make_fingerprint(self, seat: Seat, model: str) -> str:
         """Of what the owner chose. What drifts by itself (stickers' descriptions, MCP tools) waits for a new epoch."""
         settings, chat = self._deployment.settings, self._deployment.served[seat.chat]
         chosen = (
             GRAMMAR,
-            model.identity,
+            model,
             self._system(seat),
             [tool.spec for tool in self._catalog.built_in(seat.chat)],
             [(server.name, server.tools) for server in settings.mcp if "mcp" in chat.tools],

@@ -1,9 +1,10 @@
-"""Each conversation's current epoch, step by step. The archive is the only copy: nothing is kept in memory."""
+"""Each conversation's current epoch, step by step. What is stored here is what counts."""
 
 import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
@@ -46,10 +47,18 @@ class Epoch:
 HEAD, PAGE, METER = TypeAdapter(Head), TypeAdapter(Page), TypeAdapter(Meter)
 
 
-def load(db: Database, seat: Seat) -> Epoch:
+class Known(NamedTuple):
+    """Steps that were read before. Within an epoch they never change."""
+
+    epoch: int
+    steps: Sequence[Step]
+
+
+def load(db: Database, seat: Seat, known: Known | None = None) -> Epoch:
     with db.transaction():
         if not (row := db.row(f"SELECT * FROM conversations WHERE {AT_SEAT}", seat)):
             row = db.rows("INSERT INTO conversations (bot, chat, topic) VALUES (?, ?, ?) RETURNING *", seat)[0]
+        first = known.steps if known and known.epoch == row["epoch"] else ()
         return Epoch(
             conversation=row["id"],
             seat=seat,
@@ -59,18 +68,19 @@ def load(db: Database, seat: Seat) -> Epoch:
             meter=METER.validate_json(row["meter"]),
             page=PAGE.validate_json(row["page"] or "{}"),
             head=HEAD.validate_json(row["head"]) if row["head"] else None,
-            steps=load_steps(db, row["id"]),
+            steps=[*first, *load_steps(db, row["id"], len(first))],
         )
 
 
-def load_steps(db: Database, conversation: int) -> list[Step]:
+def load_steps(db: Database, conversation: int, start: int = 0) -> list[Step]:
     images = defaultdict(list)
-    query = "SELECT position, jpeg, width, height FROM step_images WHERE conversation = ? ORDER BY position, rowid"
-    for position, *image in db.rows(query, (conversation,)):
+    where = "WHERE conversation = ? AND position >= ? ORDER BY position"
+    query = f"SELECT position, jpeg, width, height FROM step_images {where}, rowid"
+    for position, *image in db.rows(query, (conversation, start)):
         images[position].append(Image(*image))
     steps: list[Step] = []
-    query = "SELECT position, role, text, detail FROM steps WHERE conversation = ? ORDER BY position"
-    for position, role, text, detail in db.rows(query, (conversation,)):
+    query = f"SELECT position, role, text, detail FROM steps {where}"
+    for position, role, text, detail in db.rows(query, (conversation, start)):
         if role == "prompt":
             steps.append(Prompt(text, tuple(images.get(position, ()))))
         elif role == "answer":

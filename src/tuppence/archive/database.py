@@ -1,5 +1,7 @@
 """The connection, its transactions and its migrations."""
 
+import asyncio
+import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -11,6 +13,15 @@ from tuppence.archive.words import searchable
 from tuppence.errors import OwnerError
 
 FILE_NAME = "tuppence.db"
+SYNCS_A_CHECKPOINT = 25
+PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = NORMAL",
+    "wal_autocheckpoint = 8000",  # Only a backstop: it would wait for the disk on the event loop.
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "temp_store = MEMORY",
+)
 
 Parameters = Sequence[object] | Mapping[str, object]
 StorageError = sqlite3.OperationalError
@@ -22,7 +33,7 @@ class Database:
 
     def __init__(self, folder: Path | None) -> None:
         """Opens the archive in a data folder, or one in memory, and brings it to the current format."""
-        self.folder = folder
+        self.folder, self._syncs = folder, 0
         try:
             if folder:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -31,7 +42,7 @@ class Database:
             )
             self.connection.row_factory = sqlite3.Row
             self.connection.create_function("searchable", 1, searchable, deterministic=True)
-            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+            for pragma in PRAGMAS:
                 self.run(f"PRAGMA {pragma}")
             self._migrate()
         except (OSError, sqlite3.DatabaseError) as error:
@@ -54,21 +65,23 @@ class Database:
         return row[0] if (row := self.row(sql, parameters)) else None
 
     @contextmanager
-    def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """Never await inside one. Any commit survives a crash; a durable one also survives a power cut."""
+    def transaction(self) -> Iterator[None]:
+        """Never await inside one. A commit survives a crash, and after `sync` also a power cut."""
         if self.connection.in_transaction:
             yield
             return
-        if durable:
-            self.run("PRAGMA synchronous = FULL")
         try:
             self.run("BEGIN IMMEDIATE")
             yield
             self.run("COMMIT")
         finally:
             self.connection.rollback()
-            if durable:
-                self.run("PRAGMA synchronous = NORMAL")
+
+    async def sync(self, *, with_checkpoint: bool = False) -> None:
+        """Waits for the disk in a thread, so that a slow one holds up no other chat."""
+        if self.folder:
+            self._syncs += 1
+            await asyncio.to_thread(_sync, self.folder, with_checkpoint or self._syncs % SYNCS_A_CHECKPOINT == 0)
 
     def copy_to(self, path: Path) -> None:
         """A consistent copy, even while another process writes."""
@@ -94,6 +107,27 @@ class Database:
             self.connection.rollback()
             if self.value("PRAGMA user_version") != len(scripts):  # Else another process got there first.
                 raise
+
+
+def checkpoint(folder: Path, mode: str) -> bool:
+    """Moves the write-ahead log into the file, from any thread. False if someone else was in the way."""
+    with closing(sqlite3.connect(folder / FILE_NAME, timeout=0)) as connection:  # Waiting would block writers.
+        try:
+            return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                return False
+            raise
+
+
+def _sync(folder: Path, with_checkpoint: bool) -> None:
+    try:
+        with (folder / f"{FILE_NAME}-wal").open("rb") as log:  # SQLite keeps no lock on this file for closing to drop.
+            os.fsync(log)
+    except OSError as error:
+        raise StorageError(error.strerror) from None
+    if with_checkpoint:
+        checkpoint(folder, "PASSIVE")
 
 
 def migrations() -> list[str]:

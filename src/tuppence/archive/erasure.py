@@ -5,7 +5,6 @@ are safe to repeat and to share between processes, so whoever calls `finish` nex
 """
 
 import asyncio
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuppence.archive import chats, hiding
-from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.database import Database, checkpoint
 from tuppence.archive.importing import pause_after
 from tuppence.archive.search import key_range
 from tuppence.errors import OwnerError
@@ -85,7 +84,7 @@ async def finish(db: Database) -> int:
 
 
 def _write_down(db: Database, chat: int, member: int, through: int) -> None:
-    with db.transaction(durable=True):
+    with db.transaction():
         db.run(
             "INSERT OR REPLACE INTO erasures (chat, member, through) SELECT :chat, :member, "
             "max(:through, coalesce(max(through), 0)) FROM erasures WHERE chat = :chat AND member = :member",
@@ -187,7 +186,7 @@ async def _run(db: Database, steps: Steps) -> int:
                     break
             else:
                 return erased
-        await asyncio.gather(asyncio.to_thread(_checkpoint, db.folder, "PASSIVE"), asyncio.sleep(pause_after(began)))
+        await asyncio.gather(db.sync(with_checkpoint=True), asyncio.sleep(pause_after(began)))
 
 
 def _wipe_traces(folder: Path) -> None:
@@ -195,22 +194,10 @@ def _wipe_traces(folder: Path) -> None:
     for copy in folder.glob("before-migration-*"):
         copy.unlink(missing_ok=True)
     with closing(Database(folder)) as db:
+        db.run("PRAGMA temp_store = FILE")  # It makes a whole copy first.
         db.run("VACUUM")
     deadline = time.monotonic() + WAIT_FOR_READERS
-    while not _checkpoint(folder, "TRUNCATE"):  # The log holds earlier pages for as long as, say, a backup reads them.
+    while not checkpoint(folder, "TRUNCATE"):  # The log holds earlier pages for as long as, say, a backup reads them.
         if time.monotonic() > deadline:
             raise OwnerError("Another program keeps reading the archive; close it, and erase again to leave no trace.")
         time.sleep(0.05)
-
-
-def _checkpoint(folder: Path | None, mode: str) -> bool:
-    """Moves the write-ahead log into the file, from any thread. Left undone, it falls to some commit of the bot's."""
-    if not folder:
-        return True
-    with closing(sqlite3.connect(folder / FILE_NAME, timeout=0)) as connection:  # Waiting would block writers.
-        try:
-            return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname.startswith("SQLITE_BUSY"):
-                return False
-            raise

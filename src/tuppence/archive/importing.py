@@ -33,7 +33,6 @@ def import_messages(db: Database, chat: int, exported_as: int | None, messages: 
     chats.state(db, chat)
     # Old exports add a multiple of 2^32 to a chat's id, or give none.
     same_numbering = is_supergroup(chat) and ((exported_as or chat) - chat) % 2**32 == 0
-    db.run("PRAGMA temp_store = MEMORY")
     db.run(f"CREATE TEMP TABLE IF NOT EXISTS staged ({STAGED.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
     read, stored, size, resume, rest = 0, 0, FIRST_BATCH, 0.0, iter(messages)
     while batch := _take(rest, size):

@@ -127,7 +127,8 @@ def recent(db: Database, place: Place, cursor: int, members: int, bots: Collecti
     waiting = db.rows(f"SELECT sender FROM visible WHERE {HERE} AND arrival > :cursor LIMIT :limit", since)
     members -= sum(sender not in bots for (sender,) in waiting)
     rows = db.run(
-        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC", since
+        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC",
+        since,
     )
     found = []
     for row in rows:

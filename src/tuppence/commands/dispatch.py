@@ -105,7 +105,7 @@ class Commands:
     def _once(self, order: Order, rule: Rule) -> None:
         """The effect, the answer and the mark of being done are stored together or not at all."""
         message, now = order.message, self._deployment.clock()
-        with self._db.transaction(durable=not rule.only_answers):
+        with self._db.transaction():
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return
             verdicts.put(self._db, Verdict(message.chat, message.id, order.seat.bot, now, Reason.COMMAND))

@@ -54,9 +54,9 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         """All spans are found before any is replaced, or one secret that overlaps another would leave a tail."""
-        spans = sorted(
-            found.span() for secret in self._known if secret in text for found in re.finditer(re.escape(secret), text)
-        )
+        if not any(map(text.__contains__, self._known)):
+            return text
+        spans = sorted(found.span() for secret in self._known for found in re.finditer(re.escape(secret), text))
         pieces, position = [], 0
         for start, end in spans:
             if start >= position:

@@ -101,11 +101,11 @@ class Outbox:
             return Refused(objection)
         if not self._open:
             await asyncio.Future()  # It stays queued for the next start.
-        with self._db.transaction(durable=True):
-            posts.mark(self._db, entry.id, "sending")
+        posts.mark(self._db, entry.id, "sending")
         reply_to = entry.reply_to if (entry.reply_to or 0) > 0 else None  # An earlier era's ids mean nothing now.
         self._in_flight.add(entry.id)
         try:
+            await self._db.sync()
             return await self._messengers[entry.seat.bot].post(entry.seat.place, part, reply_to)
         finally:
             self._in_flight.discard(entry.id)
