@@ -68,12 +68,12 @@ class Deployment:
         is_down = self.clock() < self._down_until.get(model.identity, 0)
         return self.roster.fallback if is_down and self.roster.fallback else model
 
-    def fall_back_from(self, model: ChatModel) -> bool:
+    def fall_back_from(self, model: ChatModel, until: float = 0) -> bool:
         """False if there is nothing to fall back to. Each change of model costs an epoch, hence the long stay."""
         if self.roster.fallback is None or model is self.roster.fallback:
             return False
         log.warning("%s takes over from %s", self.roster.fallback.name, model.name)
-        self._down_until[model.identity] = self.clock() + FALLBACK_SECONDS
+        self._down_until[model.identity] = max(until, self.clock() + FALLBACK_SECONDS)
         return True
 
     async def download(self, media: Media, *, thumbnail: bool = False) -> bytes:

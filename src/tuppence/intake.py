@@ -1,5 +1,6 @@
 """Stores a batch of events together with what each asks of the bots. Only then may it be acknowledged."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -63,6 +64,7 @@ class Intake:
             self._agent.hold(self._agent.awake, BACKLOG_WAIT)
         for heard in routed.unaddressed:
             self._gates.hear(heard)
+        await asyncio.sleep(0)  # The turns that it woke need not wait for the disk.
         await self._db.sync()
 
     def _take(self, bot: Bot, event: Event, routed: Routed) -> None:

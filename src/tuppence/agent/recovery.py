@@ -10,7 +10,7 @@ from tuppence.archive import conversations, debts, hiding
 from tuppence.archive.conversations import Epoch
 from tuppence.archive.debts import Debt
 from tuppence.archive.verdicts import Reason
-from tuppence.budget.caps import CapReached
+from tuppence.budget.caps import HOUR, CapReached
 from tuppence.chat import Seat
 from tuppence.deployment import Deployment
 from tuppence.models.types import ChatModel, Failure, ModelError
@@ -44,7 +44,9 @@ class Recovery:
         return pause
 
     def from_cap(self, cap: CapReached, model: ChatModel, taken: Sequence[Debt]) -> None:
-        if cap.kind == "calls" and self._deployment.fall_back_from(model):
+        caps = self._deployment.caps
+        tomorrow = caps.midnight(caps.midnight(self._deployment.clock()) + 26 * HOUR)  # A day may have 25 hours.
+        if cap.kind == "calls" and self._deployment.fall_back_from(model, until=tomorrow):
             return
         if cap.kind == "member":  # The others who asked get a turn of their own.
             taken = [debt for debt in taken if debt.member == taken[-1].member]

@@ -122,8 +122,8 @@ def checkpoint(folder: Path, mode: str) -> bool:
 
 def _sync(folder: Path, with_checkpoint: bool) -> None:
     try:
-        with (folder / f"{FILE_NAME}-wal").open("rb") as log:  # SQLite keeps no lock on this file for closing to drop.
-            os.fsync(log)
+        with (folder / f"{FILE_NAME}-wal").open("rb", 0) as log:  # It bears no lock that closing would drop.
+            getattr(os, "fdatasync", os.fsync)(log)
     except OSError as error:
         raise StorageError(error.strerror) from None
     if with_checkpoint:

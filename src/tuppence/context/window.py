@@ -66,7 +66,9 @@ class Room:
 
     @classmethod
     def within(cls, window: int, ceiling: int | None, keep_tokens: int, output_tokens: int) -> "Room":
-        output = min(output_tokens // 2, window // 4)
+        output = min(
+            output_tokens // 2, min(window, ceiling or window) // 4
+        )  # Some servers count it against the window.
         hard = min(window - output, ceiling or window)
         batch = min(BATCH_TOKENS, hard // 6)
         return cls(output, hard, hard - 2 * batch, min(keep_tokens, hard // 3), batch)

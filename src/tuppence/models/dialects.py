@@ -102,6 +102,8 @@ def _model(endpoint: Endpoint) -> Model:
 
 def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
     from openai import AsyncOpenAI
+    from openai.types.chat import ChatCompletion
+    from openai.types.responses import Response
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.deepseek import DeepSeekProvider
@@ -109,7 +111,7 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
 
     route = endpoint.route
     client = AsyncOpenAI(api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http, max_retries=0)
-    speed_up_openai(client.chat.completions, "messages")
+    speed_up_openai(client, client.chat.completions, "/chat/completions", ChatCompletion)
     if route.provider.wire is Wire.OPENROUTER:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
@@ -118,7 +120,7 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
             del profile["json_schema_transformer"]  # On this route Gemini takes only a subset of JSON Schema.
         return OpenRouterModel(route.model, provider=OpenRouterProvider(openai_client=client), profile=profile)
     if route.provider.wire is Wire.RESPONSES:
-        speed_up_openai(client.responses, "input")
+        speed_up_openai(client, client.responses, "/responses", Response)
         return OpenAIResponsesModel(route.model, provider=OpenAIProvider(openai_client=client), profile=profile)
     if not route.named(OPENAI_MODELS):
         # Other servers may ignore `max_completion_tokens`, which would leave the output without a cap.

@@ -1,4 +1,4 @@
-"""Hands a history to an SDK as `extra_body`, which it sends as it stands.
+"""Hands a history to an SDK in a form that it sends as it stands. Check these again when an SDK is upgraded.
 
 Given the usual way, each message is checked against the SDK's types on every call. For a long chat that is most of
 the bot's own time, and on Gemini enough to stall every other chat.
@@ -6,20 +6,25 @@ the bot's own time, and on Gemini enough to stall every other chat.
 
 import base64
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
+from pydantic_core import to_json
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 GEMINI_PAYLOADS = ("args", "response")  # A tool's own JSON, whose keys are not Gemini's to rename.
 _camel = cache(to_camel)
 
 
-def speed_up_openai(resource: Any, history: str) -> None:
-    create = resource.create
+def speed_up_openai(client: "AsyncOpenAI", resource: Any, path: str, reply: type) -> None:
+    from openai import NotGiven, Omit
 
-    async def create_unchecked(**arguments: Any) -> Any:
-        body = {history: arguments[history]} | arguments["extra_body"]
-        return await create(**arguments | {history: [], "extra_body": body})
+    async def create_unchecked(*, extra_headers: Any, extra_body: Any, timeout: Any, **arguments: Any) -> Any:
+        body = {name: value for name, value in arguments.items() if not isinstance(value, Omit | NotGiven)}
+        headers = {**extra_headers, "Content-Type": "application/json"}
+        return await client.post(path, cast_to=reply, content=to_json(body | extra_body), options={"headers": headers})
 
     resource.create = create_unchecked
 

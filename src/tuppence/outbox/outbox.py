@@ -148,7 +148,8 @@ class Outbox:
         self._conditions.pop(entry.key, None)  # Half an answer is worse than a late one.
         for message in posted if entry.seat.chat in self._served else ():
             # A notice may repeat a member's words, which erasing that member would not find here.
-            messages.store(db, replace(message, text="") if entry.notice else message, hidden=entry.notice)
+            text = "" if entry.notice else message.text
+            messages.store(db, replace(message, text=text, reply_to=entry.reply_to), hidden=entry.notice)
         if entry.turn is not None:
             turns.count_post(db, entry.turn)
             if entry.settles:
