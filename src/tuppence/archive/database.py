@@ -13,7 +13,7 @@ from tuppence.archive.words import searchable
 from tuppence.errors import OwnerError
 
 FILE_NAME = "tuppence.db"
-SYNCS_A_CHECKPOINT = 25
+SYNCS_A_CHECKPOINT = 20
 PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = NORMAL",
@@ -81,7 +81,18 @@ class Database:
         """Waits for the disk in a thread, so that a slow one holds up no other chat."""
         if self.folder:
             self._syncs += 1
-            await asyncio.to_thread(_sync, self.folder, with_checkpoint or self._syncs % SYNCS_A_CHECKPOINT == 0)
+            await asyncio.to_thread(self.sync_now)
+            if with_checkpoint or self._syncs % SYNCS_A_CHECKPOINT == 0:
+                await asyncio.to_thread(checkpoint, self.folder, "PASSIVE")
+
+    def sync_now(self) -> None:
+        if not self.folder:
+            return
+        try:
+            with (self.folder / f"{FILE_NAME}-wal").open("rb", 0) as log:  # It bears no lock that closing would drop.
+                getattr(os, "fdatasync", os.fsync)(log)
+        except OSError as error:
+            raise StorageError(error.strerror) from None
 
     def copy_to(self, path: Path) -> None:
         """A consistent copy, even while another process writes."""
@@ -118,16 +129,6 @@ def checkpoint(folder: Path, mode: str) -> bool:
             if error.sqlite_errorname.startswith("SQLITE_BUSY"):
                 return False
             raise
-
-
-def _sync(folder: Path, with_checkpoint: bool) -> None:
-    try:
-        with (folder / f"{FILE_NAME}-wal").open("rb", 0) as log:  # It bears no lock that closing would drop.
-            getattr(os, "fdatasync", os.fsync)(log)
-    except OSError as error:
-        raise StorageError(error.strerror) from None
-    if with_checkpoint:
-        checkpoint(folder, "PASSIVE")
 
 
 def migrations() -> list[str]:

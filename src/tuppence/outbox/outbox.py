@@ -105,7 +105,10 @@ class Outbox:
         reply_to = entry.reply_to if (entry.reply_to or 0) > 0 else None  # An earlier era's ids mean nothing now.
         self._in_flight.add(entry.id)
         try:
-            await self._db.sync()
+            if len(self._in_flight) > 1:
+                await self._db.sync()
+            else:
+                self._db.sync_now()  # With no other post to hold up, a thread would only add its own delay.
             return await self._messengers[entry.seat.bot].post(entry.seat.place, part, reply_to)
         finally:
             self._in_flight.discard(entry.id)
