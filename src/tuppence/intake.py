@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 ALBUM_WAIT = 1.0
-BACKLOG_WAIT = 1.0
+BACKLOG_WAIT = 0.5  # for the next batch
 BACKLOG_AGE = 60  # A message this old on arrival is part of a backlog, as is a nearly full batch.
 BACKLOG_SIZE = 90
 BOT_EXCHANGES = 4  # answers to other bots with no member's in between, in a day

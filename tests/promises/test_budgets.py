@@ -199,3 +199,9 @@ async def test_a_chat_that_is_not_listed_gets_nothing_costs_nothing_and_is_not_s
     assert await world.ask(chat=CHATS[1]) == []
     assert await world.ask(chat=ANA.id) == []
     assert not world.model.calls and not world.column("SELECT text FROM messages")
+
+
+async def test_a_cap_too_small_for_the_longest_answer_still_buys_short_ones(group):
+    await group.start(budget={"daily": 0.001}, telegram={"owners": [ANA.id]})
+    [post] = await group.ask()
+    assert post.text.startswith("Reply") and group.turns[0].max_output == 400

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from tuppence.archive import messages, summaries
 from tuppence.archive.ledger import Charge, Purpose
@@ -41,7 +42,10 @@ class Summariser:
         if not (said := messages.newest(db, place, MOST_MESSAGES, after=old.through)):
             return True
         model = deployment.roster.summary or deployment.model_for(seat.chat)
-        request = summary.request(old.text, said, deployment.reader(seat), model.window)
+        request = await asyncio.to_thread(summary.request, old.text, said, deployment.reader(seat), model.window)
+        is_unchanged = partial(self._is_unchanged, place, old, [message.id for message in said])
+        if not is_unchanged():
+            return False
         is_refused = False
         try:
             paid = await deployment.door.ask(model, request, Charge(Purpose.SUMMARY, seat))
@@ -50,11 +54,15 @@ class Summariser:
             log.warning("chat %s: no summary for now: %s", seat.chat, error)
             text, is_refused = "", isinstance(error, ModelError) and error.kind is Failure.FILTER
         with db.transaction():
-            if summaries.get(db, place) != old or not messages.all_visible(db, seat.chat, [m.id for m in said]):
-                return False  # Something that it read was hidden or erased meanwhile.
+            if not is_unchanged():
+                return False
             retry_at = deployment.clock() + min(FIRST_PAUSE * 2**old.failures, LONGEST_PAUSE)
             failed = old._replace(failures=old.failures + 1, retry_at=retry_at)
             if is_refused and old.failures:  # A filter would refuse that stretch for ever, and the epoch grow on.
                 failed = Summary(old.text, said[-1].id)
             summaries.put(db, place, Summary(text, said[-1].id) if text else failed)
         return bool(text)
+
+    def _is_unchanged(self, place: Place, old: Summary, read: list[int]) -> bool:
+        """False if something that it read has been hidden or erased meanwhile."""
+        return summaries.get(self._db, place) == old and messages.all_visible(self._db, place.chat, read)

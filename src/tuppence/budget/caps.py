@@ -20,6 +20,10 @@ class CapReached(Exception):
     setting: str  # as the owner would look it up
     period: str = ""  # the day or month that is used up
 
+    @property
+    def is_shared(self) -> bool:
+        return self.kind in ("daily", "monthly")
+
     def __str__(self) -> str:
         return f"{self.setting} is reached"
 

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from tuppence.archive import ledger, turns
@@ -32,6 +32,7 @@ from tuppence.models.types import (
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+SHORT_OUTPUT = 400  # for the last answers under a cap, when the longest possible would not fit
 RETRY_PAUSES = (0.5, 1, 2)
 MOST_DOUBTS = 2  # failures in a row that may have been billed, after which only a probe is risked
 PROBE = "These are lines from a chat. Reply with the one word: ok"
@@ -52,6 +53,7 @@ class WorstCase(NamedTuple):
     prompt: int = 0  # tokens
     output: int = 0
     seconds: float = 0  # of speech
+    can_shrink: bool = False  # If it does not fit, a shorter answer will be asked for.
 
 
 class Reservation(NamedTuple):
@@ -82,9 +84,15 @@ class Door:
             await self.probe(model, charge.seat)
         unmeasured = request.steps[meter.steps if meter else 0 :]
         images = sum(model.image_tokens(i) for step in unmeasured if isinstance(step, Prompt) for i in step.images)
-        worst = WorstCase(worst_case(request, meter) + images, model.output_limit(request.max_output))
+        can_shrink = charge.purpose is Purpose.REPLY and request.max_output > SHORT_OUTPUT
+        worst = WorstCase(worst_case(request, meter) + images, model.output_limit(request.max_output), 0, can_shrink)
         position = Position(epoch, len(request.steps), meter.prompt) if meter else None
-        return await self.pay(model, charge, worst, lambda: model.complete(request), position)
+        try:
+            return await self.pay(model, charge, worst, lambda: model.complete(request), position)
+        except CapReached as cap:
+            if not (can_shrink and cap.is_shared):
+                raise
+        return await self.ask(model, replace(request, max_output=SHORT_OUTPUT), charge, meter, epoch)
 
     async def probe(self, model: ChatModel, seat: Seat | None, text: str = "hello") -> None:
         """The cheapest request that holds the text. Raises unless the model takes it."""
@@ -153,7 +161,8 @@ class Door:
                         call = ledger.reserve(self._db, now, day, model.name, charge, position, dollars)
                         break
             except CapReached as cap:
-                if cap.period and (cap.kind == "calls" or charge.purpose in (Purpose.REPLY, Purpose.RECOVERY)):
+                is_final = charge.purpose in (Purpose.REPLY, Purpose.RECOVERY) and not worst.can_shrink
+                if cap.kind == "calls" or (cap.is_shared and is_final):
                     self._alert(f"{cap.setting} {cap.period}", "alert-cap", cap=cap.setting)
                 raise
             with suppress(TimeoutError):

@@ -56,7 +56,7 @@ class Endpoint:
             self.http = httpx2.AsyncClient(
                 proxy=settings.proxy,
                 timeout=httpx2.Timeout(settings.deadline, connect=10),
-                limits=httpx2.Limits(keepalive_expiry=50),
+                limits=httpx2.Limits(max_keepalive_connections=32, keepalive_expiry=50),  # Each request checks all.
                 event_hooks={"request": [self._prepare], "response": [_keep]},
             )
         except (ValueError, httpx2.InvalidURL):
