@@ -54,6 +54,7 @@ class Deployment:
         by_id = {messenger.me.id: messenger for messenger in messengers}
         self.outbox = Outbox(db, clock, self.served, by_id, self.background, self.settings.telegram.sends_per_minute)
         self.wake: Callable[[Seat], None] = lambda seat: None  # The agent puts itself here.
+        self._alerted: set[str] = set()
         self._down_until: dict[str, float] = {}
 
     def bots_in(self, chat: int) -> list[Bot]:
@@ -87,7 +88,10 @@ class Deployment:
 
     def alert(self, once: str, key: str, /, **blanks: object) -> None:
         """Tells the owners in private, unless they have been told of `once` already."""
+        if once in self._alerted:
+            return
         text = phrase(self.settings.defaults.language, key, **blanks)
         log.warning("%s", text)
         for owner in self.settings.telegram.owners:
             self.outbox.notify(f"alert {owner} {once}", Seat(next(iter(self.bots)), owner), text)
+        self._alerted.add(once)

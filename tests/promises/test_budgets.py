@@ -59,7 +59,7 @@ async def test_calls_in_flight_delay_another_but_do_not_refuse_it(world):
 async def test_a_reached_cap_is_announced_once_to_the_chat_and_once_to_the_owner_and_lifts_at_midnight(world):
     world.model.bills_the_most = True
     await world.start(budget={"daily": 0.3, "replies_per_member_hourly": 8})
-    *answers, notice = await keep_asking(world, 6)
+    *answers, notice = await keep_asking(world, 8)
     calls = len(world.model.calls)
     await world.start()
     assert await keep_asking(world, 10) == []

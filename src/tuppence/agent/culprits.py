@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tuppence.archive import conversations, hiding, messages, pins, summaries
-from tuppence.archive.conversations import Epoch, EpochEnded
+from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.context.lines import body, contain, plain_name
 from tuppence.deployment import Deployment
@@ -82,8 +82,7 @@ class Search:
         return self._refused[text]
 
     def _check_epoch(self) -> None:
-        if not conversations.is_current(self._db, self._epoch):
-            raise EpochEnded
+        conversations.check_current(self._db, self._seat, self._epoch.number)
 
 
 def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:

@@ -125,8 +125,10 @@ def _insert(db: Database, conversation: int, position: int, turn: int | None, st
         db.run("INSERT INTO step_images VALUES (?, ?, ?, ?, ?)", row)
 
 
-def is_current(db: Database, epoch: Epoch) -> bool:
-    return bool(db.value("SELECT 1 FROM conversations WHERE id = ? AND epoch = ?", (epoch.conversation, epoch.number)))
+def check_current(db: Database, seat: Seat, epoch: int) -> None:
+    """Raises `EpochEnded`."""
+    if not db.value(f"SELECT 1 FROM conversations WHERE {AT_SEAT} AND epoch = ?", (*seat, epoch)):
+        raise EpochEnded
 
 
 def end_epoch(db: Database, seat: Seat, reason: str) -> None:

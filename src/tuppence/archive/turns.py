@@ -2,7 +2,6 @@
 
 from enum import StrEnum
 
-from tuppence.archive.conversations import AT_SEAT
 from tuppence.archive.database import Database
 from tuppence.chat import Seat
 
@@ -29,10 +28,6 @@ def begin(db: Database, seat: Seat, at: float, cause: Cause, member: int | None)
 
 def end(db: Database, turn: int, ending: Ending) -> None:
     db.run("UPDATE turns SET outcome = ? WHERE id = ?", (ending, turn))
-
-
-def is_in_epoch(db: Database, seat: Seat, epoch: int) -> bool:
-    return bool(db.value(f"SELECT 1 FROM conversations WHERE {AT_SEAT} AND epoch = ?", (*seat, epoch)))
 
 
 def count_post(db: Database, turn: int) -> None:

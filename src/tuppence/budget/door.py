@@ -8,8 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from tuppence.archive import ledger, turns
-from tuppence.archive.conversations import EpochEnded
+from tuppence.archive import conversations, ledger
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import DEPLOYMENT, Charge, Position, Purpose
 from tuppence.budget.caps import CapReached, Caps
@@ -149,8 +148,8 @@ class Door:
     async def _reserve(self, model: Metered, charge: Charge, worst: WorstCase, position: Position) -> tuple[int, float]:
         while True:
             now, charge = self._clock(), self._caps.current(charge)
-            if charge.seat and position.epoch and not turns.is_in_epoch(self._db, charge.seat, position.epoch):
-                raise EpochEnded  # While it waited, some of its text may have been hidden.
+            if charge.seat and position.epoch:  # While it waited, some of its text may have been hidden.
+                conversations.check_current(self._db, charge.seat, position.epoch)
             price = model.price(now, worst.prompt)
             reading = Usage(written=worst.prompt) if price.cache_write > price.input else Usage(fresh=worst.prompt)
             dollars = price.of(reading, worst.seconds) + worst.output * price.output / 1e6
