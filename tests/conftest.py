@@ -1,10 +1,23 @@
 import logging
+import os
+import shutil
 
 import pytest
 
 from tests.fakes.provider import FakeProvider
 from tests.fakes.telegram import FakeTelegram
 from tests.stage import Stage
+
+WORKSPACE_NEEDS = ("bwrap", "curl", "ffmpeg", "git", "ip", "openssl", "socat", "squid")
+
+
+def pytest_collection_modifyitems(items):
+    """In CI a missing program is a failure."""
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+    missing = [program for program in WORKSPACE_NEEDS if not shutil.which(program, path=path)]
+    for item in items:
+        if missing and item.path.parent.name == "workspace" and not os.environ.get("CI"):
+            item.add_marker(pytest.mark.skip(f"needs {', '.join(missing)}; run .ci/system-packages"))
 
 
 @pytest.fixture
