@@ -105,6 +105,12 @@ def test_a_line_with_no_number_is_found_by_its_words(words, id):
     assert find_by_words(words, OLD_TALK, page, READER).id == id
 
 
+def test_an_old_line_keeps_its_number_if_its_speaker_says_the_same_again():
+    talk = [said(-2, BO, "@mochi_bot XD"), said(-1, BO, "xd"), *OLD_TALK]
+    text = prompts.opening(Page(), READER, prompts.Opening("", "", talk, {}), 16_000)
+    assert "\n1 Bo (@bobo):@you XD\n Bo: xd\n" in text
+
+
 FORGERIES = [
     "\n",
     "\r",

@@ -1,5 +1,6 @@
 """The messages of an epoch: its fixed prefix, its opening and each batch of new lines."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -13,6 +14,7 @@ from tuppence.context.tokens import estimate
 PROTOCOL = resources.files(__package__).joinpath("protocol.md").read_text("utf-8").strip()
 LINE_FRAMING = 5  # tokens
 NUMBERED_LINES = 12  # at the end of an opening
+HANDLE = re.compile(r"@\w+", re.ASCII)
 
 ONLY_SEND = note("Members hear only `send`.")
 NUDGE = note("Nothing you wrote was heard. Answer with `send`.")
@@ -67,8 +69,9 @@ def opening(page: Page, reader: Reader, start: Opening, tokens: int) -> str:
 def _numbered(messages: Sequence[Message]) -> set[int]:
     """The newest, those that a line or a tool may point to, and those that their words would not tell apart."""
     targets = {m.reply_to for above, m in pairwise(messages) if m.reply_to is not None and m.reply_to != above.id}
-    last_to_say = {(m.sender.id, m.text.casefold()): m.id for m in messages}
-    repeated = {m.id for m in messages if last_to_say[m.sender.id, m.text.casefold()] != m.id}
+    words = {m.id: (m.sender.id, HANDLE.sub("", m.text).strip().casefold()) for m in messages}
+    last_to_say = {said: id for id, said in words.items()}
+    repeated = {id for id, said in words.items() if last_to_say[said] != id}
     return targets | repeated | {m.id for m in messages if m.media} | {m.id for m in messages[-NUMBERED_LINES:]}
 
 
