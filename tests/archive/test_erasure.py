@@ -29,6 +29,10 @@ def open_epoch(db, chat, prompt):
     return epoch
 
 
+def is_current(db, epoch):
+    return conversations.load(db, epoch.seat).number == epoch.number
+
+
 def crowd(db, count):
     """A chat in which every third message or so is hers."""
     dice = random.Random(1)
@@ -59,7 +63,7 @@ async def test_no_byte_of_a_member_is_left_in_the_data_folder(db):
         assert await erasure.erase_member(beside_the_bot, None, ZOE.id, NOW) == 3
 
     assert traces(db) == 0
-    assert not conversations.is_current(db, epoch)
+    assert not is_current(db, epoch)
     assert find(db) == [3, 4]
 
 
@@ -82,7 +86,7 @@ async def test_what_others_share_stays(db):
     await erasure.erase_member(db, CHAT, ZOE.id, NOW)
     assert (find(db, "heron"), find(db, "elsewhere", chat=OTHER_CHAT)) == ([2], [1])
     assert files.description(db, "shared") and files.handles(db, "catalogued")
-    assert conversations.is_current(db, untouched)
+    assert is_current(db, untouched)
 
 
 async def test_erased_messages_do_not_come_back_but_new_ones_are_stored(db):
@@ -103,6 +107,16 @@ async def test_an_erasure_follows_the_group_into_its_supergroup(db):
     assert import_messages(db, CHAT, -5, [message(1, MARK, ZOE)]).stored == 0
 
 
+@pytest.mark.parametrize("chat", [-5, None])
+async def test_an_erasure_is_whole_though_the_group_migrates_in_the_middle_of_it(db, monkeypatch, chat):
+    monkeypatch.setattr(erasure, "TRANSACTION", 0)
+    import_messages(db, -5, -5, [message(id, MARK, ZOE) for id in range(1, 600)])
+    job = asyncio.create_task(erasure.erase_member(db, chat, ZOE.id, NOW))
+    await asyncio.sleep(0)
+    chats.migrate(db, -5, CHAT)
+    assert (await job, traces(db)) == (599, 0)
+
+
 async def test_retention_erases_by_age(db):
     say(db, 1, f"old a{MARK}", ZOE)
     say(db, 2, "just old", date=NOW - 1)
@@ -113,7 +127,7 @@ async def test_retention_erases_by_age(db):
     assert await erasure.erase_before(db, NOW) == 2
     messages.store_parent(db, message(1, MARK, ZOE))
     assert (traces(db), find(db), search.members(db, CHAT, "Ana")) == (0, [3], (ANA.id,))
-    assert conversations.is_current(db, untouched)
+    assert is_current(db, untouched)
 
 
 async def test_an_erasure_that_is_cut_short_again_and_again_is_finished_while_the_chat_goes_on(db, monkeypatch):

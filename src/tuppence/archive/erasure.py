@@ -69,13 +69,12 @@ def admit_since(db: Database, date: float) -> None:
 
 async def finish(db: Database) -> int:
     """Call it at start-up too. With nothing to finish it costs one query."""
-    pending = [Erasure(*row) for row in db.rows("SELECT id, chat, member, through FROM erasures WHERE NOT finished")]
-    erased = 0
-    for erasure in pending:
-        for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
-            if _touches(db, erasure, chat):
-                erased += await _run(db, _erase(db, erasure, chat))
-    if pending:
+    erased, unfinished = 0, "SELECT id, chat, member, through FROM erasures WHERE NOT finished"
+    while pending := [Erasure(*row) for row in db.rows(unfinished)]:  # A group that migrates meanwhile adds its own.
+        for erasure in pending:
+            for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
+                if _touches(db, erasure, chat):
+                    erased += await _run(db, _erase(db, erasure, chat))
         await _run(db, _renew_index(db))
         if db.folder:
             await asyncio.to_thread(_wipe_traces, db.folder)

@@ -1,5 +1,7 @@
 -- FTS5 answers a deletion by noting it, words and all, and drops both only in a merge that is not sure to come.
 -- So there are two indexes. One is in use; an erasure fills the other afresh and wipes the first.
+-- One would not do: a rebuild in one step holds the lock about three times as long as the VACUUM, and on SQLite 3.40
+-- a thousand uses of 'optimize' (three years of daily retention) can leave the index malformed.
 CREATE VIRTUAL TABLE search_0 USING fts5(words, sender, content='', columnsize=0, tokenize="porter ascii tokenchars '+#'");
 CREATE VIRTUAL TABLE search_1 USING fts5(words, sender, content='', columnsize=0, tokenize="porter ascii tokenchars '+#'");
 
@@ -95,5 +97,7 @@ CREATE TRIGGER chat_migrated AFTER UPDATE OF former_id ON chats BEGIN
     DELETE FROM days WHERE chat = new.former_id;
     DELETE FROM names WHERE chat = new.former_id;
     INSERT INTO erasures (chat, member, through, finished)
-    SELECT new.id, member, through, finished FROM erasures WHERE chat = new.former_id ON CONFLICT DO NOTHING;
+    SELECT new.id, member, through, finished FROM erasures
+    WHERE chat = new.former_id OR (chat = 0 AND NOT finished)  -- One under way may miss the messages as they move.
+    ON CONFLICT DO NOTHING;
 END;
