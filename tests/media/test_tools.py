@@ -86,6 +86,14 @@ async def test_draw_posts_a_picture_at_its_price_and_ends_the_turn(group):
     assert group.rows("SELECT dollars, member FROM calls WHERE purpose = 'image'") == [(0.04, 101)]
 
 
+async def test_a_scripts_pictures_count_among_its_sends(group):
+    await group.start(models=painter(group))
+    drawn = provider.picture(picture("blue", format="PNG"))
+    group.provider.script(call("code", script="for n in range(9): await draw('a cat')"), *[drawn] * 3, send("Enough"))
+    assert [post.kind == "photo" for post in await group.ask()] == [True, True, True, False]
+    assert "to send or draw" in group.turns[-1].results[-1]
+
+
 async def test_a_refused_picture_leaves_the_model_to_answer(group):
     await group.start(models=painter(group))
     group.provider.script(call("draw", prompt="x"), fail(400, "Rejected by the safety system"), send("I may not"))

@@ -85,6 +85,18 @@ async def test_a_script_gets_more_and_as_data(group, past):
     assert "100 2020-01-01 12:00:01+08:00" in await look_up(group, "code", script=script)
 
 
+async def test_what_a_script_found_can_be_followed_up_and_replied_to(group, past):
+    past("who has the tent?", "anyone hungry", "mine is free")
+    script = (
+        "[hit] = (await history('tent'))['messages']\n"
+        "print([m['text'] for m in (await history(thread=hit['id']))['messages']])"
+    )
+    assert await look_up(group, "code", script=script) == "['who has the tent?', 'mine is free']"
+    lamp = group.telegram.say("the lamp is here")
+    await look_up(group, "code", script="await send('Good', reply_to=(await history('lamp'))['messages'][0]['id'])")
+    assert group.telegram.posts[-2].reply_to == lamp["message_id"]
+
+
 async def test_an_erased_member_is_in_no_later_request(group, past):
     group.telegram.say("my tea is oolong", sender=person(DI.id, "Di"))
     assert "oolong" in await look_up(group, query="tea")

@@ -1,10 +1,13 @@
+import asyncio
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from tests.fakes.provider import call, send
-from tests.fakes.telegram import BO
+from tests.fakes.telegram import ANA, BO, GROUP
+from tests.stage import eventually
+from tuppence.archive import hiding
 from tuppence.tools.remind import PER_MEMBER, read_when
 from tuppence.tools.scene import ToolError
 
@@ -82,3 +85,68 @@ async def test_a_member_has_only_so_many(group):
     await group.start()
     results = [await use(group, text=f"Tea {number}", when="1h") for number in range(PER_MEMBER + 1)]
     assert [result.startswith("error") for result in results] == [False] * PER_MEMBER + [True]
+
+
+async def both_ask(group, *replies):
+    """Ana and then Bo, in one turn. Returns her message."""
+    await group.stop()
+    hers = group.telegram.say("@mochi_bot remind me of tea")
+    group.telegram.say("@mochi_bot hello", sender=BO)
+    group.provider.script(*replies, send("Noted, both"))
+    await group.start()
+    await group.settled()
+    return hers
+
+
+async def test_in_a_turn_for_two_a_reminder_goes_to_the_one_who_asked(group):
+    hers = await both_ask(group, call("remind", text="Tea", when="1h"), call("remind", text="1: Tea", when="1h"))
+    assert '"1: " or "2: "' in group.turns[1].results[-1]
+    assert group.rows("SELECT member, message, text FROM reminders") == [(ANA["id"], hers["message_id"], "Tea")]
+    await both_ask(group, call("remind"), call("remind", cancel=1))
+    *_, listed, cancelled = group.turns[-1].results
+    assert listed.startswith("for line 4:\nreminder 1, ") and listed.endswith("for line 5:\nthey have none")
+    assert cancelled == "cancelled"
+
+
+async def test_the_same_words_can_be_set_for_two_near_times(group):
+    await group.start()
+    group.provider.script(call("remind", text="Eggs", when="5m") + call("remind", text="Eggs", when="6m"), send("OK"))
+    await group.ask()
+    assert group.rows("SELECT count(*) FROM reminders") == [(2,)]
+
+
+async def test_one_that_is_asked_for_again_after_a_long_restart_is_set_once(group):
+    await group.start()
+    group.provider.script(call("remind", text="Tea", when="2h"), send("never").after(asyncio.Event()))
+    group.telegram.say("@mochi_bot remind me")
+    await group.provider.wait_for_requests(2)
+    await group.stop()
+    group.skip(600)
+    group.provider.script(call("remind", text="Tea", when="2h"), send("Noted"))
+    await group.start()
+    await group.settled()
+    assert (len(group.provider.requests), group.rows("SELECT count(*) FROM reminders")) == (4, [(1,)])
+
+
+@pytest.mark.parametrize("by_admin", [False, True])
+async def test_an_ignored_members_reminder_reaches_no_model_and_an_admin_can_silence_it(group, by_admin):
+    await group.start()
+    await use(group, BO, text="Pills", when="1h")
+    hiding.ignore(group.deployment.db, GROUP, BO["id"], by_admin=by_admin, on=True)
+    group.skip(3600)
+    await group.start()
+    await eventually(lambda: not group.rows("SELECT 1 FROM reminders"))
+    await group.settled()
+    await group.ask()
+    assert any("Pills" in post.text for post in group.telegram.posts) is not by_admin
+    assert "Pills" not in group.turns[-1].text
+
+
+async def test_a_reminder_outlives_the_bot_that_took_it(group):
+    await group.start()
+    await use(group, text="Tea", when="1h")
+    group.env["TELEGRAM_BOT_TOKEN"] = group.telegram.add_bot("Mochi", "mochi2_bot").token
+    group.skip(3600)
+    await group.start()
+    *_, post = await group.telegram.wait_for_posts(2)
+    assert post.text == "⏰ Tea"

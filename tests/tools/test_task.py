@@ -1,8 +1,11 @@
 import asyncio
 
+import pytest
+
 from tests.fakes.provider import call, say, send
-from tests.fakes.telegram import BO
+from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import eventually
+from tuppence.archive import erasure
 
 
 def in_task(request):
@@ -115,3 +118,72 @@ async def test_a_task_stops_reading_what_is_hidden_while_it_runs(group):
     gate.set()
     await group.telegram.wait_for_posts(3)
     assert ["private plans" in request.text for request in filter(in_task, group.provider.requests)] == [True, False]
+
+
+async def held(group, *steps, since="1h", **how):
+    """Starts a task whose last step but one waits for the event that is returned."""
+    gate = asyncio.Event()
+    replies = iter([*steps[:-2], steps[-2].after(gate), steps[-1]])
+    play(group, lambda request: next(replies), since)
+    await group.ask("what did I miss?", **how)
+    await eventually(lambda: sum(map(in_task, group.provider.requests)) == len(steps) - 1)
+    return gate
+
+
+@pytest.mark.parametrize("by_script", [False, True])
+async def test_a_result_made_from_what_was_hidden_meanwhile_is_thrown_away(group, by_script):
+    await group.start()
+    group.telegram.say("my private plans", sender=BO)
+    reading = [call("code", script="print(await history('plans'))")] if by_script else []
+    gate = await held(group, *reading, say("Bo has private plans."), say("Nothing."), since="" if by_script else "1h")
+    group.telegram.say("/ignoreme", sender=BO)
+    await group.settled()
+    gate.set()
+    *_, result = await group.telegram.wait_for_posts(3)
+    assert "Nothing." in result.text and "private plans" not in group.turns[-1].text
+
+
+@pytest.mark.parametrize("erased", [False, True])
+async def test_a_task_ends_when_its_member_opts_out_or_is_erased_from_the_shell(group, erased):
+    await group.start()
+    gate = await held(group, call("history", query="zzz"), say("never"), since="")
+    if erased:
+        await erasure.erase_member(group.deployment.db, GROUP, ANA["id"], group.clock())
+    else:
+        group.telegram.say("/ignoreme")
+        await group.settled()
+    gate.set()
+    await eventually(lambda: group.rows("SELECT 1 FROM turns WHERE cause = 'task' AND outcome IS NOT NULL"))
+    assert sum(map(in_task, group.provider.requests)) == 1
+    assert not group.rows("SELECT 1 FROM tasks")
+
+
+async def test_a_task_follows_its_group_into_the_supergroup(group):
+    old = group.telegram.add_chat("basic")
+    await group.start(telegram={"chats": [old]})
+    group.telegram.say("picnic on Sunday", chat=old)
+    gate = await held(group, call("history", query="zzz"), say("A picnic."), chat=old)
+    new = group.telegram.migrate(old)
+    await group.settled()
+    gate.set()
+    *_, result = await group.telegram.wait_for_posts(2)
+    assert "picnic on Sunday" in list(filter(in_task, group.provider.requests))[-1].text
+    assert result.chat == new and "A picnic." in result.text
+
+
+async def test_in_a_turn_for_two_a_task_belongs_to_the_one_who_asked(group):
+    group.telegram.say("@mochi_bot find a ferry")
+    group.telegram.say("@mochi_bot hello", sender=BO)
+    replies = iter([call("task", goal="ferry"), call("task", goal="1: ferry"), send("On it")])
+    group.provider.respond = lambda request: say("never").after(asyncio.Event()) if in_task(request) else next(replies)
+    await group.start()
+    await group.settled()
+    assert group.rows("SELECT member, goal FROM tasks") == [(ANA["id"], "ferry")]
+
+
+async def test_the_task_of_a_bot_that_was_replaced_gives_up_its_place(group):
+    await group.start()
+    await held(group, say("never"), say("never"))
+    group.env["TELEGRAM_BOT_TOKEN"] = group.telegram.add_bot("Mochi", "mochi2_bot").token
+    await group.start()
+    assert not group.rows("SELECT 1 FROM tasks")

@@ -25,6 +25,11 @@ def add(db: Database, task: Task) -> None:
     db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", task)
 
 
+def get(db: Database, turn: int) -> Task | None:
+    row = db.row("SELECT * FROM tasks WHERE turn = ?", (turn,))
+    return Task(*row) if row else None
+
+
 def unfinished(db: Database, chat: int | None = None) -> list[Task]:
     return [Task(*row) for row in db.rows("SELECT * FROM tasks WHERE chat = coalesce(?, chat) ORDER BY turn", (chat,))]
 

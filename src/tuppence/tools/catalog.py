@@ -10,10 +10,11 @@ from tuppence.tools.draw import draw
 from tuppence.tools.history import history
 from tuppence.tools.look import look_tool
 from tuppence.tools.mcp import McpServers
-from tuppence.tools.remind import Reminders
+from tuppence.tools.remind import remind_tool
 from tuppence.tools.scene import Tool
 from tuppence.tools.send import send_tool
 from tuppence.tools.task import Tasks
+from tuppence.tools.timekeeper import Timekeeper
 from tuppence.tools.web import web_tool
 from tuppence.tools.workspace import workspace_tools
 from tuppence.workspace import Workspaces
@@ -44,7 +45,7 @@ class Catalog:
         servers: McpServers | None,
     ) -> None:
         self._deployment, self._servers = deployment, servers
-        self.tasks, self.reminders = Tasks(deployment, self.tools), Reminders(deployment)
+        self.tasks, self._timekeeper = Tasks(deployment, self.tools), Timekeeper(deployment)
         settings, has_media = deployment.settings, deployment.settings.media.mode != "off"
         self._send = send_tool(stickers=has_media, workspaces=None)
         self._send_with_files = send_tool(stickers=has_media, workspaces=workspaces)
@@ -53,7 +54,7 @@ class Catalog:
             "web": [web_tool(settings.web, deployment.secrets)],
             "code": [scripts.tool],
             "task": [self.tasks.tool],
-            "remind": [self.reminders.tool],
+            "remind": [remind_tool(self._timekeeper)],
             "look": [look_tool(senses)] if has_media else [],
             "draw": [draw] if deployment.roster.painter else [],
             "workspace": workspace_tools(workspaces) if workspaces else [],
@@ -61,7 +62,7 @@ class Catalog:
 
     def resume(self) -> None:
         self.tasks.resume()
-        self.reminders.resume()
+        self._timekeeper.resume()
 
     async def ready(self) -> None:
         """An epoch that opened before the MCP servers had listed their tools would lack them all its life."""

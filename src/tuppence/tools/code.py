@@ -13,7 +13,7 @@ from pydantic_monty import AsyncMonty, CollectString, MontyError, MontyRuntimeEr
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import clip
 from tuppence.tools.scene import Output, Scene, ToolError
-from tuppence.tools.tool import ERROR_TOKENS, PART_TOKENS, invoke, tool
+from tuppence.tools.tool import ERROR_TOKENS, PART_TOKENS, POSTING, invoke, tool
 from tuppence.tools.web import UNTRUSTED
 
 WAITING_SECONDS = 150  # beyond computing: for tools, sleep and a free worker
@@ -118,8 +118,9 @@ class _Calls:
 
     async def _make(self, name: str, arguments: str) -> Output | ToolError:
         self.names.append(name)
-        if len(self.names) > MOST_CALLS or (name == "send" and self.names.count(name) > MOST_SENDS):
-            return ToolError(f"a script may make {MOST_CALLS} calls, {MOST_SENDS} of them to send")
+        sends = sum(map(self.names.count, POSTING))
+        if len(self.names) > MOST_CALLS or (name in POSTING and sends > MOST_SENDS):
+            return ToolError(f"a script may make {MOST_CALLS} calls, {MOST_SENDS} of them to send or draw")
         if name == "code" or len(arguments) > MOST_BYTES:
             return ToolError("scripts do not nest" if name == "code" else "the arguments are too long")
         values, named = json.loads(arguments)

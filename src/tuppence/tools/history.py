@@ -6,7 +6,7 @@ from tuppence.archive import search
 from tuppence.chat import Message
 from tuppence.context.lines import YOU, body
 from tuppence.context.tokens import estimate
-from tuppence.tools.scene import Output, Scene, ToolError
+from tuppence.tools.scene import SCRIPT_IDS, Output, Scene, ToolError
 from tuppence.tools.tool import tool
 
 MESSAGES, MESSAGES_IN_A_SCRIPT = 20, 500
@@ -30,7 +30,8 @@ async def history(
             found = search.search(db, chat, search.Query(query, senders, *period), limit)
     except search.BadQuery as error:
         raise ToolError(str(error)) from None
-    if scene.in_script:  # No line numbers are given out: the model has not seen these.
+    if scene.in_script:  # No line numbers are given out: the model may not see these, so a reply must still quote them.
+        scene.page.unnumbered = sorted({*scene.page.unnumbered, *(message.id for message in found.messages)})
         return Output("", {"messages": [_record(scene, m) for m in found.messages], "left_out": found.left_out})
     if not found.messages:
         return Output("nothing found; every word must match")
@@ -54,9 +55,9 @@ def _members(scene: Scene, who: str) -> tuple[int, ...]:
 
 def _record(scene: Scene, message: Message) -> dict[str, object]:
     return {
-        "id": message.id,
+        "id": SCRIPT_IDS + message.id,
         "date": datetime.fromtimestamp(message.date, scene.reader.zone).isoformat(" "),
         "sender": message.sender.name,
         "text": body(message),
-        "reply_to": message.reply_to,
+        "reply_to": message.reply_to and SCRIPT_IDS + message.reply_to,
     }

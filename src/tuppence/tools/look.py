@@ -24,8 +24,7 @@ def look_tool(senses: Senses) -> Tool:
         question: Annotated[str, Field(max_length=2000)] = "",
         start: Annotated[int, Field(ge=0)] = 0,
     ) -> Output:
-        if not (media := scene.message(line).media):
-            raise ToolError(f"line {line} has no attachment")
+        media = scene.attachment(line)
         if senses.perception.hears(media) and not (question and is_picture(media)):
             text = await _transcript(scene, senses, media)
         elif is_picture(media):  # The answer is to this chat's question, so it is no description for all.

@@ -6,13 +6,15 @@ from typing import Any
 
 from tuppence.archive import chats, messages
 from tuppence.archive.ledger import Charge, Purpose
-from tuppence.chat import Message, Seat
+from tuppence.chat import Media, Message, Seat
 from tuppence.context.lines import Reader, Writer, find_by_words
 from tuppence.context.page import Page
 from tuppence.deployment import Deployment
 from tuppence.errors import Setback
-from tuppence.messenger import File
 from tuppence.models.types import ToolSpec
+
+SCRIPT_IDS = 10**10
+"""Added to the message ids that a script gets, so that they can stand for line numbers and are never taken for one."""
 
 
 class ToolError(Setback):
@@ -53,7 +55,7 @@ class Scene:
     @property
     def slot(self) -> int:
         """A number for the chat that stays the same when its id changes."""
-        return chats.state(self.deployment.db, self.seat.chat).slot
+        return chats.state(self.deployment.db, self.deployment.served.current_id(self.seat.chat)).slot
 
     @property
     def is_barred(self) -> bool:
@@ -71,8 +73,8 @@ class Scene:
         return replace(self, key=f"{self.key}.{count}", closing=False, in_script=True)
 
     def message(self, line: int) -> Message:
-        """The message that the model was shown under a line number."""
-        shown = self.page.message_at(line)
+        """The message that the model was shown under a line number, or a script under an id."""
+        shown = line - SCRIPT_IDS if line - SCRIPT_IDS in self.page.unnumbered else self.page.message_at(line)
         if shown is None or not (found := messages.get(self.deployment.db, self.seat.chat, [shown])):
             raise ToolError(f"there is no line {line}")
         return found[shown]
@@ -86,8 +88,7 @@ class Scene:
             raise ToolError("no line has those words")
         return found
 
-    async def attachment(self, line: int) -> File:
+    def attachment(self, line: int) -> Media:
         if not (media := self.message(line).media):
             raise ToolError(f"line {line} has no attachment")
-        name = media.label if media.kind == "file" and media.label else media.kind
-        return File(name, await self.deployment.download(media))
+        return media

@@ -18,7 +18,9 @@ from tuppence.tools.scene import Output, Scene, Tool, ToolError
 from tuppence.tools.tool import tool
 from tuppence.workspace import Workspaces
 
-DESCRIPTION = "Post (Markdown). Called alone, ends your turn. reply_to: line number, else `Ana: some words`. react: emoji."
+DESCRIPTION = (
+    "Post (Markdown). Called alone, ends your turn. reply_to: line number, else `Ana: some words`. react: emoji."
+)
 LIFETIME = 3600
 MOST_PARTS = 12
 LONGEST_TEXT = 20_000

@@ -60,9 +60,10 @@ def workspace_tools(workspaces: Workspaces) -> list[Tool]:
 
 async def _bring_in(workspaces: Workspaces, scene: Scene, line: int) -> str:
     """A member chose the file's name, so it is cut down to what is safe in a command."""
-    message, file = scene.message(line), await scene.attachment(line)
-    name = re.sub(r"[^\w.-]", "_", file.name)[-50:]
-    if "." not in name and message.media:
-        name += ".jpg" if message.media.kind == "photo" else mimetypes.guess_extension(message.media.mime) or ""
-    await workspaces.write(scene.slot, path := f"in/{message.id}-{name}", file.content)
+    media = scene.attachment(line)
+    name = re.sub(r"[^\w.-]", "_", media.label if media.kind == "file" and media.label else media.kind)[-50:]
+    if "." not in name:
+        name += ".jpg" if media.kind == "photo" else mimetypes.guess_extension(media.mime) or ""
+    path = f"in/{scene.message(line).id}-{name}"
+    await workspaces.write(scene.slot, path, await scene.deployment.download(media))
     return path
