@@ -186,3 +186,9 @@ def test_a_folder_without_json_is_explained(tmp_path):
     (tmp_path / "messages.html").touch()
     with pytest.raises(OwnerError, match="HTML export"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("id", ["5", '"5"', "5.0"])
+def test_a_chat_keeps_its_id_however_a_tool_respelled_it(tmp_path, id):
+    (tmp_path / "result.json").write_text(f'{{"type": "private_group", "id": {id}, "messages": []}}')
+    assert [chat.id for chat in read_export(tmp_path)] == [-5]

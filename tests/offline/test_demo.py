@@ -27,7 +27,7 @@ async def test_it_plays_through_with_nothing_set_up(tuppence, tmp_path):
     assert "made-up" in output
     assert "STAND-IN" in output
     assert output.count("↳") == 8
-    for reason in ("called me by name", "mentioned me", "kept quiet", "joining in"):
+    for reason in ("called me by name", "I was mentioned", "kept quiet", "joining in"):
         assert reason in output
     assert float(re.search(r"8 messages and 3 replies: \$([\d.]+)", output)[1]) > 0
     assert not list(tmp_path.iterdir())

@@ -110,6 +110,13 @@ def test_an_account_needs_a_choice_of_chat(tmp_path):
     assert read_past(path, str(samples.CHAT), UTC).messages[0].text == "hello"
 
 
+def test_an_accounts_only_chat_or_only_listed_one_needs_no_choice(tmp_path):
+    club, choir = samples.chat(samples.entry(1)), samples.chat(samples.entry(1, "other"), id=5, name="Choir")
+    assert read_past(samples.write(tmp_path, samples.account(club)), None, UTC).chat == samples.CHAT
+    both = samples.write(tmp_path, samples.account(choir, club))
+    assert read_past(both, None, UTC, [samples.CHAT]).messages[0].text == "hello"
+
+
 def test_only_the_newest_of_a_huge_chat_are_replayed(tmp_path):
     past = read_past(trace(tmp_path, *(LINE | {"id": n} for n in range(MOST_MESSAGES + 7))), None, UTC)
     assert (past.total, len(past.messages), past.messages[0].id) == (MOST_MESSAGES + 7, MOST_MESSAGES, 7)

@@ -112,7 +112,7 @@ async def test_spend_and_the_funnel_agree_with_what_happened(group):
     page = await read(group, "spend")
     assert f"Today {money(everything)} of a $1.00 cap" in page and f"Reply {money(everything)}" in page
     assert f"Hikers {money(theirs)} of $0.50" in page
-    assert "Messages heard 4 Decisions 3 Turns 3 Posts 3" in page and "It mentioned me. 3" in page
+    assert "Messages heard 4 Decisions 3 Turns 3 Posts 3" in page and "I was mentioned. 3" in page
     page = await read(group, "spend", chat=other, days=1)
     assert f"Today {money(theirs)} of a $0.50 cap" in page and "Messages heard 1 Decisions 1 Turns 1 Posts 1" in page
     assert len(group.provider.requests) == 3

@@ -34,7 +34,7 @@ async def test_a_question_and_its_answer_are_explained_with_their_cost(group):
     await group.start()
     [post] = await group.ask()
     [(dollars,)] = group.rows("SELECT dollars FROM calls")
-    for message, opening in ((group.asked, "It mentioned me."), (post, "I said that because I was addressed.")):
+    for message, opening in ((group.asked, "I was mentioned."), (post, "I said that because I was addressed.")):
         text = await why(group, message)
         assert text.startswith(f"{opening}\nI answered. Model calls: 1, for $")
         assert float(text.partition("$")[2][:-1]) == pytest.approx(dollars, rel=0.05)
@@ -83,7 +83,7 @@ async def test_the_shell_explains_messages_and_each_kind_of_cache_miss(group):
     for words in ("chose to say nothing", "new epoch: first", "the provider's doing", "had expired"):
         assert words in out
     _, out, _ = await group.cli("why", f"https://t.me/c/1234567890/{group.asked['message_id']}?single")
-    assert ("It mentioned me" in out, "had expired" in out, "provider" in out) == (True, True, False)
+    assert ("I was mentioned" in out, "had expired" in out, "provider" in out) == (True, True, False)
 
 
 async def test_the_shell_names_what_is_wrong_with_a_message_id(group):

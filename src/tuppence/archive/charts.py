@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from tuppence.archive.conversations import AT_SEAT, HEAD, Head, load_steps
 from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.reports import PROMPT, REUSED, UNREPORTED
 from tuppence.chat import Seat
 from tuppence.models.types import Step
 
 PAGE = 25
 BINS = 20
-PROMPT = "fresh + written + coalesce(cached, 0)"
-REUSED = "coalesce(cached, min(expected, fresh))"  # If the provider does not say, what it could have reused.
 CALLS = (
     f"SELECT c.*, {PROMPT} AS prompt, {REUSED} AS reused, (SELECT id FROM conversations WHERE (chat, topic, bot, epoch)"
     " = (c.chat, c.topic, c.bot, c.epoch) AND head IS NOT NULL) AS conversation FROM calls c"
@@ -58,9 +57,9 @@ def titles(db: Database) -> dict[int, str]:
 
 
 def by_day(db: Database, scope: Scope) -> list[Row]:
-    figures = f"total(dollars) AS dollars, sum({PROMPT}) AS prompt, sum({REUSED}) AS reused"
-    guessed = "max(cached IS NULL AND fresh > 0) AS guessed"
-    return scope.rows(db, f"SELECT day, purpose, {figures}, {guessed} FROM calls WHERE {{period}} GROUP BY 1, 2")
+    figures = f"sum({PROMPT}) AS prompt, sum({REUSED}) AS reused, max({UNREPORTED}) AS guessed"
+    query = f"SELECT day, purpose, total(dollars) AS dollars, {figures} FROM calls WHERE {{period}} GROUP BY 1, 2"
+    return scope.rows(db, query)
 
 
 def by_month(db: Database, scope: Scope) -> list[Row]:

@@ -7,6 +7,9 @@ from tuppence.archive.messages import KEY_OF_ID_ZERO
 from tuppence.chat import Seat
 
 LOOKBACK = 2000  # messages between a post and the one that it answers
+PROMPT = "fresh + written + coalesce(cached, 0)"
+REUSED = "coalesce(cached, min(expected, fresh))"  # If the provider does not say, what it could have reused.
+UNREPORTED = "cached IS NULL AND fresh > 0"
 
 
 class Envelope(NamedTuple):
@@ -106,8 +109,8 @@ def sums(db: Database, chat: int | None, since: float | None) -> dict[str, Sums]
     """By purpose."""
     rows = db.rows(
         "SELECT purpose, count(*), sum(outcome NOT IN ('ok', 'pending')), count(DISTINCT turn), total(dollars), "
-        "sum(fresh + written + coalesce(cached, 0)), sum(coalesce(cached, min(expected, fresh))), "
-        f"sum(cached IS NULL AND fresh > 0), sum(output) FROM calls WHERE true {_only(chat, since)} GROUP BY purpose",
+        f"sum({PROMPT}), sum({REUSED}), sum({UNREPORTED}), sum(output) "
+        f"FROM calls WHERE true {_only(chat, since)} GROUP BY purpose",
         {"chat": chat, "since": since},
     )
     return {purpose: Sums(*figures) for purpose, *figures in rows}

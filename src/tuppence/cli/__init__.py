@@ -1,5 +1,6 @@
 """The `tuppence` command."""
 
+import errno
 import io
 import os
 import sys
@@ -7,7 +8,8 @@ from collections.abc import Callable
 
 import typer
 
-from tuppence.cli import archive, offline, panel, reports, run, setup
+from tuppence.cli import archive, offline, reports, run, setup
+from tuppence.cli.common import DEFAULT_CONFIG, ConfigPath
 from tuppence.errors import OwnerError
 
 app = typer.Typer(
@@ -25,7 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "service": setup.service,
     "status": reports.status,
     "why": reports.why,
-    "panel": panel.panel,
+    "panel": reports.panel,
     "search": archive.search,
     "import": archive.import_export,
     "forecast": offline.forecast,
@@ -36,15 +38,25 @@ for name, command in COMMANDS.items():
     app.command(name)(command)
 
 
+@app.callback()
+def before_any(context: typer.Context, config: ConfigPath = DEFAULT_CONFIG) -> None:
+    context.default_map = {name: {"config": config} for name in COMMANDS}  # So --config may stand on either side.
+
+
 def main() -> None:
     os.umask(0o077)  # The archive holds other people's words.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Chat is in every script, whatever the locale.
+        # Chat is in every script, whatever the locale. By lines, a closed pipe shows while typer can still hush it.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
+    sys.stdin = sys.stdin or io.StringIO()  # It is None if it was closed.
     try:
         app()
     except OwnerError as error:
         sys.exit(str(error))
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
+            path = error.filename or "The output"
+            sys.exit(f"{path} cannot be used ({error.strerror}); check the path, its permissions and the disk space.")
         import logging
 
         logging.getLogger(__name__).exception("tuppence has a fault; please report it")  # The formatter redacts.

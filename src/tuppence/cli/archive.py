@@ -10,10 +10,12 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from tuppence.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, opened, printable
+from tuppence.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, opened
 from tuppence.errors import OwnerError
+from tuppence.reports.terminal import printable
 
 if TYPE_CHECKING:
+    from tuppence.chat import Message
     from tuppence.exports.reader import ExportedChat
 
 
@@ -50,6 +52,8 @@ def import_export(
             known = f"; {read - stored:,} more were there already, or erased" if read > stored else ""
             print(f"Stored {stored:,} messages of {name}{f' from the last {days} days' if days else ''}{known}.")
             imported = True
+    if not imported and chat:
+        raise OwnerError(f"The export has no chat {chat.rpartition('=')[0]}; give --chat one of the ids above.")
     if not imported:
         raise OwnerError("None of these chats is listed; add its id to `telegram.chats`, or map it with --chat.")
 
@@ -85,33 +89,31 @@ def search(
 ) -> None:
     """Search what was said in the listed chats."""
     from tuppence.archive import search as find
-    from tuppence.context.lines import body, moment
 
+    if sum([around is not None, thread is not None, bool(words or sender or since or until)]) > 1:
+        raise OwnerError("--around and --thread each stand alone; leave out the words and the other filters.")
     with opened(config) as archive:
         db, results = archive.db, []
-        for each in [archive.listed(chat)] if chat else archive.served:
-            if id := thread or around:
-                results.append((find.thread if thread else find.around)(db, each, id, limit))
+        for each in archive.chats(chat):
+            if thread is not None:
+                results.append(find.thread(db, each, thread, limit))
+            elif around is not None:
+                results.append(find.around(db, each, around, limit))
             else:
-                senders = find.members(db, each, sender) if sender else None
+                senders = find.members(db, each, printable(sender)) if sender else None
                 query = find.Query(" ".join(words or ()), senders, *find.period(since, until, archive.zone(each)))
                 results.append(find.search(db, each, query, limit))
         messages = sorted((message for found in results for message in found.messages), key=lambda m: m.date)
         found = find.Found(messages[-limit:], len(messages[:-limit]) + sum(found.left_out for found in results))
-        for m in found.messages:
-            if as_json:
-                record = {"chat": m.chat, "id": m.id, "date": m.date, "sender": m.sender.name, "text": m.text}
-                more = {
-                    "sender_id": m.sender.id,
-                    "topic": m.topic,
-                    "reply_to": m.reply_to,
-                    "description": m.description,
-                }
-                print(json.dumps(record | more, ensure_ascii=False))
-            else:
-                print(printable(f"{moment(m.date, archive.zone(m.chat))}  {m.chat}/{m.id}  {m.sender.name}: {body(m)}"))
+        for message in found.messages:
+            print(_as_json(message) if as_json else archive.line(message))
     if found.left_out or not found.messages:
         typer.echo(f"{found.rest} left out; raise --limit." if found.left_out else "Nothing found.", err=True)
+
+
+def _as_json(message: "Message") -> str:
+    record = {key: getattr(message, key) for key in ("chat", "id", "date", "text", "topic", "reply_to", "description")}
+    return json.dumps(record | {"sender": message.sender.name, "sender_id": message.sender.id}, ensure_ascii=False)
 
 
 def forget(
@@ -134,7 +136,7 @@ def forget(
         date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
         if date > time.time():
             raise OwnerError("--before lies in the future, so new messages would be lost too; give a past day.")
-        id = _member(archive, member, chat) if member else None
+        id = _member(archive, printable(member), chat) if member else None
         what = f"all from {member} (id {id})" if id else f"everyone's messages before {before}"
         if not yes:
             typer.confirm(f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True)

@@ -1,6 +1,5 @@
 """What the commands share. Everything heavy is imported inside a command, so that `--help` is instant."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,16 +9,27 @@ from zoneinfo import ZoneInfo
 import typer
 
 from tuppence.errors import OwnerError
+from tuppence.reports.terminal import printable
 
 if TYPE_CHECKING:
     from tuppence.archive.database import Database
     from tuppence.archive.served import Served
+    from tuppence.chat import Message
     from tuppence.config.files import Config
 
+
+def _chat_id(id: int | None) -> int | None:
+    if id is not None and not 0 < abs(id) < 2**63:
+        raise typer.BadParameter("no chat has that id; a group's looks like -1001234567890.")
+    return id
+
+
 DEFAULT_CONFIG = Path("tuppence.toml")
-ConfigPath = Annotated[Path, typer.Option("--config", help="The configuration; .env and data/ lie beside it.")]
+ConfigPath = Annotated[
+    Path, typer.Option("--config", dir_okay=False, help="The configuration; .env and data/ lie beside it.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-OneChat = Annotated[int | None, typer.Option(help="Only this chat.")]
+OneChat = Annotated[int | None, typer.Option(callback=_chat_id, help="Only this chat.")]
 
 
 def load_config(path: Path) -> "Config":
@@ -38,12 +48,22 @@ class Archive(NamedTuple):
     served: "Served"
 
     def listed(self, chat: int) -> int:
-        if self.served.current_id(chat) not in self.served:
+        if (current := self.served.current_id(chat)) not in self.served:
             raise OwnerError(f"Chat {chat} is not listed; add it to `telegram.chats`.")
-        return self.served.current_id(chat)
+        return current
+
+    def chats(self, only: int | None) -> list[int]:
+        return [self.listed(only)] if only else list(self.served)
 
     def zone(self, chat: int) -> ZoneInfo:
         return ZoneInfo(self.served[chat].timezone)
+
+    def line(self, message: "Message", most: int | None = None) -> str:
+        """With at most so many characters of its text."""
+        from tuppence.context.lines import body, moment
+
+        when, where = moment(message.date, self.zone(message.chat)), f"{message.chat}/{message.id}"
+        return printable(f"{when}  {where}  {message.sender.name}: {body(message)[:most]}")
 
 
 @contextmanager
@@ -60,8 +80,3 @@ def opened(path: Path) -> Iterator[Archive]:
             raise OwnerError(str(error)) from None
         except StorageError as error:
             raise OwnerError(f"The archive failed ({error}); check the disk space, and run this again.") from None
-
-
-def printable(text: str) -> str:
-    """Members' text must not steer the terminal."""
-    return re.sub("[\x00-\x1f\x7f-\x9f]", " ", text)

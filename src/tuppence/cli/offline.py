@@ -37,7 +37,9 @@ def demo(
 
 
 def forecast(
-    file: Annotated[Path, typer.Argument(help="A JSON export from Telegram Desktop, or a trace (.jsonl).")],
+    file: Annotated[
+        Path, typer.Argument(exists=True, help="A JSON export from Telegram Desktop, or a trace (.jsonl).")
+    ],
     chat: Annotated[str | None, typer.Option(help="Which chat of a whole account's export, by name or id.")] = None,
     wake_share: Annotated[
         float, typer.Option(min=0, max=1, help="The share of messages that address the bot.")
@@ -60,13 +62,13 @@ def forecast(
     if math.isnan(wake_share + join_share):
         raise OwnerError("A share must be a number from 0 to 1.")
     loaded, assumed = _config(config), Assumptions(wake_share, join_share, answer_tokens, summary_tokens)
-    past = read_past(file, chat, ZoneInfo(loaded.settings.defaults.timezone))
+    past = read_past(file, chat, ZoneInfo(loaded.settings.defaults.timezone), loaded.settings.telegram.chats)
     if as_json:
         [found] = forecasts(loaded, past, assumed, compare=False)
         extent = {"messages": len(past.messages), "messages_in_file": past.total, "days": past.days}
         print(json.dumps({**asdict(found), **extent, "assumptions": asdict(assumed)}))
         return
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(f"Replaying {len(past.messages):,} messages for each model…", style="dim")
+    console.print(f"Replaying {len(past.messages):,} messages for each model, which may take a minute…", style="dim")
     for part in report(forecasts(loaded, past, assumed, compare=True), past, assumed):
         console.print(part)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuppence.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, opened, printable
+from tuppence.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, load_config, opened
 from tuppence.errors import OwnerError
 from tuppence.reports.money import money
 
@@ -83,7 +83,7 @@ def why(
             _explain(archive, chat, id)
             _show_misses(archive, [m for turn in turns_of(db, chat, id) for m in reports.misses(db, 1000, turn=turn)])
             return
-        for each in [archive.listed(chat)] if chat else archive.served:
+        for each in archive.chats(chat):
             if not (latest := reports.latest(db, each, limit)):
                 print(f"Nothing has been heard in chat {each}.")
             for id in latest:
@@ -102,14 +102,12 @@ def _locate(archive: Archive, message: str, chat: int | None) -> tuple[int, int]
 
 def _explain(archive: Archive, chat: int, id: int) -> None:
     from tuppence.archive import messages
-    from tuppence.context.lines import body, moment
     from tuppence.reports.why import explain, is_chatty
 
-    heading = f"{chat}/{id}"
-    if said := messages.get(archive.db, chat, [id]).get(id):
-        heading = f"{moment(said.date, archive.zone(chat))}  {heading}  {said.sender.name}: {body(said)[:80]}"
+    said = messages.get(archive.db, chat, [id]).get(id)
+    heading = archive.line(said, 80) if said else f"{chat}/{id}"
     chatty = is_chatty(archive.db, archive.served, chat)
-    print(printable(heading), *explain(archive.db, chat, id, "en", chatty=chatty).splitlines(), sep="\n  ")
+    print(heading, *explain(archive.db, chat, id, "en", chatty=chatty).splitlines(), sep="\n  ")
 
 
 def _show_misses(archive: Archive, misses: "list[Miss]") -> None:
@@ -118,3 +116,13 @@ def _show_misses(archive: Archive, misses: "list[Miss]") -> None:
     for at, chat, cause, tokens, dollars in misses:
         heading = f"{moment(at, archive.zone(chat))}  Cache miss: {MISSES.get(cause, cause)}."
         print(f"{heading} {tokens:,} tokens were read afresh, and the call cost {money(dollars)}.")
+
+
+def panel(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 takes any free one.")] = 8722,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Show where the money goes, on a private web page. It only reads."""
+    from tuppence.panel.server import serve
+
+    serve(load_config(config), port)

@@ -33,7 +33,7 @@ def init(
     from tuppence.messenger import Unavailable
     from tuppence.setup.wizard import set_up
 
-    main = {"model": model, "base_url": base_url, "context_window": context_window, "price": price and _rates(price)}
+    main = {"model": model, "base_url": base_url, "context_window": context_window, "price": _rates(price)}
     flags: dict[str, dict[str, object]] = {
         "telegram": {"chats": chat, "owners": owner, "api_url": api_url, "proxy": proxy},
         "models.main": dict(main),
@@ -47,7 +47,9 @@ def init(
         raise OwnerError(f"Nothing was written: {error}; check the network, --api-url and --proxy.") from None
 
 
-def _rates(price: str) -> dict[str, float]:
+def _rates(price: str | None) -> dict[str, float] | None:
+    if price is None:
+        return None
     try:
         return {name.strip(): float(rate) for name, rate in (part.split("=") for part in price.split(","))}
     except ValueError:

@@ -81,9 +81,9 @@ def _chats(events: Events, *, alone: bool) -> Iterator[ExportedChat]:
 
 
 def _chat(header: dict[str, Any], alone: bool, entries: Iterator[Entry]) -> ExportedChat:
-    kind, bare = str(header.get("type")), header.get("id")
+    kind, bare = str(header.get("type")), str(header.get("id")).removesuffix(".0")
     peer = "channel" if kind.endswith(("_supergroup", "_channel")) else "chat" if kind == "private_group" else "user"
-    id = marked_id(peer, bare) if header.get("type") and isinstance(bare, int) else None
+    id = marked_id(peer, int(bare)) if header.get("type") and bare.isdecimal() else None
     return ExportedChat(str(header.get("name") or "(no name)"), id, alone, entries)
 
 

@@ -24,15 +24,13 @@ class MemoryMessenger:
         self, sender: Sender, text: str, reply_to: int | None = None, place: Place = GROUP, media: Media | None = None
     ) -> Heard:
         """A member's message, as of now, to be handed to the intake."""
-        command = COMMAND.fullmatch(text)
+        found = COMMAND.fullmatch(text)
         return Heard(
             self._record(place, sender, text, reply_to, media),
             prose=NOT_PROSE.sub(" ", text),
             mentions=frozenset(name.lower() for name in MENTION.findall(text)),
             parent=self.transcript[reply_to - 1] if reply_to else None,
-            command=Command(command[1].lower(), command[2] and command[2].lower(), command[3] or "")
-            if command
-            else None,
+            command=Command(found[1].lower(), found[2] and found[2].lower(), found[3] or "") if found else None,
             chat_title="Friends",
         )
 

@@ -1,7 +1,7 @@
 """A chat's past, from an export or a trace."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -37,9 +37,10 @@ class TraceLine(BaseModel):
     reply_to: int | None = None
 
 
-def read_past(path: Path, choice: str | None, zone: tzinfo) -> Past:
-    """`choice` is a chat's name or id, for an export of a whole account."""
-    past = _newest(None, read_trace(path)) if path.suffix == ".jsonl" else _exported(path, choice, zone)
+def read_past(path: Path, choice: str | None, zone: tzinfo, listed: Collection[int] = ()) -> Past:
+    """`choice` is a chat's name or id, for an export of a whole account. Unset: its only chat, or only listed one."""
+    is_trace = path.suffix.lower() == ".jsonl"
+    past = _newest(None, read_trace(path)) if is_trace else _exported(path, choice, zone, listed)
     if not past.messages:
         raise OwnerError(f"{path} holds no messages to replay; give a chat with some talk in it.")
     return past
@@ -64,12 +65,15 @@ def read_trace(path: Path) -> Iterator[Message]:
         yield Message(*GROUP, row.id, row.date, sender, row.text, row.reply_to)
 
 
-def _exported(path: Path, choice: str | None, zone: tzinfo) -> Past:
-    names = []
+def _exported(path: Path, choice: str | None, zone: tzinfo, listed: Collection[int]) -> Past:
+    seen = []
     for chat in read_export(path):
         if choice in (chat.name, str(chat.id)) or (chat.alone and choice is None):
             return _newest(chat.id, chat.messages(zone))
-        names.append(f"{chat.name!r} ({chat.id or 'no id'})")
+        seen.append(chat)
+    if choice is None and len(likely := [chat for chat in seen if chat.id in listed] or seen) == 1:
+        return _exported(path, str(likely[0].id or likely[0].name), zone, listed)
+    names = [f"{chat.name!r} ({chat.id or 'no id'})" for chat in seen]
     more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
     raise OwnerError(f"Choose a chat of {path} with --chat, by name or id: {', '.join(names[:MOST_NAMED])}{more}.")
 

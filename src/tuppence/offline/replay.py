@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import operator
 import os
 import random
 import signal
@@ -12,9 +11,8 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import islice, pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tuppence.archive import ledger, messages
 from tuppence.archive.database import Database
@@ -30,8 +28,6 @@ from tuppence.offline.messenger import GROUP, MemoryMessenger
 from tuppence.offline.rehearsal import bot_account, changed
 from tuppence.offline.stand_in import Bill, Script, count, stand_ins
 from tuppence.pipeline import running
-
-K = TypeVar("K")
 
 LONGEST_STRETCH = 2000  # messages
 MOST_PROCESSES = 4
@@ -57,12 +53,6 @@ class Replayed:
     by_day: dict[str, float]  # dollars
     over_member_cap: int  # addressed messages
     caps: list[Cap]
-
-    def __add__(self, other: "Replayed") -> "Replayed":
-        bill, by_day = _summed(self.bill, other.bill), _summed(self.by_day, other.by_day)
-        return Replayed(
-            self.replies + other.replies, bill, by_day, self.over_member_cap + other.over_member_cap, self.caps
-        )
 
 
 class Mimic:
@@ -105,7 +95,7 @@ def replay(configs: Sequence[Config], talk: Sequence[Message], assumed: Assumpti
     )
     with workers() as pool:
         results = pool.map(live, stretches)
-        return [reduce(operator.add, islice(results, len(starts))) for _ in configs]
+        return [_joined(list(islice(results, len(starts)))) for _ in configs]
 
 
 def workers() -> ProcessPoolExecutor:
@@ -120,6 +110,7 @@ def _keep_quiet() -> None:
 def live(stretch: Stretch) -> Replayed:
     """The configured caps are watched, and stop nothing."""
     with closing(Database(None)) as db:
+        db.connection.create_function("searchable", 1, lambda text: "")  # Nobody searches, and indexing is slow.
         return virtual_time.run(_live(stretch, db))
 
 
@@ -160,8 +151,11 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
     return Replayed(replies, bill, by_day, over_member_cap, caps.shared(GROUP.chat, clock()))
 
 
-def _summed(first: dict[K, float], second: dict[K, float]) -> dict[K, float]:
-    return {key: first.get(key, 0) + second.get(key, 0) for key in first | second}
+def _joined(parts: Sequence[Replayed]) -> Replayed:
+    bill = {item: sum(part.bill[item] for part in parts) for item in parts[0].bill}
+    by_day = {day: sum(part.by_day.get(day, 0) for part in parts) for each in parts for day in each.by_day}
+    replies, over_member_cap = sum(part.replies for part in parts), sum(part.over_member_cap for part in parts)
+    return Replayed(replies, bill, by_day, over_member_cap, parts[0].caps)
 
 
 def _words(tokens: int) -> str:

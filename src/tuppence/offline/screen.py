@@ -13,6 +13,7 @@ from rich.text import Text
 
 from tuppence.chat import Message
 from tuppence.messenger import Reaction
+from tuppence.reports.terminal import printable
 
 BEAT = 1.2  # seconds to read a line
 WIDEST = 100
@@ -79,5 +80,5 @@ class Screen:
         grid = Table.grid(
             Column(width=max(6, cell_len(self._bot)), justify="right"), Column(overflow="fold"), padding=(0, 2)
         )
-        grid.add_row(margin, Text("".join(c if c.isprintable() or c == "\n" else " " for c in text), style))
+        grid.add_row(margin, Text("\n".join(map(printable, text.split("\n"))), style))
         self._console.print(grid, width=min(self._console.width, WIDEST))
