@@ -12,7 +12,7 @@ SECONDS = 30
 
 async def read_document(content: bytes, mime: str, name: str = "") -> str:
     """`name` counts only if `mime` says nothing. Text that was cut ends by saying so."""
-    if mime in ("", "application/octet-stream"):
+    if not mime or "octet-stream" in mime:
         mime = mimetypes.guess_type(name)[0] or ""
     return await run_isolated(_text_of, content, mime.lower(), seconds=SECONDS)
 
@@ -22,7 +22,7 @@ def _text_of(content: bytes, mime: str) -> str:
     from trafilatura import extract
     from trafilatura.utils import decode_file
 
-    if mime.startswith("application/pdf"):
+    if "pdf" in mime:
         pages = PdfReader(io.BytesIO(content)).pages
         text = "\n\n".join(page.extract_text() for page in pages[:MAX_PAGES]).strip()
         if text and len(pages) > MAX_PAGES:

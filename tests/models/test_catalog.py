@@ -59,6 +59,10 @@ def test_llama_cpp_reports_its_cache_among_its_timings():
     assert usage_in(body) == Usage(fresh=20, cached=85, output=4)
 
 
+def test_thinking_that_shows_only_in_the_total_is_paid_for():
+    assert usage_in({"usage": {"prompt_tokens": 100, "completion_tokens": 4, "total_tokens": 904}}).output == 804
+
+
 def test_the_catalog_loads_no_provider_library():
     check = "import sys, tuppence.models.catalog; assert not {'pydantic_ai', 'openai', 'httpx2'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -36,6 +36,9 @@ async def failure_of(model, request=HELLO):
         (OPENAI, error(400, "too big", code="context_length_exceeded"), Failure.OVERFLOW),
         (CLAUDE, fail(400, "prompt is too long: 1000001 tokens"), Failure.OVERFLOW),
         (GEMINI, fail(400, "The input token count exceeds the maximum number of tokens allowed"), Failure.OVERFLOW),
+        (CLAUDE, fail(400, "input length and `max_tokens` exceed context limit: 198000 + 8192"), Failure.OVERFLOW),
+        (CHAT, fail(400, "This model's maximum prompt length is 131072"), Failure.OVERFLOW),
+        (CHAT, error(400, "Failed", code="tool_use_failed", failed_generation="I flagged it"), Failure.TRANSIENT),
         (CHAT, fail(402, "Insufficient Balance"), Failure.NO_MONEY),
         (OPENAI, error(429, OUT_OF_QUOTA, code="insufficient_quota"), Failure.NO_MONEY),
         (CLAUDE, fail(400, "Your credit balance is too low"), Failure.NO_MONEY),
@@ -116,6 +119,11 @@ async def test_the_wait_that_a_provider_asks_for_is_passed_on(provider, connect)
     provider.script(fail(429, "Slow down", {"Retry-After": "7"}), quota("PerMinute"))
     assert (await failure_of(connect())).retry_after == 7
     assert (await failure_of(connect(GEMINI))).retry_after == 17
+
+
+async def test_the_words_of_openrouters_upstream_are_passed_on(provider, connect):
+    provider.script(error(400, "Provider returned error", metadata={"raw": "tools are not supported"}))
+    assert "tools are not supported" in str(await failure_of(connect(ROUTER)))
 
 
 async def test_an_answer_that_talks_about_errors_is_an_answer(provider, connect):

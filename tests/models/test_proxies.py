@@ -5,7 +5,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from tuppence.errors import OwnerError
-from tuppence.models.types import Prompt, Request
+from tuppence.models.types import FREE, Failure, ModelError, Prompt, Request
+
+WIRES = ["openai-chat:local", "anthropic:claude-haiku-5-5", "google:gemini-3.5-flash-lite"]
+HELLO = Request("", (Prompt("hi"),), 100)
 
 
 async def pipe(reader, writer):
@@ -33,7 +36,7 @@ async def proxy_to(provider, scheme):
     server.close()
 
 
-@pytest.mark.parametrize("name", ["openai-chat:local", "anthropic:claude-haiku-5-5", "google:gemini-3.5-flash-lite"])
+@pytest.mark.parametrize("name", WIRES)
 @pytest.mark.parametrize(("scheme", "from_environment"), [("http", False), ("socks5", False), ("http", True)])
 async def test_a_model_is_reached_through_its_proxy(provider, connect, monkeypatch, name, scheme, from_environment):
     async with proxy_to(provider, scheme) as (address, connections):
@@ -41,10 +44,47 @@ async def test_a_model_is_reached_through_its_proxy(provider, connect, monkeypat
             monkeypatch.setenv("http_proxy", address)
             monkeypatch.setenv("no_proxy", "")
         model = connect(name) if from_environment else connect(name, proxy=address)
-        await model.complete(Request("", (Prompt("hi"),), 100))
+        await model.complete(HELLO)
         await model.endpoint.http.aclose()
         await asyncio.gather(*connections)
     assert len(connections) == len(provider.requests) == 1
+
+
+@pytest.mark.parametrize("name", WIRES)
+async def test_exceptions_to_the_environments_proxy_may_be_networks(provider, connect, monkeypatch, name):
+    async with proxy_to(provider, "socks5") as (address, connections):
+        monkeypatch.setenv("all_proxy", address)
+        monkeypatch.setenv("no_proxy", "127.0.0.1,10.0.0.0/8,fd00::/8,[::1]")
+        await connect(name).complete(HELLO)
+    assert (len(connections), len(provider.requests)) == (0, 1)
+
+
+@pytest.mark.parametrize("name", WIRES)
+async def test_a_models_own_proxy_replaces_an_unusable_one(provider, connect, monkeypatch, name):
+    async with proxy_to(provider, "http") as (address, connections):
+        monkeypatch.setenv("all_proxy", address.replace("http", "socks"))
+        monkeypatch.setenv("no_proxy", "")
+        model = connect(name, proxy=address)
+        await model.complete(HELLO)
+        await model.endpoint.http.aclose()
+        await asyncio.gather(*connections)
+    assert len(connections) == 1
+
+
+@pytest.mark.parametrize("name", WIRES)
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+@pytest.mark.parametrize("stalls", [False, True])
+async def test_a_proxy_that_opens_no_tunnel_costs_nothing(provider, connect, name, scheme, stalls):
+    async def give_up(reader, writer):
+        await reader.read(-1 if stalls else 65536)
+        writer.close()
+
+    async with await asyncio.start_server(give_up, "127.0.0.1", 0) as server:
+        proxy = f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        model = connect(name, base_url=provider.url.replace("http", "https"), proxy=proxy, deadline="0.1s")
+        with pytest.raises(ModelError) as raised:
+            await model.complete(HELLO)
+    assert (raised.value.kind, raised.value.bill) == (Failure.TRANSIENT, FREE)
 
 
 async def test_an_unusable_proxy_in_the_environment_is_named(connect, monkeypatch):

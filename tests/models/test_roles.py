@@ -49,8 +49,16 @@ async def test_any_other_answer_is_a_failure_with_its_bill(provider, roster, tab
     assert raised.value.bill.usage.prompt > 0
 
 
-async def test_a_server_that_refuses_logprobs_is_not_asked_again(provider, roster):
-    provider.respond = lambda seen: fail(400, "logprobs is not supported") if "logprobs" in seen.body else say("yes")
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        fail(400, "logprobs is not supported"),
+        fail(400, "Logprobs is not enabled for this model"),
+        fail(403, "You are not allowed to request logprobs from this model"),
+    ],
+)
+async def test_a_server_that_refuses_logprobs_is_not_asked_again(provider, roster, refusal):
+    provider.respond = lambda seen: refusal if "logprobs" in seen.body else say("yes")
     decider = roster().decider
     with pytest.raises(ModelError) as raised:
         await decider.decide(QUESTION)
@@ -91,6 +99,7 @@ async def test_a_picture_is_drawn_and_priced_by_the_piece(provider, roster, tabl
         ({"main": {"model": "openai:gpt-unheard-of"}}, "No price is known for `models.main`"),
         ({"fallback": FLASH | {"base_url": "http://localhost:1"}}, "`models.fallback` has its own `base_url`"),
         ({"main": FLASH | {"extra_body": {"max_tokens": 9}}}, "`models.main.extra_body` sets `max_tokens`"),
+        ({"main": FLASH | {"extra_body": {"generationConfig": {"maxOutputTokens": 9}}}}, "sets `generationConfig.max"),
         ({"main": FLASH | {"api_key_env": "ODD"}}, "`models.main` holds a character"),
         ({"main": {"model": DECIDER}}, "cannot talk"),
         ({"main": {"model": "openrouter:haiku"}}, "MAKER/NAME"),

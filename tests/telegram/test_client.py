@@ -95,7 +95,7 @@ async def test_only_what_certainly_did_not_arrive_may_be_retried(telegram, clien
 
 
 async def test_a_send_that_hangs_ends_as_unknown(telegram, client, monkeypatch):
-    monkeypatch.setattr(api, "DEADLINE", 0.05)
+    monkeypatch.setattr(api, "DEADLINE", 0.5)
     telegram.faults.append("hang_after")
     assert isinstance(await client.post(HERE, HELLO, None), Unknown)
 

@@ -6,7 +6,8 @@ import pytest
 from tests.fakes.telegram import GROUP
 from tuppence.chat import Place
 from tuppence.errors import OwnerError
-from tuppence.messenger import Text
+from tuppence.messenger import Text, TryLater
+from tuppence.telegram import api
 from tuppence.telegram.client import Telegram
 
 
@@ -50,6 +51,31 @@ async def test_requests_go_through_the_proxy(telegram, bot, proxy, monkeypatch, 
     await client.post(Place(GROUP), Text("hello"), None)
     await client.close()
     assert set(asked) == {scheme} and len(telegram.posts) == 1
+
+
+async def test_exceptions_to_the_environments_proxy_may_be_networks(telegram, bot, proxy, monkeypatch):
+    address, asked = proxy
+    monkeypatch.setenv("all_proxy", f"socks5://{address}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,10.0.0.0/8,fd00::/8,[::1]")
+    client = await Telegram.connect(bot.token, api_url=telegram.url)
+    await client.close()
+    assert client.me.id == bot.id and not asked
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+@pytest.mark.parametrize("stalls", [False, True])
+async def test_a_post_is_kept_while_the_proxy_opens_no_tunnel(telegram, bot, monkeypatch, scheme, stalls):
+    async def give_up(reader, writer):
+        await reader.read(-1 if stalls else 65536)
+        writer.close()
+
+    monkeypatch.setattr(api, "DEADLINE", 0.1)
+    async with await asyncio.start_server(give_up, "127.0.0.1", 0) as server:
+        proxy = f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        connection = api.Api(bot.token, telegram.url.replace("http", "https"), proxy)
+        client = Telegram(connection, {"id": bot.id, "first_name": "Mochi"})
+        assert isinstance(await client.post(Place(GROUP), Text("hello"), None), TryLater)
+        await client.close()
 
 
 async def test_an_unusable_proxy_is_explained(telegram, bot):

@@ -16,6 +16,8 @@ async def test_pages_pdfs_and_text_files_give_their_text():
     assert not any(clutter in page for clutter in ("track(", "Shop", "Cookie"))
     assert CHINESE in await read_document(article("天气", [CHINESE]).encode("gbk"), "text/html; charset=gbk")
     assert await read_document(pdf("One", "Two"), "application/octet-stream", "notes.PDF") == "One\n\nTwo"
+    assert await read_document(pdf("From S3"), "binary/octet-stream", "/a.pdf") == "From S3"
+    assert await read_document(pdf("Old"), "application/x-pdf") == "Old"
     assert await read_document('{"é": 1}'.encode(), "application/json") == '{"é": 1}'
 
 

@@ -55,8 +55,10 @@ class Facts:
     def image_tokens(self, image: Image) -> int:
         if self.route.named("claude"):
             return math.ceil(image.width / 28) * math.ceil(image.height / 28)
-        if self.route.named("gemini|deepseek"):
-            return 1120 if self.route.named("gemini") else 1024
+        if self.route.named("gemini"):
+            return 1120
+        if self.route.named("deepseek"):
+            return 1024
         return math.ceil(1.2 * math.ceil(image.width / 32) * math.ceil(image.height / 32))
 
 
@@ -113,4 +115,5 @@ def _cache_life(route: Route, wanted: float | None) -> tuple[float, Retention | 
         return wanted, None
     if route.is_deepseek:
         return 12 * HOUR, None
-    return 10 * MINUTE if wire is not Wire.CHAT or route.named("^gpt") else HOUR, None
+    is_unknown_server = wire is Wire.CHAT and not route.named("^gpt")
+    return HOUR if is_unknown_server else 10 * MINUTE, None

@@ -15,6 +15,7 @@ from tuppence.models.messages import answer_of, messages_of
 from tuppence.models.types import Answer, Billed, Failure, Image, Prompt, Request
 
 LEAST_OUTPUT = 16  # OpenAI refuses a lower cap.
+MISTRAL_MODELS = "mi[sx]tral|(dev|mini|magi)stral"
 
 
 class Chat(Service):
@@ -45,9 +46,7 @@ class Chat(Service):
         instructions = [InstructionPart(request.system)] if request.system else []
         call = model_request(
             self._dialect.model,
-            list(
-                messages_of(request.steps, must_alternate=self.endpoint.route.named("mi[sx]tral|(dev|mini|magi)stral"))
-            ),
+            list(messages_of(request.steps, must_alternate=self.endpoint.route.named(MISTRAL_MODELS))),
             model_settings=self._dialect.settings(self.output_limit(request.max_output), request.cache_key, logprobs),
             model_request_parameters=ModelRequestParameters(function_tools=tools, instruction_parts=instructions),
         )

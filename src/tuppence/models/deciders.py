@@ -44,7 +44,8 @@ class ChatDecider(Service):
         try:
             reply = await self._chat.ask(request, asks_logprobs)
         except ModelError as error:
-            if not (asks_logprobs and error.kind is Failure.REJECTED and "logprobs" in str(error)):
+            refused = error.kind in (Failure.REJECTED, Failure.BAD_KEY)  # OpenAI refuses them with a 403.
+            if not (asks_logprobs and refused and "logprobs" in str(error).lower()):
                 raise
             self._has_logprobs = False  # So the retry, and every later call, goes without.
             raise self.endpoint.error(Failure.TRANSIENT, "the server has no logprobs", error.bill, 0) from None

@@ -3,7 +3,6 @@
 A provider's SDK is imported only when a model needs it: each costs tens of megabytes.
 """
 
-from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, Literal, cast
 
@@ -19,25 +18,16 @@ Thinking = Literal["off", "low", "medium", "high"]
 
 # Output on top of the answer's own. The levels match the budgets that Anthropic's older models must be given.
 THINKING_TOKENS = {"off": 1024, "low": 2048, "medium": 10_000, "high": 16_384}
+SIGNS_OF_THINKING = ("thinking_always_enabled", "google_thinking_levels", "google_supports_thinking_level")
 OPENAI_MODELS = r"^(gpt-\d|o\d|chatgpt)"
 TOP_LOGPROBS = 20
 
 
-@dataclass
 class Dialect:
-    endpoint: Endpoint
-    thinking: Thinking
-    model: Model = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.model = _model(self.endpoint)
-
-    @property
-    def thinking_tokens(self) -> int:
-        profile = self.model.profile
-        levels = profile.get("google_thinking_levels") or profile.get("google_supports_thinking_level")
-        thinks = self.thinking != "off" or profile.get("thinking_always_enabled") or levels
-        return THINKING_TOKENS[self.thinking] if thinks else 0
+    def __init__(self, endpoint: Endpoint, thinking: Thinking) -> None:
+        self.endpoint, self.thinking, self.model = endpoint, thinking, _model(endpoint)
+        cannot_stop = any(self.model.profile.get(sign) for sign in SIGNS_OF_THINKING)
+        self.thinking_tokens = THINKING_TOKENS[thinking] if thinking != "off" or cannot_stop else 0
 
     def settings(self, max_tokens: int, cache_key: str | None, logprobs: bool) -> ModelSettings:
         route, retention = self.endpoint.route, self.endpoint.facts.retention
@@ -91,12 +81,21 @@ def _model(endpoint: Endpoint) -> Model:
         anthropic.client.max_retries = 0
         return AnthropicModel(route.model, provider=anthropic, profile=profile)
     if route.provider.wire is Wire.GEMINI:
+        from google.genai import Client
+        from google.genai.types import HttpOptions
         from pydantic_ai.models.google import GoogleModel
         from pydantic_ai.providers.google import GoogleProvider
 
-        google = GoogleProvider(api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http)
-        speed_up_gemini(google.client.aio.models, endpoint.settings.extra_body)
-        return GoogleModel(route.model, provider=google, profile=profile)
+        options = HttpOptions(
+            base_url=route.url,
+            api_version="v1beta",
+            timeout=int(endpoint.settings.deadline * 1000),
+            httpx_async_client=endpoint.http,
+            client_args={"trust_env": False},  # Its blocking client is never used, but would choke on an odd proxy.
+        )
+        google = Client(vertexai=False, api_key=endpoint.api_key, http_options=options)
+        speed_up_gemini(google.aio.models, endpoint.settings.extra_body)
+        return GoogleModel(route.model, provider=GoogleProvider(client=google), profile=profile)
     return _openai_model(endpoint, profile)
 
 

@@ -22,11 +22,27 @@ V = TypeVar("V")
 
 DETAIL_LENGTH = 240
 GATEWAY_TIMEOUTS = (504, 524)  # The model behind the gateway may have finished, and charged.
-NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 # With these in `extra_body`, a call could cost more than was reserved for it, or its bill could not be read.
-RESERVED_FIELDS = {"max_tokens", "max_completion_tokens", "max_output_tokens", "model", "n", "stream"}
+RESERVED_FIELDS = (
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "model", "n", "stream"),
+    *("generationConfig.maxOutputTokens", "generationConfig.candidateCount"),  # Gemini's
+)
 
-_responses: ContextVar[list[httpx2.Response]] = ContextVar("responses")
+
+@dataclass
+class _Exchange:
+    """How far a call got, as the HTTP client saw it. The SDKs' errors do not tell."""
+
+    built: bool = False
+    sent: bool = False
+    response: httpx2.Response | None = None
+
+    async def trace(self, event: str, details: dict[str, Any]) -> None:
+        if event == "http11.send_request_headers.started" and details["request"].method != b"CONNECT":  # a proxy's
+            self.sent = True
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
 
 
 @dataclass(frozen=True)
@@ -43,8 +59,8 @@ class Endpoint:
     def __init__(self, key: str, settings: ModelSettings, secrets: Secrets) -> None:
         self.settings, self.facts, self._secrets = settings, facts_of(key, settings), secrets
         self.route = self.facts.route
-        if reserved := RESERVED_FIELDS & settings.extra_body.keys():
-            raise OwnerError(f"`{key}.extra_body` sets `{min(reserved)}`, which the budget depends on; remove it.")
+        if reserved := [path for path in RESERVED_FIELDS if dig(settings.extra_body, path) is not None]:
+            raise OwnerError(f"`{key}.extra_body` sets `{reserved[0]}`, which the budget depends on; remove it.")
         if self.facts.needs_key:
             secrets.require(self.facts.key_variable, f"the API key for `{key}`")
         self.api_key = secrets.get(self.facts.key_variable) or "unset"
@@ -66,23 +82,26 @@ class Endpoint:
 
     async def _prepare(self, request: httpx2.Request) -> None:
         request.headers.update(self._headers)
-        _responses.get().clear()
+        exchange = _exchange.get()
+        exchange.built, exchange.response = True, None
+        request.extensions["trace"] = exchange.trace
 
     async def attempt(self, call: Awaitable[T], has_images: bool = False) -> Reply[T]:
         """Awaits a call that uses `self.http`. Whatever goes wrong becomes a `ModelError`."""
-        responses: list[httpx2.Response] = []
-        token = _responses.set(responses)
+        exchange = _Exchange()
+        token = _exchange.set(exchange)
         try:
             async with asyncio.timeout(self.settings.deadline):
                 value = await call
         except Exception as error:  # Three SDKs, each with errors of its own, also for a body that it cannot parse.
-            if not responses:
-                raise self._unanswered(error) from None
-            _, bill = self._read(responses[-1], has_images)
+            if exchange.response is None:
+                raise self._unanswered(exchange, error) from None
+            _, bill = self._read(exchange.response, has_images)
             raise self.error(Failure.TRANSIENT, f"unreadable reply ({type(error).__name__})", bill) from None
         finally:
-            _responses.reset(token)
-        return Reply(value, *self._read(responses[-1], has_images))
+            _exchange.reset(token)
+        assert exchange.response is not None
+        return Reply(value, *self._read(exchange.response, has_images))
 
     async def post(self, path: str, body: dict[str, Any], file: tuple[str, bytes, str] | None = None) -> Reply[object]:
         """For the APIs that are one plain request. With a `file`, the body goes as a form."""
@@ -110,14 +129,13 @@ class Endpoint:
             raise self.error(fault.kind, fault.detail, bill, _retry_after(response, body)) from None
         return body, bill
 
-    def _unanswered(self, error: BaseException) -> ModelError:
+    def _unanswered(self, exchange: _Exchange, error: BaseException) -> ModelError:
         cause: BaseException | None = error
         while cause and not isinstance(cause, httpx2.RequestError | TimeoutError):
             cause = cause.__cause__
         detail = f"{type(cause or error).__name__} {cause or error}"
-        if cause is None and not isinstance(error.__cause__, Exception):
-            return self.error(Failure.REJECTED, detail, FREE)  # The library would not build the request.
-        return self.error(Failure.TRANSIENT, detail, FREE if isinstance(cause, NEVER_SENT) else UNACCOUNTED)
+        kind = Failure.TRANSIENT if exchange.built or cause else Failure.REJECTED  # The library would not build it.
+        return self.error(kind, detail, UNACCOUNTED if exchange.sent else FREE)
 
 
 class Service:
@@ -135,7 +153,7 @@ class Service:
 
 async def _keep(response: httpx2.Response) -> None:
     await response.aread()
-    _responses.get().append(response)
+    _exchange.get().response = response
 
 
 def _retry_after(response: httpx2.Response, body: Any) -> float | None:

@@ -36,7 +36,8 @@ class PictureModel(Service):
             body = {"contents": [{"parts": [{"text": prompt}]}], "generationConfig": {"responseModalities": ["IMAGE"]}}
             reply = await self.endpoint.post(f"/v1beta/models/{route.model}:generateContent", body)
             parts = dig(reply.body, "candidates.0.content.parts") or []
-            encoded = dig(parts[::-1], "0.inlineData.data", "1.inlineData.data")
+            pictures = [data for part in parts if (data := dig(part, "inlineData.data"))]
+            encoded = pictures[-1] if pictures else None  # Earlier ones are drafts.
         elif route.provider.wire is Wire.OPENROUTER:
             messages = [{"role": "user", "content": prompt}]
             body = {"model": route.model, "messages": messages, "modalities": ["image"]}

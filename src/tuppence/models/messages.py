@@ -5,7 +5,6 @@ A step's message depends on that step alone, so a longer history never changes t
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import groupby
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
@@ -31,21 +30,19 @@ UNDATED = datetime.fromtimestamp(0, UTC)
 
 def messages_of(steps: tuple[Step, ...], must_alternate: bool) -> Iterator[ModelMessage]:
     """`must_alternate`: the model refuses a user's message right after a tool's result."""
-    after_results = False
-    for are_results, run in groupby(steps, lambda step: isinstance(step, Result)):
-        results = []
-        for step in run:
-            if isinstance(step, Result):
-                results.append(ToolReturnPart(step.name, step.text, step.call_id, timestamp=UNDATED))
-            elif isinstance(step, Answer):
-                yield _response(step)
-            else:
-                if must_alternate and after_results:
-                    yield _response(Answer("Done."))
-                yield _request(step)
-            after_results = are_results
+    results: list[ToolReturnPart] = []  # They go together: Gemini wants all those of one response in one message.
+    for step in steps:
+        if isinstance(step, Result):
+            results.append(ToolReturnPart(step.name, step.text, step.call_id, timestamp=UNDATED))
+            continue
         if results:
-            yield ModelRequest(results)  # Together: Gemini wants all the results of one response in one message.
+            yield ModelRequest(results)
+            results = []
+            if must_alternate and isinstance(step, Prompt):
+                yield _response(Answer("Done."))
+        yield _request(step) if isinstance(step, Prompt) else _response(step)
+    if results:
+        yield ModelRequest(results)
 
 
 def _request(prompt: Prompt) -> ModelRequest:
@@ -64,13 +61,12 @@ def _response(answer: Answer) -> ModelResponse:
     return ModelResponse(parts, timestamp=UNDATED)
 
 
+def _arguments(call: ToolCallPart) -> str:
+    return call.args if isinstance(call.args, str) else call.args_as_json_str()  # Broken JSON stays as written.
+
+
 def answer_of(response: ModelResponse) -> Answer:
-    calls = tuple(
-        ToolCall(
-            call.tool_call_id, call.tool_name, call.args if isinstance(call.args, str) else call.args_as_json_str()
-        )
-        for call in response.tool_calls
-    )
+    calls = tuple(ToolCall(call.tool_call_id, call.tool_name, _arguments(call)) for call in response.tool_calls)
     says_more = any(isinstance(part, ThinkingPart) or part.provider_details for part in response.parts)
     raw = RESPONSE.dump_json(response, include=REPLAYED, exclude_none=True).decode() if says_more else ""
     text = response.text or ""

@@ -52,6 +52,7 @@ def list_tariff(listed: "ModelInfo", vendor: str, long_cache: bool) -> Tariff:
 
     @lru_cache(maxsize=8)
     def price_in(minute: int, step: int) -> Price:
+        """`step` is where the prompt's tier starts, or -1 for the base rate."""
         moment = datetime.fromtimestamp(minute * 60, UTC)
         if vendor == "deepseek" and moment.weekday() >= SATURDAY:
             moment = moment.replace(hour=12)  # The list has peak hours on every day; DeepSeek only on weekdays.

@@ -34,7 +34,7 @@ PROVIDERS = {
     "groq": Provider("groq", Wire.CHAT, "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
     "ollama": Provider("ollama", Wire.CHAT, "http://localhost:11434/v1", "OLLAMA_API_KEY"),
 }
-ALIASES = {"openai-responses": "openai", "openrouter-decisions": "openrouter"}
+DECISIONS = "openrouter-decisions"  # For a decision model whose name does not give it away.
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Route:
 
 def route_of(key: str, settings: ModelSettings) -> Route:
     prefix, _, model = settings.model.partition(":")
-    provider = PROVIDERS.get(ALIASES.get(prefix, prefix))
+    provider = PROVIDERS.get("openrouter" if prefix == DECISIONS else prefix)
     if provider is None or not model:
         raise OwnerError(
             f'`{key}.model` "{settings.model}" names no known provider and model; write PROVIDER:NAME with one of '

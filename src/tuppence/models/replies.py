@@ -12,11 +12,12 @@ from tuppence.models.types import Failure, Usage
 
 # The first match wins, whatever the status: an empty account may be a 400 or a 429, an overflow a 500.
 WORDINGS = {
+    Failure.TRANSIENT: r"tool_use_failed",  # Groq's 400 for a garbled call. It quotes the model, so it goes first.
     Failure.FILTER: r"content exists risk|content_(filter|policy)|moderation|flagged|data_inspection_failed"
     r'|prohibited_content|"refusal"',
     Failure.NO_MONEY: r"insufficient[_ ](quota|balance|credits)|credit[_ ]balance|spend_limit|reached your specified"
     r"|billing_hard_limit|key limit exceeded|perday",
-    Failure.OVERFLOW: r"context[_ ](length|size|window)|prompt is too long|number of tokens allowed",
+    Failure.OVERFLOW: r"context[_ ](length|size|window|limit)|prompt (is too long|length)|number of tokens allowed",
     Failure.BAD_KEY: r"api_key_invalid|invalid_api_key|authentication_error",
 }
 STATUSES = {
@@ -28,10 +29,9 @@ STATUSES = {
     429: Failure.TRANSIENT,
 }
 STOPS = {
-    **dict.fromkeys(("content_filter", "refusal", "safety", "prohibited_content", "blocklist", "spii"), Failure.FILTER),
-    **dict.fromkeys(("error", "insufficient_system_resource", "malformed_function_call"), Failure.TRANSIENT),
-    "model_context_window_exceeded": Failure.OVERFLOW,
-    "image_safety": Failure.FILTER,
+    Failure.FILTER: {"content_filter", "refusal", "safety", "image_safety", "prohibited_content", "blocklist", "spii"},
+    Failure.TRANSIENT: {"error", "insufficient_system_resource", "malformed_function_call"},
+    Failure.OVERFLOW: {"model_context_window_exceeded"},
 }
 
 
@@ -68,14 +68,15 @@ def fault_in(status: int, body: Any, has_images: bool) -> Fault | None:
     if kind is None and has_images and status <= 500 and "image" in text:
         kind = Failure.BAD_IMAGE
     kind = kind or (Failure.TRANSIENT if status >= 500 else Failure.REJECTED)
-    return Fault(kind, f"HTTP {status}: {dig(error, 'message') or error}")
+    said = dig(error, "metadata.raw", "message") or error  # OpenRouter's own message is "Provider returned error".
+    return Fault(kind, f"HTTP {status}: {said}")
 
 
 def _bad_stop(body: Any) -> Fault | None:
     if reason := dig(body, "promptFeedback.blockReason"):
         return Fault(Failure.FILTER, f"the prompt was blocked: {reason}")
     stop = dig(body, "choices.0.finish_reason", "stop_reason", "candidates.0.finishReason", "incomplete_details.reason")
-    kind = STOPS.get(str(stop).lower())
+    kind = next((kind for kind, stops in STOPS.items() if str(stop).lower() in stops), None)
     return Fault(kind, f"the model stopped with {stop}") if kind else None
 
 
@@ -107,6 +108,8 @@ def usage_in(body: Any) -> Usage | None:
         return None
     fresh = prompt if dig(body, "type") == "message" else max(prompt - reused, 0)  # Anthropic's are disjoint already.
     output = count("usage.completion_tokens", "usage.output_tokens") or 0
+    # Some compatible servers, Gemini's among them, count thinking in the total alone. It is billed as output.
+    output = max(output, (count("usage.total_tokens") or 0) - fresh - reused)
     reasoning = count(
         "usage.completion_tokens_details.reasoning_tokens", "usage.output_tokens_details.reasoning_tokens"
     )

@@ -10,7 +10,7 @@ from tuppence.models.deciders import ChatDecider, DecisionModel
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.media import PictureModel, SpeechModel
 from tuppence.models.prices import listing
-from tuppence.models.providers import Route, Wire, route_of
+from tuppence.models.providers import DECISIONS, Route, Wire, route_of
 from tuppence.models.types import Decider, Roster
 
 
@@ -53,7 +53,7 @@ def chat_model(key: str, settings: ModelSettings, secrets: Secrets) -> Chat:
 
 def _only_decides(route: Route, settings: ModelSettings) -> bool:
     by_name = route.provider.wire is Wire.OPENROUTER and route.named(r"decide|decision|^liquid/d\d")
-    return by_name or settings.model.startswith("openrouter-decisions:")
+    return by_name or settings.model.startswith(DECISIONS)
 
 
 def _decider(settings: ModelSettings, secrets: Secrets) -> Decider:

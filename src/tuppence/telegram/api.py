@@ -4,23 +4,21 @@ import asyncio
 import logging
 import re
 import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
-import httpx
+import httpx2
 from telegram import Bot, error
-from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
 from tuppence.messenger import Migrated, Refused, TryLater, Unavailable, Unknown
+from tuppence.telegram.transport import Transport, sent
 from tuppence.telegram.words import Json
 
 DEADLINE = 30.0
 TRANSFER_DEADLINE = 120.0
 AT_ONCE = 32  # Requests queue here, not in httpx's pool, which scans its whole queue for every one.
-NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 CLIENT_ERRORS = (error.BadRequest, error.Forbidden, error.InvalidToken, error.Conflict)
 # Not "not enough rights to send stickers", nor a closed topic: the bot can still speak in that chat.
 MUTED = re.compile(r"rights to send (text|a message)|administrator rights|chat not found|chat_(write_forb|restricted)")
@@ -47,19 +45,12 @@ class Api:
 
     def __init__(self, token: str, url: str, proxy: str | None) -> None:
         # The libraries log the token, which is in every URL, and whole messages; and they advise against raw calls.
-        for name in ("telegram", "httpx", "httpcore"):
+        for name in ("telegram", "httpx2", "httpcore2"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", category=PTBUserWarning)
         self._secret = re.compile(re.escape(token.partition(":")[2]), re.IGNORECASE)  # The library lower-cases errors.
         self._slots = asyncio.Semaphore(AT_ONCE)
-        self._http = HTTPXRequest(
-            AT_ONCE + 1,
-            read_timeout=None,
-            write_timeout=None,
-            media_write_timeout=None,
-            connect_timeout=10,
-            proxy=proxy,
-        )
+        self._http = Transport(proxy)
         self._bot = Bot(token, f"{url}/bot", f"{url}/file/bot", self._http, self._http)
 
     @property
@@ -68,43 +59,43 @@ class Api:
 
     async def call(self, method: str, parameters: Json | None = None, *, upload: bool = False) -> Any:
         async with self._slots:
-            request = partial(self._bot.do_api_request, method, parameters)
-            return await self._attempt(request, TRANSFER_DEADLINE if upload else DEADLINE)
+            deadline = TRANSFER_DEADLINE if upload else DEADLINE
+            return await self._attempt(self._bot.do_api_request(method, parameters), deadline)
 
     async def long_poll(self, parameters: Json) -> Any:
-        request = partial(self._bot.do_api_request, "getUpdates", parameters)
-        return await self._attempt(request, parameters["timeout"] + DEADLINE)
+        return await self._attempt(self._bot.do_api_request("getUpdates", parameters), parameters["timeout"] + DEADLINE)
 
     async def fetch(self, path: str) -> Any:
         async with self._slots:
-            request = partial(self._http.retrieve, f"{self._bot.base_file_url}/{path}")
-            return await self._attempt(request, TRANSFER_DEADLINE)
+            return await self._attempt(self._http.retrieve(f"{self._bot.base_file_url}/{path}"), TRANSFER_DEADLINE)
 
     async def close(self) -> None:
         await self._http.shutdown()
 
-    async def _attempt(self, request: Callable[[], Awaitable[Any]], deadline: float) -> Any:
+    async def _attempt(self, request: Awaitable[Any], deadline: float) -> Any:
+        sent.set(False)
         try:
             async with asyncio.timeout(deadline):
-                return await request()
+                return await request
         except TimeoutError:
-            failure = Failure(Unknown(f"no answer from Telegram in {deadline:g} s"))
+            reason = f"no answer from Telegram in {deadline:g} s"
+            failure = Failure(Unknown(reason) if sent.get() else TryLater(reason))
         except Exception as problem:
             failure = self._classify(problem)
         raise failure  # Out here it has no context, whose text could hold the token.
 
     def _classify(self, problem: Exception) -> Failure:
         """Lists what certainly was not carried out. All else may have been."""
-        if isinstance(problem.__cause__, error.InvalidToken):
+        if isinstance(problem.__cause__, error.InvalidToken | httpx2.RequestError):  # The library's wrapping says less.
             problem = problem.__cause__
-        said = str(problem).partition(". Parsing the server response")[0]
+        said = str(problem).partition(". Parsing the server response")[0] or type(problem).__name__
         reason = " ".join(self._secret.sub("[secret]", said).split())[:200]
         match problem:
             case error.ChatMigrated(new_chat_id=new):
                 return Failure(Migrated(0, new))  # The caller knows the old id.
             case error.RetryAfter(retry_after=wait):
                 return Failure(TryLater(reason, wait.total_seconds() if isinstance(wait, timedelta) else wait))
-            case _ if isinstance(problem.__cause__, NEVER_SENT):
+            case _ if not sent.get():
                 return Failure(TryLater(f"cannot reach Telegram ({reason})"))
             case _ if isinstance(problem, CLIENT_ERRORS) and problem.__cause__:  # not JSON, so not Telegram's verdict
                 return Failure(TryLater(f"something on the way to Telegram answered {reason}"))

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Self
 
+import httpx2
 from telegram.constants import ReactionEmoji
 
 from tuppence.chat import FileHandle, Media, Place, is_private
@@ -57,8 +58,8 @@ class Telegram:
             raise OwnerError("That is not a bot token; copy all of it from @BotFather (digits, a colon, then letters).")
         try:
             api = await asyncio.to_thread(Api, token, api_url.rstrip("/"), proxy)
-        except ValueError:
-            raise OwnerError("The proxy for Telegram is unusable; give an http:// or socks5:// address.") from None
+        except (ValueError, httpx2.InvalidURL):
+            raise OwnerError("Telegram's proxy is unusable; set `telegram.proxy` to http://… or socks5://….") from None
         try:
             with _reading():
                 return cls(api, await api.call("getMe"))

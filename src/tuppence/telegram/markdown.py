@@ -14,11 +14,13 @@ UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef"  # Thai and C
 LETTER = rf"[^\W{UNSPACED}]"
 MARKUP = re.compile(
     rf"""
+    # A fenced block. One that is never closed runs to the end.
     ^[ \t]*+ (?P<fence>`{{3,}}+) (?: (?P<language>[A-Za-z0-9+\#._-]*+) [ \t\r]*+\n | (?=[^`\n]*+\n) )
         (?P<pre>(?s:.*?)) (?: \n?^[ \t]*+ (?P=fence)`*+ [ \t\r]*+$ | \Z )
+    # Inline code, then a link. Brackets may pair up inside its address.
     | (?<![`\\])(?<!{LETTER}) (?P<ticks>`++) (?P<code>.+?) (?<!`)(?P=ticks)(?!`)
     | (?<![!\\]) \[ (?P<text_link>[^\[\]\n]++) \] \( (?P<url>https?://(?:[^\s()]|\([^\s()]*+\))++) \)
-    # Stars that touch a word, a bracket or a slash on their outer side are powers, arguments or globs.
+    # Bold. Stars that touch a word, a bracket or a slash on their outer side are powers, arguments or globs.
     | (?<![*\\]) (?: (?<!{LETTER})(?<![)\]/]) | (?=\*++[{UNSPACED}]) ) (?P<stars>\*{{2,3}}+) (?![\s*])
         (?P<bold>(?:`[^`\n]*+`|(?!\*\*).){{1,4096}}+)
         (?<![\s\\/(]) (?: (?<=[:{UNSPACED}]) | (?!\*++{LETTER}) ) (?P=stars)(?!\*)

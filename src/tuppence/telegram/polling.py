@@ -41,7 +41,8 @@ async def poll(telegram: Telegram, handle: Callable[[list[Event]], Awaitable[Non
             trouble = "another program is polling with this token; if this goes on, stop it or use another token"
         except Failure as failure:
             trouble = str(failure)
-            asked_to_wait = (isinstance(failure.outcome, TryLater) and failure.outcome.seconds) or 0.0
+            if isinstance(failure.outcome, TryLater):
+                asked_to_wait = failure.outcome.seconds or 0.0
         except Exception as problem:
             trouble = f"its messages could not be stored, and wait at Telegram ({type(problem).__name__}: {problem})"
         else:

@@ -1,6 +1,7 @@
 """The web as the owner set it up."""
 
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 from ipaddress import ip_network
 
@@ -26,6 +27,7 @@ class Web:
             raise OwnerError(f'In `web.allow_networks`, {error}; write a network such as "10.1.2.0/24".') from None
         self._proxy = settings.proxy
         self._pages: dict[tuple[object, str], tuple[float, str]] = {}
+        self._engine: Callable[..., Awaitable[list[Hit]]] = keyless
         if settings.engine == "searxng":
             if settings.url is None:
                 raise OwnerError("SearXNG has no address; set `web.url` to that of your instance.")
@@ -35,8 +37,6 @@ class Web:
                 raise OwnerError("Brave has no price; set `web.price` to the dollars per search, or 0 on a free plan.")
             key = secrets.require("BRAVE_API_KEY", "the key for Brave Search")
             self._engine = partial(brave, url=settings.url or BRAVE_URL, key=key)
-        else:
-            self._engine = partial(keyless)
 
     async def search(self, query: str) -> list[Hit]:
         return await self._engine(query, proxy=self._proxy)

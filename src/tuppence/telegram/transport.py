@@ -1,0 +1,38 @@
+"""The Telegram library's requests over the same HTTP client as the models', so that proxies work alike for both.
+
+The library's own client crashes on an IPv6 network in NO_PROXY, and cannot say whether a failed request had left.
+"""
+
+from contextvars import ContextVar
+from typing import Any
+
+import httpx2
+from telegram.request import BaseRequest, RequestData
+
+sent: ContextVar[bool] = ContextVar("sent")
+"""Set once a request of this task starts to leave."""
+
+
+class Transport(BaseRequest):
+    read_timeout = None  # The caller has one deadline for the whole request.
+
+    def __init__(self, proxy: str | None) -> None:
+        self._client = httpx2.AsyncClient(proxy=proxy, timeout=httpx2.Timeout(None, connect=10))
+
+    async def initialize(self) -> None:
+        """It is ready once made."""
+
+    async def shutdown(self) -> None:
+        await self._client.aclose()
+
+    async def do_request(
+        self, url: str, method: str, request_data: RequestData | None = None, *_: object, **_timeouts: object
+    ) -> tuple[int, bytes]:
+        form, files = (request_data.json_parameters, request_data.multipart_data) if request_data else (None, None)
+        response = await self._client.request(method, url, data=form, files=files, extensions={"trace": _trace})
+        return response.status_code, response.content
+
+
+async def _trace(event: str, details: dict[str, Any]) -> None:
+    if event == "http11.send_request_headers.started" and details["request"].method != b"CONNECT":  # that is a proxy's
+        sent.set(True)
