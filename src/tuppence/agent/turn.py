@@ -13,13 +13,12 @@ from tuppence.context.prompts import LAST_CALL, NUDGE
 from tuppence.context.window import Room
 from tuppence.models.types import Answer, ChatModel, Failure, ModelError, Prompt, Request, Result, Step, ToolCall, Usage
 from tuppence.tools.scene import Output, Scene
-from tuppence.tools.tool import answer_call
+from tuppence.tools.tool import POSTING, answer_call
 
 log = logging.getLogger(__name__)
 
 MOST_CALLS_AT_ONCE = 8
 LEAST_OUTPUT = 100  # With fewer tokens left than this, no answer would come out whole.
-SPEAKING_TOOLS = ("send", "draw")
 
 
 class Turn:
@@ -91,7 +90,7 @@ class Turn:
                 outputs.append(await answer_call(self._scene_for(calls), call, share))
             else:
                 outputs.append(Output(f"error: at most {MOST_CALLS_AT_ONCE} calls at once"))
-            if call.name not in SPEAKING_TOOLS:
+            if call.name not in POSTING:
                 self._epoch.meter.lookup_turn = self._epoch.meter.turns
             self._append(Result(call.id, call.name, outputs[-1].text))
         self._refusals += any(output.refused for output in outputs)  # After two, the fault is not in the post.
@@ -132,4 +131,4 @@ def open_calls(steps: Sequence[Step]) -> Sequence[ToolCall]:
 
 
 def _only_speak(calls: Sequence[ToolCall]) -> bool:
-    return all(call.name in SPEAKING_TOOLS for call in calls)
+    return all(call.name in POSTING for call in calls)

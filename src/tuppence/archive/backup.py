@@ -44,7 +44,8 @@ def back_up(db: Database, config: Config, target: Path) -> None:
                 _add_workspaces(backup, config)
             packed.rename(target)
     except (OSError, StorageError) as error:
-        raise OwnerError(f"{target} cannot be written ({error}); check the folder and the disk space.") from None
+        cause = getattr(error, "strerror", error)
+        raise OwnerError(f"{target} cannot be written ({cause}); check the folder and the disk space.") from None
 
 
 def _settings(config: Config) -> dict[str, str]:

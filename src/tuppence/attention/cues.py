@@ -1,6 +1,8 @@
 """The two things that pass the local score whatever it says: a follow-up, and a question left open."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from operator import attrgetter
 
 from tuppence.attention.score import is_question
 from tuppence.chat import Message
@@ -14,7 +16,7 @@ def follows_up(message: Message, talk: Sequence[Message], burst: Sequence[Messag
     speaker, authors = message.sender.id, _authors(talk)
     if message.reply_to is not None and authors.get(message.reply_to) != speaker:
         return False
-    for line in reversed(talk[: talk.index(message)]):
+    for line in reversed(talk[: position(message, talk)]):
         if message.date - line.date > FOLLOW_UP_SECONDS or (line.sender.id == speaker and line not in burst):
             return False
         if line.sender.id == bot and authors.get(line.reply_to) == speaker:
@@ -30,8 +32,12 @@ def asks_the_room(heard: Heard) -> bool:
 def is_answered(question: Message, talk: Sequence[Message]) -> bool:
     """Whether anyone else has replied to the asker since. An answer with no reply link is for the decider to see."""
     asker, authors = question.sender.id, _authors(talk)
-    later = talk[talk.index(question) + 1 :]
+    later = talk[position(question, talk) + 1 :]
     return any(line.sender.id != asker and authors.get(line.reply_to) == asker for line in later)
+
+
+def position(message: Message, talk: Sequence[Message]) -> int:
+    return bisect_left(talk, message.id, key=attrgetter("id"))
 
 
 def _authors(talk: Sequence[Message]) -> dict[int | None, int]:

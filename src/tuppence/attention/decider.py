@@ -6,6 +6,7 @@ from importlib import resources
 from typing import NamedTuple
 
 from tuppence.archive.ledger import Charge, Purpose
+from tuppence.attention.cues import position
 from tuppence.budget.door import WorstCase
 from tuppence.chat import Message, Seat, Sender
 from tuppence.context.lines import YOU, body, plain_name, spaced
@@ -42,19 +43,21 @@ async def weigh(deployment: Deployment, bot: Bot, case: Case) -> tuple[float, fl
 
 def question(me: int, name: str, case: Case) -> Question:
     """When there is too much, the oldest lines go, but never the target."""
-    authors = {message.id: _called(message.sender, me) for message in case.talk}
+    authors = {message.id: message.sender for message in case.talk}
 
     def line(message: Message) -> str:
-        link = "" if message.reply_to is None else f">{authors.get(message.reply_to, 'someone')}"
+        link = ""
+        if message.reply_to is not None:
+            link = f">{_called(authors[message.reply_to], me) if message.reply_to in authors else 'someone'}"
         words = _cut(" ".join(body(message).split()), TARGET_BYTES if message is case.target else LINE_BYTES)
-        return f"{authors[message.id]}{link}:{spaced(words)}"
+        return f"{_called(message.sender, me)}{link}:{spaced(words)}"
 
     def state() -> str:
         earlier = [text for message, text in lines.items() if message < case.first_new.id]
         new = [text for message, text in lines.items() if message >= case.first_new.id]
         return "\n".join([*earlier, NEW, *new, *([OVERDUE] if case.overdue else [])])
 
-    lines = {m.id: line(m) for m in case.talk[max(case.talk.index(case.first_new) - EARLIER_LINES, 0) :]}
+    lines = {m.id: line(m) for m in case.talk[max(position(case.first_new, case.talk) - EARLIER_LINES, 0) :]}
     while at_most(state()) > STATE_BYTES:
         del lines[min(lines.keys() - {case.target.id})]
     return Question(INSTRUCTIONS.format(name=_cut(name, NAME_BYTES)), state())

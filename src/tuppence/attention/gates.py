@@ -8,7 +8,7 @@ from tuppence.archive import chats, messages, verdicts
 from tuppence.archive.verdicts import Reason, Verdict
 from tuppence.attention import decider
 from tuppence.attention.bursts import MOVED_ON, Bursts
-from tuppence.attention.cues import asks_the_room, follows_up, is_answered
+from tuppence.attention.cues import asks_the_room, follows_up, is_answered, position
 from tuppence.attention.manners import Manners, chattiness, manners
 from tuppence.attention.score import LOOKBACK, PASS_MARK, score
 from tuppence.budget.caps import CapReached
@@ -60,7 +60,7 @@ class Gates:
                 await self._judge(bot, talk, unanswered, overdue=True)
 
     async def _judge(self, bot: Bot, talk: Sequence[Message], new: Sequence[Message], *, overdue: bool) -> None:
-        scores = {message: score(message, talk[: talk.index(message)], bot.id) for message in new}
+        scores = {message: score(message, talk[: position(message, talk)], bot.id) for message in new}
         followed = {message for message in new if follows_up(message, talk, new, bot.id)}
         passed = [message for message in new if overdue or message in followed or scores[message] >= PASS_MARK]
         self._record(bot, {m: scores[m] for m in new if m not in passed}, Ruling(Reason.LOW_SCORE))

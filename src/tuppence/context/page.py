@@ -10,7 +10,7 @@ class Page:
     # Message ids by line number, from 1. Chat lines, quotes, look-ups and the bot's own posts share this one
     # sequence, so a number is one token long and never means two things.
     lines: list[int] = field(default_factory=list)
-    unnumbered: list[int] = field(default_factory=list)  # the older messages of the opening
+    unnumbered: list[int] = field(default_factory=list)  # the opening's older messages, and what scripts found
     labels: dict[int, tuple[str, str]] = field(default_factory=dict)  # by sender: their name, and our label for it
     newest: int | None = None  # the highest message id shown as a chat line
     date: int = 0  # of that message
