@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-import httpx
+import httpx2
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
@@ -16,7 +16,7 @@ from tuppence.models.types import Usage
 REPLIES_A_DAY = 100
 USUAL_REPLY = Usage(cached=12_000, written=250, output=40)  # with its share of epochs and summaries
 HOURS_OF_A_WEEK = range(7 * 24)
-OLLAMA = httpx.URL(PROVIDERS["ollama"].url)
+OLLAMA = httpx2.URL(PROVIDERS["ollama"].url)
 MOST_LOCAL_MODELS = 4
 
 
@@ -45,17 +45,17 @@ def model_table(model: str, secrets: Secrets) -> dict[str, Any]:
     return {"model": model}
 
 
-def _ollama_url(secrets: Secrets) -> httpx.URL:
+def _ollama_url(secrets: Secrets) -> httpx2.URL:
     host = secrets.get("OLLAMA_HOST") or OLLAMA.host
     if "://" in host:
-        return httpx.URL(f"{host.rstrip('/')}/v1")
-    given = httpx.URL(f"//{host}")
+        return httpx2.URL(f"{host.rstrip('/')}/v1")
+    given = httpx2.URL(f"//{host}")
     return OLLAMA.copy_with(host=given.host or OLLAMA.host, port=given.port or OLLAMA.port)
 
 
 def _local_models(secrets: Secrets) -> list[str]:
     try:
-        listed = httpx.get(_ollama_url(secrets).join("api/tags"), timeout=2, trust_env=False).json()["models"]
+        listed = httpx2.get(_ollama_url(secrets).join("api/tags"), timeout=2, trust_env=False).json()["models"]
         return [model["name"] for model in listed if "embed" not in model["name"]][:MOST_LOCAL_MODELS]
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError):
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
         return []
