@@ -4,7 +4,7 @@ import re
 from base64 import b64encode
 from contextlib import closing
 
-import httpx
+import httpx2
 import pytest
 from PIL import Image
 
@@ -25,7 +25,7 @@ TOKEN = "made-up-token"
 
 def visitor(group, host="127.0.0.1:8722"):
     app = application(load(group.folder / "tuppence.toml"), TOKEN)
-    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=f"http://{host}", follow_redirects=True)
+    return httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url=f"http://{host}", follow_redirects=True)
 
 
 async def source(group, page, **choice):
@@ -83,8 +83,8 @@ async def test_every_page_opens_before_the_first_run_and_creates_nothing(group):
 async def test_the_command_needs_no_key_and_names_a_port_that_is_taken(group, open_panel):
     group.env = {}
     group.configure()
-    link = httpx.URL(await open_panel())
-    async with httpx.AsyncClient(trust_env=False, follow_redirects=True) as client:
+    link = httpx2.URL(await open_panel())
+    async with httpx2.AsyncClient(trust_env=False, follow_redirects=True) as client:
         assert link.host == "127.0.0.1" and "of a $1.00 cap" in (await client.get(link)).text
     status, _, errors = await group.cli("panel", "--port", link.port)
     assert status == 1 and "choose another with --port" in errors
