@@ -54,7 +54,7 @@ async def _serve(config: Config) -> None:
         pipeline = await stack.enter_async_context(running(deployment))
         deployment.background.spawn(housekeeping.daily(deployment))
         gc.freeze()  # The libraries' objects never die, and walking them would stall a reply.
-        gc.set_threshold(10_000)  # A turn makes thousands of objects, nearly all gone by its end.
+        gc.set_threshold(3_000)  # A turn makes thousands of objects, nearly all gone by its end.
         listeners = [asyncio.create_task(_listen(pipeline, account)) for account in accounts]
         try:
             await asyncio.gather(*listeners)

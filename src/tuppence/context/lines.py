@@ -184,13 +184,15 @@ class Writer:
         self.aside(f"[{time}]" if same_day else f"[{day} {time}]")
 
     def _add_unnumbered(self, message: Message, limit: int) -> None:
-        """The bot's answer and a speaker's next words join the line above, unless that has a number or an answer."""
+        """The bot's answer joins the line above. So do a speaker's next words, unless a number names that line."""
         above, link, words = self._above, self._link(message, self._above), spaced(self._words(message, limit))
-        if above and (self._page.shows(above.id) or ANSWER in self._lines[-1]):
+        if above and ANSWER in self._lines[-1]:
             above = None
         if above and link == ">" and message.sender.id == self._reader.me.id:
-            self._lines[-1] = self._lines[-1].replace(f":@{YOU} ", ": ", 1) + f" {ANSWER}{words}"
-        elif above and not link and above.sender == message.sender:
+            asked = spaced(self._words(above, limit))  # The answer shows that it was asked: the mention can go.
+            question = spaced(asked.removeprefix(f"@{YOU} ")) if asked.startswith(f"@{YOU} ") else asked
+            self._lines[-1] = f"{self._lines[-1].removesuffix(asked)}{question} {ANSWER}{words}"
+        elif above and not link and above.sender == message.sender and not self._page.shows(above.id):
             self._lines[-1] += f" |{words}"
         else:
             self._lines.append(f"{spaced(self.label(message.sender))}{link}:{words}")

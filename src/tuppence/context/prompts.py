@@ -13,7 +13,7 @@ from tuppence.context.tokens import estimate
 
 PROTOCOL = resources.files(__package__).joinpath("protocol.md").read_text("utf-8").strip()
 LINE_FRAMING = 5  # tokens
-NUMBERED_LINES = 12  # at the end of an opening
+NUMBERED_LINES = 8  # at the end of an opening
 HANDLE = re.compile(r"@\w+", re.ASCII)
 
 ONLY_SEND = note("Members hear only `send`.")

@@ -14,6 +14,7 @@ INSTRUCTIONS = resources.files(__package__).joinpath("summary.md").read_text("ut
 READ_TOKENS = 30_000
 MESSAGE_TOKENS = 500
 MAX_OUTPUT = 1_200
+MERE_MARKS = re.compile(r"[\s!-/:-@\[-`{-~。，…？！]*")  # such as :) or ...
 LONG_ADDRESS = re.compile(r"(https?://[!-~]{32})[!-~]{5,}")
 
 
@@ -21,6 +22,7 @@ def request(old: str, messages: Sequence[Message], reader: Reader, window: int) 
     # The bot's own words are read only where a member took them up: its guesses should not outlive the window.
     answered = {message.reply_to for message in messages}
     said = [message for message in messages if message.sender.id != reader.me.id or message.id in answered]
+    said = [message for message in said if message.media or not MERE_MARKS.fullmatch(message.text)]
     talk = "".join(_bare(fit(said, min(READ_TOKENS, window // 2)), reader)).strip()
     text = f"Old summary: {contain(old)}\n\nNew talk:\n{talk}" if old else talk
     return Request(INSTRUCTIONS.format(name=reader.me.name), (Prompt(text),), min(MAX_OUTPUT, window // 8))

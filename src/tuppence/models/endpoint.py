@@ -100,8 +100,9 @@ class Endpoint:
             raise self.error(Failure.TRANSIENT, f"unreadable reply ({type(error).__name__})", bill) from None
         finally:
             _exchange.reset(token)
-        assert exchange.response is not None
-        return Reply(value, *self._read(exchange.response, has_images))
+            response, exchange.response = exchange.response, None  # The request points back here, and is large.
+        assert response is not None
+        return Reply(value, *self._read(response, has_images))
 
     async def post(self, path: str, body: dict[str, Any], file: tuple[str, bytes, str] | None = None) -> Reply[object]:
         """For the APIs that are one plain request. With a `file`, the body goes as a form."""
