@@ -1,4 +1,4 @@
-"""Prints every current figure: `python -m benchmarks TRACES_DIR`. It takes about a quarter of an hour."""
+"""Prints every current figure: `python -m benchmarks TRACES_DIR`. It takes about 25 minutes."""
 
 import subprocess
 import sys

@@ -75,7 +75,7 @@ class Gates:
             self._speaker.invite(Seat(bot.id, *target.place), target.id)
 
     async def _decide(self, bot: Bot, case: decider.Case) -> Ruling:
-        """Manners are free, so they come before the decider, and again after it, since time has passed."""
+        """Manners are free, so they come before the decider, and again after a yes, since time has passed."""
         deployment, began = self._deployment, self._deployment.clock()
         threshold, objection = self._manners(bot, case, began)
         if objection:
@@ -86,7 +86,8 @@ class Gates:
             return Ruling(Reason.SAVING, threshold)
         except ModelError:
             return Ruling(Reason.DECIDER_FAILED, threshold)
-        threshold, objection = self._manners(bot, case, began)
+        if probability > threshold:
+            threshold, objection = self._manners(bot, case, began)
         assent = Reason.SHADOW if deployment.served[case.target.chat].shadow else Reason.JOINED
         reason = (objection or assent) if probability > threshold else Reason.BELOW_THRESHOLD
         return Ruling(reason, threshold, probability, dollars)

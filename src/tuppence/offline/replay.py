@@ -1,6 +1,7 @@
 """Lives a chat's past again in virtual time, with a bot in it."""
 
 import asyncio
+import gc
 import logging
 import math
 import os
@@ -99,12 +100,14 @@ def replay(configs: Sequence[Config], talk: Sequence[Message], assumed: Assumpti
 
 
 def workers() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(min(MOST_PROCESSES, os.cpu_count() or 1), initializer=_keep_quiet)
+    return ProcessPoolExecutor(min(MOST_PROCESSES, os.cpu_count() or 1), initializer=_prepare_worker)
 
 
-def _keep_quiet() -> None:
+def _prepare_worker() -> None:
     logging.disable(logging.WARNING)  # Warnings about a bot that is only imagined would alarm for nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.freeze()
+    gc.set_threshold(50_000)  # A replay makes millions of short-lived objects, and few cycles.
 
 
 def live(stretch: Stretch) -> Replayed:
