@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import files
+from tuppence.archive import chats, files
 from tuppence.archive.database import Database
 from tuppence.archive.served import Served
+from tuppence.archive.verdicts import Reason
 from tuppence.background import Background
 from tuppence.budget.caps import Caps
 from tuppence.budget.door import Door
@@ -16,14 +17,13 @@ from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
 from tuppence.context.lines import Reader
-from tuppence.messenger import Messenger, Unavailable
+from tuppence.messenger import LARGEST_DOWNLOAD, Messenger, Unavailable
 from tuppence.models.types import ChatModel, Roster
 from tuppence.outbox.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
 FALLBACK_SECONDS = 15 * 60
-LARGEST_DOWNLOAD = 20 * 2**20
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,12 @@ class Deployment:
 
     def reader(self, seat: Seat) -> Reader:
         return Reader(self.bots[seat.bot].messenger.me, ZoneInfo(self.served[seat.chat].timezone))
+
+    def hindrance(self, seat: Seat) -> Reason | None:
+        """Why the bot may say nothing at all there."""
+        if chats.state(self.db, seat.chat).paused:
+            return Reason.PAUSED
+        return None if chats.standings(self.db, seat.chat).get(seat.bot) is None else Reason.MUTED
 
     def model_for(self, chat: int) -> ChatModel:
         model = self.roster.by_chat.get(self.served[chat].id, self.roster.main)

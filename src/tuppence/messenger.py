@@ -7,6 +7,8 @@ from typing import Literal, Protocol
 from tuppence.chat import FileHandle, Media, Message, Place, Sender
 from tuppence.errors import Setback
 
+LARGEST_DOWNLOAD = 20 * 2**20  # Telegram's limit for bots
+
 
 @dataclass(frozen=True, slots=True)
 class Command:

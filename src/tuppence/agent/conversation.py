@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tuppence.agent.catching_up import catch_up
-from tuppence.agent.duties import Duties, duties, hindrance, recheck_mute
+from tuppence.agent.duties import Duties, duties, recheck_mute
 from tuppence.agent.epochs import Epochs
 from tuppence.agent.recovery import Recovery
 from tuppence.agent.summariser import Summariser
@@ -114,7 +114,7 @@ class Conversation:
         if not invitation:
             return None
         deployment, seat = self._deployment, self.seat
-        if not due.debts and deployment.clock() < invitation.until and not hindrance(deployment, seat):
+        if not due.debts and deployment.clock() < invitation.until and not deployment.hindrance(seat):
             return invitation
         for verdict in verdicts.on(self._db, seat.chat, invitation.message):
             if (verdict.bot, verdict.reason) == (seat.bot, Reason.JOINED):  # An edit may have made it a question.

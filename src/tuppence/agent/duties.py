@@ -30,7 +30,7 @@ def duties(deployment: Deployment, seat: Seat) -> Duties:
     if not (owed := debts.owed(db, seat)):
         return Duties([], {})
     asked = messages.get(db, seat.chat, [debt.message for debt in owed if debt.message is not None])
-    hindered = hindrance(deployment, seat)
+    hindered = deployment.hindrance(seat)
     members = {debt.member for debt in owed if now - debt.date <= HOUR}
     ignored = {member for member in members if hiding.is_ignored(db, seat.chat, member)}
     capped = {member for member in members if not deployment.caps.may_ask(member, now)}
@@ -51,13 +51,6 @@ def duties(deployment: Deployment, seat: Seat) -> Duties:
                 case reason:
                     write_off(deployment, seat, [debt], reason)
     return Duties(due, {debt.message: asked[debt.message] for debt in due if debt.message is not None})
-
-
-def hindrance(deployment: Deployment, seat: Seat) -> Reason | None:
-    """Why the bot may say nothing at all there."""
-    if chats.state(deployment.db, seat.chat).paused:
-        return Reason.PAUSED
-    return None if chats.standings(deployment.db, seat.chat).get(seat.bot) is None else Reason.MUTED
 
 
 def write_off(deployment: Deployment, seat: Seat, owed: Iterable[Debt], reason: Reason) -> None:

@@ -13,11 +13,23 @@ from telegram.constants import ReactionEmoji
 
 from tuppence.chat import FileHandle, Media, Place, is_private
 from tuppence.errors import OwnerError
-from tuppence.messenger import Delivered, File, Migrated, Outcome, Part, Reaction, Refused, Text, Unavailable, Upload
+from tuppence.messenger import (
+    LARGEST_DOWNLOAD,
+    Delivered,
+    File,
+    Migrated,
+    Outcome,
+    Part,
+    Reaction,
+    Refused,
+    Text,
+    Unavailable,
+    Upload,
+)
 from tuppence.telegram.api import Api, BadToken, Failure
 from tuppence.telegram.attachments import read_file
 from tuppence.telegram.markdown import parse
-from tuppence.telegram.requests import MB, address, pack, request_for
+from tuppence.telegram.requests import address, pack, request_for
 from tuppence.telegram.splitting import split
 from tuppence.telegram.updates import UNREADABLE, may_post, read_message, read_user
 from tuppence.telegram.words import Json, read_words
@@ -25,7 +37,6 @@ from tuppence.telegram.words import Json, read_words
 TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
 BAD_ENTITIES = re.compile(r"entit|\burl", re.IGNORECASE)
 ALL_REACTIONS = tuple(emoji.value for emoji in ReactionEmoji)
-LARGEST_DOWNLOAD = 20 * MB
 REACTIONS_KEPT = 600  # seconds
 EMOJI_STYLE = "\ufe0f"  # Keyboards put it after ❤; Telegram's list does not.
 

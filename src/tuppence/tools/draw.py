@@ -24,7 +24,7 @@ async def draw(scene: Scene, prompt: Wish) -> Output:
         return report(scene, receipt)
     if scene.unprompted_until is not None:
         raise ToolError("draw only when you are asked")
-    if scene.is_barred:
+    if scene.deployment.hindrance(scene.seat):
         return Output("not drawn: you cannot post here now", ends_turn=True)
     paid = await deployment.door.pay(
         painter, scene.charged_as(Purpose.IMAGE), WorstCase(), lambda: painter.draw(prompt)

@@ -57,12 +57,6 @@ class Scene:
         """A number for the chat that stays the same when its id changes."""
         return chats.state(self.deployment.db, self.deployment.served.current_id(self.seat.chat)).slot
 
-    @property
-    def is_barred(self) -> bool:
-        """Paused or muted."""
-        db, seat = self.deployment.db, self.seat
-        return chats.state(db, seat.chat).paused or chats.standings(db, seat.chat).get(seat.bot) is not None
-
     def writer(self) -> Writer:
         return Writer(self.page, self.reader)
 

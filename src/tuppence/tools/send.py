@@ -95,7 +95,8 @@ def report(scene: Scene, receipt: Receipt) -> Output:
     if receipt.went_out:
         lines = " ".join(str(scene.page.number(message)) for message in receipt.messages) or "ok"
         return Output(f"{lines}; a part was not posted: {receipt.problem}" if receipt.problem else lines, None, True)
-    is_hopeless = receipt.problem == TOO_LATE or scene.is_barred or scene.unprompted_until is not None
+    is_barred = scene.deployment.hindrance(scene.seat) is not None
+    is_hopeless = receipt.problem == TOO_LATE or is_barred or scene.unprompted_until is not None
     return Output(f"not posted: {receipt.problem}", ends_turn=is_hopeless, refused=True)
 
 
