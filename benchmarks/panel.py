@@ -13,7 +13,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import httpx
+import httpx2
 import psutil
 
 from tuppence.archive.conversations import HEAD, Head
@@ -74,10 +74,10 @@ def measure(folder: Path) -> None:
     command = Path(sys.executable).with_name("tuppence"), "panel", "--port", "0"
     with (
         subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as panel,
-        httpx.Client(trust_env=False, timeout=60) as client,
+        httpx2.Client(trust_env=False, timeout=60) as client,
     ):
         try:
-            link, process = httpx.URL(panel.stdout.readline().strip()), psutil.Process(panel.pid)
+            link, process = httpx2.URL(panel.stdout.readline().strip()), psutil.Process(panel.pid)
             client.get(link)
             print(f"  {'':32}{'first':>8}{'median':>8}{'CPU':>8}  (ms){'kB':>6}")
             for page in pages:

@@ -1,0 +1,107 @@
+"""How long each `tuppence` command takes as a real process, start-up included, on a small and a large input.
+
+Small is one listed chat, an empty archive and an export of 8,000 messages. Large is 1,000 listed chats, the year's
+archive of `benchmarks.panel` and an export of 80,000. An account's export has as many again in chats that are not
+listed. Telegram and the provider are fakes on loopback, 30 ms away. CPU and memory include child processes.
+"""
+
+import asyncio
+import os
+import resource
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx2
+import psutil
+
+from benchmarks import panel
+from benchmarks.archive import write_export
+from benchmarks.traces import load
+from tests.fakes.provider import FakeProvider
+from tests.fakes.telegram import FakeTelegram
+from tests.stage import TUPPENCE, Stage
+from tuppence.chat import Message
+
+SIZES = {"small": (1, 8_000), "large": (1000, 80_000)}  # listed chats, exported messages
+ROUND_TRIP = 0.03
+CHAT, OTHER = -1002000000001, -1002000000002  # They are exported.
+
+
+class DistantTelegram(FakeTelegram):
+    async def _answer(self, request):
+        await asyncio.sleep(ROUND_TRIP)
+        return await super()._answer(request)
+
+
+def measure(stage: Stage, words: str) -> str:
+    """`panel` is timed to its first page."""
+    began, before, peak = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), 0
+    environment, is_panel = {"PATH": os.environ["PATH"]} | stage.env, words.startswith("panel")
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE if is_panel else subprocess.DEVNULL}
+    with psutil.Popen([TUPPENCE, *words.split()], cwd=stage.folder, env=environment, **pipes) as process:
+        if is_panel:
+            link = process.stdout.readline().decode().strip()
+            httpx2.get(link, follow_redirects=True, trust_env=False, verify=False).raise_for_status()
+            peak = process.memory_info().rss
+            process.kill()
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+            time.sleep(0.01 + (time.perf_counter() - began) / 100)
+    assert is_panel or not process.returncode, f"tuppence {words} failed"
+    computed = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return f"{time.perf_counter() - began:8.2f}{computed:8.2f}{peak / 2**20:8.0f}"
+
+
+def prepare(stage: Stage, talk: list[Message], chats: int, messages: int) -> dict[str, str]:
+    """Fills the folder, and gives each command's words by its label."""
+    folder, listed = stage.folder, [CHAT, OTHER, *(panel.FIRST_CHAT - number for number in range(chats - 2))][:chats]
+    if chats > 1:
+        panel.fill(folder, chats)
+    for chat in listed:
+        stage.telegram.add_chat(id=chat)
+    stage.configure(telegram={"chats": listed}, bots=[{"name": "Mochi"}])
+    (folder / "new").mkdir()
+    write_export(folder / "chat.json", CHAT, talk, messages)
+    exported = []
+    for chat in (-1002000000003, OTHER):
+        write_export(folder / "part.json", chat, talk, messages)
+        exported.append((folder / "part.json").read_text("utf-8"))
+    (folder / "account.json").write_text(f'{{"chats": {{"list": [{",".join(exported)}]}}}}', "utf-8")
+    options = f"--model deepseek:deepseek-flash --api-url {stage.telegram.url}" + "".join(
+        f" --chat={c}" for c in listed
+    )
+    stage.env["DEEPSEEK_API_KEY"] = "made-up"
+    labels = ["--help", "init", "demo", "doctor", "service", "status", "why", "import chat.json", "import account.json"]
+    labels += ["search the", "forecast chat.json --json", "forecast chat.json", "backup", "panel", "forget 1 --yes"]
+    more = {
+        "init": f"--config new/tuppence.toml {options}",
+        "demo": "--stand-in",
+        "import account.json": f"--chat={OTHER}={listed[:2][-1]}",
+        "panel": "--port 0",
+    }
+    return {label: f"{label} {more.get(label, '')}" for label in labels}
+
+
+async def each_command(talk: list[Message], size: str, only: list[str]) -> None:
+    print(f"{size:30}{'seconds':>8}{'CPU':>8}{'MB':>8}")
+    async with DistantTelegram() as telegram, FakeProvider() as provider:
+        with TemporaryDirectory() as folder:
+            stage = Stage(Path(folder), telegram, provider)
+            for label, words in prepare(stage, talk, *SIZES[size]).items():
+                if not only or label.split()[0] in only:
+                    print(f"  {label:28}{await asyncio.to_thread(measure, stage, words)}", flush=True)
+
+
+def main(traces: Path, *only: str) -> None:
+    """`only` names the commands to time, if not all."""
+    for size in SIZES:
+        asyncio.run(each_command(load(traces / "en-busy.jsonl"), size, list(only)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), *sys.argv[2:])
