@@ -44,6 +44,13 @@ def test_a_chat_that_is_not_asked_for_is_not_interpreted(tmp_path):
     assert [m.text for c in chats if c.id == CHAT for m in c.messages(UTC)] == ["wanted"]
 
 
+def test_each_chat_gets_its_own_messages_however_few_of_the_others_were_read(tmp_path):
+    talk = [chat(*(entry(n, f"{id}.{n}") for n in (1, 2)), id=id) for id in (1, 2, 3, 4, 5)]
+    first, _, third, _, fifth = read_export(write(tmp_path, account(*talk[:3], left=talk[3:])))
+    assert next(first.messages(UTC)).text == "1.1"
+    assert [m.text for each in (third, fifth) for m in each.messages(UTC)] == ["3.1", "3.2", "5.1", "5.2"]
+
+
 def test_topics_are_found_by_following_replies(messages):
     found = messages(
         entry(2, "", type="service", action="topic_created"),
@@ -146,8 +153,9 @@ def test_an_export_reads_the_same_however_an_editor_saved_it(tmp_path, encoding)
     assert [m.text for m in read(tmp_path)] == [text]
 
 
-def test_a_chat_reads_the_same_with_its_keys_sorted(tmp_path):
-    (tmp_path / "result.json").write_text(json.dumps(chat(entry(1)), sort_keys=True))
+@pytest.mark.parametrize("export", [chat(entry(1)), account(chat(id=1), chat(entry(1)))])
+def test_an_export_reads_the_same_with_its_keys_sorted(tmp_path, export):
+    (tmp_path / "result.json").write_text(json.dumps(export, sort_keys=True))
     assert [(m.chat, m.text) for m in read(tmp_path)] == [(CHAT, "hello")]
 
 

@@ -110,6 +110,12 @@ def test_an_account_needs_a_choice_of_chat(tmp_path):
     assert read_past(path, str(samples.CHAT), UTC).messages[0].text == "hello"
 
 
+def test_a_name_that_two_chats_share_is_no_choice(tmp_path):
+    twins = samples.chat(samples.entry(1)), samples.chat(samples.entry(1), type="private_group", id=5)
+    with pytest.raises(OwnerError, match=rf"{samples.CHAT}.*-5"):
+        read_past(samples.write(tmp_path, samples.account(*twins)), "Club", UTC)
+
+
 def test_an_accounts_only_chat_or_only_listed_one_needs_no_choice(tmp_path):
     club, choir = samples.chat(samples.entry(1)), samples.chat(samples.entry(1, "other"), id=5, name="Choir")
     assert read_past(samples.write(tmp_path, samples.account(club)), None, UTC).chat == samples.CHAT

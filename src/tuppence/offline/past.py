@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from tuppence.chat import Message, Sender
 from tuppence.config.files import read_text
 from tuppence.errors import OwnerError
-from tuppence.exports.reader import read_export
+from tuppence.exports.reader import ExportedChat, read_export
 from tuppence.offline.messenger import GROUP
 
 MOST_MESSAGES = 20_000
@@ -39,11 +39,10 @@ class TraceLine(BaseModel):
 
 def read_past(path: Path, choice: str | None, zone: tzinfo, listed: Collection[int] = ()) -> Past:
     """`choice` is a chat's name or id, for an export of a whole account. Unset: its only chat, or only listed one."""
-    is_trace = path.suffix.lower() == ".jsonl"
-    past = _newest(None, read_trace(path)) if is_trace else _exported(path, choice, zone, listed)
-    if not past.messages:
+    chat = None if path.suffix.lower() == ".jsonl" else _chosen(path, choice, listed)
+    if not (newest := deque(enumerate(chat.messages(zone) if chat else read_trace(path), 1), MOST_MESSAGES)):
         raise OwnerError(f"{path} holds no messages to replay; give a chat with some talk in it.")
-    return past
+    return Past(chat.id if chat else None, [message for _, message in newest], newest[-1][0])
 
 
 def read_trace(path: Path) -> Iterator[Message]:
@@ -65,19 +64,14 @@ def read_trace(path: Path) -> Iterator[Message]:
         yield Message(*GROUP, row.id, row.date, sender, row.text, row.reply_to)
 
 
-def _exported(path: Path, choice: str | None, zone: tzinfo, listed: Collection[int]) -> Past:
-    seen = []
-    for chat in read_export(path):
-        if choice in (chat.name, str(chat.id)) or (chat.alone and choice is None):
-            return _newest(chat.id, chat.messages(zone))
-        seen.append(chat)
-    if choice is None and len(likely := [chat for chat in seen if chat.id in listed] or seen) == 1:
-        return _exported(path, str(likely[0].id or likely[0].name), zone, listed)
-    names = [f"{chat.name!r} ({chat.id or 'no id'})" for chat in seen]
+def _chosen(path: Path, choice: str | None, listed: Collection[int]) -> ExportedChat:
+    chats = read_export(path)
+    if choice is None:
+        meant = [chat for chat in chats if chat.id in listed] or chats
+    else:
+        meant = [chat for chat in chats if choice in (chat.name, str(chat.id))]
+    if len(meant) == 1:
+        return meant[0]
+    names = [f"{chat.name!r} ({chat.id or 'no id'})" for chat in meant or chats]
     more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
     raise OwnerError(f"Choose a chat of {path} with --chat, by name or id: {', '.join(names[:MOST_NAMED])}{more}.")
-
-
-def _newest(chat: int | None, messages: Iterator[Message]) -> Past:
-    kept = deque(enumerate(messages, 1), MOST_MESSAGES)
-    return Past(chat, [message for _, message in kept], kept[-1][0] if kept else 0)
