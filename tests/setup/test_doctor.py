@@ -6,6 +6,7 @@ from tests.fakes.provider import fail, say
 from tests.fakes.telegram import ANA, GROUP
 from tuppence.config.files import load
 from tuppence.errors import OwnerError
+from tuppence.reports.money import money
 from tuppence.setup import probes
 from tuppence.setup.doctor import examine
 
@@ -53,6 +54,17 @@ async def test_it_never_polls_and_tries_each_model_but_the_painter(group, report
     asked = {request.model for request in group.provider.requests}
     assert asked == {"main", "fallback", "own", "decider", "summary", "vision", "ear"}
     assert not group.telegram.called("getUpdates")
+
+
+async def test_every_chat_is_checked_and_a_model_that_they_share_is_paid_for_once(group, report):
+    listed = [GROUP - number for number in range(20)]
+    for chat in listed[1:-1]:
+        group.telegram.add_chat(id=chat)
+    [line] = await report(telegram={"chats": listed}, chats=[{"id": id, "model": group.model("own")} for id in listed])
+    assert f"{listed[-1]}: it cannot post" in line
+    assert group.report.count("it may post") == 19
+    assert [request.model for request in group.provider.requests] == ["main", "main", "own", "own"]
+    assert group.report.endswith(f"cost {money(group.rows('SELECT total(dollars) FROM calls')[0][0])}.\n")
 
 
 @pytest.mark.parametrize("model", ["anthropic:claude-haiku-5-5", "openai:gpt-6-luna", "google:gemini-3.5-flash-lite"])
