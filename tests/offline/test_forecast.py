@@ -18,7 +18,7 @@ PRICE = {"input": 1, "cache_read": 0.1, "output": 2}
 LINE = {"id": 1, "date": 1_700_000_000, "user": "Ana", "text": "what shall we cook tonight?", "reply_to": None}
 
 
-def forecast(count=20, gap=120, wake_share=1, answer_tokens=None, main=None, chattiness=0, **tables):
+def forecast(count=20, gap=120, wake_share=1, answer_tokens=None, main=None, chattiness=0, compare=False, **tables):
     main = {"model": "deepseek:deepseek-flash", "price": PRICE, "cache_ttl": "5m"} | (main or {})
     bots = [{"name": "Mochi", "chattiness": chattiness}]
     settings = parse({"telegram": {"chats": [samples.CHAT]}, "models": {"main": main}, "bots": bots} | tables)
@@ -27,7 +27,8 @@ def forecast(count=20, gap=120, wake_share=1, answer_tokens=None, main=None, cha
         Config(Path("tuppence.toml"), settings, Secrets({})),
         Assumptions(wake_share, 0, answer_tokens, 50),
     )
-    return forecasts(config, Past(samples.CHAT, talk, count), assumed, compare=False)[0]
+    found = forecasts(config, Past(samples.CHAT, talk, count), assumed, compare=compare)
+    return found if compare else found[0]
 
 
 def trace(folder, *lines):
@@ -56,6 +57,14 @@ async def test_it_sets_the_configured_model_beside_popular_ones_and_calls_none(t
         assert words in output
     assert not group.provider.requests
     assert not (tmp_path / "data").exists()
+
+
+def test_a_model_to_compare_with_is_billed_by_its_own_prices_and_cache():
+    _, *others = forecast(gap=1800, main={"model": "ollama:local", "context_window": 4096}, compare=True)
+    assert [each.model for each in others] == [popular.model for popular in POPULAR]
+    for each in others:
+        configured = forecast(gap=1800, main={"model": each.model, "price": None, "cache_ttl": None})
+        assert each.dollars_by_item == pytest.approx(configured.dollars_by_item)
 
 
 def test_gaps_past_the_cache_lifetime_are_read_at_the_full_price():

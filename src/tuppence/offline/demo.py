@@ -24,7 +24,7 @@ from tuppence.config.settings import (
 )
 from tuppence.deployment import Deployment
 from tuppence.errors import OwnerError
-from tuppence.messenger import Heard
+from tuppence.messenger import Heard, Reaction, Text
 from tuppence.models.catalog import POPULAR
 from tuppence.models.types import Question
 from tuppence.offline.messenger import GROUP, MemoryMessenger
@@ -43,7 +43,7 @@ VISITOR = "Guest"
 
 
 @dataclass(frozen=True)
-class Line:
+class ScriptLine:
     who: str
     text: str
     reply_to: int = 0
@@ -55,7 +55,7 @@ class Line:
 class Prompter:
     """The stand-in's script: whatever goes with the line just said."""
 
-    line = Line("", "")
+    line = ScriptLine("", "")
 
     def answer(self) -> str:
         return self.line.answer
@@ -121,7 +121,7 @@ async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
     with closing(Database(None)) as db:
         async with running(Deployment(config, db, roster, [messenger], time.time)) as pipeline:
             try:
-                await Scene(pipeline, messenger, prompter, screen).play()
+                await Performance(pipeline, messenger, prompter, screen).play()
             except EOFError:
                 pass  # The visitor has left.
             finally:
@@ -131,23 +131,22 @@ async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
                 screen.title(f"The bill for {counts}: {spent}" + ("" if is_real else " (estimated; nothing was spent)"))
 
 
-class Scene:
+class Performance:
     def __init__(self, pipeline: Pipeline, messenger: MemoryMessenger, prompter: Prompter, screen: Screen) -> None:
         self._pipeline, self._deployment = pipeline, pipeline.deployment
         self._messenger, self._prompter, self._screen = messenger, prompter, screen
         self._members: dict[str, Sender] = {}
-        messenger.on_post = screen.posted
 
     async def play(self) -> None:
         script = tomllib.loads(resources.files(__package__).joinpath("demo.toml").read_text("utf-8"))
-        lines = [Line(**entry) for entry in script["lines"]]
+        lines = [ScriptLine(**entry) for entry in script["lines"]]
         for line in lines:
             await self._say(replace(line, text=line.text.format(name=self._messenger.me.name)))
             await self._screen.beat()
             while line.pause and (typed := await self._screen.ask("finish" if line is lines[-1] else "go on")):
-                await self._say(Line(VISITOR, typed))
+                await self._say(ScriptLine(VISITOR, typed))
 
-    async def _say(self, line: Line) -> None:
+    async def _say(self, line: ScriptLine) -> None:
         deployment, messenger, self._prompter.line = self._deployment, self._messenger, line
         sender = self._members.setdefault(line.who, Sender(len(self._members) + 1, line.who))
         parent = messenger.transcript[-line.reply_to] if line.reply_to else None
@@ -156,7 +155,13 @@ class Scene:
         with self._screen.waiting():
             await self._pipeline.intake.receive(deployment.bots[messenger.me.id], [heard])
             await self._settle(heard)
-            self._screen.reason(explain(deployment.db, GROUP.chat, heard.message.id, "en", now=math.inf))
+        self._screen.reason(explain(deployment.db, GROUP.chat, heard.message.id, "en", now=math.inf))
+        while messenger.posted:
+            match messenger.posted.pop(0):
+                case Text(text):
+                    self._screen.line(messenger.me.name, text)
+                case Reaction(emoji):
+                    self._screen.line(messenger.me.name, f"[reacts with {emoji}]")
 
     async def _settle(self, heard: Heard) -> None:
         """Until the message is judged, and answered if it is to be."""

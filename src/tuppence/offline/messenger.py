@@ -1,7 +1,7 @@
 """A messenger in memory, where members speak by a function call. It carries text and reactions, and no files."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tuppence.chat import Clock, FileHandle, Media, Message, Place, Sender
 from tuppence.messenger import Command, Delivered, File, Heard, Outcome, Part, Reaction, Text, Unavailable, Upload
@@ -18,7 +18,7 @@ class MemoryMessenger:
         """Bots in the same chats share a `transcript`. A message's id is its position there, counted from 1."""
         self.me, self._clock = me, clock
         self.transcript = [] if transcript is None else transcript
-        self.on_post: Callable[[Message | Reaction], None] = lambda posted: None
+        self.posted: list[Part] = []
 
     def say(
         self, sender: Sender, text: str, reply_to: int | None = None, place: Place = GROUP, media: Media | None = None
@@ -46,12 +46,8 @@ class MemoryMessenger:
         return Reaction(emoji, message)
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
-        if isinstance(part, Text):
-            self.on_post(message := self._record(place, self.me, part.text, reply_to))
-            return Delivered((message,))
-        if isinstance(part, Reaction):
-            self.on_post(part)
-        return Delivered()
+        self.posted.append(part)
+        return Delivered((self._record(place, self.me, part.text, reply_to),) if isinstance(part, Text) else ())
 
     async def show_typing(self, place: Place) -> None:
         pass

@@ -3,16 +3,13 @@
 import asyncio
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.status import Status
 from rich.table import Column, Table
 from rich.text import Text
 
-from tuppence.chat import Message
-from tuppence.messenger import Reaction
 from tuppence.reports.terminal import printable
 
 BEAT = 1.2  # seconds to read a line
@@ -25,7 +22,6 @@ class Screen:
     def __init__(self, bot: str) -> None:
         self._console, self._bot = Console(), bot
         self._is_attended = self._console.is_terminal and sys.stdin.isatty()
-        self._held: list[str] | None = None
 
     def title(self, text: str) -> None:
         self._console.print(Text(f"\n{text}", "bold"))
@@ -40,22 +36,8 @@ class Screen:
     def reason(self, text: str) -> None:
         self._row(Text("↳", "dim"), text.replace("\n", " "), "dim")
 
-    def posted(self, post: Message | Reaction) -> None:
-        text = post.text if isinstance(post, Message) else f"[reacts with {post.emoji}]"
-        if self._held is None:
-            self.line(self._bot, text)
-        else:
-            self._held.append(text)
-
-    @contextmanager
-    def waiting(self) -> Iterator[None]:
-        """The bot's posts come after it, and so below the reason for them."""
-        held = self._held = []
-        with self._console.status(""):
-            yield
-        self._held = None
-        for text in held:
-            self.line(self._bot, text)
+    def waiting(self) -> Status:
+        return self._console.status("")
 
     async def beat(self) -> None:
         await asyncio.sleep(BEAT if self._is_attended else 0)
