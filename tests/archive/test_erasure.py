@@ -132,6 +132,7 @@ async def test_retention_erases_by_age(db):
 
 async def test_an_erasure_that_is_cut_short_again_and_again_is_finished_while_the_chat_goes_on(db, monkeypatch):
     monkeypatch.setattr(erasure, "TRANSACTION", 0)  # one step at a time
+    monkeypatch.setattr(erasure, "COURTESY", 0.015)  # and no more than three between interruptions
     kept = crowd(db, 700)
     job = asyncio.create_task(erasure.erase_member(db, CHAT, ZOE.id, NOW))
     interruptions = 0

@@ -1,7 +1,11 @@
+import sqlite3
+from contextlib import closing
+from threading import Timer
+
 import pytest
 
 from tests.archive.talk import CHAT, DATE, OTHER_CHAT, find, message, say
-from tuppence.archive import chats, hiding, importing, messages
+from tuppence.archive import chats, database, hiding, importing, messages
 from tuppence.archive.importing import import_messages
 from tuppence.chat import EARLIER_ERA, Media, Place
 
@@ -29,7 +33,7 @@ def test_live_messages_are_never_overwritten_or_unhidden(db):
 
 
 def test_an_interrupted_import_is_completed_by_repeating_it(db, monkeypatch):
-    monkeypatch.setattr(importing, "FIRST_BATCH", 500)
+    monkeypatch.setattr(importing, "BATCH", 500)
 
     def interrupted():
         yield from map(message, range(1, 13))
@@ -39,6 +43,17 @@ def test_an_interrupted_import_is_completed_by_repeating_it(db, monkeypatch):
         import_messages(db, CHAT, CHAT, interrupted())
     assert import_messages(db, CHAT, CHAT, map(message, range(1, 21))) == (20, 10)
     assert find(db, "hello") == list(range(1, 21))
+
+
+def test_a_writer_waits_for_the_lock_and_gives_up_in_the_end(db, monkeypatch):
+    with closing(sqlite3.connect(db.folder / database.FILE_NAME, check_same_thread=False)) as importer:
+        importer.execute("BEGIN IMMEDIATE")
+        with monkeypatch.context() as impatient, pytest.raises(database.StorageError, match="locked"):
+            impatient.setattr(database, "LOCK_PATIENCE", 0.01)
+            say(db, 1)
+        Timer(0.05, importer.rollback).start()
+        say(db, 2)
+    assert find(db) == [2]
 
 
 def import_group(db, into):

@@ -1,6 +1,15 @@
+import gzip
+from contextlib import closing
 from hashlib import sha256
+from pathlib import Path
 
-from tuppence.archive.database import migrations
+import pytest
+
+from tests.archive.talk import find
+from tests.fakes.telegram import GROUP
+from tuppence.archive import conversations, ledger, reminders
+from tuppence.archive.database import FILE_NAME, Database, migrations
+from tuppence.chat import Seat
 
 RELEASED = ["ef914a44107b", "a946d1870be2", "70aee3e227ce"]
 
@@ -8,3 +17,21 @@ RELEASED = ["ef914a44107b", "a946d1870be2", "70aee3e227ce"]
 def test_a_released_migration_never_changes():
     """Owners' archives have already run these. Add a file, and once it is released, its digest."""
     assert [sha256(script.encode()).hexdigest()[:12] for script in migrations()[: len(RELEASED)]] == RELEASED
+
+
+@pytest.mark.parametrize("written", sorted(Path(__file__).parent.glob("format_*.db.gz")), ids=lambda path: path.name)
+async def test_an_archive_that_a_release_wrote_opens_whole(group, written):
+    """Each holds the same made-up chat: a picnic, a pin, a member who opted out, and a turn that set a reminder."""
+    (data := group.folder / "data").mkdir()
+    (data / FILE_NAME).write_bytes(gzip.decompress(written.read_bytes()))
+    with closing(Database(data)) as db:
+        assert [find(db, words, chat=GROUP) for words in ("lighthouse", "野餐", "secret")] == [[1], [2], []]
+        assert conversations.load(db, Seat(group.bot.user["id"], GROUP)).steps[-2].calls[0].name == "send"
+        assert reminders.soonest(db).text == "pack the basket"
+        assert ledger.spent(db, GROUP, "") == pytest.approx(0.0001244292)
+        db.run("DELETE FROM reminders")  # It is overdue by now.
+    group.telegram.chats[GROUP].last_id = 100
+    await group.start()
+    assert len(await group.ask("where again?")) == 1
+    read = group.turns[-1].text
+    assert "lighthouse" in read and "vegetarian" in read and "Every Saturday" in read and "secret plan" not in read

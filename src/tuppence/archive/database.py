@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib import resources
@@ -14,6 +15,8 @@ from tuppence.errors import OwnerError
 
 FILE_NAME = "tuppence.db"
 SYNCS_A_CHECKPOINT = 20
+LOCK_PATIENCE = 10  # seconds
+COURTESY = 0.004  # seconds that long work leaves the lock free between its steps, for a waiting writer to take it
 PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = NORMAL",
@@ -38,13 +41,14 @@ class Database:
             if folder:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.connection = sqlite3.connect(
-                folder / FILE_NAME if folder else ":memory:", isolation_level=None, timeout=10, cached_statements=256
+                folder / FILE_NAME if folder else ":memory:", LOCK_PATIENCE, isolation_level=None, cached_statements=256
             )
             self.connection.row_factory = sqlite3.Row
             self.connection.create_function("searchable", 1, searchable, deterministic=True)
             for pragma in PRAGMAS:
                 self.run(f"PRAGMA {pragma}")
             self._migrate()
+            self.run("PRAGMA busy_timeout = 1")
         except (OSError, sqlite3.DatabaseError) as error:
             raise OwnerError(
                 f"The archive in {folder} cannot be opened ({error}); check disk space and permissions, "
@@ -52,7 +56,14 @@ class Database:
             ) from None
 
     def run(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
-        return self.connection.execute(sql, parameters)
+        """Left to itself SQLite looks at a lock ever more seldom, and so misses the gaps that an import leaves."""
+        began = time.monotonic()
+        while True:
+            try:
+                return self.connection.execute(sql, parameters)
+            except sqlite3.OperationalError as error:
+                if not _is_busy(error) or time.monotonic() - began > LOCK_PATIENCE:
+                    raise
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
         return self.run(sql, parameters).fetchall()
@@ -126,9 +137,13 @@ def checkpoint(folder: Path, mode: str) -> bool:
         try:
             return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            if _is_busy(error):
                 return False
             raise
+
+
+def _is_busy(error: sqlite3.OperationalError) -> bool:
+    return getattr(error, "sqlite_errorname", "") in ("SQLITE_BUSY", "SQLITE_BUSY_RECOVERY")
 
 
 def migrations() -> list[str]:

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuppence.archive import chats, hiding
-from tuppence.archive.database import Database, checkpoint
-from tuppence.archive.importing import pause_after
+from tuppence.archive.database import COURTESY, Database, checkpoint
 from tuppence.archive.search import key_range
 from tuppence.errors import OwnerError
 
@@ -185,7 +184,7 @@ async def _run(db: Database, steps: Steps) -> int:
                     break
             else:
                 return erased
-        await asyncio.gather(db.sync(with_checkpoint=True), asyncio.sleep(pause_after(began)))
+        await asyncio.gather(db.sync(with_checkpoint=True), asyncio.sleep(COURTESY))
 
 
 def _wipe_traces(folder: Path) -> None:

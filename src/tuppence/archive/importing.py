@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from tuppence.archive import chats
-from tuppence.archive.database import Database
+from tuppence.archive.database import COURTESY, Database, checkpoint
 from tuppence.archive.messages import KEY_OF_ID_ZERO, to_row
 from tuppence.archive.search import key_range
 from tuppence.chat import EARLIER_ERA, Message, is_supergroup
 
-TRANSACTION = 0.016  # Seconds. Batches grow or shrink until most take less, however slow the machine.
-FIRST_BATCH, LARGEST_BATCH = 100_000.0, 150_000  # characters, counting 100 more for each message
+BATCH = 100_000  # characters, counting 100 more for each message
 STAGED = "id, topic, date, sender, name, kind, text, edited, reply_to, forwarded_from, media"
 # One statement, in order, because the search index is flushed after each statement and whenever keys go down.
 INSERT_STAGED = f"""
@@ -34,22 +35,23 @@ def import_messages(db: Database, chat: int, exported_as: int | None, messages: 
     # Old exports add a multiple of 2^32 to a chat's id, or give none.
     same_numbering = is_supergroup(chat) and ((exported_as or chat) - chat) % 2**32 == 0
     db.run(f"CREATE TEMP TABLE IF NOT EXISTS staged ({STAGED.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
-    read, stored, size, resume, rest = 0, 0, FIRST_BATCH, 0.0, iter(messages)
-    while batch := _take(rest, size):
-        read += len(batch)
-        _stage(db, _renumbered(db, chat, batch, same_numbering))
-        time.sleep(max(0, resume - time.monotonic()))
-        with db.transaction():
-            began = time.monotonic()
+    read, stored, rest, resting = 0, 0, iter(messages), None
+    with ThreadPoolExecutor(1) as beside:
+        while batch := _take(rest, BATCH):
+            read += len(batch)
+            _stage(db, _renumbered(db, chat, batch, same_numbering))
+            if resting:
+                resting.result()
             stored += db.run(INSERT_STAGED, {"chat": chat}).rowcount
-            size = min(size * (1.05 if time.monotonic() - began < TRANSACTION else 0.9), LARGEST_BATCH)
-            resume = time.monotonic() + pause_after(began)
+            resting = beside.submit(_rest, db.folder)
     return Imported(read, stored)
 
 
-def pause_after(began: float) -> float:
-    """Seconds to leave the lock free after a transaction. The longer a writer has waited, the less often it looks."""
-    return 0.011 if time.monotonic() - began < 0.017 else 0.022
+def _rest(folder: Path | None) -> None:
+    """The bot waits for the disk before it posts, and must not find an import's backlog there."""
+    if folder:
+        checkpoint(folder, "PASSIVE")
+        time.sleep(COURTESY)
 
 
 def _stage(db: Database, messages: Iterable[Message]) -> None:
@@ -65,7 +67,7 @@ def _stage(db: Database, messages: Iterable[Message]) -> None:
     db.run("RELEASE staging")
 
 
-def _take(messages: Iterator[Message], size: float) -> list[Message]:
+def _take(messages: Iterator[Message], size: int) -> list[Message]:
     batch = []
     for message in messages:
         batch.append(message)
