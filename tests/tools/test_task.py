@@ -143,6 +143,22 @@ async def test_a_result_made_from_what_was_hidden_meanwhile_is_thrown_away(group
     assert "Nothing." in result.text and "private plans" not in group.turns[-1].text
 
 
+async def test_a_result_that_is_still_to_be_told_goes_when_something_is_hidden(group):
+    await group.start()
+    group.telegram.say("my private plans", sender=BO)
+    play(group, lambda request: say("Bo has private plans."), since="1h")
+    usual, gate = group.provider.respond, asyncio.Event()
+    group.provider.respond = lambda r: usual(r).after(gate) if "Your task has ended" in r.last else usual(r)
+    group.telegram.say("@mochi_bot what did I miss?")
+    await eventually(lambda: any("Your task has ended" in request.last for request in group.turns))
+    group.telegram.say("/ignoreme", sender=BO)
+    await group.telegram.acknowledged()
+    gate.set()
+    await group.settled()
+    assert "result is gone" in group.turns[-1].last and "private plans" not in group.turns[-1].text
+    assert not any("private plans" in post.text for post in group.telegram.posts)
+
+
 @pytest.mark.parametrize("erased", [False, True])
 async def test_a_task_ends_when_its_member_opts_out_or_is_erased_from_the_shell(group, erased):
     await group.start()

@@ -1,10 +1,11 @@
-"""The one way in which text leaves a context: it is hidden, epochs start anew, and summaries of it are discarded."""
+"""The one way in which text leaves a context: it is hidden, epochs start anew, and what was made of it is discarded."""
 
 from collections.abc import Collection
 
 from tuppence.archive import conversations
 from tuppence.archive.database import Database
 from tuppence.archive.messages import HIGHEST_ID, KEY_OF_ID_ZERO, LOWEST_ID
+from tuppence.context.prompts import TASK_ENDED, TASK_VOID
 
 
 def hide(db: Database, chat: int, ids: Collection[int], reason: str) -> None:
@@ -33,4 +34,5 @@ def start_afresh(db: Database, chat: int, reason: str, *, oldest: int = LOWEST_I
     """After messages from id `oldest` on were hidden or erased. The next summary is made from what is left."""
     with db.transaction():
         db.run("DELETE FROM summaries WHERE chat = ? AND through >= ?", (chat, oldest))
+        db.run("UPDATE debts SET note = ? WHERE chat = ? AND instr(note, ?) = 1", (TASK_VOID, chat, TASK_ENDED))
         conversations.end_epochs(db, chat, reason)

@@ -19,6 +19,8 @@ HANDLE = re.compile(r"@\w+", re.ASCII)
 ONLY_SEND = note("Members hear only `send`.")
 NUDGE = note("Nothing you wrote was heard. Answer with `send`.")
 LAST_CALL = note("No more look-ups: answer now with `send`.")
+TASK_ENDED = note("Your task has ended; tell the chat.")
+TASK_VOID = note("Your task's result is gone, since messages that it may have read were hidden; tell the chat.")
 UNPROMPTED = note("Nobody addressed you. Send something only if it helps; else write: pass")
 
 

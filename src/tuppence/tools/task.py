@@ -14,7 +14,8 @@ from tuppence.archive.tasks import Task
 from tuppence.archive.turns import Cause, Ending
 from tuppence.budget.caps import CapReached
 from tuppence.config.values import seconds
-from tuppence.context.lines import contain, note
+from tuppence.context.lines import contain
+from tuppence.context.prompts import TASK_ENDED
 from tuppence.context.tokens import clip
 from tuppence.deployment import Deployment
 from tuppence.models.types import ModelError
@@ -97,12 +98,11 @@ class Tasks:
         if result is None:
             self._cancel(task)
             return
-        heading = note("Your task has ended; tell the chat.")
         report = contain(deployment.secrets.redact(f"Task: {clip(task.goal, 60)}\n{result}"))
         with self._db.transaction():
             turns.end(self._db, task.turn, ending)
             if stored := tasks.remove(self._db, task.turn):  # Its chat may have a new id by now.
-                debts.add(self._db, stored.seat, task.member, deployment.clock(), note=f"{heading} {report}")
+                debts.add(self._db, stored.seat, task.member, deployment.clock(), note=f"{TASK_ENDED} {report}")
                 deployment.wake(stored.seat)
 
     async def _solve(self, turn: int) -> str | None:
