@@ -63,6 +63,14 @@ async def test_an_old_message_that_is_refused_later_is_found_even_if_the_error_n
 
 
 @in_virtual_time
+async def test_a_refused_title_costs_no_question_its_answer(world):
+    await world.start()
+    world.model.respond = refusing(lambda text: "Friends" in text)
+    assert len(await world.ask("lunch?")) == 1 and len(await world.ask("when?")) == 1
+    assert world.hidden == []
+
+
+@in_virtual_time
 async def test_a_message_that_is_edited_into_a_bad_one_is_found(world):
     await world.start()
     remark = world.say("harmless", CY)

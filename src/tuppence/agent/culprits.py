@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tuppence.archive import conversations, hiding, messages, pins, summaries
+from tuppence.archive import chats, conversations, hiding, messages, pins, summaries
 from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.context.lines import body, contain, plain_name
@@ -98,6 +98,8 @@ def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
     if not epoch.meter.steps and (summary := summaries.get(db, seat.place)).text:
         forget = partial(summaries.put, db, seat.place, summary._replace(text=""))
         suspects.append(Suspect(contain(summary.text), None, forget))
+    if not epoch.meter.steps and (title := chats.state(db, seat.chat).title):  # The next message brings it back.
+        suspects.append(Suspect(contain(title), None, partial(chats.seen, db, seat.chat, "", seat.bot)))
     return suspects + [
         Suspect(body(m), m.sender.id, partial(hiding.hide, db, seat.chat, [m.id], REASON)) for m in unaccepted
     ]
