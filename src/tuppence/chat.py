@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 Clock = Callable[[], float]
 """Unix seconds. Injected, so that a forecast can live a fortnight in a moment."""
 
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
 MediaKind = Literal["photo", "sticker", "gif", "video", "voice", "video_note", "audio", "file"]
 
 EARLIER_ERA = 10**9

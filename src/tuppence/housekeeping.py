@@ -5,12 +5,12 @@ import logging
 
 from tuppence.archive import erasure, posts
 from tuppence.archive.database import StorageError
+from tuppence.chat import DAY
 from tuppence.deployment import Deployment
 from tuppence.errors import OwnerError
 
 log = logging.getLogger(__name__)
 
-DAY = 24 * 3600
 POSTS_KEPT = 40 * DAY  # longer than a monthly cap's notice must be remembered
 
 

@@ -13,7 +13,7 @@ from tuppence.archive.messages import Stored
 from tuppence.archive.verdicts import Reason, Verdict
 from tuppence.attention.addressing import addressees
 from tuppence.attention.gates import Gates
-from tuppence.chat import EARLIER_ERA, Message, Seat, is_private
+from tuppence.chat import DAY, EARLIER_ERA, Message, Seat, is_private
 from tuppence.commands.dispatch import Commands
 from tuppence.deployment import Bot, Deployment
 from tuppence.messenger import Event, Heard, Migrated, Standing
@@ -26,7 +26,6 @@ BACKLOG_WAIT = 0.5  # for the next batch
 BACKLOG_AGE = 60  # A message this old on arrival is part of a backlog, as is a nearly full batch.
 BACKLOG_SIZE = 90
 BOT_EXCHANGES = 4  # answers to other bots with no member's in between, in a day
-DAY = 24 * 3600
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Intake:
 
     async def receive(self, bot: Bot, events: Sequence[Event]) -> None:
         """Safe to repeat. If it raises, the batch must be offered again."""
-        routed = Routed()
+        routed, served = Routed(), len(self._deployment.served)
         with self._db.transaction():
             for event in events:
                 with _skipping_faults():
@@ -64,6 +63,8 @@ class Intake:
             self._agent.hold(self._agent.awake, BACKLOG_WAIT)
         for heard in routed.unaddressed:
             self._gates.hear(heard)
+        if len(self._deployment.served) > served:  # A group was paired, and the batch may hold its first question.
+            await self.receive(bot, events)
         await asyncio.sleep(0)  # The turns that it woke need not wait for the disk.
         await self._db.sync()
 

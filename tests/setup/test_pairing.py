@@ -42,6 +42,13 @@ async def test_an_owner_adds_a_group_with_no_restart_and_keeps_their_comments(gr
     assert [post.chat for post in await group.ask(chat=new)] == [new]
 
 
+async def test_a_question_that_arrives_together_with_the_pairing_is_answered_once(group, code):
+    new = group.telegram.add_chat()
+    group.telegram.say(f"/start@mochi_bot {code}", chat=new)
+    _greeting, answer = await group.ask("are you there?", chat=new)
+    assert "are you there?" in group.turns[-1].last and answer.chat == new
+
+
 async def test_a_link_outlives_a_restart_and_works_once(group, code):
     await group.start()
     new = await opened(group, code)

@@ -30,11 +30,8 @@ def catch_up(
     new = {m.id: m for m in arrived if not (m.sender.id == seat.bot and page.shows(m.id))} | asked
     shown = prompts.fit([new[message] for message in sorted(new)], tokens, first=asked)
     noted = [debt for debt in unshown if debt.note][:MOST_NOTES]
-    taken = [
-        debt
-        for debt in due.debts
-        if debt not in unshown or debt in noted or any(message.id == debt.message for message in shown)
-    ]
+    shown_ids = {message.id for message in shown}
+    taken = [debt for debt in due.debts if debt.epoch == epoch.number or debt in noted or debt.message in shown_ids]
     notes = [clip(debt.note, tokens // MOST_NOTES) for debt in noted if debt.note]
     notes += senses.sticker_notes(seat, page, shown)
     batch = prompts.Batch(

@@ -59,6 +59,8 @@ class Conversation:
         """Every pass answers, gives up or changes something. Raises `ModelError` for an outage, to be waited out."""
         invitation, self.invitation = self.invitation, None
         await recheck_mute(self._deployment, self.seat)
+        await self._faculties.catalog.ready()
+        await self._faculties.senses.ready(self.seat)
         due = duties(self._deployment, self.seat)
         if not (invitation := self._taken_up(invitation, due)) and not due.debts:
             return
@@ -77,12 +79,12 @@ class Conversation:
             self.invitation = self.invitation or invitation
             await self._finish_interrupted(epoch, model, due)
             return
-        await faculties.catalog.ready()
         charge, images = Charge(Purpose.VISION, seat, due.payer), not self.recovery.was_refused
         glimpse = await faculties.senses.attend(seat, due.messages.values(), epoch.cursor, charge, images)
-        due = duties(deployment, seat)  # More may have come while it waited.
-        if not (invitation := self._taken_up(invitation, due)) and not due.debts:
-            return
+        if glimpse.took_time:  # More may have come meanwhile, and some may have been hidden.
+            due = duties(deployment, seat)
+            if not (invitation := self._taken_up(invitation, due)) and not due.debts:
+                return
         with db.transaction():
             cause = Cause.UNPROMPTED if invitation else Cause.ADDRESSED if due.messages else Cause.NOTE
             number = turns.begin(db, seat, deployment.clock(), cause, due.payer)
@@ -106,6 +108,7 @@ class Conversation:
             debts.settle(db, number)
             self._end(number, cause, ending)
             self.recovery.start_over()
+            faculties.epochs.keep_at_hand(epoch)
             if ending is not Ending.NOT_POSTED and faculties.epochs.awaits_summary(epoch, model):
                 faculties.summariser.start(seat)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from tuppence.archive import chats, debts, hiding, messages, verdicts
 from tuppence.archive.debts import Debt
 from tuppence.archive.verdicts import Reason
-from tuppence.budget.caps import HOUR, CapReached
-from tuppence.chat import Message, Seat
+from tuppence.budget.caps import CapReached
+from tuppence.chat import HOUR, Message, Seat
 from tuppence.config.phrases import phrase
 from tuppence.deployment import Deployment
 

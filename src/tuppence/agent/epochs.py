@@ -4,8 +4,10 @@ import hashlib
 import logging
 from functools import cache
 
+from cachetools import LRUCache
+
 from tuppence.archive import chats, conversations, messages, summaries
-from tuppence.archive.conversations import Epoch, Head, Known
+from tuppence.archive.conversations import Epoch, Head
 from tuppence.chat import Message, Seat, is_private
 from tuppence.context import prompts
 from tuppence.context.lines import GRAMMAR
@@ -18,22 +20,24 @@ from tuppence.tools.catalog import Catalog
 
 log = logging.getLogger(__name__)
 
-KNOWN_CONVERSATIONS = 8
+KEPT_AT_HAND = 8  # conversations
 
 
 class Epochs:
     def __init__(self, deployment: Deployment, catalog: Catalog, senses: Senses) -> None:
         self._deployment, self._db, self._catalog, self._senses = deployment, deployment.db, catalog, senses
-        self._known: dict[Seat, Known] = {}
+        self._at_hand = LRUCache[Seat, Epoch](KEPT_AT_HAND)
         self._fingerprint = cache(self._make_fingerprint)
 
     def load(self, seat: Seat) -> Epoch:
-        """The few conversations that spoke last are spared reading all their steps again."""
-        epoch = conversations.load(self._db, seat, self._known.pop(seat, None))
-        self._known[seat] = Known(epoch.number, tuple(epoch.steps))
-        if len(self._known) > KNOWN_CONVERSATIONS:
-            del self._known[next(iter(self._known))]
-        return epoch
+        epoch = self._at_hand.pop(seat, None)
+        if epoch and conversations.is_current(self._db, seat, epoch.number):
+            return epoch
+        return conversations.load(self._db, seat)
+
+    def keep_at_hand(self, epoch: Epoch) -> None:
+        """Spares the next turn reading it back. Only after a turn that came to its end is all of it stored."""
+        self._at_hand[epoch.seat] = epoch
 
     def room(self, epoch: Epoch, model: ChatModel) -> Room:
         settings = self._deployment.settings

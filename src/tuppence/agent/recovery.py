@@ -10,8 +10,8 @@ from tuppence.archive import conversations, debts, hiding
 from tuppence.archive.conversations import Epoch
 from tuppence.archive.debts import Debt
 from tuppence.archive.verdicts import Reason
-from tuppence.budget.caps import HOUR, CapReached
-from tuppence.chat import Seat
+from tuppence.budget.caps import CapReached
+from tuppence.chat import HOUR, Seat
 from tuppence.deployment import Deployment
 from tuppence.models.types import ChatModel, Failure, ModelError
 

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
@@ -47,18 +46,10 @@ class Epoch:
 HEAD, PAGE, METER = TypeAdapter(Head), TypeAdapter(Page), TypeAdapter(Meter)
 
 
-class Known(NamedTuple):
-    """Steps that were read before. Within an epoch they never change."""
-
-    epoch: int
-    steps: Sequence[Step]
-
-
-def load(db: Database, seat: Seat, known: Known | None = None) -> Epoch:
+def load(db: Database, seat: Seat) -> Epoch:
     with db.transaction():
         if not (row := db.row(f"SELECT * FROM conversations WHERE {AT_SEAT}", seat)):
             row = db.rows("INSERT INTO conversations (bot, chat, topic) VALUES (?, ?, ?) RETURNING *", seat)[0]
-        first = known.steps if known and known.epoch == row["epoch"] else ()
         return Epoch(
             conversation=row["id"],
             seat=seat,
@@ -68,19 +59,19 @@ def load(db: Database, seat: Seat, known: Known | None = None) -> Epoch:
             meter=METER.validate_json(row["meter"]),
             page=PAGE.validate_json(row["page"] or "{}"),
             head=HEAD.validate_json(row["head"]) if row["head"] else None,
-            steps=[*first, *load_steps(db, row["id"], len(first))],
+            steps=load_steps(db, row["id"]),
         )
 
 
-def load_steps(db: Database, conversation: int, start: int = 0) -> list[Step]:
+def load_steps(db: Database, conversation: int) -> list[Step]:
     images = defaultdict(list)
-    where = "WHERE conversation = ? AND position >= ? ORDER BY position"
+    where = "WHERE conversation = ? ORDER BY position"
     query = f"SELECT position, jpeg, width, height FROM step_images {where}, rowid"
-    for position, *image in db.rows(query, (conversation, start)):
+    for position, *image in db.rows(query, (conversation,)):
         images[position].append(Image(*image))
     steps: list[Step] = []
     query = f"SELECT position, role, text, detail FROM steps {where}"
-    for position, role, text, detail in db.rows(query, (conversation, start)):
+    for position, role, text, detail in db.rows(query, (conversation,)):
         if role == "prompt":
             steps.append(Prompt(text, tuple(images.get(position, ()))))
         elif role == "answer":
@@ -125,9 +116,12 @@ def _insert(db: Database, conversation: int, position: int, turn: int | None, st
         db.run("INSERT INTO step_images VALUES (?, ?, ?, ?, ?)", row)
 
 
+def is_current(db: Database, seat: Seat, epoch: int) -> bool:
+    return bool(db.value(f"SELECT 1 FROM conversations WHERE {AT_SEAT} AND epoch = ?", (*seat, epoch)))
+
+
 def check_current(db: Database, seat: Seat, epoch: int) -> None:
-    """Raises `EpochEnded`."""
-    if not db.value(f"SELECT 1 FROM conversations WHERE {AT_SEAT} AND epoch = ?", (*seat, epoch)):
+    if not is_current(db, seat, epoch):
         raise EpochEnded
 
 

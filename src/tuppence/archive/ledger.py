@@ -72,9 +72,10 @@ def spent(db: Database, chat: int, first_day: str) -> float:
     return float(db.value("SELECT total(dollars) FROM spent WHERE chat = ? AND day >= ?", (chat, first_day)))
 
 
-def spent_by_member(db: Database, member: int, since: float) -> float:
-    query = f"SELECT total(dollars) FROM calls WHERE member = ? AND at > ? AND {COMPLETED}"
-    return float(db.value(query, (member, since)))
+def has_spent(db: Database, member: int, since: float, dollars: float) -> bool:
+    """The first sum reads the index alone, and nearly always settles it."""
+    query = "SELECT total(dollars) FROM calls WHERE member = ? AND at > ?"
+    return all(db.value(each, (member, since)) >= dollars for each in (query, f"{query} AND {COMPLETED}"))
 
 
 def spent_in_turn(db: Database, turn: int) -> float:

@@ -42,10 +42,14 @@ def ended_silently(db: Database, turn: int) -> bool:
     return bool(db.value("SELECT outcome IS NOT NULL AND NOT posts FROM turns WHERE id = ?", (turn,)))
 
 
-def caused_by(db: Database, member: int, since: float) -> int:
-    """Only turns in which a model answered: an outage's tries and a cap's notices are not the member's doing."""
-    query = (
-        "SELECT count(*) FROM turns WHERE member = ? AND at > ? AND outcome IS NOT ? AND cause != ? "
+def has_caused(db: Database, member: int, since: float, turns: int) -> bool:
+    """Only turns in which a model answered count: an outage's tries and a cap's notices are not the member's doing.
+
+    The first count reads the index alone, and nearly always settles it.
+    """
+    query = "SELECT count(*) FROM turns WHERE member = ? AND at > ?"
+    answered = (
+        f"{query} AND outcome IS NOT '{Ending.FAILED}' AND cause != '{Cause.TASK}' "
         "AND EXISTS (SELECT 1 FROM calls WHERE turn = turns.id AND calls.outcome IN ('ok', 'empty'))"
     )
-    return int(db.value(query, (member, since, Ending.FAILED, Cause.TASK)))
+    return all(db.value(each, (member, since)) >= turns for each in (query, answered))

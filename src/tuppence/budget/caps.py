@@ -9,9 +9,8 @@ from tuppence.archive import ledger, turns
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import DEPLOYMENT, Charge
 from tuppence.archive.served import Served
+from tuppence.chat import HOUR
 from tuppence.config.settings import Settings
-
-HOUR = 3600
 
 
 @dataclass
@@ -89,11 +88,11 @@ class Caps:
             raise CapReached("member", "budget.per_member_hourly")
 
     def may_ask(self, member: int, at: float) -> bool:
-        replies = turns.caused_by(self._db, member, at - HOUR)
-        return replies < self._budget.replies_per_member_hourly and not self._overspent(member, at)
+        asked_enough = turns.has_caused(self._db, member, at - HOUR, self._budget.replies_per_member_hourly)
+        return not asked_enough and not self._overspent(member, at)
 
     def _overspent(self, member: int, at: float) -> bool:
-        return ledger.spent_by_member(self._db, member, at - HOUR) >= self._budget.per_member_hourly
+        return ledger.has_spent(self._db, member, at - HOUR, self._budget.per_member_hourly)
 
 
 def _or(dollars: float | None, default: float) -> float:

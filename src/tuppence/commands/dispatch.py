@@ -8,12 +8,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
+from cachetools import TTLCache
+
 from tuppence.agent.agent import Agent
 from tuppence.archive import verdicts
 from tuppence.archive.database import StorageError
 from tuppence.archive.verdicts import Reason, Verdict
-from tuppence.budget.caps import HOUR
-from tuppence.chat import Message, Seat, is_private
+from tuppence.chat import HOUR, Message, Seat, is_private
 from tuppence.commands import members, moderation
 from tuppence.commands.order import Order
 from tuppence.config.phrases import phrase
@@ -68,8 +69,7 @@ class Commands:
         self._order = partial(Order, deployment, agent, catalog, self._erasing)
         share = max(1, deployment.settings.telegram.sends_per_minute // 2)  # The rest is kept for real answers.
         self._answers: dict[int, Window] = defaultdict(lambda: Window(share, 60))
-        self._admins: dict[tuple[int, int], bool] = {}
-        self._admins_until = 0.0
+        self._admins = TTLCache[tuple[int, int], bool](1000, ADMIN_MEMORY, deployment.clock)
 
     @staticmethod
     def menu(language: Language) -> list[tuple[str, str]]:
@@ -133,11 +133,9 @@ class Commands:
 
     async def _is_admin(self, bot: Bot, message: Message) -> bool:
         """Polling waits for this, hence the short patience and the memory."""
-        chat, sender, now = message.chat, message.sender, self._deployment.clock()
+        chat, sender = message.chat, message.sender
         if sender.id == chat or self._is_owner(message):  # An anonymous admin, or a private chat's own user.
             return True
-        if now > self._admins_until:
-            self._admins, self._admins_until = {}, now + ADMIN_MEMORY
         if (is_admin := self._admins.get((chat, sender.id))) is None:
             is_admin = False
             with suppress(TimeoutError):

@@ -29,6 +29,7 @@ RESTOCK_EVERY = 6 * 3600
 class Glimpse:
     wanted: Sequence[int] = ()  # messages whose descriptions were asked for, whether or not they came in time
     images: Mapping[int, Image] = field(default_factory=dict)  # by message, in inline mode
+    took_time: bool = False
 
 
 class Senses:
@@ -45,12 +46,15 @@ class Senses:
             if bot.settings.sticker_sets and self._settings.mode != "off":
                 self._fetches[bot.id] = self._deployment.background.spawn(stickers.fetch_sets(self._deployment, bot))
 
+    async def ready(self, seat: Seat) -> None:
+        """An epoch that opened before the sticker sets had come would freeze an empty catalog."""
+        if (fetch := self._fetches.get(seat.bot)) and not fetch.done():
+            await asyncio.wait([fetch], timeout=FETCH_WAIT)
+
     async def attend(self, seat: Seat, asked: Iterable[Message], cursor: int, charge: Charge, images: bool) -> Glimpse:
         """Before a turn's batch is made. `images` is false when the provider has just refused a request."""
         if self._settings.mode == "off":
             return Glimpse()
-        if (fetch := self._fetches.get(seat.bot)) and not fetch.done():  # An epoch would freeze an empty catalog.
-            await asyncio.wait([fetch], timeout=FETCH_WAIT)
         inline = self._settings.mode == "inline"
         # A picture that was attached, or refused, is not offered again just for being recent.
         about = self._about(seat, list(asked), cursor if inline else 0)
@@ -62,10 +66,10 @@ class Senses:
         if jobs:
             patience = max(job.awaited_until for job in jobs) - asyncio.get_running_loop().time()
             await asyncio.wait([job.task for job in jobs], timeout=max(patience, 0))
-        if fetch and self._deployment.clock() >= self._restock_at.get(seat.bot, 0):
+        if seat.bot in self._fetches and self._deployment.clock() >= self._restock_at.get(seat.bot, 0):
             self._deployment.background.spawn(self._restock(self._deployment.bots[seat.bot], charge))
             self._restock_at[seat.bot] = self._deployment.clock() + RESTOCK_EVERY
-        return Glimpse(list(wanted), pictures)
+        return Glimpse(list(wanted), pictures, took_time=bool(about))
 
     def sticker_catalog(self, seat: Seat, page: Page) -> str:
         """Ends the system prompt of a new epoch, and fills `page.stickers`."""

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from tuppence.chat import HOUR, MINUTE
 from tuppence.config.settings import ModelSettings
 from tuppence.errors import OwnerError
 from tuppence.models.prices import Tariff, list_tariff, listing, own_tariff
@@ -12,7 +13,6 @@ from tuppence.models.types import Image, Price
 
 Retention = Literal["5m", "30m", "1h", "12h"]
 
-MINUTE, HOUR = 60.0, 3600.0
 UNKNOWN_WINDOW = 32_768
 BREAKPOINT_GPT = r"^gpt-(5\.[6-9]|[6-9])"  # These charge for cache writes and offer a choice of lifetime.
 SEEING = r"claude|gemini|gpt-(4o|4\.1|[5-9])|deepseek-(v4\.1-)?flash|vision|[-.\d]vl\b|llava|pixtral"

@@ -46,7 +46,7 @@ class Chat(Service):
         instructions = [InstructionPart(request.system)] if request.system else []
         call = model_request(
             self._dialect.model,
-            list(messages_of(request.steps, must_alternate=self.endpoint.route.named(MISTRAL_MODELS))),
+            messages_of(request.steps, must_alternate=self.endpoint.route.named(MISTRAL_MODELS)),
             model_settings=self._dialect.settings(self.output_limit(request.max_output), request.cache_key, logprobs),
             model_request_parameters=ModelRequestParameters(function_tools=tools, instruction_parts=instructions),
         )

@@ -3,8 +3,9 @@
 A step's message depends on that step alone, so a longer history never changes the bytes of a shorter one.
 """
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
@@ -26,28 +27,30 @@ RESPONSE = TypeAdapter(ModelResponse)
 # The parts, and who made them: signed reasoning goes back only to its maker.
 REPLAYED = {"parts", "model_name", "provider_name", "canonical_system"}
 UNDATED = datetime.fromtimestamp(0, UTC)
+_MESSAGES = WeakKeyDictionary[Step, ModelMessage]()  # Each call sends all the steps again.
 
 
-def messages_of(steps: tuple[Step, ...], must_alternate: bool) -> Iterator[ModelMessage]:
+def messages_of(steps: tuple[Step, ...], must_alternate: bool) -> list[ModelMessage]:
     """`must_alternate`: the model refuses a user's message right after a tool's result."""
-    results: list[ToolReturnPart] = []  # They go together: Gemini wants all those of one response in one message.
-    for step in steps:
-        if isinstance(step, Result):
-            results.append(ToolReturnPart(step.name, step.text, step.call_id, timestamp=UNDATED))
-            continue
-        if results:
-            yield ModelRequest(results)
-            results = []
-            if must_alternate and isinstance(step, Prompt):
-                yield _response(Answer("Done."))
-        yield _request(step) if isinstance(step, Prompt) else _response(step)
-    if results:
-        yield ModelRequest(results)
+    messages: list[ModelMessage] = []
+    for before, step in zip((None, *steps), steps, strict=False):
+        message = _MESSAGES.get(step) or _MESSAGES.setdefault(step, _message(step))
+        if isinstance(before, Result) and isinstance(step, Result):  # Gemini wants those of one response together.
+            results: list[Any] = [*messages.pop().parts, *message.parts]
+            message = ModelRequest(results)
+        elif isinstance(before, Result) and isinstance(step, Prompt) and must_alternate:
+            messages.append(_response(Answer("Done.")))
+        messages.append(message)
+    return messages
 
 
-def _request(prompt: Prompt) -> ModelRequest:
-    images = [BinaryContent(image.jpeg, media_type="image/jpeg") for image in prompt.images]
-    return ModelRequest([UserPromptPart([prompt.text, *images] if images else prompt.text, timestamp=UNDATED)])
+def _message(step: Step) -> ModelMessage:
+    if isinstance(step, Answer):
+        return _response(step)
+    if isinstance(step, Result):
+        return ModelRequest([ToolReturnPart(step.name, step.text, step.call_id, timestamp=UNDATED)])
+    images = [BinaryContent(image.jpeg, media_type="image/jpeg") for image in step.images]
+    return ModelRequest([UserPromptPart([step.text, *images] if images else step.text, timestamp=UNDATED)])
 
 
 def _response(answer: Answer) -> ModelResponse:

@@ -14,7 +14,7 @@ class Image:
     height: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Prompt:
     """A user message: chat lines and notes."""
 
@@ -29,14 +29,14 @@ class ToolCall:
     arguments: str  # JSON as the model wrote it, so possibly broken
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Answer:
     text: str  # private
     calls: tuple[ToolCall, ...] = ()
     raw: str = ""  # whatever else the provider wants back, such as signed reasoning; opaque outside `models`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Result:
     call_id: str
     name: str

@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Self
 
 import httpx2
+from cachetools import TTLCache
 from telegram.constants import ReactionEmoji
 
 from tuppence.chat import FileHandle, Media, Place, is_private
@@ -60,7 +60,7 @@ class Telegram:
         self.api = api
         self.me = read_user(me)
         self.reads_all_messages = bool(me.get("can_read_all_group_messages"))  # privacy mode is off
-        self._reactions: dict[int, tuple[float, Sequence[str]]] = {}
+        self._reactions = TTLCache[int, Sequence[str]](1000, REACTIONS_KEPT)
 
     @classmethod
     async def connect(cls, token: str, *, api_url: str = "https://api.telegram.org", proxy: str | None = None) -> Self:
@@ -110,13 +110,12 @@ class Telegram:
         raise Unavailable(f"this chat does not take that reaction; it takes {' '.join(allowed[:20])}")
 
     async def _allowed_reactions(self, chat: int) -> Sequence[str]:
-        expiry, allowed = self._reactions.get(chat, (0.0, ALL_REACTIONS))
-        if time.monotonic() >= expiry:
+        if chat not in self._reactions:
             with suppress(Unavailable), _reading():
                 listed = (await self.api.call("getChat", {"chat_id": chat})).get("available_reactions")
                 allowed = ALL_REACTIONS if listed is None else [each["emoji"] for each in listed if "emoji" in each]
-                self._reactions[chat] = time.monotonic() + REACTIONS_KEPT, allowed
-        return allowed
+                self._reactions[chat] = allowed
+        return self._reactions.get(chat, ALL_REACTIONS)
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
         try:
