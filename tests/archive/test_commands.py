@@ -64,6 +64,7 @@ def test_only_listed_groups_of_an_account_are_stored_and_the_rest_are_named(run,
     run("import", tmp_path, f"--chat={OTHER_CHAT}=6")
     assert found("work", field="chat") == [6]
     assert "whole account" in run("import", tmp_path, "--chat=6", fails=True)
+    assert "has no chat -9" in run("import", tmp_path, "--chat=-9=6", fails=True)  # though others are listed
 
 
 def test_an_unlisted_chat_is_mapped_by_hand_to_a_listed_one(run, found, tmp_path):
@@ -122,6 +123,13 @@ def test_forget_asks_first_and_never_guesses_who_is_meant(run, found, db, monkey
     run("forget", "1", fails=True)
     assert "Erased 1 " in run("forget", "@bo_li", "--yes")
     assert found() == ["mine", "a namesake's"]
+
+
+def test_a_backup_to_a_missing_folder_is_refused(run, tmp_path):
+    assert "cannot be written" in run("backup", "safe/", fails=True)
+    (tmp_path / "safe").mkdir()
+    run("backup", "safe/")
+    assert [path.suffix for path in (tmp_path / "safe").iterdir()] == [".zip"]
 
 
 def test_a_backup_is_searchable_once_unpacked_elsewhere(run, found, db, tmp_path):

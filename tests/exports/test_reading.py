@@ -167,6 +167,7 @@ def test_an_export_reads_the_same_with_its_keys_sorted(tmp_path, export):
         (b"[1, 2]", "no Telegram chats"),
         (b'{"name": "x"}', "no Telegram chats"),
         (b'{"messages": [,]}', "not valid JSON"),
+        ('{"text": "你好你好你好你好你好你好"} {}'.encode(), r"\(parse error: trailing garbage\);"),
         (b'{"messages": []} {"messages": []}', "not valid JSON"),
         ('{"name": "é", "messages": []}'.encode("cp1252"), "not Unicode"),
         (b'{"messages": [{"id": 1, "type": "message", "text": "undated"}]}', "Message number 1"),

@@ -28,6 +28,10 @@ def test_a_closed_input_counts_as_no_terminal(tmp_path, keyless):
     assert b"no terminal" in subprocess.run(command, cwd=tmp_path, env=keyless, capture_output=True).stderr
 
 
+async def test_help_cuts_no_summary_short(tuppence):
+    assert "...\n" not in (await tuppence("--help"))[1].partition("Commands:")[2]
+
+
 async def test_config_may_stand_before_or_after_the_command(tuppence, tmp_path):
     (tmp_path / "other.toml").write_text(SETTINGS.replace("-5", "-7"))
     expected = (0, "Nothing has been heard in chat -7.\n")

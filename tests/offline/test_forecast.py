@@ -113,7 +113,7 @@ def test_a_bot_that_never_speaks_costs_nothing():
 def test_an_account_needs_a_choice_of_chat(tmp_path):
     other = samples.chat(samples.entry(1, "other"), id=5, name="Choir")
     path = samples.write(tmp_path, samples.account(samples.chat(samples.entry(1)), other))
-    with pytest.raises(OwnerError, match=r"--chat.*Club.*Choir"):
+    with pytest.raises(OwnerError, match=r"(?s)--chat.*Club.*Choir"):
         read_past(path, None, UTC)
     assert read_past(path, "Choir", UTC).messages[0].text == "other"
     assert read_past(path, str(samples.CHAT), UTC).messages[0].text == "hello"
@@ -121,7 +121,7 @@ def test_an_account_needs_a_choice_of_chat(tmp_path):
 
 def test_a_name_that_two_chats_share_is_no_choice(tmp_path):
     twins = samples.chat(samples.entry(1)), samples.chat(samples.entry(1), type="private_group", id=5)
-    with pytest.raises(OwnerError, match=rf"{samples.CHAT}.*-5"):
+    with pytest.raises(OwnerError, match=rf"(?s){samples.CHAT}.*-5"):
         read_past(samples.write(tmp_path, samples.account(*twins)), "Club", UTC)
 
 

@@ -35,6 +35,14 @@ async def test_status_adds_up_the_ledger_beside_a_running_bot(group):
     assert [(each["chat"], each["tokens"]) for each in status["contexts"]] == [(GROUP, calls[-1][2])]
 
 
+async def test_among_many_chats_status_names_those_that_spent_most(group):
+    await group.start(telegram={"chats": [GROUP - number for number in reversed(range(30))]})
+    await group.ask()
+    caps = [line for line in (await group.cli("status"))[1].splitlines() if "cap of chat" in line]
+    assert (len(caps), str(GROUP) in caps[0]) == (10, True)
+    assert len(json.loads((await group.cli("status", "--json"))[1])["caps"]) == 32
+
+
 async def test_an_unreported_hit_rate_is_estimated_and_marked(group):
     group.provider.reports_cache = False
     await group.start()

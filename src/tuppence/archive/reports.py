@@ -49,7 +49,7 @@ class Sums(NamedTuple):
     output: int = 0
 
 
-class Context(NamedTuple):
+class ContextSize(NamedTuple):
     bot: int
     chat: int
     topic: int
@@ -121,13 +121,13 @@ def replies(db: Database, chat: int | None, since: float | None) -> int:
     return int(db.value(query, {"chat": chat, "since": since}))
 
 
-def contexts(db: Database, chat: int | None) -> list[Context]:
+def contexts(db: Database, chat: int | None) -> list[ContextSize]:
     """Each open epoch with the size of its last request, largest first."""
     query = (
         "SELECT bot, chat, topic, epoch, max(json_extract(meter, '$.prompt'), json_extract(meter, '$.start')) "
         f"FROM conversations WHERE head IS NOT NULL {_only(chat)} ORDER BY 5 DESC"
     )
-    return [Context(*row) for row in db.rows(query, {"chat": chat})]
+    return [ContextSize(*row) for row in db.rows(query, {"chat": chat})]
 
 
 def _only(chat: int | None, since: float | None = None) -> str:

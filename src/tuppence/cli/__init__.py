@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from tuppence.cli import archive, offline, reports, run, setup
+from tuppence.cli import archive, offline, reports, setup
 from tuppence.cli.common import DEFAULT_CONFIG, ConfigPath
 from tuppence.errors import OwnerError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": offline.demo,
     "init": setup.init,
-    "run": run.run,
+    "run": setup.run,
     "doctor": setup.doctor,
     "service": setup.service,
     "status": reports.status,

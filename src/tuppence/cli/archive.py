@@ -1,6 +1,7 @@
 """The owner's commands on the archive. They need no token or key, and work beside a running bot."""
 
 import json
+import re
 import sys
 import time
 from dataclasses import replace
@@ -34,13 +35,15 @@ def import_export(
     from tuppence.exports.reader import read_export
 
     with opened(config) as archive, Progress(transient=True, disable=not sys.stdout.isatty()) as progress:
-        bar, imported = progress.add_task("Importing", total=None), False
+        bar = progress.add_task("Importing", total=None)
+        chats = read_export(file, lambda done, size: progress.update(bar, completed=done, total=size))
+        targets = _targets(archive, chats, chat)
         days, redact = archive.config.settings.archive.retention_days, archive.config.secrets.redact
         oldest = time.time() - days * 86400 if days else 0
         admit_since(archive.db, oldest)
-        for exported in read_export(file, lambda done, size: progress.update(bar, completed=done, total=size)):
-            name = f"{printable(exported.name)} ({exported.id or 'no id'})"
-            if not (target := _target(archive, exported, chat)):
+        for exported in chats:
+            name = printable(str(exported))
+            if not (target := targets.get(exported.id)):
                 print(f"Skipped {name}.")
                 continue
             messages = (
@@ -50,29 +53,29 @@ def import_export(
             )
             read, stored = import_messages(archive.db, target, exported.id, messages)
             known = f"; {read - stored:,} more were there already, or erased" if read > stored else ""
-            print(f"Stored {stored:,} messages of {name}{f' from the last {days} days' if days else ''}{known}.")
-            imported = True
-    if not imported and chat:
-        raise OwnerError(f"The export has no chat {chat.rpartition('=')[0]}; give --chat one of the ids above.")
-    if not imported:
-        raise OwnerError("None of these chats is listed; add its id to `telegram.chats`, or map it with --chat.")
+            period = f" from the last {days} days" if days else ""
+            print(f"Stored {stored:,} messages of {name}{period}{known}.")
 
 
-def _target(archive: Archive, exported: "ExportedChat", mapping: str | None) -> int | None:
+def _targets(archive: Archive, chats: "list[ExportedChat]", mapping: str | None) -> dict[int | None, int]:
+    """Listed chats, by the ids that they have in the export."""
     from tuppence.chat import is_private
 
-    if mapping:
-        source, _, target = mapping.rpartition("=")
-        if not all(id.removeprefix("-").isdecimal() for id in (source or "0", target)):
-            raise OwnerError("--chat takes a chat's id, or two as EXPORTED=LISTED.")
-        if not source and not exported.alone:
-            raise OwnerError("This export is of a whole account; say which chat is meant with --chat=EXPORTED=LISTED.")
-        if not source or int(source) == exported.id:
-            return archive.listed(int(target))
     # An account's private chat with someone is not that person's chat with the bot, though it has the same id.
-    if exported.id is None or (is_private(exported.id) and not exported.alone):
-        return None
-    return chat if (chat := archive.served.current_id(exported.id)) in archive.served else None
+    ids = (chat.id for chat in chats if chat.id and (chat.alone or not is_private(chat.id)))
+    served, listing = archive.served, "".join(f"\n  {printable(str(chat))}" for chat in chats)
+    targets: dict[int | None, int] = {id: served.current_id(id) for id in ids if served.current_id(id) in served}
+    if mapping:
+        if not (given := re.fullmatch(r"(?:(-?\d+)=)?(-?\d+)", mapping)):
+            raise OwnerError("--chat takes a chat's id, or two as EXPORTED=LISTED.")
+        if not given[1] and not chats[0].alone:
+            raise OwnerError("This export is of a whole account; say which chat is meant with --chat=EXPORTED=LISTED.")
+        if (source := int(given[1]) if given[1] else chats[0].id) not in (chat.id for chat in chats):
+            raise OwnerError(f"The export has no chat {source}; give --chat one of these:{listing}")
+        targets[source] = archive.listed(int(given[2]))
+    if not targets:
+        raise OwnerError(f"Add a chat's id to `telegram.chats`, or map it with --chat; none is listed:{listing}")
+    return targets
 
 
 def search(
@@ -158,14 +161,15 @@ def _member(archive: Archive, who: str, chat: int | None) -> int:
 
 
 def backup(
-    file: Annotated[Path | None, typer.Argument(help="Unset: a dated zip file beside the configuration.")] = None,
+    file: Annotated[str | None, typer.Argument(help="A file or a folder. Unset: the configuration's folder.")] = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Write the archive, settings, personas and workspaces to one file, without secrets."""
+    """Write all but the secrets to one zip file. It holds the archive, settings, personas and workspaces."""
     from tuppence.archive.backup import back_up
 
     with opened(config) as archive:
-        name = time.strftime("tuppence-%Y%m%d-%H%M%S.zip")
-        target = file if file and not file.is_dir() else (file or archive.config.folder) / name
+        target = Path(file or archive.config.folder)
+        if target.is_dir() or (file and file.endswith("/")):
+            target /= time.strftime("tuppence-%Y%m%d-%H%M%S.zip")
         back_up(archive.db, archive.config, target)
     print(f"Wrote {target}. It has no .env; keep your token and keys elsewhere.")

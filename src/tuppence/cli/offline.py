@@ -30,7 +30,7 @@ def demo(
     stand_in: Annotated[bool, typer.Option("--stand-in", help="Call no real model, even if there is a key.")] = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Watch a made-up group chat in the terminal, join in, and see what each message costs."""
+    """Watch a made-up group chat in the terminal. Join in, and see what each message costs."""
     from tuppence.offline.demo import play
 
     play(_config(config), stand_in=stand_in)
@@ -52,7 +52,7 @@ def forecast(
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Replay a chat's past with a bot in it, and print what that would cost. It makes no call."""
+    """Print what a chat would cost. It replays the chat's past with a bot in it, and makes no call."""
     from rich.console import Console
 
     from tuppence.offline.forecast import forecasts, report

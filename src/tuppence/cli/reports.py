@@ -21,11 +21,11 @@ MISSES = {
     "expired": "the cache had expired since the request before",
     "provider": "the provider's doing; the request extended the one before, within the cache's lifetime",
 }
-CONTEXTS_SHOWN = 10
+SHOWN = 10  # of the chats' caps, and of the contexts. JSON has them all.
 
 
 def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None:
-    """Show what was spent today and ever, against the caps, and how well the cache works."""
+    """Show what was spent, against the caps. It covers today and all time, and how well the cache works."""
     from tuppence.archive import reports
     from tuppence.budget.caps import Caps
     from tuppence.reports.status import figures
@@ -45,9 +45,11 @@ def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None
         print(f"{label:<18}{first.get(label, money(0)):>16}{value:>16}")
     if ever.hit_rate_estimated:
         print("≈ The provider reports no cache figures: this is what requests shared. Nothing is priced by it.")
-    print("\nSpent against the caps", *(f"  {money(cap.spent)} of {cap.setting}" for cap in limits), sep="\n")
+    print("\nSpent against the caps" + (" (the chats that spent most)" if limits[2 + SHOWN :] else ""))
+    for cap in sorted(limits, key=lambda cap: (bool(cap.chat), -cap.spent))[: 2 + SHOWN]:
+        print(f"  {money(cap.spent)} of {cap.setting}")
     print("\nLargest contexts" if contexts else "\nNo conversation is open.")
-    for bot, chat, topic, epoch, tokens in contexts[:CONTEXTS_SHOWN]:
+    for bot, chat, topic, epoch, tokens in contexts[:SHOWN]:
         print(f"  {tokens:,} tokens in chat {chat}{f', topic {topic}' if topic else ''} (bot {bot}, epoch {epoch})")
 
 
@@ -72,7 +74,7 @@ def why(
     limit: Annotated[int, typer.Option(min=1, max=1000, help="How many of each chat's latest.")] = 5,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Explain why the bots spoke or kept quiet, and why the cache missed."""
+    """Explain why the bots spoke or kept quiet. It also says why the cache missed."""
     from tuppence.archive import reports
     from tuppence.reports.why import turns_of
 

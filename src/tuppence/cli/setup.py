@@ -1,6 +1,7 @@
-"""Making a deployment, checking it and keeping it running."""
+"""Making a deployment, running it, checking it and keeping it running."""
 
 import logging
+import sys
 from typing import Annotated
 
 import typer
@@ -54,6 +55,19 @@ def _rates(price: str | None) -> dict[str, float] | None:
         return {name.strip(): float(rate) for name, rate in (part.split("=") for part in price.split(","))}
     except ValueError:
         raise OwnerError("--price is in dollars per million tokens: input=0.3,cache_read=0.03,output=1.2.") from None
+
+
+def run(config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Serve the configured chats, in the foreground."""
+    import asyncio
+
+    if not config.exists() and sys.stdin.isatty():
+        init(config)
+    loaded = load_config(config)
+
+    from tuppence.serve import serve
+
+    asyncio.run(serve(loaded))
 
 
 def doctor(config: ConfigPath = DEFAULT_CONFIG) -> None:

@@ -3,6 +3,7 @@
 import codecs
 import inspect
 import json
+import re
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -34,6 +35,9 @@ class ExportedChat:
     id: int | None  # as the Bot API writes it; old exports have none
     alone: bool  # the file holds this chat, not a whole account
     entries: Iterator[Entry]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.id or 'no id'})"
 
     def messages(self, zone: tzinfo, chat: int | None = None) -> Iterator[Message]:
         """What was said, as messages of `chat`, with the export's own ids. Read an export's chats in their order.
@@ -101,7 +105,7 @@ def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]])
     except ijson.JSONError as error:
         if inspect.getgeneratorstate(chunks) == inspect.GEN_CLOSED:  # The parser wanted more.
             raise OwnerError(f"{path} is cut off; let the export finish, or copy the file again.") from None
-        cause = str(error).removeprefix("b'").split(".")[0].splitlines()[0]  # The rest quotes the file.
+        cause = re.split(r"\.|\n|\\n", str(error).removeprefix("b'"))[0]  # The rest quotes the file.
         raise OwnerError(f"{path} is not valid JSON ({cause}); {AS_JSON}.") from None
 
 

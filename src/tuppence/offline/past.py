@@ -13,9 +13,9 @@ from tuppence.config.files import read_text
 from tuppence.errors import OwnerError
 from tuppence.exports.reader import ExportedChat, read_export
 from tuppence.offline.messenger import GROUP
+from tuppence.reports.terminal import printable
 
 MOST_MESSAGES = 20_000
-MOST_NAMED = 30  # chats, in an error
 
 
 class Past(NamedTuple):
@@ -72,6 +72,5 @@ def _chosen(path: Path, choice: str | None, listed: Collection[int]) -> Exported
         meant = [chat for chat in chats if choice in (chat.name, str(chat.id))]
     if len(meant) == 1:
         return meant[0]
-    names = [f"{chat.name!r} ({chat.id or 'no id'})" for chat in meant or chats]
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    raise OwnerError(f"Choose a chat of {path} with --chat, by name or id: {', '.join(names[:MOST_NAMED])}{more}.")
+    listing = "".join(f"\n  {printable(str(chat))}" for chat in meant or chats)
+    raise OwnerError(f"Choose a chat of {path} with --chat, by name or id:{listing}")

@@ -21,21 +21,21 @@ MOST_LOCAL_MODELS = 4
 
 
 @dataclass(frozen=True)
-class Choice:
+class Offer:
     model: str
     monthly: float
     is_ready: bool  # it needs no key, or its key is at hand
     remark: str
 
 
-def choices(secrets: Secrets) -> list[Choice]:
+def choices(secrets: Secrets) -> list[Offer]:
     offered = []
     for popular in POPULAR:
         facts, has_key = facts_of("--model", ModelSettings(model=popular.model)), secrets.get(popular.key_variable)
         reply = fmean(facts.price(time.time() + hour * 3600).of(USUAL_REPLY) for hour in HOURS_OF_A_WEEK)
         remark = f"{popular.key_variable} found" if has_key else ""
-        offered.append(Choice(popular.model, 30 * REPLIES_A_DAY * reply, bool(has_key), remark))
-    return offered + [Choice(f"ollama:{name}", 0, True, "in your Ollama") for name in _local_models(secrets)]
+        offered.append(Offer(popular.model, 30 * REPLIES_A_DAY * reply, bool(has_key), remark))
+    return offered + [Offer(f"ollama:{name}", 0, True, "in your Ollama") for name in _local_models(secrets)]
 
 
 def model_table(model: str, secrets: Secrets) -> dict[str, Any]:
