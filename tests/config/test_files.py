@@ -41,6 +41,11 @@ def test_files_read_the_same_however_an_editor_saved_them(tmp_path, encoding, ne
         (GOOD + '[[bots]]\nname = "Two"', "the same `bots.token_env`"),
         (GOOD + "[[chats]]\nid = 5", "add it to `telegram.chats`"),
         (GOOD + 'token_env = "123:a-real-token"', "`bots[1].token_env` should be the upper-case name"),
+        (GOOD + "daily = 2", "`bots[1].daily` is not a setting there; move it to `chats` or `budget`"),
+        (GOOD + '[web]\nurl = "http://localhost:a-real-token"', "`web.url` should be an address like"),
+        (GOOD + '[defaults]\nactive_hours = "08:00Z-20:00Z"', "should be a span of the day"),
+        (GOOD.replace("-100", "-100" + "9" * 9), "`telegram.chats[1]` should be greater than"),
+        (GOOD.replace("models.main", "models"), "move it to `models.main` or `chats`"),
         (GOOD + "name =", "is not valid TOML"),
     ],
 )

@@ -11,7 +11,9 @@ from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import KEY
 from tuppence.cli import setup
 from tuppence.config.files import load
+from tuppence.config.secrets import Secrets
 from tuppence.errors import OwnerError
+from tuppence.setup.choices import model_table
 
 IDS = ("--chat", GROUP, "--owner", ANA["id"])
 
@@ -158,3 +160,23 @@ def test_help_loads_no_heavy_library():
     script = "import sys, tuppence.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic", "pydantic_ai", "telegram", "httpx2", "PIL", "starlette"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("", None),
+        (":8000", "http://localhost:8000/v1"),
+        ("box", "http://box:11434/v1"),
+        ("[::1]", "http://[::1]:11434/v1"),
+        ("https://box/", "https://box/v1"),
+    ],
+)
+def test_an_unusual_ollama_host_is_written_down(host, url):
+    assert model_table("ollama:qwen3", Secrets({"OLLAMA_HOST": host})).get("base_url") == url
+
+
+async def test_a_malformed_ollama_host_is_refused_in_a_sentence(group, api, token, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", "127.0.0.1:port")
+    status, _, errors = await group.cli("init", *api, *IDS, "--model", "ollama:qwen3")
+    assert (status, errors.count("\n"), "should be an address" in errors, files(group)) == (1, 1, True, [])

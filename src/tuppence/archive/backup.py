@@ -15,12 +15,12 @@ import tomlkit
 
 from tuppence.archive.database import FILE_NAME, Database, StorageError
 from tuppence.config.files import Config, read_text
+from tuppence.config.secrets import SENSITIVE
 from tuppence.errors import OwnerError
 
 log = logging.getLogger(__name__)
 
 BLANK = "REDACTED"  # A bare word, so that addresses stay valid and the settings still load.
-SENSITIVE = r"(?:auth|key|token|secret|cookie|password)"
 SECRET_IN_TEXT = re.compile(
     rf"(://[^/@:\s]*:)[^/\s]+(?=@)|([?&-][\w-]*{SENSITIVE}\w*=)[^&\s\"']+",  # in an address, or a command's option
     re.IGNORECASE,

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from tuppence.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, opened
+from tuppence.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, an_id, opened
 from tuppence.errors import OwnerError
 from tuppence.reports.terminal import printable
 
@@ -84,8 +84,8 @@ def search(
     sender: Annotated[str | None, typer.Option(help="An id, an @username, or any name that they have had.")] = None,
     since: Annotated[str | None, typer.Option(help="A day or a minute, such as 2025-12-31 18:30.")] = None,
     until: Annotated[str | None, typer.Option(help="The last day or minute.")] = None,
-    around: Annotated[int | None, typer.Option(help="Instead: the neighbours of this message id.")] = None,
-    thread: Annotated[int | None, typer.Option(help="Instead: the reply thread of this message id.")] = None,
+    around: Annotated[int | None, typer.Option(callback=an_id, help="Instead: this message id's neighbours.")] = None,
+    thread: Annotated[int | None, typer.Option(callback=an_id, help="Instead: this message id's reply thread.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most messages to print.")] = 20,
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from tuppence.config.files import Config
 
 
-def _chat_id(id: int | None) -> int | None:
+def an_id(id: int | None) -> int | None:
     if id is not None and not 0 < abs(id) < 2**63:
-        raise typer.BadParameter("no chat has that id; a group's looks like -1001234567890.")
+        raise typer.BadParameter("nothing has that id; `tuppence search` shows them as CHAT/MESSAGE.")
     return id
 
 
@@ -29,7 +29,7 @@ ConfigPath = Annotated[
     Path, typer.Option("--config", dir_okay=False, help="The configuration; .env and data/ lie beside it.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-OneChat = Annotated[int | None, typer.Option(callback=_chat_id, help="Only this chat.")]
+OneChat = Annotated[int | None, typer.Option(callback=an_id, help="Only this chat.")]
 
 
 def load_config(path: Path) -> "Config":

@@ -1,6 +1,5 @@
 """Changing the owner's files. Each is replaced whole or not at all, and keeps what the owner wrote in it."""
 
-import io
 import os
 import shlex
 import shutil
@@ -10,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from dotenv import dotenv_values
 from tomlkit.exceptions import TOMLKitError
 
-from tuppence.config.files import read_text
+from tuppence.config.files import read_env, read_text
 from tuppence.errors import OwnerError
 
 
@@ -36,8 +34,7 @@ def write(path: Path, text: str) -> None:
 
 def add_secrets(path: Path, secrets: Mapping[str, str]) -> None:
     """Appends those that the `.env` at `path` lacks."""
-    old = read_text(path) if path.exists() else ""
-    saved = dotenv_values(stream=io.StringIO(old), interpolate=False)
+    old, saved = read_text(path) if path.exists() else "", read_env(path)
     if lines := [f"{name}={shlex.quote(value)}\n" for name, value in secrets.items() if not saved.get(name)]:
         if path.exists():
             path.chmod(0o600)

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import tomllib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -74,9 +75,11 @@ def parse(table: dict[str, Any], source: str = "tuppence.toml") -> Settings:
 
 
 def read_secrets(folder: Path) -> Secrets:
-    path = folder / ".env"
-    saved = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False) if path.is_file() else {}
-    return Secrets({name: value for name, value in (*saved.items(), *os.environ.items()) if value})
+    return Secrets({name: value for name, value in (*read_env(folder / ".env").items(), *os.environ.items()) if value})
+
+
+def read_env(path: Path) -> dict[str, str | None]:
+    return dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False) if path.is_file() else {}
 
 
 def read_text(path: Path) -> str:
@@ -96,7 +99,12 @@ def _explain(error: ErrorDetails) -> str:
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     match error["type"]:
         case "extra_forbidden":
-            close = difflib.get_close_matches(str(location[-1]), _keys_at(location[:-1]), n=1)
+            *table, name = (part for part in location if isinstance(part, str))
+            tables = dict(_tables(Settings))
+            usual = (path for path in tables if len(path) == 1 or path == ("models", "main"))
+            if homes := [f"`{'.'.join(path)}`" for path in usual if name in tables[path]]:
+                return f"`{key}` is not a setting there; move it to {' or '.join(homes)}"
+            close = difflib.get_close_matches(name, tables[tuple(table)], n=1)
             return f"`{key}` is not a setting; " + (f"write `{close[0]}` instead" if close else "remove it")
         case "missing":
             return f"`{key}` is missing; add it (docs/configuration.md has an example)"
@@ -108,10 +116,10 @@ def _explain(error: ErrorDetails) -> str:
     return f"`{key}` {complaint}" if key else complaint
 
 
-def _keys_at(location: tuple[int | str, ...]) -> list[str]:
-    section: type[BaseModel] = Settings
-    for part in location:
-        if isinstance(part, str):
-            kind = section.model_fields[part].annotation
-            section = next(k for k in (*get_args(kind), kind) if isinstance(k, type) and issubclass(k, BaseModel))
-    return list(section.model_fields)
+def _tables(section: type[BaseModel], *path: str) -> Iterator[tuple[tuple[str, ...], Iterable[str]]]:
+    """Each one's path and keys."""
+    yield path, section.model_fields
+    for key, field in section.model_fields.items():
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from _tables(kind, *path, key)

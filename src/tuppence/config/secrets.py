@@ -7,6 +7,7 @@ from string import Template
 from tuppence.errors import OwnerError
 
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+SENSITIVE = r"(?:auth|key|token|secret|cookie|password)"  # in the name of a header or a parameter
 URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 SHORTEST_SECRET = 8  # Local servers take placeholders such as "ollama", which are ordinary words.
 REDACTED = "[secret]"
@@ -48,7 +49,7 @@ class Secrets:
             template = Template(text)
             values = {name: self.require(name, f"for the {header} header") for name in template.get_identifiers()}
             expanded[header] = template.safe_substitute(values)
-            if re.search("auth|key|token|secret|cookie", header, re.IGNORECASE):
+            if re.search(SENSITIVE, header, re.IGNORECASE):
                 self.protect(expanded[header].rpartition(" ")[2])
         return expanded
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from tuppence.config.values import Count, Dollars, Duration, Hours, Name, Proxy, Share, Url, Variable, Zone, written
+from tuppence.config.values import Count, Dollars, Duration, Hours, Id, Name, Proxy, Share, Url, Variable, Zone, written
 
 Language = Literal["en", "zh"]
 ToolName = Literal["history", "web", "code", "task", "remind", "look", "draw", "workspace", "mcp"]
@@ -17,9 +17,9 @@ class Section(BaseModel):
 class TelegramSettings(Section):
     api_url: Url = "https://api.telegram.org"
     """The Bot API server."""
-    chats: list[int]
+    chats: list[Id]
     """The only chats served. A private chat's id is the user's id."""
-    owners: list[int] = []
+    owners: list[Id] = []
     """User ids that may give owners' commands. They get the alerts, once they have opened a chat with the first bot."""
     sends_per_minute: Count = 20
     """Per chat. The limits per second (one in a chat, 30 for a bot) scale with it."""

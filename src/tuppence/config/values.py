@@ -1,6 +1,7 @@
 """Kinds of value that settings take, each with the sentence that an owner gets for a wrong one."""
 
 import re
+from contextlib import suppress
 from datetime import time
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -25,6 +26,8 @@ def written(default: str) -> Any:
 def hours(span: str) -> tuple[time, time]:
     try:
         start, end = (time.fromisoformat(part.strip().zfill(5).replace("24:00", "00:00")) for part in span.split("-"))
+        if start.tzinfo or end.tzinfo:
+            raise ValueError
     except ValueError:
         raise ValueError('should be a span of the day such as "08:00-23:30"') from None
     return start, end
@@ -45,10 +48,10 @@ def _checked_zone(name: str) -> str:
 
 def _address(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in schemes or not parts.hostname:
-            raise ValueError(f"should be an address that starts with {' or '.join(f'{s}://' for s in schemes)}")
-        return url.rstrip("/")
+        with suppress(ValueError):  # Its words would quote the address, which may hold a password.
+            if (parts := urlsplit(url)).scheme in schemes and parts.hostname and parts.port != 0:
+                return url.rstrip("/")
+        raise ValueError(f"should be an address like {' or '.join(f'{s}://HOST[:PORT]' for s in schemes)}")
 
     return AfterValidator(check)
 
@@ -62,6 +65,7 @@ def _checked_variable(name: str) -> str:
 Duration = Annotated[float, BeforeValidator(seconds)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Id = Annotated[int, Field(gt=-(2**63), lt=2**63)]  # what the archive can hold
 Count = Annotated[int, Field(gt=0)]
 Name = Annotated[str, Field(min_length=1)]
 Hours = Annotated[str, AfterValidator(_checked_hours)]

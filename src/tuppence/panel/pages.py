@@ -22,7 +22,8 @@ from tuppence.budget.caps import Caps
 from tuppence.chat import Seat
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Settings
-from tuppence.panel import figures
+from tuppence.config.values import Id
+from tuppence.panel import drawing
 from tuppence.reports import status
 from tuppence.reports.money import money
 
@@ -33,11 +34,9 @@ TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 TEMPLATES.add_extension("jinja2.ext.do")
-TEMPLATES.globals.update(charts=charts, reports=reports, verdicts=verdicts, status=status, figures=figures, Seat=Seat)
+TEMPLATES.globals.update(charts=charts, reports=reports, verdicts=verdicts, status=status, drawing=drawing, Seat=Seat)
 TEMPLATES.filters.update(money=money, number="{:,.0f}".format, phrase=partial(phrase, "en"))
 TEMPLATES.filters.update(json=partial(json.dumps, ensure_ascii=False), base64=lambda data: b64encode(data).decode())
-
-Id = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 
 
 class Choice(BaseModel):

@@ -40,22 +40,22 @@ def choices(secrets: Secrets) -> list[Offer]:
 
 def model_table(model: str, secrets: Secrets) -> dict[str, Any]:
     """For `[models.main]`. The bot does not read OLLAMA_HOST, so another address than the usual is written down."""
-    if model.startswith("ollama:") and (url := _ollama_url(secrets)) != OLLAMA:
-        return {"model": model, "base_url": str(url), "price": {"request": 0}}
+    if model.startswith("ollama:") and (url := f"{_ollama(secrets)}/v1") != PROVIDERS["ollama"].url:
+        return {"model": model, "base_url": url, "price": {"request": 0}}
     return {"model": model}
 
 
-def _ollama_url(secrets: Secrets) -> httpx2.URL:
-    host = secrets.get("OLLAMA_HOST") or OLLAMA.host
-    if "://" in host:
-        return httpx2.URL(f"{host.rstrip('/')}/v1")
-    given = httpx2.URL(f"//{host}")
-    return OLLAMA.copy_with(host=given.host or OLLAMA.host, port=given.port or OLLAMA.port)
+def _ollama(secrets: Secrets) -> str:
+    """OLLAMA_HOST is an address, or a host and a port of which either may be left out."""
+    if "://" in (given := (secrets.get("OLLAMA_HOST") or "").rstrip("/")):
+        return given
+    host, _, port = (given, "", "") if given.endswith("]") or ":" not in given else given.rpartition(":")
+    return f"http://{host or OLLAMA.host}:{port or OLLAMA.port}"
 
 
 def _local_models(secrets: Secrets) -> list[str]:
     try:
-        listed = httpx2.get(_ollama_url(secrets).join("api/tags"), timeout=2, trust_env=False).json()["models"]
+        listed = httpx2.get(f"{_ollama(secrets)}/api/tags", timeout=2, trust_env=False).json()["models"]
         return [model["name"] for model in listed if "embed" not in model["name"]][:MOST_LOCAL_MODELS]
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
         return []

@@ -16,6 +16,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings, Settings, TelegramSettings
 from tuppence.errors import OwnerError
 from tuppence.models.catalog import facts_of
+from tuppence.reports.money import money
 from tuppence.setup.choices import REPLIES_A_DAY, choices, model_table
 from tuppence.setup.meeting import Meeting, Paired, connected
 
@@ -43,8 +44,8 @@ def set_up(path: Path, flags: Tables) -> None:
     token, name = _token(secrets, draft.settings.telegram)
     draft.update({"bots": {"name": flags["bots"]["name"] or name}})
     model = flags["models.main"]["model"] or _choose_model(secrets, draft.settings.models.main)
-    draft.update({"models.main": model_table(model, secrets)})
-    draft.update(flags)
+    given = {key: value for key, value in flags["models.main"].items() if value is not None}
+    draft.update({"models.main": model_table(model, secrets) | given})
     keys = {TOKEN: token} | _key(secrets, draft.settings.models.main)
     is_for_a_relay = OPENROUTER_KEY in keys and draft.settings.models.main.base_url
     if (openrouter := keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY)) and not is_for_a_relay:
@@ -61,7 +62,7 @@ def set_up(path: Path, flags: Tables) -> None:
     if not (persona := path.parent / "persona.md").exists():
         write(persona, Config(path, draft.settings, secrets).persona(None) + "\n")
     write(path, tomlkit.dumps(draft.document))  # Last: until it is there, `init` can be run again.
-    print(f"✓ {path}, persona.md and .env are ready. It spends at most ${draft.settings.budget.daily:.2f} a day.")
+    print(f"✓ {path}, persona.md and .env are ready. It spends at most {money(draft.settings.budget.daily)} a day.")
     print(NEXT)
 
 
