@@ -53,6 +53,7 @@ FILL = (
         (0, 'prompt', :line || char(10) || :line, NULL), (2, 'result', '12', '["call", "send"]'),
         (1, 'answer', '', json_array(json_array(json_array('call', 'send', '' || json_object('text', :line))), ''))
     ) WHERE is_turn AND epochs_ago = 0""",
+    "UPDATE indexes SET reach = 1 << 62 WHERE number = 0",  # What is stored later can be found.
 )
 
 

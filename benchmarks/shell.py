@@ -1,18 +1,18 @@
 """How long each `tuppence` command takes as a real process, start-up included, on a small and a large input.
 
 Small is one listed chat, an empty archive and an export of 8,000 messages. Large is 1,000 listed chats, the year's
-archive of `benchmarks.panel` and an export of 80,000. An account's export has as many again in chats that are not
+archive of `benchmarks.panel` and an export of 80,000. An account's export has as many again in a chat that is not
 listed. Telegram and the provider are fakes on loopback, 30 ms away. CPU and memory include child processes.
 """
 
 import asyncio
 import os
 import resource
-import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryDirectory
 
 import httpx2
@@ -28,7 +28,7 @@ from tuppence.chat import Message
 
 SIZES = {"small": (1, 8_000), "large": (1000, 80_000)}  # listed chats, exported messages
 ROUND_TRIP = 0.03
-CHAT, OTHER = -1002000000001, -1002000000002  # They are exported.
+CHAT, OTHER = -1002000000001, -1002000000002  # exported alone, and in an account
 
 
 class DistantTelegram(FakeTelegram):
@@ -41,7 +41,7 @@ def measure(stage: Stage, words: str) -> str:
     """`panel` is timed to its first page."""
     began, before, peak = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), 0
     environment, is_panel = {"PATH": os.environ["PATH"]} | stage.env, words.startswith("panel")
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE if is_panel else subprocess.DEVNULL}
+    pipes = {"stdin": DEVNULL, "stdout": PIPE if is_panel else DEVNULL, "stderr": PIPE}
     with psutil.Popen([TUPPENCE, *words.split()], cwd=stage.folder, env=environment, **pipes) as process:
         if is_panel:
             link = process.stdout.readline().decode().strip()
@@ -52,39 +52,43 @@ def measure(stage: Stage, words: str) -> str:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
             time.sleep(0.01 + (time.perf_counter() - began) / 100)
-    assert is_panel or not process.returncode, f"tuppence {words} failed"
+        assert is_panel or not process.returncode, f"tuppence {words}: {process.stderr.read().decode()}"
     computed = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     return f"{time.perf_counter() - began:8.2f}{computed:8.2f}{peak / 2**20:8.0f}"
 
 
-def prepare(stage: Stage, talk: list[Message], chats: int, messages: int) -> dict[str, str]:
-    """Fills the folder, and gives each command's words by its label."""
-    folder, listed = stage.folder, [CHAT, OTHER, *(panel.FIRST_CHAT - number for number in range(chats - 2))][:chats]
+def prepare(stage: Stage, talk: list[Message], chats: int, messages: int) -> None:
+    folder, listed = stage.folder, [CHAT, *(panel.FIRST_CHAT - number for number in range(chats - 1))]
     if chats > 1:
         panel.fill(folder, chats)
     for chat in listed:
         stage.telegram.add_chat(id=chat)
     stage.configure(telegram={"chats": listed}, bots=[{"name": "Mochi"}])
-    (folder / "new").mkdir()
-    write_export(folder / "chat.json", CHAT, talk, messages)
-    exported = []
-    for chat in (-1002000000003, OTHER):
-        write_export(folder / "part.json", chat, talk, messages)
-        exported.append((folder / "part.json").read_text("utf-8"))
-    (folder / "account.json").write_text(f'{{"chats": {{"list": [{",".join(exported)}]}}}}', "utf-8")
-    options = f"--model deepseek:deepseek-flash --api-url {stage.telegram.url}" + "".join(
-        f" --chat={c}" for c in listed
-    )
     stage.env["DEEPSEEK_API_KEY"] = "made-up"
-    labels = ["--help", "init", "demo", "doctor", "service", "status", "why", "import chat.json", "import account.json"]
-    labels += ["search the", "forecast chat.json --json", "forecast chat.json", "backup", "panel", "forget 1 --yes"]
-    more = {
-        "init": f"--config new/tuppence.toml {options}",
+    (folder / "new").mkdir()
+    exports = []
+    for chat in (OTHER - 1, OTHER, CHAT):
+        write_export(folder / "chat.json", chat, talk, messages)
+        exports.append((folder / "chat.json").read_text("utf-8"))
+    (folder / "account.json").write_text(f'{{"chats": {{"list": [{exports[0]}, {exports[1]}]}}}}', "utf-8")
+
+
+def commands(stage: Stage) -> dict[str, str]:
+    """Each one's label, and its further options."""
+    listed = stage.settings["telegram"]["chats"]
+    answers = (
+        f"--model deepseek:deepseek-flash --api-url {stage.telegram.url} --chat={' --chat='.join(map(str, listed))}"
+    )
+    return {
+        "--help": "",
+        "init": f"--config new/tuppence.toml {answers}",
         "demo": "--stand-in",
-        "import account.json": f"--chat={OTHER}={listed[:2][-1]}",
+        **dict.fromkeys(("doctor", "service", "status", "why", "import chat.json"), ""),
+        "import account.json": f"--chat={OTHER}={listed[-1]}",
+        **dict.fromkeys(("search the", "forecast chat.json --json", "forecast chat.json", "backup"), ""),
         "panel": "--port 0",
+        "forget": "1 --yes",
     }
-    return {label: f"{label} {more.get(label, '')}" for label in labels}
 
 
 async def each_command(talk: list[Message], size: str, only: list[str]) -> None:
@@ -92,9 +96,10 @@ async def each_command(talk: list[Message], size: str, only: list[str]) -> None:
     async with DistantTelegram() as telegram, FakeProvider() as provider:
         with TemporaryDirectory() as folder:
             stage = Stage(Path(folder), telegram, provider)
-            for label, words in prepare(stage, talk, *SIZES[size]).items():
+            prepare(stage, talk, *SIZES[size])
+            for label, options in commands(stage).items():
                 if not only or label.split()[0] in only:
-                    print(f"  {label:28}{await asyncio.to_thread(measure, stage, words)}", flush=True)
+                    print(f"  {label:28}{await asyncio.to_thread(measure, stage, f'{label} {options}')}", flush=True)
 
 
 def main(traces: Path, *only: str) -> None:
