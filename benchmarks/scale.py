@@ -6,16 +6,16 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.live import cpu_seconds, live, megabytes
+from benchmarks.live import cpu_seconds, live, megabytes, stalls
 from benchmarks.traces import load
 from tests.fakes.telegram import GROUP, person
 
 HISTORY, ROUNDS = 300, 3
 
 
-def speak(stage, talk, count, chat=GROUP, **how):
+def speak(stage, talk, count, chat=GROUP):
     for message in islice(talk, count):
-        stage.telegram.say(message.text, sender=person(message.sender.id, message.sender.name), chat=chat, **how)
+        stage.telegram.say(message.text, sender=person(message.sender.id, message.sender.name), chat=chat)
 
 
 def forget(stage):
@@ -53,12 +53,19 @@ async def groups(talk, count):
 
 
 async def backlog(talk):
-    async with live() as stage:
-        speak(stage, talk, 20_000, date=time.time() - 7200)
+    """A day's talk, of which every third message addresses the bot."""
+    async with live(watched=True) as stage:
+        for left in reversed(range(20_000)):
+            message, date = next(talk), time.time() - left * 4.32
+            text = message.text if left % 3 else f"@mochi_bot {message.text}"
+            stage.telegram.say(text, sender=person(message.sender.id, message.sender.name), date=date)
         await stage.spawn()
-        began = time.perf_counter()
+        began, before = time.perf_counter(), len(stalls(stage))
         await stage.telegram.acknowledged(timeout=300)
-        print(f"A backlog of 20,000 updates is stored in {time.perf_counter() - began:.1f} s")
+        seconds = time.perf_counter() - began
+        await stage.settled()
+        longest = max(stalls(stage)[before:], default="under 10")
+        print(f"A backlog of 20,000 updates is stored in {seconds:.1f} s; the longest stall is {longest} ms")
 
 
 async def long_life(talk):

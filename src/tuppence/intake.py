@@ -120,15 +120,15 @@ class Intake:
             joined_in = earlier.turn is not None and not turns.ended_silently(db, earlier.turn)
             if earlier.bot == seat.bot and (joined_in or earlier.reason in (*verdicts.ADDRESSED, *verdicts.LAPSED)):
                 return False
-        if (
-            message.sender.kind == "bot"
-            and verdicts.answers_to_bots(db, seat.chat, now - DAY, BOT_EXCHANGES) >= BOT_EXCHANGES
-        ):
+        is_bot = message.sender.kind == "bot"
+        if is_bot and verdicts.answers_to_bots(db, seat.chat, now - DAY, BOT_EXCHANGES) >= BOT_EXCHANGES:
             reason = Reason.BOT_LOOP
+        elif now - message.date > debts.LIFETIME:
+            reason = Reason.STALE
         verdicts.put(db, Verdict(seat.chat, message.id, seat.bot, now, reason))
-        if reason is not Reason.BOT_LOOP:
+        if is_owed := reason in verdicts.ADDRESSED:
             debts.add(db, seat, message.sender.id, min(message.date, now), message=message.id)
-        return reason is not Reason.BOT_LOOP
+        return is_owed
 
     def _is_backlog(self, events: Sequence[Event]) -> bool:
         dates = [max(event.message.date, event.message.edited) for event in events if isinstance(event, Heard)]

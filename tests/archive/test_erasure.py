@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import random
 from contextlib import closing
 
@@ -132,19 +133,23 @@ async def test_retention_erases_by_age(db):
 
 async def test_an_erasure_that_is_cut_short_again_and_again_is_finished_while_the_chat_goes_on(db, monkeypatch):
     monkeypatch.setattr(erasure, "TRANSACTION", 0)  # one step at a time
-    monkeypatch.setattr(erasure, "COURTESY", 0.015)  # and no more than three between interruptions
-    kept = crowd(db, 700)
-    job = asyncio.create_task(erasure.erase_member(db, CHAT, ZOE.id, NOW))
-    interruptions = 0
-    while not (await asyncio.wait([job], timeout=0.04))[0]:
-        job.cancel()
-        interruptions += 1
-        say(db, 1000 + interruptions, "tea")
-        kept.append(1000 + interruptions)
-        say(db, kept.pop(0), "milk", edited=NOW)
-        assert set(find(db, "tea", limit=2000)) >= set(kept)
-        job = asyncio.create_task(erasure.finish(db))
-    job.result()
+    kept, steps, interruptions = crowd(db, 700), itertools.count(1), 0
+
+    async def dying(**how):
+        if next(steps) in (1, 3, 7, 12, 15, 18):
+            raise InterruptedError
+
+    monkeypatch.setattr(db, "sync", dying)
+    erasure.begin(db, CHAT, ZOE.id, NOW)
+    while db.value("SELECT NOT finished FROM erasures"):
+        try:
+            await erasure.finish(db)
+        except InterruptedError:
+            interruptions += 1
+            say(db, 1000 + interruptions, "tea")
+            kept.append(1000 + interruptions)
+            say(db, kept.pop(0), "milk", edited=NOW)
+            assert set(find(db, "tea", limit=2000)) >= set(kept)
     assert interruptions > 1
     assert (traces(db), find(db, "tea", limit=2000)) == (0, kept)
 

@@ -31,14 +31,14 @@ def duties(deployment: Deployment, seat: Seat) -> Duties:
         return Duties([], {})
     asked = messages.get(db, seat.chat, [debt.message for debt in owed if debt.message is not None])
     hindered = deployment.hindrance(seat)
-    members = {debt.member for debt in owed if now - debt.date <= HOUR}
+    members = {debt.member for debt in owed if now - debt.date <= debts.LIFETIME}
     ignored = {member for member in members if hiding.is_ignored(db, seat.chat, member)}
     capped = {member for member in members if not deployment.caps.may_ask(member, now)}
     due = []
     with db.transaction():
         for debt in owed:
             obstacles = (
-                (Reason.STALE, now - debt.date > HOUR),
+                (Reason.STALE, now - debt.date > debts.LIFETIME),
                 (Reason.HIDDEN, debt.member in ignored or (debt.message is not None and debt.message not in asked)),
                 (hindered, hindered is not None),
                 (Reason.CAPPED, debt.member in capped),

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from tuppence.archive.conversations import AT_SEAT
 from tuppence.archive.database import Database
-from tuppence.chat import Seat
+from tuppence.chat import HOUR, Seat
+
+LIFETIME = HOUR
 
 
 class Debt(NamedTuple):
