@@ -124,11 +124,14 @@ def recent(db: Database, place: Place, cursor: int, members: int, bots: Collecti
     There is at least one, if it has dealt with any.
     """
     since = {**place._asdict(), "cursor": cursor, "limit": members - 1}
-    waiting = db.rows(f"SELECT sender FROM visible WHERE {HERE} AND arrival > :cursor LIMIT :limit", since)
-    members -= sum(sender not in bots for (sender,) in waiting)
+    unread = f"SELECT sender, id FROM visible WHERE {HERE} AND arrival > :cursor ORDER BY arrival LIMIT :limit"
+    waiting = db.rows(unread, since)
+    last = max(id for _, id in waiting) if 0 < len(waiting) == members - 1 else HIGHEST_ID  # Weeks more may follow.
+    members -= sum(sender not in bots for sender, _ in waiting)
     rows = db.run(
-        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC",
-        since,
+        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key <= {KEY_OF_ID_ZERO} + :last "
+        "AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC",
+        {**since, "last": last},
     )
     found = []
     for row in rows:
@@ -143,9 +146,10 @@ def recent(db: Database, place: Place, cursor: int, members: int, bots: Collecti
 def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[Message], int]:
     """The newest of what was said or edited since the cursor, in order, and how many more there were."""
     since = {**place._asdict(), "cursor": cursor, "limit": limit}
-    where = f"FROM visible WHERE {HERE} AND arrival > :cursor"
-    rows = db.rows(f"SELECT {FIELDS} {where} ORDER BY arrival DESC LIMIT :limit", since)
-    more = db.value(f"SELECT count(*) {where}", since) - limit if len(rows) == limit else 0
+    where = f"WHERE {HERE} AND arrival > :cursor"
+    rows = db.rows(f"SELECT {FIELDS} FROM visible {where} ORDER BY arrival DESC LIMIT :limit", since)
+    # Hidden ones are counted too, so that the index alone is read.
+    more = db.value(f"SELECT count(*) FROM messages {where}", since) - limit if len(rows) == limit else 0
     return sorted(map(to_message, rows), key=lambda message: message.id), more
 
 
