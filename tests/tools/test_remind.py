@@ -1,5 +1,5 @@
 import asyncio
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -150,3 +150,16 @@ async def test_a_reminder_outlives_the_bot_that_took_it(group):
     await group.start()
     *_, post = await group.telegram.wait_for_posts(2)
     assert post.text == "⏰ Tea"
+
+
+async def test_one_that_is_late_in_the_hour_that_the_clocks_repeat_fires_once(group):
+    night = datetime(datetime.now(LONDON).year + 1, 10, 31, 1, 10, tzinfo=LONDON, fold=1)
+    night -= timedelta(days=night.isoweekday() % 7)  # the last Sunday
+    await group.start(defaults={"timezone": "Europe/London"})
+    await use(group, text="Backups", when="30 1 * * *", think=True)
+    await group.stop()
+    group.skip(night.replace(fold=1).timestamp() - group.clock())
+    await group.start()
+    await group.telegram.wait_for_posts(2)
+    [(due,)] = group.rows("SELECT due FROM reminders")
+    assert due == (night + timedelta(days=1, minutes=20)).timestamp()

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime, time, timedelta
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -89,7 +89,7 @@ def read_when(when: str, now: float, zone: ZoneInfo) -> tuple[float, str | None]
     when, today = when.strip().removeprefix("in ").removeprefix("+"), datetime.fromtimestamp(now, zone)
     try:
         if len(when.split()) == 5:
-            times = list(islice(cron_times(when, now, zone), 30))
+            times = list(islice(takewhile(lambda at: at < now + FURTHEST, cron_times(when, now, zone)), 30))
             if any(later - earlier < SHORTEST_REPEAT for earlier, later in pairwise(times)):
                 raise ToolError("a reminder may repeat at most hourly")
             return times[0], when

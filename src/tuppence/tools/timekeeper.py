@@ -77,4 +77,5 @@ class Timekeeper:
 
 
 def cron_times(cron: str, now: float, zone: ZoneInfo) -> Iterator[float]:
-    return (at.timestamp() for at in CronSim(cron, datetime.fromtimestamp(now, zone)))
+    """In the hour that is repeated when the clocks go back, CronSim starts with a time that is past."""
+    return (at.timestamp() for at in CronSim(cron, datetime.fromtimestamp(now, zone)) if at.timestamp() > now)
