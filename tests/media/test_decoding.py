@@ -1,5 +1,6 @@
 import base64
 import gzip
+import io
 
 import pytest
 from PIL import Image
@@ -15,6 +16,16 @@ def test_a_photo_is_turned_upright_and_loses_its_metadata():
     [image] = decoding.still(picture(size=(400, 200), exif=exif), 100)
     assert (image.width, image.height) == size_of(image.jpeg) == (50, 100)
     assert b"taken at home" not in image.jpeg
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "L", "I;16"])
+def test_thin_lines_survive_downscaling_in_any_kind_of_png(mode):
+    scan, file = Image.new("L", (400, 400), 255), io.BytesIO()
+    for row in range(0, 400, 4):
+        scan.paste(0, (0, row, 400, row + 1))
+    (scan.convert("I").point(lambda grey: grey * 257) if mode == "I;16" else scan).convert(mode).save(file, "PNG")
+    [image] = decoding.still(file.getvalue(), 100)
+    assert Image.open(io.BytesIO(image.jpeg)).getpixel((50, 50)) == pytest.approx((191,) * 3, abs=4)
 
 
 def test_what_is_transparent_gets_a_light_backdrop():

@@ -32,10 +32,13 @@ def still(content: bytes, side: int) -> list[Image]:
     from PIL import Image as Pillow
     from PIL import ImageOps
 
-    bitmap = Pillow.open(io.BytesIO(content), formats=("JPEG", "PNG", "WEBP", "GIF"))
+    bitmap: Bitmap = Pillow.open(io.BytesIO(content), formats=("JPEG", "PNG", "WEBP", "GIF"))
     if bitmap.width * bitmap.height > MOST_PIXELS:
         raise Unreadable(f"it has over {MOST_PIXELS // 10**6} million pixels")
-    bitmap.thumbnail((side, side))
+    if bitmap.mode == "I;16":
+        bitmap = bitmap.point(lambda grey: grey / 256).convert("L")
+    if bitmap.mode not in ("1", "P"):  # Pillow shrinks those by dropping pixels, and thin strokes with them.
+        bitmap.thumbnail((side, side))
     return [_as_jpeg(ImageOps.exif_transpose(bitmap), side)]
 
 
