@@ -1,11 +1,12 @@
 import sys
+import tempfile
 from subprocess import run
 
 import pytest
 
 from tests.fakes.web import article, pdf
 from tuppence.documents import MAX_CHARACTERS, MAX_PAGES, read_document
-from tuppence.isolated import Unreadable
+from tuppence.isolated import LARGE, Unreadable
 
 CHINESE = "今天的天气很好，我们一起去公园散步，然后在湖边的小饭馆吃午饭。" * 5
 
@@ -39,9 +40,19 @@ async def test_what_cannot_be_read_says_why():
             await read_document(content, mime)
 
 
+async def test_a_large_file_leaves_nothing_on_disk_and_says_so_if_there_is_no_room_for_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    assert await read_document(b"End" + b" " * LARGE, "text/plain") == "End"
+    with pytest.raises(Unreadable, match="not a PDF"):
+        await read_document(bytes(LARGE), "text/plain")
+    tmp_path.rmdir()  # Only an empty folder can be removed.
+    with pytest.raises(Unreadable, match="could not start"):
+        await read_document(bytes(LARGE), "text/plain")
+
+
 def test_the_parsers_stay_out_of_the_calling_process():
     script = (
-        "import asyncio, sys, tuppence.web, tuppence.documents as d;"
+        "import asyncio, sys, tuppence.web.client, tuppence.documents as d;"
         "print(asyncio.run(d.read_document(b'hi', 'text/plain')), {'pypdf', 'lxml', 'ddgs'} & set(sys.modules))"
     )
     assert run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "hi set()\n"
