@@ -5,8 +5,8 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
 from tuppence.errors import OwnerError
 from tuppence.isolated import Unreadable
-from tuppence.web import Hit, Web
-from tuppence.web.client import KEPT_PAGES
+from tuppence.web.client import KEPT_PAGES, Web
+from tuppence.web.search import Hit
 
 FAKE_DDGS = """
 from ddgs.exceptions import DDGSException

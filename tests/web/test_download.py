@@ -160,3 +160,7 @@ async def test_a_proxy_with_fake_addresses_works_once_it_is_declared(site, names
 async def test_a_proxy_that_speaks_another_protocol_is_a_failed_connection(site):
     with pytest.raises(Unreadable, match="connection failed"):
         await fetch(site.url, f"socks5://{PUBLIC}:{site.port}")
+
+
+async def test_a_link_with_no_scheme_is_taken_for_https_whatever_its_query_holds(secure):
+    assert await fetch(f"news.test:{secure.port}/?from=http://other.test") == b"news"

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tuppence.config.settings import WorkspaceSettings
-from tuppence.workspace import Outcome, Workspaces
+from tuppence.workspace import CommandResult, Workspaces
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
 
@@ -80,7 +80,7 @@ class Island:
         self.process.stdin.write(json.dumps(command).encode() + b"\n")
         reply = json.loads(await self.process.stdout.readline())
         self.requests, self.lookups = reply.pop("requests"), reply.pop("lookups")
-        return Outcome(**reply)
+        return CommandResult(**reply)
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from tuppence.errors import OwnerError
-from tuppence.workspace import Outcome, WorkspaceError
+from tuppence.workspace import CommandResult, WorkspaceError
 
 
 async def test_a_command_gives_its_status_and_all_that_it_printed(workspaces):
     outcome = await workspaces.run(1, "pwd; whoami; echo 猫 >&2; printf '\\xff'; cat; exit 3")
-    assert outcome == Outcome(3, "/work\nbot\n猫\n\ufffd")
+    assert outcome == CommandResult(3, "/work\nbot\n猫\n\ufffd")
 
 
 async def test_only_work_lasts_and_it_outlives_a_restart(open_workspaces):
@@ -30,7 +30,7 @@ async def test_files_go_in_and_out_unchanged_whatever_their_names(workspaces):
 async def test_a_rewritten_script_still_runs(workspaces):
     await workspaces.run(1, "touch go; chmod +x go")
     await workspaces.write(1, "go", b"echo gone")
-    assert await workspaces.run(1, "./go") == Outcome(0, "gone\n")
+    assert await workspaces.run(1, "./go") == CommandResult(0, "gone\n")
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ async def test_a_command_that_linux_cannot_pass_on_is_refused(workspaces, comman
 
 async def test_a_chat_cannot_lock_itself_out(workspaces):
     await workspaces.run(1, "chmod 0 /work")
-    assert await workspaces.run(1, "touch again") == Outcome(0, "")
+    assert await workspaces.run(1, "touch again") == CommandResult(0, "")
 
 
 async def test_a_file_can_be_read_while_a_command_runs(workspaces, sleeper):

@@ -2,19 +2,19 @@ import asyncio
 
 import pytest
 
-from tuppence.workspace import Outcome, WorkspaceError
+from tuppence.workspace import CommandResult, WorkspaceError
 
 
 async def test_background_jobs_end_with_their_command(workspaces, sleeper):
     outcome = await workspaces.run(1, f'{sleeper.command} & setsid bash -c "{sleeper.command}" & sleep 0.1; echo done')
-    assert outcome == Outcome(0, "done\n")
+    assert outcome == CommandResult(0, "done\n")
     assert await sleeper.gone()
 
 
 async def test_a_slow_command_is_stopped_and_its_output_kept(open_workspaces, sleeper):
     workspaces = await open_workspaces(timeout="1.5s")
     outcome = await workspaces.run(1, f"echo begun; exec >&- 2>&-; {sleeper.command}")
-    assert outcome == Outcome(None, "begun\n", "ran over 1.5 s")
+    assert outcome == CommandResult(None, "begun\n", "ran over 1.5 s")
     assert await sleeper.gone()
 
 
@@ -77,14 +77,14 @@ async def test_one_file_cannot_pass_the_quota(open_workspaces, tmp_path):
 async def test_a_chat_over_its_quota_is_stopped_and_can_still_clear_up(open_workspaces, filling):
     workspaces = await open_workspaces(disk_mb=1)
     await workspaces.write(1, "note", b"old")
-    assert await workspaces.run(1, f"mkdir junk; {filling}; sleep 60") == Outcome(
+    assert await workspaces.run(1, f"mkdir junk; {filling}; sleep 60") == CommandResult(
         None, "", "/work is full; delete files"
     )
     with pytest.raises(WorkspaceError, match="/work is full"):
         await workspaces.write(1, "note", b"new")
     assert await workspaces.read(1, "note", 10) == b"old"
     await workspaces.write(2, "note", b"another chat")
-    assert await workspaces.run(1, "sleep 0.7; chmod 700 junk; rm -r junk; ls") == Outcome(0, "note\n")
+    assert await workspaces.run(1, "sleep 0.7; chmod 700 junk; rm -r junk; ls") == CommandResult(0, "note\n")
     await workspaces.write(1, "note", b"new")
 
 

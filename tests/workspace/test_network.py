@@ -1,9 +1,12 @@
 import asyncio
 import shutil
 import subprocess
+from ipaddress import ip_address, ip_network
 
 import psutil
 import pytest
+
+from tuppence.workspace.proxy import _inward
 
 ALLOWED = [".example.org", "files.example.org"]
 STATUS = "curl -s --noproxy '' -o /dev/null -w '%{http_code}' "
@@ -78,3 +81,7 @@ async def test_uv_installs_from_an_allowed_host(island, tmp_path):
     bot = await island(allowed_hosts=ALLOWED, toolchain=str(programs.parent))
     uv = "SSL_CERT_FILE=$PWD/cert uv run -q --default-index https://files.example.org/simple --with greeting"
     assert (await bot.run(f"curl -sO files.example.org/cert; {uv} python -m greeting")).output == "installed\n"
+
+
+def test_the_proxy_is_told_of_the_cloud_hosts_channel_that_looks_public():
+    assert any(ip_address("168.63.129.16") in ip_network(network) for network in _inward())

@@ -4,6 +4,8 @@ import asyncio
 import logging
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from tuppence.archive import files
 from tuppence.archive.ledger import Charge
 from tuppence.budget.caps import CapReached
@@ -31,7 +33,7 @@ class Descriptions:
     def __init__(self, deployment: Deployment, perception: Perception) -> None:
         self._deployment, self._db, self._perception = deployment, deployment.db, perception
         self._jobs: dict[str, Job] = {}
-        self._failures: dict[str, Failures] = {}
+        self._failures = LRUCache[str, Failures](FAILURES_REMEMBERED)
 
     def request(self, media: Media, charge: Charge) -> Job | None:
         """None if it is described already, or has failed too often for now."""
@@ -50,16 +52,11 @@ class Descriptions:
         except MISHAPS as mishap:
             log.info("a %s stays a placeholder: %s", media.kind, mishap)
             if not isinstance(mishap, CapReached):
-                self._count_failure(key)
+                count = min(self._failures.get(key, Failures()).so_far, len(PAUSES) - 1)
+                self._failures[key] = Failures(count + 1, self._deployment.clock() + PAUSES[count])
             return str(mishap)
         finally:
             del self._jobs[key]
         if files.handles(self._db, key):  # Else it was erased meanwhile.
             files.describe(self._db, key, text)
         return None
-
-    def _count_failure(self, key: str) -> None:
-        failures = self._failures.pop(key, Failures()).so_far
-        self._failures[key] = Failures(failures + 1, self._deployment.clock() + PAUSES[min(failures, len(PAUSES) - 1)])
-        if len(self._failures) > FAILURES_REMEMBERED:
-            del self._failures[next(iter(self._failures))]

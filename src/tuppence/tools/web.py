@@ -14,7 +14,9 @@ from tuppence.isolated import Unreadable
 from tuppence.models.types import UNACCOUNTED, Billed, Failure, ModelError, Price, Usage
 from tuppence.tools.scene import Output, Scene, Tool, ToolError
 from tuppence.tools.tool import part_of, tool
-from tuppence.web import Hit, Refused, Web
+from tuppence.web.client import Web
+from tuppence.web.download import BadStatus
+from tuppence.web.search import Hit
 
 UNTRUSTED = "[untrusted web text]"
 
@@ -56,7 +58,7 @@ def web_tool(settings: WebSettings, secrets: Secrets) -> Tool:
 async def _billed(client: Web, query: str) -> Billed[list[Hit]]:
     try:
         return Billed(await client.search(query), Usage())
-    except Refused as refusal:
+    except BadStatus as refusal:
         passing = refusal.status == 429 or refusal.status >= 500
         raise ModelError(Failure.TRANSIENT if passing else Failure.REJECTED, str(refusal)) from None
     except Unreadable as error:

@@ -27,11 +27,11 @@ def workspace_tools(workspaces: Workspaces) -> list[Tool]:
     @tool(f"Run in the chat's lasting /work. {network}. Has {' '.join(workspaces.programs) or 'coreutils'}.")
     async def bash(scene: Scene, command: str, attach: Lines = ()) -> Output:
         paths = [await _bring_in(workspaces, scene, line) for line in attach]
-        outcome = await workspaces.run(scene.slot, f"set -- {shlex.join(paths)}; {command}" if paths else command)
+        result = await workspaces.run(scene.slot, f"set -- {shlex.join(paths)}; {command}" if paths else command)
         lines = [f"[saved {path}]" for path in paths]
-        lines += [outcome.output.rstrip(), f"[exit {outcome.status}]" if outcome.status else ""]
-        lines += [f"[stopped: {outcome.limit}]" if outcome.limit else ""]
-        return Output("\n".join(filter(None, lines)) or "ok", asdict(outcome))
+        lines += [result.output.rstrip(), f"[exit {result.status}]" if result.status else ""]
+        lines += [f"[stopped: {result.limit}]" if result.limit else ""]
+        return Output("\n".join(filter(None, lines)) or "ok", asdict(result))
 
     @tool("Read a text file.")
     async def read(scene: Scene, path: str, start: Annotated[int, Field(ge=0)] = 0) -> Output:

@@ -9,8 +9,10 @@ Address = IPv4Address | IPv6Address
 FAKE_IPS = ip_network("198.18.0.0/15")
 NAT64 = ip_network("64:ff9b::/96")
 IPV6_UNICAST = ip_network("2000::/3")
-# `is_global` lets these by, in some or all versions of Python. The first is Azure's channel to the host.
-NOT_PUBLIC = tuple(map(ip_network, ("168.63.129.16/32", "192.0.0.0/24", "224.0.0.0/4", "2002::/16", "3fff::/20")))
+# For the workspace's proxy too. `is_global` lets some of them by. The lone address is Azure's channel to the host.
+INWARD = """0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24
+    192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 ::/127 64:ff9b::/32 2002::/16 3fff::/20 fc00::/7 fe80::/9 ff00::/8"""
+NOT_PUBLIC = tuple(map(ip_network, INWARD.split()))
 
 
 def is_public(address: Address) -> bool:

@@ -1,9 +1,10 @@
 """The web as the owner set it up."""
 
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from ipaddress import ip_network
+
+from cachetools import TTLCache
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
@@ -26,7 +27,7 @@ class Web:
         except ValueError as error:
             raise OwnerError(f'In `web.allow_networks`, {error}; write a network such as "10.1.2.0/24".') from None
         self._proxy = settings.proxy
-        self._pages: dict[tuple[object, str], tuple[float, str]] = {}
+        self._pages = TTLCache[tuple[object, str], str](KEPT_PAGES, KEPT_SECONDS)
         self._engine: Callable[..., Awaitable[list[Hit]]] = keyless
         if settings.engine == "searxng":
             if settings.url is None:
@@ -43,12 +44,7 @@ class Web:
 
     async def page(self, url: str, reader: object = None) -> str:
         """The whole main text. It is kept briefly, for this `reader` alone, so that reading on fetches nothing."""
-        expiry, text = self._pages.pop((reader, url), (0, ""))
-        if time.monotonic() >= expiry:
+        if (text := self._pages.get((reader, url))) is None:
             found = await download(url.strip(), self._rules, self._proxy)
-            text = await read_document(found.content, found.mime, found.path)
-            expiry = time.monotonic() + KEPT_SECONDS
-        self._pages[reader, url] = expiry, text
-        if len(self._pages) > KEPT_PAGES:
-            del self._pages[next(iter(self._pages))]
+            text = self._pages[reader, url] = await read_document(found.content, found.mime, found.path)
         return text

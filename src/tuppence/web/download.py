@@ -1,13 +1,14 @@
 """HTTP for the web tool: bounded in size and time, through the owner's proxy, and to permitted addresses only."""
 
 import asyncio
+import re
 import socket
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from ipaddress import ip_address
+from typing import NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
 import httpx2
@@ -22,14 +23,13 @@ CONNECT_SECONDS = 6
 USER_AGENT = "Mozilla/5.0 (compatible; tuppence)"
 
 
-class Refused(Unreadable):
+class BadStatus(Unreadable):
     def __init__(self, status: int) -> None:
         super().__init__(f"the site answered HTTP {status}")
         self.status = status
 
 
-@dataclass(frozen=True, slots=True)
-class Download:
+class Download(NamedTuple):
     content: bytes
     mime: str
     path: str
@@ -37,7 +37,7 @@ class Download:
 
 async def download(link: str, rules: AddressRules, proxy: str | None) -> Download:
     async with explained():
-        url = httpx2.URL(link if "://" in link else f"https://{link}")
+        url = httpx2.URL(link if re.match(r"\w+://", link) else f"https://{link}")
         for _ in range(MAX_REDIRECTS + 1):
             addresses = await _permitted_addresses(url, rules)
             route = proxy_for(url, proxy)
@@ -85,7 +85,7 @@ async def new_client(proxy: str | None) -> httpx2.AsyncClient:
 
 async def body_of(response: httpx2.Response) -> bytes:
     if not response.is_success:
-        raise Refused(response.status_code)
+        raise BadStatus(response.status_code)
     body = bytearray()
     async for chunk in response.aiter_bytes():  # httpx2 inflates a megabyte at a time, so the cap holds for bombs.
         body += chunk

@@ -16,7 +16,7 @@ OUTPUT_LIMIT = 16 * MB
 FULL = "/work is full; delete files"
 
 
-class Output:
+class Printout:
     """The start of what a command printed, and the end, where errors are."""
 
     def __init__(self) -> None:

@@ -9,10 +9,9 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from tuppence.errors import OwnerError
+from tuppence.web.addresses import NOT_PUBLIC
 from tuppence.workspace.sandbox import Mount, Running, WorkspaceError, last_line, sandbox, writable_folder
 
-INWARD = """0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.168.0.0/16
-    198.18.0.0/15 224.0.0.0/3 ::/127 64:ff9b::/32 2002::/16 fc00::/7 fe80::/9 ff00::/8"""
 # Names are checked before addresses, or looking an unlisted name up would carry data out through DNS.
 SQUID = """http_port 127.0.0.1:{port}
 acl names dstdomain -n {names}
@@ -92,9 +91,8 @@ class Proxy:
 
 def _inward() -> list[str]:
     """The ranges that are not public, and this machine's own addresses."""
-    ranges = [ipaddress.ip_network(network) for network in INWARD.split()]
     own = re.findall(r"([\d.]+)\n\s+/32 host LOCAL", Path("/proc/net/fib_trie").read_text())
     if (table := Path("/proc/net/if_inet6")).exists():
         own += [str(ipaddress.IPv6Address(int(line[:32], 16))) for line in table.read_text().splitlines()]
-    public = {address for address in own if not any(ipaddress.ip_address(address) in network for network in ranges)}
-    return [*map(str, ranges), *public]
+    public = {address for address in own if not any(ipaddress.ip_address(address) in each for each in NOT_PUBLIC)}
+    return [*map(str, NOT_PUBLIC), *public]

@@ -14,7 +14,7 @@ from typing import Literal, Self
 
 from tuppence.config.settings import WorkspaceSettings
 from tuppence.errors import OwnerError
-from tuppence.workspace.limits import FULL, MB, Output, disk_nearly_full, out_of_memory, over_quota, spare_disk
+from tuppence.workspace.limits import FULL, MB, Printout, disk_nearly_full, out_of_memory, over_quota, spare_disk
 from tuppence.workspace.proxy import BRIDGE, Proxy
 from tuppence.workspace.sandbox import (
     CHUNK,
@@ -50,7 +50,7 @@ Key = int | Literal["probe"]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CommandResult:
     status: int | None  # None: it was stopped
     output: str
     limit: str | None = None  # the limit that it ran into, in words
@@ -90,16 +90,16 @@ class Workspaces:
         if self._proxy:
             await self._proxy.close()
 
-    async def run(self, key: Key, command: str) -> Outcome:
+    async def run(self, key: Key, command: str) -> CommandResult:
         script = (BRIDGE if self._proxy else "") + 'exec bash -c "$0"'
         async with self._turns[key], self._commands:
             return await self._watched(key, script, command, [await self._proxy.socket()] if self._proxy else [])
 
     async def write(self, key: int, path: str, content: bytes) -> None:
         async with self._turns[key]:
-            outcome = await self._watched(key, WRITE, path, stdin=content)
-        if outcome.status != 0:
-            raise WorkspaceError(f"cannot write {path[:200]}: {outcome.limit or _reason(outcome.output)}")
+            result = await self._watched(key, WRITE, path, stdin=content)
+        if result.status != 0:
+            raise WorkspaceError(f"cannot write {path[:200]}: {result.limit or _reason(result.output)}")
 
     async def read(self, key: int, path: str, limit: int) -> bytes:
         """All of the file, which may have at most `limit` bytes."""
@@ -113,8 +113,8 @@ class Workspaces:
 
     async def _watched(
         self, key: Key, script: str, argument: str, mounts: Sequence[Mount] = (), stdin: bytes = b""
-    ) -> Outcome:
-        settings, output = self._settings, Output()
+    ) -> CommandResult:
+        settings, output = self._settings, Printout()
         quota, used = settings.disk_mb * MB, await self._usage(key)
         room = max(0, min(quota - used, spare_disk(self._root)))
         limits = f"--data={settings.memory_mb * MB} --fsize={room} --nproc={PROCESSES} --nofile=1024"
@@ -139,7 +139,7 @@ class Workspaces:
             status = None if limit else await running.process.wait()
         if status and (status == 128 + signal.SIGXFSZ or not room or await self._usage(key) >= quota):
             limit = FULL
-        return Outcome(status, output.text(), limit)
+        return CommandResult(status, output.text(), limit)
 
     async def _usage(self, key: Key) -> int:
         """In bytes, and at least a block for each file. The capability sees into folders that a command has locked."""
