@@ -24,6 +24,11 @@ def read_variable(name: str) -> str:
     return os.environ.get(name, "unset")
 
 
+@server.tool()
+def variables() -> dict[str, str]:
+    return dict(os.environ)
+
+
 @server.tool(structured_output=False)
 def header(name: str, context: Context) -> str:
     return context.request_context.request.headers[name]

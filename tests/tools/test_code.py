@@ -12,7 +12,7 @@ from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import estimate
 from tuppence.models.types import ToolCall
 from tuppence.tools import code
-from tuppence.tools.code import MOST_CALLS, MOST_SENDS, Scripts
+from tuppence.tools.code import MOST_CALLS, MOST_SENDS, code_tool
 from tuppence.tools.scene import Output, Scene, ToolError
 from tuppence.tools.tool import answer_call, tool
 
@@ -46,12 +46,11 @@ async def run():
         assert not output.ends_turn
         return output.text
 
-    scripts = Scripts(CodeSettings(compute="1s", memory_mb=16))
+    scripts = code_tool(CodeSettings(compute="1s", memory_mb=16))
     deployment = SimpleNamespace(secrets=Secrets({}), reader=lambda _: SimpleNamespace(zone=ZoneInfo("Asia/Shanghai")))
-    tools = {one.spec.name: one for one in (send, price, meet, scripts.tool)}
+    tools = {one.spec.name: one for one in (send, price, meet, scripts)}
     scene, run.sent = Scene(deployment, None, None, tools, None, key="k", closing=True), []
-    yield run
-    await scripts.close()
+    return run
 
 
 async def test_tools_are_async_functions_that_give_data(run):
@@ -90,7 +89,7 @@ async def test_what_was_printed_outlives_a_failure_which_names_its_line(run):
 @pytest.mark.parametrize(
     ("script", "problem"),
     [
-        ("print(", "SyntaxError"),
+        ("x = 1\nprint(x x)\nx", "at: print(x x)"),
         ("import requests", "No module named"),
         ("await price('tea', 1, 2)", "it takes only item, count"),
         ("await price(thing='tea')", "item: Field required"),
@@ -150,3 +149,10 @@ async def test_no_worker_is_left_between_scripts(run):
     assert await asyncio.gather(*(run(f"{n} * 2") for n in range(10))) == [str(n * 2) for n in range(10)]
     while any(child.name() == "monty" and child.status() != "zombie" for child in psutil.Process().children()):
         await asyncio.sleep(0.02)
+
+
+async def test_a_script_may_use_syntax_that_is_newer_than_the_bots_python(run):
+    script = """
+found = await asyncio.gather(price("tea"), price("gin"), return_exceptions=True)
+print(f"{found[0]["pence"]} {"\\n".join("ab")}")"""
+    assert await run(script) == "2 a\nb"

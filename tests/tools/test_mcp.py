@@ -33,7 +33,6 @@ async def started(*settings, **variables):
         scene = Scene(SimpleNamespace(secrets=secrets), None, None, {t.spec.name: t for t in servers.tools()}, None)
         return await answer_call(scene, ToolCall("1", tool, json.dumps(arguments)))
 
-    servers.start()
     try:
         yield servers, use
     finally:
@@ -42,7 +41,7 @@ async def started(*settings, **variables):
 
 async def test_allowed_tools_are_offered_in_the_owners_order_and_work(monkeypatch):
     monkeypatch.setenv("OTHER_KEY", "not-for-the-shop")
-    tools = ["stock", "read-variable", "absent", "leaflet", "pid"]
+    tools = ["stock", "read-variable", "absent", "leaflet", "pid", "variables"]
     shop = McpSettings(name="shop", command=SERVER, env=["SHOP_KEY"], tools=tools)
     async with started(shop, SHOP_KEY="open-sesame") as (servers, use):
         await eventually(servers.tools)
@@ -51,12 +50,14 @@ async def test_allowed_tools_are_offered_in_the_owners_order_and_work(monkeypatc
             "shop_read_variable",
             "shop_leaflet",
             "shop_pid",
+            "shop_variables",
         ]
         assert servers.tools()[0].spec.parameters["required"] == ["item"]
         assert (await use("shop_stock", item="kite")).data == {"item": "kite", "colour": "red", "count": 3}
         assert (await use("shop_stock", item="gin")).text.endswith("we sell no gin ask at the desk")
         assert "no such tool" in (await use("shop_crash")).text
         assert (await use("shop_read_variable", name="SHOP_KEY")).text == "[secret]"
+        assert (await use("shop_variables")).data["SHOP_KEY"] == "[secret]"  # A script could pass it on in pieces.
         assert (await use("shop_read_variable", name="OTHER_KEY")).text == "unset"
         assert estimate((await use("shop_leaflet")).text) <= RESULT_TOKENS
         pid = int((await use("shop_pid")).text)

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from tuppence.config.settings import ToolName
 from tuppence.deployment import Deployment
 from tuppence.media.senses import Senses
-from tuppence.tools.code import Scripts
+from tuppence.tools.code import code_tool
 from tuppence.tools.draw import draw
 from tuppence.tools.history import history
 from tuppence.tools.look import look_tool
@@ -25,24 +25,16 @@ class Catalog:
     async def open(cls, deployment: Deployment, senses: Senses, stack: AsyncExitStack) -> "Catalog":
         """What it starts is stopped with the stack."""
         settings, workspaces, servers = deployment.settings, None, None
-        scripts = Scripts(settings.code)
-        stack.push_async_callback(scripts.close)
         if settings.workspace.enabled:
             workspaces = await Workspaces.open(settings.workspace, deployment.config.data / "workspaces")
             stack.push_async_callback(workspaces.close)
         if settings.mcp:
             servers = McpServers(settings.mcp, deployment.secrets)
-            servers.start()
             stack.push_async_callback(servers.close)
-        return cls(deployment, senses, scripts, workspaces, servers)
+        return cls(deployment, senses, workspaces, servers)
 
     def __init__(
-        self,
-        deployment: Deployment,
-        senses: Senses,
-        scripts: Scripts,
-        workspaces: Workspaces | None,
-        servers: McpServers | None,
+        self, deployment: Deployment, senses: Senses, workspaces: Workspaces | None, servers: McpServers | None
     ) -> None:
         self._deployment, self._servers = deployment, servers
         self.tasks, self._timekeeper = Tasks(deployment, self.tools), Timekeeper(deployment)
@@ -52,7 +44,7 @@ class Catalog:
         self._groups: dict[ToolName, list[Tool]] = {
             "history": [history],
             "web": [web_tool(settings.web, deployment.secrets)],
-            "code": [scripts.tool],
+            "code": [code_tool(settings.code)],
             "task": [self.tasks.tool],
             "remind": [remind_tool(self._timekeeper)],
             "look": [look_tool(senses)] if has_media else [],

@@ -1,5 +1,6 @@
 """`draw`: a picture, made and posted. One costs as much as hundreds of replies, so all checks come first."""
 
+import asyncio
 from typing import Annotated
 
 from pydantic import StringConstraints
@@ -17,16 +18,14 @@ Wish = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 
 @tool("Make and post a picture, ending your turn.")
 async def draw(scene: Scene, prompt: Wish) -> Output:
-    deployment, db, seat = scene.deployment, scene.deployment.db, scene.seat
-    painter = deployment.roster.painter
+    door, painter = scene.deployment.door, scene.deployment.roster.painter
     assert painter
-    if receipt := posts.receipt(db, scene.key):
+    if receipt := posts.receipt(scene.deployment.db, scene.key):
         return report(scene, receipt)
     if scene.unprompted_until is not None:
         raise ToolError("draw only when you are asked")
     if scene.deployment.hindrance(scene.seat):
         return Output("not drawn: you cannot post here now", ends_turn=True)
-    paid = await deployment.door.pay(
-        painter, scene.charged_as(Purpose.IMAGE), WorstCase(), lambda: painter.draw(prompt)
-    )
-    return await post(scene, deployment.bots[seat.bot].messenger.pack([File("picture.png", paid.value)]), scene.asked)
+    paid = await door.pay(painter, scene.charged_as(Purpose.IMAGE), WorstCase(), lambda: painter.draw(prompt))
+    pack = scene.deployment.bots[scene.seat.bot].messenger.pack
+    return await post(scene, await asyncio.to_thread(pack, [File("picture.png", paid.value)]), scene.asked)

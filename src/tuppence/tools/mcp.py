@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.util
+import json
 import logging
 import re
 import subprocess
@@ -35,8 +36,6 @@ class McpServers:
         if importlib.util.find_spec("mcp") is None:
             raise OwnerError("[[mcp]] needs the `mcp` extra; install `tuppence[mcp]`.")
         self._servers = [_Server(server, secrets) for server in settings]
-
-    def start(self) -> None:
         self._first_tries = [server.connection() for server in self._servers]
         self._patience = asyncio.get_running_loop().time() + FIRST_LIST_SECONDS
         self._retries = asyncio.create_task(self._retry())
@@ -106,7 +105,8 @@ class _Server:
                 connection.set_result(None)
 
     async def _connect(self, stack: AsyncExitStack) -> "Client":
-        await asyncio.to_thread(importlib.import_module, "mcp")  # It takes a second.
+        for module in ("mcp", "jsonschema"):  # They take a second. The SDK would load the latter in the first call.
+            await asyncio.to_thread(importlib.import_module, module)
         from httpx2 import AsyncClient
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -152,4 +152,6 @@ class _Server:
         text = "\n".join(part.text if part.type == "text" else f"[{part.type}]" for part in result.content)
         if result.is_error:
             raise ToolError(text)
-        return Output(text or str(result.structured_content or ""), result.structured_content)
+        redact = scene.deployment.secrets.redact  # The server holds keys, and a script could pass them on in pieces.
+        data = json.loads(redact(json.dumps(result.structured_content, ensure_ascii=False)))
+        return Output(redact(text) or str(data or ""), data)

@@ -1,7 +1,8 @@
 """What a tool is handed: where it runs, for whom, and on whose account."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from tuppence.archive import chats, messages
@@ -63,9 +64,6 @@ class Scene:
     def charged_as(self, purpose: Purpose) -> Charge:
         return self.charge._replace(purpose=purpose)
 
-    def for_script_call(self, count: int) -> "Scene":
-        return replace(self, key=f"{self.key}.{count}", closing=False, in_script=True)
-
     def message(self, line: int) -> Message:
         """The message that the model was shown under a line number, or a script under an id."""
         shown = line - SCRIPT_IDS if line - SCRIPT_IDS in self.page.unnumbered else self.page.message_at(line)
@@ -73,12 +71,12 @@ class Scene:
             raise ToolError(f"there is no line {line}")
         return found[shown]
 
-    def message_named(self, name: str) -> Message:
+    async def message_named(self, name: str) -> Message:
         """By its line number or, since the oldest lines have none, by some of its words, with or without `Ana:`."""
         if name.strip("#> ").isdecimal():
             return self.message(int(name.strip("#> ")))
         shown = messages.get(self.deployment.db, self.seat.chat, self.page.shown_after(0))
-        if not (found := find_by_words(name, list(shown.values()), self.page, self.reader)):
+        if not (found := await asyncio.to_thread(find_by_words, name, list(shown.values()), self.page, self.reader)):
             raise ToolError("no line has those words")
         return found
 

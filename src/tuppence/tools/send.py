@@ -43,7 +43,7 @@ def send_tool(*, stickers: bool, workspaces: Workspaces | None) -> Tool:
             return report(scene, receipt)
         # Everything is checked before anything is posted: a retry after half a post would repeat that half.
         messenger = scene.deployment.bots[scene.seat.bot].messenger
-        target = scene.message_named(reply_to).id if reply_to else scene.asked
+        target = (await scene.message_named(reply_to)).id if reply_to else scene.asked
         text = scene.deployment.secrets.redact(text)
         parts: list[Part] = []
         if workspaces and files:

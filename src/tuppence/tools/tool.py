@@ -91,7 +91,11 @@ async def invoke(scene: Scene, name: str, arguments: Mapping[str, Any]) -> Outpu
     except Exception as error:
         log.exception("the %s tool failed", name)
         problem = f"the tool failed ({type(error).__name__})"
-    raise ToolError(clip(" ".join(scene.deployment.secrets.redact(problem).split()), ERROR_TOKENS))
+    raise ToolError(one_line(scene, problem))
+
+
+def one_line(scene: Scene, problem: str) -> str:
+    return clip(" ".join(scene.deployment.secrets.redact(problem)[:10_000].split()), ERROR_TOKENS)
 
 
 async def answer_call(scene: Scene, call: ToolCall, tokens: int = RESULT_TOKENS) -> Output:
