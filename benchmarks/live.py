@@ -1,5 +1,6 @@
 """A real `tuppence run` between the fake Telegram and a provider that takes next to no time of its own."""
 
+import base64
 import itertools
 import json
 import re
@@ -21,10 +22,14 @@ WATCHED = [sys.executable, str(Path(__file__).with_name("watched.py"))]
 
 
 class InstantProvider:
-    """Checks nothing and keeps nothing. It makes the calls in `errands` first, and otherwise sends."""
+    """Checks nothing. It makes the calls in `errands` first, and otherwise sends.
+
+    An errand's arguments may be a function of the request, which is kept in `last_turn`.
+    """
 
     def __init__(self):
         self.errands, self.calls, self._numbers = deque(), 0, itertools.count()
+        self.last_turn, self.drawing = b"", b""
 
     async def answer(self, request):
         raw, number = await request.read(), next(self._numbers)
@@ -34,6 +39,7 @@ class InstantProvider:
             name, arguments = (
                 self.errands.popleft() if self.errands else ("send", {"text": f"Try it and see ({number})."})
             )
+            self.last_turn, arguments = raw, arguments(raw) if callable(arguments) else arguments
             function = {"name": name, "arguments": json.dumps(arguments)}
             message |= {"content": None, "tool_calls": [{"id": f"c{number}", "type": "function", "function": function}]}
         prompt = len(raw) // 5
@@ -43,6 +49,13 @@ class InstantProvider:
         head = {"id": "r", "object": "chat.completion", "created": 1, "model": "main"}
         return web.json_response(head | {"choices": choices, "usage": usage})
 
+    async def transcribe(self, request):
+        await request.read()
+        return web.json_response({"text": "Shall we meet at noon?"})
+
+    async def draw(self, request):
+        return web.json_response({"created": 1, "data": [{"b64_json": base64.b64encode(self.drawing).decode()}]})
+
 
 @asynccontextmanager
 async def live(*, watched=False):
@@ -50,6 +63,8 @@ async def live(*, watched=False):
     async with AsyncExitStack() as stack:
         provider, app = InstantProvider(), web.Application(client_max_size=1 << 26)
         app.router.add_post("/v1/chat/completions", provider.answer)
+        app.router.add_post("/v1/audio/transcriptions", provider.transcribe)
+        app.router.add_post("/v1/images/generations", provider.draw)
         provider.url = await stack.enter_async_context(serve(app)) + "/v1"
         telegram = await stack.enter_async_context(FakeTelegram())
         stage = Stage(Path(stack.enter_context(tempfile.TemporaryDirectory())), telegram, provider)

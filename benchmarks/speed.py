@@ -1,24 +1,52 @@
 """How long each feature takes through the interface that users call, in a real process, on small and large inputs.
 
-Times run from a member's message to the bot's post, with a provider and a Telegram that answer at once. Stalls are
-the longest that the event loop was late for a heartbeat.
+Times run from a member's message to the bot's last post, with a provider and a Telegram that answer at once. Stalls are
+the longest that the event loop was late for a heartbeat. Memory is the bot's own afterwards, then that of its helper
+processes. The large inputs are near the stated limits. A row that did not do its job ends the run.
 """
 
 import asyncio
+import io
+import json
+import mimetypes
 import random
+import re
 import statistics
 import sys
+import tempfile
 import time
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from PIL import Image
 
 from benchmarks.live import live, megabytes, stalls
 from benchmarks.traces import load
 from tests.fakes.telegram import ANA, person
 from tests.fakes.web import PUBLIC, FakeSite, article, pdf
-from tests.media.samples import movie, picture
+from tests.media.samples import movie, ogg, picture, webp
+from tests.stage import eventually
+from tuppence.config.settings import WorkspaceSettings
+from tuppence.errors import OwnerError
+from tuppence.media.stickers import CATALOG_SIZE
+from tuppence.workspace import Workspaces
 
 PARAGRAPH = "The ferry leaves the north pier at a quarter past nine, weather permitting, and takes two hours. " * 4
+MCP_SERVER = [sys.executable, str(Path(__file__).parents[1] / "tests/fakes/mcp_server.py")]
+ASK = "@mochi_bot please"
+THE_LINE = object()  # As an argument: the number of the line that asks.
+
+
+class Row(NamedTuple):
+    say: Callable[[], object]  # what a member does
+    errands: Sequence[tuple] = ()  # the calls that the model makes before it answers
+    posts: int = 1
+    sign: str = ""  # a pattern that what the model read last, or else the last post, must hold
+    until: Callable[[], bool] = lambda: True  # for work that goes on after the last post
 
 
 async def answer_time(stage, say, posts=1):
@@ -45,68 +73,225 @@ async def replies(talk):
         )
 
 
-def features(stage, site):
-    """Each with what a member does, the tool calls that the model makes, and the posts to wait for."""
-    telegram = stage.telegram
-    photo, poster, video = picture(), picture("blue", (4000, 3000)), movie("red", "green", "blue")
+def noise(side, format="PNG"):
+    """A picture that does not compress: as a PNG, three bytes a pixel."""
+    file = io.BytesIO()
+    Image.frombytes("RGB", (side, side), random.randbytes(3 * side * side)).save(file, format, compress_level=0)
+    return file.getvalue()
 
-    def ask():
-        telegram.say("@mochi_bot please")
 
-    def tool(name, **arguments):
-        return ask, [(name, arguments)], 1
+class Rows:
+    """Each group of features, by name. They are generators, so that one large input exists at a time."""
 
-    def command(text):
-        return lambda: telegram.say(text, reply_to=telegram.posts[0]), [], 1
+    def __init__(self, stage, site):
+        self.stage, self.telegram, self.site = stage, stage.telegram, site
 
-    return {
-        "first reply, over 8,000 unread": (ask, [], 1),
-        "a 16,000-character answer": (ask, [("send", {"text": "Some **bold** words and `code`.\n" * 500})], 4),
-        "history, a rare word": tool("history", query="thunderbird"),
-        "history, a common word": tool("history", query="the"),
-        "web, a small page (first)": tool(
-            "web", url=site.put("/small", article("Ferry", [PARAGRAPH] * 3), "text/html")
-        ),
-        "web, a 1 MB page": tool(
-            "web", url=site.put("/large", article("Ferries", [f"{n} {PARAGRAPH}" for n in range(2500)]), "text/html")
-        ),
-        "web, a 100-page PDF": tool("web", url=site.put("/a.pdf", pdf(*[PARAGRAPH] * 100), "application/pdf")),
-        "code, a sum (first)": tool("code", script="print(2 + 2)"),
-        "code, 500 messages": tool("code", script="print(len((await history(query='the'))['messages']))"),
-        "task over 5,000 messages": (ask, [("task", {"goal": "catch up", "since": "1d"})], 2),
-        "remind": tool("remind", text="tea", when="0 9 * * *"),
-        "a small photo (first)": (lambda: telegram.send_photo(photo, "@mochi_bot look"), [], 1),
-        "a 12-megapixel photo": (lambda: telegram.send_photo(poster, "@mochi_bot look"), [], 1),
-        "a video": (lambda: telegram.send_video(video, "@mochi_bot look"), [], 1),
-        **{text: command(text) for text in ("/status", "/why", "/remember tea", "/compact", "/ignoreme", "/reset")},
-    }
+    def tool(self, name, sign="", *, say=None, posts=1, **arguments):
+        def filled(request):
+            lines = json.loads(request)["messages"][-1]["content"]
+            line = int(re.findall(r"^(\d+)\D.*@you please", lines, re.MULTILINE)[-1])
+            return json.loads(json.dumps(arguments, default=lambda _: line))
+
+        needs_line = any(value in (THE_LINE, [THE_LINE]) for value in arguments.values())
+        return Row(say or partial(self.telegram.say, ASK), [(name, filled if needs_line else arguments)], posts, sign)
+
+    def file(self, content, name):
+        return partial(self.telegram.send_document, content, name, ASK, mime=mimetypes.guess_type(name)[0])
+
+    def album(self, *photos):
+        def say():
+            for number, photo in enumerate(photos):
+                self.telegram.send_photo(photo, None if number else ASK, media_group_id=str(hash(photos)))
+
+        return say
+
+    def talk(self, regular, deepest):
+        tool, in_thread = self.tool, partial(self.telegram.say, ASK, reply_to=deepest)
+        yield "first reply, over 8,000 unread", Row(partial(self.telegram.say, ASK))
+        yield "send, 16,000 characters", tool("send", "bold", text="Some **bold** words and `code`.\n" * 500, posts=4)
+        yield "send, a reaction", tool("send", "👍", react="👍")
+        yield "history, a rare word", tool("history", "thunderbird", query="thunderbird")
+        yield "history, a common word", tool("history", "left out", query="the")
+        yield "history, a sender", tool("history", "left out", sender=regular["first_name"])
+        yield "history, around", tool("history", "please", around=THE_LINE)
+        yield "history, a long thread", tool("history", "left out", thread=THE_LINE, say=in_thread)
+        yield "code, a sum (first)", tool("code", "^4$", script="print(2 + 2)")
+        yield "code, 1 MB printed", tool("code", "line 99", script="for n in range(90_000): print('line', n)")
+        script = "found = await asyncio.gather(*[history('the') for _ in range({})])\nlen(found[-1]['messages'])"
+        yield "code, 500 messages", tool("code", "^500$", script=script.format(1))
+        yield "code, 30 searches at once", tool("code", "^500$", script=script.format(30))
+        yield "code, a 20 MB error", tool("code", "ValueError", script="raise ValueError('a ' * 10**7)")
+        yield "task", tool("task", "has ended", goal="think", posts=2)
+        yield "task over 5,000 messages", tool("task", "It read", goal="catch up", since="1d", posts=2)
+        yield "remind, a delay", tool("remind", "reminder 1", text="tea", when="90m")
+        yield "remind, each 29 February", tool("remind", "reminder 2", text="tea", when="0 9 29 2 *")
+        yield "send, a reply by words", tool("send", "noon", text="At noon", reply_to="thunderbird")
+        yield "MCP, a small result", tool("shop_stock", "kite", item="kite")
+        yield "MCP, 550 kB", tool("shop_leaflet", "Buy kites")
+
+    def web(self):
+        def page(path, content, mime):
+            return self.tool("web", "north pier", url=self.site.put(path, content, mime))
+
+        self.site.results = [("Ferry", f"https://example.org/{n}", PARAGRAPH) for n in range(30)]
+        yield "web, a search (first)", self.tool("web", "north pier", query="ferry")
+        yield "web, a small page (first)", page("/s", article("Ferry", [PARAGRAPH] * 3), "text/html")
+        yield "web, a 1 MB page", page("/m", article("F", [f"{n} {PARAGRAPH}" for n in range(2500)]), "text/html")
+        yield "web, a 10 MB page", page("/l", article("F", [f"{n} {PARAGRAPH}" for n in range(25_000)]), "text/html")
+        yield "web, a 100-page PDF", page("/p", pdf(*[PARAGRAPH] * 100), "application/pdf")
+
+    def media(self):
+        telegram, look = self.telegram, partial(self.tool, "look", line=THE_LINE)
+        for name, say in {
+            "a small photo (first)": partial(telegram.send_photo, picture(), ASK),
+            "a 48-megapixel photo": partial(telegram.send_photo, picture("blue", (8000, 6000)), ASK),
+            "a 20 MB picture": self.file(noise(2600), "noise.png"),
+            "an album of ten": self.album(*(noise(1280, "JPEG") for _ in range(10))),
+            "a video": partial(telegram.send_video, movie("red", "green", "blue"), ASK),
+        }.items():
+            yield name, Row(say, sign="routers")
+        yield "look, a small photo", look("routers", say=partial(telegram.send_photo, picture(), ASK))
+        yield "look, a 20 MB picture", look("routers", say=self.file(noise(2600), "noise.png"))
+        yield "look, 2 s of voice", look("noon", say=partial(telegram.send_voice, ogg(), ASK))
+        yield "look, 15 min of voice", look("noon", say=partial(telegram.send_voice, ogg(899, vbr="off"), ASK))
+        yield "look, a small text", look("north pier", say=self.file(PARAGRAPH.encode(), "a.txt"))
+        yield "look, a 20 MB text", look("north pier", say=self.file(PARAGRAPH.encode() * 53_000, "a.txt"))
+        yield "look, a 20 MB PDF", look("north pier", say=self.file(pdf(*[PARAGRAPH] * 100, "x" * 20_000_000), "a.pdf"))
+        for name, drawing in (("draw, a small picture", picture(format="PNG")), ("draw, 10 MB", noise(1800))):
+            self.stage.provider.drawing = drawing
+            yield name, self.tool("draw", "picture.png", prompt="a ferry")
+
+    def workspace(self):
+        tool, text = self.tool, "yes The ferry leaves at nine. | head -c"
+        yield "bash, echo", tool("bash", "^ahoy$", command="echo ahoy")
+        yield "bash, 16 MB printed", tool("bash", "left out", command=f"{text} 16000000")
+        attached = self.file(random.randbytes(20 << 20), "a.bin")
+        yield (
+            "bash, a 20 MB attachment",
+            tool("bash", "^20971520$", say=attached, command='wc -c < "$1"', attach=[THE_LINE]),
+        )
+        making = f"({text} 2000000; echo End) > large; {text} 50M > huge; mkdir many; cd many; seq 20000 | xargs touch"
+        yield "write", tool("write", "^ok$", path="small", text=f"{PARAGRAPH}End")
+        yield "read, a small file", tool("read", "ferry", path="small")
+        yield "edit, a small file", tool("edit", "^ok$", path="small", old="End", new="Fin")
+        yield "send, a small file", tool("send", "small", files=["small"])
+        yield "bash, making 20,000 files", tool("bash", "^ok$", command=making)
+        yield "bash, echo beside those", tool("bash", "^ahoy$", command="echo ahoy")
+        yield "read, 2 MB", tool("read", "ferry", path="large")
+        yield "edit, 2 MB", tool("edit", "^ok$", path="large", old="End", new="Fin")
+        yield "send, a 50 MB file", tool("send", "huge", files=["huge"])
+        attached = self.file(noise(1300), "a.png")
+        yield "bash, a 5 MB attachment", tool("bash", "saved", say=attached, command='mv "$1" a.png', attach=[THE_LINE])
+        yield "send, an album of ten of it", tool("send", "a.png", files=["a.png"] * 10, posts=10)
+
+    def commands(self, remark):
+        """`remark` is by the member who wrote the most."""
+        on_remark, as_author = {"reply_to": remark}, {"sender": remark["from"]}
+        for text, sign, how, posts in (
+            ("/help", "/forgetme", {}, 1),
+            ("/status", "Spent here", {}, 1),
+            ("/why", r"\$", {"reply_to": self.telegram.posts[0]}, 1),
+            ("/remember tea", "word for word", {}, 1),
+            ("/stop", "no task", {}, 1),
+            ("/pause", "paused", {}, 1),
+            ("/resume", "back", {}, 1),
+            ("/set chattiness 0", "now 0", {}, 1),
+            ("/compact", "new summary", {}, 2),
+            ("/ignore", "that member's", on_remark, 1),
+            ("/ignore off", "no longer", on_remark, 1),
+            ("/drop", "that message", on_remark, 1),
+            ("/reset", "is gone", {}, 1),
+            ("/ignoreme", "your messages here", as_author, 1),
+            ("/ignoreme off", "again", as_author, 1),
+            ("/forgetme yes", "Erased", as_author, 2),
+        ):
+            yield text, Row(partial(self.telegram.say, text, **how), (), posts, sign)
+
+    def inline(self):
+        def described():
+            return len(self.stage.rows("SELECT 1 FROM descriptions")) == CATALOG_SIZE
+
+        telegram = self.telegram
+        yield "send, a sticker of 48 (first)", self.tool("send", "😂", sticker="s7")._replace(until=described)
+        yield "inline, a small photo", Row(partial(telegram.send_photo, picture(), ASK), sign="image_url")
+        yield (
+            "inline, a sticker",
+            Row(partial(telegram.send_sticker, webp("blue"), reply_to=telegram.posts[0]), sign="image_url"),
+        )
+        for name in ("inline, an album of ten", "inline, a second album"):
+            yield name, Row(self.album(*(noise(1280, "JPEG") for _ in range(10))), sign="image_url")
+        yield "inline, a reply after those", Row(partial(telegram.say, ASK))
+
+
+async def time_rows(stage, rows):
+    for name, row in rows:
+        await asyncio.sleep(0.15)
+        before = len(stalls(stage))
+        stage.provider.errands += row.errands
+        wait = await answer_time(stage, row.say, row.posts)
+        await asyncio.sleep(0.1)
+        await eventually(row.until)
+        read = str(json.loads(stage.provider.last_turn)["messages"][-1]["content"])
+        assert re.search(row.sign, f"{read}\n{stage.telegram.posts[-1].text}", re.MULTILINE), (name, read[-500:])
+        own, stall = (
+            psutil.Process(stage.process.pid).memory_info().rss >> 20,
+            max(stalls(stage)[before:], default="<10"),
+        )
+        print(f"{name:34}{wait:7.0f} ms, stall {stall:>4} ms, {own} + {megabytes(stage) - own:3.0f} MB", flush=True)
+
+
+async def has_sandbox():
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            return bool(await Workspaces.open(WorkspaceSettings(), Path(folder)))
+        except OwnerError as error:
+            print(f"bash, read, write, edit and sending files: skipped. {error}")
+            return False
 
 
 async def each_feature(talk):
     async with live(watched=True) as stage, FakeSite() as site:
-        settings = {"web": {"allow_networks": [PUBLIC]}, "telegram": {"owners": [ANA["id"]]}}
-        await stage.spawn(models={"main": {"sees": True}}, **settings)
+        rows, sandboxed = Rows(stage, site), await has_sandbox()
+        ears, brush = stage.model("ears", price={"minute": 0.006}), stage.model("brush", price={"request": 0.04})
+        await stage.spawn(
+            telegram={"owners": [ANA["id"]]},
+            models={"main": {"sees": True}, "transcription": ears, "image": brush},
+            web={"allow_networks": [PUBLIC], "engine": "searxng", "url": site.url},
+            workspace={"enabled": sandboxed},
+            mcp=[{"name": "shop", "command": MCP_SERVER, "tools": ["stock", "leaflet"]}],
+        )
+        said, depths = {}, Counter()
         for message in talk:
-            stage.telegram.say(message.text, sender=person(message.sender.id + 1000, message.sender.name))
+            sender = person(message.sender.id + 1000, message.sender.name)
+            said[message.id] = stage.telegram.say(message.text, sender=sender, reply_to=said.get(message.reply_to))
+            depths[message.id] = depths[message.reply_to] + 1
+        [(regular, _)] = Counter(message.sender for message in talk).most_common(1)
+        remark = said[next(message.id for message in talk if message.sender == regular)]
         await stage.telegram.acknowledged(timeout=120)
-        for name, (say, errands, posts) in features(stage, site).items():
-            await asyncio.sleep(0.3)
-            before = len(stalls(stage))
-            stage.provider.errands += errands
-            wait = await answer_time(stage, say, posts)
-            await asyncio.sleep(0.1)
-            print(f"{name:34}{wait:7.0f} ms, longest stall {max(stalls(stage)[before:], default='under 10')} ms")
-        for words in ("--help", "status", "why", "search the", "backup", "service"):
-            began = time.perf_counter()
-            status, _, errors = await stage.cli(*words.split())
-            assert not status, errors
-            print(f"tuppence {words:25}{1000 * (time.perf_counter() - began):7.0f} ms")
+        await eventually(lambda: "shop is up" in stage.log)
+        for group in (
+            rows.talk(remark["from"], said[max(depths, key=depths.get)]),
+            rows.web(),
+            rows.media(),
+            rows.workspace() if sandboxed else (),
+            rows.commands(remark),
+        ):
+            await time_rows(stage, group)
+
+
+async def inline_features():
+    async with live(watched=True) as stage:
+        stage.telegram.add_sticker_set("own", [("😂", webp((n, 0, 0))) for n in range(CATALOG_SIZE)])
+        bots = [{"name": "Mochi", "chattiness": 0, "sticker_sets": ["own"]}]
+        await stage.spawn(models={"main": {"sees": True}}, media={"mode": "inline"}, bots=bots)
+        await time_rows(stage, Rows(stage, None).inline())
 
 
 def main(traces: Path) -> None:
     talk = load(traces / "threads.jsonl")
     asyncio.run(replies(talk))
     asyncio.run(each_feature(talk))
+    asyncio.run(inline_features())
 
 
 if __name__ == "__main__":
