@@ -4,14 +4,13 @@ import json
 from hashlib import sha256
 
 import pydantic_ai
-from pydantic_ai.direct import model_request
 from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from tuppence.models.dialects import Dialect, Thinking
 from tuppence.models.endpoint import Endpoint, Reply, Service
-from tuppence.models.messages import answer_of, messages_of
+from tuppence.models.messages import Translator, answer_of
 from tuppence.models.types import Answer, Billed, Failure, Image, Prompt, Request
 
 LEAST_OUTPUT = 16  # OpenAI refuses a lower cap.
@@ -24,6 +23,7 @@ class Chat(Service):
         facts = endpoint.facts
         self.window, self.cache_ttl, self.sees = facts.window, facts.cache_ttl, facts.sees
         self._dialect = Dialect(endpoint, thinking)
+        self._translator = Translator(self._dialect.model, must_alternate=endpoint.route.named(MISTRAL_MODELS))
         self.thinking_tokens = self._dialect.thinking_tokens
         shape = [facts.route.url, thinking, facts.retention, endpoint.settings.extra_body, pydantic_ai.__version__]
         self.identity = f"{self.name} {sha256(json.dumps(shape, default=str).encode()).hexdigest()[:12]}"
@@ -44,11 +44,10 @@ class Chat(Service):
             for t in request.tools
         ]
         instructions = [InstructionPart(request.system)] if request.system else []
-        call = model_request(
-            self._dialect.model,
-            messages_of(request.steps, must_alternate=self.endpoint.route.named(MISTRAL_MODELS)),
-            model_settings=self._dialect.settings(self.output_limit(request.max_output), request.cache_key, logprobs),
-            model_request_parameters=ModelRequestParameters(function_tools=tools, instruction_parts=instructions),
+        call = self._dialect.model.request(
+            self._translator.messages_of(request.steps),
+            self._dialect.settings(self.output_limit(request.max_output), request.cache_key, logprobs),
+            ModelRequestParameters(function_tools=tools, instruction_parts=instructions),
         )
         has_images = any(isinstance(step, Prompt) and step.images for step in request.steps)
         reply = await self.endpoint.attempt(call, has_images)

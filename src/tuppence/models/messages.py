@@ -20,28 +20,37 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.models import Model
 
+from tuppence.models.shortcuts import prepared
 from tuppence.models.types import Answer, Prompt, Result, Step, ToolCall
 
 RESPONSE = TypeAdapter(ModelResponse)
 # The parts, and who made them: signed reasoning goes back only to its maker.
 REPLAYED = {"parts", "model_name", "provider_name", "canonical_system"}
 UNDATED = datetime.fromtimestamp(0, UTC)
-_MESSAGES = WeakKeyDictionary[Step, ModelMessage]()  # Each call sends all the steps again.
 
 
-def messages_of(steps: tuple[Step, ...], must_alternate: bool) -> list[ModelMessage]:
-    """`must_alternate`: the model refuses a user's message right after a tool's result."""
-    messages: list[ModelMessage] = []
-    for before, step in zip((None, *steps), steps, strict=False):
-        message = _MESSAGES.get(step) or _MESSAGES.setdefault(step, _message(step))
-        if isinstance(before, Result) and isinstance(step, Result):  # Gemini wants those of one response together.
-            results: list[Any] = [*messages.pop().parts, *message.parts]
-            message = ModelRequest(results)
-        elif isinstance(before, Result) and isinstance(step, Prompt) and must_alternate:
-            messages.append(_response(Answer("Done.")))
-        messages.append(message)
-    return messages
+class Translator:
+    """For one model. Every call sends all the steps again, so a step's message is kept for as long as the step is."""
+
+    def __init__(self, model: Model, must_alternate: bool) -> None:
+        """`must_alternate`: the model refuses a user's message right after a tool's result."""
+        self._model, self._must_alternate = model, must_alternate
+        self._messages = WeakKeyDictionary[Step, ModelMessage]()
+
+    def messages_of(self, steps: tuple[Step, ...]) -> list[ModelMessage]:
+        messages: list[ModelMessage] = []
+        for before, step in zip((None, *steps), steps, strict=False):
+            if (message := self._messages.get(step)) is None:
+                message = self._messages[step] = prepared(self._model, _message(step))
+            if isinstance(before, Result) and isinstance(step, Result):  # Gemini wants those of one response together.
+                results: list[Any] = [*messages.pop().parts, *message.parts]
+                message = ModelRequest(results)
+            elif isinstance(before, Result) and isinstance(step, Prompt) and self._must_alternate:
+                messages.append(_response(Answer("Done.")))
+            messages.append(message)
+        return messages
 
 
 def _message(step: Step) -> ModelMessage:

@@ -1,30 +1,40 @@
-"""Hands a history to an SDK in a form that it sends as it stands. Check these again when an SDK is upgraded.
+"""Spares a long history most of the libraries' work on every call. Check these again when one of them is upgraded.
 
-Given the usual way, each message is checked against the SDK's types on every call. For a long chat that is most of
-the bot's own time, and on Gemini enough to stall every other chat.
+Given the usual way, each message is prepared and checked against the SDK's types on every call. For a long chat that
+is most of the bot's own time, and on Gemini enough to stall every other chat.
 """
 
 import base64
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic.alias_generators import to_camel
+from pydantic_ai._special_tokens import break_special_tokens_in_messages
+from pydantic_ai.messages import ModelMessage
+from pydantic_ai.models import Model
 from pydantic_core import to_json
 
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+from tuppence.models.endpoint import Endpoint
 
 GEMINI_PAYLOADS = ("args", "response")  # A tool's own JSON, whose keys are not Gemini's to rename.
 _camel = cache(to_camel)
 
 
-def speed_up_openai(client: "AsyncOpenAI", resource: Any, path: str, reply: type) -> None:
+def prepared(model: Model, message: ModelMessage) -> ModelMessage:
+    """All that `direct.model_request` would do to it: a server must not read its text as a template's control token."""
+    return break_special_tokens_in_messages([message], model.profile, model.accepts_stateless_artifacts)[0]
+
+
+def speed_up_openai(endpoint: Endpoint, resource: Any, path: str, reply: Any) -> None:
     from openai import NotGiven, Omit
 
     async def create_unchecked(*, extra_headers: Any, extra_body: Any, timeout: Any, **arguments: Any) -> Any:
         body = {name: value for name, value in arguments.items() if not isinstance(value, Omit | NotGiven)}
-        headers = {**extra_headers, "Content-Type": "application/json"}
-        return await client.post(path, cast_to=reply, content=to_json(body | extra_body), options={"headers": headers})
+        headers = {**extra_headers, **endpoint.authorization, "Content-Type": "application/json"}
+        response = await endpoint.http.post(
+            endpoint.route.url + path, content=to_json(body | extra_body), headers=headers
+        )
+        return reply.construct(**response.raise_for_status().json())
 
     resource.create = create_unchecked
 
