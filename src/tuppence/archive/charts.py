@@ -1,4 +1,4 @@
-"""What the panel draws. The rows go straight to its templates, which read them by the names given here."""
+"""What the panel draws and `why` lists. The rows go straight to them, and are read by the names given here."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -111,9 +111,9 @@ def miss_causes(db: Database, scope: Scope) -> list[Row]:
     return scope.rows(db, f"{query} GROUP BY 1 ORDER BY 3 DESC")
 
 
-def misses(db: Database, scope: Scope) -> list[Row]:
+def misses(db: Database, scope: Scope, most: int = PAGE) -> list[Row]:
     query = f"{CALLS} WHERE miss IS NOT NULL AND {{period}} AND {{page}}"
-    return scope.rows(db, f"{query} ORDER BY at DESC, id DESC LIMIT {PAGE}")
+    return scope.rows(db, f"{query} ORDER BY at DESC, id DESC LIMIT {most:d}")
 
 
 def requests(db: Database, scope: Scope, bot: int, topic: int, most: int) -> list[Row]:

@@ -30,14 +30,6 @@ class TurnRecord(NamedTuple):
     dollars: float
 
 
-class Miss(NamedTuple):
-    at: float
-    chat: int
-    why: str
-    tokens: int  # read at the full price
-    dollars: float
-
-
 class Sums(NamedTuple):
     calls: int = 0
     failures: int = 0
@@ -93,16 +85,6 @@ def woken_by(db: Database, chat: int, turn: int, post: int) -> int | None:
 def turn_record(db: Database, turn: int) -> TurnRecord:
     query = "SELECT cause, t.outcome, count(c.id), total(dollars) FROM turns t LEFT JOIN calls c ON turn = t.id"
     return TurnRecord(*db.rows(f"{query} WHERE t.id = ?", (turn,))[0])
-
-
-def misses(db: Database, most: int, *, chat: int | None = None, turn: int | None = None) -> list[Miss]:
-    """The latest, oldest first."""
-    rows = db.rows(
-        "SELECT at, chat, miss, fresh + written, dollars FROM calls WHERE miss IS NOT NULL "
-        f"{_only(chat)} {'AND turn = :turn' if turn else ''} ORDER BY at DESC LIMIT :most",
-        {"chat": chat, "turn": turn, "most": most},
-    )
-    return [Miss(*row) for row in reversed(rows)]
 
 
 def sums(db: Database, chat: int | None, since: float | None) -> dict[str, Sums]:

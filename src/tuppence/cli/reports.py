@@ -13,7 +13,6 @@ from tuppence.errors import OwnerError
 from tuppence.reports.money import money
 
 if TYPE_CHECKING:
-    from tuppence.archive.reports import Miss
     from tuppence.reports.status import Figures
 
 MESSAGE = re.compile(r"(?:(?:https?://)?t\.me/(?:c/(?P<chat>\d{1,13})|[a-zA-Z]\w+)/(?:\d+/)?)?(?P<id>\d{1,9})(?:\?.*)?")
@@ -75,22 +74,27 @@ def why(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Explain why the bots spoke or kept quiet. It also says why the cache missed."""
-    from tuppence.archive import reports
-    from tuppence.reports.why import turns_of
+    from tuppence.archive import charts, messages, reports
+    from tuppence.context.lines import moment
+    from tuppence.reports.why import explain, is_chatty, turns_of
 
     with opened(config) as archive:
-        db = archive.db
-        if message:
-            chat, id = _locate(archive, message, chat)
-            _explain(archive, chat, id)
-            _show_misses(archive, [m for turn in turns_of(db, chat, id) for m in reports.misses(db, 1000, turn=turn)])
-            return
+        db, (chat, asked) = archive.db, _locate(archive, message, chat) if message else (chat, None)
         for each in archive.chats(chat):
-            if not (latest := reports.latest(db, each, limit)):
+            if asked is None:
+                ids, calls = reports.latest(db, each, limit), charts.misses(db, charts.Scope(each, 0), limit)[::-1]
+            else:
+                ids, calls = [asked], [call for turn in turns_of(db, each, asked) for call in charts.calls_of(db, turn)]
+            if not ids:
                 print(f"Nothing has been heard in chat {each}.")
-            for id in latest:
-                _explain(archive, each, id)
-            _show_misses(archive, reports.misses(db, limit, chat=each))
+            said, chatty = messages.get(db, each, ids), is_chatty(db, archive.served, each)
+            for id in ids:
+                heading = archive.line(said[id], 80) if id in said else f"{each}/{id}"
+                print(heading, *explain(db, each, id, "en", chatty=chatty).splitlines(), sep="\n  ")
+            for call in (call for call in calls if call["miss"]):
+                when, cause = moment(call["at"], archive.zone(each)), MISSES.get(call["miss"], call["miss"])
+                cost = f"{call['fresh'] + call['written']:,} tokens were read afresh, and the call cost"
+                print(f"{when}  Cache miss: {cause}. {cost} {money(call['dollars'])}.")
 
 
 def _locate(archive: Archive, message: str, chat: int | None) -> tuple[int, int]:
@@ -99,25 +103,7 @@ def _locate(archive: Archive, message: str, chat: int | None) -> tuple[int, int]
     chat = -(10**12) - int(found["chat"]) if found["chat"] else chat
     if chat is None and len(archive.served) != 1:
         raise OwnerError("Say which chat that message is in with --chat.")
-    return archive.listed(chat or next(iter(archive.served))), int(found["id"])
-
-
-def _explain(archive: Archive, chat: int, id: int) -> None:
-    from tuppence.archive import messages
-    from tuppence.reports.why import explain, is_chatty
-
-    said = messages.get(archive.db, chat, [id]).get(id)
-    heading = archive.line(said, 80) if said else f"{chat}/{id}"
-    chatty = is_chatty(archive.db, archive.served, chat)
-    print(heading, *explain(archive.db, chat, id, "en", chatty=chatty).splitlines(), sep="\n  ")
-
-
-def _show_misses(archive: Archive, misses: "list[Miss]") -> None:
-    from tuppence.context.lines import moment
-
-    for at, chat, cause, tokens, dollars in misses:
-        heading = f"{moment(at, archive.zone(chat))}  Cache miss: {MISSES.get(cause, cause)}."
-        print(f"{heading} {tokens:,} tokens were read afresh, and the call cost {money(dollars)}.")
+    return chat or next(iter(archive.served)), int(found["id"])
 
 
 def panel(
