@@ -4,7 +4,8 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from tuppence.agent.conversation import Conversation, Faculties, Invitation
+from tuppence.agent.conversation import Conversation, Faculties
+from tuppence.agent.duties import Invitation
 from tuppence.agent.epochs import Epochs
 from tuppence.agent.summariser import Summariser
 from tuppence.archive import debts

@@ -1,10 +1,12 @@
-"""Which debts a conversation should answer now. The others are written off here, each with its reason."""
+"""What a conversation should answer now. The rest is written off here, each part with its reason."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tuppence.archive import chats, debts, hiding, messages, verdicts
 from tuppence.archive.debts import Debt
+from tuppence.archive.turns import Cause
 from tuppence.archive.verdicts import Reason
 from tuppence.budget.caps import CapReached
 from tuppence.chat import HOUR, Message, Seat
@@ -14,21 +16,48 @@ from tuppence.deployment import Deployment
 MUTE_RECHECK = 600
 
 
+class Invitation(NamedTuple):
+    """To speak unprompted."""
+
+    message: int
+    until: float
+
+
 @dataclass(frozen=True)
 class Duties:
+    """Either debts or an invitation."""
+
     debts: list[Debt]
     messages: dict[int, Message]  # those of the debts
+    invitation: Invitation | None = None
 
     @property
     def payer(self) -> int | None:
         """A shared turn is charged to whoever asked last."""
         return self.debts[-1].member if self.debts else None
 
+    @property
+    def cause(self) -> Cause:
+        return Cause.UNPROMPTED if self.invitation else Cause.ADDRESSED if self.messages else Cause.NOTE
 
-def duties(deployment: Deployment, seat: Seat) -> Duties:
+
+def duties(deployment: Deployment, seat: Seat, invitation: Invitation | None) -> Duties | None:
+    """A question goes before an invitation, and a reply that could not be posted is not paid for."""
+    due = _due_debts(deployment, seat)
+    if not invitation:
+        return due
+    if not due and deployment.clock() < invitation.until and not deployment.hindrance(seat):
+        return Duties([], {}, invitation)
+    for verdict in verdicts.on(deployment.db, seat.chat, invitation.message):
+        if (verdict.bot, verdict.reason) == (seat.bot, Reason.JOINED):  # An edit may have made it a question.
+            verdicts.revise(deployment.db, seat.chat, invitation.message, seat.bot, Reason.BUSY)
+    return due
+
+
+def _due_debts(deployment: Deployment, seat: Seat) -> Duties | None:
     db, now = deployment.db, deployment.clock()
     if not (owed := debts.owed(db, seat)):
-        return Duties([], {})
+        return None
     asked = messages.get(db, seat.chat, [debt.message for debt in owed if debt.message is not None])
     hindered = deployment.hindrance(seat)
     members = {debt.member for debt in owed if now - debt.date <= debts.LIFETIME}
@@ -50,7 +79,7 @@ def duties(deployment: Deployment, seat: Seat) -> Duties:
                     announce(deployment, seat, [debt], CapReached("member", "the member's hourly cap"))
                 case reason:
                     write_off(deployment, seat, [debt], reason)
-    return Duties(due, {debt.message: asked[debt.message] for debt in due if debt.message is not None})
+    return Duties(due, {debt.message: asked[debt.message] for debt in due if debt.message is not None}) if due else None
 
 
 def write_off(deployment: Deployment, seat: Seat, owed: Iterable[Debt], reason: Reason) -> None:

@@ -11,6 +11,7 @@ import httpx2
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
+from tuppence.departure import Departure
 from tuppence.errors import OwnerError
 from tuppence.models.catalog import facts_of
 from tuppence.models.providers import Wire
@@ -29,17 +30,11 @@ RESERVED_FIELDS = (
 )
 
 
-@dataclass
-class _Exchange:
-    """How far a call got, as the HTTP client saw it. The SDKs' errors do not tell."""
+class _Exchange(Departure):
+    """How far a call got, as the HTTP client saw it."""
 
-    built: bool = False
-    sent: bool = False
+    built = False
     response: httpx2.Response | None = None
-
-    async def trace(self, event: str, details: dict[str, Any]) -> None:
-        if event == "http11.send_request_headers.started" and details["request"].method != b"CONNECT":  # a proxy's
-            self.sent = True
 
 
 _exchange: ContextVar[_Exchange] = ContextVar("exchange")
@@ -139,7 +134,7 @@ class Endpoint:
             cause = cause.__cause__
         detail = f"{type(cause or error).__name__} {cause or error}"
         kind = Failure.TRANSIENT if exchange.built or cause else Failure.REJECTED  # The library would not build it.
-        return self.error(kind, detail, UNACCOUNTED if exchange.sent else FREE)
+        return self.error(kind, detail, UNACCOUNTED if exchange.has_begun else FREE)
 
 
 class Service:

@@ -12,8 +12,9 @@ import httpx2
 from telegram import Bot, error
 from telegram.warnings import PTBUserWarning
 
+from tuppence.departure import Departure
 from tuppence.messenger import Migrated, Refused, TryLater, Unavailable, Unknown
-from tuppence.telegram.transport import Transport, sent
+from tuppence.telegram.transport import Transport, departure
 from tuppence.telegram.words import Json
 
 DEADLINE = 30.0
@@ -73,13 +74,13 @@ class Api:
         await self._http.shutdown()
 
     async def _attempt(self, request: Awaitable[Any], deadline: float) -> Any:
-        sent.set(False)
+        departure.set(Departure())
         try:
             async with asyncio.timeout(deadline):
                 return await request
         except TimeoutError:
             reason = f"no answer from Telegram in {deadline:g} s"
-            failure = Failure(Unknown(reason) if sent.get() else TryLater(reason))
+            failure = Failure(Unknown(reason) if departure.get().has_begun else TryLater(reason))
         except Exception as problem:
             failure = self._classify(problem)
         raise failure  # Out here it has no context, whose text could hold the token.
@@ -95,7 +96,7 @@ class Api:
                 return Failure(Migrated(0, new))  # The caller knows the old id.
             case error.RetryAfter(retry_after=wait):
                 return Failure(TryLater(reason, wait.total_seconds() if isinstance(wait, timedelta) else wait))
-            case _ if not sent.get():
+            case _ if not departure.get().has_begun:
                 return Failure(TryLater(f"cannot reach Telegram ({reason})"))
             case _ if isinstance(problem, CLIENT_ERRORS) and problem.__cause__:  # not JSON, so not Telegram's verdict
                 return Failure(TryLater(f"something on the way to Telegram answered {reason}"))

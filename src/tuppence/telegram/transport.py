@@ -4,13 +4,14 @@ The library's own client crashes on an IPv6 network in NO_PROXY, and cannot say 
 """
 
 from contextvars import ContextVar
-from typing import Any
 
 import httpx2
 from telegram.request import BaseRequest, RequestData
 
-sent: ContextVar[bool] = ContextVar("sent")
-"""Set once a request of this task starts to leave."""
+from tuppence.departure import Departure
+
+departure: ContextVar[Departure] = ContextVar("departure")
+"""That of this task's request."""
 
 
 class Transport(BaseRequest):
@@ -29,10 +30,6 @@ class Transport(BaseRequest):
         self, url: str, method: str, request_data: RequestData | None = None, *_: object, **_timeouts: object
     ) -> tuple[int, bytes]:
         form, files = (request_data.json_parameters, request_data.multipart_data) if request_data else (None, None)
-        response = await self._client.request(method, url, data=form, files=files, extensions={"trace": _trace})
+        watched = {"trace": departure.get().trace}
+        response = await self._client.request(method, url, data=form, files=files, extensions=watched)
         return response.status_code, response.content
-
-
-async def _trace(event: str, details: dict[str, Any]) -> None:
-    if event == "http11.send_request_headers.started" and details["request"].method != b"CONNECT":  # that is a proxy's
-        sent.set(True)
