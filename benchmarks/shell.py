@@ -2,7 +2,7 @@
 
 Small is one listed chat, an empty archive and an export of 8,000 messages. Large is 1,000 listed chats, the year's
 archive of `benchmarks.panel` and an export of 80,000. An account's export has as many again in a chat that is not
-listed. Telegram and the provider are fakes on loopback, 30 ms away. CPU and memory include child processes.
+listed. Telegram, 30 ms away, and the provider are fakes on loopback. CPU and memory include child processes.
 """
 
 import asyncio
@@ -85,7 +85,10 @@ def commands(stage: Stage) -> dict[str, str]:
         "demo": "--stand-in",
         **dict.fromkeys(("doctor", "service", "status", "why", "import chat.json"), ""),
         "import account.json": f"--chat={OTHER}={listed[-1]}",
-        **dict.fromkeys(("search the", "forecast chat.json --json", "forecast chat.json", "backup"), ""),
+        "search the": "",
+        "forecast chat.json --json": "--config new/tuppence.toml",
+        "forecast chat.json": "--config new/tuppence.toml",
+        "backup": "",
         "panel": "--port 0",
         "forget": "1 --yes",
     }
@@ -98,12 +101,12 @@ async def each_command(talk: list[Message], size: str, only: list[str]) -> None:
             stage = Stage(Path(folder), telegram, provider)
             prepare(stage, talk, *SIZES[size])
             for label, options in commands(stage).items():
-                if not only or label.split()[0] in only:
+                if not only or label.split()[0] in ("init", *only):
                     print(f"  {label:28}{await asyncio.to_thread(measure, stage, f'{label} {options}')}", flush=True)
 
 
 def main(traces: Path, *only: str) -> None:
-    """`only` names the commands to time, if not all."""
+    """`only` names the commands to time, if not all. `init` always runs, since `forecast` reads what it writes."""
     for size in SIZES:
         asyncio.run(each_command(load(traces / "en-busy.jsonl"), size, list(only)))
 

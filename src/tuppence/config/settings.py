@@ -289,7 +289,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        names = [bot.name for bot in self.bots]
+        names, listed = [bot.name for bot in self.bots], set(self.telegram.chats)
         for key, values in (
             ("bots.name", names),
             ("bots.token_env", [bot.token_env for bot in self.bots]),
@@ -299,7 +299,7 @@ class Settings(Section):
             if len(set(values)) < len(values):
                 raise ValueError(f"two entries have the same `{key}`; give each its own")
         for chat in self.chats:
-            if chat.id not in self.telegram.chats:
+            if chat.id not in listed:
                 raise ValueError(f"`chats.id` {chat.id} is not served; add it to `telegram.chats`")
             if strangers := set(chat.bots) - set(names):
                 raise ValueError(f"`chats.bots` names {min(strangers)}; use the name of one of [[bots]]")

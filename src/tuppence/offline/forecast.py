@@ -42,7 +42,7 @@ def forecasts(config: Config, past: Past, assumed: Assumptions, *, compare: bool
     own, zone = rehearsal(config, past.chat), ZoneInfo(config.settings.defaults.timezone)
     roles, days = own.settings.models, max(past.days, 1)
     others = [ModelRoles(main=ModelSettings(model=popular.model)) for popular in POPULAR if compare]
-    configs = [own, changed(own, models=others[0])] if others and others[0] != roles else [own]
+    configs = [own, changed(own, models=others[0])] if others and others[0].main != roles.main else [own]
     replays = replay(configs, past.messages, assumed)
     rivals = (_forecast(each, replays[-1], days, zone) for each in others if each.main.model != roles.main.model)
     return [_forecast(roles, replays[0], days, zone), *rivals]
