@@ -25,7 +25,6 @@ DRIFT = 60 * 60  # and of steady talk
 YOU = "you"
 ANSWER = "→"
 
-NOTE_MARKS = str.maketrans("⟦⟧〚〛", "[][]")
 TEMPLATE_TOKEN = re.compile(r"<(?=[|｜]|/?(?:system|think|tool_call|start_of_turn|end_of_turn)\b)", re.IGNORECASE)
 NOT_IN_A_NAME = re.compile(r"[:>@#()\[\]|⟦⟧〚〛→<\s]+")
 NEEDS_NO_SPACE = re.compile("[@\u3000-\u9fff\uff00-\uffef]")
@@ -46,7 +45,7 @@ def note(text: str) -> str:
 
 def defuse(text: str) -> str:
     """Anyone else's text, unable to pass for a note or for a chat template's control token."""
-    return TEMPLATE_TOKEN.sub("‹", text.translate(NOTE_MARKS))
+    return TEMPLATE_TOKEN.sub("‹", text.replace("⟦", "[").replace("⟧", "]").replace("〚", "[").replace("〛", "]"))
 
 
 def contain(text: str) -> str:

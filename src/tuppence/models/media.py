@@ -1,5 +1,6 @@
 """Speech to text, and text to a picture. Both are priced by the piece, so their token counts are left out."""
 
+import asyncio
 import base64
 from contextlib import suppress
 
@@ -50,5 +51,7 @@ class PictureModel(Service):
             encoded = dig(reply.body, "data.0.b64_json")
         with suppress(ValueError):
             if encoded and isinstance(encoded, str):
-                return Billed(base64.b64decode(encoded.rpartition(",")[2], validate=True), Usage(), reply.bill.dollars)
+                # Right after parsing the reply, decoding ten megabytes would stall the event loop.
+                picture = await asyncio.to_thread(base64.b64decode, encoded.rpartition(",")[2], validate=True)
+                return Billed(picture, Usage(), reply.bill.dollars)
         raise self.endpoint.error(Failure.EMPTY, "no picture", reply.bill)
