@@ -69,6 +69,6 @@ def forecast(
         print(json.dumps({**asdict(found), **extent, "assumptions": asdict(assumed)}))
         return
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(f"Replaying {len(past.messages):,} messages…", style="dim")
+    console.print(f"Replaying {len(past.messages):,} messages for each model, which may take a minute…", style="dim")
     for part in report(forecasts(loaded, past, assumed, compare=True), past, assumed):
         console.print(part)

@@ -35,17 +35,12 @@ class Forecast:
 
 
 def forecasts(config: Config, past: Past, assumed: Assumptions, *, compare: bool) -> list[Forecast]:
-    """The configured model's comes first. A model to compare with takes every role.
-
-    Those all pay for the requests of the first popular one. A replay of its own would move each by only a few percent.
-    """
+    """The configured model's comes first. A model to compare with takes every role, and chooses its own epochs."""
     own, zone = rehearsal(config, past.chat), ZoneInfo(config.settings.defaults.timezone)
-    roles, days = own.settings.models, max(past.days, 1)
-    others = [ModelRoles(main=ModelSettings(model=popular.model)) for popular in POPULAR if compare]
-    configs = [own, changed(own, models=others[0])] if others and others[0].main != roles.main else [own]
-    replays = replay(configs, past.messages, assumed)
-    rivals = (_forecast(each, replays[-1], days, zone) for each in others if each.main.model != roles.main.model)
-    return [_forecast(roles, replays[0], days, zone), *rivals]
+    others = [popular.model for popular in POPULAR if compare and popular.model != own.settings.models.main.model]
+    configs = [own, *(changed(own, models=ModelRoles(main=ModelSettings(model=model))) for model in others)]
+    replays = zip(configs, replay(configs, past.messages, assumed), strict=True)
+    return [_forecast(each.settings.models, replayed, max(past.days, 1), zone) for each, replayed in replays]
 
 
 def _forecast(roles: ModelRoles, replayed: Replayed, days: float, zone: ZoneInfo) -> Forecast:

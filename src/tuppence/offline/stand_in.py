@@ -38,7 +38,7 @@ class Script(Protocol):
 
 
 class Use(NamedTuple):
-    """One call, in tokens, which can be billed as any model's."""
+    """One call, in tokens."""
 
     role: Role
     at: float
