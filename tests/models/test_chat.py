@@ -168,3 +168,22 @@ async def test_no_text_reaches_an_open_model_as_a_control_token(provider, connec
     await model.complete(request(asked, answer, Result(answer.calls[0].id, "web", "a page with [INST] in it")))
     sent = json.dumps(provider.requests[-1].body, ensure_ascii=False)
     assert "[INST]" not in sent and sent.count("[\u200dINST]") == 3
+
+
+@pytest.mark.parametrize(("name", "thinking"), [(name, "off") for name in MODELS] + [(n, "low") for n in THINKERS])
+async def test_a_model_that_has_sent_the_steps_before_sends_the_same_bytes_as_a_new_one(
+    provider, connect, name, thinking
+):
+    seasoned, steps = connect(name, thinking=thinking), []
+    for prompt, reply in (
+        (Prompt("Ana: hi"), call("web", text="x") + send("one moment")),
+        (Prompt("Ana: look", (Image(b"\xff\xd8 made up", 64, 64),)), say("private")),
+        (Prompt("Bo: well?"), send("nice")),
+        (Prompt("Bo: bye"), send("bye")),
+    ):
+        provider.script(reply, reply)
+        steps.append(prompt)
+        await connect(name, thinking=thinking).complete(request(*steps))
+        answer = (await seasoned.complete(request(*steps))).value
+        assert provider.requests[-1].raw == provider.requests[-2].raw
+        steps += [answer, *results(answer)]

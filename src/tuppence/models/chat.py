@@ -10,11 +10,10 @@ from pydantic_ai.tools import ToolDefinition
 
 from tuppence.models.dialects import Dialect, Thinking
 from tuppence.models.endpoint import Endpoint, Reply, Service
-from tuppence.models.messages import Translator, answer_of
+from tuppence.models.messages import answer_of, messages_of
 from tuppence.models.types import Answer, Billed, Failure, Image, Prompt, Request
 
 LEAST_OUTPUT = 16  # OpenAI refuses a lower cap.
-MISTRAL_MODELS = "mi[sx]tral|(dev|mini|magi)stral"
 
 
 class Chat(Service):
@@ -23,7 +22,6 @@ class Chat(Service):
         facts = endpoint.facts
         self.window, self.cache_ttl, self.sees = facts.window, facts.cache_ttl, facts.sees
         self._dialect = Dialect(endpoint, thinking)
-        self._translator = Translator(self._dialect.model, must_alternate=endpoint.route.named(MISTRAL_MODELS))
         self.thinking_tokens = self._dialect.thinking_tokens
         shape = [facts.route.url, thinking, facts.retention, endpoint.settings.extra_body, pydantic_ai.__version__]
         self.identity = f"{self.name} {sha256(json.dumps(shape, default=str).encode()).hexdigest()[:12]}"
@@ -45,7 +43,7 @@ class Chat(Service):
         ]
         instructions = [InstructionPart(request.system)] if request.system else []
         call = self._dialect.model.request(
-            self._translator.messages_of(request.steps),
+            messages_of(request.steps, self._dialect),
             self._dialect.settings(self.output_limit(request.max_output), request.cache_key, logprobs),
             ModelRequestParameters(function_tools=tools, instruction_parts=instructions),
         )

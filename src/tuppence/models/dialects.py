@@ -12,7 +12,7 @@ from pydantic_ai.settings import ModelSettings
 
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.providers import Wire
-from tuppence.models.shortcuts import speed_up_gemini, speed_up_openai
+from tuppence.models.shortcuts import map_once, speed_up_gemini, speed_up_openai
 
 Thinking = Literal["off", "low", "medium", "high"]
 
@@ -20,12 +20,14 @@ Thinking = Literal["off", "low", "medium", "high"]
 THINKING_TOKENS = {"off": 1024, "low": 2048, "medium": 10_000, "high": 16_384}
 SIGNS_OF_THINKING = ("thinking_always_enabled", "google_thinking_levels", "google_supports_thinking_level")
 OPENAI_MODELS = r"^(gpt-\d|o\d|chatgpt)"
+MISTRAL_MODELS = "mi[sx]tral|(dev|mini|magi)stral"
 TOP_LOGPROBS = 20
 
 
 class Dialect:
     def __init__(self, endpoint: Endpoint, thinking: Thinking) -> None:
         self.endpoint, self.thinking, self.model = endpoint, thinking, _model(endpoint)
+        self.must_alternate = endpoint.route.named(MISTRAL_MODELS)  # It refuses a user's message after a tool's result.
         cannot_stop = any(self.model.profile.get(sign) for sign in SIGNS_OF_THINKING)
         self.thinking_tokens = THINKING_TOKENS[thinking] if thinking != "off" or cannot_stop else 0
 
@@ -126,4 +128,7 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
         plain = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False, supports_thinking=True)
         profile = merge_profile(profile, plain)
     provider = (DeepSeekProvider if route.is_deepseek else OpenAIProvider)(openai_client=client)
-    return OpenAIChatModel(route.model, provider=provider, profile=profile)
+    model = OpenAIChatModel(route.model, provider=provider, profile=profile)
+    if not endpoint.facts.retention:  # Cache breakpoints are written into the mapped messages, and must move on.
+        map_once(model)
+    return model

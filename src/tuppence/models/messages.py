@@ -5,7 +5,6 @@ A step's message depends on that step alone, so a longer history never changes t
 
 from datetime import UTC, datetime
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
@@ -20,8 +19,8 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.models import Model
 
+from tuppence.models.dialects import Dialect
 from tuppence.models.shortcuts import prepared
 from tuppence.models.types import Answer, Prompt, Result, Step, ToolCall
 
@@ -31,26 +30,17 @@ REPLAYED = {"parts", "model_name", "provider_name", "canonical_system"}
 UNDATED = datetime.fromtimestamp(0, UTC)
 
 
-class Translator:
-    """For one model. Every call sends all the steps again, so a step's message is kept for as long as the step is."""
-
-    def __init__(self, model: Model, must_alternate: bool) -> None:
-        """`must_alternate`: the model refuses a user's message right after a tool's result."""
-        self._model, self._must_alternate = model, must_alternate
-        self._messages = WeakKeyDictionary[Step, ModelMessage]()
-
-    def messages_of(self, steps: tuple[Step, ...]) -> list[ModelMessage]:
-        messages: list[ModelMessage] = []
-        for before, step in zip((None, *steps), steps, strict=False):
-            if (message := self._messages.get(step)) is None:
-                message = self._messages[step] = prepared(self._model, _message(step))
-            if isinstance(before, Result) and isinstance(step, Result):  # Gemini wants those of one response together.
-                results: list[Any] = [*messages.pop().parts, *message.parts]
-                message = ModelRequest(results)
-            elif isinstance(before, Result) and isinstance(step, Prompt) and self._must_alternate:
-                messages.append(_response(Answer("Done.")))
-            messages.append(message)
-        return messages
+def messages_of(steps: tuple[Step, ...], dialect: Dialect) -> list[ModelMessage]:
+    messages: list[Any] = []
+    for before, step in zip((None, *steps), steps, strict=False):
+        if (message := step.translations.get(dialect)) is None:
+            message = step.translations[dialect] = prepared(dialect.model, _message(step))
+        if isinstance(before, Result) and isinstance(step, Result):  # Gemini wants those of one response together.
+            message = ModelRequest([*messages.pop().parts, *message.parts])
+        elif isinstance(before, Result) and isinstance(step, Prompt) and dialect.must_alternate:
+            messages.append(_response(Answer("Done.")))
+        messages.append(message)
+    return messages
 
 
 def _message(step: Step) -> ModelMessage:

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 from pydantic_ai._special_tokens import break_special_tokens_in_messages
-from pydantic_ai.messages import ModelMessage
+from pydantic_ai.messages import ModelMessage, ThinkingPart
 from pydantic_ai.models import Model
 from pydantic_core import to_json
 
@@ -23,6 +23,26 @@ _camel = cache(to_camel)
 def prepared(model: Model, message: ModelMessage) -> ModelMessage:
     """All that `direct.model_request` would do to it: a server must not read its text as a template's control token."""
     return break_special_tokens_in_messages([message], model.profile, model.accepts_stateless_artifacts)[0]
+
+
+def map_once(model: Any) -> None:
+    """For Chat Completions. A message keeps its wire form in its own metadata."""
+    map_each = model._map_each_message
+
+    async def map_new(messages: list[ModelMessage], backfill_field: str | None, *, backfill: bool) -> list[Any]:
+        mapped = []
+        for message in messages:
+            if message.metadata is None:
+                thinks = backfill or any(isinstance(part, ThinkingPart) for part in message.parts)
+                message.metadata = {
+                    "wire": await map_each([message], backfill_field, backfill=thinks),
+                    "thinks": thinks,
+                }
+            backfill = message.metadata["thinks"]  # From the first thought on, every call must have the field.
+            mapped += message.metadata["wire"]
+        return [dict(each) for each in mapped]  # The caller adds fields to them.
+
+    model._map_each_message = map_new
 
 
 def speed_up_openai(endpoint: Endpoint, resource: Any, path: str, reply: Any) -> None:

@@ -1,6 +1,6 @@
 """Requests and replies in our own types. Importing this costs nothing; providers' libraries load on first use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -14,8 +14,14 @@ class Image:
     height: int
 
 
-@dataclass(frozen=True, slots=True, weakref_slot=True)
-class Prompt:
+@dataclass(frozen=True, slots=True)
+class _Step:
+    # By model, what `models` has made of it. Every call sends all the steps again.
+    translations: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt(_Step):
     """A user message: chat lines and notes."""
 
     text: str
@@ -29,15 +35,15 @@ class ToolCall:
     arguments: str  # JSON as the model wrote it, so possibly broken
 
 
-@dataclass(frozen=True, slots=True, weakref_slot=True)
-class Answer:
+@dataclass(frozen=True, slots=True)
+class Answer(_Step):
     text: str  # private
     calls: tuple[ToolCall, ...] = ()
     raw: str = ""  # whatever else the provider wants back, such as signed reasoning; opaque outside `models`
 
 
-@dataclass(frozen=True, slots=True, weakref_slot=True)
-class Result:
+@dataclass(frozen=True, slots=True)
+class Result(_Step):
     call_id: str
     name: str
     text: str
