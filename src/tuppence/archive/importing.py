@@ -2,13 +2,11 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from tuppence.archive import chats
-from tuppence.archive.database import COURTESY, Database, checkpoint
+from tuppence.archive.database import COURTESY, Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO, to_row
 from tuppence.archive.search import key_range
 from tuppence.chat import EARLIER_ERA, Message, is_supergroup
@@ -35,23 +33,15 @@ def import_messages(db: Database, chat: int, exported_as: int | None, messages: 
     # Old exports add a multiple of 2^32 to a chat's id, or give none.
     same_numbering = is_supergroup(chat) and ((exported_as or chat) - chat) % 2**32 == 0
     db.run(f"CREATE TEMP TABLE IF NOT EXISTS staged ({STAGED.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
-    read, stored, rest, resting = 0, 0, iter(messages), None
-    with ThreadPoolExecutor(1) as beside:
-        while batch := _take(rest, BATCH):
-            read += len(batch)
-            _stage(db, _renumbered(db, chat, batch, same_numbering))
-            if resting:
-                resting.result()
-            stored += db.run(INSERT_STAGED, {"chat": chat}).rowcount
-            resting = beside.submit(_rest, db.folder)
+    db.run("PRAGMA wal_autocheckpoint = 1000")  # The bot waits for the disk before it posts, and for our pages too.
+    read, stored, rest, resume = 0, 0, iter(messages), 0.0
+    while batch := _take(rest, BATCH):
+        read += len(batch)
+        _stage(db, _renumbered(db, chat, batch, same_numbering))
+        time.sleep(max(0, resume - time.monotonic()))
+        stored += db.run(INSERT_STAGED, {"chat": chat}).rowcount
+        resume = time.monotonic() + COURTESY
     return Imported(read, stored)
-
-
-def _rest(folder: Path | None) -> None:
-    """The bot waits for the disk before it posts, and must not find an import's backlog there."""
-    if folder:
-        checkpoint(folder, "PASSIVE")
-        time.sleep(COURTESY)
 
 
 def _stage(db: Database, messages: Iterable[Message]) -> None:
