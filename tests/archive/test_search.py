@@ -162,7 +162,7 @@ BY_WORD = "VIRTUAL TABLE INDEX 192:M2><"  # matching, in the index's own descend
         (lambda db: search.thread(db, CHAT, 1, 9), "messages_by_parent (chat=? AND reply_to=?)"),
         (lambda db: messages.get(db, CHAT, [1, 2]), "INTEGER PRIMARY KEY (rowid=?)"),
         (lambda db: messages.newest(db, PLACE, 9), "messages_by_place (chat=? AND topic=? AND rowid>? AND rowid<?)"),
-        (lambda db: messages.recent(db, PLACE, 9, 9, []), "messages_by_place (chat=? AND topic=?)"),
+        (lambda db: messages.recent(db, PLACE, 9, 9, []), "messages_by_place (chat=? AND topic=? AND rowid<?)"),
         (lambda db: messages.arrived(db, PLACE, 0, 1), "messages_by_arrival (chat=? AND topic=? AND arrival>?)"),
         (lambda db: messages.last_arrival(db, PLACE), "messages_by_arrival"),
         (lambda db: messages.store(db, replace(message(1), edited=DATE)), "INTEGER PRIMARY KEY (rowid=?)"),
@@ -181,3 +181,10 @@ def test_no_query_scans_or_sorts_the_archive(action, expected):
     harmless = ("SCAN hit VIRTUAL", "SCAN json_each", "SCAN linked", "SCAN CONSTANT", "SCAN indexes")
     assert [step for step in plan if step.startswith("SCAN") and not step.startswith(harmless)] == []
     assert [step for step in plan if "TEMP B-TREE" in step] == []
+
+
+@pytest.mark.parametrize(("unread", "kept"), [(0, [6, 7, 8, 9, 10]), (2, [8, 9, 10]), (4, [10]), (50, [10])])
+def test_an_opening_ends_where_the_unread_begin_however_many_they_are(db, unread, kept):
+    for id in range(1, 11 + unread):
+        say(db, id)
+    assert [each.id for each in messages.recent(db, PLACE, 10, 5, [])] == kept

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 
 from tuppence.agent.conversation import Conversation, Faculties
@@ -10,7 +11,7 @@ from tuppence.agent.epochs import Epochs
 from tuppence.agent.summariser import Summariser
 from tuppence.archive import debts
 from tuppence.archive.database import StorageError
-from tuppence.chat import Seat
+from tuppence.chat import Clock, Seat
 from tuppence.deployment import Deployment
 from tuppence.media.senses import Senses
 from tuppence.models.types import ModelError
@@ -28,8 +29,7 @@ class Agent:
         self._deployment, self._db = deployment, deployment.db
         self.summariser = Summariser(deployment)
         self._faculties = Faculties(catalog, senses, Epochs(deployment, catalog, senses), self.summariser)
-        self._awake: dict[Seat, tuple[Conversation, asyncio.Event]] = {}
-        self._held_until: dict[Seat, float] = {}
+        self.awake: dict[Seat, Conversation] = {}
         self._slots = asyncio.Semaphore(TURNS_AT_ONCE)
         deployment.wake = self.wake
 
@@ -40,56 +40,51 @@ class Agent:
 
     def wake(self, seat: Seat) -> None:
         """The seat is claimed before anything is awaited, so two turns never run in it at once."""
-        if seat in self._awake:
-            self._awake[seat][1].set()
+        if seat in self.awake:
+            self.awake[seat].woken.set()
         else:
-            self._awake[seat] = Conversation(self._deployment, self._faculties, seat), asyncio.Event()
-            self._deployment.background.spawn(self._serve(*self._awake[seat]))
+            self.awake[seat] = Conversation(self._deployment, self._faculties, seat)
+            self._deployment.background.spawn(self._serve(self.awake[seat]))
 
     def invite(self, seat: Seat, message: int) -> None:
         self.wake(seat)
-        self._awake[seat][0].invitation = Invitation(message, self._deployment.clock() + UNPROMPTED_LIFETIME)
+        self.awake[seat].invitation = Invitation(message, self._deployment.clock() + UNPROMPTED_LIFETIME)
 
-    def hold(self, seats: set[Seat], seconds: float) -> None:
+    def hold(self, seats: Iterable[Seat], seconds: float) -> None:
         """Delays their next turns, because more of the same is on its way."""
-        for seat in seats & self._awake.keys():
-            self._held_until[seat] = max(self._held_until.get(seat, 0), self._deployment.clock() + seconds)
-
-    @property
-    def awake(self) -> set[Seat]:
-        return set(self._awake)
+        for conversation in filter(None, map(self.awake.get, seats)):
+            conversation.held_until = max(conversation.held_until, self._deployment.clock() + seconds)
 
     def is_busy(self, seat: Seat) -> bool:
-        return seat in self._awake
+        return seat in self.awake
 
-    async def _serve(self, conversation: Conversation, woken: asyncio.Event) -> None:
+    async def _serve(self, conversation: Conversation) -> None:
         deployment, seat, recovery = self._deployment, conversation.seat, conversation.recovery
         try:
             while conversation.has_work():
                 try:
-                    await self._await_hold(seat)
+                    await _await_hold(conversation, deployment.clock)
                     await deployment.outbox.drain(seat)  # An answer from before a restart goes first.
                     async with self._slots:
                         await conversation.take_turn()
                 except (ModelError, StorageError) as error:
                     log.warning("chat %s: the answer has to wait: %s", seat.chat, error)
-                    await _pause(recovery.next_pause(getattr(error, "retry_after", None)), woken)
+                    await _pause(recovery.next_pause(getattr(error, "retry_after", None)), conversation.woken)
                 except Exception:
                     log.exception("chat %s: a turn failed", seat.chat)
                     with suppress(StorageError):
                         recovery.from_fault()
-                    await _pause(recovery.next_pause(), woken)
+                    await _pause(recovery.next_pause(), conversation.woken)
         finally:
-            del self._awake[seat]
-            self._held_until.pop(seat, None)
+            del self.awake[seat]
         if (moved := deployment.served.current_id(seat.chat)) != seat.chat:
             self.wake(seat._replace(chat=moved))
 
-    async def _await_hold(self, seat: Seat) -> None:
-        clock = self._deployment.clock
-        latest = clock() + LONGEST_HOLD
-        while (wait := min(self._held_until.get(seat, 0), latest) - clock()) > 0.001:
-            await asyncio.sleep(wait)
+
+async def _await_hold(conversation: Conversation, clock: Clock) -> None:
+    latest = clock() + LONGEST_HOLD
+    while (wait := min(conversation.held_until, latest) - clock()) > 0.001:
+        await asyncio.sleep(wait)
 
 
 async def _pause(seconds: float, woken: asyncio.Event) -> None:

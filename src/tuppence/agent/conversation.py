@@ -42,6 +42,7 @@ class Conversation:
     def __init__(self, deployment: Deployment, faculties: Faculties, seat: Seat) -> None:
         self._deployment, self._db, self._faculties, self.seat = deployment, deployment.db, faculties, seat
         self.invitation: Invitation | None = None
+        self.woken, self.held_until = asyncio.Event(), 0.0
         self.recovery = Recovery(deployment, seat)
 
     def has_work(self) -> bool:

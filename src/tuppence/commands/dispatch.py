@@ -17,12 +17,12 @@ from tuppence.archive.verdicts import Reason, Verdict
 from tuppence.chat import HOUR, Message, Seat, is_private
 from tuppence.commands import members, moderation
 from tuppence.commands.order import Order
+from tuppence.commands.pairing import pair
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
 from tuppence.deployment import Bot, Deployment
 from tuppence.messenger import Command, Heard
 from tuppence.outbox.pacing import Window
-from tuppence.pairing import pair
 from tuppence.tools.catalog import Catalog
 
 log = logging.getLogger(__name__)

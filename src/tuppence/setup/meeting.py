@@ -7,10 +7,10 @@ from secrets import token_hex
 from typing import NamedTuple
 
 from tuppence.chat import Place, is_private
+from tuppence.commands.pairing import CODE_PREFIX, GroupLink, start_code
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Settings, TelegramSettings
 from tuppence.messenger import Event, Heard, Migrated, Outcome, Text
-from tuppence.pairing import CODE_PREFIX, Invitation, start_code
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
 
@@ -33,7 +33,7 @@ class Meeting:
     def __init__(self, account: Telegram, token: str, settings: Settings) -> None:
         self._account, self._token, self._settings = account, token, settings
         self._code = CODE_PREFIX + token_hex(8)
-        self._invitation: Invitation | None = None
+        self._link: GroupLink | None = None
 
     async def hold(self) -> Paired:
         """The batch with the pairing is never acknowledged, so `run` gets whatever was asked right after it."""
@@ -59,23 +59,23 @@ class Meeting:
 
     async def _hear(self, heard: Heard) -> Paired | None:
         sender, chat = heard.message.sender, heard.message.chat
-        if self._invitation is None:
+        if self._link is None:
             if is_private(chat) and start_code(heard) == self._code:
                 print(f"✓ The owner is {sender.name!r}.")
                 await self._invite(sender.id)
-        elif self._invitation.is_opened_in(heard):
-            if sender.id == self._invitation.owner:
+        elif self._link.is_opened_in(heard):
+            if sender.id == self._link.owner:
                 print(f"✓ The group is {heard.chat_title!r}.")
                 if isinstance(greeting := await self._say(chat, "pair-done"), Migrated):
                     await self._say(chat := greeting.new, "pair-done")
                 return Paired(sender.id, chat)
             if sender.kind == "chat":
-                await self._say(self._invitation.owner, "pair-anonymous")
+                await self._say(self._link.owner, "pair-anonymous")
         return None
 
     async def _invite(self, owner: int) -> None:
-        self._invitation = Invitation.of(owner, self._token, chats_served=0)
-        link = self._invitation.link(self._account.me)
+        self._link = GroupLink.of(owner, self._token, chats_served=0)
+        link = self._link.url(self._account.me)
         print(f"\nNow open this link and pick the group. The bot is sending it to you too.\n\n    {link}\n", flush=True)
         await self._say(owner, "pair-link", link)
 

@@ -24,25 +24,23 @@ CLIENT_ERRORS = (error.BadRequest, error.Forbidden, error.InvalidToken, error.Co
 # Not "not enough rights to send stickers", nor a closed topic: the bot can still speak in that chat.
 MUTED = re.compile(r"rights to send (text|a message)|administrator rights|chat not found|chat_(write_forb|restricted)")
 
-Failed = TryLater | Refused | Unknown | Migrated
 
-
-class Failure(Unavailable):
-    def __init__(self, outcome: Failed) -> None:
+class RequestFailed(Unavailable):
+    def __init__(self, outcome: TryLater | Refused | Unknown | Migrated) -> None:
         super().__init__("the group became a supergroup" if isinstance(outcome, Migrated) else outcome.reason)
         self.outcome = outcome
 
 
-class BadToken(Failure):
+class BadToken(RequestFailed):
     """Telegram does not know the token."""
 
 
-class Conflict(Failure):
+class Conflict(RequestFailed):
     """Another poller or a webhook gets the updates."""
 
 
 class Api:
-    """Its methods raise only `Failure`. Making one loads the certificates, which takes a while."""
+    """Its methods raise only `RequestFailed`. Making one loads the certificates, which takes a while."""
 
     def __init__(self, token: str, url: str, proxy: str | None) -> None:
         # The libraries log the token, which is in every URL, and whole messages; and they advise against raw calls.
@@ -80,12 +78,12 @@ class Api:
                 return await request
         except TimeoutError:
             reason = f"no answer from Telegram in {deadline:g} s"
-            failure = Failure(Unknown(reason) if departure.get().has_begun else TryLater(reason))
+            failure = RequestFailed(Unknown(reason) if departure.get().has_begun else TryLater(reason))
         except Exception as problem:
             failure = self._classify(problem)
         raise failure  # Out here it has no context, whose text could hold the token.
 
-    def _classify(self, problem: Exception) -> Failure:
+    def _classify(self, problem: Exception) -> RequestFailed:
         """Lists what certainly was not carried out. All else may have been."""
         if isinstance(problem.__cause__, error.InvalidToken | httpx2.RequestError):  # The library's wrapping says less.
             problem = problem.__cause__
@@ -93,19 +91,19 @@ class Api:
         reason = " ".join(self._secret.sub("[secret]", said).split())[:200]
         match problem:
             case error.ChatMigrated(new_chat_id=new):
-                return Failure(Migrated(0, new))  # The caller knows the old id.
+                return RequestFailed(Migrated(0, new))  # The caller knows the old id.
             case error.RetryAfter(retry_after=wait):
-                return Failure(TryLater(reason, wait.total_seconds() if isinstance(wait, timedelta) else wait))
+                return RequestFailed(TryLater(reason, wait.total_seconds() if isinstance(wait, timedelta) else wait))
             case _ if not departure.get().has_begun:
-                return Failure(TryLater(f"cannot reach Telegram ({reason})"))
+                return RequestFailed(TryLater(f"cannot reach Telegram ({reason})"))
             case _ if isinstance(problem, CLIENT_ERRORS) and problem.__cause__:  # not JSON, so not Telegram's verdict
-                return Failure(TryLater(f"something on the way to Telegram answered {reason}"))
+                return RequestFailed(TryLater(f"something on the way to Telegram answered {reason}"))
             case error.InvalidToken():
                 return BadToken(TryLater("Telegram rejected the bot's token"))
             case error.Conflict():
                 return Conflict(TryLater(reason))
             case error.Forbidden():
-                return Failure(Refused(reason, muted=True))
+                return RequestFailed(Refused(reason, muted=True))
             case error.BadRequest():
-                return Failure(Refused(reason, muted=bool(MUTED.search(reason.lower()))))
-        return Failure(Unknown(f"no proper answer from Telegram ({reason})"))
+                return RequestFailed(Refused(reason, muted=bool(MUTED.search(reason.lower()))))
+        return RequestFailed(Unknown(f"no proper answer from Telegram ({reason})"))

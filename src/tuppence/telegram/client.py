@@ -26,7 +26,7 @@ from tuppence.messenger import (
     Unavailable,
     Upload,
 )
-from tuppence.telegram.api import Api, BadToken, Failure
+from tuppence.telegram.api import Api, BadToken, RequestFailed
 from tuppence.telegram.attachments import read_file
 from tuppence.telegram.markdown import parse
 from tuppence.telegram.requests import address, pack, request_for
@@ -120,7 +120,7 @@ class Telegram:
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
         try:
             result = await self.api.call(*request_for(place, part, reply_to), upload=isinstance(part, Upload))
-        except Failure as failure:
+        except RequestFailed as failure:
             match failure.outcome, part:
                 case Migrated(new=new), _:
                     return Migrated(place.chat, new)
@@ -164,7 +164,7 @@ class Telegram:
                 return may_post(member)
             everyone = (await self.api.call("getChat", {"chat_id": chat})).get("permissions", {})
             return bool(everyone.get("can_send_messages", True))
-        except Failure as failure:
+        except RequestFailed as failure:
             return False if isinstance(failure.outcome, Refused) and failure.outcome.muted else None
         except UNREADABLE:
             return None

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from tuppence.errors import OwnerError
 from tuppence.messenger import Event, TryLater, Unknown
-from tuppence.telegram.api import BadToken, Conflict, Failure
+from tuppence.telegram.api import BadToken, Conflict, RequestFailed
 from tuppence.telegram.client import Telegram, rejected_token
 from tuppence.telegram.updates import UPDATE_KINDS, read_updates
 from tuppence.telegram.words import Json
@@ -39,7 +39,7 @@ async def poll(telegram: Telegram, handle: Callable[[list[Event]], Awaitable[Non
                     "deleteWebhook, or use another bot's token."
                 ) from None
             trouble = "another program is polling with this token; if this goes on, stop it or use another token"
-        except Failure as failure:
+        except RequestFailed as failure:
             trouble = str(failure)
             if isinstance(failure.outcome, TryLater):
                 asked_to_wait = failure.outcome.seconds or 0.0
@@ -63,5 +63,5 @@ async def poll(telegram: Telegram, handle: Callable[[list[Event]], Awaitable[Non
 async def _fetch(telegram: Telegram, offset: int | None) -> list[Json]:
     batch = await telegram.api.long_poll({"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": UPDATE_KINDS})
     if not isinstance(batch, list):
-        raise Failure(Unknown("Telegram's answer could not be read"))
+        raise RequestFailed(Unknown("Telegram's answer could not be read"))
     return [update for update in batch if isinstance(update, dict) and isinstance(update.get("update_id"), int)]

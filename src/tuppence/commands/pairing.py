@@ -23,17 +23,17 @@ def start_code(heard: Heard) -> str:
 
 
 @dataclass(frozen=True)
-class Invitation:
+class GroupLink:
     owner: int
     code: str
 
     @classmethod
-    def of(cls, owner: int, token: str, chats_served: int) -> "Invitation":
+    def of(cls, owner: int, token: str, chats_served: int) -> "GroupLink":
         """Nothing is stored, so a link outlives a restart. Using it adds a chat, which changes the code."""
         digest = hmac.digest(token.encode(), f"{owner} {chats_served}".encode(), "sha256")
         return cls(owner, CODE_PREFIX + digest[:8].hex())
 
-    def link(self, bot: Sender) -> str:
+    def url(self, bot: Sender) -> str:
         return f"https://t.me/{bot.username}?startgroup={self.code}"
 
     def is_opened_in(self, heard: Heard) -> bool:
@@ -53,14 +53,14 @@ async def pair(deployment: Deployment, bot: Bot, heard: Heard) -> bool:
         deployment.outbox.notify(f"{key} {me.id} {chat} {once}", Seat(me.id, chat), phrase(language, key, **blanks))
 
     for owner in deployment.settings.telegram.owners:
-        invitation, this_message = Invitation.of(owner, token, len(served)), f"{message.chat} {message.id}"
+        link, this_message = GroupLink.of(owner, token, len(served)), f"{message.chat} {message.id}"
         if heard.command and heard.command.name == "addgroup" and message.sender.id == owner:
-            tell(owner, this_message, "pair-link", link=invitation.link(me))
+            tell(owner, this_message, "pair-link", link=link.url(me))
             return True
-        if message.chat in served or not invitation.is_opened_in(heard):
+        if message.chat in served or not link.is_opened_in(heard):
             continue
         if message.sender.kind == "chat":
-            tell(owner, invitation.code, "pair-anonymous")
+            tell(owner, link.code, "pair-anonymous")
         elif message.sender.id == owner:
             try:
                 add_chat(deployment.config.path, message.chat)
