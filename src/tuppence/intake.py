@@ -55,6 +55,8 @@ class Intake:
             for heard in routed.commands:
                 with _skipping_faults():
                     await self._commands.run(bot, heard)
+                if len(self._deployment.served) > served:  # The rest may be about messages that are not stored yet.
+                    break
         finally:
             for seat in routed.owing:
                 self._agent.wake(seat)

@@ -188,3 +188,11 @@ def test_an_opening_ends_where_the_unread_begin_however_many_they_are(db, unread
     for id in range(1, 11 + unread):
         say(db, id)
     assert [each.id for each in messages.recent(db, PLACE, 10, 5, [])] == kept
+
+
+def test_an_opening_is_not_empty_when_all_the_unread_are_edits(db):
+    for id in range(1, 11):
+        say(db, id)
+    for id in (1, 2):
+        say(db, id, "changed", edited=DATE + 99)
+    assert [each.id for each in messages.recent(db, PLACE, 10, 3, [])] == [10]

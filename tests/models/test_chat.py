@@ -187,3 +187,9 @@ async def test_a_model_that_has_sent_the_steps_before_sends_the_same_bytes_as_a_
         answer = (await seasoned.complete(request(*steps))).value
         assert provider.requests[-1].raw == provider.requests[-2].raw
         steps += [answer, *results(answer)]
+
+
+async def test_openais_own_variables_choose_the_project(provider, connect, monkeypatch):
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj_lunch")
+    await connect("openai:gpt-6-luna").complete(request())
+    assert provider.requests[-1].headers["OpenAI-Project"] == "proj_lunch"

@@ -129,3 +129,12 @@ def test_a_chat_with_its_own_model_is_judged_by_it():
     roster = build_roster(settings_with({}, chats=[{"id": -1, "model": "openai:gpt-6-luna"}]), KEYS)
     assert roster.by_chat[-1].name == roster.decider_by_chat[-1].name == "openai:gpt-6-luna"
     assert roster.decider.name == roster.main.name
+
+
+def test_chats_that_name_the_same_model_share_its_connection():
+    pro = {"model": "deepseek:deepseek-v4-pro", "thinking": "low"}
+    chats = [{"id": -1, "model": pro}, {"id": -2, "model": pro}, {"id": -3, "model": pro | {"calls_per_day": 5}}]
+    settings = Settings(telegram={"chats": [-1, -2, -3]}, models={"main": FLASH}, bots=[{"name": "Mochi"}], chats=chats)
+    roster = build_roster(settings, KEYS)
+    for by_chat in (roster.by_chat, roster.decider_by_chat):
+        assert by_chat[-1] is by_chat[-2] is not by_chat[-3]

@@ -49,6 +49,14 @@ async def test_a_question_that_arrives_together_with_the_pairing_is_answered_onc
     assert "are you there?" in group.turns[-1].last and answer.chat == new
 
 
+async def test_a_command_that_arrives_together_with_the_pairing_finds_its_message(group, code):
+    new = group.telegram.add_chat()
+    group.telegram.say(f"/start@mochi_bot {code}", chat=new)
+    group.telegram.say("/drop", chat=new, reply_to=group.telegram.say("my door code is 4711", sender=BO, chat=new))
+    await group.ask(chat=new)
+    assert "4711" not in group.turns[-1].text
+
+
 async def test_a_link_outlives_a_restart_and_works_once(group, code):
     await group.start()
     new = await opened(group, code)

@@ -124,10 +124,12 @@ def recent(db: Database, place: Place, cursor: int, members: int, bots: Collecti
     There is at least one, if it has dealt with any.
     """
     since = {**place._asdict(), "cursor": cursor, "limit": members - 1}
-    unread = f"SELECT sender, id FROM visible WHERE {HERE} AND arrival > :cursor ORDER BY arrival LIMIT :limit"
+    unread = f"SELECT sender, id, edited FROM visible WHERE {HERE} AND arrival > :cursor ORDER BY arrival LIMIT :limit"
     waiting = db.rows(unread, since)
-    last = max(id for _, id in waiting) if 0 < len(waiting) == members - 1 else HIGHEST_ID  # Weeks more may follow.
-    members -= sum(sender not in bots for sender, _ in waiting)
+    # Weeks more may be unread, and need not be walked through.
+    new = [id for _, id, edited in waiting if not edited] if len(waiting) == members - 1 else []
+    last = max(new, default=HIGHEST_ID)
+    members -= sum(sender not in bots for sender, *_ in waiting)
     rows = db.run(
         f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key <= {KEY_OF_ID_ZERO} + :last "
         "AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC",

@@ -112,7 +112,7 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
 
     route = endpoint.route
     client = AsyncOpenAI(api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http, max_retries=0)
-    speed_up_openai(endpoint, client.chat.completions, "/chat/completions", ChatCompletion)
+    speed_up_openai(client, endpoint.http, client.chat.completions, "chat/completions", ChatCompletion)
     if route.provider.wire is Wire.OPENROUTER:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
@@ -121,7 +121,7 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
             del profile["json_schema_transformer"]  # On this route Gemini takes only a subset of JSON Schema.
         return OpenRouterModel(route.model, provider=OpenRouterProvider(openai_client=client), profile=profile)
     if route.provider.wire is Wire.RESPONSES:
-        speed_up_openai(endpoint, client.responses, "/responses", Response)
+        speed_up_openai(client, endpoint.http, client.responses, "responses", Response)
         return OpenAIResponsesModel(route.model, provider=OpenAIProvider(openai_client=client), profile=profile)
     if not route.named(OPENAI_MODELS):
         # Other servers may ignore `max_completion_tokens`, which would leave the output without a cap.

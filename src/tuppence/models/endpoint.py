@@ -102,14 +102,11 @@ class Endpoint:
     async def post(self, path: str, body: dict[str, Any], file: tuple[str, bytes, str] | None = None) -> Reply[object]:
         """For the APIs that are one plain request. With a `file`, the body goes as a form."""
         url, body = self.route.url + path, body | self.settings.extra_body
-        if file:
-            return await self.attempt(self.http.post(url, headers=self.authorization, data=body, files={"file": file}))
-        return await self.attempt(self.http.post(url, headers=self.authorization, json=body))
-
-    @property
-    def authorization(self) -> dict[str, str]:
         is_gemini = self.route.provider.wire is Wire.GEMINI
-        return {"x-goog-api-key": self.api_key} if is_gemini else {"Authorization": f"Bearer {self.api_key}"}
+        headers = {"x-goog-api-key": self.api_key} if is_gemini else {"Authorization": f"Bearer {self.api_key}"}
+        if file:
+            return await self.attempt(self.http.post(url, headers=headers, data=body, files={"file": file}))
+        return await self.attempt(self.http.post(url, headers=headers, json=body))
 
     def error(self, kind: Failure, detail: str, bill: Billed[None], retry_after: float | None = None) -> ModelError:
         line = " ".join(self._secrets.redact(detail).split())[:DETAIL_LENGTH]

@@ -1,6 +1,9 @@
 """From settings to models. Nothing here touches the network."""
 
 import time
+from functools import cache
+
+from cachetools import cached
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings, Settings
@@ -17,6 +20,7 @@ from tuppence.models.types import Decider, Roster
 def build_roster(settings: Settings, secrets: Secrets) -> Roster:
     roles = settings.models
 
+    @cached({}, key=lambda key, model: repr(model))  # A thousand chats may name the same one, and a client is 1 MB.
     def talker(key: str, model: ModelSettings) -> Chat:
         chat = chat_model(key, model, secrets)
         if settings.media.mode == "inline" and not chat.sees:
@@ -26,13 +30,13 @@ def build_roster(settings: Settings, secrets: Secrets) -> Roster:
             )
         return chat
 
-    main = talker("models.main", roles.main)
+    main, as_decider = talker("models.main", roles.main), cache(_as_decider)
     by_chat = {chat.id: talker(f"chats[{chat.id}].model", chat.model) for chat in settings.chats if chat.model}
     return Roster(
         main=main,
-        decider=_decider(roles.decider, secrets) if roles.decider else _as_decider(main),
+        decider=_decider(roles.decider, secrets) if roles.decider else as_decider(main),
         by_chat=dict(by_chat),
-        decider_by_chat={} if roles.decider else {chat: _as_decider(model) for chat, model in by_chat.items()},
+        decider_by_chat={} if roles.decider else {chat: as_decider(model) for chat, model in by_chat.items()},
         fallback=talker("models.fallback", roles.fallback) if roles.fallback else None,
         summary=chat_model("models.summary", roles.summary, secrets) if roles.summary else None,
         vision=chat_model("models.vision", roles.vision, secrets) if roles.vision else None,

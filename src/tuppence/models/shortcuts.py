@@ -8,13 +8,12 @@ import base64
 from functools import cache
 from typing import Any
 
+from httpx2 import AsyncClient
 from pydantic.alias_generators import to_camel
 from pydantic_ai._special_tokens import break_special_tokens_in_messages
 from pydantic_ai.messages import ModelMessage, ThinkingPart
 from pydantic_ai.models import Model
 from pydantic_core import to_json
-
-from tuppence.models.endpoint import Endpoint
 
 GEMINI_PAYLOADS = ("args", "response")  # A tool's own JSON, whose keys are not Gemini's to rename.
 _camel = cache(to_camel)
@@ -45,15 +44,15 @@ def map_once(model: Any) -> None:
     model._map_each_message = map_new
 
 
-def speed_up_openai(endpoint: Endpoint, resource: Any, path: str, reply: Any) -> None:
+def speed_up_openai(client: Any, http: AsyncClient, resource: Any, path: str, reply: Any) -> None:
     from openai import NotGiven, Omit
+
+    url = client.base_url.join(path)
+    usual = {name: value for name, value in (client.default_headers | client.auth_headers).items() if value}
 
     async def create_unchecked(*, extra_headers: Any, extra_body: Any, timeout: Any, **arguments: Any) -> Any:
         body = {name: value for name, value in arguments.items() if not isinstance(value, Omit | NotGiven)}
-        headers = {**extra_headers, **endpoint.authorization, "Content-Type": "application/json"}
-        response = await endpoint.http.post(
-            endpoint.route.url + path, content=to_json(body | extra_body), headers=headers
-        )
+        response = await http.post(url, content=to_json(body | extra_body), headers=usual | extra_headers)
         return reply.construct(**response.raise_for_status().json())
 
     resource.create = create_unchecked
