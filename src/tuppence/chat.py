@@ -70,8 +70,10 @@ class FileHandle:
     thumbnail_id: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Message:
+    """Never changed once made. It is not frozen only because that makes it three times as slow to make."""
+
     chat: int
     topic: int
     id: int

@@ -11,7 +11,7 @@ from tuppence.archive.messages import KEY_OF_ID_ZERO, to_row
 from tuppence.archive.search import key_range
 from tuppence.chat import EARLIER_ERA, Message, is_supergroup
 
-BATCH = 100_000  # characters, counting 100 more for each message
+BATCH = 140_000  # characters, counting 100 more for each message
 STAGED = "id, topic, date, sender, name, kind, text, edited, reply_to, forwarded_from, media"
 # One statement, in order, because the search index is flushed after each statement and whenever keys go down.
 INSERT_STAGED = f"""

@@ -1,5 +1,6 @@
 """The owner's commands on the archive. They need no token or key, and work beside a running bot."""
 
+import gc
 import json
 import re
 import sys
@@ -35,6 +36,7 @@ def import_export(
     from tuppence.exports.reader import read_export
 
     with opened(config) as archive, Progress(transient=True, disable=not sys.stdout.isatty()) as progress:
+        gc.set_threshold(50_000)  # It makes millions of short-lived objects, and few cycles.
         bar = progress.add_task("Importing", total=None)
         chats = read_export(file, lambda done, size: progress.update(bar, completed=done, total=size))
         targets = _targets(archive, chats, chat)

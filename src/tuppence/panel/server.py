@@ -63,6 +63,7 @@ def serve(config: Config, port: int) -> None:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise OwnerError(f"Port {port} cannot be used ({error.strerror}); choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each small page would wait 40 ms.
     port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
     print(f"http://127.0.0.1:{port}/?token={token}")
     print(f"From another computer, first run: ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER", flush=True)

@@ -119,7 +119,7 @@ class _Calls:
             return ToolError(f"it takes only {', '.join(parameters)}")
         scene = replace(self.scene, key=f"{self.scene.key}.{len(self.names)}", closing=False, in_script=True)
         async with self._starting:  # Thirty searches of the archive, begun at once, would stall the event loop.
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(0.005)
         try:
             return await invoke(scene, name, dict(zip(parameters, values, strict=False)) | named)
         except ToolError as error:
