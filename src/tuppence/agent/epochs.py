@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from tuppence.archive import chats, conversations, messages, summaries
 from tuppence.archive.conversations import Epoch, Head
-from tuppence.chat import Message, Seat, is_private
+from tuppence.chat import Message, Place, Seat, is_private
 from tuppence.context import prompts
 from tuppence.context.lines import GRAMMAR
 from tuppence.context.tokens import estimate
@@ -46,22 +46,25 @@ class Epochs:
     def ready(self, epoch: Epoch, model: ChatModel, owed: set[int]) -> Epoch:
         """The epoch for the next turn: this one, or a new one. Owed messages are left to its first batch."""
         fingerprint = self._fingerprint(epoch.seat._replace(topic=0), model.identity)
-        if epoch.head and (reason := self._reason_to_end(epoch, model, fingerprint)):
+        is_same = epoch.head is not None and epoch.head.fingerprint == fingerprint
+        if is_same and not self._is_due(epoch, model):
+            return epoch
+        kept = self._kept(epoch, model)
+        if epoch.head:
+            reason = self._reason_to_end(epoch, model, kept) if is_same else "the model, persona or tools changed"
+            if not reason:
+                return epoch
             conversations.end_epoch(self._db, epoch.seat, reason)
             epoch = conversations.load(self._db, epoch.seat)
-        if epoch.head is None:
-            self._open(epoch, model, fingerprint, owed)
+        self._open(epoch, model, fingerprint, [message for message in kept if message.id not in owed])
         return epoch
 
     def awaits_summary(self, epoch: Epoch, model: ChatModel) -> bool:
-        return self._is_due(epoch, model) and not self._is_covered(epoch, model)
+        return self._is_due(epoch, model) and not self._is_covered(epoch.seat.place, self._kept(epoch, model))
 
-    def _reason_to_end(self, epoch: Epoch, model: ChatModel, fingerprint: str) -> str | None:
-        if epoch.head and epoch.head.fingerprint != fingerprint:
-            return "the model, persona or tools changed"
-        if not self._is_due(epoch, model):
-            return None
-        if self._is_covered(epoch, model):
+    def _reason_to_end(self, epoch: Epoch, model: ChatModel, kept: list[Message]) -> str | None:
+        """For one that is due."""
+        if self._is_covered(epoch.seat.place, kept):
             return "starting afresh was cheaper"
         return "the window was full" if epoch.meter.size(epoch.steps) >= self.room(epoch, model).soft else None
 
@@ -71,9 +74,8 @@ class Epochs:
         span = deployment.settings.context.span or cheapest_span(epoch.meter, size, model.price(now), summary_price)
         return is_due(epoch.meter, size, span, self.room(epoch, model))
 
-    def _is_covered(self, epoch: Epoch, model: ChatModel) -> bool:
+    def _is_covered(self, place: Place, kept: list[Message]) -> bool:
         """Whether the summary covers every message that a new epoch would leave out."""
-        kept, place = self._kept(epoch, model), epoch.seat.place
         through = summaries.get(self._db, place).through
         return not kept or not messages.newest(self._db, place, 1, after=through, before=kept[0].id)
 
@@ -82,9 +84,8 @@ class Epochs:
         recent = messages.recent(self._db, epoch.seat.place, epoch.cursor, keep, self._deployment.bots)
         return prompts.fit(recent, self.room(epoch, model).keep)
 
-    def _open(self, epoch: Epoch, model: ChatModel, fingerprint: str, owed: set[int]) -> None:
+    def _open(self, epoch: Epoch, model: ChatModel, fingerprint: str, kept: list[Message]) -> None:
         seat, db = epoch.seat, self._db
-        kept = [message for message in self._kept(epoch, model) if message.id not in owed]
         start = prompts.Opening(
             title=None if is_private(seat.chat) else chats.state(db, seat.chat).title,
             summary=summaries.get(db, seat.place).text,

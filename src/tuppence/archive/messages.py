@@ -137,8 +137,8 @@ def recent(db: Database, place: Place, cursor: int, members: int, bots: Collecti
     )
     found = []
     for row in rows:
-        found.append(to_message(row))
-        members -= row["sender"] not in bots
+        found.append(message := to_message(row))
+        members -= message.sender.id not in bots
         if not members:
             break
     rows.close()
