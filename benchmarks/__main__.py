@@ -1,4 +1,4 @@
-"""Prints every current figure: `python -m benchmarks TRACES_DIR`. It takes about 25 minutes."""
+"""Prints every current figure: `python -m benchmarks TRACES_DIR`. It takes about 20 minutes."""
 
 import subprocess
 import sys

@@ -53,7 +53,7 @@ def speed_up_openai(client: Any, http: AsyncClient, resource: Any, path: str, re
     async def create_unchecked(*, extra_headers: Any, extra_body: Any, timeout: Any, **arguments: Any) -> Any:
         body = {name: value for name, value in arguments.items() if not isinstance(value, Omit | NotGiven)}
         response = await http.post(url, content=to_json(body | extra_body), headers=usual | extra_headers)
-        return reply.construct(**response.raise_for_status().json())
+        return reply.construct(**response.raise_for_status().json() | {"usage": None})  # `replies` reads the bill.
 
     resource.create = create_unchecked
 
