@@ -11,7 +11,7 @@ from tuppence.archive import conversations, ledger, reminders
 from tuppence.archive.database import FILE_NAME, Database, migrations
 from tuppence.chat import Seat
 
-RELEASED = ["ef914a44107b", "a946d1870be2", "70aee3e227ce"]
+RELEASED = ["ef914a44107b", "a946d1870be2", "70aee3e227ce", "73afdeedcdf0"]
 
 
 def test_a_released_migration_never_changes():
