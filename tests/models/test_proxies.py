@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.fakes.server import failing_proxy
 from tuppence.errors import OwnerError
 from tuppence.models.types import FREE, Failure, ModelError, Prompt, Request
 
@@ -75,12 +76,7 @@ async def test_a_models_own_proxy_replaces_an_unusable_one(provider, connect, mo
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
 @pytest.mark.parametrize("stalls", [False, True])
 async def test_a_proxy_that_opens_no_tunnel_costs_nothing(provider, connect, name, scheme, stalls):
-    async def give_up(reader, writer):
-        await reader.read(-1 if stalls else 65536)
-        writer.close()
-
-    async with await asyncio.start_server(give_up, "127.0.0.1", 0) as server:
-        proxy = f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    async with failing_proxy(scheme, stalls=stalls) as proxy:
         model = connect(name, base_url=provider.url.replace("http", "https"), proxy=proxy, deadline="0.1s")
         with pytest.raises(ModelError) as raised:
             await model.complete(HELLO)

@@ -3,6 +3,7 @@ from contextlib import suppress
 
 import pytest
 
+from tests.fakes.server import failing_proxy
 from tests.fakes.telegram import GROUP
 from tuppence.chat import Place
 from tuppence.errors import OwnerError
@@ -65,13 +66,8 @@ async def test_exceptions_to_the_environments_proxy_may_be_networks(telegram, bo
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
 @pytest.mark.parametrize("stalls", [False, True])
 async def test_a_post_is_kept_while_the_proxy_opens_no_tunnel(telegram, bot, monkeypatch, scheme, stalls):
-    async def give_up(reader, writer):
-        await reader.read(-1 if stalls else 65536)
-        writer.close()
-
     monkeypatch.setattr(api, "DEADLINE", 0.1)
-    async with await asyncio.start_server(give_up, "127.0.0.1", 0) as server:
-        proxy = f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    async with failing_proxy(scheme, stalls=stalls) as proxy:
         connection = api.Api(bot.token, telegram.url.replace("http", "https"), proxy)
         client = Telegram(connection, {"id": bot.id, "first_name": "Mochi"})
         assert isinstance(await client.post(Place(GROUP), Text("hello"), None), TryLater)
