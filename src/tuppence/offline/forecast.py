@@ -1,11 +1,8 @@
 """What a chat would cost, for the configured model and beside popular ones."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
 from typing import get_args
-from zoneinfo import ZoneInfo
 
 from rich.console import RenderableType
 from rich.table import Column, Table
@@ -16,7 +13,7 @@ from tuppence.models.catalog import POPULAR
 from tuppence.offline.past import Past
 from tuppence.offline.rehearsal import changed, rehearsal
 from tuppence.offline.replay import Assumptions, Replayed, replay
-from tuppence.offline.stand_in import BLOCK, Bill, Item, facts_by_role
+from tuppence.offline.stand_in import BLOCK, Bill, Item
 from tuppence.reports.money import money
 
 MONTH = 30  # days
@@ -35,30 +32,23 @@ class Forecast:
 
 
 def forecasts(config: Config, past: Past, assumed: Assumptions, *, compare: bool) -> list[Forecast]:
-    """The configured model's comes first. A model to compare with takes every role, and chooses its own epochs."""
-    own, zone = rehearsal(config, past.chat), ZoneInfo(config.settings.defaults.timezone)
+    """The configured model's comes first. A model to compare with takes every role."""
+    own = rehearsal(config, past.chat)
     others = [popular.model for popular in POPULAR if compare and popular.model != own.settings.models.main.model]
     configs = [own, *(changed(own, models=ModelRoles(main=ModelSettings(model=model))) for model in others)]
     replays = zip(configs, replay(configs, past.messages, assumed), strict=True)
-    return [_forecast(each.settings.models, replayed, max(past.days, 1), zone) for each, replayed in replays]
+    return [_forecast(each.settings.models.main.model, replayed, max(past.days, 1)) for each, replayed in replays]
 
 
-def _forecast(roles: ModelRoles, replayed: Replayed, days: float, zone: ZoneInfo) -> Forecast:
-    facts, bill, by_day = facts_by_role(roles), dict.fromkeys(get_args(Item), 0.0), defaultdict[date, float](float)
-    for use in replayed.uses:
-        for item, dollars in use.billed(facts[use.role])[1].items():
-            bill[item] += dollars
-            by_day[datetime.fromtimestamp(use.at, zone).date()] += dollars
-    dollars = sum(bill.values())
-    needed = {"daily": max(by_day.values(), default=0), "monthly": MONTH * dollars / days}
+def _forecast(model: str, replayed: Replayed, days: float) -> Forecast:
+    dollars = sum(replayed.bill.values())
+    needed = {"daily": max(replayed.by_day.values()), "monthly": MONTH * dollars / days}
     reached = [cap for cap in replayed.caps if needed[cap.kind] > cap.dollars]
     caps = [f"{cap.setting}, against {money(needed[cap.kind])}" for cap in reached]
     if replayed.over_member_cap:
         caps.append(f"a member's hourly cap, for up to {replayed.over_member_cap:,} questions")
     per_1000 = 1000 * dollars / replayed.replies if replayed.replies else None
-    return Forecast(
-        roles.main.model, replayed.replies, dollars, dollars / days, needed["monthly"], per_1000, bill, caps
-    )
+    return Forecast(model, replayed.replies, dollars, dollars / days, needed["monthly"], per_1000, replayed.bill, caps)
 
 
 def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[RenderableType]:

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
-from tuppence.archive import messages
+from tuppence.archive import ledger, messages
 from tuppence.archive.database import Database
 from tuppence.archive.served import Served
 from tuppence.budget.caps import Cap, Caps
@@ -27,7 +27,7 @@ from tuppence.models.types import Question
 from tuppence.offline import virtual_time
 from tuppence.offline.messenger import GROUP, MemoryMessenger
 from tuppence.offline.rehearsal import bot_account, changed
-from tuppence.offline.stand_in import Script, Use, count, stand_ins
+from tuppence.offline.stand_in import Bill, Script, count, stand_ins
 from tuppence.pipeline import running
 
 LONGEST_STRETCH = 2000  # messages
@@ -50,7 +50,8 @@ class Assumptions:
 @dataclass(frozen=True)
 class Replayed:
     replies: int
-    uses: list[Use]
+    bill: Bill
+    by_day: dict[str, float]  # dollars
     over_member_cap: int  # addressed messages
     caps: list[Cap]
 
@@ -124,7 +125,7 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
         return lived() + skipped
 
     messenger = MemoryMessenger(bot_account(config), clock)
-    roster, uses = stand_ins(settings.models, clock, stretch.script)
+    roster, bill = stand_ins(settings.models, clock, stretch.script)
     uncapped = [chat.model_copy(update={"daily": None}) for chat in settings.chats]
     unhindered = changed(config, budget=UNLIMITED, chats=uncapped, web=WebSettings())  # A search engine may want a key.
     deployment, caps = Deployment(unhindered, db, roster, [messenger], clock), Caps(db, settings, Served(db, settings))
@@ -146,12 +147,18 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
             else:
                 await pipeline.intake.receive(deployment.bots[messenger.me.id], [replace(heard, command=None)])
         await asyncio.sleep(AFTERMATH)
-    return Replayed(len(messenger.transcript) - len(said), uses, over_member_cap, caps.shared(GROUP.chat, clock()))
+    days = sorted({caps.day(message.date) for message in messenger.transcript})
+    onwards = [ledger.spent(db, GROUP.chat, day) for day in days]
+    by_day = {day: since - after for day, (since, after) in zip(days, pairwise([*onwards, 0]), strict=True)}
+    replies = len(messenger.transcript) - len(said)
+    return Replayed(replies, bill, by_day, over_member_cap, caps.shared(GROUP.chat, clock()))
 
 
 def _joined(parts: Sequence[Replayed]) -> Replayed:
+    bill = {item: sum(part.bill[item] for part in parts) for item in parts[0].bill}
+    by_day = {day: sum(part.by_day.get(day, 0) for part in parts) for each in parts for day in each.by_day}
     replies, over_member_cap = sum(part.replies for part in parts), sum(part.over_member_cap for part in parts)
-    return Replayed(replies, [use for part in parts for use in part.uses], over_member_cap, parts[0].caps)
+    return Replayed(replies, bill, by_day, over_member_cap, parts[0].caps)
 
 
 def _words(tokens: int) -> str:

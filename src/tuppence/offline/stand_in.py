@@ -1,20 +1,17 @@
 """A model that only pretends: a script supplies its words, and it bills them as the real one would."""
 
 import json
-import math
 import re
 from dataclasses import asdict
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, get_args
 
 from tuppence.chat import Clock
-from tuppence.config.settings import ModelRoles
-from tuppence.models.catalog import Facts, facts_of
+from tuppence.config.settings import ModelRoles, ModelSettings
+from tuppence.models.catalog import facts_of
 from tuppence.models.types import Answer, Billed, Image, Price, Question, Request, Roster, Step, ToolCall, Usage
 
 Item = Literal["re-reading", "new text", "summaries", "output", "decider"]
 Bill = dict[Item, float]  # dollars
-Role = Literal["main", "decider", "summary"]
-ROLES: tuple[Role, ...] = ("main", "decider", "summary")
 
 FRAMING = 4  # tokens that a chat template puts around a message
 CALL_FRAMING = 12  # and around a tool call, which the model itself writes
@@ -37,31 +34,11 @@ class Script(Protocol):
     def probability(self, question: Question) -> float: ...
 
 
-class Use(NamedTuple):
-    """One call, in tokens."""
-
-    role: Role
+class Cached(NamedTuple):
+    request: Request
+    head: int  # tokens of the tools and the system prompt
+    tokens: int
     at: float
-    new: int
-    output: int
-    seen: int = 0  # which the last request held too
-    idle: float = math.inf  # seconds since that one
-
-    def billed(self, facts: Facts) -> tuple[Usage, Bill]:
-        """What was seen is read from the cache, if it was long and recent enough."""
-        role, at, new, output, seen, idle = self
-        price = facts.price(at, seen + new)
-        if role != "main":
-            usage = Usage(fresh=new, cached=0, output=output)
-            return usage, {"decider" if role == "decider" else "summaries": price.of(usage)}
-        cached = seen - seen % BLOCK if idle <= facts.cache_ttl and seen >= facts.min_cached else 0
-        is_kept, unread = seen + new >= facts.min_cached, seen + new - cached
-        rate = price.cache_write if is_kept else price.input
-        return Usage(0 if is_kept else unread, cached, unread if is_kept else 0, output), {
-            "re-reading": (cached * price.cache_read + (seen - cached) * rate) / 1e6,
-            "new text": new * rate / 1e6,
-            "output": price.of(Usage(output=output)),
-        }
 
 
 class StandIn:
@@ -70,11 +47,12 @@ class StandIn:
     deadline, max_output, sees = 60.0, 1, False
     calls_per_day: int | None = None
 
-    def __init__(self, facts: Facts, clock: Clock, script: Script, uses: list[Use]) -> None:
-        self.name = self.identity = f"stand-in for {facts.route.model}"
-        self.window, self.cache_ttl = facts.window, facts.cache_ttl
-        self._facts, self._clock, self._script, self._uses = facts, clock, script, uses
-        self._last: dict[str, tuple[Request, Use]] = {}  # by cache key
+    def __init__(self, key: str, settings: ModelSettings, clock: Clock, script: Script, bill: Bill) -> None:
+        facts = facts_of(key, settings)
+        self.name = self.identity = f"stand-in for {settings.model}"
+        self.window, self.cache_ttl, self._min_cached = facts.window, facts.cache_ttl, facts.min_cached
+        self._facts, self._clock, self._script, self._bill = facts, clock, script, bill
+        self._cache: dict[str, Cached] = {}
 
     def price(self, at: float, prompt_tokens: int = 0) -> Price:
         return self._facts.price(at, prompt_tokens)
@@ -86,40 +64,50 @@ class StandIn:
         return max_output
 
     async def decide(self, question: Question) -> Billed[float]:
-        use = Use("decider", self._clock(), count(question.instructions + question.state) + 2 * FRAMING, 1)
-        return Billed(self._script.probability(question), self._bill(use))
+        usage = self._one_off("decider", count(question.instructions + question.state) + 2 * FRAMING, 1)
+        return Billed(self._script.probability(question), usage)
 
     async def complete(self, request: Request) -> Billed[Answer]:
         if request.cache_key is None:
             summary = self._script.summary()
-            use = Use("summary", self._clock(), _head(request) + _size(request.steps), count(summary))
-            return Billed(Answer(summary), self._bill(use))
+            return Billed(
+                Answer(summary), self._one_off("summaries", _head(request) + _size(request.steps), count(summary))
+            )
         send = ToolCall("call", "send", json.dumps({"text": self._script.answer()}, ensure_ascii=False))
-        now, (last, before) = self._clock(), self._last.get(request.cache_key, (None, None))
-        if not (last and before) or (last.system, last.tools) != (request.system, request.tools):
-            use = Use("main", now, _head(request) + _size(request.steps), _call(send))
-        elif request.steps[: len(last.steps)] == last.steps:
-            new = _size(request.steps[len(last.steps) :])
-            use = Use("main", now, new, _call(send), before.seen + before.new, now - before.at)
+        return Billed(Answer("", (send,)), self._turn(request.cache_key, request, _call(send)))
+
+    def _one_off(self, item: Item, prompt: int, output: int) -> Usage:
+        usage = Usage(fresh=prompt, cached=0, output=output)
+        self._bill[item] += self.price(self._clock(), prompt).of(usage)
+        return usage
+
+    def _turn(self, key: str, request: Request, output: int) -> Usage:
+        """What it shares with the last request is read from the cache, if that was long and recent enough."""
+        now, last = self._clock(), self._cache.get(key)
+        if last is None or (last.request.system, last.request.tools) != (request.system, request.tools):
+            head, seen, new = _head(request), 0, _head(request) + _size(request.steps)
+        elif request.steps[: len(last.request.steps)] == last.request.steps:
+            head, seen, new = last.head, last.tokens, _size(request.steps[len(last.request.steps) :])
         else:
-            use = Use("main", now, _size(request.steps), _call(send), _head(request), now - before.at)
-        self._last[request.cache_key] = request, use
-        return Billed(Answer("", (send,)), self._bill(use))
-
-    def _bill(self, use: Use) -> Usage:
-        self._uses.append(use)
-        return use.billed(self._facts)[0]
-
-
-def facts_by_role(roles: ModelRoles) -> dict[Role, Facts]:
-    return {role: facts_of(f"models.{role}", getattr(roles, role) or roles.main) for role in ROLES}
+            head, seen, new = last.head, last.head, _size(request.steps)
+        self._cache[key] = Cached(request, head, seen + new, now)
+        cached = seen - seen % BLOCK if last and now - last.at <= self.cache_ttl and seen >= self._min_cached else 0
+        price, is_kept = self.price(now, seen + new), seen + new >= self._min_cached
+        rate, unread = price.cache_write if is_kept else price.input, seen + new - cached
+        self._bill["re-reading"] += (cached * price.cache_read + (seen - cached) * rate) / 1e6
+        self._bill["new text"] += new * rate / 1e6
+        self._bill["output"] += price.of(Usage(output=output))
+        return Usage(0 if is_kept else unread, cached, unread if is_kept else 0, output)
 
 
-def stand_ins(roles: ModelRoles, clock: Clock, script: Script) -> tuple[Roster, list[Use]]:
-    """The models, and the list that they add their calls to."""
-    uses: list[Use] = []
-    main, decider, summary = (StandIn(facts, clock, script, uses) for facts in facts_by_role(roles).values())
-    return Roster(main, decider, by_chat={}, decider_by_chat={}, summary=summary), uses
+def stand_ins(roles: ModelRoles, clock: Clock, script: Script) -> tuple[Roster, Bill]:
+    """The models, and the bill that they add to."""
+    bill: Bill = dict.fromkeys(get_args(Item), 0.0)
+    main, decider, summary = (
+        StandIn(f"models.{role}", getattr(roles, role) or roles.main, clock, script, bill)
+        for role in ("main", "decider", "summary")
+    )
+    return Roster(main, decider, by_chat={}, decider_by_chat={}, summary=summary), bill
 
 
 def _head(request: Request) -> int:
