@@ -93,10 +93,8 @@ def begin(db: Database, epoch: Epoch, head: Head, opening: Prompt) -> None:
 def append(db: Database, epoch: Epoch, turn: int | None, steps: Sequence[Step]) -> None:
     """Stores the steps together with the page, meter and cursor that go with them."""
     with db.transaction():
-        is_page_unchanged = bool(steps) and all(isinstance(step, Answer) for step in steps)
-        page = None if is_page_unchanged else PAGE.dump_json(epoch.page).decode()
-        state = epoch.cursor, METER.dump_json(epoch.meter).decode(), page
-        query = "UPDATE conversations SET cursor = ?, meter = ?, page = coalesce(?, page) WHERE id = ? AND epoch = ?"
+        state = epoch.cursor, METER.dump_json(epoch.meter).decode(), PAGE.dump_json(epoch.page).decode()
+        query = "UPDATE conversations SET cursor = ?, meter = ?, page = ? WHERE id = ? AND epoch = ?"
         if not db.run(query, (*state, epoch.conversation, epoch.number)).rowcount:
             raise EpochEnded
         for position, step in enumerate(steps, len(epoch.steps)):
