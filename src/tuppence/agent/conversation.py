@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from tuppence.agent.catching_up import catch_up
@@ -58,7 +58,8 @@ class Conversation:
         if not (due := duties(deployment, seat, invitation)):
             return
         epoch = faculties.epochs.load(seat)
-        with self._typing(due), suppress(EpochEnded):  # What is still owed gets its turn in the new epoch.
+        typing = self._typing() if due.messages else nullcontext()  # Unasked, it may well say nothing.
+        with typing, suppress(EpochEnded):  # What is still owed gets its turn in the new epoch.
             if open_calls(epoch.steps):
                 await self._finish_interrupted(epoch, due)
                 return
@@ -127,10 +128,10 @@ class Conversation:
         log.info("chat %s: turn %s, %s, %s, $%.6f", self.seat.chat, turn, cause, ending, dollars)
 
     @contextmanager
-    def _typing(self, due: Duties) -> Iterator[None]:
+    def _typing(self) -> Iterator[None]:
         async def show() -> None:
             await asyncio.sleep(TYPING_DELAY)  # The model's request goes first.
-            while due.messages:  # Unasked, it may well say nothing.
+            while True:
                 await self._deployment.bots[self.seat.bot].messenger.show_typing(self.seat.place)
                 await asyncio.sleep(TYPING_INTERVAL)
 
