@@ -26,7 +26,7 @@ from tests.stage import TUPPENCE, Stage
 from tuppence.archive import erasure, messages, search
 from tuppence.archive.database import Database
 from tuppence.archive.words import searchable
-from tuppence.chat import Message, Sender
+from tuppence.core.chat import Message, Sender
 
 SIZES = (100_000, 1_000_000)
 BIG, SMALL, LIVE = GROUP, -1000000000002, -1000000000003

@@ -16,10 +16,10 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from benchmarks.traces import load
-from tuppence.chat import Sender
 from tuppence.context import prompts
+from tuppence.context.line_index import Page
 from tuppence.context.lines import Reader, Writer, find_by_words
-from tuppence.context.page import Page
+from tuppence.core.chat import Sender
 
 ME = Sender(10**9, "Mochi", "mochi_bot", "bot")
 READER = Reader(ME, ZoneInfo("UTC"))

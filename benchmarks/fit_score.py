@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.traces import NAMES, load
-from tuppence.attention import weights
-from tuppence.attention.score import LOOKBACK, Features, features, score
-from tuppence.chat import Message
+from tuppence.bot.attention import weights
+from tuppence.bot.attention.score import LOOKBACK, Features, features, score
+from tuppence.core.chat import Message
 
 ACTIVE = 50  # messages
 PRESENT = 3600  # seconds

@@ -19,7 +19,7 @@ from tests.fakes.provider import FakeProvider, say, send
 from tests.fakes.telegram import FakeTelegram
 from tests.media.samples import picture, webp
 from tests.stage import Stage, eventually
-from tuppence.media.stickers import CATALOG_SIZE
+from tuppence.bot.media.stickers import CATALOG_SIZE
 
 MESSAGES, ASLEEP = 2000, 300  # The second lot follows the first, and mentions nobody.
 WAKE_SHARE, STICKER_SHARE, PHOTO_SHARE, STICKERS = 0.387, 0.10, 0.03, 50

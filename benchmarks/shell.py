@@ -24,7 +24,7 @@ from benchmarks.traces import load
 from tests.fakes.provider import FakeProvider
 from tests.fakes.telegram import FakeTelegram
 from tests.stage import TUPPENCE, Stage
-from tuppence.chat import Message
+from tuppence.core.chat import Message
 
 SIZES = {"small": (1, 8_000), "large": (1000, 80_000)}  # listed chats, exported messages
 ROUND_TRIP = 0.03

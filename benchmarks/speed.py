@@ -30,9 +30,9 @@ from tests.fakes.telegram import ANA, person
 from tests.fakes.web import PUBLIC, FakeSite, article, pdf
 from tests.media.samples import movie, ogg, picture, webp
 from tests.stage import eventually
+from tuppence.bot.media.stickers import CATALOG_SIZE
 from tuppence.config.settings import WorkspaceSettings
-from tuppence.errors import OwnerError
-from tuppence.media.stickers import CATALOG_SIZE
+from tuppence.core.errors import OwnerError
 from tuppence.workspace import Workspaces
 
 PARAGRAPH = "The ferry leaves the north pier at a quarter past nine, weather permitting, and takes two hours. " * 4

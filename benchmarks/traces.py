@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from tuppence.chat import Message
-from tuppence.offline.messenger import GROUP
-from tuppence.offline.past import read_trace
+from tuppence.core.chat import Message
+from tuppence.owner.offline.messenger import GROUP
+from tuppence.owner.offline.past import read_trace
 
 NAMES = ("zh", "en", "en-busy", "threads")
 """Each is `NAME.jsonl` in the traces' folder."""

@@ -23,7 +23,7 @@ class Watched(asyncio.DefaultEventLoopPolicy):
 
 
 if __name__ == "__main__":
-    from tuppence.cli import main
+    from tuppence.owner.cli import main
 
     asyncio.set_event_loop_policy(Watched())
     main()

@@ -13,8 +13,8 @@ import typer.main
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from tuppence.cli import app
 from tuppence.config.settings import Settings
+from tuppence.owner.cli import app
 
 CONFIGURATION = """\
 # Configuration

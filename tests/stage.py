@@ -14,10 +14,10 @@ import tomlkit
 
 from tests.fakes.telegram import GROUP
 from tuppence.archive.database import FILE_NAME, Database
+from tuppence.bot.app import running
 from tuppence.config.files import load
-from tuppence.deployment import Deployment
 from tuppence.models.roster import build_roster
-from tuppence.pipeline import running
+from tuppence.services.deployment import Deployment
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
 

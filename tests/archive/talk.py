@@ -2,7 +2,7 @@
 
 from tests.exports.samples import CHAT, DATE
 from tuppence.archive import messages, search
-from tuppence.chat import Message, Sender
+from tuppence.core.chat import Message, Sender
 
 ANA, BO = Sender(1, "Ana"), Sender(2, "Bo Li", "bo_li")
 OTHER_CHAT = -1000000000042

@@ -7,10 +7,10 @@ import pytest
 
 from tests.archive.talk import CHAT, find, say
 from tuppence.archive import database
-from tuppence.archive.backup import back_up
 from tuppence.archive.database import Database
 from tuppence.config.files import load
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
+from tuppence.owner.backup import back_up
 
 SETTINGS = f"""
 [telegram]

@@ -10,8 +10,8 @@ import pytest
 from tests.archive.talk import BO, OTHER_CHAT, say
 from tests.exports.samples import CHAT, account, chat, entry, write
 from tuppence.archive import chats
-from tuppence.chat import Sender
-from tuppence.cli import main
+from tuppence.core.chat import Sender
+from tuppence.owner.cli import main
 
 SETTINGS = f"""
 [telegram]
@@ -28,7 +28,7 @@ def run(tmp_path, monkeypatch, capsys):
     """Returns standard output, or standard error if `fails`."""
     (tmp_path / "tuppence.toml").write_text(SETTINGS)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tuppence.logs.configure", lambda *_: None)  # These two would outlast the test.
+    monkeypatch.setattr("tuppence.config.logs.configure", lambda *_: None)  # These two would outlast the test.
     monkeypatch.setattr("os.umask", lambda _: None)
 
     def run(*arguments, fails=False):

@@ -9,8 +9,8 @@ from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, messa
 from tuppence.archive import chats, conversations, erasure, files, messages, pins, search, summaries
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.chat import FileHandle, Media, Place, Seat, Sender
-from tuppence.errors import OwnerError
+from tuppence.core.chat import FileHandle, Media, Place, Seat, Sender
+from tuppence.core.errors import OwnerError
 from tuppence.models.types import Image, Prompt
 
 # Everything of hers holds the mark. It is inside the words, because the index leaves out the starts that they share.

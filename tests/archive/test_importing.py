@@ -7,7 +7,7 @@ import pytest
 from tests.archive.talk import CHAT, DATE, OTHER_CHAT, find, message, say
 from tuppence.archive import chats, database, hiding, importing, messages
 from tuppence.archive.importing import import_messages
-from tuppence.chat import EARLIER_ERA, Media, Place
+from tuppence.core.chat import EARLIER_ERA, Media, Place
 
 GROUP = -5
 

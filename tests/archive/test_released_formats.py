@@ -9,7 +9,7 @@ from tests.archive.talk import find
 from tests.fakes.telegram import GROUP
 from tuppence.archive import conversations, ledger, reminders
 from tuppence.archive.database import FILE_NAME, Database, migrations
-from tuppence.chat import Seat
+from tuppence.core.chat import Seat
 
 RELEASED = ["ef914a44107b", "a946d1870be2", "70aee3e227ce", "73afdeedcdf0"]
 

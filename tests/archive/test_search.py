@@ -9,7 +9,7 @@ from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, ids, 
 from tuppence.archive import chats, files, hiding, messages, search
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.chat import EARLIER_ERA, Media, Place, Sender
+from tuppence.core.chat import EARLIER_ERA, Media, Place, Sender
 
 
 @pytest.mark.parametrize(

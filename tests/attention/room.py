@@ -10,14 +10,14 @@ from datetime import UTC, datetime
 from tests.stage import merged
 from tuppence.archive import verdicts
 from tuppence.archive.database import Database
-from tuppence.chat import Sender
+from tuppence.bot.app import running
 from tuppence.config.files import Config, parse
 from tuppence.config.secrets import Secrets
-from tuppence.deployment import Deployment
+from tuppence.core.chat import Sender
 from tuppence.models.types import Answer, Billed, Price, Roster, ToolCall, Usage
-from tuppence.offline import virtual_time
-from tuppence.offline.messenger import GROUP, MemoryMessenger
-from tuppence.pipeline import running
+from tuppence.owner.offline import virtual_time
+from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
+from tuppence.services.deployment import Deployment
 
 ANA, BO, CY, ECHO = Sender(1, "Ana"), Sender(2, "Bo"), Sender(3, "Cy"), Sender(4, "Echo", "echo_bot", "bot")
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC).timestamp()

@@ -5,10 +5,10 @@ import pytest
 from tests.attention.room import ANA, BO, CY, ECHO, JUDGED, in_virtual_time
 from tuppence.archive import chats, hiding
 from tuppence.archive.verdicts import Reason
-from tuppence.attention.score import PASS_MARK
-from tuppence.chat import Sender
+from tuppence.bot.attention.score import PASS_MARK
+from tuppence.core.chat import Sender
 from tuppence.models.types import Failure, ModelError
-from tuppence.offline.messenger import GROUP
+from tuppence.owner.offline.messenger import GROUP
 
 QUESTION = "anyone know why my bread never rises?"
 REMARK = "the bread came out flat again today"
@@ -154,7 +154,7 @@ async def test_a_follow_up_outranks_a_better_score_in_its_burst(enter):
 )
 @in_virtual_time
 async def test_a_prompt_follow_up_passes_whatever_its_score(enter, monkeypatch, wait, to_another, passes):
-    monkeypatch.setattr("tuppence.attention.gates.PASS_MARK", 1)  # With today's weights it scores well anyway.
+    monkeypatch.setattr("tuppence.bot.attention.gates.PASS_MARK", 1)  # With today's weights it scores well anyway.
     async with enter() as room:
         other = await room.say("morning", BO)
         await room.say("@mochi_bot how do I get to Vienna", then=wait)

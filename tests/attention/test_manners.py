@@ -6,10 +6,9 @@ import pytest
 from tests.attention.room import BO, CY, in_virtual_time
 from tuppence.archive import chats
 from tuppence.archive.verdicts import Reason
-from tuppence.chat import Sender
+from tuppence.core.chat import Sender
 from tuppence.models.types import Result
-from tuppence.offline.messenger import GROUP
-from tuppence.reports.why import is_chatty
+from tuppence.owner.offline.messenger import GROUP
 
 REMARK = "the bread came out flat again today"
 NO_COOLDOWN = {"cooldown": "0s"}
@@ -49,7 +48,7 @@ async def test_set_outranks_the_chat_and_the_chat_the_bot(enter, by_bot, by_chat
         message = await newcomer(room, then=0)
         chats.set_chattiness(room.db, GROUP.chat, by_command)
         await asyncio.sleep(10)
-        assert is_chatty(room.db, room.deployment.served, GROUP.chat) == bool(room.model.questions)
+        assert room.deployment.served.is_chatty(GROUP.chat) == bool(room.model.questions)
         assert room.verdict(message).threshold == 1 - expected if expected else not room.model.questions
 
 

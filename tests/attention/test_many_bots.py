@@ -6,8 +6,8 @@ from tests.attention.room import ANA, BO, ECHO, TWO_BOTS, in_virtual_time
 from tests.fakes.provider import send
 from tests.fakes.telegram import GROUP
 from tuppence.archive.verdicts import Reason
-from tuppence.chat import Sender
 from tuppence.context.prompts import PROTOCOL
+from tuppence.core.chat import Sender
 
 QUESTION = "anyone know why my bread never rises?"
 UNHINDERED = {"cooldown": "0s", "max_share": 1}

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.fit_score import STRIDE, cases, quality
-from tuppence.attention.score import LOOKBACK, PASS_MARK, Features, features, is_question, score
-from tuppence.attention.weights import WEIGHTS
-from tuppence.chat import Message, Sender
+from tuppence.bot.attention.score import LOOKBACK, PASS_MARK, Features, features, is_question, score
+from tuppence.config.score_weights import WEIGHTS
+from tuppence.core.chat import Message, Sender
 
 BOT, ANA, BOB, CAI = Sender(1, "Mochi", kind="bot"), Sender(2, "Ana"), Sender(3, "Bob"), Sender(4, "Cai")
 
@@ -153,7 +153,7 @@ def test_quality_counts_ties_as_half_and_restores_the_sampled_cases():
 
 
 def test_the_deciders_instructions_are_short_and_cannot_pass_for_a_summary_request():
-    prompt = (files("tuppence.attention") / "decider.md").read_text(encoding="utf-8").format(name="Mochi")
+    prompt = (files("tuppence.bot.attention") / "decider.md").read_text(encoding="utf-8").format(name="Mochi")
     assert "Mochi" in prompt
     assert "summar" not in prompt.lower()
     assert len(ds_token.encode(prompt)) <= 430

@@ -5,7 +5,7 @@ import pytest
 
 from tests.fakes.telegram import ANA, BO, GROUP
 from tuppence.archive import chats, messages
-from tuppence.commands.dispatch import Commands
+from tuppence.bot.commands.dispatch import Commands
 from tuppence.config.phrases import phrases
 from tuppence.telegram.updates import read_message
 

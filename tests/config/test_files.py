@@ -2,7 +2,7 @@ import pytest
 
 from tuppence.config.files import load
 from tuppence.config.secrets import Secrets
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 GOOD = """
 [telegram]

@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.exports.samples import CHAT, DATE, account, chat, entry, write
-from tuppence.chat import Media, Message, Sender
-from tuppence.errors import OwnerError
-from tuppence.exports.reader import read_export
+from tuppence.core.chat import Media, Message, Sender
+from tuppence.core.errors import OwnerError
+from tuppence.telegram.exports.reader import read_export
 
 
 def read(path, zone=UTC):

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from tests.media.samples import colour_of, movie, ogg, picture, size_of, tgs, webp
-from tuppence.isolated import Unreadable, run_isolated
-from tuppence.media import decoding
+from tuppence.bot.media import decoding
+from tuppence.core.isolated import Unreadable, run_isolated
 
 
 def test_a_photo_is_turned_upright_and_loses_its_metadata():

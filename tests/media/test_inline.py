@@ -2,7 +2,7 @@ import pytest
 
 from tests.fakes.provider import fail
 from tests.media.samples import COLOURS, colour_of, movie, ogg, picture, size_of
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 INLINE = {"media": {"mode": "inline"}, "models": {"main": {"sees": True}}}
 

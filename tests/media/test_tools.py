@@ -7,7 +7,7 @@ from tests.fakes.telegram import BO, GROUP
 from tests.fakes.web import pdf
 from tests.media.samples import ogg, picture
 from tests.stage import KEY
-from tuppence.chat import Seat
+from tuppence.core.chat import Seat
 
 
 async def looked(group, **arguments):

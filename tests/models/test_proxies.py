@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.fakes.server import failing_proxy
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.models.types import FREE, Failure, ModelError, Prompt, Request
 
 WIRES = ["openai-chat:local", "anthropic:claude-haiku-5-5", "google:gemini-3.5-flash-lite"]

@@ -3,7 +3,7 @@ import pytest
 from tests.fakes.provider import fail, picture, say, verdict
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import Settings
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.models.roster import build_roster
 from tuppence.models.types import Failure, ModelError, Question
 

@@ -7,7 +7,7 @@ import pytest
 from tests.fakes.provider import Reply, send, verdict
 from tests.stage import KEY, TUPPENCE
 from tuppence.config.files import load
-from tuppence.offline.demo import play
+from tuppence.owner.offline.demo import play
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from tests.exports import samples
-from tuppence.chat import Message, Sender
 from tuppence.config.files import Config, parse
 from tuppence.config.secrets import Secrets
-from tuppence.errors import OwnerError
+from tuppence.core.chat import Message, Sender
+from tuppence.core.errors import OwnerError
 from tuppence.models.catalog import POPULAR
-from tuppence.offline.forecast import forecasts
-from tuppence.offline.past import MOST_MESSAGES, Past, read_past
-from tuppence.offline.replay import Assumptions
+from tuppence.owner.offline.forecast import forecasts
+from tuppence.owner.offline.past import MOST_MESSAGES, Past, read_past
+from tuppence.owner.offline.replay import Assumptions
 
 PRICE = {"input": 1, "cache_read": 0.1, "output": 2}
 LINE = {"id": 1, "date": 1_700_000_000, "user": "Ana", "text": "what shall we cook tonight?", "reply_to": None}

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tuppence.offline import virtual_time
+from tuppence.owner.offline import virtual_time
 
 YEAR = 365 * 86400
 

@@ -12,14 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from tuppence.archive.database import Database
-from tuppence.chat import Place, Sender
+from tuppence.bot.app import running
 from tuppence.config.files import load
-from tuppence.deployment import Deployment
-from tuppence.offline import virtual_time
-from tuppence.offline.messenger import MemoryMessenger
-from tuppence.offline.rehearsal import bot_account
-from tuppence.offline.stand_in import stand_ins
-from tuppence.pipeline import running
+from tuppence.core.chat import Place, Sender
+from tuppence.owner.offline import virtual_time
+from tuppence.owner.offline.messenger import MemoryMessenger
+from tuppence.owner.offline.rehearsal import bot_account
+from tuppence.owner.offline.stand_in import stand_ins
+from tuppence.services.deployment import Deployment
 
 DAY = 86400
 CHATS = {-1001000000001: "Bread club (made up)", -1001000000002: "Hikers (made up)", -1001000000003: "Flat 4 (made up)"}

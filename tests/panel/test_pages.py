@@ -15,10 +15,10 @@ from tests.stage import eventually
 from tuppence.archive import charts, hiding
 from tuppence.archive.database import Database, StorageError
 from tuppence.config.files import load
-from tuppence.offline import virtual_time
-from tuppence.panel.pages import PAGES, render
-from tuppence.panel.server import application
-from tuppence.reports.money import money
+from tuppence.owner.offline import virtual_time
+from tuppence.owner.panel.pages import PAGES, render
+from tuppence.owner.panel.server import application
+from tuppence.services.reports.money import money
 
 TOKEN = "made-up-token"
 

@@ -15,11 +15,11 @@ from tests.promises.world import (
     in_virtual_time,
 )
 from tuppence.archive.ledger import Charge, Purpose
-from tuppence.budget.caps import CapReached
-from tuppence.chat import Seat, Sender
 from tuppence.config.phrases import phrase
-from tuppence.messenger import Migrated
+from tuppence.core.chat import Seat, Sender
+from tuppence.core.messenger import Migrated
 from tuppence.models.types import Prompt, Request
+from tuppence.services.caps import CapReached
 
 DAILY, MONTHLY, MEMBER, TURN = (phrase("en", f"capped-{kind}") for kind in ("daily", "monthly", "member", "turn"))
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.promises.world import ANA, BO, CHAT, CY, POISON, calling, in_virtual_time, text_of
 from tuppence.archive import messages, pins, summaries
-from tuppence.chat import Place, Sender
+from tuppence.core.chat import Place, Sender
 from tuppence.models.types import Answer, Failure, ModelError, Result
 
 REMARKS = [f"remark {number}." for number in range(200)]

@@ -27,9 +27,9 @@ from tests.promises.world import (
 )
 from tuppence.archive import hiding
 from tuppence.context.prompts import NUDGE
-from tuppence.messenger import Refused, TryLater, Unknown
+from tuppence.core.messenger import Refused, TryLater, Unknown
 from tuppence.models.types import Answer, Failure, ModelError, Prompt
-from tuppence.offline.virtual_time import VirtualLoop
+from tuppence.owner.offline.virtual_time import VirtualLoop
 
 TWO = CHATS[:2]
 TOKEN = re.compile(r"word\d+\.")

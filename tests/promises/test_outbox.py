@@ -7,8 +7,8 @@ import pytest
 from tests.promises.world import BO, CHAT, CHATS, HOUR, MINUTE, MOCHI, OWNER, calling, in_virtual_time
 from tuppence.archive import chats, verdicts
 from tuppence.archive.verdicts import Reason, Verdict
-from tuppence.chat import Place, Seat
-from tuppence.messenger import Migrated, TryLater
+from tuppence.core.chat import Place, Seat
+from tuppence.core.messenger import Migrated, TryLater
 from tuppence.models.types import Answer
 
 OLD = -42

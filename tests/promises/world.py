@@ -19,13 +19,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.stage import merged
-from tuppence.agent.turn import open_calls
 from tuppence.archive.database import Database, StorageError
-from tuppence.chat import Place, Sender
+from tuppence.bot.agent.turn import open_calls
+from tuppence.bot.app import running
 from tuppence.config.files import Config, parse
 from tuppence.config.secrets import Secrets
-from tuppence.deployment import Deployment
-from tuppence.messenger import Delivered, Unknown
+from tuppence.core.chat import Place, Sender
+from tuppence.core.messenger import Delivered, Unknown
 from tuppence.models.types import (
     UNACCOUNTED,
     Answer,
@@ -39,9 +39,9 @@ from tuppence.models.types import (
     ToolCall,
     Usage,
 )
-from tuppence.offline import virtual_time
-from tuppence.offline.messenger import MemoryMessenger
-from tuppence.pipeline import running
+from tuppence.owner.offline import virtual_time
+from tuppence.owner.offline.messenger import MemoryMessenger
+from tuppence.services.deployment import Deployment
 
 MIDNIGHT = 1_799_539_200  # 2027-01-10, UTC
 MINUTE, HOUR, DAY = 60, 3600, 86400

@@ -5,8 +5,8 @@ import pytest
 from tests.fakes.provider import call, fail, send
 from tests.fakes.telegram import GROUP
 from tests.stage import eventually
-from tuppence.reports.money import money
-from tuppence.reports.status import figures
+from tuppence.services.reports.money import money
+from tuppence.services.reports.status import figures
 
 
 async def test_status_needs_no_run_and_no_secret(group):

@@ -5,9 +5,9 @@ from tests.fakes.telegram import BO, GROUP
 from tuppence.archive import turns, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import Reason, Verdict
-from tuppence.attention.weights import PASS_MARK
-from tuppence.chat import Seat
-from tuppence.reports.why import explain
+from tuppence.config.score_weights import PASS_MARK
+from tuppence.core.chat import Seat
+from tuppence.services.reports.why import explain
 
 
 async def why(group, message):

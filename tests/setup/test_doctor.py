@@ -5,10 +5,10 @@ import pytest
 from tests.fakes.provider import fail, say
 from tests.fakes.telegram import ANA, GROUP
 from tuppence.config.files import load
-from tuppence.errors import OwnerError
-from tuppence.reports.money import money
-from tuppence.setup import probes
-from tuppence.setup.doctor import examine
+from tuppence.core.errors import OwnerError
+from tuppence.owner.setup import probes
+from tuppence.owner.setup.doctor import examine
+from tuppence.services.reports.money import money
 
 
 @pytest.fixture

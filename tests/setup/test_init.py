@@ -9,11 +9,11 @@ import pytest
 from tests.fakes.provider import send
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import KEY
-from tuppence.cli import setup
 from tuppence.config.files import load
 from tuppence.config.secrets import Secrets
-from tuppence.errors import OwnerError
-from tuppence.setup.choices import model_table
+from tuppence.core.errors import OwnerError
+from tuppence.owner.cli import setup
+from tuppence.owner.setup.choices import model_table
 
 IDS = ("--chat", GROUP, "--owner", ANA["id"])
 
@@ -157,7 +157,7 @@ async def test_an_outage_ends_it_rather_than_asking_for_the_token_again(group, t
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, tuppence.cli; print(*sys.modules)"
+    script = "import sys, tuppence.owner.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic", "pydantic_ai", "telegram", "httpx2", "PIL", "starlette"} & set(loaded)
 

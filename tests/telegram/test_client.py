@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from tests.fakes.telegram import ANA, BO, GROUP, MB, FakeTelegram, Rejection, bad_request, too_many_requests
-from tuppence.chat import EARLIER_ERA, Place, Sender
-from tuppence.errors import OwnerError
-from tuppence.messenger import Delivered, File, Migrated, Refused, Sticker, Text, TryLater, Unavailable, Unknown
+from tuppence.core.chat import EARLIER_ERA, Place, Sender
+from tuppence.core.errors import OwnerError
+from tuppence.core.messenger import Delivered, File, Migrated, Refused, Sticker, Text, TryLater, Unavailable, Unknown
 from tuppence.telegram import api
 from tuppence.telegram.client import Telegram
 

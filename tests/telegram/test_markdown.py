@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.fakes.telegram import units
-from tuppence.messenger import Entity, Text
+from tuppence.core.messenger import Entity, Text
 from tuppence.telegram.markdown import parse
 from tuppence.telegram.splitting import split
 

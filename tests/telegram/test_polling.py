@@ -4,7 +4,7 @@ import time
 import pytest
 
 from tests.fakes.telegram import Rejection
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.telegram import api, polling
 from tuppence.telegram.client import Telegram
 

@@ -5,9 +5,9 @@ import pytest
 
 from tests.fakes.server import failing_proxy
 from tests.fakes.telegram import GROUP
-from tuppence.chat import Place
-from tuppence.errors import OwnerError
-from tuppence.messenger import Text, TryLater
+from tuppence.core.chat import Place
+from tuppence.core.errors import OwnerError
+from tuppence.core.messenger import Text, TryLater
 from tuppence.telegram import api
 from tuppence.telegram.client import Telegram
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.fakes.telegram import ANA, BO, CY, GROUP, person, units
-from tuppence.chat import FileHandle, Media, Message, Sender
-from tuppence.messenger import Command, Heard, Migrated, Standing
+from tuppence.core.chat import FileHandle, Media, Message, Sender
+from tuppence.core.messenger import Command, Heard, Migrated, Standing
 
 CHANNEL = {"id": -1009, "type": "channel", "title": "News", "username": "news"}
 

@@ -7,14 +7,14 @@ import psutil
 import pytest
 
 from tuppence.archive.database import StorageError
+from tuppence.bot.tools import code
+from tuppence.bot.tools.code import MOST_CALLS, MOST_SENDS, code_tool
+from tuppence.bot.tools.context import Output, Scene, ToolError
+from tuppence.bot.tools.tool import answer_call, tool
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import estimate
 from tuppence.models.types import ToolCall
-from tuppence.tools import code
-from tuppence.tools.code import MOST_CALLS, MOST_SENDS, code_tool
-from tuppence.tools.scene import Output, Scene, ToolError
-from tuppence.tools.tool import answer_call, tool
 
 
 @pytest.fixture

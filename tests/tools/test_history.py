@@ -8,8 +8,8 @@ from tests.fakes.provider import call, send
 from tests.fakes.telegram import GROUP, person
 from tuppence.archive import erasure
 from tuppence.archive.importing import import_messages
-from tuppence.chat import Sender
 from tuppence.context.tokens import estimate
+from tuppence.core.chat import Sender
 
 NOON = 1577851200  # on 1 January 2020 in Shanghai
 DI, ED = Sender(201, "Di"), Sender(202, "Ed")

@@ -11,15 +11,15 @@ import pytest
 
 from tests.fakes.provider import call
 from tests.stage import eventually
+from tuppence.bot.tools import mcp
+from tuppence.bot.tools.context import Scene
+from tuppence.bot.tools.mcp import McpServers
+from tuppence.bot.tools.tool import RESULT_TOKENS, answer_call
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import McpSettings
 from tuppence.context.tokens import estimate
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.models.types import ToolCall
-from tuppence.tools import mcp
-from tuppence.tools.mcp import McpServers
-from tuppence.tools.scene import Scene
-from tuppence.tools.tool import RESULT_TOKENS, answer_call
 
 SERVER = [sys.executable, str(Path(__file__).parents[1] / "fakes/mcp_server.py")]
 

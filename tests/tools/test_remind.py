@@ -8,8 +8,8 @@ from tests.fakes.provider import call, send
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import eventually
 from tuppence.archive import hiding
-from tuppence.tools.remind import PER_MEMBER, read_when
-from tuppence.tools.scene import ToolError
+from tuppence.bot.tools.context import ToolError
+from tuppence.bot.tools.remind import PER_MEMBER, read_when
 
 LONDON = ZoneInfo("Europe/London")
 NOW = datetime(2027, 3, 27, 12, tzinfo=LONDON).timestamp()  # The clocks go forward that night.

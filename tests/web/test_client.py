@@ -3,8 +3,8 @@ import pytest
 from tests.fakes.web import BRAVE_KEY, PUBLIC
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
-from tuppence.errors import OwnerError
-from tuppence.isolated import Unreadable
+from tuppence.core.errors import OwnerError
+from tuppence.core.isolated import Unreadable
 from tuppence.web.client import KEPT_PAGES, Web
 from tuppence.web.search import Hit
 

@@ -5,8 +5,8 @@ from subprocess import run
 import pytest
 
 from tests.fakes.web import article, pdf
-from tuppence.documents import MAX_CHARACTERS, MAX_PAGES, read_document
-from tuppence.isolated import LARGE, Unreadable
+from tuppence.core.isolated import LARGE, Unreadable
+from tuppence.web.documents import MAX_CHARACTERS, MAX_PAGES, read_document
 
 CHINESE = "今天的天气很好，我们一起去公园散步，然后在湖边的小饭馆吃午饭。" * 5
 
@@ -52,7 +52,7 @@ async def test_a_large_file_leaves_nothing_on_disk_and_says_so_if_there_is_no_ro
 
 def test_the_parsers_stay_out_of_the_calling_process():
     script = (
-        "import asyncio, sys, tuppence.web.client, tuppence.documents as d;"
+        "import asyncio, sys, tuppence.web.client, tuppence.web.documents as d;"
         "print(asyncio.run(d.read_document(b'hi', 'text/plain')), {'pypdf', 'lxml', 'ddgs'} & set(sys.modules))"
     )
     assert run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "hi set()\n"

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from tests.fakes.web import PUBLIC, FakeProxy, FakeSite
-from tuppence.isolated import Unreadable
+from tuppence.core.isolated import Unreadable
 from tuppence.web import download as module
 from tuppence.web.addresses import AddressRules
 from tuppence.web.download import MAX_BYTES, download

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.workspace import CommandResult, WorkspaceError
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tuppence.archive.conversations import AT_SEAT, HEAD, Head, load_steps
 from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.reports import PROMPT, REUSED, UNREPORTED
-from tuppence.chat import Seat
+from tuppence.core.chat import Seat
 from tuppence.models.types import Step
 
 PAGE = 25

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tuppence.archive import conversations
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
-from tuppence.chat import EARLIER_ERA
+from tuppence.core.chat import EARLIER_ERA
 
 # Beside `chat`, the columns of each table that hold message ids.
 MOVED_ON_MIGRATION = {

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from tuppence.archive.database import Database
-from tuppence.chat import Seat
-from tuppence.context.page import Page
+from tuppence.context.line_index import Page
 from tuppence.context.window import Meter
+from tuppence.core.chat import Seat
 from tuppence.models.types import Answer, Image, Prompt, Result, Step, ToolCall, ToolSpec
 
 AT_SEAT = "bot = ? AND chat = ? AND topic = ?"

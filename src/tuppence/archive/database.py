@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tuppence.archive.words import searchable
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 FILE_NAME = "tuppence.db"
 SYNCS_A_CHECKPOINT = 20

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tuppence.archive.conversations import AT_SEAT
 from tuppence.archive.database import Database
-from tuppence.chat import HOUR, Seat
+from tuppence.core.chat import HOUR, Seat
 
 LIFETIME = HOUR
 

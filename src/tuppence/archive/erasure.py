@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tuppence.archive import chats, hiding
 from tuppence.archive.database import COURTESY, Database, checkpoint
 from tuppence.archive.search import key_range
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 ALL = 0  # in place of a chat or a member
 LAST_KEY = 1 << 62

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from tuppence.archive.database import Database
 from tuppence.archive.messages import FIELDS, HERE, KEY_OF_ID_ZERO, MEDIA, to_message
-from tuppence.chat import FileHandle, Media, Message, Seat
+from tuppence.core.chat import FileHandle, Media, Message, Seat
 
 ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages may fall between them
 

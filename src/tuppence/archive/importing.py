@@ -9,7 +9,7 @@ from tuppence.archive import chats
 from tuppence.archive.database import COURTESY, Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO, to_row
 from tuppence.archive.search import key_range
-from tuppence.chat import EARLIER_ERA, Message, is_supergroup
+from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
 
 BATCH = 140_000  # characters, counting 100 more for each message
 STAGED = "id, topic, date, sender, name, kind, text, edited, reply_to, forwarded_from, media"

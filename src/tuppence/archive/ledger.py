@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.chat import Seat
+from tuppence.core.chat import Seat
 from tuppence.models.types import Usage
 
 DEPLOYMENT = 0

@@ -7,8 +7,8 @@ from enum import Enum, auto
 from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database
-from tuppence.chat import Media, Message, Place, Sender
-from tuppence.context.page import Page
+from tuppence.context.line_index import Page
+from tuppence.core.chat import Media, Message, Place, Sender
 
 FIELDS = (
     "chat, topic, id, date, sender, name, username, kind, text, reply_to, quote, forwarded_from, media, "

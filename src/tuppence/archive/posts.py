@@ -8,8 +8,8 @@ from pydantic import Field, TypeAdapter
 
 from tuppence.archive.conversations import AT_SEAT
 from tuppence.archive.database import Database
-from tuppence.chat import Seat
-from tuppence.messenger import Part, Reaction, Sticker, Text, Upload
+from tuppence.core.chat import Seat
+from tuppence.core.messenger import Part, Reaction, Sticker, Text, Upload
 
 State = Literal["queued", "sending", "delivered", "unknown", "dropped"]
 UNFINISHED = "state IN ('queued', 'sending')"

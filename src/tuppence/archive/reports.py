@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
-from tuppence.chat import Seat
+from tuppence.core.chat import Seat
 
 LOOKBACK = 2000  # messages between a post and the one that it answers
 PROMPT = "fresh + written + coalesce(cached, 0)"

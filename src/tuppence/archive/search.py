@@ -8,7 +8,7 @@ from tuppence.archive import hiding, messages
 from tuppence.archive.database import Database
 from tuppence.archive.messages import FIELDS, KEY_OF_ID_ZERO
 from tuppence.archive.words import searchable
-from tuppence.chat import Message
+from tuppence.core.chat import Message
 
 COUNTED = 200
 """Matches beyond those returned are counted up to this many."""

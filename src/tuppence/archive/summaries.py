@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.messages import LOWEST_ID
-from tuppence.chat import Place
+from tuppence.core.chat import Place
 
 
 class Summary(NamedTuple):

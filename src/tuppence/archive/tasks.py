@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.chat import Seat
+from tuppence.core.chat import Seat
 
 
 class Task(NamedTuple):

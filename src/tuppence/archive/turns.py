@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from tuppence.archive.database import Database
-from tuppence.chat import Seat
+from tuppence.core.chat import Seat
 
 
 class Cause(StrEnum):

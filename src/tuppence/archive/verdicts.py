@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO
-from tuppence.chat import Place
+from tuppence.core.chat import Place
 
 
 class Reason(StrEnum):

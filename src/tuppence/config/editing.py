@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from tuppence.config.files import read_env, read_text
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 
 def write(path: Path, text: str) -> None:

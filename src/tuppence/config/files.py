@@ -17,7 +17,7 @@ from pydantic_core import ErrorDetails
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import Settings
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 EXPECTED = {
     "int_type": "a whole number, without quotes",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from string import Template
 
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 SENSITIVE = r"(?:auth|key|token|secret|cookie|password)"  # in the name of a header or a parameter

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from tuppence.chat import Message, Sender
-from tuppence.context.page import Page
+from tuppence.context.line_index import Page
 from tuppence.context.tokens import clip
+from tuppence.core.chat import Message, Sender
 
 GRAMMAR = 1
 """Raise it when the format changes: conversations then start a new epoch."""

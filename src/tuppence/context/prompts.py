@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from importlib import resources
 from itertools import pairwise
 
-from tuppence.chat import Message
+from tuppence.context.line_index import Page
 from tuppence.context.lines import MESSAGE_TOKENS, Reader, Writer, body, contain, note
-from tuppence.context.page import Page
 from tuppence.context.tokens import estimate
+from tuppence.core.chat import Message
 
 PROTOCOL = resources.files(__package__).joinpath("protocol.md").read_text("utf-8").strip()
 LINE_FRAMING = 5  # tokens

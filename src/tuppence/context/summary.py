@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from importlib import resources
 
-from tuppence.chat import Message
 from tuppence.context.lines import Reader, body, contain, plain_name, spaced
 from tuppence.context.prompts import fit
+from tuppence.core.chat import Message
 from tuppence.models.types import Prompt, Request
 
 INSTRUCTIONS = resources.files(__package__).joinpath("summary.md").read_text("utf-8").strip()

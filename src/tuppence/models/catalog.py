@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from tuppence.chat import HOUR, MINUTE
 from tuppence.config.settings import ModelSettings
-from tuppence.errors import OwnerError
+from tuppence.core.chat import HOUR, MINUTE
+from tuppence.core.errors import OwnerError
 from tuppence.models.prices import Tariff, list_tariff, listing, own_tariff
 from tuppence.models.providers import PROVIDERS, Route, Wire, route_of
 from tuppence.models.types import Image, Price

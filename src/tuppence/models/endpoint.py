@@ -11,8 +11,8 @@ import httpx2
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
-from tuppence.departure import Departure
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
+from tuppence.core.send_progress import Departure
 from tuppence.models.catalog import facts_of
 from tuppence.models.providers import Wire
 from tuppence.models.replies import dig, fault_in, openrouter_cost_in, usage_in

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from tuppence.config.settings import ModelSettings
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 
 class Wire(Enum):

@@ -7,7 +7,7 @@ from cachetools import cached
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings, Settings
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.models.chat import Chat
 from tuppence.models.deciders import ChatDecider, DecisionModel
 from tuppence.models.endpoint import Endpoint

@@ -12,8 +12,8 @@ import httpx2
 from telegram import Bot, error
 from telegram.warnings import PTBUserWarning
 
-from tuppence.departure import Departure
-from tuppence.messenger import Migrated, Refused, TryLater, Unavailable, Unknown
+from tuppence.core.messenger import Migrated, Refused, TryLater, Unavailable, Unknown
+from tuppence.core.send_progress import Departure
 from tuppence.telegram.transport import Transport, departure
 from tuppence.telegram.words import Json
 

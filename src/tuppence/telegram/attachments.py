@@ -2,7 +2,7 @@
 
 import re
 
-from tuppence.chat import FileHandle, Media, MediaKind
+from tuppence.core.chat import FileHandle, Media, MediaKind
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json
 

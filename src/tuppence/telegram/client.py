@@ -11,9 +11,9 @@ import httpx2
 from cachetools import TTLCache
 from telegram.constants import ReactionEmoji
 
-from tuppence.chat import FileHandle, Media, Place, is_private
-from tuppence.errors import OwnerError
-from tuppence.messenger import (
+from tuppence.core.chat import FileHandle, Media, Place, is_private
+from tuppence.core.errors import OwnerError
+from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
     Delivered,
     File,

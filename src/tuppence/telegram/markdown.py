@@ -6,7 +6,7 @@ A CommonMark parser cannot promise that: it eats the stars of `2**3**4`, backsla
 import re
 from dataclasses import replace
 
-from tuppence.messenger import Entity, Text
+from tuppence.core.messenger import Entity, Text
 from tuppence.telegram.utf16 import narrow, widen
 
 LONGEST_URL = 2000  # A link and its address must fit in one message, with room to spare.

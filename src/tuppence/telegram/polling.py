@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
-from tuppence.errors import OwnerError
-from tuppence.messenger import Event, TryLater, Unknown
+from tuppence.core.errors import OwnerError
+from tuppence.core.messenger import Event, TryLater, Unknown
 from tuppence.telegram.api import BadToken, Conflict, RequestFailed
 from tuppence.telegram.client import Telegram, rejected_token
 from tuppence.telegram.updates import UPDATE_KINDS, read_updates

@@ -7,8 +7,8 @@ from typing import Literal
 
 from telegram import InputFile, InputMediaPhoto
 
-from tuppence.chat import Place
-from tuppence.messenger import File, Part, Reaction, Sticker, Text, Unavailable, Upload
+from tuppence.core.chat import Place
+from tuppence.core.messenger import File, Part, Reaction, Sticker, Text, Unavailable, Upload
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json
 

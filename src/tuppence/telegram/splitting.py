@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tuppence.messenger import Entity, Text
+from tuppence.core.messenger import Entity, Text
 from tuppence.telegram.utf16 import narrow, widen
 
 MOST_UNITS = 4096

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 import httpx2
 from telegram.request import BaseRequest, RequestData
 
-from tuppence.departure import Departure
+from tuppence.core.send_progress import Departure
 
 departure: ContextVar[Departure] = ContextVar("departure")
 """That of this task's request."""

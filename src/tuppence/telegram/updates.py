@@ -4,8 +4,8 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from tuppence.chat import Message, Sender
-from tuppence.messenger import Event, Heard, Migrated, Standing
+from tuppence.core.chat import Message, Sender
+from tuppence.core.messenger import Event, Heard, Migrated, Standing
 from tuppence.telegram.attachments import is_noise, name_of, read_media, spell_out
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json, Words, read_words

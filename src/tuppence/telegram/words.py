@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tuppence.messenger import Command
+from tuppence.core.messenger import Command
 from tuppence.telegram.utf16 import narrow, widen
 
 Json = dict[str, Any]

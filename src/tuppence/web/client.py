@@ -8,9 +8,9 @@ from cachetools import TTLCache
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
-from tuppence.documents import read_document
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.web.addresses import AddressRules
+from tuppence.web.documents import read_document
 from tuppence.web.download import download
 from tuppence.web.search import BRAVE_URL, Hit, brave, keyless, searxng
 

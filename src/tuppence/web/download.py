@@ -13,7 +13,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
-from tuppence.isolated import Unreadable
+from tuppence.core.isolated import Unreadable
 from tuppence.web.addresses import FAKE_IPS, Address, AddressRules
 
 MAX_BYTES = 10 << 20

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import httpx2
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
-from tuppence.isolated import Unreadable, run_isolated
+from tuppence.core.isolated import Unreadable, run_isolated
 from tuppence.web.download import SECONDS, body_of, explained, new_client, proxy_for
 
 BRAVE_URL = "https://api.search.brave.com"

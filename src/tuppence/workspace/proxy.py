@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.web.addresses import NOT_PUBLIC
 from tuppence.workspace.sandbox import Mount, Running, WorkspaceError, last_line, sandbox, writable_folder
 

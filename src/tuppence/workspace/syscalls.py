@@ -4,7 +4,7 @@ import errno
 import socket
 import tempfile
 
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 
 REFUSED = {
     # The kernel's keyring has no namespace; the others are the usual ways in to kernel bugs.

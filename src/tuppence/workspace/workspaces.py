@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from tuppence.config.settings import WorkspaceSettings
-from tuppence.errors import OwnerError
+from tuppence.core.errors import OwnerError
 from tuppence.workspace.limits import FULL, MB, Printout, disk_nearly_full, out_of_memory, over_quota, spare_disk
 from tuppence.workspace.proxy import BRIDGE, Proxy
 from tuppence.workspace.sandbox import (

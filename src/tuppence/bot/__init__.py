@@ -1,0 +1,1 @@
+"""The running bot: it hears messages, decides when to speak, and answers."""

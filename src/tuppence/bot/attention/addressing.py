@@ -1,0 +1,57 @@
+"""Whom a message addresses. No model is asked."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+
+import regex
+
+from tuppence.archive.verdicts import Reason
+from tuppence.core.chat import is_private
+from tuppence.core.messenger import Heard
+from tuppence.services.deployment import Bot
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+EMOJI_PARTS = r"\p{Variation_Selector}\u200d\u20e3"  # `\w` takes them for letters.
+WORD_LETTER = rf"[\w--[{UNSPACED}{EMOJI_PARTS}]]"
+WORD_ENDING = rf"[{WORD_LETTER}--\p{{Hangul}}]"  # Korean has spaces, but attaches its particles to a name.
+
+
+def addressees(heard: Heard, bots: Sequence[Bot]) -> tuple[Reason, list[Bot]] | None:
+    """A mention outranks a reply, and a reply a name. A name in forwarded words is not a call."""
+    if is_private(heard.message.chat):
+        return Reason.PRIVATE, list(bots)
+    replied_to = heard.parent.sender.id if heard.parent else None
+    for reason, called in (
+        (Reason.MENTION, [bot for bot in bots if _is_mentioned(bot, heard)]),
+        (Reason.REPLY, [bot for bot in bots if bot.id == replied_to]),
+        (Reason.NAME, [] if heard.message.forwarded_from else _named(heard.prose, bots)),
+    ):
+        if called:
+            return reason, called
+    return None
+
+
+def _is_mentioned(bot: Bot, heard: Heard) -> bool:
+    username = (bot.messenger.me.username or "").lower()
+    return bool(heard.mentions & {bot.id, username}) or (heard.command is not None and heard.command.bot == username)
+
+
+def _named(prose: str, bots: Sequence[Bot]) -> list[Bot]:
+    """Where one bot's name is part of another's, the longer is meant."""
+    names = {bot.id: {bot.settings.name, *bot.settings.aliases} for bot in bots}
+    longest_first = sorted({name for own in names.values() for name in own}, key=len, reverse=True)
+    matches = _pattern(*longest_first).finditer(unicodedata.normalize("NFKC", prose))
+    said = {name for match in matches for name, group in zip(longest_first, match.groups(), strict=True) if group}
+    return [bot for bot in bots if names[bot.id] & said]
+
+
+@cache
+def _pattern(*names: str) -> regex.Pattern[str]:
+    """A group for each. A name counts as a whole word in scripts with spaces, and anywhere in scripts without."""
+    groups = []
+    for name in (unicodedata.normalize("NFKC", name) for name in names):
+        before = f"(?<!{WORD_LETTER})" if regex.match(WORD_LETTER, name[0], regex.V1) else ""
+        after = f"(?!{WORD_ENDING})" if regex.match(WORD_LETTER, name[-1], regex.V1) else ""
+        groups.append(f"{before}({regex.escape(name)}){after}")
+    return regex.compile("|".join(groups), regex.V1 | regex.IGNORECASE)

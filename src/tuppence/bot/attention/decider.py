@@ -1,0 +1,83 @@
+"""The second gate: a small model reads the last few lines. It never touches the conversation or its cache."""
+
+import hashlib
+from collections.abc import Sequence
+from importlib import resources
+from typing import NamedTuple
+
+from tuppence.archive.ledger import Charge, Purpose
+from tuppence.bot.attention.cues import position
+from tuppence.context.lines import YOU, body, plain_name, spaced
+from tuppence.context.tokens import at_most
+from tuppence.core.chat import Message, Seat, Sender
+from tuppence.models.types import Question
+from tuppence.services.budget import WorstCase
+from tuppence.services.deployment import Bot, Deployment
+
+INSTRUCTIONS = resources.files(__package__).joinpath("decider.md").read_text("utf-8").strip()
+NEW, OVERDUE = "-- new --", "-- three minutes later --"
+EARLIER_LINES = 6
+# Sizes are in bytes: odd text takes a token for each, six times what an estimate would say.
+STATE_BYTES = 540  # With the instructions, a request stays under 1,000 tokens.
+TARGET_BYTES, LINE_BYTES, NAME_BYTES = 280, 110, 18
+FRAMING = 200  # the most tokens that a provider or the model's wrapper adds
+
+
+class Case(NamedTuple):
+    talk: Sequence[Message]
+    first_new: Message
+    target: Message  # what the bot would answer
+    overdue: bool
+
+
+async def weigh(deployment: Deployment, bot: Bot, case: Case) -> tuple[float, float]:
+    """The probability that the bot should speak, and the dollars spent. Raises `CapReached` or `ModelError`."""
+    if deployment.settings.attention.judge == "dice":
+        return dice(deployment, case.target, "overdue" if case.overdue else "speak"), 0
+    seat, roster, asked = Seat(bot.id, *case.target.place), deployment.roster, question(bot.id, bot.settings.name, case)
+    decider = roster.decider_by_chat.get(deployment.served[seat.chat].id, roster.decider)
+    worst = WorstCase(at_most(asked.instructions + asked.state) + FRAMING, decider.max_output)
+    paid = await deployment.door.pay(decider, Charge(Purpose.DECIDER, seat), worst, lambda: decider.decide(asked))
+    return paid.value, paid.dollars
+
+
+def question(me: int, name: str, case: Case) -> Question:
+    """When there is too much, the oldest lines go, but never the target."""
+    authors = {message.id: message.sender for message in case.talk}
+
+    def line(message: Message) -> str:
+        link = ""
+        if message.reply_to is not None:
+            link = f">{_called(authors[message.reply_to], me) if message.reply_to in authors else 'someone'}"
+        words = _cut(" ".join(body(message).split()), TARGET_BYTES if message is case.target else LINE_BYTES)
+        return f"{_called(message.sender, me)}{link}:{spaced(words)}"
+
+    def state() -> str:
+        earlier = [text for message, text in lines.items() if message < case.first_new.id]
+        new = [text for message, text in lines.items() if message >= case.first_new.id]
+        return "\n".join([*earlier, NEW, *new, *([OVERDUE] if case.overdue else [])])
+
+    lines = {m.id: line(m) for m in case.talk[max(position(case.first_new, case.talk) - EARLIER_LINES, 0) :]}
+    while at_most(state()) > STATE_BYTES:
+        del lines[min(lines.keys() - {case.target.id})]
+    return Question(INSTRUCTIONS.format(name=_cut(name, NAME_BYTES)), state())
+
+
+def dice(deployment: Deployment, message: Message, use: str) -> float:
+    """In [0, 1), and the same for the same message. The key keeps members from foreseeing it."""
+    key = deployment.secrets.get(deployment.settings.bots[0].token_env) or ""
+    digest = hashlib.blake2b(f"{use} {message.chat} {message.id}".encode(), key=key.encode()[:64], digest_size=6)
+    return int.from_bytes(digest.digest()) / 2**48
+
+
+def _called(sender: Sender, me: int) -> str:
+    if sender.id == me:
+        return YOU
+    name = _cut(plain_name(sender.name), NAME_BYTES)
+    return f"{name} (a bot)" if sender.kind == "bot" else f"{name}#2" if name.casefold() == YOU else name
+
+
+def _cut(text: str, size: int) -> str:
+    """The middle goes: a long text shows its subject at the start, and often its question at the end."""
+    raw, half = text.encode(errors="replace"), (size - len("…".encode())) // 2
+    return text if len(raw) <= size else "…".join(end.decode(errors="ignore") for end in (raw[:half], raw[-half:]))

@@ -1,0 +1,100 @@
+"""The free first gate: how likely is it that a member in the bot's seat would answer this message?
+
+A logistic regression, fitted by `benchmarks/fit_score.py`. It only has to spare the decider the hopeless cases.
+"""
+
+import re
+from collections.abc import Sequence
+from math import exp, log1p
+from typing import NamedTuple
+
+from tuppence.config.score_weights import BIAS, PASS_MARK, WEIGHTS
+from tuppence.core.chat import Message
+
+__all__ = ["LOOKBACK", "PASS_MARK", "Features", "features", "is_question", "score"]
+
+LOOKBACK = 40
+_LONG_AGO = 3600  # seconds
+_ENDS = 160  # Characters. A long text shows its subject at the start, and its question at either end.
+
+_URL = re.compile(r"(?:https?://|www\.|\.[a-z]{2,6}/)[!-~]*[!->@-~]")  # A final "?" belongs to the sentence.
+_WORD = re.compile(r"[^\W\u3040-\u9fff]{4,}")  # Shorter words are mostly grammar.
+_UNSPACED_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
+_ENGLISH_QUESTION = re.compile(
+    r"""(?:^|[.!,:]\ ) (?:(?:so|and|but|hey|hi|ok)\ )? (?:
+        (?:(?<!,\ )who|what|when|where|why|how)(?:['’]?s|\ (?:is|are|was|were|do|does|did|can|could|should|would|will))
+        | how\ (?:to|many|much|long|come|about) | what\ (?:time|about) | which\ one | who\ (?:has|knows|wants)
+        | (?:is|are|was|does|did|can|could|should|would|will|has)
+          \ (?:i|you|we|they|he|she|there|any\w*|someone|somebody)
+        | (?:is|does)\ (?:it|this|that) | (?:do|have)\ (?:i|you|we|they) | any(?:one|body)
+    )\b | \bany(?:one|body)\ know\b | \bany\ (?:ideas?|tips|suggestions|recommendations)\b""",
+    re.VERBOSE | re.MULTILINE,
+)
+_CHINESE_QUESTION = re.compile(
+    r"""[吗嗎](?!啡) | 请问 | 請問 | 求助 | [为為]什[么麼] | 有[没沒]有 | ([是能会會要对對好行可用])不\1
+    | (?<![没沒不]) (?:怎[么麼][样樣]?+ | [什甚][么麼](?!的) | 如何 | 多少 | 多久 | [谁誰啥咋] | 哪[里裡儿兒个個]?+)
+      (?![都也怕])  # With these neighbours a question word means "any" or "none".""",
+    re.VERBOSE,
+)
+
+
+class Features(NamedTuple):
+    """Counts and times are logarithms. An exchange is a reply between the bot and this speaker, either way."""
+
+    messages_since_bot: float
+    seconds_since_bot: float
+    exchanges: float
+    last_exchange: float  # 1 if it is the previous message, fading with each one since
+    speaker_messages: float
+    question: float
+    words: float
+    shared_words: float  # with the bot's last three messages
+    reply_to_another: float
+
+
+def score(message: Message, earlier: Sequence[Message], me: int) -> float:
+    """A probability. `earlier` holds the visible messages before it, oldest first, with those of the bot, `me`."""
+    values = features(message, earlier, me)
+    return 1 / (1 + exp(-BIAS - sum(WEIGHTS[name] * value for name, value in values._asdict().items())))
+
+
+def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
+    recent = earlier[-LOOKBACK:][::-1]  # Newest first, so that an index is an age.
+    speaker = message.sender.id
+    authors: dict[int | None, int] = {line.id: line.sender.id for line in recent}
+    mine = [age for age, line in enumerate(recent) if line.sender.id == me]
+    pair = ((me, speaker), (speaker, me))
+    exchanges = [age for age, line in enumerate(recent) if (line.sender.id, authors.get(line.reply_to)) in pair]
+    silence = message.date - recent[mine[0]].date if mine else _LONG_AGO
+    words = _words(message.text)
+    return Features(
+        messages_since_bot=log1p(mine[0] if mine else LOOKBACK),
+        seconds_since_bot=log1p(min(max(silence, 0), _LONG_AGO)),  # Clocks may disagree.
+        exchanges=log1p(len(exchanges)),
+        last_exchange=0.9 ** exchanges[0] if exchanges else 0,
+        speaker_messages=log1p(sum(line.sender.id == speaker for line in recent)),
+        question=is_question(message.text),
+        words=log1p(len(words)),
+        shared_words=log1p(len(words & {word for age in mine[:3] for word in _words(recent[age].text)})),
+        reply_to_another=message.reply_to is not None and authors.get(message.reply_to) not in (me, speaker),
+    )
+
+
+def is_question(text: str) -> bool:
+    """By its mark in any language, and by its wording in English and Chinese."""
+    prose = _prose(text)
+    return any(mark in prose for mark in "?？؟") or bool(
+        _ENGLISH_QUESTION.search(prose) or _CHINESE_QUESTION.search(prose)
+    )
+
+
+def _words(text: str) -> set[str]:
+    """Chinese and Japanese have no spaces, so each pair of characters stands for a word."""
+    prose = _prose(text[:_ENDS])
+    return {*_WORD.findall(prose), *_UNSPACED_PAIR.findall(prose)}
+
+
+def _prose(text: str) -> str:
+    """Lower case, without links, and without the middle of a long paste."""
+    text = _URL.sub(" ", text.lower()).strip()
+    return text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]} {text[-_ENDS:]}"

@@ -1,0 +1,1 @@
+"""Work that runs outside a turn: background tasks, reminders and daily housekeeping."""

@@ -1,0 +1,157 @@
+"""The owner's MCP servers. What a server offered is remembered while it is down, so the catalog stays as it was."""
+
+import asyncio
+import importlib.util
+import json
+import logging
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tuppence.bot.tools.context import Output, Scene, Tool, ToolError
+from tuppence.config.secrets import Secrets
+from tuppence.config.settings import McpSettings
+from tuppence.core.errors import OwnerError
+from tuppence.models.types import ToolSpec
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+log = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 45
+CALL_SECONDS = 60
+IDLE_SECONDS = 600
+RETRY_SECONDS = 300
+FIRST_LIST_SECONDS = 10
+
+Connection = asyncio.Future["Client | None"]  # None: the server is down
+
+
+class McpServers:
+    def __init__(self, settings: Sequence[McpSettings], secrets: Secrets) -> None:
+        if importlib.util.find_spec("mcp") is None:
+            raise OwnerError("[[mcp]] needs the `mcp` extra; install `tuppence[mcp]`.")
+        self._servers = [_Server(server, secrets) for server in settings]
+        self._first_tries = [server.connection() for server in self._servers]
+        self._patience = asyncio.get_running_loop().time() + FIRST_LIST_SECONDS
+        self._retries = asyncio.create_task(self._retry())
+
+    async def ready(self) -> None:
+        """In the first seconds after start-up, waits for the servers' lists. Later it returns at once."""
+        await asyncio.wait(self._first_tries, timeout=self._patience - asyncio.get_running_loop().time())
+
+    def tools(self) -> list[Tool]:
+        return [tool for server in self._servers for tool in server.tools or ()]
+
+    async def close(self) -> None:
+        tasks = [self._retries, *(task for server in self._servers for task in server.holders)]
+        for task in tasks:
+            if not task.cancelling():  # A second cancellation would cut its clean-up short.
+                task.cancel()
+        await asyncio.wait(tasks)
+
+    async def _retry(self) -> None:
+        """No call will ever reconnect a server whose tools are unknown."""
+        while unlisted := [server for server in self._servers if server.tools is None]:
+            for server in unlisted:
+                server.connection()
+            await asyncio.sleep(RETRY_SECONDS)
+
+
+class _Server:
+    def __init__(self, settings: McpSettings, secrets: Secrets) -> None:
+        self._settings, self._used = settings, False
+        self._environment = {name: secrets.require(name, f"for MCP server {settings.name}") for name in settings.env}
+        self._headers = secrets.expand(settings.headers)
+        self._connection: Connection | None = None
+        self.holders: list[asyncio.Task[None]] = []  # The last holds the connection; any others are closing.
+        self.tools: list[Tool] | None = None
+
+    def connection(self) -> Connection:
+        """Opens one if there is none."""
+        self._used = True
+        if self._connection is None:
+            self._connection = asyncio.get_running_loop().create_future()
+            self.holders.append(asyncio.create_task(self._hold(self._connection)))
+            self.holders[-1].add_done_callback(self.holders.remove)
+        return self._connection
+
+    def _forget(self, connection: Connection) -> None:
+        if self._connection is connection:
+            self._connection = None
+
+    async def _hold(self, connection: Connection) -> None:
+        """The SDK wants a connection closed by the task that opened it. This one closes it when it lies idle."""
+        try:
+            async with AsyncExitStack() as stack:
+                async with asyncio.timeout(CONNECT_SECONDS):
+                    client = await self._connect(stack)
+                    await self._list(client)
+                connection.set_result(client)
+                log.info("MCP server %s is up", self._settings.name)
+                while self._used:
+                    self._used = False
+                    await asyncio.sleep(IDLE_SECONDS)
+                self._forget(connection)
+        except Exception as error:  # The SDK's task groups pass on anything at all.
+            log.warning("MCP server %s is down: %r", self._settings.name, error)
+        finally:
+            self._forget(connection)
+            if not connection.done():
+                connection.set_result(None)
+
+    async def _connect(self, stack: AsyncExitStack) -> "Client":
+        for module in ("mcp", "jsonschema"):  # They take a second. The SDK would load the latter in the first call.
+            await asyncio.to_thread(importlib.import_module, module)
+        from httpx2 import AsyncClient
+        from mcp import Client, StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        if self._settings.url:
+            http = await asyncio.to_thread(AsyncClient, headers=self._headers, timeout=None)
+            transport = streamable_http_client(self._settings.url, http_client=await stack.enter_async_context(http))
+        else:
+            program, *arguments = self._settings.command
+            process = StdioServerParameters(command=program, args=arguments, env=self._environment)
+            # Its own log would bypass ours, and may hold the keys that it was given.
+            transport = stdio_client(process, errlog=subprocess.DEVNULL)  # type: ignore[arg-type]
+        return await stack.enter_async_context(Client(transport))
+
+    async def _list(self, client: "Client") -> None:
+        pages = [await client.list_tools()]
+        while cursor := pages[-1].next_cursor:
+            pages.append(await client.list_tools(cursor=cursor))
+        offered, self.tools = {tool.name: tool for page in pages for tool in page.tools}, []
+        for name in self._settings.tools:
+            if found := offered.get(name):
+                identifier = re.sub(r"\W", "_", f"{self._settings.name}_{name}", flags=re.ASCII)[:64]
+                spec = ToolSpec(identifier, found.description or name, found.input_schema)
+                self.tools.append(Tool(spec, partial(self._call, name)))
+            else:
+                log.warning("MCP server %s has no tool %s; it has %s", self._settings.name, name, ", ".join(offered))
+
+    async def _call(self, name: str, scene: Scene, arguments: Mapping[str, Any]) -> Output:
+        if (client := await asyncio.shield(connection := self.connection())) is None:
+            raise ToolError(f"the {self._settings.name} server is down")
+        from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+        try:
+            async with asyncio.timeout(CALL_SECONDS):
+                result = await client.call_tool(name, dict(arguments))
+        except (TimeoutError, ConnectionClosedError, SessionNotFoundError):
+            if self._connection is connection:
+                self._connection = None
+                self.holders[-1].cancel()
+            raise ToolError(f"the {self._settings.name} server did not answer, though it may have acted") from None
+        except MCPError as error:
+            raise ToolError(str(error)) from None
+        text = "\n".join(part.text if part.type == "text" else f"[{part.type}]" for part in result.content)
+        if result.is_error:
+            raise ToolError(text)
+        redact = scene.deployment.secrets.redact  # The server holds keys, and a script could pass them on in pieces.
+        data = json.loads(redact(json.dumps(result.structured_content, ensure_ascii=False)))
+        return Output(redact(text) or str(data or ""), data)

@@ -1,0 +1,65 @@
+"""`web`: a search, or a page."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from tuppence.archive.ledger import Purpose
+from tuppence.bot.tools.context import Output, Scene, Tool, ToolError
+from tuppence.bot.tools.tool import part_of, tool
+from tuppence.config.secrets import Secrets
+from tuppence.config.settings import WebSettings
+from tuppence.core.isolated import Unreadable
+from tuppence.models.types import UNACCOUNTED, Billed, Failure, ModelError, Price, Usage
+from tuppence.services.budget import WorstCase
+from tuppence.web.client import Web
+from tuppence.web.download import BadStatus
+from tuppence.web.search import Hit
+
+UNTRUSTED = "[untrusted web text]"
+
+
+@dataclass
+class _PaidEngine:
+    name: str
+    dollars: float
+    deadline: float = 30
+    calls_per_day: int | None = None
+
+    def price(self, at: float, prompt_tokens: int = 0) -> Price:
+        return Price(request=self.dollars)
+
+
+def web_tool(settings: WebSettings, secrets: Secrets) -> Tool:
+    client = Web(settings, secrets)
+
+    async def search(scene: Scene, query: str) -> list[Hit]:
+        if settings.price is None:
+            return await client.search(query)
+        engine, charge = _PaidEngine(settings.engine, settings.price), scene.charged_as(Purpose.SEARCH)
+        return (await scene.deployment.door.pay(engine, charge, WorstCase(), lambda: _billed(client, query))).value
+
+    @tool("Search, or read a page.")
+    async def web(scene: Scene, query: str = "", url: str = "", start: Annotated[int, Field(ge=0)] = 0) -> Output:
+        if url := url or (query if re.fullmatch(r"https?://\S+", query) else ""):
+            text = await client.page(url, reader=scene.slot)
+            return Output(f"{UNTRUSTED}\n{part_of(text, start)}", {"url": url, "text": text[start:]})
+        if not 0 < len(query.strip()) <= 400:
+            raise ToolError("give a url, or a query of up to 400 characters")
+        hits = await search(scene, query.strip())
+        lines = "\n".join(f"{hit.title} {hit.url}\n{hit.snippet}" for hit in hits)
+        return Output(f"{UNTRUSTED}\n{lines}" if hits else "no results", [asdict(hit) for hit in hits])
+
+    return web
+
+
+async def _billed(client: Web, query: str) -> Billed[list[Hit]]:
+    try:
+        return Billed(await client.search(query), Usage())
+    except BadStatus as refusal:
+        passing = refusal.status == 429 or refusal.status >= 500
+        raise ModelError(Failure.TRANSIENT if passing else Failure.REJECTED, str(refusal)) from None
+    except Unreadable as error:
+        raise ModelError(Failure.TRANSIENT, str(error), UNACCOUNTED) from None

@@ -1,1 +1,0 @@
-"""The one door that every paid call goes through, and the caps that it keeps."""

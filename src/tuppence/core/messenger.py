@@ -1,0 +1,163 @@
+"""The two ends of the pipeline: what a messenger hears, and what it can be asked to post."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from tuppence.core.chat import FileHandle, Media, Message, Place, Sender
+from tuppence.core.errors import Setback
+
+LARGEST_DOWNLOAD = 20 * 2**20  # Telegram's limit for bots
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str  # lower case, without the slash
+    bot: str | None  # the lower-case username after the @
+    argument: str
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """A new message, or an edited one if `message.edited` is set."""
+
+    message: Message
+    prose: str = ""  # the sender's own words without links, handles and code: where a name counts as a call
+    mentions: frozenset[str | int] = frozenset()  # lower-case usernames, and the ids of users who have none
+    parent: Message | None = None  # what it replies to
+    command: Command | None = None
+    handle: FileHandle | None = None
+    parent_handle: FileHandle | None = None
+    chat_title: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Migrated:
+    """A group became a supergroup, under a new id."""
+
+    old: int
+    new: int
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """The bot was added, removed, muted or unmuted."""
+
+    chat: int
+    can_post: bool
+
+
+Event = Heard | Migrated | Standing
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    type: str
+    offset: int  # in UTF-16 units, as is the length
+    length: int
+    url: str | None = None
+    language: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    entities: tuple[Entity, ...] = ()
+    kind: Literal["text"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Sticker:
+    file_id: str
+    kind: Literal["sticker"] = "sticker"
+
+
+@dataclass(frozen=True, slots=True)
+class Reaction:
+    emoji: str
+    message: int
+    kind: Literal["reaction"] = "reaction"
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """One photo, animation or document, or an album of up to ten photos."""
+
+    files: tuple[File, ...]
+    kind: Literal["upload"] = "upload"
+
+
+Part = Text | Sticker | Reaction | Upload
+"""What one request to the messenger can post."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delivered:
+    messages: tuple[Message, ...] = ()  # none for a reaction
+
+
+@dataclass(frozen=True, slots=True)
+class TryLater:
+    """Certainly not posted, and worth another try."""
+
+    reason: str
+    seconds: float | None = None  # how long the messenger asked us to wait
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """Certainly not posted, and another try would fare no better."""
+
+    reason: str
+    muted: bool = False  # the bot may post nothing at all in this chat
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """It may have arrived; a retry could post it twice."""
+
+    reason: str
+
+
+Outcome = Delivered | TryLater | Refused | Unknown | Migrated
+
+
+class Unavailable(Setback):
+    """The messenger could not fetch or accept something. The message says why, and holds no secret."""
+
+
+class Messenger(Protocol):
+    """One bot's account. Methods raise nothing but what they name."""
+
+    me: Sender
+
+    def compose(self, text: str, *, markdown: bool) -> list[Text]:
+        """Text of any length as parts that fit; none if it is blank."""
+
+    def pack(self, files: Sequence[File]) -> list[Upload]:
+        """Files as the fewest posts. Raises `Unavailable` for one that is empty or too large."""
+
+    async def reaction(self, chat: int, emoji: str, message: int) -> Reaction:
+        """Raises `Unavailable`, naming some that would do, if the chat does not take this emoji."""
+
+    async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome: ...
+
+    async def show_typing(self, place: Place) -> None: ...
+
+    async def download(self, file_id: str) -> bytes:
+        """Raises `Unavailable`."""
+
+    async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
+        """Raises `Unavailable`."""
+
+    async def is_admin(self, chat: int, user: int) -> bool:
+        """False when it cannot be found out."""
+
+    async def can_post(self, chat: int) -> bool | None:
+        """None when it cannot be found out."""

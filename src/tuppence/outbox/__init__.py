@@ -1,1 +1,0 @@
-"""Posting at most once, and no faster than Telegram allows."""

@@ -1,0 +1,1 @@
+"""What an owner uses from the shell: the commands, setup, the panel, offline runs and backups."""

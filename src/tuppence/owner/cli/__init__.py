@@ -1,0 +1,63 @@
+"""The `tuppence` command."""
+
+import errno
+import io
+import os
+import sys
+from collections.abc import Callable
+
+import typer
+
+from tuppence.core.errors import OwnerError
+from tuppence.owner.cli import archive, offline, reports, setup
+from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath
+
+app = typer.Typer(
+    help="An LLM agent that lives in Telegram groups for a few cents a day.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": offline.demo,
+    "init": setup.init,
+    "run": setup.run,
+    "doctor": setup.doctor,
+    "service": setup.service,
+    "status": reports.status,
+    "why": reports.why,
+    "panel": reports.panel,
+    "search": archive.search,
+    "import": archive.import_export,
+    "forecast": offline.forecast,
+    "forget": archive.forget,
+    "backup": archive.backup,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+@app.callback()
+def before_any(context: typer.Context, config: ConfigPath = DEFAULT_CONFIG) -> None:
+    context.default_map = {name: {"config": config} for name in COMMANDS}  # So --config may stand on either side.
+
+
+def main() -> None:
+    os.umask(0o077)  # The archive holds other people's words.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Chat is in every script, whatever the locale. By lines, a closed pipe shows while typer can still hush it.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
+    sys.stdin = sys.stdin or io.StringIO()  # It is None if it was closed.
+    try:
+        app()
+    except OwnerError as error:
+        sys.exit(str(error))
+    except Exception as error:
+        if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
+            path = error.filename or "The output"
+            sys.exit(f"{path} cannot be used ({error.strerror}); check the path, its permissions and the disk space.")
+        import logging
+
+        logging.getLogger(__name__).exception("tuppence has a fault; please report it")  # The formatter redacts.
+        sys.exit(1)

@@ -1,0 +1,82 @@
+"""What the commands share. Everything heavy is imported inside a command, so that `--help` is instant."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+from zoneinfo import ZoneInfo
+
+import typer
+
+from tuppence.core.errors import OwnerError
+from tuppence.services.reports.terminal import printable
+
+if TYPE_CHECKING:
+    from tuppence.archive.database import Database
+    from tuppence.config.files import Config
+    from tuppence.core.chat import Message
+    from tuppence.services.chats import Served
+
+
+def an_id(id: int | None) -> int | None:
+    if id is not None and not 0 < abs(id) < 2**63:
+        raise typer.BadParameter("nothing has that id; `tuppence search` shows them as CHAT/MESSAGE.")
+    return id
+
+
+DEFAULT_CONFIG = Path("tuppence.toml")
+ConfigPath = Annotated[
+    Path, typer.Option("--config", dir_okay=False, help="The configuration; .env and data/ lie beside it.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+OneChat = Annotated[int | None, typer.Option(callback=an_id, help="Only this chat.")]
+
+
+def load_config(path: Path) -> "Config":
+    """Also sets up logging, so that no secret of this deployment can be logged."""
+    from tuppence.config import logs
+    from tuppence.config.files import load
+
+    config = load(path)
+    logs.configure(config.settings.log.level, config.secrets)
+    return config
+
+
+class Archive(NamedTuple):
+    config: "Config"
+    db: "Database"
+    served: "Served"
+
+    def listed(self, chat: int) -> int:
+        if (current := self.served.current_id(chat)) not in self.served:
+            raise OwnerError(f"Chat {chat} is not listed; add it to `telegram.chats`.")
+        return current
+
+    def chats(self, only: int | None) -> list[int]:
+        return [self.listed(only)] if only else list(self.served)
+
+    def zone(self, chat: int) -> ZoneInfo:
+        return ZoneInfo(self.served[chat].timezone)
+
+    def line(self, message: "Message", most: int | None = None) -> str:
+        """With at most so many characters of its text."""
+        from tuppence.context.lines import body, moment
+
+        when, where = moment(message.date, self.zone(message.chat)), f"{message.chat}/{message.id}"
+        return printable(f"{when}  {where}  {message.sender.name}: {body(message)[:most]}")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Archive]:
+    from tuppence.archive.database import Database, StorageError
+    from tuppence.archive.search import BadQuery
+    from tuppence.services.chats import Served
+
+    config = load_config(path)
+    with closing(Database(config.data)) as db:
+        try:
+            yield Archive(config, db, Served(db, config.settings))
+        except BadQuery as error:
+            raise OwnerError(str(error)) from None
+        except StorageError as error:
+            raise OwnerError(f"The archive failed ({error}); check the disk space, and run this again.") from None

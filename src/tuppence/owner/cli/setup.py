@@ -1,0 +1,96 @@
+"""Making a deployment, running it, checking it and keeping it running."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from tuppence.core.errors import OwnerError
+from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath, load_config
+
+
+def init(
+    config: ConfigPath = DEFAULT_CONFIG,
+    model: Annotated[str | None, Option(metavar="PROVIDER:NAME", help="The main model.")] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="Its address, if not the vendor's.")] = None,
+    price: Annotated[str | None, Option(metavar="input=N,output=N", help="Its price; request=0 if free.")] = None,
+    context_window: Annotated[int | None, Option(metavar="TOKENS", help="Its window, if it is not known.")] = None,
+    chat: Annotated[list[int] | None, Option(metavar="ID", help="Serve this chat, and skip both links.")] = None,
+    owner: Annotated[list[int] | None, Option(metavar="ID", help="An owner's user id; skips the first link.")] = None,
+    name: Annotated[str | None, Option(help="What the bot answers to, if not its name on Telegram.")] = None,
+    daily: Annotated[float, Option(metavar="DOLLARS", help="The most that it may spend in a day.")] = 1.0,
+    language: Annotated[str, Option(metavar="en|zh", help="Of commands and notices.")] = "en",
+    timezone: Annotated[str, Option(metavar="ZONE", help="Such as Europe/London.")] = "UTC",
+    api_url: Annotated[str | None, Option(metavar="URL", help="The Bot API server, if not Telegram's.")] = None,
+    proxy: Annotated[str | None, Option(metavar="URL", help="An HTTP or SOCKS5 proxy for Telegram.")] = None,
+) -> None:
+    """Set up a bot in this folder.
+
+    It asks only for what is missing. The token and the key are never options: set TELEGRAM_BOT_TOKEN and the
+    provider's variable, such as DEEPSEEK_API_KEY, or type them when asked.
+    """
+    from tuppence.core.messenger import Unavailable
+    from tuppence.owner.setup.wizard import set_up
+
+    main = {"model": model, "base_url": base_url, "context_window": context_window, "price": _rates(price)}
+    flags: dict[str, dict[str, object]] = {
+        "telegram": {"chats": chat, "owners": owner, "api_url": api_url, "proxy": proxy},
+        "models.main": dict(main),
+        "budget": {"daily": daily},
+        "defaults": {"language": language, "timezone": timezone},
+        "bots": {"name": name},
+    }
+    try:
+        set_up(config, flags)
+    except Unavailable as error:
+        raise OwnerError(f"Nothing was written: {error}; check the network, --api-url and --proxy.") from None
+
+
+def _rates(price: str | None) -> dict[str, float] | None:
+    if price is None:
+        return None
+    try:
+        return {name.strip(): float(rate) for name, rate in (part.split("=") for part in price.split(","))}
+    except ValueError:
+        raise OwnerError("--price is in dollars per million tokens: input=0.3,cache_read=0.03,output=1.2.") from None
+
+
+def run(config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Serve the configured chats, in the foreground."""
+    import asyncio
+
+    if not config.exists() and sys.stdin.isatty():
+        init(config)
+    loaded = load_config(config)
+
+    from tuppence.bot.serve import serve
+
+    asyncio.run(serve(loaded))
+
+
+def doctor(config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Check the whole setup, and say how to mend each fault.
+
+    It makes a few small model calls and sends each owner a test alert. It exits with 1 if something is wrong.
+    """
+    import asyncio
+
+    from tuppence.owner.setup.doctor import examine
+
+    loaded = load_config(config)
+    logging.getLogger("tuppence").setLevel(logging.ERROR)  # The report says it all, with the fix.
+    if not asyncio.run(examine(loaded)):
+        raise typer.Exit(1)
+
+
+def service(
+    config: ConfigPath = DEFAULT_CONFIG,
+    name: Annotated[str, Option(help="The unit's name; each deployment on a server needs its own.")] = "tuppence",
+    force: Annotated[bool, Option("--force", help="Replace a unit that was written earlier.")] = False,
+) -> None:
+    """Write a hardened systemd unit, and say how to install it."""
+    from tuppence.owner.setup.service import write_unit
+
+    write_unit(load_config(config), name, force=force)

@@ -1,0 +1,72 @@
+"""A messenger in memory, where members speak by a function call. It carries text and reactions, and no files."""
+
+import re
+from collections.abc import Sequence
+
+from tuppence.core.chat import Clock, FileHandle, Media, Message, Place, Sender
+from tuppence.core.messenger import Command, Delivered, File, Heard, Outcome, Part, Reaction, Text, Unavailable, Upload
+
+GROUP = Place(-1001234567890)
+MENTION = re.compile(r"(?<!\w)@(\w+)", re.ASCII)
+COMMAND = re.compile(r"/([A-Za-z0-9_]+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
+NOT_PROSE = re.compile(r"https?://\S+|@\w+|`[^`]*`", re.ASCII)
+NO_FILES = "this chat has no files"
+
+
+class MemoryMessenger:
+    def __init__(self, me: Sender, clock: Clock, transcript: list[Message] | None = None) -> None:
+        """Bots in the same chats share a `transcript`. A message's id is its position there, counted from 1."""
+        self.me, self._clock = me, clock
+        self.transcript = [] if transcript is None else transcript
+        self.posted: list[Part] = []
+
+    def say(
+        self, sender: Sender, text: str, reply_to: int | None = None, place: Place = GROUP, media: Media | None = None
+    ) -> Heard:
+        """A member's message, as of now, to be handed to the intake."""
+        found = COMMAND.fullmatch(text)
+        return Heard(
+            self._record(place, sender, text, reply_to, media),
+            prose=NOT_PROSE.sub(" ", text),
+            mentions=frozenset(name.lower() for name in MENTION.findall(text)),
+            parent=self.transcript[reply_to - 1] if reply_to else None,
+            command=Command(found[1].lower(), found[2] and found[2].lower(), found[3] or "") if found else None,
+            chat_title="Friends",
+        )
+
+    def compose(self, text: str, *, markdown: bool) -> list[Text]:
+        return [Text(text.strip())] if text.strip() else []
+
+    def pack(self, files: Sequence[File]) -> list[Upload]:
+        if files:
+            raise Unavailable(NO_FILES)
+        return []
+
+    async def reaction(self, chat: int, emoji: str, message: int) -> Reaction:
+        return Reaction(emoji, message)
+
+    async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
+        self.posted.append(part)
+        return Delivered((self._record(place, self.me, part.text, reply_to),) if isinstance(part, Text) else ())
+
+    async def show_typing(self, place: Place) -> None:
+        pass
+
+    async def download(self, file_id: str) -> bytes:
+        raise Unavailable(NO_FILES)
+
+    async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
+        raise Unavailable(NO_FILES)
+
+    async def is_admin(self, chat: int, user: int) -> bool:
+        return False
+
+    async def can_post(self, chat: int) -> bool | None:
+        return True
+
+    def _record(
+        self, place: Place, sender: Sender, text: str, reply_to: int | None, media: Media | None = None
+    ) -> Message:
+        number = len(self.transcript) + 1
+        self.transcript.append(Message(*place, number, int(self._clock()), sender, text, reply_to, media=media))
+        return self.transcript[-1]

@@ -1,0 +1,42 @@
+"""An owner's configuration, cut down to one bot in one made-up group, with no way to a deployment's data."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tuppence.config.files import Config, parse, read_secrets
+from tuppence.config.settings import ModelSettings, WorkspaceSettings
+from tuppence.core.chat import Sender
+from tuppence.models.catalog import POPULAR
+from tuppence.owner.offline.messenger import GROUP
+
+DEFAULT_MODEL = ModelSettings(model=POPULAR[0].model)
+
+
+def unconfigured(path: Path) -> Config:
+    """What stands in for a missing `tuppence.toml`."""
+    table = {"telegram": {"chats": []}, "models": {"main": DEFAULT_MODEL}, "bots": [{"name": "Mochi"}]}
+    return Config(path, parse(table), read_secrets(path.parent))
+
+
+def rehearsal(config: Config, chat: int | None = None) -> Config:
+    """The group takes the settings of `chat`, if that has its own."""
+    settings = config.settings
+    own = [entry for entry in settings.chats if entry.id == chat]
+    main = next((entry.model for entry in own if entry.model), settings.models.main)
+    return changed(
+        config,
+        telegram=settings.telegram.model_copy(update={"chats": [GROUP.chat], "owners": []}),
+        models=settings.models.model_copy(update={"main": main}),
+        bots=[settings.bots[0].model_copy(update={"sticker_sets": []})],
+        chats=[entry.model_copy(update={"id": GROUP.chat, "bots": [], "model": None}) for entry in own],
+        workspace=WorkspaceSettings(),
+        mcp=[],
+    )
+
+
+def changed(config: Config, **sections: object) -> Config:
+    return replace(config, settings=config.settings.model_copy(update=sections))
+
+
+def bot_account(config: Config) -> Sender:
+    return Sender(10**10, config.settings.bots[0].name, "tuppence_bot", "bot")

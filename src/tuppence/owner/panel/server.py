@@ -1,0 +1,71 @@
+"""Serves the pages on loopback, to whoever holds the token."""
+
+import secrets
+import socket
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from tuppence.archive import charts
+from tuppence.config.files import Config
+from tuppence.core.errors import OwnerError
+from tuppence.owner.panel.pages import render
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+    "img-src 'self' data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def application(config: Config, token: str) -> Starlette:
+    async def guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
+        cookie = f"tuppence-{request.url.port}"  # Browsers share a host's cookies among its ports.
+        offered = request.query_params.get("token") or request.cookies.get(cookie, "")
+        response: Response
+        if not secrets.compare_digest(offered.encode(), token.encode()):
+            response = PlainTextResponse("Open the link that `tuppence panel` printed; it is new at each start.", 403)
+        elif "token" in request.query_params:
+            response = RedirectResponse(request.url.remove_query_params("token"), 303)
+            response.set_cookie(cookie, token, httponly=True, samesite="lax")
+        else:
+            response = await call_next(request)
+        response.headers.update(HEADERS)
+        return response
+
+    def page(request: Request) -> Response:
+        with charts.snapshot(config.data) as db:
+            return render(request.path_params.get("name", "spend"), request.query_params, db, config.settings)
+
+    files = StaticFiles(packages=[(__package__, "static")])
+    return Starlette(
+        routes=[Route("/", page), Route("/{name}", page), Mount("/static", files)],
+        middleware=[
+            Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]),  # against DNS rebinding
+            Middleware(BaseHTTPMiddleware, dispatch=guard),
+        ],
+    )
+
+
+def serve(config: Config, port: int) -> None:
+    with charts.snapshot(config.data) as db:  # A damaged archive is reported now, in the terminal.
+        render("spend", {}, db, config.settings)  # Compiles the templates, so that the first visit is quick too.
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise OwnerError(f"Port {port} cannot be used ({error.strerror}); choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each small page would wait 40 ms.
+    port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+    print(f"http://127.0.0.1:{port}/?token={token}")
+    print(f"From another computer, first run: ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER", flush=True)
+    settings = uvicorn.Config(application(config, token), log_config=None, access_log=False)  # It would log the token.
+    uvicorn.Server(settings).run([listener])

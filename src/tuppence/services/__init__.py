@@ -1,0 +1,1 @@
+"""The rules that several parts of the bot share. Each has one owner here."""

@@ -1,0 +1,135 @@
+"""From the entries of an export's `messages` to ours."""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime, tzinfo
+from functools import lru_cache
+from typing import Any
+
+from tuppence.core.chat import EARLIER_ERA, Media, MediaKind, Message, Sender
+from tuppence.core.errors import OwnerError
+
+Entry = dict[str, Any]
+
+IS_TALK = {"message": True, "service": False, "unsupported": False}
+COMMAND = re.compile(r"/[A-Za-z0-9_]+(@\w+)?(\s|$)")
+PEER = re.compile(r"(user|chat|channel)?(\d{1,18})")
+MEDIA_KINDS: dict[str, MediaKind] = {
+    "sticker": "sticker",
+    "animation": "gif",
+    "video_file": "video",
+    "video_message": "video_note",
+    "voice_message": "voice",
+    "audio_file": "audio",
+}
+RICH_PARTS = ("title", "text", "block", "blocks", "items", "rows", "cells", "source", "caption", "credit")
+
+
+def marked_id(kind: str, bare: int) -> int:
+    """The Bot API tells users, basic groups and supergroups apart by the range of the id."""
+    return {"user": bare, "chat": -bare, "channel": -(10**12 + bare)}[kind]
+
+
+def to_messages(entries: Iterable[Entry], chat: int, zone: tzinfo) -> Iterator[Message]:
+    """The talk: no service messages, and no commands to bots."""
+    # Each message's topic, by id, in pages of 1,024: a dict would take 100 MB for a forum of a million.
+    topics: defaultdict[int, array[int]] = defaultdict(lambda: array("i", [0]) * 1024)
+    for number, entry in enumerate(entries, 1):
+        try:
+            id, parent = int(entry["id"]), int(entry.get("reply_to_message_id") or 0)
+            if not (-EARLIER_ERA < id < 2**31 and -EARLIER_ERA < parent < 2**31):
+                raise ValueError
+            if "reply_to_peer_id" in entry and _sender(entry["reply_to_peer_id"], None).id != chat:
+                parent = 0
+            elif id < 0 < parent:
+                parent -= EARLIER_ERA
+            topic = topics[parent >> 10][parent & 1023] if parent >> 10 in topics else 0
+            if topic := id if entry.get("action") == "topic_created" else topic:
+                topics[id >> 10][id & 1023] = topic
+            if not IS_TALK[entry["type"]]:
+                continue
+            text, media = _text(entry), _media(entry)
+            if (text or media) and not COMMAND.match(text):
+                yield Message(
+                    chat,
+                    topic,
+                    id,
+                    _date(entry, "date", zone),
+                    _sender(entry.get("from_id") or 0, entry.get("from")),
+                    text,
+                    reply_to=parent if parent not in (0, topic) else None,  # A post "answers" the topic that it is in.
+                    forwarded_from=(entry["forwarded_from"] or "someone") if "forwarded_from" in entry else None,
+                    media=media,
+                    edited=_date(entry, "edited", zone) if entry.get("edited", "") > "1971" else 0,
+                )
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise OwnerError(
+                f"Message number {number} of the export has a missing or malformed id, type, date, sender or text; "
+                "use the file as Telegram Desktop wrote it."
+            ) from None
+
+
+def _date(entry: Entry, field: str, zone: tzinfo) -> int:
+    if not (seconds := int(entry.get(f"{field}_unixtime") or 0)):
+        moment = datetime.fromisoformat(entry[field])
+        seconds = int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
+    if not 0 <= seconds < 2**33:
+        raise ValueError
+    return seconds
+
+
+@lru_cache(maxsize=4096)
+def _sender(peer: str | int, name: str | None) -> Sender:
+    if not (parts := PEER.fullmatch(str(peer))):
+        raise ValueError
+    kind, bare = parts[1], int(parts[2])
+    if not kind:  # Only old exports have bare numbers, from when ids fitted 32 bits and the bits above gave the kind.
+        kind, bare = "channel" if bare >= 2**33 else "user", bare % 2**32
+    return Sender(marked_id(kind, bare), name or "Deleted Account", kind="person" if kind == "user" else "chat")
+
+
+def _media(entry: Entry) -> Media | None:
+    if "photo" in entry:
+        return Media("photo")
+    if "file" not in entry and "media_type" not in entry:
+        return None
+    kind = MEDIA_KINDS.get(entry.get("media_type", ""), "file")
+    song = " – ".join(filter(None, (entry.get("performer"), entry.get("title"))))
+    name = entry.get("file_name") if kind in ("file", "audio") else None
+    return Media(
+        kind,
+        label=entry.get("sticker_emoji") or song or name or "",
+        mime=entry.get("mime_type") or "",
+        size=int(entry.get("file_size") or 0),
+        seconds=int(entry.get("duration_seconds") or 0),
+    )
+
+
+def _text(entry: Entry) -> str:
+    if poll := entry.get("poll") or entry.get("todo_list"):
+        question = _flatten(poll.get("question") or poll.get("title"))
+        options = " / ".join(map(_flatten, poll.get("answers", ())))
+        return f"[{'poll' if 'poll' in entry else 'checklist'}: {question} ({options})]"
+    if contact := entry.get("contact_information"):
+        return f"[contact: {' '.join(filter(None, (contact.get('first_name'), contact.get('last_name'))))}]"
+    if point := entry.get("location_information"):
+        if "place_name" in entry:
+            return f"[place: {entry['place_name']}, {entry.get('address', '')}]"
+        return f"[location: {point['latitude']:.4f}, {point['longitude']:.4f}]"
+    return _flatten(entry.get("text") or entry.get("rich_message") or entry.get("text_entities"))
+
+
+def _flatten(node: Any) -> str:
+    """The words of a text, a list of its pieces, or a tree of rich blocks. A link keeps its address."""
+    if not node or isinstance(node, str):
+        return node or ""
+    if isinstance(node, list):
+        return "".join(map(_flatten, node))
+    pieces = []
+    for key in RICH_PARTS:
+        part = node.get(key)
+        pieces += part if isinstance(part, list) and key != "text" else [part]
+    text = (" | " if "cells" in node else "\n").join(filter(None, map(_flatten, pieces)))
+    return f"{text} ({node['href']})" if node.get("href", text) != text else text
