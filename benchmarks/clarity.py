@@ -17,8 +17,8 @@ from zoneinfo import ZoneInfo
 
 from benchmarks.traces import load
 from tuppence.context import prompts
-from tuppence.context.line_index import Page
-from tuppence.context.lines import Reader, Writer, find_by_words
+from tuppence.context.line_index import LineIndex
+from tuppence.context.lines import LineWriter, Reader, find_by_words
 from tuppence.core.chat import Sender
 
 ME = Sender(10**9, "Mochi", "mochi_bot", "bot")
@@ -39,16 +39,16 @@ def conversation(trace, dice):
     return said
 
 
-def render(said, page, numbered):
+def render(said, line_index, numbered):
     if not numbered:
-        return prompts.opening(page, READER, prompts.Opening("Chat", "", said, {}), 16_000)
-    writer = Writer(page, READER)
+        return prompts.opening(line_index, READER, prompts.Opening("Chat", "", said, {}), 16_000)
+    writer = LineWriter(line_index, READER)
     for message in said:
         writer.chat(message)
     return writer.text()
 
 
-def questions(said, page, dice):
+def questions(said, line_index, dice):
     """Twenty, each with a function that marks an answer."""
 
     def words(message):
@@ -60,8 +60,8 @@ def questions(said, page, dice):
     def points_to(message):
         def mark(answer):
             if answer.isdecimal():
-                return page.message_at(int(answer)) == message.id
-            return find_by_words(answer, said, page, READER) == message
+                return line_index.message_at(int(answer)) == message.id
+            return find_by_words(answer, said, line_index, READER) == message
 
         return mark
 
@@ -89,9 +89,9 @@ def run():
     parser.add_argument("trace", type=Path)
     parser.add_argument("--numbered", action="store_true")
     parser.add_argument("--mark", type=Path)
-    options, dice, page = parser.parse_args(), random.Random(20), Page()
+    options, dice, line_index = parser.parse_args(), random.Random(20), LineIndex()
     said = conversation(load(options.trace), dice)
-    chat, quiz = render(said, page, options.numbered), list(questions(said, page, dice))
+    chat, quiz = render(said, line_index, options.numbered), list(questions(said, line_index, dice))
     if options.mark:
         answers = dict(re.findall(r"^(\d+)\. *(.*?) *$", options.mark.read_text(), re.MULTILINE))
         wrong = [number for number, (_, mark) in enumerate(quiz, 1) if not mark(answers.get(str(number), "?"))]

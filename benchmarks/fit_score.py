@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.traces import NAMES, load
-from tuppence.bot.attention import weights
 from tuppence.bot.attention.score import LOOKBACK, Features, features, score
+from tuppence.config import score_weights
 from tuppence.core.chat import Message
 
 ACTIVE = 50  # messages
@@ -120,7 +120,7 @@ def write_weights(examples: Sequence[Example]) -> None:
     model = fit(examples)
     mark = pass_mark([model.score(example.features) for example in examples if example.answered])
     rows = "".join(f'    "{name}": {weight},\n' for name, weight in zip(Features._fields, model.weights, strict=True))
-    Path(weights.__file__).write_text(
+    Path(score_weights.__file__).write_text(
         f"{HEADER}\nPASS_MARK = {mark:.3g}  # {RECALL:.0%} of the answered messages reach it\n"
         f"BIAS = {model.bias}\nWEIGHTS = {{\n{rows}}}\n",
         encoding="utf-8",
@@ -143,7 +143,7 @@ def main(traces: Path) -> None:
         answered = sum(example.answered for example in unseen)
         print(f"{name:8} {answered:5} answered   whole: {whole}   present: {present}")
     write_weights([example for name in NAMES for example in examples[name]])
-    print(f"Wrote {weights.__file__}, fitted to all.")
+    print(f"Wrote {score_weights.__file__}, fitted to all.")
 
 
 if __name__ == "__main__":

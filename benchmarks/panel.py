@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from tuppence.archive.conversations import HEAD, Head
+from tuppence.archive.conversations import HEAD, FixedPrefix
 from tuppence.archive.database import Database
 from tuppence.context.prompts import PROTOCOL
 
@@ -62,7 +62,7 @@ def fill(folder: Path, chats: int) -> None:
     config = f'telegram.chats = {listed}\nmodels.main.model = "deepseek:deepseek-flash"\nbots = [{{ name = "Mochi" }}]'
     (folder / "tuppence.toml").write_text(config)
     values = {"calls": CALLS, "year": YEAR, "epoch_turns": EPOCH_TURNS, "first": FIRST_CHAT, "line": LINE}
-    values |= {"chats": chats, "now": time.time(), "head": HEAD.dump_json(Head("", PROTOCOL, ())).decode()}
+    values |= {"chats": chats, "now": time.time(), "head": HEAD.dump_json(FixedPrefix("", PROTOCOL, ())).decode()}
     with closing(Database(folder / "data")) as db, db.transaction():
         db.run("PRAGMA cache_size = -500000")
         for statement in FILL:

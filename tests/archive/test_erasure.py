@@ -9,7 +9,7 @@ from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, messa
 from tuppence.archive import chats, conversations, erasure, files, messages, pins, search, summaries
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.core.chat import FileHandle, Media, Place, Seat, Sender
+from tuppence.core.chat import ConversationId, FileHandle, Media, Place, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.models.types import Image, Prompt
 
@@ -24,14 +24,14 @@ def traces(db):
 
 
 def open_epoch(db, chat, prompt):
-    epoch = conversations.load(db, Seat(99, chat))
-    conversations.begin(db, epoch, conversations.Head("", "", ()), prompt)
+    epoch = conversations.load(db, ConversationId(99, chat))
+    conversations.begin(db, epoch, conversations.FixedPrefix("", "", ()), prompt)
     summaries.put(db, Place(chat), summaries.Summary(prompt.text, 1))
     return epoch
 
 
 def is_current(db, epoch):
-    return conversations.load(db, epoch.seat).number == epoch.number
+    return conversations.load(db, epoch.conversation).number == epoch.number
 
 
 def crowd(db, count):

@@ -9,7 +9,7 @@ from tests.archive.talk import find
 from tests.fakes.telegram import GROUP
 from tuppence.archive import conversations, ledger, reminders
 from tuppence.archive.database import FILE_NAME, Database, migrations
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 
 RELEASED = ["ef914a44107b", "a946d1870be2", "70aee3e227ce", "73afdeedcdf0"]
 
@@ -26,7 +26,7 @@ async def test_an_archive_that_a_release_wrote_opens_whole(group, written):
     (data / FILE_NAME).write_bytes(gzip.decompress(written.read_bytes()))
     with closing(Database(data)) as db:
         assert [find(db, words, chat=GROUP) for words in ("lighthouse", "野餐", "secret")] == [[1], [2], []]
-        assert conversations.load(db, Seat(group.bot.user["id"], GROUP)).steps[-2].calls[0].name == "send"
+        assert conversations.load(db, ConversationId(group.bot.user["id"], GROUP)).steps[-2].calls[0].name == "send"
         assert reminders.soonest(db).text == "pack the basket"
         assert ledger.spent(db, GROUP, "") == pytest.approx(0.0001244292)
         db.run("DELETE FROM reminders")  # It is overdue by now.

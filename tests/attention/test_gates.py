@@ -4,7 +4,7 @@ import pytest
 
 from tests.attention.room import ANA, BO, CY, ECHO, JUDGED, in_virtual_time
 from tuppence.archive import chats, hiding
-from tuppence.archive.verdicts import Reason
+from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.attention.score import PASS_MARK
 from tuppence.core.chat import Sender
 from tuppence.models.types import Failure, ModelError
@@ -29,7 +29,7 @@ async def test_a_low_score_costs_no_call(enter):
     async with enter() as room:
         await ramble(room)
         verdict = room.verdict(await room.say("ok"))
-        assert verdict.reason is Reason.LOW_SCORE and verdict.score < PASS_MARK
+        assert verdict.reason is AttentionReason.LOW_SCORE and verdict.score < PASS_MARK
         assert not room.model.questions and not room.model.requests
 
 
@@ -42,7 +42,11 @@ async def test_a_burst_gets_one_call_after_the_lull_and_one_reply(enter):
         await asyncio.sleep(600)
         assert len(room.model.questions) == len(room.model.requests) == 1
         assert [post.reply_to for post in room.posts] == [burst[1].id]
-        assert [room.reason(message) for message in burst] == [Reason.SAME_BURST, Reason.JOINED, Reason.SAME_BURST]
+        assert [room.reason(message) for message in burst] == [
+            AttentionReason.SAME_BURST,
+            AttentionReason.JOINED,
+            AttentionReason.SAME_BURST,
+        ]
         [(paid,)] = room.db.rows("SELECT dollars FROM calls WHERE purpose = 'decider'")
         assert sum(room.verdict(message).dollars for message in burst) == pytest.approx(paid)
 
@@ -77,7 +81,7 @@ async def test_other_bots_and_backlogs_are_not_judged(enter):
 async def test_a_failing_decider_means_silence(enter):
     async with enter() as room:
         room.model.error = ModelError(Failure.TRANSIENT, "down")
-        assert room.reason(await room.say(REMARK, then=60)) is Reason.DECIDER_FAILED
+        assert room.reason(await room.say(REMARK, then=60)) is AttentionReason.DECIDER_FAILED
         assert not room.model.requests
 
 
@@ -85,11 +89,11 @@ async def test_a_failing_decider_means_silence(enter):
 async def test_a_yes_that_comes_too_late_starts_no_turn(enter):
     async with enter() as room:
         room.model.deciding = 70
-        assert room.reason(await room.say(REMARK, then=100)) is Reason.OLD
+        assert room.reason(await room.say(REMARK, then=100)) is AttentionReason.OLD
         room.model.deciding = 5
         overtaken = await room.say(REMARK, BO)
         await room.murmur(10, then=10)
-        assert room.reason(overtaken) is Reason.OLD
+        assert room.reason(overtaken) is AttentionReason.OLD
         assert not room.model.requests
 
 
@@ -101,7 +105,7 @@ async def test_the_gates_leave_alone_what_was_edited_into_a_mention(enter, edite
         message = await room.say("lunch?", then=edited_after)
         await room.edit(message, "@mochi_bot lunch?", then=600)
         await room.edit(message, "@mochi_bot lunch at one?")
-        assert room.reason(message) is Reason.MENTION
+        assert room.reason(message) is AttentionReason.MENTION
         assert len(room.posts) == 1
 
 
@@ -158,11 +162,11 @@ async def test_a_prompt_follow_up_passes_whatever_its_score(enter, monkeypatch, 
     async with enter() as room:
         other = await room.say("morning", BO)
         await room.say("@mochi_bot how do I get to Vienna", then=wait)
-        assert room.reason(await room.say("ok", CY)) is Reason.LOW_SCORE
+        assert room.reason(await room.say("ok", CY)) is AttentionReason.LOW_SCORE
         room.model.probability = 0
         first, second = await room.say("ok", reply_to=other if to_another else None), await room.say("ok")
-        assert room.reason(first) is (Reason.BELOW_THRESHOLD if passes else Reason.LOW_SCORE)
-        assert room.reason(second) is Reason.LOW_SCORE
+        assert room.reason(first) is (AttentionReason.BELOW_THRESHOLD if passes else AttentionReason.LOW_SCORE)
+        assert room.reason(second) is AttentionReason.LOW_SCORE
 
 
 @in_virtual_time
@@ -170,7 +174,7 @@ async def test_an_open_question_passes_after_three_minutes_whatever_its_score(en
     async with enter() as room:
         await ramble(room)
         question = await room.say("eh?", then=180)
-        assert room.reason(question) is Reason.LOW_SCORE
+        assert room.reason(question) is AttentionReason.LOW_SCORE
         await asyncio.sleep(JUDGED)
         [asked] = room.model.questions
         assert asked.state.endswith("-- new --\nAna: eh?\n-- three minutes later --")
@@ -205,7 +209,7 @@ async def test_only_an_answer_to_the_asker_closes_a_question(enter, sender, text
         await room.say(text, sender, reply_to=question if replies else None)
         room.model.probability = 1
         await asyncio.sleep(600)
-        assert room.reason(question) is (Reason.JOINED if stays_open else Reason.BELOW_THRESHOLD)
+        assert room.reason(question) is (AttentionReason.JOINED if stays_open else AttentionReason.BELOW_THRESHOLD)
 
 
 @in_virtual_time
@@ -225,7 +229,7 @@ async def test_dice_make_no_call_and_fall_alike_for_the_same_input_and_key(enter
             said = [await room.say(REMARK, Sender(10 + n, "Di")) for n in range(20)]
             assert not room.model.questions
             found = [room.verdict(message) for message in said]
-            assert {verdict.reason for verdict in found} == {Reason.JOINED, Reason.BELOW_THRESHOLD}
+            assert {verdict.reason for verdict in found} == {AttentionReason.JOINED, AttentionReason.BELOW_THRESHOLD}
             assert len(room.model.requests) == sum(verdict.probability > 0.45 for verdict in found)
             return [verdict.probability for verdict in found]
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.attention.room import BO, CY, in_virtual_time
 from tuppence.archive import chats
-from tuppence.archive.verdicts import Reason
+from tuppence.archive.verdicts import AttentionReason
 from tuppence.core.chat import Sender
 from tuppence.models.types import Result
 from tuppence.owner.offline.messenger import GROUP
@@ -56,17 +56,17 @@ async def test_set_outranks_the_chat_and_the_chat_the_bot(enter, by_bot, by_chat
 async def test_a_cooldown_follows_an_unprompted_reply_and_holds_up_no_answer(enter):
     async with enter() as room:
         await newcomer(room, then=60)
-        assert room.reason(await newcomer(room)) is Reason.COOLDOWN
+        assert room.reason(await newcomer(room)) is AttentionReason.COOLDOWN
         await room.say("@mochi_bot hello", then=52)
         assert len(room.posts) == 2 and len(room.model.questions) == 1
-        assert room.reason(await newcomer(room)) is Reason.JOINED
+        assert room.reason(await newcomer(room)) is AttentionReason.JOINED
 
 
 @in_virtual_time
 async def test_an_addressed_answer_starts_no_cooldown(enter):
     async with enter() as room:
         await room.say("@mochi_bot hello", then=1)
-        assert room.reason(await newcomer(room)) is Reason.JOINED
+        assert room.reason(await newcomer(room)) is AttentionReason.JOINED
         assert len(room.posts) == 2
 
 
@@ -77,7 +77,7 @@ async def test_unprompted_silence_gets_no_nudge_and_starts_no_cooldown(enter):
         await newcomer(room)
         [request] = room.model.requests
         assert "Nobody addressed you" in request.steps[-1].text
-        assert room.reason(await newcomer(room)) is Reason.JOINED
+        assert room.reason(await newcomer(room)) is AttentionReason.JOINED
         assert not room.posts
 
 
@@ -95,7 +95,7 @@ async def test_the_threshold_rises_with_the_bots_share_and_falls_again(enter):
     async with enter(attention=NO_COOLDOWN) as room:
         found = [room.verdict(await newcomer(room)) for _ in range(5)]
         assert [verdict.threshold for verdict in found] == pytest.approx([0.45, 0.45, 0.45, 0.725, 1])
-        assert found[-1].reason is Reason.TALKATIVE and len(room.model.questions) == 4
+        assert found[-1].reason is AttentionReason.TALKATIVE and len(room.model.questions) == 4
         await room.murmur(40)
         await room.say("@mochi_bot hello")
         assert room.verdict(await newcomer(room)).threshold == pytest.approx(0.45)
@@ -117,8 +117,8 @@ async def test_joining_in_on_one_topic_does_not_silence_a_quiet_one(enter):
         await room.murmur(1, place=quiet)
         for _ in range(4):
             await newcomer(room)
-        assert room.reason(await newcomer(room)) is Reason.TALKATIVE
-        assert room.reason(await newcomer(room, place=quiet)) is Reason.JOINED
+        assert room.reason(await newcomer(room)) is AttentionReason.TALKATIVE
+        assert room.reason(await newcomer(room, place=quiet)) is AttentionReason.JOINED
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ async def test_joining_in_on_one_topic_does_not_silence_a_quiet_one(enter):
 async def test_active_hours_are_the_chats_own_and_bind_no_answer(enter, hours, time, active):
     own = {"id": GROUP.chat, "timezone": "Asia/Shanghai", "active_hours": hours}
     async with enter(at=datetime.fromisoformat(f"2027-01-04T{time}+08:00").timestamp(), chats=[own]) as room:
-        assert room.reason(await newcomer(room)) is (Reason.JOINED if active else Reason.OFF_HOURS)
+        assert room.reason(await newcomer(room)) is (AttentionReason.JOINED if active else AttentionReason.OFF_HOURS)
         await room.say("@mochi_bot hello")
         assert (len(room.model.questions), len(room.posts)) == (active, active + 1)
 
@@ -161,7 +161,7 @@ async def test_it_does_not_join_in_while_or_just_after_it_answers(enter):
         for room.model.answering in (0, 30):
             remark = await newcomer(room, then=1)
             await room.say("@mochi_bot hello", BO, then=60)
-            assert room.reason(remark) is Reason.BUSY
+            assert room.reason(remark) is AttentionReason.BUSY
         assert not room.model.questions
 
 
@@ -170,7 +170,7 @@ async def test_near_a_cap_the_money_is_kept_for_those_who_ask(enter):
     async with enter(budget={"daily": 0.002}, turn={"output_tokens": 200}) as room:
         for _ in range(16):
             await room.say("@mochi_bot hello", CY)
-        assert room.reason(await newcomer(room)) is Reason.SAVING
+        assert room.reason(await newcomer(room)) is AttentionReason.SAVING
         assert not room.model.questions and room.posts[-1].text == "Answer 16."
 
 
@@ -178,8 +178,8 @@ async def test_near_a_cap_the_money_is_kept_for_those_who_ask(enter):
 async def test_shadow_mode_records_what_it_would_have_done_and_only_answers(enter):
     async with enter(defaults={"shadow": True}) as room:
         first, second = await room.say("anyone for lunch?"), await newcomer(room, then=600)
-        assert (room.reason(first), room.verdict(first).probability) == (Reason.SHADOW, 1)
-        assert room.reason(second) is Reason.COOLDOWN
+        assert (room.reason(first), room.verdict(first).probability) == (AttentionReason.SHADOW, 1)
+        assert room.reason(second) is AttentionReason.COOLDOWN
         assert len(room.model.questions) == 1 and not room.model.requests
         await room.say("@mochi_bot hello")
         assert len(room.posts) == 1

@@ -5,7 +5,7 @@ import pytest
 from tests.attention.room import ANA, BO, ECHO, TWO_BOTS, in_virtual_time
 from tests.fakes.provider import send
 from tests.fakes.telegram import GROUP
-from tuppence.archive.verdicts import Reason
+from tuppence.archive.verdicts import AttentionReason
 from tuppence.context.prompts import PROTOCOL
 from tuppence.core.chat import Sender
 
@@ -97,7 +97,7 @@ async def test_there_is_no_second_draw_when_the_bot_is_busy(enter):
         await asyncio.sleep(200)  # The questions come back as open ones.
         mochi, kiwi = (bot.id for bot in room.bots)
         found = {(room.verdict(message).bot, room.reason(message)) for message in said}
-        assert found == {(mochi, Reason.BUSY), (kiwi, Reason.BELOW_THRESHOLD)}
+        assert found == {(mochi, AttentionReason.BUSY), (kiwi, AttentionReason.BELOW_THRESHOLD)}
 
 
 @in_virtual_time
@@ -133,7 +133,7 @@ async def test_an_exchange_with_a_strange_bot_ends_until_a_member_speaks_to_ours
         for _ in range(3):
             for name in ("mochi", "kiwi"):
                 last = await room.say(f"@{name}_bot and you?", ECHO)
-        assert len(room.posts) == 4 and room.reason(last) is Reason.BOT_LOOP
+        assert len(room.posts) == 4 and room.reason(last) is AttentionReason.BOT_LOOP
         for sender in (ANA, ECHO, BO):
             await room.say("@kiwi_bot hello", sender)
         assert len(room.posts) == 7

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tuppence.context import prompts
-from tuppence.context.line_index import Page
-from tuppence.context.lines import Reader, Writer, find_by_words
+from tuppence.context.line_index import LineIndex
+from tuppence.context.lines import LineWriter, Reader, find_by_words
 from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import Media, Message, Sender
 
@@ -22,7 +22,7 @@ def said(id, sender, text, after=0, **more):
 
 
 def written(*messages, parents=None):
-    writer = Writer(Page(), READER, parents)
+    writer = LineWriter(LineIndex(), READER, parents)
     for message in messages:
         writer.chat(message)
     return writer.text().splitlines()[1:]
@@ -31,7 +31,7 @@ def written(*messages, parents=None):
 def test_the_bytes_of_every_kind_of_line():
     """A change here costs every deployment an epoch, and needs a new `GRAMMAR`."""
     old = said(5, BO, "shall we meet?", -86400)
-    writer = Writer(Page(), READER, {5: old})
+    writer = LineWriter(LineIndex(), READER, {5: old})
     for message in (
         said(10, ANA, "lunch?"),
         said(11, ANA, "two\nlines"),
@@ -78,7 +78,9 @@ OLD_TALK = [
 
 
 def test_the_bytes_of_an_opening():
-    text = prompts.opening(Page(), READER, prompts.Opening("Lunch Club", "They met.\nTwice.", OLD_TALK, {}), 16_000)
+    text = prompts.opening(
+        LineIndex(), READER, prompts.Opening("Lunch Club", "They met.\nTwice.", OLD_TALK, {}), 16_000
+    )
     assert text.splitlines()[:12] == [
         "⟦Group: Lunch Club. Times: Asia/Shanghai.⟧",
         "⟦Summary so far:⟧ They met.",
@@ -100,14 +102,14 @@ def test_the_bytes_of_an_opening():
     ("words", "id"), [("starving", 2), ("I AM starving…", 2), ("Bo: yes", 5), ("yes", 7), ("you: Noodles", 4)]
 )
 def test_a_line_with_no_number_is_found_by_its_words(words, id):
-    page = Page()
-    prompts.opening(page, READER, prompts.Opening("", "", OLD_TALK, {}), 16_000)
-    assert find_by_words(words, OLD_TALK, page, READER).id == id
+    line_index = LineIndex()
+    prompts.opening(line_index, READER, prompts.Opening("", "", OLD_TALK, {}), 16_000)
+    assert find_by_words(words, OLD_TALK, line_index, READER).id == id
 
 
 def test_an_old_line_keeps_its_number_if_its_speaker_says_the_same_again():
     talk = [said(-2, BO, "@mochi_bot XD"), said(-1, BO, "xd"), *OLD_TALK]
-    text = prompts.opening(Page(), READER, prompts.Opening("", "", talk, {}), 16_000)
+    text = prompts.opening(LineIndex(), READER, prompts.Opening("", "", talk, {}), 16_000)
     assert "\n1 Bo (@bobo):@you XD\n Bo: xd\n" in text
 
 

@@ -2,15 +2,15 @@ import math
 
 import pytest
 
-from tuppence.context.window import LEAST_SPAN, Meter, Room, cheapest_span, is_due
+from tuppence.context.window import LEAST_SPAN, ContextMeter, TokenLimits, cheapest_span, is_due
 from tuppence.models.types import Price
 
 STEEP, FLAT = Price(0.14, 0.0028, 0.14, 0.28), Price(3, 0.3, 3.75, 15)
-ROOM = Room.within(131072, None, 16_000, 8_000)
+ROOM = TokenLimits.within(131072, None, 16_000, 8_000)
 
 
 def span(price, hit_rate=1):
-    return cheapest_span(Meter(start=9000, fixed=700, turns=10, hit_rate=hit_rate), 9800, price, price)
+    return cheapest_span(ContextMeter(start=9000, fixed=700, turns=10, hit_rate=hit_rate), 9800, price, price)
 
 
 def test_cheap_rereading_makes_long_epochs():
@@ -24,17 +24,17 @@ def test_a_cache_that_misses_makes_short_ones():
 
 def test_a_free_model_grows_to_its_window():
     assert span(Price()) == math.inf
-    meter = Meter(start=9000, turns=500)
+    meter = ContextMeter(start=9000, turns=500)
     assert [is_due(meter, size, math.inf, ROOM) for size in (100_000, 110_000)] == [False, True]
 
 
 def test_no_cut_falls_within_five_turns_of_a_look_up_unless_the_window_is_full():
-    due = [is_due(Meter(start=9000, turns=turns, lookup_turn=50), 20_000, 8000, ROOM) for turns in range(50, 57)]
+    due = [is_due(ContextMeter(start=9000, turns=turns, lookup_turn=50), 20_000, 8000, ROOM) for turns in range(50, 57)]
     assert due == [False] * 5 + [True] * 2
-    assert is_due(Meter(start=9000, turns=50, lookup_turn=50), ROOM.soft, 8000, ROOM)
+    assert is_due(ContextMeter(start=9000, turns=50, lookup_turn=50), ROOM.soft, 8000, ROOM)
 
 
 @pytest.mark.parametrize("window", [4096, 8192, 32768, 10**6])
 def test_a_new_epoch_starts_well_below_what_ends_one(window):
-    room = Room.within(window, None, 16_000, 8_000)
+    room = TokenLimits.within(window, None, 16_000, 8_000)
     assert room.keep + room.batch < room.soft < room.hard <= window - room.output

@@ -7,7 +7,7 @@ from tests.fakes.telegram import BO, GROUP
 from tests.fakes.web import pdf
 from tests.media.samples import ogg, picture
 from tests.stage import KEY
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 
 
 async def looked(group, **arguments):
@@ -110,7 +110,7 @@ async def test_no_picture_is_paid_for_that_is_blank_over_budget_unasked_or_could
     group.provider.script(call("draw", prompt="a cat"), say("pass"))
     remark = group.telegram.say("cats are nice")
     await group.settled()
-    group.pipeline.agent.invite(Seat(group.bot.id, GROUP), remark["message_id"])
+    group.pipeline.agent.invite(ConversationId(group.bot.id, GROUP), remark["message_id"])
     await group.settled()
     assert "only when you are asked" in group.turns[-1].results[-1]
 

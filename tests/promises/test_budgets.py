@@ -14,9 +14,9 @@ from tests.promises.world import (
     calling,
     in_virtual_time,
 )
-from tuppence.archive.ledger import Charge, Purpose
+from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.config.phrases import phrase
-from tuppence.core.chat import Seat, Sender
+from tuppence.core.chat import ConversationId, Sender
 from tuppence.core.messenger import Migrated
 from tuppence.models.types import Prompt, Request
 from tuppence.services.caps import CapReached
@@ -100,7 +100,7 @@ async def test_a_chat_keeps_its_cap_when_it_becomes_a_supergroup(world):
     await world.ask(chat=-42)
     world.push(Migrated(-42, CHAT))
     await world.settled()
-    under_the_old_id = Charge(Purpose.TASK, Seat(1, -42))
+    under_the_old_id = Charge(CallPurpose.TASK, ConversationId(1, -42))
     with pytest.raises(CapReached, match="daily cap of chat"):
         for _ in range(10):
             await world.deployment.door.ask(world.model, Request("", (Prompt("work"),), 4000), under_the_old_id)
@@ -147,16 +147,18 @@ async def test_chatter_stops_first_then_extras_and_answers_last(world):
     await world.start(budget={"daily": 1})
     last_paid = {}
     for _ in range(200):
-        for purpose in set(Purpose) - {Purpose.DOCTOR}:
+        for purpose in set(CallPurpose) - {CallPurpose.DOCTOR}:
             try:
-                await world.deployment.door.ask(world.model, Request("", (), 100), Charge(purpose, Seat(1, CHAT)))
+                await world.deployment.door.ask(
+                    world.model, Request("", (), 100), Charge(purpose, ConversationId(1, CHAT))
+                )
             except CapReached:
                 continue
             last_paid[purpose] = world.billed
     for purposes, share in (
-        ((Purpose.DECIDER, Purpose.UNPROMPTED), 0.8),
-        ((Purpose.VISION, Purpose.TRANSCRIPTION, Purpose.IMAGE, Purpose.SEARCH, Purpose.TASK), 0.9),
-        ((Purpose.REPLY, Purpose.SUMMARY, Purpose.RECOVERY), 1),
+        ((CallPurpose.DECIDER, CallPurpose.UNPROMPTED), 0.8),
+        ((CallPurpose.VISION, CallPurpose.TRANSCRIPTION, CallPurpose.IMAGE, CallPurpose.SEARCH, CallPurpose.TASK), 0.9),
+        ((CallPurpose.REPLY, CallPurpose.SUMMARY, CallPurpose.RECOVERY), 1),
     ):
         assert all(share - 0.03 < last_paid[purpose] <= share for purpose in purposes), last_paid
 

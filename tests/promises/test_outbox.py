@@ -6,8 +6,8 @@ import pytest
 
 from tests.promises.world import BO, CHAT, CHATS, HOUR, MINUTE, MOCHI, OWNER, calling, in_virtual_time
 from tuppence.archive import chats, verdicts
-from tuppence.archive.verdicts import Reason, Verdict
-from tuppence.core.chat import Place, Seat
+from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
+from tuppence.core.chat import ConversationId, Place
 from tuppence.core.messenger import Migrated, TryLater
 from tuppence.models.types import Answer
 
@@ -23,7 +23,7 @@ def most_within(seconds, attempts):
 async def test_posts_are_paced_in_order_and_a_busy_chat_holds_up_no_other(world):
     await world.start(telegram={"chats": CHATS[:2]})
     for number in range(50):
-        world.deployment.outbox.notify(f"key {number}", Seat(MOCHI.id, CHAT), str(number))
+        world.deployment.outbox.notify(f"key {number}", ConversationId(MOCHI.id, CHAT), str(number))
     await asyncio.sleep(30)
     world.mention(chat=CHATS[1])
     await asyncio.sleep(2)
@@ -38,7 +38,7 @@ async def test_posts_are_paced_in_order_and_a_busy_chat_holds_up_no_other(world)
 async def test_a_bot_posts_thirty_times_a_second_at_most(world):
     await world.start()
     for user in range(1, 101):
-        world.deployment.outbox.notify(f"key {user}", Seat(MOCHI.id, user), "hello")
+        world.deployment.outbox.notify(f"key {user}", ConversationId(MOCHI.id, user), "hello")
     await world.settled()
     assert (len(world.messenger.attempts), most_within(1, world.messenger.attempts)) == (100, 30)
 
@@ -101,12 +101,12 @@ async def test_an_invitation_that_could_lead_to_no_post_is_not_paid_for(world, o
     world.model.latency = 100
     world.mention()
     await asyncio.sleep(1 if obstacle == "lateness" else 90)
-    verdicts.put(world.db, Verdict(CHAT, remark.message.id, MOCHI.id, world.clock(), Reason.JOINED))
-    world.pipeline.agent.invite(Seat(MOCHI.id, CHAT), remark.message.id)
+    verdicts.put(world.db, AttentionVerdict(CHAT, remark.message.id, MOCHI.id, world.clock(), AttentionReason.JOINED))
+    world.pipeline.agent.invite(ConversationId(MOCHI.id, CHAT), remark.message.id)
     chats.set_paused(world.db, CHAT, obstacle == "pause")
     await world.settled()
     assert len(world.model.calls) == 1
-    assert verdicts.on(world.db, CHAT, remark.message.id)[0].reason is Reason.BUSY
+    assert verdicts.on(world.db, CHAT, remark.message.id)[0].reason is AttentionReason.BUSY
 
 
 @in_virtual_time

@@ -4,9 +4,9 @@ from tests.fakes.provider import say, send, verdict
 from tests.fakes.telegram import BO, GROUP
 from tuppence.archive import turns, verdicts
 from tuppence.archive.database import Database
-from tuppence.archive.verdicts import Reason, Verdict
+from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
 from tuppence.config.score_weights import PASS_MARK
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 from tuppence.services.reports.why import explain
 
 
@@ -19,11 +19,11 @@ async def why(group, message):
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_every_reason_and_ending_has_words_of_its_own(language):
     db = Database(None)
-    cases = [Verdict(GROUP, 0, 1, 0, reason) for reason in Reason]
-    for ending in (*turns.Ending, None):
-        turn = turns.begin(db, Seat(1, GROUP), 0, turns.Cause.ADDRESSED, None)
+    cases = [AttentionVerdict(GROUP, 0, 1, 0, reason) for reason in AttentionReason]
+    for ending in (*turns.TurnEnding, None):
+        turn = turns.begin(db, ConversationId(1, GROUP), 0, turns.TurnCause.ADDRESSED, None)
         turns.end(db, turn, ending)
-        cases.append(Verdict(GROUP, 0, 1, 0, Reason.MENTION, turn=turn))
+        cases.append(AttentionVerdict(GROUP, 0, 1, 0, AttentionReason.MENTION, turn=turn))
     for id, case in enumerate(cases):
         verdicts.put(db, case._replace(message=id))
     assert len({explain(db, GROUP, id, language) for id in range(len(cases))}) == len(cases)

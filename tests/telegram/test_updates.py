@@ -2,7 +2,7 @@ import pytest
 
 from tests.fakes.telegram import ANA, BO, CY, GROUP, person, units
 from tuppence.core.chat import FileHandle, Media, Message, Sender
-from tuppence.core.messenger import Command, Heard, Migrated, Standing
+from tuppence.core.messenger import Command, IncomingMessage, Migrated, PostingRightChanged
 
 CHANNEL = {"id": -1009, "type": "channel", "title": "News", "username": "news"}
 
@@ -14,7 +14,7 @@ def entity(type, text, part, **more):
 async def test_a_plain_message(telegram, hear):
     telegram.say("lunch?", sender=ANA | {"last_name": "Lee"}, date=1000)
     message = Message(GROUP, 0, 1, 1000, Sender(101, "Ana Lee", "ana"), "lunch?")
-    assert await hear() == [Heard(message, "lunch?", chat_title="Lunch Club")]
+    assert await hear() == [IncomingMessage(message, "lunch?", chat_title="Lunch Club")]
 
 
 async def test_mentions_are_found_after_emoji_and_in_captions(telegram, hear):
@@ -218,4 +218,8 @@ async def test_either_notice_of_a_migration_is_enough(telegram, hear):
 async def test_changes_of_standing(telegram, bot, hear):
     for change in (telegram.mute, telegram.admit, telegram.kick):
         change(bot)
-    assert await hear() == [Standing(GROUP, False), Standing(GROUP, True), Standing(GROUP, False)]
+    assert await hear() == [
+        PostingRightChanged(GROUP, False),
+        PostingRightChanged(GROUP, True),
+        PostingRightChanged(GROUP, False),
+    ]

@@ -9,7 +9,7 @@ import pytest
 from tuppence.archive.database import StorageError
 from tuppence.bot.tools import code
 from tuppence.bot.tools.code import MOST_CALLS, MOST_SENDS, code_tool
-from tuppence.bot.tools.context import Output, Scene, ToolError
+from tuppence.bot.tools.context import Output, ToolContext, ToolError
 from tuppence.bot.tools.tool import answer_call, tool
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import CodeSettings
@@ -23,13 +23,13 @@ async def run():
     meeting = asyncio.Barrier(3)
 
     @tool("")
-    async def send(scene: Scene, text: str) -> Output:
+    async def send(context: ToolContext, text: str) -> Output:
         await asyncio.sleep(0.01)
-        run.sent.append((scene, text))
+        run.sent.append((context, text))
         return Output("7", ends_turn=True)
 
     @tool("")
-    async def price(scene: Scene, item: str, count: int = 1) -> Output:
+    async def price(context: ToolContext, item: str, count: int = 1) -> Output:
         if item == "disk":
             raise StorageError("the disk is full")
         if item != "tea":
@@ -37,19 +37,19 @@ async def run():
         return Output("for the model", {"pence": 2 * count})
 
     @tool("")
-    async def meet(scene: Scene) -> Output:
+    async def meet(context: ToolContext) -> Output:
         await meeting.wait()
         return Output("met")
 
     async def run(script):
-        output = await answer_call(scene, ToolCall("1", "code", json.dumps({"script": script})))
+        output = await answer_call(context, ToolCall("1", "code", json.dumps({"script": script})))
         assert not output.ends_turn
         return output.text
 
     scripts = code_tool(CodeSettings(compute="1s", memory_mb=16))
     deployment = SimpleNamespace(secrets=Secrets({}), reader=lambda _: SimpleNamespace(zone=ZoneInfo("Asia/Shanghai")))
     tools = {one.spec.name: one for one in (send, price, meet, scripts)}
-    scene, run.sent = Scene(deployment, None, None, tools, None, key="k", closing=True), []
+    context, run.sent = ToolContext(deployment, None, None, tools, None, key="k", closing=True), []
     return run
 
 
@@ -75,7 +75,7 @@ async def test_calls_run_side_by_side_and_one_failure_sinks_no_other(run):
 
 async def test_a_send_goes_out_unawaited_and_is_not_the_answer(run):
     await run("send('use asyncio.gather(a, return_exceptions=True)')\nsend('two')")
-    assert [(scene.key, scene.closing, text) for scene, text in run.sent] == [
+    assert [(context.key, context.closing, text) for context, text in run.sent] == [
         ("k.1", False, "use asyncio.gather(a, return_exceptions=True)"),
         ("k.2", False, "two"),
     ]

@@ -12,7 +12,7 @@ import pytest
 from tests.fakes.provider import call
 from tests.stage import eventually
 from tuppence.bot.tools import mcp
-from tuppence.bot.tools.context import Scene
+from tuppence.bot.tools.context import ToolContext
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.bot.tools.tool import RESULT_TOKENS, answer_call
 from tuppence.config.secrets import Secrets
@@ -30,8 +30,10 @@ async def started(*settings, **variables):
     servers = McpServers(settings, secrets)
 
     async def use(tool, /, **arguments):
-        scene = Scene(SimpleNamespace(secrets=secrets), None, None, {t.spec.name: t for t in servers.tools()}, None)
-        return await answer_call(scene, ToolCall("1", tool, json.dumps(arguments)))
+        context = ToolContext(
+            SimpleNamespace(secrets=secrets), None, None, {t.spec.name: t for t in servers.tools()}, None
+        )
+        return await answer_call(context, ToolCall("1", tool, json.dumps(arguments)))
 
     try:
         yield servers, use

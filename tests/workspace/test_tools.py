@@ -26,8 +26,8 @@ async def results_of(group, *replies, **how):
 def video(tmp_path):
     """A second of red, a second of yellow beside blue, a second of red."""
     middle = "enable='gte(t,1)*lt(t,2)':t=fill"
-    scene = f"color=red:s=64x32:r=10:d=3,drawbox=w=32:c=yellow:{middle},drawbox=x=32:c=blue:{middle}"
-    subprocess.run(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", scene, tmp_path / "made.mp4"], check=True)
+    context = f"color=red:s=64x32:r=10:d=3,drawbox=w=32:c=yellow:{middle},drawbox=x=32:c=blue:{middle}"
+    subprocess.run(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", context, tmp_path / "made.mp4"], check=True)
     return (tmp_path / "made.mp4").read_bytes()
 
 

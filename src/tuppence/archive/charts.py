@@ -6,10 +6,10 @@ from pathlib import Path
 from sqlite3 import Row
 from typing import NamedTuple
 
-from tuppence.archive.conversations import AT_SEAT, HEAD, Head, load_steps
+from tuppence.archive.conversations import HEAD, IN_CONVERSATION, FixedPrefix, load_steps
 from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.reports import PROMPT, REUSED, UNREPORTED
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 from tuppence.models.types import Step
 
 PAGE = 25
@@ -34,12 +34,14 @@ class Scope(NamedTuple):
         """In the query, `{chat}`, `{period}` (which implies the chat) and `{page}` stand for conditions."""
         chat = "chat = :chat" if self.chat else "true"
         page = "id < :before" if self.before else "true"
-        return db.rows(query.format(chat=chat, period=f"{chat} AND at >= :since", page=page), self._asdict())
+        return db.rows(
+            query.format(chat=chat, period=f"{chat} AND at >= :since", page=page), self._asdict()
+        )
 
 
 class Sent(NamedTuple):
     call: Row
-    head: Head
+    head: FixedPrefix
     steps: list[Step]
 
 
@@ -88,7 +90,9 @@ def reasons(db: Database, scope: Scope) -> list[Row]:
 
 
 def causes(db: Database, scope: Scope) -> list[Row]:
-    query = "SELECT cause, count(*) AS turns, sum(posts) AS posts FROM turns WHERE {period} GROUP BY 1"
+    query = (
+        "SELECT cause, count(*) AS turns, sum(posts) AS posts FROM turns WHERE {period} GROUP BY 1"
+    )
     return scope.rows(db, query)
 
 
@@ -96,14 +100,18 @@ def scores(db: Database, scope: Scope) -> list[Row]:
     """A burst's messages share one decision. A bin includes its upper edge, since a score must exceed a threshold."""
     query = f"SELECT DISTINCT chat, at, probability, reason FROM {DECISIONS} AND {{period}}"
     bins = f"CAST(probability * {BINS} - 1e-9 AS INT) AS bin"
-    return scope.rows(db, f"SELECT {bins}, reason, count(*) AS count, min(at) AS at FROM ({query}) GROUP BY 1, 2")
+    return scope.rows(
+        db, f"SELECT {bins}, reason, count(*) AS count, min(at) AS at FROM ({query}) GROUP BY 1, 2"
+    )
 
 
 def decisions(db: Database, scope: Scope) -> list[Row]:
     """The latest, each with its message unless that is hidden or erased."""
     latest = f"SELECT v.*, ((first >> 32) << 32) + 2147483648 + message AS key FROM {DECISIONS} AND {{period}}"
     query = f"SELECT d.*, name, text FROM ({latest} ORDER BY at DESC LIMIT {PAGE}) d"
-    return scope.rows(db, f"{query} LEFT JOIN (SELECT key, name, text FROM visible) USING (key) ORDER BY at DESC")
+    return scope.rows(
+        db, f"{query} LEFT JOIN (SELECT key, name, text FROM visible) USING (key) ORDER BY at DESC"
+    )
 
 
 def miss_causes(db: Database, scope: Scope) -> list[Row]:
@@ -124,19 +132,21 @@ def requests(db: Database, scope: Scope, bot: int, topic: int, most: int) -> lis
 
 def turns(db: Database, scope: Scope) -> list[Row]:
     order = "at DESC, id DESC" if scope.chat else "id DESC"  # whichever an index gives
-    return scope.rows(db, f"SELECT * FROM turns WHERE {{chat}} AND {{page}} ORDER BY {order} LIMIT {PAGE}")
+    return scope.rows(
+        db, f"SELECT * FROM turns WHERE {{chat}} AND {{page}} ORDER BY {order} LIMIT {PAGE}"
+    )
 
 
 def calls_of(db: Database, turn: int) -> list[Row]:
     return db.rows(f"{CALLS} WHERE turn = ? ORDER BY id", (turn,))
 
 
-def steps_by_turn(db: Database, seat: Seat) -> dict[int, list[Step]]:
+def steps_by_turn(db: Database, conversation: ConversationId) -> dict[int, list[Step]]:
     """Only the current epoch has any."""
-    conversation = db.value(f"SELECT id FROM conversations WHERE {AT_SEAT}", seat)
-    owners = db.rows("SELECT turn FROM steps WHERE conversation = ? ORDER BY position", (conversation,))
+    row_id = db.value(f"SELECT id FROM conversations WHERE {IN_CONVERSATION}", conversation)
+    owners = db.rows("SELECT turn FROM steps WHERE conversation = ? ORDER BY position", (row_id,))
     steps: dict[int, list[Step]] = {}
-    for (turn,), step in zip(owners, load_steps(db, conversation), strict=True):
+    for (turn,), step in zip(owners, load_steps(db, row_id), strict=True):
         steps.setdefault(turn, []).append(step)
     return steps
 
@@ -145,5 +155,7 @@ def sent(db: Database, call: int) -> Sent | None:
     """Within an epoch steps are only appended, so a request is the head and as many steps as there were."""
     if not (row := db.row(f"{CALLS} WHERE id = ?", (call,))) or not row["conversation"]:
         return None
-    head = HEAD.validate_json(db.value("SELECT head FROM conversations WHERE id = ?", (row["conversation"],)))
+    head = HEAD.validate_json(
+        db.value("SELECT head FROM conversations WHERE id = ?", (row["conversation"],))
+    )
     return Sent(row, head, load_steps(db, row["conversation"])[: row["steps"]])

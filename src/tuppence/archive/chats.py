@@ -64,12 +64,18 @@ def set_muted(db: Database, chat: int, bot: int, since: float | None) -> None:
 
 def standings(db: Database, chat: int) -> dict[int, float | None]:
     """Each bot seen in the chat, with when it was last found muted or removed, if it is."""
-    return {bot: muted for bot, muted in db.rows("SELECT bot, muted_at FROM standings WHERE chat = ?", (chat,))}
+    return {
+        bot: muted
+        for bot, muted in db.rows("SELECT bot, muted_at FROM standings WHERE chat = ?", (chat,))
+    }
 
 
 def migrations(db: Database) -> dict[int, int]:
     """Each former id, with the one that replaced it."""
-    return {old: new for old, new in db.rows("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL")}
+    return {
+        old: new
+        for old, new in db.rows("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL")
+    }
 
 
 def migrate(db: Database, old: int, new: int) -> None:
@@ -79,7 +85,10 @@ def migrate(db: Database, old: int, new: int) -> None:
         if db.value("SELECT 1 FROM chats WHERE former_id = :old", ids):
             return
         db.run("UPDATE OR IGNORE chats SET id = :chat WHERE id = :old", ids)
-        db.run("INSERT INTO chats (id, former_id) VALUES (:chat, :old) ON CONFLICT DO UPDATE SET former_id = :old", ids)
+        db.run(
+            "INSERT INTO chats (id, former_id) VALUES (:chat, :old) ON CONFLICT DO UPDATE SET former_id = :old",
+            ids,
+        )
         # Imported messages already have negative ids; they move down again, lowest first, to stay the earlier.
         db.run(
             f"UPDATE OR IGNORE messages SET key = {KEY_OF_ID_ZERO} + id - :era, chat = :chat, id = id - :era, "

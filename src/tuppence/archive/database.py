@@ -41,7 +41,10 @@ class Database:
             if folder:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.connection = sqlite3.connect(
-                folder / FILE_NAME if folder else ":memory:", LOCK_PATIENCE, isolation_level=None, cached_statements=256
+                folder / FILE_NAME if folder else ":memory:",
+                LOCK_PATIENCE,
+                isolation_level=None,
+                cached_statements=256,
             )
             self.connection.row_factory = sqlite3.Row
             self.connection.create_function("searchable", 1, searchable, deterministic=True)
@@ -100,7 +103,9 @@ class Database:
         if not self.folder:
             return
         try:
-            with (self.folder / f"{FILE_NAME}-wal").open("rb", 0) as log:  # It bears no lock that closing would drop.
+            with (self.folder / f"{FILE_NAME}-wal").open(
+                "rb", 0
+            ) as log:  # It bears no lock that closing would drop.
                 getattr(os, "fdatasync", os.fsync)(log)
         except OSError as error:
             raise StorageError(error.strerror) from None
@@ -117,23 +122,31 @@ class Database:
         scripts = migrations()
         version = self.value("PRAGMA user_version")
         if version > len(scripts):
-            raise OwnerError(f"The archive in {self.folder} was written by a newer tuppence; upgrade this one.")
+            raise OwnerError(
+                f"The archive in {self.folder} was written by a newer tuppence; upgrade this one."
+            )
         if version == len(scripts):
             return
         if version and self.folder:
             self.copy_to(self.folder / f"before-migration-{version + 1}.db")
         pending = "\n".join(scripts[version:])
         try:
-            self.connection.executescript(f"BEGIN IMMEDIATE; {pending} PRAGMA user_version = {len(scripts)}; COMMIT;")
+            self.connection.executescript(
+                f"BEGIN IMMEDIATE; {pending} PRAGMA user_version = {len(scripts)}; COMMIT;"
+            )
         except sqlite3.OperationalError:
             self.connection.rollback()
-            if self.value("PRAGMA user_version") != len(scripts):  # Else another process got there first.
+            if self.value("PRAGMA user_version") != len(
+                scripts
+            ):  # Else another process got there first.
                 raise
 
 
 def checkpoint(folder: Path, mode: str) -> bool:
     """Moves the write-ahead log into the file, from any thread. False if someone else was in the way."""
-    with closing(sqlite3.connect(folder / FILE_NAME, timeout=0)) as connection:  # Waiting would block writers.
+    with closing(
+        sqlite3.connect(folder / FILE_NAME, timeout=0)
+    ) as connection:  # Waiting would block writers.
         try:
             return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
         except sqlite3.OperationalError as error:

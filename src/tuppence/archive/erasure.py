@@ -22,7 +22,12 @@ TRANSACTION = 0.008  # seconds, after which no further step is begun
 STEP_MESSAGES, STEP_CHARACTERS, STEP_PAGES = 250, 20_000, 200
 WAIT_FOR_READERS = 120  # seconds
 
-OWNED = ("pins", "reminders", "tasks", "debts")  # Tables whose rows hold the words of their `member`.
+OWNED = (
+    "pins",
+    "reminders",
+    "tasks",
+    "debts",
+)  # Tables whose rows hold the words of their `member`.
 IN_USE = (
     "SELECT EXISTS (SELECT 1 FROM messages WHERE media_key = :key) "
     "OR EXISTS (SELECT 1 FROM stickers WHERE json_extract(media, '$.key') = :key)"
@@ -51,8 +56,13 @@ def begin(db: Database, chat: int | None, member: int, now: float) -> None:
         raise ValueError("0 is no member's id")
     if chat:
         chats.state(db, chat)
-    latest = db.value("SELECT max(last_used) FROM names WHERE member = ? AND ? IN (0, chat)", (member, chat or ALL))
-    _write_down(db, chat or ALL, member, max(int(now), latest or 0))  # Telegram's clock may be ahead of ours.
+    latest = db.value(
+        "SELECT max(last_used) FROM names WHERE member = ? AND ? IN (0, chat)",
+        (member, chat or ALL),
+    )
+    _write_down(
+        db, chat or ALL, member, max(int(now), latest or 0)
+    )  # Telegram's clock may be ahead of ours.
 
 
 async def erase_before(db: Database, date: float) -> int:
@@ -69,7 +79,9 @@ def admit_since(db: Database, date: float) -> None:
 async def finish(db: Database) -> int:
     """Call it at start-up too. With nothing to finish it costs one query."""
     erased, unfinished = 0, "SELECT id, chat, member, through FROM erasures WHERE NOT finished"
-    while pending := [Erasure(*row) for row in db.rows(unfinished)]:  # A group that migrates meanwhile adds its own.
+    while pending := [
+        Erasure(*row) for row in db.rows(unfinished)
+    ]:  # A group that migrates meanwhile adds its own.
         for erasure in pending:
             for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
                 if _touches(db, erasure, chat):
@@ -77,7 +89,10 @@ async def finish(db: Database) -> int:
         await _run(db, _renew_index(db))
         if db.folder:
             await asyncio.to_thread(_wipe_traces, db.folder)
-        db.run("UPDATE erasures SET finished = 1 WHERE id <= ?", (max(erasure.id for erasure in pending),))
+        db.run(
+            "UPDATE erasures SET finished = 1 WHERE id <= ?",
+            (max(erasure.id for erasure in pending),),
+        )
     return erased
 
 
@@ -94,17 +109,24 @@ def _touches(db: Database, erasure: Erasure, chat: int) -> bool:
     """Stays true until the last step of `_erase`. Other chats keep their epochs, and so their caches."""
     if erasure.member == ALL:
         return bool(key_range(db, chat, until=erasure.through + 1).last)
-    query = " UNION ALL ".join(f"SELECT 1 FROM {t} WHERE chat = :chat AND member = :member" for t in ("names", *OWNED))
+    query = " UNION ALL ".join(
+        f"SELECT 1 FROM {t} WHERE chat = :chat AND member = :member" for t in ("names", *OWNED)
+    )
     return bool(db.value(query, {"chat": chat, "member": erasure.member}))
 
 
 def _erase(db: Database, erasure: Erasure, chat: int) -> Steps:
     values = {**erasure._asdict(), "chat": chat}
-    first, last = key_range(db, chat) if erasure.member else key_range(db, chat, until=erasure.through + 1)
+    first, last = (
+        key_range(db, chat) if erasure.member else key_range(db, chat, until=erasure.through + 1)
+    )
     while end := _end_of_step(db, first, last):
         yield _erase_between(db, {**values, "first": first, "last": end})
         first = end + 1
-    db.run("DELETE FROM names WHERE chat = :chat AND :member IN (0, member) AND last_used <= :through", values)
+    db.run(
+        "DELETE FROM names WHERE chat = :chat AND :member IN (0, member) AND last_used <= :through",
+        values,
+    )
     if erasure.member:
         for table in OWNED:
             db.run(f"DELETE FROM {table} WHERE chat = :chat AND member = :member", values)
@@ -127,19 +149,27 @@ def _erase_between(db: Database, values: dict[str, int]) -> int:
         values,
     )
     for chat, id, media_key in gone:
-        db.run("UPDATE messages SET quote = NULL WHERE chat = ? AND reply_to = ? AND quote IS NOT NULL", (chat, id))
+        db.run(
+            "UPDATE messages SET quote = NULL WHERE chat = ? AND reply_to = ? AND quote IS NOT NULL",
+            (chat, id),
+        )
         if media_key and not db.value(IN_USE, {"key": media_key}):
             db.run("DELETE FROM descriptions WHERE media_key = ?", (media_key,))
             db.run("DELETE FROM file_handles WHERE media_key = ?", (media_key,))
     if gone:
-        db.run("UPDATE indexes SET stale = 1, reach = CASE WHEN reach = :all THEN reach ELSE -1 END", {"all": LAST_KEY})
+        db.run(
+            "UPDATE indexes SET stale = 1, reach = CASE WHEN reach = :all THEN reach ELSE -1 END",
+            {"all": LAST_KEY},
+        )
     return len(gone)
 
 
 def _renew_index(db: Database) -> Steps:
     """Wipes the spare index, fills it, changes over, and wipes the other. Each step reads where the work stands."""
     while True:
-        (used, _, stale), (spare, reach, _) = db.rows("SELECT number, reach, stale FROM indexes ORDER BY reach DESC")
+        (used, _, stale), (spare, reach, _) = db.rows(
+            "SELECT number, reach, stale FROM indexes ORDER BY reach DESC"
+        )
         if reach < 0:
             # 'delete-all' alone would take one long transaction. Rows up to 10 describe the index; the rest are pages.
             pages = f"search_{spare}_data"
@@ -157,15 +187,16 @@ def _renew_index(db: Database) -> Steps:
                 (spare, reach, end),
             )
         else:
-            db.run("UPDATE indexes SET reach = CASE WHEN number = ? THEN -1 ELSE ? END", (used, LAST_KEY))
+            db.run(
+                "UPDATE indexes SET reach = CASE WHEN number = ? THEN -1 ELSE ? END",
+                (used, LAST_KEY),
+            )
         yield 0
 
 
 def _end_of_step(db: Database, first: int, last: int) -> int:
     """The last key of as many messages as one step can deal with, or 0 if there are none."""
-    query = (
-        "SELECT key, length(text) + coalesce(length(description), 0) FROM messages WHERE key BETWEEN ? AND ? LIMIT ?"
-    )
+    query = "SELECT key, length(text) + coalesce(length(description), 0) FROM messages WHERE key BETWEEN ? AND ? LIMIT ?"
     end, room = 0, STEP_CHARACTERS
     for key, length in db.rows(query, (first, last, STEP_MESSAGES)):
         if room > 0:
@@ -195,7 +226,11 @@ def _wipe_traces(folder: Path) -> None:
         db.run("PRAGMA temp_store = FILE")  # It makes a whole copy first.
         db.run("VACUUM")
     deadline = time.monotonic() + WAIT_FOR_READERS
-    while not checkpoint(folder, "TRUNCATE"):  # The log holds earlier pages for as long as, say, a backup reads them.
+    while not checkpoint(
+        folder, "TRUNCATE"
+    ):  # The log holds earlier pages for as long as, say, a backup reads them.
         if time.monotonic() > deadline:
-            raise OwnerError("Another program keeps reading the archive; close it, and erase again to leave no trace.")
+            raise OwnerError(
+                "Another program keeps reading the archive; close it, and erase again to leave no trace."
+            )
         time.sleep(0.05)

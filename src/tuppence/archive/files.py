@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from tuppence.archive.database import Database
 from tuppence.archive.messages import FIELDS, HERE, KEY_OF_ID_ZERO, MEDIA, to_message
-from tuppence.core.chat import FileHandle, Media, Message, Seat
+from tuppence.core.chat import ConversationId, FileHandle, Media, Message
 
 ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages may fall between them
 
@@ -17,7 +17,9 @@ def keep_handle(db: Database, bot: int, media: Media | None, handle: FileHandle 
 
 def handles(db: Database, key: str | None) -> dict[int, FileHandle]:
     """By bot."""
-    rows = db.rows("SELECT bot, file_id, thumbnail_id FROM file_handles WHERE media_key = ?", (key,))
+    rows = db.rows(
+        "SELECT bot, file_id, thumbnail_id FROM file_handles WHERE media_key = ?", (key,)
+    )
     return {bot: FileHandle(file_id, thumbnail_id) for bot, file_id, thumbnail_id in rows}
 
 
@@ -32,27 +34,36 @@ def describe(db: Database, key: str, text: str) -> None:
         db.run("UPDATE messages SET description = ? WHERE media_key = ?", (text, key))
 
 
-def keep_sticker_set(db: Database, bot: int, name: str, stickers: Sequence[tuple[Media, FileHandle]]) -> None:
+def keep_sticker_set(
+    db: Database, bot: int, name: str, stickers: Sequence[tuple[Media, FileHandle]]
+) -> None:
     with db.transaction():
         db.run("DELETE FROM stickers WHERE bot = ? AND set_name = ?", (bot, name))
         for position, (media, handle) in enumerate(stickers):
-            db.run("INSERT INTO stickers VALUES (?, ?, ?, ?)", (bot, name, position, MEDIA.dump_json(media).decode()))
+            db.run(
+                "INSERT INTO stickers VALUES (?, ?, ?, ?)",
+                (bot, name, position, MEDIA.dump_json(media).decode()),
+            )
             keep_handle(db, bot, media, handle)
 
 
 def sticker_set(db: Database, bot: int, name: str) -> list[Media]:
-    rows = db.rows("SELECT media FROM stickers WHERE bot = ? AND set_name = ? ORDER BY position", (bot, name))
+    rows = db.rows(
+        "SELECT media FROM stickers WHERE bot = ? AND set_name = ? ORDER BY position", (bot, name)
+    )
     return [MEDIA.validate_json(row[0]) for row in rows]
 
 
-def carriers(db: Database, seat: Seat, ids: Collection[int], newest: int, cursor: int = 0) -> list[Message]:
+def carriers(
+    db: Database, conversation: ConversationId, ids: Collection[int], newest: int, cursor: int = 0
+) -> list[Message]:
     """Messages with a file, newest first: among these ids, and others' among the newest that came after the cursor."""
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE media_key IS NOT NULL AND key IN ("
         f"SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids) UNION ALL SELECT key FROM ("
         f"SELECT key, sender, arrival FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :newest"
         ") WHERE sender != :bot AND arrival > :cursor) ORDER BY key DESC",
-        {**seat._asdict(), "ids": str(list(ids)), "newest": newest, "cursor": cursor},
+        {**conversation._asdict(), "ids": str(list(ids)), "newest": newest, "cursor": cursor},
     )
     return [to_message(row) for row in rows]
 
@@ -66,10 +77,10 @@ def album(db: Database, part: Message) -> list[Message]:
     return [to_message(row) for row in rows]
 
 
-def is_attached(db: Database, seat: Seat, jpeg: bytes) -> bool:
+def is_attached(db: Database, conversation: ConversationId, jpeg: bytes) -> bool:
     """Whether the conversation's current epoch holds this very picture."""
     query = (
         "SELECT 1 FROM step_images JOIN conversations ON id = conversation "
         "WHERE bot = ? AND chat = ? AND topic = ? AND length(jpeg) = ? AND jpeg = ?"
     )
-    return bool(db.value(query, (*seat, len(jpeg), jpeg)))
+    return bool(db.value(query, (*conversation, len(jpeg), jpeg)))

@@ -11,7 +11,10 @@ from tuppence.context.prompts import TASK_ENDED, TASK_VOID
 def hide(db: Database, chat: int, ids: Collection[int], reason: str) -> None:
     with db.transaction():
         for message in ids:
-            db.run(f"UPDATE messages SET hidden = 1 WHERE key = {KEY_OF_ID_ZERO} + :id", {"chat": chat, "id": message})
+            db.run(
+                f"UPDATE messages SET hidden = 1 WHERE key = {KEY_OF_ID_ZERO} + :id",
+                {"chat": chat, "id": message},
+            )
         start_afresh(db, chat, reason, oldest=min(ids, default=HIGHEST_ID))
 
 
@@ -26,7 +29,9 @@ def ignore(db: Database, chat: int, member: int, *, by_admin: bool, on: bool) ->
 
 
 def is_ignored(db: Database, chat: int, member: int, *, by_admin: bool | None = None) -> bool:
-    query = "SELECT 1 FROM ignored WHERE chat = ? AND member = ? AND by_admin = coalesce(?, by_admin)"
+    query = (
+        "SELECT 1 FROM ignored WHERE chat = ? AND member = ? AND by_admin = coalesce(?, by_admin)"
+    )
     return bool(db.value(query, (chat, member, by_admin)))
 
 
@@ -34,5 +39,8 @@ def start_afresh(db: Database, chat: int, reason: str, *, oldest: int = LOWEST_I
     """After messages from id `oldest` on were hidden or erased. The next summary is made from what is left."""
     with db.transaction():
         db.run("DELETE FROM summaries WHERE chat = ? AND through >= ?", (chat, oldest))
-        db.run("UPDATE debts SET note = ? WHERE chat = ? AND instr(note, ?) = 1", (TASK_VOID, chat, TASK_ENDED))
+        db.run(
+            "UPDATE debts SET note = ? WHERE chat = ? AND instr(note, ?) = 1",
+            (TASK_VOID, chat, TASK_ENDED),
+        )
         conversations.end_epochs(db, chat, reason)

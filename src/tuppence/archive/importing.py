@@ -27,13 +27,19 @@ class Imported(NamedTuple):
     stored: int
 
 
-def import_messages(db: Database, chat: int, exported_as: int | None, messages: Iterable[Message]) -> Imported:
+def import_messages(
+    db: Database, chat: int, exported_as: int | None, messages: Iterable[Message]
+) -> Imported:
     """`exported_as` is the chat that they were numbered in. They get no `arrival`, so they wake nobody."""
     chats.state(db, chat)
     # Old exports add a multiple of 2^32 to a chat's id, or give none.
     same_numbering = is_supergroup(chat) and ((exported_as or chat) - chat) % 2**32 == 0
-    db.run(f"CREATE TEMP TABLE IF NOT EXISTS staged ({STAGED.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
-    db.run("PRAGMA wal_autocheckpoint = 1000")  # The bot waits for the disk before it posts, and for our pages too.
+    db.run(
+        f"CREATE TEMP TABLE IF NOT EXISTS staged ({STAGED.replace('id', 'id INTEGER PRIMARY KEY', 1)})"
+    )
+    db.run(
+        "PRAGMA wal_autocheckpoint = 1000"
+    )  # The bot waits for the disk before it posts, and for our pages too.
     read, stored, rest, resume = 0, 0, iter(messages), 0.0
     while batch := _take(rest, BATCH):
         read += len(batch)
@@ -53,7 +59,9 @@ def _stage(db: Database, messages: Iterable[Message]) -> None:
     ]  # fmt: skip
     db.run("SAVEPOINT staging")  # Not `db.transaction`, which takes the archive's lock.
     db.run("DELETE FROM staged")
-    db.connection.executemany("INSERT OR IGNORE INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    db.connection.executemany(
+        "INSERT OR IGNORE INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+    )
     db.run("RELEASE staging")
 
 
@@ -66,7 +74,9 @@ def _take(messages: Iterator[Message], size: int) -> list[Message]:
     return batch
 
 
-def _renumbered(db: Database, chat: int, batch: list[Message], same_numbering: bool) -> Iterator[Message]:
+def _renumbered(
+    db: Database, chat: int, batch: list[Message], same_numbering: bool
+) -> Iterator[Message]:
     """Ids that are not the bot's own go below all of those, and such messages as the bot heard itself are dropped."""
     if same_numbering and all(message.id > 0 for message in batch):
         yield from batch
@@ -75,7 +85,11 @@ def _renumbered(db: Database, chat: int, batch: list[Message], same_numbering: b
     dates = [message.date for message in batch]
     heard = db.rows(
         f"SELECT sender, date FROM messages WHERE key BETWEEN max(:first, {KEY_OF_ID_ZERO} + :lowest) AND :last",
-        {**key_range(db, chat, min(dates), max(dates) + 1)._asdict(), "chat": chat, "lowest": lowest_live},
+        {
+            **key_range(db, chat, min(dates), max(dates) + 1)._asdict(),
+            "chat": chat,
+            "lowest": lowest_live,
+        },
     )
     twins = set(map(tuple, heard))
 

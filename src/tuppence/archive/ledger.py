@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 from tuppence.models.types import Usage
 
 DEPLOYMENT = 0
@@ -15,7 +15,7 @@ OUTAGES = "'transient', 'no money', 'bad key'"
 COMPLETED = f"outcome NOT IN ('pending', 'interrupted', {OUTAGES})"
 
 
-class Purpose(StrEnum):
+class CallPurpose(StrEnum):
     REPLY = "reply"
     UNPROMPTED = "unprompted"
     SUMMARY = "summary"
@@ -32,8 +32,8 @@ class Purpose(StrEnum):
 class Charge(NamedTuple):
     """What a call is for, and whose caps it counts against."""
 
-    purpose: Purpose
-    seat: Seat | None = None
+    purpose: CallPurpose
+    conversation: ConversationId | None = None
     member: int | None = None
     turn: int | None = None
     turn_cap: float | None = None  # None: the configured `per_turn`
@@ -47,20 +47,55 @@ class Position(NamedTuple):
     expected: int = 0  # tokens shared with the request before
 
 
-def reserve(db: Database, at: float, day: str, model: str, charge: Charge, position: Position, dollars: float) -> int:
+def reserve(
+    db: Database,
+    at: float,
+    day: str,
+    model: str,
+    charge: Charge,
+    position: Position,
+    dollars: float,
+) -> int:
     query = (
         "INSERT INTO calls (at, day, purpose, model, bot, chat, topic, member, turn, epoch, steps, expected, dollars) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
     )
-    seat = charge.seat or (None, None, None)
-    return int(db.value(query, (at, day, charge.purpose, model, *seat, charge.member, charge.turn, *position, dollars)))
+    conversation = charge.conversation or (None, None, None)
+    return int(
+        db.value(
+            query,
+            (
+                at,
+                day,
+                charge.purpose,
+                model,
+                *conversation,
+                charge.member,
+                charge.turn,
+                *position,
+                dollars,
+            ),
+        )
+    )
 
 
-def settle(db: Database, call: int, outcome: str, usage: Usage, latency: float, dollars: float) -> None:
+def settle(
+    db: Database, call: int, outcome: str, usage: Usage, latency: float, dollars: float
+) -> None:
     db.run(
         "UPDATE calls SET (outcome, fresh, cached, written, output, reasoning, latency, dollars) "
         "= (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-        (outcome, usage.fresh, usage.cached, usage.written, usage.output, usage.reasoning, latency, dollars, call),
+        (
+            outcome,
+            usage.fresh,
+            usage.cached,
+            usage.written,
+            usage.output,
+            usage.reasoning,
+            latency,
+            dollars,
+            call,
+        ),
     )
 
 
@@ -69,21 +104,29 @@ def explain_miss(db: Database, call: int, why: str) -> None:
 
 
 def spent(db: Database, chat: int, first_day: str) -> float:
-    return float(db.value("SELECT total(dollars) FROM spent WHERE chat = ? AND day >= ?", (chat, first_day)))
+    return float(
+        db.value("SELECT total(dollars) FROM spent WHERE chat = ? AND day >= ?", (chat, first_day))
+    )
 
 
 def has_spent(db: Database, member: int, since: float, dollars: float) -> bool:
     """The first sum reads the index alone, and nearly always settles it."""
     query = "SELECT total(dollars) FROM calls WHERE member = ? AND at > ?"
-    return all(db.value(each, (member, since)) >= dollars for each in (query, f"{query} AND {COMPLETED}"))
+    return all(
+        db.value(each, (member, since)) >= dollars for each in (query, f"{query} AND {COMPLETED}")
+    )
 
 
 def spent_in_turn(db: Database, turn: int) -> float:
-    return float(db.value(f"SELECT total(dollars) FROM calls WHERE turn = ? AND {COMPLETED}", (turn,)))
+    return float(
+        db.value(f"SELECT total(dollars) FROM calls WHERE turn = ? AND {COMPLETED}", (turn,))
+    )
 
 
-def calls_in_turn(db: Database, turn: int, purpose: Purpose) -> int:
-    return int(db.value("SELECT count(*) FROM calls WHERE turn = ? AND purpose = ?", (turn, purpose)))
+def calls_in_turn(db: Database, turn: int, purpose: CallPurpose) -> int:
+    return int(
+        db.value("SELECT count(*) FROM calls WHERE turn = ? AND purpose = ?", (turn, purpose))
+    )
 
 
 def calls_to(db: Database, model: str, since: float) -> int:

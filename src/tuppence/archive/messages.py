@@ -7,7 +7,7 @@ from enum import Enum, auto
 from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database
-from tuppence.context.line_index import Page
+from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import Media, Message, Place, Sender
 
 FIELDS = (
@@ -54,7 +54,10 @@ def store(db: Database, message: Message, *, hidden: bool = False) -> Stored:
     """A message heard live. It replaces an imported copy, and edits only move forward."""
     row = to_row(message)
     with db.transaction():
-        old = db.row(f"SELECT arrival, edited, text, media_key FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id", row)
+        old = db.row(
+            f"SELECT arrival, edited, text, media_key FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id",
+            row,
+        )
         heard_before = old is not None and old["arrival"] is not None
         if old is not None and (heard_before or message.edited):
             unchanged = (old["text"], old["media_key"]) == (row["text"], row["media_key"])
@@ -96,13 +99,16 @@ def get(db: Database, chat: int, ids: Collection[int]) -> dict[int, Message]:
     if not ids:
         return {}
     rows = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE {AMONG_IDS} ORDER BY key", {"chat": chat, "ids": str(list(ids))}
+        f"SELECT {FIELDS} FROM visible WHERE {AMONG_IDS} ORDER BY key",
+        {"chat": chat, "ids": str(list(ids))},
     )
     return {row["id"]: to_message(row) for row in rows}
 
 
 def all_visible(db: Database, chat: int, ids: Collection[int]) -> bool:
-    found: int = db.value(f"SELECT count(*) FROM visible WHERE {AMONG_IDS}", {"chat": chat, "ids": str(list(ids))})
+    found: int = db.value(
+        f"SELECT count(*) FROM visible WHERE {AMONG_IDS}", {"chat": chat, "ids": str(list(ids))}
+    )
     return found == len(ids)
 
 
@@ -118,7 +124,9 @@ def newest(
     return [to_message(row) for row in reversed(rows)]
 
 
-def recent(db: Database, place: Place, cursor: int, members: int, bots: Collection[int]) -> list[Message]:
+def recent(
+    db: Database, place: Place, cursor: int, members: int, bots: Collection[int]
+) -> list[Message]:
     """Of the last so many member messages and its bots' among them, those that a conversation has dealt with.
 
     There is at least one, if it has dealt with any.
@@ -149,20 +157,30 @@ def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[M
     """The newest of what was said or edited since the cursor, in order, and how many more there were."""
     since = {**place._asdict(), "cursor": cursor, "limit": limit}
     where = f"WHERE {HERE} AND arrival > :cursor"
-    rows = db.rows(f"SELECT {FIELDS} FROM visible {where} ORDER BY arrival DESC LIMIT :limit", since)
+    rows = db.rows(
+        f"SELECT {FIELDS} FROM visible {where} ORDER BY arrival DESC LIMIT :limit", since
+    )
     # Hidden ones are counted too, so that the index alone is read.
-    more = db.value(f"SELECT count(*) FROM messages {where}", since) - limit if len(rows) == limit else 0
+    more = (
+        db.value(f"SELECT count(*) FROM messages {where}", since) - limit
+        if len(rows) == limit
+        else 0
+    )
     return sorted(map(to_message, rows), key=lambda message: message.id), more
 
 
 def last_arrival(db: Database, place: Place) -> int:
-    last = db.value(f"SELECT max(arrival) FROM messages WHERE {HERE} AND arrival IS NOT NULL", place._asdict())
+    last = db.value(
+        f"SELECT max(arrival) FROM messages WHERE {HERE} AND arrival IS NOT NULL", place._asdict()
+    )
     return int(last or 0)
 
 
-def parents(db: Database, replies: Sequence[Message], page: Page) -> dict[int, Message]:
+def parents(db: Database, replies: Sequence[Message], line_index: LineIndex) -> dict[int, Message]:
     """What these messages reply to, where neither they nor the page hold it."""
     if not replies:
         return {}
-    targets = {m.reply_to for m in replies if m.reply_to is not None and not page.shows(m.reply_to)}
+    targets = {
+        m.reply_to for m in replies if m.reply_to is not None and not line_index.shows(m.reply_to)
+    }
     return get(db, replies[0].chat, targets - {message.id for message in replies})

@@ -9,7 +9,9 @@ def add(db: Database, chat: int, member: int, text: str) -> None:
 
 
 def of(db: Database, chat: int, member: int) -> dict[int, str]:
-    rows = db.rows("SELECT id, text FROM pins WHERE chat = ? AND member = ? ORDER BY id", (chat, member))
+    rows = db.rows(
+        "SELECT id, text FROM pins WHERE chat = ? AND member = ? ORDER BY id", (chat, member)
+    )
     return {pin: text for pin, text in rows}
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
-from tuppence.archive.conversations import AT_SEAT
+from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 from tuppence.core.messenger import Part, Reaction, Sticker, Text, Upload
 
 State = Literal["queued", "sending", "delivered", "unknown", "dropped"]
@@ -22,20 +22,22 @@ PART: TypeAdapter[StoredPart] = TypeAdapter(Annotated[StoredPart, Field(discrimi
 @dataclass(frozen=True)
 class Post:
     key: str  # the same key is only ever posted once
-    seat: Seat
+    conversation: ConversationId
     parts: Sequence[Part]
     expires: float
     reply_to: int | None = None
     turn: int | None = None
     settles: bool = False  # whether it is the answer to the turn's debts
-    notice: bool = False  # the program's own words: no model sees them, and a pause does not stop them
+    notice: bool = (
+        False  # the program's own words: no model sees them, and a pause does not stop them
+    )
     digest: str | None = None
 
 
 class Entry(NamedTuple):
     id: int
     key: str
-    seat: Seat
+    conversation: ConversationId
     state: State
     part: StoredPart | None  # None for an upload: files are too big to store, so a restart drops it
     expires: float
@@ -62,7 +64,7 @@ def enqueue(db: Database, post: Post, at: float) -> dict[int, Upload]:
             entry = db.value(
                 "INSERT INTO outbox (key, at, expires, bot, chat, topic, turn, settles, notice, reply_to, digest, "
                 "part) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                (post.key, at, post.expires, *post.seat, post.turn, post.settles, post.notice, reply_to, post.digest,
+                (post.key, at, post.expires, *post.conversation, post.turn, post.settles, post.notice, reply_to, post.digest,
                  stored),
             )  # fmt: skip
             if isinstance(part, Upload):
@@ -74,25 +76,33 @@ def exists(db: Database, key: str) -> bool:
     return bool(db.value("SELECT 1 FROM outbox WHERE key = ? LIMIT 1", (key,)))
 
 
-def next_entry(db: Database, seat: Seat) -> Entry | None:
-    query = f"SELECT * FROM outbox INDEXED BY outbox_unfinished WHERE {AT_SEAT} AND {UNFINISHED} ORDER BY id LIMIT 1"
-    if not (row := db.row(query, seat)):
+def next_entry(db: Database, conversation: ConversationId) -> Entry | None:
+    query = f"SELECT * FROM outbox INDEXED BY outbox_unfinished WHERE {IN_CONVERSATION} AND {UNFINISHED} ORDER BY id LIMIT 1"
+    if not (row := db.row(query, conversation)):
         return None
     part = PART.validate_json(row["part"]) if row["part"] else None
     terms = row["expires"], row["reply_to"], row["turn"], bool(row["settles"]), bool(row["notice"])
-    return Entry(row["id"], row["key"], seat, row["state"], part, *terms)
+    return Entry(row["id"], row["key"], conversation, row["state"], part, *terms)
 
 
-def queue_of(db: Database, seat: Seat) -> Seat:
+def queue_of(db: Database, conversation: ConversationId) -> ConversationId:
     """A name for the seat's queue that stays the same when a group becomes a supergroup."""
-    return seat._replace(chat=db.value("SELECT former_id FROM chats WHERE id = ?", (seat.chat,)) or seat.chat)
+    return conversation._replace(
+        chat=db.value("SELECT former_id FROM chats WHERE id = ?", (conversation.chat,))
+        or conversation.chat
+    )
 
 
-def unfinished_seats(db: Database) -> list[Seat]:
-    return [Seat(*row) for row in db.rows(f"SELECT DISTINCT bot, chat, topic FROM outbox WHERE {UNFINISHED}")]
+def unfinished_conversations(db: Database) -> list[ConversationId]:
+    return [
+        ConversationId(*row)
+        for row in db.rows(f"SELECT DISTINCT bot, chat, topic FROM outbox WHERE {UNFINISHED}")
+    ]
 
 
-def mark(db: Database, entry: int, state: State, reason: str | None = None, message: int | None = None) -> None:
+def mark(
+    db: Database, entry: int, state: State, reason: str | None = None, message: int | None = None
+) -> None:
     db.run(
         "UPDATE outbox SET state = :state, reason = :reason, message = :message, "
         "part = CASE WHEN :state IN ('queued', 'sending') THEN part END WHERE id = :id",
@@ -101,12 +111,18 @@ def mark(db: Database, entry: int, state: State, reason: str | None = None, mess
 
 
 def receipt(db: Database, key: str) -> Receipt | None:
-    if not (rows := db.rows(f"SELECT *, {WENT_OUT} AS went_out FROM outbox WHERE key = ? ORDER BY id", (key,))):
+    if not (
+        rows := db.rows(
+            f"SELECT *, {WENT_OUT} AS went_out FROM outbox WHERE key = ? ORDER BY id", (key,)
+        )
+    ):
         return None
     return Receipt(
         went_out=any(row["went_out"] for row in rows),
         messages=[row["message"] for row in rows if row["message"] is not None],
-        problem=next((row["reason"] or "not yet sent" for row in rows if not row["went_out"]), None),
+        problem=next(
+            (row["reason"] or "not yet sent" for row in rows if not row["went_out"]), None
+        ),
         turn=rows[0]["turn"],
     )
 
@@ -117,11 +133,11 @@ class LastWords(NamedTuple):
     reply_to: int | None
 
 
-def last_words(db: Database, seat: Seat) -> LastWords | None:
+def last_words(db: Database, conversation: ConversationId) -> LastWords | None:
     row = db.row(
         f"SELECT digest, turn, (SELECT max(reply_to) FROM outbox WHERE key = last.key) FROM outbox last "
-        f"WHERE {AT_SEAT} AND state != 'dropped' AND digest IS NOT NULL ORDER BY id DESC LIMIT 1",
-        seat,
+        f"WHERE {IN_CONVERSATION} AND state != 'dropped' AND digest IS NOT NULL ORDER BY id DESC LIMIT 1",
+        conversation,
     )
     return LastWords(*row) if row else None
 

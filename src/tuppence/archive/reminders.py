@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 
 
 class Reminder(NamedTuple):
@@ -19,8 +19,8 @@ class Reminder(NamedTuple):
     id: int | None = None
 
     @property
-    def seat(self) -> Seat:
-        return Seat(self.bot, self.chat, self.topic)
+    def conversation(self) -> ConversationId:
+        return ConversationId(self.bot, self.chat, self.topic)
 
 
 COLUMNS = ", ".join(Reminder._fields)
@@ -28,12 +28,18 @@ COLUMNS = ", ".join(Reminder._fields)
 
 def add(db: Database, reminder: Reminder) -> int:
     return int(
-        db.value(f"INSERT INTO reminders ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", reminder)
+        db.value(
+            f"INSERT INTO reminders ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            reminder,
+        )
     )
 
 
 def of(db: Database, chat: int, member: int) -> list[Reminder]:
-    rows = db.rows(f"SELECT {COLUMNS} FROM reminders WHERE chat = ? AND member = ? ORDER BY due", (chat, member))
+    rows = db.rows(
+        f"SELECT {COLUMNS} FROM reminders WHERE chat = ? AND member = ? ORDER BY due",
+        (chat, member),
+    )
     return [Reminder(*row) for row in rows]
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 
 LOOKBACK = 2000  # messages between a post and the one that it answers
 PROMPT = "fresh + written + coalesce(cached, 0)"
@@ -61,7 +61,10 @@ def envelope(db: Database, chat: int, message: int) -> Envelope | None:
 def latest(db: Database, chat: int, most: int) -> list[int]:
     """Ids of visible messages in any topic, oldest first."""
     keys = f"key BETWEEN {KEY_OF_ID_ZERO} AND {KEY_OF_ID_ZERO} + 2147483647"
-    rows = db.rows(f"SELECT id FROM visible WHERE {keys} ORDER BY key DESC LIMIT :most", {"chat": chat, "most": most})
+    rows = db.rows(
+        f"SELECT id FROM visible WHERE {keys} ORDER BY key DESC LIMIT :most",
+        {"chat": chat, "most": most},
+    )
     return [row[0] for row in reversed(rows)]
 
 
@@ -70,14 +73,16 @@ def name_of(db: Database, chat: int, member: int) -> str:
     return str(db.value(query, (chat, member)) or member)
 
 
-def turn_behind(db: Database, seat: Seat, post: int) -> int | None:
+def turn_behind(db: Database, conversation: ConversationId, post: int) -> int | None:
     query = "SELECT turn FROM outbox WHERE bot = ? AND chat = ? AND topic = ? AND message = ? ORDER BY id DESC LIMIT 1"
-    turn: int | None = db.value(query, (*seat, post))
+    turn: int | None = db.value(query, (*conversation, post))
     return turn
 
 
 def woken_by(db: Database, chat: int, turn: int, post: int) -> int | None:
-    query = "SELECT max(message) FROM verdicts WHERE chat = ? AND message BETWEEN ? AND ? AND turn = ?"
+    query = (
+        "SELECT max(message) FROM verdicts WHERE chat = ? AND message BETWEEN ? AND ? AND turn = ?"
+    )
     message: int | None = db.value(query, (chat, post - LOOKBACK, post, turn))
     return message
 

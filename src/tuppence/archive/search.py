@@ -43,9 +43,17 @@ class Found(NamedTuple):
 def search(db: Database, chat: int, query: Query, limit: int) -> Found:
     """The newest matches. Each piece of `words` between spaces is a phrase, so punctuation is never syntax."""
     if len(query.words) > LONGEST_QUERY:
-        raise BadQuery(f"A search may have at most {LONGEST_QUERY} characters; use a few telling words.")
-    terms = [f'words:"{words}"' for piece in query.words.split() if (words := searchable(piece).strip())]
-    senders = [f"id{id}".replace("-", "n") for id in query.senders or () if not hiding.is_ignored(db, chat, id)]
+        raise BadQuery(
+            f"A search may have at most {LONGEST_QUERY} characters; use a few telling words."
+        )
+    terms = [
+        f'words:"{words}"' for piece in query.words.split() if (words := searchable(piece).strip())
+    ]
+    senders = [
+        f"id{id}".replace("-", "n")
+        for id in query.senders or ()
+        if not hiding.is_ignored(db, chat, id)
+    ]
     if (query.words.strip() and not terms) or (query.senders is not None and not senders):
         return Found([])
     if senders:
@@ -124,12 +132,16 @@ def members(db: Database, chat: int, who: str, *, partly: bool = True) -> tuple[
             "most": MOST_NAMESAKES,
         },
     )
-    return tuple({row["member"]: None for row in rows if bool(row["exact"]) == bool(rows[0]["exact"])})
+    return tuple(
+        {row["member"]: None for row in rows if bool(row["exact"]) == bool(rows[0]["exact"])}
+    )
 
 
 def period(since: str | None, until: str | None, zone: tzinfo) -> tuple[int, int]:
     """From the start of one day or minute, as people write them, to the end of another."""
-    return _bounds(since, zone)[0] if since else 0, _bounds(until, zone)[1] if until else END_OF_TIME
+    return _bounds(since, zone)[0] if since else 0, _bounds(until, zone)[
+        1
+    ] if until else END_OF_TIME
 
 
 def _bounds(text: str, zone: tzinfo) -> tuple[int, int]:

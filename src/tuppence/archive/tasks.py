@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 
 
 class Task(NamedTuple):
@@ -17,8 +17,8 @@ class Task(NamedTuple):
     since: float | None
 
     @property
-    def seat(self) -> Seat:
-        return Seat(self.bot, self.chat, self.topic)
+    def conversation(self) -> ConversationId:
+        return ConversationId(self.bot, self.chat, self.topic)
 
 
 def add(db: Database, task: Task) -> None:
@@ -31,7 +31,12 @@ def get(db: Database, turn: int) -> Task | None:
 
 
 def unfinished(db: Database, chat: int | None = None) -> list[Task]:
-    return [Task(*row) for row in db.rows("SELECT * FROM tasks WHERE chat = coalesce(?, chat) ORDER BY turn", (chat,))]
+    return [
+        Task(*row)
+        for row in db.rows(
+            "SELECT * FROM tasks WHERE chat = coalesce(?, chat) ORDER BY turn", (chat,)
+        )
+    ]
 
 
 def remove(db: Database, turn: int) -> Task | None:

@@ -3,17 +3,17 @@
 from enum import StrEnum
 
 from tuppence.archive.database import Database
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 
 
-class Cause(StrEnum):
+class TurnCause(StrEnum):
     ADDRESSED = "addressed"
     UNPROMPTED = "unprompted"
     NOTE = "note"
     TASK = "task"
 
 
-class Ending(StrEnum):
+class TurnEnding(StrEnum):
     ANSWERED = "answered"
     SILENT = "silent"
     NOT_POSTED = "not posted"
@@ -21,12 +21,14 @@ class Ending(StrEnum):
     FAILED = "failed"
 
 
-def begin(db: Database, seat: Seat, at: float, cause: Cause, member: int | None) -> int:
+def begin(
+    db: Database, conversation: ConversationId, at: float, cause: TurnCause, member: int | None
+) -> int:
     query = "INSERT INTO turns (bot, chat, topic, at, cause, member) VALUES (?, ?, ?, ?, ?, ?) RETURNING id"
-    return int(db.value(query, (*seat, at, cause, member)))
+    return int(db.value(query, (*conversation, at, cause, member)))
 
 
-def end(db: Database, turn: int, ending: Ending) -> None:
+def end(db: Database, turn: int, ending: TurnEnding) -> None:
     db.run("UPDATE turns SET outcome = ? WHERE id = ?", (ending, turn))
 
 
@@ -39,7 +41,9 @@ def has_posted(db: Database, turn: int) -> bool:
 
 
 def ended_silently(db: Database, turn: int) -> bool:
-    return bool(db.value("SELECT outcome IS NOT NULL AND NOT posts FROM turns WHERE id = ?", (turn,)))
+    return bool(
+        db.value("SELECT outcome IS NOT NULL AND NOT posts FROM turns WHERE id = ?", (turn,))
+    )
 
 
 def has_caused(db: Database, member: int, since: float, turns: int) -> bool:
@@ -49,7 +53,7 @@ def has_caused(db: Database, member: int, since: float, turns: int) -> bool:
     """
     query = "SELECT count(*) FROM turns WHERE member = ? AND at > ?"
     answered = (
-        f"{query} AND outcome IS NOT '{Ending.FAILED}' AND cause != '{Cause.TASK}' "
+        f"{query} AND outcome IS NOT '{TurnEnding.FAILED}' AND cause != '{TurnCause.TASK}' "
         "AND EXISTS (SELECT 1 FROM calls WHERE turn = turns.id AND calls.outcome IN ('ok', 'empty'))"
     )
     return all(db.value(each, (member, since)) >= turns for each in (query, answered))

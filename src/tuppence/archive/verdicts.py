@@ -9,7 +9,7 @@ from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO
 from tuppence.core.chat import Place
 
 
-class Reason(StrEnum):
+class AttentionReason(StrEnum):
     # Addressed
     MENTION = "mention"
     REPLY = "reply"
@@ -39,18 +39,35 @@ class Reason(StrEnum):
     JOINED = "joined"
 
 
-ADDRESSED = (Reason.MENTION, Reason.REPLY, Reason.NAME, Reason.PRIVATE)
-LAPSED = (Reason.STALE, Reason.CAPPED, Reason.PAUSED, Reason.MUTED, Reason.BOT_LOOP, Reason.FAILED)
-ASSENTED = (Reason.JOINED, Reason.SHADOW)
-TAKEN = (*ADDRESSED, *LAPSED, *ASSENTED, Reason.SAME_BURST)  # The gates have no more to say on these.
+ADDRESSED = (
+    AttentionReason.MENTION,
+    AttentionReason.REPLY,
+    AttentionReason.NAME,
+    AttentionReason.PRIVATE,
+)
+LAPSED = (
+    AttentionReason.STALE,
+    AttentionReason.CAPPED,
+    AttentionReason.PAUSED,
+    AttentionReason.MUTED,
+    AttentionReason.BOT_LOOP,
+    AttentionReason.FAILED,
+)
+ASSENTED = (AttentionReason.JOINED, AttentionReason.SHADOW)
+TAKEN = (
+    *ADDRESSED,
+    *LAPSED,
+    *ASSENTED,
+    AttentionReason.SAME_BURST,
+)  # The gates have no more to say on these.
 
 
-class Verdict(NamedTuple):
+class AttentionVerdict(NamedTuple):
     chat: int
     message: int
     bot: int
     at: float
-    reason: Reason
+    reason: AttentionReason
     score: float | None = None
     probability: float | None = None
     threshold: float | None = None
@@ -58,28 +75,34 @@ class Verdict(NamedTuple):
     turn: int | None = None
 
 
-def put(db: Database, verdict: Verdict) -> None:
+def put(db: Database, verdict: AttentionVerdict) -> None:
     """It replaces the bot's earlier verdict on the message, but keeps what that cost."""
     db.run(
-        f"INSERT INTO verdicts VALUES ({', '.join(f':{name}' for name in Verdict._fields)}) ON CONFLICT DO UPDATE SET "
+        f"INSERT INTO verdicts VALUES ({', '.join(f':{name}' for name in AttentionVerdict._fields)}) ON CONFLICT DO UPDATE SET "
         "(at, reason, score, probability, threshold, dollars, turn) = "
         "(:at, :reason, :score, :probability, :threshold, dollars + :dollars, :turn)",
         verdict._asdict(),
     )
 
 
-def on(db: Database, chat: int, message: int) -> list[Verdict]:
+def on(db: Database, chat: int, message: int) -> list[AttentionVerdict]:
     rows = db.rows("SELECT * FROM verdicts WHERE chat = ? AND message = ?", (chat, message))
-    return [Verdict(*row)._replace(reason=Reason(row["reason"])) for row in rows]
+    return [AttentionVerdict(*row)._replace(reason=AttentionReason(row["reason"])) for row in rows]
 
 
-def revise(db: Database, chat: int, message: int, bot: int, reason: Reason) -> None:
-    db.run("UPDATE verdicts SET reason = ? WHERE chat = ? AND message = ? AND bot = ?", (reason, chat, message, bot))
+def revise(db: Database, chat: int, message: int, bot: int, reason: AttentionReason) -> None:
+    db.run(
+        "UPDATE verdicts SET reason = ? WHERE chat = ? AND message = ? AND bot = ?",
+        (reason, chat, message, bot),
+    )
 
 
 def link(db: Database, chat: int, messages: Iterable[int], bot: int, turn: int) -> None:
     for message in messages:
-        db.run("UPDATE verdicts SET turn = ? WHERE chat = ? AND message = ? AND bot = ?", (turn, chat, message, bot))
+        db.run(
+            "UPDATE verdicts SET turn = ? WHERE chat = ? AND message = ? AND bot = ?",
+            (turn, chat, message, bot),
+        )
 
 
 def lapsed(db: Database, chat: int, bot: int, oldest: int) -> set[int]:
@@ -100,7 +123,9 @@ def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
 
 def joins(db: Database, place: Place, recent: int) -> int:
     """How many of the `recent` newest messages a bot joined in on."""
-    oldest = f"SELECT min(id) FROM (SELECT id FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :recent)"
+    oldest = (
+        f"SELECT min(id) FROM (SELECT id FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :recent)"
+    )
     topic = f"SELECT topic FROM messages WHERE key = {KEY_OF_ID_ZERO} + message"
     query = f"SELECT count(*) {_joined()} AND message >= ({oldest}) AND :topic = ({topic})"
     return int(db.value(query, {**place._asdict(), "recent": recent}))
@@ -120,5 +145,5 @@ def _joined() -> str:
     )
 
 
-def _one_of(reasons: Iterable[Reason]) -> str:
+def _one_of(reasons: Iterable[AttentionReason]) -> str:
     return f"reason IN ({', '.join(repr(reason.value) for reason in reasons)})"

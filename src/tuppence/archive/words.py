@@ -10,8 +10,12 @@ UNSPACED = re.compile(
     "\u3005-\u3007\u3040-\u31ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"  # kana, Han, Hangul
 )
 # Accents, Hebrew and Arabic vowel points, joiners, variation selectors and skin tones.
-DECORATION = re.compile("[\u00ad\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u200d\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]")
-STROKED = str.maketrans("đħıłø", "dhilo")  # Unicode does not split these into a letter and an accent.
+DECORATION = re.compile(
+    "[\u00ad\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u200d\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]"
+)
+STROKED = str.maketrans(
+    "đħıłø", "dhilo"
+)  # Unicode does not split these into a letter and an accent.
 
 
 class _Spellings(dict[int, str]):
@@ -37,7 +41,9 @@ def _spell(character: str) -> str:
         return ""
     category = unicodedata.category(character)
     if category[0] in "LMN" and not UNSPACED.match(character):
-        return DECORATION.sub("", unicodedata.normalize("NFD", character.casefold())).translate(STROKED)
+        return DECORATION.sub("", unicodedata.normalize("NFD", character.casefold())).translate(
+            STROKED
+        )
     # "Cn" is what this Python does not know yet, mostly new emoji. With + and #, C++ and C# are not just C.
     if category[0] in "LMN" or category in ("So", "Cn") or character in "+#":
         return f" {character} "

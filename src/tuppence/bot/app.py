@@ -8,8 +8,8 @@ from tuppence.bot.agent.agent import Agent
 from tuppence.bot.attention.gates import Gates
 from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.intake import Intake
-from tuppence.bot.media.service import Senses
-from tuppence.bot.tools.catalog import Catalog
+from tuppence.bot.media.service import MediaService
+from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.services.deployment import Deployment
 
 GRACE = 5  # seconds that a post on its way may delay a stop
@@ -27,12 +27,17 @@ class Pipeline:
 async def running(deployment: Deployment) -> AsyncIterator[Pipeline]:
     """Takes up whatever the last run left unfinished. It makes no model call of its own."""
     async with AsyncExitStack() as stack:
-        senses = Senses(deployment)
-        catalog = await Catalog.open(deployment, senses, stack)
+        senses = MediaService(deployment)
+        catalog = await ToolCatalog.open(deployment, senses, stack)
         stack.push_async_callback(deployment.background.close)
         stack.push_async_callback(deployment.outbox.close, GRACE)
         agent = Agent(deployment, catalog, senses)
         commands = Commands(deployment, agent, catalog)
         for part in (deployment.outbox, agent, catalog, senses):
             part.resume()
-        yield Pipeline(deployment, Intake(deployment, agent, Gates(deployment, agent), commands), agent, commands)
+        yield Pipeline(
+            deployment,
+            Intake(deployment, agent, Gates(deployment, agent), commands),
+            agent,
+            commands,
+        )

@@ -39,9 +39,14 @@ async def serve(config: Config) -> None:
 
 async def _serve(config: Config) -> None:
     settings, secrets = config.settings, config.secrets
-    tokens = [secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather") for bot in settings.bots]
+    tokens = [
+        secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
+        for bot in settings.bots
+    ]
     if len(set(tokens)) < len(tokens):
-        raise OwnerError("Two bots have the same token; make one for each with @BotFather and put them in .env.")
+        raise OwnerError(
+            "Two bots have the same token; make one for each with @BotFather and put them in .env."
+        )
     roster = build_roster(settings, secrets)
     async with AsyncExitStack() as stack:
         stack.enter_context(only_copy(config.data))
@@ -70,12 +75,16 @@ def only_copy(data: Path) -> Iterator[None]:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (data / "lock").open("a")
     except OSError as error:
-        raise OwnerError(f"{data} cannot be written ({error.strerror}); check its owner and the disk space.") from None
+        raise OwnerError(
+            f"{data} cannot be written ({error.strerror}); check its owner and the disk space."
+        ) from None
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise OwnerError(f"Another tuppence is already running on {data}; stop that one first.") from None
+            raise OwnerError(
+                f"Another tuppence is already running on {data}; stop that one first."
+            ) from None
         yield
 
 
@@ -86,23 +95,36 @@ async def _connect(config: Config, token: str) -> Telegram:
         try:
             return await Telegram.connect(token, api_url=settings.api_url, proxy=settings.proxy)
         except Unavailable as error:
-            log.warning("Telegram cannot be reached (%s); check telegram.api_url or proxy. Trying again.", error)
+            log.warning(
+                "Telegram cannot be reached (%s); check telegram.api_url or proxy. Trying again.",
+                error,
+            )
         await asyncio.sleep(pause)
         pause = min(2 * pause, LONGEST_PAUSE)
 
 
 async def _listen(pipeline: Pipeline, account: Telegram) -> None:
     deployment, handle = pipeline.deployment, f"@{account.me.username}"
-    log.info("%s is listening, with %s, in %s chats", handle, deployment.roster.main.name, len(deployment.served))
+    log.info(
+        "%s is listening, with %s, in %s chats",
+        handle,
+        deployment.roster.main.name,
+        len(deployment.served),
+    )
     if not account.reads_all_messages:
-        log.warning("%s has privacy mode on: turn it off in @BotFather and re-add the bot, or make it an admin", handle)
+        log.warning(
+            "%s has privacy mode on: turn it off in @BotFather and re-add the bot, or make it an admin",
+            handle,
+        )
     deployment.background.spawn(_register_commands(pipeline, account))
     await poll(account, partial(pipeline.intake.receive, deployment.bots[account.me.id]))
 
 
 async def _register_commands(pipeline: Pipeline, account: Telegram) -> None:
     served, usual = pipeline.deployment.served, pipeline.deployment.settings.defaults.language
-    menus = {None: usual} | {chat: served[chat].language for chat in served if served[chat].language != usual}
+    menus = {None: usual} | {
+        chat: served[chat].language for chat in served if served[chat].language != usual
+    }
     for chat, language in menus.items():
         try:
             await account.set_commands(pipeline.commands.menu(language), chat)

@@ -29,13 +29,17 @@ def write(path: Path, text: str) -> None:
                 shutil.copymode(path, draft)
             draft.replace(path)
     except OSError as error:
-        raise OwnerError(f"{path} cannot be written ({error.strerror}); check its folder and the disk space.") from None
+        raise OwnerError(
+            f"{path} cannot be written ({error.strerror}); check its folder and the disk space."
+        ) from None
 
 
 def add_secrets(path: Path, secrets: Mapping[str, str]) -> None:
     """Appends those that the `.env` at `path` lacks."""
     old, saved = read_text(path) if path.exists() else "", read_env(path)
-    if lines := [f"{name}={shlex.quote(value)}\n" for name, value in secrets.items() if not saved.get(name)]:
+    if lines := [
+        f"{name}={shlex.quote(value)}\n" for name, value in secrets.items() if not saved.get(name)
+    ]:
         if path.exists():
             path.chmod(0o600)
         write(path, "".join([old and old.removesuffix("\n") + "\n", *lines]))
@@ -47,5 +51,7 @@ def add_chat(path: Path, chat: int) -> None:
         if chat not in (chats := document["telegram"]["chats"]):
             chats.append(chat)
     except (TOMLKitError, TypeError, AttributeError):
-        raise OwnerError(f"{path.name} has been broken since the start; `tuppence doctor` says where.") from None
+        raise OwnerError(
+            f"{path.name} has been broken since the start; `tuppence doctor` says where."
+        ) from None
     write(path, tomlkit.dumps(document))

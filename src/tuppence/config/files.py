@@ -47,15 +47,21 @@ class Config:
         if file is None:
             return resources.files(__package__).joinpath("persona.md").read_text("utf-8").strip()
         if not (path := self.folder / file.replace("\\", "/")).is_file():
-            raise OwnerError(f"`persona` names {path}, which is not a file; create it or remove the key.")
+            raise OwnerError(
+                f"`persona` names {path}, which is not a file; create it or remove the key."
+            )
         if not (persona := read_text(path).strip()):
-            raise OwnerError(f"`persona` names {path}, which is empty; describe the bot there or remove the key.")
+            raise OwnerError(
+                f"`persona` names {path}, which is empty; describe the bot there or remove the key."
+            )
         return persona
 
 
 def load(path: Path) -> Config:
     if not path.is_file():
-        raise OwnerError(f"There is no {path}; run `tuppence init` to make one, or name yours with --config.")
+        raise OwnerError(
+            f"There is no {path}; run `tuppence init` to make one, or name yours with --config."
+        )
     text, secrets = read_text(path), read_secrets(path.parent)
     secrets.protect_passwords_in(text)
     try:
@@ -75,11 +81,21 @@ def parse(table: dict[str, Any], source: str = "tuppence.toml") -> Settings:
 
 
 def read_secrets(folder: Path) -> Secrets:
-    return Secrets({name: value for name, value in (*read_env(folder / ".env").items(), *os.environ.items()) if value})
+    return Secrets(
+        {
+            name: value
+            for name, value in (*read_env(folder / ".env").items(), *os.environ.items())
+            if value
+        }
+    )
 
 
 def read_env(path: Path) -> dict[str, str | None]:
-    return dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False) if path.is_file() else {}
+    return (
+        dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+        if path.is_file()
+        else {}
+    )
 
 
 def read_text(path: Path) -> str:
@@ -90,13 +106,17 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError:
         raise OwnerError(f"{path} is not Unicode text; save it as UTF-8.") from None
     except OSError as error:
-        raise OwnerError(f"{path} cannot be read ({error.strerror}); check its owner and permissions.") from None
+        raise OwnerError(
+            f"{path} cannot be read ({error.strerror}); check its owner and permissions."
+        ) from None
 
 
 def _explain(error: ErrorDetails) -> str:
     """Never quotes the value, which may be a key in the wrong place."""
     location = error["loc"]
-    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    key = "".join(
+        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location
+    ).lstrip(".")
     match error["type"]:
         case "extra_forbidden":
             *table, name = (part for part in location if isinstance(part, str))
@@ -105,7 +125,9 @@ def _explain(error: ErrorDetails) -> str:
             if homes := [f"`{'.'.join(path)}`" for path in usual if name in tables[path]]:
                 return f"`{key}` is not a setting there; move it to {' or '.join(homes)}"
             close = difflib.get_close_matches(name, tables[tuple(table)], n=1)
-            return f"`{key}` is not a setting; " + (f"write `{close[0]}` instead" if close else "remove it")
+            return f"`{key}` is not a setting; " + (
+                f"write `{close[0]}` instead" if close else "remove it"
+            )
         case "missing":
             return f"`{key}` is missing; add it (docs/configuration.md has an example)"
         case kind if kind in EXPECTED:
@@ -116,7 +138,9 @@ def _explain(error: ErrorDetails) -> str:
     return f"`{key}` {complaint}" if key else complaint
 
 
-def _tables(section: type[BaseModel], *path: str) -> Iterator[tuple[tuple[str, ...], Iterable[str]]]:
+def _tables(
+    section: type[BaseModel], *path: str
+) -> Iterator[tuple[tuple[str, ...], Iterable[str]]]:
     """Each one's path and keys."""
     yield path, section.model_fields
     for key, field in section.model_fields.items():

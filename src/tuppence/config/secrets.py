@@ -26,7 +26,9 @@ class Secrets:
 
     def protect(self, value: str) -> None:
         # A bot token starts with the bot's public id; its tail must not survive in a URL-encoded form either.
-        self._known.update(part for part in (value, value.rpartition(":")[2]) if len(part) >= SHORTEST_SECRET)
+        self._known.update(
+            part for part in (value, value.rpartition(":")[2]) if len(part) >= SHORTEST_SECRET
+        )
 
     def protect_passwords_in(self, text: str) -> None:
         for password in URL_PASSWORD.findall(text):
@@ -40,14 +42,19 @@ class Secrets:
     def require(self, name: str, purpose: str) -> str:
         if value := self.get(name):
             return value
-        raise OwnerError(f"{name} is not set; put {name}=… ({purpose}) in .env beside tuppence.toml.")
+        raise OwnerError(
+            f"{name} is not set; put {name}=… ({purpose}) in .env beside tuppence.toml."
+        )
 
     def expand(self, headers: Mapping[str, str]) -> dict[str, str]:
         """Headers with each `${NAME}` filled in."""
         expanded = {}
         for header, text in headers.items():
             template = Template(text)
-            values = {name: self.require(name, f"for the {header} header") for name in template.get_identifiers()}
+            values = {
+                name: self.require(name, f"for the {header} header")
+                for name in template.get_identifiers()
+            }
             expanded[header] = template.safe_substitute(values)
             if re.search(SENSITIVE, header, re.IGNORECASE):
                 self.protect(expanded[header].rpartition(" ")[2])
@@ -57,7 +64,9 @@ class Secrets:
         """All spans are found before any is replaced, or one secret that overlaps another would leave a tail."""
         if not any(map(text.__contains__, self._known)):
             return text
-        spans = sorted(found.span() for secret in self._known for found in re.finditer(re.escape(secret), text))
+        spans = sorted(
+            found.span() for secret in self._known for found in re.finditer(re.escape(secret), text)
+        )
         pieces, position = [], 0
         for start, end in spans:
             if start >= position:

@@ -4,7 +4,20 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from tuppence.config.values import Count, Dollars, Duration, Hours, Id, Name, Proxy, Share, Url, Variable, Zone, written
+from tuppence.config.values import (
+    Count,
+    Dollars,
+    Duration,
+    Hours,
+    Id,
+    Name,
+    Proxy,
+    Share,
+    Url,
+    Variable,
+    Zone,
+    written,
+)
 
 Language = Literal["en", "zh"]
 ToolName = Literal["history", "web", "code", "task", "remind", "look", "draw", "workspace", "mcp"]
@@ -302,5 +315,7 @@ class Settings(Section):
             if chat.id not in listed:
                 raise ValueError(f"`chats.id` {chat.id} is not served; add it to `telegram.chats`")
             if strangers := set(chat.bots) - set(names):
-                raise ValueError(f"`chats.bots` names {min(strangers)}; use the name of one of [[bots]]")
+                raise ValueError(
+                    f"`chats.bots` names {min(strangers)}; use the name of one of [[bots]]"
+                )
         return self

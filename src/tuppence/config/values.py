@@ -13,9 +13,13 @@ SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def seconds(duration: object) -> float:
-    if not isinstance(duration, str) or not re.fullmatch(r"(\s*\d+(\.\d+)?\s*[smhdw])+\s*", duration):
+    if not isinstance(duration, str) or not re.fullmatch(
+        r"(\s*\d+(\.\d+)?\s*[smhdw])+\s*", duration
+    ):
         raise ValueError('should be a duration such as "30s", "5m" or "1h30m"')
-    return sum(float(count) * SECONDS[unit] for count, unit in re.findall(r"([\d.]+)\s*(\w)", duration))
+    return sum(
+        float(count) * SECONDS[unit] for count, unit in re.findall(r"([\d.]+)\s*(\w)", duration)
+    )
 
 
 def written(default: str) -> Any:
@@ -25,7 +29,10 @@ def written(default: str) -> Any:
 
 def hours(span: str) -> tuple[time, time]:
     try:
-        start, end = (time.fromisoformat(part.strip().zfill(5).replace("24:00", "00:00")) for part in span.split("-"))
+        start, end = (
+            time.fromisoformat(part.strip().zfill(5).replace("24:00", "00:00"))
+            for part in span.split("-")
+        )
         if start.tzinfo or end.tzinfo:
             raise ValueError
     except ValueError:
@@ -42,7 +49,9 @@ def _checked_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise ValueError('should be a time zone such as "Europe/London" or "Asia/Shanghai"') from None
+        raise ValueError(
+            'should be a time zone such as "Europe/London" or "Asia/Shanghai"'
+        ) from None
     return name
 
 
@@ -51,14 +60,18 @@ def _address(*schemes: str) -> AfterValidator:
         with suppress(ValueError):  # Its words would quote the address, which may hold a password.
             if (parts := urlsplit(url)).scheme in schemes and parts.hostname and parts.port != 0:
                 return url.rstrip("/")
-        raise ValueError(f"should be an address like {' or '.join(f'{s}://HOST[:PORT]' for s in schemes)}")
+        raise ValueError(
+            f"should be an address like {' or '.join(f'{s}://HOST[:PORT]' for s in schemes)}"
+        )
 
     return AfterValidator(check)
 
 
 def _checked_variable(name: str) -> str:
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-        raise ValueError("should be the upper-case name of an environment variable, whose value goes in .env")
+        raise ValueError(
+            "should be the upper-case name of an environment variable, whose value goes in .env"
+        )
     return name
 
 

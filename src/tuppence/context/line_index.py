@@ -6,17 +6,25 @@ from tuppence.core.chat import Sender
 
 
 @dataclass
-class Page:
+class LineIndex:
     # Message ids by line number, from 1. Chat lines, quotes, look-ups and the bot's own posts share this one
     # sequence, so a number is one token long and never means two things.
     lines: list[int] = field(default_factory=list)
-    unnumbered: list[int] = field(default_factory=list)  # the opening's older messages, and what scripts found
-    labels: dict[int, tuple[str, str]] = field(default_factory=dict)  # by sender: their name, and our label for it
+    unnumbered: list[int] = field(
+        default_factory=list
+    )  # the opening's older messages, and what scripts found
+    labels: dict[int, tuple[str, str]] = field(
+        default_factory=dict
+    )  # by sender: their name, and our label for it
     newest: int | None = None  # the highest message id shown as a chat line
     date: int = 0  # of that message
     stamped: int = 0  # the date in the last time stamp
-    placeholders: list[int] = field(default_factory=list)  # messages whose media was shown undescribed
-    awaited: list[int] = field(default_factory=list)  # messages whose description a turn did not get in time
+    placeholders: list[int] = field(
+        default_factory=list
+    )  # messages whose media was shown undescribed
+    awaited: list[int] = field(
+        default_factory=list
+    )  # messages whose description a turn did not get in time
     stickers: list[str] = field(default_factory=list)  # media keys by sticker number, from 1
     pins: list[int] = field(default_factory=list)
 

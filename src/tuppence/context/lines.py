@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from tuppence.context.line_index import Page
+from tuppence.context.line_index import LineIndex
 from tuppence.context.tokens import clip
 from tuppence.core.chat import Message, Sender
 
@@ -25,7 +25,9 @@ DRIFT = 60 * 60  # and of steady talk
 YOU = "you"
 ANSWER = "→"
 
-TEMPLATE_TOKEN = re.compile(r"<(?=[|｜]|/?(?:system|think|tool_call|start_of_turn|end_of_turn)\b)", re.IGNORECASE)
+TEMPLATE_TOKEN = re.compile(
+    r"<(?=[|｜]|/?(?:system|think|tool_call|start_of_turn|end_of_turn)\b)", re.IGNORECASE
+)
 NOT_IN_A_NAME = re.compile(r"[:>@#()\[\]|⟦⟧〚〛→<\s]+")
 NEEDS_NO_SPACE = re.compile("[@\u3000-\u9fff\uff00-\uffef]")
 
@@ -45,7 +47,9 @@ def note(text: str) -> str:
 
 def defuse(text: str) -> str:
     """Anyone else's text, unable to pass for a note or for a chat template's control token."""
-    return TEMPLATE_TOKEN.sub("‹", text.replace("⟦", "[").replace("⟧", "]").replace("〚", "[").replace("〛", "]"))
+    return TEMPLATE_TOKEN.sub(
+        "‹", text.replace("⟦", "[").replace("⟧", "]").replace("〚", "[").replace("〛", "]")
+    )
 
 
 def contain(text: str) -> str:
@@ -54,7 +58,9 @@ def contain(text: str) -> str:
 
 
 def plain_name(name: str) -> str:
-    letters = "".join(c for c in unicodedata.normalize("NFKC", name) if c.isprintable() or c.isspace())
+    letters = "".join(
+        c for c in unicodedata.normalize("NFKC", name) if c.isprintable() or c.isspace()
+    )
     plain = NOT_IN_A_NAME.sub(" ", letters).strip()[:NAME_LENGTH].strip() or "someone"
     return f"~{plain}" if plain[0].isdigit() else plain  # or it would read as a line number
 
@@ -88,10 +94,14 @@ def placeholder(message: Message) -> str:
     return f"[{what}: {message.description}]" if message.description else f"[{what}]"
 
 
-def find_by_words(words: str, shown: Sequence[Message], page: Page, reader: Reader) -> Message | None:
+def find_by_words(
+    words: str, shown: Sequence[Message], line_index: LineIndex, reader: Reader
+) -> Message | None:
     """The message that a model means by some of its words: by the speaker that it names, whole, and the newest."""
     speaker, _, rest = words.partition(":")
-    labels = {label: sender for sender, (_, label) in page.labels.items()} | {YOU: reader.me.id}
+    labels = {label: sender for sender, (_, label) in line_index.labels.items()} | {
+        YOU: reader.me.id
+    }
     sender = labels.get(re.split(r">| \(", speaker)[0].strip())
     wanted = _squeezed((rest if sender else words).replace(f"@{YOU}", "").strip(" .…"))
     said = {m: _squeezed(body(m)) for m in shown if sender in (None, m.sender.id)}
@@ -103,13 +113,17 @@ def _squeezed(text: str) -> str:
     return "".join(text.casefold().split())
 
 
-class Writer:
+class LineWriter:
     """Writes one stretch of lines onto a page."""
 
-    def __init__(self, page: Page, reader: Reader, parents: Mapping[int, Message] | None = None) -> None:
+    def __init__(
+        self, line_index: LineIndex, reader: Reader, parents: Mapping[int, Message] | None = None
+    ) -> None:
         """`parents` are messages to quote if a line replies to them and the page does not show them."""
-        self._page, self._reader, self._parents = page, reader, parents or {}
-        self._handle = re.compile(rf"@{re.escape(reader.me.username or YOU)}(?![A-Za-z0-9_])", re.IGNORECASE)
+        self._page, self._reader, self._parents = line_index, reader, parents or {}
+        self._handle = re.compile(
+            rf"@{re.escape(reader.me.username or YOU)}(?![A-Za-z0-9_])", re.IGNORECASE
+        )
         self._lines: list[str] = []
         self._above: Message | None = None
 
@@ -123,23 +137,25 @@ class Writer:
 
     def chat(self, message: Message, limit: int = MESSAGE_TOKENS, *, numbered: bool = True) -> None:
         """The next message of the conversation, or an edit of an earlier one."""
-        page = self._page
-        if message.edited and page.newest is not None and message.id <= page.newest:
+        line_index = self._page
+        if message.edited and line_index.newest is not None and message.id <= line_index.newest:
             self.aside(f"[edited] {self._line(message, limit, alone=True)}")
             return
-        if message.date - page.date >= GAP or message.date - page.stamped >= DRIFT:
-            self._stamp(message.date, page.stamped)
-            page.stamped = message.date
+        if message.date - line_index.date >= GAP or message.date - line_index.stamped >= DRIFT:
+            self._stamp(message.date, line_index.stamped)
+            line_index.stamped = message.date
         parent = self._parents.get(message.reply_to) if message.reply_to is not None else None
-        if parent and not page.shows(parent.id):
+        if parent and not line_index.shows(parent.id):
             self.aside(f"[earlier] {self._line(parent, QUOTE_TOKENS, alone=True)}")
         if numbered:
             self._lines.append(self._line(message, limit))
         else:
             self._add_unnumbered(message, limit)
         self._above = message
-        page.newest = max(message.id, message.id if page.newest is None else page.newest)
-        page.date = max(page.date, message.date)
+        line_index.newest = max(
+            message.id, message.id if line_index.newest is None else line_index.newest
+        )
+        line_index.date = max(line_index.date, message.date)
 
     def excerpt(self, messages: Iterable[Message], limit: int) -> None:
         """Messages from anywhere in the archive, each stretch under its own time stamp."""
@@ -162,16 +178,25 @@ class Writer:
         if known := self._page.label_of(sender):
             return known
         _, former = self._page.labels.pop(sender.id, (None, None))
-        taken = {label.casefold() for _, label in self._page.labels.values()} | {YOU, self._reader.me.name.casefold()}
+        taken = {label.casefold() for _, label in self._page.labels.values()} | {
+            YOU,
+            self._reader.me.name.casefold(),
+        }
         name = plain_name(sender.name)
         label = next(
             label
-            for label in (name if count == 1 else f"{name}#{count}" for count in range(1, len(taken) + 2))
+            for label in (
+                name if count == 1 else f"{name}#{count}" for count in range(1, len(taken) + 2)
+            )
             if label.casefold() not in taken
         )
         self._page.labels[sender.id] = sender.name, label
         remarks = [
-            *([f"@{sender.username}"] if sender.username and sender.username.casefold() != label.casefold() else []),
+            *(
+                [f"@{sender.username}"]
+                if sender.username and sender.username.casefold() != label.casefold()
+                else []
+            ),
             *(["a bot"] if sender.kind == "bot" else []),
             *([f"was {former}"] if former and former != label else []),
         ]
@@ -184,14 +209,24 @@ class Writer:
 
     def _add_unnumbered(self, message: Message, limit: int) -> None:
         """The bot's answer joins the line above. So do a speaker's next words, unless a number names that line."""
-        above, link, words = self._above, self._link(message, self._above), spaced(self._words(message, limit))
+        above, link, words = (
+            self._above,
+            self._link(message, self._above),
+            spaced(self._words(message, limit)),
+        )
         if above and ANSWER in self._lines[-1]:
             above = None
         if above and link == ">" and message.sender.id == self._reader.me.id:
-            asked = spaced(self._words(above, limit))  # The answer shows that it was asked: the mention can go.
-            question = spaced(asked.removeprefix(f"@{YOU} ")) if asked.startswith(f"@{YOU} ") else asked
+            asked = spaced(
+                self._words(above, limit)
+            )  # The answer shows that it was asked: the mention can go.
+            question = (
+                spaced(asked.removeprefix(f"@{YOU} ")) if asked.startswith(f"@{YOU} ") else asked
+            )
             self._lines[-1] = f"{self._lines[-1].removesuffix(asked)}{question} {ANSWER}{words}"
-        elif above and not link and above.sender == message.sender and not self._page.shows(above.id):
+        elif (
+            above and not link and above.sender == message.sender and not self._page.shows(above.id)
+        ):
             self._lines[-1] += f" |{words}"
         else:
             self._lines.append(f"{spaced(self.label(message.sender))}{link}:{words}")
@@ -202,15 +237,21 @@ class Writer:
         number = self._page.number(message.id)
         if message.media and not message.description and message.id not in self._page.placeholders:
             self._page.placeholders.append(message.id)
-        speaker = "" if above and above.sender == message.sender else spaced(self.label(message.sender))
-        return f"{number}{speaker}{self._link(message, above)}:{spaced(self._words(message, limit))}"
+        speaker = (
+            "" if above and above.sender == message.sender else spaced(self.label(message.sender))
+        )
+        return (
+            f"{number}{speaker}{self._link(message, above)}:{spaced(self._words(message, limit))}"
+        )
 
     def _link(self, message: Message, above: Message | None) -> str:
         if message.reply_to is None:
             return ""
         if above and above.id == message.reply_to:
             return ">"
-        return f">{self._page.number(message.reply_to) if self._page.shows(message.reply_to) else '?'}"
+        return (
+            f">{self._page.number(message.reply_to) if self._page.shows(message.reply_to) else '?'}"
+        )
 
     def _words(self, message: Message, limit: int) -> str:
         return self._handle.sub(f"@{YOU}", body(message, limit)).replace(ANSWER, "->")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from importlib import resources
 from itertools import pairwise
 
-from tuppence.context.line_index import Page
-from tuppence.context.lines import MESSAGE_TOKENS, Reader, Writer, body, contain, note
+from tuppence.context.line_index import LineIndex
+from tuppence.context.lines import MESSAGE_TOKENS, LineWriter, Reader, body, contain, note
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import Message
 
@@ -20,7 +20,9 @@ ONLY_SEND = note("Members hear only `send`.")
 NUDGE = note("Nothing you wrote was heard. Answer with `send`.")
 LAST_CALL = note("No more look-ups: answer now with `send`.")
 TASK_ENDED = note("Your task has ended; tell the chat.")
-TASK_VOID = note("Your task's result is gone, since messages that it may have read were hidden; tell the chat.")
+TASK_VOID = note(
+    "Your task's result is gone, since messages that it may have read were hidden; tell the chat."
+)
 UNPROMPTED = note("Nobody addressed you. Send something only if it helps; else write: pass")
 
 
@@ -55,8 +57,8 @@ class Opening:
     parents: Mapping[int, Message]
 
 
-def opening(page: Page, reader: Reader, start: Opening, tokens: int) -> str:
-    writer = Writer(page, reader, start.parents)
+def opening(line_index: LineIndex, reader: Reader, start: Opening, tokens: int) -> str:
+    writer = LineWriter(line_index, reader, start.parents)
     where = "Private chat" if start.title is None else f"Group: {contain(start.title)}"
     writer.aside(note(f"{where}. Times: {reader.zone.key}."))
     if start.summary:
@@ -70,11 +72,20 @@ def opening(page: Page, reader: Reader, start: Opening, tokens: int) -> str:
 
 def _numbered(messages: Sequence[Message]) -> set[int]:
     """The newest, those that a line or a tool may point to, and those that their words would not tell apart."""
-    targets = {m.reply_to for above, m in pairwise(messages) if m.reply_to is not None and m.reply_to != above.id}
+    targets = {
+        m.reply_to
+        for above, m in pairwise(messages)
+        if m.reply_to is not None and m.reply_to != above.id
+    }
     words = {m.id: (m.sender.id, HANDLE.sub("", m.text).strip().casefold()) for m in messages}
     last_to_say = {said: id for id, said in words.items()}
     repeated = {id for id, said in words.items() if last_to_say[said] != id}
-    return targets | repeated | {m.id for m in messages if m.media} | {m.id for m in messages[-NUMBERED_LINES:]}
+    return (
+        targets
+        | repeated
+        | {m.id for m in messages if m.media}
+        | {m.id for m in messages[-NUMBERED_LINES:]}
+    )
 
 
 @dataclass(frozen=True)
@@ -88,18 +99,24 @@ class Batch:
     notes: Sequence[str] = ()
 
 
-def batch(page: Page, reader: Reader, new: Batch, tokens: int) -> str:
-    writer = Writer(page, reader, new.parents)
+def batch(line_index: LineIndex, reader: Reader, new: Batch, tokens: int) -> str:
+    writer = LineWriter(line_index, reader, new.parents)
     for message in new.described:
         writer.described(message)
     if new.left_out:
         writer.aside(note(f"{new.left_out} messages are left out here."))
     for message in new.messages:
         writer.chat(message, message_limit(tokens))
-    if lapsed := [str(page.number(message.id)) for message in new.messages if message.id in new.lapsed]:
+    if lapsed := [
+        str(line_index.number(message.id)) for message in new.messages if message.id in new.lapsed
+    ]:
         writer.aside(note(f"Leave unanswered: {', '.join(lapsed)}."))
     for message, words in new.pins:
-        writer.aside(note(f"{writer.label(message.sender)} once asked you to remember:") + " " + contain(words))
+        writer.aside(
+            note(f"{writer.label(message.sender)} once asked you to remember:")
+            + " "
+            + contain(words)
+        )
     for line in new.notes:
         writer.aside(line)
     return writer.text()

@@ -21,11 +21,17 @@ LONG_ADDRESS = re.compile(r"(https?://[!-~]{32})[!-~]{5,}")
 def request(old: str, messages: Sequence[Message], reader: Reader, window: int) -> Request:
     # The bot's own words are read only where a member took them up: its guesses should not outlive the window.
     answered = {message.reply_to for message in messages}
-    said = [message for message in messages if message.sender.id != reader.me.id or message.id in answered]
+    said = [
+        message
+        for message in messages
+        if message.sender.id != reader.me.id or message.id in answered
+    ]
     said = [message for message in said if message.media or not MERE_MARKS.fullmatch(message.text)]
     talk = "".join(_bare(fit(said, min(READ_TOKENS, window // 2)), reader)).strip()
     text = f"Old summary: {contain(old)}\n\nNew talk:\n{talk}" if old else talk
-    return Request(INSTRUCTIONS.format(name=reader.me.name), (Prompt(text),), min(MAX_OUTPUT, window // 8))
+    return Request(
+        INSTRUCTIONS.format(name=reader.me.name), (Prompt(text),), min(MAX_OUTPUT, window // 8)
+    )
 
 
 def _bare(messages: Sequence[Message], reader: Reader) -> Iterator[str]:
@@ -35,7 +41,12 @@ def _bare(messages: Sequence[Message], reader: Reader) -> Iterator[str]:
         if (today := datetime.fromtimestamp(message.date, reader.zone).date()) != day:
             day, speaker = today, None
             yield f"\n[{today}]"
-        words = body(message, MESSAGE_TOKENS).removeprefix(handle).replace(handle, reader.me.name).lstrip()
+        words = (
+            body(message, MESSAGE_TOKENS)
+            .removeprefix(handle)
+            .replace(handle, reader.me.name)
+            .lstrip()
+        )
         yield " |" if message.sender == speaker else f"\n{spaced(plain_name(message.sender.name))}:"
         yield spaced(LONG_ADDRESS.sub(r"\1…", words))
         speaker = message.sender

@@ -32,4 +32,9 @@ def clip(text: str, tokens: int) -> str:
     head = text[: tokens * MOST_CHARACTERS_A_TOKEN]
     if estimate(head) <= tokens:
         return text
-    return head[: bisect_right(range(len(head)), tokens - 4, key=lambda end: estimate(head[: end + 1]))] + CUT
+    return (
+        head[
+            : bisect_right(range(len(head)), tokens - 4, key=lambda end: estimate(head[: end + 1]))
+        ]
+        + CUT
+    )

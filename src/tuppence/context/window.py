@@ -18,7 +18,7 @@ TOOL_FRAMING = 600  # and that a provider adds to explain tool calls
 
 
 @dataclass
-class Meter:
+class ContextMeter:
     """A conversation's measurements. The last two outlive an epoch."""
 
     start: int = 0  # tokens that the epoch began with
@@ -33,10 +33,10 @@ class Meter:
     hit_rate: float = 1
     ceiling: int | None = None  # learnt from a request that the model found too long
 
-    def restarted(self, fixed: int, opening: int) -> "Meter":
+    def restarted(self, fixed: int, opening: int) -> "ContextMeter":
         """The ceiling creeps back up, in case it came from a passing fault."""
         ceiling = self.ceiling and min(int(self.ceiling * 1.05), 10**7)
-        return Meter(fixed + opening, fixed, hit_rate=self.hit_rate, ceiling=ceiling)
+        return ContextMeter(fixed + opening, fixed, hit_rate=self.hit_rate, ceiling=ceiling)
 
     def size(self, steps: Sequence[Step]) -> int:
         measured, since = (self.prompt, self.steps) if self.steps else (self.start, 1)
@@ -51,11 +51,17 @@ class Meter:
             self.hit_rate += (hit - self.hit_rate) / 20
         else:
             self.start = usage.prompt * self.start // self.size(steps)
-        self.prompt, self.steps, self.lines, self.at, self.pictures = usage.prompt, len(steps), lines, at, 0
+        self.prompt, self.steps, self.lines, self.at, self.pictures = (
+            usage.prompt,
+            len(steps),
+            lines,
+            at,
+            0,
+        )
 
 
 @dataclass(frozen=True)
-class Room:
+class TokenLimits:
     """How a model's window is shared out."""
 
     output: int  # for one call
@@ -65,7 +71,9 @@ class Room:
     batch: int  # for one turn's new messages, and for one tool result
 
     @classmethod
-    def within(cls, window: int, ceiling: int | None, keep_tokens: int, output_tokens: int) -> "Room":
+    def within(
+        cls, window: int, ceiling: int | None, keep_tokens: int, output_tokens: int
+    ) -> "TokenLimits":
         output = min(
             output_tokens // 2, min(window, ceiling or window) // 4
         )  # Some servers count it against the window.
@@ -74,7 +82,7 @@ class Room:
         return cls(output, hard, hard - 2 * batch, min(keep_tokens, hard // 3), batch)
 
 
-def cheapest_span(meter: Meter, size: int, price: Price, summary_price: Price) -> float:
+def cheapest_span(meter: ContextMeter, size: int, price: Price, summary_price: Price) -> float:
     """With g tokens added a turn, r to re-read a token and R to start an epoch, a turn costs r·span/2 + R·g/span."""
     written = max(price.cache_write, price.input)
     reread = meter.hit_rate * price.cache_read + (1 - meter.hit_rate) * written
@@ -87,19 +95,25 @@ def cheapest_span(meter: Meter, size: int, price: Price, summary_price: Price) -
     return max(LEAST_SPAN, math.sqrt(2 * growth * restart / reread))
 
 
-def is_due(meter: Meter, size: int, span: float, room: Room) -> bool:
-    following_up = meter.lookup_turn is not None and meter.turns - meter.lookup_turn < TURNS_AFTER_A_LOOKUP
-    return meter.turns > 0 and (size >= room.soft or (size - meter.start >= span and not following_up))
+def is_due(meter: ContextMeter, size: int, span: float, room: TokenLimits) -> bool:
+    following_up = (
+        meter.lookup_turn is not None and meter.turns - meter.lookup_turn < TURNS_AFTER_A_LOOKUP
+    )
+    return meter.turns > 0 and (
+        size >= room.soft or (size - meter.start >= span and not following_up)
+    )
 
 
-def worst_case(request: Request, meter: Meter | None = None) -> int:
+def worst_case(request: Request, meter: ContextMeter | None = None) -> int:
     """The most text tokens that a request can be billed for: what was reported of it, and a token a byte beyond."""
     if meter and meter.steps:
         known, steps = meter.prompt, request.steps[meter.steps :]
     else:
         tools = at_most(repr(request.tools)) + TOOL_FRAMING if request.tools else 0
         known, steps = at_most(request.system) + STEP_FRAMING + tools, request.steps
-    return known + sum(at_most(_text(step) + getattr(step, "raw", "")) + STEP_FRAMING for step in steps)
+    return known + sum(
+        at_most(_text(step) + getattr(step, "raw", "")) + STEP_FRAMING for step in steps
+    )
 
 
 def _text(step: Step) -> str:

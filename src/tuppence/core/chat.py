@@ -23,7 +23,7 @@ class Place(NamedTuple):
     topic: int = 0
 
 
-class Seat(NamedTuple):
+class ConversationId(NamedTuple):
     """One bot in one place: the identity of a conversation."""
 
     bot: int

@@ -5,5 +5,5 @@ class OwnerError(Exception):
     """Something the owner must mend. Commands print the message, one sentence with the cause and the fix."""
 
 
-class Setback(Exception):
+class ToolFailure(Exception):
     """Something that could not be done for the model. The message is one line that it can act on."""

@@ -11,7 +11,7 @@ from typing import TypeVar, TypeVarTuple
 
 from anyio import BrokenWorkerProcess, to_process
 
-from tuppence.core.errors import Setback
+from tuppence.core.errors import ToolFailure
 
 MEMORY_LIMIT = 1 << 30
 WORKERS = 3
@@ -22,11 +22,13 @@ Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
 
-class Unreadable(Setback):
+class Unreadable(ToolFailure):
     """A file or page could not be read. The message says why, in words fit for a model or a member."""
 
 
-async def run_isolated(function: Callable[[*Arguments], T], *arguments: *Arguments, seconds: float) -> T:
+async def run_isolated(
+    function: Callable[[*Arguments], T], *arguments: *Arguments, seconds: float
+) -> T:
     """`function` is importable and imports its heavy libraries itself, so that only the worker pays for them."""
     to_process.current_default_process_limiter().total_tokens = WORKERS
     try:
@@ -51,10 +53,14 @@ async def _handed(argument: object, files: AsyncExitStack) -> object:
 
 
 def _confined(function: Callable[..., T], arguments: list[object], seconds: float) -> T:
-    signal.alarm(int(seconds) + IDLE_SECONDS)  # Ends the worker, unless more work comes first: idle costs no memory.
+    signal.alarm(
+        int(seconds) + IDLE_SECONDS
+    )  # Ends the worker, unless more work comes first: idle costs no memory.
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
     try:
-        return function(*(each.read_bytes() if isinstance(each, Path) else each for each in arguments))
+        return function(
+            *(each.read_bytes() if isinstance(each, Path) else each for each in arguments)
+        )
     except Unreadable:
         raise
     except Exception as error:  # Parsers raise anything at all on broken input.

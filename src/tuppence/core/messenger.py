@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from tuppence.core.chat import FileHandle, Media, Message, Place, Sender
-from tuppence.core.errors import Setback
+from tuppence.core.errors import ToolFailure
 
 LARGEST_DOWNLOAD = 20 * 2**20  # Telegram's limit for bots
 
@@ -18,12 +18,16 @@ class Command:
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class IncomingMessage:
     """A new message, or an edited one if `message.edited` is set."""
 
     message: Message
-    prose: str = ""  # the sender's own words without links, handles and code: where a name counts as a call
-    mentions: frozenset[str | int] = frozenset()  # lower-case usernames, and the ids of users who have none
+    prose: str = (
+        ""  # the sender's own words without links, handles and code: where a name counts as a call
+    )
+    mentions: frozenset[str | int] = (
+        frozenset()
+    )  # lower-case usernames, and the ids of users who have none
     parent: Message | None = None  # what it replies to
     command: Command | None = None
     handle: FileHandle | None = None
@@ -40,14 +44,14 @@ class Migrated:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class PostingRightChanged:
     """The bot was added, removed, muted or unmuted."""
 
     chat: int
     can_post: bool
 
 
-Event = Heard | Migrated | Standing
+Event = IncomingMessage | Migrated | PostingRightChanged
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +132,7 @@ class Unknown:
 Outcome = Delivered | TryLater | Refused | Unknown | Migrated
 
 
-class Unavailable(Setback):
+class Unavailable(ToolFailure):
     """The messenger could not fetch or accept something. The message says why, and holds no secret."""
 
 

@@ -14,8 +14,12 @@ from tuppence.models.types import Image, Price
 Retention = Literal["5m", "30m", "1h", "12h"]
 
 UNKNOWN_WINDOW = 32_768
-BREAKPOINT_GPT = r"^gpt-(5\.[6-9]|[6-9])"  # These charge for cache writes and offer a choice of lifetime.
-SEEING = r"claude|gemini|gpt-(4o|4\.1|[5-9])|deepseek-(v4\.1-)?flash|vision|[-.\d]vl\b|llava|pixtral"
+BREAKPOINT_GPT = (
+    r"^gpt-(5\.[6-9]|[6-9])"  # These charge for cache writes and offer a choice of lifetime.
+)
+SEEING = (
+    r"claude|gemini|gpt-(4o|4\.1|[5-9])|deepseek-(v4\.1-)?flash|vision|[-.\d]vl\b|llava|pixtral"
+)
 
 
 @dataclass(frozen=True)
@@ -74,26 +78,33 @@ def facts_of(key: str, settings: ModelSettings) -> Facts:
         window=min(window, tariff.first_step or window),
         cache_ttl=cache_ttl,
         retention=retention,
-        min_cached=4096 if route.named("gemini|haiku") else 1024 if route.named("claude|gpt") else 0,
+        min_cached=4096
+        if route.named("gemini|haiku")
+        else 1024
+        if route.named("claude|gpt")
+        else 0,
         sees=route.named(SEEING) if settings.sees is None else settings.sees,
         key_variable=settings.api_key_env or route.provider.key_variable,
-        needs_key=bool(settings.api_key_env) or not (route.is_custom or route.provider.vendor == "ollama"),
+        needs_key=bool(settings.api_key_env)
+        or not (route.is_custom or route.provider.vendor == "ollama"),
     )
 
 
 def _tariff(key: str, settings: ModelSettings, route: Route, long_cache: bool) -> Tariff:
     if settings.price:
         return own_tariff(settings.price)
-    fix = (
-        "`price = { input = …, output = … }` in dollars per million tokens, or `price = { request = 0 }` if it is free"
-    )
+    fix = "`price = { input = …, output = … }` in dollars per million tokens, or `price = { request = 0 }` if it is free"
     if route.is_custom:
-        raise OwnerError(f"`{key}` has its own `base_url`, where no list price applies; give it {fix}.")
+        raise OwnerError(
+            f"`{key}` has its own `base_url`, where no list price applies; give it {fix}."
+        )
     if route.provider.vendor == "ollama":
         return Tariff(lambda at, prompt_tokens: Price())
     if listed := listing(route.provider.vendor, route.model):
         return list_tariff(listed, route.provider.vendor, long_cache)
-    raise OwnerError(f'No price is known for `{key}` "{settings.model}"; check its name, or give it {fix}.')
+    raise OwnerError(
+        f'No price is known for `{key}` "{settings.model}"; check its name, or give it {fix}.'
+    )
 
 
 def _known_window(route: Route) -> int:

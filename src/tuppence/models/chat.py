@@ -23,8 +23,16 @@ class Chat(Service):
         self.window, self.cache_ttl, self.sees = facts.window, facts.cache_ttl, facts.sees
         self._dialect = Dialect(endpoint, thinking)
         self.thinking_tokens = self._dialect.thinking_tokens
-        shape = [facts.route.url, thinking, facts.retention, endpoint.settings.extra_body, pydantic_ai.__version__]
-        self.identity = f"{self.name} {sha256(json.dumps(shape, default=str).encode()).hexdigest()[:12]}"
+        shape = [
+            facts.route.url,
+            thinking,
+            facts.retention,
+            endpoint.settings.extra_body,
+            pydantic_ai.__version__,
+        ]
+        self.identity = (
+            f"{self.name} {sha256(json.dumps(shape, default=str).encode()).hexdigest()[:12]}"
+        )
 
     def image_tokens(self, image: Image) -> int:
         return self.endpoint.facts.image_tokens(image)
@@ -38,13 +46,20 @@ class Chat(Service):
 
     async def ask(self, request: Request, logprobs: bool = False) -> Reply[Answer]:
         tools = [
-            ToolDefinition(name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=False)
+            ToolDefinition(
+                name=t.name,
+                description=t.description,
+                parameters_json_schema=t.parameters,
+                strict=False,
+            )
             for t in request.tools
         ]
         instructions = [InstructionPart(request.system)] if request.system else []
         call = self._dialect.model.request(
             messages_of(request.steps, self._dialect),
-            self._dialect.settings(self.output_limit(request.max_output), request.cache_key, logprobs),
+            self._dialect.settings(
+                self.output_limit(request.max_output), request.cache_key, logprobs
+            ),
             ModelRequestParameters(function_tools=tools, instruction_parts=instructions),
         )
         has_images = any(isinstance(step, Prompt) and step.images for step in request.steps)

@@ -26,7 +26,9 @@ class DecisionModel(Service):
         probability = dig(reply.body, "answers.speak.noul")
         if not isinstance(probability, int | float) or not 0 <= probability <= 1:
             refused = dig(reply.body, "answers.speak.type") == "refusal"
-            raise self.endpoint.error(Failure.FILTER if refused else Failure.EMPTY, "no probability", reply.bill)
+            raise self.endpoint.error(
+                Failure.FILTER if refused else Failure.EMPTY, "no probability", reply.bill
+            )
         return reply.billed(float(probability))
 
 
@@ -39,19 +41,28 @@ class ChatDecider(Service):
         self._has_logprobs = wire not in (Wire.ANTHROPIC, Wire.GEMINI) and not chat.thinking_tokens
 
     async def decide(self, question: Question) -> Billed[float]:
-        request = Request(f"{question.instructions}\n\n{ONE_WORD}", (Prompt(question.state),), LEAST_OUTPUT)
+        request = Request(
+            f"{question.instructions}\n\n{ONE_WORD}", (Prompt(question.state),), LEAST_OUTPUT
+        )
         asks_logprobs = self._has_logprobs
         try:
             reply = await self._chat.ask(request, asks_logprobs)
         except ModelError as error:
-            refused = error.kind in (Failure.REJECTED, Failure.BAD_KEY)  # OpenAI refuses them with a 403.
+            refused = error.kind in (
+                Failure.REJECTED,
+                Failure.BAD_KEY,
+            )  # OpenAI refuses them with a 403.
             if not (asks_logprobs and refused and "logprobs" in str(error).lower()):
                 raise
             self._has_logprobs = False  # So the retry, and every later call, goes without.
-            raise self.endpoint.error(Failure.TRANSIENT, "the server has no logprobs", error.bill, 0) from None
+            raise self.endpoint.error(
+                Failure.TRANSIENT, "the server has no logprobs", error.bill, 0
+            ) from None
         word = _verdict(reply.value.text)
         if word is None:
-            raise self.endpoint.error(Failure.EMPTY, "the answer was neither yes nor no", reply.bill)
+            raise self.endpoint.error(
+                Failure.EMPTY, "the answer was neither yes nor no", reply.bill
+            )
         share = _share_of_yes(reply.body)
         return reply.billed(float(word == "yes") if share is None else share)
 

@@ -12,7 +12,7 @@ import httpx2
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
-from tuppence.core.send_progress import Departure
+from tuppence.core.send_progress import SendProgress
 from tuppence.models.catalog import facts_of
 from tuppence.models.providers import Wire
 from tuppence.models.replies import dig, fault_in, openrouter_cost_in, usage_in
@@ -30,7 +30,7 @@ RESERVED_FIELDS = (
 )
 
 
-class _Exchange(Departure):
+class _Exchange(SendProgress):
     """How far a call got, as the HTTP client saw it."""
 
     built = False
@@ -54,20 +54,31 @@ class Endpoint:
     def __init__(self, key: str, settings: ModelSettings, secrets: Secrets) -> None:
         self.settings, self.facts, self._secrets = settings, facts_of(key, settings), secrets
         self.route = self.facts.route
-        if reserved := [path for path in RESERVED_FIELDS if dig(settings.extra_body, path) is not None]:
-            raise OwnerError(f"`{key}.extra_body` sets `{reserved[0]}`, which the budget depends on; remove it.")
+        if reserved := [
+            path for path in RESERVED_FIELDS if dig(settings.extra_body, path) is not None
+        ]:
+            raise OwnerError(
+                f"`{key}.extra_body` sets `{reserved[0]}`, which the budget depends on; remove it."
+            )
         if self.facts.needs_key:
             secrets.require(self.facts.key_variable, f"the API key for `{key}`")
         self.api_key = secrets.get(self.facts.key_variable) or "unset"
         self._headers = secrets.expand(settings.headers)
-        if not all(text.isascii() and text.isprintable() for text in (self.api_key, *self._headers.values())):
-            raise OwnerError(f"The key or a header of `{key}` holds a character that is not plain ASCII; copy it anew.")
+        if not all(
+            text.isascii() and text.isprintable()
+            for text in (self.api_key, *self._headers.values())
+        ):
+            raise OwnerError(
+                f"The key or a header of `{key}` holds a character that is not plain ASCII; copy it anew."
+            )
         secrets.protect_passwords_in(f"{settings.proxy} {settings.base_url}")
         try:
             self.http = httpx2.AsyncClient(
                 proxy=settings.proxy,
                 timeout=httpx2.Timeout(settings.deadline, connect=10),
-                limits=httpx2.Limits(max_keepalive_connections=32, keepalive_expiry=50),  # Each request checks all.
+                limits=httpx2.Limits(
+                    max_keepalive_connections=32, keepalive_expiry=50
+                ),  # Each request checks all.
                 event_hooks={"request": [self._prepare], "response": [_keep]},
             )
         except (ValueError, httpx2.InvalidURL):
@@ -92,23 +103,38 @@ class Endpoint:
             if exchange.response is None:
                 raise self._unanswered(exchange, error) from None
             _, bill = self._read(exchange.response, has_images)
-            raise self.error(Failure.TRANSIENT, f"unreadable reply ({type(error).__name__})", bill) from None
+            raise self.error(
+                Failure.TRANSIENT, f"unreadable reply ({type(error).__name__})", bill
+            ) from None
         finally:
             _exchange.reset(token)
-            response, exchange.response = exchange.response, None  # The request points back here, and is large.
+            response, exchange.response = (
+                exchange.response,
+                None,
+            )  # The request points back here, and is large.
         assert response is not None
         return Reply(value, *self._read(response, has_images))
 
-    async def post(self, path: str, body: dict[str, Any], file: tuple[str, bytes, str] | None = None) -> Reply[object]:
+    async def post(
+        self, path: str, body: dict[str, Any], file: tuple[str, bytes, str] | None = None
+    ) -> Reply[object]:
         """For the APIs that are one plain request. With a `file`, the body goes as a form."""
         url, body = self.route.url + path, body | self.settings.extra_body
         is_gemini = self.route.provider.wire is Wire.GEMINI
-        headers = {"x-goog-api-key": self.api_key} if is_gemini else {"Authorization": f"Bearer {self.api_key}"}
+        headers = (
+            {"x-goog-api-key": self.api_key}
+            if is_gemini
+            else {"Authorization": f"Bearer {self.api_key}"}
+        )
         if file:
-            return await self.attempt(self.http.post(url, headers=headers, data=body, files={"file": file}))
+            return await self.attempt(
+                self.http.post(url, headers=headers, data=body, files={"file": file})
+            )
         return await self.attempt(self.http.post(url, headers=headers, json=body))
 
-    def error(self, kind: Failure, detail: str, bill: Billed[None], retry_after: float | None = None) -> ModelError:
+    def error(
+        self, kind: Failure, detail: str, bill: Billed[None], retry_after: float | None = None
+    ) -> ModelError:
         line = " ".join(self._secrets.redact(detail).split())[:DETAIL_LENGTH]
         return ModelError(kind, f"{self.settings.model}: {line}", bill, retry_after)
 
@@ -130,7 +156,9 @@ class Endpoint:
         while cause and not isinstance(cause, httpx2.RequestError | TimeoutError):
             cause = cause.__cause__
         detail = f"{type(cause or error).__name__} {cause or error}"
-        kind = Failure.TRANSIENT if exchange.built or cause else Failure.REJECTED  # The library would not build it.
+        kind = (
+            Failure.TRANSIENT if exchange.built or cause else Failure.REJECTED
+        )  # The library would not build it.
         return self.error(kind, detail, UNACCOUNTED if exchange.has_begun else FREE)
 
 

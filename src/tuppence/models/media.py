@@ -20,7 +20,9 @@ class SpeechModel(Service):
         suffix = AUDIO_SUFFIXES.get(subtype, subtype if subtype.isalnum() else "ogg")
         if route.provider.wire is Wire.OPENROUTER:
             speech = {"data": base64.b64encode(audio).decode(), "format": suffix}
-            reply = await self.endpoint.post("/audio/transcriptions", {"model": route.model, "input_audio": speech})
+            reply = await self.endpoint.post(
+                "/audio/transcriptions", {"model": route.model, "input_audio": speech}
+            )
         else:
             file = (f"speech.{suffix}", audio, "application/octet-stream")
             reply = await self.endpoint.post("/audio/transcriptions", {"model": route.model}, file)
@@ -34,7 +36,10 @@ class PictureModel(Service):
     async def draw(self, prompt: str) -> Billed[bytes]:
         route = self.endpoint.route
         if route.provider.wire is Wire.GEMINI:
-            body = {"contents": [{"parts": [{"text": prompt}]}], "generationConfig": {"responseModalities": ["IMAGE"]}}
+            body = {
+                "contents": [{"parts": [{"text": prompt}]}],
+                "generationConfig": {"responseModalities": ["IMAGE"]},
+            }
             reply = await self.endpoint.post(f"/v1beta/models/{route.model}:generateContent", body)
             parts = dig(reply.body, "candidates.0.content.parts") or []
             pictures = [data for part in parts if (data := dig(part, "inlineData.data"))]
@@ -47,11 +52,15 @@ class PictureModel(Service):
         else:
             # OpenAI's own models always answer in base64, and refuse to be asked for it.
             form = {} if route.named("gpt-image") else {"response_format": "b64_json"}
-            reply = await self.endpoint.post("/images/generations", {"model": route.model, "prompt": prompt} | form)
+            reply = await self.endpoint.post(
+                "/images/generations", {"model": route.model, "prompt": prompt} | form
+            )
             encoded = dig(reply.body, "data.0.b64_json")
         with suppress(ValueError):
             if encoded and isinstance(encoded, str):
                 # Right after parsing the reply, decoding ten megabytes would stall the event loop.
-                picture = await asyncio.to_thread(base64.b64decode, encoded.rpartition(",")[2], validate=True)
+                picture = await asyncio.to_thread(
+                    base64.b64decode, encoded.rpartition(",")[2], validate=True
+                )
                 return Billed(picture, Usage(), reply.bill.dollars)
         raise self.endpoint.error(Failure.EMPTY, "no picture", reply.bill)

@@ -35,7 +35,9 @@ def messages_of(steps: tuple[Step, ...], dialect: Dialect) -> list[ModelMessage]
     for before, step in zip((None, *steps), steps, strict=False):
         if (message := step.translations.get(dialect)) is None:
             message = step.translations[dialect] = prepared(dialect.model, _message(step))
-        if isinstance(before, Result) and isinstance(step, Result):  # Gemini wants those of one response together.
+        if isinstance(before, Result) and isinstance(
+            step, Result
+        ):  # Gemini wants those of one response together.
             message = ModelRequest([*messages.pop().parts, *message.parts])
         elif isinstance(before, Result) and isinstance(step, Prompt) and dialect.must_alternate:
             messages.append(_response(Answer("Done.")))
@@ -49,7 +51,9 @@ def _message(step: Step) -> ModelMessage:
     if isinstance(step, Result):
         return ModelRequest([ToolReturnPart(step.name, step.text, step.call_id, timestamp=UNDATED)])
     images = [BinaryContent(image.jpeg, media_type="image/jpeg") for image in step.images]
-    return ModelRequest([UserPromptPart([step.text, *images] if images else step.text, timestamp=UNDATED)])
+    return ModelRequest(
+        [UserPromptPart([step.text, *images] if images else step.text, timestamp=UNDATED)]
+    )
 
 
 def _response(answer: Answer) -> ModelResponse:
@@ -64,12 +68,23 @@ def _response(answer: Answer) -> ModelResponse:
 
 
 def _arguments(call: ToolCallPart) -> str:
-    return call.args if isinstance(call.args, str) else call.args_as_json_str()  # Broken JSON stays as written.
+    return (
+        call.args if isinstance(call.args, str) else call.args_as_json_str()
+    )  # Broken JSON stays as written.
 
 
 def answer_of(response: ModelResponse) -> Answer:
-    calls = tuple(ToolCall(call.tool_call_id, call.tool_name, _arguments(call)) for call in response.tool_calls)
-    says_more = any(isinstance(part, ThinkingPart) or part.provider_details for part in response.parts)
-    raw = RESPONSE.dump_json(response, include=REPLAYED, exclude_none=True).decode() if says_more else ""
+    calls = tuple(
+        ToolCall(call.tool_call_id, call.tool_name, _arguments(call))
+        for call in response.tool_calls
+    )
+    says_more = any(
+        isinstance(part, ThinkingPart) or part.provider_details for part in response.parts
+    )
+    raw = (
+        RESPONSE.dump_json(response, include=REPLAYED, exclude_none=True).decode()
+        if says_more
+        else ""
+    )
     text = response.text or ""
     return Answer(text if text.strip() else "", calls, raw)

@@ -26,11 +26,17 @@ class Provider:
 
 PROVIDERS = {
     "deepseek": Provider("deepseek", Wire.CHAT, "https://api.deepseek.com", "DEEPSEEK_API_KEY"),
-    "anthropic": Provider("anthropic", Wire.ANTHROPIC, "https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+    "anthropic": Provider(
+        "anthropic", Wire.ANTHROPIC, "https://api.anthropic.com", "ANTHROPIC_API_KEY"
+    ),
     "openai": Provider("openai", Wire.RESPONSES, "https://api.openai.com/v1", "OPENAI_API_KEY"),
     "openai-chat": Provider("openai", Wire.CHAT, "https://api.openai.com/v1", "OPENAI_API_KEY"),
-    "google": Provider("google", Wire.GEMINI, "https://generativelanguage.googleapis.com", "GOOGLE_API_KEY"),
-    "openrouter": Provider("openrouter", Wire.OPENROUTER, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "google": Provider(
+        "google", Wire.GEMINI, "https://generativelanguage.googleapis.com", "GOOGLE_API_KEY"
+    ),
+    "openrouter": Provider(
+        "openrouter", Wire.OPENROUTER, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"
+    ),
     "groq": Provider("groq", Wire.CHAT, "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
     "ollama": Provider("ollama", Wire.CHAT, "http://localhost:11434/v1", "OLLAMA_API_KEY"),
 }
@@ -52,7 +58,9 @@ class Route:
     @property
     def is_deepseek(self) -> bool:
         """DeepSeek's own API, perhaps behind a relay."""
-        return self.provider.vendor == "deepseek" or (self.provider.vendor == "openai" and self.named("^deepseek"))
+        return self.provider.vendor == "deepseek" or (
+            self.provider.vendor == "openai" and self.named("^deepseek")
+        )
 
     def named(self, pattern: str) -> bool:
         return re.search(pattern, self.model, re.IGNORECASE) is not None

@@ -29,7 +29,15 @@ STATUSES = {
     429: Failure.TRANSIENT,
 }
 STOPS = {
-    Failure.FILTER: {"content_filter", "refusal", "safety", "image_safety", "prohibited_content", "blocklist", "spii"},
+    Failure.FILTER: {
+        "content_filter",
+        "refusal",
+        "safety",
+        "image_safety",
+        "prohibited_content",
+        "blocklist",
+        "spii",
+    },
     Failure.TRANSIENT: {"error", "insufficient_system_resource", "malformed_function_call"},
     Failure.OVERFLOW: {"model_context_window_exceeded"},
 }
@@ -64,18 +72,29 @@ def fault_in(status: int, body: Any, has_images: bool) -> Fault | None:
         code = dig(error, "code")
         status = code if isinstance(code, int) and 400 <= code < 600 else 500
     text = json.dumps(error).lower()
-    kind = next((kind for kind, wording in WORDINGS.items() if re.search(wording, text)), STATUSES.get(status))
+    kind = next(
+        (kind for kind, wording in WORDINGS.items() if re.search(wording, text)),
+        STATUSES.get(status),
+    )
     if kind is None and has_images and status <= 500 and "image" in text:
         kind = Failure.BAD_IMAGE
     kind = kind or (Failure.TRANSIENT if status >= 500 else Failure.REJECTED)
-    said = dig(error, "metadata.raw", "message") or error  # OpenRouter's own message is "Provider returned error".
+    said = (
+        dig(error, "metadata.raw", "message") or error
+    )  # OpenRouter's own message is "Provider returned error".
     return Fault(kind, f"HTTP {status}: {said}")
 
 
 def _bad_stop(body: Any) -> Fault | None:
     if reason := dig(body, "promptFeedback.blockReason"):
         return Fault(Failure.FILTER, f"the prompt was blocked: {reason}")
-    stop = dig(body, "choices.0.finish_reason", "stop_reason", "candidates.0.finishReason", "incomplete_details.reason")
+    stop = dig(
+        body,
+        "choices.0.finish_reason",
+        "stop_reason",
+        "candidates.0.finishReason",
+        "incomplete_details.reason",
+    )
     kind = next((kind for kind, stops in STOPS.items() if str(stop).lower() in stops), None)
     return Fault(kind, f"the model stopped with {stop}") if kind else None
 
@@ -86,9 +105,17 @@ def usage_in(body: Any) -> Usage | None:
         return int(value) if isinstance(value, int | float) and value >= 0 else None
 
     if prompt := count("usageMetadata.promptTokenCount"):
-        hits = count("usageMetadata.cachedContentTokenCount") or 0  # Gemini leaves out every count that is zero.
+        hits = (
+            count("usageMetadata.cachedContentTokenCount") or 0
+        )  # Gemini leaves out every count that is zero.
         thoughts = count("usageMetadata.thoughtsTokenCount") or 0
-        return Usage(prompt - hits, hits, 0, (count("usageMetadata.candidatesTokenCount") or 0) + thoughts, thoughts)
+        return Usage(
+            prompt - hits,
+            hits,
+            0,
+            (count("usageMetadata.candidatesTokenCount") or 0) + thoughts,
+            thoughts,
+        )
 
     prompt = count("usage.prompt_tokens", "usage.input_tokens")
     cached = count(
@@ -104,14 +131,19 @@ def usage_in(body: Any) -> Usage | None:
         "usage.cache_creation_input_tokens",
     )
     reused = (cached or 0) + (written or 0)
-    if prompt is None or not prompt + reused:  # No prompt is empty: a relay's zeros mean that it did not count.
+    if (
+        prompt is None or not prompt + reused
+    ):  # No prompt is empty: a relay's zeros mean that it did not count.
         return None
-    fresh = prompt if dig(body, "type") == "message" else max(prompt - reused, 0)  # Anthropic's are disjoint already.
+    fresh = (
+        prompt if dig(body, "type") == "message" else max(prompt - reused, 0)
+    )  # Anthropic's are disjoint already.
     output = count("usage.completion_tokens", "usage.output_tokens") or 0
     # Some compatible servers, Gemini's among them, count thinking in the total alone. It is billed as output.
     output = max(output, (count("usage.total_tokens") or 0) - fresh - reused)
     reasoning = count(
-        "usage.completion_tokens_details.reasoning_tokens", "usage.output_tokens_details.reasoning_tokens"
+        "usage.completion_tokens_details.reasoning_tokens",
+        "usage.output_tokens_details.reasoning_tokens",
     )
     return Usage(fresh, cached, written or 0, output, reasoning or 0)
 
@@ -120,5 +152,7 @@ def openrouter_cost_in(body: Any) -> float | None:
     cost = dig(body, "usage.cost")
     if not isinstance(cost, int | float):
         return None
-    upstream = dig(body, "usage.is_byok") and dig(body, "usage.cost_details.upstream_inference_cost")
+    upstream = dig(body, "usage.is_byok") and dig(
+        body, "usage.cost_details.upstream_inference_cost"
+    )
     return float(cost + (upstream or 0))

@@ -20,7 +20,9 @@ from tuppence.models.types import Decider, Roster
 def build_roster(settings: Settings, secrets: Secrets) -> Roster:
     roles = settings.models
 
-    @cached({}, key=lambda key, model: repr(model))  # A thousand chats may name the same one, and a client is 1 MB.
+    @cached(
+        {}, key=lambda key, model: repr(model)
+    )  # A thousand chats may name the same one, and a client is 1 MB.
     def talker(key: str, model: ModelSettings) -> Chat:
         chat = chat_model(key, model, secrets)
         if settings.media.mode == "inline" and not chat.sees:
@@ -31,12 +33,18 @@ def build_roster(settings: Settings, secrets: Secrets) -> Roster:
         return chat
 
     main, as_decider = talker("models.main", roles.main), cache(_as_decider)
-    by_chat = {chat.id: talker(f"chats[{chat.id}].model", chat.model) for chat in settings.chats if chat.model}
+    by_chat = {
+        chat.id: talker(f"chats[{chat.id}].model", chat.model)
+        for chat in settings.chats
+        if chat.model
+    }
     return Roster(
         main=main,
         decider=_decider(roles.decider, secrets) if roles.decider else as_decider(main),
         by_chat=dict(by_chat),
-        decider_by_chat={} if roles.decider else {chat: as_decider(model) for chat, model in by_chat.items()},
+        decider_by_chat={}
+        if roles.decider
+        else {chat: as_decider(model) for chat, model in by_chat.items()},
         fallback=talker("models.fallback", roles.fallback) if roles.fallback else None,
         summary=chat_model("models.summary", roles.summary, secrets) if roles.summary else None,
         vision=chat_model("models.vision", roles.vision, secrets) if roles.vision else None,
@@ -49,9 +57,13 @@ def chat_model(key: str, settings: ModelSettings, secrets: Secrets) -> Chat:
     """`key`, such as "models.main", is for errors."""
     route = route_of(key, settings)
     if _only_decides(route, settings):
-        raise OwnerError(f"`{key}` is a decision model, which cannot talk; use it as `models.decider` only.")
+        raise OwnerError(
+            f"`{key}` is a decision model, which cannot talk; use it as `models.decider` only."
+        )
     if route.provider.wire is Wire.OPENROUTER and "/" not in route.model:
-        raise OwnerError(f'`{key}.model` lacks the maker; write it as OpenRouter does, "openrouter:MAKER/NAME".')
+        raise OwnerError(
+            f'`{key}.model` lacks the maker; write it as OpenRouter does, "openrouter:MAKER/NAME".'
+        )
     return Chat(Endpoint(key, settings, secrets), settings.thinking)
 
 
@@ -69,26 +81,36 @@ def _decider(settings: ModelSettings, secrets: Secrets) -> Decider:
 
 def _as_decider(chat: Chat) -> Decider:
     """However hard it thinks when it talks, one word is not worth that."""
-    return ChatDecider(chat if chat.endpoint.settings.thinking == "off" else Chat(chat.endpoint, "off"))
+    return ChatDecider(
+        chat if chat.endpoint.settings.thinking == "off" else Chat(chat.endpoint, "off")
+    )
 
 
 def _transcriber(settings: ModelSettings, secrets: Secrets) -> SpeechModel:
     key = "models.transcription"
     route = route_of(key, settings)
     if route.provider.wire in (Wire.ANTHROPIC, Wire.GEMINI):
-        raise OwnerError(f"`{key}` has no transcription API; use openai, groq, openrouter or a compatible server.")
+        raise OwnerError(
+            f"`{key}` has no transcription API; use openai, groq, openrouter or a compatible server."
+        )
     if settings.price or (not route.is_custom and listing(route.provider.vendor, route.model)):
         model = SpeechModel(Endpoint(key, settings, secrets))
         price = model.price(time.time())
         if not price.input and not price.output:
             return model
-    raise OwnerError(f"`{key}` must be priced by time; give it `price = {{ minute = … }}` in dollars.")
+    raise OwnerError(
+        f"`{key}` must be priced by time; give it `price = {{ minute = … }}` in dollars."
+    )
 
 
 def _painter(settings: ModelSettings, secrets: Secrets) -> PictureModel:
     key = "models.image"
     if route_of(key, settings).provider.wire is Wire.ANTHROPIC:
-        raise OwnerError(f"`{key}` has no picture API; use openai, google, openrouter or a compatible server.")
+        raise OwnerError(
+            f"`{key}` has no picture API; use openai, google, openrouter or a compatible server."
+        )
     if settings.price is None or settings.price.model_fields_set != {"request"}:
-        raise OwnerError(f"`{key}` must be priced by the picture; give it `price = {{ request = … }}` in dollars.")
+        raise OwnerError(
+            f"`{key}` must be priced by the picture; give it `price = {{ request = … }}` in dollars."
+        )
     return PictureModel(Endpoint(key, settings, secrets))

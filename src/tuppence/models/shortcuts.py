@@ -21,14 +21,18 @@ _camel = cache(to_camel)
 
 def prepared(model: Model, message: ModelMessage) -> ModelMessage:
     """All that `direct.model_request` would do to it: a server must not read its text as a template's control token."""
-    return break_special_tokens_in_messages([message], model.profile, model.accepts_stateless_artifacts)[0]
+    return break_special_tokens_in_messages(
+        [message], model.profile, model.accepts_stateless_artifacts
+    )[0]
 
 
 def map_once(model: Any) -> None:
     """For Chat Completions. A message keeps its wire form in its own metadata."""
     map_each = model._map_each_message
 
-    async def map_new(messages: list[ModelMessage], backfill_field: str | None, *, backfill: bool) -> list[Any]:
+    async def map_new(
+        messages: list[ModelMessage], backfill_field: str | None, *, backfill: bool
+    ) -> list[Any]:
         mapped = []
         for message in messages:
             if message.metadata is None:
@@ -37,7 +41,9 @@ def map_once(model: Any) -> None:
                     "wire": await map_each([message], backfill_field, backfill=thinks),
                     "thinks": thinks,
                 }
-            backfill = message.metadata["thinks"]  # From the first thought on, every call must have the field.
+            backfill = message.metadata[
+                "thinks"
+            ]  # From the first thought on, every call must have the field.
             mapped += message.metadata["wire"]
         return [dict(each) for each in mapped]  # The caller adds fields to them.
 
@@ -48,12 +54,26 @@ def speed_up_openai(client: Any, http: AsyncClient, resource: Any, path: str, re
     from openai import NotGiven, Omit
 
     url = client.base_url.join(path)
-    usual = {name: value for name, value in (client.default_headers | client.auth_headers).items() if value}
+    usual = {
+        name: value
+        for name, value in (client.default_headers | client.auth_headers).items()
+        if value
+    }
 
-    async def create_unchecked(*, extra_headers: Any, extra_body: Any, timeout: Any, **arguments: Any) -> Any:
-        body = {name: value for name, value in arguments.items() if not isinstance(value, Omit | NotGiven)}
-        response = await http.post(url, content=to_json(body | extra_body), headers=usual | extra_headers)
-        return reply.construct(**response.raise_for_status().json() | {"usage": None})  # `replies` reads the bill.
+    async def create_unchecked(
+        *, extra_headers: Any, extra_body: Any, timeout: Any, **arguments: Any
+    ) -> Any:
+        body = {
+            name: value
+            for name, value in arguments.items()
+            if not isinstance(value, Omit | NotGiven)
+        }
+        response = await http.post(
+            url, content=to_json(body | extra_body), headers=usual | extra_headers
+        )
+        return reply.construct(
+            **response.raise_for_status().json() | {"usage": None}
+        )  # `replies` reads the bill.
 
     resource.create = create_unchecked
 
@@ -62,7 +82,9 @@ def speed_up_gemini(resource: Any, extra_body: dict[str, Any]) -> None:
     generate = resource.generate_content
 
     async def generate_unchecked(*, model: str, contents: list[Any], config: dict[str, Any]) -> Any:
-        options = config["http_options"] | {"extra_body": {"contents": _as_json(contents)} | extra_body}
+        options = config["http_options"] | {
+            "extra_body": {"contents": _as_json(contents)} | extra_body
+        }
         # The SDK would otherwise follow a cut-off answer with more paid requests.
         config = config | {"http_options": options, "automatic_continuation": False}
         return await generate(model=model, contents="replaced", config=config)

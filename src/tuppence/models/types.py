@@ -17,7 +17,9 @@ class Image:
 @dataclass(frozen=True, slots=True)
 class _Step:
     # By model, what `models` has made of it. Every call sends all the steps again.
-    translations: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    translations: dict[object, Any] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +67,9 @@ class Request:
     steps: tuple[Step, ...]
     max_output: int
     tools: tuple[ToolSpec, ...] = ()
-    cache_key: str | None = None  # names the conversation; None: a one-off, not worth writing to a cache
+    cache_key: str | None = (
+        None  # names the conversation; None: a one-off, not worth writing to a cache
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +107,11 @@ class Price:
     minute: float = 0
 
     def of(self, usage: Usage, seconds: float = 0) -> float:
-        read = usage.fresh * self.input + (usage.cached or 0) * self.cache_read + usage.written * self.cache_write
+        read = (
+            usage.fresh * self.input
+            + (usage.cached or 0) * self.cache_read
+            + usage.written * self.cache_write
+        )
         return (read + usage.output * self.output) / 1e6 + self.request + self.minute * seconds / 60
 
 
@@ -132,7 +140,13 @@ UNACCOUNTED = Billed(None, None)
 class ModelError(Exception):
     """`bill` is FREE if the provider certainly did no work, and UNACCOUNTED if it may have."""
 
-    def __init__(self, kind: Failure, detail: str, bill: Billed[None] = FREE, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        kind: Failure,
+        detail: str,
+        bill: Billed[None] = FREE,
+        retry_after: float | None = None,
+    ) -> None:
         super().__init__(f"{kind}: {detail}")
         self.kind, self.bill, self.retry_after = kind, bill, retry_after
 

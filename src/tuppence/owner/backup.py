@@ -45,7 +45,9 @@ def back_up(db: Database, config: Config, target: Path) -> None:
             packed.rename(target)
     except (OSError, StorageError) as error:
         cause = getattr(error, "strerror", error)
-        raise OwnerError(f"{target} cannot be written ({cause}); check the folder and the disk space.") from None
+        raise OwnerError(
+            f"{target} cannot be written ({cause}); check the folder and the disk space."
+        ) from None
 
 
 def _settings(config: Config) -> dict[str, str]:
@@ -82,13 +84,23 @@ def _add_workspaces(backup: ZipFile, config: Config) -> None:
         for name in names:
             path = Path(folder, name).relative_to(config.folder)
             try:
-                entry = ZipInfo(str(path).encode().decode())  # A zip cannot hold a name that is not Unicode.
+                entry = ZipInfo(
+                    str(path).encode().decode()
+                )  # A zip cannot hold a name that is not Unicode.
                 if not stat.S_ISREG(os.lstat(name, dir_fd=descriptor).st_mode):
                     continue
-                opened = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+                opened = os.open(
+                    name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor
+                )
             except (OSError, UnicodeError) as error:
                 log.warning("left %r out of the backup: %s", str(path), error)
                 continue
-            entry.compress_type, entry.external_attr = ZIP_DEFLATED, (os.fstat(opened).st_mode & 0o100777) << 16
-            with os.fdopen(opened, "rb") as file, backup.open(entry, "w", force_zip64=True) as packed:
+            entry.compress_type, entry.external_attr = (
+                ZIP_DEFLATED,
+                (os.fstat(opened).st_mode & 0o100777) << 16,
+            )
+            with (
+                os.fdopen(opened, "rb") as file,
+                backup.open(entry, "w", force_zip64=True) as packed,
+            ):
                 shutil.copyfileobj(file, packed)

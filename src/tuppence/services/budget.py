@@ -10,9 +10,9 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from tuppence.archive import conversations, ledger
 from tuppence.archive.database import Database, StorageError
-from tuppence.archive.ledger import DEPLOYMENT, Charge, Position, Purpose
-from tuppence.context.window import Meter, worst_case
-from tuppence.core.chat import Clock, Seat
+from tuppence.archive.ledger import DEPLOYMENT, CallPurpose, Charge, Position
+from tuppence.context.window import ContextMeter, worst_case
+from tuppence.core.chat import Clock, ConversationId
 from tuppence.models.types import (
     FREE,
     UNACCOUNTED,
@@ -38,8 +38,17 @@ PROBE = "These are lines from a chat. Reply with the one word: ok"
 PROBE_OUTPUT = 16
 # The share of a cap up to which each purpose may spend: chatter stops first, then extras, and answers last.
 ALLOWANCE = {
-    **dict.fromkeys((Purpose.DECIDER, Purpose.UNPROMPTED), 0.8),
-    **dict.fromkeys((Purpose.VISION, Purpose.TRANSCRIPTION, Purpose.IMAGE, Purpose.SEARCH, Purpose.TASK), 0.9),
+    **dict.fromkeys((CallPurpose.DECIDER, CallPurpose.UNPROMPTED), 0.8),
+    **dict.fromkeys(
+        (
+            CallPurpose.VISION,
+            CallPurpose.TRANSCRIPTION,
+            CallPurpose.IMAGE,
+            CallPurpose.SEARCH,
+            CallPurpose.TASK,
+        ),
+        0.9,
+    ),
 }
 NEEDS_THE_OWNER = (Failure.NO_MONEY, Failure.BAD_KEY, Failure.REJECTED)
 
@@ -68,7 +77,7 @@ class Paid(Generic[T]):
     call: int  # its row in the ledger
 
 
-class Door:
+class Budget:
     def __init__(self, db: Database, clock: Clock, caps: Caps, alert: Alert) -> None:
         self._db, self._clock, self._caps, self._alert = db, clock, caps, alert
         self._in_flight: dict[int, Reservation] = {}  # by call
@@ -76,27 +85,50 @@ class Door:
         self._doubts = Counter[str]()  # by model
 
     async def ask(
-        self, model: ChatModel, request: Request, charge: Charge, meter: Meter | None = None, epoch: int | None = None
+        self,
+        model: ChatModel,
+        request: Request,
+        charge: Charge,
+        meter: ContextMeter | None = None,
+        epoch: int | None = None,
     ) -> Paid[Answer]:
         """Raises `CapReached` or `ModelError`; or `EpochEnded`, if it is given an epoch."""
         if self._doubts[model.name] >= MOST_DOUBTS and request.system != PROBE:
-            await self.probe(model, charge.seat)
+            await self.probe(model, charge.conversation)
         unmeasured = request.steps[meter.steps if meter else 0 :]
-        images = sum(model.image_tokens(i) for step in unmeasured if isinstance(step, Prompt) for i in step.images)
-        can_shrink = charge.purpose is Purpose.REPLY and request.max_output > SHORT_OUTPUT
-        worst = WorstCase(worst_case(request, meter) + images, model.output_limit(request.max_output), 0, can_shrink)
+        images = sum(
+            model.image_tokens(i)
+            for step in unmeasured
+            if isinstance(step, Prompt)
+            for i in step.images
+        )
+        can_shrink = charge.purpose is CallPurpose.REPLY and request.max_output > SHORT_OUTPUT
+        worst = WorstCase(
+            worst_case(request, meter) + images,
+            model.output_limit(request.max_output),
+            0,
+            can_shrink,
+        )
         position = Position(epoch, len(request.steps), meter.prompt) if meter else None
         try:
             return await self.pay(model, charge, worst, lambda: model.complete(request), position)
         except CapReached as cap:
             if not (can_shrink and cap.is_shared):
                 raise
-        return await self.ask(model, replace(request, max_output=SHORT_OUTPUT), charge, meter, epoch)
+        return await self.ask(
+            model, replace(request, max_output=SHORT_OUTPUT), charge, meter, epoch
+        )
 
-    async def probe(self, model: ChatModel, seat: Seat | None, text: str = "hello") -> None:
+    async def probe(
+        self, model: ChatModel, conversation: ConversationId | None, text: str = "hello"
+    ) -> None:
         """The cheapest request that holds the text. Raises unless the model takes it."""
         try:
-            await self.ask(model, Request(PROBE, (Prompt(text),), PROBE_OUTPUT), Charge(Purpose.RECOVERY, seat))
+            await self.ask(
+                model,
+                Request(PROBE, (Prompt(text),), PROBE_OUTPUT),
+                Charge(CallPurpose.RECOVERY, conversation),
+            )
         except ModelError as error:
             if error.kind is not Failure.EMPTY:
                 raise
@@ -119,7 +151,7 @@ class Door:
             try:
                 billed = await _within(deadline, attempt)
                 outcome, bill = "ok", Billed(None, billed.usage, billed.dollars)
-                if charge.purpose is not Purpose.RECOVERY:
+                if charge.purpose is not CallPurpose.RECOVERY:
                     del self._doubts[model.name]
             except ModelError as error:
                 outcome, bill, pause = error.kind, error.bill, next(pauses, None)
@@ -135,38 +167,55 @@ class Door:
                 dollars = _cost(model, at, bill, worst.seconds, reserved)
                 self._release(call)
                 with suppress(StorageError):  # The worst case then stands.
-                    ledger.settle(self._db, call, outcome, bill.usage or Usage(), loop.time() - began, dollars)
+                    ledger.settle(
+                        self._db, call, outcome, bill.usage or Usage(), loop.time() - began, dollars
+                    )
             if outcome == "ok":
                 return Paid(billed.value, billed.usage, dollars, call)
             await asyncio.sleep(pause or 0)
 
-    def allows(self, purpose: Purpose, chat: int) -> bool:
+    def allows(self, purpose: CallPurpose, chat: int) -> bool:
         """Whether there is any room left for it, to save preparing a call that would be refused."""
         caps = self._caps.shared(chat, self._clock())
         return all(cap.spent < cap.dollars * ALLOWANCE.get(purpose, 1) for cap in caps)
 
-    async def _reserve(self, model: Metered, charge: Charge, worst: WorstCase, position: Position) -> tuple[int, float]:
+    async def _reserve(
+        self, model: Metered, charge: Charge, worst: WorstCase, position: Position
+    ) -> tuple[int, float]:
         while True:
             now, charge = self._clock(), self._caps.current(charge)
-            if charge.seat and position.epoch:  # While it waited, some of its text may have been hidden.
-                conversations.check_current(self._db, charge.seat, position.epoch)
+            if (
+                charge.conversation and position.epoch
+            ):  # While it waited, some of its text may have been hidden.
+                conversations.check_current(self._db, charge.conversation, position.epoch)
             price = model.price(now, worst.prompt)
-            reading = Usage(written=worst.prompt) if price.cache_write > price.input else Usage(fresh=worst.prompt)
+            reading = (
+                Usage(written=worst.prompt)
+                if price.cache_write > price.input
+                else Usage(fresh=worst.prompt)
+            )
             dollars = price.of(reading, worst.seconds) + worst.output * price.output / 1e6
             try:
                 with self._db.transaction():
                     if self._has_room(model, charge, dollars, now):
                         day = self._caps.day(now)
-                        call = ledger.reserve(self._db, now, day, model.name, charge, position, dollars)
+                        call = ledger.reserve(
+                            self._db, now, day, model.name, charge, position, dollars
+                        )
                         break
             except CapReached as cap:
-                is_final = charge.purpose in (Purpose.REPLY, Purpose.RECOVERY) and not worst.can_shrink
+                is_final = (
+                    charge.purpose in (CallPurpose.REPLY, CallPurpose.RECOVERY)
+                    and not worst.can_shrink
+                )
                 if cap.kind == "calls" or (cap.is_shared and is_final):
                     self._alert(f"{cap.setting} {cap.period}", "alert-cap", cap=cap.setting)
                 raise
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._settled.wait(), 1)
-        self._in_flight[call] = Reservation(charge.seat.chat if charge.seat else None, dollars)
+        self._in_flight[call] = Reservation(
+            charge.conversation.chat if charge.conversation else None, dollars
+        )
         return call, dollars
 
     def _has_room(self, model: Metered, charge: Charge, dollars: float, now: float) -> bool:
@@ -174,15 +223,20 @@ class Door:
         self._caps.check_spent(charge, now)
         if (
             model.calls_per_day
-            and ledger.calls_to(self._db, model.name, self._caps.midnight(now)) >= model.calls_per_day
+            and ledger.calls_to(self._db, model.name, self._caps.midnight(now))
+            >= model.calls_per_day
         ):
             raise CapReached("calls", f"calls_per_day of {model.name}", self._caps.day(now))
         room = True
-        for cap in self._caps.shared(charge.seat.chat if charge.seat else None, now):
+        for cap in self._caps.shared(
+            charge.conversation.chat if charge.conversation else None, now
+        ):
             excess = cap.spent + dollars - cap.dollars * ALLOWANCE.get(charge.purpose, 1)
             if dollars and excess > 0:
                 if excess > sum(
-                    held.dollars for held in self._in_flight.values() if cap.chat in (DEPLOYMENT, held.chat)
+                    held.dollars
+                    for held in self._in_flight.values()
+                    if cap.chat in (DEPLOYMENT, held.chat)
                 ):
                     raise CapReached(cap.kind, cap.setting, cap.period)
                 room = False
@@ -196,7 +250,7 @@ class Door:
     def _report(self, model: Metered, charge: Charge, error: ModelError) -> None:
         if error.kind is not Failure.EMPTY:
             log.warning("%s call to %s failed: %s", charge.purpose, model.name, error)
-        if error.kind in NEEDS_THE_OWNER and charge.purpose is not Purpose.DOCTOR:
+        if error.kind in NEEDS_THE_OWNER and charge.purpose is not CallPurpose.DOCTOR:
             once = f"{error.kind} {model.name} {self._caps.day(self._clock())}"
             self._alert(once, f"alert-{error.kind}", model=model.name)
 

@@ -8,7 +8,7 @@ from tuppence.config.settings import BotSettings, ChatSettings, Settings
 from tuppence.core.chat import is_supergroup
 
 
-class Served:
+class Chats:
     """A group that became a supergroup stays served, though the configuration lists its former id."""
 
     def __init__(self, db: Database, settings: Settings) -> None:

@@ -7,7 +7,7 @@ USUAL_PER_MINUTE = 20
 BOT_PER_SECOND = 30
 
 
-class Window:
+class RateLimit:
     """At most `count` events in any `seconds`."""
 
     def __init__(self, count: int, seconds: float) -> None:
@@ -28,9 +28,12 @@ class Pacer:
 
     def __init__(self, per_minute: int) -> None:
         scale = per_minute / USUAL_PER_MINUTE
-        self._overall, self._queue = Window(max(1, int(BOT_PER_SECOND * scale)), 1), asyncio.Lock()
-        self._chats: dict[int, tuple[Window, Window]] = defaultdict(
-            lambda: (Window(per_minute, 60), Window(1, 1 / scale))
+        self._overall, self._queue = (
+            RateLimit(max(1, int(BOT_PER_SECOND * scale)), 1),
+            asyncio.Lock(),
+        )
+        self._chats: dict[int, tuple[RateLimit, RateLimit]] = defaultdict(
+            lambda: (RateLimit(per_minute, 60), RateLimit(1, 1 / scale))
         )
         self._held: dict[int, float] = {}
 

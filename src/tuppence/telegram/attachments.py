@@ -23,7 +23,9 @@ NOISE = re.compile(
     r"|message_auto_delete|chat_(background|owner)_|proximity_alert|write_access|checklist_tasks_|poll_option_"
     r"|\w+_price_changed|suggested_post_(?!info)|connected_website"
 )
-ENVELOPE = re.compile(r"from$|chat$|sender_|forward_|reply_|external_reply|quote|via_bot|link_preview|rich_message")
+ENVELOPE = re.compile(
+    r"from$|chat$|sender_|forward_|reply_|external_reply|quote|via_bot|link_preview|rich_message"
+)
 
 
 def read_media(message: Json) -> tuple[Media, FileHandle] | None:
@@ -45,7 +47,10 @@ def read_file(kind: MediaKind, file: Json) -> tuple[Media, FileHandle]:
 def _best_size(sizes: list[Json]) -> Json:
     """The largest that is not too large for a model, else the smallest."""
     ordered = sorted(sizes, key=lambda size: size["width"] * size["height"], reverse=True)
-    return next((size for size in ordered if max(size["width"], size["height"]) <= LARGEST_SIDE), ordered[-1])
+    return next(
+        (size for size in ordered if max(size["width"], size["height"]) <= LARGEST_SIDE),
+        ordered[-1],
+    )
 
 
 def _implied_mime(kind: MediaKind, file: Json) -> str:
@@ -63,7 +68,9 @@ def is_noise(message: Json) -> bool:
 
 def name_of(party: Json) -> str:
     """Of a user or a chat."""
-    name = party.get("title") or " ".join(party[field] for field in ("first_name", "last_name") if party.get(field))
+    name = party.get("title") or " ".join(
+        party[field] for field in ("first_name", "last_name") if party.get(field)
+    )
     return narrow(name or party.get("username") or "Someone")
 
 
@@ -86,5 +93,9 @@ def spell_out(message: Json) -> str:
             return f"joined: {', '.join(map(name_of, members))}"
         case {"left_chat_member": member}:
             return f"left: {name_of(member)}"
-    unknown = (field for field, value in message.items() if isinstance(value, dict) and not ENVELOPE.match(field))
+    unknown = (
+        field
+        for field, value in message.items()
+        if isinstance(value, dict) and not ENVELOPE.match(field)
+    )
     return next(unknown, "").replace("_", " ")

@@ -42,7 +42,9 @@ EMOJI_STYLE = "\ufe0f"  # Keyboards put it after ❤; Telegram's list does not.
 
 
 def rejected_token(bot: str) -> OwnerError:
-    return OwnerError(f"Telegram rejected the token of {bot}; get the current one from @BotFather and put it in .env.")
+    return OwnerError(
+        f"Telegram rejected the token of {bot}; get the current one from @BotFather and put it in .env."
+    )
 
 
 @contextmanager
@@ -63,14 +65,20 @@ class Telegram:
         self._reactions = TTLCache[int, Sequence[str]](1000, REACTIONS_KEPT)
 
     @classmethod
-    async def connect(cls, token: str, *, api_url: str = "https://api.telegram.org", proxy: str | None = None) -> Self:
+    async def connect(
+        cls, token: str, *, api_url: str = "https://api.telegram.org", proxy: str | None = None
+    ) -> Self:
         """Raises `OwnerError` for a bad token, and `Unavailable` when it is worth trying again."""
         if not TOKEN.fullmatch(token):
-            raise OwnerError("That is not a bot token; copy all of it from @BotFather (digits, a colon, then letters).")
+            raise OwnerError(
+                "That is not a bot token; copy all of it from @BotFather (digits, a colon, then letters)."
+            )
         try:
             api = await asyncio.to_thread(Api, token, api_url.rstrip("/"), proxy)
         except (ValueError, httpx2.InvalidURL):
-            raise OwnerError("Telegram's proxy is unusable; set `telegram.proxy` to http://… or socks5://….") from None
+            raise OwnerError(
+                "Telegram's proxy is unusable; set `telegram.proxy` to http://… or socks5://…."
+            ) from None
         try:
             with _reading():
                 return cls(api, await api.call("getMe"))
@@ -88,7 +96,9 @@ class Telegram:
         with _reading():
             return str((await self.api.call("getWebhookInfo"))["url"])
 
-    async def set_commands(self, commands: Sequence[tuple[str, str]], chat: int | None = None) -> None:
+    async def set_commands(
+        self, commands: Sequence[tuple[str, str]], chat: int | None = None
+    ) -> None:
         """Names and descriptions for one chat's menu, or the default one. Raises `Unavailable`."""
         menu = [{"command": name, "description": description} for name, description in commands]
         scope = {"type": "chat", "chat_id": chat} if chat else None
@@ -107,19 +117,29 @@ class Telegram:
                 return Reaction(candidate, message)
         if not allowed:
             raise Unavailable("this chat takes no reactions")
-        raise Unavailable(f"this chat does not take that reaction; it takes {' '.join(allowed[:20])}")
+        raise Unavailable(
+            f"this chat does not take that reaction; it takes {' '.join(allowed[:20])}"
+        )
 
     async def _allowed_reactions(self, chat: int) -> Sequence[str]:
         if chat not in self._reactions:
             with suppress(Unavailable), _reading():
-                listed = (await self.api.call("getChat", {"chat_id": chat})).get("available_reactions")
-                allowed = ALL_REACTIONS if listed is None else [each["emoji"] for each in listed if "emoji" in each]
+                listed = (await self.api.call("getChat", {"chat_id": chat})).get(
+                    "available_reactions"
+                )
+                allowed = (
+                    ALL_REACTIONS
+                    if listed is None
+                    else [each["emoji"] for each in listed if "emoji" in each]
+                )
                 self._reactions[chat] = allowed
         return self._reactions.get(chat, ALL_REACTIONS)
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
         try:
-            result = await self.api.call(*request_for(place, part, reply_to), upload=isinstance(part, Upload))
+            result = await self.api.call(
+                *request_for(place, part, reply_to), upload=isinstance(part, Upload)
+            )
         except RequestFailed as failure:
             match failure.outcome, part:
                 case Migrated(new=new), _:
@@ -129,7 +149,7 @@ class Telegram:
             return failure.outcome
         with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
             posted = map(read_message, result if isinstance(result, list) else [result])
-            return Delivered(tuple(heard.message for heard in posted if heard))
+            return Delivered(tuple(incoming.message for incoming in posted if incoming))
         return Delivered()
 
     async def show_typing(self, place: Place) -> None:
@@ -140,7 +160,9 @@ class Telegram:
     async def download(self, file_id: str) -> bytes:
         with _reading():
             file = await self.api.call("getFile", {"file_id": file_id})
-            if file.get("file_size", 0) <= LARGEST_DOWNLOAD:  # A self-hosted server would hand over gigabytes.
+            if (
+                file.get("file_size", 0) <= LARGEST_DOWNLOAD
+            ):  # A self-hosted server would hand over gigabytes.
                 content = bytes(await self.api.fetch(file["file_path"]))
                 if len(content) <= LARGEST_DOWNLOAD:
                     return content

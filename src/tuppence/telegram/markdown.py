@@ -38,7 +38,9 @@ def _parse(source: str) -> tuple[str, list[Entity]]:
     text, position = "", 0
     entities: list[Entity] = []
     for found in MARKUP.finditer(source):
-        kind = next(kind for kind in ("pre", "code", "text_link", "bold") if found[kind] is not None)
+        kind = next(
+            kind for kind in ("pre", "code", "text_link", "bold") if found[kind] is not None
+        )
         content, nested = (found[kind], []) if kind in ("pre", "code") else _parse(found[kind])
         if not content.strip() or len(found["url"] or "") > LONGEST_URL:
             continue
@@ -46,7 +48,11 @@ def _parse(source: str) -> tuple[str, list[Entity]]:
         url = narrow(found["url"]) if found["url"] else None
         entities.append(Entity(kind, len(text), len(content), url, found["language"] or None))
         # Telegram lets nothing but styles lie inside a link.
-        entities += [replace(each, offset=len(text) + each.offset) for each in nested if not url or each.type == "bold"]
+        entities += [
+            replace(each, offset=len(text) + each.offset)
+            for each in nested
+            if not url or each.type == "bold"
+        ]
         text += content
         position = found.end()
     return text + source[position:], entities

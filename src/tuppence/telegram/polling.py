@@ -51,7 +51,9 @@ async def poll(telegram: Telegram, handle: Callable[[list[Event]], Awaitable[Non
             # Not the highest id so far: after a quiet week Telegram starts again from a random one.
             previous, offset = offset, updates[-1]["update_id"] + 1 if updates else offset
             pause, reported = SHORTEST_PAUSE, ""
-            if offset == previous:  # A server that answers at once with nothing new must not make us spin.
+            if (
+                offset == previous
+            ):  # A server that answers at once with nothing new must not make us spin.
                 await asyncio.sleep(began + SHORTEST_PAUSE - time.monotonic())
             continue
         if trouble != reported:
@@ -61,7 +63,13 @@ async def poll(telegram: Telegram, handle: Callable[[list[Event]], Awaitable[Non
 
 
 async def _fetch(telegram: Telegram, offset: int | None) -> list[Json]:
-    batch = await telegram.api.long_poll({"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": UPDATE_KINDS})
+    batch = await telegram.api.long_poll(
+        {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": UPDATE_KINDS}
+    )
     if not isinstance(batch, list):
         raise RequestFailed(Unknown("Telegram's answer could not be read"))
-    return [update for update in batch if isinstance(update, dict) and isinstance(update.get("update_id"), int)]
+    return [
+        update
+        for update in batch
+        if isinstance(update, dict) and isinstance(update.get("update_id"), int)
+    ]

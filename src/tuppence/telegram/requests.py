@@ -25,7 +25,10 @@ def pack(files: Sequence[File]) -> list[Upload]:
         if len(file.content) > 50 * MB:
             raise Unavailable(f"{file.name} is larger than the 50 MB that a bot may send")
         (photos if _shown_as(file) == "photo" else others).append(file)
-    albums = [Upload(tuple(photos[first : first + LARGEST_ALBUM])) for first in range(0, len(photos), LARGEST_ALBUM)]
+    albums = [
+        Upload(tuple(photos[first : first + LARGEST_ALBUM]))
+        for first in range(0, len(photos), LARGEST_ALBUM)
+    ]
     return albums + [Upload((file,)) for file in others]
 
 
@@ -35,10 +38,16 @@ def _shown_as(file: File) -> Literal["photo", "animation", "document"]:
     if file.content.startswith((b"GIF87a", b"GIF89a")):
         return "animation"
     try:
-        width, height = Image.open(BytesIO(file.content), formats=("JPEG", "PNG", "WEBP")).size  # reads the header only
+        width, height = Image.open(
+            BytesIO(file.content), formats=("JPEG", "PNG", "WEBP")
+        ).size  # reads the header only
     except (OSError, ValueError, Image.DecompressionBombError):
         return "document"
-    fits = len(file.content) <= 10 * MB and width + height <= 10_000 and max(width, height) <= 20 * min(width, height)
+    fits = (
+        len(file.content) <= 10 * MB
+        and width + height <= 10_000
+        and max(width, height) <= 20 * min(width, height)
+    )
     return "photo" if fits else "document"
 
 
@@ -53,14 +62,25 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
         where["reply_parameters"] = {"message_id": reply_to, "allow_sending_without_reply": True}
     match part:
         case Text(text, entities):
-            marks = [{key: value for key, value in asdict(each).items() if value is not None} for each in entities]
-            words = {"text": narrow(text), "entities": marks or None, "link_preview_options": {"is_disabled": True}}
+            marks = [
+                {key: value for key, value in asdict(each).items() if value is not None}
+                for each in entities
+            ]
+            words = {
+                "text": narrow(text),
+                "entities": marks or None,
+                "link_preview_options": {"is_disabled": True},
+            }
             return "sendMessage", where | words
         case Sticker(file_id):
             return "sendSticker", where | {"sticker": file_id}
         case Reaction(emoji, message):
             reaction = [{"type": "emoji", "emoji": emoji}]
-            return "setMessageReaction", {"chat_id": place.chat, "message_id": message, "reaction": reaction}
+            return "setMessageReaction", {
+                "chat_id": place.chat,
+                "message_id": message,
+                "reaction": reaction,
+            }
         case Upload([file]):
             kind = _shown_as(file)
             return f"send{kind.title()}", where | {kind: _streamed(file, attach=False)}

@@ -10,7 +10,12 @@ from tuppence.telegram.utf16 import narrow, widen
 
 MOST_UNITS = 4096
 MOST_ENTITIES = 100
-BREAKS = (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ", "\t", "，", "、"))  # the best first
+BREAKS = (
+    ("\n\n",),
+    ("\n",),
+    (". ", "? ", "! ", "。", "？", "！"),
+    (" ", "\t", "，", "、"),
+)  # the best first
 FIRST_LINE = re.compile(r"^[^\S\n]*+\S|\S", re.MULTILINE)  # with its indentation
 
 
@@ -47,12 +52,22 @@ def _cut(text: str, start: int, limit: int) -> int:
     if limit >= len(text):
         return len(text)
     for marks in BREAKS:
-        ends = [at + len(mark) for mark in marks if (at := text.rfind(mark, (start + limit) // 2, limit)) >= 0]
+        ends = [
+            at + len(mark)
+            for mark in marks
+            if (at := text.rfind(mark, (start + limit) // 2, limit)) >= 0
+        ]
         if ends:
             return max(ends)
     return limit - 1 if "\udc00" <= text[limit] <= "\udfff" else limit
 
 
 def _clip(entities: list[Entity], start: int, stop: int) -> tuple[Entity, ...]:
-    spans = ((each, max(each.offset, start), min(each.offset + each.length, stop)) for each in entities)
-    return tuple(replace(each, offset=first - start, length=end - first) for each, first, end in spans if first < end)
+    spans = (
+        (each, max(each.offset, start), min(each.offset + each.length, stop)) for each in entities
+    )
+    return tuple(
+        replace(each, offset=first - start, length=end - first)
+        for each, first, end in spans
+        if first < end
+    )

@@ -8,9 +8,9 @@ from contextvars import ContextVar
 import httpx2
 from telegram.request import BaseRequest, RequestData
 
-from tuppence.core.send_progress import Departure
+from tuppence.core.send_progress import SendProgress
 
-departure: ContextVar[Departure] = ContextVar("departure")
+send_progress: ContextVar[SendProgress] = ContextVar("departure")
 """That of this task's request."""
 
 
@@ -27,9 +27,20 @@ class Transport(BaseRequest):
         await self._client.aclose()
 
     async def do_request(
-        self, url: str, method: str, request_data: RequestData | None = None, *_: object, **_timeouts: object
+        self,
+        url: str,
+        method: str,
+        request_data: RequestData | None = None,
+        *_: object,
+        **_timeouts: object,
     ) -> tuple[int, bytes]:
-        form, files = (request_data.json_parameters, request_data.multipart_data) if request_data else (None, None)
-        watched = {"trace": departure.get().trace}
-        response = await self._client.request(method, url, data=form, files=files, extensions=watched)
+        form, files = (
+            (request_data.json_parameters, request_data.multipart_data)
+            if request_data
+            else (None, None)
+        )
+        watched = {"trace": send_progress.get().trace}
+        response = await self._client.request(
+            method, url, data=form, files=files, extensions=watched
+        )
         return response.status_code, response.content

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tuppence.core.chat import Message, Sender
-from tuppence.core.messenger import Event, Heard, Migrated, Standing
+from tuppence.core.messenger import Event, IncomingMessage, Migrated, PostingRightChanged
 from tuppence.telegram.attachments import is_noise, name_of, read_media, spell_out
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json, Words, read_words
@@ -24,14 +24,18 @@ def read_updates(updates: list[Json]) -> list[Event]:
             if event := _read_update(update):
                 events.append(event)
         except UNREADABLE as error:
-            log.warning("Skipped update %s, which could not be read (%s)", update["update_id"], type(error).__name__)
+            log.warning(
+                "Skipped update %s, which could not be read (%s)",
+                update["update_id"],
+                type(error).__name__,
+            )
     return events
 
 
 def _read_update(update: Json) -> Event | None:
     match update:
         case {"my_chat_member": {"chat": chat, "new_chat_member": member}}:
-            return Standing(int(chat["id"]), may_post(member))
+            return PostingRightChanged(int(chat["id"]), may_post(member))
         case {"message": {"migrate_to_chat_id": new, "chat": chat}}:
             return Migrated(int(chat["id"]), int(new))
         case {"message": {"migrate_from_chat_id": old, "chat": chat}}:
@@ -39,7 +43,9 @@ def _read_update(update: Json) -> Event | None:
         case {"message": message}:
             # One that was edited before we fetched it is new to us all the same.
             return _with_parent(message | {"edit_date": 0})
-        case {"edited_message": message} if "location" not in message:  # A live location is edited at every step.
+        case {"edited_message": message} if (
+            "location" not in message
+        ):  # A live location is edited at every step.
             return _with_parent({"edit_date": message["date"]} | message)
     return None
 
@@ -50,16 +56,16 @@ def may_post(member: Json) -> bool:
     return member["status"] not in ("left", "kicked")
 
 
-def _with_parent(raw: Json) -> Heard | None:
-    heard = read_message(raw)
-    if heard and heard.message.reply_to:
+def _with_parent(raw: Json) -> IncomingMessage | None:
+    incoming = read_message(raw)
+    if incoming and incoming.message.reply_to:
         with suppress(*UNREADABLE):
             if parent := read_message(raw["reply_to_message"]):
-                return replace(heard, parent=parent.message, parent_handle=parent.handle)
-    return heard
+                return replace(incoming, parent=parent.message, parent_handle=parent.handle)
+    return incoming
 
 
-def read_message(raw: Json) -> Heard | None:
+def read_message(raw: Json) -> IncomingMessage | None:
     """None for noise, and for what has no id (an ephemeral message) or no date (an inaccessible one)."""
     if not raw["message_id"] or not raw["date"] or is_noise(raw):
         return None
@@ -89,17 +95,26 @@ def read_message(raw: Json) -> Heard | None:
         edited=int(raw.get("edit_date", 0)),
     )
     title = name_of(raw["chat"])
-    return Heard(message, words.prose, words.mentions, command=words.command, handle=handle, chat_title=title)
+    return IncomingMessage(
+        message, words.prose, words.mentions, command=words.command, handle=handle, chat_title=title
+    )
 
 
 def read_user(user: Json) -> Sender:
-    return Sender(int(user["id"]), name_of(user), _username(user), "bot" if user.get("is_bot") else "person")
+    return Sender(
+        int(user["id"]), name_of(user), _username(user), "bot" if user.get("is_bot") else "person"
+    )
 
 
 def _sender(raw: Json) -> Sender:
     # Beside `sender_chat`, `from` is a stand-in that all anonymous admins or all channels share.
     if chat := raw.get("sender_chat"):
-        return Sender(int(chat["id"]), narrow(raw.get("author_signature") or name_of(chat)), _username(chat), "chat")
+        return Sender(
+            int(chat["id"]),
+            narrow(raw.get("author_signature") or name_of(chat)),
+            _username(chat),
+            "chat",
+        )
     return read_user(raw["from"])
 
 

@@ -11,7 +11,11 @@ def widen(text: str) -> str:
 
 def narrow(text: str) -> str:
     """Joins surrogate pairs. A lone surrogate, which nothing can encode or store, becomes U+FFFD."""
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return (
+        text
+        if text.isascii()
+        else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    )
 
 
 def _surrogate_pair(found: re.Match[str]) -> str:

@@ -8,7 +8,17 @@ from tuppence.telegram.utf16 import narrow, widen
 
 Json = dict[str, Any]
 
-NOT_PROSE = {"url", "text_link", "email", "email_address", "mention", "text_mention", "bot_command", "code", "pre"}
+NOT_PROSE = {
+    "url",
+    "text_link",
+    "email",
+    "email_address",
+    "mention",
+    "text_mention",
+    "bot_command",
+    "code",
+    "pre",
+}
 RICH_MEDIA = {"photo", "video", "animation", "audio", "voice_note", "map"}
 RICH_FIELDS = (
     *("label", "summary", "text", "alternative_text", "expression"),
@@ -31,7 +41,9 @@ def read_words(message: Json) -> Words:
         entities = message.get("entities") or message.get("caption_entities") or []
     prose, position, command = "", 0, None
     mentions: set[str | int] = set()
-    for entity in sorted((each for each in entities if each["type"] in NOT_PROSE), key=lambda each: each["offset"]):
+    for entity in sorted(
+        (each for each in entities if each["type"] in NOT_PROSE), key=lambda each: each["offset"]
+    ):
         start, stop = entity["offset"], entity["offset"] + entity["length"]
         prose += text[position:start] + " "
         position = max(position, stop)
@@ -43,12 +55,19 @@ def read_words(message: Json) -> Words:
         elif entity["type"] == "bot_command" and start == 0:
             name, _, bot = marked.removeprefix("/").partition("@")
             command = Command(name, bot or None, narrow(text[stop:]).strip())
-    return Words(_spell_out_links(text, entities), narrow(prose + text[position:]), frozenset(mentions), command)
+    return Words(
+        _spell_out_links(text, entities),
+        narrow(prose + text[position:]),
+        frozenset(mentions),
+        command,
+    )
 
 
 def _spell_out_links(text: str, entities: Sequence[Json]) -> str:
     """A link's hidden address goes after its label."""
-    links = sorted((each["offset"] + each["length"], each["url"]) for each in entities if each.get("url"))
+    links = sorted(
+        (each["offset"] + each["length"], each["url"]) for each in entities if each.get("url")
+    )
     for stop, url in reversed(links):
         if not text.endswith(url, 0, stop):
             text = f"{text[:stop]} ({url}){text[stop:]}"
@@ -73,7 +92,9 @@ def _pieces(node: object, separator: str = "") -> Iterator[tuple[str, Json | Non
     elif isinstance(node, list):
         for index, child in enumerate(node):
             yield separator if index else "", None
-            yield from _pieces(child, " | " if separator else "")  # A list among lines is a table's row.
+            yield from _pieces(
+                child, " | " if separator else ""
+            )  # A list among lines is a table's row.
     elif isinstance(node, dict) and node.get("type") in NOT_PROSE:
         yield "".join(piece for piece, _ in _pieces(node.get("text"))), node
     elif isinstance(node, dict):

@@ -31,7 +31,9 @@ class AddressRules:
     def permit(self, host: str, address: Address) -> bool:
         """`address` is one that `host` resolved to."""
         if self.fake_ip and address in FAKE_IPS:
-            return not _is_numeric(host)  # A number in this range could stand for any name, or be the proxy itself.
+            return not _is_numeric(
+                host
+            )  # A number in this range could stand for any name, or be the proxy itself.
         return is_public(address) or any(address in network for network in self.allowed)
 
 

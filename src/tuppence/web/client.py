@@ -23,9 +23,13 @@ class Web:
 
     def __init__(self, settings: WebSettings, secrets: Secrets) -> None:
         try:
-            self._rules = AddressRules(tuple(map(ip_network, settings.allow_networks)), settings.fake_ip)
+            self._rules = AddressRules(
+                tuple(map(ip_network, settings.allow_networks)), settings.fake_ip
+            )
         except ValueError as error:
-            raise OwnerError(f'In `web.allow_networks`, {error}; write a network such as "10.1.2.0/24".') from None
+            raise OwnerError(
+                f'In `web.allow_networks`, {error}; write a network such as "10.1.2.0/24".'
+            ) from None
         self._proxy = settings.proxy
         self._pages = TTLCache[tuple[object, str], str](KEPT_PAGES, KEPT_SECONDS)
         self._engine: Callable[..., Awaitable[list[Hit]]] = keyless
@@ -35,7 +39,9 @@ class Web:
             self._engine = partial(searxng, url=settings.url)
         elif settings.engine == "brave":
             if settings.price is None:
-                raise OwnerError("Brave has no price; set `web.price` to the dollars per search, or 0 on a free plan.")
+                raise OwnerError(
+                    "Brave has no price; set `web.price` to the dollars per search, or 0 on a free plan."
+                )
             key = secrets.require("BRAVE_API_KEY", "the key for Brave Search")
             self._engine = partial(brave, url=settings.url or BRAVE_URL, key=key)
 
@@ -46,5 +52,7 @@ class Web:
         """The whole main text. It is kept briefly, for this `reader` alone, so that reading on fetches nothing."""
         if (text := self._pages.get((reader, url))) is None:
             found = await download(url.strip(), self._rules, self._proxy)
-            text = self._pages[reader, url] = await read_document(found.content, found.mime, found.path)
+            text = self._pages[reader, url] = await read_document(
+                found.content, found.mime, found.path
+            )
         return text

@@ -35,4 +35,8 @@ def _text_of(content: bytes, mime: str) -> str:
         text = decode_file(content).strip()
     if not text:
         raise Unreadable("it holds no text")
-    return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}\n[cut after {MAX_CHARACTERS} characters]"
+    return (
+        text
+        if len(text) <= MAX_CHARACTERS
+        else f"{text[:MAX_CHARACTERS]}\n[cut after {MAX_CHARACTERS} characters]"
+    )

@@ -44,7 +44,9 @@ async def download(link: str, rules: AddressRules, proxy: str | None) -> Downloa
             async with await new_client(route) as client:
                 response = await _open(client, url, addresses, proxied=route is not None)
                 if not response.has_redirect_location:
-                    return Download(await body_of(response), response.headers.get("content-type", ""), url.path)
+                    return Download(
+                        await body_of(response), response.headers.get("content-type", ""), url.path
+                    )
                 url = url.join(response.headers["location"])
         raise Unreadable("it redirects too often")
 
@@ -61,7 +63,11 @@ async def explained() -> AsyncIterator[None]:
         raise Unreadable("that is not a valid URL") from None
     except socket.gaierror:
         raise Unreadable("no such host") from None
-    except (httpx2.HTTPError, OSError, ValueError) as error:  # The last: a proxy of an unknown kind.
+    except (
+        httpx2.HTTPError,
+        OSError,
+        ValueError,
+    ) as error:  # The last: a proxy of an unknown kind.
         raise Unreadable(f"the connection failed ({type(error).__name__})") from None
 
 
@@ -87,7 +93,9 @@ async def body_of(response: httpx2.Response) -> bytes:
     if not response.is_success:
         raise BadStatus(response.status_code)
     body = bytearray()
-    async for chunk in response.aiter_bytes():  # httpx2 inflates a megabyte at a time, so the cap holds for bombs.
+    async for chunk in (
+        response.aiter_bytes()
+    ):  # httpx2 inflates a megabyte at a time, so the cap holds for bombs.
         body += chunk
         if len(body) > MAX_BYTES:
             raise Unreadable(f"it is over {MAX_BYTES >> 20} MB")

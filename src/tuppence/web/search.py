@@ -30,11 +30,15 @@ class _Result(BaseModel):
 
     title: str | None = None
     url: str | None = Field(None, validation_alias=AliasChoices("url", "href"))
-    snippet: str | None = Field(None, validation_alias=AliasChoices("body", "content", "description"))
+    snippet: str | None = Field(
+        None, validation_alias=AliasChoices("body", "content", "description")
+    )
 
 
 class _Reply(BaseModel):
-    results: list[_Result] = Field([], validation_alias=AliasChoices("results", AliasPath("web", "results")))
+    results: list[_Result] = Field(
+        [], validation_alias=AliasChoices("results", AliasPath("web", "results"))
+    )
 
 
 async def keyless(query: str, proxy: str | None) -> list[Hit]:
@@ -56,7 +60,9 @@ def _scrape(query: str, proxy: str | None) -> list[Hit]:
     from ddgs.exceptions import DDGSException
 
     try:
-        return _hits(map(_Result.model_validate, DDGS(proxy=proxy).text(query, max_results=MAX_HITS)))
+        return _hits(
+            map(_Result.model_validate, DDGS(proxy=proxy).text(query, max_results=MAX_HITS))
+        )
     except DDGSException:
         raise Unreadable("nothing was found, or the search engines refused") from None
 

@@ -32,8 +32,14 @@ class Printout:
         return None
 
     def text(self) -> str:
-        gap = f"\n[{left_out} bytes left out]\n" if (left_out := self._total - len(self._kept)) else ""
-        return (self._kept[:OUTPUT_KEPT] + gap.encode() + self._kept[OUTPUT_KEPT:]).decode(errors="replace")
+        gap = (
+            f"\n[{left_out} bytes left out]\n"
+            if (left_out := self._total - len(self._kept))
+            else ""
+        )
+        return (self._kept[:OUTPUT_KEPT] + gap.encode() + self._kept[OUTPUT_KEPT:]).decode(
+            errors="replace"
+        )
 
 
 async def out_of_memory(proc: Path, limit_mb: int) -> str:
@@ -47,7 +53,12 @@ def _resident(proc: Path) -> int:
     with suppress(OSError):  # Processes end while they are counted, and so does the sandbox.
         for status in proc.glob("[0-9]*/status"):
             with suppress(OSError):
-                kilobytes += sum(map(int, re.findall(rb"\n(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", status.read_bytes())))
+                kilobytes += sum(
+                    map(
+                        int,
+                        re.findall(rb"\n(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", status.read_bytes()),
+                    )
+                )
     return kilobytes * 1024
 
 

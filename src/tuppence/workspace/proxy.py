@@ -10,7 +10,14 @@ from pathlib import Path
 
 from tuppence.core.errors import OwnerError
 from tuppence.web.addresses import NOT_PUBLIC
-from tuppence.workspace.sandbox import Mount, Running, WorkspaceError, last_line, sandbox, writable_folder
+from tuppence.workspace.sandbox import (
+    Mount,
+    Running,
+    WorkspaceError,
+    last_line,
+    sandbox,
+    writable_folder,
+)
 
 # Names are checked before addresses, or looking an unlisted name up would carry data out through DNS.
 SQUID = """http_port 127.0.0.1:{port}
@@ -50,13 +57,19 @@ export {http_proxy,https_proxy,HTTP_PROXY,HTTPS_PROXY}=http://127.0.0.1:3128 no_
 class Proxy:
     def __init__(self, hosts: Sequence[str], folder: Path, seccomp: bytes) -> None:
         for host in hosts:
-            if not re.fullmatch(r"\.?([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*", host, re.ASCII | re.IGNORECASE):
+            if not re.fullmatch(
+                r"\.?([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*", host, re.ASCII | re.IGNORECASE
+            ):
                 raise OwnerError(
                     f'`workspace.allowed_hosts` has {host!r}; write a name like "pypi.org" or ".pypi.org".'
                 )
         # Squid will not start with a name that another one covers.
         names = {host.lower() for host in hosts}
-        self._names = [n for n in names if not any(f".{n}".endswith(o) for o in names - {n} if o.startswith("."))]
+        self._names = [
+            n
+            for n in names
+            if not any(f".{n}".endswith(o) for o in names - {n} if o.startswith("."))
+        ]
         self._folder, self._seccomp = folder, seccomp
         self._stack, self._starting = AsyncExitStack(), asyncio.Lock()
         self._running: Running | None = None
@@ -80,7 +93,13 @@ class Proxy:
         mounts = [Mount(await writable_folder(self._folder), "/run/proxy", writable=True)]
         options = "--share-net --ro-bind-try /etc/resolv.conf /etc/resolv.conf --ro-bind-try /etc/hosts /run/hosts"
         running = await self._stack.enter_async_context(
-            sandbox(["bash", "-c", SERVE, str(port)], mounts, self._seccomp, options.split(), config.encode())
+            sandbox(
+                ["bash", "-c", SERVE, str(port)],
+                mounts,
+                self._seccomp,
+                options.split(),
+                config.encode(),
+            )
         )
         try:
             await running.output.readuntil(b"listening\n")
@@ -93,6 +112,13 @@ def _inward() -> list[str]:
     """The ranges that are not public, and this machine's own addresses."""
     own = re.findall(r"([\d.]+)\n\s+/32 host LOCAL", Path("/proc/net/fib_trie").read_text())
     if (table := Path("/proc/net/if_inet6")).exists():
-        own += [str(ipaddress.IPv6Address(int(line[:32], 16))) for line in table.read_text().splitlines()]
-    public = {address for address in own if not any(ipaddress.ip_address(address) in each for each in NOT_PUBLIC)}
+        own += [
+            str(ipaddress.IPv6Address(int(line[:32], 16)))
+            for line in table.read_text().splitlines()
+        ]
+    public = {
+        address
+        for address in own
+        if not any(ipaddress.ip_address(address) in each for each in NOT_PUBLIC)
+    }
     return [*map(str, NOT_PUBLIC), *public]

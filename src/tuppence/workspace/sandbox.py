@@ -12,7 +12,7 @@ from pathlib import Path
 from subprocess import PIPE, STDOUT
 from typing import NamedTuple
 
-from tuppence.core.errors import Setback
+from tuppence.core.errors import ToolFailure
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 SHOWN = """/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ld.so.cache /etc/ssl/certs /etc/fonts
@@ -32,7 +32,7 @@ ETC = {
 GATE = 'echo ready; read -r _ && exec "$@"'
 
 
-class WorkspaceError(Setback):
+class WorkspaceError(ToolFailure):
     """The message says what went wrong, in one line fit for a model."""
 
 
@@ -51,7 +51,11 @@ class Running:
 
 @asynccontextmanager
 async def sandbox(
-    program: Sequence[str], mounts: Sequence[Mount], seccomp: bytes, options: Sequence[str] = (), stdin: bytes = b""
+    program: Sequence[str],
+    mounts: Sequence[Mount],
+    seccomp: bytes,
+    options: Sequence[str] = (),
+    stdin: bytes = b"",
 ) -> AsyncIterator[Running]:
     """Nothing of it outlives the block, nor the thread that entered it. `options` are bubblewrap's."""
     with ExitStack() as cleanup:
@@ -65,14 +69,31 @@ async def sandbox(
 
         launcher, mounts = _leaving_root(mounts) if os.geteuid() == 0 else ([], mounts)
         info = holding(b"")
-        argv = [*launcher, "bwrap", *ISOLATION.split(), "--info-fd", info, "--seccomp", holding(seccomp)]
+        argv = [
+            *launcher,
+            "bwrap",
+            *ISOLATION.split(),
+            "--info-fd",
+            info,
+            "--seccomp",
+            holding(seccomp),
+        ]
         for path in SHOWN.split():
             argv += ["--ro-bind-try", path, path]
         for path, content in ETC.items():
             argv += ["--ro-bind-data", holding(content), path]
         for mount in mounts:
             argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
-        argv += ["--setenv", "PATH", SYSTEM_PATH, *options, "--remount-ro", "/dev", "--remount-ro", "/"]
+        argv += [
+            "--setenv",
+            "PATH",
+            SYSTEM_PATH,
+            *options,
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+        ]
         argv += ["--", "/bin/sh", "-c", GATE, "sh", *program]
 
         # --clearenv is not enough: /proc/1/environ shows bubblewrap's own environment.
@@ -87,7 +108,9 @@ async def sandbox(
             try:
                 await process.stdout.readuntil(b"ready\n")
             except asyncio.IncompleteReadError as error:
-                raise WorkspaceError(f"the sandbox did not start: {last_line(error.partial)}") from None
+                raise WorkspaceError(
+                    f"the sandbox did not start: {last_line(error.partial)}"
+                ) from None
             pid = json.loads(os.pread(int(info), 4096, 0))["child-pid"]
             cleanup.callback(os.close, init := os.pidfd_open(pid))
             cleanup.callback(asyncio.create_task(_open_gate(process.stdin, stdin)).cancel)
@@ -108,7 +131,9 @@ async def _end(process: asyncio.subprocess.Process, init: int | None) -> None:
     assert process.stdin and process.stdout
     with suppress(ProcessLookupError):
         if init is not None:
-            signal.pidfd_send_signal(init, signal.SIGKILL)  # The kernel ends the rest of its namespace.
+            signal.pidfd_send_signal(
+                init, signal.SIGKILL
+            )  # The kernel ends the rest of its namespace.
         elif process.returncode is None:
             os.killpg(process.pid, signal.SIGKILL)
     process.stdin.close()
@@ -122,7 +147,9 @@ def _leaving_root(mounts: Sequence[Mount]) -> tuple[list[str], list[Mount]]:
     Root in a sandbox would still read root's files and escape the process limit. Another user cannot pass through
     root's private folders, so the sources are first bound to an open place, in a mount namespace of their own.
     """
-    staged = [mount._replace(source=Path(f"/dev/shm/{number}")) for number, mount in enumerate(mounts)]
+    staged = [
+        mount._replace(source=Path(f"/dev/shm/{number}")) for number, mount in enumerate(mounts)
+    ]
     script = ["mount -n -t tmpfs stage /dev/shm"]
     for mount, stage in zip(mounts, staged, strict=True):
         script.append(f"{'mkdir' if mount.source.is_dir() else ':>'} {stage.source}")
@@ -135,7 +162,9 @@ async def writable_folder(folder: Path) -> Path:
     """Makes it if need be, and hands it to the sandbox's user, as it must be again after a restore from backup."""
     folder.mkdir(exist_ok=True)
     if os.geteuid() == 0 and folder.stat().st_uid != UNUSED_UID:
-        chown = await asyncio.create_subprocess_exec("chown", "-RhP", f"{UNUSED_UID}:{UNUSED_UID}", folder)
+        chown = await asyncio.create_subprocess_exec(
+            "chown", "-RhP", f"{UNUSED_UID}:{UNUSED_UID}", folder
+        )
         await chown.wait()
     folder.chmod(0o700)  # A command may have locked itself out.
     return folder

@@ -19,7 +19,9 @@ def seccomp_filter() -> bytes:
     try:
         import pyseccomp
     except (ImportError, RuntimeError):
-        raise OwnerError("The workspace needs libseccomp; run `sudo apt install libseccomp2`.") from None
+        raise OwnerError(
+            "The workspace needs libseccomp; run `sudo apt install libseccomp2`."
+        ) from None
 
     rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
     for error, names in REFUSED.items():

@@ -14,7 +14,15 @@ from typing import Literal, Self
 
 from tuppence.config.settings import WorkspaceSettings
 from tuppence.core.errors import OwnerError
-from tuppence.workspace.limits import FULL, MB, Printout, disk_nearly_full, out_of_memory, over_quota, spare_disk
+from tuppence.workspace.limits import (
+    FULL,
+    MB,
+    Printout,
+    disk_nearly_full,
+    out_of_memory,
+    over_quota,
+    spare_disk,
+)
 from tuppence.workspace.proxy import BRIDGE, Proxy
 from tuppence.workspace.sandbox import (
     CHUNK,
@@ -28,7 +36,20 @@ from tuppence.workspace.sandbox import (
 )
 from tuppence.workspace.syscalls import seccomp_filter
 
-NOTABLE = ("python3", "uv", "node", "git", "ffmpeg", "magick", "convert", "rg", "curl", "jq", "gcc", "chromium")
+NOTABLE = (
+    "python3",
+    "uv",
+    "node",
+    "git",
+    "ffmpeg",
+    "magick",
+    "convert",
+    "rg",
+    "curl",
+    "jq",
+    "gcc",
+    "chromium",
+)
 COMMANDS_AT_ONCE = 2
 READS_AT_ONCE = 4
 PROCESSES = 256  # threads count too, and a browser has over a hundred
@@ -61,8 +82,15 @@ class Workspaces:
 
     def __init__(self, settings: WorkspaceSettings, root: Path) -> None:
         self._settings, self._root, self._seccomp = settings, root, seccomp_filter()
-        self._proxy = Proxy(settings.allowed_hosts, root / "proxy", self._seccomp) if settings.allowed_hosts else None
-        self._commands, self._reads = asyncio.Semaphore(COMMANDS_AT_ONCE), asyncio.Semaphore(READS_AT_ONCE)
+        self._proxy = (
+            Proxy(settings.allowed_hosts, root / "proxy", self._seccomp)
+            if settings.allowed_hosts
+            else None
+        )
+        self._commands, self._reads = (
+            asyncio.Semaphore(COMMANDS_AT_ONCE),
+            asyncio.Semaphore(READS_AT_ONCE),
+        )
         self._turns: defaultdict[Key, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.networked = self._proxy is not None
         self.programs: tuple[str, ...] = ()
@@ -93,20 +121,26 @@ class Workspaces:
     async def run(self, key: Key, command: str) -> CommandResult:
         script = (BRIDGE if self._proxy else "") + 'exec bash -c "$0"'
         async with self._turns[key], self._commands:
-            return await self._watched(key, script, command, [await self._proxy.socket()] if self._proxy else [])
+            return await self._watched(
+                key, script, command, [await self._proxy.socket()] if self._proxy else []
+            )
 
     async def write(self, key: int, path: str, content: bytes) -> None:
         async with self._turns[key]:
             result = await self._watched(key, WRITE, path, stdin=content)
         if result.status != 0:
-            raise WorkspaceError(f"cannot write {path[:200]}: {result.limit or _reason(result.output)}")
+            raise WorkspaceError(
+                f"cannot write {path[:200]}: {result.limit or _reason(result.output)}"
+            )
 
     async def read(self, key: int, path: str, limit: int) -> bytes:
         """All of the file, which may have at most `limit` bytes."""
         async with self._reads:
             status, content = await self._captured(key, ["bash", "-c", READ, path, str(limit + 1)])
         if status != 0:
-            raise WorkspaceError(f"cannot read {path[:200]}: {_reason(content[-200:].decode(errors='replace'))}")
+            raise WorkspaceError(
+                f"cannot read {path[:200]}: {_reason(content[-200:].decode(errors='replace'))}"
+            )
         if len(content) > limit:
             raise WorkspaceError(f"cannot read {path[:200]}: it has over {limit:,} bytes")
         return content
@@ -117,7 +151,9 @@ class Workspaces:
         settings, output = self._settings, Printout()
         quota, used = settings.disk_mb * MB, await self._usage(key)
         room = max(0, min(quota - used, spare_disk(self._root)))
-        limits = f"--data={settings.memory_mb * MB} --fsize={room} --nproc={PROCESSES} --nofile=1024"
+        limits = (
+            f"--data={settings.memory_mb * MB} --fsize={room} --nproc={PROCESSES} --nofile=1024"
+        )
         program = ["bash", "-c", LIMITED.format(limits=limits), script, argument]
         async with await self._sandbox(key, program, mounts, stdin=stdin) as running:
             watchers = [
@@ -137,20 +173,28 @@ class Workspaces:
                     watcher.cancel()
                 await asyncio.wait(watchers)
             status = None if limit else await running.process.wait()
-        if status and (status == 128 + signal.SIGXFSZ or not room or await self._usage(key) >= quota):
+        if status and (
+            status == 128 + signal.SIGXFSZ or not room or await self._usage(key) >= quota
+        ):
             limit = FULL
         return CommandResult(status, output.text(), limit)
 
     async def _usage(self, key: Key) -> int:
         """In bytes, and at least a block for each file. The capability sees into folders that a command has locked."""
-        _, output = await self._captured(key, ["sh", "-c", USAGE], ["--cap-add", "CAP_DAC_READ_SEARCH"])
+        _, output = await self._captured(
+            key, ["sh", "-c", USAGE], ["--cap-add", "CAP_DAC_READ_SEARCH"]
+        )
         match output.split():
             case [size, _, files, _]:
                 return max(int(size), int(files) * 4096)
         return self._settings.disk_mb * MB + 1  # What cannot be counted is taken for full.
 
-    async def _captured(self, key: Key, program: list[str], options: Sequence[str] = ()) -> tuple[int, bytes]:
-        async with await self._sandbox(key, ["timeout", "-v", "30", *program], options=options) as running:
+    async def _captured(
+        self, key: Key, program: list[str], options: Sequence[str] = ()
+    ) -> tuple[int, bytes]:
+        async with await self._sandbox(
+            key, ["timeout", "-v", "30", *program], options=options
+        ) as running:
             output = io.BytesIO()
             while chunk := await running.output.read(CHUNK):
                 output.write(chunk)
@@ -165,11 +209,18 @@ class Workspaces:
         stdin: bytes = b"",
     ) -> AbstractAsyncContextManager[Running]:
         if any("\0" in argument or len(argument.encode()) > ARGUMENT_LIMIT for argument in program):
-            raise WorkspaceError(f"a command or path may have no NUL and at most {ARGUMENT_LIMIT:,} bytes")
-        mounts = [*mounts, Mount(await writable_folder(self._root / str(key)), "/work", writable=True)]
+            raise WorkspaceError(
+                f"a command or path may have no NUL and at most {ARGUMENT_LIMIT:,} bytes"
+            )
+        mounts = [
+            *mounts,
+            Mount(await writable_folder(self._root / str(key)), "/work", writable=True),
+        ]
         options = [*options, "--chdir", "/work", "--setenv", "HOME", "/work"]
         if toolchain := self._settings.toolchain:
-            mounts.append(Mount(Path(toolchain), toolchain))  # Its programs know their own path, so it cannot move.
+            mounts.append(
+                Mount(Path(toolchain), toolchain)
+            )  # Its programs know their own path, so it cannot move.
             options += ["--setenv", "PATH", f"{toolchain}/bin:{SYSTEM_PATH}"]
         return sandbox(program, mounts, self._seccomp, options, stdin)
 
@@ -180,15 +231,27 @@ def _reason(output: str) -> str:
 
 def _check(settings: WorkspaceSettings, root: Path) -> None:
     if sys.platform != "linux":
-        raise OwnerError("The workspace needs Linux; run the bot in a Linux VM, or set `workspace.enabled = false`.")
-    needed = {"bwrap": "bubblewrap"} | ({"squid": "squid", "socat": "socat"} if settings.allowed_hosts else {})
-    if missing := " ".join(package for name, package in needed.items() if not shutil.which(name, path=SYSTEM_PATH)):
-        raise OwnerError(f"The workspace lacks a program; run `sudo apt install {missing}` (see docs/workspace.md).")
+        raise OwnerError(
+            "The workspace needs Linux; run the bot in a Linux VM, or set `workspace.enabled = false`."
+        )
+    needed = {"bwrap": "bubblewrap"} | (
+        {"squid": "squid", "socat": "socat"} if settings.allowed_hosts else {}
+    )
+    if missing := " ".join(
+        package for name, package in needed.items() if not shutil.which(name, path=SYSTEM_PATH)
+    ):
+        raise OwnerError(
+            f"The workspace lacks a program; run `sudo apt install {missing}` (see docs/workspace.md)."
+        )
     shown = [Path(path) for path in SHOWN.split()]
     if settings.toolchain:
         shown.append(toolchain := Path(settings.toolchain))
         # Before 0.12, bubblewrap follows a chat's links out to the host when it mounts something below /work.
-        if not toolchain.is_absolute() or not (toolchain / "bin").is_dir() or toolchain.is_relative_to("/work"):
+        if (
+            not toolchain.is_absolute()
+            or not (toolchain / "bin").is_dir()
+            or toolchain.is_relative_to("/work")
+        ):
             raise OwnerError(
                 "`workspace.toolchain` cannot be used; give the full path, outside /work, of a folder with bin/."
             )

@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
-from tuppence.archive import debts, ledger, turns, verdicts
+from tuppence.archive import ledger, pending, turns, verdicts
 from tuppence.archive.conversations import Epoch, EpochEnded
-from tuppence.archive.debts import Debt
-from tuppence.archive.ledger import Charge, Purpose
-from tuppence.archive.turns import Cause, Ending
+from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.pending import PendingReply
+from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.bot.agent.batch import catch_up
-from tuppence.bot.agent.duties import Duties, Invitation, duties, recheck_mute
+from tuppence.bot.agent.duties import DueWork, Invitation, duties, recheck_mute
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.bot.agent.recovery import Recovery
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.agent.turn import Turn, open_calls
-from tuppence.bot.media.service import Glimpse, Senses
-from tuppence.bot.tools.catalog import Catalog
-from tuppence.bot.tools.context import Scene
-from tuppence.core.chat import Seat
+from tuppence.bot.media.service import MediaService, TurnMedia
+from tuppence.bot.tools.catalog import ToolCatalog
+from tuppence.bot.tools.context import ToolContext
+from tuppence.core.chat import ConversationId
 from tuppence.models.types import ChatModel, ModelError
 from tuppence.services.caps import CapReached
 from tuppence.services.deployment import Deployment
@@ -32,107 +32,156 @@ TYPING_DELAY, TYPING_INTERVAL = 0.1, 4.5
 
 @dataclass(frozen=True)
 class Faculties:
-    catalog: Catalog
-    senses: Senses
+    catalog: ToolCatalog
+    senses: MediaService
     epochs: Epochs
     summariser: Summariser
 
 
 class Conversation:
-    def __init__(self, deployment: Deployment, faculties: Faculties, seat: Seat) -> None:
-        self._deployment, self._db, self._faculties, self.seat = deployment, deployment.db, faculties, seat
+    def __init__(
+        self, deployment: Deployment, faculties: Faculties, conversation: ConversationId
+    ) -> None:
+        self._deployment, self._db, self._faculties, self.conversation = (
+            deployment,
+            deployment.db,
+            faculties,
+            conversation,
+        )
         self.invitation: Invitation | None = None
         self.woken, self.held_until = asyncio.Event(), 0.0
-        self.recovery = Recovery(deployment, seat)
+        self.recovery = Recovery(deployment, conversation)
 
     def has_work(self) -> bool:
-        return self.seat.chat in self._deployment.served and bool(self.invitation or debts.owed(self._db, self.seat))
+        return self.conversation.chat in self._deployment.served and bool(
+            self.invitation or pending.owed(self._db, self.conversation)
+        )
 
     async def take_turn(self) -> None:
         """Every pass answers, gives up or changes something. Raises `ModelError` for an outage, to be waited out."""
-        deployment, seat, faculties = self._deployment, self.seat, self._faculties
+        deployment, conversation, faculties = self._deployment, self.conversation, self._faculties
         invitation, self.invitation = self.invitation, None
-        await recheck_mute(deployment, seat)
+        await recheck_mute(deployment, conversation)
         await faculties.catalog.ready()
-        await faculties.senses.ready(seat)
-        if not (due := duties(deployment, seat, invitation)):
+        await faculties.senses.ready(conversation)
+        if not (due := duties(deployment, conversation, invitation)):
             return
-        epoch = faculties.epochs.load(seat)
-        typing = self._typing() if due.messages else nullcontext()  # Unasked, it may well say nothing.
+        epoch = faculties.epochs.load(conversation)
+        typing = (
+            self._typing() if due.messages else nullcontext()
+        )  # Unasked, it may well say nothing.
         with typing, suppress(EpochEnded):  # What is still owed gets its turn in the new epoch.
             if open_calls(epoch.steps):
                 await self._finish_interrupted(epoch, due)
                 return
-            charge, images = Charge(Purpose.VISION, seat, due.payer), not self.recovery.was_refused
-            glimpse = await faculties.senses.attend(seat, due.messages.values(), epoch.cursor, charge, images)
+            charge, images = (
+                Charge(CallPurpose.VISION, conversation, due.payer),
+                not self.recovery.was_refused,
+            )
+            glimpse = await faculties.senses.attend(
+                conversation, due.messages.values(), epoch.cursor, charge, images
+            )
             if glimpse.took_time:  # More may have come meanwhile, and some may have been hidden.
-                due = duties(deployment, seat, due.invitation)
+                due = duties(deployment, conversation, due.invitation)
             if due:
                 await self._converse(epoch, due, glimpse)
 
-    async def _converse(self, epoch: Epoch, due: Duties, glimpse: Glimpse) -> None:
-        deployment, db, seat, faculties = self._deployment, self._db, self.seat, self._faculties
-        model, invitation = deployment.model_for(seat.chat), due.invitation
+    async def _converse(self, epoch: Epoch, due: DueWork, glimpse: TurnMedia) -> None:
+        deployment, db, conversation, faculties = (
+            self._deployment,
+            self._db,
+            self.conversation,
+            self._faculties,
+        )
+        model, invitation = deployment.model_for(conversation.chat), due.invitation
         with db.transaction():
-            number = turns.begin(db, seat, deployment.clock(), due.cause, due.payer)
+            number = turns.begin(db, conversation, deployment.clock(), due.cause, due.payer)
             epoch = faculties.epochs.ready(epoch, model, set(due.messages))
             tokens = faculties.epochs.room(epoch, model).batch
             taken = catch_up(deployment, faculties.senses, epoch, due, glimpse, number, tokens)
-            about = [invitation.message] if invitation else [d.message for d in taken if d.message is not None]
-            verdicts.link(db, seat.chat, about, seat.bot, number)
+            about = (
+                [invitation.message]
+                if invitation
+                else [d.message for d in taken if d.message is not None]
+            )
+            verdicts.link(db, conversation.chat, about, conversation.bot, number)
         try:
-            ending = await self._turn(epoch, model, taken, number, invitation).run(must_answer=bool(taken))
+            ending = await self._turn(epoch, model, taken, number, invitation).run(
+                must_answer=bool(taken)
+            )
         except CapReached as cap:
-            self._end(number, due.cause, Ending.CAPPED)
+            self._end(number, due.cause, TurnEnding.CAPPED)
             self.recovery.from_cap(cap, model, taken)
         except ModelError as error:
-            self._end(number, due.cause, Ending.FAILED)
+            self._end(number, due.cause, TurnEnding.FAILED)
             await self.recovery.from_error(error, epoch, model, taken)
         except Exception:
-            self._end(number, due.cause, Ending.FAILED)
+            self._end(number, due.cause, TurnEnding.FAILED)
             raise
         else:
-            debts.settle(db, number)
+            pending.settle(db, number)
             self._end(number, due.cause, ending)
             self.recovery.start_over()
             faculties.epochs.keep_at_hand(epoch)
-            if ending is not Ending.NOT_POSTED and faculties.epochs.awaits_summary(epoch, model):
-                faculties.summariser.start(seat)
+            if ending is not TurnEnding.NOT_POSTED and faculties.epochs.awaits_summary(
+                epoch, model
+            ):
+                faculties.summariser.start(conversation)
 
-    async def _finish_interrupted(self, epoch: Epoch, due: Duties) -> None:
+    async def _finish_interrupted(self, epoch: Epoch, due: DueWork) -> None:
         self.invitation = self.invitation or due.invitation
-        cut_short = [debt for debt in due.debts if debt.turn is not None and debt.epoch == epoch.number]
-        model, number = self._deployment.model_for(self.seat.chat), cut_short[-1].turn if cut_short else None
-        await self._turn(epoch, model, cut_short, number, None).finish_interrupted(still_owed=bool(cut_short))
+        cut_short = [
+            debt for debt in due.debts if debt.turn is not None and debt.epoch == epoch.number
+        ]
+        model, number = (
+            self._deployment.model_for(self.conversation.chat),
+            cut_short[-1].turn if cut_short else None,
+        )
+        await self._turn(epoch, model, cut_short, number, None).finish_interrupted(
+            still_owed=bool(cut_short)
+        )
 
     def _turn(
-        self, epoch: Epoch, model: ChatModel, owed: list[Debt], number: int | None, invitation: Invitation | None
+        self,
+        epoch: Epoch,
+        model: ChatModel,
+        owed: list[PendingReply],
+        number: int | None,
+        invitation: Invitation | None,
     ) -> Turn:
-        purpose = Purpose.UNPROMPTED if invitation else Purpose.REPLY
+        purpose = CallPurpose.UNPROMPTED if invitation else CallPurpose.REPLY
         offered = {spec.name for spec in epoch.head.tools} if epoch.head else set()
         asked = [debt.message for debt in owed if debt.message is not None]
-        scene = Scene(
+        context = ToolContext(
             self._deployment,
-            self.seat,
-            epoch.page,
-            {name: tool for name, tool in self._faculties.catalog.tools(self.seat.chat).items() if name in offered},
-            Charge(purpose, self.seat, owed[-1].member if owed else None, number),
+            self.conversation,
+            epoch.line_index,
+            {
+                name: tool
+                for name, tool in self._faculties.catalog.tools(self.conversation.chat).items()
+                if name in offered
+            },
+            Charge(purpose, self.conversation, owed[-1].member if owed else None, number),
             asked=invitation.message if invitation else max(asked, default=None),
             unprompted_until=invitation.until if invitation else None,
         )
-        return Turn(scene, epoch, model, self._faculties.epochs.room(epoch, model))
+        return Turn(context, epoch, model, self._faculties.epochs.room(epoch, model))
 
-    def _end(self, turn: int, cause: Cause, ending: Ending) -> None:
+    def _end(self, turn: int, cause: TurnCause, ending: TurnEnding) -> None:
         turns.end(self._db, turn, ending)
         dollars = ledger.spent_in_turn(self._db, turn)
-        log.info("chat %s: turn %s, %s, %s, $%.6f", self.seat.chat, turn, cause, ending, dollars)
+        log.info(
+            "chat %s: turn %s, %s, %s, $%.6f", self.conversation.chat, turn, cause, ending, dollars
+        )
 
     @contextmanager
     def _typing(self) -> Iterator[None]:
         async def show() -> None:
             await asyncio.sleep(TYPING_DELAY)  # The model's request goes first.
             while True:
-                await self._deployment.bots[self.seat.bot].messenger.show_typing(self.seat.place)
+                await self._deployment.bots[self.conversation.bot].messenger.show_typing(
+                    self.conversation.place
+                )
                 await asyncio.sleep(TYPING_INTERVAL)
 
         showing = self._deployment.background.spawn(show())

@@ -26,9 +26,16 @@ class Suspect(NamedTuple):
 
 
 class Search:
-    def __init__(self, deployment: Deployment, epoch: Epoch, model: ChatModel, refusal: Failure) -> None:
-        self._deployment, self._db, self._model, self._refusal = deployment, deployment.db, model, refusal
-        self._epoch, self._seat = epoch, epoch.seat
+    def __init__(
+        self, deployment: Deployment, epoch: Epoch, model: ChatModel, refusal: Failure
+    ) -> None:
+        self._deployment, self._db, self._model, self._refusal = (
+            deployment,
+            deployment.db,
+            model,
+            refusal,
+        )
+        self._epoch, self._seat = epoch, epoch.conversation
         self._refused: dict[str, bool] = {}
 
     async def remove_culprits(self) -> bool:
@@ -37,7 +44,9 @@ class Search:
         while suspects and await self._is_refused(suspects):
             if not offences:
                 await self._deployment.door.probe(self._model, self._seat)
-            if len(self._refused) >= MOST_PROBES:  # Someone has sent more of them than can be found one by one.
+            if (
+                len(self._refused) >= MOST_PROBES
+            ):  # Someone has sent more of them than can be found one by one.
                 culprits = [suspect for suspect in suspects if offences[suspect.author] > 1]
             else:
                 text = await self._culprit_among(suspects)
@@ -48,7 +57,9 @@ class Search:
             for culprit in culprits:
                 culprit.remove()
             self._epoch = conversations.load(self._db, self._seat)
-            log.warning("chat %s: hid %s texts that the provider refuses", self._seat.chat, len(culprits))
+            log.warning(
+                "chat %s: hid %s texts that the provider refuses", self._seat.chat, len(culprits)
+            )
             offences[culprits[0].author] += 1
             suspects = [suspect for suspect in suspects if suspect not in culprits]
         return bool(offences)
@@ -58,7 +69,11 @@ class Search:
         if await self._is_refused([culprit]):
             return culprit.text
         # A filter may object to two texts together. Any other refusal may be of their mere length.
-        return (await self._halve(group, in_context=True)).text if self._refusal is Failure.FILTER else None
+        return (
+            (await self._halve(group, in_context=True)).text
+            if self._refusal is Failure.FILTER
+            else None
+        )
 
     async def _halve(self, group: Sequence[Suspect], *, in_context: bool) -> Suspect:
         low, high = 0, len(group)
@@ -87,19 +102,40 @@ class Search:
 
 def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
     """What the provider has not yet accepted in this epoch."""
-    seat = epoch.seat
-    unaccepted = messages.get(db, seat.chat, epoch.page.shown_after(epoch.meter.lines)).values()
+    conversation = epoch.conversation
+    unaccepted = messages.get(
+        db, conversation.chat, epoch.line_index.shown_after(epoch.meter.lines)
+    ).values()
     suspects = []
     for sender in dict.fromkeys(message.sender for message in unaccepted):
-        hide_all = partial(hiding.hide, db, seat.chat, [m.id for m in unaccepted if m.sender == sender], REASON)
-        suspects.append(Suspect(f"Name: {plain_name(sender.name)} {sender.username or ''}", sender.id, hide_all))
-        for pin, words in pins.of(db, seat.chat, sender.id).items():
-            suspects.append(Suspect(contain(words), sender.id, partial(pins.remove, db, seat.chat, pin)))
-    if not epoch.meter.steps and (summary := summaries.get(db, seat.place)).text:
-        forget = partial(summaries.put, db, seat.place, summary._replace(text=""))
+        hide_all = partial(
+            hiding.hide,
+            db,
+            conversation.chat,
+            [m.id for m in unaccepted if m.sender == sender],
+            REASON,
+        )
+        suspects.append(
+            Suspect(f"Name: {plain_name(sender.name)} {sender.username or ''}", sender.id, hide_all)
+        )
+        for pin, words in pins.of(db, conversation.chat, sender.id).items():
+            suspects.append(
+                Suspect(contain(words), sender.id, partial(pins.remove, db, conversation.chat, pin))
+            )
+    if not epoch.meter.steps and (summary := summaries.get(db, conversation.place)).text:
+        forget = partial(summaries.put, db, conversation.place, summary._replace(text=""))
         suspects.append(Suspect(contain(summary.text), None, forget))
-    if not epoch.meter.steps and (title := chats.state(db, seat.chat).title):  # The next message brings it back.
-        suspects.append(Suspect(contain(title), None, partial(chats.seen, db, seat.chat, "", seat.bot)))
+    if not epoch.meter.steps and (
+        title := chats.state(db, conversation.chat).title
+    ):  # The next message brings it back.
+        suspects.append(
+            Suspect(
+                contain(title),
+                None,
+                partial(chats.seen, db, conversation.chat, "", conversation.bot),
+            )
+        )
     return suspects + [
-        Suspect(body(m), m.sender.id, partial(hiding.hide, db, seat.chat, [m.id], REASON)) for m in unaccepted
+        Suspect(body(m), m.sender.id, partial(hiding.hide, db, conversation.chat, [m.id], REASON))
+        for m in unaccepted
     ]

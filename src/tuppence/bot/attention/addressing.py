@@ -6,35 +6,44 @@ from functools import cache
 
 import regex
 
-from tuppence.archive.verdicts import Reason
+from tuppence.archive.verdicts import AttentionReason
 from tuppence.core.chat import is_private
-from tuppence.core.messenger import Heard
+from tuppence.core.messenger import IncomingMessage
 from tuppence.services.deployment import Bot
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 EMOJI_PARTS = r"\p{Variation_Selector}\u200d\u20e3"  # `\w` takes them for letters.
 WORD_LETTER = rf"[\w--[{UNSPACED}{EMOJI_PARTS}]]"
-WORD_ENDING = rf"[{WORD_LETTER}--\p{{Hangul}}]"  # Korean has spaces, but attaches its particles to a name.
+WORD_ENDING = (
+    rf"[{WORD_LETTER}--\p{{Hangul}}]"  # Korean has spaces, but attaches its particles to a name.
+)
 
 
-def addressees(heard: Heard, bots: Sequence[Bot]) -> tuple[Reason, list[Bot]] | None:
+def addressees(
+    incoming: IncomingMessage, bots: Sequence[Bot]
+) -> tuple[AttentionReason, list[Bot]] | None:
     """A mention outranks a reply, and a reply a name. A name in forwarded words is not a call."""
-    if is_private(heard.message.chat):
-        return Reason.PRIVATE, list(bots)
-    replied_to = heard.parent.sender.id if heard.parent else None
+    if is_private(incoming.message.chat):
+        return AttentionReason.PRIVATE, list(bots)
+    replied_to = incoming.parent.sender.id if incoming.parent else None
     for reason, called in (
-        (Reason.MENTION, [bot for bot in bots if _is_mentioned(bot, heard)]),
-        (Reason.REPLY, [bot for bot in bots if bot.id == replied_to]),
-        (Reason.NAME, [] if heard.message.forwarded_from else _named(heard.prose, bots)),
+        (AttentionReason.MENTION, [bot for bot in bots if _is_mentioned(bot, incoming)]),
+        (AttentionReason.REPLY, [bot for bot in bots if bot.id == replied_to]),
+        (
+            AttentionReason.NAME,
+            [] if incoming.message.forwarded_from else _named(incoming.prose, bots),
+        ),
     ):
         if called:
             return reason, called
     return None
 
 
-def _is_mentioned(bot: Bot, heard: Heard) -> bool:
+def _is_mentioned(bot: Bot, incoming: IncomingMessage) -> bool:
     username = (bot.messenger.me.username or "").lower()
-    return bool(heard.mentions & {bot.id, username}) or (heard.command is not None and heard.command.bot == username)
+    return bool(incoming.mentions & {bot.id, username}) or (
+        incoming.command is not None and incoming.command.bot == username
+    )
 
 
 def _named(prose: str, bots: Sequence[Bot]) -> list[Bot]:
@@ -42,7 +51,12 @@ def _named(prose: str, bots: Sequence[Bot]) -> list[Bot]:
     names = {bot.id: {bot.settings.name, *bot.settings.aliases} for bot in bots}
     longest_first = sorted({name for own in names.values() for name in own}, key=len, reverse=True)
     matches = _pattern(*longest_first).finditer(unicodedata.normalize("NFKC", prose))
-    said = {name for match in matches for name, group in zip(longest_first, match.groups(), strict=True) if group}
+    said = {
+        name
+        for match in matches
+        for name, group in zip(longest_first, match.groups(), strict=True)
+        if group
+    }
     return [bot for bot in bots if names[bot.id] & said]
 
 

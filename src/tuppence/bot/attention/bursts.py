@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 
 from tuppence.core.chat import Place
-from tuppence.core.messenger import Heard
+from tuppence.core.messenger import IncomingMessage
 from tuppence.services.deployment import Deployment
 
 LONGEST = 40  # seconds
@@ -13,16 +13,20 @@ MOVED_ON = 10  # newer messages, after which one is past joining in on
 
 
 class Bursts:
-    def __init__(self, deployment: Deployment, on_end: Callable[[Place, Sequence[Heard]], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        deployment: Deployment,
+        on_end: Callable[[Place, Sequence[IncomingMessage]], Awaitable[None]],
+    ) -> None:
         self._deployment, self._on_end = deployment, on_end
-        self._heard: dict[Place, deque[Heard]] = {}
+        self._heard: dict[Place, deque[IncomingMessage]] = {}
         self._last_heard: dict[Place, float] = {}
 
-    def add(self, heard: Heard) -> None:
-        place = heard.message.place
+    def add(self, incoming: IncomingMessage) -> None:
+        place = incoming.message.place
         if place not in self._heard:
             self._deployment.background.spawn(self._await_lull(place))
-        self._heard.setdefault(place, deque(maxlen=MOVED_ON)).append(heard)
+        self._heard.setdefault(place, deque(maxlen=MOVED_ON)).append(incoming)
         self._last_heard[place] = self._deployment.clock()
 
     async def _await_lull(self, place: Place) -> None:

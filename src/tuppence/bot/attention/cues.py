@@ -6,27 +6,36 @@ from operator import attrgetter
 
 from tuppence.bot.attention.score import is_question
 from tuppence.core.chat import Message
-from tuppence.core.messenger import Heard
+from tuppence.core.messenger import IncomingMessage
 
 FOLLOW_UP_SECONDS = 180
 
 
-def follows_up(message: Message, talk: Sequence[Message], burst: Sequence[Message], bot: int) -> bool:
+def follows_up(
+    message: Message, talk: Sequence[Message], burst: Sequence[Message], bot: int
+) -> bool:
     """Whether it is part of the next thing said by someone whom the bot has just answered."""
     speaker, authors = message.sender.id, _authors(talk)
     if message.reply_to is not None and authors.get(message.reply_to) != speaker:
         return False
     for line in reversed(talk[: position(message, talk)]):
-        if message.date - line.date > FOLLOW_UP_SECONDS or (line.sender.id == speaker and line not in burst):
+        if message.date - line.date > FOLLOW_UP_SECONDS or (
+            line.sender.id == speaker and line not in burst
+        ):
             return False
         if line.sender.id == bot and authors.get(line.reply_to) == speaker:
             return True
     return False
 
 
-def asks_the_room(heard: Heard) -> bool:
-    message = heard.message
-    return message.reply_to is None and not heard.mentions and not message.forwarded_from and is_question(heard.prose)
+def asks_the_room(incoming: IncomingMessage) -> bool:
+    message = incoming.message
+    return (
+        message.reply_to is None
+        and not incoming.mentions
+        and not message.forwarded_from
+        and is_question(incoming.prose)
+    )
 
 
 def is_answered(question: Message, talk: Sequence[Message]) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import NamedTuple
 
-from tuppence.archive.ledger import Charge, Purpose
+from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.attention.cues import position
 from tuppence.context.lines import YOU, body, plain_name, spaced
 from tuppence.context.tokens import at_most
-from tuppence.core.chat import Message, Seat, Sender
+from tuppence.core.chat import ConversationId, Message, Sender
 from tuppence.models.types import Question
 from tuppence.services.budget import WorstCase
 from tuppence.services.deployment import Bot, Deployment
@@ -34,10 +34,16 @@ async def weigh(deployment: Deployment, bot: Bot, case: Case) -> tuple[float, fl
     """The probability that the bot should speak, and the dollars spent. Raises `CapReached` or `ModelError`."""
     if deployment.settings.attention.judge == "dice":
         return dice(deployment, case.target, "overdue" if case.overdue else "speak"), 0
-    seat, roster, asked = Seat(bot.id, *case.target.place), deployment.roster, question(bot.id, bot.settings.name, case)
-    decider = roster.decider_by_chat.get(deployment.served[seat.chat].id, roster.decider)
+    conversation, roster, asked = (
+        ConversationId(bot.id, *case.target.place),
+        deployment.roster,
+        question(bot.id, bot.settings.name, case),
+    )
+    decider = roster.decider_by_chat.get(deployment.served[conversation.chat].id, roster.decider)
     worst = WorstCase(at_most(asked.instructions + asked.state) + FRAMING, decider.max_output)
-    paid = await deployment.door.pay(decider, Charge(Purpose.DECIDER, seat), worst, lambda: decider.decide(asked))
+    paid = await deployment.door.pay(
+        decider, Charge(CallPurpose.DECIDER, conversation), worst, lambda: decider.decide(asked)
+    )
     return paid.value, paid.dollars
 
 
@@ -49,7 +55,9 @@ def question(me: int, name: str, case: Case) -> Question:
         link = ""
         if message.reply_to is not None:
             link = f">{_called(authors[message.reply_to], me) if message.reply_to in authors else 'someone'}"
-        words = _cut(" ".join(body(message).split()), TARGET_BYTES if message is case.target else LINE_BYTES)
+        words = _cut(
+            " ".join(body(message).split()), TARGET_BYTES if message is case.target else LINE_BYTES
+        )
         return f"{_called(message.sender, me)}{link}:{spaced(words)}"
 
     def state() -> str:
@@ -57,7 +65,10 @@ def question(me: int, name: str, case: Case) -> Question:
         new = [text for message, text in lines.items() if message >= case.first_new.id]
         return "\n".join([*earlier, NEW, *new, *([OVERDUE] if case.overdue else [])])
 
-    lines = {m.id: line(m) for m in case.talk[max(position(case.first_new, case.talk) - EARLIER_LINES, 0) :]}
+    lines = {
+        m.id: line(m)
+        for m in case.talk[max(position(case.first_new, case.talk) - EARLIER_LINES, 0) :]
+    }
     while at_most(state()) > STATE_BYTES:
         del lines[min(lines.keys() - {case.target.id})]
     return Question(INSTRUCTIONS.format(name=_cut(name, NAME_BYTES)), state())
@@ -66,7 +77,9 @@ def question(me: int, name: str, case: Case) -> Question:
 def dice(deployment: Deployment, message: Message, use: str) -> float:
     """In [0, 1), and the same for the same message. The key keeps members from foreseeing it."""
     key = deployment.secrets.get(deployment.settings.bots[0].token_env) or ""
-    digest = hashlib.blake2b(f"{use} {message.chat} {message.id}".encode(), key=key.encode()[:64], digest_size=6)
+    digest = hashlib.blake2b(
+        f"{use} {message.chat} {message.id}".encode(), key=key.encode()[:64], digest_size=6
+    )
     return int.from_bytes(digest.digest()) / 2**48
 
 
@@ -74,10 +87,20 @@ def _called(sender: Sender, me: int) -> str:
     if sender.id == me:
         return YOU
     name = _cut(plain_name(sender.name), NAME_BYTES)
-    return f"{name} (a bot)" if sender.kind == "bot" else f"{name}#2" if name.casefold() == YOU else name
+    return (
+        f"{name} (a bot)"
+        if sender.kind == "bot"
+        else f"{name}#2"
+        if name.casefold() == YOU
+        else name
+    )
 
 
 def _cut(text: str, size: int) -> str:
     """The middle goes: a long text shows its subject at the start, and often its question at the end."""
     raw, half = text.encode(errors="replace"), (size - len("…".encode())) // 2
-    return text if len(raw) <= size else "…".join(end.decode(errors="ignore") for end in (raw[:half], raw[-half:]))
+    return (
+        text
+        if len(raw) <= size
+        else "…".join(end.decode(errors="ignore") for end in (raw[:half], raw[-half:]))
+    )

@@ -15,9 +15,13 @@ __all__ = ["LOOKBACK", "PASS_MARK", "Features", "features", "is_question", "scor
 
 LOOKBACK = 40
 _LONG_AGO = 3600  # seconds
-_ENDS = 160  # Characters. A long text shows its subject at the start, and its question at either end.
+_ENDS = (
+    160  # Characters. A long text shows its subject at the start, and its question at either end.
+)
 
-_URL = re.compile(r"(?:https?://|www\.|\.[a-z]{2,6}/)[!-~]*[!->@-~]")  # A final "?" belongs to the sentence.
+_URL = re.compile(
+    r"(?:https?://|www\.|\.[a-z]{2,6}/)[!-~]*[!->@-~]"
+)  # A final "?" belongs to the sentence.
 _WORD = re.compile(r"[^\W\u3040-\u9fff]{4,}")  # Shorter words are mostly grammar.
 _UNSPACED_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
 _ENGLISH_QUESTION = re.compile(
@@ -55,7 +59,9 @@ class Features(NamedTuple):
 def score(message: Message, earlier: Sequence[Message], me: int) -> float:
     """A probability. `earlier` holds the visible messages before it, oldest first, with those of the bot, `me`."""
     values = features(message, earlier, me)
-    return 1 / (1 + exp(-BIAS - sum(WEIGHTS[name] * value for name, value in values._asdict().items())))
+    return 1 / (
+        1 + exp(-BIAS - sum(WEIGHTS[name] * value for name, value in values._asdict().items()))
+    )
 
 
 def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
@@ -64,7 +70,11 @@ def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
     authors: dict[int | None, int] = {line.id: line.sender.id for line in recent}
     mine = [age for age, line in enumerate(recent) if line.sender.id == me]
     pair = ((me, speaker), (speaker, me))
-    exchanges = [age for age, line in enumerate(recent) if (line.sender.id, authors.get(line.reply_to)) in pair]
+    exchanges = [
+        age
+        for age, line in enumerate(recent)
+        if (line.sender.id, authors.get(line.reply_to)) in pair
+    ]
     silence = message.date - recent[mine[0]].date if mine else _LONG_AGO
     words = _words(message.text)
     return Features(
@@ -75,8 +85,11 @@ def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
         speaker_messages=log1p(sum(line.sender.id == speaker for line in recent)),
         question=is_question(message.text),
         words=log1p(len(words)),
-        shared_words=log1p(len(words & {word for age in mine[:3] for word in _words(recent[age].text)})),
-        reply_to_another=message.reply_to is not None and authors.get(message.reply_to) not in (me, speaker),
+        shared_words=log1p(
+            len(words & {word for age in mine[:3] for word in _words(recent[age].text)})
+        ),
+        reply_to_another=message.reply_to is not None
+        and authors.get(message.reply_to) not in (me, speaker),
     )
 
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from tuppence.archive.database import Database
 from tuppence.bot.agent.agent import Agent
-from tuppence.bot.tools.catalog import Catalog
+from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.config.phrases import phrase
-from tuppence.core.chat import Message, Seat
+from tuppence.core.chat import ConversationId, Message
 from tuppence.services.deployment import Deployment
 
 
 @dataclass(frozen=True)
-class Order:
+class CommandContext:
     deployment: Deployment
     agent: Agent
-    catalog: Catalog
+    catalog: ToolCatalog
     erasing: asyncio.Lock  # Erasures that ran side by side would take the event loop in turns.
-    seat: Seat
+    conversation: ConversationId
     message: Message
     parent: Message | None
     argument: str
@@ -30,4 +30,4 @@ class Order:
         return self.deployment.db
 
     def words(self, key: str, /, **blanks: object) -> str:
-        return phrase(self.deployment.served[self.seat.chat].language, key, **blanks)
+        return phrase(self.deployment.served[self.conversation.chat].language, key, **blanks)

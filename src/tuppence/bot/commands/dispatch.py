@@ -12,18 +12,18 @@ from cachetools import TTLCache
 
 from tuppence.archive import verdicts
 from tuppence.archive.database import StorageError
-from tuppence.archive.verdicts import Reason, Verdict
+from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
 from tuppence.bot.agent.agent import Agent
 from tuppence.bot.commands import members, moderation
-from tuppence.bot.commands.context import Order
+from tuppence.bot.commands.context import CommandContext
 from tuppence.bot.commands.pairing import pair
-from tuppence.bot.tools.catalog import Catalog
+from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
-from tuppence.core.chat import HOUR, Message, Seat, is_private
-from tuppence.core.messenger import Command, Heard
+from tuppence.core.chat import HOUR, ConversationId, Message, is_private
+from tuppence.core.messenger import Command, IncomingMessage
 from tuppence.services.deployment import Bot, Deployment
-from tuppence.services.pacing import Window
+from tuppence.services.pacing import RateLimit
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +32,18 @@ ADMIN_MEMORY, ADMIN_WAIT = 30, 3  # seconds
 
 
 class Rule(NamedTuple):
-    carry_out: Callable[[Order], str]
-    who: Literal["anyone", "named", "admins", "owners"] = "anyone"  # "named": all anonymous admins share one id
+    carry_out: Callable[[CommandContext], str]
+    who: Literal["anyone", "named", "admins", "owners"] = (
+        "anyone"  # "named": all anonymous admins share one id
+    )
     only_answers: bool = False  # so it is skipped when it is old, or its answer would not be posted
 
 
-def _help(order: Order) -> str:
-    menu = Commands.menu(order.deployment.served[order.seat.chat].language)
-    return "\n".join([order.words("help"), *(f"/{name} {description}" for name, description in menu)])
+def _help(context: CommandContext) -> str:
+    menu = Commands.menu(context.deployment.served[context.conversation.chat].language)
+    return "\n".join(
+        [context.words("help"), *(f"/{name} {description}" for name, description in menu)]
+    )
 
 
 RULES = {
@@ -63,84 +67,133 @@ RULES = {
 
 
 class Commands:
-    def __init__(self, deployment: Deployment, agent: Agent, catalog: Catalog) -> None:
+    def __init__(self, deployment: Deployment, agent: Agent, catalog: ToolCatalog) -> None:
         self._deployment, self._db = deployment, deployment.db
         self._erasing = asyncio.Lock()
-        self._order = partial(Order, deployment, agent, catalog, self._erasing)
-        share = max(1, deployment.settings.telegram.sends_per_minute // 2)  # The rest is kept for real answers.
-        self._answers: dict[int, Window] = defaultdict(lambda: Window(share, 60))
+        self._order = partial(CommandContext, deployment, agent, catalog, self._erasing)
+        share = max(
+            1, deployment.settings.telegram.sends_per_minute // 2
+        )  # The rest is kept for real answers.
+        self._answers: dict[int, RateLimit] = defaultdict(lambda: RateLimit(share, 60))
         self._admins = TTLCache[tuple[int, int], bool](1000, ADMIN_MEMORY, deployment.clock)
 
     @staticmethod
     def menu(language: Language) -> list[tuple[str, str]]:
         return [(name, phrase(language, f"menu-{name}")) for name in RULES if name not in PAIRING]
 
-    def is_ours(self, heard: Heard) -> bool:
+    def is_ours(self, incoming: IncomingMessage) -> bool:
         """In a served chat. Such a message is stored hidden and goes to `run`."""
-        command, bots = heard.command, self._deployment.bots_in(heard.message.chat)
-        return command is not None and command.name in RULES and any(_is_for(bot, command) for bot in bots)
+        command, bots = incoming.command, self._deployment.bots_in(incoming.message.chat)
+        return (
+            command is not None
+            and command.name in RULES
+            and any(_is_for(bot, command) for bot in bots)
+        )
 
-    async def run(self, bot: Bot, heard: Heard) -> None:
+    async def run(self, bot: Bot, incoming: IncomingMessage) -> None:
         """Before the batch is acknowledged: for our commands in served chats, and for any command elsewhere."""
-        deployment, message, command = self._deployment, heard.message, heard.command
+        deployment, message, command = self._deployment, incoming.message, incoming.command
         await asyncio.sleep(0)  # A batch may hold a hundred.
         if not command or message.edited or message.sender.kind == "bot" or self._is_done(message):
             return
-        if command.name in PAIRING and _is_for(bot, command) and await pair(deployment, bot, heard):
+        if (
+            command.name in PAIRING
+            and _is_for(bot, command)
+            and await pair(deployment, bot, incoming)
+        ):
             return
-        if message.chat not in deployment.served or not self.is_ours(heard):
+        if message.chat not in deployment.served or not self.is_ours(incoming):
             return
-        bot = next(each for each in (bot, *deployment.bots_in(message.chat)) if _is_for(each, command))
-        seat, rule = Seat(bot.id, *message.place), RULES[command.name]
-        by_admin = (rule.who == "admins" or command.name == "stop") and await self._is_admin(bot, message)
+        bot = next(
+            each for each in (bot, *deployment.bots_in(message.chat)) if _is_for(each, command)
+        )
+        conversation, rule = ConversationId(bot.id, *message.place), RULES[command.name]
+        by_admin = (rule.who == "admins" or command.name == "stop") and await self._is_admin(
+            bot, message
+        )
         argument = deployment.secrets.redact(command.argument)
-        order = self._order(seat, message, heard.parent, argument, by_admin, partial(self._answer, seat, message, 2))
+        context = self._order(
+            conversation,
+            message,
+            incoming.parent,
+            argument,
+            by_admin,
+            partial(self._answer, conversation, message, 2),
+        )
         try:
-            self._once(order, rule)
+            self._once(context, rule)
         except StorageError:
             raise  # The batch will be offered again.
         except Exception:
-            log.exception("chat %s: /%s failed", message.chat, command.name)  # Or the chat would be stuck on it.
+            log.exception(
+                "chat %s: /%s failed", message.chat, command.name
+            )  # Or the chat would be stuck on it.
 
-    def _once(self, order: Order, rule: Rule) -> None:
+    def _once(self, context: CommandContext, rule: Rule) -> None:
         """The effect, the answer and the mark of being done are stored together or not at all."""
-        message, now = order.message, self._deployment.clock()
+        message, now = context.message, self._deployment.clock()
         with self._db.transaction():
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return
-            verdicts.put(self._db, Verdict(message.chat, message.id, order.seat.bot, now, Reason.COMMAND))
-            if rule.only_answers and (now - message.date > HOUR or self._answers[message.chat].opens_at() > now):
+            verdicts.put(
+                self._db,
+                AttentionVerdict(
+                    message.chat, message.id, context.conversation.bot, now, AttentionReason.COMMAND
+                ),
+            )
+            if rule.only_answers and (
+                now - message.date > HOUR or self._answers[message.chat].opens_at() > now
+            ):
                 return
             allowed = {
                 "anyone": True,
                 "named": message.sender.id != message.chat or is_private(message.chat),
-                "admins": order.by_admin,
+                "admins": context.by_admin,
                 "owners": self._is_owner(message),
             }[rule.who]
-            self._answer(order.seat, message, 1, rule.carry_out(order) if allowed else order.words(f"only-{rule.who}"))
+            self._answer(
+                context.conversation,
+                message,
+                1,
+                rule.carry_out(context) if allowed else context.words(f"only-{rule.who}"),
+            )
 
-    def _answer(self, seat: Seat, message: Message, number: int, text: str) -> None:
-        window, now = self._answers[seat.chat], self._deployment.clock()
+    def _answer(
+        self, conversation: ConversationId, message: Message, number: int, text: str
+    ) -> None:
+        window, now = self._answers[conversation.chat], self._deployment.clock()
         if window.opens_at() <= now:
             window.record(now)
-            self._deployment.outbox.notify(f"command {seat.chat} {message.id} {number}", seat, text, message.id)
+            self._deployment.outbox.notify(
+                f"command {conversation.chat} {message.id} {number}", conversation, text, message.id
+            )
 
     def _is_done(self, message: Message) -> bool:
-        return any(verdict.reason is Reason.COMMAND for verdict in verdicts.on(self._db, message.chat, message.id))
+        return any(
+            verdict.reason is AttentionReason.COMMAND
+            for verdict in verdicts.on(self._db, message.chat, message.id)
+        )
 
     def _is_owner(self, message: Message) -> bool:
-        return message.sender.kind == "person" and message.sender.id in self._deployment.settings.telegram.owners
+        return (
+            message.sender.kind == "person"
+            and message.sender.id in self._deployment.settings.telegram.owners
+        )
 
     async def _is_admin(self, bot: Bot, message: Message) -> bool:
         """Polling waits for this, hence the short patience and the memory."""
         chat, sender = message.chat, message.sender
-        if sender.id == chat or self._is_owner(message):  # An anonymous admin, or a private chat's own user.
+        if sender.id == chat or self._is_owner(
+            message
+        ):  # An anonymous admin, or a private chat's own user.
             return True
         if (is_admin := self._admins.get((chat, sender.id))) is None:
             is_admin = False
             with suppress(TimeoutError):
                 async with asyncio.timeout(ADMIN_WAIT):
-                    is_admin = sender.kind == "person" and await bot.messenger.is_admin(chat, sender.id)
+                    is_admin = sender.kind == "person" and await bot.messenger.is_admin(
+                        chat, sender.id
+                    )
             self._admins[chat, sender.id] = is_admin
         return is_admin
 

@@ -3,59 +3,76 @@
 import re
 
 from tuppence.archive import chats, conversations, hiding, summaries
-from tuppence.bot.commands.context import Order
+from tuppence.bot.commands.context import CommandContext
 
 
-def pause(order: Order) -> str:
-    chats.set_paused(order.db, order.seat.chat, True)
-    return order.words("paused")
+def pause(context: CommandContext) -> str:
+    chats.set_paused(context.db, context.conversation.chat, True)
+    return context.words("paused")
 
 
-def resume(order: Order) -> str:
-    chats.set_paused(order.db, order.seat.chat, False)
-    return order.words("resumed")
+def resume(context: CommandContext) -> str:
+    chats.set_paused(context.db, context.conversation.chat, False)
+    return context.words("resumed")
 
 
-def ignore(order: Order) -> str:
-    if not order.parent or order.parent.sender.id in order.deployment.bots:
-        return order.words("ignore-how")
-    on = order.argument.lower() != "off"
-    hiding.ignore(order.db, order.seat.chat, order.parent.sender.id, by_admin=True, on=on)
-    return order.words("ignore-on" if on else "ignore-off")
+def ignore(context: CommandContext) -> str:
+    if not context.parent or context.parent.sender.id in context.deployment.bots:
+        return context.words("ignore-how")
+    on = context.argument.lower() != "off"
+    hiding.ignore(
+        context.db, context.conversation.chat, context.parent.sender.id, by_admin=True, on=on
+    )
+    return context.words("ignore-on" if on else "ignore-off")
 
 
-def drop(order: Order) -> str:
-    if order.message.reply_to is None:
-        return order.words("drop-how")
-    hiding.hide(order.db, order.seat.chat, [order.message.reply_to], "an admin dropped a message")
-    return order.words("drop-done")
+def drop(context: CommandContext) -> str:
+    if context.message.reply_to is None:
+        return context.words("drop-how")
+    hiding.hide(
+        context.db,
+        context.conversation.chat,
+        [context.message.reply_to],
+        "an admin dropped a message",
+    )
+    return context.words("drop-done")
 
 
-def compact(order: Order) -> str:
-    order.deployment.background.spawn(_compact(order))
-    return order.words("compact-begun")
+def compact(context: CommandContext) -> str:
+    context.deployment.background.spawn(_compact(context))
+    return context.words("compact-begun")
 
 
-async def _compact(order: Order) -> None:
-    if summarised := await order.agent.summariser.summarise(order.seat):
-        _end_epochs(order, "an owner sent /compact")
-    order.follow_up(order.words("compact-done" if summarised else "compact-failed"))
+async def _compact(context: CommandContext) -> None:
+    if summarised := await context.agent.summariser.summarise(context.conversation):
+        _end_epochs(context, "an owner sent /compact")
+    context.follow_up(context.words("compact-done" if summarised else "compact-failed"))
 
 
-def reset(order: Order) -> str:
-    summaries.put(order.db, order.seat.place, summaries.Summary())
-    _end_epochs(order, "an owner sent /reset")
-    return order.words("reset-done")
+def reset(context: CommandContext) -> str:
+    summaries.put(context.db, context.conversation.place, summaries.Summary())
+    _end_epochs(context, "an owner sent /reset")
+    return context.words("reset-done")
 
 
-def _end_epochs(order: Order, reason: str) -> None:
+def _end_epochs(context: CommandContext, reason: str) -> None:
     """A place's bots share its summary."""
-    for bot in order.deployment.bots:
-        conversations.end_epoch(order.db, order.seat._replace(bot=bot), reason)
+    for bot in context.deployment.bots:
+        conversations.end_epoch(context.db, context.conversation._replace(bot=bot), reason)
 
 
-def set_chattiness(order: Order) -> str:
-    if not (found := re.fullmatch(r"chattiness\s+(?:default|(0|0?\.\d+|1|1\.0+))", order.argument.lower())):
-        return order.words("set-how")
-    chats.set_chattiness(order.db, order.seat.chat, float(found[1]) if found[1] else None)
-    return order.words("set-done", value=float(found[1])) if found[1] else order.words("set-default")
+def set_chattiness(context: CommandContext) -> str:
+    if not (
+        found := re.fullmatch(
+            r"chattiness\s+(?:default|(0|0?\.\d+|1|1\.0+))", context.argument.lower()
+        )
+    ):
+        return context.words("set-how")
+    chats.set_chattiness(
+        context.db, context.conversation.chat, float(found[1]) if found[1] else None
+    )
+    return (
+        context.words("set-done", value=float(found[1]))
+        if found[1]
+        else context.words("set-default")
+    )

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from tuppence.archive import chats, debts, hiding, reminders
+from tuppence.archive import chats, hiding, pending, reminders
 from tuppence.archive.database import StorageError
 from tuppence.archive.reminders import Reminder
 from tuppence.config.phrases import phrase
@@ -23,7 +23,7 @@ STORAGE_PAUSE = 60
 LONGEST_SLEEP = 3600  # Timers do not notice the clock being set, or the machine having slept.
 
 
-class Timekeeper:
+class ReminderScheduler:
     def __init__(self, deployment: Deployment) -> None:
         self._deployment, self._db = deployment, deployment.db
         self._changed = asyncio.Event()
@@ -38,7 +38,11 @@ class Timekeeper:
         while True:
             self._changed.clear()
             reminder = reminders.soonest(self._db)
-            wait = min(reminder.due - self._deployment.clock(), LONGEST_SLEEP) if reminder else LONGEST_SLEEP
+            wait = (
+                min(reminder.due - self._deployment.clock(), LONGEST_SLEEP)
+                if reminder
+                else LONGEST_SLEEP
+            )
             if reminder and wait <= 0:
                 try:
                     self._fire(reminder)
@@ -50,32 +54,71 @@ class Timekeeper:
 
     def _fire(self, reminder: Reminder) -> None:
         """One transaction posts it and moves it on, so it fires once however many times it was missed."""
-        deployment, db, seat, now = self._deployment, self._db, reminder.seat, self._deployment.clock()
-        if seat.chat not in deployment.served:
+        deployment, db, conversation, now = (
+            self._deployment,
+            self._db,
+            reminder.conversation,
+            self._deployment.clock(),
+        )
+        if conversation.chat not in deployment.served:
             reminders.move(db, reminder, None)
             return
-        if seat.bot not in (bots := [bot.id for bot in deployment.bots_in(seat.chat)]):
-            seat = seat._replace(bot=bots[0])  # The owner has given the chat to another bot.
-        chat = deployment.served[seat.chat]
+        if conversation.bot not in (
+            bots := [bot.id for bot in deployment.bots_in(conversation.chat)]
+        ):
+            conversation = conversation._replace(
+                bot=bots[0]
+            )  # The owner has given the chat to another bot.
+        chat = deployment.served[conversation.chat]
         zone, late = ZoneInfo(chat.timezone), now - reminder.due > LATE
         with db.transaction():
-            reminders.move(db, reminder, next(cron_times(reminder.cron, now, zone), None) if reminder.cron else None)
-            if chats.state(db, seat.chat).paused or hiding.is_ignored(db, seat.chat, reminder.member, by_admin=True):
+            reminders.move(
+                db,
+                reminder,
+                next(cron_times(reminder.cron, now, zone), None) if reminder.cron else None,
+            )
+            if chats.state(db, conversation.chat).paused or hiding.is_ignored(
+                db, conversation.chat, reminder.member, by_admin=True
+            ):
                 return
             if reminder.thinks:
-                lateness = f" It was due {moment(reminder.due, zone)}: say that it is late." if late else ""
-                heading = note(f"It is {moment(now, zone)}.{lateness} Act on this reminder, set at a member's request:")
-                debts.add(db, seat, reminder.member, now, note=f"{heading} {contain(reminder.text)}")
-                deployment.wake(seat)
+                lateness = (
+                    f" It was due {moment(reminder.due, zone)}: say that it is late."
+                    if late
+                    else ""
+                )
+                heading = note(
+                    f"It is {moment(now, zone)}.{lateness} Act on this reminder, set at a member's request:"
+                )
+                pending.add(
+                    db,
+                    conversation,
+                    reminder.member,
+                    now,
+                    note=f"{heading} {contain(reminder.text)}",
+                )
+                deployment.wake(conversation)
             else:
                 key = "reminder-late" if late else "reminder"
-                text = phrase(chat.language, key, text=reminder.text, due=moment(reminder.due, zone))
-                is_unseen = hiding.is_ignored(db, seat.chat, reminder.member)  # No model is shown a notice.
+                text = phrase(
+                    chat.language, key, text=reminder.text, due=moment(reminder.due, zone)
+                )
+                is_unseen = hiding.is_ignored(
+                    db, conversation.chat, reminder.member
+                )  # No model is shown a notice.
                 deployment.outbox.notify(
-                    f"reminder {reminder.id} {reminder.due}", seat, text, reminder.message, notice=is_unseen
+                    f"reminder {reminder.id} {reminder.due}",
+                    conversation,
+                    text,
+                    reminder.message,
+                    notice=is_unseen,
                 )
 
 
 def cron_times(cron: str, now: float, zone: ZoneInfo) -> Iterator[float]:
     """In the hour that is repeated when the clocks go back, CronSim starts with a time that is past."""
-    return (at.timestamp() for at in CronSim(cron, datetime.fromtimestamp(now, zone)) if at.timestamp() > now)
+    return (
+        at.timestamp()
+        for at in CronSim(cron, datetime.fromtimestamp(now, zone))
+        if at.timestamp() > now
+    )

@@ -19,8 +19,14 @@ LONGEST_SPEECH = 15 * 60
 FRAMES_PAST_A_KEYFRAME = 150
 BACKDROP = "#ddd"  # for what is transparent: both white and black lettering show on it
 # FFmpeg would otherwise take a "video" for a playlist, and fetch what that names.
-CONFINED = {"format_whitelist": "mov,matroska,ogg,mp3", "protocol_whitelist": "none", "max_pixels": str(MOST_PIXELS)}
-OPUS_FRAME_MS = (10, 20, 40, 60) * 3 + (10, 20) * 2 + (2.5, 5, 10, 20) * 4  # by configuration: RFC 6716, 3.1
+CONFINED = {
+    "format_whitelist": "mov,matroska,ogg,mp3",
+    "protocol_whitelist": "none",
+    "max_pixels": str(MOST_PIXELS),
+}
+OPUS_FRAME_MS = (
+    (10, 20, 40, 60) * 3 + (10, 20) * 2 + (2.5, 5, 10, 20) * 4
+)  # by configuration: RFC 6716, 3.1
 
 
 class Speech(NamedTuple):
@@ -37,7 +43,10 @@ def still(content: bytes, side: int) -> list[Image]:
         raise Unreadable(f"it has over {MOST_PIXELS // 10**6} million pixels")
     if bitmap.mode == "I;16":
         bitmap = bitmap.point(lambda grey: grey / 256).convert("L")
-    if bitmap.mode not in ("1", "P"):  # Pillow shrinks those by dropping pixels, and thin strokes with them.
+    if bitmap.mode not in (
+        "1",
+        "P",
+    ):  # Pillow shrinks those by dropping pixels, and thin strokes with them.
         bitmap.thumbnail((side, side))
     return [_as_jpeg(ImageOps.exif_transpose(bitmap), side)]
 

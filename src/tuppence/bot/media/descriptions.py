@@ -21,7 +21,9 @@ FAILURES_REMEMBERED = 1000
 
 class Job(NamedTuple):
     task: asyncio.Task[str | None]  # It returns what went wrong, if anything did.
-    awaited_until: float  # by the event loop's clock. One slow file must not hold up turn after turn.
+    awaited_until: (
+        float  # by the event loop's clock. One slow file must not hold up turn after turn.
+    )
 
 
 class Failures(NamedTuple):
@@ -40,10 +42,15 @@ class Descriptions:
         deployment, key = self._deployment, media.key
         if key is None or key in self._jobs:
             return self._jobs.get(key or "")
-        if files.description(self._db, key) or deployment.clock() < self._failures.get(key, Failures()).retry_at:
+        if (
+            files.description(self._db, key)
+            or deployment.clock() < self._failures.get(key, Failures()).retry_at
+        ):
             return None
         task = deployment.background.spawn(self._make(key, media, charge))
-        self._jobs[key] = Job(task, asyncio.get_running_loop().time() + deployment.settings.media.wait)
+        self._jobs[key] = Job(
+            task, asyncio.get_running_loop().time() + deployment.settings.media.wait
+        )
         return self._jobs[key]
 
     async def _make(self, key: str, media: Media, charge: Charge) -> str | None:

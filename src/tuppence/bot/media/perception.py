@@ -5,7 +5,7 @@ import math
 from contextlib import suppress
 from importlib.util import find_spec
 
-from tuppence.archive.ledger import Charge, Purpose
+from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.media import decoding
 from tuppence.context.tokens import clip
 from tuppence.core.chat import Media
@@ -36,7 +36,9 @@ DESCRIBE = "Describe this {kind} in at most {words} words. Quote any writing tha
 
 
 def is_picture(media: Media) -> bool:
-    return media.kind not in ("voice", "audio", "file") or media.mime.startswith(("image/", "video/"))
+    return media.kind not in ("voice", "audio", "file") or media.mime.startswith(
+        ("image/", "video/")
+    )
 
 
 class Perception:
@@ -53,7 +55,11 @@ class Perception:
 
     def viewer(self, charge: Charge) -> ChatModel | None:
         roster = self._deployment.roster
-        main = self._deployment.model_for(charge.seat.chat) if charge.seat else roster.main
+        main = (
+            self._deployment.model_for(charge.conversation.chat)
+            if charge.conversation
+            else roster.main
+        )
         return roster.vision or (main if main.sees else None)
 
     async def put_into_words(self, media: Media, charge: Charge) -> str:
@@ -62,16 +68,24 @@ class Perception:
             text = await self._transcribe(media, charge) or "(no speech)"
         else:
             words = STICKER_WORDS if media.kind == "sticker" else PICTURE_WORDS
-            question = DESCRIBE.format(kind="sticker" if media.kind == "sticker" else "picture", words=words)
+            question = DESCRIBE.format(
+                kind="sticker" if media.kind == "sticker" else "picture", words=words
+            )
             # The model has room to overrun, so that a secret is redacted whole before anything is cut.
             text = clip(await self.ask(media, question, charge, 200), words * TOKENS_A_WORD)
         return " ".join(text.replace("[", "(").replace("]", ")").split())
 
-    async def ask(self, media: Media, question: str, charge: Charge, tokens: int = ANSWER_TOKENS) -> str:
+    async def ask(
+        self, media: Media, question: str, charge: Charge, tokens: int = ANSWER_TOKENS
+    ) -> str:
         if not (model := self.viewer(charge)):
             raise Unreadable("no model here can see pictures")
-        request = Request(EYES, (Prompt(question, tuple(await self.pictures(media, FRAMES))),), tokens)
-        paid = await self._deployment.door.ask(model, request, charge._replace(purpose=Purpose.VISION))
+        request = Request(
+            EYES, (Prompt(question, tuple(await self.pictures(media, FRAMES))),), tokens
+        )
+        paid = await self._deployment.door.ask(
+            model, request, charge._replace(purpose=CallPurpose.VISION)
+        )
         if not (text := paid.value.text.strip()):
             raise Unreadable("the model said nothing of it")
         return self._deployment.secrets.redact(text)
@@ -85,9 +99,13 @@ class Perception:
                 with suppress(Unavailable, Unreadable):
                     content = await self._deployment.download(media)
                     if media.mime == TGS:
-                        return await run_isolated(decoding.lottie, content, side, seconds=DECODING_SECONDS)
+                        return await run_isolated(
+                            decoding.lottie, content, side, seconds=DECODING_SECONDS
+                        )
                     frames = 1 if media.kind == "sticker" else frames
-                    return await run_isolated(decoding.video, content, side, frames, seconds=DECODING_SECONDS)
+                    return await run_isolated(
+                        decoding.video, content, side, frames, seconds=DECODING_SECONDS
+                    )
             content = await self._deployment.download(media, thumbnail=moves)
             return await run_isolated(decoding.still, content, side, seconds=DECODING_SECONDS)
 
@@ -95,7 +113,14 @@ class Perception:
         deployment, model = self._deployment, self._deployment.roster.transcriber
         assert model
         async with self._slots:
-            speech = await run_isolated(decoding.speech, await deployment.download(media), seconds=DECODING_SECONDS)
-        charge, worst = charge._replace(purpose=Purpose.TRANSCRIPTION), WorstCase(seconds=math.ceil(speech.seconds))
-        paid = await deployment.door.pay(model, charge, worst, lambda: model.transcribe(speech.ogg, "audio/ogg"))
+            speech = await run_isolated(
+                decoding.speech, await deployment.download(media), seconds=DECODING_SECONDS
+            )
+        charge, worst = (
+            charge._replace(purpose=CallPurpose.TRANSCRIPTION),
+            WorstCase(seconds=math.ceil(speech.seconds)),
+        )
+        paid = await deployment.door.pay(
+            model, charge, worst, lambda: model.transcribe(speech.ogg, "audio/ogg")
+        )
         return deployment.secrets.redact(paid.value)

@@ -2,8 +2,8 @@
 
 from contextlib import AsyncExitStack
 
-from tuppence.bot.jobs.reminders import Timekeeper
-from tuppence.bot.media.service import Senses
+from tuppence.bot.jobs.reminders import ReminderScheduler
+from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.code import code_tool
 from tuppence.bot.tools.context import Tool
 from tuppence.bot.tools.draw import draw
@@ -20,13 +20,17 @@ from tuppence.services.deployment import Deployment
 from tuppence.workspace import Workspaces
 
 
-class Catalog:
+class ToolCatalog:
     @classmethod
-    async def open(cls, deployment: Deployment, senses: Senses, stack: AsyncExitStack) -> "Catalog":
+    async def open(
+        cls, deployment: Deployment, senses: MediaService, stack: AsyncExitStack
+    ) -> "ToolCatalog":
         """What it starts is stopped with the stack."""
         settings, workspaces, servers = deployment.settings, None, None
         if settings.workspace.enabled:
-            workspaces = await Workspaces.open(settings.workspace, deployment.config.data / "workspaces")
+            workspaces = await Workspaces.open(
+                settings.workspace, deployment.config.data / "workspaces"
+            )
             stack.push_async_callback(workspaces.close)
         if settings.mcp:
             servers = McpServers(settings.mcp, deployment.secrets)
@@ -34,10 +38,14 @@ class Catalog:
         return cls(deployment, senses, workspaces, servers)
 
     def __init__(
-        self, deployment: Deployment, senses: Senses, workspaces: Workspaces | None, servers: McpServers | None
+        self,
+        deployment: Deployment,
+        senses: MediaService,
+        workspaces: Workspaces | None,
+        servers: McpServers | None,
     ) -> None:
         self._deployment, self._servers = deployment, servers
-        self.tasks, self._timekeeper = Tasks(deployment, self.tools), Timekeeper(deployment)
+        self.tasks, self._timekeeper = Tasks(deployment, self.tools), ReminderScheduler(deployment)
         settings, has_media = deployment.settings, deployment.settings.media.mode != "off"
         self._send = send_tool(stickers=has_media, workspaces=None)
         self._send_with_files = send_tool(stickers=has_media, workspaces=workspaces)
@@ -64,8 +72,15 @@ class Catalog:
     def built_in(self, chat: int) -> list[Tool]:
         wanted = self._deployment.served[chat].tools
         send = self._send_with_files if "workspace" in wanted else self._send
-        return [send, *(tool for name, group in self._groups.items() if name in wanted for tool in group)]
+        return [
+            send,
+            *(tool for name, group in self._groups.items() if name in wanted for tool in group),
+        ]
 
     def tools(self, chat: int) -> dict[str, Tool]:
-        remote = self._servers.tools() if self._servers and "mcp" in self._deployment.served[chat].tools else []
+        remote = (
+            self._servers.tools()
+            if self._servers and "mcp" in self._deployment.served[chat].tools
+            else []
+        )
         return {tool.spec.name: tool for tool in (*self.built_in(chat), *remote)}

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from tuppence.archive import files
 from tuppence.bot.media.perception import is_picture
-from tuppence.bot.media.service import Senses
-from tuppence.bot.tools.context import Output, Scene, Tool, ToolError
+from tuppence.bot.media.service import MediaService
+from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.core.chat import Media
 from tuppence.web.documents import read_document
@@ -16,32 +16,36 @@ from tuppence.web.documents import read_document
 USUAL_QUESTION = "Describe it in detail, with all of its writing."
 
 
-def look_tool(senses: Senses) -> Tool:
+def look_tool(senses: MediaService) -> Tool:
     @tool("Open a line's picture, file or voice.")
     async def look(
-        scene: Scene,
+        context: ToolContext,
         line: int,
         question: Annotated[str, Field(max_length=2000)] = "",
         start: Annotated[int, Field(ge=0)] = 0,
     ) -> Output:
-        media = scene.attachment(line)
+        media = context.attachment(line)
         if senses.perception.hears(media) and not (question and is_picture(media)):
-            text = await _transcript(scene, senses, media)
-        elif is_picture(media):  # The answer is to this chat's question, so it is no description for all.
-            text = await senses.perception.ask(media, question or USUAL_QUESTION, scene.charge)
+            text = await _transcript(context, senses, media)
+        elif is_picture(
+            media
+        ):  # The answer is to this chat's question, so it is no description for all.
+            text = await senses.perception.ask(media, question or USUAL_QUESTION, context.charge)
         elif media.kind == "file":
-            text = await read_document(await scene.deployment.download(media), media.mime, media.label)
+            text = await read_document(
+                await context.deployment.download(media), media.mime, media.label
+            )
         else:
             raise ToolError("you cannot listen to that")
-        text = scene.deployment.secrets.redact(text)  # Whole, so that no secret is cut in two.
+        text = context.deployment.secrets.redact(text)  # Whole, so that no secret is cut in two.
         return Output(part_of(text, start), text[start:])
 
     return look
 
 
-async def _transcript(scene: Scene, senses: Senses, media: Media) -> str:
-    job = senses.descriptions.request(media, scene.charge)
+async def _transcript(context: ToolContext, senses: MediaService, media: Media) -> str:
+    job = senses.descriptions.request(media, context.charge)
     problem = await asyncio.shield(job.task) if job else None  # Others may be waiting for it too.
-    if not (text := files.description(scene.deployment.db, media.key)):
+    if not (text := files.description(context.deployment.db, media.key)):
         raise ToolError(problem or "it could not be transcribed")
     return text

@@ -11,7 +11,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tuppence.bot.tools.context import Output, Scene, Tool, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import McpSettings
 from tuppence.core.errors import OwnerError
@@ -42,7 +42,9 @@ class McpServers:
 
     async def ready(self) -> None:
         """In the first seconds after start-up, waits for the servers' lists. Later it returns at once."""
-        await asyncio.wait(self._first_tries, timeout=self._patience - asyncio.get_running_loop().time())
+        await asyncio.wait(
+            self._first_tries, timeout=self._patience - asyncio.get_running_loop().time()
+        )
 
     def tools(self) -> list[Tool]:
         return [tool for server in self._servers for tool in server.tools or ()]
@@ -65,10 +67,14 @@ class McpServers:
 class _Server:
     def __init__(self, settings: McpSettings, secrets: Secrets) -> None:
         self._settings, self._used = settings, False
-        self._environment = {name: secrets.require(name, f"for MCP server {settings.name}") for name in settings.env}
+        self._environment = {
+            name: secrets.require(name, f"for MCP server {settings.name}") for name in settings.env
+        }
         self._headers = secrets.expand(settings.headers)
         self._connection: Connection | None = None
-        self.holders: list[asyncio.Task[None]] = []  # The last holds the connection; any others are closing.
+        self.holders: list[
+            asyncio.Task[None]
+        ] = []  # The last holds the connection; any others are closing.
         self.tools: list[Tool] | None = None
 
     def connection(self) -> Connection:
@@ -105,7 +111,10 @@ class _Server:
                 connection.set_result(None)
 
     async def _connect(self, stack: AsyncExitStack) -> "Client":
-        for module in ("mcp", "jsonschema"):  # They take a second. The SDK would load the latter in the first call.
+        for module in (
+            "mcp",
+            "jsonschema",
+        ):  # They take a second. The SDK would load the latter in the first call.
             await asyncio.to_thread(importlib.import_module, module)
         from httpx2 import AsyncClient
         from mcp import Client, StdioServerParameters, stdio_client
@@ -113,7 +122,9 @@ class _Server:
 
         if self._settings.url:
             http = await asyncio.to_thread(AsyncClient, headers=self._headers, timeout=None)
-            transport = streamable_http_client(self._settings.url, http_client=await stack.enter_async_context(http))
+            transport = streamable_http_client(
+                self._settings.url, http_client=await stack.enter_async_context(http)
+            )
         else:
             program, *arguments = self._settings.command
             process = StdioServerParameters(command=program, args=arguments, env=self._environment)
@@ -128,13 +139,20 @@ class _Server:
         offered, self.tools = {tool.name: tool for page in pages for tool in page.tools}, []
         for name in self._settings.tools:
             if found := offered.get(name):
-                identifier = re.sub(r"\W", "_", f"{self._settings.name}_{name}", flags=re.ASCII)[:64]
+                identifier = re.sub(r"\W", "_", f"{self._settings.name}_{name}", flags=re.ASCII)[
+                    :64
+                ]
                 spec = ToolSpec(identifier, found.description or name, found.input_schema)
                 self.tools.append(Tool(spec, partial(self._call, name)))
             else:
-                log.warning("MCP server %s has no tool %s; it has %s", self._settings.name, name, ", ".join(offered))
+                log.warning(
+                    "MCP server %s has no tool %s; it has %s",
+                    self._settings.name,
+                    name,
+                    ", ".join(offered),
+                )
 
-    async def _call(self, name: str, scene: Scene, arguments: Mapping[str, Any]) -> Output:
+    async def _call(self, name: str, context: ToolContext, arguments: Mapping[str, Any]) -> Output:
         if (client := await asyncio.shield(connection := self.connection())) is None:
             raise ToolError(f"the {self._settings.name} server is down")
         from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
@@ -146,12 +164,18 @@ class _Server:
             if self._connection is connection:
                 self._connection = None
                 self.holders[-1].cancel()
-            raise ToolError(f"the {self._settings.name} server did not answer, though it may have acted") from None
+            raise ToolError(
+                f"the {self._settings.name} server did not answer, though it may have acted"
+            ) from None
         except MCPError as error:
             raise ToolError(str(error)) from None
-        text = "\n".join(part.text if part.type == "text" else f"[{part.type}]" for part in result.content)
+        text = "\n".join(
+            part.text if part.type == "text" else f"[{part.type}]" for part in result.content
+        )
         if result.is_error:
             raise ToolError(text)
-        redact = scene.deployment.secrets.redact  # The server holds keys, and a script could pass them on in pieces.
+        redact = (
+            context.deployment.secrets.redact
+        )  # The server holds keys, and a script could pass them on in pieces.
         data = json.loads(redact(json.dumps(result.structured_content, ensure_ascii=False)))
         return Output(redact(text) or str(data or ""), data)

@@ -11,9 +11,9 @@ from pydantic import Field
 
 from tuppence.archive import reminders
 from tuppence.archive.reminders import Reminder
-from tuppence.bot.jobs.reminders import Timekeeper, cron_times
+from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times
 from tuppence.bot.tools.asking import asker_of, askers
-from tuppence.bot.tools.context import Output, Scene, Tool, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool
 from tuppence.config.values import seconds
 from tuppence.context.lines import contain, moment
@@ -24,72 +24,91 @@ FURTHEST = 10 * 365 * 86400
 FORMS = 'when is like "90m", "18:30", "2027-03-01 09:00" or a cron line'
 
 
-def remind_tool(timekeeper: Timekeeper) -> Tool:
-    @tool("Post text later; when: 90m, HH:MM, ISO time or cron. think: wake you instead. No arguments: list.")
+def remind_tool(scheduler: ReminderScheduler) -> Tool:
+    @tool(
+        "Post text later; when: 90m, HH:MM, ISO time or cron. think: wake you instead. No arguments: list."
+    )
     async def remind(
-        scene: Scene,
+        context: ToolContext,
         text: Annotated[str, Field(max_length=1000)] = "",
         when: str = "",
         think: bool = False,
         cancel: int = 0,
     ) -> Output:
         if cancel:
-            return _cancel(scene, cancel)
+            return _cancel(context, cancel)
         if not (text or when):
-            return Output(_list(scene))
-        reminder = _add(scene, text, when, think)
-        timekeeper.look_again()
-        return Output(_listed(reminder, scene.reader.zone))
+            return Output(_list(context))
+        reminder = _add(context, text, when, think)
+        scheduler.look_again()
+        return Output(_listed(reminder, context.reader.zone))
 
     return remind
 
 
-def _add(scene: Scene, words: str, when: str, think: bool) -> Reminder:
-    db, now = scene.deployment.db, scene.deployment.clock()
-    asker, text = asker_of(scene, words)
+def _add(context: ToolContext, words: str, when: str, think: bool) -> Reminder:
+    db, now = context.deployment.db, context.deployment.clock()
+    asker, text = asker_of(context, words)
     if not text.strip():
         raise ToolError("text is missing")
-    due, cron = read_when(when, now, scene.reader.zone)
-    own = reminders.of(db, scene.seat.chat, asker.member)
+    due, cron = read_when(when, now, context.reader.zone)
+    own = reminders.of(db, context.conversation.chat, asker.member)
     for old in own:
         # After a crash the model may ask again for what it has set. A delay then ends later, by the time gone by.
         is_same_time = 0 <= due - old.due <= now - asker.date
-        if is_same_time and (old.message, old.text, old.cron, old.thinks) == (asker.message, text, cron, think):
+        if is_same_time and (old.message, old.text, old.cron, old.thinks) == (
+            asker.message,
+            text,
+            cron,
+            think,
+        ):
             return old
     if len(own) >= PER_MEMBER:
         raise ToolError(f"they already have {PER_MEMBER} reminders; cancel one first")
-    reminder = Reminder(*scene.seat, asker.member, asker.message, text, due, cron, think)
+    reminder = Reminder(*context.conversation, asker.member, asker.message, text, due, cron, think)
     return reminder._replace(id=reminders.add(db, reminder))
 
 
-def _cancel(scene: Scene, number: int) -> Output:
-    if not (found := [each for own in _by_request(scene).values() for each in own if each.id == number]):
+def _cancel(context: ToolContext, number: int) -> Output:
+    if not (
+        found := [
+            each for own in _by_request(context).values() for each in own if each.id == number
+        ]
+    ):
         raise ToolError(f"they have no reminder {number}")
-    reminders.move(scene.deployment.db, found[0], None)
+    reminders.move(context.deployment.db, found[0], None)
     return Output("cancelled")
 
 
-def _list(scene: Scene) -> str:
-    lists, lines = _by_request(scene), []
+def _list(context: ToolContext) -> str:
+    lists, lines = _by_request(context), []
     for message, own in lists.items():
         if len(lists) > 1:
-            lines.append(f"for line {scene.page.number(message)}:")
-        lines += [_listed(reminder, scene.reader.zone) for reminder in own] or ["they have none"]
+            lines.append(f"for line {context.line_index.number(message)}:")
+        lines += [_listed(reminder, context.reader.zone) for reminder in own] or ["they have none"]
     return "\n".join(lines)
 
 
-def _by_request(scene: Scene) -> dict[int, list[Reminder]]:
+def _by_request(context: ToolContext) -> dict[int, list[Reminder]]:
     """The reminders of each member who is asking, under their last message."""
-    last = {asker.member: asker.message for asker in askers(scene)}
-    return {message: reminders.of(scene.deployment.db, scene.seat.chat, member) for member, message in last.items()}
+    last = {asker.member: asker.message for asker in askers(context)}
+    return {
+        message: reminders.of(context.deployment.db, context.conversation.chat, member)
+        for member, message in last.items()
+    }
 
 
 def read_when(when: str, now: float, zone: ZoneInfo) -> tuple[float, str | None]:
     """The first time, and the cron line if it recurs."""
-    when, today = when.strip().removeprefix("in ").removeprefix("+"), datetime.fromtimestamp(now, zone)
+    when, today = (
+        when.strip().removeprefix("in ").removeprefix("+"),
+        datetime.fromtimestamp(now, zone),
+    )
     try:
         if len(when.split()) == 5:
-            times = list(islice(takewhile(lambda at: at < now + FURTHEST, cron_times(when, now, zone)), 30))
+            times = list(
+                islice(takewhile(lambda at: at < now + FURTHEST, cron_times(when, now, zone)), 30)
+            )
             if any(later - earlier < SHORTEST_REPEAT for earlier, later in pairwise(times)):
                 raise ToolError("a reminder may repeat at most hourly")
             return times[0], when
@@ -110,4 +129,6 @@ def read_when(when: str, now: float, zone: ZoneInfo) -> tuple[float, str | None]
 
 def _listed(reminder: Reminder, zone: ZoneInfo) -> str:
     repeats = f", then {reminder.cron}" if reminder.cron else ""
-    return f"reminder {reminder.id}, {moment(reminder.due, zone)}{repeats}: {contain(reminder.text)}"
+    return (
+        f"reminder {reminder.id}, {moment(reminder.due, zone)}{repeats}: {contain(reminder.text)}"
+    )

@@ -8,13 +8,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.archive import debts, search, tasks, turns
-from tuppence.archive.ledger import Purpose
+from tuppence.archive import pending, search, tasks, turns
+from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.tasks import Task
-from tuppence.archive.turns import Cause, Ending
+from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.bot.jobs.task_runner import attempt, wanted
 from tuppence.bot.tools.asking import asker_of
-from tuppence.bot.tools.context import Output, Scene, Tool, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool
 from tuppence.config.values import seconds
 from tuppence.context.lines import contain
@@ -30,13 +30,19 @@ PER_CHAT = 3
 
 
 class Tasks:
-    def __init__(self, deployment: Deployment, tools_of_chat: Callable[[int], Mapping[str, Tool]]) -> None:
+    def __init__(
+        self, deployment: Deployment, tools_of_chat: Callable[[int], Mapping[str, Tool]]
+    ) -> None:
         self._deployment, self._db, self._tools_of_chat = deployment, deployment.db, tools_of_chat
         self._workers: dict[int, asyncio.Task[None]] = {}
 
-        @tool("Do long work in the background; a note brings the result. since (8h, or a date): it reads that chat.")
-        async def task(scene: Scene, goal: Annotated[str, Field(max_length=4000)], since: str = "") -> Output:
-            return self._begin(scene, goal, since)
+        @tool(
+            "Do long work in the background; a note brings the result. since (8h, or a date): it reads that chat."
+        )
+        async def task(
+            context: ToolContext, goal: Annotated[str, Field(max_length=4000)], since: str = ""
+        ) -> Output:
+            return self._begin(context, goal, since)
 
         self.tool = task
 
@@ -58,23 +64,26 @@ class Tasks:
 
     def _cancel(self, task: Task) -> None:
         tasks.remove(self._db, task.turn)
-        turns.end(self._db, task.turn, Ending.SILENT)
+        turns.end(self._db, task.turn, TurnEnding.SILENT)
         if worker := self._workers.get(task.turn):
             worker.cancel()
 
-    def _begin(self, scene: Scene, words: str, since: str) -> Output:
+    def _begin(self, context: ToolContext, words: str, since: str) -> Output:
         deployment, now = self._deployment, self._deployment.clock()
-        (member, *_), goal = asker_of(scene, words)
-        running = self.running(scene.seat.chat)
-        if not any((task.seat, task.member, task.goal) == (scene.seat, member, goal) for task in running):
+        (member, *_), goal = asker_of(context, words)
+        running = self.running(context.conversation.chat)
+        if not any(
+            (task.conversation, task.member, task.goal) == (context.conversation, member, goal)
+            for task in running
+        ):
             if len(running) >= PER_CHAT:
                 raise ToolError(f"{PER_CHAT} tasks are running already")
-            if not deployment.door.allows(Purpose.TASK, scene.seat.chat):
+            if not deployment.door.allows(CallPurpose.TASK, context.conversation.chat):
                 raise ToolError("the budget is too low for tasks")
-            start = _start_of(since, scene) if since else None
+            start = _start_of(since, context) if since else None
             with self._db.transaction():
-                turn = turns.begin(self._db, scene.seat, now, Cause.TASK, member)
-                task = Task(turn, *scene.seat, member, now, goal, start)
+                turn = turns.begin(self._db, context.conversation, now, TurnCause.TASK, member)
+                task = Task(turn, *context.conversation, member, now, goal, start)
                 tasks.add(self._db, task)
             self._start(task)
         return Output("started; say so briefly")
@@ -84,10 +93,10 @@ class Tasks:
         self._workers[task.turn].add_done_callback(lambda _: self._workers.pop(task.turn))
 
     async def _work(self, task: Task) -> None:
-        deployment, ending = self._deployment, Ending.FAILED
+        deployment, ending = self._deployment, TurnEnding.FAILED
         try:
             async with asyncio.timeout(deployment.settings.task.deadline):
-                result, ending = await self._solve(task.turn), Ending.ANSWERED
+                result, ending = await self._solve(task.turn), TurnEnding.ANSWERED
         except TimeoutError:
             result = "It ran out of time."
         except (CapReached, ModelError) as error:
@@ -102,21 +111,29 @@ class Tasks:
         with self._db.transaction():
             turns.end(self._db, task.turn, ending)
             if stored := tasks.remove(self._db, task.turn):  # Its chat may have a new id by now.
-                debts.add(self._db, stored.seat, task.member, deployment.clock(), note=f"{TASK_ENDED} {report}")
-                deployment.wake(stored.seat)
+                pending.add(
+                    self._db,
+                    stored.conversation,
+                    task.member,
+                    deployment.clock(),
+                    note=f"{TASK_ENDED} {report}",
+                )
+                deployment.wake(stored.conversation)
 
     async def _solve(self, turn: int) -> str | None:
         """None if it is no longer wanted."""
         while task := wanted(self._deployment, turn):
-            if (result := await attempt(self._deployment, task, self._tools_of_chat(task.chat))) is not None:
+            if (
+                result := await attempt(self._deployment, task, self._tools_of_chat(task.chat))
+            ) is not None:
                 return result
         return None
 
 
-def _start_of(since: str, scene: Scene) -> float:
+def _start_of(since: str, context: ToolContext) -> float:
     with suppress(ValueError):
-        return scene.deployment.clock() - seconds(since)
+        return context.deployment.clock() - seconds(since)
     try:
-        return search.period(since, None, scene.reader.zone)[0]
+        return search.period(since, None, context.reader.zone)[0]
     except search.BadQuery as error:
         raise ToolError(str(error)) from None

@@ -10,10 +10,10 @@ from pydantic import ConfigDict, ValidationError, create_model
 from pydantic_core import from_json
 
 from tuppence.archive.database import StorageError
-from tuppence.bot.tools.context import Output, Scene, Tool, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.context.lines import defuse
 from tuppence.context.tokens import CUT, clip
-from tuppence.core.errors import Setback
+from tuppence.core.errors import ToolFailure
 from tuppence.models.types import ModelError, ToolCall, ToolSpec
 from tuppence.services.caps import CapReached
 
@@ -43,13 +43,15 @@ def tool(description: str, *, without: Collection[str] = ()) -> Callable[[Functi
         config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         model = create_model(function.__name__, __config__=config, **fields)
 
-        async def run(scene: Scene, arguments: Mapping[str, Any]) -> Output:
+        async def run(context: ToolContext, arguments: Mapping[str, Any]) -> Output:
             try:
-                valid = model.model_validate({key: value for key, value in arguments.items() if value is not None})
+                valid = model.model_validate(
+                    {key: value for key, value in arguments.items() if value is not None}
+                )
             except ValidationError as error:
                 first = error.errors()[0]
                 raise ToolError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-            return await function(scene, **dict(valid))
+            return await function(context, **dict(valid))
 
         return Tool(ToolSpec(function.__name__, description, _lean(model.model_json_schema())), run)
 
@@ -59,7 +61,9 @@ def tool(description: str, *, without: Collection[str] = ()) -> Callable[[Functi
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     """Only what a model needs. Bounds are left to the error that it gets for passing one."""
     schema = {**schema, **next(iter(schema.get("anyOf", [])), {})}
-    lean: dict[str, Any] = {key: schema[key] for key in ("type", "enum", "description") if key in schema}
+    lean: dict[str, Any] = {
+        key: schema[key] for key in ("type", "enum", "description") if key in schema
+    }
     if "items" in schema:
         lean["items"] = _lean(schema["items"])
     if "properties" in schema:
@@ -78,33 +82,33 @@ def part_of(text: str, start: int) -> str:
     return shown + (f"\n[read on with start={end}, of {len(text)}]" if end < len(text) else "")
 
 
-async def invoke(scene: Scene, name: str, arguments: Mapping[str, Any]) -> Output:
+async def invoke(context: ToolContext, name: str, arguments: Mapping[str, Any]) -> Output:
     """Raises only `ToolError`, with one short line, unless the archive itself fails."""
-    if name not in scene.tools:
-        raise ToolError(f"there is no such tool; there are {', '.join(scene.tools)}")
+    if name not in context.tools:
+        raise ToolError(f"there is no such tool; there are {', '.join(context.tools)}")
     try:
-        return await scene.tools[name].run(scene, arguments)
-    except (Setback, CapReached, ModelError) as error:
+        return await context.tools[name].run(context, arguments)
+    except (ToolFailure, CapReached, ModelError) as error:
         problem = str(error)
     except StorageError:
         raise
     except Exception as error:
         log.exception("the %s tool failed", name)
         problem = f"the tool failed ({type(error).__name__})"
-    raise ToolError(one_line(scene, problem))
+    raise ToolError(one_line(context, problem))
 
 
-def one_line(scene: Scene, problem: str) -> str:
-    return clip(" ".join(scene.deployment.secrets.redact(problem)[:10_000].split()), ERROR_TOKENS)
+def one_line(context: ToolContext, problem: str) -> str:
+    return clip(" ".join(context.deployment.secrets.redact(problem)[:10_000].split()), ERROR_TOKENS)
 
 
-async def answer_call(scene: Scene, call: ToolCall, tokens: int = RESULT_TOKENS) -> Output:
+async def answer_call(context: ToolContext, call: ToolCall, tokens: int = RESULT_TOKENS) -> Output:
     """A result that is safe to put in a context: bounded, with no secret and no forged note."""
     try:
-        output = await invoke(scene, call.name, _arguments(call))
+        output = await invoke(context, call.name, _arguments(call))
     except ToolError as error:
         output = Output(f"error: {error}")
-    text = scene.deployment.secrets.redact(output.text.encode(errors="replace").decode())
+    text = context.deployment.secrets.redact(output.text.encode(errors="replace").decode())
     return replace(output, text=defuse(clip(text, min(tokens, RESULT_TOKENS))) or "(nothing)")
 
 
@@ -114,5 +118,7 @@ def _arguments(call: ToolCall) -> dict[str, Any]:
     except ValueError:
         arguments = None
     if not isinstance(arguments, dict):
-        raise ToolError("the arguments are not a whole JSON object; if they were cut off, write less")
+        raise ToolError(
+            "the arguments are not a whole JSON object; if they were cut off, write less"
+        )
     return arguments

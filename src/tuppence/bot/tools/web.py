@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.archive.ledger import Purpose
-from tuppence.bot.tools.context import Output, Scene, Tool, ToolError
+from tuppence.archive.ledger import CallPurpose
+from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
@@ -35,22 +35,35 @@ class _PaidEngine:
 def web_tool(settings: WebSettings, secrets: Secrets) -> Tool:
     client = Web(settings, secrets)
 
-    async def search(scene: Scene, query: str) -> list[Hit]:
+    async def search(context: ToolContext, query: str) -> list[Hit]:
         if settings.price is None:
             return await client.search(query)
-        engine, charge = _PaidEngine(settings.engine, settings.price), scene.charged_as(Purpose.SEARCH)
-        return (await scene.deployment.door.pay(engine, charge, WorstCase(), lambda: _billed(client, query))).value
+        engine, charge = (
+            _PaidEngine(settings.engine, settings.price),
+            context.charged_as(CallPurpose.SEARCH),
+        )
+        return (
+            await context.deployment.door.pay(
+                engine, charge, WorstCase(), lambda: _billed(client, query)
+            )
+        ).value
 
     @tool("Search, or read a page.")
-    async def web(scene: Scene, query: str = "", url: str = "", start: Annotated[int, Field(ge=0)] = 0) -> Output:
+    async def web(
+        context: ToolContext, query: str = "", url: str = "", start: Annotated[int, Field(ge=0)] = 0
+    ) -> Output:
         if url := url or (query if re.fullmatch(r"https?://\S+", query) else ""):
-            text = await client.page(url, reader=scene.slot)
-            return Output(f"{UNTRUSTED}\n{part_of(text, start)}", {"url": url, "text": text[start:]})
+            text = await client.page(url, reader=context.slot)
+            return Output(
+                f"{UNTRUSTED}\n{part_of(text, start)}", {"url": url, "text": text[start:]}
+            )
         if not 0 < len(query.strip()) <= 400:
             raise ToolError("give a url, or a query of up to 400 characters")
-        hits = await search(scene, query.strip())
+        hits = await search(context, query.strip())
         lines = "\n".join(f"{hit.title} {hit.url}\n{hit.snippet}" for hit in hits)
-        return Output(f"{UNTRUSTED}\n{lines}" if hits else "no results", [asdict(hit) for hit in hits])
+        return Output(
+            f"{UNTRUSTED}\n{lines}" if hits else "no results", [asdict(hit) for hit in hits]
+        )
 
     return web
 

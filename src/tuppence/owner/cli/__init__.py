@@ -40,7 +40,9 @@ for name, command in COMMANDS.items():
 
 @app.callback()
 def before_any(context: typer.Context, config: ConfigPath = DEFAULT_CONFIG) -> None:
-    context.default_map = {name: {"config": config} for name in COMMANDS}  # So --config may stand on either side.
+    context.default_map = {
+        name: {"config": config} for name in COMMANDS
+    }  # So --config may stand on either side.
 
 
 def main() -> None:
@@ -56,8 +58,12 @@ def main() -> None:
     except Exception as error:
         if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
             path = error.filename or "The output"
-            sys.exit(f"{path} cannot be used ({error.strerror}); check the path, its permissions and the disk space.")
+            sys.exit(
+                f"{path} cannot be used ({error.strerror}); check the path, its permissions and the disk space."
+            )
         import logging
 
-        logging.getLogger(__name__).exception("tuppence has a fault; please report it")  # The formatter redacts.
+        logging.getLogger(__name__).exception(
+            "tuppence has a fault; please report it"
+        )  # The formatter redacts.
         sys.exit(1)

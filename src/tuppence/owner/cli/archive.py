@@ -13,7 +13,15 @@ from zoneinfo import ZoneInfo
 import typer
 
 from tuppence.core.errors import OwnerError
-from tuppence.owner.cli.common import DEFAULT_CONFIG, Archive, AsJson, ConfigPath, OneChat, an_id, opened
+from tuppence.owner.cli.common import (
+    DEFAULT_CONFIG,
+    Archive,
+    AsJson,
+    ConfigPath,
+    OneChat,
+    an_id,
+    opened,
+)
 from tuppence.services.reports.terminal import printable
 
 if TYPE_CHECKING:
@@ -22,9 +30,15 @@ if TYPE_CHECKING:
 
 
 def import_export(
-    file: Annotated[Path, typer.Argument(help="A JSON export from Telegram Desktop: result.json, or its folder.")],
+    file: Annotated[
+        Path,
+        typer.Argument(help="A JSON export from Telegram Desktop: result.json, or its folder."),
+    ],
     chat: Annotated[
-        str | None, typer.Option(metavar="[EXPORTED=]LISTED", help="Store an exported chat as this listed one.")
+        str | None,
+        typer.Option(
+            metavar="[EXPORTED=]LISTED", help="Store an exported chat as this listed one."
+        ),
     ] = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
@@ -35,10 +49,15 @@ def import_export(
     from tuppence.archive.importing import import_messages
     from tuppence.telegram.exports.reader import read_export
 
-    with opened(config) as archive, Progress(transient=True, disable=not sys.stdout.isatty()) as progress:
+    with (
+        opened(config) as archive,
+        Progress(transient=True, disable=not sys.stdout.isatty()) as progress,
+    ):
         gc.set_threshold(50_000)  # It makes millions of short-lived objects, and few cycles.
         bar = progress.add_task("Importing", total=None)
-        chats = read_export(file, lambda done, size: progress.update(bar, completed=done, total=size))
+        chats = read_export(
+            file, lambda done, size: progress.update(bar, completed=done, total=size)
+        )
         targets = _targets(archive, chats, chat)
         days, redact = archive.config.settings.archive.retention_days, archive.config.secrets.redact
         oldest = time.time() - days * 86400 if days else 0
@@ -49,46 +68,70 @@ def import_export(
                 print(f"Skipped {name}.")
                 continue
             messages = (
-                message if (text := redact(message.text)) == message.text else replace(message, text=text)
+                message
+                if (text := redact(message.text)) == message.text
+                else replace(message, text=text)
                 for message in exported.messages(archive.zone(target), target)
                 if message.date >= oldest
             )
             read, stored = import_messages(archive.db, target, exported.id, messages)
-            known = f"; {read - stored:,} more were there already, or erased" if read > stored else ""
+            known = (
+                f"; {read - stored:,} more were there already, or erased" if read > stored else ""
+            )
             period = f" from the last {days} days" if days else ""
             print(f"Stored {stored:,} messages of {name}{period}{known}.")
 
 
-def _targets(archive: Archive, chats: "list[ExportedChat]", mapping: str | None) -> dict[int | None, int]:
+def _targets(
+    archive: Archive, chats: "list[ExportedChat]", mapping: str | None
+) -> dict[int | None, int]:
     """Listed chats, by the ids that they have in the export."""
     from tuppence.core.chat import is_private
 
     # An account's private chat with someone is not that person's chat with the bot, though it has the same id.
     ids = (chat.id for chat in chats if chat.id and (chat.alone or not is_private(chat.id)))
     served, listing = archive.served, "".join(f"\n  {printable(str(chat))}" for chat in chats)
-    targets: dict[int | None, int] = {id: served.current_id(id) for id in ids if served.current_id(id) in served}
+    targets: dict[int | None, int] = {
+        id: served.current_id(id) for id in ids if served.current_id(id) in served
+    }
     if mapping:
         if not (given := re.fullmatch(r"(?:(-?\d+)=)?(-?\d+)", mapping)):
             raise OwnerError("--chat takes a chat's id, or two as EXPORTED=LISTED.")
         if not given[1] and not chats[0].alone:
-            raise OwnerError("This export is of a whole account; say which chat is meant with --chat=EXPORTED=LISTED.")
-        if (source := int(given[1]) if given[1] else chats[0].id) not in (chat.id for chat in chats):
+            raise OwnerError(
+                "This export is of a whole account; say which chat is meant with --chat=EXPORTED=LISTED."
+            )
+        if (source := int(given[1]) if given[1] else chats[0].id) not in (
+            chat.id for chat in chats
+        ):
             raise OwnerError(f"The export has no chat {source}; give --chat one of these:{listing}")
         targets[source] = archive.listed(int(given[2]))
     if not targets:
-        raise OwnerError(f"Add a chat's id to `telegram.chats`, or map it with --chat; none is listed:{listing}")
+        raise OwnerError(
+            f"Add a chat's id to `telegram.chats`, or map it with --chat; none is listed:{listing}"
+        )
     return targets
 
 
 def search(
     words: Annotated[list[str] | None, typer.Argument(help="All of them must match.")] = None,
     chat: OneChat = None,
-    sender: Annotated[str | None, typer.Option(help="An id, an @username, or any name that they have had.")] = None,
-    since: Annotated[str | None, typer.Option(help="A day or a minute, such as 2025-12-31 18:30.")] = None,
+    sender: Annotated[
+        str | None, typer.Option(help="An id, an @username, or any name that they have had.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(help="A day or a minute, such as 2025-12-31 18:30.")
+    ] = None,
     until: Annotated[str | None, typer.Option(help="The last day or minute.")] = None,
-    around: Annotated[int | None, typer.Option(callback=an_id, help="Instead: this message id's neighbours.")] = None,
-    thread: Annotated[int | None, typer.Option(callback=an_id, help="Instead: this message id's reply thread.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most messages to print.")] = 20,
+    around: Annotated[
+        int | None, typer.Option(callback=an_id, help="Instead: this message id's neighbours.")
+    ] = None,
+    thread: Annotated[
+        int | None, typer.Option(callback=an_id, help="Instead: this message id's reply thread.")
+    ] = None,
+    limit: Annotated[
+        int, typer.Option(min=1, max=1_000_000, help="The most messages to print.")
+    ] = 20,
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
@@ -96,7 +139,9 @@ def search(
     from tuppence.archive import search as find
 
     if sum([around is not None, thread is not None, bool(words or sender or since or until)]) > 1:
-        raise OwnerError("--around and --thread each stand alone; leave out the words and the other filters.")
+        raise OwnerError(
+            "--around and --thread each stand alone; leave out the words and the other filters."
+        )
     with opened(config) as archive:
         db, results = archive.db, []
         for each in archive.chats(chat):
@@ -106,25 +151,43 @@ def search(
                 results.append(find.around(db, each, around, limit))
             else:
                 senders = find.members(db, each, printable(sender)) if sender else None
-                query = find.Query(" ".join(words or ()), senders, *find.period(since, until, archive.zone(each)))
+                query = find.Query(
+                    " ".join(words or ()), senders, *find.period(since, until, archive.zone(each))
+                )
                 results.append(find.search(db, each, query, limit))
-        messages = sorted((message for found in results for message in found.messages), key=lambda m: m.date)
-        found = find.Found(messages[-limit:], len(messages[:-limit]) + sum(found.left_out for found in results))
+        messages = sorted(
+            (message for found in results for message in found.messages), key=lambda m: m.date
+        )
+        found = find.Found(
+            messages[-limit:], len(messages[:-limit]) + sum(found.left_out for found in results)
+        )
         for message in found.messages:
             print(_as_json(message) if as_json else archive.line(message))
     if found.left_out or not found.messages:
-        typer.echo(f"{found.rest} left out; raise --limit." if found.left_out else "Nothing found.", err=True)
+        typer.echo(
+            f"{found.rest} left out; raise --limit." if found.left_out else "Nothing found.",
+            err=True,
+        )
 
 
 def _as_json(message: "Message") -> str:
-    record = {key: getattr(message, key) for key in ("chat", "id", "date", "text", "topic", "reply_to", "description")}
-    return json.dumps(record | {"sender": message.sender.name, "sender_id": message.sender.id}, ensure_ascii=False)
+    record = {
+        key: getattr(message, key)
+        for key in ("chat", "id", "date", "text", "topic", "reply_to", "description")
+    }
+    return json.dumps(
+        record | {"sender": message.sender.name, "sender_id": message.sender.id}, ensure_ascii=False
+    )
 
 
 def forget(
-    member: Annotated[str | None, typer.Argument(help="An id, an @username or a whole name.")] = None,
+    member: Annotated[
+        str | None, typer.Argument(help="An id, an @username or a whole name.")
+    ] = None,
     chat: OneChat = None,
-    before: Annotated[str | None, typer.Option(help="Instead: everyone's messages from before this day.")] = None,
+    before: Annotated[
+        str | None, typer.Option(help="Instead: everyone's messages from before this day.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
@@ -140,12 +203,20 @@ def forget(
         chat = chat and archive.served.current_id(chat)
         date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
         if date > time.time():
-            raise OwnerError("--before lies in the future, so new messages would be lost too; give a past day.")
+            raise OwnerError(
+                "--before lies in the future, so new messages would be lost too; give a past day."
+            )
         id = _member(archive, printable(member), chat) if member else None
         what = f"all from {member} (id {id})" if id else f"everyone's messages before {before}"
         if not yes:
-            typer.confirm(f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True)
-        job = erasure.erase_member(archive.db, chat, id, time.time()) if id else erasure.erase_before(archive.db, date)
+            typer.confirm(
+                f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True
+            )
+        job = (
+            erasure.erase_member(archive.db, chat, id, time.time())
+            if id
+            else erasure.erase_before(archive.db, date)
+        )
         print(f"Erased {asyncio.run(job):,} messages. Any backups still hold them.")
 
 
@@ -154,16 +225,26 @@ def _member(archive: Archive, who: str, chat: int | None) -> int:
 
     if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
         return int(who)
-    ids = {id for each in ([chat] if chat else archive.served) for id in members(archive.db, each, who, partly=False)}
+    ids = {
+        id
+        for each in ([chat] if chat else archive.served)
+        for id in members(archive.db, each, who, partly=False)
+    }
     if len(ids) > 1:
-        raise OwnerError(f"Several members have been called {who}; give one of their ids: {sorted(ids)}.")
+        raise OwnerError(
+            f"Several members have been called {who}; give one of their ids: {sorted(ids)}."
+        )
     if not ids:
-        raise OwnerError(f"Nobody is called {who}; `tuppence search --json` shows each sender's id.")
+        raise OwnerError(
+            f"Nobody is called {who}; `tuppence search --json` shows each sender's id."
+        )
     return ids.pop()
 
 
 def backup(
-    file: Annotated[str | None, typer.Argument(help="A file or a folder. Unset: the configuration's folder.")] = None,
+    file: Annotated[
+        str | None, typer.Argument(help="A file or a folder. Unset: the configuration's folder.")
+    ] = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write all but the secrets to one zip file. It holds the archive, settings, personas and workspaces."""

@@ -15,18 +15,23 @@ if TYPE_CHECKING:
     from tuppence.archive.database import Database
     from tuppence.config.files import Config
     from tuppence.core.chat import Message
-    from tuppence.services.chats import Served
+    from tuppence.services.chats import Chats
 
 
 def an_id(id: int | None) -> int | None:
     if id is not None and not 0 < abs(id) < 2**63:
-        raise typer.BadParameter("nothing has that id; `tuppence search` shows them as CHAT/MESSAGE.")
+        raise typer.BadParameter(
+            "nothing has that id; `tuppence search` shows them as CHAT/MESSAGE."
+        )
     return id
 
 
 DEFAULT_CONFIG = Path("tuppence.toml")
 ConfigPath = Annotated[
-    Path, typer.Option("--config", dir_okay=False, help="The configuration; .env and data/ lie beside it.")
+    Path,
+    typer.Option(
+        "--config", dir_okay=False, help="The configuration; .env and data/ lie beside it."
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 OneChat = Annotated[int | None, typer.Option(callback=an_id, help="Only this chat.")]
@@ -45,7 +50,7 @@ def load_config(path: Path) -> "Config":
 class Archive(NamedTuple):
     config: "Config"
     db: "Database"
-    served: "Served"
+    served: "Chats"
 
     def listed(self, chat: int) -> int:
         if (current := self.served.current_id(chat)) not in self.served:
@@ -70,13 +75,15 @@ class Archive(NamedTuple):
 def opened(path: Path) -> Iterator[Archive]:
     from tuppence.archive.database import Database, StorageError
     from tuppence.archive.search import BadQuery
-    from tuppence.services.chats import Served
+    from tuppence.services.chats import Chats
 
     config = load_config(path)
     with closing(Database(config.data)) as db:
         try:
-            yield Archive(config, db, Served(db, config.settings))
+            yield Archive(config, db, Chats(db, config.settings))
         except BadQuery as error:
             raise OwnerError(str(error)) from None
         except StorageError as error:
-            raise OwnerError(f"The archive failed ({error}); check the disk space, and run this again.") from None
+            raise OwnerError(
+                f"The archive failed ({error}); check the disk space, and run this again."
+            ) from None

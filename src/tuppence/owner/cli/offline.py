@@ -27,7 +27,9 @@ def _config(path: Path) -> "Config":
 
 
 def demo(
-    stand_in: Annotated[bool, typer.Option("--stand-in", help="Call no real model, even if there is a key.")] = False,
+    stand_in: Annotated[
+        bool, typer.Option("--stand-in", help="Call no real model, even if there is a key.")
+    ] = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Watch a made-up group chat in the terminal. Join in, and see what each message costs."""
@@ -38,15 +40,25 @@ def demo(
 
 def forecast(
     file: Annotated[
-        Path, typer.Argument(exists=True, help="A JSON export from Telegram Desktop, or a trace (.jsonl).")
+        Path,
+        typer.Argument(
+            exists=True, help="A JSON export from Telegram Desktop, or a trace (.jsonl)."
+        ),
     ],
-    chat: Annotated[str | None, typer.Option(help="Which chat of a whole account's export, by name or id.")] = None,
+    chat: Annotated[
+        str | None, typer.Option(help="Which chat of a whole account's export, by name or id.")
+    ] = None,
     wake_share: Annotated[
         float, typer.Option(min=0, max=1, help="The share of messages that address the bot.")
     ] = 0.387,
-    join_share: Annotated[float, typer.Option(min=0, max=1, help="How often the decider says yes.")] = 0.1,
+    join_share: Annotated[
+        float, typer.Option(min=0, max=1, help="How often the decider says yes.")
+    ] = 0.1,
     answer_tokens: Annotated[
-        int | None, typer.Option(min=1, max=3000, help="An answer's length. Unset: like the chat's own messages.")
+        int | None,
+        typer.Option(
+            min=1, max=3000, help="An answer's length. Unset: like the chat's own messages."
+        ),
     ] = None,
     summary_tokens: Annotated[int, typer.Option(min=1, max=1200, help="A summary's length.")] = 700,
     as_json: AsJson = False,
@@ -61,14 +73,22 @@ def forecast(
 
     if math.isnan(wake_share + join_share):
         raise OwnerError("A share must be a number from 0 to 1.")
-    loaded, assumed = _config(config), Assumptions(wake_share, join_share, answer_tokens, summary_tokens)
-    past = read_past(file, chat, ZoneInfo(loaded.settings.defaults.timezone), loaded.settings.telegram.chats)
+    loaded, assumed = (
+        _config(config),
+        Assumptions(wake_share, join_share, answer_tokens, summary_tokens),
+    )
+    past = read_past(
+        file, chat, ZoneInfo(loaded.settings.defaults.timezone), loaded.settings.telegram.chats
+    )
     if as_json:
         [found] = forecasts(loaded, past, assumed, compare=False)
         extent = {"messages": len(past.messages), "messages_in_file": past.total, "days": past.days}
         print(json.dumps({**asdict(found), **extent, "assumptions": asdict(assumed)}))
         return
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(f"Replaying {len(past.messages):,} messages for each model, which may take a minute…", style="dim")
+    console.print(
+        f"Replaying {len(past.messages):,} messages for each model, which may take a minute…",
+        style="dim",
+    )
     for part in report(forecasts(loaded, past, assumed, compare=True), past, assumed):
         console.print(part)

@@ -14,17 +14,35 @@ from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath, load_config
 def init(
     config: ConfigPath = DEFAULT_CONFIG,
     model: Annotated[str | None, Option(metavar="PROVIDER:NAME", help="The main model.")] = None,
-    base_url: Annotated[str | None, Option(metavar="URL", help="Its address, if not the vendor's.")] = None,
-    price: Annotated[str | None, Option(metavar="input=N,output=N", help="Its price; request=0 if free.")] = None,
-    context_window: Annotated[int | None, Option(metavar="TOKENS", help="Its window, if it is not known.")] = None,
-    chat: Annotated[list[int] | None, Option(metavar="ID", help="Serve this chat, and skip both links.")] = None,
-    owner: Annotated[list[int] | None, Option(metavar="ID", help="An owner's user id; skips the first link.")] = None,
-    name: Annotated[str | None, Option(help="What the bot answers to, if not its name on Telegram.")] = None,
-    daily: Annotated[float, Option(metavar="DOLLARS", help="The most that it may spend in a day.")] = 1.0,
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="Its address, if not the vendor's.")
+    ] = None,
+    price: Annotated[
+        str | None, Option(metavar="input=N,output=N", help="Its price; request=0 if free.")
+    ] = None,
+    context_window: Annotated[
+        int | None, Option(metavar="TOKENS", help="Its window, if it is not known.")
+    ] = None,
+    chat: Annotated[
+        list[int] | None, Option(metavar="ID", help="Serve this chat, and skip both links.")
+    ] = None,
+    owner: Annotated[
+        list[int] | None, Option(metavar="ID", help="An owner's user id; skips the first link.")
+    ] = None,
+    name: Annotated[
+        str | None, Option(help="What the bot answers to, if not its name on Telegram.")
+    ] = None,
+    daily: Annotated[
+        float, Option(metavar="DOLLARS", help="The most that it may spend in a day.")
+    ] = 1.0,
     language: Annotated[str, Option(metavar="en|zh", help="Of commands and notices.")] = "en",
     timezone: Annotated[str, Option(metavar="ZONE", help="Such as Europe/London.")] = "UTC",
-    api_url: Annotated[str | None, Option(metavar="URL", help="The Bot API server, if not Telegram's.")] = None,
-    proxy: Annotated[str | None, Option(metavar="URL", help="An HTTP or SOCKS5 proxy for Telegram.")] = None,
+    api_url: Annotated[
+        str | None, Option(metavar="URL", help="The Bot API server, if not Telegram's.")
+    ] = None,
+    proxy: Annotated[
+        str | None, Option(metavar="URL", help="An HTTP or SOCKS5 proxy for Telegram.")
+    ] = None,
 ) -> None:
     """Set up a bot in this folder.
 
@@ -34,7 +52,12 @@ def init(
     from tuppence.core.messenger import Unavailable
     from tuppence.owner.setup.wizard import set_up
 
-    main = {"model": model, "base_url": base_url, "context_window": context_window, "price": _rates(price)}
+    main = {
+        "model": model,
+        "base_url": base_url,
+        "context_window": context_window,
+        "price": _rates(price),
+    }
     flags: dict[str, dict[str, object]] = {
         "telegram": {"chats": chat, "owners": owner, "api_url": api_url, "proxy": proxy},
         "models.main": dict(main),
@@ -45,16 +68,23 @@ def init(
     try:
         set_up(config, flags)
     except Unavailable as error:
-        raise OwnerError(f"Nothing was written: {error}; check the network, --api-url and --proxy.") from None
+        raise OwnerError(
+            f"Nothing was written: {error}; check the network, --api-url and --proxy."
+        ) from None
 
 
 def _rates(price: str | None) -> dict[str, float] | None:
     if price is None:
         return None
     try:
-        return {name.strip(): float(rate) for name, rate in (part.split("=") for part in price.split(","))}
+        return {
+            name.strip(): float(rate)
+            for name, rate in (part.split("=") for part in price.split(","))
+        }
     except ValueError:
-        raise OwnerError("--price is in dollars per million tokens: input=0.3,cache_read=0.03,output=1.2.") from None
+        raise OwnerError(
+            "--price is in dollars per million tokens: input=0.3,cache_read=0.03,output=1.2."
+        ) from None
 
 
 def run(config: ConfigPath = DEFAULT_CONFIG) -> None:
@@ -87,8 +117,12 @@ def doctor(config: ConfigPath = DEFAULT_CONFIG) -> None:
 
 def service(
     config: ConfigPath = DEFAULT_CONFIG,
-    name: Annotated[str, Option(help="The unit's name; each deployment on a server needs its own.")] = "tuppence",
-    force: Annotated[bool, Option("--force", help="Replace a unit that was written earlier.")] = False,
+    name: Annotated[
+        str, Option(help="The unit's name; each deployment on a server needs its own.")
+    ] = "tuppence",
+    force: Annotated[
+        bool, Option("--force", help="Replace a unit that was written earlier.")
+    ] = False,
 ) -> None:
     """Write a hardened systemd unit, and say how to install it."""
     from tuppence.owner.setup.service import write_unit

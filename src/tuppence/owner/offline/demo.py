@@ -10,7 +10,7 @@ from importlib import resources
 
 from tuppence.archive import ledger, messages, verdicts
 from tuppence.archive.database import Database
-from tuppence.archive.verdicts import Reason
+from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.app import Pipeline, running
 from tuppence.config.files import Config
 from tuppence.config.settings import (
@@ -24,7 +24,7 @@ from tuppence.config.settings import (
 )
 from tuppence.core.chat import Sender
 from tuppence.core.errors import OwnerError
-from tuppence.core.messenger import Heard, Reaction, Text
+from tuppence.core.messenger import IncomingMessage, Reaction, Text
 from tuppence.models.catalog import POPULAR
 from tuppence.models.types import Question
 from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
@@ -79,14 +79,24 @@ def play(config: Config, *, stand_in: bool) -> None:
             return asyncio.run(_perform(_staged(config, roles), screen, is_real=True))
         except (ModelDown, OwnerError) as error:
             screen.aside(f"{error} Carrying on without it.")
-    return asyncio.run(_perform(_staged(config, ModelRoles(main=DEFAULT_MODEL)), screen, is_real=False))
+    return asyncio.run(
+        _perform(_staged(config, ModelRoles(main=DEFAULT_MODEL)), screen, is_real=False)
+    )
 
 
 def _real_models(config: Config) -> ModelRoles | None:
-    keyed = (ModelSettings(model=popular.model) for popular in POPULAR if config.secrets.get(popular.key_variable))
+    keyed = (
+        ModelSettings(model=popular.model)
+        for popular in POPULAR
+        if config.secrets.get(popular.key_variable)
+    )
     main = config.settings.models.main if config.path.exists() else next(keyed, None)
     chosen = {"main": main, "decider": config.settings.models.decider}
-    hurried = {role: model.model_copy(update={"deadline": DEADLINE}) for role, model in chosen.items() if model}
+    hurried = {
+        role: model.model_copy(update={"deadline": DEADLINE})
+        for role, model in chosen.items()
+        if model
+    }
     return ModelRoles(**hurried) if main else None
 
 
@@ -97,7 +107,9 @@ def _staged(config: Config, roles: ModelRoles) -> Config:
         replace(config, settings=settings),
         models=roles,
         telegram=settings.telegram.model_copy(update={"sends_per_minute": 6000}),
-        bots=[settings.bots[0].model_copy(update={"chattiness": BotSettings(name="usual").chattiness})],
+        bots=[
+            settings.bots[0].model_copy(update={"chattiness": BotSettings(name="usual").chattiness})
+        ],
         defaults=ChatDefaults(),
         attention=AttentionSettings.model_validate({"lull": "0s", "cooldown": "0s"}),
         budget=BudgetSettings(daily=CAP, monthly=CAP),
@@ -116,7 +128,9 @@ async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
         screen.aside(f"The model is {model}, with your key. This spends at most {money(CAP)}.")
     else:
         keys = ", ".join(popular.key_variable for popular in POPULAR)
-        screen.aside(f"The model is a scripted STAND-IN, priced as {model}. For a real one, set one of {keys}.")
+        screen.aside(
+            f"The model is a scripted STAND-IN, priced as {model}. For a real one, set one of {keys}."
+        )
     messenger = MemoryMessenger(bot_account(config), time.time)
     with closing(Database(None)) as db:
         async with running(Deployment(config, db, roster, [messenger], time.time)) as pipeline:
@@ -128,34 +142,45 @@ async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
                 spent = money(ledger.spent(db, GROUP.chat, ""))
                 replies = sum(message.sender == messenger.me for message in messenger.transcript)
                 counts = f"{len(messenger.transcript) - replies} messages and {replies} replies"
-                screen.title(f"The bill for {counts}: {spent}" + ("" if is_real else " (estimated; nothing was spent)"))
+                screen.title(
+                    f"The bill for {counts}: {spent}"
+                    + ("" if is_real else " (estimated; nothing was spent)")
+                )
 
 
 class Performance:
-    def __init__(self, pipeline: Pipeline, messenger: MemoryMessenger, prompter: Prompter, screen: Screen) -> None:
+    def __init__(
+        self, pipeline: Pipeline, messenger: MemoryMessenger, prompter: Prompter, screen: Screen
+    ) -> None:
         self._pipeline, self._deployment = pipeline, pipeline.deployment
         self._messenger, self._prompter, self._screen = messenger, prompter, screen
         self._members: dict[str, Sender] = {}
 
     async def play(self) -> None:
-        script = tomllib.loads(resources.files(__package__).joinpath("demo.toml").read_text("utf-8"))
+        script = tomllib.loads(
+            resources.files(__package__).joinpath("demo.toml").read_text("utf-8")
+        )
         lines = [ScriptLine(**entry) for entry in script["lines"]]
         for line in lines:
             await self._say(replace(line, text=line.text.format(name=self._messenger.me.name)))
             await self._screen.beat()
-            while line.pause and (typed := await self._screen.ask("finish" if line is lines[-1] else "go on")):
+            while line.pause and (
+                typed := await self._screen.ask("finish" if line is lines[-1] else "go on")
+            ):
                 await self._say(ScriptLine(VISITOR, typed))
 
     async def _say(self, line: ScriptLine) -> None:
         deployment, messenger, self._prompter.line = self._deployment, self._messenger, line
         sender = self._members.setdefault(line.who, Sender(len(self._members) + 1, line.who))
         parent = messenger.transcript[-line.reply_to] if line.reply_to else None
-        heard = messenger.say(sender, line.text, parent.id if parent else None)
+        incoming = messenger.say(sender, line.text, parent.id if parent else None)
         self._screen.line(line.who, line.text)
         with self._screen.waiting():
-            await self._pipeline.intake.receive(deployment.bots[messenger.me.id], [heard])
-            await self._settle(heard)
-        self._screen.reason(explain(deployment.db, GROUP.chat, heard.message.id, "en", now=math.inf))
+            await self._pipeline.intake.receive(deployment.bots[messenger.me.id], [incoming])
+            await self._settle(incoming)
+        self._screen.reason(
+            explain(deployment.db, GROUP.chat, incoming.message.id, "en", now=math.inf)
+        )
         while messenger.posted:
             match messenger.posted.pop(0):
                 case Text(text):
@@ -163,18 +188,20 @@ class Performance:
                 case Reaction(emoji):
                     self._screen.line(messenger.me.name, f"[reacts with {emoji}]")
 
-    async def _settle(self, heard: Heard) -> None:
+    async def _settle(self, incoming: IncomingMessage) -> None:
         """Until the message is judged, and answered if it is to be."""
-        deployment, where = self._deployment, (GROUP.chat, heard.message.id)
+        deployment, where = self._deployment, (GROUP.chat, incoming.message.id)
         for _ in range(int(PATIENCE / POLL)):
             await asyncio.sleep(POLL)
             reasons = {verdict.reason for verdict in verdicts.on(deployment.db, *where)}
             if (
-                reasons & {Reason.FAILED, Reason.DECIDER_FAILED}
+                reasons & {AttentionReason.FAILED, AttentionReason.DECIDER_FAILED}
                 or deployment.model_for(GROUP.chat) is deployment.roster.fallback
             ):
                 break
-            never_judged = heard.command or not messages.all_visible(deployment.db, GROUP.chat, [heard.message.id])
+            never_judged = incoming.command or not messages.all_visible(
+                deployment.db, GROUP.chat, [incoming.message.id]
+            )
             if (reasons or never_judged) and not self._pipeline.agent.awake:
                 return
         raise ModelDown("The model failed; `tuppence doctor` can say more.")

@@ -34,10 +34,20 @@ class Forecast:
 def forecasts(config: Config, past: Past, assumed: Assumptions, *, compare: bool) -> list[Forecast]:
     """The configured model's comes first. A model to compare with takes every role."""
     own = rehearsal(config, past.chat)
-    others = [popular.model for popular in POPULAR if compare and popular.model != own.settings.models.main.model]
-    configs = [own, *(changed(own, models=ModelRoles(main=ModelSettings(model=model))) for model in others)]
+    others = [
+        popular.model
+        for popular in POPULAR
+        if compare and popular.model != own.settings.models.main.model
+    ]
+    configs = [
+        own,
+        *(changed(own, models=ModelRoles(main=ModelSettings(model=model))) for model in others),
+    ]
     replays = zip(configs, replay(configs, past.messages, assumed), strict=True)
-    return [_forecast(each.settings.models.main.model, replayed, max(past.days, 1)) for each, replayed in replays]
+    return [
+        _forecast(each.settings.models.main.model, replayed, max(past.days, 1))
+        for each, replayed in replays
+    ]
 
 
 def _forecast(model: str, replayed: Replayed, days: float) -> Forecast:
@@ -48,7 +58,16 @@ def _forecast(model: str, replayed: Replayed, days: float) -> Forecast:
     if replayed.over_member_cap:
         caps.append(f"a member's hourly cap, for up to {replayed.over_member_cap:,} questions")
     per_1000 = 1000 * dollars / replayed.replies if replayed.replies else None
-    return Forecast(model, replayed.replies, dollars, dollars / days, needed["monthly"], per_1000, replayed.bill, caps)
+    return Forecast(
+        model,
+        replayed.replies,
+        dollars,
+        dollars / days,
+        needed["monthly"],
+        per_1000,
+        replayed.bill,
+        caps,
+    )
 
 
 def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[RenderableType]:
@@ -57,17 +76,34 @@ def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[
     newest = f", the newest of {past.total:,}," if past.total > len(past.messages) else ""
     short = " (counted as one)" if past.days < 1 else ""
     yield f"{len(past.messages):,} messages{newest} over {past.days:.1f} days{short}: {first.replies:,} replies.\n"
-    prices, shares = _table("Model", "a day", "a month", "1,000 replies"), _table("Where it goes", *get_args(Item))
+    prices, shares = (
+        _table("Model", "a day", "a month", "1,000 replies"),
+        _table("Where it goes", *get_args(Item)),
+    )
     for each in found:
-        per_1000 = "–" if each.dollars_per_1000_replies is None else money(each.dollars_per_1000_replies)
+        per_1000 = (
+            "–" if each.dollars_per_1000_replies is None else money(each.dollars_per_1000_replies)
+        )
         style = "bold" if each is first else None
-        prices.add_row(each.model, money(each.dollars_per_day), money(each.dollars_per_month), per_1000, style=style)
-        parts = (f"{dollars / (each.dollars or 1):.0%}" for dollars in each.dollars_by_item.values())
+        prices.add_row(
+            each.model,
+            money(each.dollars_per_day),
+            money(each.dollars_per_month),
+            per_1000,
+            style=style,
+        )
+        parts = (
+            f"{dollars / (each.dollars or 1):.0%}" for dollars in each.dollars_by_item.values()
+        )
         shares.add_row(each.model.rpartition(":")[2].rpartition("/")[2], *parts, style=style)
     yield from (prices, "", shares, "")
     for cap in first.caps_reached:
         yield f"With {first.model} the bot would reach {cap}. The figures leave caps out.\n"
-    length = f"{assumed.answer_tokens} tokens" if assumed.answer_tokens else "as long as the chat's own messages"
+    length = (
+        f"{assumed.answer_tokens} tokens"
+        if assumed.answer_tokens
+        else "as long as the chat's own messages"
+    )
     yield (
         f"Assumed:\n- {assumed.wake_share:.1%} of messages address the bot (--wake-share).\n"
         f"- The decider, if it is asked, says yes {assumed.join_share:.0%} of the time (--join-share).\n"
@@ -82,4 +118,6 @@ def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[
 
 def _table(first: str, *figures: str) -> Table:
     columns = (Column(name, justify="right", no_wrap=True) for name in figures)
-    return Table(Column(first, overflow="fold"), *columns, box=None, pad_edge=False, header_style="dim")
+    return Table(
+        Column(first, overflow="fold"), *columns, box=None, pad_edge=False, header_style="dim"
+    )

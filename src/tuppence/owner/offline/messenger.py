@@ -4,7 +4,18 @@ import re
 from collections.abc import Sequence
 
 from tuppence.core.chat import Clock, FileHandle, Media, Message, Place, Sender
-from tuppence.core.messenger import Command, Delivered, File, Heard, Outcome, Part, Reaction, Text, Unavailable, Upload
+from tuppence.core.messenger import (
+    Command,
+    Delivered,
+    File,
+    IncomingMessage,
+    Outcome,
+    Part,
+    Reaction,
+    Text,
+    Unavailable,
+    Upload,
+)
 
 GROUP = Place(-1001234567890)
 MENTION = re.compile(r"(?<!\w)@(\w+)", re.ASCII)
@@ -21,16 +32,23 @@ class MemoryMessenger:
         self.posted: list[Part] = []
 
     def say(
-        self, sender: Sender, text: str, reply_to: int | None = None, place: Place = GROUP, media: Media | None = None
-    ) -> Heard:
+        self,
+        sender: Sender,
+        text: str,
+        reply_to: int | None = None,
+        place: Place = GROUP,
+        media: Media | None = None,
+    ) -> IncomingMessage:
         """A member's message, as of now, to be handed to the intake."""
         found = COMMAND.fullmatch(text)
-        return Heard(
+        return IncomingMessage(
             self._record(place, sender, text, reply_to, media),
             prose=NOT_PROSE.sub(" ", text),
             mentions=frozenset(name.lower() for name in MENTION.findall(text)),
             parent=self.transcript[reply_to - 1] if reply_to else None,
-            command=Command(found[1].lower(), found[2] and found[2].lower(), found[3] or "") if found else None,
+            command=Command(found[1].lower(), found[2] and found[2].lower(), found[3] or "")
+            if found
+            else None,
             chat_title="Friends",
         )
 
@@ -47,7 +65,9 @@ class MemoryMessenger:
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
         self.posted.append(part)
-        return Delivered((self._record(place, self.me, part.text, reply_to),) if isinstance(part, Text) else ())
+        return Delivered(
+            (self._record(place, self.me, part.text, reply_to),) if isinstance(part, Text) else ()
+        )
 
     async def show_typing(self, place: Place) -> None:
         pass
@@ -65,8 +85,15 @@ class MemoryMessenger:
         return True
 
     def _record(
-        self, place: Place, sender: Sender, text: str, reply_to: int | None, media: Media | None = None
+        self,
+        place: Place,
+        sender: Sender,
+        text: str,
+        reply_to: int | None,
+        media: Media | None = None,
     ) -> Message:
         number = len(self.transcript) + 1
-        self.transcript.append(Message(*place, number, int(self._clock()), sender, text, reply_to, media=media))
+        self.transcript.append(
+            Message(*place, number, int(self._clock()), sender, text, reply_to, media=media)
+        )
         return self.transcript[-1]

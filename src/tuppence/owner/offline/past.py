@@ -40,7 +40,11 @@ class TraceLine(BaseModel):
 def read_past(path: Path, choice: str | None, zone: tzinfo, listed: Collection[int] = ()) -> Past:
     """`choice` is a chat's name or id, for an export of a whole account. Unset: its only chat, or only listed one."""
     chat = None if path.suffix.lower() == ".jsonl" else _chosen(path, choice, listed)
-    if not (newest := deque(enumerate(chat.messages(zone) if chat else read_trace(path), 1), MOST_MESSAGES)):
+    if not (
+        newest := deque(
+            enumerate(chat.messages(zone) if chat else read_trace(path), 1), MOST_MESSAGES
+        )
+    ):
         raise OwnerError(f"{path} holds no messages to replay; give a chat with some talk in it.")
     return Past(chat.id if chat else None, [message for _, message in newest], newest[-1][0])
 

@@ -14,7 +14,11 @@ DEFAULT_MODEL = ModelSettings(model=POPULAR[0].model)
 
 def unconfigured(path: Path) -> Config:
     """What stands in for a missing `tuppence.toml`."""
-    table = {"telegram": {"chats": []}, "models": {"main": DEFAULT_MODEL}, "bots": [{"name": "Mochi"}]}
+    table = {
+        "telegram": {"chats": []},
+        "models": {"main": DEFAULT_MODEL},
+        "bots": [{"name": "Mochi"}],
+    }
     return Config(path, parse(table), read_secrets(path.parent))
 
 
@@ -28,7 +32,9 @@ def rehearsal(config: Config, chat: int | None = None) -> Config:
         telegram=settings.telegram.model_copy(update={"chats": [GROUP.chat], "owners": []}),
         models=settings.models.model_copy(update={"main": main}),
         bots=[settings.bots[0].model_copy(update={"sticker_sets": []})],
-        chats=[entry.model_copy(update={"id": GROUP.chat, "bots": [], "model": None}) for entry in own],
+        chats=[
+            entry.model_copy(update={"id": GROUP.chat, "bots": [], "model": None}) for entry in own
+        ],
         workspace=WorkspaceSettings(),
         mcp=[],
     )

@@ -27,14 +27,16 @@ from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
 from tuppence.owner.offline.rehearsal import bot_account, changed
 from tuppence.owner.offline.stand_in import Bill, Script, count, stand_ins
 from tuppence.services.caps import Cap, Caps
-from tuppence.services.chats import Served
+from tuppence.services.chats import Chats
 from tuppence.services.deployment import Deployment
 
 LONGEST_STRETCH = 2000  # messages
 MOST_PROCESSES = 4
 WEEK = 7 * 86400
 MOMENT = 0.001  # between messages of the same second
-AFTERMATH = 300  # seconds in which all that a message sets off is over. The rest of a silence is skipped.
+AFTERMATH = (
+    300  # seconds in which all that a message sets off is over. The rest of a silence is skipped.
+)
 ANSWER_TOKENS = range(4, 80)  # Shorter messages are grunts, and longer ones are pasted.
 UNLIMITED = BudgetSettings(daily=1e12, per_member_hourly=1e12, replies_per_member_hourly=10**9)
 
@@ -61,11 +63,15 @@ class Mimic:
 
     def __init__(self, talk: Sequence[Message], assumed: Assumptions) -> None:
         self._assumed, self._dice = assumed, random.Random(1)
-        self._own = [message.text for message in talk if count(message.text) in ANSWER_TOKENS] or [_words(12)]
+        self._own = [message.text for message in talk if count(message.text) in ANSWER_TOKENS] or [
+            _words(12)
+        ]
 
     def answer(self) -> str:
         if tokens := self._assumed.answer_tokens:
-            return f"{self._dice.randrange(1000)}{_words(tokens - 1)}"  # A repeat would not be posted.
+            return (
+                f"{self._dice.randrange(1000)}{_words(tokens - 1)}"  # A repeat would not be posted.
+            )
         return self._dice.choice(self._own)
 
     def summary(self) -> str:
@@ -83,14 +89,23 @@ class Stretch(NamedTuple):
     script: Script
 
 
-def replay(configs: Sequence[Config], talk: Sequence[Message], assumed: Assumptions) -> list[Replayed]:
+def replay(
+    configs: Sequence[Config], talk: Sequence[Message], assumed: Assumptions
+) -> list[Replayed]:
     """Once for each configuration, in stretches that share the cores. Each begins with a new epoch."""
-    shift = math.ceil((time.time() - talk[0].date) / WEEK) * WEEK  # Today's prices, at the chat's own hours.
-    talk, script = [replace(message, date=message.date + shift) for message in talk], Mimic(talk, assumed)
+    shift = (
+        math.ceil((time.time() - talk[0].date) / WEEK) * WEEK
+    )  # Today's prices, at the chat's own hours.
+    talk, script = (
+        [replace(message, date=message.date + shift) for message in talk],
+        Mimic(talk, assumed),
+    )
     length = math.ceil(len(talk) / math.ceil(len(talk) / LONGEST_STRETCH))
     starts, keep = range(0, len(talk), length), configs[0].settings.context.keep_messages
     stretches = (
-        Stretch(config, talk[:start][-keep:], talk[start : start + length], assumed.wake_share, script)
+        Stretch(
+            config, talk[:start][-keep:], talk[start : start + length], assumed.wake_share, script
+        )
         for config in configs
         for start in starts
     )
@@ -100,11 +115,15 @@ def replay(configs: Sequence[Config], talk: Sequence[Message], assumed: Assumpti
 
 
 def workers() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(min(MOST_PROCESSES, os.cpu_count() or 1), initializer=_prepare_worker)
+    return ProcessPoolExecutor(
+        min(MOST_PROCESSES, os.cpu_count() or 1), initializer=_prepare_worker
+    )
 
 
 def _prepare_worker() -> None:
-    logging.disable(logging.WARNING)  # Warnings about a bot that is only imagined would alarm for nothing.
+    logging.disable(
+        logging.WARNING
+    )  # Warnings about a bot that is only imagined would alarm for nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.freeze()
     gc.set_threshold(50_000)  # A replay makes millions of short-lived objects, and few cycles.
@@ -113,12 +132,18 @@ def _prepare_worker() -> None:
 def live(stretch: Stretch) -> Replayed:
     """The configured caps are watched, and stop nothing."""
     with closing(Database(None)) as db:
-        db.connection.create_function("searchable", 1, lambda text: "")  # Nobody searches, and indexing is slow.
+        db.connection.create_function(
+            "searchable", 1, lambda text: ""
+        )  # Nobody searches, and indexing is slow.
         return virtual_time.run(_live(stretch, db))
 
 
 async def _live(stretch: Stretch, db: Database) -> Replayed:
-    config, settings, said = stretch.config, stretch.config.settings, [*stretch.earlier, *stretch.talk]
+    config, settings, said = (
+        stretch.config,
+        stretch.config.settings,
+        [*stretch.earlier, *stretch.talk],
+    )
     lived, skipped = virtual_time.clock_from(said[0].date), 0.0
 
     def clock() -> float:
@@ -127,8 +152,13 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
     messenger = MemoryMessenger(bot_account(config), clock)
     roster, bill = stand_ins(settings.models, clock, stretch.script)
     uncapped = [chat.model_copy(update={"daily": None}) for chat in settings.chats]
-    unhindered = changed(config, budget=UNLIMITED, chats=uncapped, web=WebSettings())  # A search engine may want a key.
-    deployment, caps = Deployment(unhindered, db, roster, [messenger], clock), Caps(db, settings, Served(db, settings))
+    unhindered = changed(
+        config, budget=UNLIMITED, chats=uncapped, web=WebSettings()
+    )  # A search engine may want a key.
+    deployment, caps = (
+        Deployment(unhindered, db, roster, [messenger], clock),
+        Caps(db, settings, Chats(db, settings)),
+    )
     dice, ids, over_member_cap = random.Random(said[0].id), dict[int | None, int](), 0
     async with running(deployment) as pipeline:
         for position, message in enumerate(said):
@@ -140,24 +170,36 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
                 text = f"@{messenger.me.username} {text}"
                 over_member_cap += not caps.may_ask(message.sender.id, clock())
             place = Place(GROUP.chat, message.topic)
-            heard = messenger.say(message.sender, text, ids.get(message.reply_to), place, message.media)
-            ids[message.id] = heard.message.id
+            incoming = messenger.say(
+                message.sender, text, ids.get(message.reply_to), place, message.media
+            )
+            ids[message.id] = incoming.message.id
             if is_earlier:
-                messages.store(db, heard.message)
+                messages.store(db, incoming.message)
             else:
-                await pipeline.intake.receive(deployment.bots[messenger.me.id], [replace(heard, command=None)])
+                await pipeline.intake.receive(
+                    deployment.bots[messenger.me.id], [replace(incoming, command=None)]
+                )
         await asyncio.sleep(AFTERMATH)
     days = sorted({caps.day(message.date) for message in messenger.transcript})
     onwards = [ledger.spent(db, GROUP.chat, day) for day in days]
-    by_day = {day: since - after for day, (since, after) in zip(days, pairwise([*onwards, 0]), strict=True)}
+    by_day = {
+        day: since - after
+        for day, (since, after) in zip(days, pairwise([*onwards, 0]), strict=True)
+    }
     replies = len(messenger.transcript) - len(said)
     return Replayed(replies, bill, by_day, over_member_cap, caps.shared(GROUP.chat, clock()))
 
 
 def _joined(parts: Sequence[Replayed]) -> Replayed:
     bill = {item: sum(part.bill[item] for part in parts) for item in parts[0].bill}
-    by_day = {day: sum(part.by_day.get(day, 0) for part in parts) for each in parts for day in each.by_day}
-    replies, over_member_cap = sum(part.replies for part in parts), sum(part.over_member_cap for part in parts)
+    by_day = {
+        day: sum(part.by_day.get(day, 0) for part in parts) for each in parts for day in each.by_day
+    }
+    replies, over_member_cap = (
+        sum(part.replies for part in parts),
+        sum(part.over_member_cap for part in parts),
+    )
     return Replayed(replies, bill, by_day, over_member_cap, parts[0].caps)
 
 

@@ -31,7 +31,11 @@ class Screen:
 
     def line(self, who: str, text: str) -> None:
         self._console.print()
-        self._row(Text(who, f"bold {COLOURS.get(who, 'green')}"), text, "green" if who == self._bot else "")
+        self._row(
+            Text(who, f"bold {COLOURS.get(who, 'green')}"),
+            text,
+            "green" if who == self._bot else "",
+        )
 
     def reason(self, text: str) -> None:
         self._row(Text("↳", "dim"), text.replace("\n", " "), "dim")
@@ -47,20 +51,29 @@ class Screen:
         if not self._is_attended:
             return ""
         hint = f"Type to join in (try its name, {self._bot}), or press Enter to {otherwise}."
-        self._console.print(Text.assemble((f"\n{hint}\n", "dim italic"), (PROMPT, "bold cyan")), end="", soft_wrap=True)
+        self._console.print(
+            Text.assemble((f"\n{hint}\n", "dim italic"), (PROMPT, "bold cyan")),
+            end="",
+            soft_wrap=True,
+        )
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(sys.stdin, ready.set)
         await ready.wait()
         loop.remove_reader(sys.stdin)
         if not (typed := os.read(sys.stdin.fileno(), 1 << 16).decode(errors="replace")):
             raise EOFError
-        rows = sum((cell_len(row) - 1) // self._console.width + 1 for row in (hint, PROMPT + typed.rstrip("\n")))
+        rows = sum(
+            (cell_len(row) - 1) // self._console.width + 1
+            for row in (hint, PROMPT + typed.rstrip("\n"))
+        )
         self._console.file.write(f"\x1b[{rows + 1}F\x1b[J")  # Rubs out the prompt.
         return typed.strip()
 
     def _row(self, margin: Text, text: str, style: str) -> None:
         grid = Table.grid(
-            Column(width=max(6, cell_len(self._bot)), justify="right"), Column(overflow="fold"), padding=(0, 2)
+            Column(width=max(6, cell_len(self._bot)), justify="right"),
+            Column(overflow="fold"),
+            padding=(0, 2),
         )
         grid.add_row(margin, Text("\n".join(map(printable, text.split("\n"))), style))
         self._console.print(grid, width=min(self._console.width, WIDEST))

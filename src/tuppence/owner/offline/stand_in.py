@@ -8,7 +8,18 @@ from typing import Literal, NamedTuple, Protocol, get_args
 from tuppence.config.settings import ModelRoles, ModelSettings
 from tuppence.core.chat import Clock
 from tuppence.models.catalog import facts_of
-from tuppence.models.types import Answer, Billed, Image, Price, Question, Request, Roster, Step, ToolCall, Usage
+from tuppence.models.types import (
+    Answer,
+    Billed,
+    Image,
+    Price,
+    Question,
+    Request,
+    Roster,
+    Step,
+    ToolCall,
+    Usage,
+)
 
 Item = Literal["re-reading", "new text", "summaries", "output", "decider"]
 Bill = dict[Item, float]  # dollars
@@ -47,10 +58,16 @@ class StandIn:
     deadline, max_output, sees = 60.0, 1, False
     calls_per_day: int | None = None
 
-    def __init__(self, key: str, settings: ModelSettings, clock: Clock, script: Script, bill: Bill) -> None:
+    def __init__(
+        self, key: str, settings: ModelSettings, clock: Clock, script: Script, bill: Bill
+    ) -> None:
         facts = facts_of(key, settings)
         self.name = self.identity = f"stand-in for {settings.model}"
-        self.window, self.cache_ttl, self._min_cached = facts.window, facts.cache_ttl, facts.min_cached
+        self.window, self.cache_ttl, self._min_cached = (
+            facts.window,
+            facts.cache_ttl,
+            facts.min_cached,
+        )
         self._facts, self._clock, self._script, self._bill = facts, clock, script, bill
         self._cache: dict[str, Cached] = {}
 
@@ -64,16 +81,21 @@ class StandIn:
         return max_output
 
     async def decide(self, question: Question) -> Billed[float]:
-        usage = self._one_off("decider", count(question.instructions + question.state) + 2 * FRAMING, 1)
+        usage = self._one_off(
+            "decider", count(question.instructions + question.state) + 2 * FRAMING, 1
+        )
         return Billed(self._script.probability(question), usage)
 
     async def complete(self, request: Request) -> Billed[Answer]:
         if request.cache_key is None:
             summary = self._script.summary()
             return Billed(
-                Answer(summary), self._one_off("summaries", _head(request) + _size(request.steps), count(summary))
+                Answer(summary),
+                self._one_off("summaries", _head(request) + _size(request.steps), count(summary)),
             )
-        send = ToolCall("call", "send", json.dumps({"text": self._script.answer()}, ensure_ascii=False))
+        send = ToolCall(
+            "call", "send", json.dumps({"text": self._script.answer()}, ensure_ascii=False)
+        )
         return Billed(Answer("", (send,)), self._turn(request.cache_key, request, _call(send)))
 
     def _one_off(self, item: Item, prompt: int, output: int) -> Usage:
@@ -84,14 +106,25 @@ class StandIn:
     def _turn(self, key: str, request: Request, output: int) -> Usage:
         """What it shares with the last request is read from the cache, if that was long and recent enough."""
         now, last = self._clock(), self._cache.get(key)
-        if last is None or (last.request.system, last.request.tools) != (request.system, request.tools):
+        if last is None or (last.request.system, last.request.tools) != (
+            request.system,
+            request.tools,
+        ):
             head, seen, new = _head(request), 0, _head(request) + _size(request.steps)
         elif request.steps[: len(last.request.steps)] == last.request.steps:
-            head, seen, new = last.head, last.tokens, _size(request.steps[len(last.request.steps) :])
+            head, seen, new = (
+                last.head,
+                last.tokens,
+                _size(request.steps[len(last.request.steps) :]),
+            )
         else:
             head, seen, new = last.head, last.head, _size(request.steps)
         self._cache[key] = Cached(request, head, seen + new, now)
-        cached = seen - seen % BLOCK if last and now - last.at <= self.cache_ttl and seen >= self._min_cached else 0
+        cached = (
+            seen - seen % BLOCK
+            if last and now - last.at <= self.cache_ttl and seen >= self._min_cached
+            else 0
+        )
         price, is_kept = self.price(now, seen + new), seen + new >= self._min_cached
         rate, unread = price.cache_write if is_kept else price.input, seen + new - cached
         self._bill["re-reading"] += (cached * price.cache_read + (seen - cached) * rate) / 1e6

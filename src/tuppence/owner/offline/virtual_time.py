@@ -28,12 +28,16 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self._jumper = _JumpingSelector()
         super().__init__(self._jumper)
-        self._clock_resolution = 1e-6  # After half a year a float cannot hold the usual nanosecond, and timers hang.
+        self._clock_resolution = (
+            1e-6  # After half a year a float cannot hold the usual nanosecond, and timers hang.
+        )
 
     def time(self) -> float:
         return self._jumper.now
 
-    def run_in_executor(self, executor: Any, func: Callable[..., T], *args: Any) -> asyncio.Future[T]:  # type: ignore[override]
+    def run_in_executor(  # type: ignore[override]
+        self, executor: Any, func: Callable[..., T], *args: Any
+    ) -> asyncio.Future[T]:
         def finished(_: object) -> None:
             self._jumper.threads -= 1
 

@@ -6,7 +6,7 @@ import math
 from tuppence.archive.charts import Sent
 from tuppence.context.prompts import PROTOCOL
 from tuppence.context.tokens import estimate
-from tuppence.context.window import Meter
+from tuppence.context.window import ContextMeter
 from tuppence.models.types import Answer, Prompt, Result
 
 
@@ -15,10 +15,13 @@ def make_up(sent: Sent) -> dict[str, int]:
     opening, *later = sent.steps
 
     def added(kind: type) -> int:
-        return Meter().size([opening, *(step for step in later if isinstance(step, kind))])
+        return ContextMeter().size([opening, *(step for step in later if isinstance(step, kind))])
 
     parts = {
-        "Tools": sum(estimate(tool.name + tool.description + json.dumps(tool.parameters)) for tool in sent.head.tools),
+        "Tools": sum(
+            estimate(tool.name + tool.description + json.dumps(tool.parameters))
+            for tool in sent.head.tools
+        ),
         "Protocol": estimate(PROTOCOL),
         "Persona and stickers": estimate(sent.head.system.removeprefix(PROTOCOL)),
         "Summary and kept messages": estimate(opening.text),

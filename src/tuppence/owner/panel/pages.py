@@ -20,10 +20,10 @@ from tuppence.archive.database import Database
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Settings
 from tuppence.config.values import Id
-from tuppence.core.chat import Seat
+from tuppence.core.chat import ConversationId
 from tuppence.owner.panel import drawing
 from tuppence.services.caps import Caps
-from tuppence.services.chats import Served
+from tuppence.services.chats import Chats
 from tuppence.services.reports import status
 from tuppence.services.reports.money import money
 
@@ -31,12 +31,25 @@ PAGES = ("spend", "cache", "context", "turns", "decider", "request")
 LONGEST_PERIOD = 30
 
 TEMPLATES = Environment(
-    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 TEMPLATES.add_extension("jinja2.ext.do")
-TEMPLATES.globals.update(charts=charts, reports=reports, verdicts=verdicts, status=status, drawing=drawing, Seat=Seat)
+TEMPLATES.globals.update(
+    charts=charts,
+    reports=reports,
+    verdicts=verdicts,
+    status=status,
+    drawing=drawing,
+    ConversationId=ConversationId,
+)
 TEMPLATES.filters.update(money=money, number="{:,.0f}".format, phrase=partial(phrase, "en"))
-TEMPLATES.filters.update(json=partial(json.dumps, ensure_ascii=False), base64=lambda data: b64encode(data).decode())
+TEMPLATES.filters.update(
+    json=partial(json.dumps, ensure_ascii=False), base64=lambda data: b64encode(data).decode()
+)
 
 
 class Choice(BaseModel):
@@ -61,8 +74,10 @@ def render(page: str, query: Mapping[str, str], db: Database, settings: Settings
     try:
         choice = Choice.model_validate(dict(query))
     except ValidationError as error:
-        raise HTTPException(400, "In the address, {loc[0]}: {msg}.".format(**error.errors()[0])) from None
-    now, zone, served = time.time(), ZoneInfo(settings.defaults.timezone), Served(db, settings)
+        raise HTTPException(
+            400, "In the address, {loc[0]}: {msg}.".format(**error.errors()[0])
+        ) from None
+    now, zone, served = time.time(), ZoneInfo(settings.defaults.timezone), Chats(db, settings)
     caps, titles = Caps(db, settings, served), charts.titles(db)
     midnight = datetime.fromtimestamp(caps.midnight(now), zone)
     days = [midnight - timedelta(days=back) for back in reversed(range(LONGEST_PERIOD))]

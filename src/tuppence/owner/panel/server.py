@@ -33,7 +33,9 @@ def application(config: Config, token: str) -> Starlette:
         offered = request.query_params.get("token") or request.cookies.get(cookie, "")
         response: Response
         if not secrets.compare_digest(offered.encode(), token.encode()):
-            response = PlainTextResponse("Open the link that `tuppence panel` printed; it is new at each start.", 403)
+            response = PlainTextResponse(
+                "Open the link that `tuppence panel` printed; it is new at each start.", 403
+            )
         elif "token" in request.query_params:
             response = RedirectResponse(request.url.remove_query_params("token"), 303)
             response.set_cookie(cookie, token, httponly=True, samesite="lax")
@@ -44,13 +46,17 @@ def application(config: Config, token: str) -> Starlette:
 
     def page(request: Request) -> Response:
         with charts.snapshot(config.data) as db:
-            return render(request.path_params.get("name", "spend"), request.query_params, db, config.settings)
+            return render(
+                request.path_params.get("name", "spend"), request.query_params, db, config.settings
+            )
 
     files = StaticFiles(packages=[(__package__, "static")])
     return Starlette(
         routes=[Route("/", page), Route("/{name}", page), Mount("/static", files)],
         middleware=[
-            Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]),  # against DNS rebinding
+            Middleware(
+                TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]
+            ),  # against DNS rebinding
             Middleware(BaseHTTPMiddleware, dispatch=guard),
         ],
     )
@@ -58,14 +64,25 @@ def application(config: Config, token: str) -> Starlette:
 
 def serve(config: Config, port: int) -> None:
     with charts.snapshot(config.data) as db:  # A damaged archive is reported now, in the terminal.
-        render("spend", {}, db, config.settings)  # Compiles the templates, so that the first visit is quick too.
+        render(
+            "spend", {}, db, config.settings
+        )  # Compiles the templates, so that the first visit is quick too.
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise OwnerError(f"Port {port} cannot be used ({error.strerror}); choose another with --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each small page would wait 40 ms.
+        raise OwnerError(
+            f"Port {port} cannot be used ({error.strerror}); choose another with --port."
+        ) from None
+    listener.setsockopt(
+        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+    )  # Or each small page would wait 40 ms.
     port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
     print(f"http://127.0.0.1:{port}/?token={token}")
-    print(f"From another computer, first run: ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER", flush=True)
-    settings = uvicorn.Config(application(config, token), log_config=None, access_log=False)  # It would log the token.
+    print(
+        f"From another computer, first run: ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER",
+        flush=True,
+    )
+    settings = uvicorn.Config(
+        application(config, token), log_config=None, access_log=False
+    )  # It would log the token.
     uvicorn.Server(settings).run([listener])

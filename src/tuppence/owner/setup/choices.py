@@ -31,11 +31,18 @@ class Offer:
 def choices(secrets: Secrets) -> list[Offer]:
     offered = []
     for popular in POPULAR:
-        facts, has_key = facts_of("--model", ModelSettings(model=popular.model)), secrets.get(popular.key_variable)
-        reply = fmean(facts.price(time.time() + hour * 3600).of(USUAL_REPLY) for hour in HOURS_OF_A_WEEK)
+        facts, has_key = (
+            facts_of("--model", ModelSettings(model=popular.model)),
+            secrets.get(popular.key_variable),
+        )
+        reply = fmean(
+            facts.price(time.time() + hour * 3600).of(USUAL_REPLY) for hour in HOURS_OF_A_WEEK
+        )
         remark = f"{popular.key_variable} found" if has_key else ""
         offered.append(Offer(popular.model, 30 * REPLIES_A_DAY * reply, bool(has_key), remark))
-    return offered + [Offer(f"ollama:{name}", 0, True, "in your Ollama") for name in _local_models(secrets)]
+    return offered + [
+        Offer(f"ollama:{name}", 0, True, "in your Ollama") for name in _local_models(secrets)
+    ]
 
 
 def model_table(model: str, secrets: Secrets) -> dict[str, Any]:
@@ -49,13 +56,19 @@ def _ollama(secrets: Secrets) -> str:
     """OLLAMA_HOST is an address, or a host and a port of which either may be left out."""
     if "://" in (given := (secrets.get("OLLAMA_HOST") or "").rstrip("/")):
         return given
-    host, _, port = (given, "", "") if given.endswith("]") or ":" not in given else given.rpartition(":")
+    host, _, port = (
+        (given, "", "") if given.endswith("]") or ":" not in given else given.rpartition(":")
+    )
     return f"http://{host or OLLAMA.host}:{port or OLLAMA.port}"
 
 
 def _local_models(secrets: Secrets) -> list[str]:
     try:
-        listed = httpx2.get(f"{_ollama(secrets)}/api/tags", timeout=2, trust_env=False).json()["models"]
-        return [model["name"] for model in listed if "embed" not in model["name"]][:MOST_LOCAL_MODELS]
+        listed = httpx2.get(f"{_ollama(secrets)}/api/tags", timeout=2, trust_env=False).json()[
+            "models"
+        ]
+        return [model["name"] for model in listed if "embed" not in model["name"]][
+            :MOST_LOCAL_MODELS
+        ]
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
         return []

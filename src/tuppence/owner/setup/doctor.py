@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tuppence.archive.database import Database
-from tuppence.archive.ledger import Purpose
+from tuppence.archive.ledger import CallPurpose
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
@@ -18,9 +18,9 @@ from tuppence.core.messenger import Delivered, Refused, Text
 from tuppence.owner.setup.findings import Findings
 from tuppence.owner.setup.meeting import connected
 from tuppence.owner.setup.probes import probe_models
-from tuppence.services.budget import Door
+from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
-from tuppence.services.chats import Served
+from tuppence.services.chats import Chats
 from tuppence.services.reports.money import money
 from tuppence.services.reports.status import figures
 from tuppence.telegram.client import Telegram
@@ -32,33 +32,51 @@ CHATS_AT_ONCE = 8
 async def examine(config: Config) -> bool:
     """Prints each finding as it comes. True if none is a failure."""
     settings, found, began = config.settings, Findings(config.secrets), time.time()
-    for persona in [bot.persona for bot in settings.bots] + [chat.persona for chat in settings.chats]:
-        config.persona(persona)  # Like any other fault in the configuration, a missing one ends it here.
+    for persona in [bot.persona for bot in settings.bots] + [
+        chat.persona for chat in settings.chats
+    ]:
+        config.persona(
+            persona
+        )  # Like any other fault in the configuration, a missing one ends it here.
     with closing(Database(config.data)) as db:
-        served = Served(db, settings)
+        served = Chats(db, settings)
         _files(config, found)
         for bot in settings.bots:
             with found.about(f"{bot.name} on Telegram"):
                 await _telegram(config, bot, served, found)
         with found.about("models"):
-            door = Door(db, time.time, Caps(db, settings, served), lambda once, key, /, **blanks: None)
+            door = Budget(
+                db, time.time, Caps(db, settings, served), lambda once, key, /, **blanks: None
+            )
             await probe_models(config, door, found)
         with found.about("workspace"):
-            found.add("ok", "workspace", await _workspace(config) if settings.workspace.enabled else "off")
-        cost = money(figures(db, since=began).by_purpose.get(Purpose.DOCTOR, 0))
+            found.add(
+                "ok", "workspace", await _workspace(config) if settings.workspace.enabled else "off"
+            )
+        cost = money(figures(db, since=began).by_purpose.get(CallPurpose.DOCTOR, 0))
     print(f"\n{found.failures or 'Nothing'} to mend. The checks cost {cost}.")
     return not found.failures
 
 
 def _files(config: Config, found: Findings) -> None:
     free, chats = shutil.disk_usage(config.data).free >> 20, config.settings.telegram.chats
-    found.check(free >= LEAST_FREE_MB, "disk", f"{free:,} MB free", f"only {free} MB free; make room in {config.data}.")
+    found.check(
+        free >= LEAST_FREE_MB,
+        "disk",
+        f"{free:,} MB free",
+        f"only {free} MB free; make room in {config.data}.",
+    )
     if (env := config.folder / ".env").exists() and env.stat().st_mode & 0o077:
         found.add("warn", ".env", f"other users may read it; run `chmod 600 {env}`.")
-    found.check(chats, config.path.name, "valid", "`telegram.chats` is empty; say /addgroup to the bot in private.")
+    found.check(
+        chats,
+        config.path.name,
+        "valid",
+        "`telegram.chats` is empty; say /addgroup to the bot in private.",
+    )
 
 
-async def _telegram(config: Config, bot: BotSettings, served: Served, found: Findings) -> None:
+async def _telegram(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:
     settings = config.settings
     token = config.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
     async with connected(token, settings.telegram) as account:
@@ -71,24 +89,40 @@ async def _telegram(config: Config, bot: BotSettings, served: Served, found: Fin
         if bot != settings.bots[0]:
             return
         if not settings.telegram.owners:
-            found.add("warn", "alerts", "they reach only the log; put your user id in `telegram.owners`.")
+            found.add(
+                "warn", "alerts", "they reach only the log; put your user id in `telegram.owners`."
+            )
         for owner in settings.telegram.owners:
-            outcome = await account.post(Place(owner), Text(phrase(settings.defaults.language, "alert-test")), None)
+            outcome = await account.post(
+                Place(owner), Text(phrase(settings.defaults.language, "alert-test")), None
+            )
             fix = f"they must open https://t.me/{account.me.username} and press Start"
             fault = f"one did not reach owner {owner}; {fix if isinstance(outcome, Refused) else 'try again'}."
-            found.check(isinstance(outcome, Delivered), "alerts", f"one reached owner {owner}", fault)
+            found.check(
+                isinstance(outcome, Delivered), "alerts", f"one reached owner {owner}", fault
+            )
 
 
 async def _standings(account: Telegram, chats: Iterator[int], found: Findings) -> None:
     for chat in chats:
         subject, can_post = f"@{account.me.username} in {chat}", await account.can_post(chat)
         if can_post is None:
-            found.add("warn", subject, "Telegram would not say; if it is now a supergroup, run the bot to follow it.")
+            found.add(
+                "warn",
+                subject,
+                "Telegram would not say; if it is now a supergroup, run the bot to follow it.",
+            )
         elif not can_post:
-            found.add("FAIL", subject, "it cannot post; add or unmute it there, or mend the id in `telegram.chats`.")
+            found.add(
+                "FAIL",
+                subject,
+                "it cannot post; add or unmute it there, or mend the id in `telegram.chats`.",
+            )
         else:
             found.check(
-                account.reads_all_messages or is_private(chat) or await account.is_admin(chat, account.me.id),
+                account.reads_all_messages
+                or is_private(chat)
+                or await account.is_admin(chat, account.me.id),
                 subject,
                 "it may post, and privacy mode is not in the way",
                 "privacy mode hides most messages from it; make it an admin there, "
@@ -99,7 +133,9 @@ async def _standings(account: Telegram, chats: Iterator[int], found: Findings) -
 async def _workspace(config: Config) -> str:
     from tuppence.workspace import Workspaces
 
-    with tempfile.TemporaryDirectory(dir=config.data) as root:  # A running bot has its proxy in the usual one.
+    with tempfile.TemporaryDirectory(
+        dir=config.data
+    ) as root:  # A running bot has its proxy in the usual one.
         workspaces = await Workspaces.open(config.settings.workspace, Path(root))
         await workspaces.close()
     return f"the sandbox runs, with {', '.join(workspaces.programs) or 'a shell alone'}"

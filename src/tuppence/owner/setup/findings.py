@@ -28,7 +28,11 @@ class Findings:
 
     def add(self, grade: Literal["ok", "warn", "FAIL"], subject: str, text: str) -> None:
         """Unless it is "ok", the text ends with the fix."""
-        self._console.print(Text.assemble((f"{grade:6}", COLOURS[grade]), self._secrets.redact(f"{subject}: {text}")))
+        self._console.print(
+            Text.assemble(
+                (f"{grade:6}", COLOURS[grade]), self._secrets.redact(f"{subject}: {text}")
+            )
+        )
         self.failures += grade == "FAIL"
 
     def check(self, holds: object, subject: str, fine: str, fault: str) -> None:
@@ -42,9 +46,15 @@ class Findings:
         except OwnerError as error:
             self.add("FAIL", subject, str(error))
         except Unavailable as error:
-            self.add("FAIL", subject, f"{error}; check the network, `telegram.api_url` and `telegram.proxy`.")
+            self.add(
+                "FAIL",
+                subject,
+                f"{error}; check the network, `telegram.api_url` and `telegram.proxy`.",
+            )
         except CapReached as error:
             self.add("FAIL", subject, f"{error}; raise it in tuppence.toml, or wait.")
         except ModelError as error:
-            fix = FIXES.get(error.kind, "check the model's name and settings against docs/providers.md")
+            fix = FIXES.get(
+                error.kind, "check the model's name and settings against docs/providers.md"
+            )
             self.add("FAIL", subject, f"{str(error).rstrip('.')}; {fix}.")

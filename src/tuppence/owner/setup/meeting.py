@@ -10,7 +10,7 @@ from tuppence.bot.commands.pairing import CODE_PREFIX, GroupLink, start_code
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Settings, TelegramSettings
 from tuppence.core.chat import Place, is_private
-from tuppence.core.messenger import Event, Heard, Migrated, Outcome, Text
+from tuppence.core.messenger import Event, IncomingMessage, Migrated, Outcome, Text
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
 
@@ -40,13 +40,17 @@ class Meeting:
         if owners := self._settings.telegram.owners:
             await self._invite(owners[0])
         else:
-            print("\nOpen this link and press Start. It makes you the bot's owner, so keep it to yourself.")
-            print(f"\n    https://t.me/{self._account.me.username}?start={self._code}\n", flush=True)
+            print(
+                "\nOpen this link and press Start. It makes you the bot's owner, so keep it to yourself."
+            )
+            print(
+                f"\n    https://t.me/{self._account.me.username}?start={self._code}\n", flush=True
+            )
         paired: asyncio.Future[Paired] = asyncio.Future()
 
         async def hear(events: list[Event]) -> None:
             for event in events:
-                if isinstance(event, Heard) and (found := await self._hear(event)):
+                if isinstance(event, IncomingMessage) and (found := await self._hear(event)):
                     paired.set_result(found)
                     await asyncio.Future()  # To return would acknowledge the batch.
 
@@ -57,15 +61,15 @@ class Meeting:
             polling.cancel()
         return paired.result()
 
-    async def _hear(self, heard: Heard) -> Paired | None:
-        sender, chat = heard.message.sender, heard.message.chat
+    async def _hear(self, incoming: IncomingMessage) -> Paired | None:
+        sender, chat = incoming.message.sender, incoming.message.chat
         if self._link is None:
-            if is_private(chat) and start_code(heard) == self._code:
+            if is_private(chat) and start_code(incoming) == self._code:
                 print(f"✓ The owner is {sender.name!r}.")
                 await self._invite(sender.id)
-        elif self._link.is_opened_in(heard):
+        elif self._link.is_opened_in(incoming):
             if sender.id == self._link.owner:
-                print(f"✓ The group is {heard.chat_title!r}.")
+                print(f"✓ The group is {incoming.chat_title!r}.")
                 if isinstance(greeting := await self._say(chat, "pair-done"), Migrated):
                     await self._say(chat := greeting.new, "pair-done")
                 return Paired(sender.id, chat)
@@ -76,10 +80,15 @@ class Meeting:
     async def _invite(self, owner: int) -> None:
         self._link = GroupLink.of(owner, self._token, chats_served=0)
         link = self._link.url(self._account.me)
-        print(f"\nNow open this link and pick the group. The bot is sending it to you too.\n\n    {link}\n", flush=True)
+        print(
+            f"\nNow open this link and pick the group. The bot is sending it to you too.\n\n    {link}\n",
+            flush=True,
+        )
         await self._say(owner, "pair-link", link)
 
     async def _say(self, chat: int, key: str, link: str = "") -> Outcome:
         name, username = self._settings.bots[0].name, self._account.me.username
-        text = phrase(self._settings.defaults.language, key, link=link, name=name, username=username)
+        text = phrase(
+            self._settings.defaults.language, key, link=link, name=name, username=username
+        )
         return await self._account.post(Place(chat), Text(text), None)

@@ -9,27 +9,43 @@ from functools import partial
 
 import PIL.Image
 
-from tuppence.archive.ledger import Charge, Purpose
+from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.tools.send import send_tool
 from tuppence.config.files import Config
 from tuppence.config.settings import ModelSettings
 from tuppence.context import prompts
 from tuppence.models.catalog import facts_of
 from tuppence.models.roster import build_roster
-from tuppence.models.types import Answer, ChatModel, Image, Metered, Prompt, Question, Request, Result, Step
+from tuppence.models.types import (
+    Answer,
+    ChatModel,
+    Image,
+    Metered,
+    Prompt,
+    Question,
+    Request,
+    Result,
+    Step,
+)
 from tuppence.owner.setup.findings import Findings
-from tuppence.services.budget import Door, Paid, WorstCase
+from tuppence.services.budget import Budget, Paid, WorstCase
 
-CHARGE = Charge(Purpose.DOCTOR)
+CHARGE = Charge(CallPurpose.DOCTOR)
 OUTPUT = 300
 LINE_TOKENS = 10  # the least that a tokenizer makes of a line of the made-up talk
 CACHE_PAUSES = (0, 3)  # Some caches take a few seconds to be ready.
 
 
-async def probe_models(config: Config, door: Door, found: Findings) -> None:
+async def probe_models(config: Config, door: Budget, found: Findings) -> None:
     roles, roster, tried = config.settings.models, build_roster(config.settings, config.secrets), []
-    talkers = [("models.main", roster.main, roles.main), ("models.fallback", roster.fallback, roles.fallback)]
-    talkers += [(f"chats[{chat.id}].model", roster.by_chat.get(chat.id), chat.model) for chat in config.settings.chats]
+    talkers = [
+        ("models.main", roster.main, roles.main),
+        ("models.fallback", roster.fallback, roles.fallback),
+    ]
+    talkers += [
+        (f"chats[{chat.id}].model", roster.by_chat.get(chat.id), chat.model)
+        for chat in config.settings.chats
+    ]
     for key, model, settings in talkers:
         if model and settings and settings not in tried:  # A hundred chats may name the same one.
             tried.append(settings)
@@ -38,22 +54,36 @@ async def probe_models(config: Config, door: Door, found: Findings) -> None:
     if roles.decider:
         with found.about(key := "models.decider"):
             decider, question = roster.decider, Question("Is this a greeting?", "Hello!")
-            await door.pay(decider, CHARGE, WorstCase(OUTPUT, decider.max_output), partial(decider.decide, question))
+            await door.pay(
+                decider,
+                CHARGE,
+                WorstCase(OUTPUT, decider.max_output),
+                partial(decider.decide, question),
+            )
             found.add("ok", key, _answers(decider))
-    for key, model, images in ("models.summary", roster.summary, ()), ("models.vision", roster.vision, (_blank(),)):
+    for key, model, images in (
+        ("models.summary", roster.summary, ()),
+        ("models.vision", roster.vision, (_blank(),)),
+    ):
         if model:
             with found.about(key):
                 await door.ask(model, Request("", (Prompt("Say hello.", images),), OUTPUT), CHARGE)
                 found.add("ok", key, _answers(model))
     if ear := roster.transcriber:
         with found.about(key := "models.transcription"):
-            await door.pay(ear, CHARGE, WorstCase(seconds=1), partial(ear.transcribe, _silence(), "audio/wav"))
+            await door.pay(
+                ear, CHARGE, WorstCase(seconds=1), partial(ear.transcribe, _silence(), "audio/wav")
+            )
             found.add("ok", key, _answers(ear))
     if roster.painter:
-        found.add("warn", "models.image", "not tried, since no picture is cheap; ask the bot to draw one.")
+        found.add(
+            "warn", "models.image", "not tried, since no picture is cheap; ask the bot to draw one."
+        )
 
 
-async def _talk(config: Config, door: Door, found: Findings, key: str, model: ChatModel, own: ModelSettings) -> None:
+async def _talk(
+    config: Config, door: Budget, found: Findings, key: str, model: ChatModel, own: ModelSettings
+) -> None:
     """A short conversation with the real prompt and `send`, which is just long enough to be cached."""
     bot, tools = config.settings.bots[0], (send_tool(stickers=True, workspaces=None).spec,)
     system = prompts.system(bot.name, bot.aliases, config.persona(bot.persona))
@@ -62,11 +92,15 @@ async def _talk(config: Config, door: Door, found: Findings, key: str, model: Ch
 
     async def say(text: str) -> Paid[Answer]:
         steps.append(Prompt(text))
-        paid = await door.ask(model, Request(system, tuple(steps), OUTPUT, tools, cache_key="doctor"), CHARGE)
+        paid = await door.ask(
+            model, Request(system, tuple(steps), OUTPUT, tools, cache_key="doctor"), CHARGE
+        )
         steps.extend([paid.value, *(Result(call.id, call.name, "ok") for call in paid.value.calls)])
         return paid
 
-    talk = "".join(f"{line} Ana: I have now read page {line} of the book.\n" for line in range(1, lines))
+    talk = "".join(
+        f"{line} Ana: I have now read page {line} of the book.\n" for line in range(1, lines)
+    )
     first = await say(f"{talk}{lines} Bo: @you say hello, please.\n{prompts.ONLY_SEND}")
     found.add("ok", key, _answers(model))
     fault = "it did not call `send`, even when reminded, so nobody would hear it; choose a model that calls tools."
@@ -79,9 +113,15 @@ async def _talk(config: Config, door: Door, found: Findings, key: str, model: Ch
             fault = "it reports no cache figures, so all input counts at the full price; see docs/providers.md."
             return found.add("warn", key, fault)
         if usage.cached > usage.prompt / 2:
-            return found.add("ok", key, f"a later call read {usage.cached:,} of {usage.prompt:,} tokens from the cache")
+            return found.add(
+                "ok",
+                key,
+                f"a later call read {usage.cached:,} of {usage.prompt:,} tokens from the cache",
+            )
     price = model.price(time.time())
-    fault = "further calls missed the cache; if a relay is in between, go direct or pin one upstream."
+    fault = (
+        "further calls missed the cache; if a relay is in between, go direct or pin one upstream."
+    )
     return found.add("FAIL" if price.cache_read < price.input else "warn", key, fault)
 
 
@@ -90,7 +130,9 @@ def _sends(paid: Paid[Answer]) -> bool:
 
 
 def _answers(model: Metered) -> str:
-    rates = ", ".join(f"{name} ${rate:g}" for name, rate in asdict(model.price(time.time())).items() if rate)
+    rates = ", ".join(
+        f"{name} ${rate:g}" for name, rate in asdict(model.price(time.time())).items() if rate
+    )
     return f"{model.name} answers; its price is {rates or 'nothing'}"
 
 

@@ -11,7 +11,9 @@ from tuppence.config.editing import write
 from tuppence.config.files import Config, read_text
 from tuppence.core.errors import OwnerError
 
-FOR_THE_WORKSPACE = "# The workspace is on. Its sandbox needs namespaces and mounts, so those are not restricted.\n"
+FOR_THE_WORKSPACE = (
+    "# The workspace is on. Its sandbox needs namespaces and mounts, so those are not restricted.\n"
+)
 EXPLANATION = """\
 Wrote {unit}.
 
@@ -34,17 +36,29 @@ def write_unit(config: Config, name: str, *, force: bool) -> None:
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         raise OwnerError("--name may hold only letters, digits, dots and dashes.")
     if odd := re.search(r"""[%$"'\\\n]""", f"{program} {config.path}"):
-        raise OwnerError(f"systemd would misread the {odd[0]!r} in {config.path} or {program}; use a plainer path.")
+        raise OwnerError(
+            f"systemd would misread the {odd[0]!r} in {config.path} or {program}; use a plainer path."
+        )
     uid = config.path.stat().st_uid  # not our own, which is root's under sudo
     user = next((entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == uid), str(uid))
     kernel = (files / "strict.conf").read_text("utf-8")
-    if config.settings.workspace.enabled:  # Root needs its capabilities to hand a command to another user.
+    if (
+        config.settings.workspace.enabled
+    ):  # Root needs its capabilities to hand a command to another user.
         kernel = FOR_THE_WORKSPACE + ("CapabilityBoundingSet=\n" if uid else "")
     text = (files / "unit.service").read_text("utf-8")
-    text = text.format(user=user, folder=config.folder.resolve(), program=program, config=config.path, kernel=kernel)
+    text = text.format(
+        user=user,
+        folder=config.folder.resolve(),
+        program=program,
+        config=config.path,
+        kernel=kernel,
+    )
     unit = config.folder / f"{name}.service"
     if unit.exists() and read_text(unit) != text and not force:
-        raise OwnerError(f"{unit} exists and differs from what is needed now; replace it with --force.")
+        raise OwnerError(
+            f"{unit} exists and differs from what is needed now; replace it with --force."
+        )
     write(unit, text)
     print(EXPLANATION.format(unit=shlex.quote(str(unit)), user=user, name=name))
     if uid == 0:

@@ -48,21 +48,27 @@ def set_up(path: Path, flags: Tables) -> None:
     draft.update({"models.main": model_table(model, secrets) | given})
     keys = {TOKEN: token} | _key(secrets, draft.settings.models.main)
     is_for_a_relay = OPENROUTER_KEY in keys and draft.settings.models.main.base_url
-    if (openrouter := keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY)) and not is_for_a_relay:
+    if (
+        openrouter := keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY)
+    ) and not is_for_a_relay:
         keys[OPENROUTER_KEY] = openrouter
         draft.update({"models.decider": {"model": DECIDER}})
         draft.document["models"]["decider"].add(tomlkit.nl())
         print(f"✓ With your OpenRouter key, {DECIDER} will judge when to join in.")
     if not draft.settings.telegram.chats:
         owner, group = asyncio.run(_pair(token, draft.settings))
-        draft.update({"telegram": {"chats": [group], "owners": draft.settings.telegram.owners or [owner]}})
+        draft.update(
+            {"telegram": {"chats": [group], "owners": draft.settings.telegram.owners or [owner]}}
+        )
 
     _check_vacant(path)
     add_secrets(path.parent / ".env", keys)
     if not (persona := path.parent / "persona.md").exists():
         write(persona, Config(path, draft.settings, secrets).persona(None) + "\n")
     write(path, tomlkit.dumps(draft.document))  # Last: until it is there, `init` can be run again.
-    print(f"✓ {path}, persona.md and .env are ready. It spends at most {money(draft.settings.budget.daily)} a day.")
+    print(
+        f"✓ {path}, persona.md and .env are ready. It spends at most {money(draft.settings.budget.daily)} a day."
+    )
     print(NEXT)
 
 
@@ -70,13 +76,17 @@ class Draft:
     """The commented template, checked after each change."""
 
     def __init__(self) -> None:
-        self.document: Any = tomlkit.parse(resources.files(__package__).joinpath("tuppence.toml").read_text("utf-8"))
+        self.document: Any = tomlkit.parse(
+            resources.files(__package__).joinpath("tuppence.toml").read_text("utf-8")
+        )
 
     def update(self, tables: Tables) -> None:
         for heading, values in tables.items():
             table = self.document
             for part in heading.split("."):
-                table = table[part][0] if part == "bots" else table.setdefault(part, tomlkit.table())
+                table = (
+                    table[part][0] if part == "bots" else table.setdefault(part, tomlkit.table())
+                )
             for key, value in values.items():
                 if isinstance(value, dict):
                     table[key] = tomlkit.inline_table()
@@ -88,9 +98,13 @@ class Draft:
 
 def _check_vacant(path: Path) -> None:
     if os.path.lexists(path):
-        raise OwnerError(f"{path} exists already; edit it, or say /addgroup to the bot in private to add a group.")
+        raise OwnerError(
+            f"{path} exists already; edit it, or say /addgroup to the bot in private to add a group."
+        )
     if not os.access(path.parent, os.W_OK):
-        raise OwnerError(f"{path.parent.absolute()} is not a folder that you may write to; make it, or choose another.")
+        raise OwnerError(
+            f"{path.parent.absolute()} is not a folder that you may write to; make it, or choose another."
+        )
 
 
 def _ask(question: str, instead: str, default: str | None = None, *, secret: bool = False) -> str:
@@ -126,16 +140,22 @@ def _choose_model(secrets: Secrets, so_far: ModelSettings) -> str:
     offered = {str(number): choice for number, choice in enumerate(choices(secrets), 1)}
     print(f"\nLikely cost a month, for {REPLIES_A_DAY} replies a day with a warm cache:\n")
     for number, choice in offered.items():
-        print(f"  {number}  {choice.model:40} {f'${choice.monthly:.2f}':>6}  {choice.remark}".rstrip())
+        print(
+            f"  {number}  {choice.model:40} {f'${choice.monthly:.2f}':>6}  {choice.remark}".rstrip()
+        )
     default = next((number for number, choice in offered.items() if choice.is_ready), "1")
     while True:
-        answer = _ask("\nThe model (a number, or any PROVIDER:NAME)", "choose a model with --model", default)
+        answer = _ask(
+            "\nThe model (a number, or any PROVIDER:NAME)", "choose a model with --model", default
+        )
         if answer in offered:
             return offered[answer].model
         try:
             facts_of("models.main", so_far.model_copy(update={"model": answer}))
         except OwnerError:
-            print("✗ That is no number above, nor a model with a known price. For others, see `tuppence init --help`.")
+            print(
+                "✗ That is no number above, nor a model with a known price. For others, see `tuppence init --help`."
+            )
         else:
             return answer
 
@@ -144,9 +164,13 @@ def _key(secrets: Secrets, model: ModelSettings) -> dict[str, str]:
     try:
         facts = facts_of("models.main", model)
     except OwnerError as error:
-        raise OwnerError(f"{error} Here the options for that are --model, --base-url and --price.") from None
+        raise OwnerError(
+            f"{error} Here the options for that are --model, --base-url and --price."
+        ) from None
     if is_ollama := facts.route.provider.vendor == "ollama":
-        print("! Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or it silently cuts the chat short.")
+        print(
+            "! Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or it silently cuts the chat short."
+        )
     key = secrets.get(name := facts.key_variable)
     if not key and not facts.needs_key and not is_ollama and sys.stdin.isatty():
         key = _ask(f"Your {name}, if that server needs one (it stays hidden)", "", "", secret=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tuppence.archive import reports
 from tuppence.archive.database import Database
-from tuppence.archive.ledger import Purpose
+from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.reports import Sums
 
 
@@ -28,14 +28,18 @@ class Figures:
 
     @property
     def hits(self) -> str:
-        return "-" if self.hit_rate is None else f"{'≈' if self.hit_rate_estimated else ''}{self.hit_rate:.1%}"
+        return (
+            "-"
+            if self.hit_rate is None
+            else f"{'≈' if self.hit_rate_estimated else ''}{self.hit_rate:.1%}"
+        )
 
 
 def figures(db: Database, *, chat: int | None = None, since: float | None = None) -> Figures:
     """Without `since` it reads the whole ledger, which is too slow for a running bot's event loop."""
     sums, replies = reports.sums(db, chat, since), reports.replies(db, chat, since)
-    everything, decider = _added(*sums.values()), sums.get(Purpose.DECIDER, Sums())
-    talk = _added(sums.get(Purpose.REPLY, Sums()), sums.get(Purpose.UNPROMPTED, Sums()))
+    everything, decider = _added(*sums.values()), sums.get(CallPurpose.DECIDER, Sums())
+    talk = _added(sums.get(CallPurpose.REPLY, Sums()), sums.get(CallPurpose.UNPROMPTED, Sums()))
     return Figures(
         dollars=everything.dollars,
         by_purpose={purpose: each.dollars for purpose, each in sums.items()},

@@ -24,7 +24,18 @@ MEDIA_KINDS: dict[str, MediaKind] = {
     "voice_message": "voice",
     "audio_file": "audio",
 }
-RICH_PARTS = ("title", "text", "block", "blocks", "items", "rows", "cells", "source", "caption", "credit")
+RICH_PARTS = (
+    "title",
+    "text",
+    "block",
+    "blocks",
+    "items",
+    "rows",
+    "cells",
+    "source",
+    "caption",
+    "credit",
+)
 
 
 def marked_id(kind: str, bare: int) -> int:
@@ -59,8 +70,12 @@ def to_messages(entries: Iterable[Entry], chat: int, zone: tzinfo) -> Iterator[M
                     _date(entry, "date", zone),
                     _sender(entry.get("from_id") or 0, entry.get("from")),
                     text,
-                    reply_to=parent if parent not in (0, topic) else None,  # A post "answers" the topic that it is in.
-                    forwarded_from=(entry["forwarded_from"] or "someone") if "forwarded_from" in entry else None,
+                    reply_to=parent
+                    if parent not in (0, topic)
+                    else None,  # A post "answers" the topic that it is in.
+                    forwarded_from=(entry["forwarded_from"] or "someone")
+                    if "forwarded_from" in entry
+                    else None,
                     media=media,
                     edited=_date(entry, "edited", zone) if entry.get("edited", "") > "1971" else 0,
                 )
@@ -87,7 +102,11 @@ def _sender(peer: str | int, name: str | None) -> Sender:
     kind, bare = parts[1], int(parts[2])
     if not kind:  # Only old exports have bare numbers, from when ids fitted 32 bits and the bits above gave the kind.
         kind, bare = "channel" if bare >= 2**33 else "user", bare % 2**32
-    return Sender(marked_id(kind, bare), name or "Deleted Account", kind="person" if kind == "user" else "chat")
+    return Sender(
+        marked_id(kind, bare),
+        name or "Deleted Account",
+        kind="person" if kind == "user" else "chat",
+    )
 
 
 def _media(entry: Entry) -> Media | None:

@@ -22,9 +22,15 @@ Progress = Callable[[int, int], object]
 """Hears the bytes read so far, and the file's size."""
 
 AS_JSON = "export again from Telegram Desktop, with the format set to JSON"
-SHELVES = ("", "chats.list.item.", "left_chats.list.item.")  # where ijson finds a lone chat, and an account's
+SHELVES = (
+    "",
+    "chats.list.item.",
+    "left_chats.list.item.",
+)  # where ijson finds a lone chat, and an account's
 WATCHED = {
-    shelf + key: (shelf, key) for shelf in SHELVES for key in ("name", "type", "id", "messages", "messages.item")
+    shelf + key: (shelf, key)
+    for shelf in SHELVES
+    for key in ("name", "type", "id", "messages", "messages.item")
 }
 WATCHED |= {shelf.removesuffix("."): (shelf, "") for shelf in SHELVES}
 
@@ -54,17 +60,24 @@ def read_export(path: Path, progress: Progress = lambda done, size: None) -> lis
             raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
         path /= "result.json"
     parse, chats, passed = partial(_parse, path, progress), [], dict.fromkeys(SHELVES, 0)
-    entries = {shelf: enumerate(parse(partial(ijson.items, prefix=f"{shelf}messages.item"))) for shelf in SHELVES}
+    entries = {
+        shelf: enumerate(parse(partial(ijson.items, prefix=f"{shelf}messages.item")))
+        for shelf in SHELVES
+    }
     for shelf, header, count in _outline(parse(ijson.parse)):
         own = islice(_onwards(entries[shelf], passed[shelf]), count)
-        chats.append(ExportedChat(str(header.get("name") or "(no name)"), _id(header), not shelf, own))
+        chats.append(
+            ExportedChat(str(header.get("name") or "(no name)"), _id(header), not shelf, own)
+        )
         passed[shelf] += count or 0
     if not chats:
         raise OwnerError(f"{path} holds no Telegram chats; {AS_JSON}.")
     return chats
 
 
-def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[tuple[str, dict[str, Any], int | None]]:
+def _outline(
+    events: Iterator[tuple[str, str, Any]],
+) -> Iterator[tuple[str, dict[str, Any], int | None]]:
     """Each chat's shelf, its fields and the number of its entries. A lone chat's need no counting."""
     header, count = dict[str, Any](), 0
     for prefix, event, value in events:
@@ -90,7 +103,13 @@ def _onwards(entries: Iterator[tuple[int, Entry]], first: int) -> Iterator[Entry
 
 def _id(header: dict[str, Any]) -> int | None:
     kind, bare = str(header.get("type")), str(header.get("id")).removesuffix(".0")
-    peer = "channel" if kind.endswith(("_supergroup", "_channel")) else "chat" if kind == "private_group" else "user"
+    peer = (
+        "channel"
+        if kind.endswith(("_supergroup", "_channel"))
+        else "chat"
+        if kind == "private_group"
+        else "user"
+    )
     return marked_id(peer, int(bare)) if header.get("type") and bare.isdecimal() else None
 
 
@@ -99,13 +118,21 @@ def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]])
     try:
         yield from parser(ijson.from_iter(chunks), use_float=True)
     except OSError as error:
-        raise OwnerError(f"{path} cannot be read ({error.strerror}); name an export's result.json.") from None
+        raise OwnerError(
+            f"{path} cannot be read ({error.strerror}); name an export's result.json."
+        ) from None
     except UnicodeError:
-        raise OwnerError(f"{path} is not Unicode text; unpack it if it is packed, or save it as UTF-8.") from None
+        raise OwnerError(
+            f"{path} is not Unicode text; unpack it if it is packed, or save it as UTF-8."
+        ) from None
     except ijson.JSONError as error:
         if inspect.getgeneratorstate(chunks) == inspect.GEN_CLOSED:  # The parser wanted more.
-            raise OwnerError(f"{path} is cut off; let the export finish, or copy the file again.") from None
-        cause = re.split(r"\.|\n|\\n", str(error).removeprefix("b'"))[0]  # The rest quotes the file.
+            raise OwnerError(
+                f"{path} is cut off; let the export finish, or copy the file again."
+            ) from None
+        cause = re.split(r"\.|\n|\\n", str(error).removeprefix("b'"))[
+            0
+        ]  # The rest quotes the file.
         raise OwnerError(f"{path} is not valid JSON ({cause}); {AS_JSON}.") from None
 
 
