@@ -43,7 +43,7 @@ def written(step):
 
 
 class Scripted:
-    name = identity = "scripted"
+    name = account = identity = "scripted"
     window, cache_ttl, deadline, calls_per_day, sees = 131072, 1e9, 60, None, False
 
     def __init__(self, price, answers):

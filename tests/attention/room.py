@@ -36,7 +36,7 @@ def in_virtual_time(test):
 class Model:
     """Both the main model and the decider. Its fields may be changed at any time."""
 
-    name = identity = "told"
+    name = account = identity = "told"
     deadline, calls_per_day, window, cache_ttl, sees, max_output = 600, None, 100_000, 3600, False, 1
 
     def __init__(self):

@@ -95,8 +95,11 @@ def test_the_menu_keeps_telegrams_rules(language):
 
 
 def test_every_phrase_has_the_same_blanks_in_both_languages():
-    for key, texts in phrases().items():
-        english, chinese = ({part[1] for part in Formatter().parse(texts[each])} - {None} for each in ("en", "zh"))
+    assert phrases("en").keys() == phrases("zh").keys()
+    for key in phrases("en"):
+        english, chinese = (
+            {part[1] for part in Formatter().parse(phrases(each)[key])} - {None} for each in ("en", "zh")
+        )
         assert english == chinese, key
 
 

@@ -115,7 +115,7 @@ class Model:
     deadline, cache_ttl, sees = 120, HOUR, False
 
     def __init__(self, name, clock):
-        self.name = self.identity = name
+        self.name = self.account = self.identity = name
         self.window, self.calls_per_day, self.latency = 131072, None, 1
         self.bills_the_most = False  # a token for every byte, written to the cache, and all the output allowed
         self.calls, self.faults = [], deque()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, Generic, TypeVar
 
 import httpx2
@@ -168,6 +169,8 @@ class Service:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.name = endpoint.settings.model
+        where = sha256(endpoint.route.url.encode()).hexdigest()[:8]  # It may hold a password.
+        self.account = f"{self.name} {endpoint.facts.key_variable} {where}"
         self.deadline = endpoint.settings.deadline
         self.calls_per_day = endpoint.settings.calls_per_day
 

@@ -155,6 +155,7 @@ class Metered(Protocol):
     """Anything that is paid for. Its calls are single attempts that raise only `ModelError`: `budget` retries."""
 
     name: str
+    account: str  # tells one model on two keys or servers apart; it holds no secret
     deadline: float
     calls_per_day: int | None
 

@@ -25,6 +25,7 @@ UNTRUSTED = "[untrusted web text]"
 class _PaidEngine:
     name: str
     dollars: float
+    account: str = "search"
     deadline: float = 30
     calls_per_day: int | None = None
 

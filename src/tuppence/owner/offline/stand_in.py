@@ -62,7 +62,7 @@ class StandIn:
         self, key: str, settings: ModelSettings, clock: Clock, script: Script, bill: Bill
     ) -> None:
         facts = facts_of(key, settings)
-        self.name = self.identity = f"stand-in for {settings.model}"
+        self.name = self.account = self.identity = f"stand-in for {settings.model}"
         self.window, self.cache_ttl, self._min_cached = (
             facts.window,
             facts.cache_ttl,
