@@ -137,7 +137,7 @@ class Endpoint:
         self, kind: Failure, detail: str, bill: Billed[None], retry_after: float | None = None
     ) -> ModelError:
         line = " ".join(self._secrets.redact(detail).split())[:DETAIL_LENGTH]
-        return ModelError(kind, f"{self.settings.model}: {line}", bill, retry_after)
+        return ModelError(kind, f"{self.settings.model}: {line}", bill, retry_after, said=line)
 
     def _read(self, response: httpx2.Response, has_images: bool) -> tuple[Any, Billed[None]]:
         try:

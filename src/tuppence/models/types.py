@@ -1,4 +1,7 @@
-"""Requests and replies in our own types. Importing this costs nothing; providers' libraries load on first use."""
+"""Requests to models and their replies, in our own types.
+
+Importing this is cheap: a provider's library loads only when a model needs it.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -16,7 +19,7 @@ class Image:
 
 @dataclass(frozen=True, slots=True)
 class _Step:
-    # By model, what `models` has made of it. Every call sends all the steps again.
+    # Every call sends all steps again, so `models` keeps each step's converted form here, by model.
     translations: dict[object, Any] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -39,13 +42,20 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Answer(_Step):
-    text: str  # private
+    """What the model replied."""
+
+    text: str  # never posted as it stands, and without the model's thinking
     calls: tuple[ToolCall, ...] = ()
-    raw: str = ""  # whatever else the provider wants back, such as signed reasoning; opaque outside `models`
+    # Whatever else the provider wants back, such as signed reasoning. Only `models` reads it.
+    raw: str = ""
+    # Whether the output limit stopped the model. It is not stored.
+    is_cut_off: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Result(_Step):
+    """What a tool returned for one call."""
+
     call_id: str
     name: str
     text: str
@@ -63,18 +73,21 @@ class ToolSpec:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """Everything that one call sends to a chat model."""
+
     system: str
     steps: tuple[Step, ...]
     max_output: int
     tools: tuple[ToolSpec, ...] = ()
-    cache_key: str | None = (
-        None  # names the conversation; None: a one-off, not worth writing to a cache
-    )
+    # Names the conversation. None marks a one-off request, which is not worth writing to a cache.
+    cache_key: str | None = None
+    # A tool that the model must call. Where that cannot be demanded, the request goes without.
+    force_tool: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """One for yes or no."""
+    """A yes-or-no question for a decider: what to judge by, and what to judge."""
 
     instructions: str
     state: str
@@ -82,7 +95,7 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """`fresh`, `cached` and `written` are disjoint; `output` includes `reasoning`."""
+    """A call's tokens. `fresh`, `cached` and `written` are disjoint; `output` has `reasoning`."""
 
     fresh: int = 0
     cached: int | None = None  # None: the provider did not say, which is not the same as a miss
@@ -107,22 +120,28 @@ class Price:
     minute: float = 0
 
     def of(self, usage: Usage, seconds: float = 0) -> float:
-        read = (
+        """The dollars that one call costs."""
+        tokens = (
             usage.fresh * self.input
             + (usage.cached or 0) * self.cache_read
             + usage.written * self.cache_write
+            + usage.output * self.output
         )
-        return (read + usage.output * self.output) / 1e6 + self.request + self.minute * seconds / 60
+        return tokens / 1e6 + self.request + self.minute * seconds / 60
 
 
 @dataclass(frozen=True, slots=True)
 class Billed(Generic[T]):
+    """A call's result together with what it used."""
+
     value: T
     usage: Usage | None  # None: the provider did not say, so the worst case is charged
     dollars: float | None = None  # only if the provider itself states the cost
 
 
 class Failure(StrEnum):
+    """The classes of a failed call. They are told from wordings, so each is only a best guess."""
+
     TRANSIENT = "transient"
     OVERFLOW = "overflow"
     NO_MONEY = "no money"
@@ -130,7 +149,7 @@ class Failure(StrEnum):
     FILTER = "content filter"
     BAD_IMAGE = "bad image"
     EMPTY = "empty"
-    REJECTED = "rejected"  # any other refusal: a wrong model name or parameter
+    REJECTED = "rejected"  # any other refusal: a wrong model name or parameter, a blocked region
 
 
 FREE = Billed(None, Usage(), 0.0)
@@ -138,7 +157,12 @@ UNACCOUNTED = Billed(None, None)
 
 
 class ModelError(Exception):
-    """`bill` is FREE if the provider certainly did no work, and UNACCOUNTED if it may have."""
+    """A failed call.
+
+    `bill` is FREE if the provider certainly did no work, and UNACCOUNTED if it may have.
+    `said` is the cause in the provider's own words with the HTTP status, or in the system's if no
+    reply came: one line without secrets, fit to quote to the owner.
+    """
 
     def __init__(
         self,
@@ -146,13 +170,17 @@ class ModelError(Exception):
         detail: str,
         bill: Billed[None] = FREE,
         retry_after: float | None = None,
+        said: str | None = None,
     ) -> None:
         super().__init__(f"{kind}: {detail}")
-        self.kind, self.bill, self.retry_after = kind, bill, retry_after
+        self.kind = kind
+        self.bill = bill
+        self.retry_after = retry_after
+        self.said: str = said or detail
 
 
 class Metered(Protocol):
-    """Anything that is paid for. Its calls are single attempts that raise only `ModelError`: `budget` retries."""
+    """Anything that is paid for. Each call is one attempt, and raises only `ModelError`."""
 
     name: str
     account: str  # tells one model on two keys or servers apart; it holds no secret
@@ -171,13 +199,15 @@ class ChatModel(Metered, Protocol):
     def image_tokens(self, image: Image) -> int: ...
 
     def output_limit(self, max_output: int) -> int:
-        """The most output that a request with this `max_output` can be billed for, thinking included."""
+        """The most output, thinking included, that can be billed for this `max_output`."""
 
     async def complete(self, request: Request) -> Billed[Answer]: ...
 
 
 class Decider(Metered, Protocol):
-    max_output: int
+    @property
+    def max_output(self) -> int:
+        """The most output that the next call can be billed for. Read it anew for every call."""
 
     async def decide(self, question: Question) -> Billed[float]:
         """The probability of yes."""
