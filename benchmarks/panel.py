@@ -26,7 +26,6 @@ LINE = "a made-up line of about the usual length, more or less"
 
 # `n` counts calls. They come in runs of five to a chat, of which the first two are turns.
 FILL = (
-    "UPDATE indexes SET reach = 0",
     """CREATE TEMP TABLE plan AS
     WITH RECURSIVE counting (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counting WHERE n + 1 < :calls)
     SELECT n, :now - :year * (1 - 1.0 * n / :calls) AS at, n / 5 % :chats + 1 AS slot, n % 5 < 2 AS is_turn,
@@ -53,7 +52,6 @@ FILL = (
         (0, 'prompt', :line || char(10) || :line, NULL), (2, 'result', '12', '["call", "send"]'),
         (1, 'answer', '', json_array(json_array(json_array('call', 'send', '' || json_object('text', :line))), ''))
     ) WHERE is_turn AND epochs_ago = 0""",
-    "UPDATE indexes SET reach = 1 << 62 WHERE number = 0",  # What is stored later can be found.
 )
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, message, say
-from tuppence.archive import chats, conversations, erasure, files, messages, pins, search, summaries
+from tuppence.archive import chats, conversations, erasure, files, messages, pins, search, search_index, summaries
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.core.chat import ConversationId, FileHandle, Media, Place, Sender
@@ -40,6 +40,7 @@ def crowd(db, count):
     senders = [dice.choice([ANA, BO, ZOE]) for _ in range(count)]
     texts = [f"tea {n}{MARK if who == ZOE else ''} " * dice.randint(1, 30) for n, who in enumerate(senders)]
     import_messages(db, CHAT, CHAT, map(message, range(1, count + 1), texts, senders))
+    search_index.catch_up(db)
     return [id for id, who in enumerate(senders, 1) if who != ZOE]
 
 
@@ -159,7 +160,7 @@ async def test_two_erasures_at_once_both_leave_nothing(db, monkeypatch):
     crowd(db, 700)
     anas = find(db, senders=(ANA.id,), limit=700)
     first = asyncio.create_task(erasure.erase_member(db, CHAT, BO.id, NOW))
-    while not db.value("SELECT min(reach) > 0 FROM indexes"):  # until the new index holds some of her messages
+    while not (db.folder / "search.db-wal").exists() and not first.done():  # until it is at work on the index
         await asyncio.sleep(0.002)
     with closing(Database(db.folder)) as other:
         await asyncio.gather(first, erasure.erase_member(other, CHAT, ZOE.id, NOW))

@@ -17,6 +17,10 @@ from tuppence.core.chat import EARLIER_ERA, Media, Place, Sender
     [
         ("猫", "我家的猫很胖", "我家的狗很胖"),
         ("火锅", "今晚吃火锅吗", "锅里着火了"),
+        ("显卡", "這張顯卡很貴", "卡显示"),
+        ("頭髮", "头发太长", "发头像"),
+        ("новая книга", "новые книги", "новая крыша"),
+        ('"green tea"', "some green teas", "tea is green"),
         ("linux", "我用Linux系统", "我用Windows"),
         ("ラーメン", "ﾗｰﾒﾝが好き", "メンバー"),
         ("がっこう", "がっこうへ行く", "かっこう"),
@@ -149,7 +153,7 @@ def test_search_follows_a_group_into_its_supergroup(db, supergroup_seen_first):
 
 PLACE = Place(CHAT)
 BY_KEY = "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"
-BY_WORD = "VIRTUAL TABLE INDEX 192:M2><"  # matching, in the index's own descending order, between two keys
+BY_WORD = "INTEGER PRIMARY KEY (rowid=?)"
 
 
 @pytest.mark.parametrize(
@@ -178,7 +182,7 @@ def test_no_query_scans_or_sorts_the_archive(action, expected):
     ours = [sql for sql in statements if sql.split()[0] in ("SELECT", "WITH", "UPDATE") and "'main'" not in sql]
     plan = [row["detail"] for sql in ours for row in db.rows(f"EXPLAIN QUERY PLAN {sql}")]
     assert any(expected in step for step in plan), plan
-    harmless = ("SCAN hit VIRTUAL", "SCAN json_each", "SCAN linked", "SCAN CONSTANT", "SCAN indexes")
+    harmless = ("SCAN json_each", "SCAN linked", "SCAN CONSTANT")
     assert [step for step in plan if step.startswith("SCAN") and not step.startswith(harmless)] == []
     assert [step for step in plan if "TEMP B-TREE" in step] == []
 

@@ -10,6 +10,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from tuppence.archive import old_index
 from tuppence.archive.words import searchable
 from tuppence.core.errors import OwnerError
 
@@ -91,6 +92,15 @@ class Database:
         finally:
             self.connection.rollback()
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads inside it see the archive as it was at the first of them. It takes no lock."""
+        self.run("SAVEPOINT snapshot")
+        try:
+            yield
+        finally:
+            self.run("RELEASE snapshot")
+
     async def sync(self, *, with_checkpoint: bool = False) -> None:
         """Waits for the disk in a thread, so that a slow one holds up no other chat."""
         if self.folder:
@@ -129,6 +139,8 @@ class Database:
             return
         if version and self.folder:
             self.copy_to(self.folder / f"before-migration-{version + 1}.db")
+        if version:
+            old_index.empty_if_damaged(self.connection)
         pending = "\n".join(scripts[version:])
         try:
             self.connection.executescript(

@@ -11,15 +11,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from tuppence.archive import chats, hiding
+from tuppence.archive import chats, hiding, search_index
 from tuppence.archive.database import COURTESY, Database, checkpoint
 from tuppence.archive.search import key_range
 from tuppence.core.errors import OwnerError
 
 ALL = 0  # in place of a chat or a member
-LAST_KEY = 1 << 62
 TRANSACTION = 0.008  # seconds, after which no further step is begun
-STEP_MESSAGES, STEP_CHARACTERS, STEP_PAGES = 250, 20_000, 200
+STEP_MESSAGES = 250
+STEP_CHARACTERS = 20_000
 WAIT_FOR_READERS = 120  # seconds
 
 OWNED = (
@@ -86,7 +86,7 @@ async def finish(db: Database) -> int:
             for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
                 if _touches(db, erasure, chat):
                     erased += await _run(db, _erase(db, erasure, chat))
-        await _run(db, _renew_index(db))
+        await search_index.purge(db)
         if db.folder:
             await asyncio.to_thread(_wipe_traces, db.folder)
         db.run(
@@ -156,42 +156,7 @@ def _erase_between(db: Database, values: dict[str, int]) -> int:
         if media_key and not db.value(IN_USE, {"key": media_key}):
             db.run("DELETE FROM descriptions WHERE media_key = ?", (media_key,))
             db.run("DELETE FROM file_handles WHERE media_key = ?", (media_key,))
-    if gone:
-        db.run(
-            "UPDATE indexes SET stale = 1, reach = CASE WHEN reach = :all THEN reach ELSE -1 END",
-            {"all": LAST_KEY},
-        )
     return len(gone)
-
-
-def _renew_index(db: Database) -> Steps:
-    """Wipes the spare index, fills it, changes over, and wipes the other. Each step reads where the work stands."""
-    while True:
-        (used, _, stale), (spare, reach, _) = db.rows(
-            "SELECT number, reach, stale FROM indexes ORDER BY reach DESC"
-        )
-        if reach < 0:
-            # 'delete-all' alone would take one long transaction. Rows up to 10 describe the index; the rest are pages.
-            pages = f"search_{spare}_data"
-            wipe = f"DELETE FROM {pages} WHERE id IN (SELECT id FROM {pages} WHERE id > 10 LIMIT {STEP_PAGES})"
-            if not db.run(wipe).rowcount:
-                db.run(f"INSERT INTO search_{spare} (search_{spare}) VALUES ('delete-all')")
-                db.run("UPDATE indexes SET reach = 0, stale = 0 WHERE number = ?", (spare,))
-        elif not stale:
-            return
-        elif end := _end_of_step(db, reach + 1, LAST_KEY):
-            db.run("UPDATE indexes SET reach = ? WHERE number = ?", (end, spare))
-            db.run(
-                "INSERT INTO indexing SELECT NULL, ?, key, sender, text, description, media FROM messages "
-                "WHERE key > ? AND key <= ?",
-                (spare, reach, end),
-            )
-        else:
-            db.run(
-                "UPDATE indexes SET reach = CASE WHEN number = ? THEN -1 ELSE ? END",
-                (used, LAST_KEY),
-            )
-        yield 0
 
 
 def _end_of_step(db: Database, first: int, last: int) -> int:

@@ -13,7 +13,6 @@ from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
 
 BATCH = 140_000  # characters, counting 100 more for each message
 STAGED = "id, topic, date, sender, name, kind, text, edited, reply_to, forwarded_from, media"
-# One statement, in order, because the search index is flushed after each statement and whenever keys go down.
 INSERT_STAGED = f"""
     INSERT INTO messages (key, chat, {STAGED})
     SELECT {KEY_OF_ID_ZERO} + id, :chat, id, topic, date, sender, name, kind, text, edited,

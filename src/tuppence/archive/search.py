@@ -1,20 +1,35 @@
-"""Looking things up in one chat. No query reads more of it than its answer needs, however large the chat is."""
+"""Exact look-ups in one chat: the messages that fit a query, a message's neighbours, a thread."""
 
+import re
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
-from typing import NamedTuple
+from itertools import islice
+from typing import Literal, NamedTuple
 
-from tuppence.archive import hiding, messages
+from tuppence.archive import messages, search_index
 from tuppence.archive.database import Database
-from tuppence.archive.messages import FIELDS, KEY_OF_ID_ZERO
-from tuppence.archive.words import searchable
-from tuppence.core.chat import Message
+from tuppence.archive.messages import FIELDS, HIGHEST_ID, KEY_OF_ID_ZERO
+from tuppence.archive.search_index import BLOCK_BITS, SEARCHED_TEXT, Postings
+from tuppence.archive.stretches import Keys, key_of_id_zero
+from tuppence.archive.words import searchable, stems, terms
+from tuppence.core.chat import DAY, MediaKind, Message
 
 COUNTED = 200
 """Matches beyond those returned are counted up to this many."""
 LONGEST_QUERY = 200  # characters
 MOST_NAMESAKES = 50
 END_OF_TIME = 2**40
+
+QUOTED = re.compile(r'["“„«「『]([^"“”„«»「」『』]+)["“”»」』]')
+
+FITS_THE_FILTERS = """
+    date >= :since AND date < :until AND id < :before
+    AND (:senders IS NULL OR sender IN (SELECT value FROM json_each(:senders)))
+    AND (:attachment IS NULL OR json_extract(media, '$.kind') = :attachment)
+"""
 
 
 class BadQuery(ValueError):
@@ -29,61 +44,127 @@ class Query:
     senders: tuple[int, ...] | None = None
     since: int = 0
     until: int = END_OF_TIME  # exclusive
+    attachment: MediaKind | None = None
+    before: int = HIGHEST_ID  # a message's id, exclusive
+
+    def __post_init__(self) -> None:
+        if len(self.words) > LONGEST_QUERY:
+            raise BadQuery(
+                f"A search may have at most {LONGEST_QUERY} characters; use a few telling words."
+            )
+
+    @property
+    def filters(self) -> dict[str, object]:
+        """The parameters of FITS_THE_FILTERS."""
+        return {
+            "since": self.since,
+            "until": self.until,
+            "before": self.before,
+            "senders": None if self.senders is None else str(list(self.senders)),
+            "attachment": self.attachment,
+        }
 
 
 class Found(NamedTuple):
     messages: list[Message]  # oldest first
     left_out: int = 0  # COUNTED means at least that many
+    complete: bool = True  # False: older messages were passed over, since the index is being built
 
     @property
     def rest(self) -> str:
         return f"{COUNTED} or more" if self.left_out >= COUNTED else str(self.left_out)
 
 
+class Match(NamedTuple):
+    id: int
+    date: int
+    sender: int
+
+
+class Counts(NamedTuple):
+    counts: Counter[int]  # by sender, or by the start of a quarter of an hour
+    complete: bool
+
+
 def search(db: Database, chat: int, query: Query, limit: int) -> Found:
-    """The newest matches. Each piece of `words` between spaces is a phrase, so punctuation is never syntax."""
-    if len(query.words) > LONGEST_QUERY:
-        raise BadQuery(
-            f"A search may have at most {LONGEST_QUERY} characters; use a few telling words."
+    """The newest messages that hold all the words. Punctuation is no syntax, except for quotes."""
+    with db.snapshot():
+        matches, complete = _matches(db, chat, query)
+        with closing(matches):
+            ids = [match.id for match in islice(matches, limit + COUNTED)]
+        return _found(db, chat, ids, limit)._replace(complete=complete)
+
+
+def count(db: Database, chat: int, query: Query, by: Literal["sender", "time"]) -> Counts:
+    """How many messages `search` would find. Every zone's day starts at a quarter of an hour."""
+    with db.snapshot():
+        matches, complete = _matches(db, chat, query)
+        if by == "sender":
+            return Counts(Counter(match.sender for match in matches), complete)
+        return Counts(Counter(match.date // 900 * 900 for match in matches), complete)
+
+
+def _matches(db: Database, chat: int, query: Query) -> tuple[Generator[Match, None, None], bool]:
+    """Newest first, and whether the whole chat is covered."""
+    keys = keys_for(db, chat, query)
+    pieces = [*QUOTED.findall(query.words), *QUOTED.sub(" ", query.words).split()]
+    phrases = [_spaced(words) for piece in pieces if (words := stems(piece))]
+    # A message holds one term of each group.
+    groups = [[term] for piece in pieces for term in terms(piece)]
+    if pieces and not phrases:
+        groups.append([])
+    if query.senders is not None:
+        groups.append([search_index.sender_term(sender) for sender in query.senders])
+    if query.attachment:
+        groups.append([search_index.attachment_term(query.attachment)])
+    if not groups:
+        return _read(db, "key BETWEEN :first AND :last", [keys._asdict()], query, phrases), True
+    postings = search_index.look_up(db, keys, {term for group in groups for term in group})
+    batches = ({"keys": str(batch)} for batch in _candidates(postings, groups))
+    where = "key IN (SELECT value FROM json_each(:keys))"
+    return _read(db, where, batches, query, phrases), postings.complete
+
+
+def _candidates(postings: Postings, groups: Sequence[Sequence[str]]) -> Iterator[list[int]]:
+    """The keys of the messages that the index has under all the groups, newest block first."""
+    blocks = {block for term in groups[0] for block in postings.by_term[term]}
+    for block in sorted(blocks, reverse=True):
+        first, *others = (
+            {offset for term in group for offset in postings.by_term[term].get(block, ())}
+            for group in groups
         )
-    terms = [
-        f'words:"{words}"' for piece in query.words.split() if (words := searchable(piece).strip())
-    ]
-    senders = [
-        f"id{id}".replace("-", "n")
-        for id in query.senders or ()
-        if not hiding.is_ignored(db, chat, id)
-    ]
-    if (query.words.strip() and not terms) or (query.senders is not None and not senders):
-        return Found([])
-    if senders:
-        terms.append(f"sender:({' OR '.join(senders)})")
-    db.run("SAVEPOINT search")  # One snapshot, in case an erasure changes indexes meanwhile.
-    try:
-        if terms:
-            index = f"search_{db.value('SELECT number, max(reach) FROM indexes')}"
-            source, key = f"{index}(:match) hit CROSS JOIN visible ON key = hit.rowid", "hit.rowid"
-        else:
-            source, key = "visible", "key"
-        rows = db.rows(
-            f"SELECT id FROM {source} WHERE {key} BETWEEN :first AND :last AND date >= :since AND date < :until "
-            f"ORDER BY {key} DESC LIMIT :most",
-            {
-                **key_range(db, chat, query.since, query.until)._asdict(),
-                "match": " AND ".join(terms),
-                "since": query.since,
-                "until": query.until,
-                "most": limit + COUNTED,
-            },
-        )
-    finally:
-        db.run("RELEASE search")
-    return _found(db, chat, [row[0] for row in rows], limit)
+        if offsets := first.intersection(*others):
+            yield [(block << BLOCK_BITS) + offset for offset in offsets]
+
+
+def _read(
+    db: Database,
+    where: str,
+    batches: Iterable[Mapping[str, object]],
+    query: Query,
+    phrases: Sequence[str],
+) -> Generator[Match, None, None]:
+    """The visible candidates that really fit: the index knows no word order, and may be behind."""
+    sql = (
+        f"SELECT id, date, sender, {SEARCHED_TEXT if phrases else 'NULL'} FROM visible "
+        f"WHERE {where} AND {FITS_THE_FILTERS} ORDER BY key DESC"
+    )
+    for batch in batches:
+        with closing(db.run(sql, {**batch, **query.filters})) as rows:
+            for id, date, sender, text in rows:
+                said = _spaced(stems(text)) if phrases else ""
+                if all(phrase in said for phrase in phrases):
+                    yield Match(id, date, sender)
+
+
+def _spaced(words: Sequence[str]) -> str:
+    return f" {' '.join(words)} "
 
 
 def around(db: Database, chat: int, id: int, limit: int) -> Found:
     """A message and its neighbours in its topic."""
-    if not (middle := messages.get(db, chat, [id]).get(id)):
+    middle = messages.get(db, chat, [id]).get(id)
+    if not middle:
         return Found([])
     before = messages.newest(db, middle.place, limit // 2, before=id)
     after = db.rows(
@@ -95,17 +176,19 @@ def around(db: Database, chat: int, id: int, limit: int) -> Found:
 
 
 def thread(db: Database, chat: int, id: int, limit: int) -> Found:
-    """All that is linked to a message by replies, in either direction. If that is too much, the nearest to it."""
+    """All that replies link to a message, either way. If that is too much, the nearest to it."""
     rows = db.rows(
         f"""
         WITH RECURSIVE linked (id) AS (
             SELECT :id
-            UNION SELECT reply_to FROM linked CROSS JOIN messages ON key = {KEY_OF_ID_ZERO} + linked.id
-                WHERE reply_to IS NOT NULL
-            UNION SELECT reply.id FROM linked CROSS JOIN messages reply ON chat = :chat AND reply_to = linked.id
+            UNION SELECT reply_to FROM linked
+                CROSS JOIN messages ON key = {KEY_OF_ID_ZERO} + linked.id WHERE reply_to IS NOT NULL
+            UNION SELECT reply.id FROM linked
+                CROSS JOIN messages reply ON chat = :chat AND reply_to = linked.id
             LIMIT :most + 1
         )
-        SELECT visible.id FROM linked CROSS JOIN visible ON key = {KEY_OF_ID_ZERO} + linked.id LIMIT :most
+        SELECT visible.id FROM linked CROSS JOIN visible ON key = {KEY_OF_ID_ZERO} + linked.id
+        LIMIT :most
         """,
         {"chat": chat, "id": id, "most": limit + COUNTED},
     )
@@ -115,38 +198,39 @@ def thread(db: Database, chat: int, id: int, limit: int) -> Found:
 def members(db: Database, chat: int, who: str, *, partly: bool = True) -> tuple[int, ...]:
     """Who has this id, or ever had this @username or name; failing that, whose name holds it."""
     who = who.strip()
-    spelled = searchable(who).strip()
+    spelled = "" if who.startswith("@") else searchable(who).strip()
     rows = db.rows(
         """
-        SELECT member, CAST(member AS TEXT) = :who OR name = :who OR (username != '' AND username = :handle
-            COLLATE NOCASE) OR trim(spelled) = :spelled AS exact
-        FROM names WHERE chat = :chat AND (exact OR (:partly AND instr(' ' || spelled || ' ', ' ' || :spelled || ' ')))
+        SELECT member,
+            CAST(member AS TEXT) = :who OR name = :who OR trim(spelled) = :spelled
+            OR (username != '' AND username = :handle COLLATE NOCASE) AS exact
+        FROM names WHERE chat = :chat
+        AND (exact OR (:partly AND instr(' ' || spelled || ' ', ' ' || :spelled || ' ')))
         ORDER BY exact DESC, last_used DESC LIMIT :most
         """,
         {
             "chat": chat,
             "who": who,
             "handle": who.removeprefix("@"),
-            "spelled": None if who.startswith("@") else spelled or None,
+            "spelled": spelled or None,
             "partly": partly,
             "most": MOST_NAMESAKES,
         },
     )
-    return tuple(
-        {row["member"]: None for row in rows if bool(row["exact"]) == bool(rows[0]["exact"])}
-    )
+    best = [row for row in rows if row["exact"]] or rows
+    return tuple(dict.fromkeys(row["member"] for row in best))
 
 
 def period(since: str | None, until: str | None, zone: tzinfo) -> tuple[int, int]:
     """From the start of one day or minute, as people write them, to the end of another."""
-    return _bounds(since, zone)[0] if since else 0, _bounds(until, zone)[
-        1
-    ] if until else END_OF_TIME
+    start = _bounds(since, zone)[0] if since else 0
+    end = _bounds(until, zone)[1] if until else END_OF_TIME
+    return start, end
 
 
 def _bounds(text: str, zone: tzinfo) -> tuple[int, int]:
     try:
-        start = datetime.fromisoformat(text := text.strip())
+        start = datetime.fromisoformat(text.strip())
         start = start.replace(tzinfo=start.tzinfo or zone)
         end = start + (timedelta(minutes=1) if ":" in text else timedelta(days=1))
         return int(start.timestamp()), int(end.timestamp())
@@ -154,15 +238,20 @@ def _bounds(text: str, zone: tzinfo) -> tuple[int, int]:
         raise BadQuery("Write a time as 2025-12-31 or 2025-12-31 18:30.") from None
 
 
-class Keys(NamedTuple):
-    first: int
-    last: int  # 0: there are none
-
-
 def key_range(db: Database, chat: int, since: int = 0, until: int = END_OF_TIME) -> Keys:
-    """Holds all of the chat's messages from that time, and some others."""
-    query = "SELECT coalesce(min(first), 0), coalesce(max(last), 0) FROM days WHERE chat = ? AND day BETWEEN ? AND ?"
-    return Keys(*db.rows(query, (chat, since // 86400, (until - 1) // 86400))[0])
+    """Keys that span all of the chat's messages from that time, and some others."""
+    row = db.rows(
+        "SELECT coalesce(min(first), 0), coalesce(max(last), 0) FROM days "
+        "WHERE chat = ? AND day BETWEEN ? AND ?",
+        (chat, since // DAY, (until - 1) // DAY),
+    )[0]
+    return Keys(*row)
+
+
+def keys_for(db: Database, chat: int, query: Query) -> Keys:
+    """Keys that span all the messages which may fit the query."""
+    first, last = key_range(db, chat, query.since, query.until)
+    return Keys(first, min(last, key_of_id_zero(first) + query.before - 1))
 
 
 def _found(db: Database, chat: int, ids: list[int], limit: int) -> Found:

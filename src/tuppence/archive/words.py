@@ -2,20 +2,101 @@
 
 import re
 import unicodedata
+from functools import cache, lru_cache
+from itertools import pairwise
 
-# Scripts that put no spaces between words, or (Korean) join particles to them. Each character is indexed by itself
-# and a word is a phrase of them, so words of any length are found with no dictionary.
+import opencc
+import Stemmer
+
+RULES = f"1 {unicodedata.unidata_version} {opencc.__version__} {Stemmer.version()}"
+"""An index that was made under other rules is rebuilt. Raise the number when spelling changes."""
+
+LONGEST_WORD = 40  # characters; the rest of a word is ignored
+
+# Scripts that put no spaces between words, or (Korean) join particles to them. Each character
+# counts as a word, so real words of any length are found as phrases, with no dictionary.
 UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
-    "\u3005-\u3007\u3040-\u31ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"  # kana, Han, Hangul
+    "\u3005-\u3007\u3040-\u31ff\uac00-\ud7af"  # kana, Hangul
+    "\u3400-\u9fff\U00020000-\U0003ffff]"  # Han
 )
 # Accents, Hebrew and Arabic vowel points, joiners, variation selectors and skin tones.
 DECORATION = re.compile(
     "[\u00ad\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u200d\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]"
 )
-STROKED = str.maketrans(
-    "đħıłø", "dhilo"
-)  # Unicode does not split these into a letter and an accent.
+# Unicode does not split these into a letter and an accent.
+STROKED = str.maketrans("đħıłø", "dhilo")
+# A chat does not say which language a word is in, so its script decides.
+LANGUAGE_OF_SCRIPT = {
+    "LATIN": "english",
+    "CYRILLIC": "russian",
+    "GREEK": "greek",
+    "ARABIC": "arabic",
+    "DEVANAGARI": "hindi",
+    "TAMIL": "tamil",
+    "ARMENIAN": "armenian",
+}
+
+
+def searchable(text: str) -> str:
+    """The words between spaces, in simplified Chinese and without case, accents or punctuation."""
+    return unicodedata.normalize("NFKC", text).translate(_SPELLINGS)
+
+
+def stems(text: str) -> list[str]:
+    """The words in order, without their endings."""
+    return list(map(_stem, searchable(text).split()))
+
+
+def terms(text: str) -> set[str]:
+    """What a text is found by: its stems, and each two unspaced characters in a row."""
+    words = stems(text)
+    found = set(words)
+    if not text.isascii():
+        found.update(
+            first + second
+            for first, second in pairwise(words)
+            if first in _UNSPACED_SEEN and second in _UNSPACED_SEEN
+        )
+    return found
+
+
+@lru_cache(maxsize=10_000)
+def _stem(word: str) -> str:
+    word = word[:LONGEST_WORD]
+    script = unicodedata.name(word[0], "").partition(" ")[0]
+    language = LANGUAGE_OF_SCRIPT.get(script)
+    return (language and _stemmer(language).stemWord(word)) or word
+
+
+@cache
+def _stemmer(language: str) -> Stemmer.Stemmer:
+    return Stemmer.Stemmer(language, 0)  # With no cache of its own, threads can share it.
+
+
+@cache
+def _simplifier() -> opencc.OpenCC:
+    return opencc.OpenCC("t2s")
+
+
+def _spell(character: str) -> str:
+    if DECORATION.match(character):
+        return ""
+    category = unicodedata.category(character)
+    is_letter = category[0] in "LMN"
+    if is_letter and UNSPACED.match(character):
+        simplified = _simplifier().convert(character)
+        _UNSPACED_SEEN.add(simplified)
+        return f" {simplified} "
+    if character in "Йй":  # It is a letter of its own, and Russian endings depend on it.
+        return "й"
+    if is_letter:
+        decomposed = unicodedata.normalize("NFD", character.casefold())
+        return DECORATION.sub("", decomposed).translate(STROKED)
+    # "Cn" is what this Python does not know yet, mostly new emoji. C++ and C# are not just C.
+    if category in ("So", "Cn") or character in "+#":
+        return f" {character} "
+    return " "
 
 
 class _Spellings(dict[int, str]):
@@ -26,25 +107,4 @@ class _Spellings(dict[int, str]):
 
 
 _SPELLINGS = _Spellings()
-
-
-def searchable(text: str) -> str:
-    """Words between spaces, without case, accents or punctuation.
-
-    The index forgets a message by spelling it again, so any change here needs a migration that rebuilds the index.
-    """
-    return unicodedata.normalize("NFKC", text).translate(_SPELLINGS)
-
-
-def _spell(character: str) -> str:
-    if DECORATION.match(character):
-        return ""
-    category = unicodedata.category(character)
-    if category[0] in "LMN" and not UNSPACED.match(character):
-        return DECORATION.sub("", unicodedata.normalize("NFD", character.casefold())).translate(
-            STROKED
-        )
-    # "Cn" is what this Python does not know yet, mostly new emoji. With + and #, C++ and C# are not just C.
-    if category[0] in "LMN" or category in ("So", "Cn") or character in "+#":
-        return f" {character} "
-    return " "
+_UNSPACED_SEEN: set[str] = set()  # Looking here is much quicker than matching UNSPACED.

@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from tuppence.archive import search_index
 from tuppence.archive.database import Database
 from tuppence.bot.app import Pipeline, running
 from tuppence.bot.jobs import housekeeping
@@ -58,6 +59,7 @@ async def _serve(config: Config) -> None:
         deployment = Deployment(config, db, roster, accounts, time.time)
         pipeline = await stack.enter_async_context(running(deployment))
         deployment.background.spawn(housekeeping.daily(deployment))
+        deployment.background.spawn(search_index.keep_up(db))
         gc.freeze()  # The libraries' objects never die, and walking them would stall a reply.
         gc.set_threshold(3_000)  # A turn makes thousands of objects, nearly all gone by its end.
         listeners = [asyncio.create_task(_listen(pipeline, account)) for account in accounts]

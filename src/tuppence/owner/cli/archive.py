@@ -80,6 +80,31 @@ def import_export(
             )
             period = f" from the last {days} days" if days else ""
             print(f"Stored {stored:,} messages of {name}{period}{known}.")
+    with opened(config) as archive:
+        _update_index(archive)
+
+
+def _update_index(archive: Archive) -> None:
+    """Brings the search index up to date, with a progress bar on a terminal if that takes long."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from tuppence.archive import search_index
+
+    console = Console(stderr=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    bar = progress.add_task("Indexing")
+
+    def show(done: int, total: int) -> None:
+        progress.update(bar, completed=done, total=total)
+        if done < total:
+            progress.start()
+
+    try:
+        search_index.catch_up(archive.db, show)
+    finally:
+        if progress.live.is_started:
+            progress.stop()
 
 
 def _targets(
@@ -143,6 +168,7 @@ def search(
             "--around and --thread each stand alone; leave out the words and the other filters."
         )
     with opened(config) as archive:
+        _update_index(archive)
         db, results = archive.db, []
         for each in archive.chats(chat):
             if thread is not None:

@@ -132,9 +132,6 @@ def _prepare_worker() -> None:
 def live(stretch: Stretch) -> Replayed:
     """The configured caps are watched, and stop nothing."""
     with closing(Database(None)) as db:
-        db.connection.create_function(
-            "searchable", 1, lambda text: ""
-        )  # Nobody searches, and indexing is slow.
         return virtual_time.run(_live(stretch, db))
 
 

@@ -1,0 +1,159 @@
+"""The index follows the archive, forgets what it forgets, and survives whatever happens to its file."""
+
+import asyncio
+import gzip
+import random
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.archive.talk import ANA, BO, CHAT, DATE, OTHER_CHAT, find, message, say
+from tests.fakes.telegram import GROUP
+from tuppence.archive import chats, search, search_index
+from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.importing import import_messages
+from tuppence.core.chat import EARLIER_ERA
+
+PAGE = 4096
+
+
+@pytest.fixture
+def only_the_index(monkeypatch):
+    """A search then reads no more by itself than one stretch."""
+    monkeypatch.setattr(search_index, "MOST_READ_DIRECTLY", 1)
+
+
+def fill(db, ids, chat=CHAT):
+    import_messages(db, chat, chat, (message(id, f"tea word{id}", chat=chat) for id in ids))
+    search_index.catch_up(db)
+
+
+def is_complete(db):
+    return search.search(db, CHAT, search.Query("tea"), 1).complete
+
+
+def zero(path, page):
+    with path.open("r+b") as file:
+        file.seek((page - 1) * PAGE)
+        file.write(bytes(PAGE))
+
+
+def delete(db, id):
+    db.run("DELETE FROM messages WHERE chat = ? AND id = ?", (CHAT, id))
+
+
+def blocks_written(db):
+    steps = []
+    search_index.catch_up(db, lambda done, total: steps.append(done))
+    return len(steps)
+
+
+def test_a_search_is_right_however_far_behind_the_index_is(db):
+    dice, truth = random.Random(3), {}
+    for step in range(1, 150):
+        id = dice.choice([1, 255, 256, 8191, 8192, 9000, 20_000]) + dice.randrange(3)
+        if dice.random() < 0.2:
+            delete(db, id)
+            truth.pop(id, None)
+        else:
+            truth[id] = dice.sample(["red", "green", "tea", "火锅"], 2)
+            say(db, id, " ".join(truth[id]), edited=DATE + step)
+        if dice.random() < 0.15:
+            search_index.catch_up(db)
+        word = dice.choice(["red", "火锅"])
+        assert find(db, word, limit=99) == sorted(id for id in truth if word in truth[id])
+
+
+def test_only_the_block_that_changed_is_written_again(db):
+    fill(db, range(1, 40_000, 100))
+    say(db, 39_902, "a new message")
+    assert blocks_written(db) == 0
+    delete(db, 101)
+    assert blocks_written(db) == 1
+
+
+def test_a_block_with_more_terms_than_fit_in_memory_is_whole(db, monkeypatch, only_the_index):
+    monkeypatch.setattr(search_index, "MOST_TERMS_IN_MEMORY", 20)
+    fill(db, range(1, 600))
+    assert find(db, "tea", limit=999) == list(range(1, 600))
+
+
+async def test_a_purge_leaves_no_byte_of_what_was_deleted_or_edited_out(db, only_the_index):
+    say(db, 1, "my password is azqxj")
+    say(db, 9000, "秘密 bzqxj")
+    fill(db, range(2, 20_000, 7))
+    assert b"zqxj" in (db.folder / "search.db").read_bytes()
+    say(db, 1, "never mind", edited=DATE + 5)
+    delete(db, 9000)
+    await search_index.purge(db)
+    left = b"".join(path.read_bytes() for path in db.folder.glob("search.db*"))
+    assert b"zqxj" not in left and "秘密".encode() not in left
+    assert (find(db, "mind"), find(db, "word9"), is_complete(db)) == ([1], [9], True)
+
+
+def test_any_zeroed_page_is_noticed_and_meanwhile_messages_are_stored_and_found(db):
+    import_messages(db, CHAT, CHAT, (message(id, f"tea word{id % 200}") for id in range(1, 3000)))
+    search_index.catch_up(db)
+    index = db.folder / "search.db"
+    sound = index.read_bytes()
+    for page in range(1, len(sound) // PAGE + 1):
+        index.write_bytes(sound)
+        zero(index, page)
+        assert not search_index.check(db), page
+        assert not index.exists()
+    index.write_bytes(sound)
+    zero(index, 2)
+    say(db, 3000, "word7")
+    assert find(db, "word7", limit=2) == [2807, 3000]
+    assert not index.exists()
+
+
+async def test_the_running_bot_builds_the_index_and_replaces_a_damaged_one(db, monkeypatch, only_the_index):
+    monkeypatch.setattr(search_index, "PAUSE", 0.01)
+    import_messages(db, CHAT, CHAT, (message(id, "tea") for id in range(1, 20_000, 50)))
+    assert not is_complete(db)
+    job = asyncio.create_task(search_index.keep_up(db))
+    for _ in range(2):
+        while not is_complete(db):
+            await asyncio.sleep(0.01)
+        assert len(find(db, "tea", limit=999)) == 400
+        while (db.folder / "search.db-wal").exists():
+            await asyncio.sleep(0.003)
+        zero(db.folder / "search.db", 2)
+    job.cancel()
+
+
+def test_an_index_of_another_archive_or_of_other_rules_is_not_believed(db, tmp_path, monkeypatch):
+    fill(db, range(1, 600))
+    with closing(Database(tmp_path / "other")) as other:
+        import_messages(other, CHAT, CHAT, (message(id, "milk") for id in range(1, 600)))
+        (other.folder / "search.db").write_bytes((db.folder / "search.db").read_bytes())
+        assert (len(find(other, "milk", limit=999)), find(other, "tea")) == (599, [])
+    monkeypatch.setattr(search_index, "FILE", replace(search_index.FILE, rules="newer"))
+    assert find(db, "word5") == [5]
+    assert blocks_written(db) == 1
+
+
+def test_the_index_keeps_chats_apart_and_follows_a_group_into_its_supergroup(db, only_the_index):
+    for id in (1, 300, 600):
+        say(db, id, "tea", BO if id == 1 else ANA, chat=-5)
+    fill(db, [1, 300], OTHER_CHAT)
+    chats.migrate(db, -5, CHAT)
+    search_index.catch_up(db)
+    assert find(db, "tea") == [id - EARLIER_ERA for id in (1, 300, 600)]
+    assert find(db, senders=(BO.id,)) == [1 - EARLIER_ERA]
+
+
+@pytest.mark.parametrize("table", ["search_0_data", "search_0_idx", "search_1_config"])
+def test_a_released_archive_opens_although_its_index_is_damaged(tmp_path, table):
+    path = tmp_path / FILE_NAME
+    path.write_bytes(gzip.decompress((Path(__file__).parent / "format_3.db.gz").read_bytes()))
+    with closing(sqlite3.connect(path)) as old:
+        (page,) = old.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone()
+    zero(path, page)
+    with closing(Database(tmp_path)) as db:
+        assert find(db, "lighthouse", chat=GROUP) == [1]
+        assert db.value("PRAGMA integrity_check") == "ok"
