@@ -40,15 +40,16 @@ for name, command in COMMANDS.items():
 
 @app.callback()
 def before_any(context: typer.Context, config: ConfigPath = DEFAULT_CONFIG) -> None:
-    context.default_map = {
-        name: {"config": config} for name in COMMANDS
-    }  # So --config may stand on either side.
+    # So that --config may stand before the command's name, or after it.
+    context.default_map = {name: {"config": config} for name in COMMANDS}
 
 
 def main() -> None:
+    """Runs the command line. An error that the owner can mend is printed as one sentence."""
     os.umask(0o077)  # The archive holds other people's words.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # Chat is in every script, whatever the locale. By lines, a closed pipe shows while typer can still hush it.
+        # Chats use every script, whatever the locale. Writing by lines shows a closed pipe early,
+        # while typer can still handle it quietly.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
     sys.stdin = sys.stdin or io.StringIO()  # It is None if it was closed.
     try:
@@ -59,11 +60,11 @@ def main() -> None:
         if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
             path = error.filename or "The output"
             sys.exit(
-                f"{path} cannot be used ({error.strerror}); check the path, its permissions and the disk space."
+                f"{path} cannot be used ({error.strerror}); "
+                "check the path, its permissions and the disk space."
             )
         import logging
 
-        logging.getLogger(__name__).exception(
-            "tuppence has a fault; please report it"
-        )  # The formatter redacts.
+        # Through the log, whose formatter removes secrets from the traceback.
+        logging.getLogger(__name__).exception("tuppence has a fault; please report it")
         sys.exit(1)

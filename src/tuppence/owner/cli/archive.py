@@ -1,4 +1,4 @@
-"""The owner's commands on the archive. They need no token or key, and work beside a running bot."""
+"""The commands on the archive. They need no token or key, and work beside a running bot."""
 
 import gc
 import json
@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from tuppence.core.chat import DAY, Message, is_private
 from tuppence.core.errors import OwnerError
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
@@ -25,7 +26,6 @@ from tuppence.owner.cli.common import (
 from tuppence.services.reports.terminal import printable
 
 if TYPE_CHECKING:
-    from tuppence.core.chat import Message
     from tuppence.telegram.exports.reader import ExportedChat
 
 
@@ -46,7 +46,6 @@ def import_export(
     from rich.progress import Progress
 
     from tuppence.archive.erasure import admit_since
-    from tuppence.archive.importing import import_messages
     from tuppence.telegram.exports.reader import read_export
 
     with (
@@ -59,29 +58,35 @@ def import_export(
             file, lambda done, size: progress.update(bar, completed=done, total=size)
         )
         targets = _targets(archive, chats, chat)
-        days, redact = archive.config.settings.archive.retention_days, archive.config.secrets.redact
-        oldest = time.time() - days * 86400 if days else 0
+        days = archive.config.settings.archive.retention_days
+        oldest = time.time() - days * DAY if days else 0
+        period = f" from the last {days} days" if days else ""
         admit_since(archive.db, oldest)
         for exported in chats:
             name = printable(str(exported))
-            if not (target := targets.get(exported.id)):
+            if exported.id not in targets:
                 print(f"Skipped {name}.")
                 continue
-            messages = (
-                message
-                if (text := redact(message.text)) == message.text
-                else replace(message, text=text)
-                for message in exported.messages(archive.zone(target), target)
-                if message.date >= oldest
-            )
-            read, stored = import_messages(archive.db, target, exported.id, messages)
-            known = (
-                f"; {read - stored:,} more were there already, or erased" if read > stored else ""
-            )
-            period = f" from the last {days} days" if days else ""
-            print(f"Stored {stored:,} messages of {name}{period}{known}.")
+            read, stored = _import_chat(archive, exported, targets[exported.id], oldest)
+            known = f"; {read - stored:,} more were there already, or erased"
+            print(f"Stored {stored:,} messages of {name}{period}{known if read > stored else ''}.")
     with opened(config) as archive:
         _update_index(archive)
+
+
+def _import_chat(
+    archive: Archive, exported: "ExportedChat", target: int, oldest: float
+) -> tuple[int, int]:
+    """Stores a chat's messages without our secrets. Returns how many were read, and stored."""
+    from tuppence.archive.importing import import_messages
+
+    def redacted(message: Message) -> Message:
+        text = archive.config.secrets.redact(message.text)
+        return message if text == message.text else replace(message, text=text)
+
+    messages = exported.messages(archive.zone(target), target)
+    recent = (redacted(message) for message in messages if message.date >= oldest)
+    return import_messages(archive.db, target, exported.id, recent)
 
 
 def _update_index(archive: Archive) -> None:
@@ -110,32 +115,44 @@ def _update_index(archive: Archive) -> None:
 def _targets(
     archive: Archive, chats: "list[ExportedChat]", mapping: str | None
 ) -> dict[int | None, int]:
-    """Listed chats, by the ids that they have in the export."""
-    from tuppence.core.chat import is_private
-
-    # An account's private chat with someone is not that person's chat with the bot, though it has the same id.
-    ids = (chat.id for chat in chats if chat.id and (chat.alone or not is_private(chat.id)))
-    served, listing = archive.served, "".join(f"\n  {printable(str(chat))}" for chat in chats)
-    targets: dict[int | None, int] = {
-        id: served.current_id(id) for id in ids if served.current_id(id) in served
-    }
+    """Maps the ids that chats have in the export to the served chats that will hold them."""
+    targets: dict[int | None, int] = {}
+    for chat in chats:
+        # An account's private chat with someone has the id of that person's chat with the bot.
+        if chat.id and (chat.alone or not is_private(chat.id)):
+            current = archive.served.current_id(chat.id)
+            if current in archive.served:
+                targets[chat.id] = current
     if mapping:
-        if not (given := re.fullmatch(r"(?:(-?\d+)=)?(-?\d+)", mapping)):
-            raise OwnerError("--chat takes a chat's id, or two as EXPORTED=LISTED.")
-        if not given[1] and not chats[0].alone:
-            raise OwnerError(
-                "This export is of a whole account; say which chat is meant with --chat=EXPORTED=LISTED."
-            )
-        if (source := int(given[1]) if given[1] else chats[0].id) not in (
-            chat.id for chat in chats
-        ):
-            raise OwnerError(f"The export has no chat {source}; give --chat one of these:{listing}")
-        targets[source] = archive.listed(int(given[2]))
+        source, target = _read_mapping(mapping, chats)
+        targets[source] = archive.listed(target)
     if not targets:
         raise OwnerError(
-            f"Add a chat's id to `telegram.chats`, or map it with --chat; none is listed:{listing}"
+            "Add a chat's id to `telegram.chats`, or map it with --chat; "
+            f"none is listed:{_listing(chats)}"
         )
     return targets
+
+
+def _read_mapping(mapping: str, chats: "list[ExportedChat]") -> tuple[int | None, int]:
+    """Parses --chat into an exported chat's id and the id to store it under."""
+    if not (given := re.fullmatch(r"(?:(?P<source>-?\d+)=)?(?P<target>-?\d+)", mapping)):
+        raise OwnerError("--chat takes a chat's id, or two as EXPORTED=LISTED.")
+    if not given["source"] and not chats[0].alone:
+        raise OwnerError(
+            "This export is of a whole account; "
+            "say which chat is meant with --chat=EXPORTED=LISTED."
+        )
+    source = int(given["source"]) if given["source"] else chats[0].id
+    if all(chat.id != source for chat in chats):
+        raise OwnerError(
+            f"The export has no chat {source}; give --chat one of these:{_listing(chats)}"
+        )
+    return source, int(given["target"])
+
+
+def _listing(chats: "list[ExportedChat]") -> str:
+    return "".join(f"\n  {printable(str(chat))}" for chat in chats)
 
 
 def search(
@@ -169,7 +186,8 @@ def search(
         )
     with opened(config) as archive:
         _update_index(archive)
-        db, results = archive.db, []
+        db = archive.db
+        results = []
         for each in archive.chats(chat):
             if thread is not None:
                 results.append(find.thread(db, each, thread, limit))
@@ -177,33 +195,34 @@ def search(
                 results.append(find.around(db, each, around, limit))
             else:
                 senders = find.members(db, each, printable(sender)) if sender else None
-                query = find.Query(
-                    " ".join(words or ()), senders, *find.period(since, until, archive.zone(each))
-                )
+                period = find.period(since, until, archive.zone(each))
+                query = find.Query(" ".join(words or ()), senders, *period)
                 results.append(find.search(db, each, query, limit))
-        messages = sorted(
-            (message for found in results for message in found.messages), key=lambda m: m.date
-        )
-        found = find.Found(
-            messages[-limit:], len(messages[:-limit]) + sum(found.left_out for found in results)
-        )
+        messages = [message for found in results for message in found.messages]
+        messages.sort(key=lambda message: message.date)
+        left_out = len(messages[:-limit]) + sum(found.left_out for found in results)
+        found = find.Found(messages[-limit:], left_out)
         for message in found.messages:
             print(_as_json(message) if as_json else archive.line(message))
-    if found.left_out or not found.messages:
-        typer.echo(
-            f"{found.rest} left out; raise --limit." if found.left_out else "Nothing found.",
-            err=True,
-        )
+    if found.left_out:
+        typer.echo(f"{found.rest} left out; raise --limit.", err=True)
+    elif not found.messages:
+        typer.echo("Nothing found.", err=True)
 
 
-def _as_json(message: "Message") -> str:
+def _as_json(message: Message) -> str:
     record = {
-        key: getattr(message, key)
-        for key in ("chat", "id", "date", "text", "topic", "reply_to", "description")
+        "chat": message.chat,
+        "id": message.id,
+        "date": message.date,
+        "text": message.text,
+        "topic": message.topic,
+        "reply_to": message.reply_to,
+        "description": message.description,
+        "sender": message.sender.name,
+        "sender_id": message.sender.id,
     }
-    return json.dumps(
-        record | {"sender": message.sender.name, "sender_id": message.sender.id}, ensure_ascii=False
-    )
+    return json.dumps(record, ensure_ascii=False)
 
 
 def forget(
@@ -238,15 +257,15 @@ def forget(
             typer.confirm(
                 f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True
             )
-        job = (
-            erasure.erase_member(archive.db, chat, id, time.time())
-            if id
-            else erasure.erase_before(archive.db, date)
-        )
+        if id:
+            job = erasure.erase_member(archive.db, chat, id, time.time())
+        else:
+            job = erasure.erase_before(archive.db, date)
         print(f"Erased {asyncio.run(job):,} messages. Any backups still hold them.")
 
 
 def _member(archive: Archive, who: str, chat: int | None) -> int:
+    """The id of the one member whom `who` names. Raises `OwnerError` for none, or several."""
     from tuppence.archive.search import members
 
     if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
@@ -273,7 +292,10 @@ def backup(
     ] = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Write all but the secrets to one zip file. It holds the archive, settings, personas and workspaces."""
+    """Write all but the secrets to one zip file.
+
+    It holds the archive, settings, personas and workspaces.
+    """
     from tuppence.owner.backup import back_up
 
     with opened(config) as archive:

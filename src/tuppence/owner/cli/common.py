@@ -1,4 +1,4 @@
-"""What the commands share. Everything heavy is imported inside a command, so that `--help` is instant."""
+"""What the commands share. Each imports its heavy modules itself, so that `--help` is instant."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def an_id(id: int | None) -> int | None:
+    """Checks an option that holds the id of a chat or a message."""
     if id is not None and not 0 < abs(id) < 2**63:
         raise typer.BadParameter(
             "nothing has that id; `tuppence search` shows them as CHAT/MESSAGE."
@@ -38,7 +39,7 @@ OneChat = Annotated[int | None, typer.Option(callback=an_id, help="Only this cha
 
 
 def load_config(path: Path) -> "Config":
-    """Also sets up logging, so that no secret of this deployment can be logged."""
+    """Loads the configuration, and sets up logging so that none of its secrets is logged."""
     from tuppence.config import logs
     from tuppence.config.files import load
 
@@ -48,11 +49,14 @@ def load_config(path: Path) -> "Config":
 
 
 class Archive(NamedTuple):
+    """An open archive, with the configuration that says which of its chats are served."""
+
     config: "Config"
     db: "Database"
     served: "Chats"
 
     def listed(self, chat: int) -> int:
+        """The chat's current id. Raises `OwnerError` unless it is served."""
         if (current := self.served.current_id(chat)) not in self.served:
             raise OwnerError(f"Chat {chat} is not listed; add it to `telegram.chats`.")
         return current
@@ -64,15 +68,17 @@ class Archive(NamedTuple):
         return ZoneInfo(self.served[chat].timezone)
 
     def line(self, message: "Message", most: int | None = None) -> str:
-        """With at most so many characters of its text."""
+        """A message as one line for the terminal, with at most `most` characters of its text."""
         from tuppence.context.lines import body, moment
 
-        when, where = moment(message.date, self.zone(message.chat)), f"{message.chat}/{message.id}"
+        when = moment(message.date, self.zone(message.chat))
+        where = f"{message.chat}/{message.id}"
         return printable(f"{when}  {where}  {message.sender.name}: {body(message)[:most]}")
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
+    """Opens the archive of the configuration at `path`. Its errors become `OwnerError`."""
     from tuppence.archive.database import Database, StorageError
     from tuppence.archive.search import BadQuery
     from tuppence.services.chats import Chats

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def _config(path: Path) -> "Config":
+    """The configuration, or the defaults if none was named and the usual file is missing."""
     from tuppence.config import logs
     from tuppence.config.files import load
     from tuppence.owner.offline.rehearsal import unconfigured
@@ -64,7 +65,10 @@ def forecast(
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Print what a chat would cost. It replays the chat's past with a bot in it, and makes no call."""
+    """Print what a chat would cost.
+
+    It replays the chat's past with a bot in it, and makes no call.
+    """
     from rich.console import Console
 
     from tuppence.owner.offline.forecast import forecasts, report
@@ -73,13 +77,10 @@ def forecast(
 
     if math.isnan(wake_share + join_share):
         raise OwnerError("A share must be a number from 0 to 1.")
-    loaded, assumed = (
-        _config(config),
-        Assumptions(wake_share, join_share, answer_tokens, summary_tokens),
-    )
-    past = read_past(
-        file, chat, ZoneInfo(loaded.settings.defaults.timezone), loaded.settings.telegram.chats
-    )
+    loaded = _config(config)
+    assumed = Assumptions(wake_share, join_share, answer_tokens, summary_tokens)
+    zone = ZoneInfo(loaded.settings.defaults.timezone)
+    past = read_past(file, chat, zone, loaded.settings.telegram.chats)
     if as_json:
         [found] = forecasts(loaded, past, assumed, compare=False)
         extent = {"messages": len(past.messages), "messages_in_file": past.total, "days": past.days}

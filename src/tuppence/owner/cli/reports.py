@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -21,60 +22,81 @@ from tuppence.owner.cli.common import (
 from tuppence.services.reports.money import money
 
 if TYPE_CHECKING:
+    from tuppence.archive.charts import Call
+    from tuppence.archive.reports import ContextSize
+    from tuppence.services.caps import Cap
     from tuppence.services.reports.status import Figures
 
 MESSAGE = re.compile(
-    r"(?:(?:https?://)?t\.me/(?:c/(?P<chat>\d{1,13})|[a-zA-Z]\w+)/(?:\d+/)?)?(?P<id>\d{1,9})(?:\?.*)?"
+    r"""
+    (?: (?:https?://)? t\.me/ (?: c/(?P<chat>\d{1,13}) | [a-zA-Z]\w+ ) / (?:\d+/)? )?  # a link
+    (?P<id>\d{1,9}) (?:\?.*)?
+    """,
+    re.VERBOSE,
 )
 MISSES = {
     "expired": "the cache had expired since the request before",
-    "provider": "the provider's doing; the request extended the one before, within the cache's lifetime",
+    "provider": "the provider's doing; "
+    "the request extended the one before, within the cache's lifetime",
 }
 SHOWN = 10  # of the chats' caps, and of the contexts. JSON has them all.
 
 
 def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None:
-    """Show what was spent, against the caps. It covers today and all time, and how well the cache works."""
+    """Show what was spent, against the caps.
+
+    It covers today and all time, and how well the cache works.
+    """
     from tuppence.archive import reports
     from tuppence.services.caps import Caps
     from tuppence.services.reports.status import figures
 
     with opened(config) as archive:
-        db, now, caps = (
-            archive.db,
-            time.time(),
-            Caps(archive.db, archive.config.settings, archive.served),
-        )
-        today, ever = figures(db, since=caps.midnight(now)), figures(db)
-        limits = list(
-            dict.fromkeys(cap for chat in (None, *archive.served) for cap in caps.shared(chat, now))
-        )
-        contexts = reports.contexts(db, None)
+        now = time.time()
+        caps = Caps(archive.db, archive.config.settings, archive.served)
+        today = figures(archive.db, since=caps.midnight(now))
+        ever = figures(archive.db)
+        repeated = (cap for chat in (None, *archive.served) for cap in caps.shared(chat, now))
+        limits = list(dict.fromkeys(repeated))
+        contexts = reports.contexts(archive.db, None)
     if as_json:
-        lists = {
+        record = {
+            **asdict(ever),
+            "today": asdict(today),
             "caps": [cap._asdict() for cap in limits],
             "contexts": [each._asdict() for each in contexts],
         }
-        print(json.dumps(asdict(ever) | {"today": asdict(today)} | lists))
-        return
-    first = _column(today)
+        print(json.dumps(record))
+    else:
+        _print_figures(today, ever)
+        _print_caps(limits)
+        _print_contexts(contexts)
+
+
+def _print_figures(today: "Figures", ever: "Figures") -> None:
+    todays_column = _column(today)
     print(f"{'':<18}{'Today':>16}{'All time':>16}")
     for label, value in _column(ever).items():
-        print(f"{label:<18}{first.get(label, money(0)):>16}{value:>16}")
+        print(f"{label:<18}{todays_column.get(label, money(0)):>16}{value:>16}")
     if ever.hit_rate_estimated:
         print(
-            "≈ The provider reports no cache figures: this is what requests shared. Nothing is priced by it."
+            "≈ The provider reports no cache figures: this is what requests shared. "
+            "Nothing is priced by it."
         )
-    print(
-        "\nSpent against the caps" + (" (the chats that spent most)" if limits[2 + SHOWN :] else "")
-    )
-    for cap in sorted(limits, key=lambda cap: (bool(cap.chat), -cap.spent))[: 2 + SHOWN]:
+
+
+def _print_caps(caps: "list[Cap]") -> None:
+    most = 2 + SHOWN  # The deployment's own two come first.
+    print("\nSpent against the caps" + (" (the chats that spent most)" if caps[most:] else ""))
+    for cap in sorted(caps, key=lambda cap: (bool(cap.chat), -cap.spent))[:most]:
         print(f"  {money(cap.spent)} of {cap.setting}")
+
+
+def _print_contexts(contexts: "list[ContextSize]") -> None:
     print("\nLargest contexts" if contexts else "\nNo conversation is open.")
     for bot, chat, topic, epoch, tokens in contexts[:SHOWN]:
-        print(
-            f"  {tokens:,} tokens in chat {chat}{f', topic {topic}' if topic else ''} (bot {bot}, epoch {epoch})"
-        )
+        place = f"chat {chat}, topic {topic}" if topic else f"chat {chat}"
+        print(f"  {tokens:,} tokens in {place} (bot {bot}, epoch {epoch})")
 
 
 def _column(figures: "Figures") -> dict[str, str]:
@@ -103,48 +125,56 @@ def why(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Explain why the bots spoke or kept quiet. It also says why the cache missed."""
+    with opened(config) as archive:
+        asked = None
+        if message:
+            chat, asked = _locate(archive, message, chat)
+        for each in archive.chats(chat):
+            _explain_chat(archive, each, asked, limit)
+
+
+def _explain_chat(archive: Archive, chat: int, asked: int | None, limit: int) -> None:
+    """Explains one message, or else the chat's latest, and then the cache misses."""
     from tuppence.archive import charts, messages, reports
-    from tuppence.context.lines import moment
     from tuppence.services.reports.why import explain, turns_of
 
-    with opened(config) as archive:
-        db, (chat, asked) = archive.db, _locate(archive, message, chat) if message else (chat, None)
-        for each in archive.chats(chat):
-            if asked is None:
-                ids, calls = (
-                    reports.latest(db, each, limit),
-                    charts.misses(db, charts.Scope(each, 0), limit)[::-1],
-                )
-            else:
-                ids, calls = (
-                    [asked],
-                    [
-                        call
-                        for turn in turns_of(db, each, asked)
-                        for call in charts.calls_of(db, turn)
-                    ],
-                )
-            if not ids:
-                print(f"Nothing has been heard in chat {each}.")
-            said, chatty = messages.get(db, each, ids), archive.served.is_chatty(each)
-            for id in ids:
-                heading = archive.line(said[id], 80) if id in said else f"{each}/{id}"
-                print(heading, *explain(db, each, id, "en", chatty=chatty).splitlines(), sep="\n  ")
-            for call in (call for call in calls if call["miss"]):
-                when, cause = (
-                    moment(call["at"], archive.zone(each)),
-                    MISSES.get(call["miss"], call["miss"]),
-                )
-                cost = f"{call['fresh'] + call['written']:,} tokens were read afresh, and the call cost"
-                print(f"{when}  Cache miss: {cause}. {cost} {money(call['dollars'])}.")
+    db = archive.db
+    if asked is None:
+        ids = reports.latest(db, chat, limit)
+        calls = charts.misses(db, charts.Scope(chat, 0), limit)[::-1]
+    else:
+        ids = [asked]
+        calls = [call for turn in turns_of(db, chat, asked) for call in charts.calls_of(db, turn)]
+    if not ids:
+        print(f"Nothing has been heard in chat {chat}.")
+    said = messages.get(db, chat, ids)
+    chatty = archive.served.is_chatty(chat)
+    for id in ids:
+        print(archive.line(said[id], 80) if id in said else f"{chat}/{id}")
+        for line in explain(db, chat, id, "en", chatty=chatty).splitlines():
+            print(f"  {line}")
+    for call in calls:
+        _print_miss(call, archive.zone(chat))
+
+
+def _print_miss(call: "Call", zone: ZoneInfo) -> None:
+    from tuppence.context.lines import moment
+
+    if call.miss:
+        print(
+            f"{moment(call.at, zone)}  Cache miss: {MISSES.get(call.miss, call.miss)}. "
+            f"{call.uncached:,} tokens were read afresh, and the call cost {money(call.dollars)}."
+        )
 
 
 def _locate(archive: Archive, message: str, chat: int | None) -> tuple[int, int]:
+    """The chat and the id of the message that an id or a link names."""
     if not (found := MESSAGE.fullmatch(message)):
         raise OwnerError(
             "Name the message by its id, or by its link, such as https://t.me/c/1234567890/42."
         )
-    chat = -(10**12) - int(found["chat"]) if found["chat"] else chat
+    if found["chat"]:
+        chat = -(10**12) - int(found["chat"])
     if chat is None and len(archive.served) != 1:
         raise OwnerError("Say which chat that message is in with --chat.")
     return chat or next(iter(archive.served)), int(found["id"])

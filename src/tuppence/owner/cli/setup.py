@@ -1,4 +1,4 @@
-"""Making a deployment, running it, checking it and keeping it running."""
+"""The commands that set up a deployment, run it, check it and keep it running."""
 
 import logging
 import sys
@@ -46,8 +46,9 @@ def init(
 ) -> None:
     """Set up a bot in this folder.
 
-    It asks only for what is missing. The token and the key are never options: set TELEGRAM_BOT_TOKEN and the
-    provider's variable, such as DEEPSEEK_API_KEY, or type them when asked.
+    It asks only for what is missing. The token and the key are never options: set
+    TELEGRAM_BOT_TOKEN and the provider's variable, such as DEEPSEEK_API_KEY, or type them when
+    asked.
     """
     from tuppence.core.messenger import Unavailable
     from tuppence.owner.setup.wizard import set_up
@@ -74,13 +75,12 @@ def init(
 
 
 def _rates(price: str | None) -> dict[str, float] | None:
+    """Parses --price."""
     if price is None:
         return None
+    pairs = (part.split("=") for part in price.split(","))
     try:
-        return {
-            name.strip(): float(rate)
-            for name, rate in (part.split("=") for part in price.split(","))
-        }
+        return {name.strip(): float(rate) for name, rate in pairs}
     except ValueError:
         raise OwnerError(
             "--price is in dollars per million tokens: input=0.3,cache_read=0.03,output=1.2."
@@ -103,7 +103,8 @@ def run(config: ConfigPath = DEFAULT_CONFIG) -> None:
 def doctor(config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Check the whole setup, and say how to mend each fault.
 
-    It makes a few small model calls and sends each owner a test alert. It exits with 1 if something is wrong.
+    It makes a few small model calls and sends each owner a test alert. It exits with 1 if something
+    is wrong.
     """
     import asyncio
 

@@ -19,8 +19,10 @@ from tuppence.core.errors import OwnerError
 from tuppence.owner.panel.pages import render
 
 HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
-    "img-src 'self' data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+        "img-src 'self' data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
@@ -29,6 +31,7 @@ HEADERS = {
 
 def application(config: Config, token: str) -> Starlette:
     async def guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
+        """Refuses a request without the token, and moves the token from a link to a cookie."""
         cookie = f"tuppence-{request.url.port}"  # Browsers share a host's cookies among its ports.
         offered = request.query_params.get("token") or request.cookies.get(cookie, "")
         response: Response
@@ -45,44 +48,43 @@ def application(config: Config, token: str) -> Starlette:
         return response
 
     def page(request: Request) -> Response:
+        name = request.path_params.get("name", "spend")
         with charts.snapshot(config.data) as db:
-            return render(
-                request.path_params.get("name", "spend"), request.query_params, db, config.settings
-            )
+            return render(name, request.query_params, db, config.settings)
 
     files = StaticFiles(packages=[(__package__, "static")])
     return Starlette(
         routes=[Route("/", page), Route("/{name}", page), Mount("/static", files)],
         middleware=[
-            Middleware(
-                TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]
-            ),  # against DNS rebinding
+            # Against DNS rebinding.
+            Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]),
             Middleware(BaseHTTPMiddleware, dispatch=guard),
         ],
     )
 
 
 def serve(config: Config, port: int) -> None:
-    with charts.snapshot(config.data) as db:  # A damaged archive is reported now, in the terminal.
-        render(
-            "spend", {}, db, config.settings
-        )  # Compiles the templates, so that the first visit is quick too.
+    """Prints the link, and serves the panel until it is interrupted."""
+    # A first page reports a damaged archive in the terminal, and compiles the templates.
+    with charts.snapshot(config.data) as db:
+        render("spend", {}, db, config.settings)
+    listener = _listen(port)
+    port = listener.getsockname()[1]
+    token = secrets.token_urlsafe(24)
+    tunnel = f"ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER"
+    print(f"http://127.0.0.1:{port}/?token={token}")
+    print(f"From another computer, first run: {tunnel}", flush=True)
+    # An access log would hold the token.
+    settings = uvicorn.Config(application(config, token), log_config=None, access_log=False)
+    uvicorn.Server(settings).run([listener])
+
+
+def _listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise OwnerError(
             f"Port {port} cannot be used ({error.strerror}); choose another with --port."
         ) from None
-    listener.setsockopt(
-        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-    )  # Or each small page would wait 40 ms.
-    port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-    print(f"http://127.0.0.1:{port}/?token={token}")
-    print(
-        f"From another computer, first run: ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER",
-        flush=True,
-    )
-    settings = uvicorn.Config(
-        application(config, token), log_config=None, access_log=False
-    )  # It would log the token.
-    uvicorn.Server(settings).run([listener])
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or a small page waits 40 ms.
+    return listener
