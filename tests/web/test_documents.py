@@ -5,7 +5,7 @@ from subprocess import run
 import pytest
 
 from tests.fakes.web import article, pdf
-from tuppence.core.isolated import LARGE, Unreadable
+from tuppence.core.isolated import LARGEST_PIPED, Unreadable
 from tuppence.web.documents import MAX_CHARACTERS, MAX_PAGES, read_document
 
 CHINESE = "今天的天气很好，我们一起去公园散步，然后在湖边的小饭馆吃午饭。" * 5
@@ -42,12 +42,12 @@ async def test_what_cannot_be_read_says_why():
 
 async def test_a_large_file_leaves_nothing_on_disk_and_says_so_if_there_is_no_room_for_it(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    assert await read_document(b"End" + b" " * LARGE, "text/plain") == "End"
+    assert await read_document(b"End" + b" " * LARGEST_PIPED, "text/plain") == "End"
     with pytest.raises(Unreadable, match="not a PDF"):
-        await read_document(bytes(LARGE), "text/plain")
+        await read_document(bytes(LARGEST_PIPED), "text/plain")
     tmp_path.rmdir()  # Only an empty folder can be removed.
     with pytest.raises(Unreadable, match="could not start"):
-        await read_document(bytes(LARGE), "text/plain")
+        await read_document(bytes(LARGEST_PIPED), "text/plain")
 
 
 def test_the_parsers_stay_out_of_the_calling_process():

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Background:
-    """Unlike in a TaskGroup, one failure is logged and leaves the others running."""
+    """A set of running tasks. One that fails is logged; unlike in a TaskGroup, the rest go on."""
 
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -22,6 +22,7 @@ class Background:
         return task
 
     async def close(self) -> None:
+        """Cancels every task, also those that are started meanwhile, and waits for them."""
         while self._tasks:
             for task in self._tasks:
                 task.cancel()

@@ -1,19 +1,22 @@
-"""What a chat is made of, in our own types. Every layer speaks these; only `telegram` knows the Bot API's."""
+"""Chats, senders and messages in our own types. Only `telegram` knows the Bot API's."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Clock = Callable[[], float]
-"""Unix seconds. Injected, so that a forecast can live a fortnight in a moment."""
+"""Returns the time in Unix seconds. It is passed in, so that a forecast can use virtual time."""
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 
 MediaKind = Literal["photo", "sticker", "gif", "video", "voice", "video_note", "audio", "file"]
 
 EARLIER_ERA = 10**9
-"""Subtracted from the ids of messages that were numbered in another sequence, such as a group's before it became a
-supergroup, so that they sort first and collide with nothing. Telegram's exports do the same."""
+"""Subtracted from the ids of messages that were numbered in another sequence, such as a group's
+before it became a supergroup. So they sort first and collide with nothing. Telegram's exports do
+the same."""
 
 
 class Place(NamedTuple):
@@ -40,7 +43,7 @@ def is_private(chat: int) -> bool:
 
 
 def is_supergroup(chat: int) -> bool:
-    """Only there do all accounts agree on message ids."""
+    """Whether this is a supergroup: the only kind where all accounts agree on message ids."""
     return chat < -(10**12)
 
 
@@ -54,6 +57,8 @@ class Sender:
 
 @dataclass(frozen=True, slots=True)
 class Media:
+    """What is known of a message's file without fetching it."""
+
     kind: MediaKind
     key: str | None = None  # Telegram's file_unique_id, the same for every bot; an import has none
     label: str = ""  # a sticker's emoji, a file's name, a song's title
@@ -72,7 +77,7 @@ class FileHandle:
 
 @dataclass(slots=True, unsafe_hash=True)
 class Message:
-    """Never changed once made. It is not frozen only because that makes it three times as slow to make."""
+    """One message of a chat. Never change it: it is not frozen only because that is slow."""
 
     chat: int
     topic: int

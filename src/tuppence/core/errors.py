@@ -2,8 +2,8 @@
 
 
 class OwnerError(Exception):
-    """Something the owner must mend. Commands print the message, one sentence with the cause and the fix."""
+    """A fault that the owner must mend. Its message is one sentence with the cause and the fix."""
 
 
 class ToolFailure(Exception):
-    """Something that could not be done for the model. The message is one line that it can act on."""
+    """A tool could not do what the model asked. Its message is one line that the model can use."""

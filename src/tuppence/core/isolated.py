@@ -1,4 +1,4 @@
-"""Parsing strangers' files, in a worker process: it cannot stall the event loop, and it can be killed."""
+"""Runs parsers of strangers' files in a worker process, which is bounded and can be killed."""
 
 import asyncio
 import resource
@@ -16,24 +16,28 @@ from tuppence.core.errors import ToolFailure
 MEMORY_LIMIT = 1 << 30
 WORKERS = 3
 IDLE_SECONDS = 60
-LARGE = 4 << 20  # bytes
+LARGEST_PIPED = 4 << 20  # bytes
 
 Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
 
 class Unreadable(ToolFailure):
-    """A file or page could not be read. The message says why, in words fit for a model or a member."""
+    """A file or page could not be read. The message says why, in words fit for a member."""
 
 
 async def run_isolated(
     function: Callable[[*Arguments], T], *arguments: *Arguments, seconds: float
 ) -> T:
-    """`function` is importable and imports its heavy libraries itself, so that only the worker pays for them."""
+    """Calls `function` in a worker, within limits of time and memory. Raises only `Unreadable`.
+
+    The function must be importable. It should import its heavy libraries itself, so that only the
+    worker pays for them.
+    """
     to_process.current_default_process_limiter().total_tokens = WORKERS
     try:
         async with asyncio.timeout(seconds), AsyncExitStack() as files:
-            handed = [await _handed(argument, files) for argument in arguments]
+            handed = [await _hand_over(argument, files) for argument in arguments]
             return await to_process.run_sync(_confined, function, handed, seconds, cancellable=True)
     except TimeoutError:
         raise Unreadable(f"reading it took over {seconds:g} s") from None
@@ -43,9 +47,9 @@ async def run_isolated(
         raise Unreadable(f"the reader could not start ({error.strerror})") from None
 
 
-async def _handed(argument: object, files: AsyncExitStack) -> object:
-    """Large content goes by way of a file: copying it into the worker's pipe would stall the event loop."""
-    if not isinstance(argument, bytes) or len(argument) < LARGE:
+async def _hand_over(argument: object, files: AsyncExitStack) -> object:
+    """Swaps large content for a temporary file. Piping it would stall the event loop."""
+    if not isinstance(argument, bytes) or len(argument) < LARGEST_PIPED:
         return argument
     path = Path(files.enter_context(tempfile.NamedTemporaryFile()).name)  # noqa: SIM115
     await asyncio.to_thread(path.write_bytes, argument)
@@ -53,14 +57,13 @@ async def _handed(argument: object, files: AsyncExitStack) -> object:
 
 
 def _confined(function: Callable[..., T], arguments: list[object], seconds: float) -> T:
-    signal.alarm(
-        int(seconds) + IDLE_SECONDS
-    )  # Ends the worker, unless more work comes first: idle costs no memory.
+    """The worker's side: sets the limits, and calls the function."""
+    # The alarm ends the worker unless more work comes first, so an idle bot has no workers.
+    signal.alarm(int(seconds) + IDLE_SECONDS)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
     try:
-        return function(
-            *(each.read_bytes() if isinstance(each, Path) else each for each in arguments)
-        )
+        values = [each.read_bytes() if isinstance(each, Path) else each for each in arguments]
+        return function(*values)
     except Unreadable:
         raise
     except Exception as error:  # Parsers raise anything at all on broken input.

@@ -1,4 +1,4 @@
-"""The two ends of the pipeline: what a messenger hears, and what it can be asked to post."""
+"""The messenger's interface: the events that it reports, and the parts that it can post."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,12 +22,10 @@ class IncomingMessage:
     """A new message, or an edited one if `message.edited` is set."""
 
     message: Message
-    prose: str = (
-        ""  # the sender's own words without links, handles and code: where a name counts as a call
-    )
-    mentions: frozenset[str | int] = (
-        frozenset()
-    )  # lower-case usernames, and the ids of users who have none
+    # The sender's own words, without links, handles and code. Only here does a name call a bot.
+    prose: str = ""
+    # Lower-case usernames, and the ids of users who have none.
+    mentions: frozenset[str | int] = frozenset()
     parent: Message | None = None  # what it replies to
     command: Command | None = None
     handle: FileHandle | None = None
@@ -56,6 +54,8 @@ Event = IncomingMessage | Migrated | PostingRightChanged
 
 @dataclass(frozen=True, slots=True)
 class Entity:
+    """A style, link or mention that covers a span of a text."""
+
     type: str
     offset: int  # in UTF-16 units, as is the length
     length: int
@@ -133,7 +133,7 @@ Outcome = Delivered | TryLater | Refused | Unknown | Migrated
 
 
 class Unavailable(ToolFailure):
-    """The messenger could not fetch or accept something. The message says why, and holds no secret."""
+    """The messenger could not fetch or accept something. The message holds no secret."""
 
 
 class Messenger(Protocol):
@@ -142,26 +142,27 @@ class Messenger(Protocol):
     me: Sender
 
     def compose(self, text: str, *, markdown: bool) -> list[Text]:
-        """Text of any length as parts that fit; none if it is blank."""
+        """Splits text of any length into parts that fit. Blank text gives none."""
 
     def pack(self, files: Sequence[File]) -> list[Upload]:
-        """Files as the fewest posts. Raises `Unavailable` for one that is empty or too large."""
+        """Groups files into the fewest posts. Raises `Unavailable` for an empty or huge one."""
 
     async def reaction(self, chat: int, emoji: str, message: int) -> Reaction:
-        """Raises `Unavailable`, naming some that would do, if the chat does not take this emoji."""
+        """Makes a reaction that the chat takes, or raises `Unavailable` and names some."""
 
-    async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome: ...
+    async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
+        """Makes one attempt to post the part."""
 
     async def show_typing(self, place: Place) -> None: ...
 
     async def download(self, file_id: str) -> bytes:
-        """Raises `Unavailable`."""
+        """Fetches a file's content. Raises `Unavailable`."""
 
     async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
-        """Raises `Unavailable`."""
+        """Lists the stickers of a set. Raises `Unavailable`."""
 
     async def is_admin(self, chat: int, user: int) -> bool:
-        """False when it cannot be found out."""
+        """Whether the user is an admin of the chat. False when it cannot be found out."""
 
     async def can_post(self, chat: int) -> bool | None:
-        """None when it cannot be found out."""
+        """Whether the bot may post in the chat. None when it cannot be found out."""

@@ -1,4 +1,4 @@
-"""One zip file that is a deployment's folder without its secrets. Unpacking it is all that restoring takes."""
+"""Writes a deployment's folder, without its secrets, to one zip file. To restore, unpack it."""
 
 import logging
 import os
@@ -22,18 +22,20 @@ log = logging.getLogger(__name__)
 
 BLANK = "REDACTED"  # A bare word, so that addresses stay valid and the settings still load.
 SECRET_IN_TEXT = re.compile(
-    rf"(://[^/@:\s]*:)[^/\s]+(?=@)|([?&-][\w-]*{SENSITIVE}\w*=)[^&\s\"']+",  # in an address, or a command's option
+    r"(://[^/@:\s]*:)[^/\s]+(?=@)"  # a password in an address
+    rf"|([?&-][\w-]*{SENSITIVE}\w*=)[^&\s\"']+",  # a parameter of an address, or of a command
     re.IGNORECASE,
 )
 
 
 def back_up(db: Database, config: Config, target: Path) -> None:
-    """The file appears only once it is whole, and only its owner can read it."""
+    """Writes the backup. It appears only once it is whole, and only its owner can read it."""
     if target.exists():
         raise OwnerError(f"{target} exists already; name another file.")
     try:
         with TemporaryDirectory(dir=target.parent) as scratch:
-            copy, packed = Path(scratch, FILE_NAME), Path(scratch, "backup.zip")
+            copy = Path(scratch, FILE_NAME)
+            packed = Path(scratch, "backup.zip")
             db.copy_to(copy)
             packed.touch(0o600)
             with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as backup:
@@ -51,8 +53,12 @@ def back_up(db: Database, config: Config, target: Path) -> None:
 
 
 def _settings(config: Config) -> dict[str, str]:
-    """The configuration and the personas, by file name. A persona from elsewhere moves into the folder."""
-    document, files = tomlkit.parse(read_text(config.path)), dict[str, str]()
+    """The texts of the configuration and the personas, by their names in the backup.
+
+    A persona that lies outside the deployment's folder is moved into it.
+    """
+    document = tomlkit.parse(read_text(config.path))
+    files: dict[str, str] = {}
     for table in _tables(document):
         for header, value in list(table.get("headers", {}).items()):
             if re.search(SENSITIVE, header, re.IGNORECASE) and "${" not in value:
@@ -69,6 +75,7 @@ def _settings(config: Config) -> dict[str, str]:
 
 
 def _tables(node: Any) -> Iterator[Any]:
+    """Yields every table of a TOML document, at any depth."""
     if isinstance(node, dict):
         yield node
         node = list(node.values())
@@ -77,30 +84,29 @@ def _tables(node: Any) -> Iterator[Any]:
 
 
 def _add_workspaces(backup: ZipFile, config: Config) -> None:
-    """Plain files only. A running command may swap any path for a link, so each is opened through its folder."""
-    if not (root := config.data / "workspaces").is_dir():
+    root = config.data / "workspaces"
+    if not root.is_dir():
         return
     for folder, _, names, descriptor in os.fwalk(f"{root}/"):
         for name in names:
-            path = Path(folder, name).relative_to(config.folder)
-            try:
-                entry = ZipInfo(
-                    str(path).encode().decode()
-                )  # A zip cannot hold a name that is not Unicode.
-                if not stat.S_ISREG(os.lstat(name, dir_fd=descriptor).st_mode):
-                    continue
-                opened = os.open(
-                    name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor
-                )
-            except (OSError, UnicodeError) as error:
-                log.warning("left %r out of the backup: %s", str(path), error)
-                continue
-            entry.compress_type, entry.external_attr = (
-                ZIP_DEFLATED,
-                (os.fstat(opened).st_mode & 0o100777) << 16,
-            )
-            with (
-                os.fdopen(opened, "rb") as file,
-                backup.open(entry, "w", force_zip64=True) as packed,
-            ):
-                shutil.copyfileobj(file, packed)
+            _add_plain_file(backup, Path(folder, name).relative_to(config.folder), descriptor)
+
+
+def _add_plain_file(backup: ZipFile, path: Path, folder: int) -> None:
+    """Adds a workspace's file, unless it is a link or a device.
+
+    A running command may swap any path for a link, so it is opened through its folder's descriptor.
+    """
+    try:
+        str(path).encode()  # A zip cannot hold a name that is not Unicode.
+        if not stat.S_ISREG(os.lstat(path.name, dir_fd=folder).st_mode):
+            return
+        opened = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    except (OSError, UnicodeError) as error:
+        log.warning("left %r out of the backup: %s", str(path), error)
+        return
+    entry = ZipInfo(str(path))
+    entry.compress_type = ZIP_DEFLATED
+    entry.external_attr = (os.fstat(opened).st_mode & 0o100777) << 16
+    with os.fdopen(opened, "rb") as file, backup.open(entry, "w", force_zip64=True) as packed:
+        shutil.copyfileobj(file, packed)

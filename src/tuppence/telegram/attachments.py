@@ -1,4 +1,4 @@
-"""What a message holds besides words: a file, or something that is spelled out in brackets."""
+"""Reads what a message holds besides words: a file, a poll, a location and the like."""
 
 import re
 
@@ -18,17 +18,21 @@ MEDIA_KINDS: dict[str, MediaKind] = {
     "audio": "audio",
     "document": "file",
 }
+# The fields of service messages that no conversation needs.
 NOISE = re.compile(
-    r"pinned_message|(new|delete)_chat_(title|photo)|\w+_created|(general_)?forum_topic_|video_chat_|boost_added"
-    r"|message_auto_delete|chat_(background|owner)_|proximity_alert|write_access|checklist_tasks_|poll_option_"
-    r"|\w+_price_changed|suggested_post_(?!info)|connected_website"
+    r"pinned_message|(new|delete)_chat_(title|photo)|\w+_created|(general_)?forum_topic_"
+    r"|video_chat_|boost_added|message_auto_delete|chat_(background|owner)_|proximity_alert"
+    r"|write_access|checklist_tasks_|poll_option_|\w+_price_changed|suggested_post_(?!info)"
+    r"|connected_website"
 )
+# The fields that say where a message is from, not what it holds.
 ENVELOPE = re.compile(
     r"from$|chat$|sender_|forward_|reply_|external_reply|quote|via_bot|link_preview|rich_message"
 )
 
 
 def read_media(message: Json) -> tuple[Media, FileHandle] | None:
+    """The message's file, if it has one."""
     for field, kind in MEDIA_KINDS.items():
         if file := message.get(field):
             return read_file(kind, _best_size(file) if kind == "photo" else file)
@@ -37,20 +41,23 @@ def read_media(message: Json) -> tuple[Media, FileHandle] | None:
 
 def read_file(kind: MediaKind, file: Json) -> tuple[Media, FileHandle]:
     song = " – ".join(file[field] for field in ("performer", "title") if file.get(field))
-    label = narrow(file.get("emoji") or song or file.get("file_name") or "")
-    mime = narrow(file.get("mime_type") or _implied_mime(kind, file))
-    size, seconds = int(file.get("file_size", 0)), int(file.get("duration", 0))
-    handle = FileHandle(narrow(file["file_id"]), file.get("thumbnail", {}).get("file_id"))
-    return Media(kind, narrow(file["file_unique_id"]), label, mime, size, seconds), handle
+    media = Media(
+        kind,
+        key=narrow(file["file_unique_id"]),
+        label=narrow(file.get("emoji") or song or file.get("file_name") or ""),
+        mime=narrow(file.get("mime_type") or _implied_mime(kind, file)),
+        size=int(file.get("file_size", 0)),
+        seconds=int(file.get("duration", 0)),
+    )
+    thumbnail_id = file.get("thumbnail", {}).get("file_id")
+    return media, FileHandle(narrow(file["file_id"]), thumbnail_id)
 
 
 def _best_size(sizes: list[Json]) -> Json:
-    """The largest that is not too large for a model, else the smallest."""
+    """Picks a photo's largest size that is not too large for a model, or else its smallest."""
     ordered = sorted(sizes, key=lambda size: size["width"] * size["height"], reverse=True)
-    return next(
-        (size for size in ordered if max(size["width"], size["height"]) <= LARGEST_SIDE),
-        ordered[-1],
-    )
+    fitting = (size for size in ordered if max(size["width"], size["height"]) <= LARGEST_SIDE)
+    return next(fitting, ordered[-1])
 
 
 def _implied_mime(kind: MediaKind, file: Json) -> str:
@@ -62,12 +69,12 @@ def _implied_mime(kind: MediaKind, file: Json) -> str:
 
 
 def is_noise(message: Json) -> bool:
-    """A service message that no conversation needs, such as a pin."""
+    """Whether this is a service message that no conversation needs, such as a pin."""
     return "text" not in message and any(map(NOISE.match, message))
 
 
 def name_of(party: Json) -> str:
-    """Of a user or a chat."""
+    """The display name of a user or a chat."""
     name = party.get("title") or " ".join(
         party[field] for field in ("first_name", "last_name") if party.get(field)
     )

@@ -1,4 +1,4 @@
-"""One bot's account on Telegram. It makes one attempt at everything; pacing and retries are the caller's."""
+"""One bot's account on Telegram. It tries everything once: the caller paces and retries."""
 
 import asyncio
 import re
@@ -43,12 +43,14 @@ EMOJI_STYLE = "\ufe0f"  # Keyboards put it after ❤; Telegram's list does not.
 
 def rejected_token(bot: str) -> OwnerError:
     return OwnerError(
-        f"Telegram rejected the token of {bot}; get the current one from @BotFather and put it in .env."
+        f"Telegram rejected the token of {bot}; "
+        "get the current one from @BotFather and put it in .env."
     )
 
 
 @contextmanager
 def _reading() -> Iterator[None]:
+    """Turns the errors that an answer of the wrong shape causes into `Unavailable`."""
     try:
         yield
     except UNREADABLE:
@@ -68,10 +70,11 @@ class Telegram:
     async def connect(
         cls, token: str, *, api_url: str = "https://api.telegram.org", proxy: str | None = None
     ) -> Self:
-        """Raises `OwnerError` for a bad token, and `Unavailable` when it is worth trying again."""
+        """Logs in. Raises `OwnerError` for a bad token, or `Unavailable` if a retry may help."""
         if not TOKEN.fullmatch(token):
             raise OwnerError(
-                "That is not a bot token; copy all of it from @BotFather (digits, a colon, then letters)."
+                "That is not a bot token; "
+                "copy all of it from @BotFather (digits, a colon, then letters)."
             )
         try:
             api = await asyncio.to_thread(Api, token, api_url.rstrip("/"), proxy)
@@ -92,14 +95,14 @@ class Telegram:
         await self.api.close()
 
     async def webhook(self) -> str:
-        """Its URL, or "". Raises `Unavailable`."""
+        """The URL of the bot's webhook, or "" if it has none. Raises `Unavailable`."""
         with _reading():
             return str((await self.api.call("getWebhookInfo"))["url"])
 
     async def set_commands(
         self, commands: Sequence[tuple[str, str]], chat: int | None = None
     ) -> None:
-        """Names and descriptions for one chat's menu, or the default one. Raises `Unavailable`."""
+        """Sets a chat's menu, or the default, to (name, description)s. Raises `Unavailable`."""
         menu = [{"command": name, "description": description} for name, description in commands]
         scope = {"type": "chat", "chat_id": chat} if chat else None
         await self.api.call("setMyCommands", {"commands": menu, "scope": scope})
@@ -124,28 +127,24 @@ class Telegram:
     async def _allowed_reactions(self, chat: int) -> Sequence[str]:
         if chat not in self._reactions:
             with suppress(Unavailable), _reading():
-                listed = (await self.api.call("getChat", {"chat_id": chat})).get(
-                    "available_reactions"
-                )
-                allowed = (
-                    ALL_REACTIONS
-                    if listed is None
-                    else [each["emoji"] for each in listed if "emoji" in each]
-                )
-                self._reactions[chat] = allowed
+                details = await self.api.call("getChat", {"chat_id": chat})
+                if (listed := details.get("available_reactions")) is None:
+                    self._reactions[chat] = ALL_REACTIONS
+                else:
+                    self._reactions[chat] = [each["emoji"] for each in listed if "emoji" in each]
         return self._reactions.get(chat, ALL_REACTIONS)
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
+        method, parameters = request_for(place, part, reply_to)
         try:
-            result = await self.api.call(
-                *request_for(place, part, reply_to), upload=isinstance(part, Upload)
-            )
+            result = await self.api.call(method, parameters, upload=isinstance(part, Upload))
         except RequestFailed as failure:
             match failure.outcome, part:
                 case Migrated(new=new), _:
                     return Migrated(place.chat, new)
                 case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
-                    return await self.post(place, Text(read_words(asdict(part)).text), reply_to)
+                    plain = read_words(asdict(part)).text  # with its links spelled out
+                    return await self.post(place, Text(plain), reply_to)
             return failure.outcome
         with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
             posted = map(read_message, result if isinstance(result, list) else [result])
@@ -160,9 +159,8 @@ class Telegram:
     async def download(self, file_id: str) -> bytes:
         with _reading():
             file = await self.api.call("getFile", {"file_id": file_id})
-            if (
-                file.get("file_size", 0) <= LARGEST_DOWNLOAD
-            ):  # A self-hosted server would hand over gigabytes.
+            # A self-hosted server would hand over gigabytes.
+            if file.get("file_size", 0) <= LARGEST_DOWNLOAD:
                 content = bytes(await self.api.fetch(file["file_path"]))
                 if len(content) <= LARGEST_DOWNLOAD:
                     return content

@@ -1,6 +1,6 @@
-"""Markdown as entities. Only the markers of bold, code and links are removed; every other character stays as typed.
+"""Turns Markdown into text and entities. Only the marks of bold, code and links are removed.
 
-A CommonMark parser cannot promise that: it eats the stars of `2**3**4`, backslashes and indentation.
+A CommonMark parser would also eat the stars of `2**3**4`, backslashes and indentation.
 """
 
 import re
@@ -10,18 +10,22 @@ from tuppence.core.messenger import Entity, Text
 from tuppence.telegram.utf16 import narrow, widen
 
 LONGEST_URL = 2000  # A link and its address must fit in one message, with room to spare.
-UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef"  # Thai and CJK, where a marker touches its words
+# Thai and CJK, where a mark touches the words around it.
+UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7af\uf900-\ufaff\uff00-\uffef"
 LETTER = rf"[^\W{UNSPACED}]"
 MARKUP = re.compile(
     rf"""
     # A fenced block. One that is never closed runs to the end.
-    ^[ \t]*+ (?P<fence>`{{3,}}+) (?: (?P<language>[A-Za-z0-9+\#._-]*+) [ \t\r]*+\n | (?=[^`\n]*+\n) )
+    ^[ \t]*+ (?P<fence>`{{3,}}+)
+        (?: (?P<language>[A-Za-z0-9+\#._-]*+) [ \t\r]*+\n | (?=[^`\n]*+\n) )
         (?P<pre>(?s:.*?)) (?: \n?^[ \t]*+ (?P=fence)`*+ [ \t\r]*+$ | \Z )
     # Inline code, then a link. Brackets may pair up inside its address.
     | (?<![`\\])(?<!{LETTER}) (?P<ticks>`++) (?P<code>.+?) (?<!`)(?P=ticks)(?!`)
-    | (?<![!\\]) \[ (?P<text_link>[^\[\]\n]++) \] \( (?P<url>https?://(?:[^\s()]|\([^\s()]*+\))++) \)
-    # Bold. Stars that touch a word, a bracket or a slash on their outer side are powers, arguments or globs.
-    | (?<![*\\]) (?: (?<!{LETTER})(?<![)\]/]) | (?=\*++[{UNSPACED}]) ) (?P<stars>\*{{2,3}}+) (?![\s*])
+    | (?<![!\\]) \[ (?P<text_link>[^\[\]\n]++) \]
+        \( (?P<url>https?://(?:[^\s()]|\([^\s()]*+\))++) \)
+    # Bold. Stars with a word, a bracket or a slash outside them are powers, arguments or globs.
+    | (?<![*\\]) (?: (?<!{LETTER})(?<![)\]/]) | (?=\*++[{UNSPACED}]) )
+        (?P<stars>\*{{2,3}}+) (?![\s*])
         (?P<bold>(?:`[^`\n]*+`|(?!\*\*).){{1,4096}}+)
         (?<![\s\\/(]) (?: (?<=[:{UNSPACED}]) | (?!\*++{LETTER}) ) (?P=stars)(?!\*)
     """,
@@ -35,7 +39,8 @@ def parse(source: str) -> Text:
 
 
 def _parse(source: str) -> tuple[str, list[Entity]]:
-    text, position = "", 0
+    text = ""
+    position = 0
     entities: list[Entity] = []
     for found in MARKUP.finditer(source):
         kind = next(

@@ -1,4 +1,7 @@
-"""Long polling. Asking for the next batch acknowledges the last, so that waits until the last has been handled."""
+"""Receives updates by long polling.
+
+Asking for the next batch acknowledges the last one, so it waits until that has been handled.
+"""
 
 import asyncio
 import logging
@@ -21,51 +24,70 @@ LONGEST_PAUSE = 30.0
 
 
 async def poll(telegram: Telegram, handle: Callable[[list[Event]], Awaitable[None]]) -> NoReturn:
-    """Raises only `OwnerError`. After a restart, or if it raised, `handle` gets the same events again."""
+    """Passes each batch of events to `handle`, for ever. Raises only `OwnerError`.
+
+    If `handle` raises, or the process ends before it returns, it gets the same events again.
+    """
     bot = f"@{telegram.me.username}"
-    offset, pause, reported = None, SHORTEST_PAUSE, ""
+    offset: int | None = None
+    pause = SHORTEST_PAUSE
+    last_trouble = ""
     while True:
-        began, asked_to_wait = time.monotonic(), 0.0
+        began = time.monotonic()
         try:
             updates = await _fetch(telegram, offset)
             if events := read_updates(updates):
                 await handle(events)
-        except BadToken:
-            raise rejected_token(bot) from None
-        except Conflict as conflict:
-            if "webhook" in str(conflict).lower():
-                raise OwnerError(
-                    f"A webhook takes the messages of {bot}; stop the program that set it and call Telegram's "
-                    "deleteWebhook, or use another bot's token."
-                ) from None
-            trouble = "another program is polling with this token; if this goes on, stop it or use another token"
-        except RequestFailed as failure:
-            trouble = str(failure)
-            if isinstance(failure.outcome, TryLater):
-                asked_to_wait = failure.outcome.seconds or 0.0
         except Exception as problem:
-            trouble = f"its messages could not be stored, and wait at Telegram ({type(problem).__name__}: {problem})"
-        else:
-            if reported:
-                log.info("%s is receiving again", bot)
-            # Not the highest id so far: after a quiet week Telegram starts again from a random one.
-            previous, offset = offset, updates[-1]["update_id"] + 1 if updates else offset
-            pause, reported = SHORTEST_PAUSE, ""
-            if (
-                offset == previous
-            ):  # A server that answers at once with nothing new must not make us spin.
-                await asyncio.sleep(began + SHORTEST_PAUSE - time.monotonic())
+            trouble = _describe(problem, bot)
+            if trouble != last_trouble:
+                log.warning("%s is not receiving: %s", bot, trouble)
+            last_trouble = trouble
+            await asyncio.sleep(max(pause, _wait_asked_for(problem)))
+            pause = min(2 * pause, LONGEST_PAUSE)
             continue
-        if trouble != reported:
-            log.warning("%s is not receiving: %s", bot, trouble)
-        await asyncio.sleep(max(pause, asked_to_wait))
-        pause, reported = min(2 * pause, LONGEST_PAUSE), trouble
+        if last_trouble:
+            log.info("%s is receiving again", bot)
+        last_trouble = ""
+        pause = SHORTEST_PAUSE
+        # Not the highest id so far: after a quiet week Telegram starts again from a random one.
+        next_offset = updates[-1]["update_id"] + 1 if updates else offset
+        if next_offset == offset:
+            # A server that answers at once with nothing new must not make us spin.
+            await asyncio.sleep(began + SHORTEST_PAUSE - time.monotonic())
+        offset = next_offset
+
+
+def _describe(problem: Exception, bot: str) -> str:
+    """Says why polling failed, for the log. Raises `OwnerError` if waiting cannot help."""
+    match problem:
+        case BadToken():
+            raise rejected_token(bot) from None
+        case Conflict() if "webhook" in str(problem).lower():
+            raise OwnerError(
+                f"A webhook takes the messages of {bot}; stop the program that set it and call "
+                "Telegram's deleteWebhook, or use another bot's token."
+            ) from None
+        case Conflict():
+            return (
+                "another program is polling with this token; "
+                "if this goes on, stop it or use another token"
+            )
+        case RequestFailed():
+            return str(problem)
+    cause = f"{type(problem).__name__}: {problem}"
+    return f"its messages could not be stored, and wait at Telegram ({cause})"
+
+
+def _wait_asked_for(problem: Exception) -> float:
+    if isinstance(problem, RequestFailed) and isinstance(problem.outcome, TryLater):
+        return problem.outcome.seconds or 0
+    return 0
 
 
 async def _fetch(telegram: Telegram, offset: int | None) -> list[Json]:
-    batch = await telegram.api.long_poll(
-        {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": UPDATE_KINDS}
-    )
+    parameters = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": UPDATE_KINDS}
+    batch = await telegram.api.long_poll(parameters)
     if not isinstance(batch, list):
         raise RequestFailed(Unknown("Telegram's answer could not be read"))
     return [

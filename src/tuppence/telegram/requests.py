@@ -1,4 +1,4 @@
-"""Parts as the Bot API requests that post them."""
+"""Builds the Bot API request that posts a part."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -17,6 +17,7 @@ LARGEST_ALBUM = 10
 
 
 def pack(files: Sequence[File]) -> list[Upload]:
+    """Groups photos into albums. Every other file is a post of its own."""
     photos: list[File] = []
     others: list[File] = []
     for file in files:
@@ -33,14 +34,14 @@ def pack(files: Sequence[File]) -> list[Upload]:
 
 
 def _shown_as(file: File) -> Literal["photo", "animation", "document"]:
+    """Picks how to send a file, by its content and Telegram's limits for photos."""
     from PIL import Image
 
     if file.content.startswith((b"GIF87a", b"GIF89a")):
         return "animation"
     try:
-        width, height = Image.open(
-            BytesIO(file.content), formats=("JPEG", "PNG", "WEBP")
-        ).size  # reads the header only
+        # This reads only the header.
+        width, height = Image.open(BytesIO(file.content), formats=("JPEG", "PNG", "WEBP")).size
     except (OSError, ValueError, Image.DecompressionBombError):
         return "document"
     fits = (
@@ -56,7 +57,7 @@ def address(place: Place) -> Json:
 
 
 def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Json]:
-    """The method and its parameters."""
+    """The method that posts this part, and its parameters."""
     where = address(place)
     if reply_to and reply_to > 0:  # Ids of an earlier era mean nothing to Telegram.
         where["reply_parameters"] = {"message_id": reply_to, "allow_sending_without_reply": True}
@@ -89,5 +90,5 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
 
 
 def _streamed(file: File, *, attach: bool) -> InputFile:
-    """Encrypting 50 MB in one piece would stall the event loop."""
+    """Wraps a file to be sent in pieces. Encrypting 50 MB at once would stall the event loop."""
     return InputFile(BytesIO(file.content), narrow(file.name), attach, read_file_handle=False)

@@ -1,4 +1,4 @@
-"""Long text as messages that Telegram takes. Nothing is lost but the white space at a cut."""
+"""Splits long text into messages that Telegram takes. Only the white space at a cut is lost."""
 
 import re
 from collections import deque
@@ -10,19 +10,22 @@ from tuppence.telegram.utf16 import narrow, widen
 
 MOST_UNITS = 4096
 MOST_ENTITIES = 100
+# Where to cut, the best first.
 BREAKS = (
     ("\n\n",),
     ("\n",),
     (". ", "? ", "! ", "。", "？", "！"),
     (" ", "\t", "，", "、"),
-)  # the best first
+)
 FIRST_LINE = re.compile(r"^[^\S\n]*+\S|\S", re.MULTILINE)  # with its indentation
 
 
 def split(whole: Text) -> list[Text]:
-    """`whole.entities` are in order of offset."""
+    """Cuts a text into parts that fit. Its entities must be in order of offset."""
     text = widen(narrow(whole.text)).rstrip()
-    pending, parts, start = deque(whole.entities), [], 0
+    pending = deque(whole.entities)
+    parts = []
+    start = 0
     while line := FIRST_LINE.search(text, start):
         start = line.start()
         stop = _cut(text, start, _furthest(pending, start))
@@ -38,7 +41,10 @@ def split(whole: Text) -> list[Text]:
 
 
 def _furthest(entities: Iterable[Entity], start: int) -> int:
-    """Links' addresses count as text, so that the part still fits if it must be resent with them spelled out."""
+    """How far a part that begins at `start` may reach.
+
+    Links' addresses count as text, so that the part still fits if they must be spelled out.
+    """
     limit = start + MOST_UNITS
     for count, entity in enumerate(entities):
         address = len(widen(f" ({entity.url})")) if entity.url else 0
@@ -49,6 +55,7 @@ def _furthest(entities: Iterable[Entity], start: int) -> int:
 
 
 def _cut(text: str, start: int, limit: int) -> int:
+    """Picks the best break in the second half of the span. It never splits a surrogate pair."""
     if limit >= len(text):
         return len(text)
     for marks in BREAKS:
@@ -63,11 +70,11 @@ def _cut(text: str, start: int, limit: int) -> int:
 
 
 def _clip(entities: list[Entity], start: int, stop: int) -> tuple[Entity, ...]:
-    spans = (
-        (each, max(each.offset, start), min(each.offset + each.length, stop)) for each in entities
-    )
-    return tuple(
-        replace(each, offset=first - start, length=end - first)
-        for each, first, end in spans
-        if first < end
-    )
+    """The entities' shares of the span, with offsets that count from its start."""
+    clipped = []
+    for entity in entities:
+        first = max(entity.offset, start)
+        end = min(entity.offset + entity.length, stop)
+        if first < end:
+            clipped.append(replace(entity, offset=first - start, length=end - first))
+    return tuple(clipped)

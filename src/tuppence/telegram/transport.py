@@ -1,6 +1,7 @@
-"""The Telegram library's requests over the same HTTP client as the models', so that proxies work alike for both.
+"""Sends the Telegram library's requests with the models' HTTP client, so proxies work alike.
 
-The library's own client crashes on an IPv6 network in NO_PROXY, and cannot say whether a failed request had left.
+The library's own client crashes on an IPv6 network in NO_PROXY, and cannot say whether a failed
+request had left.
 """
 
 from contextvars import ContextVar
@@ -10,8 +11,8 @@ from telegram.request import BaseRequest, RequestData
 
 from tuppence.core.send_progress import SendProgress
 
-send_progress: ContextVar[SendProgress] = ContextVar("departure")
-"""That of this task's request."""
+send_progress: ContextVar[SendProgress] = ContextVar("send_progress")
+"""The progress of the request that the current task is making."""
 
 
 class Transport(BaseRequest):
@@ -34,13 +35,11 @@ class Transport(BaseRequest):
         *_: object,
         **_timeouts: object,
     ) -> tuple[int, bytes]:
-        form, files = (
-            (request_data.json_parameters, request_data.multipart_data)
-            if request_data
-            else (None, None)
-        )
-        watched = {"trace": send_progress.get().trace}
         response = await self._client.request(
-            method, url, data=form, files=files, extensions=watched
+            method,
+            url,
+            data=request_data.json_parameters if request_data else None,
+            files=request_data.multipart_data if request_data else None,
+            extensions={"trace": send_progress.get().trace},
         )
         return response.status_code, response.content

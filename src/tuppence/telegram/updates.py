@@ -1,4 +1,4 @@
-"""The Bot API's updates as our events. They are read as plain JSON, so a kind that is new to us breaks nothing."""
+"""Turns the Bot API's updates into events. It reads plain JSON, so a new kind breaks nothing."""
 
 import logging
 from contextlib import suppress
@@ -43,20 +43,22 @@ def _read_update(update: Json) -> Event | None:
         case {"message": message}:
             # One that was edited before we fetched it is new to us all the same.
             return _with_parent(message | {"edit_date": 0})
-        case {"edited_message": message} if (
-            "location" not in message
-        ):  # A live location is edited at every step.
+        case {"edited_message": {"location": _}}:
+            return None  # A live location is edited at every step.
+        case {"edited_message": message}:
             return _with_parent({"edit_date": message["date"]} | message)
     return None
 
 
 def may_post(member: Json) -> bool:
+    """Whether a ChatMember's own status lets them post."""
     if member["status"] == "restricted":
         return bool(member.get("is_member") and member.get("can_send_messages"))
     return member["status"] not in ("left", "kicked")
 
 
 def _with_parent(raw: Json) -> IncomingMessage | None:
+    """Reads a message together with the one that it replies to."""
     incoming = read_message(raw)
     if incoming and incoming.message.reply_to:
         with suppress(*UNREADABLE):
@@ -66,19 +68,22 @@ def _with_parent(raw: Json) -> IncomingMessage | None:
 
 
 def read_message(raw: Json) -> IncomingMessage | None:
-    """None for noise, and for what has no id (an ephemeral message) or no date (an inaccessible one)."""
+    """Reads a message. None if it is noise, ephemeral (no id) or inaccessible (no date)."""
     if not raw["message_id"] or not raw["date"] or is_noise(raw):
         return None
     words = read_words(raw)
     media, handle = read_media(raw) or (None, None)
     text = words.text
-    if not media and "text" not in raw and ((thing := spell_out(raw)) or not text):
-        text = f"[{narrow(thing) or 'unsupported message'}] {text}".rstrip()
+    if not media and "text" not in raw:
+        thing = narrow(spell_out(raw))
+        if thing or not text:
+            text = f"[{thing or 'unsupported message'}] {text}".rstrip()
     origin = raw.get("forward_origin")
     if origin:
         words = Words(text)  # Someone else's words address nobody here.
-    # Reply chains outside forums have a thread id too, and in a topic all that is no reply "replies" to its root.
+    # Reply chains outside forums have a thread id too.
     topic = int(raw.get("message_thread_id", 0)) if raw.get("is_topic_message") else 0
+    # In a topic, a message that is no reply "replies" to the topic's first message.
     reply_to = int(raw.get("reply_to_message", {}).get("message_id", 0))
     message = Message(
         chat=int(raw["chat"]["id"]),
@@ -109,12 +114,8 @@ def read_user(user: Json) -> Sender:
 def _sender(raw: Json) -> Sender:
     # Beside `sender_chat`, `from` is a stand-in that all anonymous admins or all channels share.
     if chat := raw.get("sender_chat"):
-        return Sender(
-            int(chat["id"]),
-            narrow(raw.get("author_signature") or name_of(chat)),
-            _username(chat),
-            "chat",
-        )
+        name = narrow(raw.get("author_signature") or name_of(chat))
+        return Sender(int(chat["id"]), name, _username(chat), "chat")
     return read_user(raw["from"])
 
 

@@ -1,4 +1,7 @@
-"""Telegram counts text in UTF-16 units. In a *wide* string each unit is one character, so its offsets are indices."""
+"""Converts to and from *wide* strings, in which each UTF-16 unit is one character.
+
+Telegram counts text in those units, so its offsets are indices of a wide string.
+"""
 
 import re
 
@@ -6,16 +9,15 @@ ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def widen(text: str) -> str:
+    """Writes each character beyond U+FFFF as its two surrogates."""
     return ASTRAL.sub(_surrogate_pair, text)
 
 
 def narrow(text: str) -> str:
-    """Joins surrogate pairs. A lone surrogate, which nothing can encode or store, becomes U+FFFD."""
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    )
+    """Joins surrogate pairs. A lone surrogate, which cannot be stored, becomes U+FFFD."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def _surrogate_pair(found: re.Match[str]) -> str:

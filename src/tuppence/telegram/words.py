@@ -1,4 +1,4 @@
-"""What a message says and whom it calls on, from its entities or its rich blocks."""
+"""Reads a message's text, mentions and command from its entities or its rich blocks."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -39,12 +39,14 @@ def read_words(message: Json) -> Words:
     else:
         text = widen(message.get("text") or message.get("caption") or "")
         entities = message.get("entities") or message.get("caption_entities") or []
-    prose, position, command = "", 0, None
+    prose = ""
+    position = 0
+    command = None
     mentions: set[str | int] = set()
-    for entity in sorted(
-        (each for each in entities if each["type"] in NOT_PROSE), key=lambda each: each["offset"]
-    ):
-        start, stop = entity["offset"], entity["offset"] + entity["length"]
+    not_prose = [each for each in entities if each["type"] in NOT_PROSE]
+    for entity in sorted(not_prose, key=lambda each: each["offset"]):
+        start = entity["offset"]
+        stop = start + entity["length"]
         prose += text[position:start] + " "
         position = max(position, stop)
         marked = narrow(text[start:stop]).lower()
@@ -64,7 +66,7 @@ def read_words(message: Json) -> Words:
 
 
 def _spell_out_links(text: str, entities: Sequence[Json]) -> str:
-    """A link's hidden address goes after its label."""
+    """Writes each link's hidden address after its label."""
     links = sorted(
         (each["offset"] + each["length"], each["url"]) for each in entities if each.get("url")
     )
@@ -75,8 +77,9 @@ def _spell_out_links(text: str, entities: Sequence[Json]) -> str:
 
 
 def _flatten(rich: Json) -> tuple[str, list[Json]]:
-    """A rich message as wide text and entities, like any other."""
-    text, entities = "", []
+    """Turns a rich message into wide text and entities, like those of any other."""
+    text = ""
+    entities = []
     for piece, node in _pieces(rich):
         piece = widen(piece)
         if node:
@@ -86,15 +89,17 @@ def _flatten(rich: Json) -> tuple[str, list[Json]]:
 
 
 def _pieces(node: object, separator: str = "") -> Iterator[tuple[str, Json | None]]:
-    """Runs of text, each with the node that makes it something other than prose. Unknown types give up their text."""
+    """Yields the runs of text under a node, also of a type that we do not know.
+
+    A run that is not prose, such as a link, comes with its node.
+    """
     if isinstance(node, str):
         yield node, None
     elif isinstance(node, list):
         for index, child in enumerate(node):
             yield separator if index else "", None
-            yield from _pieces(
-                child, " | " if separator else ""
-            )  # A list among lines is a table's row.
+            # A list among lines is a table's row.
+            yield from _pieces(child, " | " if separator else "")
     elif isinstance(node, dict) and node.get("type") in NOT_PROSE:
         yield "".join(piece for piece, _ in _pieces(node.get("text"))), node
     elif isinstance(node, dict):

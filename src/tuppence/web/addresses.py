@@ -1,4 +1,4 @@
-"""Which addresses a stranger's link may lead to."""
+"""Decides which addresses a stranger's link may lead to."""
 
 import socket
 from dataclasses import dataclass
@@ -9,10 +9,30 @@ Address = IPv4Address | IPv6Address
 FAKE_IPS = ip_network("198.18.0.0/15")
 NAT64 = ip_network("64:ff9b::/96")
 IPV6_UNICAST = ip_network("2000::/3")
-# For the workspace's proxy too. `is_global` lets some of them by. The lone address is Azure's channel to the host.
-INWARD = """0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24
-    192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 ::/127 64:ff9b::/32 2002::/16 3fff::/20 fc00::/7 fe80::/9 ff00::/8"""
-NOT_PUBLIC = tuple(map(ip_network, INWARD.split()))
+# The workspace's proxy refuses these too. Python's `is_global` lets some of them pass.
+NOT_PUBLIC = tuple(
+    ip_network(network)
+    for network in (
+        "0.0.0.0/8",
+        "10.0.0.0/8",
+        "100.64.0.0/10",
+        "127.0.0.0/8",
+        "168.63.129.16",  # Azure's channel to the host
+        "169.254.0.0/16",
+        "172.16.0.0/12",
+        "192.0.0.0/24",
+        "192.168.0.0/16",
+        "198.18.0.0/15",
+        "224.0.0.0/3",
+        "::/127",
+        "64:ff9b::/32",
+        "2002::/16",
+        "3fff::/20",
+        "fc00::/7",
+        "fe80::/9",
+        "ff00::/8",
+    )
+)
 
 
 def is_public(address: Address) -> bool:
@@ -25,15 +45,16 @@ def is_public(address: Address) -> bool:
 
 @dataclass(frozen=True)
 class AddressRules:
+    """Public addresses, and the exceptions that the owner made."""
+
     allowed: tuple[IPv4Network | IPv6Network, ...] = ()
     fake_ip: bool = False
 
     def permit(self, host: str, address: Address) -> bool:
-        """`address` is one that `host` resolved to."""
+        """Whether we may connect to `address`, to which `host` resolved."""
         if self.fake_ip and address in FAKE_IPS:
-            return not _is_numeric(
-                host
-            )  # A number in this range could stand for any name, or be the proxy itself.
+            # A bare number in this range could stand for any name, or be the proxy itself.
+            return not _is_numeric(host)
         return is_public(address) or any(address in network for network in self.allowed)
 
 

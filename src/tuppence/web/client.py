@@ -1,4 +1,4 @@
-"""The web as the owner set it up."""
+"""Searches and reads the web, with the owner's engine, proxy and address rules."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -19,40 +19,51 @@ KEPT_SECONDS = 300
 
 
 class Web:
-    """Its methods raise only `Unreadable`."""
+    """Searches and reads pages. Its methods raise only `Unreadable`."""
 
     def __init__(self, settings: WebSettings, secrets: Secrets) -> None:
-        try:
-            self._rules = AddressRules(
-                tuple(map(ip_network, settings.allow_networks)), settings.fake_ip
-            )
-        except ValueError as error:
-            raise OwnerError(
-                f'In `web.allow_networks`, {error}; write a network such as "10.1.2.0/24".'
-            ) from None
+        self._rules = _address_rules(settings)
+        self._engine = _engine(settings, secrets)
         self._proxy = settings.proxy
         self._pages = TTLCache[tuple[object, str], str](KEPT_PAGES, KEPT_SECONDS)
-        self._engine: Callable[..., Awaitable[list[Hit]]] = keyless
-        if settings.engine == "searxng":
-            if settings.url is None:
-                raise OwnerError("SearXNG has no address; set `web.url` to that of your instance.")
-            self._engine = partial(searxng, url=settings.url)
-        elif settings.engine == "brave":
-            if settings.price is None:
-                raise OwnerError(
-                    "Brave has no price; set `web.price` to the dollars per search, or 0 on a free plan."
-                )
-            key = secrets.require("BRAVE_API_KEY", "the key for Brave Search")
-            self._engine = partial(brave, url=settings.url or BRAVE_URL, key=key)
 
     async def search(self, query: str) -> list[Hit]:
         return await self._engine(query, proxy=self._proxy)
 
     async def page(self, url: str, reader: object = None) -> str:
-        """The whole main text. It is kept briefly, for this `reader` alone, so that reading on fetches nothing."""
-        if (text := self._pages.get((reader, url))) is None:
+        """Fetches a page's whole main text.
+
+        It is kept briefly, for this `reader` alone, so that reading on fetches nothing.
+        """
+        text = self._pages.get((reader, url))
+        if text is None:
             found = await download(url.strip(), self._rules, self._proxy)
-            text = self._pages[reader, url] = await read_document(
-                found.content, found.mime, found.path
-            )
+            text = await read_document(found.content, found.mime, found.path)
+            self._pages[reader, url] = text
         return text
+
+
+def _address_rules(settings: WebSettings) -> AddressRules:
+    try:
+        allowed = tuple(map(ip_network, settings.allow_networks))
+    except ValueError as error:
+        raise OwnerError(
+            f'In `web.allow_networks`, {error}; write a network such as "10.1.2.0/24".'
+        ) from None
+    return AddressRules(allowed, settings.fake_ip)
+
+
+def _engine(settings: WebSettings, secrets: Secrets) -> Callable[..., Awaitable[list[Hit]]]:
+    if settings.engine == "searxng":
+        if settings.url is None:
+            raise OwnerError("SearXNG has no address; set `web.url` to that of your instance.")
+        return partial(searxng, url=settings.url)
+    if settings.engine == "brave":
+        if settings.price is None:
+            raise OwnerError(
+                "Brave has no price; "
+                "set `web.price` to the dollars per search, or 0 on a free plan."
+            )
+        key = secrets.require("BRAVE_API_KEY", "the key for Brave Search")
+        return partial(brave, url=settings.url or BRAVE_URL, key=key)
+    return keyless

@@ -1,4 +1,4 @@
-"""The text of a PDF, a web page or a text file. The parsers are imported and run only in a worker process."""
+"""Reads the text of a PDF, a web page or a text file, in a worker process."""
 
 import io
 import mimetypes

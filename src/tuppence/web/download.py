@@ -1,4 +1,4 @@
-"""HTTP for the web tool: bounded in size and time, through the owner's proxy, and to permitted addresses only."""
+"""Downloads a link, within limits of size and time, and only from permitted addresses."""
 
 import asyncio
 import re
@@ -36,6 +36,7 @@ class Download(NamedTuple):
 
 
 async def download(link: str, rules: AddressRules, proxy: str | None) -> Download:
+    """Fetches a link and follows its redirects, checking each address. Raises `Unreadable`."""
     async with explained():
         url = httpx2.URL(link if re.match(r"\w+://", link) else f"https://{link}")
         for _ in range(MAX_REDIRECTS + 1):
@@ -44,16 +45,18 @@ async def download(link: str, rules: AddressRules, proxy: str | None) -> Downloa
             async with await new_client(route) as client:
                 response = await _open(client, url, addresses, proxied=route is not None)
                 if not response.has_redirect_location:
-                    return Download(
-                        await body_of(response), response.headers.get("content-type", ""), url.path
-                    )
+                    mime = response.headers.get("content-type", "")
+                    return Download(await body_of(response), mime, url.path)
                 url = url.join(response.headers["location"])
         raise Unreadable("it redirects too often")
 
 
 @asynccontextmanager
 async def explained() -> AsyncIterator[None]:
-    """One deadline for all inside. Failures become `Unreadable`, without libraries' words: those may quote a key."""
+    """Gives the block one deadline, and turns its network failures into `Unreadable`.
+
+    The libraries' own words are left out, because they may quote a key.
+    """
     try:
         async with asyncio.timeout(SECONDS):
             yield
@@ -63,15 +66,12 @@ async def explained() -> AsyncIterator[None]:
         raise Unreadable("that is not a valid URL") from None
     except socket.gaierror:
         raise Unreadable("no such host") from None
-    except (
-        httpx2.HTTPError,
-        OSError,
-        ValueError,
-    ) as error:  # The last: a proxy of an unknown kind.
+    except (httpx2.HTTPError, OSError, ValueError) as error:  # ValueError: an unknown kind of proxy
         raise Unreadable(f"the connection failed ({type(error).__name__})") from None
 
 
 def proxy_for(url: httpx2.URL, configured: str | None) -> str | None:
+    """The configured proxy, or else the one that the environment names for this URL."""
     if configured or proxy_bypass(url.host):
         return configured
     proxies = getproxies()
@@ -90,12 +90,12 @@ async def new_client(proxy: str | None) -> httpx2.AsyncClient:
 
 
 async def body_of(response: httpx2.Response) -> bytes:
+    """Reads the body of a successful response, up to `MAX_BYTES`."""
     if not response.is_success:
         raise BadStatus(response.status_code)
     body = bytearray()
-    async for chunk in (
-        response.aiter_bytes()
-    ):  # httpx2 inflates a megabyte at a time, so the cap holds for bombs.
+    # httpx2 inflates a megabyte at a time, so the cap holds for compression bombs too.
+    async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > MAX_BYTES:
             raise Unreadable(f"it is over {MAX_BYTES >> 20} MB")
@@ -121,15 +121,19 @@ async def _permitted_addresses(url: httpx2.URL, rules: AddressRules) -> list[Add
 async def _open(
     client: httpx2.AsyncClient, url: httpx2.URL, addresses: list[Address], proxied: bool
 ) -> httpx2.Response:
-    """Dials the addresses that were checked, since a second look-up of the name could give another answer."""
+    """Requests the URL from the checked addresses. A second look-up could give other ones."""
 
     async def get(target: httpx2.URL) -> httpx2.Response:
-        headers, extensions = {"host": url.netloc.decode()}, {"sni_hostname": url.raw_host.decode()}
-        return await client.send(
-            client.build_request("GET", target, headers=headers, extensions=extensions), stream=True
+        request = client.build_request(
+            "GET",
+            target,
+            headers={"host": url.netloc.decode()},
+            extensions={"sni_hostname": url.raw_host.decode()},
         )
+        return await client.send(request, stream=True)
 
-    # Proxies route by name, often because local answers are wrong. Under TLS the certificate holds them to it.
+    # Proxies route by name, often because local DNS answers are wrong. Under TLS, the certificate
+    # proves that the proxy reached the named host.
     if proxied and (url.scheme == "https" or addresses[0] in FAKE_IPS):
         return await get(url)
     *others, last = (url.copy_with(host=str(address)) for address in addresses)

@@ -26,7 +26,7 @@ class Hit:
 
 
 class _Result(BaseModel):
-    """As ddgs, SearXNG or Brave spells it."""
+    """One result, under the field names of ddgs, SearXNG or Brave."""
 
     title: str | None = None
     url: str | None = Field(None, validation_alias=AliasChoices("url", "href"))
@@ -60,15 +60,14 @@ def _scrape(query: str, proxy: str | None) -> list[Hit]:
     from ddgs.exceptions import DDGSException
 
     try:
-        return _hits(
-            map(_Result.model_validate, DDGS(proxy=proxy).text(query, max_results=MAX_HITS))
-        )
+        results = DDGS(proxy=proxy).text(query, max_results=MAX_HITS)
     except DDGSException:
         raise Unreadable("nothing was found, or the search engines refused") from None
+    return _hits(map(_Result.model_validate, results))
 
 
 async def _ask(url: httpx2.URL, headers: dict[str, str], proxy: str | None) -> list[Hit]:
-    """The owner chose this address, so it may be a private one. Redirects are not followed."""
+    """Queries an engine's API. The owner chose it, so it may be private. It may not redirect."""
     async with (
         explained(),
         await new_client(proxy_for(url, proxy)) as client,

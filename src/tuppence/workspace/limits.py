@@ -1,4 +1,7 @@
-"""Limits on a command as a whole. The kernel's are for one process or one file, so these are kept by watching."""
+"""Watchers that keep a whole command within its limits. Each returns once its limit is passed.
+
+The kernel's own limits are only for one process or one file.
+"""
 
 import asyncio
 import re
@@ -14,15 +17,18 @@ DISK_RESERVE = 256 * MB  # left for the archive, whatever the chats' own limits 
 OUTPUT_KEPT = 3000  # bytes from each end
 OUTPUT_LIMIT = 16 * MB
 FULL = "/work is full; delete files"
+MEMORY_IN_STATUS = re.compile(rb"\n(?:RssAnon|RssShmem|VmSwap):\s+(\d+)")  # kilobytes
 
 
 class Printout:
     """The start of what a command printed, and the end, where errors are."""
 
     def __init__(self) -> None:
-        self._kept, self._total = bytearray(), 0
+        self._kept = bytearray()
+        self._total = 0
 
     async def collect(self, stream: asyncio.StreamReader) -> str | None:
+        """Reads the stream to its end, or until it is too long: then it names that limit."""
         while chunk := await stream.read(CHUNK):
             self._total += len(chunk)
             self._kept += chunk
@@ -32,14 +38,10 @@ class Printout:
         return None
 
     def text(self) -> str:
-        gap = (
-            f"\n[{left_out} bytes left out]\n"
-            if (left_out := self._total - len(self._kept))
-            else ""
-        )
-        return (self._kept[:OUTPUT_KEPT] + gap.encode() + self._kept[OUTPUT_KEPT:]).decode(
-            errors="replace"
-        )
+        left_out = self._total - len(self._kept)
+        gap = f"\n[{left_out} bytes left out]\n" if left_out else ""
+        joined = self._kept[:OUTPUT_KEPT] + gap.encode() + self._kept[OUTPUT_KEPT:]
+        return joined.decode(errors="replace")
 
 
 async def out_of_memory(proc: Path, limit_mb: int) -> str:
@@ -53,12 +55,7 @@ def _resident(proc: Path) -> int:
     with suppress(OSError):  # Processes end while they are counted, and so does the sandbox.
         for status in proc.glob("[0-9]*/status"):
             with suppress(OSError):
-                kilobytes += sum(
-                    map(
-                        int,
-                        re.findall(rb"\n(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", status.read_bytes()),
-                    )
-                )
+                kilobytes += sum(map(int, MEMORY_IN_STATUS.findall(status.read_bytes())))
     return kilobytes * 1024
 
 
@@ -74,7 +71,10 @@ def spare_disk(folder: Path) -> int:
 
 
 async def disk_nearly_full(folder: Path) -> str:
-    """This also sees files that were deleted but are held open. Only taking space counts, so deleting always works."""
+    """Returns once the command has taken space that the server cannot spare.
+
+    This also sees deleted files that are held open. A command that frees space always may run.
+    """
     least = min(0, spare_disk(folder) - MB)
     while spare_disk(folder) >= least:
         await asyncio.sleep(0.05)

@@ -1,4 +1,7 @@
-"""The only way out of a workspace: a private Squid behind a Unix socket, sandboxed but on the host's network."""
+"""A workspace's only way to the network: a private Squid behind a Unix socket.
+
+Squid has a sandbox of its own, which shares the host's network.
+"""
 
 import asyncio
 import ipaddress
@@ -19,7 +22,8 @@ from tuppence.workspace.sandbox import (
     writable_folder,
 )
 
-# Names are checked before addresses, or looking an unlisted name up would carry data out through DNS.
+HOST_NAME = re.compile(r"\.?([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*", re.ASCII | re.IGNORECASE)
+# Names are checked before addresses: looking up an unlisted name would carry data out through DNS.
 SQUID = """http_port 127.0.0.1:{port}
 acl names dstdomain -n {names}
 acl ports port 80 443
@@ -40,42 +44,39 @@ pid_filename none
 access_log none
 cache_log /tmp/log
 """
-# It ends when any of its parts does.
+# Starts Squid and the socket that leads to it. It ends when any of its parts does.
 SERVE = """cat > /tmp/squid.conf
 { squid -N -f /tmp/squid.conf; tail -n 9 /tmp/log | grep FATAL; } &
-socat -lf /dev/null UNIX-LISTEN:/run/proxy/socket,fork,unlink-early,mode=600,max-children=256 TCP:127.0.0.1:$0 &
+socat -lf /dev/null UNIX-LISTEN:/run/proxy/socket,fork,unlink-early,mode=600,max-children=256 \
+    TCP:127.0.0.1:$0 &
 knock() { socat -u /dev/null $1,retry=600,interval=0.05; }
 { knock TCP:127.0.0.1:$0 && knock UNIX:/run/proxy/socket && echo listening && sleep infinity; } &
 wait -n"""
 # Runs inside a workspace, before the command.
-BRIDGE = """(socat TCP-LISTEN:3128,bind=127.0.0.1,backlog=64,fork UNIX:/run/proxy.sock &> /dev/null &)
+BRIDGE = """\
+(socat TCP-LISTEN:3128,bind=127.0.0.1,backlog=64,fork UNIX:/run/proxy.sock &> /dev/null &)
 socat -u /dev/null TCP:127.0.0.1:3128,retry=1000,interval=0.005
-export {http_proxy,https_proxy,HTTP_PROXY,HTTPS_PROXY}=http://127.0.0.1:3128 no_proxy=localhost,127.0.0.1
+export {http_proxy,https_proxy,HTTP_PROXY,HTTPS_PROXY}=http://127.0.0.1:3128
+export no_proxy=localhost,127.0.0.1
 """
+HOST_NETWORK = (
+    "--share-net",
+    *("--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"),
+    *("--ro-bind-try", "/etc/hosts", "/run/hosts"),
+)
 
 
 class Proxy:
     def __init__(self, hosts: Sequence[str], folder: Path, seccomp: bytes) -> None:
-        for host in hosts:
-            if not re.fullmatch(
-                r"\.?([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*", host, re.ASCII | re.IGNORECASE
-            ):
-                raise OwnerError(
-                    f'`workspace.allowed_hosts` has {host!r}; write a name like "pypi.org" or ".pypi.org".'
-                )
-        # Squid will not start with a name that another one covers.
-        names = {host.lower() for host in hosts}
-        self._names = [
-            n
-            for n in names
-            if not any(f".{n}".endswith(o) for o in names - {n} if o.startswith("."))
-        ]
-        self._folder, self._seccomp = folder, seccomp
-        self._stack, self._starting = AsyncExitStack(), asyncio.Lock()
+        self._names = _squid_names(hosts)
+        self._folder = folder
+        self._seccomp = seccomp
+        self._stack = AsyncExitStack()
+        self._starting = asyncio.Lock()
         self._running: Running | None = None
 
     async def socket(self) -> Mount:
-        """What a workspace mounts to reach the proxy, which is started if it is not running."""
+        """Starts the proxy if it is not running, and returns the mount that reaches it."""
         async with self._starting:
             if not self._running or self._running.process.returncode is not None:
                 await self.close()
@@ -91,21 +92,28 @@ class Proxy:
             port = free.getsockname()[1]
         config = SQUID.format(port=port, names=" ".join(self._names), inward=" ".join(_inward()))
         mounts = [Mount(await writable_folder(self._folder), "/run/proxy", writable=True)]
-        options = "--share-net --ro-bind-try /etc/resolv.conf /etc/resolv.conf --ro-bind-try /etc/hosts /run/hosts"
+        program = ["bash", "-c", SERVE, str(port)]
         running = await self._stack.enter_async_context(
-            sandbox(
-                ["bash", "-c", SERVE, str(port)],
-                mounts,
-                self._seccomp,
-                options.split(),
-                config.encode(),
-            )
+            sandbox(program, mounts, self._seccomp, HOST_NETWORK, config.encode())
         )
         try:
             await running.output.readuntil(b"listening\n")
         except asyncio.IncompleteReadError as error:
             raise WorkspaceError(f"the proxy did not start: {last_line(error.partial)}") from None
         return running
+
+
+def _squid_names(hosts: Sequence[str]) -> list[str]:
+    """Checks the allowed hosts, and drops those that another covers: Squid would not start."""
+    for host in hosts:
+        if not HOST_NAME.fullmatch(host):
+            raise OwnerError(
+                f"`workspace.allowed_hosts` has {host!r}; "
+                'write a name like "pypi.org" or ".pypi.org".'
+            )
+    names = {host.lower() for host in hosts}
+    domains = {name for name in names if name.startswith(".")}
+    return [name for name in names if not f".{name}".endswith(tuple(domains - {name}))]
 
 
 def _inward() -> list[str]:

@@ -1,4 +1,4 @@
-"""Starting a program in a fresh bubblewrap, and ending it with all that it started."""
+"""Starts a program in a fresh bubblewrap, and ends it with all that it started."""
 
 import asyncio
 import json
@@ -15,25 +15,28 @@ from typing import NamedTuple
 from tuppence.core.errors import ToolFailure
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+# The host's paths that a sandbox can read.
 SHOWN = """/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ld.so.cache /etc/ssl/certs /etc/fonts
     /etc/ImageMagick-6 /etc/ImageMagick-7"""
 UNUSED_UID = 60_999  # in a range that neither Debian nor systemd hands out
 CHUNK = 1 << 16  # Copying a large file in one piece would stall the event loop.
-ISOLATION = """--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --clearenv
-    --uid 1000 --gid 1000 --hostname box --proc /proc --dev /dev --setenv LANG C.UTF-8
-    --size 67108864 --tmpfs /dev/shm --size 268435456 --tmpfs /tmp"""
+ISOLATION = """--unshare-all --unshare-user --disable-userns --die-with-parent --new-session
+    --cap-drop ALL --clearenv --setenv LANG C.UTF-8 --uid 1000 --gid 1000 --hostname box
+    --proc /proc --dev /dev --size 67108864 --tmpfs /dev/shm --size 268435456 --tmpfs /tmp"""
 ETC = {
     "/etc/passwd": b"bot:x:1000:1000::/work:/bin/bash\n",
     "/etc/group": b"bot:x:1000:\n",
     "/etc/hosts": b"127.0.0.1 localhost box\n",
-    "/etc/chromium.d/flags": b'CHROMIUM_FLAGS="--headless --no-sandbox --log-level=3"\n',  # Sandboxes cannot nest.
+    # Chromium's own sandbox cannot start inside ours.
+    "/etc/chromium.d/flags": b'CHROMIUM_FLAGS="--headless --no-sandbox --log-level=3"\n',
 }
-# A bubblewrap killed while it sets up leaves its program running, so the program waits until we can kill it for sure.
+# A bubblewrap that is killed while it sets up leaves its program running. So the program waits at
+# this gate until we hold a handle that is sure to kill it.
 GATE = 'echo ready; read -r _ && exec "$@"'
 
 
 class WorkspaceError(ToolFailure):
-    """The message says what went wrong, in one line fit for a model."""
+    """A command or file could not be handled. The message is one line fit for a model."""
 
 
 class Mount(NamedTuple):
@@ -57,51 +60,51 @@ async def sandbox(
     options: Sequence[str] = (),
     stdin: bytes = b"",
 ) -> AsyncIterator[Running]:
-    """Nothing of it outlives the block, nor the thread that entered it. `options` are bubblewrap's."""
+    """Runs a program in a sandbox. `options` are passed to bubblewrap.
+
+    Nothing in the sandbox outlives the block, or the thread that entered it.
+    """
     with ExitStack() as cleanup:
         descriptors = []
 
-        def holding(content: bytes) -> str:
-            descriptors.append(descriptor := os.memfd_create("sandbox"))
+        def memory_file(content: bytes) -> str:
+            """Makes a file that bubblewrap inherits, and returns its descriptor as an argument."""
+            descriptor = os.memfd_create("sandbox")
             cleanup.callback(os.close, descriptor)
+            descriptors.append(descriptor)
             os.pwrite(descriptor, content, 0)
             return str(descriptor)
 
-        launcher, mounts = _leaving_root(mounts) if os.geteuid() == 0 else ([], mounts)
-        info = holding(b"")
-        argv = [
-            *launcher,
-            "bwrap",
-            *ISOLATION.split(),
-            "--info-fd",
-            info,
-            "--seccomp",
-            holding(seccomp),
-        ]
+        launcher: list[str] = []
+        if os.geteuid() == 0:
+            launcher, mounts = _leaving_root(mounts)
+        info = memory_file(b"")
+        argv = [*launcher, "bwrap", *ISOLATION.split()]
+        argv += ["--info-fd", info, "--seccomp", memory_file(seccomp)]
         for path in SHOWN.split():
             argv += ["--ro-bind-try", path, path]
         for path, content in ETC.items():
-            argv += ["--ro-bind-data", holding(content), path]
+            argv += ["--ro-bind-data", memory_file(content), path]
         for mount in mounts:
             argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
-        argv += [
-            "--setenv",
-            "PATH",
-            SYSTEM_PATH,
-            *options,
-            "--remount-ro",
-            "/dev",
-            "--remount-ro",
-            "/",
-        ]
+        argv += ["--setenv", "PATH", SYSTEM_PATH, *options]
+        argv += ["--remount-ro", "/dev", "--remount-ro", "/"]
         argv += ["--", "/bin/sh", "-c", GATE, "sh", *program]
 
-        # --clearenv is not enough: /proc/1/environ shows bubblewrap's own environment.
-        spawn = asyncio.create_subprocess_exec(
-            *argv, env={"PATH": SYSTEM_PATH}, cwd="/", stdin=PIPE, stdout=PIPE, stderr=STDOUT,
-            pass_fds=descriptors, start_new_session=True,
-        )  # fmt: skip
-        spawning, init = asyncio.ensure_future(spawn), None
+        spawning = asyncio.create_task(
+            asyncio.create_subprocess_exec(
+                *argv,
+                # --clearenv is not enough: /proc/1/environ shows bubblewrap's own environment.
+                env={"PATH": SYSTEM_PATH},
+                cwd="/",
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=STDOUT,
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+        )
+        init = None
         try:
             process = await asyncio.shield(spawning)
             assert process.stdin and process.stdout
@@ -112,14 +115,17 @@ async def sandbox(
                     f"the sandbox did not start: {last_line(error.partial)}"
                 ) from None
             pid = json.loads(os.pread(int(info), 4096, 0))["child-pid"]
-            cleanup.callback(os.close, init := os.pidfd_open(pid))
-            cleanup.callback(asyncio.create_task(_open_gate(process.stdin, stdin)).cancel)
+            init = os.pidfd_open(pid)
+            cleanup.callback(os.close, init)
+            feeding = asyncio.create_task(_open_gate(process.stdin, stdin))
+            cleanup.callback(feeding.cancel)
             yield Running(process, process.stdout, Path(f"/proc/{pid}/root/proc"))
         finally:
             await _end(await spawning, init)
 
 
 async def _open_gate(pipe: asyncio.StreamWriter, content: bytes) -> None:
+    """Lets the program start, and feeds it its standard input."""
     with closing(pipe), suppress(ConnectionError):  # The program need not read its input.
         pipe.write(b"\n")
         for start in range(0, len(content), CHUNK):
@@ -128,12 +134,12 @@ async def _open_gate(pipe: asyncio.StreamWriter, content: bytes) -> None:
 
 
 async def _end(process: asyncio.subprocess.Process, init: int | None) -> None:
+    """Kills the sandbox and waits for it. `init` is a pidfd of its first process, if known."""
     assert process.stdin and process.stdout
     with suppress(ProcessLookupError):
         if init is not None:
-            signal.pidfd_send_signal(
-                init, signal.SIGKILL
-            )  # The kernel ends the rest of its namespace.
+            # The kernel then ends the rest of its namespace.
+            signal.pidfd_send_signal(init, signal.SIGKILL)
         elif process.returncode is None:
             os.killpg(process.pid, signal.SIGKILL)
     process.stdin.close()
@@ -142,10 +148,11 @@ async def _end(process: asyncio.subprocess.Process, init: int | None) -> None:
 
 
 def _leaving_root(mounts: Sequence[Mount]) -> tuple[list[str], list[Mount]]:
-    """A launcher that gives up root, and the mounts as it leaves them.
+    """Returns a launcher that gives up root, and the mounts as they are seen after it.
 
-    Root in a sandbox would still read root's files and escape the process limit. Another user cannot pass through
-    root's private folders, so the sources are first bound to an open place, in a mount namespace of their own.
+    Root in a sandbox would still read root's files and escape the process limit. Another user
+    cannot pass through root's private folders, so the sources are first bound to an open place, in
+    a mount namespace of their own.
     """
     staged = [
         mount._replace(source=Path(f"/dev/shm/{number}")) for number, mount in enumerate(mounts)
@@ -159,7 +166,7 @@ def _leaving_root(mounts: Sequence[Mount]) -> tuple[list[str], list[Mount]]:
 
 
 async def writable_folder(folder: Path) -> Path:
-    """Makes it if need be, and hands it to the sandbox's user, as it must be again after a restore from backup."""
+    """Makes the folder, and gives it to the sandbox's user. A restored backup needs that too."""
     folder.mkdir(exist_ok=True)
     if os.geteuid() == 0 and folder.stat().st_uid != UNUSED_UID:
         chown = await asyncio.create_subprocess_exec(

@@ -1,4 +1,7 @@
-"""Commands and files, by chat. This process never opens a path in a workspace: it could be a link to the host's."""
+"""Runs commands, and reads and writes files, in each chat's workspace.
+
+This process never opens a path in a workspace: it could be a link to one of the host's files.
+"""
 
 import asyncio
 import io
@@ -36,6 +39,7 @@ from tuppence.workspace.sandbox import (
 )
 from tuppence.workspace.syscalls import seccomp_filter
 
+# The model is told which of these are installed.
 NOTABLE = (
     "python3",
     "uv",
@@ -54,11 +58,16 @@ COMMANDS_AT_ONCE = 2
 READS_AT_ONCE = 4
 PROCESSES = 256  # threads count too, and a browser has over a hundred
 ARGUMENT_LIMIT = 100_000  # the kernel's is 128 KiB
-# Process 1 is bubblewrap's, but within a command's reach. If the server runs short, commands give way to the bot.
-LIMITED = 'prlimit --pid 1 {limits} && exec prlimit {limits} --core=0 choom -n 1000 -- nice bash -c "$0" "$1"'
+# Process 1 is bubblewrap's, but a command can reach it, so it is limited too. If the server runs
+# short of memory or time, commands give way to the bot.
+LIMITED = (
+    "prlimit --pid 1 {limits} && "
+    'exec prlimit {limits} --core=0 choom -n 1000 -- nice bash -c "$0" "$1"'
+)
 READ = 'test -f "$0" || { echo no such file; exit 1; }; exec head -c "$1" < "$0"'
 # A write that fails leaves the old content.
-WRITE = """path=$(realpath -m -- "$0") && [[ $path == /work/* ]] || { echo it is outside /work; exit 1; }
+WRITE = """\
+path=$(realpath -m -- "$0") && [[ $path == /work/* ]] || { echo it is outside /work; exit 1; }
 [[ -f $path || ! -e $path ]] || { echo not a file; exit 1; }
 mkdir -p "${path%/*}" && draft=$(mktemp -p "${path%/*}") || exit
 trap 'rm -f "$draft"' EXIT
@@ -78,27 +87,31 @@ class CommandResult:
 
 
 class Workspaces:
-    """`key` is a number that stays with a chat for good. `run`, `read` and `write` raise `WorkspaceError`."""
+    """All chats' workspaces. Make it with `open`.
+
+    A `key` is a number that stays with a chat for good. `run`, `read` and `write` raise
+    `WorkspaceError`.
+    """
 
     def __init__(self, settings: WorkspaceSettings, root: Path) -> None:
-        self._settings, self._root, self._seccomp = settings, root, seccomp_filter()
-        self._proxy = (
-            Proxy(settings.allowed_hosts, root / "proxy", self._seccomp)
-            if settings.allowed_hosts
-            else None
-        )
-        self._commands, self._reads = (
-            asyncio.Semaphore(COMMANDS_AT_ONCE),
-            asyncio.Semaphore(READS_AT_ONCE),
-        )
-        self._turns: defaultdict[Key, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._settings = settings
+        self._root = root
+        self._seccomp = seccomp_filter()
+        self._proxy: Proxy | None = None
+        if settings.allowed_hosts:
+            self._proxy = Proxy(settings.allowed_hosts, root / "proxy", self._seccomp)
+        self._commands = asyncio.Semaphore(COMMANDS_AT_ONCE)
+        self._reads = asyncio.Semaphore(READS_AT_ONCE)
+        self._locks: defaultdict[Key, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.networked = self._proxy is not None
         self.programs: tuple[str, ...] = ()
 
     @classmethod
     async def open(cls, settings: WorkspaceSettings, root: Path) -> Self:
-        """Raises `OwnerError` unless a command really runs in the sandbox."""
-        _check(settings, root := root.resolve())
+        """Tries a command in the sandbox, and raises `OwnerError` unless it really runs."""
+        root = root.resolve()
+        _check_system(settings)
+        _check_paths(settings, root)
         root.mkdir(0o700, parents=True, exist_ok=True)
         workspaces = cls(settings, root)
         try:
@@ -108,8 +121,10 @@ class Workspaces:
         except BaseException as error:
             await workspaces.close()
             if isinstance(error, WorkspaceError):
-                fix = "see “If it does not start” in docs/workspace.md, or set `workspace.enabled = false`"
-                raise OwnerError(f"The workspace does not work here ({error}); {fix}.") from None
+                raise OwnerError(
+                    f"The workspace does not work here ({error}); see “If it does not start” in "
+                    "docs/workspace.md, or set `workspace.enabled = false`."
+                ) from None
             raise
         workspaces.programs = tuple(Path(path).name for path in probe.output.splitlines())
         return workspaces
@@ -120,27 +135,24 @@ class Workspaces:
 
     async def run(self, key: Key, command: str) -> CommandResult:
         script = (BRIDGE if self._proxy else "") + 'exec bash -c "$0"'
-        async with self._turns[key], self._commands:
-            return await self._watched(
-                key, script, command, [await self._proxy.socket()] if self._proxy else []
-            )
+        async with self._locks[key], self._commands:
+            mounts = [await self._proxy.socket()] if self._proxy else []
+            return await self._watched(key, script, command, mounts)
 
     async def write(self, key: int, path: str, content: bytes) -> None:
-        async with self._turns[key]:
+        async with self._locks[key]:
             result = await self._watched(key, WRITE, path, stdin=content)
         if result.status != 0:
-            raise WorkspaceError(
-                f"cannot write {path[:200]}: {result.limit or _reason(result.output)}"
-            )
+            reason = result.limit or _reason(result.output)
+            raise WorkspaceError(f"cannot write {path[:200]}: {reason}")
 
     async def read(self, key: int, path: str, limit: int) -> bytes:
-        """All of the file, which may have at most `limit` bytes."""
+        """Reads a whole file. One of more than `limit` bytes is refused."""
         async with self._reads:
             status, content = await self._captured(key, ["bash", "-c", READ, path, str(limit + 1)])
         if status != 0:
-            raise WorkspaceError(
-                f"cannot read {path[:200]}: {_reason(content[-200:].decode(errors='replace'))}"
-            )
+            reason = _reason(content[-200:].decode(errors="replace"))
+            raise WorkspaceError(f"cannot read {path[:200]}: {reason}")
         if len(content) > limit:
             raise WorkspaceError(f"cannot read {path[:200]}: it has over {limit:,} bytes")
         return content
@@ -148,8 +160,11 @@ class Workspaces:
     async def _watched(
         self, key: Key, script: str, argument: str, mounts: Sequence[Mount] = (), stdin: bytes = b""
     ) -> CommandResult:
-        settings, output = self._settings, Printout()
-        quota, used = settings.disk_mb * MB, await self._usage(key)
+        """Runs a script until it ends, or until it passes one of the limits."""
+        settings = self._settings
+        output = Printout()
+        quota = settings.disk_mb * MB
+        used = await self._usage(key)
         room = max(0, min(quota - used, spare_disk(self._root)))
         limits = (
             f"--data={settings.memory_mb * MB} --fsize={room} --nproc={PROCESSES} --nofile=1024"
@@ -180,10 +195,9 @@ class Workspaces:
         return CommandResult(status, output.text(), limit)
 
     async def _usage(self, key: Key) -> int:
-        """In bytes, and at least a block for each file. The capability sees into folders that a command has locked."""
-        _, output = await self._captured(
-            key, ["sh", "-c", USAGE], ["--cap-add", "CAP_DAC_READ_SEARCH"]
-        )
+        """The bytes that a workspace takes up, counting at least a block for each file."""
+        see_locked_folders = ["--cap-add", "CAP_DAC_READ_SEARCH"]
+        _, output = await self._captured(key, ["sh", "-c", USAGE], see_locked_folders)
         match output.split():
             case [size, _, files, _]:
                 return max(int(size), int(files) * 4096)
@@ -192,9 +206,9 @@ class Workspaces:
     async def _captured(
         self, key: Key, program: list[str], options: Sequence[str] = ()
     ) -> tuple[int, bytes]:
-        async with await self._sandbox(
-            key, ["timeout", "-v", "30", *program], options=options
-        ) as running:
+        """Runs one of our own programs, and returns its exit status and all of its output."""
+        program = ["timeout", "-v", "30", *program]
+        async with await self._sandbox(key, program, options=options) as running:
             output = io.BytesIO()
             while chunk := await running.output.read(CHUNK):
                 output.write(chunk)
@@ -212,51 +226,55 @@ class Workspaces:
             raise WorkspaceError(
                 f"a command or path may have no NUL and at most {ARGUMENT_LIMIT:,} bytes"
             )
-        mounts = [
-            *mounts,
-            Mount(await writable_folder(self._root / str(key)), "/work", writable=True),
-        ]
+        folder = await writable_folder(self._root / str(key))
+        mounts = [*mounts, Mount(folder, "/work", writable=True)]
         options = [*options, "--chdir", "/work", "--setenv", "HOME", "/work"]
         if toolchain := self._settings.toolchain:
-            mounts.append(
-                Mount(Path(toolchain), toolchain)
-            )  # Its programs know their own path, so it cannot move.
+            # Its programs know their own path, so it is mounted at the same one.
+            mounts.append(Mount(Path(toolchain), toolchain))
             options += ["--setenv", "PATH", f"{toolchain}/bin:{SYSTEM_PATH}"]
         return sandbox(program, mounts, self._seccomp, options, stdin)
 
 
 def _reason(output: str) -> str:
+    """The end of a shell's error message, such as "Permission denied"."""
     return output.strip().rpartition(": ")[2]
 
 
-def _check(settings: WorkspaceSettings, root: Path) -> None:
+def _check_system(settings: WorkspaceSettings) -> None:
+    """Raises `OwnerError` unless this is Linux, with the programs that the sandbox needs."""
     if sys.platform != "linux":
         raise OwnerError(
-            "The workspace needs Linux; run the bot in a Linux VM, or set `workspace.enabled = false`."
+            "The workspace needs Linux; "
+            "run the bot in a Linux VM, or set `workspace.enabled = false`."
         )
-    needed = {"bwrap": "bubblewrap"} | (
-        {"squid": "squid", "socat": "socat"} if settings.allowed_hosts else {}
-    )
-    if missing := " ".join(
-        package for name, package in needed.items() if not shutil.which(name, path=SYSTEM_PATH)
-    ):
+    packages = {"bwrap": "bubblewrap"}
+    if settings.allowed_hosts:
+        packages |= {"squid": "squid", "socat": "socat"}
+    missing = [packages[name] for name in packages if not shutil.which(name, path=SYSTEM_PATH)]
+    if missing:
         raise OwnerError(
-            f"The workspace lacks a program; run `sudo apt install {missing}` (see docs/workspace.md)."
+            "The workspace lacks a program; "
+            f"run `sudo apt install {' '.join(missing)}` (see docs/workspace.md)."
         )
+
+
+def _check_paths(settings: WorkspaceSettings, root: Path) -> None:
+    """Raises `OwnerError` if the toolchain is unusable, or workspaces could read the bot's data."""
     shown = [Path(path) for path in SHOWN.split()]
     if settings.toolchain:
-        shown.append(toolchain := Path(settings.toolchain))
-        # Before 0.12, bubblewrap follows a chat's links out to the host when it mounts something below /work.
-        if (
-            not toolchain.is_absolute()
-            or not (toolchain / "bin").is_dir()
-            or toolchain.is_relative_to("/work")
-        ):
+        toolchain = Path(settings.toolchain)
+        is_usable = toolchain.is_absolute() and (toolchain / "bin").is_dir()
+        # Mounting below /work, bubblewrap before 0.12 follows a chat's links out to the host.
+        if not is_usable or toolchain.is_relative_to("/work"):
             raise OwnerError(
-                "`workspace.toolchain` cannot be used; give the full path, outside /work, of a folder with bin/."
+                "`workspace.toolchain` cannot be used; "
+                "give the full path, outside /work, of a folder with bin/."
             )
+        shown.append(toolchain)
     for path in shown:
         if root.is_relative_to(path.resolve()):
             raise OwnerError(
-                f"Every workspace can read {path}, and the bot's own folder is in it; move that elsewhere."
+                f"Every workspace can read {path}, and the bot's own folder is in it; "
+                "move that elsewhere."
             )

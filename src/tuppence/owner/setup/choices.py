@@ -29,46 +29,48 @@ class Offer:
 
 
 def choices(secrets: Secrets) -> list[Offer]:
-    offered = []
+    """The popular models, then those of an Ollama on this machine."""
+    offers = []
     for popular in POPULAR:
-        facts, has_key = (
-            facts_of("--model", ModelSettings(model=popular.model)),
-            secrets.get(popular.key_variable),
-        )
-        reply = fmean(
-            facts.price(time.time() + hour * 3600).of(USUAL_REPLY) for hour in HOURS_OF_A_WEEK
-        )
+        has_key = bool(secrets.get(popular.key_variable))
         remark = f"{popular.key_variable} found" if has_key else ""
-        offered.append(Offer(popular.model, 30 * REPLIES_A_DAY * reply, bool(has_key), remark))
-    return offered + [
-        Offer(f"ollama:{name}", 0, True, "in your Ollama") for name in _local_models(secrets)
-    ]
+        offers.append(Offer(popular.model, _monthly_cost(popular.model), has_key, remark))
+    for name in _local_models(secrets):
+        offers.append(Offer(f"ollama:{name}", 0, True, "in your Ollama"))
+    return offers
+
+
+def _monthly_cost(model: str) -> float:
+    """Dollars for a month of usual replies. Some prices depend on the hour, so it averages."""
+    facts = facts_of("--model", ModelSettings(model=model))
+    prices = (facts.price(time.time() + hour * 3600) for hour in HOURS_OF_A_WEEK)
+    return 30 * REPLIES_A_DAY * fmean(price.of(USUAL_REPLY) for price in prices)
 
 
 def model_table(model: str, secrets: Secrets) -> dict[str, Any]:
-    """For `[models.main]`. The bot does not read OLLAMA_HOST, so another address than the usual is written down."""
-    if model.startswith("ollama:") and (url := f"{_ollama(secrets)}/v1") != PROVIDERS["ollama"].url:
+    """The `[models.main]` table for a chosen model."""
+    url = f"{_ollama(secrets)}/v1"
+    # The bot does not read OLLAMA_HOST, so an unusual address is written down.
+    if model.startswith("ollama:") and url != PROVIDERS["ollama"].url:
         return {"model": model, "base_url": url, "price": {"request": 0}}
     return {"model": model}
 
 
 def _ollama(secrets: Secrets) -> str:
-    """OLLAMA_HOST is an address, or a host and a port of which either may be left out."""
-    if "://" in (given := (secrets.get("OLLAMA_HOST") or "").rstrip("/")):
+    """Ollama's address. OLLAMA_HOST holds a URL, a host, a port after a colon, or both."""
+    given = (secrets.get("OLLAMA_HOST") or "").rstrip("/")
+    if "://" in given:
         return given
-    host, _, port = (
-        (given, "", "") if given.endswith("]") or ":" not in given else given.rpartition(":")
-    )
+    if given.endswith("]") or ":" not in given:
+        given += ":"
+    host, _, port = given.rpartition(":")
     return f"http://{host or OLLAMA.host}:{port or OLLAMA.port}"
 
 
 def _local_models(secrets: Secrets) -> list[str]:
     try:
-        listed = httpx2.get(f"{_ollama(secrets)}/api/tags", timeout=2, trust_env=False).json()[
-            "models"
-        ]
-        return [model["name"] for model in listed if "embed" not in model["name"]][
-            :MOST_LOCAL_MODELS
-        ]
+        response = httpx2.get(f"{_ollama(secrets)}/api/tags", timeout=2, trust_env=False)
+        names = [model["name"] for model in response.json()["models"]]
+        return [name for name in names if "embed" not in name][:MOST_LOCAL_MODELS]
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
         return []

@@ -19,42 +19,40 @@ FIXES = {
     Failure.NO_MONEY: "top up the account",
     Failure.TRANSIENT: "check the network, `base_url` and `proxy`, or try again later",
 }
+USUAL_FIX = "check the model's name and settings against docs/providers.md"
 
 
 class Findings:
+    """Prints the result of each check, and counts the failures."""
+
     def __init__(self, secrets: Secrets) -> None:
-        self._secrets, self._console = secrets, Console(soft_wrap=True)
+        self._secrets = secrets
+        self._console = Console(soft_wrap=True)
         self.failures = 0
 
     def add(self, grade: Literal["ok", "warn", "FAIL"], subject: str, text: str) -> None:
-        """Unless it is "ok", the text ends with the fix."""
-        self._console.print(
-            Text.assemble(
-                (f"{grade:6}", COLOURS[grade]), self._secrets.redact(f"{subject}: {text}")
-            )
-        )
-        self.failures += grade == "FAIL"
+        """Prints one finding. Unless the grade is "ok", the text should end with the fix."""
+        line = self._secrets.redact(f"{subject}: {text}")
+        self._console.print(Text.assemble((f"{grade:6}", COLOURS[grade]), line))
+        if grade == "FAIL":
+            self.failures += 1
 
     def check(self, holds: object, subject: str, fine: str, fault: str) -> None:
+        """Prints `fine` if `holds` is true, and else fails with `fault`."""
         self.add("ok" if holds else "FAIL", subject, fine if holds else fault)
 
     @contextmanager
     def about(self, subject: str) -> Iterator[None]:
-        """What stops one part of the examination does not stop the next."""
+        """Reports an error inside the block as a failure, so that the next check still runs."""
         try:
             yield
         except OwnerError as error:
             self.add("FAIL", subject, str(error))
         except Unavailable as error:
-            self.add(
-                "FAIL",
-                subject,
-                f"{error}; check the network, `telegram.api_url` and `telegram.proxy`.",
-            )
+            fix = "check the network, `telegram.api_url` and `telegram.proxy`"
+            self.add("FAIL", subject, f"{error}; {fix}.")
         except CapReached as error:
             self.add("FAIL", subject, f"{error}; raise it in tuppence.toml, or wait.")
         except ModelError as error:
-            fix = FIXES.get(
-                error.kind, "check the model's name and settings against docs/providers.md"
-            )
+            fix = FIXES.get(error.kind, USUAL_FIX)
             self.add("FAIL", subject, f"{str(error).rstrip('.')}; {fix}.")

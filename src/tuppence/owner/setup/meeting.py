@@ -1,4 +1,4 @@
-"""`init`'s side of Telegram: the bot meets its owner in private, then follows a link into the group."""
+"""Finds the owner and the group for `init`: the owner opens one link for each in Telegram."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -22,6 +22,7 @@ class Paired(NamedTuple):
 
 @asynccontextmanager
 async def connected(token: str, settings: TelegramSettings) -> AsyncIterator[Telegram]:
+    """Logs in to Telegram for the length of the block."""
     account = await Telegram.connect(token, api_url=settings.api_url, proxy=settings.proxy)
     try:
         yield account
@@ -30,39 +31,47 @@ async def connected(token: str, settings: TelegramSettings) -> AsyncIterator[Tel
 
 
 class Meeting:
+    """Prints the links, and watches the bot's messages until the owner has opened them."""
+
     def __init__(self, account: Telegram, token: str, settings: Settings) -> None:
-        self._account, self._token, self._settings = account, token, settings
+        self._account = account
+        self._token = token
+        self._settings = settings
         self._code = CODE_PREFIX + token_hex(8)
-        self._link: GroupLink | None = None
+        self._link: GroupLink | None = None  # set once the owner is known
 
     async def hold(self) -> Paired:
-        """The batch with the pairing is never acknowledged, so `run` gets whatever was asked right after it."""
+        """Waits until the owner and the group are known.
+
+        The last batch is never acknowledged, so `run` gets whatever was asked right after pairing.
+        """
         if owners := self._settings.telegram.owners:
             await self._invite(owners[0])
         else:
-            print(
-                "\nOpen this link and press Start. It makes you the bot's owner, so keep it to yourself."
-            )
-            print(
-                f"\n    https://t.me/{self._account.me.username}?start={self._code}\n", flush=True
+            _show_link(
+                "Open this link and press Start. "
+                "It makes you the bot's owner, so keep it to yourself.",
+                f"https://t.me/{self._account.me.username}?start={self._code}",
             )
         paired: asyncio.Future[Paired] = asyncio.Future()
 
-        async def hear(events: list[Event]) -> None:
+        async def handle(events: list[Event]) -> None:
             for event in events:
-                if isinstance(event, IncomingMessage) and (found := await self._hear(event)):
+                if isinstance(event, IncomingMessage) and (found := await self._receive(event)):
                     paired.set_result(found)
                     await asyncio.Future()  # To return would acknowledge the batch.
 
-        polling = asyncio.create_task(poll(self._account, hear))
+        polling = asyncio.create_task(poll(self._account, handle))
         try:
             await next(asyncio.as_completed([paired, polling]))
         finally:
             polling.cancel()
         return paired.result()
 
-    async def _hear(self, incoming: IncomingMessage) -> Paired | None:
-        sender, chat = incoming.message.sender, incoming.message.chat
+    async def _receive(self, incoming: IncomingMessage) -> Paired | None:
+        """Takes the next step if this message comes from one of the links."""
+        sender = incoming.message.sender
+        chat = incoming.message.chat
         if self._link is None:
             if is_private(chat) and start_code(incoming) == self._code:
                 print(f"✓ The owner is {sender.name!r}.")
@@ -70,25 +79,32 @@ class Meeting:
         elif self._link.is_opened_in(incoming):
             if sender.id == self._link.owner:
                 print(f"✓ The group is {incoming.chat_title!r}.")
-                if isinstance(greeting := await self._say(chat, "pair-done"), Migrated):
-                    await self._say(chat := greeting.new, "pair-done")
+                outcome = await self._say(chat, "pair-done")
+                if isinstance(outcome, Migrated):
+                    chat = outcome.new
+                    await self._say(chat, "pair-done")
                 return Paired(sender.id, chat)
             if sender.kind == "chat":
                 await self._say(self._link.owner, "pair-anonymous")
         return None
 
     async def _invite(self, owner: int) -> None:
+        """Gives the owner the link that adds the bot to a group."""
         self._link = GroupLink.of(owner, self._token, chats_served=0)
         link = self._link.url(self._account.me)
-        print(
-            f"\nNow open this link and pick the group. The bot is sending it to you too.\n\n    {link}\n",
-            flush=True,
-        )
+        _show_link("Now open this link and pick the group. The bot is sending it to you too.", link)
         await self._say(owner, "pair-link", link)
 
     async def _say(self, chat: int, key: str, link: str = "") -> Outcome:
-        name, username = self._settings.bots[0].name, self._account.me.username
         text = phrase(
-            self._settings.defaults.language, key, link=link, name=name, username=username
+            self._settings.defaults.language,
+            key,
+            link=link,
+            name=self._settings.bots[0].name,
+            username=self._account.me.username,
         )
         return await self._account.post(Place(chat), Text(text), None)
+
+
+def _show_link(instruction: str, link: str) -> None:
+    print(f"\n{instruction}\n\n    {link}\n", flush=True)

@@ -1,4 +1,4 @@
-"""`tuppence service`: a systemd unit beside the configuration. Installing it is left to the owner."""
+"""`tuppence service`: writes a systemd unit beside the configuration, for the owner to install."""
 
 import pwd
 import re
@@ -28,31 +28,30 @@ Stop any `tuppence run` of yours, then:
     sudo systemctl restart {name}
     sudo journalctl -fu {name}
 """
-AS_ROOT = "! The folder is root's, so the bot would run as root. docs/operating.md shows how to give it a user."
+AS_ROOT = (
+    "! The folder is root's, so the bot would run as root. "
+    "docs/operating.md shows how to give it a user."
+)
 
 
 def write_unit(config: Config, name: str, *, force: bool) -> None:
-    program, files = Path(sys.argv[0]).absolute(), resources.files(__package__)
+    """Writes the unit, and prints how to install it."""
+    program = Path(sys.argv[0]).absolute()
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         raise OwnerError("--name may hold only letters, digits, dots and dashes.")
     if odd := re.search(r"""[%$"'\\\n]""", f"{program} {config.path}"):
         raise OwnerError(
-            f"systemd would misread the {odd[0]!r} in {config.path} or {program}; use a plainer path."
+            f"systemd would misread the {odd[0]!r} in {config.path} or {program}; "
+            "use a plainer path."
         )
     uid = config.path.stat().st_uid  # not our own, which is root's under sudo
     user = next((entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == uid), str(uid))
-    kernel = (files / "strict.conf").read_text("utf-8")
-    if (
-        config.settings.workspace.enabled
-    ):  # Root needs its capabilities to hand a command to another user.
-        kernel = FOR_THE_WORKSPACE + ("CapabilityBoundingSet=\n" if uid else "")
-    text = (files / "unit.service").read_text("utf-8")
-    text = text.format(
+    text = _template("unit.service").format(
         user=user,
         folder=config.folder.resolve(),
         program=program,
         config=config.path,
-        kernel=kernel,
+        kernel=_restrictions(config, uid),
     )
     unit = config.folder / f"{name}.service"
     if unit.exists() and read_text(unit) != text and not force:
@@ -63,3 +62,16 @@ def write_unit(config: Config, name: str, *, force: bool) -> None:
     print(EXPLANATION.format(unit=shlex.quote(str(unit)), user=user, name=name))
     if uid == 0:
         print(AS_ROOT)
+
+
+def _restrictions(config: Config, uid: int) -> str:
+    """The unit's lines that limit what the bot may ask of the kernel."""
+    if not config.settings.workspace.enabled:
+        return _template("strict.conf")
+    if uid == 0:  # Root needs its capabilities to hand a command to another user.
+        return FOR_THE_WORKSPACE
+    return FOR_THE_WORKSPACE + "CapabilityBoundingSet=\n"
+
+
+def _template(name: str) -> str:
+    return (resources.files(__package__) / name).read_text("utf-8")

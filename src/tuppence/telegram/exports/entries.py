@@ -1,8 +1,7 @@
-"""From the entries of an export's `messages` to ours."""
+"""Turns the entries of an export's `messages` list into our messages."""
 
 import re
 from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
 from functools import lru_cache
@@ -39,51 +38,81 @@ RICH_PARTS = (
 
 
 def marked_id(kind: str, bare: int) -> int:
-    """The Bot API tells users, basic groups and supergroups apart by the range of the id."""
+    """The Bot API's id for a peer: its range tells users, basic groups and supergroups apart."""
     return {"user": bare, "chat": -bare, "channel": -(10**12 + bare)}[kind]
 
 
+class _Topics:
+    """Each message's topic. It uses arrays: a dict would take 100 MB for a million messages."""
+
+    PAGE = 1024
+
+    def __init__(self) -> None:
+        self._pages: dict[int, array[int]] = {}
+
+    def __getitem__(self, message: int) -> int:
+        page = self._pages.get(message // self.PAGE)
+        return page[message % self.PAGE] if page else 0
+
+    def __setitem__(self, message: int, topic: int) -> None:
+        page, index = divmod(message, self.PAGE)
+        if page not in self._pages:
+            self._pages[page] = array("i", [0]) * self.PAGE
+        self._pages[page][index] = topic
+
+
 def to_messages(entries: Iterable[Entry], chat: int, zone: tzinfo) -> Iterator[Message]:
-    """The talk: no service messages, and no commands to bots."""
-    # Each message's topic, by id, in pages of 1,024: a dict would take 100 MB for a forum of a million.
-    topics: defaultdict[int, array[int]] = defaultdict(lambda: array("i", [0]) * 1024)
+    """Yields what members said. Service messages and commands to bots are left out."""
+    topics = _Topics()
     for number, entry in enumerate(entries, 1):
         try:
-            id, parent = int(entry["id"]), int(entry.get("reply_to_message_id") or 0)
-            if not (-EARLIER_ERA < id < 2**31 and -EARLIER_ERA < parent < 2**31):
-                raise ValueError
-            if "reply_to_peer_id" in entry and _sender(entry["reply_to_peer_id"], None).id != chat:
-                parent = 0
-            elif id < 0 < parent:
-                parent -= EARLIER_ERA
-            topic = topics[parent >> 10][parent & 1023] if parent >> 10 in topics else 0
-            if topic := id if entry.get("action") == "topic_created" else topic:
-                topics[id >> 10][id & 1023] = topic
-            if not IS_TALK[entry["type"]]:
-                continue
-            text, media = _text(entry), _media(entry)
-            if (text or media) and not COMMAND.match(text):
-                yield Message(
-                    chat,
-                    topic,
-                    id,
-                    _date(entry, "date", zone),
-                    _sender(entry.get("from_id") or 0, entry.get("from")),
-                    text,
-                    reply_to=parent
-                    if parent not in (0, topic)
-                    else None,  # A post "answers" the topic that it is in.
-                    forwarded_from=(entry["forwarded_from"] or "someone")
-                    if "forwarded_from" in entry
-                    else None,
-                    media=media,
-                    edited=_date(entry, "edited", zone) if entry.get("edited", "") > "1971" else 0,
-                )
+            message = _read_entry(entry, chat, zone, topics)
         except (KeyError, TypeError, ValueError, AttributeError):
             raise OwnerError(
-                f"Message number {number} of the export has a missing or malformed id, type, date, sender or text; "
-                "use the file as Telegram Desktop wrote it."
+                f"Message number {number} of the export has a missing or malformed id, type, "
+                "date, sender or text; use the file as Telegram Desktop wrote it."
             ) from None
+        if message:
+            yield message
+
+
+def _read_entry(entry: Entry, chat: int, zone: tzinfo, topics: _Topics) -> Message | None:
+    id = _message_id(entry["id"])
+    parent = _message_id(entry.get("reply_to_message_id") or 0)
+    if "reply_to_peer_id" in entry and _sender(entry["reply_to_peer_id"], None).id != chat:
+        parent = 0
+    elif id < 0 < parent:
+        parent -= EARLIER_ERA
+    # An export names no topics. A post "answers" its topic's first message, or another in it.
+    topic = id if entry.get("action") == "topic_created" else topics[parent]
+    if topic:
+        topics[id] = topic
+    if not IS_TALK[entry["type"]]:
+        return None
+    text = _text(entry)
+    media = _media(entry)
+    if not (text or media) or COMMAND.match(text):
+        return None
+    is_forward = "forwarded_from" in entry
+    return Message(
+        chat,
+        topic,
+        id,
+        _date(entry, "date", zone),
+        _sender(entry.get("from_id") or 0, entry.get("from")),
+        text,
+        reply_to=None if parent in (0, topic) else parent,
+        forwarded_from=(entry["forwarded_from"] or "someone") if is_forward else None,
+        media=media,
+        edited=_date(entry, "edited", zone) if entry.get("edited", "") > "1971" else 0,
+    )
+
+
+def _message_id(value: str | float) -> int:
+    id = int(value)
+    if not -EARLIER_ERA < id < 2**31:
+        raise ValueError
+    return id
 
 
 def _date(entry: Entry, field: str, zone: tzinfo) -> int:
@@ -99,9 +128,12 @@ def _date(entry: Entry, field: str, zone: tzinfo) -> int:
 def _sender(peer: str | int, name: str | None) -> Sender:
     if not (parts := PEER.fullmatch(str(peer))):
         raise ValueError
-    kind, bare = parts[1], int(parts[2])
-    if not kind:  # Only old exports have bare numbers, from when ids fitted 32 bits and the bits above gave the kind.
-        kind, bare = "channel" if bare >= 2**33 else "user", bare % 2**32
+    kind = parts[1]
+    bare = int(parts[2])
+    if not kind:
+        # Old exports have bare numbers: an id of 32 bits, with the kind in the bits above.
+        kind = "channel" if bare >= 2**33 else "user"
+        bare %= 2**32
     return Sender(
         marked_id(kind, bare),
         name or "Deleted Account",
@@ -132,7 +164,8 @@ def _text(entry: Entry) -> str:
         options = " / ".join(map(_flatten, poll.get("answers", ())))
         return f"[{'poll' if 'poll' in entry else 'checklist'}: {question} ({options})]"
     if contact := entry.get("contact_information"):
-        return f"[contact: {' '.join(filter(None, (contact.get('first_name'), contact.get('last_name'))))}]"
+        names = filter(None, (contact.get("first_name"), contact.get("last_name")))
+        return f"[contact: {' '.join(names)}]"
     if point := entry.get("location_information"):
         if "place_name" in entry:
             return f"[place: {entry['place_name']}, {entry.get('address', '')}]"
@@ -141,7 +174,7 @@ def _text(entry: Entry) -> str:
 
 
 def _flatten(node: Any) -> str:
-    """The words of a text, a list of its pieces, or a tree of rich blocks. A link keeps its address."""
+    """Joins the words of a text, a list of pieces or a tree of blocks. Links keep addresses."""
     if not node or isinstance(node, str):
         return node or ""
     if isinstance(node, list):

@@ -1,4 +1,4 @@
-"""Finding the chats in an export. One pass lists them, a second reads them, and memory holds one message at a time."""
+"""Finds the chats in an export. One pass lists them, and a second streams their messages."""
 
 import codecs
 import inspect
@@ -10,7 +10,7 @@ from datetime import tzinfo
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ijson
 
@@ -19,20 +19,23 @@ from tuppence.core.errors import OwnerError
 from tuppence.telegram.exports.entries import Entry, marked_id, to_messages
 
 Progress = Callable[[int, int], object]
-"""Hears the bytes read so far, and the file's size."""
+"""Is called with the bytes read so far, and the file's size."""
 
 AS_JSON = "export again from Telegram Desktop, with the format set to JSON"
-SHELVES = (
-    "",
-    "chats.list.item.",
-    "left_chats.list.item.",
-)  # where ijson finds a lone chat, and an account's
+# The ijson prefixes at which chats are found: a lone chat, then those of a whole account.
+CHAT_PREFIXES = ("", "chats.list.item.", "left_chats.list.item.")
+# The paths that outline an export, each as its chat's prefix and its key. The chat's own key is "".
 WATCHED = {
-    shelf + key: (shelf, key)
-    for shelf in SHELVES
-    for key in ("name", "type", "id", "messages", "messages.item")
+    (prefix + key).removesuffix("."): (prefix, key)
+    for prefix in CHAT_PREFIXES
+    for key in ("", "name", "type", "id", "messages", "messages.item")
 }
-WATCHED |= {shelf.removesuffix("."): (shelf, "") for shelf in SHELVES}
+
+
+class _Outline(NamedTuple):
+    prefix: str
+    header: dict[str, Any]
+    size: int | None  # how many entries it has; those of a lone chat need no counting
 
 
 @dataclass(frozen=True)
@@ -46,53 +49,55 @@ class ExportedChat:
         return f"{self.name} ({self.id or 'no id'})"
 
     def messages(self, zone: tzinfo, chat: int | None = None) -> Iterator[Message]:
-        """What was said, as messages of `chat`, with the export's own ids. Read an export's chats in their order.
+        """Yields what was said, as messages of `chat` with the export's own ids.
 
-        `zone` is for old exports, whose dates name none.
+        Read an export's chats in their order. `zone` is for old exports, whose dates name none.
         """
         return to_messages(self.entries, chat or self.id or 0, zone)
 
 
 def read_export(path: Path, progress: Progress = lambda done, size: None) -> list[ExportedChat]:
-    """The chats of a `result.json`, or of the folder that holds one. Whatever is wrong with it is an OwnerError."""
+    """Lists the chats of a `result.json`, or of its folder. Raises only `OwnerError`."""
     if path.is_dir():
         if (path / "messages.html").exists() or (path / "export_results.html").exists():
             raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
         path /= "result.json"
-    parse, chats, passed = partial(_parse, path, progress), [], dict.fromkeys(SHELVES, 0)
-    entries = {
-        shelf: enumerate(parse(partial(ijson.items, prefix=f"{shelf}messages.item")))
-        for shelf in SHELVES
+    parse = partial(_parse, path, progress)
+    # All chats under a prefix share one stream of entries, and each takes its own stretch of it.
+    streams = {
+        prefix: enumerate(parse(partial(ijson.items, prefix=f"{prefix}messages.item")))
+        for prefix in CHAT_PREFIXES
     }
-    for shelf, header, count in _outline(parse(ijson.parse)):
-        own = islice(_onwards(entries[shelf], passed[shelf]), count)
-        chats.append(
-            ExportedChat(str(header.get("name") or "(no name)"), _id(header), not shelf, own)
-        )
-        passed[shelf] += count or 0
+    passed = dict.fromkeys(CHAT_PREFIXES, 0)
+    chats = []
+    for prefix, header, size in _outline(parse(ijson.parse)):
+        entries = islice(_onwards(streams[prefix], passed[prefix]), size)
+        name = str(header.get("name") or "(no name)")
+        chats.append(ExportedChat(name, _chat_id(header), alone=not prefix, entries=entries))
+        passed[prefix] += size or 0
     if not chats:
         raise OwnerError(f"{path} holds no Telegram chats; {AS_JSON}.")
     return chats
 
 
-def _outline(
-    events: Iterator[tuple[str, str, Any]],
-) -> Iterator[tuple[str, dict[str, Any], int | None]]:
-    """Each chat's shelf, its fields and the number of its entries. A lone chat's need no counting."""
-    header, count = dict[str, Any](), 0
-    for prefix, event, value in events:
-        if event == "map_key" or prefix not in WATCHED:
+def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[_Outline]:
+    """Yields each chat's place, fields and size, from the parser's events."""
+    header: dict[str, Any] = {}
+    size = 0
+    for path, event, value in events:
+        if event == "map_key" or path not in WATCHED:
             continue
-        match WATCHED[prefix], event:
+        match WATCHED[path], event:
             case (_, "messages.item"), _:
-                count += event not in ("end_map", "end_array")
+                size += event not in ("end_map", "end_array")
             case ("", "messages"), "start_array" if header.keys() >= {"type", "id"}:
-                yield "", header, None
+                yield _Outline("", header, None)
                 return
-            case (shelf, ""), "end_map":
+            case (prefix, ""), "end_map":
                 if "messages" in header:
-                    yield shelf, header, count
-                header, count = {}, 0
+                    yield _Outline(prefix, header, size)
+                header = {}
+                size = 0
             case (_, key), _:
                 header[key] = value
 
@@ -101,19 +106,18 @@ def _onwards(entries: Iterator[tuple[int, Entry]], first: int) -> Iterator[Entry
     return (entry for number, entry in entries if number >= first)
 
 
-def _id(header: dict[str, Any]) -> int | None:
-    kind, bare = str(header.get("type")), str(header.get("id")).removesuffix(".0")
-    peer = (
-        "channel"
-        if kind.endswith(("_supergroup", "_channel"))
-        else "chat"
-        if kind == "private_group"
-        else "user"
-    )
-    return marked_id(peer, int(bare)) if header.get("type") and bare.isdecimal() else None
+def _chat_id(header: dict[str, Any]) -> int | None:
+    kind = str(header.get("type") or "")
+    bare = str(header.get("id")).removesuffix(".0")
+    if not kind or not bare.isdecimal():
+        return None
+    if kind.endswith(("_supergroup", "_channel")):
+        return marked_id("channel", int(bare))
+    return marked_id("chat" if kind == "private_group" else "user", int(bare))
 
 
 def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]]) -> Iterator[Any]:
+    """Runs an ijson parser over the file, and explains whatever goes wrong."""
     chunks = _chunks(path, progress)
     try:
         yield from parser(ijson.from_iter(chunks), use_float=True)
@@ -130,19 +134,21 @@ def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]])
             raise OwnerError(
                 f"{path} is cut off; let the export finish, or copy the file again."
             ) from None
-        cause = re.split(r"\.|\n|\\n", str(error).removeprefix("b'"))[
-            0
-        ]  # The rest quotes the file.
+        # Only the first sentence: the rest quotes the file.
+        cause = re.split(r"\.|\n|\\n", str(error).removeprefix("b'"))[0]
         raise OwnerError(f"{path} is not valid JSON ({cause}); {AS_JSON}.") from None
 
 
 def _chunks(path: Path, progress: Progress) -> Generator[bytes, None, None]:
+    """Yields the file in pieces, as UTF-8."""
     with path.open("rb") as file:
-        size, done = path.stat().st_size, 0
+        size = path.stat().st_size
+        done = 0
         decoder = codecs.getincrementaldecoder(json.detect_encoding(file.peek(4)))()
         while chunk := file.read(1 << 16):
             text = decoder.decode(chunk)
             if not done and text.lstrip().startswith("<"):
                 raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
-            progress(done := done + len(chunk), size)
+            done += len(chunk)
+            progress(done, size)
             yield text.encode()
