@@ -189,6 +189,16 @@ def test_a_file_cut_anywhere_is_called_cut_off(tmp_path):
             read(tmp_path)
 
 
+@pytest.mark.parametrize("shift", range(12))
+def test_desktops_own_escapes_are_read_wherever_the_file_is_cut_into_pieces(tmp_path, shift):
+    path = write(tmp_path, chat(entry(1, "HERE")))
+    head, _, tail = path.read_text().partition("HERE")
+    padding = "." * (2**16 - len(head) - shift)
+    path.write_text(head + padding + r"\x01\\x02\\\x1B\x00 C:\\xampp" + tail)
+    [message] = read_export(path)[0].messages(UTC)
+    assert message.text == padding + "\x01\\x02\\\x1b\0 C:\\xampp"
+
+
 def test_a_folder_without_json_is_explained(tmp_path):
     with pytest.raises(OwnerError, match=r"result\.json cannot be read"):
         read(tmp_path)

@@ -25,14 +25,18 @@ from io import BytesIO
 
 from aiohttp import web
 from PIL import Image
-from telegram.constants import ReactionEmoji
 
 from tests.fakes.server import serve
 
 GROUP = -1001234567890
 """A supergroup that is there from the start."""
 MB = 1024 * 1024
-REACTIONS = {emoji.value for emoji in ReactionEmoji}
+# As the Bot API lists them: none has U+FE0F.
+REACTIONS = set(
+    """❤ 👍 👎 🔥 🥰 👏 😁 🤔 🤯 😱 🤬 😢 🎉 🤩 🤮 💩 🙏 👌 🕊 🤡 🥱 🥴 😍 🐳 ❤\u200d🔥 🌚 🌭 💯 🤣 ⚡ 🍌 🏆 💔
+    🤨 😐 🍓 🍾 💋 🖕 😈 😴 😭 🤓 👻 👨\u200d💻 👀 🎃 🙈 😇 😨 🤝 ✍ 🤗 🫡 🎅 🎄 ☃ 💅 🤪 🗿 🆒 💘 🙉 🦄 😘 💊
+    🙊 😎 👾 🤷\u200d♂ 🤷 🤷\u200d♀ 😡""".split()  # noqa: SIM905
+)
 MARKED_UP = re.compile(
     r"(?P<url>https?://\S+)|(?<![\w/])(?P<bot_command>/[A-Za-z0-9_]+(?:@\w+)?)|(?<!\w)(?P<mention>@[A-Za-z]\w{2,})",
     re.ASCII,
@@ -57,6 +61,10 @@ def entities_in(text):
         {"type": found.lastgroup, "offset": units(text[: found.start()]), "length": units(found[0])}
         for found in MARKED_UP.finditer(text)
     ]
+
+
+def span(entity):
+    return range(entity["offset"], entity["offset"] + entity["length"])
 
 
 class Rejection(Exception):
@@ -140,6 +148,18 @@ class Post:
     message: dict | None = None  # to pass as `reply_to`; a reaction has none
     at: float = field(default_factory=time.monotonic)
 
+    @property
+    def pinged(self):
+        """Whom it notifies: handles outside code, in lower case, and the ids of text mentions."""
+        text = self.text.encode("utf-16-le")
+        code = [span(entity) for entity in self.entities if entity["type"] in ("code", "pre")]
+        handles = {
+            text[2 * each["offset"] : 2 * span(each).stop].decode("utf-16-le").lower()
+            for each in entities_in(self.text)
+            if each["type"] == "mention" and not any(each["offset"] in one for one in code)
+        }
+        return handles | {entity["user"]["id"] for entity in self.entities if entity["type"] == "text_mention"}
+
 
 @dataclass
 class Call:
@@ -159,6 +179,8 @@ class FakeTelegram:
 
     While `down` is set, every request gets a 502. With `flood_limits`, a bot gets a 429 past 20 posts a minute in a
     group or 30 a second in all; `flooded` counts those. Messages are dated by `clock`.
+
+    With `self_hosted` it serves no files. With a `local_folder` too, getFile gives a path in that, as under --local.
     """
 
     def __init__(self, *, flood_limits=False, clock=time.time):
@@ -167,6 +189,8 @@ class FakeTelegram:
         self.chats, self.files, self.sticker_sets = {}, {}, {}
         self.faults, self.poll_faults, self.download_faults = deque(), deque(), deque()
         self.down = False
+        self.self_hosted = False
+        self.local_folder = None
         self.flooded = 0
         self._stickers = {}
         self._recent = defaultdict(deque)
@@ -428,6 +452,8 @@ class FakeTelegram:
             return web.Response(body=self.files[request.match_info["key"]])
 
         try:
+            if self.self_hosted:
+                raise Rejection(404, "Not Found")
             self._authorised(request)
             return await self._with_fault(request, self.download_faults, carry_out)
         except Rejection as rejection:
@@ -511,9 +537,14 @@ class FakeTelegram:
 
     def _api_getFile(self, bot, parameters):
         key = self._file_key(bot, parameters["file_id"])
-        if len(self.files[key]) > 20 * MB:
+        path = f"files/{key}"
+        if self.local_folder:
+            path = self.local_folder / bot.token / "documents" / key
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(self.files[key])
+        elif len(self.files[key]) > 20 * MB:
             raise bad_request("file is too big")
-        return {"file_id": key, "file_unique_id": key, "file_size": len(self.files[key]), "file_path": f"files/{key}"}
+        return {"file_id": key, "file_unique_id": key, "file_size": len(self.files[key]), "file_path": str(path)}
 
     def _api_sendChatAction(self, bot, parameters):
         self._writable(bot, parameters)
@@ -531,6 +562,8 @@ class FakeTelegram:
                 raise bad_request("can't parse entities: entity ends after the text or inside a UTF-16 symbol")
             if entity["type"] == "text_link" and not re.match(r"https?://[^/\s.]+\.[^/\s]", entity.get("url", "")):
                 raise bad_request(f"entity URL '{entity.get('url')}' is invalid: Wrong HTTP URL")
+            if entity["type"] == "text_mention" and not {"id", "is_bot", "first_name"} <= entity.get("user", {}).keys():
+                raise bad_request("can't parse entities: can't parse MessageEntity: field \"user\" must be a User")
         text = text.rstrip() if entities else text.strip()
         fields = {"text": text} | ({"entities": entities[:100]} if entities else {})
         return self._publish(bot, parameters, [("text", text, b"", fields)])[0]

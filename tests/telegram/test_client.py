@@ -7,7 +7,7 @@ from io import BytesIO
 import pytest
 from PIL import Image
 
-from tests.fakes.telegram import ANA, BO, GROUP, MB, FakeTelegram, Rejection, bad_request, too_many_requests
+from tests.fakes.telegram import ANA, BO, GROUP, MB, REACTIONS, FakeTelegram, Rejection, bad_request, too_many_requests
 from tuppence.core.chat import EARLIER_ERA, Place, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Delivered, File, Migrated, Refused, Sticker, Text, TryLater, Unavailable, Unknown
@@ -179,7 +179,41 @@ async def test_the_standard_reactions_hold_when_the_chat_cannot_be_asked(telegra
     telegram.down = True
     assert (await client.reaction(GROUP, "🤣", 1)).emoji == "🤣"
     with pytest.raises(Unavailable, match="👍"):
-        await client.reaction(GROUP, "😂", 1)
+        await client.reaction(GROUP, "🥑", 1)
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("❤\ufe0f\u200d🔥", "❤\u200d🔥"),
+        ("🤷🏽\u200d♀\ufe0f", "🤷\u200d♀"),
+        ("👩🏻\u200d💻", "👨\u200d💻"),
+        ("🤦\u200d♂\ufe0f", "🙈"),
+        ("😂", "🤣"),
+        ("👍🏿", "👍"),
+        ("👍 great", "👍"),
+        ("太好了🥑🎊🎊", "🎉"),
+        (" Great! ", "👍"),
+        (":thumbs_down:", "👎"),
+        ("💙", "❤"),
+    ],
+)
+async def test_a_near_miss_becomes_a_reaction_in_the_bot_apis_spelling(telegram, client, written, shown):
+    message = telegram.say("news")["message_id"]
+    assert await client.post(HERE, await client.reaction(GROUP, written, message), None) == Delivered()
+    assert telegram.posts[0].text == shown
+
+
+async def test_every_listed_reaction_is_sent_as_itself(client):
+    assert {emoji: (await client.reaction(GROUP, emoji, 1)).emoji for emoji in REACTIONS} == {e: e for e in REACTIONS}
+
+
+async def test_a_near_miss_keeps_its_meaning_within_what_the_chat_takes(telegram, client):
+    telegram.chats[GROUP].reactions = ["👍", "😁"]
+    assert (await client.reaction(GROUP, "🤣", 1)).emoji == "😁"
+    for written in ("not good", "😢", ""):
+        with pytest.raises(Unavailable):
+            await client.reaction(GROUP, written, 1)
 
 
 async def test_files_go_out_as_the_fewest_posts_of_the_right_kinds(telegram, client):
@@ -220,6 +254,42 @@ async def test_a_download_has_a_size_limit_and_a_deadline(telegram, client, hear
     telegram.download_faults.append("hang_before")
     with pytest.raises(Unavailable, match="no answer"):
         await client.download(small.handle.file_id)
+
+
+async def test_a_server_in_local_mode_hands_files_over_on_disk(telegram, client, hear, tmp_path):
+    telegram.self_hosted = True
+    telegram.local_folder = tmp_path
+    telegram.send_document(b"small", "small.bin")
+    telegram.send_document(bytes(20 * MB + 1), "big.bin")
+    small, big = await hear()
+    assert await client.download(small.handle.file_id) == b"small"
+    with pytest.raises(Unavailable, match="20 MB"):
+        await client.download(big.handle.file_id)
+
+
+async def test_a_self_hosted_servers_trouble_is_not_blamed_on_the_token(telegram, bot, client, hear, tmp_path):
+    telegram.self_hosted = True
+    telegram.send_document(b"small", "small.bin")
+    [message] = await hear()
+    with pytest.raises(Unavailable, match="needs --local") as not_served:
+        await client.download(message.handle.file_id)
+    with pytest.raises(Unavailable, match=r"No such file.*same path") as not_shared:
+        await client.api.fetch(f"{tmp_path}/{bot.token}/photos/file_0.jpg")
+    shown = "".join(traceback.format_exception(not_shared.value))
+    assert bot.token not in shown and "token" not in f"{not_served.value} {not_shared.value}"
+
+
+async def test_a_server_elsewhere_can_name_only_files_in_the_bots_folder(tmp_path):
+    token = "1:abcdefgh"
+    (tmp_path / token).mkdir()
+    (tmp_path / token / "photo").write_bytes(b"photo")
+    (tmp_path / "private").write_bytes(b"private")
+    connection = api.Api(token, "http://bot-api.invalid", None)  # It is never connected to.
+    assert await connection.fetch(f"{tmp_path}/{token}/photo") == b"photo"
+    for path in ("private", f"{token}/../private"):
+        with pytest.raises(Unavailable, match="outside its folder"):
+            await connection.fetch(f"{tmp_path}/{path}")
+    await connection.close()
 
 
 async def test_admins_are_known_unless_telegram_is_down(telegram, client):

@@ -61,6 +61,7 @@ class Entity:
     length: int
     url: str | None = None
     language: str | None = None
+    user: int | None = None  # whom a "text_mention" names
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,13 +143,16 @@ class Messenger(Protocol):
     me: Sender
 
     def compose(self, text: str, *, markdown: bool) -> list[Text]:
-        """Splits text of any length into parts that fit. Blank text gives none."""
+        """Splits text of any length into parts that fit. Blank text gives none.
+
+        Together they ping at most ten people, and no link in them poses as another address.
+        """
 
     def pack(self, files: Sequence[File]) -> list[Upload]:
         """Groups files into the fewest posts. Raises `Unavailable` for an empty or huge one."""
 
     async def reaction(self, chat: int, emoji: str, message: int) -> Reaction:
-        """Makes a reaction that the chat takes, or raises `Unavailable` and names some."""
+        """The chat's nearest reaction to `emoji`. If none is near, raises `Unavailable`."""
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
         """Makes one attempt to post the part."""

@@ -3,16 +3,25 @@
 import asyncio
 import logging
 import re
+import stat
 import warnings
 from collections.abc import Awaitable
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import httpx2
 from telegram import Bot, error
 from telegram.warnings import PTBUserWarning
 
-from tuppence.core.messenger import Migrated, Refused, TryLater, Unavailable, Unknown
+from tuppence.core.messenger import (
+    LARGEST_DOWNLOAD,
+    Migrated,
+    Refused,
+    TryLater,
+    Unavailable,
+    Unknown,
+)
 from tuppence.core.send_progress import SendProgress
 from tuppence.telegram.transport import Transport, send_progress
 from tuppence.telegram.words import Json
@@ -27,6 +36,11 @@ MUTED = re.compile(
     r"rights to send (text|a message)|administrator rights|chat not found"
     r"|chat_(write_forb|restricted)",
     re.IGNORECASE,
+)
+NOT_SERVED = "the Bot API server did not hand over the file; a self-hosted one needs --local"
+NOT_SHARED = (
+    "the Bot API server's folder cannot be read from here ({cause}); "
+    "the bot must see it at the same path, and be allowed to read it"
 )
 
 
@@ -60,6 +74,7 @@ class Api:
         warnings.filterwarnings("ignore", category=PTBUserWarning)  # advice against raw calls
         # The library changes the case of error messages.
         self._secret = re.compile(re.escape(token.partition(":")[2]), re.IGNORECASE)
+        self._is_on_this_machine = httpx2.URL(url).host in ("localhost", "127.0.0.1", "::1")
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._http = Transport(proxy)
         self._bot = Bot(token, f"{url}/bot", f"{url}/file/bot", self._http, self._http)
@@ -81,11 +96,32 @@ class Api:
         request = self._bot.do_api_request("getUpdates", parameters)
         return await self._attempt(request, parameters["timeout"] + DEADLINE)
 
-    async def fetch(self, path: str) -> Any:
-        """Downloads the file at a path that getFile gave."""
+    async def fetch(self, path: str) -> bytes:
+        """Gets the file at a path that getFile gave."""
+        if path.startswith("/"):  # A self-hosted server in local mode names a file on its disk.
+            return await asyncio.to_thread(self._read_local, Path(path))
         async with self._slots:
             request = self._http.retrieve(f"{self._bot.base_file_url}/{path}")
-            return await self._attempt(request, TRANSFER_DEADLINE)
+            try:
+                return bytes(await self._attempt(request, TRANSFER_DEADLINE))
+            except BadToken:  # The library takes any 404 for that, but getFile has just worked.
+                raise RequestFailed(Refused(NOT_SERVED)) from None
+
+    def _read_local(self, path: Path) -> bytes:
+        """Reads a file from the server's folder, up to one byte more than a bot may download."""
+        try:
+            path = path.resolve()
+            # A relay on another machine must not make us read, say, our own .env. A real server
+            # keeps each bot's files in a folder that is named after its token.
+            if not self._is_on_this_machine and not self._secret.search(str(path.parent)):
+                raise RequestFailed(Refused("the Bot API server named a file outside its folder"))
+            if stat.S_ISREG(path.stat().st_mode):
+                with path.open("rb") as file:
+                    return file.read(LARGEST_DOWNLOAD + 1)
+            cause = "not a file"
+        except OSError as problem:
+            cause = str(problem.strerror)  # The rest quotes the path, and with it the token.
+        raise RequestFailed(Refused(NOT_SHARED.format(cause=cause)))
 
     async def close(self) -> None:
         await self._http.shutdown()

@@ -4,12 +4,10 @@ import asyncio
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from typing import Self
 
 import httpx2
 from cachetools import TTLCache
-from telegram.constants import ReactionEmoji
 
 from tuppence.core.chat import FileHandle, Media, Place, is_private
 from tuppence.core.errors import OwnerError
@@ -29,16 +27,16 @@ from tuppence.core.messenger import (
 from tuppence.telegram.api import Api, BadToken, RequestFailed
 from tuppence.telegram.attachments import read_file
 from tuppence.telegram.markdown import parse
+from tuppence.telegram.reactions import ALL_REACTIONS, nearest_reaction
 from tuppence.telegram.requests import address, pack, request_for
+from tuppence.telegram.safeguards import safeguard, without_entities
 from tuppence.telegram.splitting import split
 from tuppence.telegram.updates import UNREADABLE, may_post, read_message, read_user
-from tuppence.telegram.words import Json, read_words
+from tuppence.telegram.words import Json
 
 TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
-BAD_ENTITIES = re.compile(r"entit|\burl", re.IGNORECASE)
-ALL_REACTIONS = tuple(emoji.value for emoji in ReactionEmoji)
+BAD_ENTITIES = re.compile(r"entit|\burl|user not found|access to the user", re.IGNORECASE)
 REACTIONS_KEPT = 600  # seconds
-EMOJI_STYLE = "\ufe0f"  # Keyboards put it after ❤; Telegram's list does not.
 
 
 def rejected_token(bot: str) -> OwnerError:
@@ -108,16 +106,15 @@ class Telegram:
         await self.api.call("setMyCommands", {"commands": menu, "scope": scope})
 
     def compose(self, text: str, *, markdown: bool) -> list[Text]:
-        return split(parse(text) if markdown else Text(text))
+        return split(safeguard(parse(text) if markdown else Text(text)))
 
     def pack(self, files: Sequence[File]) -> list[Upload]:
         return pack(files)
 
     async def reaction(self, chat: int, emoji: str, message: int) -> Reaction:
         allowed = await self._allowed_reactions(chat)
-        for candidate in allowed:
-            if candidate.replace(EMOJI_STYLE, "") == emoji.strip().replace(EMOJI_STYLE, ""):
-                return Reaction(candidate, message)
+        if nearest := nearest_reaction(emoji, allowed):
+            return Reaction(nearest, message)
         if not allowed:
             raise Unavailable("this chat takes no reactions")
         raise Unavailable(
@@ -143,8 +140,7 @@ class Telegram:
                 case Migrated(new=new), _:
                     return Migrated(place.chat, new)
                 case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
-                    plain = read_words(asdict(part)).text  # with its links spelled out
-                    return await self.post(place, Text(plain), reply_to)
+                    return await self.post(place, without_entities(part), reply_to)
             return failure.outcome
         with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
             posted = map(read_message, result if isinstance(result, list) else [result])
@@ -161,7 +157,7 @@ class Telegram:
             file = await self.api.call("getFile", {"file_id": file_id})
             # A self-hosted server would hand over gigabytes.
             if file.get("file_size", 0) <= LARGEST_DOWNLOAD:
-                content = bytes(await self.api.fetch(file["file_path"]))
+                content = await self.api.fetch(file["file_path"])
                 if len(content) <= LARGEST_DOWNLOAD:
                     return content
         raise Unavailable("the file is larger than the 20 MB that a bot may download")

@@ -8,7 +8,7 @@ from typing import Literal
 from telegram import InputFile, InputMediaPhoto
 
 from tuppence.core.chat import Place
-from tuppence.core.messenger import File, Part, Reaction, Sticker, Text, Unavailable, Upload
+from tuppence.core.messenger import Entity, File, Part, Reaction, Sticker, Text, Unavailable, Upload
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json
 
@@ -63,13 +63,9 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
         where["reply_parameters"] = {"message_id": reply_to, "allow_sending_without_reply": True}
     match part:
         case Text(text, entities):
-            marks = [
-                {key: value for key, value in asdict(each).items() if value is not None}
-                for each in entities
-            ]
             words = {
                 "text": narrow(text),
-                "entities": marks or None,
+                "entities": [_entity(each) for each in entities] or None,
                 "link_preview_options": {"is_disabled": True},
             }
             return "sendMessage", where | words
@@ -87,6 +83,13 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
             return f"send{kind.title()}", where | {kind: _streamed(file, attach=False)}
     photos = [InputMediaPhoto(_streamed(file, attach=True)) for file in part.files]
     return "sendMediaGroup", where | {"media": photos}
+
+
+def _entity(entity: Entity) -> Json:
+    fields = {key: value for key, value in asdict(entity).items() if value is not None}
+    if entity.user:  # The Bot API asks for a whole User, and reads only its id.
+        fields["user"] = {"id": entity.user, "is_bot": False, "first_name": "Member"}
+    return fields
 
 
 def _streamed(file: File, *, attach: bool) -> InputFile:

@@ -140,15 +140,25 @@ def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]])
 
 
 def _chunks(path: Path, progress: Progress) -> Generator[bytes, None, None]:
-    """Yields the file in pieces, as UTF-8."""
+    """Yields the file in pieces, as valid JSON in UTF-8."""
     with path.open("rb") as file:
         size = path.stat().st_size
         done = 0
         decoder = codecs.getincrementaldecoder(json.detect_encoding(file.peek(4)))()
+        half_escape = ""
         while chunk := file.read(1 << 16):
-            text = decoder.decode(chunk)
+            text = half_escape + decoder.decode(chunk)
             if not done and text.lstrip().startswith("<"):
                 raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
             done += len(chunk)
             progress(done, size)
-            yield text.encode()
+            backslashes = len(text) - len(text.rstrip("\\"))
+            half_escape = "\\" * (backslashes % 2)
+            yield _mend_escapes(text.removesuffix(half_escape)).encode()
+
+
+def _mend_escapes(text: str) -> str:
+    r"""Telegram Desktop writes a control character as `\x01`, which JSON spells `\u0001`."""
+    if r"\x" not in text:
+        return text
+    return r"\\".join(piece.replace(r"\x", r"\u00") for piece in text.split(r"\\"))
