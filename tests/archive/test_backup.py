@@ -1,5 +1,7 @@
 import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from zipfile import ZipFile
 
@@ -10,6 +12,7 @@ from tuppence.archive import database
 from tuppence.archive.database import Database
 from tuppence.config.files import load
 from tuppence.core.errors import OwnerError
+from tuppence.core.scratch import remove_unfinished_backups
 from tuppence.owner.backup import back_up
 
 SETTINGS = f"""
@@ -117,3 +120,34 @@ def test_a_migration_takes_a_copy_first(db, monkeypatch):
     with closing(sqlite3.connect(db.folder / f"before-migration-{len(scripts) + 1}.db")) as copy:
         assert copy.execute("SELECT text FROM messages").fetchall() == [("tea",)]
         assert copy.execute("PRAGMA user_version").fetchone() == (len(scripts),)
+
+
+def leftovers(tmp_path):
+    return sorted(path.name for path in tmp_path.rglob("*") if "backup" in path.name or path.suffix == ".zip")
+
+
+def test_a_zip_that_does_not_read_back_is_not_kept(db, config, tmp_path, monkeypatch):
+    def failing_disk(file):
+        if file.name.endswith(".zip"):
+            os.pwrite(file.fileno(), bytes(50), 2000)
+
+    monkeypatch.setattr(os, "fsync", failing_disk)
+    with pytest.raises(OwnerError, match="cannot be written"):
+        back_up(db, config, tmp_path / "backup.zip")
+    assert leftovers(tmp_path) == []
+
+
+def test_what_a_killed_backup_left_is_removed_but_a_running_one_is_not(db, config, tmp_path):
+    script = (
+        "import sys, pathlib, tuppence.core.scratch as s\n"
+        "with s.scratch_folder(*map(pathlib.Path, sys.argv[1:])) as folder:\n"
+        "    (folder / 'tuppence.db').write_text('words'); print(flush=True); sys.stdin.read()"
+    )
+    command = [sys.executable, "-c", script, config.data, "."]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as backup:
+        backup.stdout.readline()
+        remove_unfinished_backups(config.data)
+        assert len(leftovers(tmp_path)) == 2
+        backup.kill()
+    back_up(db, config, config.folder / "next.zip")
+    assert leftovers(tmp_path) == ["next.zip"]

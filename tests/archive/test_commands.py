@@ -3,7 +3,10 @@
 import io
 import json
 import shutil
+import signal
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -11,6 +14,7 @@ from tests.archive.talk import BO, OTHER_CHAT, say
 from tests.exports.samples import CHAT, account, chat, entry, write
 from tuppence.archive import chats
 from tuppence.core.chat import Sender
+from tuppence.owner import backup
 from tuppence.owner.cli import main
 
 SETTINGS = f"""
@@ -138,3 +142,51 @@ def test_a_backup_is_searchable_once_unpacked_elsewhere(run, found, db, tmp_path
     shutil.unpack_archive(next(tmp_path.glob("tuppence-*.zip")), tmp_path / "restored")
     say(db, 2, "later tea")
     assert found("tea", "--config", "restored/tuppence.toml") == ["tea"]
+
+
+def test_nothing_that_steers_a_terminal_is_printed_and_json_loses_nothing(run, found, tmp_path):
+    steering = "\x1b\x7f\x9b\u061c\u200f\u2028\u202e\u2067"
+    text = f"茶 {steering} tea"
+    export = write(tmp_path, chat(entry(1, text, **{"from": f"Eve{steering}"}), name=f"Club{steering}"))
+    outputs = [run("import", export), run("search", "tea"), run("search", "--json", "tea"), run("why")]
+    outputs.append(run("forget", f"Nobody{steering}", fails=True))
+    assert not set(steering) & set("".join(outputs))
+    assert "茶" in outputs[2] and found("tea") == [text]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_backup_that_is_told_to_stop_leaves_nothing(run, tmp_path, monkeypatch, number):
+    run("search")
+    before = set(tmp_path.rglob("*"))
+    monkeypatch.setattr(backup, "_add_workspaces", lambda *_: signal.raise_signal(number))
+    earlier = signal.signal(number, signal.default_int_handler)  # The tests may run under nohup.
+    try:
+        assert run("backup", fails=True).endswith(str(128 + number))
+    finally:
+        signal.signal(number, earlier)
+    assert set(tmp_path.rglob("*")) == before
+
+
+def zero_page(path, table):
+    with closing(sqlite3.connect(path)) as file:
+        [(page, size)] = file.execute(
+            "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = ?", (table,)
+        )
+    with path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(bytes(size))
+
+
+@pytest.mark.parametrize("table", ["messages", "calls_by_time", "chats"])
+def test_a_damaged_archive_gets_no_backup_and_says_so(run, tmp_path, table):
+    run("import", write(tmp_path, chat(entry(1))))
+    zero_page(tmp_path / "data/tuppence.db", table)
+    assert "The archive is damaged" in run("backup", fails=True)
+    assert not [*tmp_path.rglob("*.zip"), *tmp_path.rglob("*backup*")]
+
+
+def test_a_damaged_search_index_is_reported_and_made_again(run, found, tmp_path):
+    run("import", write(tmp_path, chat(entry(1, "tea"), entry(900))))
+    zero_page(tmp_path / "data/search.db", "postings")
+    assert "search index was damaged" in run("backup", "first.zip")
+    assert found("tea") == ["tea"] and "damaged" not in run("backup", "second.zip")

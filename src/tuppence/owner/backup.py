@@ -5,18 +5,20 @@ import os
 import re
 import shutil
 import stat
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import tomlkit
 
+from tuppence.archive.copies import write_checked_copy
 from tuppence.archive.database import FILE_NAME, Database, StorageError
 from tuppence.config.files import Config, read_text
 from tuppence.config.secrets import SENSITIVE
 from tuppence.core.errors import OwnerError
+from tuppence.core.scratch import remove_unfinished_backups, scratch_folder
 
 log = logging.getLogger(__name__)
 
@@ -29,27 +31,46 @@ SECRET_IN_TEXT = re.compile(
 
 
 def back_up(db: Database, config: Config, target: Path) -> None:
-    """Writes the backup. It appears only once it is whole, and only its owner can read it."""
+    """Writes the backup. It appears only once it is checked, and only its owner can read it.
+
+    Raises `DamagedArchive` or `OwnerError`, and then leaves nothing behind.
+    """
+    remove_unfinished_backups(config.data)
     if target.exists():
         raise OwnerError(f"{target} exists already; name another file.")
     try:
-        with TemporaryDirectory(dir=target.parent) as scratch:
-            copy = Path(scratch, FILE_NAME)
-            packed = Path(scratch, "backup.zip")
-            db.copy_to(copy)
-            packed.touch(0o600)
-            with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as backup:
-                for name, text in _settings(config).items():
-                    backup.writestr(name, config.secrets.redact(text))
-                backup.mkdir("data", 0o700)
-                backup.write(copy, f"data/{FILE_NAME}")
-                _add_workspaces(backup, config)
+        with scratch_folder(config.data, target.parent) as scratch:
+            copy = scratch / FILE_NAME
+            packed = scratch / "backup.zip"
+            write_checked_copy(db, copy)
+            _pack(packed, copy, config)
+            _read_back(packed)
             packed.rename(target)
-    except (OSError, StorageError) as error:
+    except (OSError, StorageError, BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", error)
         raise OwnerError(
             f"{target} cannot be written ({cause}); check the folder and the disk space."
         ) from None
+
+
+def _pack(packed: Path, archive: Path, config: Config) -> None:
+    packed.touch(0o600)
+    with packed.open("wb") as file:
+        with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as backup:
+            for name, text in _settings(config).items():
+                backup.writestr(name, config.secrets.redact(text))
+            backup.mkdir("data", 0o700)
+            backup.write(archive, f"data/{FILE_NAME}")
+            _add_workspaces(backup, config)
+        file.flush()
+        os.fsync(file)
+
+
+def _read_back(packed: Path) -> None:
+    """Unpacks every file of the zip, and compares it with its checksum."""
+    with ZipFile(packed) as backup:
+        if name := backup.testzip():
+            raise BadZipFile(f"{name} did not read back as it was written")
 
 
 def _settings(config: Config) -> dict[str, str]:

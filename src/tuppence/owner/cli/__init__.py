@@ -9,6 +9,7 @@ from collections.abc import Callable
 import typer
 
 from tuppence.core.errors import OwnerError
+from tuppence.core.terminal import printable_lines
 from tuppence.owner.cli import archive, offline, reports, setup
 from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath
 
@@ -55,7 +56,7 @@ def main() -> None:
     try:
         app()
     except OwnerError as error:
-        sys.exit(str(error))
+        sys.exit(printable_lines(str(error)))
     except Exception as error:
         if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
             path = error.filename or "The output"

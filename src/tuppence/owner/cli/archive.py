@@ -1,7 +1,6 @@
 """The commands on the archive. They need no token or key, and work beside a running bot."""
 
 import gc
-import json
 import re
 import sys
 import time
@@ -14,6 +13,7 @@ import typer
 
 from tuppence.core.chat import DAY, Message, is_private
 from tuppence.core.errors import OwnerError
+from tuppence.core.terminal import printable, printable_json
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
     Archive,
@@ -21,9 +21,9 @@ from tuppence.owner.cli.common import (
     ConfigPath,
     OneChat,
     an_id,
+    cleaning_up_on_signals,
     opened,
 )
-from tuppence.services.reports.terminal import printable
 
 if TYPE_CHECKING:
     from tuppence.telegram.exports.reader import ExportedChat
@@ -222,7 +222,7 @@ def _as_json(message: Message) -> str:
         "sender": message.sender.name,
         "sender_id": message.sender.id,
     }
-    return json.dumps(record, ensure_ascii=False)
+    return printable_json(record)
 
 
 def forget(
@@ -252,7 +252,7 @@ def forget(
                 "--before lies in the future, so new messages would be lost too; give a past day."
             )
         id = _member(archive, printable(member), chat) if member else None
-        what = f"all from {member} (id {id})" if id else f"everyone's messages before {before}"
+        what = f"all from {member!r} (id {id})" if id else f"everyone's messages before {before}"
         if not yes:
             typer.confirm(
                 f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True
@@ -296,11 +296,15 @@ def backup(
 
     It holds the archive, settings, personas and workspaces.
     """
+    from tuppence.archive import search_index
     from tuppence.owner.backup import back_up
 
-    with opened(config) as archive:
+    with opened(config) as archive, cleaning_up_on_signals():
         target = Path(file or archive.config.folder)
         if target.is_dir() or (file and file.endswith("/")):
             target /= time.strftime("tuppence-%Y%m%d-%H%M%S.zip")
         back_up(archive.db, archive.config, target)
+        # A backup leaves the index out, since it is made from the archive.
+        if not search_index.check(archive.db):
+            print("The search index was damaged. It is being made again, and nothing is lost.")
     print(f"Wrote {target}. It has no .env; keep your token and keys elsewhere.")

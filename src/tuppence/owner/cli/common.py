@@ -1,15 +1,16 @@
 """What the commands share. Each imports its heavy modules itself, so that `--help` is instant."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 from zoneinfo import ZoneInfo
 
 import typer
 
 from tuppence.core.errors import OwnerError
-from tuppence.services.reports.terminal import printable
+from tuppence.core.terminal import printable
 
 if TYPE_CHECKING:
     from tuppence.archive.database import Database
@@ -27,6 +28,7 @@ def an_id(id: int | None) -> int | None:
     return id
 
 
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 DEFAULT_CONFIG = Path("tuppence.toml")
 ConfigPath = Annotated[
     Path,
@@ -46,6 +48,26 @@ def load_config(path: Path) -> "Config":
     config = load(path)
     logs.configure(config.settings.log.level, config.secrets)
     return config
+
+
+@contextmanager
+def cleaning_up_on_signals() -> Iterator[None]:
+    """Turns a signal to stop into an exit that runs the block's clean-up, undisturbed by more."""
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+
+    def stop(received: int, _: object) -> NoReturn:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        raise SystemExit(128 + received)
+
+    try:
+        for number, handler in handlers.items():
+            if handler != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, stop)
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 class Archive(NamedTuple):
@@ -79,6 +101,7 @@ class Archive(NamedTuple):
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
     """Opens the archive of the configuration at `path`. Its errors become `OwnerError`."""
+    from tuppence.archive.copies import DamagedArchive, noticing_damage
     from tuppence.archive.database import Database, StorageError
     from tuppence.archive.search import BadQuery
     from tuppence.services.chats import Chats
@@ -86,7 +109,13 @@ def opened(path: Path) -> Iterator[Archive]:
     config = load_config(path)
     with closing(Database(config.data)) as db:
         try:
-            yield Archive(config, db, Chats(db, config.settings))
+            with noticing_damage():
+                yield Archive(config, db, Chats(db, config.settings))
+        except DamagedArchive as error:
+            raise OwnerError(
+                f"The archive is damaged ({error}), so this was not done; "
+                "restore your latest backup, as docs/archive.md says."
+            ) from None
         except BadQuery as error:
             raise OwnerError(str(error)) from None
         except StorageError as error:

@@ -1,6 +1,5 @@
 """The commands that need no token, key or configuration, and store nothing."""
 
-import json
 import math
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +9,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from tuppence.core.errors import OwnerError
+from tuppence.core.terminal import printable_json
 from tuppence.owner.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def forecast(
     if as_json:
         [found] = forecasts(loaded, past, assumed, compare=False)
         extent = {"messages": len(past.messages), "messages_in_file": past.total, "days": past.days}
-        print(json.dumps({**asdict(found), **extent, "assumptions": asdict(assumed)}))
+        print(printable_json({**asdict(found), **extent, "assumptions": asdict(assumed)}))
         return
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(

@@ -1,6 +1,5 @@
 """The owner's reports. They need no token or key, and work beside a running bot."""
 
-import json
 import re
 import time
 from dataclasses import asdict
@@ -10,6 +9,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from tuppence.core.errors import OwnerError
+from tuppence.core.terminal import printable, printable_json
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
     Archive,
@@ -66,7 +66,7 @@ def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None
             "caps": [cap._asdict() for cap in limits],
             "contexts": [each._asdict() for each in contexts],
         }
-        print(json.dumps(record))
+        print(printable_json(record))
     else:
         _print_figures(today, ever)
         _print_caps(limits)
@@ -152,7 +152,7 @@ def _explain_chat(archive: Archive, chat: int, asked: int | None, limit: int) ->
     for id in ids:
         print(archive.line(said[id], 80) if id in said else f"{chat}/{id}")
         for line in explain(db, chat, id, "en", chatty=chatty).splitlines():
-            print(f"  {line}")
+            print(f"  {printable(line)}")
     for call in calls:
         _print_miss(call, archive.zone(chat))
 

@@ -10,6 +10,7 @@ from rich.text import Text
 from tuppence.config.secrets import Secrets
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Unavailable
+from tuppence.core.terminal import printable_lines
 from tuppence.models.types import Failure, ModelError
 from tuppence.services.caps import CapReached
 
@@ -32,7 +33,7 @@ class Findings:
 
     def add(self, grade: Literal["ok", "warn", "FAIL"], subject: str, text: str) -> None:
         """Prints one finding. Unless the grade is "ok", the text should end with the fix."""
-        line = self._secrets.redact(f"{subject}: {text}")
+        line = printable_lines(self._secrets.redact(f"{subject}: {text}"))
         self._console.print(Text.assemble((f"{grade:6}", COLOURS[grade]), line))
         if grade == "FAIL":
             self.failures += 1
