@@ -38,6 +38,18 @@ async def test_ten_people_are_all_pinged_however_often_and_code_and_addresses_do
     assert sent.pinged == set(HANDLES[:10]) and sent.text == text.replace("`", "")
 
 
+async def test_members_without_a_username_count_among_the_ten(post):
+    names = " ".join(f"[Name {id}](tg://user?id={id})" for id in range(1, 9))
+    [sent] = await post(f"{' '.join(HANDLES[:5])} {names} @last")
+    assert sent.pinged == {*HANDLES[:5], 1, 2, 3, 4, 5} and "Name 8" in sent.text
+
+
+async def test_a_mention_that_telegram_refuses_leaves_the_name(telegram, post):
+    telegram.faults.append(bad_request("user not found"))
+    [sent] = await post("[Cy](tg://user?id=103), tea is ready")
+    assert (sent.text, sent.entities) == ("Cy, tea is ready", [])
+
+
 async def test_styles_stay_on_their_words_past_the_tenth_ping(post):
     [sent] = await post(" ".join(HANDLES[:12]) + " **@last one** `end`")
     assert [sent.text[span(each).start : span(each).stop] for each in sent.entities] == ["@\u2060last one", "end"]
