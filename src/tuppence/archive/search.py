@@ -54,6 +54,16 @@ class Query:
             )
 
     @property
+    def required_terms(self) -> list[list[str]]:
+        """In the index, a message that fits the filters has one term of each group."""
+        groups = []
+        if self.senders is not None:
+            groups.append([search_index.sender_term(sender) for sender in self.senders])
+        if self.attachment:
+            groups.append([search_index.attachment_term(self.attachment)])
+        return groups
+
+    @property
     def filters(self) -> dict[str, object]:
         """The parameters of FITS_THE_FILTERS."""
         return {
@@ -109,14 +119,9 @@ def _matches(db: Database, chat: int, query: Query) -> tuple[Generator[Match, No
     keys = keys_for(db, chat, query)
     pieces = [*QUOTED.findall(query.words), *QUOTED.sub(" ", query.words).split()]
     phrases = [_spaced(words) for piece in pieces if (words := stems(piece))]
-    # A message holds one term of each group.
-    groups = [[term] for piece in pieces for term in terms(piece)]
-    if pieces and not phrases:
+    groups = [[term] for piece in pieces for term in terms(piece)] + query.required_terms
+    if pieces and not phrases:  # Punctuation alone matches nothing.
         groups.append([])
-    if query.senders is not None:
-        groups.append([search_index.sender_term(sender) for sender in query.senders])
-    if query.attachment:
-        groups.append([search_index.attachment_term(query.attachment)])
     if not groups:
         return _read(db, "key BETWEEN :first AND :last", [keys._asdict()], query, phrases), True
     postings = search_index.look_up(db, keys, {term for group in groups for term in group})
@@ -144,7 +149,7 @@ def _read(
     query: Query,
     phrases: Sequence[str],
 ) -> Generator[Match, None, None]:
-    """The visible candidates that really fit: the index knows no word order, and may be behind."""
+    """The visible candidates that really fit: the index does not know the order of words."""
     sql = (
         f"SELECT id, date, sender, {SEARCHED_TEXT if phrases else 'NULL'} FROM visible "
         f"WHERE {where} AND {FITS_THE_FILTERS} ORDER BY key DESC"

@@ -14,10 +14,11 @@ import sqlite3
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from tuppence.archive import words
@@ -69,11 +70,40 @@ Offsets = dict[int, "array[int]"]
 
 @dataclass
 class Postings:
-    """The messages that hold some terms. A few may have been changed, hidden or erased since."""
+    """The messages that hold some terms, hidden ones included."""
 
     by_term: dict[str, Offsets]
     messages: int = 0  # how many were looked at
     complete: bool = True  # False while the index lacks more than a search reads by itself
+
+    def count(self, terms: Collection[str]) -> int:
+        return sum(sum(map(len, self.by_term[term].values())) for term in terms)
+
+    def keys(self, terms: Collection[str]) -> Iterator[int]:
+        """Of the messages with any of these terms, each term's newest block first."""
+        return chain.from_iterable(
+            map((block << BLOCK_BITS).__add__, offsets)
+            for term in terms
+            for block, offsets in sorted(self.by_term[term].items(), reverse=True)
+        )
+
+    def among(self, terms: Collection[str], candidates: "KeySet") -> set[int]:
+        """The keys of those candidates that have any of these terms."""
+        return {
+            (block << BLOCK_BITS) + offset
+            for term in terms
+            for block, offsets in candidates.by_block.items()
+            for offset in offsets.intersection(self.by_term[term].get(block, ()))
+        }
+
+
+class KeySet:
+    """Keys, laid out as the index has them."""
+
+    def __init__(self, keys: Iterable[int]) -> None:
+        self.by_block: defaultdict[int, set[int]] = defaultdict(set)
+        for key in keys:
+            self.by_block[key >> BLOCK_BITS].add(key & (1 << BLOCK_BITS) - 1)
 
 
 def sender_term(sender: int) -> str:
@@ -107,19 +137,28 @@ def _read_index(
     """Also returns the stretches for which the index is up to date."""
     postings = Postings({term: {} for term in terms})
     up_to_date = set()
+    outdated = set()
     with FILE.reading(folder) as index:
         for stretch, version, messages in _indexed(index, keys):
             if current.get(stretch) == version:
                 up_to_date.add(stretch)
                 postings.messages += messages
+            else:
+                outdated.add(stretch)
         rows = index.execute(
             "SELECT block, term, offsets FROM postings "
             "WHERE block IN (SELECT value FROM json_each(?)) "
             "AND term IN (SELECT value FROM json_each(?))",
             (json.dumps(list(_blocks(up_to_date))), json.dumps(list(terms))),
         )
-        for block, term, offsets in rows:
-            postings.by_term[term][block] = array("H", offsets)
+        partly_outdated = _blocks(outdated)
+        for block, term, packed in rows:
+            offsets = array("H", packed)
+            if block in partly_outdated:
+                start = block << BLOCK_BITS
+                kept = (each for each in offsets if (start + each) >> STRETCH_BITS not in outdated)
+                offsets = array("H", kept)
+            postings.by_term[term][block] = offsets
     return postings, up_to_date
 
 
@@ -129,9 +168,7 @@ def _read_directly(db: Database, stretch: int, postings: Postings) -> int:
     for key, terms, length in _terms_by_message(db, keys_of(stretch, STRETCH_BITS)):
         block, offset = divmod(key, 1 << BLOCK_BITS)
         for term in terms.intersection(postings.by_term):
-            offsets = postings.by_term[term].setdefault(block, array("H"))
-            if offset not in offsets:
-                offsets.append(offset)
+            postings.by_term[term].setdefault(block, array("H")).append(offset)
         postings.messages += 1
         read += length + 50
     return read

@@ -1,0 +1,86 @@
+"""Finding the messages of one chat that best answer a hazy question, or a few keywords."""
+
+import heapq
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from tuppence.archive import messages, search, search_index
+from tuppence.archive.database import Database
+from tuppence.archive.passages import read_around
+from tuppence.archive.question import Question, read_question
+from tuppence.archive.ranking import Ranking
+from tuppence.archive.search import Query
+from tuppence.archive.search_index import sender_term
+from tuppence.archive.stretches import key_of_id_zero
+from tuppence.core.chat import Message
+
+PROMISING = 400  # messages; many share a passage
+MOST_QUOTED = 50
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What ranking knows beside the query."""
+
+    now: datetime  # in the chat's zone
+    known: Collection[int] = ()  # the ids of messages to leave out
+    similar: Mapping[int, float] = field(default_factory=dict)  # from `vectors.similar`
+
+
+class Recalled(NamedTuple):
+    messages: list[Message]  # the best first
+    complete: bool = True  # False: older messages were passed over, since the index is being built
+
+
+def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: int) -> Recalled:
+    """The query's words need not all match. Its other parts are filters, as for `search`."""
+    with db.snapshot():
+        question = read_question(db, chat, query.words, given.now)
+        if not question.clues:
+            return _newest_named(db, chat, query, question, given.known, limit)
+        keys = search.keys_for(db, chat, query)
+        zero = key_of_id_zero(keys.first)
+        known = {zero + id for id in given.known}
+        terms = [
+            *(term for clue in question.clues for term in clue.terms),
+            *(term for group in query.required_terms for term in group),
+            *map(sender_term, question.speakers),
+        ]
+        postings = search_index.look_up(db, keys, set(terms))
+        ranking = Ranking(question, postings)
+        seeds = [zero + id for id in _quoted(db, chat, query) if id not in given.known]
+        if not seeds:
+            named_keys = search.key_range(db, chat, *question.period)
+            promising = ranking.promising(keys, named_keys, query.required_terms, PROMISING)
+            seeds = [key for key in (*given.similar, *promising) if key not in known]
+        passages = read_around(db, chat, query, seeds, known, extra=len(given.similar))
+        scores = ranking.scores(passages, given.similar)
+        best = heapq.nlargest(limit, scores, key=lambda key: (scores[key], key))
+        found = messages.get(db, chat, [key - zero for key in best])
+        return Recalled([found[key - zero] for key in best], postings.complete)
+
+
+def _quoted(db: Database, chat: int, query: Query) -> list[int]:
+    """The ids of the newest messages that hold the phrases which the query quotes."""
+    phrases = "".join(found[0] for found in search.QUOTED.finditer(query.words))
+    if not phrases:
+        return []
+    found = search.search(db, chat, replace(query, words=phrases), MOST_QUOTED)
+    return [message.id for message in reversed(found.messages)]
+
+
+def _newest_named(
+    db: Database, chat: int, query: Query, question: Question, known: Collection[int], limit: int
+) -> Recalled:
+    """For a question with no topic, such as "what did Ana say yesterday?"."""
+    if not question.speakers and not question.time:
+        return Recalled([])
+    query = replace(query, words="", senders=query.senders or question.speakers or None)
+    if question.time:
+        since = max(query.since, question.time.since)
+        query = replace(query, since=since, until=min(query.until, question.time.until))
+    found = search.search(db, chat, query, limit + len(known))
+    unknown = [message for message in reversed(found.messages) if message.id not in known]
+    return Recalled(unknown[:limit], found.complete)
