@@ -162,12 +162,16 @@ class Ranking:
         theirs = {key for key, line in passages.lines.items() if line.sender in speakers}
         near = passages.near(theirs, NEAR_SPEAKER)
         since, until = self._question.period
-        for key, score in scores.items():
+        for key, line in passages.lines.items():
+            is_then = since <= line.date < until
+            score = scores.get(key, 0)
+            if not score and not (is_then and key in theirs):
+                continue
             if key in theirs:
                 score = (score + SPEAKER_FLOOR) * self._speaker_lift
             elif key in near:
                 score *= self._speaker_lift**0.5
-            if since <= passages.lines[key].date < until:
+            if is_then:
                 score = (score + TIME_FLOOR) * TIME_LIFT
             scores[key] = score
 

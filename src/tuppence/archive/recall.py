@@ -18,6 +18,7 @@ from tuppence.core.chat import Message
 
 PROMISING = 400  # messages; many share a passage
 MOST_QUOTED = 50
+MOST_NAMED = 100
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: i
         if not seeds:
             named_keys = search.key_range(db, chat, *question.period)
             promising = ranking.promising(keys, named_keys, query.required_terms, PROMISING)
-            seeds = [key for key in (*given.similar, *promising) if key not in known]
+            named = [zero + id for id in _named_speakers_then(db, chat, query, question)]
+            seeds = [key for key in (*given.similar, *named, *promising) if key not in known]
         passages = read_around(db, chat, query, seeds, known, extra=len(given.similar))
         scores = ranking.scores(passages, given.similar)
         best = heapq.nlargest(limit, scores, key=lambda key: (scores[key], key))
@@ -69,6 +71,16 @@ def _quoted(db: Database, chat: int, query: Query) -> list[int]:
         return []
     found = search.search(db, chat, replace(query, words=phrases), MOST_QUOTED)
     return [message.id for message in reversed(found.messages)]
+
+
+def _named_speakers_then(db: Database, chat: int, query: Query, question: Question) -> list[int]:
+    """The ids of a few messages that the named speakers wrote at the named time, on any topic."""
+    if not question.speakers or not question.time:
+        return []
+    since, until = question.period
+    query = replace(query, words="", senders=question.speakers, since=since, until=until)
+    ids = [message.id for message in search.search(db, chat, query, MOST_NAMED).messages]
+    return ids[::10]
 
 
 def _newest_named(
