@@ -55,7 +55,7 @@ PATTERNS = (
     rf"\b(?P<ago>\d\d?|a|{'|'.join(ENGLISH_NUMBERS)}) (?P<unit>day|week|month|year)s? ago\b",
     rf"(?P<ago>{_CHINESE_NUMBER})[个個]?(?P<unit>天|{_WEEK}|月|年)[以之]?前",
     rf"(?P<back>上上|[上这這本])[个個]?(?P<unit>{_WEEK}|月)",
-    r"(?<![之以])(?P<back>[今昨前去])(?P<unit>[天晚年])",
+    r"(?<![之以目当當])(?P<back>[今昨前去])(?P<unit>[天晚年])",
 )
 
 

@@ -18,12 +18,17 @@ LINE = (
     f"length(CAST(text AS BLOB)) + coalesce(length(description), 0), {FITS_THE_FILTERS}"
 )
 IN_ITS_TOPIC = "chat = :chat AND topic = (SELECT topic FROM visible WHERE key = :key)"
-UP_TO = f"SELECT {LINE} FROM visible WHERE {IN_ITS_TOPIC} AND key < :key ORDER BY key DESC LIMIT {READ}"
-FROM = f"SELECT {LINE} FROM visible WHERE {IN_ITS_TOPIC} AND key >= :key ORDER BY key LIMIT {READ + 1}"
+UP_TO = (
+    f"SELECT {LINE} FROM visible WHERE {IN_ITS_TOPIC} AND key < :key ORDER BY key DESC LIMIT {READ}"
+)
+FROM = (
+    f"SELECT {LINE} FROM visible WHERE {IN_ITS_TOPIC} AND key >= :key ORDER BY key LIMIT {READ + 1}"
+)
 LINKED = f"""
     SELECT {LINE} FROM visible WHERE key IN (SELECT value FROM json_each(:parents))
     UNION ALL
-    SELECT {LINE} FROM visible WHERE chat = :chat AND reply_to IN (SELECT value FROM json_each(:ids))
+    SELECT {LINE} FROM visible
+    WHERE chat = :chat AND reply_to IN (SELECT value FROM json_each(:ids))
     LIMIT {MOST_REPLIES}
 """
 
@@ -71,7 +76,9 @@ class Passages:
         """
         hits = sorted((self._places[key], score) for key, score in own.items())
         start = 0
-        for (place, score), (following, _) in zip(hits, [*hits[1:], (2 * self._size, 0)], strict=False):
+        for (place, score), (following, _) in zip(
+            hits, [*hits[1:], (2 * self._size, 0)], strict=False
+        ):
             start = max(start, place - REACH)
             end = min(place + REACH, (place + following) // 2) + 1
             piece = shape[start - place + REACH : end - place + REACH]
@@ -89,7 +96,12 @@ class Passages:
 
 
 def read_around(
-    db: Database, chat: int, query: Query, seeds: Sequence[int], skipped: Collection[int], extra: int
+    db: Database,
+    chat: int,
+    query: Query,
+    seeds: Sequence[int],
+    skipped: Collection[int],
+    extra: int,
 ) -> Passages:
     """The lines around the first of these keys, and those that replies link to them.
 

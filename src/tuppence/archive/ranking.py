@@ -37,7 +37,7 @@ TIME_FLOOR = 0.1
 TIME_LIFT = 2.0
 NEAR_SPEAKER = 3  # lines; those get the square root of the speaker's lift
 
-MOST_KEYS = 20_000  # that the rough scores take from the index, those of the rarest clues first
+MOST_KEYS = 10_000  # that the rough scores take from the index, those of the rarest clues first
 CELL_BITS = 4  # To them a conversation is 16 keys, with as many on either side.
 
 NEARNESS = [
@@ -73,7 +73,9 @@ class Ranking:
         # conversation were half as long and they came at random.
         share = -math.expm1(-REACH * (holding + 0.5) / (total + 1))
         in_a_conversation = CONVERSATION * -math.log(share)
-        return WeighedClue(holding, clue.terms, clue.weight * rarity, clue.weight * in_a_conversation)
+        return WeighedClue(
+            holding, clue.terms, clue.weight * rarity, clue.weight * in_a_conversation
+        )
 
     def promising(
         self, keys: Keys, named_keys: Keys, required: Collection[Collection[str]], most: int

@@ -1,8 +1,8 @@
 """Finding the messages of one chat that best answer a hazy question, or a few keywords."""
 
 import heapq
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -13,12 +13,20 @@ from tuppence.archive.question import Question, read_question
 from tuppence.archive.ranking import Ranking
 from tuppence.archive.search import Query
 from tuppence.archive.search_index import sender_term
-from tuppence.archive.stretches import key_of_id_zero
+from tuppence.archive.stretches import Keys, key_of_id_zero
 from tuppence.core.chat import Message
 
 PROMISING = 400  # messages; many share a passage
 MOST_QUOTED = 50
 MOST_NAMED = 100
+MOST_SIMILAR = 30
+
+
+class Meaning(NamedTuple):
+    """The query's words as an embedding model sees them."""
+
+    model: str
+    embedding: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Circumstances:
 
     now: datetime  # in the chat's zone
     known: Collection[int] = ()  # the ids of messages to leave out
-    similar: Mapping[int, float] = field(default_factory=dict)  # from `vectors.similar`
+    meaning: Meaning | None = None
 
 
 class Recalled(NamedTuple):
@@ -51,17 +59,38 @@ def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: i
         ]
         postings = search_index.look_up(db, keys, set(terms))
         ranking = Ranking(question, postings)
+        similar = _similar(db, keys, query, given.meaning, known) if given.meaning else {}
         seeds = [zero + id for id in _quoted(db, chat, query) if id not in given.known]
         if not seeds:
             named_keys = search.key_range(db, chat, *question.period)
             promising = ranking.promising(keys, named_keys, query.required_terms, PROMISING)
             named = [zero + id for id in _named_speakers_then(db, chat, query, question)]
-            seeds = [key for key in (*given.similar, *named, *promising) if key not in known]
-        passages = read_around(db, chat, query, seeds, known, extra=len(given.similar))
-        scores = ranking.scores(passages, given.similar)
+            seeds = [key for key in (*similar, *named, *promising) if key not in known]
+        passages = read_around(db, chat, query, seeds, known, extra=len(similar))
+        scores = ranking.scores(passages, similar)
         best = heapq.nlargest(limit, scores, key=lambda key: (scores[key], key))
         found = messages.get(db, chat, [key - zero for key in best])
         return Recalled([found[key - zero] for key in best], postings.complete)
+
+
+def _similar(
+    db: Database, keys: Keys, query: Query, meaning: Meaning, known: Collection[int]
+) -> dict[int, float]:
+    """The keys of the messages nearest in meaning, the nearest first, each with 1 down to 0."""
+    from tuppence.archive import similarity
+
+    cosines = similarity.nearest(db, keys, meaning.model, similarity.packed(meaning.embedding))
+    fitting = db.rows(
+        "SELECT key FROM visible WHERE key IN (SELECT value FROM json_each(:keys)) "
+        f"AND {search.FITS_THE_FILTERS}",
+        {"keys": str(list(cosines.keys() - known)), **query.filters},
+    )
+    best = heapq.nlargest(MOST_SIMILAR, (key for (key,) in fitting), key=cosines.__getitem__)
+    if not best:
+        return {}
+    # Each model has its own range of cosines, so only the differences tell.
+    floor = cosines[best[-1]] - 1e-3
+    return {key: (cosines[key] - floor) / (cosines[best[0]] - floor) for key in best}
 
 
 def _quoted(db: Database, chat: int, query: Query) -> list[int]:

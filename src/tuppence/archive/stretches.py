@@ -33,7 +33,7 @@ def key_of_id_zero(key: int) -> int:
 def versions(db: Database, keys: Keys) -> dict[int, int]:
     """By stretch."""
     query = "SELECT stretch, version FROM stretches WHERE stretch BETWEEN ? AND ?"
-    return {stretch: version for stretch, version in db.rows(query, keys.stretches)}
+    return dict(db.run(query, keys.stretches))
 
 
 def closed_versions(db: Database, keys: Keys) -> dict[int, int]:
