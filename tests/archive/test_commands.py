@@ -190,3 +190,12 @@ def test_a_damaged_search_index_is_reported_and_made_again(run, found, tmp_path)
     zero_page(tmp_path / "data/search.db", "postings")
     assert "search index was damaged" in run("backup", "first.zip")
     assert found("tea") == ["tea"] and "damaged" not in run("backup", "second.zip")
+
+
+def test_a_ranked_search_takes_a_question_and_prints_the_best_first(run, found, db):
+    say(db, 1, "the boiler is mended")
+    say(db, 2, "who mends bikes?", BO)
+    assert found("who mended my bike?") == []
+    assert found("--ranked", "who mended my bike?", field="id") == [2, 1]
+    assert found("--ranked", "bike", "--sender", "Ana", field="id") == [1]
+    assert "needs a question" in run("search", "--ranked", fails=True)

@@ -1,4 +1,7 @@
-"""Storing a chat's past in bulk, beside a running bot. Nothing that is already stored changes."""
+"""Storing a chat's past in bulk, beside a running bot. Nothing that is already stored changes.
+
+Each batch is first staged in a temporary table, so the archive is locked only for one statement.
+"""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -29,33 +32,58 @@ class Imported(NamedTuple):
 def import_messages(
     db: Database, chat: int, exported_as: int | None, messages: Iterable[Message]
 ) -> Imported:
-    """`exported_as` is the chat that they were numbered in. They get no `arrival`, so they wake nobody."""
+    """Stores messages that were numbered in the chat `exported_as`. They wake no bot."""
     chats.state(db, chat)
     # Old exports add a multiple of 2^32 to a chat's id, or give none.
     same_numbering = is_supergroup(chat) and ((exported_as or chat) - chat) % 2**32 == 0
-    db.run(
-        f"CREATE TEMP TABLE IF NOT EXISTS staged ({STAGED.replace('id', 'id INTEGER PRIMARY KEY', 1)})"
-    )
-    db.run(
-        "PRAGMA wal_autocheckpoint = 1000"
-    )  # The bot waits for the disk before it posts, and for our pages too.
-    read, stored, rest, resume = 0, 0, iter(messages), 0.0
-    while batch := _take(rest, BATCH):
+    columns = STAGED.replace("id", "id INTEGER PRIMARY KEY", 1)
+    db.run(f"CREATE TEMP TABLE IF NOT EXISTS staged ({columns})")
+    # Before it posts, the bot waits for the whole log to reach the disk. So keep the log short.
+    db.run("PRAGMA wal_autocheckpoint = 1000")
+    read = 0
+    stored = 0
+    lock_is_free_until = 0.0
+    for batch in _batches(messages):
         read += len(batch)
         _stage(db, _renumbered(db, chat, batch, same_numbering))
-        time.sleep(max(0, resume - time.monotonic()))
+        time.sleep(max(0, lock_is_free_until - time.monotonic()))
         stored += db.run(INSERT_STAGED, {"chat": chat}).rowcount
-        resume = time.monotonic() + COURTESY
+        lock_is_free_until = time.monotonic() + COURTESY
     return Imported(read, stored)
 
 
+def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
+    batch = []
+    size = 0
+    for message in messages:
+        batch.append(message)
+        size += len(message.text) + 100
+        if size >= BATCH:
+            yield batch
+            batch = []
+            size = 0
+    if batch:
+        yield batch
+
+
 def _stage(db: Database, messages: Iterable[Message]) -> None:
-    """0 stands for NULL, because binding by name and binding None would together cost a fifth of the import."""
+    # 0 stands for NULL: binding None, and binding by name, would cost a fifth of the import.
     rows = [
-        (m.id, m.topic, m.date, m.sender.id, m.sender.name, m.sender.kind, m.text, m.edited, m.reply_to or 0,
-         m.forwarded_from or 0, to_row(m)["media"] if m.media else 0)
-        for m in messages
-    ]  # fmt: skip
+        (
+            message.id,
+            message.topic,
+            message.date,
+            message.sender.id,
+            message.sender.name,
+            message.sender.kind,
+            message.text,
+            message.edited,
+            message.reply_to or 0,
+            message.forwarded_from or 0,
+            to_row(message)["media"] if message.media else 0,
+        )
+        for message in messages
+    ]
     db.run("SAVEPOINT staging")  # Not `db.transaction`, which takes the archive's lock.
     db.run("DELETE FROM staged")
     db.connection.executemany(
@@ -64,33 +92,22 @@ def _stage(db: Database, messages: Iterable[Message]) -> None:
     db.run("RELEASE staging")
 
 
-def _take(messages: Iterator[Message], size: int) -> list[Message]:
-    batch = []
-    for message in messages:
-        batch.append(message)
-        if (size := size - len(message.text) - 100) <= 0:
-            break
-    return batch
-
-
 def _renumbered(
     db: Database, chat: int, batch: list[Message], same_numbering: bool
 ) -> Iterator[Message]:
-    """Ids that are not the bot's own go below all of those, and such messages as the bot heard itself are dropped."""
+    """Moves ids of another numbering below all of the bot's own, and drops what the bot heard."""
     if same_numbering and all(message.id > 0 for message in batch):
         yield from batch
         return
     lowest_live = -EARLIER_ERA if chat in chats.migrations(db).values() else 0
     dates = [message.date for message in batch]
-    heard = db.rows(
-        f"SELECT sender, date FROM messages WHERE key BETWEEN max(:first, {KEY_OF_ID_ZERO} + :lowest) AND :last",
-        {
-            **key_range(db, chat, min(dates), max(dates) + 1)._asdict(),
-            "chat": chat,
-            "lowest": lowest_live,
-        },
+    keys = key_range(db, chat, min(dates), max(dates) + 1)
+    rows = db.rows(
+        "SELECT sender, date FROM messages "
+        f"WHERE key BETWEEN max(:first, {KEY_OF_ID_ZERO} + :lowest) AND :last",
+        {**keys._asdict(), "chat": chat, "lowest": lowest_live},
     )
-    twins = set(map(tuple, heard))
+    heard = set(map(tuple, rows))
 
     def lowered(id: int) -> int:
         return id % EARLIER_ERA - EARLIER_ERA + lowest_live
@@ -98,6 +115,6 @@ def _renumbered(
     for message in batch:
         if same_numbering and message.id > 0:
             yield message
-        elif (message.sender.id, message.date) not in twins:
+        elif (message.sender.id, message.date) not in heard:
             parent = message.reply_to and lowered(message.reply_to)
             yield replace(message, topic=0, id=lowered(message.id), reply_to=parent)

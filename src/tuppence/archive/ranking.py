@@ -24,7 +24,7 @@ LINE_BEFORE = 0.6
 FADING = 0.8  # for each line further away
 CONVERSATION = 0.5  # for every line within REACH
 # What a message's score is worth to those that replies link to it.
-REPLY = 0.9
+REPLY = 0.92
 REPLIED_TO = 0.8
 
 LENGTH_DISCOUNT = 0.2  # for a long message, which holds many words by chance
@@ -153,7 +153,7 @@ class Ranking:
         for _, terms, in_a_line, in_a_conversation in self._clues:
             own = {}
             for key in self._postings.among(terms, candidates):
-                length = min(lines[key].length / usual_length, 3)
+                length = min(lines[key].length / usual_length, 2)
                 own[key] = in_a_line / (1 + LENGTH_DISCOUNT * (length - 1)) + in_a_conversation
             shape = [in_a_line * nearness + in_a_conversation for nearness in NEARNESS]
             passages.spread(scores, own, shape)

@@ -40,6 +40,7 @@ log = logging.getLogger(__name__)
 BLOCK_BITS = 13  # A block is 8,192 keys, and takes about a tenth of a second to write.
 MOST_TERMS_IN_MEMORY = 40_000
 MOST_READ_DIRECTLY = 2_000_000  # characters, counting 50 more for each message
+LOGGED_BLOCKS = 20  # between two lines about progress
 PAUSE = 15  # seconds between looks at the archive
 
 FILE = SideFile(
@@ -216,8 +217,7 @@ async def keep_up(db: Database) -> None:
             # These change when this process or another writes to the archive.
             state = (db.connection.total_changes, db.value("PRAGMA data_version"))
             if state != caught_up_with or not FILE.exists(db.folder):
-                for block in await in_thread(UPKEEP, db, _blocks_to_write):
-                    await in_thread(UPKEEP, db, partial(_write_block, block=block))
+                await _write_blocks(db, await in_thread(UPKEEP, db, _blocks_to_write))
                 caught_up_with = state
         except Exception as error:  # Searches go on meanwhile, by reading the archive.
             log.warning("the search index has to wait: %s", error)
@@ -234,8 +234,8 @@ async def purge(db: Database) -> None:
     if not db.folder:
         return
     with suppress(Damaged):  # Then the file is gone, with all that it held.
-        for block in await in_thread(UPKEEP, db, partial(_blocks_to_write, only_outdated=True)):
-            await in_thread(UPKEEP, db, partial(_write_block, block=block))
+        outdated = await in_thread(UPKEEP, db, partial(_blocks_to_write, only_outdated=True))
+        await _write_blocks(db, outdated)
         await asyncio.to_thread(FILE.rewrite, db.folder)
         await asyncio.to_thread(FILE.empty_log, db.folder)
 
@@ -249,6 +249,13 @@ def _blocks_to_write(db: Database, *, only_outdated: bool = False) -> list[int]:
         wanted = closed_versions(db, EVERY_KEY).items()
     differing = indexed - wanted if only_outdated else indexed ^ wanted
     return sorted(_blocks([stretch for stretch, _ in differing]), reverse=True)
+
+
+async def _write_blocks(db: Database, blocks: list[int]) -> None:
+    for done, block in enumerate(blocks, 1):
+        await in_thread(UPKEEP, db, partial(_write_block, block=block))
+        if len(blocks) >= LOGGED_BLOCKS and (done % LOGGED_BLOCKS == 0 or done == len(blocks)):
+            log.info("the search index is %d%% built", 100 * done // len(blocks))
 
 
 def _write_block(db: Database, block: int) -> None:

@@ -10,7 +10,7 @@ import typer
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_lines
-from tuppence.owner.cli import archive, offline, reports, setup
+from tuppence.owner.cli import archive, offline, reports, search, setup
 from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "status": reports.status,
     "why": reports.why,
     "panel": reports.panel,
-    "search": archive.search,
+    "search": search.search,
     "import": archive.import_export,
     "forecast": offline.forecast,
     "forget": archive.forget,

@@ -13,17 +13,16 @@ import typer
 
 from tuppence.core.chat import DAY, Message, is_private
 from tuppence.core.errors import OwnerError
-from tuppence.core.terminal import printable, printable_json
+from tuppence.core.terminal import printable
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
     Archive,
-    AsJson,
     ConfigPath,
     OneChat,
-    an_id,
     cleaning_up_on_signals,
     opened,
 )
+from tuppence.owner.cli.search import update_index
 
 if TYPE_CHECKING:
     from tuppence.telegram.exports.reader import ExportedChat
@@ -71,7 +70,7 @@ def import_export(
             known = f"; {read - stored:,} more were there already, or erased"
             print(f"Stored {stored:,} messages of {name}{period}{known if read > stored else ''}.")
     with opened(config) as archive:
-        _update_index(archive)
+        update_index(archive)
 
 
 def _import_chat(
@@ -87,29 +86,6 @@ def _import_chat(
     messages = exported.messages(archive.zone(target), target)
     recent = (redacted(message) for message in messages if message.date >= oldest)
     return import_messages(archive.db, target, exported.id, recent)
-
-
-def _update_index(archive: Archive) -> None:
-    """Brings the search index up to date, with a progress bar on a terminal if that takes long."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from tuppence.archive import search_index
-
-    console = Console(stderr=True)
-    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    bar = progress.add_task("Indexing")
-
-    def show(done: int, total: int) -> None:
-        progress.update(bar, completed=done, total=total)
-        if done < total:
-            progress.start()
-
-    try:
-        search_index.catch_up(archive.db, show)
-    finally:
-        if progress.live.is_started:
-            progress.stop()
 
 
 def _targets(
@@ -153,76 +129,6 @@ def _read_mapping(mapping: str, chats: "list[ExportedChat]") -> tuple[int | None
 
 def _listing(chats: "list[ExportedChat]") -> str:
     return "".join(f"\n  {printable(str(chat))}" for chat in chats)
-
-
-def search(
-    words: Annotated[list[str] | None, typer.Argument(help="All of them must match.")] = None,
-    chat: OneChat = None,
-    sender: Annotated[
-        str | None, typer.Option(help="An id, an @username, or any name that they have had.")
-    ] = None,
-    since: Annotated[
-        str | None, typer.Option(help="A day or a minute, such as 2025-12-31 18:30.")
-    ] = None,
-    until: Annotated[str | None, typer.Option(help="The last day or minute.")] = None,
-    around: Annotated[
-        int | None, typer.Option(callback=an_id, help="Instead: this message id's neighbours.")
-    ] = None,
-    thread: Annotated[
-        int | None, typer.Option(callback=an_id, help="Instead: this message id's reply thread.")
-    ] = None,
-    limit: Annotated[
-        int, typer.Option(min=1, max=1_000_000, help="The most messages to print.")
-    ] = 20,
-    as_json: AsJson = False,
-    config: ConfigPath = DEFAULT_CONFIG,
-) -> None:
-    """Search what was said in the listed chats."""
-    from tuppence.archive import search as find
-
-    if sum([around is not None, thread is not None, bool(words or sender or since or until)]) > 1:
-        raise OwnerError(
-            "--around and --thread each stand alone; leave out the words and the other filters."
-        )
-    with opened(config) as archive:
-        _update_index(archive)
-        db = archive.db
-        results = []
-        for each in archive.chats(chat):
-            if thread is not None:
-                results.append(find.thread(db, each, thread, limit))
-            elif around is not None:
-                results.append(find.around(db, each, around, limit))
-            else:
-                senders = find.members(db, each, printable(sender)) if sender else None
-                period = find.period(since, until, archive.zone(each))
-                query = find.Query(" ".join(words or ()), senders, *period)
-                results.append(find.search(db, each, query, limit))
-        messages = [message for found in results for message in found.messages]
-        messages.sort(key=lambda message: message.date)
-        left_out = len(messages[:-limit]) + sum(found.left_out for found in results)
-        found = find.Found(messages[-limit:], left_out)
-        for message in found.messages:
-            print(_as_json(message) if as_json else archive.line(message))
-    if found.left_out:
-        typer.echo(f"{found.rest} left out; raise --limit.", err=True)
-    elif not found.messages:
-        typer.echo("Nothing found.", err=True)
-
-
-def _as_json(message: Message) -> str:
-    record = {
-        "chat": message.chat,
-        "id": message.id,
-        "date": message.date,
-        "text": message.text,
-        "topic": message.topic,
-        "reply_to": message.reply_to,
-        "description": message.description,
-        "sender": message.sender.name,
-        "sender_id": message.sender.id,
-    }
-    return printable_json(record)
 
 
 def forget(
