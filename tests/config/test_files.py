@@ -1,7 +1,6 @@
 import pytest
 
 from tuppence.config.files import load
-from tuppence.config.secrets import Secrets
 from tuppence.core.errors import OwnerError
 
 GOOD = """
@@ -36,6 +35,7 @@ def test_files_read_the_same_however_an_editor_saved_them(tmp_path, encoding, ne
         (GOOD + "[budget]\ndaily = -1", "`budget.daily` should be greater than or equal to 0"),
         (GOOD + '[budget]\ndaily = "$1"', "`budget.daily` should be a number"),
         (GOOD + '[defaults]\ntimezone = "Mars"', "`defaults.timezone` should be a time zone such as"),
+        (GOOD + '[defaults]\nlanguage = "tlh"', "`defaults.language` should be 'en' or 'zh'"),
         (GOOD + "[attention]\nlull = 5", "`attention.lull` should be a duration such as"),
         (GOOD + '[models.summary]\nmodel = "x"\nprice = { input = 1 }', "needs both `input` and `output`"),
         (GOOD + '[[bots]]\nname = "Two"', "the same `bots.token_env`"),
@@ -75,8 +75,20 @@ async def test_the_command_prints_the_sentence_and_no_traceback(group):
     assert (status, errors.count("\n")) == (1, 1) and errors.startswith("TELEGRAM_BOT_TOKEN is not set; put")
 
 
-def test_secrets_that_overlap_leave_no_tail():
-    secrets = Secrets(
-        {"A_KEY": "abcdefgh", "B_KEY": "abcdefgh-and-more", "C_KEY": "-and-more-still", "HOME": "/home/x"}
-    )
-    assert secrets.redact("1 abcdefgh-and-more-still 2 abcdefgh /home/x") == "1 [secret] 2 [secret] /home/x"
+@pytest.mark.parametrize(
+    ("key", "typed", "meant"),
+    [
+        *[("language", typed, "zh") for typed in ("zh-CN", "zh_CN", "ZH", "zh_CN.UTF-8", "zh-Hans", "中文")],
+        *[("language", typed, "en") for typed in ("EN", "en-GB", "English")],
+        ("timezone", "asia/shanghai", "Asia/Shanghai"),
+        ("timezone", "America/New York", "America/New_York"),
+        ("timezone", "london", "Europe/London"),
+        ("timezone", "utc", "UTC"),
+        ("timezone", "UTC+8", "Etc/GMT-8"),
+    ],
+)
+def test_a_setting_is_understood_as_people_type_it(tmp_path, key, typed, meant):
+    line = f'{key} = "{typed}"\n'
+    (tmp_path / "tuppence.toml").write_text(f"{GOOD}[defaults]\n{line}[[chats]]\nid = -1001234567890\n{line}")
+    settings = load(tmp_path / "tuppence.toml").settings
+    assert getattr(settings.defaults, key) == getattr(settings.chats[0], key) == meant

@@ -1,4 +1,4 @@
-"""Changing the owner's files. Each is replaced whole or not at all, and keeps what the owner wrote in it."""
+"""Changes the owner's files. Each is replaced whole or not at all, and keeps their comments."""
 
 import os
 import shlex
@@ -16,11 +16,12 @@ from tuppence.core.errors import OwnerError
 
 
 def write(path: Path, text: str) -> None:
-    """A new file is private. An old one keeps its mode, and a link to it stays a link."""
+    """Replaces a file's text. A new file is private; an old one keeps its mode and its links."""
     path = path.resolve()
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-            (draft := Path(folder, path.name)).touch(0o600)
+            draft = Path(folder, path.name)
+            draft.touch(0o600)
             with draft.open("w", encoding="utf-8") as file:
                 file.write(text)
                 file.flush()
@@ -35,17 +36,22 @@ def write(path: Path, text: str) -> None:
 
 
 def add_secrets(path: Path, secrets: Mapping[str, str]) -> None:
-    """Appends those that the `.env` at `path` lacks."""
-    old, saved = read_text(path) if path.exists() else "", read_env(path)
-    if lines := [
-        f"{name}={shlex.quote(value)}\n" for name, value in secrets.items() if not saved.get(name)
-    ]:
-        if path.exists():
-            path.chmod(0o600)
-        write(path, "".join([old and old.removesuffix("\n") + "\n", *lines]))
+    """Appends to a `.env` file those variables that it lacks."""
+    saved = read_env(path)
+    missing = {name: value for name, value in secrets.items() if not saved.get(name)}
+    if not missing:
+        return
+    text = ""
+    if path.exists():
+        path.chmod(0o600)
+        text = read_text(path)
+    if text and not text.endswith("\n"):
+        text += "\n"
+    write(path, text + "".join(f"{name}={shlex.quote(value)}\n" for name, value in missing.items()))
 
 
 def add_chat(path: Path, chat: int) -> None:
+    """Adds a chat to `telegram.chats`, unless it is there."""
     try:
         document: Any = tomlkit.parse(read_text(path))
         if chat not in (chats := document["telegram"]["chats"]):

@@ -1,11 +1,11 @@
-"""Reading a deployment's folder, with one sentence for whatever is wrong in it."""
+"""Reads a deployment's folder, and says in one sentence whatever is wrong in it."""
 
 import difflib
 import io
 import json
 import os
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -15,7 +15,7 @@ from dotenv import dotenv_values
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from tuppence.config.secrets import Secrets
+from tuppence.config.secrets import PROXY_VARIABLES, Secrets
 from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
 
@@ -31,9 +31,14 @@ EXPECTED = {
 
 @dataclass(frozen=True)
 class Config:
+    """A deployment's settings and secrets, and where its files are."""
+
     path: Path  # of tuppence.toml
     settings: Settings
     secrets: Secrets
+
+    def __post_init__(self) -> None:
+        self.secrets.protect_named_in(self.settings)
 
     @property
     def folder(self) -> Path:
@@ -44,6 +49,7 @@ class Config:
         return self.folder / "data"
 
     def persona(self, file: str | None) -> str:
+        """The text of a persona file, or of the built-in persona if none is named."""
         if file is None:
             return resources.files(__package__).joinpath("persona.md").read_text("utf-8").strip()
         if not (path := self.folder / file.replace("\\", "/")).is_file():
@@ -58,48 +64,64 @@ class Config:
 
 
 def load(path: Path) -> Config:
+    """Reads `tuppence.toml` and the `.env` beside it. Raises `OwnerError`."""
     if not path.is_file():
         raise OwnerError(
             f"There is no {path}; run `tuppence init` to make one, or name yours with --config."
         )
-    text, secrets = read_text(path), read_secrets(path.parent)
-    secrets.protect_passwords_in(text)
     try:
-        settings = parse(tomllib.loads(text), path.name)
+        table = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise OwnerError(f"{path.name} is not valid TOML; mend this: {error}.") from None
-    return Config(path.absolute(), settings, secrets)
+    return Config(path.absolute(), parse(table, path.name), read_secrets(path.parent))
 
 
 def parse(table: dict[str, Any], source: str = "tuppence.toml") -> Settings:
+    """Checks a table of settings. Raises `OwnerError`, which names `source`, for a fault."""
     try:
         return Settings.model_validate(table)
     except ValidationError as error:
-        # A misspelt key also shows as a missing one, and the misspelling is the more useful to hear of.
+        # A misspelt key also shows as a missing one, and the misspelling is the more useful news.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
         raise OwnerError(f"In {source}, {_explain(first)}.") from None
 
 
 def read_secrets(folder: Path) -> Secrets:
-    return Secrets(
-        {
-            name: value
-            for name, value in (*read_env(folder / ".env").items(), *os.environ.items())
-            if value
-        }
-    )
+    """The variables of the environment, over those of the folder's `.env`.
+
+    It also exports the proxy variables of `.env`, which libraries read from the environment alone.
+    Nothing else is exported, so no child process inherits a key.
+    """
+    saved = {name: value for name, value in read_env(folder / ".env").items() if value}
+    _export_proxies(saved)
+    exported = {name: value for name, value in os.environ.items() if value}
+    overridden = {
+        name for name in saved.keys() & exported if saved[name].strip() != exported[name].strip()
+    }
+    return Secrets(saved | exported, overridden)
+
+
+def _export_proxies(saved: Mapping[str, str]) -> None:
+    exported = {name.lower() for name, value in os.environ.items() if value}
+    for name, value in saved.items():
+        if name.lower() in PROXY_VARIABLES and name.lower() not in exported:
+            if os.environ.get(name.lower()) == "":  # Empty, it would switch the upper-case one off.
+                del os.environ[name.lower()]
+            os.environ[name] = value
 
 
 def read_env(path: Path) -> dict[str, str | None]:
-    return (
-        dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
-        if path.is_file()
-        else {}
-    )
+    """The variables in a `.env` file, which need not exist."""
+    if not path.is_file():
+        return {}
+    return dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, 16 or 32, with any line ends. A legacy code page cannot be told from another, so it is refused."""
+    """Reads a file in UTF-8, 16 or 32, with any line ends.
+
+    A legacy code page cannot be told from another, so it is refused.
+    """
     try:
         with path.open("rb") as file:
             return path.read_text(json.detect_encoding(file.read(4)))
@@ -112,22 +134,13 @@ def read_text(path: Path) -> str:
 
 
 def _explain(error: ErrorDetails) -> str:
-    """Never quotes the value, which may be a key in the wrong place."""
+    """Says what is wrong with a setting. It never quotes the value, which may be a stray key."""
     location = error["loc"]
-    key = "".join(
-        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location
-    ).lstrip(".")
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
+    key = "".join(parts).lstrip(".")
     match error["type"]:
         case "extra_forbidden":
-            *table, name = (part for part in location if isinstance(part, str))
-            tables = dict(_tables(Settings))
-            usual = (path for path in tables if len(path) == 1 or path == ("models", "main"))
-            if homes := [f"`{'.'.join(path)}`" for path in usual if name in tables[path]]:
-                return f"`{key}` is not a setting there; move it to {' or '.join(homes)}"
-            close = difflib.get_close_matches(name, tables[tuple(table)], n=1)
-            return f"`{key}` is not a setting; " + (
-                f"write `{close[0]}` instead" if close else "remove it"
-            )
+            return _explain_unknown(key, [part for part in location if isinstance(part, str)])
         case "missing":
             return f"`{key}` is missing; add it (docs/configuration.md has an example)"
         case kind if kind in EXPECTED:
@@ -138,10 +151,22 @@ def _explain(error: ErrorDetails) -> str:
     return f"`{key}` {complaint}" if key else complaint
 
 
+def _explain_unknown(key: str, path: list[str]) -> str:
+    """Says where an unknown key belongs, or how it should be spelt."""
+    *table, name = path
+    tables = dict(_tables(Settings))
+    usual = (home for home in tables if len(home) == 1 or home == ("models", "main"))
+    if homes := [f"`{'.'.join(home)}`" for home in usual if name in tables[home]]:
+        return f"`{key}` is not a setting there; move it to {' or '.join(homes)}"
+    if close := difflib.get_close_matches(name, tables[tuple(table)], n=1):
+        return f"`{key}` is not a setting; write `{close[0]}` instead"
+    return f"`{key}` is not a setting; remove it"
+
+
 def _tables(
     section: type[BaseModel], *path: str
 ) -> Iterator[tuple[tuple[str, ...], Iterable[str]]]:
-    """Each one's path and keys."""
+    """The path and the keys of this table, and of each table within it."""
     yield path, section.model_fields
     for key, field in section.model_fields.items():
         for kind in (field.annotation, *get_args(field.annotation)):

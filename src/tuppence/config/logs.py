@@ -1,4 +1,4 @@
-"""One readable line an event, with no secret in it."""
+"""Sets up the log: one readable line for each event, with no secret in it."""
 
 import logging
 
@@ -15,7 +15,7 @@ class RedactingFormatter(logging.Formatter):
 
 
 def configure(level: str, secrets: Secrets) -> None:
-    """Libraries stay at warnings: below that they log addresses and bodies."""
+    """Logs to standard error. Libraries stay at warnings: below that they log whole requests."""
     handler = logging.StreamHandler()
     handler.setFormatter(RedactingFormatter(secrets))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

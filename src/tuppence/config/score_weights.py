@@ -1,10 +1,12 @@
 """The local score's weights. Written by `python -m benchmarks.fit_score`; do not edit.
 
-The labels are a proxy: which messages the active members of IRC channels answered without being addressed.
+The labels are a proxy: which messages the active members of IRC channels answered without being
+addressed.
 
-Fitted on the public-domain logs of #ubuntu, #ubuntu-uk and #ubuntu-cn (https://irclogs.ubuntu.com/), and on reply
-links adapted from Kummerfeld, Gouravajhala, Peper, Athreya, Gunasekara, Ganhotra, Patel, Polymenakos and Lasecki,
-"A Large-Scale Corpus for Conversation Disentanglement", ACL 2019, https://aclweb.org/anthology/papers/P/P19/P19-1374/,
+Fitted on the public-domain logs of #ubuntu, #ubuntu-uk and #ubuntu-cn
+(https://irclogs.ubuntu.com/), and on reply links adapted from Kummerfeld, Gouravajhala, Peper,
+Athreya, Gunasekara, Ganhotra, Patel, Polymenakos and Lasecki, "A Large-Scale Corpus for
+Conversation Disentanglement", ACL 2019, https://aclweb.org/anthology/papers/P/P19/P19-1374/,
 under CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/).
 """
 

@@ -1,4 +1,4 @@
-"""Every key of `tuppence.toml`. The configuration page of the manual is generated from the docstrings here."""
+"""Every key of `tuppence.toml`. docs/configuration.md is generated from the docstrings here."""
 
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -16,6 +16,7 @@ from tuppence.config.values import (
     Url,
     Variable,
     Zone,
+    language_code,
     written,
 )
 
@@ -24,6 +25,8 @@ ToolName = Literal["history", "web", "code", "task", "remind", "look", "draw", "
 
 
 class Section(BaseModel):
+    """A table of the file. It refuses unknown keys, and values of another type."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, validate_default=True)
 
 
@@ -33,7 +36,8 @@ class TelegramSettings(Section):
     chats: list[Id]
     """The only chats served. A private chat's id is the user's id."""
     owners: list[Id] = []
-    """User ids that may give owners' commands. They get the alerts, once they have opened a chat with the first bot."""
+    """User ids that may give owners' commands. They get the alerts, once they have opened a chat
+    with the first bot."""
     sends_per_minute: Count = 20
     """Per chat. The limits per second (one in a chat, 30 for a bot) scale with it."""
     proxy: Proxy | None = None
@@ -46,11 +50,12 @@ class PriceSettings(Section):
     cache_read: Dollars | None = None
     """Per million tokens read from the cache. Unset: as `input`."""
     cache_write: Dollars | None = None
-    """Per million tokens written to the cache. Unset: as `input`."""
+    """Per million tokens written to the cache. Unset: 1 to 2.5 × `input`, as the vendor bills."""
     output: Dollars | None = None
     """Per million tokens written by the model, reasoning included."""
     request: Dollars | None = None
-    """Dollars per request or picture, on top of any tokens. `0` alone suits a subscription or a local model."""
+    """Dollars per request or picture, on top of any tokens. `0` alone suits a subscription or a
+    local model."""
     minute: Dollars | None = None
     """Dollars per minute of speech transcribed."""
 
@@ -64,11 +69,13 @@ class PriceSettings(Section):
 
 class ModelSettings(Section):
     model: Name
-    """`provider:name`, as pydantic-ai spells it. `openai-chat:NAME` with `base_url` is any compatible server."""
+    """`provider:name`, as pydantic-ai spells it. `openai-chat:NAME` with `base_url` is any
+    compatible server."""
     base_url: Url | None = None
     """Another address than the vendor's. Such a model needs its own `price`."""
     api_key_env: Variable | None = None
-    """The variable that holds the key. Unset: the provider's usual one, such as `DEEPSEEK_API_KEY`."""
+    """The variable that holds the key. Unset: the vendor's usual one, such as `DEEPSEEK_API_KEY`,
+    which is sent only to that vendor."""
     context_window: Annotated[int, Field(ge=4096)] | None = None
     """In tokens. Unset: what is known of the model."""
     cache_ttl: Duration | None = None
@@ -89,6 +96,12 @@ class ModelSettings(Section):
     """Merged into every request's body."""
     proxy: Proxy | None = None
     """An HTTP or SOCKS5 proxy. Unset: the environment's."""
+
+    @property
+    def key_variable(self) -> str:
+        """The name of the variable that holds this model's key."""
+        vendor = self.model.partition(":")[0].partition("-")[0]  # "openai" for "openai-chat:…"
+        return self.api_key_env or f"{vendor.upper()}_API_KEY"
 
 
 class ModelRoles(Section):
@@ -161,7 +174,8 @@ class AttentionSettings(Section):
 
 class MediaSettings(Section):
     mode: Literal["describe", "inline", "off"] = "describe"
-    """Whether pictures reach the main model as descriptions, as they are, or as placeholders only."""
+    """Whether pictures reach the main model as descriptions, as they are, or as placeholders
+    only."""
     wait: Duration = written("8s")
     """How long a turn waits for a description or a transcript."""
 
@@ -194,7 +208,8 @@ class WorkspaceSettings(Section):
     allowed_hosts: list[Name] = []
     """Public hosts that it may reach; `.example.org` includes subdomains. None: no network."""
     toolchain: str | None = None
-    """The full path, outside `/work`, of further programs such as a conda-forge prefix. It is shown read-only."""
+    """The full path, outside `/work`, of further programs such as a conda-forge prefix. It is shown
+    read-only."""
     timeout: Duration = written("2m")
     """For one command."""
     memory_mb: Count = 2048
@@ -250,12 +265,13 @@ class BotSettings(Section):
 
 
 class ChatDefaults(Section):
-    language: Language = "en"
+    language: Annotated[Language, BeforeValidator(language_code)] = "en"
     """Of commands and fixed notices. The model follows the language of the talk."""
     timezone: Zone = "UTC"
     """For the times that the model sees, reminders and active hours."""
     tools: list[ToolName] = list(get_args(ToolName))
-    """Beside `send`. `look`, `draw`, `workspace` and `mcp` appear only when what they need is set up."""
+    """Beside `send`. `look`, `draw`, `workspace` and `mcp` appear only when what they need is set
+    up."""
     active_hours: Hours | None = None
     """When it may speak unprompted, such as `"08:00-23:30"`. Unset: always."""
     shadow: bool = False
@@ -263,6 +279,7 @@ class ChatDefaults(Section):
 
 
 def _named_model(value: object) -> object:
+    """Lets a model's bare name stand for a table with only that."""
     return {"model": value} if isinstance(value, str) else value
 
 
@@ -270,7 +287,8 @@ class ChatSettings(ChatDefaults):
     id: int
     """One of `telegram.chats`. It also takes every key of `[defaults]`."""
     bots: list[Name] = []
-    """The bots that serve it, by name. Unset: all. Outside supergroups only the first of them does."""
+    """The bots that serve it, by name. Unset: all. Outside supergroups only the first of them
+    does."""
     persona: str | None = None
     """Replaces the bots' own."""
     model: Annotated[ModelSettings | None, BeforeValidator(_named_model)] = None
@@ -302,7 +320,8 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        names, listed = [bot.name for bot in self.bots], set(self.telegram.chats)
+        names = [bot.name for bot in self.bots]
+        listed = set(self.telegram.chats)
         for key, values in (
             ("bots.name", names),
             ("bots.token_env", [bot.token_env for bot in self.bots]),
