@@ -108,7 +108,7 @@ async def test_a_no_leaves_the_conversation_and_its_cache_as_they_were(group):
 async def test_each_kind_of_failure_is_silence_and_shows_in_the_status(group):
     await group.start(**CHATTY)
     for failure in (fail(400), fail(402, "Insufficient Balance"), say("Perhaps")):
-        group.provider.script(failure)
+        group.provider.respond = lambda request, failure=failure: failure
         assert await judged(group, "anyone know why my bread never rises?") == "decider failed"
     assert figures(group.deployment.db).decider_failures == 3
     assert not group.turns and not group.telegram.posts

@@ -8,6 +8,9 @@
 
 Each request takes the next scripted reply, or else what `provider.respond(request)` returns. A request that breaks
 a rule gets the provider's 400, and leaving the `async with` then fails unless `provider.violations` was cleared.
+
+`provider.reshape = function` changes each successful reply on its way out, as a sloppy relay would. The function
+takes the body and returns another, or bytes. `provider_mutations.MUTATIONS` has many that keep the answer's meaning.
 """
 
 import asyncio
@@ -20,7 +23,7 @@ from dataclasses import dataclass, replace
 
 from aiohttp import web
 
-from tests.fakes.provider_base import Ledger, Refusal, Request
+from tests.fakes.provider_base import Ledger, Refusal, Request, require
 from tests.fakes.provider_formats import FORMATS
 from tests.fakes.server import serve
 
@@ -87,6 +90,7 @@ class FakeProvider:
         self.requests = []
         self.violations = []
         self.respond = self.default_reply  # may be async; None from it means the default
+        self.reshape = lambda body: body
         self.reports_cache = True
         self.reports_usage = True
         self._queue = deque()
@@ -138,6 +142,7 @@ class FakeProvider:
             return web.json_response({"error": {"message": "Incorrect API key provided"}}, status=401)
         try:
             wire.read(request, self._ledger)
+            require(request.forced_tool in (None, *request.tools), "tool_choice names a tool that is not offered")
         except Refusal as refusal:
             self.violations.append(str(refusal))
             return web.json_response({"error": {"type": "invalid_request_error", "message": str(refusal)}}, status=400)
@@ -153,7 +158,11 @@ class FakeProvider:
         request.bill = self._ledger.charge(request, reply)
         answer = wire.write(request, reply, self._ledger, self.reports_cache)
         hidden = () if self.reports_usage else ("usage", "usageMetadata")
-        return web.json_response({name: value for name, value in answer.items() if name not in hidden})
+        body = self.reshape({name: value for name, value in answer.items() if name not in hidden})
+        if not isinstance(body, bytes):
+            return web.json_response(body)
+        is_stream = body.startswith((b"data:", b"event:"))
+        return web.Response(body=body, content_type="text/event-stream" if is_stream else "application/json")
 
     async def _reply_to(self, request):
         self.requests.append(request)

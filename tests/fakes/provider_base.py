@@ -4,6 +4,7 @@ import base64
 import itertools
 import json
 import math
+import re
 from dataclasses import dataclass, field
 
 IMAGE_TOKENS = 85
@@ -18,6 +19,31 @@ class Refusal(Exception):
 def require(condition, message):
     if not condition:
         raise Refusal(message)
+
+
+def check_schema(schema, top=True):
+    """Refuses a tool's schema if OpenAI, Anthropic or Gemini would."""
+    require(isinstance(schema, dict), "Invalid schema: it must be an object")
+    properties = schema.get("properties", {})
+    if top:
+        require(schema.get("type") == "object", "Invalid schema: it must have type 'object'")
+        combined = {"anyOf", "oneOf", "allOf", "enum", "not"} & set(schema)
+        require(not combined, "Invalid schema: no anyOf, oneOf, allOf, enum or not at the top level")
+        require(all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in properties), "Invalid property key")
+    require("$ref" not in schema, "Invalid schema: unknown name $ref")
+    require("type" in schema or "anyOf" in schema, "Invalid schema: it must have a 'type' key")
+    require(schema.get("type") != "array" or "items" in schema, "Invalid schema: array schema missing items")
+    require(set(schema.get("required", [])) <= set(properties), "Invalid schema: a required property is not defined")
+    require(all(word and isinstance(word, str) for word in schema.get("enum", [])), "Invalid schema: enum takes words")
+    for inner in (*properties.values(), *schema.get("anyOf", []), *([schema["items"]] if "items" in schema else [])):
+        check_schema(inner, top=False)
+
+
+def is_json_object(text):
+    try:
+        return isinstance(json.loads(text, parse_constant=int), dict)  # `int` refuses NaN and Infinity.
+    except ValueError:
+        return False
 
 
 def tokens(text):
@@ -101,6 +127,7 @@ class Request:
     audio: bytes = field(default=b"", repr=False)
     max_output: int | None = None  # the cap that this provider would obey
     thinks: bool = False
+    forced_tool: str | None = None  # the tool that the model is made to call
     caches_at_end: bool = True  # else only at marks
     charges_writes: bool = False
     bill: Bill | None = None  # once answered
@@ -128,6 +155,14 @@ class Request:
         mine, theirs = ([unit.content for unit in request.units] for request in (self, earlier))
         return mine[: len(theirs)] == theirs
 
+    def offer(self, tools, schema_field, forced):
+        """Takes the declarations of the tools. `forced` is a name, True for any tool, or false."""
+        self.tools = [tool["name"] for tool in tools]
+        for tool in tools:
+            check_schema(tool[schema_field])
+        require(not forced or tools, "tool_choice is only allowed with tools")
+        self.forced_tool = self.tools[0] if forced is True else forced or None
+
     def add_prefix(self, tools, system, *switches):
         """`switches`: settings that are not text, but whose change loses the cache."""
         content = json.dumps([self.model, switches, unmarked(tools), self.system])
@@ -150,6 +185,11 @@ class Request:
             else:
                 require(turn.role == "assistant" or not waiting, f"calls {waiting} must be followed by their results")
                 waiting += [call_id for call_id, _, _ in turn.calls]
+            for _, name, arguments in turn.calls:
+                require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name), f"{name!r} is no valid name for a function")
+                require(is_json_object(arguments), "a call's arguments must be a JSON object")
+        ids = [call_id for turn in self.turns for call_id, _, _ in turn.calls]
+        require(self.format == "gemini" or (all(ids) and len(set(ids)) == len(ids)), "call ids must be unique")
         require(not waiting, f"calls {waiting} must be followed by their results")
 
 

@@ -39,6 +39,13 @@ def has_breakpoints(model):
     return bool(re.match(r"gpt-(5\.6|6)", model))
 
 
+def forced_by(choice):
+    """What a `tool_choice` forces, in any format but Gemini's."""
+    if isinstance(choice, dict):
+        return choice.get("function", choice).get("name") or choice["type"] == "any"
+    return choice == "required"
+
+
 class Chat:
     """Chat Completions. The model's name picks further rules: deepseek-…, gpt-…, mistral-… or OpenRouter's maker/…."""
 
@@ -49,8 +56,12 @@ class Chat:
         request.messages = body["messages"]
         system = [message for message in request.messages if message["role"] in ("system", "developer")]
         request.system = "\n".join(text_of(message["content"]) for message in system)
-        request.tools = [tool["function"]["name"] for tool in body.get("tools", [])]
-        request.max_output = body.get("max_completion_tokens" if model.startswith("gpt-") else "max_tokens")
+        functions = [tool["function"] for tool in body.get("tools", [])]
+        request.offer(functions, "parameters", forced_by(body.get("tool_choice")))
+        request.max_output = body.get("max_completion_tokens" if re.match(r"gpt-\d", model) else "max_tokens")
+        if "gpt-oss" in model:
+            effort = body.get("reasoning_effort") or body.get("reasoning", {}).get("effort", "medium")
+            require(effort in ("low", "medium", "high"), "reasoning_effort must be one of low, medium or high")
         switches = [body.get(name) for name in ("thinking", "reasoning", "reasoning_effort")]
         request.add_prefix(body.get("tools", []), system, *switches)
         if "/" in model:
@@ -61,6 +72,7 @@ class Chat:
             require(len(body.get("session_id", "")) <= 256, "session_id is too long")
         elif model.startswith("deepseek"):
             request.thinks = body.get("thinking") != {"type": "disabled"}
+            require(not (request.thinks and request.forced_tool), "Thinking mode does not support this tool_choice")
         elif has_breakpoints(model):
             require("max_tokens" not in body, "max_tokens is not supported; use max_completion_tokens")
             require(not request.tools or body.get("reasoning_effort") == "none", "tools need reasoning_effort none")
@@ -128,7 +140,7 @@ class Responses:
         request.messages = body["input"]
         system = [item for item in request.messages if item.get("role") in ("system", "developer")]
         request.system = body.get("instructions") or "\n".join(text_of(item["content"]) for item in system)
-        request.tools = [tool["name"] for tool in body.get("tools", [])]
+        request.offer(body.get("tools", []), "parameters", forced_by(body.get("tool_choice")))
         request.max_output = body.get("max_output_tokens")
         require((request.max_output or 16) >= 16, "max_output_tokens must be at least 16")
         request.thinks = body.get("reasoning", {}).get("effort") != "none"
@@ -190,11 +202,13 @@ class Anthropic:
         require(request.raw.count(b'"cache_control"') <= 4, "a maximum of 4 blocks with cache_control may be provided")
         request.messages, request.max_output = body["messages"], body["max_tokens"]
         request.system = text_of(body.get("system"))
-        request.tools = [tool["name"] for tool in body.get("tools", [])]
+        request.offer(body.get("tools", []), "input_schema", forced_by(body.get("tool_choice")))
         thinking = body.get("thinking", {"type": "disabled" if "-4-" in request.model else "adaptive"})
         request.thinks = thinking["type"] in ("adaptive", "enabled")
         require(request.thinks or "sonnet-5-6" not in request.model, "thinking cannot be disabled on this model")
         require(thinking.get("budget_tokens", 0) < request.max_output, "max_tokens must exceed the thinking budget")
+        cannot_force = request.thinks or re.search("sonnet-5-[56]", request.model)
+        require(not (cannot_force and request.forced_tool), "tool_choice may not force a tool here")
         request.charges_writes, request.caches_at_end = True, "cache_control" in body
         request.add_prefix(body.get("tools", []), body.get("system"), thinking, body.get("output_config"))
         for message in request.messages:
@@ -217,7 +231,7 @@ class Anthropic:
                 else:
                     require(block["text"].strip(), "text content blocks must contain non-whitespace text")
                     turn = Turn(message["role"], block["text"])
-                request.add([message["role"], block], turn)
+                request.add([message["role"], request.forced_tool, block], turn)  # Forcing loses the cache.
                 is_in_run = block["type"] == previous and previous.startswith("tool_")  # A run counts as one block.
                 request.units[-1].uses_lookback, previous = not is_in_run, block["type"]
         request.check_order()
@@ -252,9 +266,12 @@ class Gemini:
         request.model = request.path.rpartition("/")[2].partition(":")[0]
         request.messages, request.max_output = body["contents"], config.get("maxOutputTokens")
         request.system = text_of(body.get("systemInstruction", {}).get("parts"))
-        request.tools = [
-            function["name"] for tool in body.get("tools", []) for function in tool["functionDeclarations"]
-        ]
+        functions = [function for tool in body.get("tools", []) for function in tool["functionDeclarations"]]
+        calling = body.get("toolConfig", {}).get("functionCallingConfig", {})
+        forced = calling.get("mode") == "ANY" and calling.get("allowedFunctionNames", [True])[0]
+        request.offer(functions, "parameters_json_schema", forced)
+        takes_minimal = not re.search(r"(3\.[78]-flash|flash-latest|pro)(?!-lite)", request.model)
+        require(takes_minimal or "MINIMAL" not in json.dumps(config), "Thinking level MINIMAL is not supported")
         require(not config.get("responseLogprobs"), "Logprobs is not enabled for this model")
         request.add_prefix(body.get("tools", []), None, config.get("thinkingConfig"))
         open_calls = 0

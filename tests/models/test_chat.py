@@ -81,13 +81,16 @@ async def test_output_is_capped_and_schemas_go_as_they_stand(provider, connect, 
 
 @pytest.mark.parametrize("name", MODELS)
 async def test_broken_arguments_and_unreadable_raw_do_not_poison_a_history(provider, connect, name):
-    broken = Answer("", (ToolCall("a1", "send", '{"text": "cut o'), ToolCall("a2", "web", "")), raw="{not ours")
+    written = ['{"text": "cut o', "", "[1]", '{"n": NaN}', '{"text": "\\ud83d"}', '"{}"', '{"a":' * 900, "words"]
+    calls = tuple(ToolCall(f"a{number}", "send", arguments) for number, arguments in enumerate(written))
+    broken = Answer("", calls, raw="{not ours")
     steps = [Prompt("hi"), broken, *results(broken)]
     model = connect(name)
     await model.complete(request(*steps))
     await model.complete(request(*steps, Prompt("again")))
     first, second = provider.requests
     assert second.extends(first)
+    assert json.loads(first.turns[1].calls[0][2]) == {"text": "cut o"}
 
 
 async def test_broken_arguments_arrive_as_written(provider, connect):

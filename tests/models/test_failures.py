@@ -50,6 +50,17 @@ async def failure_of(model, request=HELLO):
         (ROUTER, fail(403, "This model requires moderation. Your input was flagged"), Failure.FILTER),
         (CHAT, fail(401, "Authentication Fails"), Failure.BAD_KEY),
         (GEMINI, error(400, "API key not valid", details=[{"reason": "API_KEY_INVALID"}]), Failure.BAD_KEY),
+        (CHAT, error(429, "Request too large for model on tokens per min (TPM): Limit 6000"), Failure.OVERFLOW),
+        (CHAT, error(429, "Rate limit reached on tokens per min (TPM): Limit 6000, Used 5000"), Failure.TRANSIENT),
+        (GEMINI, fail(429, "Your prepayment credits are depleted."), Failure.NO_MONEY),
+        (CHAT, error(429, "余额不足或无可用资源包,请充值。", code="1113"), Failure.NO_MONEY),
+        (CHAT, error(403, "user quota ran out", code="insufficient_user_quota"), Failure.NO_MONEY),
+        (CHAT, fail(401, "该令牌额度已用尽"), Failure.NO_MONEY),
+        (OPENAI, fail(403, "Country, region, or territory not supported"), Failure.REJECTED),
+        (CHAT, fail(403, "This API key cannot be used in your region"), Failure.REJECTED),
+        (CLAUDE, error(403, "Request not allowed", type="forbidden"), Failure.REJECTED),
+        (CHAT, fail(403, b"<script>var key = 1</script><h1>You have been blocked</h1>"), Failure.REJECTED),
+        (GEMINI, fail(403, "Your API key was reported as leaked."), Failure.BAD_KEY),
         (CHAT, fail(404, "The model some-image-model does not exist"), Failure.REJECTED),
     ],
 )
@@ -122,8 +133,26 @@ async def test_the_wait_that_a_provider_asks_for_is_passed_on(provider, connect)
 
 
 async def test_the_words_of_openrouters_upstream_are_passed_on(provider, connect):
-    provider.script(error(400, "Provider returned error", metadata={"raw": "tools are not supported"}))
-    assert "tools are not supported" in str(await failure_of(connect(ROUTER)))
+    provider.respond = lambda seen: error(400, "Provider returned error", metadata={"raw": "tools are not supported"})
+    assert (await failure_of(connect(ROUTER))).said == "HTTP 400: tools are not supported"
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (fail(429, "余额不足，请充值"), "HTTP 429: 余额不足，请充值"),
+        (fail(502, b"<html><style>h1 {}</style><h1>Bad\nGateway</h1></html>"), "HTTP 502: Bad Gateway"),
+        (fail(404, {"detail": "Not Found"}), "HTTP 404: Not Found"),
+        (fail(500, b""), "HTTP 500: (no words)"),
+        (fail(200, {"code": 30001, "msg": "no such channel"}), "HTTP 200: no such channel"),
+        (fail(200, b'data: {"error": {"message": "upstream died"}}\n\n'), "HTTP 200: upstream died"),
+        (fail(400, b'[{"error": {"message": "in a list"}}]'), "HTTP 400: in a list"),
+        (fail(200, b"<title>Log in</title>"), "HTTP 200: unreadable reply (ValueError): Log in"),
+    ],
+)
+async def test_the_providers_own_words_are_kept_with_the_status(provider, connect, reply, said):
+    provider.script(reply)
+    assert (await failure_of(connect())).said == said
 
 
 async def test_an_answer_that_talks_about_errors_is_an_answer(provider, connect):

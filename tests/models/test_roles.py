@@ -5,7 +5,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
 from tuppence.models.roster import build_roster
-from tuppence.models.types import Failure, ModelError, Question
+from tuppence.models.types import ModelError, Question
 
 QUESTION = Question("Should the bot speak?", "Ana: anyone?")
 DECIDER = "openrouter:perplexity/pplx-decider-v1.2"
@@ -35,35 +35,27 @@ async def test_a_decider_gives_the_probability_of_yes(provider, roster, table, n
     assert (seen.last, seen.max_output or 0) == (QUESTION.state, decider.max_output)
 
 
-@pytest.mark.parametrize(("text", "expected"), [("Yes.", 1), ("**no**", 0), (" NO, they are busy", 0)])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *[(text, 1) for text in ("Yes.", "**Yes**", "是", "是的，应该回复", "答案：是", '{"answer": "yes"}')],
+        *[(text, 0) for text in ("**no**", " NO, they are busy", "否。", "不是", "不用", "The answer is no.")],
+        ("<think>Yes? They are busy.</think>No", 0),
+    ],
+)
 async def test_without_logprobs_the_word_counts(provider, roster, text, expected):
     provider.script(say(text))
     assert (await roster().decider.decide(QUESTION)).value == expected
 
 
-@pytest.mark.parametrize(("name", "text"), [("openai-chat:local", "Nobody knows"), (DECIDER, "")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("openai-chat:local", "Nobody knows"), ("openai-chat:local", "是否回复呢"), (DECIDER, "")]
+)
 async def test_any_other_answer_is_a_failure_with_its_bill(provider, roster, table, name, text):
     provider.script(say(text))
     with pytest.raises(ModelError) as raised:
         await roster(decider=table(name)).decider.decide(QUESTION)
     assert raised.value.bill.usage.prompt > 0
-
-
-@pytest.mark.parametrize(
-    "refusal",
-    [
-        fail(400, "logprobs is not supported"),
-        fail(400, "Logprobs is not enabled for this model"),
-        fail(403, "You are not allowed to request logprobs from this model"),
-    ],
-)
-async def test_a_server_that_refuses_logprobs_is_not_asked_again(provider, roster, refusal):
-    provider.respond = lambda seen: refusal if "logprobs" in seen.body else say("yes")
-    decider = roster().decider
-    with pytest.raises(ModelError) as raised:
-        await decider.decide(QUESTION)
-    assert raised.value.kind is Failure.TRANSIENT
-    assert (await decider.decide(QUESTION)).value == 1
 
 
 async def test_a_thinking_main_model_decides_without_thinking(provider, roster, table):
@@ -101,6 +93,8 @@ async def test_a_picture_is_drawn_and_priced_by_the_piece(provider, roster, tabl
         ({"main": FLASH | {"extra_body": {"max_tokens": 9}}}, "`models.main.extra_body` sets `max_tokens`"),
         ({"main": FLASH | {"extra_body": {"generationConfig": {"maxOutputTokens": 9}}}}, "sets `generationConfig.max"),
         ({"main": FLASH | {"api_key_env": "ODD"}}, "`models.main` holds a character"),
+        ({"main": FLASH | {"price": {"minute": 0.01}}}, "`models.main.price` has only `minute`"),
+        ({"decider": {"model": DECIDER, "price": {"minute": 0.01}}}, "`models.decider.price` has only `minute`"),
         ({"main": {"model": DECIDER}}, "cannot talk"),
         ({"main": {"model": "openrouter:haiku"}}, "MAKER/NAME"),
         ({"image": {"model": "openai:gpt-image-2"}}, "`models.image` must be priced by the picture"),

@@ -78,7 +78,7 @@ def test_years_of_silence_are_passed_over():
 
 
 def test_a_prefix_below_the_providers_minimum_is_not_cached():
-    haiku, uncached = forecast(main={"model": "anthropic:claude-haiku-5-5"}), forecast(main={"cache_ttl": "1s"})
+    haiku, uncached = forecast(main={"model": "anthropic:claude-haiku-4-5"}), forecast(main={"cache_ttl": "1s"})
     assert haiku.dollars == pytest.approx(uncached.dollars)
     assert haiku.dollars > forecast().dollars
 

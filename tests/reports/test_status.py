@@ -55,7 +55,7 @@ async def test_an_unreported_hit_rate_is_estimated_and_marked(group):
 async def test_a_failing_decider_is_counted(group):
     await group.start(bots=[{"name": "Mochi"}], attention={"lull": "0.01s"})
     await group.ask("where is lunch?")
-    group.provider.script(fail(400))
+    group.provider.script(fail(400), fail(400))  # with logprobs, then without
     group.telegram.say("and when is lunch?")
     await eventually(lambda: group.rows("SELECT 1 FROM verdicts WHERE reason = 'decider failed'"))
     ever = figures(group.deployment.db)

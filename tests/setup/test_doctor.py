@@ -67,7 +67,7 @@ async def test_every_chat_is_checked_and_a_model_that_they_share_is_paid_for_onc
     assert group.report.endswith(f"cost {money(group.rows('SELECT total(dollars) FROM calls')[0][0])}.\n")
 
 
-@pytest.mark.parametrize("model", ["anthropic:claude-haiku-5-5", "openai:gpt-6-luna", "google:gemini-3.5-flash-lite"])
+@pytest.mark.parametrize("model", ["anthropic:claude-haiku-4-5", "openai:gpt-6-luna", "google:gemini-3.5-flash-lite"])
 async def test_the_probe_is_long_enough_for_each_cache(group, report, model):
     url = group.provider.url if "gpt" in model else group.provider.url.removesuffix("/v1")
     assert await report(models={"main": {"model": model, "base_url": url}}) == []

@@ -107,6 +107,14 @@ async def test_a_key_at_hand_chooses_the_model_and_an_interruption_leaves_nothin
     assert files(group) == []
 
 
+async def test_a_relay_is_given_its_key_by_name(group, token, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    relay = {"model": "openai-chat:mine", "base_url": group.provider.url, "price": "input=1,output=2"}
+    path = group.folder / "tuppence.toml"
+    await asyncio.to_thread(setup.init, path, api_url=group.telegram.url, chat=[GROUP], **relay)
+    assert written(group).models.main.api_key_env == "OPENAI_API_KEY"
+
+
 async def test_run_on_a_terminal_begins_with_init(terminal):
     await terminal("run").shows("The bot's token")
 

@@ -1,35 +1,48 @@
-"""What is known of a model from its settings alone: no key, no network and no provider's library."""
+"""What is known of a model from its settings alone, with no key, network or provider's library."""
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import HOUR, MINUTE
 from tuppence.core.errors import OwnerError
-from tuppence.models.prices import Tariff, list_tariff, listing, own_tariff
-from tuppence.models.providers import PROVIDERS, Route, Wire, route_of
+from tuppence.models.prices import Retention, Tariff, flat_tariff, list_tariff, listing, own_tariff
+from tuppence.models.providers import Route, Wire, route_of
 from tuppence.models.types import Image, Price
 
-Retention = Literal["5m", "30m", "1h", "12h"]
-
 UNKNOWN_WINDOW = 32_768
-BREAKPOINT_GPT = (
-    r"^gpt-(5\.[6-9]|[6-9])"  # These charge for cache writes and offer a choice of lifetime.
-)
+BREAKPOINT_GPT = r"^gpt-(5\.[6-9]|[6-9])"  # These charge for cache writes, and offer lifetimes.
 SEEING = (
     r"claude|gemini|gpt-(4o|4\.1|[5-9])|deepseek-(v4\.1-)?flash|vision|[-.\d]vl\b|llava|pixtral"
 )
+# The fewest tokens that a model caches. The first pattern that matches counts.
+LEAST_CACHED = {
+    r"haiku-5": 512,
+    r"gemini|haiku|opus-4[.-][56]": 4096,
+    r"claude|gpt": 1024,
+}
+# Ollama passes these on to its paid service, for which there is no list. This is about what the
+# dearest open models cost elsewhere.
+OLLAMA_CLOUD_MODELS = r"[-:]cloud$"
+OLLAMA_CLOUD_PRICE = Price(input=3, cache_read=3, cache_write=3, output=15)
+# The price list still has these, but their vendors no longer serve them. Each has a successor.
+RETIRED = {
+    ("deepseek", r"^deepseek-(chat|reasoner)$"): "deepseek:deepseek-flash",
+    ("openai", r"^(gpt-5-mini|gpt-5-nano|o4-mini)(-\d{4}-\d\d-\d\d)?$"): "openai:gpt-6-luna",
+    ("google", r"^gemini-(2\.0-flash.*|2\.5-flash(-preview.*)?)$"): "google:gemini-3.5-flash-lite",
+}
 
 
 @dataclass(frozen=True)
 class Popular:
+    """A model that `init` offers."""
+
     model: str
     label: str
 
     @property
     def key_variable(self) -> str:
-        return PROVIDERS[self.model.partition(":")[0]].key_variable
+        return ModelSettings(model=self.model).key_variable
 
 
 POPULAR = (
@@ -43,6 +56,8 @@ POPULAR = (
 
 @dataclass(frozen=True)
 class Facts:
+    """What is known of one configured model."""
+
     route: Route
     tariff: Tariff
     window: int  # the context window, or the size at which the price steps up if that is less
@@ -52,11 +67,14 @@ class Facts:
     sees: bool
     key_variable: str
     needs_key: bool
+    may_send_key: bool  # A vendor's key goes to another address only if `api_key_env` names it.
+    successor: str | None  # the model to use instead, if its vendor has retired this one
 
     def price(self, at: float, prompt_tokens: int = 0) -> Price:
         return self.tariff.price(at, prompt_tokens)
 
     def image_tokens(self, image: Image) -> int:
+        """What a picture adds to a prompt."""
         if self.route.named("claude"):
             return math.ceil(image.width / 28) * math.ceil(image.height / 28)
         if self.route.named("gemini"):
@@ -67,44 +85,48 @@ class Facts:
 
 
 def facts_of(key: str, settings: ModelSettings) -> Facts:
-    """`key`, such as "models.main", is for errors: an unknown provider, or no price."""
+    """Looks a model up. Raises `OwnerError` for an unknown provider, or if it has no price.
+
+    `key`, such as "models.main", is for those errors.
+    """
     route = route_of(key, settings)
     cache_ttl, retention = _cache_life(route, settings.cache_ttl)
-    tariff = _tariff(key, settings, route, long_cache=retention in ("1h", "12h"))
+    tariff = _tariff(key, settings, route, retention)
     window = settings.context_window or _known_window(route)
+    names_its_key = settings.api_key_env is not None
+    may_be_keyless = route.is_custom or route.provider.vendor == "ollama"
     return Facts(
         route=route,
         tariff=tariff,
         window=min(window, tariff.first_step or window),
         cache_ttl=cache_ttl,
         retention=retention,
-        min_cached=4096
-        if route.named("gemini|haiku")
-        else 1024
-        if route.named("claude|gpt")
-        else 0,
+        min_cached=next((least for name, least in LEAST_CACHED.items() if route.named(name)), 0),
         sees=route.named(SEEING) if settings.sees is None else settings.sees,
-        key_variable=settings.api_key_env or route.provider.key_variable,
-        needs_key=bool(settings.api_key_env)
-        or not (route.is_custom or route.provider.vendor == "ollama"),
+        key_variable=settings.key_variable,
+        needs_key=names_its_key or not may_be_keyless,
+        may_send_key=names_its_key or route.is_at_vendor,
+        successor=_successor(route),
     )
 
 
-def _tariff(key: str, settings: ModelSettings, route: Route, long_cache: bool) -> Tariff:
+def _tariff(key: str, settings: ModelSettings, route: Route, retention: Retention | None) -> Tariff:
+    vendor = route.provider.vendor
     if settings.price:
-        return own_tariff(settings.price)
-    fix = "`price = { input = …, output = … }` in dollars per million tokens, or `price = { request = 0 }` if it is free"
-    if route.is_custom:
-        raise OwnerError(
-            f"`{key}` has its own `base_url`, where no list price applies; give it {fix}."
-        )
-    if route.provider.vendor == "ollama":
-        return Tariff(lambda at, prompt_tokens: Price())
-    if listed := listing(route.provider.vendor, route.model):
-        return list_tariff(listed, route.provider.vendor, long_cache)
-    raise OwnerError(
-        f'No price is known for `{key}` "{settings.model}"; check its name, or give it {fix}.'
+        # A relay that speaks another format for Claude chooses the cache's lifetime itself.
+        dearest: Retention | None = "1h" if route.named("claude") else None
+        return own_tariff(settings.price, retention or dearest)
+    fix = (
+        "give it `price = { input = …, output = … }` in dollars per million tokens, "
+        "or `price = { request = 0 }` if it is free."
     )
+    if route.is_custom:
+        raise OwnerError(f"`{key}` has its own `base_url`, where no list price applies; {fix}")
+    if vendor == "ollama":
+        return flat_tariff(OLLAMA_CLOUD_PRICE if route.named(OLLAMA_CLOUD_MODELS) else Price())
+    if listed := listing(vendor, route.model):
+        return list_tariff(listed, vendor, retention, settings.extra_body)
+    raise OwnerError(f'No price is known for `{key}` "{settings.model}"; check its name, or {fix}')
 
 
 def _known_window(route: Route) -> int:
@@ -112,8 +134,20 @@ def _known_window(route: Route) -> int:
     return (listed and listed.context_window) or UNKNOWN_WINDOW
 
 
+def _successor(route: Route) -> str | None:
+    if not route.is_at_vendor:  # A relay may still serve the name.
+        return None
+    for (vendor, name), successor in RETIRED.items():
+        if vendor == route.provider.vendor and route.named(name):
+            return successor
+    return None
+
+
 def _cache_life(route: Route, wanted: float | None) -> tuple[float, Retention | None]:
-    """The longer lifetime by default: in a chat, one expiry costs more than an epoch of dearer writes."""
+    """How long the cache lasts, and the lifetime to ask for where there is a choice.
+
+    The longer one is the default: in a chat, one expiry costs more than an epoch of dearer writes.
+    """
     wire = route.provider.wire
     if wire is Wire.ANTHROPIC or (wire is Wire.OPENROUTER and route.named("claude")):
         life = HOUR if wanted is None else min(wanted, HOUR)

@@ -1,14 +1,17 @@
-"""The providers that a model's name may start with."""
+"""The providers that a model's name may start with, and where its requests go."""
 
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from urllib.parse import urlsplit
 
 from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
 
 
 class Wire(Enum):
+    """The format of requests and replies."""
+
     CHAT = auto()  # OpenAI's Chat Completions, which most servers speak
     RESPONSES = auto()
     OPENROUTER = auto()
@@ -18,28 +21,22 @@ class Wire(Enum):
 
 @dataclass(frozen=True)
 class Provider:
-    vendor: str  # whose price list applies
+    vendor: str  # whose price list and key apply
     wire: Wire
     url: str
-    key_variable: str
 
 
 PROVIDERS = {
-    "deepseek": Provider("deepseek", Wire.CHAT, "https://api.deepseek.com", "DEEPSEEK_API_KEY"),
-    "anthropic": Provider(
-        "anthropic", Wire.ANTHROPIC, "https://api.anthropic.com", "ANTHROPIC_API_KEY"
-    ),
-    "openai": Provider("openai", Wire.RESPONSES, "https://api.openai.com/v1", "OPENAI_API_KEY"),
-    "openai-chat": Provider("openai", Wire.CHAT, "https://api.openai.com/v1", "OPENAI_API_KEY"),
-    "google": Provider(
-        "google", Wire.GEMINI, "https://generativelanguage.googleapis.com", "GOOGLE_API_KEY"
-    ),
-    "openrouter": Provider(
-        "openrouter", Wire.OPENROUTER, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"
-    ),
-    "groq": Provider("groq", Wire.CHAT, "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
-    "ollama": Provider("ollama", Wire.CHAT, "http://localhost:11434/v1", "OLLAMA_API_KEY"),
+    "deepseek": Provider("deepseek", Wire.CHAT, "https://api.deepseek.com"),
+    "anthropic": Provider("anthropic", Wire.ANTHROPIC, "https://api.anthropic.com"),
+    "openai": Provider("openai", Wire.RESPONSES, "https://api.openai.com/v1"),
+    "openai-chat": Provider("openai", Wire.CHAT, "https://api.openai.com/v1"),
+    "google": Provider("google", Wire.GEMINI, "https://generativelanguage.googleapis.com"),
+    "openrouter": Provider("openrouter", Wire.OPENROUTER, "https://openrouter.ai/api/v1"),
+    "groq": Provider("groq", Wire.CHAT, "https://api.groq.com/openai/v1"),
+    "ollama": Provider("ollama", Wire.CHAT, "http://localhost:11434/v1"),
 }
+OLLAMA_CLOUD = "https://ollama.com"
 DECISIONS = "openrouter-decisions"  # For a decision model whose name does not give it away.
 
 
@@ -56,22 +53,32 @@ class Route:
         return self.url != self.provider.url
 
     @property
+    def is_at_vendor(self) -> bool:
+        """Whether the address is the vendor's own, if perhaps with another path or region."""
+        home = OLLAMA_CLOUD if self.provider.vendor == "ollama" else self.provider.url
+        address = urlsplit(self.url)
+        is_its_host = f".{address.hostname}".endswith(f".{urlsplit(home).hostname}")
+        return not self.is_custom or (is_its_host and address.scheme == "https")
+
+    @property
     def is_deepseek(self) -> bool:
-        """DeepSeek's own API, perhaps behind a relay."""
-        return self.provider.vendor == "deepseek" or (
-            self.provider.vendor == "openai" and self.named("^deepseek")
-        )
+        """Whether this is DeepSeek's own API, perhaps behind a relay."""
+        vendor = self.provider.vendor
+        return vendor == "deepseek" or (vendor == "openai" and self.named("^deepseek"))
 
     def named(self, pattern: str) -> bool:
+        """Whether the model's name holds this pattern."""
         return re.search(pattern, self.model, re.IGNORECASE) is not None
 
 
 def route_of(key: str, settings: ModelSettings) -> Route:
+    """The route of a configured model. `key`, such as "models.main", is for errors."""
     prefix, _, model = settings.model.partition(":")
     provider = PROVIDERS.get("openrouter" if prefix == DECISIONS else prefix)
     if provider is None or not model:
         raise OwnerError(
-            f'`{key}.model` "{settings.model}" names no known provider and model; write PROVIDER:NAME with one of '
-            f"{', '.join(PROVIDERS)}, or openai-chat:NAME with `base_url` for any compatible server."
+            f'`{key}.model` "{settings.model}" names no known provider and model; '
+            f"write PROVIDER:NAME with one of {', '.join(PROVIDERS)}, "
+            "or openai-chat:NAME with `base_url` for any compatible server."
         )
     return Route(provider, model, settings.base_url or provider.url)

@@ -1,4 +1,4 @@
-"""From settings to models. Nothing here touches the network."""
+"""Builds the models that the settings name. Nothing here touches the network."""
 
 import time
 from functools import cache
@@ -18,11 +18,11 @@ from tuppence.models.types import Decider, Roster
 
 
 def build_roster(settings: Settings, secrets: Secrets) -> Roster:
+    """All the models of a configuration. Raises `OwnerError` for one that cannot work."""
     roles = settings.models
 
-    @cached(
-        {}, key=lambda key, model: repr(model)
-    )  # A thousand chats may name the same one, and a client is 1 MB.
+    # A thousand chats may name the same model, and each connection takes a megabyte.
+    @cached({}, key=lambda key, model: repr(model))
     def talker(key: str, model: ModelSettings) -> Chat:
         chat = chat_model(key, model, secrets)
         if settings.media.mode == "inline" and not chat.sees:
@@ -32,19 +32,24 @@ def build_roster(settings: Settings, secrets: Secrets) -> Roster:
             )
         return chat
 
-    main, as_decider = talker("models.main", roles.main), cache(_as_decider)
+    main = talker("models.main", roles.main)
     by_chat = {
         chat.id: talker(f"chats[{chat.id}].model", chat.model)
         for chat in settings.chats
         if chat.model
     }
+    if roles.decider:
+        decider = _decider(roles.decider, secrets)
+        decider_by_chat = {}
+    else:
+        as_decider = cache(_as_decider)
+        decider = as_decider(main)
+        decider_by_chat = {chat: as_decider(model) for chat, model in by_chat.items()}
     return Roster(
         main=main,
-        decider=_decider(roles.decider, secrets) if roles.decider else as_decider(main),
+        decider=decider,
         by_chat=dict(by_chat),
-        decider_by_chat={}
-        if roles.decider
-        else {chat: as_decider(model) for chat, model in by_chat.items()},
+        decider_by_chat=decider_by_chat,
         fallback=talker("models.fallback", roles.fallback) if roles.fallback else None,
         summary=chat_model("models.summary", roles.summary, secrets) if roles.summary else None,
         vision=chat_model("models.vision", roles.vision, secrets) if roles.vision else None,
@@ -54,7 +59,7 @@ def build_roster(settings: Settings, secrets: Secrets) -> Roster:
 
 
 def chat_model(key: str, settings: ModelSettings, secrets: Secrets) -> Chat:
-    """`key`, such as "models.main", is for errors."""
+    """One model that talks. `key`, such as "models.main", is for errors."""
     route = route_of(key, settings)
     if _only_decides(route, settings):
         raise OwnerError(
@@ -64,7 +69,17 @@ def chat_model(key: str, settings: ModelSettings, secrets: Secrets) -> Chat:
         raise OwnerError(
             f'`{key}.model` lacks the maker; write it as OpenRouter does, "openrouter:MAKER/NAME".'
         )
+    _check_priced_for_text(key, settings)
     return Chat(Endpoint(key, settings, secrets), settings.thinking)
+
+
+def _check_priced_for_text(key: str, settings: ModelSettings) -> None:
+    """Refuses a price by the minute alone, under which every call would count as free."""
+    if settings.price and settings.price.model_fields_set == {"minute"}:
+        raise OwnerError(
+            f"`{key}.price` has only `minute`, which is for speech; "
+            "give it `input` and `output`, or `request`."
+        )
 
 
 def _only_decides(route: Route, settings: ModelSettings) -> bool:
@@ -75,15 +90,16 @@ def _only_decides(route: Route, settings: ModelSettings) -> bool:
 def _decider(settings: ModelSettings, secrets: Secrets) -> Decider:
     key = "models.decider"
     if _only_decides(route_of(key, settings), settings):
+        _check_priced_for_text(key, settings)
         return DecisionModel(Endpoint(key, settings, secrets))
     return ChatDecider(chat_model(key, settings, secrets))
 
 
 def _as_decider(chat: Chat) -> Decider:
-    """However hard it thinks when it talks, one word is not worth that."""
-    return ChatDecider(
-        chat if chat.endpoint.settings.thinking == "off" else Chat(chat.endpoint, "off")
-    )
+    """A talking model as a decider, with thinking off: one word is not worth it."""
+    if chat.endpoint.settings.thinking != "off":
+        chat = Chat(chat.endpoint, "off")
+    return ChatDecider(chat)
 
 
 def _transcriber(settings: ModelSettings, secrets: Secrets) -> SpeechModel:
@@ -91,7 +107,8 @@ def _transcriber(settings: ModelSettings, secrets: Secrets) -> SpeechModel:
     route = route_of(key, settings)
     if route.provider.wire in (Wire.ANTHROPIC, Wire.GEMINI):
         raise OwnerError(
-            f"`{key}` has no transcription API; use openai, groq, openrouter or a compatible server."
+            f"`{key}` has no transcription API; "
+            "use openai, groq, openrouter or a compatible server."
         )
     if settings.price or (not route.is_custom and listing(route.provider.vendor, route.model)):
         model = SpeechModel(Endpoint(key, settings, secrets))
@@ -111,6 +128,7 @@ def _painter(settings: ModelSettings, secrets: Secrets) -> PictureModel:
         )
     if settings.price is None or settings.price.model_fields_set != {"request"}:
         raise OwnerError(
-            f"`{key}` must be priced by the picture; give it `price = {{ request = … }}` in dollars."
+            f"`{key}` must be priced by the picture; "
+            "give it `price = { request = … }` in dollars."
         )
     return PictureModel(Endpoint(key, settings, secrets))

@@ -1,7 +1,7 @@
-"""Spares a long history most of the libraries' work on every call. Check these again when one of them is upgraded.
+"""Spares a long history the libraries' checks on every call, which would stall every other chat.
 
-Given the usual way, each message is prepared and checked against the SDK's types on every call. For a long chat that
-is most of the bot's own time, and on Gemini enough to stall every other chat.
+This leans on the insides of pydantic-ai, openai and google-genai, so pyproject.toml pins them
+exactly. Check it again when one of them is upgraded.
 """
 
 import base64
@@ -11,7 +11,7 @@ from typing import Any
 from httpx2 import AsyncClient
 from pydantic.alias_generators import to_camel
 from pydantic_ai._special_tokens import break_special_tokens_in_messages
-from pydantic_ai.messages import ModelMessage, ThinkingPart
+from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import Model
 from pydantic_core import to_json
 
@@ -20,85 +20,56 @@ _camel = cache(to_camel)
 
 
 def prepared(model: Model, message: ModelMessage) -> ModelMessage:
-    """All that `direct.model_request` would do to it: a server must not read its text as a template's control token."""
-    return break_special_tokens_in_messages(
+    """The message with any control tokens in its text broken, so that a server reads them as text.
+
+    Of all that `direct.model_request` does to a history, only this applies to ours.
+    """
+    [message] = break_special_tokens_in_messages(
         [message], model.profile, model.accepts_stateless_artifacts
-    )[0]
-
-
-def map_once(model: Any) -> None:
-    """For Chat Completions. A message keeps its wire form in its own metadata."""
-    map_each = model._map_each_message
-
-    async def map_new(
-        messages: list[ModelMessage], backfill_field: str | None, *, backfill: bool
-    ) -> list[Any]:
-        mapped = []
-        for message in messages:
-            if message.metadata is None:
-                thinks = backfill or any(isinstance(part, ThinkingPart) for part in message.parts)
-                message.metadata = {
-                    "wire": await map_each([message], backfill_field, backfill=thinks),
-                    "thinks": thinks,
-                }
-            backfill = message.metadata[
-                "thinks"
-            ]  # From the first thought on, every call must have the field.
-            mapped += message.metadata["wire"]
-        return [dict(each) for each in mapped]  # The caller adds fields to them.
-
-    model._map_each_message = map_new
+    )
+    return message
 
 
 def speed_up_openai(client: Any, http: AsyncClient, resource: Any, path: str, reply: Any) -> None:
+    """Makes `resource.create` post its arguments unchecked, in a fifth of the time."""
     from openai import NotGiven, Omit
 
     url = client.base_url.join(path)
-    usual = {
-        name: value
-        for name, value in (client.default_headers | client.auth_headers).items()
-        if value
-    }
+    all_headers = client.default_headers | client.auth_headers
+    headers = {name: value for name, value in all_headers.items() if value}
 
-    async def create_unchecked(
-        *, extra_headers: Any, extra_body: Any, timeout: Any, **arguments: Any
-    ) -> Any:
+    async def create(*, extra_headers: Any, extra_body: Any, timeout: Any, **fields: Any) -> Any:
         body = {
-            name: value
-            for name, value in arguments.items()
-            if not isinstance(value, Omit | NotGiven)
+            name: value for name, value in fields.items() if type(value) not in (Omit, NotGiven)
         }
-        response = await http.post(
-            url, content=to_json(body | extra_body), headers=usual | extra_headers
-        )
-        return reply.construct(
-            **response.raise_for_status().json() | {"usage": None}
-        )  # `replies` reads the bill.
+        content = to_json(body | extra_body)
+        response = await http.post(url, content=content, headers=headers | extra_headers)
+        return reply.construct(**response.raise_for_status().json())
 
-    resource.create = create_unchecked
+    resource.create = create
 
 
 def speed_up_gemini(resource: Any, extra_body: dict[str, Any]) -> None:
+    """Makes `resource.generate_content` send the messages unchecked, in a twentieth of the time."""
     generate = resource.generate_content
 
-    async def generate_unchecked(*, model: str, contents: list[Any], config: dict[str, Any]) -> Any:
-        options = config["http_options"] | {
-            "extra_body": {"contents": _as_json(contents)} | extra_body
-        }
+    async def generate_content(*, model: str, contents: list[Any], config: dict[str, Any]) -> Any:
+        body = {"contents": _as_gemini_json(contents)} | extra_body
+        options = config["http_options"] | {"extra_body": body}
         # The SDK would otherwise follow a cut-off answer with more paid requests.
         config = config | {"http_options": options, "automatic_continuation": False}
         return await generate(model=model, contents="replaced", config=config)
 
-    resource.generate_content = generate_unchecked
+    resource.generate_content = generate_content
 
 
-def _as_json(value: Any) -> Any:
+def _as_gemini_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {
-            _camel(name): item if name in GEMINI_PAYLOADS else _as_json(item)
+            _camel(name): item if name in GEMINI_PAYLOADS else _as_gemini_json(item)
             for name, item in value.items()
             if item is not None
         }
     if isinstance(value, list):
-        return [_as_json(item) for item in value]
+        return [_as_gemini_json(item) for item in value]
     return base64.urlsafe_b64encode(value).decode() if isinstance(value, bytes) else value

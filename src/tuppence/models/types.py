@@ -171,12 +171,14 @@ class ModelError(Exception):
         bill: Billed[None] = FREE,
         retry_after: float | None = None,
         said: str | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(f"{kind}: {detail}")
         self.kind = kind
         self.bill = bill
         self.retry_after = retry_after
         self.said: str = said or detail
+        self.status = status  # of the HTTP reply that refused the call, if one did
 
 
 class Metered(Protocol):

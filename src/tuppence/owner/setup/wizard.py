@@ -47,6 +47,7 @@ def set_up(path: Path, flags: Tables) -> None:
     given = {key: value for key, value in flags["models.main"].items() if value is not None}
     draft.update({"models.main": model_table(model, secrets) | given})
     keys = {TOKEN: token} | _key(secrets, draft.settings.models.main)
+    _name_a_relays_key(draft, keys)
     is_for_a_relay = OPENROUTER_KEY in keys and draft.settings.models.main.base_url
     if (
         openrouter := keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY)
@@ -177,6 +178,14 @@ def _key(secrets: Secrets, model: ModelSettings) -> dict[str, str]:
     while facts.needs_key and not key:
         key = _ask(f"Your {name} (it stays hidden)", f"set {name}", secret=True)
     return {name: key} if key else {}
+
+
+def _name_a_relays_key(draft: Draft, keys: dict[str, str]) -> None:
+    """Writes `api_key_env`, without which no key goes to another address than the vendor's."""
+    model = draft.settings.models.main
+    if model.key_variable in keys and not facts_of("models.main", model).may_send_key:
+        draft.update({"models.main": {"api_key_env": model.key_variable}})
+        print(f"✓ {model.key_variable} will be sent to the server that you named.")
 
 
 async def _pair(token: str, settings: Settings) -> Paired:

@@ -1,0 +1,67 @@
+"""Reading JSON whose shape cannot be relied on."""
+
+import json
+from typing import Any
+
+import json_repair
+from pydantic_core import from_json
+
+Json = dict[str, Any]
+
+
+def dig(value: Any, *paths: str) -> Any:
+    """What lies at the first of these dotted paths that leads anywhere, else None."""
+    for path in paths:
+        found = value
+        try:
+            for part in path.split("."):
+                found = found[int(part) if part.isdigit() else part]
+        except (LookupError, TypeError):
+            continue
+        if found is not None:
+            return found
+    return None
+
+
+def text_at(value: Any, *paths: str) -> str:
+    """The first text at one of these paths that is not empty, else an empty one."""
+    found = (dig(value, path) for path in paths)
+    return next((text for text in found if text and isinstance(text, str)), "")
+
+
+def objects(value: Any) -> list[Json]:
+    """The objects in a list. A lone object counts as a list of one."""
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, dict)]
+
+
+def error_in(body: Any) -> Any:
+    """The `error` of a reply or an event, or None. Some relays add a blank one to every reply."""
+    error = dig(body, "error", "choices.0.error")
+    has_content = any(error.values()) if isinstance(error, dict) else bool(error)
+    return error if has_content else None
+
+
+def as_text(arguments: Any) -> str:
+    """A tool call's arguments as JSON text. Text is left as written, even if it is broken."""
+    if not arguments:
+        return "{}"
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+
+
+def repaired(text: str) -> Any:
+    """The value that this JSON was meant to be, in a form that any server can read. Else None."""
+    try:
+        value = json_repair.loads(text)
+        strict = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        return from_json(strict.encode(errors="replace"))  # It refuses very deep nesting.
+    except (ValueError, RecursionError):
+        return None
+
+
+def as_object(arguments: Any) -> Json:
+    """A tool call's arguments as a valid object, which is empty if they cannot be repaired."""
+    value = repaired(as_text(arguments))
+    if isinstance(value, str):  # They were encoded twice.
+        value = repaired(value)
+    return next(iter(objects(value)), {})
