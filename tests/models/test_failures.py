@@ -143,6 +143,8 @@ async def test_the_words_of_openrouters_upstream_are_passed_on(provider, connect
         (fail(429, "余额不足，请充值"), "HTTP 429: 余额不足，请充值"),
         (fail(502, b"<html><style>h1 {}</style><h1>Bad\nGateway</h1></html>"), "HTTP 502: Bad Gateway"),
         (fail(404, {"detail": "Not Found"}), "HTTP 404: Not Found"),
+        (fail(404, b"404 page not found"), "HTTP 404: 404 page not found"),
+        (fail(200, {"message": "Slow down"}), "HTTP 200: unreadable reply (ValueError): Slow down"),
         (fail(500, b""), "HTTP 500: (no words)"),
         (fail(200, {"code": 30001, "msg": "no such channel"}), "HTTP 200: no such channel"),
         (fail(200, b'data: {"error": {"message": "upstream died"}}\n\n'), "HTTP 200: upstream died"),

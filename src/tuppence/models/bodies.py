@@ -22,7 +22,7 @@ def body_of(content: bytes) -> Any:
     body = _json_in(text)
     if isinstance(body, str):  # It was encoded twice.
         body = _json_in(body)
-    if body is None:
+    if not isinstance(body, dict | list):
         body = [_json_in(event) for event in EVENT.findall(text)]
     if isinstance(body, list):
         events = [_unwrapped(event) for event in objects(body)]

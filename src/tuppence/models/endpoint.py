@@ -20,7 +20,7 @@ from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
 from tuppence.core.send_progress import SendProgress
 from tuppence.models.bills import bounded, openrouter_cost_in, usage_in
-from tuppence.models.bodies import body_of
+from tuppence.models.bodies import ANSWER_FIELDS, body_of
 from tuppence.models.catalog import facts_of
 from tuppence.models.envelopes import mended
 from tuppence.models.failures import fault_in, words_of
@@ -214,7 +214,7 @@ class Endpoint:
             return self._unanswered(exchange, error)
         bill = self._bill(exchange, received)
         cause = f"HTTP {received.status}: unreadable reply ({type(error).__name__})"
-        if dig(received.body, "usage", "usageMetadata") is None:  # So it holds nobody's words.
+        if dig(received.body, *ANSWER_FIELDS) is None:  # An answer must not reach the log.
             cause += f": {words_of(received.body)}"
         unreadable = self.error(Failure.TRANSIENT, cause, bill, status=received.status)
         return self._refusal(exchange, received, bill) or unreadable

@@ -78,7 +78,7 @@ def _arguments(call: Json) -> Any:
 
 def _chat(body: Any, model: str) -> Json:
     # Some relays put the text in one choice and each call in another.
-    choices = _blocks(_required(body, "choices", "message"))
+    choices = _blocks(_required(body, "choices"))
     messages = [
         message
         for choice in choices
