@@ -27,6 +27,7 @@ from tuppence.archive import erasure, messages, search
 from tuppence.archive.database import Database
 from tuppence.archive.words import searchable
 from tuppence.core.chat import Message, Sender
+from tuppence.services import forgetting
 
 SIZES = (100_000, 1_000_000)
 BIG, SMALL, LIVE = GROUP, -1000000000002, -1000000000003
@@ -158,7 +159,8 @@ async def serve(folder: Path, size: int) -> None:
 
 async def erase(db: Database) -> None:
     busiest = db.value("SELECT sender FROM messages GROUP BY sender ORDER BY count(*) DESC LIMIT 1")
-    job, ticks = asyncio.create_task(erasure.erase_member(db, None, busiest, time.time())), [time.perf_counter()]
+    erasure.begin(db, None, busiest, time.time())
+    job, ticks = asyncio.create_task(forgetting.finish_erasures(db)), [time.perf_counter()]
     while not job.done():
         await asyncio.sleep(0.001)
         ticks.append(time.perf_counter())

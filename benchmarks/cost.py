@@ -25,7 +25,6 @@ from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.messenger import MemoryMessenger
 from tuppence.owner.offline.rehearsal import bot_account, changed, rehearsal, unconfigured
 from tuppence.owner.offline.replay import UNLIMITED, workers
-from tuppence.services.deployment import Deployment
 
 MESSAGES, WAKE_SHARE, FRAMING, BLOCK = 6000, 0.387, 4, 64
 PRICES = {"steep": Price(0.14, 0.0028, 0.14, 0.28), "flat": Price(3, 0.3, 3.75, 15)}
@@ -85,15 +84,14 @@ async def replay(trace, price):
     config = changed(config, budget=UNLIMITED, bots=[config.settings.bots[0].model_copy(update={"chattiness": 0})])
     clock = virtual_time.clock_from(talk[0].date)
     messenger = MemoryMessenger(bot_account(config), clock)
-    deployment = Deployment(config, Database(None), Roster(model, None, {}, {}), [messenger], clock)
-    async with running(deployment) as pipeline:
+    async with running(config, Database(None), Roster(model, None, {}, {}), [messenger], clock) as app:
         for message in talk:
             await asyncio.sleep(max(message.date - clock(), 0.01))
             asks = dice.random() < WAKE_SHARE
             text = f"@{messenger.me.username} {message.text} q{model.replies}z" if asks else message.text
             heard = messenger.say(message.sender, text, ids.get(message.reply_to))
             ids[message.id] = heard.message.id
-            await pipeline.intake.receive(deployment.bots[messenger.me.id], [replace(heard, command=None)])
+            await app.intake.receive(app.bots[messenger.me.id], [replace(heard, command=None)])
         await asyncio.sleep(60)
     return [1000 * model.bill[kind] / model.replies for kind in KINDS], model.replies, model.epochs
 

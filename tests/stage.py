@@ -7,19 +7,14 @@ import sqlite3
 import sys
 import time
 from contextlib import AsyncExitStack, closing
-from functools import partial
 from pathlib import Path
 
 import tomlkit
 
 from tests.fakes.telegram import GROUP
-from tuppence.archive.database import FILE_NAME, Database
-from tuppence.bot.app import running
+from tuppence.archive.database import FILE_NAME
+from tuppence.bot.serve import serving
 from tuppence.config.files import load
-from tuppence.models.roster import build_roster
-from tuppence.services.deployment import Deployment
-from tuppence.telegram.client import Telegram
-from tuppence.telegram.polling import poll
 
 TUPPENCE = str(Path(sys.executable).with_name("tuppence"))
 KEY = "sk-made-up-key-0123456789"
@@ -47,7 +42,7 @@ class Stage:
     [post] = await group.ask("lunch?")          # mentions the bot, and waits until it is done
     group.telegram.say("no mention")            # the fakes are `group.telegram` and `group.provider`
 
-    `start` runs the pipeline in this process, where `settled` and `skip` work; `spawn` runs the real command.
+    `start` runs the bot in this process, wired as `run` wires it, where `settled` and `skip` work; `spawn` runs the real command.
     Starting again after `stop` or `kill` keeps the data and the settings.
     """
 
@@ -63,7 +58,7 @@ class Stage:
             "bots": [{"name": "Mochi", "chattiness": 0}],
         }
         self.command = [TUPPENCE]
-        self.pipeline = self.process = None
+        self.app = self.process = None
         self._stack = AsyncExitStack()
 
     def model(self, name, **more):
@@ -86,17 +81,8 @@ class Stage:
     async def start(self, **tables):
         await self.stop()
         self.configure(**tables)
-        config, stack = load(self.folder / "tuppence.toml"), self._stack
-        accounts = []
-        for bot in config.settings.bots:
-            accounts.append(await Telegram.connect(config.secrets.get(bot.token_env), api_url=self.telegram.url))
-            stack.push_async_callback(accounts[-1].close)
-        db = stack.enter_context(closing(Database(config.data)))
-        self.deployment = Deployment(config, db, build_roster(config.settings, config.secrets), accounts, self.clock)
-        self.pipeline = await stack.enter_async_context(running(self.deployment))
-        for account in accounts:
-            bot = self.deployment.bots[account.me.id]
-            stack.callback(asyncio.create_task(poll(account, partial(self.pipeline.intake.receive, bot))).cancel)
+        config = load(self.folder / "tuppence.toml")
+        self.app, self.listeners = await self._stack.enter_async_context(serving(config, self.clock))
 
     async def spawn(self, *, wait=True, **tables):
         """Its output goes to `group.log`."""
@@ -120,16 +106,15 @@ class Stage:
     async def stop(self):
         await self.kill()
         await self._stack.aclose()
-        self.pipeline = None
+        self.app = None
 
     async def settled(self):
         """Until all that was said is stored, and no turn, summary or post is under way."""
         await self.telegram.acknowledged()
         unfinished = "SELECT 1 FROM debts UNION ALL SELECT 1 FROM outbox WHERE state IN ('queued', 'sending')"
-        if not self.pipeline:
+        if not self.app:
             return await eventually(lambda: not self.rows(unfinished))
-        agent = self.pipeline.agent
-        return await eventually(lambda: not (agent.awake or agent.summariser.at_work or self.rows(unfinished)))
+        return await eventually(lambda: self.app.is_idle and not self.rows(unfinished))
 
     async def ask(self, text="hello", **how):
         """Returns the posts that it led to."""

@@ -25,7 +25,7 @@ async def test_talk_that_addresses_nobody_is_free_and_is_read_with_the_next_ques
 async def test_messages_that_arrive_during_a_turn_share_the_next(group):
     await group.start()
     gate = asyncio.Event()
-    group.provider.script(send("first").after(gate), send("both"))
+    group.provider.script(send("first").after(gate), send("both", reply_to="3, 4"))
     group.telegram.say("@mochi_bot one")
     await group.provider.wait_for_requests(1)
     group.telegram.say("@mochi_bot two")
@@ -50,7 +50,8 @@ async def test_private_text_gets_one_nudge(group):
 async def test_a_model_that_ignores_the_nudge_is_not_asked_again(group):
     await group.start()
     group.provider.script(say("hm"), say(""))
-    assert await group.ask() == []
+    [notice] = await group.ask()
+    assert "could not answer" in notice.text and notice.reply_to == group.asked["message_id"]
     assert len(group.provider.requests) == 2
 
 
@@ -78,7 +79,7 @@ async def test_output_is_capped_for_the_whole_turn(group):
 
 async def test_bad_calls_come_back_as_one_line_and_post_nothing(group):
     await group.start()
-    bad = raw_call("send", '{"text": "cut of'), call("fly"), send("hi", reply_to=99), send("hi", sticker="s7"), send()
+    bad = raw_call("send", '{"text": "cut of'), call("fly"), send("hi", reply_to=99), send(sticker="s7")
     group.provider.script(*bad, send("Sorry"))
     assert [post.text for post in await group.ask()] == ["Sorry"]
     results = group.provider.requests[-1].results

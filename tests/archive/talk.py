@@ -1,8 +1,9 @@
 """A made-up chat, put straight into an archive."""
 
 from tests.exports.samples import CHAT, DATE
-from tuppence.archive import messages, search
+from tuppence.archive import erasure, messages, search
 from tuppence.core.chat import Message, Sender
+from tuppence.services import forgetting
 
 ANA, BO = Sender(1, "Ana"), Sender(2, "Bo Li", "bo_li")
 OTHER_CHAT = -1000000000042
@@ -23,3 +24,13 @@ def ids(found):
 
 def find(db, words="", *, chat=CHAT, limit=20, **parts):
     return ids(search.search(db, chat, search.Query(words, **parts), limit))
+
+
+async def erase_member(db, chat, member, now):
+    erasure.begin(db, chat, member, now)
+    return await forgetting.finish_erasures(db)
+
+
+async def erase_before(db, date):
+    erasure.begin_before(db, date)
+    return await forgetting.finish_erasures(db)

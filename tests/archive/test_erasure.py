@@ -5,13 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, message, say
+from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_before, erase_member, find, message, say
 from tuppence.archive import chats, conversations, erasure, files, messages, pins, search, search_index, summaries
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.core.chat import ConversationId, FileHandle, Media, Place, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.models.types import Image, Prompt
+from tuppence.services import forgetting
 
 # Everything of hers holds the mark. It is inside the words, because the index leaves out the starts that they share.
 MARK = "zqxj"
@@ -62,7 +63,7 @@ async def test_no_byte_of_a_member_is_left_in_the_data_folder(db):
     assert traces(db)
 
     with closing(Database(db.folder)) as beside_the_bot:
-        assert await erasure.erase_member(beside_the_bot, None, ZOE.id, NOW) == 3
+        assert await erase_member(beside_the_bot, None, ZOE.id, NOW) == 3
 
     assert traces(db) == 0
     assert not is_current(db, epoch)
@@ -72,7 +73,7 @@ async def test_no_byte_of_a_member_is_left_in_the_data_folder(db):
 async def test_no_byte_is_left_among_many_pages_and_the_rest_is_still_found(db):
     say(db, 9000, "milk")  # Storing rows before others makes SQLite move them between pages, and leave copies.
     others = crowd(db, 3000)
-    await erasure.erase_member(db, CHAT, ZOE.id, NOW)
+    await erase_member(db, CHAT, ZOE.id, NOW)
     assert traces(db) == 0
     assert find(db, "tea", limit=3000) == others
 
@@ -85,7 +86,7 @@ async def test_what_others_share_stays(db):
     files.describe(db, "shared", "a heron")
     say(db, 1, "elsewhere", ZOE, chat=OTHER_CHAT)
     untouched = open_epoch(db, OTHER_CHAT, Prompt("elsewhere"))
-    await erasure.erase_member(db, CHAT, ZOE.id, NOW)
+    await erase_member(db, CHAT, ZOE.id, NOW)
     assert (find(db, "heron"), find(db, "elsewhere", chat=OTHER_CHAT)) == ([2], [1])
     assert files.description(db, "shared") and files.handles(db, "catalogued")
     assert is_current(db, untouched)
@@ -94,7 +95,7 @@ async def test_what_others_share_stays(db):
 async def test_erased_messages_do_not_come_back_but_new_ones_are_stored(db):
     old = message(1, MARK, ZOE, date=NOW + 60)  # Telegram's clock is ahead.
     messages.store(db, old)
-    await erasure.erase_member(db, CHAT, ZOE.id, NOW)
+    await erase_member(db, CHAT, ZOE.id, NOW)
     import_messages(db, CHAT, CHAT, [old])
     messages.store_parent(db, old)
     say(db, 1, MARK, ZOE, date=old.date, edited=NOW + 99)
@@ -104,7 +105,7 @@ async def test_erased_messages_do_not_come_back_but_new_ones_are_stored(db):
 
 
 async def test_an_erasure_follows_the_group_into_its_supergroup(db):
-    await erasure.erase_member(db, -5, ZOE.id, NOW)
+    await erase_member(db, -5, ZOE.id, NOW)
     chats.migrate(db, -5, CHAT)
     assert import_messages(db, CHAT, -5, [message(1, MARK, ZOE)]).stored == 0
 
@@ -113,7 +114,7 @@ async def test_an_erasure_follows_the_group_into_its_supergroup(db):
 async def test_an_erasure_is_whole_though_the_group_migrates_in_the_middle_of_it(db, monkeypatch, chat):
     monkeypatch.setattr(erasure, "TRANSACTION", 0)
     import_messages(db, -5, -5, [message(id, MARK, ZOE) for id in range(1, 600)])
-    job = asyncio.create_task(erasure.erase_member(db, chat, ZOE.id, NOW))
+    job = asyncio.create_task(erase_member(db, chat, ZOE.id, NOW))
     await asyncio.sleep(0)
     chats.migrate(db, -5, CHAT)
     assert (await job, traces(db)) == (599, 0)
@@ -126,7 +127,7 @@ async def test_retention_erases_by_age(db):
     say(db, 1, "young", chat=OTHER_CHAT, date=NOW + DAY)
     open_epoch(db, CHAT, Prompt(MARK))
     untouched = open_epoch(db, OTHER_CHAT, Prompt("young"))
-    assert await erasure.erase_before(db, NOW) == 2
+    assert await erase_before(db, NOW) == 2
     messages.store_parent(db, message(1, MARK, ZOE))
     assert (traces(db), find(db), search.members(db, CHAT, "Ana")) == (0, [3], (ANA.id,))
     assert is_current(db, untouched)
@@ -144,7 +145,7 @@ async def test_an_erasure_that_is_cut_short_again_and_again_is_finished_while_th
     erasure.begin(db, CHAT, ZOE.id, NOW)
     while db.value("SELECT NOT finished FROM erasures"):
         try:
-            await erasure.finish(db)
+            await forgetting.finish_erasures(db)
         except InterruptedError:
             interruptions += 1
             say(db, 1000 + interruptions, "tea")
@@ -159,11 +160,11 @@ async def test_two_erasures_at_once_both_leave_nothing(db, monkeypatch):
     monkeypatch.setattr(erasure, "TRANSACTION", 0)
     crowd(db, 700)
     anas = find(db, senders=(ANA.id,), limit=700)
-    first = asyncio.create_task(erasure.erase_member(db, CHAT, BO.id, NOW))
+    first = asyncio.create_task(erase_member(db, CHAT, BO.id, NOW))
     while not (db.folder / "search.db-wal").exists() and not first.done():  # until it is at work on the index
         await asyncio.sleep(0.002)
     with closing(Database(db.folder)) as other:
-        await asyncio.gather(first, erasure.erase_member(other, CHAT, ZOE.id, NOW))
+        await asyncio.gather(first, erase_member(other, CHAT, ZOE.id, NOW))
     assert (traces(db), find(db, "tea", limit=700)) == (0, anas)
 
 
@@ -174,6 +175,6 @@ async def test_a_reader_that_keeps_old_pages_alive_is_reported(db, monkeypatch):
         reader.run("BEGIN")
         reader.rows("SELECT * FROM messages")
         with pytest.raises(OwnerError, match="keeps reading"):
-            await erasure.erase_member(db, CHAT, ZOE.id, NOW)
-    await erasure.finish(db)
+            await erase_member(db, CHAT, ZOE.id, NOW)
+    await forgetting.finish_erasures(db)
     assert traces(db) == 0

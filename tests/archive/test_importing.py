@@ -5,9 +5,10 @@ from threading import Timer
 import pytest
 
 from tests.archive.talk import CHAT, DATE, OTHER_CHAT, find, message, say
-from tuppence.archive import chats, database, hiding, importing, messages
+from tuppence.archive import chats, database, importing, messages
 from tuppence.archive.importing import import_messages
 from tuppence.core.chat import EARLIER_ERA, Media, Place
+from tuppence.services import forgetting
 
 GROUP = -5
 
@@ -26,7 +27,7 @@ def test_messages_are_stored_whole_and_wake_nobody(db):
 def test_live_messages_are_never_overwritten_or_unhidden(db):
     say(db, 1, "as edited")
     say(db, 2, "offensive")
-    hiding.hide(db, CHAT, [2], "test")
+    forgetting.hide_messages(db, CHAT, [2], "test")
     assert import_messages(db, CHAT, CHAT, [message(id, "as exported") for id in (1, 2, 3)]) == (3, 1)
     assert [m.text for m in stored(db)] == ["as edited", "as exported"]
     assert find(db, "exported") == [3]

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, message, say
-from tuppence.archive import hiding, search_index
+from tuppence.archive import search_index
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.named_times import named_time
@@ -16,6 +16,7 @@ from tuppence.archive.question import read_question
 from tuppence.archive.recall import Circumstances, recall
 from tuppence.archive.search import Query
 from tuppence.core.chat import Media, Sender
+from tuppence.services import forgetting
 
 NOW = datetime.fromtimestamp(DATE + 400 * DAY, UTC)
 CY = Sender(3, "Cy")
@@ -139,8 +140,8 @@ def test_neighbours_are_those_of_the_same_topic_however_far_apart_their_ids(db):
 def test_what_is_hidden_known_or_in_another_chat_is_not_found_and_lends_no_words(db):
     chat_with(db, message(100, "plum"), message(200, "plum", BO), message(300, "plum"), message(301, "x", reply_to=300))
     say(db, 400, "plum", chat=OTHER_CHAT)
-    hiding.hide(db, CHAT, [100], "test")
-    hiding.ignore(db, CHAT, BO.id, by_admin=False, on=True)
+    forgetting.hide_messages(db, CHAT, [100], "test")
+    forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
     assert best(db, "plum", known={300}) == []
 
 

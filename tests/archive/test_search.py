@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, ids, message, say
-from tuppence.archive import chats, files, hiding, messages, search
+from tuppence.archive import chats, files, messages, search
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.core.chat import EARLIER_ERA, Media, Place, Sender
+from tuppence.services import forgetting
 
 
 @pytest.mark.parametrize(
@@ -84,8 +85,8 @@ def test_other_chats_hidden_messages_and_ignored_members_are_not_found(db):
     say(db, 3, "plum", BO, reply_to=2)
     say(db, 4, "plum", reply_to=3)
     say(db, 5, "plum", chat=OTHER_CHAT, reply_to=4)
-    hiding.hide(db, CHAT, [2], "test")
-    hiding.ignore(db, CHAT, BO.id, by_admin=False, on=True)
+    forgetting.hide_messages(db, CHAT, [2], "test")
+    forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
     assert find(db, "plum") == find(db) == [1, 4]
     assert ids(search.around(db, CHAT, 1, 9)) == ids(search.thread(db, CHAT, 1, 9)) == [1, 4]
     assert find(db, senders=(BO.id,)) == ids(search.around(db, CHAT, 2, 9)) == find(db, "plum", chat=7) == []

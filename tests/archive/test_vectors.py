@@ -10,6 +10,7 @@ from tuppence.archive import hiding, similarity, vectors
 from tuppence.archive.importing import import_messages
 from tuppence.archive.recall import Circumstances, Meaning, recall
 from tuppence.archive.search import Query
+from tuppence.services import forgetting
 
 
 def embedding(text, size=100):
@@ -66,12 +67,12 @@ def test_another_models_vectors_are_not_compared_but_replaced(db, talk):
 def test_what_no_model_may_see_is_neither_sent_nor_found(db):
     say(db, 1, "early", BO)
     embed_all(db)
-    hiding.ignore(db, CHAT, BO.id, by_admin=False, on=True)
+    forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
     say(db, 2, "late", BO)
     say(db, 3, "rude")
-    hiding.hide(db, CHAT, [3], "test")
+    forgetting.hide_messages(db, CHAT, [3], "test")
     assert (embed_all(db), nearest(db, "early")) == ([], [])
-    hiding.ignore(db, CHAT, BO.id, by_admin=False, on=False)
+    hiding.stop_ignoring(db, CHAT, BO.id, by_admin=False)
     assert (embed_all(db), nearest(db, "early")) == (["Bo Li: late"], [1])
 
 

@@ -17,7 +17,6 @@ from tuppence.core.chat import Sender
 from tuppence.models.types import Answer, Billed, Price, Roster, ToolCall, Usage
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
-from tuppence.services.deployment import Deployment
 
 ANA, BO, CY, ECHO = Sender(1, "Ana"), Sender(2, "Bo"), Sender(3, "Cy"), Sender(4, "Echo", "echo_bot", "bot")
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC).timestamp()
@@ -66,10 +65,9 @@ class Model:
 
 
 class Room:
-    def __init__(self, pipeline, model, transcript):
-        self.model, self.transcript, self._intake = model, transcript, pipeline.intake
-        self.deployment, self.db = pipeline.deployment, pipeline.deployment.db
-        self.bots = list(self.deployment.bots.values())
+    def __init__(self, app, model, transcript, clock):
+        self.app, self.db, self.bots = app, app.db, list(app.bots)
+        self.model, self.transcript, self.clock = model, transcript, clock
 
     async def say(self, text, sender=ANA, *, reply_to=None, place=GROUP, then=JUDGED):
         """Every bot hears it, and `then` seconds pass."""
@@ -79,12 +77,12 @@ class Room:
     async def edit(self, message, text, *, then=JUDGED):
         heard = self.bots[0].messenger.say(message.sender, text)
         self.transcript.pop()
-        edited = replace(message, text=text, edited=int(self.deployment.clock()))
+        edited = replace(message, text=text, edited=int(self.clock()))
         return await self.deliver(replace(heard, message=edited), then)
 
     async def deliver(self, heard, then):
         for bot in self.bots:
-            await self._intake.receive(bot, [heard])
+            await self.app.intake.receive(bot, [heard])
         await asyncio.sleep(then)
         return heard.message
 
@@ -103,7 +101,7 @@ class Room:
 
     @property
     def posts(self):
-        return [message for message in self.transcript if message.sender.id in self.deployment.bots]
+        return [message for message in self.transcript if message.sender.id in self.app.bots]
 
 
 @asynccontextmanager
@@ -115,5 +113,5 @@ async def opened(folder, *, at=NOON, token="made-up-token", **tables):
     accounts = [Sender(100 + n, bot.name, f"{bot.name.lower()}_bot", "bot") for n, bot in enumerate(settings.bots)]
     messengers = [MemoryMessenger(account, clock, transcript) for account in accounts]
     with closing(Database(None)) as db:
-        async with running(Deployment(config, db, Roster(model, model, {}, {}), messengers, clock)) as pipeline:
-            yield Room(pipeline, model, transcript)
+        async with running(config, db, Roster(model, model, {}, {}), messengers, clock) as app:
+            yield Room(app, model, transcript, clock)

@@ -110,5 +110,5 @@ async def test_each_kind_of_failure_is_silence_and_shows_in_the_status(group):
     for failure in (fail(400), fail(402, "Insufficient Balance"), say("Perhaps")):
         group.provider.respond = lambda request, failure=failure: failure
         assert await judged(group, "anyone know why my bread never rises?") == "decider failed"
-    assert figures(group.deployment.db).decider_failures == 3
+    assert figures(group.app.db).decider_failures == 3
     assert not group.turns and not group.telegram.posts

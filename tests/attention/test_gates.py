@@ -3,12 +3,13 @@ import asyncio
 import pytest
 
 from tests.attention.room import ANA, BO, CY, ECHO, JUDGED, in_virtual_time
-from tuppence.archive import chats, hiding
+from tuppence.archive import chats
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.attention.score import PASS_MARK
 from tuppence.core.chat import Sender
 from tuppence.models.types import Failure, ModelError
 from tuppence.owner.offline.messenger import GROUP
+from tuppence.services import forgetting
 
 QUESTION = "anyone know why my bread never rises?"
 REMARK = "the bread came out flat again today"
@@ -114,7 +115,7 @@ async def test_a_message_hidden_while_the_decider_reads_starts_no_turn(enter):
     async with enter() as room:
         room.model.deciding = 5
         message = await room.say(QUESTION)
-        hiding.hide(room.db, GROUP.chat, [message.id], "dropped")
+        forgetting.hide_messages(room.db, GROUP.chat, [message.id], "dropped")
         await asyncio.sleep(600)
         assert len(room.model.questions) == 1 and not room.model.requests
 
@@ -122,7 +123,7 @@ async def test_a_message_hidden_while_the_decider_reads_starts_no_turn(enter):
 @in_virtual_time
 async def test_the_decider_never_reads_a_member_who_opted_out(enter):
     async with enter() as room:
-        hiding.ignore(room.db, GROUP.chat, BO.id, by_admin=False, on=True)
+        forgetting.ignore_member(room.db, GROUP.chat, BO.id, by_admin=False)
         await room.say("what is my secret?", BO)
         await room.say(REMARK, then=600)
         [asked] = room.model.questions
@@ -138,7 +139,7 @@ async def test_a_bot_that_may_not_speak_pays_for_no_judgement(enter, bar):
         if bar == "paused":
             chats.set_paused(room.db, GROUP.chat, True)
         else:
-            chats.set_muted(room.db, GROUP.chat, room.bots[0].id, room.deployment.clock())
+            chats.set_muted(room.db, GROUP.chat, room.bots[0].id, room.clock())
         await room.say(REMARK, BO, then=600)
         assert len(room.model.questions) == 1
 

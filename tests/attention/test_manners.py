@@ -48,7 +48,7 @@ async def test_set_outranks_the_chat_and_the_chat_the_bot(enter, by_bot, by_chat
         message = await newcomer(room, then=0)
         chats.set_chattiness(room.db, GROUP.chat, by_command)
         await asyncio.sleep(10)
-        assert room.deployment.served.is_chatty(GROUP.chat) == bool(room.model.questions)
+        assert room.app.chats.is_chatty(GROUP.chat) == bool(room.model.questions)
         assert room.verdict(message).threshold == 1 - expected if expected else not room.model.questions
 
 

@@ -5,8 +5,9 @@ import pytest
 
 from tests.fakes.telegram import ANA, BO, GROUP
 from tuppence.archive import chats, messages
-from tuppence.bot.commands.dispatch import Commands
 from tuppence.config.phrases import phrases
+from tuppence.services import outbox
+from tuppence.services.pacing import Pacer
 from tuppence.telegram.updates import read_message
 
 
@@ -26,8 +27,8 @@ async def test_a_crash_between_storing_and_running_loses_nothing(group):
     await group.start()
     raw = {"message_id": 500, "date": int(group.clock()), "from": BO, "chat": group.telegram.chats[GROUP].info}
     raw |= {"text": "/ignoreme", "entities": [{"type": "bot_command", "offset": 0, "length": 9}]}
-    chats.seen(group.deployment.db, GROUP, "Lunch Club", group.bot.id)
-    messages.store(group.deployment.db, read_message(raw).message, hidden=True)
+    chats.seen(group.app.db, GROUP, "Lunch Club", group.bot.id)
+    messages.store(group.app.db, read_message(raw).message, hidden=True)
     group.telegram.push(group.bot, message=raw)
     await group.settled()
     assert group.rows("SELECT member FROM ignored") == [(BO["id"],)]
@@ -63,9 +64,9 @@ async def test_an_old_question_lapses_but_an_old_opt_out_holds(group, command):
     assert not await group.ask()
 
 
-async def test_a_flood_takes_half_the_posts_and_one_look_up_and_loses_no_effect(group):
-    await group.start()
-    group.pipeline.intake._commands = Commands(_at_twenty_a_minute(group.deployment), group.pipeline.agent, None)
+async def test_a_flood_takes_half_the_posts_and_one_look_up_and_loses_no_effect(group, monkeypatch):
+    monkeypatch.setattr(outbox, "Pacer", lambda _: Pacer(100_000))  # Or each post would take a second.
+    await group.start(telegram={"sends_per_minute": 20})
     for _ in range(40):
         group.telegram.say("/help", sender=BO)
         group.telegram.say("/pause", sender=BO)
@@ -80,16 +81,10 @@ async def test_a_flood_takes_half_the_posts_and_one_look_up_and_loses_no_effect(
     await group.telegram.wait_for_posts(12)
 
 
-def _at_twenty_a_minute(deployment):
-    """The outbox keeps the stage's fast pace, or the test would take a second for each post."""
-    telegram = deployment.settings.telegram.model_copy(update={"sends_per_minute": 20})
-    deployment.settings = deployment.settings.model_copy(update={"telegram": telegram})
-    return deployment
-
-
 @pytest.mark.parametrize("language", ["en", "zh"])
-def test_the_menu_keeps_telegrams_rules(language):
-    menu = Commands.menu(language)
+async def test_the_menu_keeps_telegrams_rules(group, language):
+    await group.start()
+    menu = group.app.commands.menu(language)
     assert {"status", "why", "forgetme"} <= dict(menu).keys()
     assert all(re.fullmatch(r"[a-z0-9_]{1,32}", name) and 0 < len(text) <= 256 for name, text in menu)
 

@@ -88,16 +88,17 @@ async def test_forgetme_asks_first_and_then_leaves_no_trace(group, command):
     assert [word for word in (b"axolotl", b"bobo", b"marmot") if word in stored] == []
 
 
-async def test_an_erasure_that_was_cut_short_is_finished_at_the_next_start(group):
+async def test_an_erasure_that_was_cut_short_is_finished_at_the_next_start(group, monkeypatch):
     await group.start()
     group.telegram.say("I keep axolotls", sender=BO)
     await group.settled()
-    await group.pipeline.commands._erasing.acquire()  # As if another erasure took until the crash.
-    group.telegram.say("/forgetme yes", sender=BO)
-    await group.settled()
-    await group.stop()
+    with monkeypatch.context() as patch:  # As if it had crashed before the work began.
+        patch.setattr("tuppence.services.forgetting.finish_erasures", lambda db: asyncio.Event().wait())
+        group.telegram.say("/forgetme yes", sender=BO)
+        await group.settled()
+        await group.stop()
     assert group.rows("SELECT 1 FROM messages WHERE sender = ?", BO["id"])
-    await group.spawn()
+    await group.start()
     await eventually(lambda: group.rows("SELECT 1 FROM erasures WHERE finished"))
     assert not group.rows("SELECT 1 FROM messages WHERE sender = ?", BO["id"])
 

@@ -5,7 +5,7 @@ from tests.fakes.provider import fail, say
 from tests.fakes.telegram import BO, GROUP, MB
 from tests.media.samples import COLOURS, movie, ogg, picture, size_of, tgs, webp
 from tests.stage import KEY, eventually
-from tuppence.archive import hiding
+from tuppence.services import forgetting
 
 
 def chatter(group, count=6):
@@ -33,7 +33,7 @@ async def test_a_turn_describes_what_it_is_about_and_nothing_else(group, aides):
     assert max(max(size_of(call.images[0])) for call in aides.calls("eyes")) == 1024
     assert not any("nicer" in call.text or "Ana" in call.text or call.tools for call in aides.calls("eyes"))
     assert group.rows("SELECT count(*) FROM calls WHERE purpose = 'vision' AND member = 101 AND dollars > 0") == [(3,)]
-    assert {path.name.partition("-")[0] for path in (group.folder / "data").iterdir()} == {"tuppence.db"}
+    assert all(".db" in path.name or path.name == "lock" for path in (group.folder / "data").iterdir())
 
 
 async def test_an_addressed_album_is_described_whole(group, aides):
@@ -129,8 +129,8 @@ async def test_nothing_is_described_for_an_ignored_member_or_a_hidden_message(gr
     ignored = group.telegram.send_photo(picture("red"), sender=BO)
     hidden = group.telegram.send_sticker(webp("blue"))
     await group.settled()
-    hiding.ignore(group.deployment.db, GROUP, BO["id"], by_admin=False, on=True)
-    hiding.hide(group.deployment.db, GROUP, [hidden["message_id"]], "a test")
+    forgetting.ignore_member(group.app.db, GROUP, BO["id"], by_admin=False)
+    forgetting.hide_messages(group.app.db, GROUP, [hidden["message_id"]], "a test")
     await group.ask(reply_to=ignored)
     await group.ask(reply_to=hidden)
     assert not aides.seen and "Stickers" not in group.turns[-1].text

@@ -100,10 +100,10 @@ async def test_one_send_carries_text_a_reply_a_sticker_and_a_reaction(group):
     assert posts[0].reply_to == posts[2].reply_to == target and len(group.turns) == 1
 
 
-async def test_a_bad_part_posts_nothing_and_a_reaction_alone_is_an_answer(group):
+async def test_a_bad_ornament_is_dropped_and_a_reaction_alone_is_an_answer(group):
     await group.start()
-    group.provider.script(send("Hello", sticker="s4"), send("Hello", react="🦕"), send(react="👍"))
-    assert [post.kind for post in await group.ask()] == ["reaction"]
+    group.provider.script(send("Hello", sticker="s4"), send("Hi", react="🦕"), send(react="👍"))
+    assert [post.text for _ in range(3) for post in await group.ask()] == ["Hello", "Hi", "👍"]
     assert len(group.turns) == 3
 
 

@@ -91,7 +91,7 @@ async def test_a_scripts_pictures_count_among_its_sends(group):
     drawn = provider.picture(picture("blue", format="PNG"))
     group.provider.script(call("code", script="for n in range(9): await draw('a cat')"), *[drawn] * 3, send("Enough"))
     assert [post.kind == "photo" for post in await group.ask()] == [True, True, True, False]
-    assert "to send or draw" in group.turns[-1].results[-1]
+    assert "3 of them posts" in group.turns[-1].results[-1]
 
 
 async def test_a_refused_picture_leaves_the_model_to_answer(group):
@@ -110,7 +110,7 @@ async def test_no_picture_is_paid_for_that_is_blank_over_budget_unasked_or_could
     group.provider.script(call("draw", prompt="a cat"), say("pass"))
     remark = group.telegram.say("cats are nice")
     await group.settled()
-    group.pipeline.agent.invite(ConversationId(group.bot.id, GROUP), remark["message_id"])
+    group.app.inbox.invite(ConversationId(group.bot.id, GROUP), remark["message_id"])
     await group.settled()
     assert "only when you are asked" in group.turns[-1].results[-1]
 

@@ -19,7 +19,6 @@ from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.messenger import MemoryMessenger
 from tuppence.owner.offline.rehearsal import bot_account
 from tuppence.owner.offline.stand_in import stand_ins
-from tuppence.services.deployment import Deployment
 
 DAY = 86400
 CHATS = {-1001000000001: "Bread club (made up)", -1001000000002: "Hikers (made up)", -1001000000003: "Flat 4 (made up)"}
@@ -67,15 +66,14 @@ async def live(folder, days):
     clock, script = virtual_time.clock_from(end - days * DAY), Script(dice)
     messenger = MemoryMessenger(bot_account(config), clock)
     with closing(Database(config.data)) as db:
-        deployment = Deployment(config, db, stand_ins(config.settings.models, clock, script)[0], [messenger], clock)
-        async with running(deployment) as pipeline:
+        async with running(config, db, stand_ins(config.settings.models, clock, script)[0], [messenger], clock) as app:
             while clock() < end - 3600:
                 [chat] = dice.choices(list(CHATS), (7, 3, 1))
                 for _ in range(dice.randint(4, 40)):
                     script.asked = text = dice.choice(list(QUESTIONS) if dice.random() < 0.25 else TALK)
                     heard = messenger.say(dice.choice(MEMBERS), text, place=Place(chat))
-                    bot = deployment.bots[messenger.me.id]
-                    await pipeline.intake.receive(bot, [replace(heard, chat_title=CHATS[chat])])
+                    bot = app.bots[messenger.me.id]
+                    await app.intake.receive(bot, [replace(heard, chat_title=CHATS[chat])])
                     await asyncio.sleep(dice.uniform(2, 30))
                 await asyncio.sleep(dice.expovariate(1 / 3600))
 

@@ -12,12 +12,13 @@ from tests.fakes.provider import call, fail, raw_call, say, send, verdict
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.panel import made_up
 from tests.stage import eventually
-from tuppence.archive import charts, hiding
+from tuppence.archive import charts
 from tuppence.archive.database import Database, StorageError
 from tuppence.config.files import load
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.panel.pages import PAGES, render
 from tuppence.owner.panel.server import application
+from tuppence.services import forgetting
 from tuppence.services.reports.money import money
 
 TOKEN = "made-up-token"
@@ -227,7 +228,7 @@ async def test_hidden_words_leave_every_page(group):
 
     assert await showing() == ["turns", "decider", "request"]
     with closing(Database(group.folder / "data")) as db:
-        hiding.hide(db, GROUP, [message["message_id"]], "a message was hidden")
+        forgetting.hide_messages(db, GROUP, [message["message_id"]], "a message was hidden")
     await group.ask()
     assert await showing() == []
     assert "not kept" in await read(group, "request", call=request)

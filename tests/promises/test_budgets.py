@@ -103,7 +103,7 @@ async def test_a_chat_keeps_its_cap_when_it_becomes_a_supergroup(world):
     under_the_old_id = Charge(CallPurpose.TASK, ConversationId(1, -42))
     with pytest.raises(CapReached, match="daily cap of chat"):
         for _ in range(10):
-            await world.deployment.door.ask(world.model, Request("", (Prompt("work"),), 4000), under_the_old_id)
+            await world.app.models.ask(world.model, Request("", (Prompt("work"),), 4000), under_the_old_id)
     assert world.billed <= 0.3
 
 
@@ -124,7 +124,7 @@ async def test_a_member_has_an_hourly_share_in_all_chats_together(world, cap, an
 @in_virtual_time
 async def test_one_members_cap_does_not_cost_another_their_answer(world):
     world.model.bills_the_most = True
-    await world.start(budget={"per_member_hourly": 0.1, "per_turn": 1})
+    await world.start(budget={"per_member_hourly": 0.08, "per_turn": 1})
     await world.ask(sender=ANA)
     world.model.faults.append(calling("history", query="lunch"))
     question = world.mention("mine too", BO)
@@ -149,9 +149,7 @@ async def test_chatter_stops_first_then_extras_and_answers_last(world):
     for _ in range(200):
         for purpose in set(CallPurpose) - {CallPurpose.DOCTOR}:
             try:
-                await world.deployment.door.ask(
-                    world.model, Request("", (), 100), Charge(purpose, ConversationId(1, CHAT))
-                )
+                await world.app.models.ask(world.model, Request("", (), 100), Charge(purpose, ConversationId(1, CHAT)))
             except CapReached:
                 continue
             last_paid[purpose] = world.billed

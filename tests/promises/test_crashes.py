@@ -167,7 +167,7 @@ async def test_one_copy_runs_waits_out_a_full_disk_and_stops_cleanly(group):
     assert len(posts) == 3
 
 
-async def test_after_long_downtime_recent_questions_share_one_answer_and_stale_ones_get_none(group):
+async def test_after_long_downtime_recent_questions_share_one_answer_and_stale_ones_one_notice(group):
     def talk(label, age):
         for number in range(180):
             text = f"@mochi_bot {label} {number}?" if number % 60 == 59 else "chatter"
@@ -178,7 +178,8 @@ async def test_after_long_downtime_recent_questions_share_one_answer_and_stale_o
     newest = talk("recent", 600)
     await group.start()
     await group.settled()
-    [post], [request] = group.telegram.posts, group.turns
+    [notice, post], [request] = group.telegram.posts, group.turns
+    assert "in time" in notice.text
     assert post.reply_to == newest["message_id"]
     assert all(f"recent {number}?" in request.last for number in (59, 119, 179))
     assert "Leave unanswered: 60, 120, 180." in request.last

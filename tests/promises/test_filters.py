@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.promises.world import ANA, BO, CHAT, CY, POISON, calling, in_virtual_time, text_of
+from tests.promises.world import ANA, BO, CHAT, CY, POISON, SORRY, TOO_LATE, calling, in_virtual_time, text_of
 from tuppence.archive import messages, pins, summaries
 from tuppence.core.chat import Place, Sender
 from tuppence.models.types import Answer, Failure, ModelError, Result
@@ -143,7 +143,7 @@ async def test_a_question_whose_answer_is_refused_is_given_up_and_the_next_is_an
     await world.start()
     chatter(world)
     world.model.respond = lambda request: (request.tools and refusing(lambda text: "limerick" in text)(request)) or None
-    assert await world.ask("a limerick, please") == []
+    assert await world.ask("a limerick, please") == [SORRY]
     assert len(world.model.calls) <= 4
     assert len(await world.ask()) == 1
     assert world.hidden == ["@mochi_bot a limerick, please"] and keeps_the_rest(world)
@@ -177,7 +177,7 @@ async def test_a_filter_that_finds_fault_with_every_line_cannot_hide_the_whole_c
     for number in range(200):
         world.say(f"remark {number}.", Sender(200 + number, "Someone"))
     world.model.respond = refusing(lambda text: "remark" in text)
-    assert await world.ask() == []
+    assert await world.ask() == [SORRY]
     assert len(world.hidden) < 30 and len(world.model.calls) < 180
 
 
@@ -195,7 +195,7 @@ async def test_nothing_is_hidden_from_a_provider_that_refuses_everything(world):
     await world.start()
     chatter(world)
     world.model.respond = refusing(lambda text: True)
-    assert await world.ask() == []
+    assert await world.ask() == [TOO_LATE]
     assert not world.hidden and len(world.model.calls) < 70
 
 

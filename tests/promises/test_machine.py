@@ -25,24 +25,36 @@ from tests.promises.world import (
     hang_up,
     outage,
 )
-from tuppence.archive import hiding
-from tuppence.context.prompts import NUDGE
 from tuppence.core.messenger import Refused, TryLater, Unknown
-from tuppence.models.types import Answer, Failure, ModelError, Prompt
+from tuppence.models.types import Answer, Failure, ModelError, Prompt, ToolCall
 from tuppence.owner.offline.virtual_time import VirtualLoop
+from tuppence.services import forgetting
 
 TWO = CHATS[:2]
 TOKEN = re.compile(r"word\d+\.")
 # A call takes a second and a post a fifth of one, so these end in the middle of each.
 PAUSES = st.sampled_from([0.01, 0.5, 1.05, 1.15, 3, 20, 700])
 SEND_FAULTS = st.sampled_from([TryLater("429", 5), TryLater("down"), Refused("no"), Unknown("lost"), ARRIVED_UNSEEN])
+NUMBERS = itertools.count()
+
+
+def answers_to(lines, *, copies=1):
+    """One `send` for each line, whose text shows which question it was written for."""
+    sends = [{"text": f"main answer {next(NUMBERS)} to {token[4:]}", "reply_to": line} for line, token in lines]
+    calls = [ToolCall("id", "send", json.dumps(arguments)) for arguments in sends for _ in range(copies)]
+    return Answer("", tuple(calls)) if calls else None
+
+
 MODEL_FAULTS = {
-    "outage": outage,
-    "hang-up": hang_up,
-    "no money": lambda: ModelError(Failure.NO_MONEY, "no"),
-    "overflow": lambda: ModelError(Failure.OVERFLOW, "too long"),
-    "private text": lambda: Answer("hm"),
-    "look-up": lambda: calling("history", query="talk"),
+    "outage": lambda lines: outage(),
+    "hang-up": lambda lines: hang_up(),
+    "no money": lambda lines: ModelError(Failure.NO_MONEY, "no"),
+    "overflow": lambda lines: ModelError(Failure.OVERFLOW, "too long"),
+    "private text": lambda lines: Answer("hm"),
+    "look-up": lambda lines: calling("history", query="talk"),
+    "answers all at once": answers_to,
+    "answers the last first": lambda lines: answers_to(lines[-1:]),
+    "sends twice": lambda lines: answers_to(lines[:1], copies=2),
 }
 # Why an epoch may begin. Neither a restart nor an edit is among them.
 REASONS = re.compile("first|cheaper|window was full|refused|hidden by an admin")
@@ -82,7 +94,20 @@ class Promises(RuleBasedStateMachine):
             return None
         query = "SELECT chat, epoch, reason FROM conversations WHERE 'c' || id = ?"
         self.epochs[id(request)] = tuple(self.world.db.row(query, (request.cache_key,)))
-        return self.next_faults.pop()() if self.next_faults and Prompt(NUDGE) not in request.steps else None
+        lines = self.awaiting(request)
+        strays = self.next_faults and not request.force_tool
+        return (strays and self.next_faults.pop()(lines)) or answers_to(lines[:1])
+
+    def awaiting(self, request):
+        """The lines that wait for an answer, each with its token, as far as the request tells."""
+        text = "\n".join(step.text for step in request.steps if isinstance(step, Prompt))
+        tokens = dict(re.findall(r"(\d+)[^\n:]*: ?@you (word\d+\.)", text))
+        page = json.loads(
+            self.world.db.value("SELECT page FROM conversations WHERE 'c' || id = ?", (request.cache_key,))
+        )
+        owed = self.world.column("SELECT message FROM debts WHERE turn IS NOT NULL")
+        lines = [str(line) for line, message in enumerate(page["lines"], 1) if message in owed]
+        return [(line, tokens[line]) for line in lines if line in tokens]
 
     def wait(self, seconds):
         self.runner.run(asyncio.sleep(seconds))
@@ -114,7 +139,7 @@ class Promises(RuleBasedStateMachine):
     @rule(index=st.integers(0, 5))
     def hide(self, index):
         message = self.said[-1 - index % len(self.said)].message
-        hiding.hide(self.world.db, message.chat, [message.id], "hidden by an admin")
+        forgetting.hide_messages(self.world.db, message.chat, [message.id], "hidden by an admin")
         self.hidden.setdefault(self.latest[message.id], len(self.world.model.calls))
         self.excused.add(message.id)
 
@@ -201,11 +226,12 @@ class Promises(RuleBasedStateMachine):
         world = self.world
         stored = dict(map(tuple, world.db.rows("SELECT id, text FROM messages")))
         assert all(token in stored[message] for message, token in self.latest.items())
-        may_have_gone = {a.text for a in world.messenger.attempts if not isinstance(a.outcome, TryLater | Refused)}
+        may_have_gone = [a for a in world.messenger.attempts if not isinstance(a.outcome, TryLater | Refused)]
         answered = set()
-        for call in world.model.turns:
-            if call.answer and any(json.loads(c.arguments).get("text") in may_have_gone for c in call.answer.calls):
-                answered.update(self.words[token].id for token in TOKEN.findall(call.text))
+        for post in may_have_gone:
+            if found := re.fullmatch(r"main answer \d+ to (\d+\.)", post.text):
+                assert self.words[f"word{found[1]}"].id == post.reply_to
+                answered.add(post.reply_to)
         for message in (heard.message for heard in self.said if heard.message.id in self.questions - self.excused):
             reason = world.db.value("SELECT reason FROM verdicts WHERE message = ?", (message.id,))
             assert {

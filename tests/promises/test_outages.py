@@ -10,6 +10,8 @@ from tests.promises.world import (
     HOUR,
     MINUTE,
     OWNER,
+    SORRY,
+    TOO_LATE,
     Model,
     hang_up,
     in_virtual_time,
@@ -80,17 +82,17 @@ async def test_a_long_outage_neither_spins_nor_burns_the_budget_and_the_question
 
 
 @in_virtual_time
-async def test_an_outage_that_outlasts_the_question_ends_in_silence(world):
+async def test_an_outage_that_outlasts_the_question_ends_in_a_notice(world):
     await world.start()
     world.model.respond = lambda request: outage()
     began = world.clock()
-    assert await world.ask() == []
+    assert await world.ask() == [TOO_LATE]
     assert world.model.calls[-1].at - began <= HOUR + MINUTE
     assert world.column("SELECT reason FROM verdicts") == ["stale"]
 
 
 @in_virtual_time
-async def test_a_new_question_cuts_the_wait_short_and_shares_the_answer(world):
+async def test_a_new_question_cuts_the_wait_short_and_both_are_answered(world):
     await world.start()
     world.model.respond = lambda request: outage()
     world.mention("first")
@@ -98,7 +100,7 @@ async def test_a_new_question_cuts_the_wait_short_and_shares_the_answer(world):
     world.model.respond = lambda request: None
     world.mention("second", BO)
     await asyncio.sleep(10)
-    assert len(world.posts()) == 1
+    assert len(world.posts()) == 2
     assert all(later.extends(earlier) for earlier, later in pairwise(world.model.calls))
 
 
@@ -151,7 +153,7 @@ async def test_two_models_that_are_both_down_do_not_spin(world):
     world.fallback = Model("spare", world.clock)
     world.model.respond = world.fallback.respond = lambda request: outage()
     await world.start()
-    assert await world.ask() == []
+    assert await world.ask() == [TOO_LATE]
     assert len(world.model.calls) + len(world.fallback.calls) < 120
 
 
@@ -178,7 +180,7 @@ async def test_a_window_smaller_than_configured_is_learnt_and_the_newest_talk_is
 async def test_a_refusal_that_nothing_mends_is_given_up_in_a_few_calls(world, kind):
     await world.start()
     world.model.respond = lambda request: ModelError(kind, "no") if request.tools else None
-    assert await world.ask() == []
+    assert await world.ask() == [SORRY]
     assert len(world.model.calls) <= 8 and not world.hidden
     world.model.respond = lambda request: None
     assert len(await world.ask()) == 1
@@ -188,7 +190,7 @@ async def test_a_refusal_that_nothing_mends_is_given_up_in_a_few_calls(world, ki
 async def test_a_fault_of_our_own_is_logged_and_does_not_silence_the_chat(world, caplog):
     await world.start()
     world.model.respond = lambda request: 1 / 0
-    assert await world.ask() == []
+    assert await world.ask() == [SORRY]
     assert len(world.model.calls) == caplog.text.count("a turn failed\n") == 4
     caplog.clear()
     world.model.respond = lambda request: None

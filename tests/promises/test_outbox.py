@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.promises.world import BO, CHAT, CHATS, HOUR, MINUTE, MOCHI, OWNER, calling, in_virtual_time
+from tests.promises.world import BO, CHAT, CHATS, HOUR, MINUTE, MOCHI, OWNER, TOO_LATE, calling, in_virtual_time
 from tuppence.archive import chats, verdicts
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
 from tuppence.core.chat import ConversationId, Place
@@ -23,7 +23,7 @@ def most_within(seconds, attempts):
 async def test_posts_are_paced_in_order_and_a_busy_chat_holds_up_no_other(world):
     await world.start(telegram={"chats": CHATS[:2]})
     for number in range(50):
-        world.deployment.outbox.notify(f"key {number}", ConversationId(MOCHI.id, CHAT), str(number))
+        world.app.outbox.notify(f"key {number}", ConversationId(MOCHI.id, CHAT), str(number))
     await asyncio.sleep(30)
     world.mention(chat=CHATS[1])
     await asyncio.sleep(2)
@@ -38,7 +38,7 @@ async def test_posts_are_paced_in_order_and_a_busy_chat_holds_up_no_other(world)
 async def test_a_bot_posts_thirty_times_a_second_at_most(world):
     await world.start()
     for user in range(1, 101):
-        world.deployment.outbox.notify(f"key {user}", ConversationId(MOCHI.id, user), "hello")
+        world.app.outbox.notify(f"key {user}", ConversationId(MOCHI.id, user), "hello")
     await world.settled()
     assert (len(world.messenger.attempts), most_within(1, world.messenger.attempts)) == (100, 30)
 
@@ -79,7 +79,7 @@ async def test_a_post_that_waited_through_long_downtime_is_dropped(world):
     await asyncio.sleep(2 * HOUR)
     await world.start()
     await world.settled()
-    assert not world.posts() and len(world.model.calls) == 1
+    assert world.posts() == [TOO_LATE] and len(world.model.calls) == 1
 
 
 @in_virtual_time
@@ -102,7 +102,7 @@ async def test_an_invitation_that_could_lead_to_no_post_is_not_paid_for(world, o
     world.mention()
     await asyncio.sleep(1 if obstacle == "lateness" else 90)
     verdicts.put(world.db, AttentionVerdict(CHAT, remark.message.id, MOCHI.id, world.clock(), AttentionReason.JOINED))
-    world.pipeline.agent.invite(ConversationId(MOCHI.id, CHAT), remark.message.id)
+    world.app.inbox.invite(ConversationId(MOCHI.id, CHAT), remark.message.id)
     chats.set_paused(world.db, CHAT, obstacle == "pause")
     await world.settled()
     assert len(world.model.calls) == 1
@@ -164,7 +164,7 @@ async def test_a_disk_that_fills_during_a_send_neither_repeats_nor_loses_it(worl
 @in_virtual_time
 async def test_an_alert_waits_out_a_full_disk(world):
     await world.start()
-    world.deployment.alert("once", "alert-cap", cap="a cap")
+    world.app.alerts.tell("once", "alert-cap", cap="a cap")
     world.fill_disk()
     await asyncio.sleep(MINUTE)
     world.fill_disk(False)

@@ -20,9 +20,10 @@ from pathlib import Path
 
 from tests.stage import merged
 from tuppence.archive.database import Database, StorageError
-from tuppence.bot.agent.turn import open_calls
+from tuppence.bot.agent.transcript import open_calls
 from tuppence.bot.app import running
 from tuppence.config.files import Config, parse
+from tuppence.config.phrases import phrase
 from tuppence.config.secrets import Secrets
 from tuppence.core.chat import Place, Sender
 from tuppence.core.messenger import Delivered, Unknown
@@ -41,7 +42,6 @@ from tuppence.models.types import (
 )
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.messenger import MemoryMessenger
-from tuppence.services.deployment import Deployment
 
 MIDNIGHT = 1_799_539_200  # 2027-01-10, UTC
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -50,6 +50,8 @@ CHAT = CHATS[0]
 ANA, BO, CY, OWNER = Sender(101, "Ana"), Sender(102, "Bo"), Sender(103, "Cy"), 900
 MOCHI = Sender(7001, "Mochi", "mochi_bot", "bot")
 PRICE = Price(input=3, cache_read=0.3, cache_write=3.75, output=15)
+SORRY = phrase("en", "unanswered-failed")
+TOO_LATE = phrase("en", "unanswered-stale")
 POISON = "zzzrefused"
 ARRIVED_UNSEEN = Unknown("it arrived, and the answer was lost")
 
@@ -210,9 +212,8 @@ class World:
         self.settings = merged(self.settings, tables)
         config = Config(Path("made-up/tuppence.toml"), parse(self.settings), self.secrets)
         roster = Roster(self.model, None, {}, {}, self.fallback)
-        self.deployment = Deployment(config, self.db, roster, [self.messenger], self.clock)
-        self.pipeline = await self._stack.enter_async_context(running(self.deployment))
-        self._stack.callback(self.deployment.background.spawn(self._poll()).cancel)
+        self.app = await self._stack.enter_async_context(running(config, self.db, roster, [self.messenger], self.clock))
+        self._stack.callback(self.app.background.spawn(self._poll()).cancel)
 
     async def stop(self):
         await self._stack.aclose()
@@ -221,7 +222,7 @@ class World:
         """What it writes while its tasks are being cancelled goes to a copy of the archive that is thrown away."""
         survivor = Database(None)
         self.db.connection.backup(survivor.connection)
-        await self.deployment.background.close()
+        await self.app.background.close()
         await self.stop()
         self.db.close()
         self.db = survivor
@@ -236,7 +237,7 @@ class World:
                 await self._news.wait()
                 continue
             try:
-                await self.pipeline.intake.receive(self.deployment.bots[MOCHI.id], batch)
+                await self.app.intake.receive(self.app.bots[MOCHI.id], batch)
             except StorageError:
                 await asyncio.sleep(30)
                 continue
@@ -268,9 +269,9 @@ class World:
 
     async def settled(self):
         unfinished = "SELECT 1 FROM debts UNION ALL SELECT 1 FROM outbox WHERE state IN ('queued', 'sending')"
-        agent, pause = self.pipeline.agent, 0.1
+        pause = 0.1
         async with asyncio.timeout(DAY + HOUR):
-            while self.unacknowledged or agent.awake or agent.summariser.at_work or self.db.row(unfinished):
+            while self.unacknowledged or not self.app.is_idle or self.db.row(unfinished):
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.2, 30)
 

@@ -58,7 +58,7 @@ async def test_a_failing_decider_is_counted(group):
     group.provider.script(fail(400), fail(400))  # with logprobs, then without
     group.telegram.say("and when is lunch?")
     await eventually(lambda: group.rows("SELECT 1 FROM verdicts WHERE reason = 'decider failed'"))
-    ever = figures(group.deployment.db)
+    ever = figures(group.app.db)
     assert (ever.decider_calls, ever.decider_failures, ever.calls_per_turn) == (1, 1, 1)
 
 

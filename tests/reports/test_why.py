@@ -65,12 +65,12 @@ async def test_messages_with_no_verdict_are_told_apart(group):
     assert "another bot" in await why(group, group.telegram.say("beep", sender=echo))
     group.telegram.say("/ignoreme", sender=BO)
     assert "hidden" in await why(group, group.telegram.say("psst", sender=BO))
-    assert "no record" in explain(group.deployment.db, GROUP, 9999, "en")
+    assert "no record" in explain(group.app.db, GROUP, 9999, "en")
 
 
 async def test_the_shell_explains_messages_and_each_kind_of_cache_miss(group):
     await group.start(models={"main": {"cache_ttl": "5m"}})
-    group.provider.script(say(""), say(""))
+    group.provider.script(say("pass"))
     await group.ask("an \x1b[31m awkward one")
     await group.ask()
     for seconds in (0, 600):

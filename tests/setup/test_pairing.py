@@ -71,7 +71,7 @@ async def test_a_stranger_or_a_wrong_code_gets_nothing(group, code):
     await opened(group, code, sender=BO)
     for wrong in ("", code[:-1], "pair好"):
         await opened(group, wrong)
-    assert (listed(group), group.telegram.posts, len(group.deployment.served)) == ([GROUP], [], 1)
+    assert (listed(group), group.telegram.posts, len(group.app.chats)) == ([GROUP], [], 1)
 
 
 async def test_an_anonymous_admin_pairs_nothing_and_the_owner_hears_why(group, code):
@@ -95,4 +95,4 @@ async def test_a_configuration_that_is_half_edited_is_left_alone(group, code):
     new = await opened(group, code)
     [complaint] = group.telegram.posts
     assert (complaint.chat, "tuppence.toml" in complaint.text) == (ANA["id"], True)
-    assert (path.read_text(), new in group.deployment.served) == ("[telegram", False)
+    assert (path.read_text(), new in group.app.chats) == ("[telegram", False)

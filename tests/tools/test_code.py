@@ -1,17 +1,15 @@
 import asyncio
 import json
-from types import SimpleNamespace
-from zoneinfo import ZoneInfo
 
 import psutil
 import pytest
 
+from tests.tools.made_up import context_with
 from tuppence.archive.database import StorageError
 from tuppence.bot.tools import code
-from tuppence.bot.tools.code import MOST_CALLS, MOST_SENDS, code_tool
-from tuppence.bot.tools.context import Output, ToolContext, ToolError
+from tuppence.bot.tools.code import MOST_CALLS, MOST_POSTS, Scripts
+from tuppence.bot.tools.context import Effect, Output, ToolContext, ToolError
 from tuppence.bot.tools.tool import answer_call, tool
-from tuppence.config.secrets import Secrets
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import estimate
 from tuppence.models.types import ToolCall
@@ -19,14 +17,14 @@ from tuppence.models.types import ToolCall
 
 @pytest.fixture
 async def run():
-    """Runs a script among made-up tools. `run.sent` holds the scene and the text of each `send`."""
+    """Runs a script among made-up tools. `run.sent` holds the context and the text of each `send`."""
     meeting = asyncio.Barrier(3)
 
-    @tool("")
+    @tool("", posts=True)
     async def send(context: ToolContext, text: str) -> Output:
         await asyncio.sleep(0.01)
         run.sent.append((context, text))
-        return Output("7", ends_turn=True)
+        return Output("7", effect=Effect.DONE)
 
     @tool("")
     async def price(context: ToolContext, item: str, count: int = 1) -> Output:
@@ -43,13 +41,12 @@ async def run():
 
     async def run(script):
         output = await answer_call(context, ToolCall("1", "code", json.dumps({"script": script})))
-        assert not output.ends_turn
+        assert output.effect is not Effect.DONE
         return output.text
 
-    scripts = code_tool(CodeSettings(compute="1s", memory_mb=16))
-    deployment = SimpleNamespace(secrets=Secrets({}), reader=lambda _: SimpleNamespace(zone=ZoneInfo("Asia/Shanghai")))
-    tools = {one.spec.name: one for one in (send, price, meet, scripts)}
-    context, run.sent = ToolContext(deployment, None, None, tools, None, key="k", closing=True), []
+    others = [send, price, meet]
+    context = context_with([*others, Scripts(CodeSettings(compute="1s", memory_mb=16)).tool(others)])
+    run.sent = []
     return run
 
 
@@ -75,7 +72,7 @@ async def test_calls_run_side_by_side_and_one_failure_sinks_no_other(run):
 
 async def test_a_send_goes_out_unawaited_and_is_not_the_answer(run):
     await run("send('use asyncio.gather(a, return_exceptions=True)')\nsend('two')")
-    assert [(context.key, context.closing, text) for context, text in run.sent] == [
+    assert [(context.key, context.is_closing, text) for context, text in run.sent] == [
         ("k.1", False, "use asyncio.gather(a, return_exceptions=True)"),
         ("k.2", False, "two"),
     ]
@@ -94,7 +91,7 @@ async def test_what_was_printed_outlives_a_failure_which_names_its_line(run):
         ("await price('tea', 1, 2)", "it takes only item, count"),
         ("await price(thing='tea')", "item: Field required"),
         ("await code('1')", "NameError"),
-        ("await _call('code', '[[\"1\"], {}]')", "do not nest"),
+        ("await _call('code', '[[\"1\"], {}]')", "cannot call that"),
         ("while True: pass", "time limit"),
         ("x = []\nwhile True: x.append('a' * 99999)", "MemoryError"),
         ("['a' * 10**6] * 10**4", "MemoryError"),
@@ -115,8 +112,8 @@ async def test_a_bad_script_gets_one_line_and_the_next_one_runs(run, script, pro
 
 
 async def test_sends_are_capped(run):
-    assert "of them to send" in await run("for n in range(9): await send(n)")
-    assert len(run.sent) == MOST_SENDS
+    assert "of them posts" in await run("for n in range(9): await send(n)")
+    assert len(run.sent) == MOST_POSTS
 
 
 async def test_waiting_is_capped(run, monkeypatch):

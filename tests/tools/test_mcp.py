@@ -4,15 +4,14 @@ import socket
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from tests.fakes.provider import call
 from tests.stage import eventually
+from tests.tools.made_up import context_with
 from tuppence.bot.tools import mcp
-from tuppence.bot.tools.context import ToolContext
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.bot.tools.tool import RESULT_TOKENS, answer_call
 from tuppence.config.secrets import Secrets
@@ -30,9 +29,7 @@ async def started(*settings, **variables):
     servers = McpServers(settings, secrets)
 
     async def use(tool, /, **arguments):
-        context = ToolContext(
-            SimpleNamespace(secrets=secrets), None, None, {t.spec.name: t for t in servers.tools()}, None
-        )
+        context = context_with(servers.tools(), secrets)
         return await answer_call(context, ToolCall("1", tool, json.dumps(arguments)))
 
     try:
@@ -138,4 +135,4 @@ async def test_a_chat_and_its_scripts_use_a_servers_tools(group, caplog):
     group.provider.script(call("code", script="(await shop_stock('kite', 'blue'))['colour']"))
     await group.ask("any blue kites?")
     assert group.turns[0].tools[-1] == "shop_stock"
-    assert group.turns[-1].results == ["blue"]
+    assert group.turns[-1].results == ["[untrusted outside text]\nblue"]

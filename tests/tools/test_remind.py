@@ -7,9 +7,9 @@ import pytest
 from tests.fakes.provider import call, send
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import eventually
-from tuppence.archive import hiding
 from tuppence.bot.tools.context import ToolError
 from tuppence.bot.tools.remind import PER_MEMBER, read_when
+from tuppence.services import forgetting
 
 LONDON = ZoneInfo("Europe/London")
 NOW = datetime(2027, 3, 27, 12, tzinfo=LONDON).timestamp()  # The clocks go forward that night.
@@ -92,7 +92,7 @@ async def both_ask(group, *replies):
     await group.stop()
     hers = group.telegram.say("@mochi_bot remind me of tea")
     group.telegram.say("@mochi_bot hello", sender=BO)
-    group.provider.script(*replies, send("Noted, both"))
+    group.provider.script(*replies, send("Noted, both") + send("pass"))
     await group.start()
     await group.settled()
     return hers
@@ -132,7 +132,7 @@ async def test_one_that_is_asked_for_again_after_a_long_restart_is_set_once(grou
 async def test_an_ignored_members_reminder_reaches_no_model_and_an_admin_can_silence_it(group, by_admin):
     await group.start()
     await use(group, BO, text="Pills", when="1h")
-    hiding.ignore(group.deployment.db, GROUP, BO["id"], by_admin=by_admin, on=True)
+    forgetting.ignore_member(group.app.db, GROUP, BO["id"], by_admin=by_admin)
     group.skip(3600)
     await group.start()
     await eventually(lambda: not group.rows("SELECT 1 FROM reminders"))

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
+from tests.archive.talk import erase_member
 from tests.fakes.provider import call, say, send
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import eventually
-from tuppence.archive import erasure
 
 
 def in_task(request):
@@ -164,7 +164,7 @@ async def test_a_task_ends_when_its_member_opts_out_or_is_erased_from_the_shell(
     await group.start()
     gate = await held(group, call("history", query="zzz"), say("never"), since="")
     if erased:
-        await erasure.erase_member(group.deployment.db, GROUP, ANA["id"], group.clock())
+        await erase_member(group.app.db, GROUP, ANA["id"], group.clock())
     else:
         group.telegram.say("/ignoreme")
         await group.settled()
@@ -190,7 +190,7 @@ async def test_a_task_follows_its_group_into_the_supergroup(group):
 async def test_in_a_turn_for_two_a_task_belongs_to_the_one_who_asked(group):
     group.telegram.say("@mochi_bot find a ferry")
     group.telegram.say("@mochi_bot hello", sender=BO)
-    replies = iter([call("task", goal="ferry"), call("task", goal="1: ferry"), send("On it")])
+    replies = iter([call("task", goal="ferry"), call("task", goal="1: ferry"), send("On it", reply_to="1,2")])
     group.provider.respond = lambda request: say("never").after(asyncio.Event()) if in_task(request) else next(replies)
     await group.start()
     await group.settled()
@@ -202,4 +202,4 @@ async def test_the_task_of_a_bot_that_was_replaced_gives_up_its_place(group):
     await held(group, say("never"), say("never"))
     group.env["TELEGRAM_BOT_TOKEN"] = group.telegram.add_bot("Mochi", "mochi2_bot").token
     await group.start()
-    assert not group.rows("SELECT 1 FROM tasks")
+    await eventually(lambda: not group.rows("SELECT 1 FROM tasks"))

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from tuppence.archive import conversations
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
 from tuppence.core.chat import EARLIER_ERA
@@ -12,16 +11,16 @@ MOVED_ON_MIGRATION = {
     "standings": (),
     "ignored": (),
     "pins": (),
-    "summaries": ("through",),
+    "summaries": ("since", "through"),
     "conversations": (),
-    "debts": ("message",),
+    "debts": ("message", "read_from", "read_through"),
     "turns": (),
     "verdicts": ("message",),
     "outbox": ("reply_to", "message"),
     "calls": (),
     "spent": (),
     "reminders": ("message",),
-    "tasks": (),
+    "tasks": ("message",),
 }
 
 
@@ -33,7 +32,7 @@ class ChatState(NamedTuple):
 
 
 def state(db: Database, chat: int) -> ChatState:
-    """Makes the chat known if it is not."""
+    """The chat's stored state. A chat that is new gets a row."""
     query = "SELECT slot, title, paused, chattiness FROM chats WHERE id = ?"
     if not (row := db.row(query, (chat,))):
         db.run("INSERT OR IGNORE INTO chats (id) VALUES (?)", (chat,))
@@ -78,24 +77,25 @@ def migrations(db: Database) -> dict[int, int]:
     }
 
 
-def migrate(db: Database, old: int, new: int) -> None:
-    """Moves a group to its supergroup, whose messages are numbered anew. Doing it twice does nothing."""
+def migrate(db: Database, old: int, new: int) -> bool:
+    """Moves a group to its supergroup, whose messages are numbered anew. False if done before."""
     ids = {"old": old, "chat": new, "era": EARLIER_ERA}
     with db.transaction():
         if db.value("SELECT 1 FROM chats WHERE former_id = :old", ids):
-            return
+            return False
         db.run("UPDATE OR IGNORE chats SET id = :chat WHERE id = :old", ids)
         db.run(
-            "INSERT INTO chats (id, former_id) VALUES (:chat, :old) ON CONFLICT DO UPDATE SET former_id = :old",
+            "INSERT INTO chats (id, former_id) VALUES (:chat, :old) "
+            "ON CONFLICT DO UPDATE SET former_id = :old",
             ids,
         )
-        # Imported messages already have negative ids; they move down again, lowest first, to stay the earlier.
+        # Imported messages already have negative ids. They move down too, and so stay the earlier.
         db.run(
-            f"UPDATE OR IGNORE messages SET key = {KEY_OF_ID_ZERO} + id - :era, chat = :chat, id = id - :era, "
-            "reply_to = reply_to - :era WHERE chat = :old",
+            f"UPDATE OR IGNORE messages SET key = {KEY_OF_ID_ZERO} + id - :era, chat = :chat, "
+            "id = id - :era, reply_to = reply_to - :era WHERE chat = :old",
             ids,
         )
         for table, columns in MOVED_ON_MIGRATION.items():
             shifts = "".join(f", {column} = {column} - :era" for column in columns)
             db.run(f"UPDATE OR IGNORE {table} SET chat = :chat{shifts} WHERE chat = :old", ids)
-        conversations.end_epochs(db, new, "the group became a supergroup")
+    return True

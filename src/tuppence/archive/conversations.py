@@ -1,4 +1,4 @@
-"""Each conversation's current epoch, step by step. What is stored here is what counts."""
+"""Each conversation's current epoch, stored step by step so that a restart loses nothing."""
 
 import json
 from collections import defaultdict
@@ -18,12 +18,12 @@ IN_CONVERSATION = "bot = ? AND chat = ? AND topic = ?"
 
 
 class EpochEnded(Exception):
-    """Something was hidden or erased meanwhile, so what is in hand must not be used."""
+    """The epoch in hand was discarded meanwhile, so its text must not be sent or stored."""
 
 
 @dataclass(frozen=True)
 class FixedPrefix:
-    """The fixed prefix, frozen for the epoch."""
+    """The system prompt and the tools, which stay the same for a whole epoch."""
 
     fingerprint: str
     system: str
@@ -36,25 +36,25 @@ class Epoch:
     conversation: ConversationId
     number: int
     reason: str  # why it began
-    cursor: int
+    cursor: int  # the last `messages.arrival` that it has dealt with
     meter: ContextMeter
     line_index: LineIndex
     head: FixedPrefix | None  # None until it is opened
     steps: list[Step]
 
 
-HEAD, PAGE, METER = TypeAdapter(FixedPrefix), TypeAdapter(LineIndex), TypeAdapter(ContextMeter)
+HEAD = TypeAdapter(FixedPrefix)
+LINE_INDEX = TypeAdapter(LineIndex)
+METER = TypeAdapter(ContextMeter)
 
 
 def load(db: Database, conversation: ConversationId) -> Epoch:
+    """The conversation's current epoch. A new conversation gets an empty one."""
     with db.transaction():
-        if not (
-            row := db.row(f"SELECT * FROM conversations WHERE {IN_CONVERSATION}", conversation)
-        ):
-            row = db.rows(
-                "INSERT INTO conversations (bot, chat, topic) VALUES (?, ?, ?) RETURNING *",
-                conversation,
-            )[0]
+        row = db.row(f"SELECT * FROM conversations WHERE {IN_CONVERSATION}", conversation)
+        if row is None:
+            insert = "INSERT INTO conversations (bot, chat, topic) VALUES (?, ?, ?) RETURNING *"
+            [row] = db.rows(insert, conversation)
         return Epoch(
             row_id=row["id"],
             conversation=conversation,
@@ -62,7 +62,7 @@ def load(db: Database, conversation: ConversationId) -> Epoch:
             reason=row["reason"],
             cursor=row["cursor"],
             meter=METER.validate_json(row["meter"]),
-            line_index=PAGE.validate_json(row["page"] or "{}"),
+            line_index=LINE_INDEX.validate_json(row["page"] or "{}"),
             head=HEAD.validate_json(row["head"]) if row["head"] else None,
             steps=load_steps(db, row["id"]),
         )
@@ -99,12 +99,12 @@ def begin(db: Database, epoch: Epoch, head: FixedPrefix, opening: Prompt) -> Non
 
 
 def append(db: Database, epoch: Epoch, turn: int | None, steps: Sequence[Step]) -> None:
-    """Stores the steps together with the page, meter and cursor that go with them."""
+    """Stores the steps together with the line index, meter and cursor that go with them."""
     with db.transaction():
         state = (
             epoch.cursor,
             METER.dump_json(epoch.meter).decode(),
-            PAGE.dump_json(epoch.line_index).decode(),
+            LINE_INDEX.dump_json(epoch.line_index).decode(),
         )
         query = (
             "UPDATE conversations SET cursor = ?, meter = ?, page = ? WHERE id = ? AND epoch = ?"
@@ -119,14 +119,15 @@ def append(db: Database, epoch: Epoch, turn: int | None, steps: Sequence[Step]) 
 def _insert(db: Database, row_id: int, position: int, turn: int | None, step: Step) -> None:
     match step:
         case Prompt():
-            role, detail = "prompt", None
+            role = "prompt"
+            detail = None
         case Answer():
-            role, detail = (
-                "answer",
-                json.dumps([[[c.id, c.name, c.arguments] for c in step.calls], step.raw]),
-            )
+            role = "answer"
+            calls = [[call.id, call.name, call.arguments] for call in step.calls]
+            detail = json.dumps([calls, step.raw])
         case Result():
-            role, detail = "result", json.dumps([step.call_id, step.name])
+            role = "result"
+            detail = json.dumps([step.call_id, step.name])
     db.run(
         "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)",
         (row_id, position, turn, role, step.text, detail),
@@ -136,36 +137,12 @@ def _insert(db: Database, row_id: int, position: int, turn: int | None, step: St
         db.run("INSERT INTO step_images VALUES (?, ?, ?, ?, ?)", row)
 
 
-def is_current(db: Database, conversation: ConversationId, epoch: int) -> bool:
-    return bool(
-        db.value(
-            f"SELECT 1 FROM conversations WHERE {IN_CONVERSATION} AND epoch = ?",
-            (*conversation, epoch),
-        )
-    )
+def is_current(db: Database, epoch: Epoch) -> bool:
+    """Whether the stored epoch is still this one."""
+    query = f"SELECT 1 FROM conversations WHERE {IN_CONVERSATION} AND epoch = ?"
+    return bool(db.value(query, (*epoch.conversation, epoch.number)))
 
 
-def check_current(db: Database, conversation: ConversationId, epoch: int) -> None:
-    if not is_current(db, conversation, epoch):
+def check_current(db: Database, epoch: Epoch) -> None:
+    if not is_current(db, epoch):
         raise EpochEnded
-
-
-def end_epoch(db: Database, conversation: ConversationId, reason: str) -> None:
-    _end(db, IN_CONVERSATION, conversation, reason)
-
-
-def end_epochs(db: Database, chat: int, reason: str) -> None:
-    """In every conversation of the chat. Their stored requests go with them."""
-    _end(db, "chat = ?", (chat,), reason)
-
-
-def _end(db: Database, where: str, values: Sequence[int], reason: str) -> None:
-    with db.transaction():
-        db.run(
-            f"DELETE FROM steps WHERE conversation IN (SELECT id FROM conversations WHERE {where})",
-            values,
-        )
-        db.run(
-            f"UPDATE conversations SET epoch = epoch + 1, reason = ?, head = NULL, page = NULL WHERE {where}",
-            (reason, *values),
-        )

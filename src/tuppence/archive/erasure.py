@@ -6,13 +6,14 @@ are safe to repeat and to share between processes, so whoever calls `finish` nex
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from tuppence.archive import chats, hiding, search_index
+from tuppence.archive import chats, search_index
 from tuppence.archive.database import COURTESY, Database, checkpoint
+from tuppence.archive.hiding import Gone
 from tuppence.archive.search import key_range
 from tuppence.core.errors import OwnerError
 
@@ -33,6 +34,9 @@ IN_USE = (
     "OR EXISTS (SELECT 1 FROM stickers WHERE json_extract(media, '$.key') = :key)"
 )
 
+OnErased = Callable[[int, Sequence[Gone]], None]
+"""Is told of each step's messages, with their chat, within the step's transaction."""
+
 Steps = Iterator[int]
 """Each step runs within a transaction, and yields how many messages it erased."""
 
@@ -44,14 +48,8 @@ class Erasure(NamedTuple):
     through: int
 
 
-async def erase_member(db: Database, chat: int | None, member: int, now: float) -> int:
-    """From one chat or from all. What they say afterwards is stored as usual. Returns how many messages went."""
-    begin(db, chat, member, now)
-    return await finish(db)
-
-
 def begin(db: Database, chat: int | None, member: int, now: float) -> None:
-    """The first half of `erase_member`, for a caller that must record it in a transaction of its own."""
+    """Writes down the erasure of a member, from one chat or from all."""
     if member == ALL:
         raise ValueError("0 is no member's id")
     if chat:
@@ -65,10 +63,10 @@ def begin(db: Database, chat: int | None, member: int, now: float) -> None:
     )  # Telegram's clock may be ahead of ours.
 
 
-async def erase_before(db: Database, date: float) -> int:
+def begin_before(db: Database, date: float) -> None:
+    """Writes down the erasure of everyone's messages from before a date."""
     if db.value("SELECT 1 FROM days WHERE day * 86400 < ? LIMIT 1", (int(date),)):
         _write_down(db, ALL, ALL, int(date) - 1)
-    return await finish(db)
 
 
 def admit_since(db: Database, date: float) -> None:
@@ -76,7 +74,7 @@ def admit_since(db: Database, date: float) -> None:
     db.run("UPDATE erasures SET through = min(through, ?) WHERE member = 0", (int(date) - 1,))
 
 
-async def finish(db: Database) -> int:
+async def finish(db: Database, on_erased: OnErased) -> int:
     """Call it at start-up too. With nothing to finish it costs one query."""
     erased, unfinished = 0, "SELECT id, chat, member, through FROM erasures WHERE NOT finished"
     while pending := [
@@ -85,7 +83,7 @@ async def finish(db: Database) -> int:
         for erasure in pending:
             for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
                 if _touches(db, erasure, chat):
-                    erased += await _run(db, _erase(db, erasure, chat))
+                    erased += await _run(db, _erase(db, erasure, chat, on_erased))
         await search_index.purge(db)
         if db.folder:
             await asyncio.to_thread(_wipe_traces, db.folder)
@@ -115,13 +113,15 @@ def _touches(db: Database, erasure: Erasure, chat: int) -> bool:
     return bool(db.value(query, {"chat": chat, "member": erasure.member}))
 
 
-def _erase(db: Database, erasure: Erasure, chat: int) -> Steps:
+def _erase(db: Database, erasure: Erasure, chat: int, on_erased: OnErased) -> Steps:
     values = {**erasure._asdict(), "chat": chat}
     first, last = (
         key_range(db, chat) if erasure.member else key_range(db, chat, until=erasure.through + 1)
     )
     while end := _end_of_step(db, first, last):
-        yield _erase_between(db, {**values, "first": first, "last": end})
+        gone = _erase_between(db, {**values, "first": first, "last": end})
+        on_erased(chat, gone)
+        yield len(gone)
         first = end + 1
     db.run(
         "DELETE FROM names WHERE chat = :chat AND :member IN (0, member) AND last_used <= :through",
@@ -133,10 +133,9 @@ def _erase(db: Database, erasure: Erasure, chat: int) -> Steps:
         db.run("UPDATE chats SET title = '' WHERE id = :chat AND id = :member", values)
     else:
         db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", values)
-    hiding.start_afresh(db, chat, "messages were erased")
 
 
-def _erase_between(db: Database, values: dict[str, int]) -> int:
+def _erase_between(db: Database, values: dict[str, int]) -> list[Gone]:
     step = "key BETWEEN :first AND :last"
     db.run(
         f"UPDATE messages SET forwarded_from = 'someone' WHERE {step} AND forwarded_from IS NOT NULL "
@@ -145,10 +144,10 @@ def _erase_between(db: Database, values: dict[str, int]) -> int:
     )
     gone = db.rows(
         f"DELETE FROM messages WHERE {step} AND :member IN (0, sender) AND date <= :through "
-        "RETURNING chat, id, media_key",
+        "RETURNING chat, topic, id, media_key",
         values,
     )
-    for chat, id, media_key in gone:
+    for chat, _, id, media_key in gone:
         db.run(
             "UPDATE messages SET quote = NULL WHERE chat = ? AND reply_to = ? AND quote IS NOT NULL",
             (chat, id),
@@ -156,7 +155,7 @@ def _erase_between(db: Database, values: dict[str, int]) -> int:
         if media_key and not db.value(IN_USE, {"key": media_key}):
             db.run("DELETE FROM descriptions WHERE media_key = ?", (media_key,))
             db.run("DELETE FROM file_handles WHERE media_key = ?", (media_key,))
-    return len(gone)
+    return [Gone(row["topic"], row["id"]) for row in gone]
 
 
 def _end_of_step(db: Database, first: int, last: int) -> int:

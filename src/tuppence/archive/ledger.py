@@ -1,18 +1,21 @@
 """Every paid call, and the sums that the caps are checked against."""
 
+from collections.abc import Mapping
 from enum import StrEnum
+from types import MappingProxyType
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.core.chat import ConversationId
-from tuppence.models.types import Usage
+from tuppence.models.types import Failure, Metered, Usage
 
 DEPLOYMENT = 0
 """Stands for all chats together."""
 
-OUTAGES = "'transient', 'no money', 'bad key'"
-# What an outage or a restart may have cost counts against the deployment and the chat, but is no member's doing.
-COMPLETED = f"outcome NOT IN ('pending', 'interrupted', {OUTAGES})"
+OUTAGES = (Failure.TRANSIENT, Failure.NO_MONEY, Failure.BAD_KEY)
+# What an outage or a restart may have cost counts against the deployment and the chat. It is no
+# member's doing.
+NOBODYS_DOING = ("pending", "interrupted", *OUTAGES)
 
 
 class CallPurpose(StrEnum):
@@ -34,9 +37,18 @@ class Charge(NamedTuple):
 
     purpose: CallPurpose
     conversation: ConversationId | None = None
-    member: int | None = None
+    payers: Mapping[int, float] = MappingProxyType({})  # each member's share; they add up to 1
     turn: int | None = None
     turn_cap: float | None = None  # None: the configured `per_turn`
+    waives_member_cap: bool = False  # for telling a result that the member has already paid for
+
+    @property
+    def chat(self) -> int | None:
+        return self.conversation.chat if self.conversation else None
+
+    @property
+    def main_payer(self) -> int | None:
+        return max(self.payers, key=self.payers.__getitem__, default=None)
 
 
 class Position(NamedTuple):
@@ -51,52 +63,42 @@ def reserve(
     db: Database,
     at: float,
     day: str,
-    model: str,
+    model: Metered,
     charge: Charge,
     position: Position,
     dollars: float,
 ) -> int:
+    """Enters a call at its worst-case cost, and returns its row."""
     query = (
-        "INSERT INTO calls (at, day, purpose, model, bot, chat, topic, member, turn, epoch, steps, expected, dollars) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
+        "INSERT INTO calls (at, day, purpose, model, account, bot, chat, topic, member, turn, "
+        "epoch, steps, expected, dollars) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+        "RETURNING id"
     )
-    conversation = charge.conversation or (None, None, None)
-    return int(
-        db.value(
-            query,
-            (
-                at,
-                day,
-                charge.purpose,
-                model,
-                *conversation,
-                charge.member,
-                charge.turn,
-                *position,
-                dollars,
-            ),
-        )
-    )
+    what = at, day, charge.purpose, model.name, model.account
+    where = charge.conversation or (None, None, None)
+    return int(db.value(query, (*what, *where, charge.main_payer, charge.turn, *position, dollars)))
 
 
 def settle(
     db: Database, call: int, outcome: str, usage: Usage, latency: float, dollars: float
 ) -> None:
+    """Replaces a call's worst case with what it really cost."""
+    tokens = usage.fresh, usage.cached, usage.written, usage.output, usage.reasoning
     db.run(
         "UPDATE calls SET (outcome, fresh, cached, written, output, reasoning, latency, dollars) "
         "= (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-        (
-            outcome,
-            usage.fresh,
-            usage.cached,
-            usage.written,
-            usage.output,
-            usage.reasoning,
-            latency,
-            dollars,
-            call,
-        ),
+        (outcome, *tokens, latency, dollars, call),
     )
+
+
+def charge_member(
+    db: Database, member: int, at: float, dollars: float, replying_turn: int | None = None
+) -> None:
+    db.run("INSERT INTO shares VALUES (?, ?, ?, ?)", (member, at, dollars, replying_turn))
+
+
+def prune_shares(db: Database, before: float) -> None:
+    db.run("DELETE FROM shares WHERE at < ?", (before,))
 
 
 def explain_miss(db: Database, call: int, why: str) -> None:
@@ -104,31 +106,41 @@ def explain_miss(db: Database, call: int, why: str) -> None:
 
 
 def spent(db: Database, chat: int, first_day: str) -> float:
-    return float(
-        db.value("SELECT total(dollars) FROM spent WHERE chat = ? AND day >= ?", (chat, first_day))
-    )
+    query = "SELECT total(dollars) FROM spent WHERE chat = ? AND day >= ?"
+    return float(db.value(query, (chat, first_day)))
 
 
-def has_spent(db: Database, member: int, since: float, dollars: float) -> bool:
-    """The first sum reads the index alone, and nearly always settles it."""
-    query = "SELECT total(dollars) FROM calls WHERE member = ? AND at > ?"
-    return all(
-        db.value(each, (member, since)) >= dollars for each in (query, f"{query} AND {COMPLETED}")
-    )
+def spent_by_member(db: Database, member: int, since: float) -> float:
+    query = "SELECT total(dollars) FROM shares WHERE member = ? AND at > ?"
+    return float(db.value(query, (member, since)))
+
+
+def has_had_replies(db: Database, member: int, since: float, turns: int) -> bool:
+    """Whether a model has worked for this member in at least so many turns."""
+    rows = "FROM shares WHERE member = ? AND at > ?"
+    # The first count is much quicker, and nearly always settles it.
+    counts = f"SELECT count(*) {rows}", f"SELECT count(DISTINCT turn) {rows}"
+    return all(db.value(count, (member, since)) >= turns for count in counts)
 
 
 def spent_in_turn(db: Database, turn: int) -> float:
-    return float(
-        db.value(f"SELECT total(dollars) FROM calls WHERE turn = ? AND {COMPLETED}", (turn,))
-    )
+    query = f"SELECT total(dollars) FROM calls WHERE turn = ? AND {_none_of(NOBODYS_DOING)}"
+    return float(db.value(query, (turn,)))
 
 
 def calls_in_turn(db: Database, turn: int, purpose: CallPurpose) -> int:
-    return int(
-        db.value("SELECT count(*) FROM calls WHERE turn = ? AND purpose = ?", (turn, purpose))
+    query = f"SELECT count(*) FROM calls WHERE turn = ? AND purpose = ? AND {_none_of(OUTAGES)}"
+    return int(db.value(query, (turn, purpose)))
+
+
+def calls_to(db: Database, model: Metered, since: float) -> int:
+    """How many calls the model's account has taken. Calls of older formats name no account."""
+    query = (
+        "SELECT count(*) FROM calls WHERE at >= ? AND coalesce(account, model) IN (?, ?) "
+        f"AND {_none_of(OUTAGES)}"
     )
+    return int(db.value(query, (since, model.account, model.name)))
 
 
-def calls_to(db: Database, model: str, since: float) -> int:
-    query = f"SELECT count(*) FROM calls WHERE at >= ? AND model = ? AND outcome NOT IN ({OUTAGES})"
-    return int(db.value(query, (since, model)))
+def _none_of(outcomes: tuple[str, ...]) -> str:
+    return f"outcome NOT IN ({', '.join(repr(str(outcome)) for outcome in outcomes)})"

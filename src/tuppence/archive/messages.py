@@ -16,6 +16,7 @@ FIELDS = (
 )
 KEY_OF_ID_ZERO = "(((SELECT slot FROM chats WHERE id = :chat) << 32) + 2147483648)"
 AMONG_IDS = f"key IN (SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids))"
+IN_CHAT = f"key BETWEEN {KEY_OF_ID_ZERO} - 2147483648 AND {KEY_OF_ID_ZERO} + 2147483647"
 HERE = "chat = :chat AND topic = :topic"
 LOWEST_ID = -(2**31)
 HIGHEST_ID = 2**31 - 1

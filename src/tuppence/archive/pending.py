@@ -1,23 +1,42 @@
-"""What the bots owe an answer to."""
+"""The `debts` table: messages and notes that wait for a reply. Only the `Inbox` uses it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
-from tuppence.core.chat import HOUR, ConversationId
-
-LIFETIME = HOUR
+from tuppence.archive.posts import WENT_OUT
+from tuppence.core.chat import ConversationId, IdRange
 
 
 class PendingReply(NamedTuple):
+    """A member's message that addressed the bot, or a note that woke it."""
+
     id: int
     member: int
     date: float
-    message: int | None
-    note: str | None  # in place of a message: a reminder or a task's result
+    message: int | None  # for a note: the message that asked for the reminder or the task
+    note: str | None
     epoch: int | None  # the epoch that has shown it to the model
     turn: int | None  # the last turn that took it up
+    is_result: bool  # of a task
+    read_from: int | None
+    read_through: int | None
+
+    @property
+    def question(self) -> int | None:
+        """The id of the message that addressed the bot; None for a note."""
+        return self.message if self.note is None else None
+
+    @property
+    def sources(self) -> IdRange | None:
+        """The messages that a task's result may draw on."""
+        if self.read_from is None or self.read_through is None:
+            return None
+        return IdRange(self.read_from, self.read_through)
+
+
+SELECT = f"SELECT {', '.join(PendingReply._fields)} FROM debts WHERE {IN_CONVERSATION}"
 
 
 def add(
@@ -25,36 +44,73 @@ def add(
     conversation: ConversationId,
     member: int,
     date: float,
-    *,
-    message: int | None = None,
+    message: int | None,
     note: str | None = None,
+    *,
+    is_result: bool = False,
+    sources: IdRange | None = None,
 ) -> None:
     db.run(
-        "INSERT INTO debts (bot, chat, topic, member, date, message, note) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (*conversation, member, date, message, note),
+        "INSERT INTO debts (bot, chat, topic, member, date, message, note, is_result, read_from, "
+        "read_through) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (*conversation, member, date, message, note, is_result, *(sources or (None, None))),
     )
 
 
-def owed(db: Database, conversation: ConversationId) -> list[PendingReply]:
-    rows = db.rows(
-        f"SELECT id, member, date, message, note, epoch, turn FROM debts WHERE {IN_CONVERSATION} ORDER BY id",
-        conversation,
+def oldest(db: Database, conversation: ConversationId, members: int) -> list[PendingReply]:
+    """The oldest rows, up to where more than so many members would be among them."""
+    found = []
+    seen = set()
+    rows = db.run(f"{SELECT} ORDER BY id", conversation)
+    for row in rows:
+        seen.add(row["member"])
+        if len(seen) > members:
+            break
+        found.append(PendingReply(*row))
+    rows.close()
+    return found
+
+
+def exists(db: Database, conversation: ConversationId) -> bool:
+    return bool(db.value(f"SELECT 1 FROM debts WHERE {IN_CONVERSATION} LIMIT 1", conversation))
+
+
+def of_turn(db: Database, turn: int) -> list[PendingReply]:
+    query = f"SELECT {', '.join(PendingReply._fields)} FROM debts WHERE turn = ? ORDER BY id"
+    return [PendingReply(*row) for row in db.rows(query, (turn,))]
+
+
+def questions_among(db: Database, conversation: ConversationId, ids: Collection[int]) -> set[int]:
+    """Those of these messages that still wait for a reply."""
+    query = (
+        f"SELECT message FROM debts WHERE {IN_CONVERSATION} AND note IS NULL "
+        "AND message IN (SELECT value FROM json_each(?))"
     )
-    return [PendingReply(*row) for row in rows]
+    return {row[0] for row in db.rows(query, (*conversation, str(list(ids))))}
 
 
-def seats(db: Database) -> list[ConversationId]:
-    return [ConversationId(*row) for row in db.rows("SELECT DISTINCT bot, chat, topic FROM debts")]
+def conversations(db: Database) -> list[ConversationId]:
+    rows = db.rows("SELECT DISTINCT bot, chat, topic FROM debts")
+    return [ConversationId(*row) for row in rows]
 
 
-def assign(db: Database, debts: Iterable[PendingReply], epoch: int, turn: int) -> None:
-    for debt in debts:
-        db.run("UPDATE debts SET epoch = ?, turn = ? WHERE id = ?", (epoch, turn, debt.id))
+def assign(db: Database, replies: Iterable[PendingReply], epoch: int, turn: int) -> None:
+    for reply in replies:
+        db.run("UPDATE debts SET epoch = ?, turn = ? WHERE id = ?", (epoch, turn, reply.id))
 
 
-def settle(db: Database, turn: int) -> None:
-    db.run("DELETE FROM debts WHERE turn = ?", (turn,))
+def link_to_post(db: Database, replies: Iterable[PendingReply], key: str) -> None:
+    for reply in replies:
+        db.run("UPDATE debts SET answer = ? WHERE id = ?", (key, reply.id))
 
 
-def write_off(db: Database, debt: PendingReply) -> None:
-    db.run("DELETE FROM debts WHERE id = ?", (debt.id,))
+def remove_answered(db: Database) -> None:
+    """Removes the rows whose answer has gone out, or may have."""
+    posted = f"SELECT 1 FROM outbox WHERE key = debts.answer AND settles AND {WENT_OUT}"
+    answered = f"FROM debts WHERE answer IS NOT NULL AND EXISTS ({posted})"
+    if db.value(f"SELECT 1 {answered}"):  # Reading needs no lock, and no room on the disk.
+        db.run(f"DELETE {answered}")
+
+
+def remove(db: Database, reply: PendingReply) -> None:
+    db.run("DELETE FROM debts WHERE id = ?", (reply.id,))

@@ -1,6 +1,5 @@
 """What members asked the bot to remember, in their own words."""
 
-from tuppence.archive import conversations
 from tuppence.archive.database import Database
 
 
@@ -16,6 +15,4 @@ def of(db: Database, chat: int, member: int) -> dict[int, str]:
 
 
 def remove(db: Database, chat: int, pin: int) -> None:
-    with db.transaction():
-        db.run("DELETE FROM pins WHERE id = ?", (pin,))
-        conversations.end_epochs(db, chat, "a pin was removed")
+    db.run("DELETE FROM pins WHERE chat = ? AND id = ?", (chat, pin))

@@ -27,14 +27,14 @@ class Post:
     expires: float
     reply_to: int | None = None
     turn: int | None = None
-    settles: bool = False  # whether it is the answer to the turn's debts
-    notice: bool = (
-        False  # the program's own words: no model sees them, and a pause does not stop them
-    )
-    digest: str | None = None
+    settles: bool = False  # whether it is an answer, and not just a "one moment"
+    notice: bool = False  # the program's own words: no model sees them, and no pause stops them
+    digest: str | None = None  # of its text, to notice a repeat
 
 
 class Entry(NamedTuple):
+    """One part of a post, waiting in the outbox."""
+
     id: int
     key: str
     conversation: ConversationId
@@ -43,11 +43,12 @@ class Entry(NamedTuple):
     expires: float
     reply_to: int | None
     turn: int | None
-    settles: bool
     notice: bool
 
 
 class Receipt(NamedTuple):
+    """What became of a post."""
+
     went_out: bool  # some part did, or may have
     messages: list[int]
     problem: str | None  # why some part did not
@@ -55,18 +56,21 @@ class Receipt(NamedTuple):
 
 
 def enqueue(db: Database, post: Post, at: float) -> dict[int, Upload]:
-    """Returns the uploads by entry, for the caller to hold on to."""
+    """Stores a post unless its key is known. Returns its uploads by entry, which are not stored."""
+    insert = (
+        "INSERT INTO outbox (key, at, expires, bot, chat, topic, turn, settles, notice, digest, "
+        "reply_to, part) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
+    )
+    terms = post.turn, post.settles, post.notice, post.digest
+    shared = (post.key, at, post.expires, *post.conversation, *terms)
     uploads = {}
     with db.transaction():
-        for position, part in enumerate(() if exists(db, post.key) else post.parts):
+        if exists(db, post.key):
+            return {}
+        for position, part in enumerate(post.parts):
             stored = None if isinstance(part, Upload) else PART.dump_json(part).decode()
             reply_to = None if position else post.reply_to
-            entry = db.value(
-                "INSERT INTO outbox (key, at, expires, bot, chat, topic, turn, settles, notice, reply_to, digest, "
-                "part) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                (post.key, at, post.expires, *post.conversation, post.turn, post.settles, post.notice, reply_to, post.digest,
-                 stored),
-            )  # fmt: skip
+            entry = db.value(insert, (*shared, reply_to, stored))
             if isinstance(part, Upload):
                 uploads[entry] = part
     return uploads
@@ -77,27 +81,34 @@ def exists(db: Database, key: str) -> bool:
 
 
 def next_entry(db: Database, conversation: ConversationId) -> Entry | None:
-    query = f"SELECT * FROM outbox INDEXED BY outbox_unfinished WHERE {IN_CONVERSATION} AND {UNFINISHED} ORDER BY id LIMIT 1"
+    query = (
+        "SELECT * FROM outbox INDEXED BY outbox_unfinished "
+        f"WHERE {IN_CONVERSATION} AND {UNFINISHED} ORDER BY id LIMIT 1"
+    )
     if not (row := db.row(query, conversation)):
         return None
-    part = PART.validate_json(row["part"]) if row["part"] else None
-    terms = row["expires"], row["reply_to"], row["turn"], bool(row["settles"]), bool(row["notice"])
-    return Entry(row["id"], row["key"], conversation, row["state"], part, *terms)
-
-
-def queue_of(db: Database, conversation: ConversationId) -> ConversationId:
-    """A name for the seat's queue that stays the same when a group becomes a supergroup."""
-    return conversation._replace(
-        chat=db.value("SELECT former_id FROM chats WHERE id = ?", (conversation.chat,))
-        or conversation.chat
+    return Entry(
+        id=row["id"],
+        key=row["key"],
+        conversation=conversation,
+        state=row["state"],
+        part=PART.validate_json(row["part"]) if row["part"] else None,
+        expires=row["expires"],
+        reply_to=row["reply_to"],
+        turn=row["turn"],
+        notice=bool(row["notice"]),
     )
 
 
+def queue_of(db: Database, conversation: ConversationId) -> ConversationId:
+    """A name for the conversation's queue that stays the same when its group gets a new id."""
+    former_id = db.value("SELECT former_id FROM chats WHERE id = ?", (conversation.chat,))
+    return conversation._replace(chat=former_id or conversation.chat)
+
+
 def unfinished_conversations(db: Database) -> list[ConversationId]:
-    return [
-        ConversationId(*row)
-        for row in db.rows(f"SELECT DISTINCT bot, chat, topic FROM outbox WHERE {UNFINISHED}")
-    ]
+    rows = db.rows(f"SELECT DISTINCT bot, chat, topic FROM outbox WHERE {UNFINISHED}")
+    return [ConversationId(*row) for row in rows]
 
 
 def mark(
@@ -111,38 +122,36 @@ def mark(
 
 
 def receipt(db: Database, key: str) -> Receipt | None:
-    if not (
-        rows := db.rows(
-            f"SELECT *, {WENT_OUT} AS went_out FROM outbox WHERE key = ? ORDER BY id", (key,)
-        )
-    ):
+    query = f"SELECT *, {WENT_OUT} AS went_out FROM outbox WHERE key = ? ORDER BY id"
+    if not (rows := db.rows(query, (key,))):
         return None
+    problems = (row["reason"] or "not yet sent" for row in rows if not row["went_out"])
     return Receipt(
         went_out=any(row["went_out"] for row in rows),
         messages=[row["message"] for row in rows if row["message"] is not None],
-        problem=next(
-            (row["reason"] or "not yet sent" for row in rows if not row["went_out"]), None
-        ),
+        problem=next(problems, None),
         turn=rows[0]["turn"],
     )
 
 
-class LastWords(NamedTuple):
+class SaidWords(NamedTuple):
     digest: str
     turn: int | None
     reply_to: int | None
 
 
-def last_words(db: Database, conversation: ConversationId) -> LastWords | None:
-    row = db.row(
-        f"SELECT digest, turn, (SELECT max(reply_to) FROM outbox WHERE key = last.key) FROM outbox last "
-        f"WHERE {IN_CONVERSATION} AND state != 'dropped' AND digest IS NOT NULL ORDER BY id DESC LIMIT 1",
-        conversation,
+def latest_words(db: Database, conversation: ConversationId, limit: int) -> list[SaidWords]:
+    """What the conversation's latest text posts said, newest first."""
+    link = "SELECT max(reply_to) FROM outbox WHERE key = post.key"
+    rows = db.rows(
+        f"SELECT digest, turn, ({link}) FROM outbox post WHERE {IN_CONVERSATION} "
+        "AND state != 'dropped' AND digest IS NOT NULL ORDER BY id DESC LIMIT ?",
+        (*conversation, limit),
     )
-    return LastWords(*row) if row else None
+    return [SaidWords(*row) for row in rows]
 
 
 def prune(db: Database, before: float) -> bool:
-    """One short step. Whether there may be more."""
+    """Deletes some old rows, in one short step. Returns whether there may be more."""
     oldest = "SELECT id FROM outbox ORDER BY id LIMIT 1000"
     return db.run(f"DELETE FROM outbox WHERE id IN ({oldest}) AND at < ?", (before,)).rowcount > 0

@@ -14,7 +14,8 @@ class Task(NamedTuple):
     member: int
     started: float
     goal: str
-    since: float | None
+    since: float | None  # it starts by reading the chat from this time on
+    message: int | None  # the one that asked for it
 
     @property
     def conversation(self) -> ConversationId:
@@ -22,7 +23,7 @@ class Task(NamedTuple):
 
 
 def add(db: Database, task: Task) -> None:
-    db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", task)
+    db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", task)
 
 
 def get(db: Database, turn: int) -> Task | None:
@@ -40,6 +41,6 @@ def unfinished(db: Database, chat: int | None = None) -> list[Task]:
 
 
 def remove(db: Database, turn: int) -> Task | None:
-    """None if it was stopped or erased meanwhile."""
+    """Deletes the task and returns it, or None if it was stopped or erased meanwhile."""
     row = db.row("DELETE FROM tasks WHERE turn = ? RETURNING *", (turn,))
     return Task(*row) if row else None

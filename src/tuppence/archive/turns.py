@@ -44,16 +44,3 @@ def ended_silently(db: Database, turn: int) -> bool:
     return bool(
         db.value("SELECT outcome IS NOT NULL AND NOT posts FROM turns WHERE id = ?", (turn,))
     )
-
-
-def has_caused(db: Database, member: int, since: float, turns: int) -> bool:
-    """Only turns in which a model answered count: an outage's tries and a cap's notices are not the member's doing.
-
-    The first count reads the index alone, and nearly always settles it.
-    """
-    query = "SELECT count(*) FROM turns WHERE member = ? AND at > ?"
-    answered = (
-        f"{query} AND outcome IS NOT '{TurnEnding.FAILED}' AND cause != '{TurnCause.TASK}' "
-        "AND EXISTS (SELECT 1 FROM calls WHERE turn = turns.id AND calls.outcome IN ('ok', 'empty'))"
-    )
-    return all(db.value(each, (member, since)) >= turns for each in (query, answered))

@@ -1,43 +1,156 @@
-"""The whole way of a message, put together. Whoever opens it supplies the ends: messengers, models and a clock."""
+"""Wires the bot together. The caller supplies its ends: messengers, models, archive and clock."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from tuppence.archive import search_index
+from tuppence.archive.database import Database
 from tuppence.bot.agent.agent import Agent
+from tuppence.bot.agent.batch import Batches
+from tuppence.bot.agent.epochs import Epochs
+from tuppence.bot.agent.prefix import Prefixes
+from tuppence.bot.agent.recovery import Recovery
+from tuppence.bot.agent.summariser import Summariser
+from tuppence.bot.agent.turn_taker import TurnTaker
+from tuppence.bot.attention.decider import Judge
 from tuppence.bot.attention.gates import Gates
+from tuppence.bot.attention.manners import Manners
 from tuppence.bot.commands.dispatch import Commands
+from tuppence.bot.commands.members import MemberCommands
+from tuppence.bot.commands.moderation import ModerationCommands
+from tuppence.bot.commands.pairing import Pairing
 from tuppence.bot.intake import Intake
+from tuppence.bot.jobs import housekeeping
+from tuppence.bot.jobs.reminders import ReminderScheduler
+from tuppence.bot.jobs.task_runner import TaskRunner
+from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.media.service import MediaService
+from tuppence.bot.tools.built_in import built_in_tools
 from tuppence.bot.tools.catalog import ToolCatalog
-from tuppence.services.deployment import Deployment
+from tuppence.bot.tools.mcp import McpServers
+from tuppence.config.files import Config
+from tuppence.core.background import Background
+from tuppence.core.chat import Clock
+from tuppence.core.messenger import Messenger
+from tuppence.models.types import Roster
+from tuppence.services.alerts import OwnerAlerts
+from tuppence.services.bots import Bots
+from tuppence.services.budget import Budget
+from tuppence.services.caps import Caps
+from tuppence.services.chats import Chats
+from tuppence.services.inbox import Inbox
+from tuppence.services.models import Models
+from tuppence.services.outbox import Outbox
+from tuppence.workspace import Workspaces
 
 GRACE = 5  # seconds that a post on its way may delay a stop
 
 
 @dataclass(frozen=True)
-class Pipeline:
-    deployment: Deployment
-    intake: Intake
-    agent: Agent
+class App:
+    """A running bot, for whoever feeds it events or looks on. No part of the bot is given this."""
+
+    db: Database
+    chats: Chats
+    bots: Bots
+    inbox: Inbox
+    outbox: Outbox
+    alerts: OwnerAlerts
+    models: Models
+    summariser: Summariser
     commands: Commands
+    intake: Intake
+    background: Background
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether no turn and no summary is under way."""
+        return not self.inbox.awake and not self.summariser.at_work
 
 
 @asynccontextmanager
-async def running(deployment: Deployment) -> AsyncIterator[Pipeline]:
-    """Takes up whatever the last run left unfinished. It makes no model call of its own."""
+async def running(
+    config: Config, db: Database, roster: Roster, messengers: Sequence[Messenger], clock: Clock
+) -> AsyncIterator[App]:
+    """Runs the bot, and takes up what the last run left unfinished. It starts no model call."""
+    settings = config.settings
+    secrets = config.secrets
+    background = Background()
+
+    # Services
+    chats = Chats(db, settings)
+    bots = Bots(config, db, chats, messengers, clock)
+    outbox = Outbox(db, chats, bots, background, clock, settings.telegram.sends_per_minute)
+    alerts = OwnerAlerts(config, bots, outbox)
+    caps = Caps(db, settings, chats)
+    budget = Budget(db, chats, caps, clock)
+    models = Models(roster, db, chats, caps, budget, alerts, clock)
+    inbox = Inbox(db, chats, caps, outbox, clock)
+
     async with AsyncExitStack() as stack:
-        senses = MediaService(deployment)
-        catalog = await ToolCatalog.open(deployment, senses, stack)
-        stack.push_async_callback(deployment.background.close)
-        stack.push_async_callback(deployment.outbox.close, GRACE)
-        agent = Agent(deployment, catalog, senses)
-        commands = Commands(deployment, agent, catalog)
-        for part in (deployment.outbox, agent, catalog, senses):
-            part.resume()
-        yield Pipeline(
-            deployment,
-            Intake(deployment, agent, Gates(deployment, agent), commands),
-            agent,
-            commands,
+        # Tools, and the jobs behind them
+        workspaces = await _open_workspaces(config, stack)
+        servers = _open_mcp_servers(config, stack)
+        stack.push_async_callback(background.close)
+        stack.push_async_callback(outbox.close, GRACE)
+        media = MediaService(config, db, bots, models, background, clock)
+        tasks = Tasks(db, budget, clock)
+        reminders = ReminderScheduler(db, chats, bots, inbox, outbox, clock)
+        tools = built_in_tools(config, models, media, tasks, reminders, workspaces)
+        catalog = ToolCatalog(db, chats, bots, tools, servers, secrets, clock)
+        task_runner = TaskRunner(
+            config, db, chats, bots, caps, inbox, models, tasks, catalog, background
         )
+
+        # Answering
+        summariser = Summariser(db, bots, models, secrets, background, clock)
+        prefixes = Prefixes(config, chats, bots, catalog, media)
+        epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
+        batches = Batches(db, bots, inbox, media)
+        recovery = Recovery(db, inbox, models, alerts)
+        turn_taker = TurnTaker(
+            config, db, bots, inbox, models, catalog, media, epochs, batches, recovery, clock
+        )
+        agent = Agent(inbox, outbox, turn_taker, recovery, background, clock)
+
+        # Listening
+        manners = Manners(config, db, chats, budget, clock)
+        judge = Judge(config, models)
+        gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
+        rules = [
+            *MemberCommands(db, chats, caps, tasks, background, clock).rules(),
+            *ModerationCommands(db, bots, summariser, background).rules(),
+        ]
+        pairing = Pairing(config, chats, outbox)
+        commands = Commands(config, db, chats, bots, outbox, pairing, rules, clock)
+        intake = Intake(db, chats, bots, inbox, gates, commands, secrets, clock)
+
+        outbox.resume()
+        media.resume()
+        for conversation in inbox.waiting_conversations():
+            if conversation.bot in bots:
+                inbox.wake(conversation)
+        for job in (agent, task_runner, reminders):
+            background.spawn(job.run())
+        background.spawn(search_index.keep_up(db))
+        background.spawn(housekeeping.daily(config, db, clock))
+        yield App(
+            db, chats, bots, inbox, outbox, alerts, models, summariser, commands, intake, background
+        )
+
+
+async def _open_workspaces(config: Config, stack: AsyncExitStack) -> Workspaces | None:
+    if not config.settings.workspace.enabled:
+        return None
+    workspaces = await Workspaces.open(config.settings.workspace, config.data / "workspaces")
+    stack.push_async_callback(workspaces.close)
+    return workspaces
+
+
+def _open_mcp_servers(config: Config, stack: AsyncExitStack) -> McpServers | None:
+    if not config.settings.mcp:
+        return None
+    servers = McpServers(config.settings.mcp, config.secrets)
+    stack.push_async_callback(servers.close)
+    return servers

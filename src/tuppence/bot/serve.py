@@ -1,4 +1,4 @@
-"""`tuppence run`: the pipeline between the real Telegram and the real providers."""
+"""`tuppence run`: the bot between the real Telegram and the real providers."""
 
 import asyncio
 import fcntl
@@ -6,20 +6,18 @@ import gc
 import logging
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from tuppence.archive import search_index
 from tuppence.archive.database import Database
-from tuppence.bot.app import Pipeline, running
-from tuppence.bot.jobs import housekeeping
+from tuppence.bot.app import App, running
 from tuppence.config.files import Config
+from tuppence.core.chat import Clock
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Unavailable
 from tuppence.models.roster import build_roster
-from tuppence.services.deployment import Deployment
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
 
@@ -29,8 +27,15 @@ LONGEST_PAUSE = 30
 
 
 async def serve(config: Config) -> None:
-    """Until SIGTERM or SIGINT. Raises `OwnerError` for what only the owner can mend."""
-    work = asyncio.create_task(_serve(config))
+    """Runs until SIGTERM or SIGINT. Raises `OwnerError` for what only the owner can mend."""
+
+    async def until_stopped() -> None:
+        async with serving(config, time.time) as (_, listeners):
+            gc.freeze()  # The libraries' objects never die, and walking them would stall a reply.
+            gc.set_threshold(3_000)  # A turn makes thousands of objects, nearly all short-lived.
+            await asyncio.gather(*listeners)
+
+    work = asyncio.create_task(until_stopped())
     for signum in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signum, work.cancel)
     with suppress(asyncio.CancelledError):
@@ -38,17 +43,13 @@ async def serve(config: Config) -> None:
     log.info("stopped")
 
 
-async def _serve(config: Config) -> None:
-    settings, secrets = config.settings, config.secrets
-    tokens = [
-        secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
-        for bot in settings.bots
-    ]
-    if len(set(tokens)) < len(tokens):
-        raise OwnerError(
-            "Two bots have the same token; make one for each with @BotFather and put them in .env."
-        )
-    roster = build_roster(settings, secrets)
+@asynccontextmanager
+async def serving(
+    config: Config, clock: Clock
+) -> AsyncIterator[tuple[App, list[asyncio.Task[None]]]]:
+    """Connects and starts the bot. Each account's listener ends only if it fails for good."""
+    tokens = _tokens(config)
+    roster = build_roster(config.settings, config.secrets)
     async with AsyncExitStack() as stack:
         stack.enter_context(only_copy(config.data))
         db = stack.enter_context(closing(Database(config.data)))
@@ -56,23 +57,16 @@ async def _serve(config: Config) -> None:
         for token in tokens:
             accounts.append(await _connect(config, token))
             stack.push_async_callback(accounts[-1].close)
-        deployment = Deployment(config, db, roster, accounts, time.time)
-        pipeline = await stack.enter_async_context(running(deployment))
-        deployment.background.spawn(housekeeping.daily(deployment))
-        deployment.background.spawn(search_index.keep_up(db))
-        gc.freeze()  # The libraries' objects never die, and walking them would stall a reply.
-        gc.set_threshold(3_000)  # A turn makes thousands of objects, nearly all gone by its end.
-        listeners = [asyncio.create_task(_listen(pipeline, account)) for account in accounts]
-        try:
-            await asyncio.gather(*listeners)
-        finally:
-            for listener in listeners:
-                listener.cancel()
+        app = await stack.enter_async_context(running(config, db, roster, accounts, clock))
+        listeners = [asyncio.create_task(_listen(config, app, account)) for account in accounts]
+        for listener in listeners:
+            stack.callback(listener.cancel)
+        yield app, listeners
 
 
 @contextmanager
 def only_copy(data: Path) -> Iterator[None]:
-    """The kernel lets go of the lock however the process ends."""
+    """Locks the data folder. The kernel lets go of the lock however the process ends."""
     try:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (data / "lock").open("a")
@@ -90,9 +84,22 @@ def only_copy(data: Path) -> Iterator[None]:
         yield
 
 
+def _tokens(config: Config) -> list[str]:
+    tokens = [
+        config.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
+        for bot in config.settings.bots
+    ]
+    if len(set(tokens)) < len(tokens):
+        raise OwnerError(
+            "Two bots have the same token; make one for each with @BotFather and put them in .env."
+        )
+    return tokens
+
+
 async def _connect(config: Config, token: str) -> Telegram:
-    """A server may well boot before its network does."""
-    settings, pause = config.settings.telegram, 1
+    """Keeps trying, since a server may well boot before its network does."""
+    settings = config.settings.telegram
+    pause = 1
     while True:
         try:
             return await Telegram.connect(token, api_url=settings.api_url, proxy=settings.proxy)
@@ -105,30 +112,26 @@ async def _connect(config: Config, token: str) -> Telegram:
         pause = min(2 * pause, LONGEST_PAUSE)
 
 
-async def _listen(pipeline: Pipeline, account: Telegram) -> None:
-    deployment, handle = pipeline.deployment, f"@{account.me.username}"
-    log.info(
-        "%s is listening, with %s, in %s chats",
-        handle,
-        deployment.roster.main.name,
-        len(deployment.served),
-    )
+async def _listen(config: Config, app: App, account: Telegram) -> None:
+    handle = f"@{account.me.username}"
+    model = app.models.roster.main.name
+    log.info("%s is listening, with %s, in %s chats", handle, model, len(app.chats))
     if not account.reads_all_messages:
         log.warning(
-            "%s has privacy mode on: turn it off in @BotFather and re-add the bot, or make it an admin",
+            "%s has privacy mode on: turn it off in @BotFather and re-add the bot, "
+            "or make it an admin",
             handle,
         )
-    deployment.background.spawn(_register_commands(pipeline, account))
-    await poll(account, partial(pipeline.intake.receive, deployment.bots[account.me.id]))
+    app.background.spawn(_register_commands(config, app, account))
+    await poll(account, partial(app.intake.receive, app.bots[account.me.id]))
 
 
-async def _register_commands(pipeline: Pipeline, account: Telegram) -> None:
-    served, usual = pipeline.deployment.served, pipeline.deployment.settings.defaults.language
-    menus = {None: usual} | {
-        chat: served[chat].language for chat in served if served[chat].language != usual
-    }
+async def _register_commands(config: Config, app: App, account: Telegram) -> None:
+    usual = config.settings.defaults.language
+    languages = {chat: app.chats[chat].language for chat in app.chats}
+    menus = {None: usual} | {chat: own for chat, own in languages.items() if own != usual}
     for chat, language in menus.items():
         try:
-            await account.set_commands(pipeline.commands.menu(language), chat)
+            await account.set_commands(app.commands.menu(language), chat)
         except Unavailable as error:
             log.warning("the command menu was not registered: %s", error)

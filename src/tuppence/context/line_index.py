@@ -1,32 +1,33 @@
-"""What an epoch has shown so far, so that later lines can lean on it."""
+"""Which messages an epoch has shown, under which line numbers and names."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tuppence.core.chat import Sender
+from tuppence.core.chat import IdRange, Sender
 
 
 @dataclass
 class LineIndex:
-    # Message ids by line number, from 1. Chat lines, quotes, look-ups and the bot's own posts share this one
-    # sequence, so a number is one token long and never means two things.
+    # Message ids by line number, from 1. Chat lines, quotes, look-ups and the bot's own posts share
+    # this one sequence, so a number is one token long and never means two things.
     lines: list[int] = field(default_factory=list)
-    unnumbered: list[int] = field(
-        default_factory=list
-    )  # the opening's older messages, and what scripts found
-    labels: dict[int, tuple[str, str]] = field(
-        default_factory=dict
-    )  # by sender: their name, and our label for it
+    # The opening's older messages, and what scripts found.
+    unnumbered: list[int] = field(default_factory=list)
+    # By sender: their name, and our label for it.
+    labels: dict[int, tuple[str, str]] = field(default_factory=dict)
     newest: int | None = None  # the highest message id shown as a chat line
     date: int = 0  # of that message
     stamped: int = 0  # the date in the last time stamp
-    placeholders: list[int] = field(
-        default_factory=list
-    )  # messages whose media was shown undescribed
-    awaited: list[int] = field(
-        default_factory=list
-    )  # messages whose description a turn did not get in time
+    # Messages whose media was shown undescribed.
+    placeholders: list[int] = field(default_factory=list)
+    # Messages whose description a turn did not get in time.
+    awaited: list[int] = field(default_factory=list)
     stickers: list[str] = field(default_factory=list)  # media keys by sticker number, from 1
     pins: list[int] = field(default_factory=list)
+    # Messages that were shown only through what a model wrote about them, as in a task's result.
+    drawn_on: list[IdRange] = field(default_factory=list)
+    # Set while the epoch lacks a summary that reaches up to this message id.
+    summary_owed_through: int | None = None
 
     def __post_init__(self) -> None:
         self._numbers = {message: number for number, message in enumerate(self.lines, 1)}
@@ -35,11 +36,20 @@ class LineIndex:
         return message in self._numbers
 
     def number(self, message: int) -> int:
-        """Its line number, given now if it has none."""
+        """The message's line number. It gets the next one if it has none."""
         if message not in self._numbers:
             self.lines.append(message)
             self._numbers[message] = len(self.lines)
         return self._numbers[message]
+
+    def numbers(self, messages: Iterable[int | None]) -> list[int]:
+        """The line numbers of these messages, in order."""
+        return sorted(self.number(message) for message in messages if message is not None)
+
+    def add_unnumbered(self, messages: Iterable[int]) -> None:
+        """Notes messages that the model may have seen, though under no number."""
+        known = set(self.unnumbered)
+        self.unnumbered += [message for message in messages if message not in known]
 
     def message_at(self, number: int) -> int | None:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else None

@@ -12,18 +12,39 @@ from tuppence.context.tokens import estimate
 from tuppence.core.chat import Message
 
 PROTOCOL = resources.files(__package__).joinpath("protocol.md").read_text("utf-8").strip()
+TASK = resources.files(__package__).joinpath("task.md").read_text("utf-8").strip()
 LINE_FRAMING = 5  # tokens
 NUMBERED_LINES = 8  # at the end of an opening
 HANDLE = re.compile(r"@\w+", re.ASCII)
 
 ONLY_SEND = note("Members hear only `send`.")
-NUDGE = note("Nothing you wrote was heard. Answer with `send`.")
 LAST_CALL = note("No more look-ups: answer now with `send`.")
-TASK_ENDED = note("Your task has ended; tell the chat.")
-TASK_VOID = note(
-    "Your task's result is gone, since messages that it may have read were hidden; tell the chat."
-)
 UNPROMPTED = note("Nobody addressed you. Send something only if it helps; else write: pass")
+TASK_VOID = "Its result is gone, since messages that it may have read were hidden."
+
+
+def awaiting(lines: Sequence[int]) -> str:
+    """The note that says which lines to answer, when there are several."""
+    return note(
+        f"Lines {_listed(lines)} await you. `send` an answer to each, with its reply_to. "
+        "If one answer serves several, list them all in reply_to."
+    )
+
+
+def nudge(lines: Sequence[int], *, has_posted: bool) -> str:
+    """The note for a model that has stopped while someone is still waiting."""
+    if not has_posted:
+        return note("Nothing you wrote was heard. Answer with `send`.")
+    waiting = f"Still unanswered: line {_listed(lines)}." if lines else "The chat is still waiting."
+    return note(f"{waiting} Answer with `send`. If what you sent covers it already, send: pass")
+
+
+def task_result(text: str) -> str:
+    return f"{note('Your task has ended; tell the chat.')} {contain(text)}"
+
+
+def _listed(lines: Sequence[int]) -> str:
+    return ", ".join(map(str, lines))
 
 
 def system(name: str, aliases: Sequence[str], persona: str) -> str:
@@ -32,12 +53,13 @@ def system(name: str, aliases: Sequence[str], persona: str) -> str:
     return f"{PROTOCOL}\n\nYou are {name}{also}. {persona}"
 
 
-def fit(messages: Sequence[Message], tokens: int, first: Collection[int] = ()) -> list[Message]:
-    """As many as fit, in order: those in `first` from the oldest, then the others from the newest."""
-    urgent = [message for message in messages if message.id in first]
-    others = [message for message in reversed(messages) if message.id not in first]
-    limit, chosen = message_limit(tokens), set[int]()
-    for message in (*urgent, *others):
+def fit(messages: Sequence[Message], tokens: int, first: Sequence[Message] = ()) -> list[Message]:
+    """As many messages as fit, in order. It takes `first`, then the others from the newest."""
+    urgent = {message.id: message for message in first}
+    others = [message for message in reversed(messages) if message.id not in urgent]
+    limit = message_limit(tokens)
+    chosen: set[int] = set()
+    for message in (*urgent.values(), *others):
         tokens -= estimate(body(message, limit)) + LINE_FRAMING
         if tokens < 0 and chosen:
             break
@@ -62,12 +84,16 @@ def opening(line_index: LineIndex, reader: Reader, start: Opening, tokens: int) 
     where = "Private chat" if start.title is None else f"Group: {contain(start.title)}"
     writer.aside(note(f"{where}. Times: {reader.zone.key}."))
     if start.summary:
-        writer.aside(note("Summary so far:") + " " + contain(start.summary))
+        writer.aside(_summary(start.summary))
     numbered = _numbered(start.messages)
     for message in start.messages:
         writer.chat(message, message_limit(tokens), numbered=message.id in numbered)
     writer.aside(ONLY_SEND)
     return writer.text()
+
+
+def _summary(text: str) -> str:
+    return f"{note('Summary so far:')} {contain(text)}"
 
 
 def _numbered(messages: Sequence[Message]) -> set[int]:
@@ -93,6 +119,7 @@ class Batch:
     messages: Sequence[Message]
     parents: Mapping[int, Message]
     left_out: int = 0
+    late_summary: str = ""  # one that was not ready for the opening
     described: Sequence[Message] = ()  # shown earlier, as placeholders
     lapsed: Collection[int] = ()
     pins: Sequence[tuple[Message, str]] = ()  # each with a message of the member who pinned it
@@ -101,6 +128,8 @@ class Batch:
 
 def batch(line_index: LineIndex, reader: Reader, new: Batch, tokens: int) -> str:
     writer = LineWriter(line_index, reader, new.parents)
+    if new.late_summary:
+        writer.aside(_summary(new.late_summary))
     for message in new.described:
         writer.described(message)
     if new.left_out:

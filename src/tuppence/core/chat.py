@@ -38,6 +38,16 @@ class ConversationId(NamedTuple):
         return Place(self.chat, self.topic)
 
 
+class IdRange(NamedTuple):
+    """A stretch of one chat's message ids, with both ends."""
+
+    first: int
+    last: int
+
+    def holds(self, message: int) -> bool:
+        return self.first <= message <= self.last
+
+
 def is_private(chat: int) -> bool:
     return chat > 0
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import ledger, turns
+from tuppence.archive import ledger
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import DEPLOYMENT, Charge
 from tuppence.config.settings import Settings
@@ -18,6 +18,7 @@ class CapReached(Exception):
     kind: Literal["daily", "monthly", "member", "turn", "calls"]
     setting: str  # as the owner would look it up
     period: str = ""  # the day or month that is used up
+    member: int | None = None  # whose cap it is
 
     @property
     def is_shared(self) -> bool:
@@ -28,7 +29,7 @@ class CapReached(Exception):
 
 
 class Cap(NamedTuple):
-    """One that is never passed."""
+    """A cap that everyone shares. Calls reserve against it, so it is never passed."""
 
     kind: Literal["daily", "monthly"]
     setting: str
@@ -39,8 +40,10 @@ class Cap(NamedTuple):
 
 
 class Caps:
-    def __init__(self, db: Database, settings: Settings, served: Chats) -> None:
-        self._db, self._budget, self._served = db, settings.budget, served
+    def __init__(self, db: Database, settings: Settings, chats: Chats) -> None:
+        self._db = db
+        self._budget = settings.budget
+        self._chats = chats
         self._zone = ZoneInfo(settings.defaults.timezone)
 
     @property
@@ -51,80 +54,58 @@ class Caps:
     def per_task(self) -> float:
         return _or(self._budget.per_task, self.per_turn)
 
-    def current(self, charge: Charge) -> Charge:
-        """A call begun for a group counts against the supergroup that it has become."""
-        conversation = charge.conversation
-        return charge._replace(
-            conversation=conversation
-            and conversation._replace(chat=self._served.current_id(conversation.chat))
-        )
-
     def day(self, at: float) -> str:
         return datetime.fromtimestamp(at, self._zone).date().isoformat()
 
     def midnight(self, at: float) -> float:
-        return (
-            datetime.fromtimestamp(at, self._zone)
-            .replace(hour=0, minute=0, second=0, microsecond=0)
-            .timestamp()
-        )
+        """When the day began."""
+        moment = datetime.fromtimestamp(at, self._zone)
+        return moment.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+
+    def next_midnight(self, at: float) -> float:
+        return self.midnight(self.midnight(at) + 26 * HOUR)  # A day may have 25 hours.
 
     def shared(self, chat: int | None, at: float) -> list[Cap]:
-        """The deployment's month and day, then the chat's day."""
-        budget, day = self._budget, self.day(at)
-        month = day[:7]
-        limits: list[tuple[Literal["daily", "monthly"], str, str, int, float]] = [
-            (
-                "monthly",
-                "budget.monthly",
-                month,
-                DEPLOYMENT,
-                _or(budget.monthly, 31 * budget.daily),
-            ),
-            ("daily", "budget.daily", day, DEPLOYMENT, budget.daily),
+        """The deployment's monthly and daily caps, then the chat's daily cap."""
+        budget = self._budget
+        day = self.day(at)
+        monthly = _or(budget.monthly, 31 * budget.daily)
+        caps = [
+            self._cap("monthly", "budget.monthly", day[:7], DEPLOYMENT, monthly),
+            self._cap("daily", "budget.daily", day, DEPLOYMENT, budget.daily),
         ]
         if chat is not None:
-            share = _or(budget.per_chat_daily, budget.daily / min(len(self._served), 2))
-            dollars = _or(self._served[chat].daily, share)
-            limits.append(
-                (
-                    "daily",
-                    f"the daily cap of chat {chat}",
-                    day,
-                    self._served.current_id(chat),
-                    dollars,
-                )
-            )
-        return [
-            Cap(
-                kind,
-                f"{name} (${dollars:g})",
-                period,
-                scope,
-                dollars,
-                ledger.spent(self._db, scope, period),
-            )
-            for kind, name, period, scope, dollars in limits
-        ]
+            usual = _or(budget.per_chat_daily, budget.daily / min(len(self._chats), 2))
+            dollars = _or(self._chats[chat].daily, usual)
+            name = f"the daily cap of chat {chat}"
+            caps.append(self._cap("daily", name, day, self._chats.current_id(chat), dollars))
+        return caps
 
     def check_spent(self, charge: Charge, at: float) -> None:
-        """A member's and a turn's caps count what is already spent."""
+        """Raises `CapReached` if the turn, or a member who pays for it, has used up their cap."""
         turn_cap = _or(charge.turn_cap, self.per_turn)
         if charge.turn is not None and ledger.spent_in_turn(self._db, charge.turn) >= turn_cap:
-            raise CapReached(
-                "turn", "budget.per_turn" if charge.turn_cap is None else "budget.per_task"
-            )
-        if charge.member is not None and self._overspent(charge.member, at):
-            raise CapReached("member", "budget.per_member_hourly")
+            setting = "budget.per_turn" if charge.turn_cap is None else "budget.per_task"
+            raise CapReached("turn", setting)
+        for member in () if charge.waives_member_cap else charge.payers:
+            if self.left_for(member, at) <= 0:
+                raise CapReached("member", "budget.per_member_hourly", member=member)
 
     def may_ask(self, member: int, at: float) -> bool:
-        asked_enough = turns.has_caused(
-            self._db, member, at - HOUR, self._budget.replies_per_member_hourly
-        )
-        return not asked_enough and not self._overspent(member, at)
+        most = self._budget.replies_per_member_hourly
+        has_asked_enough = ledger.has_had_replies(self._db, member, at - HOUR, most)
+        return not has_asked_enough and self.left_for(member, at) > 0
 
-    def _overspent(self, member: int, at: float) -> bool:
-        return ledger.has_spent(self._db, member, at - HOUR, self._budget.per_member_hourly)
+    def left_for(self, member: int, at: float) -> float:
+        """The dollars that a member may still cause in this hour."""
+        spent = ledger.spent_by_member(self._db, member, at - HOUR)
+        return self._budget.per_member_hourly - spent
+
+    def _cap(
+        self, kind: Literal["daily", "monthly"], name: str, period: str, chat: int, dollars: float
+    ) -> Cap:
+        spent = ledger.spent(self._db, chat, period)
+        return Cap(kind, f"{name} (${dollars:g})", period, chat, dollars, spent)
 
 
 def _or(dollars: float | None, default: float) -> float:

@@ -1,4 +1,4 @@
-"""Telegram's rate limits, kept so that waiting in one chat holds up no other."""
+"""Keeps to Telegram's rate limits, so that waiting in one chat holds up no other."""
 
 import asyncio
 from collections import defaultdict, deque
@@ -8,13 +8,15 @@ BOT_PER_SECOND = 30
 
 
 class RateLimit:
-    """At most `count` events in any `seconds`."""
+    """Allows at most `count` events in any `seconds`."""
 
     def __init__(self, count: int, seconds: float) -> None:
-        self._count, self._seconds = count, seconds
+        self._count = count
+        self._seconds = seconds
         self._times: deque[float] = deque()
 
     def opens_at(self) -> float:
+        """When the next event is allowed."""
         return self._times[-self._count] + self._seconds if len(self._times) >= self._count else 0
 
     def record(self, now: float) -> None:
@@ -22,23 +24,30 @@ class RateLimit:
         while self._times[0] < now - self._seconds:
             self._times.popleft()
 
+    def take(self, now: float) -> bool:
+        """Counts an event if it is allowed now. Returns whether it was."""
+        if self.opens_at() > now:
+            return False
+        self.record(now)
+        return True
+
 
 class Pacer:
-    """For one bot."""
+    """Spaces out one bot's posts."""
 
     def __init__(self, per_minute: int) -> None:
         scale = per_minute / USUAL_PER_MINUTE
-        self._overall, self._queue = (
-            RateLimit(max(1, int(BOT_PER_SECOND * scale)), 1),
-            asyncio.Lock(),
-        )
+        self._overall = RateLimit(max(1, int(BOT_PER_SECOND * scale)), 1)
+        self._queue = asyncio.Lock()
         self._chats: dict[int, tuple[RateLimit, RateLimit]] = defaultdict(
             lambda: (RateLimit(per_minute, 60), RateLimit(1, 1 / scale))
         )
-        self._held: dict[int, float] = {}
+        self._held_until: dict[int, float] = {}
 
     def hold(self, chat: int, seconds: float) -> None:
-        self._held[chat] = max(self._held.get(chat, 0), asyncio.get_running_loop().time() + seconds)
+        """Lets nothing go to the chat for a while."""
+        until = asyncio.get_running_loop().time() + seconds
+        self._held_until[chat] = max(self._held_until.get(chat, 0), until)
 
     async def wait(self, chat: int) -> None:
         """Returns when a post may go to the chat, and counts it."""
@@ -50,9 +59,10 @@ class Pacer:
                 if (delay := self._overall.opens_at() - now()) > 0:
                     await asyncio.sleep(delay)
                 if self._opens_at(chat) <= now():  # Another topic of the chat may have gone first.
-                    for window in (self._overall, *self._chats[chat]):
-                        window.record(now())
+                    for limit in (self._overall, *self._chats[chat]):
+                        limit.record(now())
                     return
 
     def _opens_at(self, chat: int) -> float:
-        return max(self._held.get(chat, 0), *(window.opens_at() for window in self._chats[chat]))
+        limits = (limit.opens_at() for limit in self._chats[chat])
+        return max(self._held_until.get(chat, 0), *limits)

@@ -1,113 +1,146 @@
-"""The batch that opens a turn: what was said since the last one, bounded, with addressed messages first."""
+"""Builds the batch that opens a turn: what was said since the last one, questions first."""
 
 from collections.abc import Sequence
 
-from tuppence.archive import conversations, files, messages, pending, pins, verdicts
+from tuppence.archive import conversations, files, messages, pins, summaries, verdicts
 from tuppence.archive.conversations import Epoch
-from tuppence.archive.pending import PendingReply
-from tuppence.bot.agent.duties import DueWork
+from tuppence.archive.database import Database
 from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.context import prompts
 from tuppence.context.lines import note
 from tuppence.context.tokens import clip
 from tuppence.core.chat import Message
-from tuppence.models.types import Answer, Prompt
-from tuppence.services.deployment import Deployment
+from tuppence.models.types import Answer, ChatModel, Image, Prompt
+from tuppence.services.bots import Bots
+from tuppence.services.inbox import DueWork, Inbox, PendingReply
 
 MOST_MESSAGES = 1500  # more than a batch's tokens can hold
-MOST_NOTES = 3
 
 
-def catch_up(
-    deployment: Deployment,
-    senses: MediaService,
-    epoch: Epoch,
-    due: DueWork,
-    glimpse: TurnMedia,
-    turn: int,
-    tokens: int,
-) -> list[PendingReply]:
-    """Appends the batch, and returns the debts that the model has now been shown. The rest wait for the next turn."""
-    db, conversation, line_index = deployment.db, epoch.conversation, epoch.line_index
-    unshown = [debt for debt in due.debts if debt.epoch != epoch.number]
-    asked = {
-        debt.message: due.messages[debt.message] for debt in unshown if debt.message is not None
-    }
-    arrived, more = messages.arrived(db, conversation.place, epoch.cursor, MOST_MESSAGES)
-    # What the model sent itself is in the context already, as its tool call.
-    new = {
-        m.id: m for m in arrived if not (m.sender.id == conversation.bot and line_index.shows(m.id))
-    } | asked
-    shown = prompts.fit([new[message] for message in sorted(new)], tokens, first=asked)
-    noted = [debt for debt in unshown if debt.note][:MOST_NOTES]
-    shown_ids = {message.id for message in shown}
-    taken = [
-        debt
-        for debt in due.debts
-        if debt.epoch == epoch.number or debt in noted or debt.message in shown_ids
-    ]
-    notes = [clip(debt.note, tokens // MOST_NOTES) for debt in noted if debt.note]
-    notes += senses.sticker_notes(conversation, line_index, shown)
-    batch = prompts.Batch(
-        messages=shown,
-        parents=messages.parents(db, shown, line_index),
-        left_out=len(new) - len(shown) + more,
-        described=_newly_described(deployment, epoch, glimpse, shown),
-        lapsed=verdicts.lapsed(db, conversation.chat, conversation.bot, shown[0].id)
-        if shown
-        else (),
-        pins=_unshown_pins(
-            deployment, epoch, [message for message in shown if message.id in asked]
-        ),
-        notes=notes if due.debts else [*notes, prompts.UNPROMPTED],
-    )
-    text = prompts.batch(line_index, deployment.reader(conversation), batch, tokens)
-    offered = {id: image for id, image in glimpse.images.items() if line_index.shows(id)}
-    if pictures := {
-        id: image
-        for id, image in offered.items()
-        if not files.is_attached(db, conversation, image.jpeg)
-    }:
-        epoch.meter.pictures += sum(
-            map(deployment.model_for(conversation.chat).image_tokens, pictures.values())
+class Batches:
+    def __init__(self, db: Database, bots: Bots, inbox: Inbox, media: MediaService) -> None:
+        self._db = db
+        self._bots = bots
+        self._inbox = inbox
+        self._media = media
+
+    def append(
+        self, epoch: Epoch, model: ChatModel, due: DueWork, media: TurnMedia, turn: int, tokens: int
+    ) -> list[PendingReply]:
+        """Appends the batch to the epoch. Returns the pending replies that the turn takes up."""
+        conversation = epoch.conversation
+        unshown = [reply for reply in due.replies if reply.epoch != epoch.number]
+        questions = [due.questions[r.question] for r in unshown if r.question is not None]
+        shown, left_out = self._choose_messages(epoch, questions, tokens)
+        shown_ids = {message.id for message in shown}
+        did_not_fit = {message.id for message in questions} - shown_ids
+        taken = sorted(reply for reply in due.replies if reply.question not in did_not_fit)
+        notes = [self._note(epoch, reply, tokens) for reply in unshown if reply.note is not None]
+        notes += self._media.sticker_notes(conversation, epoch.line_index, shown)
+        batch = prompts.Batch(
+            messages=shown,
+            parents=messages.parents(self._db, shown, epoch.line_index),
+            left_out=left_out,
+            late_summary=self._late_summary(epoch),
+            described=self._newly_described(epoch, media, shown_ids),
+            lapsed=self._lapsed(epoch, shown),
+            pins=self._unshown_pins(epoch, [m for m in questions if m.id in shown_ids]),
+            notes=notes,
         )
-        lines = ", ".join(str(line_index.number(message)) for message in pictures)
-        text = f"{text}\n{note(f'The pictures are those of lines: {lines}.')}".lstrip()
-    if not text and isinstance(
-        epoch.steps[-1], Answer
-    ):  # The turn was cut short after its private words.
-        text = prompts.NUDGE
-    epoch.cursor = max(epoch.cursor, messages.last_arrival(db, conversation.place))
-    epoch.meter.turns += 1
-    conversations.append(db, epoch, turn, [Prompt(text, tuple(pictures.values()))] if text else [])
-    pending.assign(db, taken, epoch.number, turn)
-    return taken
+        text = prompts.batch(epoch.line_index, self._bots.reader(conversation), batch, tokens)
+        pictures = self._new_pictures(epoch, media)
+        lines = [text] if text else []
+        if pictures:
+            epoch.meter.pictures += sum(map(model.image_tokens, pictures.values()))
+            numbers = ", ".join(map(str, epoch.line_index.numbers(pictures)))
+            lines.append(note(f"The pictures are those of lines: {numbers}."))
+        # A turn that was cut short goes on where it stopped, unless there is news.
+        is_retry = not lines and bool(taken) and not isinstance(epoch.steps[-1], Answer)
+        if not is_retry and (call := self._call_to_answer(epoch, due, taken, bool(lines))):
+            lines.append(call)
+        epoch.cursor = max(epoch.cursor, messages.last_arrival(self._db, conversation.place))
+        epoch.meter.turns += 1
+        steps = [Prompt("\n".join(lines), tuple(pictures.values()))] if lines else []
+        conversations.append(self._db, epoch, turn, steps)
+        self._inbox.assign(conversation, taken, epoch.number, turn)
+        return taken
 
+    def _choose_messages(
+        self, epoch: Epoch, questions: Sequence[Message], tokens: int
+    ) -> tuple[list[Message], int]:
+        """The messages to show, in order, and how many others did not fit."""
+        conversation = epoch.conversation
+        arrived, more = messages.arrived(self._db, conversation.place, epoch.cursor, MOST_MESSAGES)
+        # A question is shown in the turn that answers it. An edit to one is shown at once.
+        unseen = [message.id for message in arrived if not epoch.line_index.shows(message.id)]
+        waiting = self._inbox.questions_among(conversation, unseen)
+        new = {message.id: message for message in questions}
+        for message in arrived:
+            # What the model sent itself is in the context already, as its tool call.
+            is_own = message.sender.id == conversation.bot and epoch.line_index.shows(message.id)
+            if not is_own and message.id not in waiting:
+                new[message.id] = message
+        in_order = [new[id] for id in sorted(new)]
+        shown = prompts.fit(in_order, tokens, first=questions)
+        postponed = set(questions) - set(shown)
+        return shown, len(new) - len(shown) - len(postponed) + more
 
-def _newly_described(
-    deployment: Deployment, epoch: Epoch, glimpse: TurnMedia, shown: Sequence[Message]
-) -> list[Message]:
-    """Media that a turn wanted to know about, was shown as a placeholder, and has been described since."""
-    line_index = epoch.line_index
-    awaited = messages.get(
-        deployment.db, epoch.conversation.chat, {*line_index.awaited, *glimpse.wanted}
-    )
-    line_index.awaited = [message.id for message in awaited.values() if not message.description]
-    fresh = {message.id for message in shown}
-    return [
-        m
-        for m in awaited.values()
-        if m.description and m.id in line_index.placeholders and m.id not in fresh
-    ]
+    def _call_to_answer(
+        self, epoch: Epoch, due: DueWork, taken: Sequence[PendingReply], has_news: bool
+    ) -> str:
+        """The note that ends a batch, if it is not plain what the model should do."""
+        if due.invitation:
+            return prompts.UNPROMPTED
+        lines = epoch.line_index.numbers(reply.question for reply in taken)
+        if len(lines) > 1:
+            return prompts.awaiting(lines)
+        return "" if has_news else prompts.nudge(lines, has_posted=False)
 
+    def _note(self, epoch: Epoch, reply: PendingReply, tokens: int) -> str:
+        assert reply.note is not None
+        if reply.sources:
+            epoch.line_index.drawn_on.append(reply.sources)
+        return clip(prompts.task_result(reply.note) if reply.is_result else reply.note, tokens // 2)
 
-def _unshown_pins(
-    deployment: Deployment, epoch: Epoch, asked: Sequence[Message]
-) -> list[tuple[Message, str]]:
-    found = []
-    for message in asked:
-        for pin, words in pins.of(deployment.db, message.chat, message.sender.id).items():
-            if pin not in epoch.line_index.pins:
-                epoch.line_index.pins.append(pin)
-                found.append((message, words))
-    return found
+    def _late_summary(self, epoch: Epoch) -> str:
+        """The summary that was not ready when the epoch opened, once it is."""
+        needed = epoch.line_index.summary_owed_through
+        if needed is None:
+            return ""
+        summary = summaries.get(self._db, epoch.conversation.place)
+        if summary.through < needed:
+            return ""
+        epoch.line_index.summary_owed_through = None
+        return summary.text
+
+    def _newly_described(self, epoch: Epoch, media: TurnMedia, shown: set[int]) -> list[Message]:
+        """Media that a turn wanted to know about, saw as a placeholder, and is described now."""
+        index = epoch.line_index
+        wanted = messages.get(self._db, epoch.conversation.chat, {*index.awaited, *media.wanted})
+        index.awaited = [id for id, message in wanted.items() if not message.description]
+        return [
+            message
+            for id, message in wanted.items()
+            if message.description and id in index.placeholders and id not in shown
+        ]
+
+    def _lapsed(self, epoch: Epoch, shown: Sequence[Message]) -> set[int]:
+        bot, chat, _ = epoch.conversation
+        return verdicts.lapsed(self._db, chat, bot, shown[0].id) if shown else set()
+
+    def _unshown_pins(self, epoch: Epoch, asked: Sequence[Message]) -> list[tuple[Message, str]]:
+        found = []
+        for message in asked:
+            for pin, words in pins.of(self._db, message.chat, message.sender.id).items():
+                if pin not in epoch.line_index.pins:
+                    epoch.line_index.pins.append(pin)
+                    found.append((message, words))
+        return found
+
+    def _new_pictures(self, epoch: Epoch, media: TurnMedia) -> dict[int, Image]:
+        return {
+            id: image
+            for id, image in media.images.items()
+            if epoch.line_index.shows(id)
+            and not files.is_attached(self._db, epoch.conversation, image.jpeg)
+        }

@@ -1,51 +1,65 @@
-"""When an epoch ends, and what the next one starts with."""
+"""Decides when an epoch ends, and what the next one starts with."""
 
-import hashlib
+import asyncio
 import logging
-from functools import cache
+from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from tuppence.archive import chats, conversations, messages, summaries
-from tuppence.archive.conversations import Epoch, FixedPrefix
-from tuppence.bot.media.service import MediaService
-from tuppence.bot.tools.catalog import ToolCatalog
+from tuppence.archive import conversations, messages, summaries
+from tuppence.archive.chats import state
+from tuppence.archive.conversations import Epoch
+from tuppence.archive.database import Database
+from tuppence.bot.agent.prefix import Prefixes
+from tuppence.bot.agent.summariser import Summariser
+from tuppence.config.files import Config
 from tuppence.context import prompts
-from tuppence.context.lines import GRAMMAR
 from tuppence.context.tokens import estimate
 from tuppence.context.window import TokenLimits, cheapest_span, is_due
-from tuppence.core.chat import ConversationId, Message, Place, is_private
+from tuppence.core.chat import Clock, ConversationId, Message, Place, is_private
 from tuppence.models.types import ChatModel, Prompt
-from tuppence.services.deployment import Deployment
+from tuppence.services import forgetting
+from tuppence.services.bots import Bots
+from tuppence.services.inbox import Inbox
+from tuppence.services.models import Models
 
 log = logging.getLogger(__name__)
 
-KEPT_AT_HAND = 8  # conversations
+KEPT_IN_MEMORY = 8  # epochs
+SUMMARY_PATIENCE = 8  # seconds that an answer waits for a summary
 
 
+@dataclass(frozen=True)
 class Epochs:
-    def __init__(self, deployment: Deployment, catalog: ToolCatalog, senses: MediaService) -> None:
-        self._deployment, self._db, self._catalog, self._senses = (
-            deployment,
-            deployment.db,
-            catalog,
-            senses,
-        )
-        self._at_hand = LRUCache[ConversationId, Epoch](KEPT_AT_HAND)
-        self._fingerprint = cache(self._make_fingerprint)
+    config: Config
+    db: Database
+    bots: Bots
+    inbox: Inbox
+    models: Models
+    prefixes: Prefixes
+    summariser: Summariser
+    clock: Clock
+    _in_memory: LRUCache[ConversationId, Epoch] = field(
+        default_factory=lambda: LRUCache(KEPT_IN_MEMORY)
+    )
 
     def load(self, conversation: ConversationId) -> Epoch:
-        epoch = self._at_hand.pop(conversation, None)
-        if epoch and conversations.is_current(self._db, conversation, epoch.number):
+        epoch = self._in_memory.pop(conversation, None)
+        if epoch and conversations.is_current(self.db, epoch):
             return epoch
-        return conversations.load(self._db, conversation)
+        return conversations.load(self.db, conversation)
 
-    def keep_at_hand(self, epoch: Epoch) -> None:
-        """Spares the next turn reading it back. Only after a turn that came to its end is all of it stored."""
-        self._at_hand[epoch.conversation] = epoch
+    def put_back(self, epoch: Epoch, model: ChatModel, *, may_summarise: bool) -> None:
+        """Keeps an epoch in memory after a whole turn, and starts a summary if it needs one."""
+        self._in_memory[epoch.conversation] = epoch
+        is_owed = epoch.line_index.summary_owed_through is not None
+        if not may_summarise or not (is_owed or self._is_due(epoch, model)):
+            return
+        if self._newest_uncovered(epoch.conversation.place, self._kept(epoch, model)):
+            self.summariser.start(epoch.conversation)
 
-    def room(self, epoch: Epoch, model: ChatModel) -> TokenLimits:
-        settings = self._deployment.settings
+    def limits(self, epoch: Epoch, model: ChatModel) -> TokenLimits:
+        settings = self.config.settings
         return TokenLimits.within(
             model.window,
             epoch.meter.ceiling,
@@ -53,117 +67,94 @@ class Epochs:
             settings.turn.output_tokens,
         )
 
-    def ready(self, epoch: Epoch, model: ChatModel, owed: set[int]) -> Epoch:
-        """The epoch for the next turn: this one, or a new one. Owed messages are left to its first batch."""
-        fingerprint = self._fingerprint(epoch.conversation._replace(topic=0), model.identity)
-        is_same = epoch.head is not None and epoch.head.fingerprint == fingerprint
-        if is_same and not self._is_due(epoch, model):
+    async def summarise_what_leaves(self, epoch: Epoch) -> bool:
+        """If an epoch was cut short, summarises what the next will lack. True if it waited."""
+        conversation = epoch.conversation
+        model = self.models.talker(conversation.chat)
+        if not epoch.cursor or self._fits(epoch, model):  # Nothing was shown yet, or it goes on.
+            return False
+        if not self._newest_uncovered(conversation.place, self._kept(epoch, model)):
+            return False
+        if work := self.summariser.start(conversation):
+            await asyncio.wait([work], timeout=SUMMARY_PATIENCE)
+        return work is not None
+
+    def ready(self, epoch: Epoch, model: ChatModel) -> Epoch:
+        """The epoch for the next turn: this one, or a new one."""
+        fits = self._fits(epoch, model)
+        if fits and not self._is_due(epoch, model):
             return epoch
         kept = self._kept(epoch, model)
         if epoch.head:
-            reason = (
-                self._reason_to_end(epoch, model, kept)
-                if is_same
-                else "the model, persona or tools changed"
-            )
-            if not reason:
+            changed = "the model, persona or tools changed"
+            if not (reason := self._reason_to_end(epoch, model, kept) if fits else changed):
                 return epoch
-            conversations.end_epoch(self._db, epoch.conversation, reason)
-            epoch = conversations.load(self._db, epoch.conversation)
-        self._open(
-            epoch, model, fingerprint, [message for message in kept if message.id not in owed]
-        )
+            forgetting.end_epoch(self.db, epoch.conversation, reason)
+            epoch = conversations.load(self.db, epoch.conversation)
+        self._open(epoch, model, kept)
         return epoch
 
-    def awaits_summary(self, epoch: Epoch, model: ChatModel) -> bool:
-        return self._is_due(epoch, model) and not self._is_covered(
-            epoch.conversation.place, self._kept(epoch, model)
-        )
-
-    def _reason_to_end(self, epoch: Epoch, model: ChatModel, kept: list[Message]) -> str | None:
-        """For one that is due."""
-        if self._is_covered(epoch.conversation.place, kept):
-            return "starting afresh was cheaper"
-        return (
-            "the window was full"
-            if epoch.meter.size(epoch.steps) >= self.room(epoch, model).soft
-            else None
-        )
+    def _fits(self, epoch: Epoch, model: ChatModel) -> bool:
+        """Whether the epoch is open, and was opened with today's model, persona and tools."""
+        fingerprint = self.prefixes.fingerprint(epoch.conversation, model)
+        return epoch.head is not None and epoch.head.fingerprint == fingerprint
 
     def _is_due(self, epoch: Epoch, model: ChatModel) -> bool:
-        deployment, size, now = (
-            self._deployment,
-            epoch.meter.size(epoch.steps),
-            self._deployment.clock(),
-        )
-        summary_price = (deployment.roster.summary or model).price(now)
-        span = deployment.settings.context.span or cheapest_span(
-            epoch.meter, size, model.price(now), summary_price
-        )
-        return is_due(epoch.meter, size, span, self.room(epoch, model))
+        """Whether the epoch has grown so long that a new one would be cheaper, or is needed."""
+        size = epoch.meter.size(epoch.steps)
+        now = self.clock()
+        summary_price = self.models.summariser(epoch.conversation.chat).price(now)
+        span = self.config.settings.context.span
+        span_tokens = span or cheapest_span(epoch.meter, size, model.price(now), summary_price)
+        return is_due(epoch.meter, size, span_tokens, self.limits(epoch, model))
 
-    def _is_covered(self, place: Place, kept: list[Message]) -> bool:
-        """Whether the summary covers every message that a new epoch would leave out."""
-        through = summaries.get(self._db, place).through
-        return not kept or not messages.newest(self._db, place, 1, after=through, before=kept[0].id)
+    def _reason_to_end(self, epoch: Epoch, model: ChatModel, kept: list[Message]) -> str | None:
+        """Why an epoch that is due should end now, or None while it must wait for its summary."""
+        if not self._newest_uncovered(epoch.conversation.place, kept):
+            return "starting afresh was cheaper"
+        is_full = epoch.meter.size(epoch.steps) >= self.limits(epoch, model).soft
+        return "the window was full" if is_full else None
+
+    def _newest_uncovered(self, place: Place, kept: list[Message]) -> Message | None:
+        """The newest message that would be neither kept in a new epoch nor in the summary."""
+        if not kept:
+            return None
+        through = summaries.get(self.db, place).through
+        uncovered = messages.newest(self.db, place, 1, after=through, before=kept[0].id)
+        return uncovered[0] if uncovered else None
 
     def _kept(self, epoch: Epoch, model: ChatModel) -> list[Message]:
-        keep = self._deployment.settings.context.keep_messages
-        recent = messages.recent(
-            self._db, epoch.conversation.place, epoch.cursor, keep, self._deployment.bots
-        )
-        return prompts.fit(recent, self.room(epoch, model).keep)
+        """The messages that a new epoch would start with, word for word."""
+        keep = self.config.settings.context.keep_messages
+        place = epoch.conversation.place
+        recent = messages.recent(self.db, place, epoch.cursor, keep, self.bots.ids())
+        return prompts.fit(recent, self.limits(epoch, model).keep)
 
-    def _open(self, epoch: Epoch, model: ChatModel, fingerprint: str, kept: list[Message]) -> None:
-        conversation, db = epoch.conversation, self._db
+    def _open(self, epoch: Epoch, model: ChatModel, kept: list[Message]) -> None:
+        conversation = epoch.conversation
+        index = epoch.line_index
+        if epoch.cursor and (uncovered := self._newest_uncovered(conversation.place, kept)):
+            index.summary_owed_through = uncovered.id
+        # A question is shown in the batch of the turn that answers it.
+        waiting = self.inbox.questions_among(conversation, [message.id for message in kept])
+        kept = [message for message in kept if message.id not in waiting]
+        chat = conversation.chat
         start = prompts.Opening(
-            title=None
-            if is_private(conversation.chat)
-            else chats.state(db, conversation.chat).title,
-            summary=summaries.get(db, conversation.place).text,
+            title=None if is_private(chat) else state(self.db, chat).title,
+            summary=summaries.get(self.db, conversation.place).text,
             messages=kept,
-            parents=messages.parents(db, kept, epoch.line_index),
+            parents=messages.parents(self.db, kept, index),
         )
-        system = self._system(conversation) + self._senses.sticker_catalog(
-            conversation, epoch.line_index
-        )
-        head = FixedPrefix(
-            fingerprint,
-            system,
-            tuple(tool.spec for tool in self._catalog.tools(conversation.chat).values()),
-        )
-        opening = prompts.opening(
-            epoch.line_index,
-            self._deployment.reader(conversation),
-            start,
-            self.room(epoch, model).keep,
-        )
-        epoch.meter = epoch.meter.restarted(estimate(system + repr(head.tools)), estimate(opening))
-        conversations.begin(db, epoch, head, Prompt(opening))
+        head = self.prefixes.build(conversation, model, index)
+        reader = self.bots.reader(conversation)
+        opening = prompts.opening(index, reader, start, self.limits(epoch, model).keep)
+        fixed_tokens = estimate(head.system + repr(head.tools))
+        epoch.meter = epoch.meter.restarted(fixed_tokens, estimate(opening))
+        conversations.begin(self.db, epoch, head, Prompt(opening))
         log.info(
             "chat %s: epoch %s begins (%s) with %s messages",
-            conversation.chat,
+            chat,
             epoch.number,
             epoch.reason,
             len(kept),
         )
-
-    def _system(self, conversation: ConversationId) -> str:
-        deployment, bot = self._deployment, self._deployment.bots[conversation.bot].settings
-        persona = deployment.personas[deployment.served[conversation.chat].persona or bot.persona]
-        return prompts.system(bot.name, bot.aliases, persona)
-
-    def _make_fingerprint(self, conversation: ConversationId, model: str) -> str:
-        """Of what the owner chose. What drifts by itself (stickers' descriptions, MCP tools) waits for a new epoch."""
-        settings, chat = self._deployment.settings, self._deployment.served[conversation.chat]
-        chosen = (
-            GRAMMAR,
-            model,
-            self._system(conversation),
-            [tool.spec for tool in self._catalog.built_in(conversation.chat)],
-            [(server.name, server.tools) for server in settings.mcp if "mcp" in chat.tools],
-            self._deployment.bots[conversation.bot].settings.sticker_sets,
-            settings.media.mode,
-            chat.timezone,
-        )
-        return hashlib.sha256(repr(chosen).encode()).hexdigest()[:16]

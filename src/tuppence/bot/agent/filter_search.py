@@ -1,4 +1,4 @@
-"""When a provider refuses a conversation: find the text that it refuses, by halving, and hide only that."""
+"""Finds the text that a provider refuses, by halving, and hides only that."""
 
 import logging
 from collections import Counter
@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tuppence.archive import chats, conversations, hiding, messages, pins, summaries
-from tuppence.archive.conversations import Epoch
+from tuppence.archive import chats, messages, pins, summaries
+from tuppence.archive.conversations import Epoch, EpochEnded
 from tuppence.archive.database import Database
 from tuppence.context.lines import body, contain, plain_name
 from tuppence.models.types import ChatModel, Failure, ModelError
-from tuppence.services.deployment import Deployment
+from tuppence.services import forgetting
+from tuppence.services.models import Models
 
 log = logging.getLogger(__name__)
 
@@ -23,43 +24,41 @@ class Suspect(NamedTuple):
     text: str
     author: int | None
     remove: Callable[[], None]
+    message: int | None = None
 
 
-class Search:
+class FilterSearch:
     def __init__(
-        self, deployment: Deployment, epoch: Epoch, model: ChatModel, refusal: Failure
+        self, db: Database, models: Models, epoch: Epoch, model: ChatModel, refusal: Failure
     ) -> None:
-        self._deployment, self._db, self._model, self._refusal = (
-            deployment,
-            deployment.db,
-            model,
-            refusal,
-        )
-        self._epoch, self._seat = epoch, epoch.conversation
-        self._refused: dict[str, bool] = {}
+        self._db = db
+        self._models = models
+        self._epoch = epoch
+        self._model = model
+        self._refusal = refusal
+        self._refused: dict[str, bool] = {}  # by text
 
-    async def remove_culprits(self) -> bool:
-        """Whether there were culprits. Raises `CapReached`, and `ModelError` if a harmless request fails too."""
-        suspects, offences = _suspects(self._db, self._epoch), Counter[int | None]()
+    async def run(self) -> bool:
+        """Returns whether it hid anything.
+
+        Raises `CapReached`, and `ModelError` if a harmless request fails too.
+        """
+        conversation = self._epoch.conversation
+        suspects = _suspects(self._db, self._epoch)
+        offences = Counter[int | None]()
         while suspects and await self._is_refused(suspects):
             if not offences:
-                await self._deployment.door.probe(self._model, self._seat)
-            if (
-                len(self._refused) >= MOST_PROBES
-            ):  # Someone has sent more of them than can be found one by one.
+                await self._models.probe(self._model, conversation)
+            if len(self._refused) >= MOST_PROBES:  # There are too many to find one by one.
                 culprits = [suspect for suspect in suspects if offences[suspect.author] > 1]
             else:
                 text = await self._culprit_among(suspects)
                 culprits = [suspect for suspect in suspects if suspect.text == text]
             if not culprits:
                 break
-            self._check_epoch()
             for culprit in culprits:
                 culprit.remove()
-            self._epoch = conversations.load(self._db, self._seat)
-            log.warning(
-                "chat %s: hid %s texts that the provider refuses", self._seat.chat, len(culprits)
-            )
+            log.warning("chat %s: hid %s texts that are refused", conversation.chat, len(culprits))
             offences[culprits[0].author] += 1
             suspects = [suspect for suspect in suspects if suspect not in culprits]
         return bool(offences)
@@ -69,73 +68,63 @@ class Search:
         if await self._is_refused([culprit]):
             return culprit.text
         # A filter may object to two texts together. Any other refusal may be of their mere length.
-        return (
-            (await self._halve(group, in_context=True)).text
-            if self._refusal is Failure.FILTER
-            else None
-        )
+        if self._refusal is Failure.FILTER:
+            return (await self._halve(group, in_context=True)).text
+        return None
 
     async def _halve(self, group: Sequence[Suspect], *, in_context: bool) -> Suspect:
-        low, high = 0, len(group)
+        low = 0
+        high = len(group)
         while high - low > 1:
             middle = (low + high) // 2
-            refused = await self._is_refused(group[0 if in_context else low : middle])
-            low, high = (low, middle) if refused else (middle, high)
+            if await self._is_refused(group[0 if in_context else low : middle]):
+                high = middle
+            else:
+                low = middle
         return group[low]
 
     async def _is_refused(self, group: Sequence[Suspect]) -> bool:
         text = "\n".join(suspect.text for suspect in group)
         if text not in self._refused:
-            self._check_epoch()
+            self._check_still_visible(group)
             self._refused[text] = False
             try:
-                await self._deployment.door.probe(self._model, self._seat, text)
+                await self._models.probe(self._model, self._epoch.conversation, text)
             except ModelError as error:
                 if error.kind is not self._refusal:
                     raise
                 self._refused[text] = True
         return self._refused[text]
 
-    def _check_epoch(self) -> None:
-        conversations.check_current(self._db, self._seat, self._epoch.number)
+    def _check_still_visible(self, group: Sequence[Suspect]) -> None:
+        ids = [suspect.message for suspect in group if suspect.message is not None]
+        if not messages.all_visible(self._db, self._epoch.conversation.chat, ids):
+            raise EpochEnded
 
 
 def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
-    """What the provider has not yet accepted in this epoch."""
+    """The texts that the provider has not yet accepted in this epoch."""
     conversation = epoch.conversation
-    unaccepted = messages.get(
-        db, conversation.chat, epoch.line_index.shown_after(epoch.meter.lines)
-    ).values()
+    chat = conversation.chat
+    unaccepted = messages.get(db, chat, epoch.line_index.shown_after(epoch.meter.lines)).values()
+
+    def hiding(ids: list[int]) -> Callable[[], None]:
+        return partial(forgetting.hide_messages, db, chat, ids, REASON)
+
     suspects = []
     for sender in dict.fromkeys(message.sender for message in unaccepted):
-        hide_all = partial(
-            hiding.hide,
-            db,
-            conversation.chat,
-            [m.id for m in unaccepted if m.sender == sender],
-            REASON,
-        )
-        suspects.append(
-            Suspect(f"Name: {plain_name(sender.name)} {sender.username or ''}", sender.id, hide_all)
-        )
-        for pin, words in pins.of(db, conversation.chat, sender.id).items():
-            suspects.append(
-                Suspect(contain(words), sender.id, partial(pins.remove, db, conversation.chat, pin))
-            )
-    if not epoch.meter.steps and (summary := summaries.get(db, conversation.place)).text:
-        forget = partial(summaries.put, db, conversation.place, summary._replace(text=""))
-        suspects.append(Suspect(contain(summary.text), None, forget))
-    if not epoch.meter.steps and (
-        title := chats.state(db, conversation.chat).title
-    ):  # The next message brings it back.
-        suspects.append(
-            Suspect(
-                contain(title),
-                None,
-                partial(chats.seen, db, conversation.chat, "", conversation.bot),
-            )
-        )
-    return suspects + [
-        Suspect(body(m), m.sender.id, partial(hiding.hide, db, conversation.chat, [m.id], REASON))
-        for m in unaccepted
-    ]
+        name = f"Name: {plain_name(sender.name)} {sender.username or ''}"
+        theirs = [message.id for message in unaccepted if message.sender == sender]
+        suspects.append(Suspect(name, sender.id, hiding(theirs)))
+        for pin, words in pins.of(db, chat, sender.id).items():
+            unpin = partial(forgetting.remove_pin, db, chat, pin)
+            suspects.append(Suspect(contain(words), sender.id, unpin))
+    if not epoch.meter.steps and (summary := summaries.get(db, conversation.place).text):
+        drop = partial(forgetting.drop_summary, db, conversation.place, REASON)
+        suspects.append(Suspect(contain(summary), None, drop))
+    if not epoch.meter.steps and (title := chats.state(db, chat).title):
+        clear = partial(chats.seen, db, chat, "", conversation.bot)  # until the next message
+        suspects.append(Suspect(contain(title), None, clear))
+    for message in unaccepted:
+        suspects.append(Suspect(body(message), message.sender.id, hiding([message.id]), message.id))
+    return suspects

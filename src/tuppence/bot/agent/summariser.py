@@ -1,80 +1,116 @@
-"""Brings a place's summary up to date, beside the conversation and after its reply."""
+"""Brings a place's summary up to date, in the background."""
 
 import asyncio
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from tuppence.archive import messages, summaries
+from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.summaries import Summary
+from tuppence.config.secrets import Secrets
 from tuppence.context import summary
 from tuppence.context.tokens import clip
-from tuppence.core.chat import ConversationId, Place
-from tuppence.models.types import Failure, ModelError
+from tuppence.core.background import Background
+from tuppence.core.chat import HOUR, Clock, ConversationId, Place
+from tuppence.models.types import ChatModel, Failure, ModelError, Request
+from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached
-from tuppence.services.deployment import Deployment
+from tuppence.services.models import Models
 
 log = logging.getLogger(__name__)
 
 MOST_MESSAGES = 3000  # more than a request's tokens can hold
-FIRST_PAUSE, LONGEST_PAUSE = 60, 6 * 3600
+FIRST_PAUSE = 60
+LONGEST_PAUSE = 6 * HOUR
+
+
+class SourcesChanged(Exception):
+    """Something that the summary was to cover has been hidden or erased meanwhile."""
 
 
 class Summariser:
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment, self._db = deployment, deployment.db
+    def __init__(
+        self,
+        db: Database,
+        bots: Bots,
+        models: Models,
+        secrets: Secrets,
+        background: Background,
+        clock: Clock,
+    ) -> None:
+        self._db = db
+        self._bots = bots
+        self._models = models
+        self._secrets = secrets
+        self._background = background
+        self._clock = clock
         self.at_work: dict[Place, asyncio.Task[bool]] = {}
 
-    def start(self, conversation: ConversationId) -> None:
-        if self._deployment.clock() >= summaries.get(self._db, conversation.place).retry_at:
-            self.summarise(conversation)
+    def start(self, conversation: ConversationId) -> asyncio.Task[bool] | None:
+        """Starts a summary, unless the last one failed not long ago."""
+        if self._clock() < summaries.get(self._db, conversation.place).retry_at:
+            return None
+        return self.summarise(conversation)
 
     def summarise(self, conversation: ConversationId) -> asyncio.Task[bool]:
-        """One at a time for a place. Its result is False, with the old summary kept, if it fails."""
-        if conversation.place not in self.at_work:
-            self.at_work[conversation.place] = self._deployment.background.spawn(
-                self._summarise(conversation)
-            )
-            self.at_work[conversation.place].add_done_callback(
-                lambda _: self.at_work.pop(conversation.place)
-            )
-        return self.at_work[conversation.place]
+        """Starts a summary, or joins the one under way. Its result tells whether it worked."""
+        place = conversation.place
+        if place not in self.at_work:
+            self.at_work[place] = self._background.spawn(self._summarise(conversation))
+            self.at_work[place].add_done_callback(lambda _: self.at_work.pop(place))
+        return self.at_work[place]
 
     async def _summarise(self, conversation: ConversationId) -> bool:
-        deployment, db, place = self._deployment, self._db, conversation.place
-        old = summaries.get(db, place)
-        if not (said := messages.newest(db, place, MOST_MESSAGES, after=old.through)):
+        place = conversation.place
+        old = summaries.get(self._db, place)
+        said = messages.newest(self._db, place, MOST_MESSAGES, after=old.through)
+        if not said:
             return True
-        model = deployment.roster.summary or deployment.model_for(conversation.chat)
-        request = await asyncio.to_thread(
-            summary.request, old.text, said, deployment.reader(conversation), model.window
-        )
-        is_unchanged = partial(self._is_unchanged, place, old, [message.id for message in said])
-        if not is_unchanged():
-            return False
-        is_refused = False
+        model = self._models.summariser(place.chat)
+        reader = self._bots.reader(conversation)
+        request = await asyncio.to_thread(summary.request, old.text, said, reader, model.window)
+        check = partial(self._check_sources, place, old, [message.id for message in said])
         try:
-            paid = await deployment.door.ask(
-                model, request, Charge(CallPurpose.SUMMARY, conversation)
-            )
-            text = clip(deployment.secrets.redact(paid.value.text).strip(), request.max_output)
+            text = await self._write(model, request, conversation, check)
+            since = old.since if old.text else said[0].id
+            new = Summary(text, said[-1].id, since=since)
+        except SourcesChanged:
+            return False
         except (ModelError, CapReached) as error:
-            log.warning("chat %s: no summary for now: %s", conversation.chat, error)
-            text, is_refused = "", isinstance(error, ModelError) and error.kind is Failure.FILTER
-        with db.transaction():
-            if not is_unchanged():
-                return False
-            retry_at = deployment.clock() + min(FIRST_PAUSE * 2**old.failures, LONGEST_PAUSE)
-            failed = old._replace(failures=old.failures + 1, retry_at=retry_at)
-            if (
-                is_refused and old.failures
-            ):  # A filter would refuse that stretch for ever, and the epoch grow on.
-                failed = Summary(old.text, said[-1].id)
-            summaries.put(db, place, Summary(text, said[-1].id) if text else failed)
-        return bool(text)
+            log.warning("chat %s: no summary for now: %s", place.chat, error)
+            text = ""
+            new = self._after_failure(old, said[-1].id, error)
+        with suppress(SourcesChanged), self._db.transaction():
+            check()
+            summaries.put(self._db, place, new)
+            return bool(text)
+        return False
 
-    def _is_unchanged(self, place: Place, old: Summary, read: list[int]) -> bool:
-        """False if something that it read has been hidden or erased meanwhile."""
-        return summaries.get(self._db, place) == old and messages.all_visible(
-            self._db, place.chat, read
-        )
+    async def _write(
+        self,
+        model: ChatModel,
+        request: Request,
+        conversation: ConversationId,
+        check: Callable[[], None],
+    ) -> str:
+        charge = Charge(CallPurpose.SUMMARY, conversation)
+        paid = await self._models.ask(model, request, charge, check=check)
+        if not (text := self._secrets.redact(paid.value.text).strip()):
+            raise ModelError(Failure.EMPTY, "the summary holds no text")
+        return clip(text, request.max_output)
+
+    def _after_failure(self, old: Summary, newest: int, error: Exception) -> Summary:
+        """The old summary, with the time of the next try."""
+        is_refused = isinstance(error, ModelError) and error.kind is Failure.FILTER
+        if is_refused and old.failures:  # A filter would refuse that stretch for ever: skip it.
+            return Summary(old.text, newest, since=old.since)
+        pause = min(FIRST_PAUSE * 2**old.failures, LONGEST_PAUSE)
+        return old._replace(failures=old.failures + 1, retry_at=self._clock() + pause)
+
+    def _check_sources(self, place: Place, old: Summary, read: list[int]) -> None:
+        is_same = summaries.get(self._db, place) == old
+        if not is_same or not messages.all_visible(self._db, place.chat, read):
+            raise SourcesChanged

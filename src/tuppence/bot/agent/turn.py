@@ -1,166 +1,76 @@
-"""One turn: ask the model, run what it calls, and stop as soon as it has sent its answer."""
+"""A turn's goal: everyone whom it took up is answered, with as few model calls as possible."""
 
-import logging
-from collections.abc import Sequence
 from dataclasses import replace
 
-from tuppence.archive import conversations, ledger, posts, turns
-from tuppence.archive.conversations import Epoch
-from tuppence.archive.turns import TurnEnding
-from tuppence.bot.tools.context import Output, ToolContext
-from tuppence.bot.tools.tool import POSTING, answer_call
-from tuppence.context.prompts import LAST_CALL, NUDGE
-from tuppence.context.window import TokenLimits
-from tuppence.models.types import (
-    Answer,
-    ChatModel,
-    Failure,
-    ModelError,
-    Prompt,
-    Request,
-    Result,
-    Step,
-    ToolCall,
-    Usage,
-)
-from tuppence.services.budget import Paid
-from tuppence.services.caps import CapReached
+from tuppence.bot.agent.loop import Exchange, FollowUp
+from tuppence.bot.tools.context import Effect, ToolContext
+from tuppence.bot.tools.speaker import Speaker
+from tuppence.context import prompts
+from tuppence.context.slips import is_closing_remark, is_silence
+from tuppence.services.inbox import PendingReply
 
-log = logging.getLogger(__name__)
-
-MOST_CALLS_AT_ONCE = 8
-LEAST_OUTPUT = 100  # With fewer tokens left than this, no answer would come out whole.
+MOST_FAILED_POSTS = 4
 
 
 class Turn:
-    def __init__(
-        self, context: ToolContext, epoch: Epoch, model: ChatModel, room: TokenLimits
-    ) -> None:
-        self._scene, self._epoch, self._model, self._room = context, epoch, model, room
-        self._deployment, self._db = context.deployment, context.deployment.db
-        self._output_left = self._deployment.settings.turn.output_tokens
-        self._refusals = 0
+    def __init__(self, context: ToolContext, speaker: Speaker) -> None:
+        self._context = context
+        self._speaker = speaker
+        self._failures: list[str] = []
+        self._left_at_nudge: int | None = None  # how many were waiting at the last nudge
+        self.unanswerable: list[PendingReply] = []  # what the model would not or could not answer
 
-    async def run(self, *, must_answer: bool) -> TurnEnding:
-        """Raises `CapReached`, `ModelError` or `EpochEnded`, and leaves no call open if it does."""
-        nudges = int(must_answer)
-        for calls_left in reversed(range(self._deployment.settings.turn.calls)):
-            answer = await self._ask()
-            if answer.calls:
-                if await self._run_calls(answer.calls):
-                    return TurnEnding.ANSWERED if self._has_posted() else TurnEnding.NOT_POSTED
-                if calls_left == 1 and must_answer:
-                    self._append(Prompt(LAST_CALL))
-            elif nudges and calls_left and (answer.text or not self._has_posted()):
-                nudges -= 1
-                self._append(Prompt(NUDGE))
-            else:
-                return TurnEnding.ANSWERED if self._has_posted() else TurnEnding.SILENT
-        raise CapReached("turn", "turn.calls")
+    def tool_context(self) -> ToolContext:
+        return replace(self._context, charge=self._speaker.charge())
 
-    async def finish_interrupted(self, *, still_owed: bool) -> None:
-        """Closes the calls that a crash left open. Only `send` is safe to run again."""
-        calls = open_calls(self._epoch.steps)
-        answer = next(step for step in reversed(self._epoch.steps) if isinstance(step, Answer))
-        for call in calls:
-            context = self._scene_for(answer.calls)
-            if call.name == "send" and (still_owed or posts.exists(self._db, context.key)):
-                output = await answer_call(context, call)
-            else:
-                output = Output("error: interrupted by a restart; it may or may not have happened")
-            self._append(Result(call.id, call.name, output.text))
+    def follow_up(self, exchange: Exchange) -> FollowUp | None:
+        effects = {output.effect for output in exchange.outputs}
+        if Effect.BLOCKED in effects:
+            return None
+        awaiting = self._speaker.awaiting()
+        if exchange.answer.calls and not exchange.is_closing:  # It has results to read.
+            return FollowUp(prompts.LAST_CALL if exchange.calls_left == 1 and awaiting else "")
+        if Effect.FAILED in effects and (awaiting or Effect.DONE not in effects):
+            return self._after_failed_post(exchange, awaiting)
+        if not exchange.answer.calls:
+            self._speaker.let_pass(self._passed_over(exchange.answer.text, awaiting))
+            awaiting = self._speaker.awaiting()
+        return self._nudge(awaiting, exchange) if awaiting else None
 
-    async def _ask(self) -> Answer:
-        epoch, meter = self._epoch, self._epoch.meter
-        assert epoch.head
-        if self._output_left < min(LEAST_OUTPUT, self._room.output):
-            raise CapReached("turn", "turn.output_tokens")
-        if meter.size(epoch.steps) > self._room.hard:
-            raise ModelError(Failure.OVERFLOW, "the context has outgrown the model's window")
-        max_output = min(self._output_left, self._room.output)
-        request = Request(
-            epoch.head.system, tuple(epoch.steps), max_output, epoch.head.tools, f"c{epoch.row_id}"
-        )
-        try:
-            paid = await self._deployment.door.ask(
-                self._model, request, self._scene.charge, meter, epoch.number
-            )
-        except ModelError as error:
-            if error.kind is not Failure.EMPTY:
-                raise
-            self._output_left -= error.bill.usage.output if error.bill.usage else 0
-            return Answer(
-                ""
-            )  # Silence. It is not stored: some providers refuse to have it replayed.
-        self._output_left -= paid.usage.output if paid.usage else max_output
-        answer = self._without_secrets(paid.value)
-        log.debug(
-            "chat %s: the model wrote %r and called %s",
-            epoch.conversation.chat,
-            answer.text,
-            answer.calls,
-        )
-        with self._db.transaction():
-            self._measure(paid)
-            self._append(answer)
-        return answer
+    def _after_failed_post(
+        self, exchange: Exchange, awaiting: list[PendingReply]
+    ) -> FollowUp | None:
+        """The model may read the error and try again, unless it has met the same one before."""
+        failure = "\n".join(output.text for output in exchange.outputs)
+        is_stuck = failure in self._failures or len(self._failures) + 1 >= MOST_FAILED_POSTS
+        self._failures.append(failure)
+        return self._fail(awaiting) if is_stuck else FollowUp()
 
-    async def _run_calls(self, calls: Sequence[ToolCall]) -> bool:
-        """Whether they end the turn: all were sends, and one went out. To try the others again could repeat it."""
-        outputs = []
-        for count, call in enumerate(calls):
-            if count < MOST_CALLS_AT_ONCE:
-                share = self._room.batch // min(len(calls), MOST_CALLS_AT_ONCE)
-                outputs.append(await answer_call(self._scene_for(calls), call, share))
-            else:
-                outputs.append(Output(f"error: at most {MOST_CALLS_AT_ONCE} calls at once"))
-            if call.name not in POSTING:
-                self._epoch.meter.lookup_turn = self._epoch.meter.turns
-            self._append(Result(call.id, call.name, outputs[-1].text))
-        self._refusals += any(
-            output.refused for output in outputs
-        )  # After two, the fault is not in the post.
-        return _only_speak(calls) and (
-            any(output.ends_turn for output in outputs) or self._refusals > 1
-        )
+    def _passed_over(self, text: str, awaiting: list[PendingReply]) -> list[PendingReply]:
+        """Those that a response without any call means to leave as they are."""
+        speaker = self._speaker
+        if is_silence(text) or (speaker.has_posted and is_closing_remark(text)):
+            return awaiting
+        if text:
+            return []
+        was_nudged = self._left_at_nudge is not None
+        return [
+            reply
+            for reply in awaiting
+            if speaker.was_only_named(reply) or (was_nudged and speaker.has_spoken_to(reply))
+        ]
 
-    def _scene_for(self, calls: Sequence[ToolCall]) -> ToolContext:
-        key = f"call {self._epoch.row_id}.{self._epoch.number}.{len(self._epoch.steps)}"
-        return replace(self._scene, key=key, closing=_only_speak(calls))
+    def _nudge(self, awaiting: list[PendingReply], exchange: Exchange) -> FollowUp | None:
+        """Asks once more, and again for as long as each time answers somebody."""
+        if self._left_at_nudge is not None and len(awaiting) >= self._left_at_nudge:
+            return self._fail(awaiting)
+        if not exchange.calls_left:  # If it is getting on, the next turn takes the rest.
+            is_getting_on = len(awaiting) < len(self._speaker.taken)
+            return None if is_getting_on else self._fail(awaiting)
+        self._left_at_nudge = len(awaiting)
+        lines = self._context.line_index.numbers(reply.question for reply in awaiting)
+        return FollowUp(prompts.nudge(lines, has_posted=self._speaker.has_posted), "send")
 
-    def _measure(self, paid: Paid[Answer]) -> None:
-        epoch, meter, now = self._epoch, self._epoch.meter, self._deployment.clock()
-        usage = paid.usage or Usage(fresh=meter.size(epoch.steps))
-        if not meter.steps:
-            ledger.explain_miss(self._db, paid.call, f"new epoch: {epoch.reason}")
-        elif usage.cached is not None and meter.missed(usage):
-            ledger.explain_miss(
-                self._db,
-                paid.call,
-                "expired" if now - meter.at > self._model.cache_ttl else "provider",
-            )
-        meter.record(usage, epoch.steps, len(epoch.line_index.lines), now)
-
-    def _without_secrets(self, answer: Answer) -> Answer:
-        redact = self._deployment.secrets.redact
-        calls = tuple(replace(call, arguments=redact(call.arguments)) for call in answer.calls)
-        return Answer(redact(answer.text), calls, redact(answer.raw))
-
-    def _append(self, step: Step) -> None:
-        conversations.append(self._db, self._epoch, self._scene.charge.turn, [step])
-
-    def _has_posted(self) -> bool:
-        return self._scene.charge.turn is not None and turns.has_posted(
-            self._db, self._scene.charge.turn
-        )
-
-
-def open_calls(steps: Sequence[Step]) -> Sequence[ToolCall]:
-    for results, step in enumerate(reversed(steps)):
-        if not isinstance(step, Result):
-            return step.calls[results:] if isinstance(step, Answer) else ()
-    return ()
-
-
-def _only_speak(calls: Sequence[ToolCall]) -> bool:
-    return all(call.name in POSTING for call in calls)
+    def _fail(self, awaiting: list[PendingReply]) -> FollowUp | None:
+        self.unanswerable = awaiting
+        return None

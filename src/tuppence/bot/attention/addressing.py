@@ -9,7 +9,7 @@ import regex
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.core.chat import is_private
 from tuppence.core.messenger import IncomingMessage
-from tuppence.services.deployment import Bot
+from tuppence.services.bots import Bot
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 EMOJI_PARTS = r"\p{Variation_Selector}\u200d\u20e3"  # `\w` takes them for letters.

@@ -4,35 +4,41 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 
-from tuppence.core.chat import Place
+from tuppence.config.files import Config
+from tuppence.core.background import Background
+from tuppence.core.chat import Clock, Place
 from tuppence.core.messenger import IncomingMessage
-from tuppence.services.deployment import Deployment
 
 LONGEST = 40  # seconds
-MOVED_ON = 10  # newer messages, after which one is past joining in on
+MOVED_ON = 10  # newer messages, after which it is too late to join in on one
 
 
 class Bursts:
     def __init__(
         self,
-        deployment: Deployment,
+        config: Config,
+        background: Background,
+        clock: Clock,
         on_end: Callable[[Place, Sequence[IncomingMessage]], Awaitable[None]],
     ) -> None:
-        self._deployment, self._on_end = deployment, on_end
+        self._config = config
+        self._background = background
+        self._clock = clock
+        self._on_end = on_end
         self._heard: dict[Place, deque[IncomingMessage]] = {}
         self._last_heard: dict[Place, float] = {}
 
     def add(self, incoming: IncomingMessage) -> None:
         place = incoming.message.place
         if place not in self._heard:
-            self._deployment.background.spawn(self._await_lull(place))
+            self._background.spawn(self._await_lull(place))
         self._heard.setdefault(place, deque(maxlen=MOVED_ON)).append(incoming)
-        self._last_heard[place] = self._deployment.clock()
+        self._last_heard[place] = self._clock()
 
     async def _await_lull(self, place: Place) -> None:
-        clock, lull = self._deployment.clock, self._deployment.settings.attention.lull
-        latest = clock() + max(LONGEST, lull)
-        while (wait := min(self._last_heard[place] + lull, latest) - clock()) > 0.001:
+        lull = self._config.settings.attention.lull
+        latest = self._clock() + max(LONGEST, lull)
+        while (wait := min(self._last_heard[place] + lull, latest) - self._clock()) > 0.001:
             await asyncio.sleep(wait)
         del self._last_heard[place]
         await self._on_end(place, self._heard.pop(place))

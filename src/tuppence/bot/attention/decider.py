@@ -1,4 +1,4 @@
-"""The second gate: a small model reads the last few lines. It never touches the conversation or its cache."""
+"""The third gate: a small model reads the last few lines, in a request of its own."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,19 +7,24 @@ from typing import NamedTuple
 
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.attention.cues import position
+from tuppence.config.files import Config
 from tuppence.context.lines import YOU, body, plain_name, spaced
 from tuppence.context.tokens import at_most
 from tuppence.core.chat import ConversationId, Message, Sender
 from tuppence.models.types import Question
+from tuppence.services.bots import Bot
 from tuppence.services.budget import WorstCase
-from tuppence.services.deployment import Bot, Deployment
+from tuppence.services.models import Models
 
 INSTRUCTIONS = resources.files(__package__).joinpath("decider.md").read_text("utf-8").strip()
-NEW, OVERDUE = "-- new --", "-- three minutes later --"
+NEW = "-- new --"
+OVERDUE = "-- three minutes later --"
 EARLIER_LINES = 6
 # Sizes are in bytes: odd text takes a token for each, six times what an estimate would say.
 STATE_BYTES = 540  # With the instructions, a request stays under 1,000 tokens.
-TARGET_BYTES, LINE_BYTES, NAME_BYTES = 280, 110, 18
+TARGET_BYTES = 280
+LINE_BYTES = 110
+NAME_BYTES = 18
 FRAMING = 200  # the most tokens that a provider or the model's wrapper adds
 
 
@@ -30,21 +35,36 @@ class Case(NamedTuple):
     overdue: bool
 
 
-async def weigh(deployment: Deployment, bot: Bot, case: Case) -> tuple[float, float]:
-    """The probability that the bot should speak, and the dollars spent. Raises `CapReached` or `ModelError`."""
-    if deployment.settings.attention.judge == "dice":
-        return dice(deployment, case.target, "overdue" if case.overdue else "speak"), 0
-    conversation, roster, asked = (
-        ConversationId(bot.id, *case.target.place),
-        deployment.roster,
-        question(bot.id, bot.settings.name, case),
-    )
-    decider = roster.decider_by_chat.get(deployment.served[conversation.chat].id, roster.decider)
-    worst = WorstCase(at_most(asked.instructions + asked.state) + FRAMING, decider.max_output)
-    paid = await deployment.door.pay(
-        decider, Charge(CallPurpose.DECIDER, conversation), worst, lambda: decider.decide(asked)
-    )
-    return paid.value, paid.dollars
+class Judge:
+    def __init__(self, config: Config, models: Models) -> None:
+        self._config = config
+        self._models = models
+
+    async def weigh(self, bot: Bot, case: Case) -> tuple[float, float]:
+        """The probability that the bot should speak, and the dollars spent on finding it.
+
+        Raises `CapReached` or `ModelError`.
+        """
+        if self._config.settings.attention.judge == "dice":
+            return self.dice(case.target, "overdue" if case.overdue else "speak"), 0
+        asked = question(bot.id, bot.settings.name, case)
+        decider = self._models.decider(case.target.chat)
+        charge = Charge(CallPurpose.DECIDER, ConversationId(bot.id, *case.target.place))
+        prompt = at_most(asked.instructions + asked.state) + FRAMING
+        paid = await self._models.pay(
+            decider,
+            charge,
+            lambda: WorstCase(prompt, decider.max_output),
+            lambda: decider.decide(asked),
+        )
+        return paid.value, paid.dollars
+
+    def dice(self, message: Message, use: str) -> float:
+        """A number in [0, 1), always the same for a message. Members cannot foresee it."""
+        key = self._config.secrets.get(self._config.settings.bots[0].token_env) or ""
+        seed = f"{use} {message.chat} {message.id}".encode()
+        digest = hashlib.blake2b(seed, key=key.encode()[:64], digest_size=6)
+        return int.from_bytes(digest.digest()) / 2**48
 
 
 def question(me: int, name: str, case: Case) -> Question:
@@ -72,15 +92,6 @@ def question(me: int, name: str, case: Case) -> Question:
     while at_most(state()) > STATE_BYTES:
         del lines[min(lines.keys() - {case.target.id})]
     return Question(INSTRUCTIONS.format(name=_cut(name, NAME_BYTES)), state())
-
-
-def dice(deployment: Deployment, message: Message, use: str) -> float:
-    """In [0, 1), and the same for the same message. The key keeps members from foreseeing it."""
-    key = deployment.secrets.get(deployment.settings.bots[0].token_env) or ""
-    digest = hashlib.blake2b(
-        f"{use} {message.chat} {message.id}".encode(), key=key.encode()[:64], digest_size=6
-    )
-    return int.from_bytes(digest.digest()) / 2**48
 
 
 def _called(sender: Sender, me: int) -> str:

@@ -1,52 +1,70 @@
-"""The third gate: how much a bot may say unasked, and when."""
+"""The second gate: how much a bot may say unasked, and when."""
 
 from datetime import datetime
 from math import ceil
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from tuppence.archive import verdicts
+from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.verdicts import AttentionReason
-from tuppence.config.settings import ChatSettings
+from tuppence.config.files import Config
 from tuppence.config.values import hours
-from tuppence.core.chat import Place
-from tuppence.services.deployment import Bot, Deployment
+from tuppence.core.chat import Clock, Place
+from tuppence.services.bots import Bot
+from tuppence.services.budget import Budget
+from tuppence.services.chats import Chats
 
-MOST_JOINS = 4  # in the recent talk, which is as long as makes this the ceiling
+MOST_JOINS = 4  # in the recent talk, whose length is chosen to make this `max_share` of it
 LEAST_SHARE = 0.001
 
 
-class Manners(NamedTuple):
-    threshold: float
+class Permission(NamedTuple):
+    threshold: float  # that the decider's probability must pass
     objection: AttentionReason | None
 
 
-def manners(deployment: Deployment, place: Place, bot: Bot) -> Manners:
-    """All our bots count as one. The share is that of the topic, and the cooldown that of the whole chat."""
-    db, settings, own = deployment.db, deployment.settings.attention, deployment.served[place.chat]
-    now, recent = deployment.clock(), ceil(MOST_JOINS / max(settings.max_share, LEAST_SHARE))
-    # From half the ceiling on the threshold climbs, to reach certainty at the ceiling.
-    room = (
-        min(max(2 - 2 * verdicts.joins(db, place, recent) / MOST_JOINS, 0), 1)
-        if settings.max_share
-        else 0
-    )
-    threshold = 1 - deployment.served.chattiness(place.chat, bot.settings) * room
-    objections = (
-        (AttentionReason.OFF_HOURS, not _is_active(own, now)),
-        (AttentionReason.COOLDOWN, now - verdicts.last_join(db, place.chat) < settings.cooldown),
-        (AttentionReason.TALKATIVE, not room),
-        (AttentionReason.SAVING, not deployment.door.allows(CallPurpose.UNPROMPTED, place.chat)),
-    )
-    return Manners(threshold, next((reason for reason, holds in objections if holds), None))
+class Manners:
+    """All our bots count as one. The share is that of a topic, the cooldown that of a chat."""
 
+    def __init__(
+        self, config: Config, db: Database, chats: Chats, budget: Budget, clock: Clock
+    ) -> None:
+        self._config = config
+        self._db = db
+        self._chats = chats
+        self._budget = budget
+        self._clock = clock
 
-def _is_active(chat: ChatSettings, now: float) -> bool:
-    if chat.active_hours is None:
-        return True
-    (start, end), time = (
-        hours(chat.active_hours),
-        datetime.fromtimestamp(now, ZoneInfo(chat.timezone)).time(),
-    )
-    return start <= time < end if start < end else not end <= time < start
+    def permission(self, place: Place, bot: Bot) -> Permission:
+        room = self._room(place)
+        threshold = 1 - self._chats.chattiness(place.chat, bot.settings) * room
+        return Permission(threshold, self._objection(place.chat, room))
+
+    def _room(self, place: Place) -> float:
+        """1 up to half the ceiling on its share of the talk, falling to 0 at the ceiling."""
+        max_share = self._config.settings.attention.max_share
+        if not max_share:
+            return 0
+        recent = ceil(MOST_JOINS / max(max_share, LEAST_SHARE))
+        used = verdicts.joins(self._db, place, recent) / MOST_JOINS
+        return min(max(2 - 2 * used, 0), 1)
+
+    def _objection(self, chat: int, room: float) -> AttentionReason | None:
+        cooldown = self._config.settings.attention.cooldown
+        if not self._is_active(chat):
+            return AttentionReason.OFF_HOURS
+        if self._clock() - verdicts.last_join(self._db, chat) < cooldown:
+            return AttentionReason.COOLDOWN
+        if not room:
+            return AttentionReason.TALKATIVE
+        if not self._budget.allows(CallPurpose.UNPROMPTED, chat):
+            return AttentionReason.SAVING
+        return None
+
+    def _is_active(self, chat: int) -> bool:
+        if (active_hours := self._chats[chat].active_hours) is None:
+            return True
+        start, end = hours(active_hours)
+        time = datetime.fromtimestamp(self._clock(), self._chats.zone(chat)).time()
+        return start <= time < end if start < end else not end <= time < start

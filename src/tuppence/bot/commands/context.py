@@ -1,33 +1,44 @@
-"""A command, with all that carrying it out may need."""
+"""What a chat command is, and what it is handed."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from tuppence.archive.database import Database
-from tuppence.bot.agent.agent import Agent
-from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.config.phrases import phrase
+from tuppence.config.settings import Language
 from tuppence.core.chat import ConversationId, Message
-from tuppence.services.deployment import Deployment
 
 
 @dataclass(frozen=True)
 class CommandContext:
-    deployment: Deployment
-    agent: Agent
-    catalog: ToolCatalog
-    erasing: asyncio.Lock  # Erasures that ran side by side would take the event loop in turns.
+    """One use of a command."""
+
     conversation: ConversationId
     message: Message
-    parent: Message | None
+    parent: Message | None  # what the command replies to
     argument: str
-    by_admin: bool  # or an owner; looked up only for commands that ask
-    follow_up: Callable[[str], None]  # for the outcome of work in the background
+    language: Language
+    by_admin: bool  # or by an owner; looked up only for commands that need it
+    follow_up: Callable[[str], None]  # posts the outcome of work that goes on in the background
 
     @property
-    def db(self) -> Database:
-        return self.deployment.db
+    def chat(self) -> int:
+        return self.conversation.chat
+
+    @property
+    def member(self) -> int:
+        return self.message.sender.id
 
     def words(self, key: str, /, **blanks: object) -> str:
-        return phrase(self.deployment.served[self.conversation.chat].language, key, **blanks)
+        return phrase(self.language, key, **blanks)
+
+
+class CommandRule(NamedTuple):
+    """A command. Its line in the menu is the phrase `menu-NAME`."""
+
+    name: str
+    carry_out: Callable[[CommandContext], str]  # runs in a transaction, and returns the answer
+    who: Literal["anyone", "named", "admins", "owners"] = "anyone"  # "named": not anonymous admins
+    only_answers: bool = False  # so it is skipped when it is old, or its answer would not be posted
+    asks_if_admin: bool = False  # anyone may give it, but it does more for an admin
+    in_menu: bool = True

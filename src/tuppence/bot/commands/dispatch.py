@@ -1,199 +1,176 @@
-"""Which commands there are, who may give them, and carrying each out exactly once."""
+"""Checks who may give a command, and carries each out exactly once."""
 
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Literal, NamedTuple
 
 from cachetools import TTLCache
 
 from tuppence.archive import verdicts
-from tuppence.archive.database import StorageError
+from tuppence.archive.database import Database, StorageError
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
-from tuppence.bot.agent.agent import Agent
-from tuppence.bot.commands import members, moderation
-from tuppence.bot.commands.context import CommandContext
-from tuppence.bot.commands.pairing import pair
-from tuppence.bot.tools.catalog import ToolCatalog
+from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.commands.pairing import Pairing
+from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
-from tuppence.core.chat import HOUR, ConversationId, Message, is_private
+from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
 from tuppence.core.messenger import Command, IncomingMessage
-from tuppence.services.deployment import Bot, Deployment
+from tuppence.services.bots import Bot, Bots
+from tuppence.services.chats import Chats
+from tuppence.services.outbox import Outbox
 from tuppence.services.pacing import RateLimit
 
 log = logging.getLogger(__name__)
 
-PAIRING = ("start", "addgroup")  # in any chat, and not in the menu
-ADMIN_MEMORY, ADMIN_WAIT = 30, 3  # seconds
-
-
-class Rule(NamedTuple):
-    carry_out: Callable[[CommandContext], str]
-    who: Literal["anyone", "named", "admins", "owners"] = (
-        "anyone"  # "named": all anonymous admins share one id
-    )
-    only_answers: bool = False  # so it is skipped when it is old, or its answer would not be posted
-
-
-def _help(context: CommandContext) -> str:
-    menu = Commands.menu(context.deployment.served[context.conversation.chat].language)
-    return "\n".join(
-        [context.words("help"), *(f"/{name} {description}" for name, description in menu)]
-    )
-
-
-RULES = {
-    "status": Rule(members.status, only_answers=True),
-    "why": Rule(members.why, only_answers=True),
-    "remember": Rule(members.remember, "named"),
-    "ignoreme": Rule(members.ignore_me, "named"),
-    "forgetme": Rule(members.forget_me, "named"),
-    "stop": Rule(members.stop),
-    "help": Rule(_help, only_answers=True),
-    "pause": Rule(moderation.pause, "admins"),
-    "resume": Rule(moderation.resume, "admins"),
-    "ignore": Rule(moderation.ignore, "admins"),
-    "drop": Rule(moderation.drop, "admins"),
-    "compact": Rule(moderation.compact, "owners"),
-    "reset": Rule(moderation.reset, "owners"),
-    "set": Rule(moderation.set_chattiness, "owners"),
-    "start": Rule(_help, only_answers=True),
-    "addgroup": Rule(_help, "owners", only_answers=True),  # `pair` has dealt with an owner's.
-}
+PAIRING = ("start", "addgroup")  # These work in any chat, served or not.
+ADMIN_MEMORY = 30  # seconds, like the next
+ADMIN_WAIT = 3
 
 
 class Commands:
-    def __init__(self, deployment: Deployment, agent: Agent, catalog: ToolCatalog) -> None:
-        self._deployment, self._db = deployment, deployment.db
-        self._erasing = asyncio.Lock()
-        self._order = partial(CommandContext, deployment, agent, catalog, self._erasing)
-        share = max(
-            1, deployment.settings.telegram.sends_per_minute // 2
-        )  # The rest is kept for real answers.
-        self._answers: dict[int, RateLimit] = defaultdict(lambda: RateLimit(share, 60))
-        self._admins = TTLCache[tuple[int, int], bool](1000, ADMIN_MEMORY, deployment.clock)
+    def __init__(
+        self,
+        config: Config,
+        db: Database,
+        chats: Chats,
+        bots: Bots,
+        outbox: Outbox,
+        pairing: Pairing,
+        rules: Sequence[CommandRule],
+        clock: Clock,
+    ) -> None:
+        self._config = config
+        self._db = db
+        self._chats = chats
+        self._bots = bots
+        self._outbox = outbox
+        self._pairing = pairing
+        self._clock = clock
+        own_rules = [
+            CommandRule("help", self._help, only_answers=True),
+            CommandRule("start", self._help, only_answers=True, in_menu=False),
+            # An owner's /addgroup never gets this far, so the rule serves to refuse others.
+            CommandRule("addgroup", self._help, "owners", only_answers=True, in_menu=False),
+        ]
+        self._rules = {rule.name: rule for rule in (*rules, *own_rules)}
+        self._answers = defaultdict[int, RateLimit](self._new_rate_limit)  # by chat
+        self._admins = TTLCache[tuple[int, int], bool](1000, ADMIN_MEMORY, clock)
 
-    @staticmethod
-    def menu(language: Language) -> list[tuple[str, str]]:
-        return [(name, phrase(language, f"menu-{name}")) for name in RULES if name not in PAIRING]
+    def menu(self, language: Language) -> list[tuple[str, str]]:
+        """The name and the description of each command."""
+        names = (rule.name for rule in self._rules.values() if rule.in_menu)
+        return [(name, phrase(language, f"menu-{name}")) for name in names]
 
     def is_ours(self, incoming: IncomingMessage) -> bool:
-        """In a served chat. Such a message is stored hidden and goes to `run`."""
-        command, bots = incoming.command, self._deployment.bots_in(incoming.message.chat)
-        return (
-            command is not None
-            and command.name in RULES
-            and any(_is_for(bot, command) for bot in bots)
-        )
+        """Whether a message in a served chat is a command of ours. No model sees those."""
+        command = incoming.command
+        if command is None or command.name not in self._rules:
+            return False
+        return any(_is_for(bot, command) for bot in self._bots.in_chat(incoming.message.chat))
 
     async def run(self, bot: Bot, incoming: IncomingMessage) -> None:
-        """Before the batch is acknowledged: for our commands in served chats, and for any command elsewhere."""
-        deployment, message, command = self._deployment, incoming.message, incoming.command
+        """Carries out a command, before its batch is acknowledged."""
+        message = incoming.message
+        command = incoming.command
         await asyncio.sleep(0)  # A batch may hold a hundred.
         if not command or message.edited or message.sender.kind == "bot" or self._is_done(message):
             return
-        if (
-            command.name in PAIRING
-            and _is_for(bot, command)
-            and await pair(deployment, bot, incoming)
-        ):
+        if command.name in PAIRING and _is_for(bot, command) and self._pairing.take(bot, incoming):
             return
-        if message.chat not in deployment.served or not self.is_ours(incoming):
+        if message.chat not in self._chats or not self.is_ours(incoming):
             return
-        bot = next(
-            each for each in (bot, *deployment.bots_in(message.chat)) if _is_for(each, command)
-        )
-        conversation, rule = ConversationId(bot.id, *message.place), RULES[command.name]
-        by_admin = (rule.who == "admins" or command.name == "stop") and await self._is_admin(
-            bot, message
-        )
-        argument = deployment.secrets.redact(command.argument)
-        context = self._order(
-            conversation,
-            message,
-            incoming.parent,
-            argument,
-            by_admin,
-            partial(self._answer, conversation, message, 2),
+        candidates = (bot, *self._bots.in_chat(message.chat))
+        bot = next(candidate for candidate in candidates if _is_for(candidate, command))
+        rule = self._rules[command.name]
+        conversation = ConversationId(bot.id, *message.place)
+        needs_rank = rule.who == "admins" or rule.asks_if_admin
+        context = CommandContext(
+            conversation=conversation,
+            message=message,
+            parent=incoming.parent,
+            argument=command.argument,
+            language=self._chats[message.chat].language,
+            by_admin=needs_rank and await self._is_admin(bot, message),
+            follow_up=partial(self._answer, conversation, message, 2),
         )
         try:
-            self._once(context, rule)
+            self._carry_out_once(context, rule)
         except StorageError:
             raise  # The batch will be offered again.
-        except Exception:
-            log.exception(
-                "chat %s: /%s failed", message.chat, command.name
-            )  # Or the chat would be stuck on it.
+        except Exception:  # Or the chat would be stuck on it.
+            log.exception("chat %s: /%s failed", message.chat, command.name)
 
-    def _once(self, context: CommandContext, rule: Rule) -> None:
+    def _carry_out_once(self, context: CommandContext, rule: CommandRule) -> None:
         """The effect, the answer and the mark of being done are stored together or not at all."""
-        message, now = context.message, self._deployment.clock()
+        message = context.message
+        now = self._clock()
         with self._db.transaction():
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return
-            verdicts.put(
-                self._db,
-                AttentionVerdict(
-                    message.chat, message.id, context.conversation.bot, now, AttentionReason.COMMAND
-                ),
-            )
-            if rule.only_answers and (
-                now - message.date > HOUR or self._answers[message.chat].opens_at() > now
-            ):
+            bot = context.conversation.bot
+            done = AttentionVerdict(message.chat, message.id, bot, now, AttentionReason.COMMAND)
+            verdicts.put(self._db, done)
+            is_pointless = now - message.date > HOUR or self._answers[message.chat].opens_at() > now
+            if rule.only_answers and is_pointless:
                 return
-            allowed = {
-                "anyone": True,
-                "named": message.sender.id != message.chat or is_private(message.chat),
-                "admins": context.by_admin,
-                "owners": self._is_owner(message),
-            }[rule.who]
-            self._answer(
-                context.conversation,
-                message,
-                1,
-                rule.carry_out(context) if allowed else context.words(f"only-{rule.who}"),
-            )
+            if self._is_allowed(context, rule):
+                answer = rule.carry_out(context)
+            else:
+                answer = context.words(f"only-{rule.who}")
+            self._answer(context.conversation, message, 1, answer)
+
+    def _is_allowed(self, context: CommandContext, rule: CommandRule) -> bool:
+        match rule.who:
+            case "anyone":
+                return True
+            case "named":  # All anonymous admins share the chat's own id.
+                return context.member != context.chat or is_private(context.chat)
+            case "admins":
+                return context.by_admin
+            case "owners":
+                return self._is_owner(context.message)
+
+    def _help(self, context: CommandContext) -> str:
+        lines = (f"/{name} {description}" for name, description in self.menu(context.language))
+        return "\n".join([context.words("help"), *lines])
 
     def _answer(
         self, conversation: ConversationId, message: Message, number: int, text: str
     ) -> None:
-        window, now = self._answers[conversation.chat], self._deployment.clock()
-        if window.opens_at() <= now:
-            window.record(now)
-            self._deployment.outbox.notify(
-                f"command {conversation.chat} {message.id} {number}", conversation, text, message.id
-            )
+        if self._answers[conversation.chat].take(self._clock()):
+            key = f"command {conversation.chat} {message.id} {number}"
+            self._outbox.notify(key, conversation, text, message.id)
+
+    def _new_rate_limit(self) -> RateLimit:
+        """Commands may take half of a chat's posts. The rest is kept for real answers."""
+        return RateLimit(max(1, self._config.settings.telegram.sends_per_minute // 2), 60)
 
     def _is_done(self, message: Message) -> bool:
-        return any(
-            verdict.reason is AttentionReason.COMMAND
-            for verdict in verdicts.on(self._db, message.chat, message.id)
-        )
+        found = verdicts.on(self._db, message.chat, message.id)
+        return any(verdict.reason is AttentionReason.COMMAND for verdict in found)
 
     def _is_owner(self, message: Message) -> bool:
-        return (
-            message.sender.kind == "person"
-            and message.sender.id in self._deployment.settings.telegram.owners
-        )
+        owners = self._config.settings.telegram.owners
+        return message.sender.kind == "person" and message.sender.id in owners
 
     async def _is_admin(self, bot: Bot, message: Message) -> bool:
-        """Polling waits for this, hence the short patience and the memory."""
-        chat, sender = message.chat, message.sender
-        if sender.id == chat or self._is_owner(
-            message
-        ):  # An anonymous admin, or a private chat's own user.
+        """Asks Telegram. Polling waits for this, hence the short patience and the memory."""
+        chat = message.chat
+        sender = message.sender
+        # The chat's own id is that of an anonymous admin, or of a private chat's user.
+        if sender.id == chat or self._is_owner(message):
             return True
+        if sender.kind != "person":
+            return False
         if (is_admin := self._admins.get((chat, sender.id))) is None:
             is_admin = False
             with suppress(TimeoutError):
                 async with asyncio.timeout(ADMIN_WAIT):
-                    is_admin = sender.kind == "person" and await bot.messenger.is_admin(
-                        chat, sender.id
-                    )
+                    is_admin = await bot.messenger.is_admin(chat, sender.id)
             self._admins[chat, sender.id] = is_admin
         return is_admin
 

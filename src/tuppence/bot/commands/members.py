@@ -1,128 +1,131 @@
-"""What anyone may ask for. Each function runs within a transaction, and returns the answer."""
+"""The commands that anyone may give."""
 
+import asyncio
 import re
 
-from tuppence.archive import chats, erasure, hiding, ledger, messages, pins, reports
-from tuppence.bot.commands.context import CommandContext
+from tuppence.archive import erasure, hiding, ledger, messages, pins, reports
+from tuppence.archive.database import Database
+from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.jobs.tasks import Tasks
+from tuppence.core.background import Background
+from tuppence.core.chat import Clock
+from tuppence.services import forgetting
+from tuppence.services.caps import Caps
+from tuppence.services.chats import Chats
 from tuppence.services.reports.money import money
 from tuppence.services.reports.status import figures
 from tuppence.services.reports.why import explain
 
-MOST_PINS, PIN_CHARACTERS = 10, 200
+MOST_PINS = 10
+PIN_CHARACTERS = 200
 GOAL_CHARACTERS = 80
 
 
-def status(context: CommandContext) -> str:
-    db, caps, chat, now = (
-        context.db,
-        context.deployment.caps,
-        context.conversation.chat,
-        context.deployment.clock(),
-    )
-    today = figures(db, chat=chat, since=caps.midnight(now))
-    tokens = next(
-        (each.tokens for each in reports.contexts(db, chat) if each[:3] == context.conversation), 0
-    )
-    cap, ever = caps.shared(chat, now)[-1].dollars, ledger.spent(db, chat, "")
-    lines = [
-        context.words("status-spent", today=money(today.dollars), cap=money(cap), ever=money(ever)),
-        context.words(
-            "status-replies",
-            replies=today.replies,
-            each=money(today.dollars_per_reply),
-            hits=today.hits,
-        ),
-        context.words("status-decider", calls=today.decider_calls, failures=today.decider_failures),
-        context.words("status-context", tokens=tokens),
-    ]
-    if chats.state(db, chat).paused:
-        lines.append(context.words("paused"))
-    for task in context.catalog.tasks.running(chat):
-        name, minutes = reports.name_of(db, chat, task.member), int(now - task.started) // 60
-        lines.append(
-            context.words(
-                "status-task", name=name, minutes=minutes, goal=task.goal[:GOAL_CHARACTERS]
-            )
-        )
-    return "\n".join(lines)
+class MemberCommands:
+    def __init__(
+        self,
+        db: Database,
+        chats: Chats,
+        caps: Caps,
+        tasks: Tasks,
+        background: Background,
+        clock: Clock,
+    ) -> None:
+        self._db = db
+        self._chats = chats
+        self._caps = caps
+        self._tasks = tasks
+        self._background = background
+        self._clock = clock
+        self._erasing = asyncio.Lock()  # Erasures side by side would take the event loop in turns.
 
-
-def why(context: CommandContext) -> str:
-    """Of the message that it replies to, or else of the one before it."""
-    deployment, db, asked = context.deployment, context.db, context.message
-    target = asked.reply_to or next(
-        (m.id for m in messages.newest(db, asked.place, 1, before=asked.id)), 0
-    )
-    own = deployment.served[asked.chat]
-    chatty = deployment.served.is_chatty(asked.chat)
-    return explain(db, asked.chat, target, own.language, chatty=chatty, now=deployment.clock())
-
-
-def ignore_me(context: CommandContext) -> str:
-    """Not a toggle: whoever repeats it for want of an answer must stay hidden."""
-    on = context.argument.lower() != "off"
-    hiding.ignore(
-        context.db, context.conversation.chat, context.message.sender.id, by_admin=False, on=on
-    )
-    if not on and hiding.is_ignored(
-        context.db, context.conversation.chat, context.message.sender.id
-    ):
-        return context.words("ignoreme-still")
-    return context.words("ignoreme-on" if on else "ignoreme-off")
-
-
-def remember(context: CommandContext) -> str:
-    db, chat, member, text = (
-        context.db,
-        context.conversation.chat,
-        context.message.sender.id,
-        context.argument,
-    )
-    pinned = pins.of(db, chat, member)
-    if not text:
-        listed = "\n".join(f"{number}. {words}" for number, words in enumerate(pinned.values(), 1))
-        return (
-            context.words("remember-list", pins=listed)
-            if pinned
-            else context.words("remember-none")
-        )
-    if removal := re.fullmatch(r"remove\s+(\d{1,9}|all)", text, re.IGNORECASE):
-        doomed = [
-            pin
-            for number, pin in enumerate(pinned, 1)
-            if removal[1].lower() in (str(number), "all")
+    def rules(self) -> list[CommandRule]:
+        return [
+            CommandRule("status", self.status, only_answers=True),
+            CommandRule("why", self.why, only_answers=True),
+            CommandRule("remember", self.remember, "named"),
+            CommandRule("ignoreme", self.ignore_me, "named"),
+            CommandRule("forgetme", self.forget_me, "named"),
+            CommandRule("stop", self.stop, asks_if_admin=True),
         ]
-        for pin in doomed:
-            pins.remove(db, chat, pin)
-        return context.words("remember-removed" if doomed else "remember-no such")
-    if len(text) > PIN_CHARACTERS:
-        return context.words("remember-too long", most=PIN_CHARACTERS)
-    if text not in pinned.values():
-        if len(pinned) >= MOST_PINS:
-            return context.words("remember-full", most=MOST_PINS)
-        pins.add(db, chat, member, text)
-    return context.words("remember-kept")
 
+    def status(self, context: CommandContext) -> str:
+        db = self._db
+        chat = context.chat
+        now = self._clock()
+        today = figures(db, chat=chat, since=self._caps.midnight(now))
+        cap = self._caps.shared(chat, now)[-1].dollars
+        ever = ledger.spent(db, chat, "")
+        sizes = {size[:3]: size.tokens for size in reports.contexts(db, chat)}
+        each = money(today.dollars_per_reply)
+        words = context.words
+        lines = [
+            words("status-spent", today=money(today.dollars), cap=money(cap), ever=money(ever)),
+            words("status-replies", replies=today.replies, each=each, hits=today.hits),
+            words("status-decider", calls=today.decider_calls, failures=today.decider_failures),
+            words("status-context", tokens=sizes.get(context.conversation, 0)),
+        ]
+        if self._chats.is_paused(chat):
+            lines.append(words("paused"))
+        for task in self._tasks.running(chat):
+            name = reports.name_of(db, chat, task.member)
+            minutes = int(now - task.started) // 60
+            goal = task.goal[:GOAL_CHARACTERS]
+            lines.append(words("status-task", name=name, minutes=minutes, goal=goal))
+        return "\n".join(lines)
 
-def forget_me(context: CommandContext) -> str:
-    """It is written down at once, so that the next start finishes what a crash cuts short."""
-    if context.argument.lower() not in ("yes", "确认"):
-        return context.words("forgetme-confirm")
-    chat, member = context.conversation.chat, context.message.sender.id
-    context.catalog.tasks.stop(chat, member)
-    erasure.begin(context.db, chat, member, context.deployment.clock())
-    context.deployment.background.spawn(_finish_erasing(context))
-    return context.words("forgetme-begun")
+    def why(self, context: CommandContext) -> str:
+        """Explains the message that the command replies to, or else the one before it."""
+        asked = context.message
+        previous = messages.newest(self._db, asked.place, 1, before=asked.id)
+        target = asked.reply_to or (previous[0].id if previous else 0)
+        chatty = self._chats.is_chatty(asked.chat)
+        now = self._clock()
+        return explain(self._db, asked.chat, target, context.language, chatty=chatty, now=now)
 
+    def ignore_me(self, context: CommandContext) -> str:
+        """This is no toggle: whoever repeats it for want of an answer must stay hidden."""
+        if context.argument.lower() != "off":
+            forgetting.ignore_member(self._db, context.chat, context.member, by_admin=False)
+            return context.words("ignoreme-on")
+        hiding.stop_ignoring(self._db, context.chat, context.member, by_admin=False)
+        is_still_ignored = hiding.is_ignored(self._db, context.chat, context.member)
+        return context.words("ignoreme-still" if is_still_ignored else "ignoreme-off")
 
-async def _finish_erasing(context: CommandContext) -> None:
-    async with context.erasing:
-        await erasure.finish(context.db)
-    context.follow_up(context.words("forgetme-done"))
+    def remember(self, context: CommandContext) -> str:
+        text = context.argument
+        pinned = pins.of(self._db, context.chat, context.member)
+        if not text:
+            numbered = (f"{number}. {words}" for number, words in enumerate(pinned.values(), 1))
+            key = "remember-list" if pinned else "remember-none"
+            return context.words(key, pins="\n".join(numbered))
+        if removal := re.fullmatch(r"remove\s+(\d{1,9}|all)", text.lower()):
+            chosen = [pin for n, pin in enumerate(pinned, 1) if removal[1] in (str(n), "all")]
+            for pin in chosen:
+                forgetting.remove_pin(self._db, context.chat, pin)
+            return context.words("remember-removed" if chosen else "remember-no such")
+        if len(text) > PIN_CHARACTERS:
+            return context.words("remember-too long", most=PIN_CHARACTERS)
+        if text not in pinned.values():
+            if len(pinned) >= MOST_PINS:
+                return context.words("remember-full", most=MOST_PINS)
+            pins.add(self._db, context.chat, context.member, text)
+        return context.words("remember-kept")
 
+    def forget_me(self, context: CommandContext) -> str:
+        """The erasure is written down at once, so that a restart finishes it after a crash."""
+        if context.argument.lower() not in ("yes", "确认"):
+            return context.words("forgetme-confirm")
+        self._tasks.stop(context.chat, context.member)
+        erasure.begin(self._db, context.chat, context.member, self._clock())
+        self._background.spawn(self._finish_erasing(context))
+        return context.words("forgetme-begun")
 
-def stop(context: CommandContext) -> str:
-    stopped = context.catalog.tasks.stop(
-        context.conversation.chat, None if context.by_admin else context.message.sender.id
-    )
-    return context.words("stop-done", count=stopped) if stopped else context.words("stop-none")
+    def stop(self, context: CommandContext) -> str:
+        stopped = self._tasks.stop(context.chat, None if context.by_admin else context.member)
+        return context.words("stop-done" if stopped else "stop-none", count=stopped)
+
+    async def _finish_erasing(self, context: CommandContext) -> None:
+        async with self._erasing:
+            await forgetting.finish_erasures(self._db)
+        context.follow_up(context.words("forgetme-done"))

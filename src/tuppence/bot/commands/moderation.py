@@ -1,78 +1,79 @@
-"""What admins and owners may ask for. Each function runs within a transaction, and returns the answer."""
+"""The commands for admins and owners."""
 
 import re
 
-from tuppence.archive import chats, conversations, hiding, summaries
-from tuppence.bot.commands.context import CommandContext
+from tuppence.archive import chats, hiding
+from tuppence.archive.database import Database
+from tuppence.bot.agent.summariser import Summariser
+from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.core.background import Background
+from tuppence.services import forgetting
+from tuppence.services.bots import Bots
+
+CHATTINESS = re.compile(r"chattiness\s+(?:default|(0|0?\.\d+|1|1\.0+))")
 
 
-def pause(context: CommandContext) -> str:
-    chats.set_paused(context.db, context.conversation.chat, True)
-    return context.words("paused")
+class ModerationCommands:
+    def __init__(
+        self, db: Database, bots: Bots, summariser: Summariser, background: Background
+    ) -> None:
+        self._db = db
+        self._bots = bots
+        self._summariser = summariser
+        self._background = background
 
+    def rules(self) -> list[CommandRule]:
+        return [
+            CommandRule("pause", self.pause, "admins"),
+            CommandRule("resume", self.resume, "admins"),
+            CommandRule("ignore", self.ignore, "admins"),
+            CommandRule("drop", self.drop, "admins"),
+            CommandRule("compact", self.compact, "owners"),
+            CommandRule("reset", self.reset, "owners"),
+            CommandRule("set", self.set_chattiness, "owners"),
+        ]
 
-def resume(context: CommandContext) -> str:
-    chats.set_paused(context.db, context.conversation.chat, False)
-    return context.words("resumed")
+    def pause(self, context: CommandContext) -> str:
+        chats.set_paused(self._db, context.chat, True)
+        return context.words("paused")
 
+    def resume(self, context: CommandContext) -> str:
+        chats.set_paused(self._db, context.chat, False)
+        return context.words("resumed")
 
-def ignore(context: CommandContext) -> str:
-    if not context.parent or context.parent.sender.id in context.deployment.bots:
-        return context.words("ignore-how")
-    on = context.argument.lower() != "off"
-    hiding.ignore(
-        context.db, context.conversation.chat, context.parent.sender.id, by_admin=True, on=on
-    )
-    return context.words("ignore-on" if on else "ignore-off")
+    def ignore(self, context: CommandContext) -> str:
+        if not context.parent or context.parent.sender.id in self._bots:
+            return context.words("ignore-how")
+        member = context.parent.sender.id
+        if context.argument.lower() == "off":
+            hiding.stop_ignoring(self._db, context.chat, member, by_admin=True)
+            return context.words("ignore-off")
+        forgetting.ignore_member(self._db, context.chat, member, by_admin=True)
+        return context.words("ignore-on")
 
+    def drop(self, context: CommandContext) -> str:
+        if (target := context.message.reply_to) is None:
+            return context.words("drop-how")
+        forgetting.hide_messages(self._db, context.chat, [target], "an admin dropped a message")
+        return context.words("drop-done")
 
-def drop(context: CommandContext) -> str:
-    if context.message.reply_to is None:
-        return context.words("drop-how")
-    hiding.hide(
-        context.db,
-        context.conversation.chat,
-        [context.message.reply_to],
-        "an admin dropped a message",
-    )
-    return context.words("drop-done")
+    def compact(self, context: CommandContext) -> str:
+        self._background.spawn(self._compact(context))
+        return context.words("compact-begun")
 
+    def reset(self, context: CommandContext) -> str:
+        forgetting.drop_summary(self._db, context.conversation.place, "an owner sent /reset")
+        return context.words("reset-done")
 
-def compact(context: CommandContext) -> str:
-    context.deployment.background.spawn(_compact(context))
-    return context.words("compact-begun")
+    def set_chattiness(self, context: CommandContext) -> str:
+        if not (found := CHATTINESS.fullmatch(context.argument.lower())):
+            return context.words("set-how")
+        value = float(found[1]) if found[1] else None
+        chats.set_chattiness(self._db, context.chat, value)
+        return context.words("set-default" if value is None else "set-done", value=value)
 
-
-async def _compact(context: CommandContext) -> None:
-    if summarised := await context.agent.summariser.summarise(context.conversation):
-        _end_epochs(context, "an owner sent /compact")
-    context.follow_up(context.words("compact-done" if summarised else "compact-failed"))
-
-
-def reset(context: CommandContext) -> str:
-    summaries.put(context.db, context.conversation.place, summaries.Summary())
-    _end_epochs(context, "an owner sent /reset")
-    return context.words("reset-done")
-
-
-def _end_epochs(context: CommandContext, reason: str) -> None:
-    """A place's bots share its summary."""
-    for bot in context.deployment.bots:
-        conversations.end_epoch(context.db, context.conversation._replace(bot=bot), reason)
-
-
-def set_chattiness(context: CommandContext) -> str:
-    if not (
-        found := re.fullmatch(
-            r"chattiness\s+(?:default|(0|0?\.\d+|1|1\.0+))", context.argument.lower()
-        )
-    ):
-        return context.words("set-how")
-    chats.set_chattiness(
-        context.db, context.conversation.chat, float(found[1]) if found[1] else None
-    )
-    return (
-        context.words("set-done", value=float(found[1]))
-        if found[1]
-        else context.words("set-default")
-    )
+    async def _compact(self, context: CommandContext) -> None:
+        if summarised := await self._summariser.summarise(context.conversation):
+            topic = context.conversation.topic
+            forgetting.end_epochs(self._db, context.chat, "an owner sent /compact", topic=topic)
+        context.follow_up(context.words("compact-done" if summarised else "compact-failed"))

@@ -1,15 +1,17 @@
-"""Adding a group by a link, so that nobody looks up an id. Opening the link posts `/start CODE` in the group."""
+"""Adds a group by a link, so that nobody looks up an id. The link posts `/start CODE` there."""
 
 import hmac
 import logging
 from dataclasses import dataclass
 
 from tuppence.config.editing import add_chat
-from tuppence.config.phrases import phrase
-from tuppence.core.chat import ConversationId, Sender, is_private
+from tuppence.config.files import Config
+from tuppence.core.chat import ConversationId, Message, Sender, is_private
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import IncomingMessage
-from tuppence.services.deployment import Bot, Deployment
+from tuppence.services.bots import Bot
+from tuppence.services.chats import Chats
+from tuppence.services.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,10 @@ class GroupLink:
 
     @classmethod
     def of(cls, owner: int, token: str, chats_served: int) -> "GroupLink":
-        """Nothing is stored, so a link outlives a restart. Using it adds a chat, which changes the code."""
+        """The owner's current link.
+
+        Nothing is stored, so it outlives a restart. Using it adds a chat, which changes the code.
+        """
         digest = hmac.digest(token.encode(), f"{owner} {chats_served}".encode(), "sha256")
         return cls(owner, CODE_PREFIX + digest[:8].hex())
 
@@ -39,49 +44,52 @@ class GroupLink:
         return f"https://t.me/{bot.username}?startgroup={self.code}"
 
     def is_opened_in(self, incoming: IncomingMessage) -> bool:
-        """By anyone: the whole group sees the code, so the caller must also check that the owner sent it."""
-        return not is_private(incoming.message.chat) and hmac.compare_digest(
-            start_code(incoming).encode(), self.code.encode()
-        )
+        """Whether a group's message holds the code. Anyone there can copy it: check the sender."""
+        is_match = hmac.compare_digest(start_code(incoming).encode(), self.code.encode())
+        return is_match and not is_private(incoming.message.chat)
 
 
-async def pair(deployment: Deployment, bot: Bot, incoming: IncomingMessage) -> bool:
-    """For `/start` and `/addgroup` in any chat. True if it has been dealt with, if only by silence. Safe to repeat."""
-    message, me, served = incoming.message, bot.messenger.me, deployment.served
-    token = deployment.secrets.require(bot.settings.token_env, "the bot's token")
+class Pairing:
+    def __init__(self, config: Config, chats: Chats, outbox: Outbox) -> None:
+        self._config = config
+        self._chats = chats
+        self._outbox = outbox
 
-    def tell(chat: int, once: object, key: str, **blanks: object) -> None:
-        language = (
-            served[chat].language if chat in served else deployment.settings.defaults.language
-        )
-        deployment.outbox.notify(
-            f"{key} {me.id} {chat} {once}",
-            ConversationId(me.id, chat),
-            phrase(language, key, **blanks),
-        )
+    def take(self, bot: Bot, incoming: IncomingMessage) -> bool:
+        """Handles `/start` or `/addgroup` in any chat. It is safe to repeat.
 
-    for owner in deployment.settings.telegram.owners:
-        link, this_message = GroupLink.of(owner, token, len(served)), f"{message.chat} {message.id}"
-        if incoming.command and incoming.command.name == "addgroup" and message.sender.id == owner:
-            tell(owner, this_message, "pair-link", link=link.url(me))
-            return True
-        if message.chat in served or not link.is_opened_in(incoming):
-            continue
-        if message.sender.kind == "chat":
-            tell(owner, link.code, "pair-anonymous")
-        elif message.sender.id == owner:
-            try:
-                add_chat(deployment.config.path, message.chat)
-            except OwnerError as problem:
-                tell(owner, this_message, "pair-failed", problem=problem)
-            else:
-                served.add(message.chat)
-                log.info("chat %s is added to telegram.chats", message.chat)
-                tell(
-                    message.chat,
-                    message.id,
-                    "pair-done",
-                    name=bot.settings.name,
-                    username=me.username,
-                )
-    return bool(start_code(incoming))
+        Returns whether the command has been dealt with, if only by silence.
+        """
+        message = incoming.message
+        token = self._config.secrets.require(bot.settings.token_env, "the bot's token")
+        asks_for_link = incoming.command is not None and incoming.command.name == "addgroup"
+        for owner in self._config.settings.telegram.owners:
+            link = GroupLink.of(owner, token, len(self._chats))
+            if asks_for_link and message.sender.id == owner:
+                url = link.url(bot.messenger.me)
+                self._tell(bot, owner, f"{message.chat} {message.id}", "pair-link", link=url)
+                return True
+            if message.chat in self._chats or not link.is_opened_in(incoming):
+                continue
+            if message.sender.kind == "chat":
+                self._tell(bot, owner, link.code, "pair-anonymous")
+            elif message.sender.id == owner:
+                self._add_group(bot, message)
+        return bool(start_code(incoming))
+
+    def _add_group(self, bot: Bot, message: Message) -> None:
+        chat = message.chat
+        try:
+            add_chat(self._config.path, chat)
+        except OwnerError as problem:
+            once = f"{chat} {message.id}"
+            self._tell(bot, message.sender.id, once, "pair-failed", problem=problem)
+            return
+        self._chats.add(chat)
+        log.info("chat %s is added to telegram.chats", chat)
+        username = bot.messenger.me.username
+        self._tell(bot, chat, message.id, "pair-done", name=bot.settings.name, username=username)
+
+    def _tell(self, bot: Bot, chat: int, once: object, key: str, **blanks: object) -> None:
+        text = self._chats.phrase(chat, key, **blanks)
+        self._outbox.notify(f"{key} {bot.id} {chat} {once}", ConversationId(bot.id, chat), text)

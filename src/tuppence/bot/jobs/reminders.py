@@ -1,4 +1,4 @@
-"""Fires reminders when they fall due."""
+"""Keeps members' reminders, and fires each when it falls due."""
 
 import asyncio
 import logging
@@ -9,40 +9,51 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from tuppence.archive import chats, hiding, pending, reminders
-from tuppence.archive.database import StorageError
+from tuppence.archive import hiding, reminders
+from tuppence.archive.database import Database, StorageError
 from tuppence.archive.reminders import Reminder
-from tuppence.config.phrases import phrase
 from tuppence.context.lines import contain, moment, note
-from tuppence.services.deployment import Deployment
+from tuppence.core.chat import HOUR, Clock, ConversationId
+from tuppence.services.bots import Bots
+from tuppence.services.chats import Chats
+from tuppence.services.inbox import Inbox
+from tuppence.services.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
-LATE = 120
+LATE = 120  # seconds
 STORAGE_PAUSE = 60
-LONGEST_SLEEP = 3600  # Timers do not notice the clock being set, or the machine having slept.
+LONGEST_SLEEP = HOUR  # Timers do not notice the clock being set, or the machine having slept.
 
 
 class ReminderScheduler:
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment, self._db = deployment, deployment.db
+    def __init__(
+        self, db: Database, chats: Chats, bots: Bots, inbox: Inbox, outbox: Outbox, clock: Clock
+    ) -> None:
+        self._db = db
+        self._chats = chats
+        self._bots = bots
+        self._inbox = inbox
+        self._outbox = outbox
+        self._clock = clock
         self._changed = asyncio.Event()
 
-    def resume(self) -> None:
-        self._deployment.background.spawn(self._keep_time())
-
-    def look_again(self) -> None:
+    def add(self, reminder: Reminder) -> Reminder:
+        """Stores a reminder, and returns it with its id."""
         self._changed.set()
+        return reminder._replace(id=reminders.add(self._db, reminder))
 
-    async def _keep_time(self) -> None:
+    def of(self, chat: int, member: int) -> list[Reminder]:
+        return reminders.of(self._db, chat, member)
+
+    def cancel(self, reminder: Reminder) -> None:
+        reminders.move(self._db, reminder, None)
+
+    async def run(self) -> None:
         while True:
             self._changed.clear()
             reminder = reminders.soonest(self._db)
-            wait = (
-                min(reminder.due - self._deployment.clock(), LONGEST_SLEEP)
-                if reminder
-                else LONGEST_SLEEP
-            )
+            wait = min(reminder.due - self._clock(), LONGEST_SLEEP) if reminder else LONGEST_SLEEP
             if reminder and wait <= 0:
                 try:
                     self._fire(reminder)
@@ -53,72 +64,57 @@ class ReminderScheduler:
                 await asyncio.wait_for(self._changed.wait(), max(wait, 0.001))
 
     def _fire(self, reminder: Reminder) -> None:
-        """One transaction posts it and moves it on, so it fires once however many times it was missed."""
-        deployment, db, conversation, now = (
-            self._deployment,
-            self._db,
-            reminder.conversation,
-            self._deployment.clock(),
-        )
-        if conversation.chat not in deployment.served:
-            reminders.move(db, reminder, None)
+        """Posts a reminder and moves it on in one transaction, so that it fires only once."""
+        chat = reminder.chat
+        if chat not in self._chats:
+            self.cancel(reminder)
             return
-        if conversation.bot not in (
-            bots := [bot.id for bot in deployment.bots_in(conversation.chat)]
-        ):
-            conversation = conversation._replace(
-                bot=bots[0]
-            )  # The owner has given the chat to another bot.
-        chat = deployment.served[conversation.chat]
-        zone, late = ZoneInfo(chat.timezone), now - reminder.due > LATE
-        with db.transaction():
-            reminders.move(
-                db,
-                reminder,
-                next(cron_times(reminder.cron, now, zone), None) if reminder.cron else None,
-            )
-            if chats.state(db, conversation.chat).paused or hiding.is_ignored(
-                db, conversation.chat, reminder.member, by_admin=True
-            ):
+        later = None
+        if reminder.cron:
+            later = next(cron_times(reminder.cron, self._clock(), self._chats.zone(chat)), None)
+        with self._db.transaction():
+            reminders.move(self._db, reminder, later)
+            is_silenced = hiding.is_ignored(self._db, chat, reminder.member, by_admin=True)
+            if is_silenced or self._chats.is_paused(chat):
                 return
             if reminder.thinks:
-                lateness = (
-                    f" It was due {moment(reminder.due, zone)}: say that it is late."
-                    if late
-                    else ""
-                )
-                heading = note(
-                    f"It is {moment(now, zone)}.{lateness} Act on this reminder, set at a member's request:"
-                )
-                pending.add(
-                    db,
-                    conversation,
-                    reminder.member,
-                    now,
-                    note=f"{heading} {contain(reminder.text)}",
-                )
-                deployment.wake(conversation)
+                self._wake_the_bot(reminder)
             else:
-                key = "reminder-late" if late else "reminder"
-                text = phrase(
-                    chat.language, key, text=reminder.text, due=moment(reminder.due, zone)
-                )
-                is_unseen = hiding.is_ignored(
-                    db, conversation.chat, reminder.member
-                )  # No model is shown a notice.
-                deployment.outbox.notify(
-                    f"reminder {reminder.id} {reminder.due}",
-                    conversation,
-                    text,
-                    reminder.message,
-                    notice=is_unseen,
-                )
+                self._post(reminder)
+
+    def _wake_the_bot(self, reminder: Reminder) -> None:
+        zone = self._chats.zone(reminder.chat)
+        heading = f"It is {moment(self._clock(), zone)}."
+        if self._is_late(reminder):
+            heading += f" It was due {moment(reminder.due, zone)}: say that it is late."
+        heading += " Act on this reminder, set at a member's request:"
+        text = f"{note(heading)} {contain(reminder.text)}"
+        conversation = self._conversation(reminder)
+        self._inbox.add_reminder(conversation, reminder.member, reminder.message, text)
+
+    def _post(self, reminder: Reminder) -> None:
+        chat = reminder.chat
+        key = "reminder-late" if self._is_late(reminder) else "reminder"
+        due = moment(reminder.due, self._chats.zone(chat))
+        self._outbox.notify(
+            f"reminder {reminder.id} {reminder.due}",
+            self._conversation(reminder),
+            self._chats.phrase(chat, key, text=reminder.text, due=due),
+            reminder.message,
+            notice=hiding.is_ignored(self._db, chat, reminder.member),  # No model sees a notice.
+        )
+
+    def _is_late(self, reminder: Reminder) -> bool:
+        return self._clock() - reminder.due > LATE
+
+    def _conversation(self, reminder: Reminder) -> ConversationId:
+        """Where it fires. The owner may have given the chat to another bot since it was set."""
+        bots = [bot.id for bot in self._bots.in_chat(reminder.chat)]
+        return reminder.conversation._replace(bot=reminder.bot if reminder.bot in bots else bots[0])
 
 
 def cron_times(cron: str, now: float, zone: ZoneInfo) -> Iterator[float]:
-    """In the hour that is repeated when the clocks go back, CronSim starts with a time that is past."""
-    return (
-        at.timestamp()
-        for at in CronSim(cron, datetime.fromtimestamp(now, zone))
-        if at.timestamp() > now
-    )
+    """The times after `now` that a cron line names."""
+    times = (at.timestamp() for at in CronSim(cron, datetime.fromtimestamp(now, zone)))
+    # In the hour that repeats when the clocks go back, CronSim starts with a time that is past.
+    return (at for at in times if at > now)

@@ -1,120 +1,219 @@
-"""One attempt at a task, in a context of its own. It cannot post, so another attempt repeats nothing."""
+"""Works on background tasks, each in a context of its own, and hands their results to the inbox.
+
+A task cannot post, so starting it again after a restart or a change repeats nothing.
+"""
 
 import asyncio
-from collections.abc import Mapping
-from importlib import resources
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from tuppence.archive import hiding, ledger, messages, tasks
+from tuppence.archive import ledger, messages
+from tuppence.archive.conversations import FixedPrefix
+from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.tasks import Task
-from tuppence.bot.tools.context import Tool, ToolContext
-from tuppence.bot.tools.tool import POSTING, answer_call
+from tuppence.archive.turns import TurnEnding
+from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
+from tuppence.bot.jobs.stretch import read_stretch
+from tuppence.bot.jobs.tasks import Tasks
+from tuppence.bot.tools.catalog import ToolCatalog
+from tuppence.bot.tools.context import ToolContext
+from tuppence.config.files import Config
+from tuppence.context import prompts
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import contain, moment, note
-from tuppence.context.prompts import fit
-from tuppence.context.tokens import clip
-from tuppence.context.window import ContextMeter
-from tuppence.core.chat import Message
-from tuppence.models.types import Prompt, Request, Result, Step
-from tuppence.services.caps import CapReached
-from tuppence.services.deployment import Deployment
+from tuppence.context.tokens import clip, estimate
+from tuppence.context.window import ContextMeter, TokenLimits
+from tuppence.core.background import Background
+from tuppence.core.chat import IdRange
+from tuppence.models.types import Answer, ChatModel, Failure, ModelError, Prompt, Step, Usage
+from tuppence.services.bots import Bots
+from tuppence.services.caps import CapReached, Caps
+from tuppence.services.chats import Chats
+from tuppence.services.inbox import Inbox
+from tuppence.services.models import Models, Paid
 
-INSTRUCTIONS = resources.files("tuppence.context").joinpath("task.md").read_text("utf-8").strip()
-NOT_IN_A_TASK = (*POSTING, "task", "remind")
-MOST_MESSAGES, MESSAGE_TOKENS, STRETCH_TOKENS = 5000, 500, 80_000
-PAGE = 500  # messages read without giving the event loop a turn
+log = logging.getLogger(__name__)
+
+STRETCH_TOKENS = 80_000
 RESULT_TOKENS = 800
+STORAGE_PAUSE = 10
 WRAP_UP = note("No more tools: write the result now.")
 
 
-async def attempt(deployment: Deployment, task: Task, tools: Mapping[str, Tool]) -> str | None:
-    """The result, or None if the task or what it has read was changed meanwhile. Raises `CapReached`, `ModelError`."""
-    model, tools = (
-        deployment.model_for(task.chat),
-        {n: tool for n, tool in tools.items() if n not in NOT_IN_A_TASK},
-    )
-    charge = Charge(
-        CallPurpose.TASK, task.conversation, task.member, task.turn, deployment.caps.per_task
-    )
-    context = ToolContext(deployment, task.conversation, LineIndex(), tools, charge)
-    covered, stretch = await _stretch(context, task.since, min(STRETCH_TOKENS, model.window // 2))
-    heading = note(f"It is {moment(deployment.clock(), context.reader.zone)}. The task:")
-    steps: list[Step] = [Prompt(f"{stretch}\n{heading} {contain(task.goal)}".lstrip())]
-    system, specs = (
-        INSTRUCTIONS.format(name=context.reader.me.name),
-        tuple(tool.spec for tool in tools.values()),
-    )
-    meter, max_output = (
-        ContextMeter(),
-        min(deployment.settings.turn.output_tokens // 2, model.window // 8),
-    )
-    calls = deployment.settings.task.calls - ledger.calls_in_turn(
-        deployment.db, task.turn, CallPurpose.TASK
-    )
-    for calls_left in reversed(range(calls)):
-        if not _still_holds(context, task):
+class TaskChanged(Exception):
+    """The task was stopped or moved, or something that it has read was hidden."""
+
+
+class TaskResult(NamedTuple):
+    text: str
+    ending: TurnEnding = TurnEnding.FAILED
+    read: tuple[int, ...] = ()  # the ids of the messages that it may draw on
+
+
+@dataclass
+class TaskTranscript:
+    """A task's steps. They are not stored."""
+
+    prefix: FixedPrefix
+    steps: list[Step]
+    meter: ContextMeter
+    cache_key: str
+    check: Callable[[], None]
+    epoch_number: int | None = None
+
+    def append(self, step: Step) -> None:
+        self.steps.append(step)
+
+    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
+        self.check()
+        self.meter.record(paid.usage or Usage(self.meter.size(self.steps)), self.steps, 0, 0)
+        self.steps.append(answer)
+
+    def call_key(self, position: int) -> str:
+        return f"{self.cache_key}.{position}"
+
+    def check_current(self) -> None:
+        self.check()
+
+
+@dataclass
+class WriteResult:
+    """A task's goal: a response with text and no calls."""
+
+    context: ToolContext
+    meter: ContextMeter
+    window: int
+    _was_empty: bool = field(default=False, init=False)
+
+    def tool_context(self) -> ToolContext:
+        return self.context
+
+    def follow_up(self, exchange: Exchange) -> FollowUp | None:
+        if exchange.answer.calls:
+            must_end = exchange.calls_left == 1 or self.meter.prompt > self.window * 2 // 3
+            return FollowUp(WRAP_UP if must_end else "")
+        if exchange.answer.text:
             return None
-        if not calls_left or meter.prompt > model.window * 2 // 3:
-            steps.append(Prompt(WRAP_UP))
-        request = Request(system, tuple(steps), max_output, specs, f"t{task.turn}")
-        paid = await deployment.door.ask(model, request, charge, meter)
-        if not _still_holds(context, task):
-            return None
-        if not paid.value.calls:
-            return covered + clip(paid.value.text, RESULT_TOKENS)
-        if paid.usage:
-            meter = ContextMeter(prompt=paid.usage.prompt, steps=len(steps))
-        steps.append(paid.value)
-        for call in paid.value.calls:
-            steps.append(Result(call.id, call.name, (await answer_call(context, call)).text))
-    raise CapReached("turn", "task.calls")
+        if self._was_empty:
+            raise ModelError(Failure.EMPTY, "the model wrote no result")
+        self._was_empty = True
+        return FollowUp(WRAP_UP)
 
 
-def wanted(deployment: Deployment, turn: int) -> Task | None:
-    """The task as it is now: its chat may have a new id. None if it was erased, or its member is ignored."""
-    task = tasks.get(deployment.db, turn)
-    return task if task and not hiding.is_ignored(deployment.db, task.chat, task.member) else None
+@dataclass(frozen=True)
+class TaskRunner:
+    config: Config
+    db: Database
+    chats: Chats
+    bots: Bots
+    caps: Caps
+    inbox: Inbox
+    models: Models
+    tasks: Tasks
+    catalog: ToolCatalog
+    background: Background
 
+    async def run(self) -> None:
+        while True:
+            task = await self.tasks.next_to_start()
+            if task.chat in self.chats and task.bot in self.bots:
+                self._start(task)
+            else:  # Or it would hold one of its chat's places for good.
+                with suppress(StorageError):
+                    self.tasks.end(task, TurnEnding.SILENT)
 
-def _still_holds(context: ToolContext, task: Task) -> bool:
-    deployment, read = context.deployment, context.line_index.shown_after(0)
-    return wanted(deployment, task.turn) == task and messages.all_visible(
-        deployment.db, task.chat, read
-    )
+    def _start(self, task: Task) -> None:
+        workers = self.tasks.workers
+        workers[task.turn] = self.background.spawn(self._work(task))
+        workers[task.turn].add_done_callback(lambda _: workers.pop(task.turn))
 
+    async def _work(self, task: Task) -> None:
+        try:
+            async with asyncio.timeout(self.config.settings.task.deadline):
+                result = await self._solve(task.turn)
+        except TimeoutError:
+            result = TaskResult("It ran out of time.")
+        except (CapReached, ModelError) as error:
+            result = TaskResult(f"It failed: {error}")
+        except Exception:
+            log.exception("chat %s: a task failed", task.chat)
+            result = TaskResult("It failed.")
+        while True:
+            try:
+                return self._hand_in(task, result)
+            except StorageError as error:
+                log.warning("a task's result has to wait: %s", error)
+            await asyncio.sleep(STORAGE_PAUSE)
 
-async def _stretch(context: ToolContext, since: float | None, tokens: int) -> tuple[str, str]:
-    """A sentence on what it covers, which is ours and so cannot be left out or made up, and the lines."""
-    if since is None:
-        return "", ""
-    said: list[Message] = []
-    while len(said) < MOST_MESSAGES and (line_index := _page_before(context, since, said)):
-        said[:0] = line_index
-        await asyncio.sleep(0)
+    def _hand_in(self, task: Task, result: TaskResult | None) -> None:
+        with self.db.transaction():
+            stored = self.tasks.end(task, result.ending if result else TurnEnding.SILENT)
+            if not stored or not result:
+                return
+            text = result.text
+            if not messages.all_visible(self.db, stored.chat, result.read):
+                text = prompts.TASK_VOID
+            report = self.config.secrets.redact(f"Task: {clip(task.goal, 60)}\n{text}")
+            sources = IdRange(min(result.read), max(result.read)) if result.read else None
+            self.inbox.add_result(stored.conversation, task.member, stored.message, report, sources)
 
-    def render() -> tuple[list[Message], str]:
-        chosen, writer = fit(said, tokens), context.writer()
-        writer.excerpt(chosen, MESSAGE_TOKENS)
-        return chosen, writer.text()
+    async def _solve(self, turn: int) -> TaskResult | None:
+        """Tries until there is a result. None if the task is no longer wanted."""
+        while task := self.tasks.wanted(turn):
+            model = self.models.talker(task.chat)
+            try:
+                return await self._attempt(task, model)
+            except TaskChanged:
+                continue
+            except StorageError:
+                await asyncio.sleep(STORAGE_PAUSE)
+            except (CapReached, ModelError) as problem:
+                if not self.models.fall_back(model, problem):
+                    raise
+        return None
 
-    chosen, lines = await asyncio.to_thread(render)
-    if not chosen:
-        return "Nothing was said in that time.\n", ""
-    first, last = (moment(message.date, context.reader.zone) for message in (chosen[0], chosen[-1]))
-    rest = (
-        "; earlier ones did not fit"
-        if len(chosen) < len(said) or len(said) >= MOST_MESSAGES
-        else ""
-    )
-    return f"It read {len(chosen)} messages, {first} to {last}{rest}. State that range.\n", lines
+    async def _attempt(self, task: Task, model: ChatModel) -> TaskResult:
+        context = self._context(task)
+        covered = lines = ""
+        if task.since is not None:
+            tokens = min(STRETCH_TOKENS, model.window // 2)
+            covered, lines = await read_stretch(self.db, context, task.since, tokens)
+        heading = note(f"It is {moment(context.clock(), context.reader.zone)}. The task:")
+        opening = f"{lines}\n{heading} {contain(task.goal)}".lstrip()
+        transcript = self._transcript(task, context, opening)
+        goal = WriteResult(context, transcript.meter, model.window)
+        limits = self._limits(task, model)
+        loop = AgentLoop(self.models, self.config.secrets, model, transcript, goal, limits)
+        answer = await loop.run()
+        read = tuple(context.line_index.shown_after(0))
+        return TaskResult(covered + clip(answer.text, RESULT_TOKENS), TurnEnding.ANSWERED, read)
 
+    def _context(self, task: Task) -> ToolContext:
+        tools = {
+            name: tool for name, tool in self.catalog.tools(task.chat).items() if tool.in_tasks
+        }
+        payers = {task.member: 1.0}
+        charge = Charge(CallPurpose.TASK, task.conversation, payers, task.turn, self.caps.per_task)
+        return self.catalog.context(charge, LineIndex(), tools)
 
-def _page_before(context: ToolContext, since: float, said: list[Message]) -> list[Message]:
-    before = said[0].id if said else messages.HIGHEST_ID
-    return [
-        m
-        for m in messages.newest(
-            context.deployment.db, context.conversation.place, PAGE, before=before
-        )
-        if m.date >= since
-    ]
+    def _transcript(self, task: Task, context: ToolContext, opening: str) -> TaskTranscript:
+        def check() -> None:
+            read = context.line_index.shown_after(0)
+            is_same = self.tasks.wanted(task.turn) == task
+            if not is_same or not messages.all_visible(self.db, task.chat, read):
+                raise TaskChanged
+
+        system = prompts.TASK.format(name=context.reader.me.name)
+        prefix = FixedPrefix("", system, tuple(tool.spec for tool in context.tools.values()))
+        meter = ContextMeter().restarted(estimate(system + repr(prefix.tools)), estimate(opening))
+        return TaskTranscript(prefix, [Prompt(opening)], meter, f"t{task.turn}", check)
+
+    def _limits(self, task: Task, model: ChatModel) -> LoopLimits:
+        settings = self.config.settings
+        calls = settings.task.calls - ledger.calls_in_turn(self.db, task.turn, CallPurpose.TASK)
+        tokens = TokenLimits.within(model.window, None, 0, settings.turn.output_tokens)
+        return LoopLimits(calls, "task.calls", calls * tokens.output, tokens)

@@ -1,4 +1,4 @@
-"""What the agent asks of media. Only a turn makes the bot look or listen, and only at what that turn is about."""
+"""Pictures, voices and stickers for the agent. It looks only at what a turn is about."""
 
 import asyncio
 import logging
@@ -6,14 +6,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tuppence.archive import files
+from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
 from tuppence.bot.media import stickers
 from tuppence.bot.media.descriptions import Descriptions
 from tuppence.bot.media.perception import MISHAPS, Perception, is_picture
+from tuppence.config.files import Config
+from tuppence.config.settings import MediaSettings
 from tuppence.context.line_index import LineIndex
-from tuppence.core.chat import ConversationId, Media, Message
+from tuppence.core.background import Background
+from tuppence.core.chat import HOUR, Clock, ConversationId, Media, Message
+from tuppence.core.messenger import Sticker
 from tuppence.models.types import Image
-from tuppence.services.deployment import Bot, Deployment
+from tuppence.services.bots import Bot, Bots
+from tuppence.services.models import Models
 
 log = logging.getLogger(__name__)
 
@@ -22,42 +28,56 @@ DESCRIBED_A_TURN = 12
 ATTACHED_A_TURN = 4
 WINDOW_SHARE = 1 / 8  # that one turn's pictures may take
 FETCH_WAIT = 2
-RESTOCK_EVERY = 6 * 3600
+RESTOCK_EVERY = 6 * HOUR
 
 
 @dataclass(frozen=True)
 class TurnMedia:
-    wanted: Sequence[
-        int
-    ] = ()  # messages whose descriptions were asked for, whether or not they came in time
+    """What was looked at for one turn."""
+
+    wanted: Sequence[int] = ()  # messages whose descriptions were asked for, in time or not
     images: Mapping[int, Image] = field(default_factory=dict)  # by message, in inline mode
     took_time: bool = False
 
 
 class MediaService:
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment, self._db, self._settings = (
-            deployment,
-            deployment.db,
-            deployment.settings.media,
-        )
-        self.perception = Perception(deployment)
-        self.descriptions = Descriptions(deployment, self.perception)
+    def __init__(
+        self,
+        config: Config,
+        db: Database,
+        bots: Bots,
+        models: Models,
+        background: Background,
+        clock: Clock,
+    ) -> None:
+        self._config = config
+        self._db = db
+        self._bots = bots
+        self._models = models
+        self._background = background
+        self._clock = clock
+        self.perception = Perception(bots, models, config.secrets)
+        self.descriptions = Descriptions(db, self.perception, background, clock)
         self._fetches: dict[int, asyncio.Task[None]] = {}  # by bot, as is the next
         self._restock_at: dict[int, float] = {}
 
+    @property
+    def _settings(self) -> MediaSettings:
+        return self._config.settings.media
+
     def resume(self) -> None:
-        """Called once at start-up. It makes no model call: describing the sets waits for the bot's first turn."""
-        for bot in self._deployment.bots.values():
+        """Fetches the sticker sets. Describing them costs money, and waits for the first turn."""
+        for bot in self._bots:
             if bot.settings.sticker_sets and self._settings.mode != "off":
-                self._fetches[bot.id] = self._deployment.background.spawn(
-                    stickers.fetch_sets(self._deployment, bot)
-                )
+                self._fetches[bot.id] = self._background.spawn(stickers.fetch_sets(self._db, bot))
 
     async def ready(self, conversation: ConversationId) -> None:
-        """An epoch that opened before the sticker sets had come would freeze an empty catalog."""
+        """Waits briefly for the sticker sets. An epoch opened sooner would have no catalog."""
         if (fetch := self._fetches.get(conversation.bot)) and not fetch.done():
             await asyncio.wait([fetch], timeout=FETCH_WAIT)
+
+    async def download(self, media: Media) -> bytes:
+        return await self._bots.download(media)
 
     async def attend(
         self,
@@ -67,73 +87,60 @@ class MediaService:
         charge: Charge,
         images: bool,
     ) -> TurnMedia:
-        """Before a turn's batch is made. `images` is false when the provider has just refused a request."""
+        """Looks at a turn's media. `images` is false after the provider has refused a request."""
         if self._settings.mode == "off":
             return TurnMedia()
         inline = self._settings.mode == "inline"
         # A picture that was attached, or refused, is not offered again just for being recent.
         about = self._about(conversation, list(asked), cursor if inline else 0)
-        describes = bool(about) and not inline and self.perception.viewer(charge) is not None
+        describes = not inline and self._models.viewer(conversation.chat) is not None
         wanted = {
-            id: m
-            for id, m in about.items()
-            if self.perception.hears(m) or (describes and is_picture(m))
+            id: media
+            for id, media in about.items()
+            if self.perception.hears(media) or (describes and is_picture(media))
         }
-        distinct = list({media.key: media for media in wanted.values()}.values())[:DESCRIBED_A_TURN]
-        jobs = [job for media in distinct if (job := self.descriptions.request(media, charge))]
+        distinct = list({media.key: media for media in wanted.values()}.values())
+        requests = (self.descriptions.request(each, charge) for each in distinct[:DESCRIBED_A_TURN])
+        jobs = [job for job in requests if job]
         pictures = await self._attach(conversation, about) if inline and images else {}
-        if jobs:
-            patience = max(job.awaited_until for job in jobs) - asyncio.get_running_loop().time()
-            await asyncio.wait([job.task for job in jobs], timeout=max(patience, 0))
-        if conversation.bot in self._fetches and self._deployment.clock() >= self._restock_at.get(
-            conversation.bot, 0
-        ):
-            self._deployment.background.spawn(
-                self._restock(self._deployment.bots[conversation.bot], charge)
-            )
-            self._restock_at[conversation.bot] = self._deployment.clock() + RESTOCK_EVERY
+        if jobs:  # The wait counts from a job's start, or one slow file would hold up every turn.
+            until = max(job.began for job in jobs) + self._settings.wait
+            patience = max(until - asyncio.get_running_loop().time(), 0)
+            await asyncio.wait([job.task for job in jobs], timeout=patience)
+        self._restock_if_due(self._bots[conversation.bot])
         return TurnMedia(list(wanted), pictures, took_time=bool(about))
 
-    def sticker_catalog(self, conversation: ConversationId, line_index: LineIndex) -> str:
-        """Ends the system prompt of a new epoch, and fills `page.stickers`."""
-        is_off = self._settings.mode == "off"
-        return (
-            ""
-            if is_off
-            else stickers.catalog(
-                self._deployment, self._deployment.bots[conversation.bot], line_index
-            )
-        )
+    def sticker_catalog(self, conversation: ConversationId, index: LineIndex) -> str:
+        """The end of a new epoch's system prompt. It numbers the stickers in `index`."""
+        if self._settings.mode == "off":
+            return ""
+        return stickers.catalog(self._db, self._bots[conversation.bot], index)
 
     def sticker_notes(
-        self, conversation: ConversationId, line_index: LineIndex, shown: Sequence[Message]
+        self, conversation: ConversationId, index: LineIndex, shown: Sequence[Message]
     ) -> list[str]:
-        """Lines that end a batch."""
-        return (
-            []
-            if self._settings.mode == "off"
-            else stickers.notes(self._deployment, conversation, line_index, shown)
-        )
+        if self._settings.mode == "off":
+            return []
+        return stickers.notes(self._db, conversation, index, shown)
+
+    def sticker(self, conversation: ConversationId, index: LineIndex, name: str) -> Sticker:
+        return stickers.named(self._db, conversation.bot, index, name)
 
     def _about(
         self, conversation: ConversationId, asked: Sequence[Message], cursor: int
     ) -> dict[int, Media]:
-        """By message, most wanted first: the addressed, what they reply to, the rest of their albums, the newest."""
-        ids = [m.id for m in reversed(asked)] + [
-            m.reply_to for m in reversed(asked) if m.reply_to is not None
-        ]
-        found = {
-            message.id: message
-            for message in files.carriers(self._db, conversation, ids, NEWEST, cursor)
-        }
+        """A turn's files by message, the most wanted first.
+
+        Those are the questions' own, what they reply to, the rest of their albums, and the newest.
+        """
+        ids = [message.id for message in reversed(asked)]
+        ids += [message.reply_to for message in reversed(asked) if message.reply_to is not None]
+        carriers = files.carriers(self._db, conversation, ids, NEWEST, cursor)
+        found = {message.id: message for message in carriers}
         named = [found[id] for id in ids if id in found]
         albums = {message.album: message for message in named if message.album}
         parts = [part for message in albums.values() for part in files.album(self._db, message)]
-        return {
-            message.id: message.media
-            for message in (*named, *parts, *found.values())
-            if message.media
-        }
+        return {each.id: each.media for each in (*named, *parts, *carriers) if each.media}
 
     async def _attach(
         self, conversation: ConversationId, about: Mapping[int, Media]
@@ -143,11 +150,13 @@ class MediaService:
             if is_picture(media) and len(chosen) < ATTACHED_A_TURN:
                 chosen.setdefault(media.key, id)
         images = await asyncio.gather(*(self._picture(about[id]) for id in chosen.values()))
-        model = self._deployment.model_for(conversation.chat)
-        attached, room = dict[int, Image](), model.window * WINDOW_SHARE
+        model = self._models.talker(conversation.chat)
+        attached = {}
+        room = model.window * WINDOW_SHARE
         for id, image in zip(chosen.values(), images, strict=True):
             if image and room > 0:
-                attached[id], room = image, room - model.image_tokens(image)
+                attached[id] = image
+                room -= model.image_tokens(image)
         return dict(sorted(attached.items()))
 
     async def _picture(self, media: Media) -> Image | None:
@@ -158,8 +167,13 @@ class MediaService:
             log.info("a %s stays a placeholder: %s", media.kind, str(mishap) or "it took too long")
             return None
 
-    async def _restock(self, bot: Bot, charge: Charge) -> None:
-        """Repeating it picks up what a set has gained, and what failed the last time."""
-        await stickers.fetch_sets(self._deployment, bot)
-        if self.perception.viewer(charge._replace(conversation=None)):
-            await stickers.describe_catalog(self._deployment, self.descriptions, bot)
+    def _restock_if_due(self, bot: Bot) -> None:
+        if bot.id in self._fetches and self._clock() >= self._restock_at.get(bot.id, 0):
+            self._background.spawn(self._restock(bot))
+            self._restock_at[bot.id] = self._clock() + RESTOCK_EVERY
+
+    async def _restock(self, bot: Bot) -> None:
+        """Picks up what the sets have gained, and describes what is not described yet."""
+        await stickers.fetch_sets(self._db, bot)
+        if self._models.viewer(None):
+            await stickers.describe_catalog(self._db, self.descriptions, bot)

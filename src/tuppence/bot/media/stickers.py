@@ -1,17 +1,19 @@
-"""What a bot may send: the owner's sets in a frozen catalog, and what members used lately in appended notes."""
+"""The stickers that a bot may send: the owner's sets, and those that members used lately."""
 
 import itertools
 import logging
 from collections.abc import Sequence
 
 from tuppence.archive import files
+from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.media.descriptions import Descriptions
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import contain, note
 from tuppence.core.chat import ConversationId, Media, Message
-from tuppence.core.messenger import Unavailable
-from tuppence.services.deployment import Bot, Deployment
+from tuppence.core.errors import ToolFailure
+from tuppence.core.messenger import Sticker, Unavailable
+from tuppence.services.bots import Bot
 
 log = logging.getLogger(__name__)
 
@@ -21,69 +23,69 @@ LATELY = 30  # messages
 MOST_FAILURES = 3  # in one round of describing
 
 
-async def fetch_sets(deployment: Deployment, bot: Bot) -> None:
-    """A set that cannot be fetched stays as it was last seen."""
+async def fetch_sets(db: Database, bot: Bot) -> None:
+    """Stores the bot's sticker sets. One that cannot be fetched stays as it was last seen."""
     for name in bot.settings.sticker_sets:
         try:
-            files.keep_sticker_set(
-                deployment.db, bot.id, name, await bot.messenger.sticker_set(name)
-            )
+            files.keep_sticker_set(db, bot.id, name, await bot.messenger.sticker_set(name))
         except Unavailable as error:
             log.warning(
                 "the sticker set %s was not fetched (%s); check bots.sticker_sets", name, error
             )
 
 
-async def describe_catalog(deployment: Deployment, descriptions: Descriptions, bot: Bot) -> None:
-    """One at a time, so that it never crowds out a turn. No chat pays for it."""
+async def describe_catalog(db: Database, descriptions: Descriptions, bot: Bot) -> None:
+    """Describes one sticker at a time, so that it never crowds out a turn. No chat pays for it."""
     failures = 0
-    for media in _chosen(deployment, bot):
-        if failures < MOST_FAILURES and (
-            job := descriptions.request(media, Charge(CallPurpose.VISION))
-        ):
+    for media in _chosen(db, bot):
+        if failures >= MOST_FAILURES:
+            break
+        if job := descriptions.request(media, Charge(CallPurpose.VISION)):
             failures += await job.task is not None
 
 
-def catalog(deployment: Deployment, bot: Bot, line_index: LineIndex) -> str:
-    entries = [
-        _enter(line_index, media, files.description(deployment.db, media.key))
-        for media in _chosen(deployment, bot)
-    ]
+def catalog(db: Database, bot: Bot, index: LineIndex) -> str:
+    """The list of the owner's stickers, for the system prompt."""
+    entries = [_enter(index, media, files.description(db, media.key)) for media in _chosen(db, bot)]
     return "\n".join(["\n\nStickers for `send`:", *entries]) if entries else ""
 
 
 def notes(
-    deployment: Deployment,
-    conversation: ConversationId,
-    line_index: LineIndex,
-    shown: Sequence[Message],
+    db: Database, conversation: ConversationId, index: LineIndex, shown: Sequence[Message]
 ) -> list[str]:
-    """The newest first. The descriptions are others' words, so they stand outside the note's marks."""
-    db, entries = deployment.db, list[str]()
-    for message in files.carriers(
-        db, conversation, [m.reply_to for m in shown[-LATELY:] if m.reply_to], LATELY
-    ):
+    """A line that offers the stickers which members used lately, newest first."""
+    replied_to = [message.reply_to for message in shown[-LATELY:] if message.reply_to]
+    entries: list[str] = []
+    for message in files.carriers(db, conversation, replied_to, LATELY):
         media = message.media
-        is_new = media and media.kind == "sticker" and media.key not in line_index.stickers
-        if (
-            media
-            and is_new
-            and len(entries) < NEW_A_TURN
-            and conversation.bot in files.handles(db, media.key)
-        ):
-            entries.append(_enter(line_index, media, message.description))
+        if not media or media.kind != "sticker" or media.key in index.stickers:
+            continue
+        if len(entries) < NEW_A_TURN and conversation.bot in files.handles(db, media.key):
+            entries.append(_enter(index, media, message.description))
+    # The descriptions are others' words, so they stand outside the note's marks.
     return [f"{note('Stickers for `send`:')} {'; '.join(entries)}"] if entries else []
 
 
-def _chosen(deployment: Deployment, bot: Bot) -> list[Media]:
-    """The sets take turns, so that each has a share of the catalog."""
-    sets = [files.sticker_set(deployment.db, bot.id, name) for name in bot.settings.sticker_sets]
+def named(db: Database, bot: int, index: LineIndex, name: str) -> Sticker:
+    """The sticker that the model was offered under a name such as s3. Raises `ToolFailure`."""
+    keys = {f"s{number}": key for number, key in enumerate(index.stickers, 1)}
+    handle = files.handles(db, keys.get("s" + name.removeprefix("s"))).get(bot)
+    if handle is None:
+        choice = f"; there are s1 to s{len(keys)}" if keys else " (or any)"
+        raise ToolFailure(f"there is no sticker {name}{choice}")
+    return Sticker(handle.file_id)
+
+
+def _chosen(db: Database, bot: Bot) -> list[Media]:
+    """The catalog's stickers. The sets take turns, so that each has a share."""
+    sets = [files.sticker_set(db, bot.id, name) for name in bot.settings.sticker_sets]
     distinct = {media.key: media for row in itertools.zip_longest(*sets) for media in row if media}
     return list(distinct.values())[:CATALOG_SIZE]
 
 
-def _enter(line_index: LineIndex, media: Media, description: str | None) -> str:
+def _enter(index: LineIndex, media: Media, description: str | None) -> str:
+    """Gives a sticker the next number, and returns its entry."""
     assert media.key
-    line_index.stickers.append(media.key)
+    index.stickers.append(media.key)
     words = " ".join(f"{media.label[:16]} {description or ''}".split())
-    return f"s{len(line_index.stickers)}: {contain(words)}".rstrip()
+    return f"s{len(index.stickers)}: {contain(words)}".rstrip()

@@ -1,86 +1,76 @@
-"""Every tool, declared once and in a fixed order. One that is off for a chat sends not a byte."""
+"""Which tools each chat has, and the context in which they run."""
 
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Mapping, Sequence
 
-from tuppence.bot.jobs.reminders import ReminderScheduler
-from tuppence.bot.media.service import MediaService
-from tuppence.bot.tools.code import code_tool
-from tuppence.bot.tools.context import Tool
-from tuppence.bot.tools.draw import draw
-from tuppence.bot.tools.history import history
-from tuppence.bot.tools.look import look_tool
+from tuppence.archive.chat_archive import ChatArchive
+from tuppence.archive.database import Database
+from tuppence.archive.ledger import Charge
+from tuppence.bot.tools.context import Tool, ToolContext
 from tuppence.bot.tools.mcp import McpServers
-from tuppence.bot.tools.remind import remind_tool
-from tuppence.bot.tools.send import send_tool
-from tuppence.bot.tools.task import Tasks
-from tuppence.bot.tools.web import web_tool
-from tuppence.bot.tools.workspace import workspace_tools
+from tuppence.bot.tools.speaker import Speaker
+from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ToolName
-from tuppence.services.deployment import Deployment
-from tuppence.workspace import Workspaces
+from tuppence.context.line_index import LineIndex
+from tuppence.core.chat import Clock
+from tuppence.services.bots import Bots
+from tuppence.services.chats import Chats
+
+ToolMaker = Callable[[Sequence[ToolName]], list[Tool]]
+"""Gives the built-in tools for the groups of tools that a chat has turned on."""
 
 
 class ToolCatalog:
-    @classmethod
-    async def open(
-        cls, deployment: Deployment, senses: MediaService, stack: AsyncExitStack
-    ) -> "ToolCatalog":
-        """What it starts is stopped with the stack."""
-        settings, workspaces, servers = deployment.settings, None, None
-        if settings.workspace.enabled:
-            workspaces = await Workspaces.open(
-                settings.workspace, deployment.config.data / "workspaces"
-            )
-            stack.push_async_callback(workspaces.close)
-        if settings.mcp:
-            servers = McpServers(settings.mcp, deployment.secrets)
-            stack.push_async_callback(servers.close)
-        return cls(deployment, senses, workspaces, servers)
-
     def __init__(
         self,
-        deployment: Deployment,
-        senses: MediaService,
-        workspaces: Workspaces | None,
+        db: Database,
+        chats: Chats,
+        bots: Bots,
+        built_in: ToolMaker,
         servers: McpServers | None,
+        secrets: Secrets,
+        clock: Clock,
     ) -> None:
-        self._deployment, self._servers = deployment, servers
-        self.tasks, self._timekeeper = Tasks(deployment, self.tools), ReminderScheduler(deployment)
-        settings, has_media = deployment.settings, deployment.settings.media.mode != "off"
-        self._send = send_tool(stickers=has_media, workspaces=None)
-        self._send_with_files = send_tool(stickers=has_media, workspaces=workspaces)
-        self._groups: dict[ToolName, list[Tool]] = {
-            "history": [history],
-            "web": [web_tool(settings.web, deployment.secrets)],
-            "code": [code_tool(settings.code)],
-            "task": [self.tasks.tool],
-            "remind": [remind_tool(self._timekeeper)],
-            "look": [look_tool(senses)] if has_media else [],
-            "draw": [draw] if deployment.roster.painter else [],
-            "workspace": workspace_tools(workspaces) if workspaces else [],
-        }
-
-    def resume(self) -> None:
-        self.tasks.resume()
-        self._timekeeper.resume()
+        self._db = db
+        self._chats = chats
+        self._bots = bots
+        self._built_in = built_in
+        self._servers = servers
+        self._secrets = secrets
+        self._clock = clock
 
     async def ready(self) -> None:
-        """An epoch that opened before the MCP servers had listed their tools would lack them all its life."""
+        """Waits for the MCP servers' lists. An epoch opened sooner would lack them all its life."""
         if self._servers:
             await self._servers.ready()
 
     def built_in(self, chat: int) -> list[Tool]:
-        wanted = self._deployment.served[chat].tools
-        send = self._send_with_files if "workspace" in wanted else self._send
-        return [
-            send,
-            *(tool for name, group in self._groups.items() if name in wanted for tool in group),
-        ]
+        return self._built_in(tuple(self._chats[chat].tools))
 
     def tools(self, chat: int) -> dict[str, Tool]:
-        remote = (
-            self._servers.tools()
-            if self._servers and "mcp" in self._deployment.served[chat].tools
-            else []
+        """The chat's tools by name, always in the same order."""
+        tools = self.built_in(chat)
+        if self._servers and "mcp" in self._chats[chat].tools:
+            tools = tools + self._servers.tools()
+        return {tool.spec.name: tool for tool in tools}
+
+    def context(
+        self,
+        charge: Charge,
+        line_index: LineIndex,
+        tools: Mapping[str, Tool],
+        speaker: Speaker | None = None,
+    ) -> ToolContext:
+        """A context that is bound to the conversation which `charge` names."""
+        conversation = charge.conversation
+        assert conversation
+        return ToolContext(
+            conversation=conversation,
+            archive=ChatArchive(self._db, conversation.chat),
+            reader=self._bots.reader(conversation),
+            line_index=line_index,
+            tools=tools,
+            charge=charge,
+            clock=self._clock,
+            redact=self._secrets.redact,
+            turn_speaker=speaker,
         )
-        return {tool.spec.name: tool for tool in (*self.built_in(chat), *remote)}

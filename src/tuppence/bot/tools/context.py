@@ -1,70 +1,84 @@
-"""What a tool is handed: where it runs, for whom, and on whose account."""
+"""What a tool is, what it is handed, and what it gives back."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
-from tuppence.archive import chats, messages
+from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.bot.tools.speaker import Speaker
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import LineWriter, Reader, find_by_words
-from tuppence.core.chat import ConversationId, Media, Message
+from tuppence.core.chat import Clock, ConversationId, Media, Message
 from tuppence.core.errors import ToolFailure
 from tuppence.models.types import ToolSpec
-from tuppence.services.deployment import Deployment
 
 SCRIPT_IDS = 10**10
-"""Added to the message ids that a script gets, so that they can stand for line numbers and are never taken for one."""
+"""Added to the message ids that a script gets, so that none is ever taken for a line number."""
 
 
 class ToolError(ToolFailure):
     """The call itself is at fault, or its tool cannot do it."""
 
 
+class Effect(Enum):
+    """What a call's outcome means for the turn."""
+
+    INFORMS = auto()  # the model has to read the result
+    DONE = auto()  # it did what was asked, and there is nothing to read
+    FAILED = auto()  # another try may work
+    BLOCKED = auto()  # nothing can be posted here now
+
+
 @dataclass(frozen=True)
 class Output:
     text: str  # what the model reads
-    data: Any = (
-        None  # what a script gets instead: plain lists, dicts, strings and numbers. None: the text
-    )
-    ends_turn: bool = False  # a post that went out, or one that no other try would get out
-    refused: bool = False  # a post that did not go out
+    data: Any = None  # what a script gets instead: lists, dicts, strings, numbers. None: the text
+    effect: Effect = Effect.INFORMS
 
 
 @dataclass(frozen=True)
 class Tool:
     spec: ToolSpec
-    run: Callable[
-        ["ToolContext", Mapping[str, Any]], Awaitable[Output]
-    ]  # It validates its own arguments.
+    run: Callable[["ToolContext", Mapping[str, Any]], Awaitable[Output]]
+    posts: bool = False  # it speaks in the chat, and so can end a turn
+    acts: bool = False  # it starts something for the asker, which a post may then confirm
+    returns_outside_text: bool = False  # from beyond the chat, and not to be trusted
+    in_scripts: bool = True
+    script_result: str = ""  # the shape of what a script gets, if that is not plain text
+
+    @property
+    def in_tasks(self) -> bool:
+        """A task has no asker to act for, and must be safe to run again."""
+        return not self.posts and not self.acts
 
 
 @dataclass(frozen=True)
 class ToolContext:
-    deployment: Deployment
+    """All that a tool may touch. Everything in it is bound to one chat."""
+
     conversation: ConversationId
-    line_index: LineIndex  # Showing a message through `writer`, or `page.number`, is what lets the model refer to it.
+    archive: ChatArchive
+    reader: Reader
+    line_index: LineIndex  # Giving a message a number here is what lets the model refer to it.
     tools: Mapping[str, Tool]
     charge: Charge
-    asked: int | None = None  # the message that the turn answers
-    unprompted_until: float | None = (
-        None  # for an unprompted turn: when its reply would come too late
-    )
+    clock: Clock
+    redact: Callable[[str], str]
+    turn_speaker: Speaker | None = None  # A task has none.
     key: str = ""  # names this call, across restarts
-    closing: bool = False  # whether a `send` here is the turn's answer, and not a "one moment"
+    is_closing: bool = False  # whether a post here is an answer, and not a "one moment"
+    posts_after: int = 0  # further posting calls in the same response
+    is_cut_off: bool = False  # the model ran out of tokens while writing this call
     in_script: bool = False  # `Output.data` is wanted, and may be fuller than the text
 
     @property
-    def reader(self) -> Reader:
-        return self.deployment.reader(self.conversation)
-
-    @property
-    def slot(self) -> int:
-        """A number for the chat that stays the same when its id changes."""
-        return chats.state(
-            self.deployment.db, self.deployment.served.current_id(self.conversation.chat)
-        ).slot
+    def speaker(self) -> Speaker:
+        if self.turn_speaker is None:
+            raise ToolError("a task cannot do that")
+        return self.turn_speaker
 
     def writer(self) -> LineWriter:
         return LineWriter(self.line_index, self.reader)
@@ -74,31 +88,17 @@ class ToolContext:
 
     def message(self, line: int) -> Message:
         """The message that the model was shown under a line number, or a script under an id."""
-        shown = (
-            line - SCRIPT_IDS
-            if line - SCRIPT_IDS in self.line_index.unnumbered
-            else self.line_index.message_at(line)
-        )
-        if shown is None or not (
-            found := messages.get(self.deployment.db, self.conversation.chat, [shown])
-        ):
+        shown = self.line_index.message_at(line)
+        if line - SCRIPT_IDS in self.line_index.unnumbered:
+            shown = line - SCRIPT_IDS
+        if shown is None or not (found := self.archive.get([shown])):
             raise ToolError(f"there is no line {line}")
         return found[shown]
 
-    async def message_named(self, name: str) -> Message:
-        """By its line number or, since the oldest lines have none, by some of its words, with or without `Ana:`."""
-        if name.strip("#> ").isdecimal():
-            return self.message(int(name.strip("#> ")))
-        shown = messages.get(
-            self.deployment.db, self.conversation.chat, self.line_index.shown_after(0)
-        )
-        if not (
-            found := await asyncio.to_thread(
-                find_by_words, name, list(shown.values()), self.line_index, self.reader
-            )
-        ):
-            raise ToolError("no line has those words")
-        return found
+    async def message_with(self, words: str) -> Message | None:
+        """The shown message that holds these words. The oldest lines have no number."""
+        shown = list(self.archive.get(self.line_index.shown_after(0)).values())
+        return await asyncio.to_thread(find_by_words, words, shown, self.line_index, self.reader)
 
     def attachment(self, line: int) -> Media:
         if not (media := self.message(line).media):

@@ -1,35 +1,36 @@
-"""`draw`: a picture, made and posted. One costs as much as hundreds of replies, so all checks come first."""
+"""`draw`: makes a picture and posts it. One costs hundreds of replies, so all checks come first."""
 
 import asyncio
 from typing import Annotated
 
 from pydantic import StringConstraints
 
-from tuppence.archive import posts
 from tuppence.archive.ledger import CallPurpose
-from tuppence.bot.tools.context import Output, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.send import post, report
 from tuppence.bot.tools.tool import tool
 from tuppence.core.messenger import File
 from tuppence.services.budget import WorstCase
+from tuppence.services.models import Models
 
 Wish = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
 
 
-@tool("Make and post a picture, ending your turn.")
-async def draw(context: ToolContext, prompt: Wish) -> Output:
-    door, painter = context.deployment.door, context.deployment.roster.painter
-    assert painter
-    if receipt := posts.receipt(context.deployment.db, context.key):
-        return report(context, receipt)
-    if context.unprompted_until is not None:
-        raise ToolError("draw only when you are asked")
-    if context.deployment.blocked_reason(context.conversation):
-        return Output("not drawn: you cannot post here now", ends_turn=True)
-    paid = await door.pay(
-        painter, context.charged_as(CallPurpose.IMAGE), WorstCase(), lambda: painter.draw(prompt)
-    )
-    pack = context.deployment.bots[context.conversation.bot].messenger.pack
-    return await post(
-        context, await asyncio.to_thread(pack, [File("picture.png", paid.value)]), context.asked
-    )
+def draw_tool(models: Models) -> Tool:
+    @tool("Make and post a picture, ending your turn.", posts=True)
+    async def draw(context: ToolContext, prompt: Wish) -> Output:
+        speaker = context.speaker
+        painter = models.roster.painter
+        assert painter
+        if receipt := speaker.receipt(context.key):
+            return report(context, receipt)
+        if speaker.is_unprompted:
+            raise ToolError("draw only when you are asked")
+        if speaker.is_blocked:
+            return Output("not drawn: you cannot post here now", effect=Effect.BLOCKED)
+        charge = context.charged_as(CallPurpose.IMAGE)
+        paid = await models.pay(painter, charge, WorstCase(), lambda: painter.draw(prompt))
+        parts = await asyncio.to_thread(speaker.messenger.pack, [File("picture.png", paid.value)])
+        return await post(context, parts, speaker.addressee([], context.posts_after))
+
+    return draw

@@ -19,7 +19,10 @@ LENGTHS = (
 )  # What each may be cut to: the first with which they fit.
 
 
-@tool("Search this chat's past. Dates: YYYY-MM-DD. around, thread: a line number.")
+@tool(
+    "Search this chat's past. Dates: YYYY-MM-DD. around, thread: a line number.",
+    script_result="{messages}",
+)
 async def history(
     context: ToolContext,
     query: str = "",
@@ -29,22 +32,20 @@ async def history(
     around: int = 0,
     thread: int = 0,
 ) -> Output:
-    db, chat = context.deployment.db, context.conversation.chat
+    archive = context.archive
     limit = MESSAGES_IN_A_SCRIPT if context.in_script else MESSAGES
     try:
         if around or thread:
-            look_up = search.thread if thread else search.around
-            found = look_up(db, chat, context.message(thread or around).id, limit)
+            look_up = archive.thread if thread else archive.around
+            found = look_up(context.message(thread or around).id, limit)
         else:
             senders = _members(context, sender) if sender else None
             period = search.period(since, until, context.reader.zone)
-            found = search.search(db, chat, search.Query(query, senders, *period), limit)
+            found = archive.search(search.Query(query, senders, *period), limit)
     except search.BadQuery as error:
         raise ToolError(str(error)) from None
     if context.in_script:  # No line numbers are given out: the model may not see these, so a reply must still quote them.
-        context.line_index.unnumbered = sorted(
-            {*context.line_index.unnumbered, *(message.id for message in found.messages)}
-        )
+        context.line_index.add_unnumbered(message.id for message in found.messages)
         return Output(
             "",
             {"messages": [_record(context, m) for m in found.messages], "left_out": found.left_out},
@@ -66,9 +67,7 @@ def _members(context: ToolContext, who: str) -> tuple[int, ...]:
     if who.removeprefix("@").casefold() in (YOU, context.reader.me.name.casefold()):
         return (context.reader.me.id,)
     labelled = tuple(id for id, (_, label) in context.line_index.labels.items() if label == who)
-    if not (
-        members := labelled or search.members(context.deployment.db, context.conversation.chat, who)
-    ):
+    if not (members := labelled or context.archive.members_called(who)):
         raise ToolError("nobody of that name has written here")
     return members
 

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.archive import files
 from tuppence.bot.media.perception import is_picture
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
@@ -16,7 +15,7 @@ from tuppence.web.documents import read_document
 USUAL_QUESTION = "Describe it in detail, with all of its writing."
 
 
-def look_tool(senses: MediaService) -> Tool:
+def look_tool(service: MediaService) -> Tool:
     @tool("Open a line's picture, file or voice.")
     async def look(
         context: ToolContext,
@@ -25,27 +24,25 @@ def look_tool(senses: MediaService) -> Tool:
         start: Annotated[int, Field(ge=0)] = 0,
     ) -> Output:
         media = context.attachment(line)
-        if senses.perception.hears(media) and not (question and is_picture(media)):
-            text = await _transcript(context, senses, media)
+        if service.perception.hears(media) and not (question and is_picture(media)):
+            text = await _transcript(context, service, media)
         elif is_picture(
             media
         ):  # The answer is to this chat's question, so it is no description for all.
-            text = await senses.perception.ask(media, question or USUAL_QUESTION, context.charge)
+            text = await service.perception.ask(media, question or USUAL_QUESTION, context.charge)
         elif media.kind == "file":
-            text = await read_document(
-                await context.deployment.download(media), media.mime, media.label
-            )
+            text = await read_document(await service.download(media), media.mime, media.label)
         else:
             raise ToolError("you cannot listen to that")
-        text = context.deployment.secrets.redact(text)  # Whole, so that no secret is cut in two.
+        text = context.redact(text)  # Whole, so that no secret is cut in two.
         return Output(part_of(text, start), text[start:])
 
     return look
 
 
-async def _transcript(context: ToolContext, senses: MediaService, media: Media) -> str:
-    job = senses.descriptions.request(media, context.charge)
+async def _transcript(context: ToolContext, service: MediaService, media: Media) -> str:
+    job = service.descriptions.request(media, context.charge)
     problem = await asyncio.shield(job.task) if job else None  # Others may be waiting for it too.
-    if not (text := files.description(context.deployment.db, media.key)):
+    if not (text := service.descriptions.get(media)):
         raise ToolError(problem or "it could not be transcribed")
     return text

@@ -143,7 +143,7 @@ class _Server:
                     :64
                 ]
                 spec = ToolSpec(identifier, found.description or name, found.input_schema)
-                self.tools.append(Tool(spec, partial(self._call, name)))
+                self.tools.append(Tool(spec, partial(self._call, name), returns_outside_text=True))
             else:
                 log.warning(
                     "MCP server %s has no tool %s; it has %s",
@@ -174,8 +174,7 @@ class _Server:
         )
         if result.is_error:
             raise ToolError(text)
-        redact = (
-            context.deployment.secrets.redact
-        )  # The server holds keys, and a script could pass them on in pieces.
+        # The server holds keys, and a script could pass them on in pieces.
+        redact = context.redact
         data = json.loads(redact(json.dumps(result.structured_content, ensure_ascii=False)))
         return Output(redact(text) or str(data or ""), data)

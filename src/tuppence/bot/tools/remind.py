@@ -9,11 +9,10 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSimError
 from pydantic import Field
 
-from tuppence.archive import reminders
 from tuppence.archive.reminders import Reminder
 from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times
-from tuppence.bot.tools.asking import asker_of, askers
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.askers import asker_of, askers
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool
 from tuppence.config.values import seconds
 from tuppence.context.lines import contain, moment
@@ -24,10 +23,14 @@ FURTHEST = 10 * 365 * 86400
 FORMS = 'when is like "90m", "18:30", "2027-03-01 09:00" or a cron line'
 
 
+DESCRIPTION = (
+    "Post text later; when: 90m, HH:MM, ISO time or cron. think: wake you instead. "
+    "No arguments: list."
+)
+
+
 def remind_tool(scheduler: ReminderScheduler) -> Tool:
-    @tool(
-        "Post text later; when: 90m, HH:MM, ISO time or cron. think: wake you instead. No arguments: list."
-    )
+    @tool(DESCRIPTION, acts=True)
     async def remind(
         context: ToolContext,
         text: Annotated[str, Field(max_length=1000)] = "",
@@ -36,65 +39,60 @@ def remind_tool(scheduler: ReminderScheduler) -> Tool:
         cancel: int = 0,
     ) -> Output:
         if cancel:
-            return _cancel(context, cancel)
+            return _cancel(scheduler, context, cancel)
         if not (text or when):
-            return Output(_list(context))
-        reminder = _add(context, text, when, think)
-        scheduler.look_again()
-        return Output(_listed(reminder, context.reader.zone))
+            return Output(_list(scheduler, context))
+        reminder = _add(scheduler, context, text, when, think)
+        return Output(_listed(reminder, context.reader.zone), effect=Effect.DONE)
 
     return remind
 
 
-def _add(context: ToolContext, words: str, when: str, think: bool) -> Reminder:
-    db, now = context.deployment.db, context.deployment.clock()
+def _add(
+    scheduler: ReminderScheduler, context: ToolContext, words: str, when: str, think: bool
+) -> Reminder:
+    now = context.clock()
     asker, text = asker_of(context, words)
     if not text.strip():
         raise ToolError("text is missing")
     due, cron = read_when(when, now, context.reader.zone)
-    own = reminders.of(db, context.conversation.chat, asker.member)
+    new = Reminder(*context.conversation, asker.member, asker.question, text, due, cron, think)
+    own = scheduler.of(context.conversation.chat, asker.member)
     for old in own:
-        # After a crash the model may ask again for what it has set. A delay then ends later, by the time gone by.
+        # After a crash the model may ask again. A delay then ends later, by the time gone by.
         is_same_time = 0 <= due - old.due <= now - asker.date
-        if is_same_time and (old.message, old.text, old.cron, old.thinks) == (
-            asker.message,
-            text,
-            cron,
-            think,
-        ):
+        if is_same_time and old._replace(due=due, id=None) == new:
             return old
     if len(own) >= PER_MEMBER:
         raise ToolError(f"they already have {PER_MEMBER} reminders; cancel one first")
-    reminder = Reminder(*context.conversation, asker.member, asker.message, text, due, cron, think)
-    return reminder._replace(id=reminders.add(db, reminder))
+    return scheduler.add(new)
 
 
-def _cancel(context: ToolContext, number: int) -> Output:
-    if not (
-        found := [
-            each for own in _by_request(context).values() for each in own if each.id == number
-        ]
-    ):
-        raise ToolError(f"they have no reminder {number}")
-    reminders.move(context.deployment.db, found[0], None)
-    return Output("cancelled")
+def _cancel(scheduler: ReminderScheduler, context: ToolContext, number: int) -> Output:
+    for own in _by_request(scheduler, context).values():
+        for reminder in own:
+            if reminder.id == number:
+                scheduler.cancel(reminder)
+                return Output("cancelled", effect=Effect.DONE)
+    raise ToolError(f"they have no reminder {number}")
 
 
-def _list(context: ToolContext) -> str:
-    lists, lines = _by_request(context), []
-    for message, own in lists.items():
+def _list(scheduler: ReminderScheduler, context: ToolContext) -> str:
+    lists = _by_request(scheduler, context)
+    lines = []
+    for line, own in lists.items():
         if len(lists) > 1:
-            lines.append(f"for line {context.line_index.number(message)}:")
+            lines.append(f"for line {line}:")
         lines += [_listed(reminder, context.reader.zone) for reminder in own] or ["they have none"]
     return "\n".join(lines)
 
 
-def _by_request(context: ToolContext) -> dict[int, list[Reminder]]:
-    """The reminders of each member who is asking, under their last message."""
-    last = {asker.member: asker.message for asker in askers(context)}
+def _by_request(scheduler: ReminderScheduler, context: ToolContext) -> dict[int, list[Reminder]]:
+    """The reminders of each member who is asking, by the line of their last question."""
+    last = {asker.member: asker.question for asker in askers(context)}
     return {
-        message: reminders.of(context.deployment.db, context.conversation.chat, member)
-        for member, message in last.items()
+        context.line_index.numbers([question])[0]: scheduler.of(context.conversation.chat, member)
+        for member, question in last.items()
     }
 
 

@@ -2,35 +2,39 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.archive import files, messages, pending, posts
-from tuppence.archive.posts import Post, Receipt
-from tuppence.bot.attention.bursts import MOVED_ON
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.archive.posts import Receipt
+from tuppence.bot.media.service import MediaService
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.speaker import Addressee
 from tuppence.bot.tools.tool import tool
-from tuppence.core.chat import is_private
-from tuppence.core.messenger import File, Part, Sticker
+from tuppence.context.slips import is_silence
+from tuppence.core.errors import ToolFailure
+from tuppence.core.messenger import File, Part
 from tuppence.services.outbox import TOO_LATE
 from tuppence.workspace import Workspaces
 
-DESCRIPTION = "Post (Markdown). Called alone, ends your turn. reply_to: line number, else `Ana: some words`. react: emoji."
-LIFETIME = 3600
+DESCRIPTION = (
+    "Post (Markdown). Called alone, ends your turn. "
+    "reply_to: line number, else `Ana: some words`. react: emoji."
+)
 MOST_PARTS = 12
 LONGEST_TEXT = 20_000
 UPLOAD_BYTES = 50 * 2**20  # for all the files of one call
+LINE_NUMBERS = re.compile(r"[#>\s]*\d+(?:[,\s]+\d+)*\s*")
 
 
-def send_tool(*, stickers: bool, workspaces: Workspaces | None) -> Tool:
-    absent = [
-        name for name, offered in (("sticker", stickers), ("files", workspaces)) if not offered
-    ]
+def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool:
+    """Without `media` it offers no stickers, and without `workspaces` no files."""
+    absent = [name for name, offered in (("sticker", media), ("files", workspaces)) if not offered]
 
-    @tool(DESCRIPTION, without=absent)
+    @tool(DESCRIPTION, without=absent, posts=True)
     async def send(
         context: ToolContext,
         text: Annotated[str, Field(max_length=LONGEST_TEXT)] = "",
@@ -39,127 +43,101 @@ def send_tool(*, stickers: bool, workspaces: Workspaces | None) -> Tool:
         sticker: str = "",
         files: Annotated[Sequence[str], Field(max_length=10, description="/work paths")] = (),
     ) -> Output:
-        if receipt := posts.receipt(
-            context.deployment.db, context.key
-        ):  # It was interrupted by a restart.
+        speaker = context.speaker
+        if receipt := speaker.receipt(context.key):  # It was interrupted by a restart.
             return report(context, receipt)
-        # Everything is checked before anything is posted: a retry after half a post would repeat that half.
-        messenger = context.deployment.bots[context.conversation.bot].messenger
-        target = (await context.message_named(reply_to)).id if reply_to else context.asked
-        text = context.deployment.secrets.redact(text)
+        named = await _named_messages(context, reply_to)
+        addressee = speaker.addressee(named, context.posts_after)
+        text = context.redact(text)
+        is_pass = is_silence(text)
+        digest = _digest(text) if text.strip() and not is_pass else None
+        is_repeat = digest is not None and speaker.is_repeat(digest, addressee)
+
+        # Everything is checked before anything is posted: a retry would repeat half a post.
         parts: list[Part] = []
         if workspaces and files:
-            parts += await asyncio.to_thread(
-                messenger.pack, await _read(workspaces, context, files)
-            )
-        digest = (
-            hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:16]
-            if text.strip()
-            else None
-        )
-        repeated = _is_repeat(context, digest, target)
-        if not repeated:
-            parts += messenger.compose(text, markdown=True)
-        if sticker:
-            parts.append(_sticker(context, sticker))
-        if react:
-            if target is None:
-                raise ToolError("react needs reply_to")
-            parts.append(await messenger.reaction(context.conversation.chat, react, target))
-        if parts:
-            return await post(context, parts, target, digest)
-        if not repeated:
-            raise ToolError("there is nothing to send")
-        if context.closing and context.charge.turn is not None:
-            pending.settle(context.deployment.db, context.charge.turn)
-        return Output("not posted: you have just said that", ends_turn=True)
+            uploads = await _read(workspaces, context, files)
+            parts += await asyncio.to_thread(speaker.messenger.pack, uploads)
+        if digest and not is_repeat:
+            parts += speaker.messenger.compose(text, markdown=True)
+        ornaments, problem = await _ornaments(context, media, sticker, react, addressee)
+        if parts or ornaments:
+            return await post(context, parts + ornaments, addressee, digest)
+        if not (is_pass or is_repeat):
+            raise ToolError(problem or "there is nothing to send")
+        if context.is_closing:
+            is_for_all = is_pass and not named and not context.posts_after
+            speaker.let_pass(speaker.awaiting() if is_for_all else addressee.replies)
+        return Output("ok" if is_pass else "not posted: you have just said that", None, Effect.DONE)
 
     return send
 
 
 async def post(
-    context: ToolContext, parts: Sequence[Part], target: int | None, digest: str | None = None
+    context: ToolContext, parts: Sequence[Part], addressee: Addressee, digest: str | None = None
 ) -> Output:
     if len(parts) > MOST_PARTS:
         raise ToolError(f"that would be over {MOST_PARTS} posts; send less")
-    deployment, conversation = context.deployment, context.conversation
-    needs_no_link = is_private(conversation.chat) and target == context.asked
-    receipt = await deployment.outbox.send(
-        Post(
-            context.key,
-            conversation,
-            parts,
-            expires=context.unprompted_until or deployment.clock() + LIFETIME,
-            reply_to=None if needs_no_link else target,
-            turn=context.charge.turn,
-            settles=context.closing,
-            digest=digest,
-        ),
-        still_wanted=lambda: not _is_overtaken(context),
+    receipt = await context.speaker.post(
+        context.key, parts, addressee, is_answer=context.is_closing, digest=digest
     )
     return report(context, receipt)
 
 
 def report(context: ToolContext, receipt: Receipt) -> Output:
-    """Success is the bare line number, which is all that the model needs and is re-read on every call."""
+    """Tells the model what became of a post. Success is the bare line number, which is cheap."""
+    speaker = context.speaker
     if receipt.went_out:
-        lines = (
-            " ".join(str(context.line_index.number(message)) for message in receipt.messages)
-            or "ok"
-        )
-        return Output(
-            f"{lines}; a part was not posted: {receipt.problem}" if receipt.problem else lines,
-            None,
-            True,
-        )
-    is_barred = context.deployment.blocked_reason(context.conversation) is not None
-    is_hopeless = receipt.problem == TOO_LATE or is_barred or context.unprompted_until is not None
-    return Output(f"not posted: {receipt.problem}", ends_turn=is_hopeless, refused=True)
+        text = " ".join(map(str, context.line_index.numbers(receipt.messages))) or "ok"
+        if receipt.problem:
+            text += f"; a part was not posted: {receipt.problem}"
+        return Output(text, effect=Effect.DONE)
+    is_hopeless = receipt.problem == TOO_LATE or speaker.is_blocked or speaker.is_unprompted
+    effect = Effect.BLOCKED if is_hopeless else Effect.FAILED
+    return Output(f"not posted: {receipt.problem}", effect=effect)
+
+
+async def _named_messages(context: ToolContext, reply_to: str) -> list[int]:
+    """The ids of the messages that `reply_to` names, by line numbers or by words."""
+    if LINE_NUMBERS.fullmatch(reply_to):
+        return [context.message(int(line)).id for line in re.findall(r"\d+", reply_to)]
+    if not reply_to:
+        return []
+    if not (found := await context.message_with(reply_to)):
+        raise ToolError("no line has those words")
+    return [found.id]
+
+
+async def _ornaments(
+    context: ToolContext, media: MediaService | None, sticker: str, react: str, addressee: Addressee
+) -> tuple[list[Part], str]:
+    """The sticker and the reaction that can be posted, and what is wrong with any other."""
+    parts: list[Part] = []
+    problem = ""
+    if media and sticker:
+        try:
+            parts.append(media.sticker(context.conversation, context.line_index, sticker))
+        except ToolFailure as failure:
+            problem = str(failure)
+    if react and addressee.message is None:
+        problem = "react needs reply_to"
+    elif react and addressee.message is not None:
+        try:
+            chat = context.conversation.chat
+            parts.append(await context.speaker.messenger.reaction(chat, react, addressee.message))
+        except ToolFailure as failure:
+            problem = str(failure)
+    return parts, problem
 
 
 async def _read(workspaces: Workspaces, context: ToolContext, paths: Sequence[str]) -> list[File]:
     found: list[File] = []
     for path in paths:
         room = UPLOAD_BYTES - sum(len(file.content) for file in found)
-        found.append(
-            File(PurePosixPath(path).name, await workspaces.read(context.slot, path, room))
-        )
+        content = await workspaces.read(context.archive.slot, path, room)
+        found.append(File(PurePosixPath(path).name, content))
     return found
 
 
-def _is_repeat(context: ToolContext, digest: str | None, target: int | None) -> bool:
-    """The same words are meant only when they answer a new question."""
-    last = posts.last_words(context.deployment.db, context.conversation)
-    if last is None or last.digest != digest:
-        return False
-    return (
-        last.turn == context.charge.turn
-        or context.unprompted_until is not None
-        or last.reply_to == target is not None
-    )
-
-
-def _is_overtaken(context: ToolContext) -> bool:
-    if context.unprompted_until is None or context.asked is None:
-        return False
-    return (
-        len(
-            messages.newest(
-                context.deployment.db, context.conversation.place, MOVED_ON, after=context.asked
-            )
-        )
-        >= MOVED_ON
-    )
-
-
-def _sticker(context: ToolContext, name: str) -> Sticker:
-    known = {f"s{number}": key for number, key in enumerate(context.line_index.stickers, 1)}
-    handle = files.handles(context.deployment.db, known.get("s" + name.removeprefix("s"))).get(
-        context.conversation.bot
-    )
-    if handle is None:
-        raise ToolError(
-            f"there is no sticker {name}"
-            + (f"; there are s1 to s{len(known)}" if known else " (or any)")
-        )
-    return Sticker(handle.file_id)
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:16]

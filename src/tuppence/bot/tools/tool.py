@@ -1,16 +1,16 @@
-"""Declaring a tool from a typed function, and calling one on a model's behalf."""
+"""Declares a tool from a typed function, and calls one on a model's behalf."""
 
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from pydantic import ConfigDict, ValidationError, create_model
 from pydantic_core import from_json
 
 from tuppence.archive.database import StorageError
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.context.lines import defuse
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.errors import ToolFailure
@@ -22,44 +22,56 @@ log = logging.getLogger(__name__)
 RESULT_TOKENS = 3000
 PART_TOKENS = 1700  # by estimate, which leaves room under 2,048 for its error
 ERROR_TOKENS = 80
-POSTING = ("send", "draw")
 
 Function = Callable[..., Awaitable[Output]]
 
 
-def tool(description: str, *, without: Collection[str] = ()) -> Callable[[Function], Tool]:
-    """For `async def name(scene: Scene, ...) -> Output`. `Annotated[..., Field(...)]` bounds or describes an argument.
+class Traits(TypedDict, total=False):
+    """The flags of a `Tool`."""
 
-    Arguments named in `without` keep their defaults and are not offered.
+    posts: bool
+    acts: bool
+    returns_outside_text: bool
+    in_scripts: bool
+    script_result: str
+
+
+def tool(
+    description: str, *, without: Collection[str] = (), **traits: Unpack[Traits]
+) -> Callable[[Function], Tool]:
+    """Makes a tool of `async def name(context: ToolContext, ...) -> Output`.
+
+    `Annotated[..., Field(...)]` bounds or describes an argument. Arguments named in `without` keep
+    their defaults and are not offered.
     """
 
     def declare(function: Function) -> Tool:
         _, *parameters = inspect.signature(function).parameters.values()
         fields: dict[str, Any] = {
-            p.name: (p.annotation, ... if p.default is p.empty else p.default)
-            for p in parameters
-            if p.name not in without
+            each.name: (each.annotation, ... if each.default is each.empty else each.default)
+            for each in parameters
+            if each.name not in without
         }
         config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         model = create_model(function.__name__, __config__=config, **fields)
 
         async def run(context: ToolContext, arguments: Mapping[str, Any]) -> Output:
+            given = {key: value for key, value in arguments.items() if value is not None}
             try:
-                valid = model.model_validate(
-                    {key: value for key, value in arguments.items() if value is not None}
-                )
+                valid = model.model_validate(given)
             except ValidationError as error:
                 first = error.errors()[0]
                 raise ToolError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
             return await function(context, **dict(valid))
 
-        return Tool(ToolSpec(function.__name__, description, _lean(model.model_json_schema())), run)
+        spec = ToolSpec(function.__name__, description, _lean(model.model_json_schema()))
+        return Tool(spec, run, **traits)
 
     return declare
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
-    """Only what a model needs. Bounds are left to the error that it gets for passing one."""
+    """Cuts a schema down to what a model needs. It learns of a bound from the error, if ever."""
     schema = {**schema, **next(iter(schema.get("anyOf", [])), {})}
     lean: dict[str, Any] = {
         key: schema[key] for key in ("type", "enum", "description") if key in schema
@@ -83,7 +95,7 @@ def part_of(text: str, start: int) -> str:
 
 
 async def invoke(context: ToolContext, name: str, arguments: Mapping[str, Any]) -> Output:
-    """Raises only `ToolError`, with one short line, unless the archive itself fails."""
+    """Runs a tool. Raises only `ToolError`, with one short line, unless the archive fails."""
     if name not in context.tools:
         raise ToolError(f"there is no such tool; there are {', '.join(context.tools)}")
     try:
@@ -99,16 +111,16 @@ async def invoke(context: ToolContext, name: str, arguments: Mapping[str, Any]) 
 
 
 def one_line(context: ToolContext, problem: str) -> str:
-    return clip(" ".join(context.deployment.secrets.redact(problem)[:10_000].split()), ERROR_TOKENS)
+    return clip(" ".join(context.redact(problem)[:10_000].split()), ERROR_TOKENS)
 
 
 async def answer_call(context: ToolContext, call: ToolCall, tokens: int = RESULT_TOKENS) -> Output:
-    """A result that is safe to put in a context: bounded, with no secret and no forged note."""
+    """Runs a model's call. The result is bounded, and holds no secret and no forged note."""
     try:
         output = await invoke(context, call.name, _arguments(call))
     except ToolError as error:
-        output = Output(f"error: {error}")
-    text = context.deployment.secrets.redact(output.text.encode(errors="replace").decode())
+        output = Output(f"error: {error}", effect=Effect.FAILED)
+    text = context.redact(output.text.encode(errors="replace").decode())
     return replace(output, text=defuse(clip(text, min(tokens, RESULT_TOKENS))) or "(nothing)")
 
 

@@ -14,11 +14,12 @@ from tuppence.config.settings import WebSettings
 from tuppence.core.isolated import Unreadable
 from tuppence.models.types import UNACCOUNTED, Billed, Failure, ModelError, Price, Usage
 from tuppence.services.budget import WorstCase
+from tuppence.services.models import Models
 from tuppence.web.client import Web
 from tuppence.web.download import BadStatus
 from tuppence.web.search import Hit
 
-UNTRUSTED = "[untrusted web text]"
+UNTRUSTED = "[untrusted outside text]"
 
 
 @dataclass
@@ -33,28 +34,27 @@ class _PaidEngine:
         return Price(request=self.dollars)
 
 
-def web_tool(settings: WebSettings, secrets: Secrets) -> Tool:
+def web_tool(settings: WebSettings, secrets: Secrets, models: Models) -> Tool:
     client = Web(settings, secrets)
 
     async def search(context: ToolContext, query: str) -> list[Hit]:
         if settings.price is None:
             return await client.search(query)
-        engine, charge = (
-            _PaidEngine(settings.engine, settings.price),
-            context.charged_as(CallPurpose.SEARCH),
-        )
-        return (
-            await context.deployment.door.pay(
-                engine, charge, WorstCase(), lambda: _billed(client, query)
-            )
-        ).value
+        engine = _PaidEngine(settings.engine, settings.price)
+        charge = context.charged_as(CallPurpose.SEARCH)
+        paid = await models.pay(engine, charge, WorstCase(), lambda: _billed(client, query))
+        return paid.value
 
-    @tool("Search, or read a page.")
+    @tool(
+        "Search, or read a page.",
+        returns_outside_text=True,
+        script_result="[{title,url,snippet}] or {text}",
+    )
     async def web(
         context: ToolContext, query: str = "", url: str = "", start: Annotated[int, Field(ge=0)] = 0
     ) -> Output:
         if url := url or (query if re.fullmatch(r"https?://\S+", query) else ""):
-            text = await client.page(url, reader=context.slot)
+            text = await client.page(url, reader=context.archive.slot)
             return Output(
                 f"{UNTRUSTED}\n{part_of(text, start)}", {"url": url, "text": text[start:]}
             )

@@ -11,6 +11,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.workspace import Workspaces
@@ -22,7 +23,7 @@ Lines = Annotated[
 ]
 
 
-def workspace_tools(workspaces: Workspaces) -> list[Tool]:
+def workspace_tools(workspaces: Workspaces, service: MediaService) -> list[Tool]:
     editing: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
     network = "Limited network" if workspaces.networked else "No network"
 
@@ -30,9 +31,9 @@ def workspace_tools(workspaces: Workspaces) -> list[Tool]:
         f"Run in the chat's lasting /work. {network}. Has {' '.join(workspaces.programs) or 'coreutils'}."
     )
     async def bash(context: ToolContext, command: str, attach: Lines = ()) -> Output:
-        paths = [await _bring_in(workspaces, context, line) for line in attach]
+        paths = [await _bring_in(workspaces, service, context, line) for line in attach]
         result = await workspaces.run(
-            context.slot, f"set -- {shlex.join(paths)}; {command}" if paths else command
+            context.archive.slot, f"set -- {shlex.join(paths)}; {command}" if paths else command
         )
         lines = [f"[saved {path}]" for path in paths]
         lines += [result.output.rstrip(), f"[exit {result.status}]" if result.status else ""]
@@ -43,7 +44,7 @@ def workspace_tools(workspaces: Workspaces) -> list[Tool]:
     async def read(
         context: ToolContext, path: str, start: Annotated[int, Field(ge=0)] = 0
     ) -> Output:
-        content = await workspaces.read(context.slot, path, LARGEST_TEXT)
+        content = await workspaces.read(context.archive.slot, path, LARGEST_TEXT)
         if b"\0" in content:
             raise ToolError("it is not text")
         text = content.decode(errors="replace")
@@ -51,24 +52,28 @@ def workspace_tools(workspaces: Workspaces) -> list[Tool]:
 
     @tool("Write a file.")
     async def write(context: ToolContext, path: str, text: str) -> Output:
-        await workspaces.write(context.slot, path, text.encode())
+        await workspaces.write(context.archive.slot, path, text.encode())
         return Output("ok")
 
     @tool("Replace a unique passage.")
     async def edit(
         context: ToolContext, path: str, old: Annotated[str, Field(min_length=1)], new: str
     ) -> Output:
-        async with editing[context.slot]:  # Of two edits made at once, one would be lost.
-            content = await workspaces.read(context.slot, path, LARGEST_TEXT)
+        async with editing[context.archive.slot]:  # Of two edits made at once, one would be lost.
+            content = await workspaces.read(context.archive.slot, path, LARGEST_TEXT)
             if (count := content.count(old.encode())) != 1:
                 raise ToolError(f"old occurs {count} times; it must occur once")
-            await workspaces.write(context.slot, path, content.replace(old.encode(), new.encode()))
+            await workspaces.write(
+                context.archive.slot, path, content.replace(old.encode(), new.encode())
+            )
         return Output("ok")
 
     return [bash, read, write, edit]
 
 
-async def _bring_in(workspaces: Workspaces, context: ToolContext, line: int) -> str:
+async def _bring_in(
+    workspaces: Workspaces, service: MediaService, context: ToolContext, line: int
+) -> str:
     """A member chose the file's name, so it is cut down to what is safe in a command."""
     media = context.attachment(line)
     name = re.sub(
@@ -77,5 +82,5 @@ async def _bring_in(workspaces: Workspaces, context: ToolContext, line: int) -> 
     if "." not in name:
         name += ".jpg" if media.kind == "photo" else mimetypes.guess_extension(media.mime) or ""
     path = f"in/{context.message(line).id}-{name}"
-    await workspaces.write(context.slot, path, await context.deployment.download(media))
+    await workspaces.write(context.archive.slot, path, await service.download(media))
     return path

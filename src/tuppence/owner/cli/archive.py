@@ -147,6 +147,7 @@ def forget(
 
     from tuppence.archive import erasure
     from tuppence.archive.search import period
+    from tuppence.services.forgetting import finish_erasures
 
     if bool(member) == bool(before) or (before and chat):
         raise OwnerError("Name a member, with or without --chat, or else give only --before.")
@@ -164,10 +165,12 @@ def forget(
                 f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True
             )
         if id:
-            job = erasure.erase_member(archive.db, chat, id, time.time())
+            erasure.begin(archive.db, chat, id, time.time())
         else:
-            job = erasure.erase_before(archive.db, date)
-        print(f"Erased {asyncio.run(job):,} messages. Any backups still hold them.")
+            erasure.begin_before(archive.db, date)
+        print(
+            f"Erased {asyncio.run(finish_erasures(archive.db)):,} messages. Any backups still hold them."
+        )
 
 
 def _member(archive: Archive, who: str, chat: int | None) -> int:

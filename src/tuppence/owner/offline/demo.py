@@ -11,7 +11,7 @@ from importlib import resources
 from tuppence.archive import ledger, messages, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
-from tuppence.bot.app import Pipeline, running
+from tuppence.bot.app import App, running
 from tuppence.config.files import Config
 from tuppence.config.settings import (
     AttentionSettings,
@@ -31,7 +31,6 @@ from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
 from tuppence.owner.offline.rehearsal import DEFAULT_MODEL, bot_account, changed, rehearsal
 from tuppence.owner.offline.screen import Screen
 from tuppence.owner.offline.stand_in import stand_ins
-from tuppence.services.deployment import Deployment
 from tuppence.services.reports.money import money
 from tuppence.services.reports.why import explain
 
@@ -133,9 +132,9 @@ async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
         )
     messenger = MemoryMessenger(bot_account(config), time.time)
     with closing(Database(None)) as db:
-        async with running(Deployment(config, db, roster, [messenger], time.time)) as pipeline:
+        async with running(config, db, roster, [messenger], time.time) as app:
             try:
-                await Performance(pipeline, messenger, prompter, screen).play()
+                await Performance(app, messenger, prompter, screen).play()
             except EOFError:
                 pass  # The visitor has left.
             finally:
@@ -150,9 +149,9 @@ async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
 
 class Performance:
     def __init__(
-        self, pipeline: Pipeline, messenger: MemoryMessenger, prompter: Prompter, screen: Screen
+        self, app: App, messenger: MemoryMessenger, prompter: Prompter, screen: Screen
     ) -> None:
-        self._pipeline, self._deployment = pipeline, pipeline.deployment
+        self._app = app
         self._messenger, self._prompter, self._screen = messenger, prompter, screen
         self._members: dict[str, Sender] = {}
 
@@ -170,17 +169,17 @@ class Performance:
                 await self._say(ScriptLine(VISITOR, typed))
 
     async def _say(self, line: ScriptLine) -> None:
-        deployment, messenger, self._prompter.line = self._deployment, self._messenger, line
+        app = self._app
+        messenger = self._messenger
+        self._prompter.line = line
         sender = self._members.setdefault(line.who, Sender(len(self._members) + 1, line.who))
         parent = messenger.transcript[-line.reply_to] if line.reply_to else None
         incoming = messenger.say(sender, line.text, parent.id if parent else None)
         self._screen.line(line.who, line.text)
         with self._screen.waiting():
-            await self._pipeline.intake.receive(deployment.bots[messenger.me.id], [incoming])
+            await app.intake.receive(app.bots[messenger.me.id], [incoming])
             await self._settle(incoming)
-        self._screen.reason(
-            explain(deployment.db, GROUP.chat, incoming.message.id, "en", now=math.inf)
-        )
+        self._screen.reason(explain(app.db, GROUP.chat, incoming.message.id, "en", now=math.inf))
         while messenger.posted:
             match messenger.posted.pop(0):
                 case Text(text):
@@ -190,18 +189,19 @@ class Performance:
 
     async def _settle(self, incoming: IncomingMessage) -> None:
         """Until the message is judged, and answered if it is to be."""
-        deployment, where = self._deployment, (GROUP.chat, incoming.message.id)
+        app = self._app
+        where = GROUP.chat, incoming.message.id
         for _ in range(int(PATIENCE / POLL)):
             await asyncio.sleep(POLL)
-            reasons = {verdict.reason for verdict in verdicts.on(deployment.db, *where)}
+            reasons = {verdict.reason for verdict in verdicts.on(app.db, *where)}
             if (
                 reasons & {AttentionReason.FAILED, AttentionReason.DECIDER_FAILED}
-                or deployment.model_for(GROUP.chat) is deployment.roster.fallback
+                or app.models.talker(GROUP.chat) is app.models.roster.fallback
             ):
                 break
             never_judged = incoming.command or not messages.all_visible(
-                deployment.db, GROUP.chat, [incoming.message.id]
+                app.db, GROUP.chat, [incoming.message.id]
             )
-            if (reasons or never_judged) and not self._pipeline.agent.awake:
+            if (reasons or never_judged) and not app.inbox.awake:
                 return
         raise ModelDown("The model failed; `tuppence doctor` can say more.")

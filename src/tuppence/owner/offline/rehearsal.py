@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tuppence.config.files import Config, parse, read_secrets
-from tuppence.config.settings import ModelSettings, WorkspaceSettings
+from tuppence.config.settings import ArchiveSettings, ModelSettings, WorkspaceSettings
 from tuppence.core.chat import Sender
 from tuppence.models.catalog import POPULAR
 from tuppence.owner.offline.messenger import GROUP
@@ -37,6 +37,7 @@ def rehearsal(config: Config, chat: int | None = None) -> Config:
         ],
         workspace=WorkspaceSettings(),
         mcp=[],
+        archive=ArchiveSettings(),
     )
 
 

@@ -28,7 +28,6 @@ from tuppence.owner.offline.rehearsal import bot_account, changed
 from tuppence.owner.offline.stand_in import Bill, Script, count, stand_ins
 from tuppence.services.caps import Cap, Caps
 from tuppence.services.chats import Chats
-from tuppence.services.deployment import Deployment
 
 LONGEST_STRETCH = 2000  # messages
 MOST_PROCESSES = 4
@@ -152,12 +151,9 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
     unhindered = changed(
         config, budget=UNLIMITED, chats=uncapped, web=WebSettings()
     )  # A search engine may want a key.
-    deployment, caps = (
-        Deployment(unhindered, db, roster, [messenger], clock),
-        Caps(db, settings, Chats(db, settings)),
-    )
+    caps = Caps(db, settings, Chats(db, settings))
     dice, ids, over_member_cap = random.Random(said[0].id), dict[int | None, int](), 0
-    async with running(deployment) as pipeline:
+    async with running(unhindered, db, roster, [messenger], clock) as app:
         for position, message in enumerate(said):
             gap = max(message.date - clock(), MOMENT)
             await asyncio.sleep(min(gap, AFTERMATH))
@@ -174,8 +170,8 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
             if is_earlier:
                 messages.store(db, incoming.message)
             else:
-                await pipeline.intake.receive(
-                    deployment.bots[messenger.me.id], [replace(incoming, command=None)]
+                await app.intake.receive(
+                    app.bots[messenger.me.id], [replace(incoming, command=None)]
                 )
         await asyncio.sleep(AFTERMATH)
     days = sorted({caps.day(message.date) for message in messenger.transcript})

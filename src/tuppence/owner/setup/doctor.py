@@ -15,12 +15,15 @@ from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
 from tuppence.core.chat import Place, is_private
 from tuppence.core.messenger import Delivered, Refused, Text
+from tuppence.models.roster import build_roster
 from tuppence.owner.setup.findings import Findings
 from tuppence.owner.setup.meeting import connected
 from tuppence.owner.setup.probes import probe_models
+from tuppence.services.alerts import NoAlerts
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
+from tuppence.services.models import Models
 from tuppence.services.reports.money import money
 from tuppence.services.reports.status import figures
 from tuppence.telegram.client import Telegram
@@ -45,10 +48,11 @@ async def examine(config: Config) -> bool:
             with found.about(f"{bot.name} on Telegram"):
                 await _telegram(config, bot, served, found)
         with found.about("models"):
-            door = Budget(
-                db, time.time, Caps(db, settings, served), lambda once, key, /, **blanks: None
-            )
-            await probe_models(config, door, found)
+            roster = build_roster(settings, config.secrets)
+            caps = Caps(db, settings, served)
+            budget = Budget(db, served, caps, time.time)
+            models = Models(roster, db, served, caps, budget, NoAlerts(), time.time)
+            await probe_models(config, models, found)
         with found.about("workspace"):
             found.add(
                 "ok", "workspace", await _workspace(config) if settings.workspace.enabled else "off"

@@ -15,7 +15,6 @@ from tuppence.config.files import Config
 from tuppence.config.settings import ModelSettings
 from tuppence.context import prompts
 from tuppence.models.catalog import facts_of
-from tuppence.models.roster import build_roster
 from tuppence.models.types import (
     Answer,
     ChatModel,
@@ -28,7 +27,8 @@ from tuppence.models.types import (
     Step,
 )
 from tuppence.owner.setup.findings import Findings
-from tuppence.services.budget import Budget, Paid, WorstCase
+from tuppence.services.budget import WorstCase
+from tuppence.services.models import Models, Paid
 
 CHARGE = Charge(CallPurpose.DOCTOR)
 OUTPUT = 300
@@ -36,8 +36,8 @@ LINE_TOKENS = 10  # the least that a tokenizer makes of a line of the made-up ta
 CACHE_PAUSES = (0, 3)  # Some caches take a few seconds to be ready.
 
 
-async def probe_models(config: Config, door: Budget, found: Findings) -> None:
-    roles, roster, tried = config.settings.models, build_roster(config.settings, config.secrets), []
+async def probe_models(config: Config, models: Models, found: Findings) -> None:
+    roles, roster, tried = config.settings.models, models.roster, []
     talkers = [
         ("models.main", roster.main, roles.main),
         ("models.fallback", roster.fallback, roles.fallback),
@@ -50,11 +50,11 @@ async def probe_models(config: Config, door: Budget, found: Findings) -> None:
         if model and settings and settings not in tried:  # A hundred chats may name the same one.
             tried.append(settings)
             with found.about(key):
-                await _talk(config, door, found, key, model, settings)
+                await _talk(config, models, found, key, model, settings)
     if roles.decider:
         with found.about(key := "models.decider"):
             decider, question = roster.decider, Question("Is this a greeting?", "Hello!")
-            await door.pay(
+            await models.pay(
                 decider,
                 CHARGE,
                 WorstCase(OUTPUT, decider.max_output),
@@ -67,11 +67,13 @@ async def probe_models(config: Config, door: Budget, found: Findings) -> None:
     ):
         if model:
             with found.about(key):
-                await door.ask(model, Request("", (Prompt("Say hello.", images),), OUTPUT), CHARGE)
+                await models.ask(
+                    model, Request("", (Prompt("Say hello.", images),), OUTPUT), CHARGE
+                )
                 found.add("ok", key, _answers(model))
     if ear := roster.transcriber:
         with found.about(key := "models.transcription"):
-            await door.pay(
+            await models.pay(
                 ear, CHARGE, WorstCase(seconds=1), partial(ear.transcribe, _silence(), "audio/wav")
             )
             found.add("ok", key, _answers(ear))
@@ -82,17 +84,17 @@ async def probe_models(config: Config, door: Budget, found: Findings) -> None:
 
 
 async def _talk(
-    config: Config, door: Budget, found: Findings, key: str, model: ChatModel, own: ModelSettings
+    config: Config, models: Models, found: Findings, key: str, model: ChatModel, own: ModelSettings
 ) -> None:
     """A short conversation with the real prompt and `send`, which is just long enough to be cached."""
-    bot, tools = config.settings.bots[0], (send_tool(stickers=True, workspaces=None).spec,)
+    bot, tools = config.settings.bots[0], (send_tool(None, None).spec,)
     system = prompts.system(bot.name, bot.aliases, config.persona(bot.persona))
     lines = max(facts_of(key, own).min_cached, 512) // LINE_TOKENS
     steps: list[Step] = []
 
     async def say(text: str) -> Paid[Answer]:
         steps.append(Prompt(text))
-        paid = await door.ask(
+        paid = await models.ask(
             model, Request(system, tuple(steps), OUTPUT, tools, cache_key="doctor"), CHARGE
         )
         steps.extend([paid.value, *(Result(call.id, call.name, "ok") for call in paid.value.calls)])
@@ -104,7 +106,12 @@ async def _talk(
     first = await say(f"{talk}{lines} Bo: @you say hello, please.\n{prompts.ONLY_SEND}")
     found.add("ok", key, _answers(model))
     fault = "it did not call `send`, even when reminded, so nobody would hear it; choose a model that calls tools."
-    found.check(_sends(first) or _sends(await say(prompts.NUDGE)), key, "it calls `send`", fault)
+    found.check(
+        _sends(first) or _sends(await say(prompts.nudge([], has_posted=False))),
+        key,
+        "it calls `send`",
+        fault,
+    )
 
     for pause in CACHE_PAUSES:
         await asyncio.sleep(pause)

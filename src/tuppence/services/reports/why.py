@@ -5,6 +5,7 @@ import time
 from tuppence.archive import chats, reports, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.reports import Envelope
+from tuppence.archive.turns import TurnEnding
 from tuppence.archive.verdicts import AttentionVerdict
 from tuppence.config.phrases import phrase
 from tuppence.config.score_weights import PASS_MARK
@@ -88,7 +89,10 @@ def _own_post(
 
 def _verdict(db: Database, verdict: AttentionVerdict, language: Language) -> str:
     lines = [phrase(language, f"why-{verdict.reason}"), *_figures(verdict, language)]
-    return "\n".join([*lines, _turn(db, verdict.turn, language)] if verdict.turn else lines)
+    if verdict.turn:
+        is_passed_over = verdict.reason in verdicts.LAPSED
+        lines.append(_turn(db, verdict.turn, language, is_passed_over=is_passed_over))
+    return "\n".join(lines)
 
 
 def _figures(verdict: AttentionVerdict, language: Language) -> list[str]:
@@ -103,9 +107,12 @@ def _figures(verdict: AttentionVerdict, language: Language) -> list[str]:
     return lines
 
 
-def _turn(db: Database, turn: int, language: Language) -> str:
+def _turn(db: Database, turn: int, language: Language, *, is_passed_over: bool = False) -> str:
     record = reports.turn_record(db, turn)
-    ending = phrase(language, f"ending-{record.ending or 'open'}")
+    key = f"ending-{record.ending or 'open'}"
+    if is_passed_over and record.ending == TurnEnding.ANSWERED:
+        key = "ending-answered others"
+    ending = phrase(language, key)
     return phrase(
         language, "why-turn", ending=ending, calls=record.calls, cost=money(record.dollars)
     )

@@ -1,0 +1,104 @@
+"""What the agent loop sends to the model and adds to."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from tuppence.archive import conversations, ledger, messages
+from tuppence.archive.conversations import Epoch, EpochEnded, FixedPrefix
+from tuppence.archive.database import Database
+from tuppence.context.window import ContextMeter
+from tuppence.core.chat import Clock
+from tuppence.models.types import Answer, Result, Step, ToolCall, Usage
+from tuppence.services import forgetting
+from tuppence.services.models import Paid
+
+
+class Transcript(Protocol):
+    """A turn's is its epoch, in the archive. A task's is kept in memory."""
+
+    prefix: FixedPrefix
+    steps: list[Step]
+    meter: ContextMeter
+    cache_key: str
+    epoch_number: int | None
+
+    def append(self, step: Step) -> None: ...
+
+    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
+        """Appends a response, and notes the size of the request that led to it."""
+
+    def call_key(self, position: int) -> str:
+        """A name for the tool call whose result stands at this position, valid across restarts."""
+
+    def check_current(self) -> None:
+        """Raises if some of its text has been hidden or erased, so that it must not be sent."""
+
+
+class EpochTranscript:
+    """An epoch as one turn's transcript. Each step is stored as it is added."""
+
+    def __init__(
+        self, db: Database, epoch: Epoch, turn: int | None, cache_ttl: float, clock: Clock
+    ) -> None:
+        assert epoch.head
+        self._db = db
+        self._epoch = epoch
+        self._turn = turn
+        self._cache_ttl = cache_ttl
+        self._clock = clock
+        self._shown = self._count_shown()
+        self.prefix = epoch.head
+        self.steps = epoch.steps
+        self.meter = epoch.meter
+        self.cache_key = f"c{epoch.row_id}"
+        self.epoch_number: int | None = epoch.number
+
+    def append(self, step: Step) -> None:
+        if isinstance(step, Result):
+            self._check_what_was_found()
+        conversations.append(self._db, self._epoch, self._turn, [step])
+
+    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
+        usage = paid.usage or Usage(fresh=self.meter.size(self.steps))
+        with self._db.transaction():
+            if cause := self._cause_of_miss(usage):
+                ledger.explain_miss(self._db, paid.call, cause)
+            self.meter.record(usage, self.steps, len(self._epoch.line_index.lines), self._clock())
+            self.append(answer)
+
+    def call_key(self, position: int) -> str:
+        return f"call {self._epoch.row_id}.{self._epoch.number}.{position}"
+
+    def check_current(self) -> None:
+        conversations.check_current(self._db, self._epoch)
+
+    def _cause_of_miss(self, usage: Usage) -> str | None:
+        if not self.meter.steps:
+            return f"new epoch: {self._epoch.reason}"
+        if usage.cached is None or not self.meter.missed(usage):
+            return None
+        return "expired" if self._clock() - self.meter.at > self._cache_ttl else "provider"
+
+    def _check_what_was_found(self) -> None:
+        """A message that is hidden while a tool holds it is in no stored epoch yet."""
+        index = self._epoch.line_index
+        lines, unnumbered = self._shown
+        found = {*index.lines[lines:], *index.unnumbered[unnumbered:]}
+        self._shown = self._count_shown()
+        conversation = self._epoch.conversation
+        if found and not messages.all_visible(self._db, conversation.chat, found):
+            self.check_current()
+            forgetting.end_epoch(self._db, conversation, "a message that it found was hidden")
+            raise EpochEnded
+
+    def _count_shown(self) -> tuple[int, int]:
+        index = self._epoch.line_index
+        return len(index.lines), len(index.unnumbered)
+
+
+def open_calls(steps: Sequence[Step]) -> Sequence[ToolCall]:
+    """The calls of the last response that have no result yet."""
+    for results, step in enumerate(reversed(steps)):
+        if not isinstance(step, Result):
+            return step.calls[results:] if isinstance(step, Answer) else ()
+    return ()

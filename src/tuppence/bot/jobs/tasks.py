@@ -1,0 +1,77 @@
+"""Keeps the list of background tasks: which exist, and starting and stopping one."""
+
+import asyncio
+
+from tuppence.archive import hiding, tasks, turns
+from tuppence.archive.database import Database
+from tuppence.archive.ledger import CallPurpose
+from tuppence.archive.tasks import Task
+from tuppence.archive.turns import TurnCause, TurnEnding
+from tuppence.core.chat import Clock, ConversationId
+from tuppence.core.errors import ToolFailure
+from tuppence.services.budget import Budget
+
+PER_CHAT = 3
+
+
+class Tasks:
+    """A task is a row in the archive, so it survives a restart. `TaskRunner` does the work."""
+
+    def __init__(self, db: Database, budget: Budget, clock: Clock) -> None:
+        self._db = db
+        self._budget = budget
+        self._clock = clock
+        self._to_start = asyncio.Queue[Task]()
+        self.workers: dict[int, asyncio.Task[None]] = {}  # by the task's turn
+        for task in tasks.unfinished(db):
+            self._to_start.put_nowait(task)
+
+    def begin(
+        self,
+        conversation: ConversationId,
+        member: int,
+        request: int | None,
+        goal: str,
+        since: float | None,
+    ) -> None:
+        """Starts a task, unless the very same one is running. Raises `ToolFailure`."""
+        running = self.running(conversation.chat)
+        wanted = (conversation, member, goal)
+        if any((task.conversation, task.member, task.goal) == wanted for task in running):
+            return
+        if len(running) >= PER_CHAT:
+            raise ToolFailure(f"{PER_CHAT} tasks are running already")
+        if not self._budget.allows(CallPurpose.TASK, conversation.chat):
+            raise ToolFailure("the budget is too low for tasks")
+        now = self._clock()
+        with self._db.transaction():
+            turn = turns.begin(self._db, conversation, now, TurnCause.TASK, member)
+            task = Task(turn, *conversation, member, now, goal, since, request)
+            tasks.add(self._db, task)
+        self._to_start.put_nowait(task)
+
+    async def next_to_start(self) -> Task:
+        return await self._to_start.get()
+
+    def running(self, chat: int) -> list[Task]:
+        return tasks.unfinished(self._db, chat)
+
+    def wanted(self, turn: int) -> Task | None:
+        """The task as it is now. None if it was stopped or erased, or its member is ignored."""
+        task = tasks.get(self._db, turn)
+        return task if task and not hiding.is_ignored(self._db, task.chat, task.member) else None
+
+    def stop(self, chat: int, member: int | None = None) -> int:
+        """Stops a member's tasks in a chat, or everyone's. Returns how many there were."""
+        stopped = [task for task in self.running(chat) if member in (None, task.member)]
+        for task in stopped:
+            self.end(task, TurnEnding.SILENT)
+            if worker := self.workers.get(task.turn):
+                worker.cancel()
+        return len(stopped)
+
+    def end(self, task: Task, ending: TurnEnding) -> Task | None:
+        """Takes a task off the list, and returns it as it was stored."""
+        with self._db.transaction():
+            turns.end(self._db, task.turn, ending)
+            return tasks.remove(self._db, task.turn)

@@ -1,0 +1,56 @@
+"""The list of built-in tools. A tool that is off for a chat sends not a byte."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from tuppence.bot.jobs.reminders import ReminderScheduler
+from tuppence.bot.jobs.tasks import Tasks
+from tuppence.bot.media.service import MediaService
+from tuppence.bot.tools.catalog import ToolMaker
+from tuppence.bot.tools.code import Scripts
+from tuppence.bot.tools.context import Tool
+from tuppence.bot.tools.draw import draw_tool
+from tuppence.bot.tools.history import history
+from tuppence.bot.tools.look import look_tool
+from tuppence.bot.tools.remind import remind_tool
+from tuppence.bot.tools.send import send_tool
+from tuppence.bot.tools.task import task_tool
+from tuppence.bot.tools.web import web_tool
+from tuppence.bot.tools.workspace import workspace_tools
+from tuppence.config.files import Config
+from tuppence.config.settings import ToolName
+from tuppence.services.models import Models
+from tuppence.workspace import Workspaces
+
+
+def built_in_tools(
+    config: Config,
+    models: Models,
+    media: MediaService,
+    tasks: Tasks,
+    reminders: ReminderScheduler,
+    workspaces: Workspaces | None,
+) -> ToolMaker:
+    settings = config.settings
+    has_media = settings.media.mode != "off"
+    scripts = Scripts(settings.code)
+    # By the name that turns them on in `tools`. `send` and `code` depend on the others.
+    groups: dict[ToolName, list[Tool]] = {
+        "history": [history],
+        "web": [web_tool(settings.web, config.secrets, models)],
+        "task": [task_tool(tasks)],
+        "remind": [remind_tool(reminders)],
+        "look": [look_tool(media)] if has_media else [],
+        "draw": [draw_tool(models)] if models.roster.painter else [],
+        "workspace": workspace_tools(workspaces, media) if workspaces else [],
+    }
+
+    @cache
+    def tools_for(wanted: Sequence[ToolName]) -> list[Tool]:
+        send = send_tool(
+            media if has_media else None, workspaces if "workspace" in wanted else None
+        )
+        tools = [send, *(tool for name in groups if name in wanted for tool in groups[name])]
+        return [*tools, scripts.tool(tools)] if "code" in wanted else tools
+
+    return tools_for

@@ -1,0 +1,184 @@
+"""How one turn speaks in its chat: whom each post answers, and who pays for the next call."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tuppence.archive import messages, posts, verdicts
+from tuppence.archive.database import Database
+from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.posts import Post, Receipt
+from tuppence.archive.verdicts import AttentionReason
+from tuppence.bot.attention.bursts import MOVED_ON
+from tuppence.context.lines import body
+from tuppence.context.tokens import estimate
+from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
+from tuppence.core.messenger import Messenger, Part
+from tuppence.services.inbox import DueWork, Inbox, PendingReply
+
+POST_LIFETIME = HOUR
+TOKENS_AN_ANSWER = 200  # what a question weighs beyond its own words, when a bill is split
+REPEATS_CHECKED = 30  # parts of posts
+
+
+class Addressee(NamedTuple):
+    """Where a post goes, and what it answers."""
+
+    message: int | None  # the one that it hangs under
+    replies: Sequence[PendingReply] = ()
+
+
+def shares_of(
+    replies: Sequence[PendingReply], questions: Mapping[int, Message]
+) -> dict[int, float]:
+    """Each asker's share of a call, by how much they asked."""
+    weights: dict[int, float] = defaultdict(float)
+    for reply in replies:
+        question = questions.get(reply.question) if reply.question is not None else None
+        weights[reply.member] += TOKENS_AN_ANSWER + (estimate(body(question)) if question else 0)
+    total = sum(weights.values())
+    return {member: weight / total for member, weight in weights.items()}
+
+
+class Speaker:
+    def __init__(
+        self,
+        db: Database,
+        inbox: Inbox,
+        messenger: Messenger,
+        conversation: ConversationId,
+        turn: int | None,
+        work: DueWork,
+        clock: Clock,
+    ) -> None:
+        self._db = db
+        self._inbox = inbox
+        self._conversation = conversation
+        self._turn = turn
+        self._work = work
+        self._clock = clock
+        self._spoken_to: set[int] = set()  # ids of pending replies
+        self._last_addressed: int | None = None
+        self.messenger = messenger
+        self.taken = work.replies
+        self.has_posted = False
+        self.was_refused = False
+
+    @property
+    def is_unprompted(self) -> bool:
+        return self._work.invitation is not None
+
+    @property
+    def is_blocked(self) -> bool:
+        return self._inbox.blocked_reason(self._conversation) is not None
+
+    @property
+    def askers(self) -> list[PendingReply]:
+        """The questions that the turn took up.
+
+        Notes do not count, or a task's result or a reminder could start the next, without end.
+        """
+        return [reply for reply in self.taken if reply.question is not None]
+
+    def awaiting(self) -> list[PendingReply]:
+        return self._inbox.awaiting(self._turn) if self._turn is not None else []
+
+    def charge(self) -> Charge:
+        """The next call is paid for by those who are still waiting."""
+        payers = shares_of(self.awaiting() or self.taken, self._work.questions)
+        purpose = CallPurpose.UNPROMPTED if self.is_unprompted else CallPurpose.REPLY
+        is_result = any(reply.is_result for reply in self.taken)
+        return Charge(purpose, self._conversation, payers, self._turn, waives_member_cap=is_result)
+
+    def addressee(self, named: Sequence[int], posts_after: int) -> Addressee:
+        """Whom a post answers, given the messages that the model named as its target."""
+        awaiting = self.awaiting()
+        if any(reply.question in named for reply in self.taken):
+            return Addressee(named[0], [reply for reply in awaiting if reply.question in named])
+        if len(awaiting) <= posts_after + 1:  # There is a post for each, so they go in order.
+            answered = awaiting[:1]
+        else:  # One post serves all that the first asker said.
+            answered = [reply for reply in awaiting if reply.member == awaiting[0].member]
+        if named:
+            return Addressee(named[0], answered)
+        if answered:
+            return Addressee(answered[-1].message, answered)
+        invitation = self._work.invitation
+        return Addressee(invitation.message if invitation else self._last_addressed)
+
+    async def post(
+        self,
+        key: str,
+        parts: Sequence[Part],
+        addressee: Addressee,
+        *,
+        is_answer: bool,
+        digest: str | None = None,
+    ) -> Receipt:
+        invitation = self._work.invitation
+        post = Post(
+            key,
+            self._conversation,
+            parts,
+            expires=invitation.until if invitation else self._clock() + POST_LIFETIME,
+            reply_to=self._link(addressee),
+            turn=self._turn,
+            settles=is_answer,
+            digest=digest,
+        )
+        receipt = await self._inbox.answer(post, addressee.replies, self._is_still_wanted)
+        if receipt.went_out:
+            self.has_posted = True
+            self._last_addressed = addressee.message
+            self._spoken_to.update(reply.id for reply in addressee.replies)
+        else:
+            self.was_refused = True
+        return receipt
+
+    def receipt(self, key: str) -> Receipt | None:
+        """What became of a post that was begun before a restart."""
+        return posts.receipt(self._db, key)
+
+    def let_pass(self, replies: Sequence[PendingReply]) -> None:
+        """Settles replies that the model has chosen not to answer, or not again."""
+        if replies:
+            self._inbox.settle(replies)
+
+    def has_spoken_to(self, reply: PendingReply) -> bool:
+        return reply.id in self._spoken_to
+
+    def was_only_named(self, reply: PendingReply) -> bool:
+        """Whether the message merely holds the bot's name, which may also be an ordinary word."""
+        if reply.question is None:
+            return False
+        bot, chat, _ = self._conversation
+        found = verdicts.on(self._db, chat, reply.question)
+        return any(each.bot == bot and each.reason is AttentionReason.NAME for each in found)
+
+    def is_repeat(self, digest: str, addressee: Addressee) -> bool:
+        """Whether the bot has just said this. The same words may answer another question."""
+        link = self._link(addressee)
+        latest = posts.latest_words(self._db, self._conversation, REPEATS_CHECKED)
+        for position, said in enumerate(latest):
+            if said.digest != digest:
+                continue
+            is_same_turn = said.turn == self._turn
+            if said.reply_to == link and (is_same_turn or link is not None):
+                return True
+            if self.is_unprompted and (position == 0 or is_same_turn):
+                return True
+        return False
+
+    def _link(self, addressee: Addressee) -> int | None:
+        """In a private chat an answer to the newest question needs no link to it."""
+        newest = max(self._work.questions, default=None)
+        if is_private(self._conversation.chat) and addressee.message == newest:
+            return None
+        return addressee.message
+
+    def _is_still_wanted(self) -> bool:
+        """An unprompted remark is dropped once the talk has moved on."""
+        if not (invitation := self._work.invitation):
+            return True
+        place = self._conversation.place
+        return len(messages.newest(self._db, place, MOVED_ON, after=invitation.message)) < MOVED_ON

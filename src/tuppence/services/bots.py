@@ -1,0 +1,97 @@
+"""The running bots: each one's settings, persona and account."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tuppence.archive import files
+from tuppence.archive.chats import set_muted, standings
+from tuppence.archive.database import Database
+from tuppence.config.files import Config
+from tuppence.config.settings import BotSettings
+from tuppence.context.lines import Reader
+from tuppence.core.chat import Clock, ConversationId, Media
+from tuppence.core.messenger import LARGEST_DOWNLOAD, Messenger, Unavailable
+from tuppence.services.chats import Chats
+
+MUTE_RECHECK = 600  # seconds
+
+
+@dataclass(frozen=True)
+class Bot:
+    settings: BotSettings
+    messenger: Messenger
+
+    @property
+    def id(self) -> int:
+        return self.messenger.me.id
+
+
+class Bots:
+    """Maps the id of each of our bots to the bot."""
+
+    def __init__(
+        self,
+        config: Config,
+        db: Database,
+        chats: Chats,
+        messengers: Sequence[Messenger],
+        clock: Clock,
+    ) -> None:
+        """`messengers` are in the order of the configured bots."""
+        self._db = db
+        self._chats = chats
+        self._clock = clock
+        settings = config.settings
+        self._bots = {
+            messenger.me.id: Bot(bot, messenger)
+            for bot, messenger in zip(settings.bots, messengers, strict=True)
+        }
+        persona_files = {bot.persona for bot in settings.bots}
+        persona_files |= {chat.persona for chat in settings.chats if chat.persona}
+        self._personas = {file: config.persona(file) for file in persona_files}
+
+    @property
+    def first(self) -> Bot:
+        """The bot that writes to the owners."""
+        return next(iter(self._bots.values()))
+
+    def in_chat(self, chat: int) -> list[Bot]:
+        by_name = {bot.settings.name: bot for bot in self._bots.values()}
+        return [by_name[bot.name] for bot in self._chats.bots(chat)]
+
+    def persona(self, conversation: ConversationId) -> str:
+        file = self._chats[conversation.chat].persona or self[conversation.bot].settings.persona
+        return self._personas[file]
+
+    def reader(self, conversation: ConversationId) -> Reader:
+        return Reader(self[conversation.bot].messenger.me, self._chats.zone(conversation.chat))
+
+    async def download(self, media: Media, *, thumbnail: bool = False) -> bytes:
+        """Fetches a file through any of our bots that has seen it. Raises `Unavailable`."""
+        if media.size > LARGEST_DOWNLOAD and not thumbnail:
+            raise Unavailable("it is over Telegram's 20 MB limit for bots")
+        for bot, handle in files.handles(self._db, media.key).items():
+            file_id = handle.thumbnail_id if thumbnail else handle.file_id
+            if bot in self and file_id:
+                return await self[bot].messenger.download(file_id)
+        raise Unavailable("the file is not available")
+
+    async def recheck_mute(self, conversation: ConversationId) -> None:
+        """Asks whether a muted bot may speak again: Telegram does not report the end of a mute."""
+        bot, chat, _ = conversation
+        muted_since = standings(self._db, chat).get(bot)
+        if muted_since is not None and self._clock() - muted_since > MUTE_RECHECK:
+            can_post = await self[bot].messenger.can_post(chat)
+            set_muted(self._db, chat, bot, None if can_post else self._clock())
+
+    def ids(self) -> list[int]:
+        return list(self._bots)
+
+    def __getitem__(self, bot: int) -> Bot:
+        return self._bots[bot]
+
+    def __contains__(self, bot: int) -> bool:
+        return bot in self._bots
+
+    def __iter__(self) -> Iterator[Bot]:
+        return iter(self._bots.values())

@@ -1,0 +1,332 @@
+"""Who is owed an answer, when that is settled, and which conversations are awake.
+
+Each message that addresses a bot is tracked by itself, in the archive, until a post that answers it
+has gone out or it is given up for a reason that `/why` can tell.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import NamedTuple
+
+from tuppence.archive import hiding, messages, pending, turns, verdicts
+from tuppence.archive.database import Database
+from tuppence.archive.pending import PendingReply
+from tuppence.archive.posts import Post, Receipt
+from tuppence.archive.turns import TurnCause
+from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
+from tuppence.core.chat import DAY, HOUR, Clock, ConversationId, IdRange, Message
+from tuppence.services.caps import CapReached, Caps
+from tuppence.services.chats import Chats
+from tuppence.services.outbox import Outbox
+from tuppence.services.pacing import RateLimit
+
+__all__ = ["DueWork", "Inbox", "Invitation", "PendingReply", "Wakefulness"]
+
+LIFETIME = HOUR  # of a pending reply
+INVITATION_LIFETIME = 60
+BOT_EXCHANGES = 4  # answers to other bots with no member's in between, in a day
+LATE_NOTICES = 5  # in a chat in an hour, for questions that have waited too long
+ASKERS_A_TURN = 8
+QUESTIONS_AN_ASKER = 20  # in one turn
+
+
+class Invitation(NamedTuple):
+    """Leave to speak unprompted about a message."""
+
+    message: int
+    until: float
+
+
+@dataclass
+class Wakefulness:
+    """What is kept in memory about a conversation, only while it has work."""
+
+    woken: asyncio.Event = field(default_factory=asyncio.Event)  # set by each new reason to speak
+    held_until: float = 0
+    invitation: Invitation | None = None
+
+
+@dataclass(frozen=True)
+class DueWork:
+    """What one turn is for: some members' questions, or one note, or an invitation."""
+
+    replies: Sequence[PendingReply] = ()  # the askers take turns, so that a flood delays nobody
+    questions: dict[int, Message] = field(default_factory=dict)  # by id
+    invitation: Invitation | None = None
+
+    @property
+    def cause(self) -> TurnCause:
+        if self.invitation:
+            return TurnCause.UNPROMPTED
+        return TurnCause.ADDRESSED if self.questions else TurnCause.NOTE
+
+
+class Inbox:
+    def __init__(
+        self, db: Database, chats: Chats, caps: Caps, outbox: Outbox, clock: Clock
+    ) -> None:
+        self._db = db
+        self._chats = chats
+        self._caps = caps
+        self._outbox = outbox
+        self._clock = clock
+        self.awake: dict[ConversationId, Wakefulness] = {}
+        self._newly_awake = asyncio.Queue[ConversationId]()
+        self._apologies = defaultdict[int, RateLimit](lambda: RateLimit(LATE_NOTICES, HOUR))
+
+    # Taking things in
+
+    def add_question(
+        self, conversation: ConversationId, message: Message, reason: AttentionReason
+    ) -> bool:
+        """Records that a message addresses the bot. Returns whether it is now owed an answer.
+
+        That happens once for each message and bot, whatever is replayed or edited. The caller
+        wakes the conversation when its whole batch is stored.
+        """
+        if self._was_taken_up(conversation, message.id):
+            return False
+        now = self._clock()
+        if message.sender.kind == "bot" and self._is_bot_loop(conversation.chat):
+            reason = AttentionReason.BOT_LOOP
+        verdict = AttentionVerdict(conversation.chat, message.id, conversation.bot, now, reason)
+        verdicts.put(self._db, verdict)
+        if reason not in verdicts.ADDRESSED:
+            return False
+        pending.add(self._db, conversation, message.sender.id, min(message.date, now), message.id)
+        return True
+
+    def add_reminder(
+        self, conversation: ConversationId, member: int, request: int | None, note: str
+    ) -> None:
+        """Wakes the bot with a note about a reminder. `request` is the message that asked for it."""
+        pending.add(self._db, conversation, member, self._clock(), request, note)
+        self.wake(conversation)
+
+    def add_result(
+        self,
+        conversation: ConversationId,
+        member: int,
+        request: int | None,
+        note: str,
+        sources: IdRange | None,
+    ) -> None:
+        """Wakes the bot with a task's result, which draws on the messages in `sources`."""
+        now = self._clock()
+        pending.add(
+            self._db, conversation, member, now, request, note, is_result=True, sources=sources
+        )
+        self.wake(conversation)
+
+    def invite(self, conversation: ConversationId, message: int) -> None:
+        """Wakes the bot to join in on a message that does not address it."""
+        self.wake(conversation)
+        until = self._clock() + INVITATION_LIFETIME
+        self.awake[conversation].invitation = Invitation(message, until)
+
+    # Waking and resting
+
+    def wake(self, conversation: ConversationId) -> None:
+        """A conversation is handed to the agent once, so two turns never run in it together."""
+        if conversation in self.awake:
+            self.awake[conversation].woken.set()
+        else:
+            self.awake[conversation] = Wakefulness()
+            self._newly_awake.put_nowait(conversation)
+
+    def blocked_reason(self, conversation: ConversationId) -> AttentionReason | None:
+        return self._chats.blocked_reason(conversation)
+
+    def waiting_conversations(self) -> list[ConversationId]:
+        """Those in which a reply is pending."""
+        return pending.conversations(self._db)
+
+    def hold(self, conversations: Iterable[ConversationId], seconds: float) -> None:
+        """Delays their next turns, because more of the same is on its way."""
+        until = self._clock() + seconds
+        for conversation in conversations:
+            if state := self.awake.get(conversation):
+                state.held_until = max(state.held_until, until)
+
+    async def next_awake(self) -> ConversationId:
+        return await self._newly_awake.get()
+
+    def has_work(self, conversation: ConversationId) -> bool:
+        if conversation.chat not in self._chats:
+            return False
+        return bool(self.awake[conversation].invitation) or pending.exists(self._db, conversation)
+
+    def rest(self, conversation: ConversationId) -> None:
+        del self.awake[conversation]
+        if (moved := self._chats.current(conversation)) != conversation:
+            self.wake(moved)
+
+    # A turn's work
+
+    def due(self, conversation: ConversationId, invitation: Invitation | None) -> DueWork | None:
+        """What the next turn should do. Whatever cannot be answered any more is given up here."""
+        pending.remove_answered(self._db)  # An answer may have gone out just before a restart.
+        work = self._due_replies(conversation)
+        if not invitation:
+            return work
+        in_time = self._clock() < invitation.until
+        if not work and in_time and not self._chats.blocked_reason(conversation):
+            return DueWork(invitation=invitation)
+        bot, chat, _ = conversation
+        for verdict in verdicts.on(self._db, chat, invitation.message):
+            # An edit may have made it a question since.
+            if verdict.bot == bot and verdict.reason is AttentionReason.JOINED:
+                verdicts.revise(self._db, chat, invitation.message, bot, AttentionReason.BUSY)
+        return work
+
+    def questions_among(self, conversation: ConversationId, ids: Collection[int]) -> set[int]:
+        """Those of these messages that still wait for an answer."""
+        return pending.questions_among(self._db, conversation, ids)
+
+    def assign(
+        self, conversation: ConversationId, replies: Sequence[PendingReply], epoch: int, turn: int
+    ) -> None:
+        """Records that a turn has shown these to the model."""
+        pending.assign(self._db, replies, epoch, turn)
+        questions = [reply.question for reply in replies if reply.question is not None]
+        verdicts.link(self._db, conversation.chat, questions, conversation.bot, turn)
+
+    def awaiting(self, turn: int) -> list[PendingReply]:
+        """What the turn took up and has not answered yet, oldest first."""
+        return pending.of_turn(self._db, turn)
+
+    # Settling
+
+    async def answer(
+        self, post: Post, replies: Sequence[PendingReply], still_wanted: Callable[[], bool]
+    ) -> Receipt:
+        """Posts an answer. It settles these replies if it goes out, even across a restart."""
+        with self._db.transaction():
+            pending.link_to_post(self._db, replies, post.key)
+            self._outbox.enqueue(post)
+        receipt = await self._outbox.deliver(post, still_wanted)
+        pending.remove_answered(self._db)
+        return receipt
+
+    def settle(self, replies: Iterable[PendingReply]) -> None:
+        """Closes replies that need no post of their own, as the model has said."""
+        with self._db.transaction():
+            for reply in replies:
+                pending.remove(self._db, reply)
+
+    def give_up(
+        self, conversation: ConversationId, replies: Sequence[PendingReply], reason: AttentionReason
+    ) -> None:
+        """Closes replies that will get no answer, and tells the askers so where it can."""
+        bot, chat, _ = conversation
+        with self._db.transaction():
+            for reply in replies:
+                pending.remove(self._db, reply)
+                if reply.question is not None:
+                    verdicts.revise(self._db, chat, reply.question, bot, reason)
+            if reason in (AttentionReason.FAILED, AttentionReason.STALE, AttentionReason.CAPPED):
+                self._tell_askers(conversation, replies, reason)
+
+    def give_up_all(self, conversation: ConversationId, reason: AttentionReason) -> None:
+        """Gives up what the next turn would be for."""
+        if work := self._due_replies(conversation):
+            self.give_up(conversation, work.replies, reason)
+
+    def give_up_for_cap(
+        self, conversation: ConversationId, replies: Sequence[PendingReply], cap: CapReached
+    ) -> None:
+        """Gives up what a cap stops, with one fixed notice for each cap and period."""
+        if cap.kind == "member":  # The others who asked get a turn of their own.
+            replies = [reply for reply in replies if reply.member == cap.member]
+        if all(reply.is_result for reply in replies):
+            self.give_up(conversation, replies, AttentionReason.CAPPED)
+            return
+        last = replies[-1]
+        kind = "daily" if cap.kind == "calls" else cap.kind
+        once = {"member": f"{last.member} {self._clock() // HOUR}", "turn": f"debt {last.id}"}
+        key = f"capped {conversation.chat} {kind} {once.get(kind, cap.period)}"
+        text = self._chats.phrase(conversation.chat, f"capped-{kind}")
+        with self._db.transaction():
+            self._outbox.notify(key, conversation, text, last.message)
+            self.give_up(conversation, replies, AttentionReason.CAPPED)
+
+    def _tell_askers(
+        self, conversation: ConversationId, replies: Sequence[PendingReply], reason: AttentionReason
+    ) -> None:
+        """Posts a task's result as it is, and one fixed notice for each member who asked."""
+        chat = conversation.chat
+        for reply in replies:
+            if reply.is_result and reply.note:
+                key = f"result {reply.id}"
+                self._outbox.notify(key, conversation, reply.note, reply.message, notice=False)
+        if reason is AttentionReason.CAPPED:  # The cap has a notice of its own.
+            return
+        newest = {reply.member: reply for reply in replies if not reply.is_result}
+        for reply in newest.values():
+            # After a long stop there may be hundreds.
+            if reason is AttentionReason.FAILED or self._apologies[chat].take(self._clock()):
+                text = self._chats.phrase(chat, f"unanswered-{reason}")
+                self._outbox.notify(f"unanswered {reply.id}", conversation, text, reply.message)
+
+    def _due_replies(self, conversation: ConversationId) -> DueWork | None:
+        waiting = pending.oldest(self._db, conversation, ASKERS_A_TURN)
+        asked = [reply.question for reply in waiting if reply.question is not None]
+        questions = messages.get(self._db, conversation.chat, asked)
+        by_member = defaultdict(list)
+        for reply in waiting:
+            by_member[reply.member].append(reply)
+        answerable = [self._answerable(conversation, own, questions) for own in by_member.values()]
+        in_order = sorted(reply for own in answerable for reply in own)
+        if not in_order:
+            return None
+        if in_order[0].note is not None:
+            return DueWork(in_order[:1])
+        lists = ([reply for reply in own if reply.note is None] for own in answerable)
+        rounds = list(zip_longest(*lists))[:QUESTIONS_AN_ASKER]
+        replies = [reply for one_each in rounds for reply in one_each if reply]
+        ids = [reply.question for reply in replies if reply.question is not None]
+        return DueWork(replies, {id: questions[id] for id in ids})
+
+    def _answerable(
+        self, conversation: ConversationId, own: list[PendingReply], visible: Collection[int]
+    ) -> list[PendingReply]:
+        """Those of one member's pending replies that can be answered. The rest are given up."""
+        now = self._clock()
+        member = own[0].member
+        is_ignored = hiding.is_ignored(self._db, conversation.chat, member)
+        blocked = self._chats.blocked_reason(conversation)
+        may_ask = self._caps.may_ask(member, now)
+        groups = defaultdict[AttentionReason | None, list[PendingReply]](list)
+        for reply in own:
+            if is_ignored or (reply.question is not None and reply.question not in visible):
+                groups[AttentionReason.HIDDEN].append(reply)
+            elif blocked:
+                groups[blocked].append(reply)
+            elif now - reply.date > LIFETIME:
+                groups[AttentionReason.STALE].append(reply)
+            elif not may_ask and not reply.is_result:  # The task itself may have filled the cap.
+                groups[AttentionReason.CAPPED].append(reply)
+            else:
+                groups[None].append(reply)
+        for reason, replies in groups.items():
+            if reason is AttentionReason.CAPPED:
+                cap = CapReached("member", "the member's hourly cap", member=member)
+                self.give_up_for_cap(conversation, replies, cap)
+            elif reason:
+                self.give_up(conversation, replies, reason)
+        return groups.get(None, [])
+
+    def _was_taken_up(self, conversation: ConversationId, message: int) -> bool:
+        for earlier in verdicts.on(self._db, conversation.chat, message):
+            if earlier.bot != conversation.bot:
+                continue
+            joined_in = earlier.turn and not turns.ended_silently(self._db, earlier.turn)
+            return bool(joined_in) or earlier.reason in (*verdicts.ADDRESSED, *verdicts.LAPSED)
+        return False
+
+    def _is_bot_loop(self, chat: int) -> bool:
+        since = self._clock() - DAY
+        return verdicts.answers_to_bots(self._db, chat, since, BOT_EXCHANGES) >= BOT_EXCHANGES

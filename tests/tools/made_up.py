@@ -1,0 +1,24 @@
+"""A context for trying a tool with no chat around it."""
+
+import time
+from zoneinfo import ZoneInfo
+
+from tuppence.bot.tools.context import ToolContext
+from tuppence.config.secrets import Secrets
+from tuppence.context.line_index import LineIndex
+from tuppence.context.lines import Reader
+
+
+def context_with(tools, secrets=None):
+    return ToolContext(
+        conversation=None,
+        archive=None,
+        reader=Reader(None, ZoneInfo("Asia/Shanghai")),
+        line_index=LineIndex(),
+        tools={tool.spec.name: tool for tool in tools},
+        charge=None,
+        clock=time.time,
+        redact=(secrets or Secrets({})).redact,
+        key="k",
+        is_closing=True,
+    )
