@@ -24,7 +24,7 @@ def pdf(*pages):
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
-        f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
+        f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}/MediaBox[0 0 612 792]>>",
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
     ]
     for text in pages:

@@ -6,6 +6,7 @@ import json
 from functools import cache
 
 import av
+import pillow_heif
 from PIL import Image, ImageColor
 
 COLOURS = ("red", "lime", "blue", "yellow", "magenta", "cyan", "black", "white")
@@ -14,6 +15,20 @@ COLOURS = ("red", "lime", "blue", "yellow", "magenta", "cyan", "black", "white")
 def picture(colour="red", size=(200, 150), format="JPEG", **options):
     file = io.BytesIO()
     Image.new("RGB" if format == "JPEG" else "RGBA", size, colour).save(file, format, **options)
+    return file.getvalue()
+
+
+def heic(colour="red", size=(200, 150), **options):
+    file = io.BytesIO()
+    pillow_heif.from_pillow(Image.new("RGB", size, colour)).save(file, **options)
+    return file.getvalue()
+
+
+def animation(*colours, format="GIF"):
+    """A frame of each colour."""
+    first, *others = (Image.new("RGB", (64, 48), colour) for colour in colours)
+    file = io.BytesIO()
+    first.save(file, format, save_all=True, append_images=others)
     return file.getvalue()
 
 

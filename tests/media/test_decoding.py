@@ -5,7 +5,7 @@ import io
 import pytest
 from PIL import Image
 
-from tests.media.samples import colour_of, movie, ogg, picture, size_of, tgs, webp
+from tests.media.samples import animation, colour_of, heic, movie, ogg, picture, size_of, tgs, webp
 from tuppence.bot.media import decoding
 from tuppence.core.isolated import Unreadable, run_isolated
 
@@ -28,6 +28,26 @@ def test_thin_lines_survive_downscaling_in_any_kind_of_png(mode):
     assert Image.open(io.BytesIO(image.jpeg)).getpixel((50, 50)) == pytest.approx((191,) * 3, abs=4)
 
 
+@pytest.mark.parametrize("format", ["HEIC", "AVIF", "BMP", "TIFF", "ICO", "JPEG2000"])
+def test_the_formats_of_phones_and_scanners_are_decoded(format):
+    [image] = decoding.still(heic("blue") if format == "HEIC" else picture("blue", format=format), 100, 3)
+    assert (colour_of(image.jpeg), image.width) == ("blue", 100)
+
+
+def test_a_heic_photo_is_turned_upright_once():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    [image] = decoding.still(heic(size=(400, 200), exif=exif.tobytes()), 100)
+    assert size_of(image.jpeg) == (50, 100)
+
+
+@pytest.mark.parametrize("format", ["GIF", "WEBP", "PNG", "TIFF"])
+def test_an_animation_gives_evenly_spread_frames_or_its_middle_one(format):
+    content = animation("white", "red", "black", "lime", "yellow", "blue", format=format)
+    assert [colour_of(image.jpeg) for image in decoding.still(content, 64, 3)] == ["red", "lime", "blue"]
+    assert [colour_of(image.jpeg) for image in decoding.still(content, 64, 1)] == ["lime"]
+
+
 def test_what_is_transparent_gets_a_light_backdrop():
     assert colour_of(decoding.still(webp((0, 0, 0, 0)), 100)[0].jpeg) == "white"
 
@@ -46,7 +66,7 @@ async def test_what_is_too_large_or_of_another_kind_is_refused(tmp_path):
     playlist = f"ffconcat version 1.0\nfile '{tmp_path}/own.mp4'\n".encode()
     for function, arguments, reason in [
         (decoding.still, ((tmp_path / "vast.png").read_bytes(), 64), "million pixels"),
-        (decoding.still, (picture(format="TIFF"), 64), "unknown kind"),
+        (decoding.still, (picture(format="TGA"), 64), "unknown kind"),
         (decoding.lottie, (gzip.compress(b" " * 5_000_000), 64), "inflates"),
         (decoding.video, (playlist, 64, 3), "unknown kind"),
         (decoding.video, (picture(format="GIF"), 64, 3), "unknown kind"),  # FFmpeg could, but is not allowed to.

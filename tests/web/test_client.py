@@ -6,6 +6,7 @@ from tuppence.config.settings import WebSettings
 from tuppence.core.errors import OwnerError
 from tuppence.core.isolated import Unreadable
 from tuppence.web.client import KEPT_PAGES, Web
+from tuppence.web.documents import Document
 from tuppence.web.search import Hit
 
 FAKE_DDGS = """
@@ -15,10 +16,10 @@ class DDGS:
     def __init__(self, proxy):
         self.proxy = proxy
 
-    def text(self, query, max_results):
+    def text(self, query, max_results, region="us-en"):
         if query == "nothing":
             raise DDGSException("No results found.")
-        return [{"title": query, "href": "https://a.test/", "body": self.proxy}] * max_results
+        return [{"title": query, "href": f"https://a.test/{region}", "body": self.proxy}] * max_results
 """
 
 
@@ -36,6 +37,22 @@ async def test_a_search_gives_five_short_plain_results(engine, site):
     assert site.requests[-1].query["q"] == "鱼 & chips?format=x"
 
 
+@pytest.mark.parametrize(
+    ("query", "searxng", "brave"),
+    [
+        ("iPhone 18 价格", "zh-CN", ("CN", "zh-hans")),
+        ("台北 天氣預報", "zh-TW", ("TW", "zh-hant")),
+        ("東京の天気", None, (None, None)),
+        ("tides", None, (None, None)),
+    ],
+)
+async def test_a_chinese_search_asks_for_its_region(site, query, searxng, brave):
+    for engine in ("searxng", "brave"):
+        await web(engine=engine, url=site.url, price=0.0).search(query)
+    first, second = (request.query for request in site.requests)
+    assert (first.get("language"), (second.get("country"), second.get("search_lang"))) == (searxng, brave)
+
+
 async def test_an_engine_that_fails_gives_a_reason(site):
     with pytest.raises(Unreadable, match="HTTP 422"):
         await web("wrong-key-0123", engine="brave", url=site.url, price=0.0).search("tides")
@@ -49,20 +66,21 @@ async def test_keyless_search_hands_the_query_and_the_proxy_to_ddgs(tmp_path, mo
     (tmp_path / "ddgs/__init__.py").write_text(FAKE_DDGS)
     (tmp_path / "ddgs/exceptions.py").write_text("class DDGSException(Exception): pass")
     monkeypatch.syspath_prepend(tmp_path)
-    assert await web(proxy=site.url).search("tides") == [Hit("tides", "https://a.test/", site.url)] * 5
+    assert await web(proxy=site.url).search("tides") == [Hit("tides", "https://a.test/us-en", site.url)] * 5
+    assert (await web(proxy=site.url).search("潮汐表"))[0].url.endswith("cn-zh")
     with pytest.raises(Unreadable, match="nothing was found"):
         await web(proxy=site.url).search("nothing")
 
 
 async def test_recent_pages_are_kept_for_their_reader_alone(site):
     client, url = web(allow_networks=[PUBLIC]), site.put("/", "first")
-    assert await client.page(url, "ana") == "first"
+    assert await client.page(url, "ana") == Document("first")
     site.put("/", "second")
-    assert await client.page(url, "ana") == "first"
-    assert await client.page(url, "ben") == "second"
+    assert await client.page(url, "ana") == Document("first")
+    assert await client.page(url, "ben") == Document("second")
     for number in range(KEPT_PAGES):
         await client.page(f"{url}?{number}", "ana")
-    assert await client.page(url, "ana") == "second"
+    assert await client.page(url, "ana") == Document("second")
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,22 @@ async def test_redirects_are_followed_but_not_for_ever(site):
         await fetch(site.redirect("/loop", "/loop"))
 
 
+async def test_a_cookie_goes_back_to_its_own_site_for_one_download(site, names):
+    names["news.test"] = names["other.test"] = [PUBLIC]
+
+    async def wall(request):
+        if request.cookies.get("seen"):
+            return web.Response(text="the page")
+        return web.Response(status=302, headers={"location": "/wall", "set-cookie": "seen=1; Path=/; HttpOnly"})
+
+    site.handlers["/wall"] = wall
+    site.put("/leave", status=302, headers={"location": f"http://other.test:{site.port}/end", "set-cookie": "id=7"})
+    site.put("/end", "arrived")
+    assert await fetch(f"http://news.test:{site.port}/wall") == b"the page"
+    assert await fetch(f"http://news.test:{site.port}/leave") == b"arrived"
+    assert [request.headers.get("cookie") for request in site.requests] == [None, "seen=1", None, None]
+
+
 async def test_bad_links_get_a_reason(site):
     for url, reason in [
         (f"ftp://{PUBLIC}:{site.port}/", "not an http"),

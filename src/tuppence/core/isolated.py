@@ -66,5 +66,7 @@ def _confined(function: Callable[..., T], arguments: list[object], seconds: floa
         return function(*values)
     except Unreadable:
         raise
+    except MemoryError:
+        raise Unreadable(f"reading it needs over {MEMORY_LIMIT >> 30} GB of memory") from None
     except Exception as error:  # Parsers raise anything at all on broken input.
         raise Unreadable(f"it is damaged or of an unknown kind ({type(error).__name__})") from None

@@ -1,6 +1,7 @@
 """Searches and reads the web, with the owner's engine, proxy and address rules."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from ipaddress import ip_network
 
@@ -10,7 +11,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
 from tuppence.core.errors import OwnerError
 from tuppence.web.addresses import AddressRules
-from tuppence.web.documents import read_document
+from tuppence.web.documents import Document, read_document
 from tuppence.web.download import download
 from tuppence.web.search import BRAVE_URL, Hit, brave, keyless, searxng
 
@@ -25,22 +26,30 @@ class Web:
         self._rules = _address_rules(settings)
         self._engine = _engine(settings, secrets)
         self._proxy = settings.proxy
-        self._pages = TTLCache[tuple[object, str], str](KEPT_PAGES, KEPT_SECONDS)
+        self._pages = TTLCache[tuple[object, str], Document](
+            KEPT_PAGES, KEPT_SECONDS, getsizeof=_weight
+        )
 
     async def search(self, query: str) -> list[Hit]:
         return await self._engine(query, proxy=self._proxy)
 
-    async def page(self, url: str, reader: object = None) -> str:
-        """Fetches a page's whole main text.
+    async def page(self, url: str, reader: object = None) -> Document:
+        """Fetches and reads a link: a page's whole main text, a document, or a picture.
 
         It is kept briefly, for this `reader` alone, so that reading on fetches nothing.
         """
-        text = self._pages.get((reader, url))
-        if text is None:
+        document = self._pages.get((reader, url))
+        if document is None:
             found = await download(url.strip(), self._rules, self._proxy)
-            text = await read_document(found.content, found.mime, found.path)
-            self._pages[reader, url] = text
-        return text
+            document = await read_document(found.content, found.mime, found.path)
+            with suppress(ValueError):  # It is too large to keep.
+                self._pages[reader, url] = document
+        return document
+
+
+def _weight(document: Document) -> int:
+    """How many kept pages a document counts for: one more for each megabyte of pictures."""
+    return 1 + (sum(map(len, document.pictures)) >> 20)
 
 
 def _address_rules(settings: WebSettings) -> AddressRules:

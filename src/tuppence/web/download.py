@@ -39,14 +39,18 @@ async def download(link: str, rules: AddressRules, proxy: str | None) -> Downloa
     """Fetches a link and follows its redirects, checking each address. Raises `Unreadable`."""
     async with explained():
         url = httpx2.URL(link if re.match(r"\w+://", link) else f"https://{link}")
+        cookies = httpx2.Cookies()  # Some sites redirect until theirs comes back. None is kept.
         for _ in range(MAX_REDIRECTS + 1):
             addresses = await _permitted_addresses(url, rules)
             route = proxy_for(url, proxy)
             async with await new_client(route) as client:
-                response = await _open(client, url, addresses, proxied=route is not None)
+                request = httpx2.Request("GET", url, cookies=cookies)
+                response = await _open(client, request, addresses, proxied=route is not None)
                 if not response.has_redirect_location:
                     mime = response.headers.get("content-type", "")
                     return Download(await body_of(response), mime, url.path)
+                response.request = request  # Cookies belong to the name, not to its address.
+                cookies.extract_cookies(response)
                 url = url.join(response.headers["location"])
         raise Unreadable("it redirects too often")
 
@@ -93,12 +97,15 @@ async def body_of(response: httpx2.Response) -> bytes:
     """Reads the body of a successful response, up to `MAX_BYTES`."""
     if not response.is_success:
         raise BadStatus(response.status_code)
+    too_large = Unreadable(f"it is over {MAX_BYTES >> 20} MB")
+    if int(response.headers.get("content-length", 0)) > MAX_BYTES:
+        raise too_large
     body = bytearray()
     # httpx2 inflates a megabyte at a time, so the cap holds for compression bombs too.
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > MAX_BYTES:
-            raise Unreadable(f"it is over {MAX_BYTES >> 20} MB")
+            raise too_large
     return bytes(body)
 
 
@@ -119,18 +126,19 @@ async def _permitted_addresses(url: httpx2.URL, rules: AddressRules) -> list[Add
 
 
 async def _open(
-    client: httpx2.AsyncClient, url: httpx2.URL, addresses: list[Address], proxied: bool
+    client: httpx2.AsyncClient, request: httpx2.Request, addresses: list[Address], proxied: bool
 ) -> httpx2.Response:
-    """Requests the URL from the checked addresses. A second look-up could give other ones."""
+    """Sends the request to the checked addresses. A second look-up could give other ones."""
+    url = request.url
 
     async def get(target: httpx2.URL) -> httpx2.Response:
-        request = client.build_request(
+        aimed = client.build_request(
             "GET",
             target,
-            headers={"host": url.netloc.decode()},
+            headers=request.headers,  # with the name as its Host
             extensions={"sni_hostname": url.raw_host.decode()},
         )
-        return await client.send(request, stream=True)
+        return await client.send(aimed, stream=True)
 
     # Proxies route by name, often because local DNS answers are wrong. Under TLS, the certificate
     # proves that the proxy reached the named host.

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import httpx2
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
@@ -16,6 +17,8 @@ MAX_HITS = 5
 MAX_TITLE = 100
 MAX_SNIPPET = 300
 MAX_URL = 500
+HAN = re.compile("[\u4e00-\u9fff]")
+KANA_OR_HANGUL = re.compile("[\u3041-\u30fa\uac00-\ud7af]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,17 +44,47 @@ class _Reply(BaseModel):
     )
 
 
+class Region(NamedTuple):
+    """Where to search, as each engine spells it."""
+
+    ddgs: dict[str, str]
+    searxng: dict[str, str]
+    brave: dict[str, str]
+
+
+USUAL_REGION = Region({}, {}, {})
+CHINA = Region(
+    {"region": "cn-zh"}, {"language": "zh-CN"}, {"country": "CN", "search_lang": "zh-hans"}
+)
+TAIWAN = Region(
+    {"region": "tw-tzh"}, {"language": "zh-TW"}, {"country": "TW", "search_lang": "zh-hant"}
+)
+
+
+def _region(query: str) -> Region:
+    """Picks the region by the query's script. Any but Chinese is left to the engine."""
+    chinese = "".join(HAN.findall(query))
+    if not chinese or KANA_OR_HANGUL.search(query):
+        return USUAL_REGION
+    # Each of these old character sets holds only one way of writing.
+    simplified = len(chinese.encode("gb2312", "ignore"))
+    traditional = len(chinese.encode("big5", "ignore"))
+    return TAIWAN if traditional > simplified else CHINA
+
+
 async def keyless(query: str, proxy: str | None) -> list[Hit]:
     route = proxy_for(httpx2.URL("https://duckduckgo.com"), proxy)
     return await run_isolated(_scrape, query, route, seconds=SECONDS)
 
 
 async def searxng(query: str, url: str, proxy: str | None) -> list[Hit]:
-    return await _ask(httpx2.URL(f"{url}/search", params={"q": query, "format": "json"}), {}, proxy)
+    parameters = {"q": query, "format": "json", **_region(query).searxng}
+    return await _ask(httpx2.URL(f"{url}/search", params=parameters), {}, proxy)
 
 
 async def brave(query: str, url: str, key: str, proxy: str | None) -> list[Hit]:
-    address = httpx2.URL(f"{url}/res/v1/web/search", params={"q": query, "count": MAX_HITS})
+    parameters = {"q": query, "count": str(MAX_HITS), **_region(query).brave}
+    address = httpx2.URL(f"{url}/res/v1/web/search", params=parameters)
     return await _ask(address, {"x-subscription-token": key, "accept": "application/json"}, proxy)
 
 
@@ -60,7 +93,7 @@ def _scrape(query: str, proxy: str | None) -> list[Hit]:
     from ddgs.exceptions import DDGSException
 
     try:
-        results = DDGS(proxy=proxy).text(query, max_results=MAX_HITS)
+        results = DDGS(proxy=proxy).text(query, max_results=MAX_HITS, **_region(query).ddgs)
     except DDGSException:
         raise Unreadable("nothing was found, or the search engines refused") from None
     return _hits(map(_Result.model_validate, results))

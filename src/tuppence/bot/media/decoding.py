@@ -1,4 +1,7 @@
-"""From a stranger's bytes to what a model takes. All of it runs in a worker process, which alone loads the codecs."""
+"""Turns a stranger's pictures, videos and speech into what a model takes.
+
+All of it runs in a worker process, which alone loads the codecs.
+"""
 
 import gzip
 import io
@@ -7,13 +10,15 @@ import json
 from typing import TYPE_CHECKING, NamedTuple
 
 from tuppence.core.isolated import Unreadable
+from tuppence.core.pictures import MOST_PIXELS, open_picture
 from tuppence.models.types import Image
 
 if TYPE_CHECKING:
     from av.container import InputContainer
     from PIL.Image import Image as Bitmap
 
-MOST_PIXELS = 50_000_000
+WITH_FRAMES = ("GIF", "PNG", "WEBP", "AVIF", "TIFF")  # A JPEG's second picture is not a frame.
+MOST_ANIMATED_PIXELS = 500_000_000
 LARGEST_LOTTIE = 4 * 2**20  # inflated
 LONGEST_SPEECH = 15 * 60
 FRAMES_PAST_A_KEYFRAME = 150
@@ -24,9 +29,8 @@ CONFINED = {
     "protocol_whitelist": "none",
     "max_pixels": str(MOST_PIXELS),
 }
-OPUS_FRAME_MS = (
-    (10, 20, 40, 60) * 3 + (10, 20) * 2 + (2.5, 5, 10, 20) * 4
-)  # by configuration: RFC 6716, 3.1
+# By a packet's configuration number: RFC 6716, 3.1
+OPUS_FRAME_MS = (10, 20, 40, 60) * 3 + (10, 20) * 2 + (2.5, 5, 10, 20) * 4
 
 
 class Speech(NamedTuple):
@@ -34,21 +38,33 @@ class Speech(NamedTuple):
     seconds: float
 
 
-def still(content: bytes, side: int) -> list[Image]:
-    from PIL import Image as Pillow
+def still(content: bytes, side: int, frames: int = 1) -> list[Image]:
+    """A picture, upright and at most `side` pixels wide and high.
+
+    An animation, or a TIFF of several pages, gives up to `frames` different ones, evenly spread.
+    """
+    picture = open_picture(content)
+    total = getattr(picture, "n_frames", 1) if picture.format in WITH_FRAMES else 1
+    if total == 1:
+        return [_upright(picture, side)]
+    # To reach a frame, all those before it are decoded.
+    total = min(total, max(1, MOST_ANIMATED_PIXELS // (picture.width * picture.height)))
+    images = []
+    for part in range(frames):
+        picture.seek(int(total * (part + 0.5) / frames))
+        images.append(_upright(picture.copy(), side))
+    return list(dict.fromkeys(images))
+
+
+def _upright(bitmap: "Bitmap", side: int) -> Image:
     from PIL import ImageOps
 
-    bitmap: Bitmap = Pillow.open(io.BytesIO(content), formats=("JPEG", "PNG", "WEBP", "GIF"))
-    if bitmap.width * bitmap.height > MOST_PIXELS:
-        raise Unreadable(f"it has over {MOST_PIXELS // 10**6} million pixels")
-    if bitmap.mode == "I;16":
-        bitmap = bitmap.point(lambda grey: grey / 256).convert("L")
-    if bitmap.mode not in (
-        "1",
-        "P",
-    ):  # Pillow shrinks those by dropping pixels, and thin strokes with them.
+    if bitmap.mode.startswith("I;16"):
+        bitmap = bitmap.convert("I").point(lambda grey: grey / 256).convert("L")
+    # Pillow shrinks these two by dropping pixels, and thin strokes with them.
+    if bitmap.mode not in ("1", "P"):
         bitmap.thumbnail((side, side))
-    return [_as_jpeg(ImageOps.exif_transpose(bitmap), side)]
+    return _as_jpeg(ImageOps.exif_transpose(bitmap), side)
 
 
 def lottie(content: bytes, side: int) -> list[Image]:
@@ -59,7 +75,7 @@ def lottie(content: bytes, side: int) -> list[Image]:
     if len(inflated) > LARGEST_LOTTIE:
         raise Unreadable(f"it inflates to over {LARGEST_LOTTIE >> 20} MB")
     drawing = json.loads(inflated)
-    # An asset's "p" is a bitmap, embedded or by path. Telegram allows none, and it would escape the caps here.
+    # An asset's "p" is a bitmap or its path. Telegram allows none, and it would escape our limits.
     drawing["assets"] = [asset for asset in drawing.get("assets", ()) if "p" not in asset]
     with LottieAnimation.from_data(json.dumps(drawing)) as animation:
         middle = animation.lottie_animation_get_totalframe() // 2
@@ -88,7 +104,7 @@ def video(content: bytes, side: int, count: int) -> list[Image]:
 
 
 def speech(content: bytes) -> Speech:
-    """Speech is billed by its length, which the sender and the file's header merely claim. So it is measured."""
+    """The sound as Ogg Opus, with its measured length. It is billed by that, and headers lie."""
     is_opus = content.startswith(b"OggS") and content.startswith(b"OpusHead", 28)
     ogg = content if is_opus else _as_opus(content)
     if (seconds := _opus_seconds(ogg)) > LONGEST_SPEECH:
@@ -101,8 +117,9 @@ def _as_jpeg(bitmap: "Bitmap", side: int) -> Image:
 
     bitmap = bitmap.convert("RGBA")
     bitmap.thumbnail((side, side))
-    flat, jpeg = Pillow.new("RGB", bitmap.size, BACKDROP), io.BytesIO()
+    flat = Pillow.new("RGB", bitmap.size, BACKDROP)
     flat.paste(bitmap, mask=bitmap)
+    jpeg = io.BytesIO()
     flat.save(jpeg, "JPEG", quality=80)
     return Image(jpeg.getvalue(), *flat.size)
 
@@ -125,8 +142,10 @@ def _as_opus(content: bytes) -> bytes:
 
 
 def _opus_seconds(ogg: bytes) -> float:
-    """Adds up the length that each packet's first bytes give it. It needs no codec, so no extra."""
-    milliseconds, at, starts_packet = 0.0, 0, True
+    """Adds up the lengths that the packets state. It needs no codec, so no `video` extra."""
+    milliseconds = 0.0
+    at = 0
+    starts_packet = True
     while at < len(ogg):
         if not ogg.startswith(b"OggS", at) or ogg[at + 14 : at + 18] != ogg[14:18]:
             raise Unreadable("it is not one whole Ogg stream")
@@ -134,7 +153,14 @@ def _opus_seconds(ogg: bytes) -> float:
         at += 27 + len(segments)
         for size in segments:
             if starts_packet and size and not ogg.startswith((b"OpusHead", b"OpusTags"), at):
-                frames = ogg[at + 1] & 63 if ogg[at] & 3 == 3 else 2 if ogg[at] & 3 else 1
-                milliseconds += frames * OPUS_FRAME_MS[ogg[at] >> 3]
-            at, starts_packet = at + size, size < 255
+                milliseconds += _packet_milliseconds(ogg[at : at + 2])
+            at += size
+            starts_packet = size < 255
     return milliseconds / 1000
+
+
+def _packet_milliseconds(start: bytes) -> float:
+    """A packet's first byte gives its frames' length and number. Code 3 puts the number next."""
+    code = start[0] & 3
+    frames = start[1] & 63 if code == 3 else (1, 2, 2)[code]
+    return frames * OPUS_FRAME_MS[start[0] >> 3]
