@@ -68,7 +68,7 @@ async def test_what_cannot_be_opened_is_one_line_that_says_why(group):
     group.telegram.send_photo(picture())
     group.telegram.send_voice(ogg())
     group.telegram.send_document(b"\0\1\2", "tool.exe")
-    reasons = {1: "can see pictures", 2: "cannot listen", 3: "not a PDF", 4: "no attachment", 99: "no line 99"}
+    reasons = {1: "can see pictures", 2: "cannot listen", 3: "not a document", 4: "no attachment", 99: "no line 99"}
     for line, reason in reasons.items():
         assert re.fullmatch(f"error: .*{reason}.*", await looked(group, line=line))
 

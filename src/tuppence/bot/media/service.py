@@ -11,6 +11,7 @@ from tuppence.archive.ledger import Charge
 from tuppence.bot.media import stickers
 from tuppence.bot.media.descriptions import Descriptions
 from tuppence.bot.media.perception import MISHAPS, Perception, is_picture
+from tuppence.bot.media.reading import DocumentReader
 from tuppence.config.files import Config
 from tuppence.config.settings import MediaSettings
 from tuppence.context.line_index import LineIndex
@@ -57,6 +58,7 @@ class MediaService:
         self._background = background
         self._clock = clock
         self.perception = Perception(bots, models, config.secrets)
+        self.documents = DocumentReader(self.perception)
         self.descriptions = Descriptions(db, self.perception, background, clock)
         self._fetches: dict[int, asyncio.Task[None]] = {}  # by bot, as is the next
         self._restock_at: dict[int, float] = {}

@@ -37,7 +37,9 @@ def built_in_tools(
     # By the name that turns them on in `tools`. `send` and `code` depend on the others.
     groups: dict[ToolName, list[Tool]] = {
         "history": [history],
-        "web": [web_tool(settings.web, config.secrets, models)],
+        "web": [
+            web_tool(settings.web, config.secrets, models, media.documents if has_media else None)
+        ],
         "task": [task_tool(tasks)],
         "remind": [remind_tool(reminders)],
         "look": [look_tool(media)] if has_media else [],

@@ -5,14 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.bot.media.perception import is_picture
+from tuppence.bot.media.perception import USUAL_QUESTION, is_picture
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.core.chat import Media
-from tuppence.web.documents import read_document
-
-USUAL_QUESTION = "Describe it in detail, with all of its writing."
 
 
 def look_tool(service: MediaService) -> Tool:
@@ -26,12 +23,12 @@ def look_tool(service: MediaService) -> Tool:
         media = context.attachment(line)
         if service.perception.hears(media) and not (question and is_picture(media)):
             text = await _transcript(context, service, media)
-        elif is_picture(
-            media
-        ):  # The answer is to this chat's question, so it is no description for all.
+        elif media.kind == "file" and not media.mime.startswith("video/"):
+            document = await service.perception.document(media)
+            text = await service.documents.text_of(document, question, context.charge)
+        elif is_picture(media):
+            # The answer is to this chat's question, so it is not kept as the description.
             text = await service.perception.ask(media, question or USUAL_QUESTION, context.charge)
-        elif media.kind == "file":
-            text = await read_document(await service.download(media), media.mime, media.label)
         else:
             raise ToolError("you cannot listen to that")
         text = context.redact(text)  # Whole, so that no secret is cut in two.

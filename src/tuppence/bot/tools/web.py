@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tuppence.archive.ledger import CallPurpose
+from tuppence.bot.media.reading import DocumentReader
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.config.secrets import Secrets
@@ -34,8 +35,19 @@ class _PaidEngine:
         return Price(request=self.dollars)
 
 
-def web_tool(settings: WebSettings, secrets: Secrets, models: Models) -> Tool:
+def web_tool(
+    settings: WebSettings, secrets: Secrets, models: Models, documents: DocumentReader | None
+) -> Tool:
+    """`documents` is None where the owner has turned pictures off."""
     client = Web(settings, secrets)
+
+    async def read(context: ToolContext, url: str, question: str) -> str:
+        document = await client.page(url, reader=context.archive.slot)
+        if documents:
+            return await documents.text_of(document, question, context.charge)
+        if not document.text:
+            raise ToolError("it is a picture, and pictures are turned off here")
+        return document.text
 
     async def search(context: ToolContext, query: str) -> list[Hit]:
         if settings.price is None:
@@ -53,8 +65,11 @@ def web_tool(settings: WebSettings, secrets: Secrets, models: Models) -> Tool:
     async def web(
         context: ToolContext, query: str = "", url: str = "", start: Annotated[int, Field(ge=0)] = 0
     ) -> Output:
-        if url := url or (query if re.fullmatch(r"https?://\S+", query) else ""):
-            text = await client.page(url, reader=context.archive.slot)
+        if re.fullmatch(r"https?://\S+", query):
+            url = url or query
+            query = ""
+        if url:
+            text = await read(context, url, question=query[:2000])
             return Output(
                 f"{UNTRUSTED}\n{part_of(text, start)}", {"url": url, "text": text[start:]}
             )

@@ -168,9 +168,8 @@ def forget(
             erasure.begin(archive.db, chat, id, time.time())
         else:
             erasure.begin_before(archive.db, date)
-        print(
-            f"Erased {asyncio.run(finish_erasures(archive.db)):,} messages. Any backups still hold them."
-        )
+        erased = asyncio.run(finish_erasures(archive.db))
+        print(f"Erased {erased:,} messages. Any backups still hold them.")
 
 
 def _member(archive: Archive, who: str, chat: int | None) -> int:
