@@ -1,1 +1,1 @@
-"""The only package that holds SQL: one SQLite file, and a module of plain functions for each subject in it."""
+"""The only package that holds SQL. Each subject in the archive has a module of plain functions."""

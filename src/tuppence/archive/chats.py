@@ -1,4 +1,4 @@
-"""What is known of each chat: its title, what its admins have set, and where each bot stands in it."""
+"""What is known of each chat: its title, its admins' choices, and whether each bot may post."""
 
 from typing import NamedTuple
 
@@ -41,6 +41,7 @@ def state(db: Database, chat: int) -> ChatState:
 
 
 def seen(db: Database, chat: int, title: str, bot: int) -> None:
+    """Records the chat's current title, and that this bot is in it."""
     db.run(
         "INSERT INTO chats (id, title) VALUES (:chat, :title) "
         "ON CONFLICT DO UPDATE SET title = :title WHERE title != :title",
@@ -63,18 +64,12 @@ def set_muted(db: Database, chat: int, bot: int, since: float | None) -> None:
 
 def standings(db: Database, chat: int) -> dict[int, float | None]:
     """Each bot seen in the chat, with when it was last found muted or removed, if it is."""
-    return {
-        bot: muted
-        for bot, muted in db.rows("SELECT bot, muted_at FROM standings WHERE chat = ?", (chat,))
-    }
+    return dict(db.run("SELECT bot, muted_at FROM standings WHERE chat = ?", (chat,)))
 
 
 def migrations(db: Database) -> dict[int, int]:
-    """Each former id, with the one that replaced it."""
-    return {
-        old: new
-        for old, new in db.rows("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL")
-    }
+    """Maps the former id of each group that became a supergroup to its new id."""
+    return dict(db.run("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL"))
 
 
 def migrate(db: Database, old: int, new: int) -> bool:

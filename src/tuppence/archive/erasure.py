@@ -1,7 +1,8 @@
 """Erasing a member, or the distant past, down to the bytes.
 
-An erasure is first written down, which keeps its messages from coming back. The work is then done in short steps that
-are safe to repeat and to share between processes, so whoever calls `finish` next completes one that was interrupted.
+An erasure is first written down, which keeps its messages from coming back. The work is then done
+in short steps that are safe to repeat and to share between processes. So whoever calls `finish`
+next completes one that was interrupted.
 """
 
 import asyncio
@@ -23,12 +24,8 @@ STEP_MESSAGES = 250
 STEP_CHARACTERS = 20_000
 WAIT_FOR_READERS = 120  # seconds
 
-OWNED = (
-    "pins",
-    "reminders",
-    "tasks",
-    "debts",
-)  # Tables whose rows hold the words of their `member`.
+# Tables whose rows hold the words of their `member`.
+OWNED = ("pins", "reminders", "tasks", "debts")
 IN_USE = (
     "SELECT EXISTS (SELECT 1 FROM messages WHERE media_key = :key) "
     "OR EXISTS (SELECT 1 FROM stickers WHERE json_extract(media, '$.key') = :key)"
@@ -58,9 +55,8 @@ def begin(db: Database, chat: int | None, member: int, now: float) -> None:
         "SELECT max(last_used) FROM names WHERE member = ? AND ? IN (0, chat)",
         (member, chat or ALL),
     )
-    _write_down(
-        db, chat or ALL, member, max(int(now), latest or 0)
-    )  # Telegram's clock may be ahead of ours.
+    through = max(int(now), latest or 0)  # Telegram's clock may be ahead of ours.
+    _write_down(db, chat or ALL, member, through)
 
 
 def begin_before(db: Database, date: float) -> None:
@@ -75,11 +71,11 @@ def admit_since(db: Database, date: float) -> None:
 
 
 async def finish(db: Database, on_erased: OnErased) -> int:
-    """Call it at start-up too. With nothing to finish it costs one query."""
-    erased, unfinished = 0, "SELECT id, chat, member, through FROM erasures WHERE NOT finished"
-    while pending := [
-        Erasure(*row) for row in db.rows(unfinished)
-    ]:  # A group that migrates meanwhile adds its own.
+    """Carries out the erasures that are written down. Returns how many messages went."""
+    erased = 0
+    unfinished = "SELECT id, chat, member, through FROM erasures WHERE NOT finished"
+    # A group that migrates meanwhile adds an erasure of its own.
+    while pending := [Erasure(*row) for row in db.rows(unfinished)]:
         for erasure in pending:
             for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
                 if _touches(db, erasure, chat):
@@ -98,13 +94,14 @@ def _write_down(db: Database, chat: int, member: int, through: int) -> None:
     with db.transaction():
         db.run(
             "INSERT OR REPLACE INTO erasures (chat, member, through) SELECT :chat, :member, "
-            "max(:through, coalesce(max(through), 0)) FROM erasures WHERE chat = :chat AND member = :member",
+            "max(:through, coalesce(max(through), 0)) FROM erasures "
+            "WHERE chat = :chat AND member = :member",
             {"chat": chat, "member": member, "through": through},
         )
 
 
 def _touches(db: Database, erasure: Erasure, chat: int) -> bool:
-    """Stays true until the last step of `_erase`. Other chats keep their epochs, and so their caches."""
+    """Whether the chat holds anything for this erasure. It stays true until the last step."""
     if erasure.member == ALL:
         return bool(key_range(db, chat, until=erasure.through + 1).last)
     query = " UNION ALL ".join(
@@ -138,7 +135,8 @@ def _erase(db: Database, erasure: Erasure, chat: int, on_erased: OnErased) -> St
 def _erase_between(db: Database, values: dict[str, int]) -> list[Gone]:
     step = "key BETWEEN :first AND :last"
     db.run(
-        f"UPDATE messages SET forwarded_from = 'someone' WHERE {step} AND forwarded_from IS NOT NULL "
+        f"UPDATE messages SET forwarded_from = 'someone' WHERE {step} "
+        "AND forwarded_from IS NOT NULL "
         "AND forwarded_from IN (SELECT name FROM names WHERE chat = :chat AND member = :member)",
         values,
     )
@@ -149,7 +147,8 @@ def _erase_between(db: Database, values: dict[str, int]) -> list[Gone]:
     )
     for chat, _, id, media_key in gone:
         db.run(
-            "UPDATE messages SET quote = NULL WHERE chat = ? AND reply_to = ? AND quote IS NOT NULL",
+            "UPDATE messages SET quote = NULL "
+            "WHERE chat = ? AND reply_to = ? AND quote IS NOT NULL",
             (chat, id),
         )
         if media_key and not db.value(IN_USE, {"key": media_key}):
@@ -160,11 +159,16 @@ def _erase_between(db: Database, values: dict[str, int]) -> list[Gone]:
 
 def _end_of_step(db: Database, first: int, last: int) -> int:
     """The last key of as many messages as one step can deal with, or 0 if there are none."""
-    query = "SELECT key, length(text) + coalesce(length(description), 0) FROM messages WHERE key BETWEEN ? AND ? LIMIT ?"
-    end, room = 0, STEP_CHARACTERS
+    query = (
+        "SELECT key, length(text) + coalesce(length(description), 0) FROM messages "
+        "WHERE key BETWEEN ? AND ? LIMIT ?"
+    )
+    end = 0
+    room = STEP_CHARACTERS
     for key, length in db.rows(query, (first, last, STEP_MESSAGES)):
         if room > 0:
-            end, room = key, room - length
+            end = key
+            room -= length
     return end
 
 
@@ -183,18 +187,18 @@ async def _run(db: Database, steps: Steps) -> int:
 
 
 def _wipe_traces(folder: Path) -> None:
-    """The one step that is not short. Only VACUUM clears the copies that SQLite leaves behind when it moves rows."""
+    """Clears the copies that SQLite leaves behind when it moves rows. This step is not short."""
     for copy in folder.glob("before-migration-*"):
         copy.unlink(missing_ok=True)
     with closing(Database(folder)) as db:
         db.run("PRAGMA temp_store = FILE")  # It makes a whole copy first.
         db.run("VACUUM")
     deadline = time.monotonic() + WAIT_FOR_READERS
-    while not checkpoint(
-        folder, "TRUNCATE"
-    ):  # The log holds earlier pages for as long as, say, a backup reads them.
+    # The log holds earlier pages for as long as, say, a backup reads them.
+    while not checkpoint(folder, "TRUNCATE"):
         if time.monotonic() > deadline:
             raise OwnerError(
-                "Another program keeps reading the archive; close it, and erase again to leave no trace."
+                "Another program keeps reading the archive; close it, "
+                "and erase again to leave no trace."
             )
         time.sleep(0.05)

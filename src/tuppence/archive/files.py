@@ -11,12 +11,12 @@ ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages m
 
 def keep_handle(db: Database, bot: int, media: Media | None, handle: FileHandle | None) -> None:
     if media and media.key and handle:
-        row = media.key, bot, handle.file_id, handle.thumbnail_id
+        row = (media.key, bot, handle.file_id, handle.thumbnail_id)
         db.run("INSERT OR REPLACE INTO file_handles VALUES (?, ?, ?, ?)", row)
 
 
 def handles(db: Database, key: str | None) -> dict[int, FileHandle]:
-    """By bot."""
+    """Each bot's handle for a file, by the bot's id."""
     rows = db.rows(
         "SELECT bot, file_id, thumbnail_id FROM file_handles WHERE media_key = ?", (key,)
     )
@@ -29,6 +29,7 @@ def description(db: Database, key: str | None) -> str | None:
 
 
 def describe(db: Database, key: str, text: str) -> None:
+    """Stores a file's description, and adds it to every message that has the file."""
     with db.transaction():
         db.run("INSERT OR REPLACE INTO descriptions VALUES (?, ?)", (key, text))
         db.run("UPDATE messages SET description = ? WHERE media_key = ?", (text, key))
@@ -57,7 +58,10 @@ def sticker_set(db: Database, bot: int, name: str) -> list[Media]:
 def carriers(
     db: Database, conversation: ConversationId, ids: Collection[int], newest: int, cursor: int = 0
 ) -> list[Message]:
-    """Messages with a file, newest first: among these ids, and others' among the newest that came after the cursor."""
+    """The messages that have a file, newest first.
+
+    It looks among `ids`, and among those of the `newest` that others sent after the cursor.
+    """
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE media_key IS NOT NULL AND key IN ("
         f"SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids) UNION ALL SELECT key FROM ("
@@ -69,9 +73,11 @@ def carriers(
 
 
 def album(db: Database, part: Message) -> list[Message]:
+    """All visible parts of the album that this message belongs to, in order."""
+    own_key = f"{KEY_OF_ID_ZERO} + :id"
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE album = :album "
-        f"AND key BETWEEN {KEY_OF_ID_ZERO} + :id - :reach AND {KEY_OF_ID_ZERO} + :id + :reach ORDER BY key",
+        f"AND key BETWEEN {own_key} - :reach AND {own_key} + :reach ORDER BY key",
         {"chat": part.chat, "id": part.id, "album": part.album, "reach": ALBUM_REACH},
     )
     return [to_message(row) for row in rows]

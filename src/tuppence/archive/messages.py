@@ -11,9 +11,10 @@ from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import Media, Message, Place, Sender
 
 FIELDS = (
-    "chat, topic, id, date, sender, name, username, kind, text, reply_to, quote, forwarded_from, media, "
-    "description, album, edited"
+    "chat, topic, id, date, sender, name, username, kind, text, reply_to, quote, forwarded_from, "
+    "media, description, album, edited"
 )
+# A message's key is this plus its id, so each chat is one range of keys.
 KEY_OF_ID_ZERO = "(((SELECT slot FROM chats WHERE id = :chat) << 32) + 2147483648)"
 AMONG_IDS = f"key IN (SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids))"
 IN_CHAT = f"key BETWEEN {KEY_OF_ID_ZERO} - 2147483648 AND {KEY_OF_ID_ZERO} + 2147483647"
@@ -31,15 +32,20 @@ class Stored(Enum):
 
 
 def to_message(row: sqlite3.Row) -> Message:
-    """From a row that starts with FIELDS."""
-    media = MEDIA.validate_json(row[12]) if row[12] else None
-    return Message(row[0], row[1], row[2], row[3], Sender(*row[4:8]), row[8], row[9], row[10], row[11], media,
-                   row[13], row[14], row[15])  # fmt: skip
+    """Reads a row that starts with FIELDS. It goes by position, which is quicker than by name."""
+    chat, topic, id, date = row[:4]
+    sender = Sender(*row[4:8])
+    text, reply_to, quote, forwarded_from, media_json = row[8:13]
+    media = MEDIA.validate_json(media_json) if media_json else None
+    return Message(
+        chat, topic, id, date, sender, text, reply_to, quote, forwarded_from, media, *row[13:16]
+    )
 
 
 def to_row(message: Message) -> dict[str, object]:
-    """FIELDS and `media_key`, by name."""
-    sender, media = message.sender, message.media
+    """A message's columns by name: FIELDS and `media_key`."""
+    sender = message.sender
+    media = message.media
     return {
         **{name: getattr(message, name) for name in Message.__slots__},
         "sender": sender.id,
@@ -52,11 +58,12 @@ def to_row(message: Message) -> dict[str, object]:
 
 
 def store(db: Database, message: Message, *, hidden: bool = False) -> Stored:
-    """A message heard live. It replaces an imported copy, and edits only move forward."""
+    """Stores a message that was heard live. It replaces an imported copy, or an older edit."""
     row = to_row(message)
     with db.transaction():
         old = db.row(
-            f"SELECT arrival, edited, text, media_key FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id",
+            "SELECT arrival, edited, text, media_key FROM messages "
+            f"WHERE key = {KEY_OF_ID_ZERO} + :id",
             row,
         )
         heard_before = old is not None and old["arrival"] is not None
@@ -72,23 +79,26 @@ def store(db: Database, message: Message, *, hidden: bool = False) -> Stored:
         written = _insert(
             db,
             {**row, "arrival": arrival, "hidden": hidden},
-            "UPDATE SET (topic, username, kind, text, reply_to, quote, media, media_key, description, album, edited, "
-            "arrival) = (:topic, :username, :kind, :text, :reply_to, :quote, :media, :media_key, "
-            "excluded.description, :album, :edited, :arrival)",
+            "UPDATE SET (topic, username, kind, text, reply_to, quote, media, media_key, "
+            "description, album, edited, arrival) = (:topic, :username, :kind, :text, :reply_to, "
+            ":quote, :media, :media_key, excluded.description, :album, :edited, :arrival)",
         )
-    return Stored.KNOWN if not written else Stored.EDITED if message.edited else Stored.NEW
+    if not written:
+        return Stored.KNOWN
+    return Stored.EDITED if message.edited else Stored.NEW
 
 
 def store_parent(db: Database, message: Message, *, hidden: bool = False) -> None:
-    """The copy that came with a reply, in case the original is from before the bot's time."""
+    """Stores the copy that came with a reply, in case the bot never heard the original."""
     _insert(db, {**to_row(message), "arrival": None, "hidden": hidden}, "NOTHING")
 
 
 def _insert(db: Database, row: dict[str, object], on_conflict: str) -> bool:
     written = db.run(
-        f"INSERT INTO messages (key, {FIELDS}, media_key, arrival, hidden) VALUES ({KEY_OF_ID_ZERO} + :id, "
-        ":chat, :topic, :id, :date, :sender, :name, :username, :kind, :text, :reply_to, :quote, :forwarded_from, "
-        ":media, (SELECT text FROM descriptions WHERE media_key = :media_key), :album, :edited, "
+        f"INSERT INTO messages (key, {FIELDS}, media_key, arrival, hidden) "
+        f"VALUES ({KEY_OF_ID_ZERO} + :id, :chat, :topic, :id, :date, :sender, :name, :username, "
+        ":kind, :text, :reply_to, :quote, :forwarded_from, :media, "
+        "(SELECT text FROM descriptions WHERE media_key = :media_key), :album, :edited, "
         f":media_key, :arrival, :hidden) ON CONFLICT DO {on_conflict}",
         row,
     )
@@ -96,7 +106,7 @@ def _insert(db: Database, row: dict[str, object], on_conflict: str) -> bool:
 
 
 def get(db: Database, chat: int, ids: Collection[int]) -> dict[int, Message]:
-    """Those of them that are visible, in order."""
+    """Those of these messages that a model may see, by id and in order."""
     if not ids:
         return {}
     rows = db.rows(
@@ -116,7 +126,7 @@ def all_visible(db: Database, chat: int, ids: Collection[int]) -> bool:
 def newest(
     db: Database, place: Place, limit: int, *, after: int = LOWEST_ID, before: int = HIGHEST_ID
 ) -> list[Message]:
-    """The newest between two ids, oldest first."""
+    """The newest visible messages between two ids, oldest first."""
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key > {KEY_OF_ID_ZERO} + :after "
         f"AND key < {KEY_OF_ID_ZERO} + :before ORDER BY key DESC LIMIT :limit",
@@ -128,12 +138,16 @@ def newest(
 def recent(
     db: Database, place: Place, cursor: int, members: int, bots: Collection[int]
 ) -> list[Message]:
-    """Of the last so many member messages and its bots' among them, those that a conversation has dealt with.
+    """The latest messages that a conversation has read, oldest first.
 
-    There is at least one, if it has dealt with any.
+    It counts back so many messages by members, unread ones included; the bots' posts between
+    them come free. It returns at least one, if the conversation has read any.
     """
     since = {**place._asdict(), "cursor": cursor, "limit": members - 1}
-    unread = f"SELECT sender, id, edited FROM visible WHERE {HERE} AND arrival > :cursor ORDER BY arrival LIMIT :limit"
+    unread = (
+        f"SELECT sender, id, edited FROM visible WHERE {HERE} AND arrival > :cursor "
+        "ORDER BY arrival LIMIT :limit"
+    )
     waiting = db.rows(unread, since)
     # Weeks more may be unread, and need not be walked through.
     new = [id for _, id, edited in waiting if not edited] if len(waiting) == members - 1 else []
@@ -146,7 +160,8 @@ def recent(
     )
     found = []
     for row in rows:
-        found.append(message := to_message(row))
+        message = to_message(row)
+        found.append(message)
         members -= message.sender.id not in bots
         if not members:
             break
@@ -155,22 +170,20 @@ def recent(
 
 
 def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[Message], int]:
-    """The newest of what was said or edited since the cursor, in order, and how many more there were."""
+    """The newest messages and edits since the cursor, in order, and how many more there are."""
     since = {**place._asdict(), "cursor": cursor, "limit": limit}
     where = f"WHERE {HERE} AND arrival > :cursor"
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible {where} ORDER BY arrival DESC LIMIT :limit", since
     )
-    # Hidden ones are counted too, so that the index alone is read.
-    more = (
-        db.value(f"SELECT count(*) FROM messages {where}", since) - limit
-        if len(rows) == limit
-        else 0
-    )
+    more = 0
+    if len(rows) == limit:  # Hidden ones are counted too, so that the index alone is read.
+        more = db.value(f"SELECT count(*) FROM messages {where}", since) - limit
     return sorted(map(to_message, rows), key=lambda message: message.id), more
 
 
 def last_arrival(db: Database, place: Place) -> int:
+    """The arrival number of the last message or edit that was heard in a place, or 0."""
     last = db.value(
         f"SELECT max(arrival) FROM messages WHERE {HERE} AND arrival IS NOT NULL", place._asdict()
     )
@@ -178,7 +191,7 @@ def last_arrival(db: Database, place: Place) -> int:
 
 
 def parents(db: Database, replies: Sequence[Message], line_index: LineIndex) -> dict[int, Message]:
-    """What these messages reply to, where neither they nor the page hold it."""
+    """The messages that these reply to, except those among them or already shown in the epoch."""
     if not replies:
         return {}
     targets = {

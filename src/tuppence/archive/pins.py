@@ -8,10 +8,9 @@ def add(db: Database, chat: int, member: int, text: str) -> None:
 
 
 def of(db: Database, chat: int, member: int) -> dict[int, str]:
-    rows = db.rows(
-        "SELECT id, text FROM pins WHERE chat = ? AND member = ? ORDER BY id", (chat, member)
-    )
-    return {pin: text for pin, text in rows}
+    """The words of a member's pins by their ids, oldest first."""
+    query = "SELECT id, text FROM pins WHERE chat = ? AND member = ? ORDER BY id"
+    return dict(db.run(query, (chat, member)))
 
 
 def remove(db: Database, chat: int, pin: int) -> None:

@@ -11,11 +11,11 @@ class Reminder(NamedTuple):
     chat: int
     topic: int
     member: int
-    message: int | None
+    message: int | None  # the one that asked for it
     text: str
     due: float
-    cron: str | None
-    thinks: bool
+    cron: str | None  # set if it repeats
+    thinks: bool  # it wakes the bot with its text, and does not post it
     id: int | None = None
 
     @property
@@ -27,20 +27,15 @@ COLUMNS = ", ".join(Reminder._fields)
 
 
 def add(db: Database, reminder: Reminder) -> int:
-    return int(
-        db.value(
-            f"INSERT INTO reminders ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-            reminder,
-        )
-    )
+    """Stores a reminder, and returns its id."""
+    query = f"INSERT INTO reminders ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
+    return int(db.value(query, reminder))
 
 
 def of(db: Database, chat: int, member: int) -> list[Reminder]:
-    rows = db.rows(
-        f"SELECT {COLUMNS} FROM reminders WHERE chat = ? AND member = ? ORDER BY due",
-        (chat, member),
-    )
-    return [Reminder(*row) for row in rows]
+    """A member's reminders in a chat, soonest first."""
+    query = f"SELECT {COLUMNS} FROM reminders WHERE chat = ? AND member = ? ORDER BY due"
+    return [Reminder(*row) for row in db.rows(query, (chat, member))]
 
 
 def soonest(db: Database) -> Reminder | None:
@@ -49,7 +44,7 @@ def soonest(db: Database) -> Reminder | None:
 
 
 def move(db: Database, reminder: Reminder, due: float | None) -> None:
-    """None removes it."""
+    """Sets when a reminder is next due. None removes it."""
     if due is None:
         db.run("DELETE FROM reminders WHERE id = ?", (reminder.id,))
     else:

@@ -1,4 +1,4 @@
-"""What reports read. Only `sums` and `replies` over all time grow with the archive."""
+"""The queries behind /status and /why. Only sums over all time slow down as the archive grows."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,8 @@ from tuppence.core.chat import ConversationId
 
 LOOKBACK = 2000  # messages between a post and the one that it answers
 PROMPT = "fresh + written + coalesce(cached, 0)"
-REUSED = "coalesce(cached, min(expected, fresh))"  # If the provider does not say, what it could have reused.
+# If the provider does not say how much it read from its cache, what it could have read stands in.
+REUSED = "coalesce(cached, min(expected, fresh))"
 UNREPORTED = "cached IS NULL AND fresh > 0"
 
 
@@ -50,8 +51,9 @@ class ContextSize(NamedTuple):
 
 
 def envelope(db: Database, chat: int, message: int) -> Envelope | None:
+    is_visible = "EXISTS (SELECT 1 FROM visible WHERE key = m.key)"
     row = db.row(
-        "SELECT topic, date, sender, kind, arrival IS NOT NULL, EXISTS (SELECT 1 FROM visible WHERE key = m.key) "
+        f"SELECT topic, date, sender, kind, arrival IS NOT NULL, {is_visible} "
         f"FROM messages m WHERE key = {KEY_OF_ID_ZERO} + :id AND chat = :chat",
         {"chat": chat, "id": message},
     )
@@ -59,7 +61,7 @@ def envelope(db: Database, chat: int, message: int) -> Envelope | None:
 
 
 def latest(db: Database, chat: int, most: int) -> list[int]:
-    """Ids of visible messages in any topic, oldest first."""
+    """The ids of the chat's newest visible messages, in any topic, oldest first."""
     keys = f"key BETWEEN {KEY_OF_ID_ZERO} AND {KEY_OF_ID_ZERO} + 2147483647"
     rows = db.rows(
         f"SELECT id FROM visible WHERE {keys} ORDER BY key DESC LIMIT :most",
@@ -69,17 +71,23 @@ def latest(db: Database, chat: int, most: int) -> list[int]:
 
 
 def name_of(db: Database, chat: int, member: int) -> str:
+    """The member's latest name, or else their id."""
     query = "SELECT name FROM names WHERE chat = ? AND member = ? ORDER BY last_used DESC LIMIT 1"
     return str(db.value(query, (chat, member)) or member)
 
 
 def turn_behind(db: Database, conversation: ConversationId, post: int) -> int | None:
-    query = "SELECT turn FROM outbox WHERE bot = ? AND chat = ? AND topic = ? AND message = ? ORDER BY id DESC LIMIT 1"
+    """The turn that made one of the bot's posts."""
+    query = (
+        "SELECT turn FROM outbox WHERE bot = ? AND chat = ? AND topic = ? AND message = ? "
+        "ORDER BY id DESC LIMIT 1"
+    )
     turn: int | None = db.value(query, (*conversation, post))
     return turn
 
 
 def woken_by(db: Database, chat: int, turn: int, post: int) -> int | None:
+    """The newest message that the turn took up before it made this post."""
     query = (
         "SELECT max(message) FROM verdicts WHERE chat = ? AND message BETWEEN ? AND ? AND turn = ?"
     )
@@ -88,15 +96,18 @@ def woken_by(db: Database, chat: int, turn: int, post: int) -> int | None:
 
 
 def turn_record(db: Database, turn: int) -> TurnRecord:
-    query = "SELECT cause, t.outcome, count(c.id), total(dollars) FROM turns t LEFT JOIN calls c ON turn = t.id"
-    return TurnRecord(*db.rows(f"{query} WHERE t.id = ?", (turn,))[0])
+    query = (
+        "SELECT cause, t.outcome, count(c.id), total(dollars) "
+        "FROM turns t LEFT JOIN calls c ON turn = t.id WHERE t.id = ?"
+    )
+    return TurnRecord(*db.rows(query, (turn,))[0])
 
 
 def sums(db: Database, chat: int | None, since: float | None) -> dict[str, Sums]:
-    """By purpose."""
+    """The ledger's totals for each purpose, in one chat or in all."""
     rows = db.rows(
-        "SELECT purpose, count(*), sum(outcome NOT IN ('ok', 'pending')), count(DISTINCT turn), total(dollars), "
-        f"sum({PROMPT}), sum({REUSED}), sum({UNREPORTED}), sum(output) "
+        "SELECT purpose, count(*), sum(outcome NOT IN ('ok', 'pending')), count(DISTINCT turn), "
+        f"total(dollars), sum({PROMPT}), sum({REUSED}), sum({UNREPORTED}), sum(output) "
         f"FROM calls WHERE true {_only(chat, since)} GROUP BY purpose",
         {"chat": chat, "since": since},
     )
@@ -104,15 +115,17 @@ def sums(db: Database, chat: int | None, since: float | None) -> dict[str, Sums]
 
 
 def replies(db: Database, chat: int | None, since: float | None) -> int:
+    """How many turns posted something."""
     query = f"SELECT count(*) FROM turns WHERE posts AND cause != 'task' {_only(chat, since)}"
     return int(db.value(query, {"chat": chat, "since": since}))
 
 
 def contexts(db: Database, chat: int | None) -> list[ContextSize]:
     """Each open epoch with the size of its last request, largest first."""
+    tokens = "max(json_extract(meter, '$.prompt'), json_extract(meter, '$.start'))"
     query = (
-        "SELECT bot, chat, topic, epoch, max(json_extract(meter, '$.prompt'), json_extract(meter, '$.start')) "
-        f"FROM conversations WHERE head IS NOT NULL {_only(chat)} ORDER BY 5 DESC"
+        f"SELECT bot, chat, topic, epoch, {tokens} AS tokens FROM conversations "
+        f"WHERE head IS NOT NULL {_only(chat)} ORDER BY tokens DESC"
     )
     return [ContextSize(*row) for row in db.rows(query, {"chat": chat})]
 

@@ -1,4 +1,4 @@
-"""One row for each time that a bot woke."""
+"""The record of turns: one row for each time that a bot woke."""
 
 from enum import StrEnum
 
@@ -24,7 +24,11 @@ class TurnEnding(StrEnum):
 def begin(
     db: Database, conversation: ConversationId, at: float, cause: TurnCause, member: int | None
 ) -> int:
-    query = "INSERT INTO turns (bot, chat, topic, at, cause, member) VALUES (?, ?, ?, ?, ?, ?) RETURNING id"
+    """Records the start of a turn, and returns its id."""
+    query = (
+        "INSERT INTO turns (bot, chat, topic, at, cause, member) VALUES (?, ?, ?, ?, ?, ?) "
+        "RETURNING id"
+    )
     return int(db.value(query, (*conversation, at, cause, member)))
 
 
@@ -41,6 +45,5 @@ def has_posted(db: Database, turn: int) -> bool:
 
 
 def ended_silently(db: Database, turn: int) -> bool:
-    return bool(
-        db.value("SELECT outcome IS NOT NULL AND NOT posts FROM turns WHERE id = ?", (turn,))
-    )
+    query = "SELECT outcome IS NOT NULL AND NOT posts FROM turns WHERE id = ?"
+    return bool(db.value(query, (turn,)))

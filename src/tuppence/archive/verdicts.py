@@ -1,4 +1,4 @@
-"""Why a bot woke or slept, message by message."""
+"""Why a bot answered each message, or did not."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -54,12 +54,8 @@ LAPSED = (
     AttentionReason.FAILED,
 )
 ASSENTED = (AttentionReason.JOINED, AttentionReason.SHADOW)
-TAKEN = (
-    *ADDRESSED,
-    *LAPSED,
-    *ASSENTED,
-    AttentionReason.SAME_BURST,
-)  # The gates have no more to say on these.
+# A message with one of these is not judged again.
+TAKEN = (*ADDRESSED, *LAPSED, *ASSENTED, AttentionReason.SAME_BURST)
 
 
 class AttentionVerdict(NamedTuple):
@@ -76,9 +72,10 @@ class AttentionVerdict(NamedTuple):
 
 
 def put(db: Database, verdict: AttentionVerdict) -> None:
-    """It replaces the bot's earlier verdict on the message, but keeps what that cost."""
+    """Stores a verdict. It replaces the bot's earlier one on the message; their costs add up."""
+    blanks = ", ".join(f":{name}" for name in AttentionVerdict._fields)
     db.run(
-        f"INSERT INTO verdicts VALUES ({', '.join(f':{name}' for name in AttentionVerdict._fields)}) ON CONFLICT DO UPDATE SET "
+        f"INSERT INTO verdicts VALUES ({blanks}) ON CONFLICT DO UPDATE SET "
         "(at, reason, score, probability, threshold, dollars, turn) = "
         "(:at, :reason, :score, :probability, :threshold, dollars + :dollars, :turn)",
         verdict._asdict(),
@@ -86,6 +83,7 @@ def put(db: Database, verdict: AttentionVerdict) -> None:
 
 
 def on(db: Database, chat: int, message: int) -> list[AttentionVerdict]:
+    """Each bot's verdict on a message."""
     rows = db.rows("SELECT * FROM verdicts WHERE chat = ? AND message = ?", (chat, message))
     return [AttentionVerdict(*row)._replace(reason=AttentionReason(row["reason"])) for row in rows]
 
@@ -98,6 +96,7 @@ def revise(db: Database, chat: int, message: int, bot: int, reason: AttentionRea
 
 
 def link(db: Database, chat: int, messages: Iterable[int], bot: int, turn: int) -> None:
+    """Records which turn took up these messages."""
     for message in messages:
         db.run(
             "UPDATE verdicts SET turn = ? WHERE chat = ? AND message = ? AND bot = ?",
@@ -107,15 +106,21 @@ def link(db: Database, chat: int, messages: Iterable[int], bot: int, turn: int) 
 
 def lapsed(db: Database, chat: int, bot: int, oldest: int) -> set[int]:
     """Messages from `oldest` on that addressed the bot and are not to be answered any more."""
-    query = f"SELECT message FROM verdicts WHERE chat = ? AND message >= ? AND bot = ? AND {_one_of(LAPSED)}"
+    query = (
+        "SELECT message FROM verdicts WHERE chat = ? AND message >= ? AND bot = ? "
+        f"AND {_one_of(LAPSED)}"
+    )
     return {row[0] for row in db.rows(query, (chat, oldest, bot))}
 
 
 def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
-    """How many of the last `most` addressed messages came from other bots, not long ago."""
+    """How many of the last `most` addressed messages came from other bots, after `since`."""
+    addressed = (
+        f"SELECT message, at FROM verdicts WHERE chat = :chat AND {_one_of(ADDRESSED)} "
+        "ORDER BY message DESC LIMIT :most"
+    )
     query = (
-        f"SELECT count(*) FROM (SELECT message, at FROM verdicts WHERE chat = :chat AND {_one_of(ADDRESSED)} "
-        f"ORDER BY message DESC LIMIT :most) JOIN messages ON key = {KEY_OF_ID_ZERO} + message "
+        f"SELECT count(*) FROM ({addressed}) JOIN messages ON key = {KEY_OF_ID_ZERO} + message "
         "WHERE kind = 'bot' AND at > :since"
     )
     return int(db.value(query, {"chat": chat, "since": since, "most": most}))
@@ -132,13 +137,14 @@ def joins(db: Database, place: Place, recent: int) -> int:
 
 
 def last_join(db: Database, chat: int) -> float:
-    """When a bot last joined in, or 0. An open question is joined in on late, so the newest message may not tell."""
+    """When a bot last joined in, or 0."""
+    # A bot joins in late on an open question, so the newest message need not be the last one.
     query = f"SELECT max(at) FROM (SELECT v.at {_joined()} ORDER BY message DESC LIMIT 10)"
     return float(db.value(query, {"chat": chat}) or 0)
 
 
 def _joined() -> str:
-    """The verdicts on which a bot spoke unprompted, is about to, or would have in shadow mode."""
+    """SQL for the verdicts on which a bot joined in, is about to, or would have in shadow mode."""
     return (
         "FROM verdicts v INDEXED BY verdicts_to_join LEFT JOIN turns t ON t.id = v.turn "
         f"WHERE v.chat = :chat AND {_one_of(ASSENTED)} AND (t.outcome IS NULL OR t.posts)"
