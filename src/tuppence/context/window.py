@@ -1,4 +1,4 @@
-"""How large a context is, how large it may get, and when starting a new epoch is cheaper than re-reading it."""
+"""Measures a context, limits its size, and works out when a new epoch is cheaper than the old."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from tuppence.models.types import Answer, Price, Request, Step, Usage
 BATCH_TOKENS = 12_000
 SUMMARY_TOKENS = 700  # what one is expected to take
 EPOCHS_A_SUMMARY = 2  # One reaches up to the present, so it usually serves the next epoch too.
-LEAST_SPAN = 2_000  # Without a cache an epoch is free to start, but it should still hold some examples of `send`.
+# Without a cache an epoch is free to start, but it should still hold some examples of `send`.
+LEAST_SPAN = 2_000
 TURNS_AFTER_A_LOOKUP = 5
 CACHE_BLOCK = 128  # Caches work in blocks, so a hit may fall this short.
 STEP_FRAMING = 16  # the most that a chat template puts around a message
@@ -34,30 +35,32 @@ class ContextMeter:
     ceiling: int | None = None  # learnt from a request that the model found too long
 
     def restarted(self, fixed: int, opening: int) -> "ContextMeter":
-        """The ceiling creeps back up, in case it came from a passing fault."""
+        """The meter for a new epoch. Its ceiling creeps up, in case a passing fault set it."""
         ceiling = self.ceiling and min(int(self.ceiling * 1.05), 10**7)
         return ContextMeter(fixed + opening, fixed, hit_rate=self.hit_rate, ceiling=ceiling)
 
     def size(self, steps: Sequence[Step]) -> int:
-        measured, since = (self.prompt, self.steps) if self.steps else (self.start, 1)
+        """Tokens of a request with these steps: as last reported, plus a guess at the rest."""
+        measured = self.prompt if self.steps else self.start
+        since = self.steps or 1
         return measured + self.pictures + sum(estimate(_text(step)) + 4 for step in steps[since:])
 
     def missed(self, usage: Usage) -> bool:
+        """Whether the cache failed to hold the previous request."""
         return (usage.cached or 0) < self.prompt - CACHE_BLOCK
 
     def record(self, usage: Usage, steps: Sequence[Step], lines: int, at: float) -> None:
+        """Takes in what the provider reported of an accepted request."""
         if self.steps:
             hit = (usage.cached or 0) / self.prompt if self.missed(usage) else 1
             self.hit_rate += (hit - self.hit_rate) / 20
         else:
             self.start = usage.prompt * self.start // self.size(steps)
-        self.prompt, self.steps, self.lines, self.at, self.pictures = (
-            usage.prompt,
-            len(steps),
-            lines,
-            at,
-            0,
-        )
+        self.prompt = usage.prompt
+        self.steps = len(steps)
+        self.lines = lines
+        self.at = at
+        self.pictures = 0
 
 
 @dataclass(frozen=True)
@@ -74,21 +77,24 @@ class TokenLimits:
     def within(
         cls, window: int, ceiling: int | None, keep_tokens: int, output_tokens: int
     ) -> "TokenLimits":
-        output = min(
-            output_tokens // 2, min(window, ceiling or window) // 4
-        )  # Some servers count it against the window.
+        # Some servers count the output against the window.
+        output = min(output_tokens // 2, min(window, ceiling or window) // 4)
         hard = min(window - output, ceiling or window)
         batch = min(BATCH_TOKENS, hard // 6)
         return cls(output, hard, hard - 2 * batch, min(keep_tokens, hard // 3), batch)
 
 
 def cheapest_span(meter: ContextMeter, size: int, price: Price, summary_price: Price) -> float:
-    """With g tokens added a turn, r to re-read a token and R to start an epoch, a turn costs r·span/2 + R·g/span."""
+    """How many tokens an epoch should grow by, for the lowest cost of a turn.
+
+    With g tokens added a turn, r to re-read a token and R to start an epoch, a turn costs
+    r·span/2 + R·g/span.
+    """
     written = max(price.cache_write, price.input)
     reread = meter.hit_rate * price.cache_read + (1 - meter.hit_rate) * written
     if reread <= 0:
         return math.inf
-    # The new words that a summary reads are left out: each is read once, however long the epochs are.
+    # The words that a summary reads are left out: each is read once, however long epochs are.
     summary = SUMMARY_TOKENS * (summary_price.input + summary_price.output) / EPOCHS_A_SUMMARY
     restart = max(meter.start - meter.fixed, 0) * max(written - reread, 0) + summary
     growth = max(size - meter.start, 0) / max(meter.turns, 1)
@@ -96,6 +102,7 @@ def cheapest_span(meter: ContextMeter, size: int, price: Price, summary_price: P
 
 
 def is_due(meter: ContextMeter, size: int, span: float, room: TokenLimits) -> bool:
+    """Whether the epoch is full, or past its span with no recent lookup to follow up."""
     following_up = (
         meter.lookup_turn is not None and meter.turns - meter.lookup_turn < TURNS_AFTER_A_LOOKUP
     )
@@ -105,12 +112,17 @@ def is_due(meter: ContextMeter, size: int, span: float, room: TokenLimits) -> bo
 
 
 def worst_case(request: Request, meter: ContextMeter | None = None) -> int:
-    """The most text tokens that a request can be billed for: what was reported of it, and a token a byte beyond."""
+    """The most text tokens that a request can be billed for.
+
+    That is what was reported of it before, and a token for each byte that is new.
+    """
     if meter and meter.steps:
-        known, steps = meter.prompt, request.steps[meter.steps :]
+        known = meter.prompt
+        steps = request.steps[meter.steps :]
     else:
         tools = at_most(repr(request.tools)) + TOOL_FRAMING if request.tools else 0
-        known, steps = at_most(request.system) + STEP_FRAMING + tools, request.steps
+        known = at_most(request.system) + STEP_FRAMING + tools
+        steps = request.steps
     return known + sum(
         at_most(_text(step) + getattr(step, "raw", "")) + STEP_FRAMING for step in steps
     )

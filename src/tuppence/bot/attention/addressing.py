@@ -14,25 +14,25 @@ from tuppence.services.bots import Bot
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 EMOJI_PARTS = r"\p{Variation_Selector}\u200d\u20e3"  # `\w` takes them for letters.
 WORD_LETTER = rf"[\w--[{UNSPACED}{EMOJI_PARTS}]]"
-WORD_ENDING = (
-    rf"[{WORD_LETTER}--\p{{Hangul}}]"  # Korean has spaces, but attaches its particles to a name.
-)
+# Korean has spaces, but attaches its particles to a name.
+WORD_ENDING = rf"[{WORD_LETTER}--\p{{Hangul}}]"
 
 
 def addressees(
     incoming: IncomingMessage, bots: Sequence[Bot]
 ) -> tuple[AttentionReason, list[Bot]] | None:
-    """A mention outranks a reply, and a reply a name. A name in forwarded words is not a call."""
+    """The bots that a message calls on, and how, or None if it calls on none.
+
+    A mention outranks a reply, and a reply a name. A name in forwarded words is not a call.
+    """
     if is_private(incoming.message.chat):
         return AttentionReason.PRIVATE, list(bots)
     replied_to = incoming.parent.sender.id if incoming.parent else None
+    named = [] if incoming.message.forwarded_from else _named(incoming.prose, bots)
     for reason, called in (
         (AttentionReason.MENTION, [bot for bot in bots if _is_mentioned(bot, incoming)]),
         (AttentionReason.REPLY, [bot for bot in bots if bot.id == replied_to]),
-        (
-            AttentionReason.NAME,
-            [] if incoming.message.forwarded_from else _named(incoming.prose, bots),
-        ),
+        (AttentionReason.NAME, named),
     ):
         if called:
             return reason, called
@@ -47,7 +47,7 @@ def _is_mentioned(bot: Bot, incoming: IncomingMessage) -> bool:
 
 
 def _named(prose: str, bots: Sequence[Bot]) -> list[Bot]:
-    """Where one bot's name is part of another's, the longer is meant."""
+    """The bots whose names are in the text. Where one name holds another, the longer is meant."""
     names = {bot.id: {bot.settings.name, *bot.settings.aliases} for bot in bots}
     longest_first = sorted({name for own in names.values() for name in own}, key=len, reverse=True)
     matches = _pattern(*longest_first).finditer(unicodedata.normalize("NFKC", prose))
@@ -62,7 +62,10 @@ def _named(prose: str, bots: Sequence[Bot]) -> list[Bot]:
 
 @cache
 def _pattern(*names: str) -> regex.Pattern[str]:
-    """A group for each. A name counts as a whole word in scripts with spaces, and anywhere in scripts without."""
+    """A pattern that finds any of the names, with one group for each.
+
+    A name counts as a whole word in scripts with spaces, and anywhere in scripts without.
+    """
     groups = []
     for name in (unicodedata.normalize("NFKC", name) for name in names):
         before = f"(?<!{WORD_LETTER})" if regex.match(WORD_LETTER, name[0], regex.V1) else ""

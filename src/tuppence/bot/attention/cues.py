@@ -1,4 +1,4 @@
-"""The two things that pass the local score whatever it says: a follow-up, and a question left open."""
+"""Finds follow-ups and open questions, which reach the decider whatever their local score."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -15,13 +15,14 @@ def follows_up(
     message: Message, talk: Sequence[Message], burst: Sequence[Message], bot: int
 ) -> bool:
     """Whether it is part of the next thing said by someone whom the bot has just answered."""
-    speaker, authors = message.sender.id, _authors(talk)
+    speaker = message.sender.id
+    authors = _authors(talk)
     if message.reply_to is not None and authors.get(message.reply_to) != speaker:
         return False
     for line in reversed(talk[: position(message, talk)]):
-        if message.date - line.date > FOLLOW_UP_SECONDS or (
-            line.sender.id == speaker and line not in burst
-        ):
+        if message.date - line.date > FOLLOW_UP_SECONDS:
+            return False
+        if line.sender.id == speaker and line not in burst:
             return False
         if line.sender.id == bot and authors.get(line.reply_to) == speaker:
             return True
@@ -29,6 +30,7 @@ def follows_up(
 
 
 def asks_the_room(incoming: IncomingMessage) -> bool:
+    """Whether it is a question that is put to nobody in particular."""
     message = incoming.message
     return (
         message.reply_to is None
@@ -39,13 +41,18 @@ def asks_the_room(incoming: IncomingMessage) -> bool:
 
 
 def is_answered(question: Message, talk: Sequence[Message]) -> bool:
-    """Whether anyone else has replied to the asker since. An answer with no reply link is for the decider to see."""
-    asker, authors = question.sender.id, _authors(talk)
+    """Whether anyone else has replied to the asker since.
+
+    An answer with no reply link is left for the decider to see.
+    """
+    asker = question.sender.id
+    authors = _authors(talk)
     later = talk[position(question, talk) + 1 :]
     return any(line.sender.id != asker and authors.get(line.reply_to) == asker for line in later)
 
 
 def position(message: Message, talk: Sequence[Message]) -> int:
+    """The message's index in `talk`, which is in order of id."""
     return bisect_left(talk, message.id, key=attrgetter("id"))
 
 

@@ -68,16 +68,16 @@ class Judge:
 
 
 def question(me: int, name: str, case: Case) -> Question:
-    """When there is too much, the oldest lines go, but never the target."""
+    """What the decider is asked. With too much to show, the oldest lines go, never the target."""
     authors = {message.id: message.sender for message in case.talk}
 
     def line(message: Message) -> str:
         link = ""
         if message.reply_to is not None:
-            link = f">{_called(authors[message.reply_to], me) if message.reply_to in authors else 'someone'}"
-        words = _cut(
-            " ".join(body(message).split()), TARGET_BYTES if message is case.target else LINE_BYTES
-        )
+            parent = authors.get(message.reply_to)
+            link = f">{_called(parent, me) if parent else 'someone'}"
+        size = TARGET_BYTES if message is case.target else LINE_BYTES
+        words = _cut(" ".join(body(message).split()), size)
         return f"{_called(message.sender, me)}{link}:{spaced(words)}"
 
     def state() -> str:
@@ -85,10 +85,8 @@ def question(me: int, name: str, case: Case) -> Question:
         new = [text for message, text in lines.items() if message >= case.first_new.id]
         return "\n".join([*earlier, NEW, *new, *([OVERDUE] if case.overdue else [])])
 
-    lines = {
-        m.id: line(m)
-        for m in case.talk[max(position(case.first_new, case.talk) - EARLIER_LINES, 0) :]
-    }
+    start = max(position(case.first_new, case.talk) - EARLIER_LINES, 0)
+    lines = {message.id: line(message) for message in case.talk[start:]}
     while at_most(state()) > STATE_BYTES:
         del lines[min(lines.keys() - {case.target.id})]
     return Question(INSTRUCTIONS.format(name=_cut(name, NAME_BYTES)), state())
@@ -98,20 +96,18 @@ def _called(sender: Sender, me: int) -> str:
     if sender.id == me:
         return YOU
     name = _cut(plain_name(sender.name), NAME_BYTES)
-    return (
-        f"{name} (a bot)"
-        if sender.kind == "bot"
-        else f"{name}#2"
-        if name.casefold() == YOU
-        else name
-    )
+    if sender.kind == "bot":
+        return f"{name} (a bot)"
+    return f"{name}#2" if name.casefold() == YOU else name
 
 
 def _cut(text: str, size: int) -> str:
-    """The middle goes: a long text shows its subject at the start, and often its question at the end."""
-    raw, half = text.encode(errors="replace"), (size - len("…".encode())) // 2
-    return (
-        text
-        if len(raw) <= size
-        else "…".join(end.decode(errors="ignore") for end in (raw[:half], raw[-half:]))
-    )
+    """Shortens a text to `size` bytes by dropping its middle.
+
+    A long text shows its subject at the start, and often its question at the end.
+    """
+    raw = text.encode(errors="replace")
+    if len(raw) <= size:
+        return text
+    half = (size - len("…".encode())) // 2
+    return "…".join(end.decode(errors="ignore") for end in (raw[:half], raw[-half:]))

@@ -1,6 +1,7 @@
-"""The free first gate: how likely is it that a member in the bot's seat would answer this message?
+"""The free first gate: how likely a member in the bot's place would be to answer a message.
 
-A logistic regression, fitted by `benchmarks/fit_score.py`. It only has to spare the decider the hopeless cases.
+A logistic regression, fitted by `benchmarks/fit_score.py`. It only has to spare the decider the
+hopeless cases.
 """
 
 import re
@@ -15,19 +16,19 @@ __all__ = ["LOOKBACK", "PASS_MARK", "Features", "features", "is_question", "scor
 
 LOOKBACK = 40
 _LONG_AGO = 3600  # seconds
-_ENDS = (
-    160  # Characters. A long text shows its subject at the start, and its question at either end.
-)
+# A long text shows its subject at the start, and its question at either end.
+_ENDS = 160  # characters
 
-_URL = re.compile(
-    r"(?:https?://|www\.|\.[a-z]{2,6}/)[!-~]*[!->@-~]"
-)  # A final "?" belongs to the sentence.
+# A final "?" belongs to the sentence, not to the link.
+_URL = re.compile(r"(?:https?://|www\.|\.[a-z]{2,6}/)[!-~]*[!->@-~]")
 _WORD = re.compile(r"[^\W\u3040-\u9fff]{4,}")  # Shorter words are mostly grammar.
 _UNSPACED_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
 _ENGLISH_QUESTION = re.compile(
     r"""(?:^|[.!,:]\ ) (?:(?:so|and|but|hey|hi|ok)\ )? (?:
-        (?:(?<!,\ )who|what|when|where|why|how)(?:['’]?s|\ (?:is|are|was|were|do|does|did|can|could|should|would|will))
-        | how\ (?:to|many|much|long|come|about) | what\ (?:time|about) | which\ one | who\ (?:has|knows|wants)
+        (?:(?<!,\ )who|what|when|where|why|how)
+          (?:['’]?s|\ (?:is|are|was|were|do|does|did|can|could|should|would|will))
+        | how\ (?:to|many|much|long|come|about) | what\ (?:time|about)
+        | which\ one | who\ (?:has|knows|wants)
         | (?:is|are|was|does|did|can|could|should|would|will|has)
           \ (?:i|you|we|they|he|she|there|any\w*|someone|somebody)
         | (?:is|does)\ (?:it|this|that) | (?:do|have)\ (?:i|you|we|they) | any(?:one|body)
@@ -35,15 +36,21 @@ _ENGLISH_QUESTION = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _CHINESE_QUESTION = re.compile(
-    r"""[吗嗎](?!啡) | 请问 | 請問 | 求助 | [为為]什[么麼] | 有[没沒]有 | ([是能会會要对對好行可用])不\1
-    | (?<![没沒不]) (?:怎[么麼][样樣]?+ | [什甚][么麼](?!的) | 如何 | 多少 | 多久 | [谁誰啥咋] | 哪[里裡儿兒个個]?+)
+    r"""[吗嗎](?!啡) | 请问 | 請問 | 求助 | [为為]什[么麼] | 有[没沒]有
+    | ([是能会會要对對好行可用])不\1
+    | (?<![没沒不])
+      (?:怎[么麼][样樣]?+ | [什甚][么麼](?!的) | 如何 | 多少 | 多久
+        | [谁誰啥咋] | 哪[里裡儿兒个個]?+)
       (?![都也怕])  # With these neighbours a question word means "any" or "none".""",
     re.VERBOSE,
 )
 
 
 class Features(NamedTuple):
-    """Counts and times are logarithms. An exchange is a reply between the bot and this speaker, either way."""
+    """What the score is made from. Counts and times are logarithms.
+
+    An exchange is a reply between the bot and this speaker, either way.
+    """
 
     messages_since_bot: float
     seconds_since_bot: float
@@ -57,11 +64,13 @@ class Features(NamedTuple):
 
 
 def score(message: Message, earlier: Sequence[Message], me: int) -> float:
-    """A probability. `earlier` holds the visible messages before it, oldest first, with those of the bot, `me`."""
+    """The probability that the bot, `me`, would answer the message.
+
+    `earlier` holds the visible messages before it, oldest first, with the bot's own.
+    """
     values = features(message, earlier, me)
-    return 1 / (
-        1 + exp(-BIAS - sum(WEIGHTS[name] * value for name, value in values._asdict().items()))
-    )
+    log_odds = BIAS + sum(WEIGHTS[name] * value for name, value in values._asdict().items())
+    return 1 / (1 + exp(-log_odds))
 
 
 def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
@@ -77,6 +86,8 @@ def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
     ]
     silence = message.date - recent[mine[0]].date if mine else _LONG_AGO
     words = _words(message.text)
+    my_words = {word for age in mine[:3] for word in _words(recent[age].text)}
+    is_reply = message.reply_to is not None
     return Features(
         messages_since_bot=log1p(mine[0] if mine else LOOKBACK),
         seconds_since_bot=log1p(min(max(silence, 0), _LONG_AGO)),  # Clocks may disagree.
@@ -85,24 +96,21 @@ def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
         speaker_messages=log1p(sum(line.sender.id == speaker for line in recent)),
         question=is_question(message.text),
         words=log1p(len(words)),
-        shared_words=log1p(
-            len(words & {word for age in mine[:3] for word in _words(recent[age].text)})
-        ),
-        reply_to_another=message.reply_to is not None
-        and authors.get(message.reply_to) not in (me, speaker),
+        shared_words=log1p(len(words & my_words)),
+        reply_to_another=is_reply and authors.get(message.reply_to) not in (me, speaker),
     )
 
 
 def is_question(text: str) -> bool:
-    """By its mark in any language, and by its wording in English and Chinese."""
+    """Whether it asks something: by its mark in any language, or English or Chinese wording."""
     prose = _prose(text)
-    return any(mark in prose for mark in "?？؟") or bool(
-        _ENGLISH_QUESTION.search(prose) or _CHINESE_QUESTION.search(prose)
-    )
+    if any(mark in prose for mark in "?？؟"):
+        return True
+    return bool(_ENGLISH_QUESTION.search(prose) or _CHINESE_QUESTION.search(prose))
 
 
 def _words(text: str) -> set[str]:
-    """Chinese and Japanese have no spaces, so each pair of characters stands for a word."""
+    """The text's words. In Chinese and Japanese each pair of characters stands for one."""
     prose = _prose(text[:_ENDS])
     return {*_WORD.findall(prose), *_UNSPACED_PAIR.findall(prose)}
 
