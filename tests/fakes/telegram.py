@@ -147,6 +147,7 @@ class Post:
     content: bytes = b""
     message: dict | None = None  # to pass as `reply_to`; a reaction has none
     at: float = field(default_factory=time.monotonic)
+    only_for: int | None = None  # the one member who sees it
 
     @property
     def pinged(self):
@@ -660,11 +661,20 @@ class FakeTelegram:
             reply_to = None
         if self.flood_limits:
             self._count_against_limits(bot, chat)
+        only_for = parameters.get("ephemeral_message_parameters", {}).get("receiver_user_id")
+        # Others may only answer a button or an ephemeral command so. The wording of this refusal is not documented.
+        if only_for and (chat.kind == "private" or bot.id not in chat.admins or only_for < 0):
+            raise bad_request("not enough rights to send an ephemeral message")
         messages = []
         for kind, text, content, fields in items:
             messages.append(message := self._record(chat, bot.user, fields, reply_to, topic))
+            if only_for:
+                del chat.messages[message["message_id"]]
+                message |= {"message_id": 0, "ephemeral_message_id": next(self._serial)}
             entities = fields.get("entities", [])
-            self.posts.append(Post(bot, chat.id, kind, text, topic, reply_to, entities, content, message))
+            self.posts.append(
+                Post(bot, chat.id, kind, text, topic, reply_to, entities, content, message, only_for=only_for)
+            )
         return messages
 
 

@@ -69,6 +69,7 @@ class Text:
     text: str
     entities: tuple[Entity, ...] = ()
     kind: Literal["text"] = "text"
+    only_for: int | None = None  # the one member who sees it, where that can be; elsewhere all do
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +105,7 @@ Part = Text | Sticker | Reaction | Upload
 
 @dataclass(frozen=True, slots=True)
 class Delivered:
-    messages: tuple[Message, ...] = ()  # none for a reaction
+    messages: tuple[Message, ...] = ()  # none for a reaction, or for what only one member sees
 
 
 @dataclass(frozen=True, slots=True)

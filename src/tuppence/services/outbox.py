@@ -74,9 +74,11 @@ class Outbox:
         reply_to: int | None = None,
         *,
         notice: bool = True,
+        only_for: int | None = None,
     ) -> None:
         """Stores fixed words, within the caller's transaction, and posts them in the background."""
         parts = self._bots[conversation.bot].messenger.compose(text, markdown=False)
+        parts = [replace(part, only_for=only_for) for part in parts]
         expires = self._clock() + NOTICE_LIFETIME
         self.enqueue(Post(key, conversation, parts, expires, reply_to, notice=notice))
         self._background.spawn(self.drain(conversation))

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Self
 
 import httpx2
@@ -36,7 +37,8 @@ from tuppence.telegram.words import Json
 
 TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
 BAD_ENTITIES = re.compile(r"entit|\burl|user not found|access to the user", re.IGNORECASE)
-REACTIONS_KEPT = 600  # seconds
+REACTIONS_KEPT = 600  # seconds, like the next
+OWN_RANK_KEPT = 60
 
 
 def rejected_token(bot: str) -> OwnerError:
@@ -63,6 +65,7 @@ class Telegram:
         self.me = read_user(me)
         self.reads_all_messages = bool(me.get("can_read_all_group_messages"))  # privacy mode is off
         self._reactions = TTLCache[int, Sequence[str]](1000, REACTIONS_KEPT)
+        self._is_admin_in = TTLCache[int, bool](1000, OWN_RANK_KEPT)
 
     @classmethod
     async def connect(
@@ -132,6 +135,22 @@ class Telegram:
         return self._reactions.get(chat, ALL_REACTIONS)
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
+        if isinstance(part, Text) and part.only_for:
+            if await self._may_post_for_one(place.chat):
+                outcome = await self._post(place, part, reply_to)
+                if not isinstance(outcome, Refused):
+                    return outcome
+            part = replace(part, only_for=None)
+        return await self._post(place, part, reply_to)
+
+    async def _may_post_for_one(self, chat: int) -> bool:
+        """Whether the bot may post what only one member sees. An admin of a group may."""
+        if (is_admin := self._is_admin_in.get(chat)) is None:
+            is_admin = not is_private(chat) and await self.is_admin(chat, self.me.id)
+            self._is_admin_in[chat] = is_admin
+        return is_admin
+
+    async def _post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
         method, parameters = request_for(place, part, reply_to)
         try:
             result = await self.api.call(method, parameters, upload=isinstance(part, Upload))
@@ -140,7 +159,7 @@ class Telegram:
                 case Migrated(new=new), _:
                     return Migrated(place.chat, new)
                 case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
-                    return await self.post(place, without_entities(part), reply_to)
+                    return await self._post(place, without_entities(part), reply_to)
             return failure.outcome
         with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
             posted = map(read_message, result if isinstance(result, list) else [result])

@@ -68,6 +68,8 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
                 "entities": [_entity(each) for each in entities] or None,
                 "link_preview_options": {"is_disabled": True},
             }
+            if part.only_for:
+                where["ephemeral_message_parameters"] = {"receiver_user_id": part.only_for}
             return "sendMessage", where | words
         case Sticker(file_id):
             return "sendSticker", where | {"sticker": file_id}

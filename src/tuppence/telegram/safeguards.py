@@ -43,9 +43,9 @@ def safeguard(post: Text) -> Text:
 
 def without_entities(part: Text) -> Text:
     """The same words with no formatting. Links are spelled out, and it pings nobody new."""
-    part = _spell_out(part, (entity for entity in part.entities if entity.url))
-    in_code = [(at + 1, JOINER) for at, _, is_code in _handles(part) if is_code]
-    return Text(_insert(part, in_code).text)
+    spelled = _spell_out(part, (entity for entity in part.entities if entity.url))
+    in_code = [(at + 1, JOINER) for at, _, is_code in _handles(spelled) if is_code]
+    return replace(part, text=_insert(spelled, in_code).text, entities=())
 
 
 def _limit_pings(post: Text) -> Text:

@@ -143,7 +143,8 @@ class Commands:
     ) -> None:
         if self._answers[conversation.chat].take(self._clock()):
             key = f"command {conversation.chat} {message.id} {number}"
-            self._outbox.notify(key, conversation, text, message.id)
+            asker = message.sender.id if message.sender.kind == "person" else None
+            self._outbox.notify(key, conversation, text, message.id, only_for=asker)
 
     def _new_rate_limit(self) -> RateLimit:
         """Commands may take half of a chat's posts. The rest is kept for real answers."""
