@@ -1,1 +1,1 @@
-"""The pipeline with other ends than Telegram: the demo and the forecast."""
+"""Runs the real bot without Telegram, in a made-up group: the demo and the forecast."""

@@ -1,4 +1,4 @@
-"""A made-up group chat on the real pipeline. Nothing of it is stored."""
+"""`tuppence demo`: plays a made-up group chat through the real bot. Nothing of it is stored."""
 
 import asyncio
 import math
@@ -36,17 +36,23 @@ from tuppence.services.reports.why import explain
 
 CAP = 0.10  # dollars
 DEADLINE = 30.0  # seconds for one call
-PATIENCE = 120  # and for all that one message sets off
+PATIENCE = 120  # seconds for all that one message sets off
 POLL = 0.02
 VISITOR = "Guest"
+UNSCRIPTED = (
+    "I'm a stand-in and only know my lines. "
+    "With a model's key in the environment I could really answer."
+)
 
 
 @dataclass(frozen=True)
 class ScriptLine:
+    """One entry of demo.toml, which explains the fields."""
+
     who: str
     text: str
     reply_to: int = 0
-    answer: str = "I'm a stand-in and only know my lines. With a model's key in the environment I could really answer."
+    answer: str = UNSCRIPTED
     wanted: float = 0.08
     pause: bool = False
 
@@ -67,12 +73,13 @@ class Prompter:
 
 
 class ModelDown(Exception):
-    pass
+    """The real model has failed, so the stand-in takes over."""
 
 
 def play(config: Config, *, stand_in: bool) -> None:
+    """Plays the demo with a real model if there is one, and else with a stand-in."""
     screen = Screen(config.settings.bots[0].name)
-    screen.title("A made-up group chat, on tuppence's real pipeline. Nothing is stored.")
+    screen.title("A made-up group chat, played through the real bot. Nothing is stored.")
     if not stand_in and (roles := _real_models(config)):
         try:
             return asyncio.run(_perform(_staged(config, roles), screen, is_real=True))
@@ -84,6 +91,7 @@ def play(config: Config, *, stand_in: bool) -> None:
 
 
 def _real_models(config: Config) -> ModelRoles | None:
+    """The configured models, or else a popular one whose key is at hand."""
     keyed = (
         ModelSettings(model=popular.model)
         for popular in POPULAR
@@ -117,18 +125,20 @@ def _staged(config: Config, roles: ModelRoles) -> Config:
 
 
 async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
-    prompter, model = Prompter(), config.settings.models.main.model
+    prompter = Prompter()
+    model = config.settings.models.main.model
     roster, _ = stand_ins(config.settings.models, time.time, prompter)
     if is_real:
         from tuppence.models.roster import build_roster
 
-        # The pipeline turns to a fallback in an outage, where it would otherwise wait for the model to come back.
+        # Without a fallback, the bot would wait out an outage. Turning to one shows the failure.
         roster = replace(build_roster(config.settings, config.secrets), fallback=roster.main)
         screen.aside(f"The model is {model}, with your key. This spends at most {money(CAP)}.")
     else:
         keys = ", ".join(popular.key_variable for popular in POPULAR)
         screen.aside(
-            f"The model is a scripted STAND-IN, priced as {model}. For a real one, set one of {keys}."
+            f"The model is a scripted STAND-IN, priced as {model}. "
+            f"For a real one, set one of {keys}."
         )
     messenger = MemoryMessenger(bot_account(config), time.time)
     with closing(Database(None)) as db:
@@ -148,11 +158,15 @@ async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
 
 
 class Performance:
+    """Says the script's lines and the visitor's to the bot, and shows what it does."""
+
     def __init__(
         self, app: App, messenger: MemoryMessenger, prompter: Prompter, screen: Screen
     ) -> None:
         self._app = app
-        self._messenger, self._prompter, self._screen = messenger, prompter, screen
+        self._messenger = messenger
+        self._prompter = prompter
+        self._screen = screen
         self._members: dict[str, Sender] = {}
 
     async def play(self) -> None:
@@ -163,9 +177,8 @@ class Performance:
         for line in lines:
             await self._say(replace(line, text=line.text.format(name=self._messenger.me.name)))
             await self._screen.beat()
-            while line.pause and (
-                typed := await self._screen.ask("finish" if line is lines[-1] else "go on")
-            ):
+            on_enter = "finish" if line is lines[-1] else "go on"
+            while line.pause and (typed := await self._screen.ask(on_enter)):
                 await self._say(ScriptLine(VISITOR, typed))
 
     async def _say(self, line: ScriptLine) -> None:
@@ -188,20 +201,17 @@ class Performance:
                     self._screen.line(messenger.me.name, f"[reacts with {emoji}]")
 
     async def _settle(self, incoming: IncomingMessage) -> None:
-        """Until the message is judged, and answered if it is to be."""
+        """Waits until the message is judged, and answered if it is to be. Raises `ModelDown`."""
         app = self._app
         where = GROUP.chat, incoming.message.id
         for _ in range(int(PATIENCE / POLL)):
             await asyncio.sleep(POLL)
             reasons = {verdict.reason for verdict in verdicts.on(app.db, *where)}
-            if (
-                reasons & {AttentionReason.FAILED, AttentionReason.DECIDER_FAILED}
-                or app.models.talker(GROUP.chat) is app.models.roster.fallback
-            ):
+            has_failed = reasons & {AttentionReason.FAILED, AttentionReason.DECIDER_FAILED}
+            if has_failed or app.models.talker(GROUP.chat) is app.models.roster.fallback:
                 break
-            never_judged = incoming.command or not messages.all_visible(
-                app.db, GROUP.chat, [incoming.message.id]
-            )
+            is_visible = messages.all_visible(app.db, GROUP.chat, [incoming.message.id])
+            never_judged = incoming.command or not is_visible
             if (reasons or never_judged) and not app.inbox.awake:
                 return
         raise ModelDown("The model failed; `tuppence doctor` can say more.")

@@ -32,7 +32,10 @@ class Forecast:
 
 
 def forecasts(config: Config, past: Past, assumed: Assumptions, *, compare: bool) -> list[Forecast]:
-    """The configured model's comes first. A model to compare with takes every role."""
+    """A forecast for the configured model, then with `compare` one for each popular model.
+
+    A popular model takes every role.
+    """
     own = rehearsal(config, past.chat)
     others = [
         popular.model
@@ -71,25 +74,21 @@ def _forecast(model: str, replayed: Replayed, days: float) -> Forecast:
 
 
 def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[RenderableType]:
-    """Its strings are plain text, not markup."""
+    """The paragraphs and tables to print. Its strings are plain text, not markup."""
     first = found[0]
     newest = f", the newest of {past.total:,}," if past.total > len(past.messages) else ""
     short = " (counted as one)" if past.days < 1 else ""
-    yield f"{len(past.messages):,} messages{newest} over {past.days:.1f} days{short}: {first.replies:,} replies.\n"
-    prices, shares = (
-        _table("Model", "a day", "a month", "1,000 replies"),
-        _table("Where it goes", *get_args(Item)),
-    )
+    extent = f"{len(past.messages):,} messages{newest} over {past.days:.1f} days{short}"
+    yield f"{extent}: {first.replies:,} replies.\n"
+    prices = _table("Model", "a day", "a month", "1,000 replies")
+    shares = _table("Where it goes", *get_args(Item))
     for each in found:
-        per_1000 = (
-            "–" if each.dollars_per_1000_replies is None else money(each.dollars_per_1000_replies)
-        )
         style = "bold" if each is first else None
         prices.add_row(
             each.model,
             money(each.dollars_per_day),
             money(each.dollars_per_month),
-            per_1000,
+            money(each.dollars_per_1000_replies),
             style=style,
         )
         parts = (
@@ -99,14 +98,16 @@ def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[
     yield from (prices, "", shares, "")
     for cap in first.caps_reached:
         yield f"With {first.model} the bot would reach {cap}. The figures leave caps out.\n"
-    length = (
-        f"{assumed.answer_tokens} tokens"
-        if assumed.answer_tokens
-        else "as long as the chat's own messages"
-    )
-    yield (
+    yield _assumptions(assumed)
+
+
+def _assumptions(assumed: Assumptions) -> str:
+    tokens = assumed.answer_tokens
+    length = f"{tokens} tokens" if tokens else "as long as the chat's own messages"
+    return (
         f"Assumed:\n- {assumed.wake_share:.1%} of messages address the bot (--wake-share).\n"
-        f"- The decider, if it is asked, says yes {assumed.join_share:.0%} of the time (--join-share).\n"
+        f"- The decider, if it is asked, says yes {assumed.join_share:.0%} of the time "
+        "(--join-share).\n"
         f"- Answers are {length} (--answer-tokens).\n"
         f"- Summaries are {assumed.summary_tokens} tokens (--summary-tokens).\n"
         "- One call an answer: no thinking, look-ups, pictures or speech.\n"

@@ -1,4 +1,4 @@
-"""A messenger in memory, where members speak by a function call. It carries text and reactions, and no files."""
+"""A messenger in memory, where members speak by a function call."""
 
 import re
 from collections.abc import Sequence
@@ -25,9 +25,12 @@ NO_FILES = "this chat has no files"
 
 
 class MemoryMessenger:
+    """It carries text and reactions, and no files."""
+
     def __init__(self, me: Sender, clock: Clock, transcript: list[Message] | None = None) -> None:
-        """Bots in the same chats share a `transcript`. A message's id is its position there, counted from 1."""
-        self.me, self._clock = me, clock
+        """Bots in the same chats share a `transcript`. Ids are positions in it, counted from 1."""
+        self.me = me
+        self._clock = clock
         self.transcript = [] if transcript is None else transcript
         self.posted: list[Part] = []
 
@@ -40,15 +43,12 @@ class MemoryMessenger:
         media: Media | None = None,
     ) -> IncomingMessage:
         """A member's message, as of now, to be handed to the intake."""
-        found = COMMAND.fullmatch(text)
         return IncomingMessage(
             self._record(place, sender, text, reply_to, media),
             prose=NOT_PROSE.sub(" ", text),
             mentions=frozenset(name.lower() for name in MENTION.findall(text)),
             parent=self.transcript[reply_to - 1] if reply_to else None,
-            command=Command(found[1].lower(), found[2] and found[2].lower(), found[3] or "")
-            if found
-            else None,
+            command=_command_in(text),
             chat_title="Friends",
         )
 
@@ -65,9 +65,9 @@ class MemoryMessenger:
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
         self.posted.append(part)
-        return Delivered(
-            (self._record(place, self.me, part.text, reply_to),) if isinstance(part, Text) else ()
-        )
+        if not isinstance(part, Text):
+            return Delivered()
+        return Delivered((self._record(place, self.me, part.text, reply_to),))
 
     async def show_typing(self, place: Place) -> None:
         pass
@@ -97,3 +97,10 @@ class MemoryMessenger:
             Message(*place, number, int(self._clock()), sender, text, reply_to, media=media)
         )
         return self.transcript[-1]
+
+
+def _command_in(text: str) -> Command | None:
+    if not (found := COMMAND.fullmatch(text)):
+        return None
+    name, bot, argument = found.groups()
+    return Command(name.lower(), bot and bot.lower(), argument or "")

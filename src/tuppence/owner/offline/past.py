@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 from tuppence.config.files import read_text
 from tuppence.core.chat import Message, Sender
 from tuppence.core.errors import OwnerError
+from tuppence.core.terminal import printable
 from tuppence.owner.offline.messenger import GROUP
-from tuppence.services.reports.terminal import printable
 from tuppence.telegram.exports.reader import ExportedChat, read_export
 
 MOST_MESSAGES = 20_000
@@ -38,19 +38,22 @@ class TraceLine(BaseModel):
 
 
 def read_past(path: Path, choice: str | None, zone: tzinfo, listed: Collection[int] = ()) -> Past:
-    """`choice` is a chat's name or id, for an export of a whole account. Unset: its only chat, or only listed one."""
+    """Reads the newest messages of an export or a trace. Raises `OwnerError`.
+
+    `choice` is a chat's name or id, for an export of a whole account. Without it, the export's only
+    chat is taken, or the only one that is `listed`.
+    """
     chat = None if path.suffix.lower() == ".jsonl" else _chosen(path, choice, listed)
-    if not (
-        newest := deque(
-            enumerate(chat.messages(zone) if chat else read_trace(path), 1), MOST_MESSAGES
-        )
-    ):
+    said = chat.messages(zone) if chat else read_trace(path)
+    newest = deque(enumerate(said, 1), MOST_MESSAGES)
+    if not newest:
         raise OwnerError(f"{path} holds no messages to replay; give a chat with some talk in it.")
-    return Past(chat.id if chat else None, [message for _, message in newest], newest[-1][0])
+    total, _ = newest[-1]
+    return Past(chat.id if chat else None, [message for _, message in newest], total)
 
 
 def read_trace(path: Path) -> Iterator[Message]:
-    """Speakers are numbered from 1, in order of appearance."""
+    """The messages of a trace. Speakers are numbered from 1, in order of appearance."""
     senders: dict[str, Sender] = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if not line.strip():
@@ -61,8 +64,8 @@ def read_trace(path: Path) -> Iterator[Message]:
             first = error.errors()[0]
             cause = f"`{first['loc'][0]}`: {first['msg']}" if first["loc"] else "not a JSON object"
             raise OwnerError(
-                f"Line {number} of {path} is wrong ({cause}); "
-                "each line of a trace is an object with `id`, `date` in Unix seconds, `user` and `text`."
+                f"Line {number} of {path} is wrong ({cause}); each line of a trace is "
+                "an object with `id`, `date` in Unix seconds, `user` and `text`."
             ) from None
         sender = senders.setdefault(row.user, Sender(len(senders) + 1, row.user))
         yield Message(*GROUP, row.id, row.date, sender, row.text, row.reply_to)

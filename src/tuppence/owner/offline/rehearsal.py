@@ -1,4 +1,4 @@
-"""An owner's configuration, cut down to one bot in one made-up group, with no way to a deployment's data."""
+"""Cuts an owner's configuration down to one bot in one made-up group."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +23,10 @@ def unconfigured(path: Path) -> Config:
 
 
 def rehearsal(config: Config, chat: int | None = None) -> Config:
-    """The group takes the settings of `chat`, if that has its own."""
+    """The configuration for the made-up group. It starts no sandbox or server, and alerts nobody.
+
+    The group takes the settings of `chat`, if that has its own.
+    """
     settings = config.settings
     own = [entry for entry in settings.chats if entry.id == chat]
     main = next((entry.model for entry in own if entry.model), settings.models.main)
@@ -42,8 +45,10 @@ def rehearsal(config: Config, chat: int | None = None) -> Config:
 
 
 def changed(config: Config, **sections: object) -> Config:
+    """The configuration with these sections of its settings replaced."""
     return replace(config, settings=config.settings.model_copy(update=sections))
 
 
 def bot_account(config: Config) -> Sender:
+    """A made-up Telegram account for the first bot."""
     return Sender(10**10, config.settings.bots[0].name, "tuppence_bot", "bot")

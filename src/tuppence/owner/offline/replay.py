@@ -1,4 +1,4 @@
-"""Lives a chat's past again in virtual time, with a bot in it."""
+"""Replays a chat's past in virtual time, with a bot in it."""
 
 import asyncio
 import gc
@@ -33,9 +33,8 @@ LONGEST_STRETCH = 2000  # messages
 MOST_PROCESSES = 4
 WEEK = 7 * 86400
 MOMENT = 0.001  # between messages of the same second
-AFTERMATH = (
-    300  # seconds in which all that a message sets off is over. The rest of a silence is skipped.
-)
+# Seconds in which all that a message sets off is over. The rest of a silence is skipped.
+AFTERMATH = 300
 ANSWER_TOKENS = range(4, 80)  # Shorter messages are grunts, and longer ones are pasted.
 UNLIMITED = BudgetSettings(daily=1e12, per_member_hourly=1e12, replies_per_member_hourly=10**9)
 
@@ -61,16 +60,15 @@ class Mimic:
     """A script that talks like the chat."""
 
     def __init__(self, talk: Sequence[Message], assumed: Assumptions) -> None:
-        self._assumed, self._dice = assumed, random.Random(1)
-        self._own = [message.text for message in talk if count(message.text) in ANSWER_TOKENS] or [
-            _words(12)
-        ]
+        self._assumed = assumed
+        self._dice = random.Random(1)
+        answers = [message.text for message in talk if count(message.text) in ANSWER_TOKENS]
+        self._own = answers or [_words(12)]
 
     def answer(self) -> str:
         if tokens := self._assumed.answer_tokens:
-            return (
-                f"{self._dice.randrange(1000)}{_words(tokens - 1)}"  # A repeat would not be posted.
-            )
+            number = self._dice.randrange(1000)  # A repeat would not be posted.
+            return f"{number}{_words(tokens - 1)}"
         return self._dice.choice(self._own)
 
     def summary(self) -> str:
@@ -81,6 +79,8 @@ class Mimic:
 
 
 class Stretch(NamedTuple):
+    """A part of the past that one process replays."""
+
     config: Config  # a rehearsal's
     earlier: Sequence[Message]  # in the archive when it begins
     talk: Sequence[Message]
@@ -91,16 +91,17 @@ class Stretch(NamedTuple):
 def replay(
     configs: Sequence[Config], talk: Sequence[Message], assumed: Assumptions
 ) -> list[Replayed]:
-    """Once for each configuration, in stretches that share the cores. Each begins with a new epoch."""
-    shift = (
-        math.ceil((time.time() - talk[0].date) / WEEK) * WEEK
-    )  # Today's prices, at the chat's own hours.
-    talk, script = (
-        [replace(message, date=message.date + shift) for message in talk],
-        Mimic(talk, assumed),
-    )
+    """Replays the talk once for each configuration.
+
+    It is cut into stretches, which share the cores. Each begins with a new epoch.
+    """
+    script = Mimic(talk, assumed)
+    # Moved by whole weeks, it meets today's prices at the chat's own hours.
+    shift = math.ceil((time.time() - talk[0].date) / WEEK) * WEEK
+    talk = [replace(message, date=message.date + shift) for message in talk]
     length = math.ceil(len(talk) / math.ceil(len(talk) / LONGEST_STRETCH))
-    starts, keep = range(0, len(talk), length), configs[0].settings.context.keep_messages
+    starts = range(0, len(talk), length)
+    keep = configs[0].settings.context.keep_messages
     stretches = (
         Stretch(
             config, talk[:start][-keep:], talk[start : start + length], assumed.wake_share, script
@@ -120,27 +121,24 @@ def workers() -> ProcessPoolExecutor:
 
 
 def _prepare_worker() -> None:
-    logging.disable(
-        logging.WARNING
-    )  # Warnings about a bot that is only imagined would alarm for nothing.
+    logging.disable(logging.WARNING)  # Warnings about an imagined bot would alarm for nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.freeze()
     gc.set_threshold(50_000)  # A replay makes millions of short-lived objects, and few cycles.
 
 
 def live(stretch: Stretch) -> Replayed:
-    """The configured caps are watched, and stop nothing."""
+    """Replays one stretch. The configured caps are watched, and stop nothing."""
     with closing(Database(None)) as db:
         return virtual_time.run(_live(stretch, db))
 
 
 async def _live(stretch: Stretch, db: Database) -> Replayed:
-    config, settings, said = (
-        stretch.config,
-        stretch.config.settings,
-        [*stretch.earlier, *stretch.talk],
-    )
-    lived, skipped = virtual_time.clock_from(said[0].date), 0.0
+    config = stretch.config
+    settings = config.settings
+    said = [*stretch.earlier, *stretch.talk]
+    lived = virtual_time.clock_from(said[0].date)
+    skipped = 0.0
 
     def clock() -> float:
         return lived() + skipped
@@ -148,17 +146,19 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
     messenger = MemoryMessenger(bot_account(config), clock)
     roster, bill = stand_ins(settings.models, clock, stretch.script)
     uncapped = [chat.model_copy(update={"daily": None}) for chat in settings.chats]
-    unhindered = changed(
-        config, budget=UNLIMITED, chats=uncapped, web=WebSettings()
-    )  # A search engine may want a key.
+    keyless_web = WebSettings()
+    unhindered = changed(config, budget=UNLIMITED, chats=uncapped, web=keyless_web)
     caps = Caps(db, settings, Chats(db, settings))
-    dice, ids, over_member_cap = random.Random(said[0].id), dict[int | None, int](), 0
+    dice = random.Random(said[0].id)
+    ids: dict[int | None, int] = {}  # from those of the past to those of the replay
+    over_member_cap = 0
     async with running(unhindered, db, roster, [messenger], clock) as app:
         for position, message in enumerate(said):
             gap = max(message.date - clock(), MOMENT)
             await asyncio.sleep(min(gap, AFTERMATH))
             skipped += max(gap - AFTERMATH, 0)
-            is_earlier, text = position < len(stretch.earlier), message.text
+            is_earlier = position < len(stretch.earlier)
+            text = message.text
             if dice.random() < stretch.wake_share and not is_earlier:
                 text = f"@{messenger.me.username} {text}"
                 over_member_cap += not caps.may_ask(message.sender.id, clock())
@@ -189,10 +189,8 @@ def _joined(parts: Sequence[Replayed]) -> Replayed:
     by_day = {
         day: sum(part.by_day.get(day, 0) for part in parts) for each in parts for day in each.by_day
     }
-    replies, over_member_cap = (
-        sum(part.replies for part in parts),
-        sum(part.over_member_cap for part in parts),
-    )
+    replies = sum(part.replies for part in parts)
+    over_member_cap = sum(part.over_member_cap for part in parts)
     return Replayed(replies, bill, by_day, over_member_cap, parts[0].caps)
 
 

@@ -1,4 +1,4 @@
-"""The demo's terminal. Whatever it is given is text: never markup, and never a control sequence."""
+"""The demo's terminal. What it is given is shown as text, never as markup or control codes."""
 
 import asyncio
 import os
@@ -10,7 +10,7 @@ from rich.status import Status
 from rich.table import Column, Table
 from rich.text import Text
 
-from tuppence.services.reports.terminal import printable
+from tuppence.core.terminal import printable_lines
 
 BEAT = 1.2  # seconds to read a line
 WIDEST = 100
@@ -20,7 +20,8 @@ COLOURS = {"Ana": "yellow", "Bob": "blue", "Kit": "magenta", "Guest": "cyan"}
 
 class Screen:
     def __init__(self, bot: str) -> None:
-        self._console, self._bot = Console(), bot
+        self._console = Console()
+        self._bot = bot
         self._is_attended = self._console.is_terminal and sys.stdin.isatty()
 
     def title(self, text: str) -> None:
@@ -44,6 +45,7 @@ class Screen:
         return self._console.status("")
 
     async def beat(self) -> None:
+        """Gives a visitor time to read."""
         await asyncio.sleep(BEAT if self._is_attended else 0)
 
     async def ask(self, otherwise: str) -> str:
@@ -56,7 +58,8 @@ class Screen:
             end="",
             soft_wrap=True,
         )
-        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        ready = asyncio.Event()
         loop.add_reader(sys.stdin, ready.set)
         await ready.wait()
         loop.remove_reader(sys.stdin)
@@ -75,5 +78,5 @@ class Screen:
             Column(overflow="fold"),
             padding=(0, 2),
         )
-        grid.add_row(margin, Text("\n".join(map(printable, text.split("\n"))), style))
+        grid.add_row(margin, Text(printable_lines(text), style))
         self._console.print(grid, width=min(self._console.width, WIDEST))

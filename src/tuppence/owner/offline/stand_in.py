@@ -1,4 +1,4 @@
-"""A model that only pretends: a script supplies its words, and it bills them as the real one would."""
+"""A pretend model. A script supplies its words, and it bills them as the real one would."""
 
 import json
 import re
@@ -32,12 +32,14 @@ NOT_ASCII_BYTES = 4.2  # to a token
 
 
 def count(text: str) -> int:
-    """About DeepSeek's count. The bytes alone would miss that a chat line's number and marks are a token each."""
+    """Counts tokens about as DeepSeek does, where a line's number and marks are a token each."""
     other = len(text.encode(errors="replace")) - len(text.encode("ascii", "ignore"))
     return len(PIECE.findall(text)) + round(other / NOT_ASCII_BYTES)
 
 
 class Script(Protocol):
+    """Supplies a stand-in's words."""
+
     def answer(self) -> str: ...
 
     def summary(self) -> str: ...
@@ -46,6 +48,8 @@ class Script(Protocol):
 
 
 class Cached(NamedTuple):
+    """A conversation's last request, as the provider's cache would hold it."""
+
     request: Request
     head: int  # tokens of the tools and the system prompt
     tokens: int
@@ -55,7 +59,9 @@ class Cached(NamedTuple):
 class StandIn:
     """Both a `ChatModel` and a `Decider`. It answers every turn with one `send`, at once."""
 
-    deadline, max_output, sees = 60.0, 1, False
+    deadline = 60.0
+    max_output = 1
+    sees = False
     calls_per_day: int | None = None
 
     def __init__(
@@ -63,12 +69,12 @@ class StandIn:
     ) -> None:
         facts = facts_of(key, settings)
         self.name = self.account = self.identity = f"stand-in for {settings.model}"
-        self.window, self.cache_ttl, self._min_cached = (
-            facts.window,
-            facts.cache_ttl,
-            facts.min_cached,
-        )
-        self._facts, self._clock, self._script, self._bill = facts, clock, script, bill
+        self.window = facts.window
+        self.cache_ttl = facts.cache_ttl
+        self._facts = facts
+        self._clock = clock
+        self._script = script
+        self._bill = bill
         self._cache: dict[str, Cached] = {}
 
     def price(self, at: float, prompt_tokens: int = 0) -> Price:
@@ -81,21 +87,17 @@ class StandIn:
         return max_output
 
     async def decide(self, question: Question) -> Billed[float]:
-        usage = self._one_off(
-            "decider", count(question.instructions + question.state) + 2 * FRAMING, 1
-        )
+        prompt = count(question.instructions + question.state) + 2 * FRAMING
+        usage = self._one_off("decider", prompt, 1)
         return Billed(self._script.probability(question), usage)
 
     async def complete(self, request: Request) -> Billed[Answer]:
         if request.cache_key is None:
             summary = self._script.summary()
-            return Billed(
-                Answer(summary),
-                self._one_off("summaries", _head(request) + _size(request.steps), count(summary)),
-            )
-        send = ToolCall(
-            "call", "send", json.dumps({"text": self._script.answer()}, ensure_ascii=False)
-        )
+            prompt = _head(request) + _size(request.steps)
+            return Billed(Answer(summary), self._one_off("summaries", prompt, count(summary)))
+        arguments = json.dumps({"text": self._script.answer()}, ensure_ascii=False)
+        send = ToolCall("call", "send", arguments)
         return Billed(Answer("", (send,)), self._turn(request.cache_key, request, _call(send)))
 
     def _one_off(self, item: Item, prompt: int, output: int) -> Usage:
@@ -104,29 +106,17 @@ class StandIn:
         return usage
 
     def _turn(self, key: str, request: Request, output: int) -> Usage:
-        """What it shares with the last request is read from the cache, if that was long and recent enough."""
-        now, last = self._clock(), self._cache.get(key)
-        if last is None or (last.request.system, last.request.tools) != (
-            request.system,
-            request.tools,
-        ):
-            head, seen, new = _head(request), 0, _head(request) + _size(request.steps)
-        elif request.steps[: len(last.request.steps)] == last.request.steps:
-            head, seen, new = (
-                last.head,
-                last.tokens,
-                _size(request.steps[len(last.request.steps) :]),
-            )
-        else:
-            head, seen, new = last.head, last.head, _size(request.steps)
+        """Bills a turn. What it shares with the last request may be read from the cache."""
+        now = self._clock()
+        last = self._cache.get(key)
+        head, seen, new = _compared(request, last)
         self._cache[key] = Cached(request, head, seen + new, now)
-        cached = (
-            seen - seen % BLOCK
-            if last and now - last.at <= self.cache_ttl and seen >= self._min_cached
-            else 0
-        )
-        price, is_kept = self.price(now, seen + new), seen + new >= self._min_cached
-        rate, unread = price.cache_write if is_kept else price.input, seen + new - cached
+        is_warm = last is not None and now - last.at <= self.cache_ttl
+        cached = seen - seen % BLOCK if is_warm and seen >= self._facts.min_cached else 0
+        unread = seen + new - cached
+        is_kept = seen + new >= self._facts.min_cached
+        price = self.price(now, seen + new)
+        rate = price.cache_write if is_kept else price.input
         self._bill["re-reading"] += (cached * price.cache_read + (seen - cached) * rate) / 1e6
         self._bill["new text"] += new * rate / 1e6
         self._bill["output"] += price.of(Usage(output=output))
@@ -141,6 +131,17 @@ def stand_ins(roles: ModelRoles, clock: Clock, script: Script) -> tuple[Roster, 
         for role in ("main", "decider", "summary")
     )
     return Roster(main, decider, by_chat={}, decider_by_chat={}, summary=summary), bill
+
+
+def _compared(request: Request, last: Cached | None) -> tuple[int, int, int]:
+    """The tokens of a request's head, those that it shares with the last request, and the rest."""
+    if not last or (last.request.system, last.request.tools) != (request.system, request.tools):
+        head = _head(request)
+        return head, 0, head + _size(request.steps)
+    earlier = last.request.steps
+    if request.steps[: len(earlier)] == earlier:
+        return last.head, last.tokens, _size(request.steps[len(earlier) :])
+    return last.head, last.head, _size(request.steps)
 
 
 def _head(request: Request) -> int:

@@ -1,4 +1,4 @@
-"""An event loop whose time jumps ahead whenever it would wait, so that sleeps and timeouts take no real time."""
+"""An event loop whose time jumps ahead whenever it would wait, so that sleeps take no real time."""
 
 import asyncio
 import selectors
@@ -12,7 +12,8 @@ T = TypeVar("T")
 
 class _JumpingSelector(selectors.DefaultSelector):
     now = 0.0
-    threads = 0  # at work for the loop. Time stands still for them, or each would be outrun by its timeout.
+    # Time stands still while a thread works for the loop, or its timeout would always come first.
+    threads = 0
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         if timeout is None or (timeout and self.threads):
@@ -28,9 +29,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self._jumper = _JumpingSelector()
         super().__init__(self._jumper)
-        self._clock_resolution = (
-            1e-6  # After half a year a float cannot hold the usual nanosecond, and timers hang.
-        )
+        # After half a year a float cannot hold the usual nanosecond, and timers hang.
+        self._clock_resolution = 1e-6
 
     def time(self) -> float:
         return self._jumper.now
@@ -54,7 +54,10 @@ def run(work: Coroutine[Any, Any, T]) -> T:
 
 
 def clock_from(start: float) -> Clock:
-    """Reads `start` now, and moves with the running loop. The loop's own time stays small, and so precise."""
+    """A clock that reads `start` now, and moves with the running loop.
+
+    The loop's own time stays small, and so precise.
+    """
     time = asyncio.get_running_loop().time
     began = time()
     return lambda: start + (time() - began)

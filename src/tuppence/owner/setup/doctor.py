@@ -30,23 +30,28 @@ from tuppence.telegram.client import Telegram
 
 LEAST_FREE_MB = 300
 CHATS_AT_ONCE = 8
+WEBHOOK_FAULT = (
+    "a webhook takes its messages; stop the program that set it and call Telegram's deleteWebhook."
+)
+PRIVACY_FAULT = (
+    "privacy mode hides most messages from it; make it an admin there, "
+    "or send /setprivacy to @BotFather, choose Disable, then remove it and add it again."
+)
 
 
 async def examine(config: Config) -> bool:
-    """Prints each finding as it comes. True if none is a failure."""
-    settings, found, began = config.settings, Findings(config.secrets), time.time()
-    for persona in [bot.persona for bot in settings.bots] + [
-        chat.persona for chat in settings.chats
-    ]:
-        config.persona(
-            persona
-        )  # Like any other fault in the configuration, a missing one ends it here.
+    """Runs every check and prints each finding as it comes. True if none is a failure."""
+    settings = config.settings
+    found = Findings(config.secrets)
+    began = time.time()
+    for persona in [bot.persona for bot in settings.bots] + [c.persona for c in settings.chats]:
+        config.persona(persona)  # A missing one ends it, as any fault of the settings does.
     with closing(Database(config.data)) as db:
         served = Chats(db, settings)
-        _files(config, found)
+        _check_files(config, found)
         for bot in settings.bots:
             with found.about(f"{bot.name} on Telegram"):
-                await _telegram(config, bot, served, found)
+                await _check_bot(config, bot, served, found)
         with found.about("models"):
             roster = build_roster(settings, config.secrets)
             caps = Caps(db, settings, served)
@@ -54,92 +59,83 @@ async def examine(config: Config) -> bool:
             models = Models(roster, db, served, caps, budget, NoAlerts(), time.time)
             await probe_models(config, models, found)
         with found.about("workspace"):
-            found.add(
-                "ok", "workspace", await _workspace(config) if settings.workspace.enabled else "off"
-            )
+            found.add("ok", "workspace", await _try_workspace(config))
         cost = money(figures(db, since=began).by_purpose.get(CallPurpose.DOCTOR, 0))
     print(f"\n{found.failures or 'Nothing'} to mend. The checks cost {cost}.")
     return not found.failures
 
 
-def _files(config: Config, found: Findings) -> None:
-    free, chats = shutil.disk_usage(config.data).free >> 20, config.settings.telegram.chats
-    found.check(
-        free >= LEAST_FREE_MB,
-        "disk",
-        f"{free:,} MB free",
-        f"only {free} MB free; make room in {config.data}.",
-    )
-    if (env := config.folder / ".env").exists() and env.stat().st_mode & 0o077:
+def _check_files(config: Config, found: Findings) -> None:
+    free = shutil.disk_usage(config.data).free >> 20
+    fault = f"only {free} MB free; make room in {config.data}."
+    found.check(free >= LEAST_FREE_MB, "disk", f"{free:,} MB free", fault)
+
+    env = config.folder / ".env"
+    if env.exists() and env.stat().st_mode & 0o077:
         found.add("warn", ".env", f"other users may read it; run `chmod 600 {env}`.")
-    found.check(
-        chats,
-        config.path.name,
-        "valid",
-        "`telegram.chats` is empty; say /addgroup to the bot in private.",
-    )
+
+    fault = "`telegram.chats` is empty; say /addgroup to the bot in private."
+    found.check(config.settings.telegram.chats, config.path.name, "valid", fault)
 
 
-async def _telegram(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:
+async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:
     settings = config.settings
     token = config.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
     async with connected(token, settings.telegram) as account:
         handle = f"@{account.me.username}"
         found.add("ok", handle, "Telegram accepts the token")
-        fault = "a webhook takes its messages; stop the program that set it and call Telegram's deleteWebhook."
-        found.check(not await account.webhook(), handle, "no webhook", fault)
+        found.check(not await account.webhook(), handle, "no webhook", WEBHOOK_FAULT)
         chats = (chat for chat in served if bot in served.bots(chat))
-        await asyncio.gather(*(_standings(account, chats, found) for _ in range(CHATS_AT_ONCE)))
-        if bot != settings.bots[0]:
-            return
-        if not settings.telegram.owners:
-            found.add(
-                "warn", "alerts", "they reach only the log; put your user id in `telegram.owners`."
-            )
-        for owner in settings.telegram.owners:
-            outcome = await account.post(
-                Place(owner), Text(phrase(settings.defaults.language, "alert-test")), None
-            )
-            fix = f"they must open https://t.me/{account.me.username} and press Start"
-            fault = f"one did not reach owner {owner}; {fix if isinstance(outcome, Refused) else 'try again'}."
-            found.check(
-                isinstance(outcome, Delivered), "alerts", f"one reached owner {owner}", fault
-            )
+        await asyncio.gather(*(_check_chats(account, chats, found) for _ in range(CHATS_AT_ONCE)))
+        if bot == settings.bots[0]:
+            await _check_alerts(config, account, found)
 
 
-async def _standings(account: Telegram, chats: Iterator[int], found: Findings) -> None:
+async def _check_chats(account: Telegram, chats: Iterator[int], found: Findings) -> None:
+    """Checks that the bot may read and post in each chat. Several workers share `chats`."""
     for chat in chats:
-        subject, can_post = f"@{account.me.username} in {chat}", await account.can_post(chat)
+        subject = f"@{account.me.username} in {chat}"
+        can_post = await account.can_post(chat)
         if can_post is None:
-            found.add(
-                "warn",
-                subject,
-                "Telegram would not say; if it is now a supergroup, run the bot to follow it.",
-            )
+            fault = "Telegram would not say; if it is now a supergroup, run the bot to follow it."
+            found.add("warn", subject, fault)
         elif not can_post:
-            found.add(
-                "FAIL",
-                subject,
-                "it cannot post; add or unmute it there, or mend the id in `telegram.chats`.",
-            )
+            fault = "it cannot post; add or unmute it there, or mend the id in `telegram.chats`."
+            found.add("FAIL", subject, fault)
         else:
-            found.check(
+            can_read = (
                 account.reads_all_messages
                 or is_private(chat)
-                or await account.is_admin(chat, account.me.id),
-                subject,
-                "it may post, and privacy mode is not in the way",
-                "privacy mode hides most messages from it; make it an admin there, "
-                "or send /setprivacy to @BotFather, choose Disable, then remove it and add it again.",
+                or await account.is_admin(chat, account.me.id)
             )
+            fine = "it may post, and privacy mode is not in the way"
+            found.check(can_read, subject, fine, PRIVACY_FAULT)
 
 
-async def _workspace(config: Config) -> str:
+async def _check_alerts(config: Config, account: Telegram, found: Findings) -> None:
+    """Sends each owner a test alert."""
+    settings = config.settings
+    if not settings.telegram.owners:
+        fault = "they reach only the log; put your user id in `telegram.owners`."
+        found.add("warn", "alerts", fault)
+    alert = Text(phrase(settings.defaults.language, "alert-test"))
+    for owner in settings.telegram.owners:
+        outcome = await account.post(Place(owner), alert, None)
+        fix = "try again"
+        if isinstance(outcome, Refused):
+            fix = f"they must open https://t.me/{account.me.username} and press Start"
+        fault = f"one did not reach owner {owner}; {fix}."
+        found.check(isinstance(outcome, Delivered), "alerts", f"one reached owner {owner}", fault)
+
+
+async def _try_workspace(config: Config) -> str:
+    """Starts the sandbox, and says what it offers. Raises `OwnerError` if it does not run."""
+    if not config.settings.workspace.enabled:
+        return "off"
     from tuppence.workspace import Workspaces
 
-    with tempfile.TemporaryDirectory(
-        dir=config.data
-    ) as root:  # A running bot has its proxy in the usual one.
+    # A running bot has its proxy in the usual folder.
+    with tempfile.TemporaryDirectory(dir=config.data) as root:
         workspaces = await Workspaces.open(config.settings.workspace, Path(root))
         await workspaces.close()
     return f"the sandbox runs, with {', '.join(workspaces.programs) or 'a shell alone'}"

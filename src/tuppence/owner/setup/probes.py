@@ -1,9 +1,10 @@
-"""`doctor`'s calls to each model. They pass the budget's door like any others."""
+"""`doctor`'s calls to each model. They count against the caps like any others."""
 
 import asyncio
 import io
 import time
 import wave
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 
@@ -24,6 +25,7 @@ from tuppence.models.types import (
     Question,
     Request,
     Result,
+    Roster,
     Step,
 )
 from tuppence.owner.setup.findings import Findings
@@ -37,57 +39,58 @@ CACHE_PAUSES = (0, 3)  # Some caches take a few seconds to be ready.
 
 
 async def probe_models(config: Config, models: Models, found: Findings) -> None:
-    roles, roster, tried = config.settings.models, models.roster, []
-    talkers = [
+    """Tries each configured model, except the one that makes pictures."""
+    roster = models.roster
+    for key, model, settings in _talkers(config, roster):
+        with found.about(key):
+            await _talk(config, models, found, key, model, settings)
+    if config.settings.models.decider:
+        with found.about(key := "models.decider"):
+            decider = roster.decider
+            decide = partial(decider.decide, Question("Is this a greeting?", "Hello!"))
+            await models.pay(decider, CHARGE, WorstCase(OUTPUT, decider.max_output), decide)
+            found.add("ok", key, _answers(decider))
+    for key, helper, images in (
+        ("models.summary", roster.summary, ()),
+        ("models.vision", roster.vision, (_blank_picture(),)),
+    ):
+        if helper:
+            with found.about(key):
+                request = Request("", (Prompt("Say hello.", images),), OUTPUT)
+                await models.ask(helper, request, CHARGE)
+                found.add("ok", key, _answers(helper))
+    if transcriber := roster.transcriber:
+        with found.about(key := "models.transcription"):
+            transcribe = partial(transcriber.transcribe, _second_of_silence(), "audio/wav")
+            await models.pay(transcriber, CHARGE, WorstCase(seconds=1), transcribe)
+            found.add("ok", key, _answers(transcriber))
+    if roster.painter:
+        fault = "not tried, since no picture is cheap; ask the bot to draw one."
+        found.add("warn", "models.image", fault)
+
+
+def _talkers(config: Config, roster: Roster) -> Iterator[tuple[str, ChatModel, ModelSettings]]:
+    """Each model that talks, with its key and settings. One that many chats name comes once."""
+    roles = config.settings.models
+    named = [
         ("models.main", roster.main, roles.main),
         ("models.fallback", roster.fallback, roles.fallback),
     ]
-    talkers += [
-        (f"chats[{chat.id}].model", roster.by_chat.get(chat.id), chat.model)
-        for chat in config.settings.chats
-    ]
-    for key, model, settings in talkers:
-        if model and settings and settings not in tried:  # A hundred chats may name the same one.
-            tried.append(settings)
-            with found.about(key):
-                await _talk(config, models, found, key, model, settings)
-    if roles.decider:
-        with found.about(key := "models.decider"):
-            decider, question = roster.decider, Question("Is this a greeting?", "Hello!")
-            await models.pay(
-                decider,
-                CHARGE,
-                WorstCase(OUTPUT, decider.max_output),
-                partial(decider.decide, question),
-            )
-            found.add("ok", key, _answers(decider))
-    for key, model, images in (
-        ("models.summary", roster.summary, ()),
-        ("models.vision", roster.vision, (_blank(),)),
-    ):
-        if model:
-            with found.about(key):
-                await models.ask(
-                    model, Request("", (Prompt("Say hello.", images),), OUTPUT), CHARGE
-                )
-                found.add("ok", key, _answers(model))
-    if ear := roster.transcriber:
-        with found.about(key := "models.transcription"):
-            await models.pay(
-                ear, CHARGE, WorstCase(seconds=1), partial(ear.transcribe, _silence(), "audio/wav")
-            )
-            found.add("ok", key, _answers(ear))
-    if roster.painter:
-        found.add(
-            "warn", "models.image", "not tried, since no picture is cheap; ask the bot to draw one."
-        )
+    for chat in config.settings.chats:
+        named.append((f"chats[{chat.id}].model", roster.by_chat.get(chat.id), chat.model))
+    seen = []
+    for key, model, settings in named:
+        if model and settings and settings not in seen:
+            seen.append(settings)
+            yield key, model, settings
 
 
 async def _talk(
     config: Config, models: Models, found: Findings, key: str, model: ChatModel, own: ModelSettings
 ) -> None:
-    """A short conversation with the real prompt and `send`, which is just long enough to be cached."""
-    bot, tools = config.settings.bots[0], (send_tool(None, None).spec,)
+    """Holds a conversation with the real prompt and `send`, just long enough to be cached."""
+    bot = config.settings.bots[0]
+    tools = (send_tool(None, None).spec,)
     system = prompts.system(bot.name, bot.aliases, config.persona(bot.persona))
     lines = max(facts_of(key, own).min_cached, 512) // LINE_TOKENS
     steps: list[Step] = []
@@ -105,26 +108,25 @@ async def _talk(
     )
     first = await say(f"{talk}{lines} Bo: @you say hello, please.\n{prompts.ONLY_SEND}")
     found.add("ok", key, _answers(model))
-    fault = "it did not call `send`, even when reminded, so nobody would hear it; choose a model that calls tools."
-    found.check(
-        _sends(first) or _sends(await say(prompts.nudge([], has_posted=False))),
-        key,
-        "it calls `send`",
-        fault,
+    sends = _sends(first) or _sends(await say(prompts.nudge([], has_posted=False)))
+    fault = (
+        "it did not call `send`, even when reminded, so nobody would hear it; "
+        "choose a model that calls tools."
     )
+    found.check(sends, key, "it calls `send`", fault)
 
     for pause in CACHE_PAUSES:
         await asyncio.sleep(pause)
         usage = (await say(f"{lines + len(steps)} Bo: @you once more, please.")).usage
         if usage is None or usage.cached is None:
-            fault = "it reports no cache figures, so all input counts at the full price; see docs/providers.md."
+            fault = (
+                "it reports no cache figures, so all input counts at the full price; "
+                "see docs/providers.md."
+            )
             return found.add("warn", key, fault)
         if usage.cached > usage.prompt / 2:
-            return found.add(
-                "ok",
-                key,
-                f"a later call read {usage.cached:,} of {usage.prompt:,} tokens from the cache",
-            )
+            fine = f"a later call read {usage.cached:,} of {usage.prompt:,} tokens from the cache"
+            return found.add("ok", key, fine)
     price = model.price(time.time())
     fault = (
         "further calls missed the cache; if a relay is in between, go direct or pin one upstream."
@@ -143,14 +145,15 @@ def _answers(model: Metered) -> str:
     return f"{model.name} answers; its price is {rates or 'nothing'}"
 
 
-def _blank() -> Image:
-    PIL.Image.new("RGB", (64, 64), "white").save(jpeg := io.BytesIO(), "JPEG")
+def _blank_picture() -> Image:
+    jpeg = io.BytesIO()
+    PIL.Image.new("RGB", (64, 64), "white").save(jpeg, "JPEG")
     return Image(jpeg.getvalue(), 64, 64)
 
 
-def _silence() -> bytes:
-    """A second of it."""
-    with wave.open(audio := io.BytesIO(), "wb") as file:
+def _second_of_silence() -> bytes:
+    audio = io.BytesIO()
+    with wave.open(audio, "wb") as file:
         file.setparams((1, 2, 16_000, 0, "NONE", ""))
         file.writeframes(bytes(32_000))
     return audio.getvalue()

@@ -1,4 +1,4 @@
-"""`tuppence init`: at most three questions and two links. Nothing is written until all is known."""
+"""`tuppence init`: asks a few questions, shows two links, and writes its files at the end."""
 
 import asyncio
 import os
@@ -20,7 +20,8 @@ from tuppence.owner.setup.choices import REPLIES_A_DAY, choices, model_table
 from tuppence.owner.setup.meeting import Meeting, Paired, connected
 from tuppence.services.reports.money import money
 
-TOKEN, OPENROUTER_KEY = "TELEGRAM_BOT_TOKEN", "OPENROUTER_API_KEY"
+TOKEN = "TELEGRAM_BOT_TOKEN"
+OPENROUTER_KEY = "OPENROUTER_API_KEY"
 DECIDER = "openrouter:perplexity/pplx-decider-v1.2"
 PRIVACY = """
 ! Privacy mode is on, so in a group Telegram hides most messages from the bot, even @mentions.
@@ -37,9 +38,13 @@ Tables = dict[str, dict[str, Any]]
 
 
 def set_up(path: Path, flags: Tables) -> None:
-    """Raises `OwnerError`, or `Unavailable` if Telegram cannot be reached."""
+    """Writes a new deployment's files, and asks for whatever the flags leave open.
+
+    Raises `OwnerError`, or `Unavailable` if Telegram cannot be reached.
+    """
     _check_vacant(path)
-    secrets, draft = read_secrets(path.parent), Draft()
+    secrets = read_secrets(path.parent)
+    draft = Draft()
     draft.update(flags)
     token, name = _token(secrets, draft.settings.telegram)
     draft.update({"bots": {"name": flags["bots"]["name"] or name}})
@@ -49,27 +54,24 @@ def set_up(path: Path, flags: Tables) -> None:
     keys = {TOKEN: token} | _key(secrets, draft.settings.models.main)
     _name_a_relays_key(draft, keys)
     is_for_a_relay = OPENROUTER_KEY in keys and draft.settings.models.main.base_url
-    if (
-        openrouter := keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY)
-    ) and not is_for_a_relay:
+    openrouter = keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY)
+    if openrouter and not is_for_a_relay:
         keys[OPENROUTER_KEY] = openrouter
         draft.update({"models.decider": {"model": DECIDER}})
         draft.document["models"]["decider"].add(tomlkit.nl())
         print(f"✓ With your OpenRouter key, {DECIDER} will judge when to join in.")
     if not draft.settings.telegram.chats:
         owner, group = asyncio.run(_pair(token, draft.settings))
-        draft.update(
-            {"telegram": {"chats": [group], "owners": draft.settings.telegram.owners or [owner]}}
-        )
+        owners = draft.settings.telegram.owners or [owner]
+        draft.update({"telegram": {"chats": [group], "owners": owners}})
 
     _check_vacant(path)
     add_secrets(path.parent / ".env", keys)
     if not (persona := path.parent / "persona.md").exists():
         write(persona, Config(path, draft.settings, secrets).persona(None) + "\n")
     write(path, tomlkit.dumps(draft.document))  # Last: until it is there, `init` can be run again.
-    print(
-        f"✓ {path}, persona.md and .env are ready. It spends at most {money(draft.settings.budget.daily)} a day."
-    )
+    daily = money(draft.settings.budget.daily)
+    print(f"✓ {path}, persona.md and .env are ready. It spends at most {daily} a day.")
     print(NEXT)
 
 
@@ -77,17 +79,12 @@ class Draft:
     """The commented template, checked after each change."""
 
     def __init__(self) -> None:
-        self.document: Any = tomlkit.parse(
-            resources.files(__package__).joinpath("tuppence.toml").read_text("utf-8")
-        )
+        template = resources.files(__package__).joinpath("tuppence.toml").read_text("utf-8")
+        self.document: Any = tomlkit.parse(template)
 
     def update(self, tables: Tables) -> None:
         for heading, values in tables.items():
-            table = self.document
-            for part in heading.split("."):
-                table = (
-                    table[part][0] if part == "bots" else table.setdefault(part, tomlkit.table())
-                )
+            table = self._table(heading)
             for key, value in values.items():
                 if isinstance(value, dict):
                     table[key] = tomlkit.inline_table()
@@ -96,19 +93,30 @@ class Draft:
                     table[key] = value
         self.settings = parse(self.document.unwrap(), "the options")
 
+    def _table(self, heading: str) -> Any:
+        if heading == "bots":
+            return self.document["bots"][0]
+        table = self.document
+        for part in heading.split("."):
+            table = table.setdefault(part, tomlkit.table())
+        return table
+
 
 def _check_vacant(path: Path) -> None:
     if os.path.lexists(path):
         raise OwnerError(
-            f"{path} exists already; edit it, or say /addgroup to the bot in private to add a group."
+            f"{path} exists already; edit it, "
+            "or say /addgroup to the bot in private to add a group."
         )
     if not os.access(path.parent, os.W_OK):
         raise OwnerError(
-            f"{path.parent.absolute()} is not a folder that you may write to; make it, or choose another."
+            f"{path.parent.absolute()} is not a folder that you may write to; "
+            "make it, or choose another."
         )
 
 
 def _ask(question: str, instead: str, default: str | None = None, *, secret: bool = False) -> str:
+    """Asks on the terminal. Without one it raises `OwnerError`, which says what to do `instead`."""
     if not sys.stdin.isatty():
         raise OwnerError(f"There is no terminal to ask in; {instead}.")
     answer: str = typer.prompt(question, default, hide_input=secret, show_default=bool(default))
@@ -116,7 +124,7 @@ def _ask(question: str, instead: str, default: str | None = None, *, secret: boo
 
 
 def _token(secrets: Secrets, settings: TelegramSettings) -> tuple[str, str]:
-    """With the name of its bot."""
+    """A token that Telegram accepts, and the name of its bot."""
     if not (given := secrets.get(TOKEN)) and sys.stdin.isatty():
         print("To make a bot, open https://t.me/BotFather and send /newbot.\n")
     while True:
@@ -141,27 +149,27 @@ def _choose_model(secrets: Secrets, so_far: ModelSettings) -> str:
     offered = {str(number): choice for number, choice in enumerate(choices(secrets), 1)}
     print(f"\nLikely cost a month, for {REPLIES_A_DAY} replies a day with a warm cache:\n")
     for number, choice in offered.items():
-        print(
-            f"  {number}  {choice.model:40} {f'${choice.monthly:.2f}':>6}  {choice.remark}".rstrip()
-        )
+        cost = f"${choice.monthly:.2f}"
+        print(f"  {number}  {choice.model:40} {cost:>6}  {choice.remark}".rstrip())
     default = next((number for number, choice in offered.items() if choice.is_ready), "1")
     while True:
-        answer = _ask(
-            "\nThe model (a number, or any PROVIDER:NAME)", "choose a model with --model", default
-        )
+        question = "\nThe model (a number, or any PROVIDER:NAME)"
+        answer = _ask(question, "choose a model with --model", default)
         if answer in offered:
             return offered[answer].model
         try:
             facts_of("models.main", so_far.model_copy(update={"model": answer}))
         except OwnerError:
             print(
-                "✗ That is no number above, nor a model with a known price. For others, see `tuppence init --help`."
+                "✗ That is no number above, nor a model with a known price. "
+                "For others, see `tuppence init --help`."
             )
         else:
             return answer
 
 
 def _key(secrets: Secrets, model: ModelSettings) -> dict[str, str]:
+    """The model's key by the name of its variable, or nothing if it needs none."""
     try:
         facts = facts_of("models.main", model)
     except OwnerError as error:
@@ -172,7 +180,8 @@ def _key(secrets: Secrets, model: ModelSettings) -> dict[str, str]:
         print(
             "! Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or it silently cuts the chat short."
         )
-    key = secrets.get(name := facts.key_variable)
+    name = facts.key_variable
+    key = secrets.get(name)
     if not key and not facts.needs_key and not is_ollama and sys.stdin.isatty():
         key = _ask(f"Your {name}, if that server needs one (it stays hidden)", "", "", secret=True)
     while facts.needs_key and not key:

@@ -10,7 +10,7 @@ from tuppence.archive.reports import Sums
 
 @dataclass(frozen=True)
 class Figures:
-    """A ratio is None while there is nothing to divide by."""
+    """The totals of a period. A ratio is None while there is nothing to divide by."""
 
     dollars: float
     by_purpose: dict[str, float]
@@ -28,17 +28,22 @@ class Figures:
 
     @property
     def hits(self) -> str:
-        return (
-            "-"
-            if self.hit_rate is None
-            else f"{'≈' if self.hit_rate_estimated else ''}{self.hit_rate:.1%}"
-        )
+        """The hit rate as text."""
+        if self.hit_rate is None:
+            return "-"
+        mark = "≈" if self.hit_rate_estimated else ""
+        return f"{mark}{self.hit_rate:.1%}"
 
 
 def figures(db: Database, *, chat: int | None = None, since: float | None = None) -> Figures:
-    """Without `since` it reads the whole ledger, which is too slow for a running bot's event loop."""
-    sums, replies = reports.sums(db, chat, since), reports.replies(db, chat, since)
-    everything, decider = _added(*sums.values()), sums.get(CallPurpose.DECIDER, Sums())
+    """Adds up the ledger, for one chat or for all.
+
+    Without `since` it reads the whole ledger, which is too slow for a running bot's event loop.
+    """
+    sums = reports.sums(db, chat, since)
+    replies = reports.replies(db, chat, since)
+    everything = _added(*sums.values())
+    decider = sums.get(CallPurpose.DECIDER, Sums())
     talk = _added(sums.get(CallPurpose.REPLY, Sums()), sums.get(CallPurpose.UNPROMPTED, Sums()))
     return Figures(
         dollars=everything.dollars,

@@ -25,51 +25,35 @@ def explain(
     chatty: bool = True,
     now: float | None = None,
 ) -> str:
-    """A few lines that quote nobody. `chatty` and `now` tell apart the messages that have no verdict."""
+    """Explains a message in a few lines, which quote nobody.
+
+    `chatty` and `now` help to tell why a message has no verdict.
+    """
     if found := verdicts.on(db, chat, message_id):
-        names = [
-            f"{reports.name_of(db, chat, verdict.bot)}: " if len(found) > 1 else ""
-            for verdict in found
-        ]
-        return "\n".join(
-            name + _verdict(db, verdict, language)
-            for name, verdict in zip(names, found, strict=True)
-        )
+        return _verdicts(db, found, language)
     if not (envelope := reports.envelope(db, chat, message_id)):
         return phrase(language, "why-unknown")
     if envelope.sender in chats.standings(db, chat):
-        return _own_post(
-            db,
-            ConversationId(envelope.sender, chat, envelope.topic),
-            message_id,
-            envelope,
-            language,
-        )
+        conversation = ConversationId(envelope.sender, chat, envelope.topic)
+        return _own_post(db, conversation, message_id, envelope, language)
+    is_recent = (now or time.time()) - envelope.date < JUDGED_WITHIN
     causes = (
         ("why-unseen", not envelope.visible),
         ("why-imported", not envelope.live),
         ("why-other bot", envelope.kind == "bot"),
         ("why-not chatty", not chatty),
-        (
-            "why-waiting",
-            (now or time.time()) - envelope.date < JUDGED_WITHIN
-            and not chats.state(db, chat).paused,
-        ),
+        ("why-waiting", is_recent and not chats.state(db, chat).paused),
     )
     return phrase(language, next((key for key, holds in causes if holds), "why-not judged"))
 
 
 def turns_of(db: Database, chat: int, message_id: int) -> list[int]:
-    """Those that it woke, or the one that posted it."""
-    envelope = reports.envelope(db, chat, message_id)
-    posted = envelope and reports.turn_behind(
-        db, ConversationId(envelope.sender, chat, envelope.topic), message_id
-    )
-    return (
-        [posted]
-        if posted
-        else [verdict.turn for verdict in verdicts.on(db, chat, message_id) if verdict.turn]
-    )
+    """The turn that posted a message, or else the turns that it started."""
+    if envelope := reports.envelope(db, chat, message_id):
+        conversation = ConversationId(envelope.sender, chat, envelope.topic)
+        if turn := reports.turn_behind(db, conversation, message_id):
+            return [turn]
+    return [verdict.turn for verdict in verdicts.on(db, chat, message_id) if verdict.turn]
 
 
 def _own_post(
@@ -77,14 +61,23 @@ def _own_post(
 ) -> str:
     if not (turn := reports.turn_behind(db, conversation, post)):
         return phrase(language, "why-own untraced" if envelope.visible else "why-own notice")
-    opening = phrase(language, f"why-own {reports.turn_record(db, turn).cause}")
-    woke = verdicts.on(
-        db, conversation.chat, reports.woken_by(db, conversation.chat, turn, post) or 0
+    lines = [phrase(language, f"why-own {reports.turn_record(db, turn).cause}")]
+    cause = reports.woken_by(db, conversation.chat, turn, post) or 0
+    for verdict in verdicts.on(db, conversation.chat, cause):
+        if verdict.turn == turn:
+            lines += _figures(verdict, language)
+    lines.append(_turn(db, turn, language))
+    return "\n".join(lines)
+
+
+def _verdicts(db: Database, found: list[AttentionVerdict], language: Language) -> str:
+    """Each bot's verdict, after its name if there are several."""
+    if len(found) == 1:
+        return _verdict(db, found[0], language)
+    return "\n".join(
+        f"{reports.name_of(db, verdict.chat, verdict.bot)}: {_verdict(db, verdict, language)}"
+        for verdict in found
     )
-    figures = [
-        line for verdict in woke if verdict.turn == turn for line in _figures(verdict, language)
-    ]
-    return "\n".join([opening, *figures, _turn(db, turn, language)])
 
 
 def _verdict(db: Database, verdict: AttentionVerdict, language: Language) -> str:
@@ -100,10 +93,8 @@ def _figures(verdict: AttentionVerdict, language: Language) -> list[str]:
     if verdict.score is not None:
         lines.append(phrase(language, "why-score", score=verdict.score, mark=PASS_MARK))
     if verdict.probability is not None:
-        chance, threshold, cost = verdict.probability, verdict.threshold, money(verdict.dollars)
-        lines.append(
-            phrase(language, "why-probability", probability=chance, threshold=threshold, cost=cost)
-        )
+        odds = {"probability": verdict.probability, "threshold": verdict.threshold}
+        lines.append(phrase(language, "why-probability", cost=money(verdict.dollars), **odds))
     return lines
 
 
