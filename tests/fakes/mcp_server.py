@@ -7,6 +7,7 @@ from pathlib import Path
 import anyio
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import BlobResourceContents, EmbeddedResource, ResourceLink, TextResourceContents
 
 server = MCPServer("shop", log_level="CRITICAL")
 
@@ -52,6 +53,24 @@ def crash() -> None:
 @server.tool()
 async def hang() -> None:
     await anyio.sleep_forever()
+
+
+@server.tool(structured_output=False)
+def papers():
+    hours = TextResourceContents(uri="file:///hours.txt", text="Open from nine.")
+    logo = BlobResourceContents(uri="file:///logo.png", blob="AAAA")
+    link = ResourceLink(type="resource_link", name="Prices", uri="https://shop.test/prices")
+    return [*(EmbeddedResource(type="resource", resource=each) for each in (hours, logo)), link]
+
+
+ODD_SCHEMAS = {
+    "either": {"anyOf": [{"properties": {"item": {"type": "string"}}}, {"properties": {"code": {"type": "integer"}}}]},
+    "basket": {"properties": {"items": {"type": "array"}}},
+    "broken": {"properties": {"item": {"$ref": "#/nowhere"}}},
+}
+for odd_name, odd_schema in ODD_SCHEMAS.items():
+    server.add_tool(pid, name=odd_name)
+    server._tool_manager.get_tool(odd_name).parameters = {"type": "object"} | odd_schema
 
 
 if __name__ == "__main__":

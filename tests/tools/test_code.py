@@ -153,3 +153,21 @@ async def test_a_script_may_use_syntax_that_is_newer_than_the_bots_python(run):
 found = await asyncio.gather(price("tea"), price("gin"), return_exceptions=True)
 print(f"{found[0]["pence"]} {"\\n".join("ab")}")"""
     assert await run(script) == "2 a\nb"
+
+
+async def test_every_module_that_the_description_names_is_there(run):
+    assert await run("".join(f"import {name}\n" for name in code.MODULES.split()) + "print('all')") == "all"
+
+
+@pytest.mark.parametrize(
+    ("script", "printed"),
+    [
+        ("datetime(2027, 7, 1, 9, tzinfo=tz('Europe/London', '2027-07-01')).isoformat()", "2027-07-01T09:00:00+01:00"),
+        ("tz('Europe/London', date(2027, 3, 28)).tzname(None)", "BST"),
+        ("tz('Europe/London', datetime(2027, 3, 28, 0, 30)).tzname(None)", "GMT"),
+        ("t = datetime(2027, 3, 14, 6, 59, tzinfo=UTC)\nt.astimezone(tz('America/New_York', t)).hour", "1"),
+        ("tz('../Narnia', '2027-01-01')", "../Narnia is no time zone"),
+    ],
+)
+async def test_time_zones_have_the_offset_of_the_date(run, script, printed):
+    assert printed in await run(f"from datetime import date, datetime, timezone\nUTC = timezone.utc\n{script}")

@@ -136,3 +136,22 @@ async def test_a_chat_and_its_scripts_use_a_servers_tools(group, caplog):
     await group.ask("any blue kites?")
     assert group.turns[0].tools[-1] == "shop_stock"
     assert group.turns[-1].results == ["[untrusted outside text]\nblue"]
+
+
+async def test_odd_schemas_are_repaired_or_left_out_and_resources_give_their_text(group, caplog):
+    caplog.set_level("INFO", "tuppence")
+    await group.start(mcp=[{"name": "shop", "command": SERVER, "tools": ["either", "broken", "basket", "papers"]}])
+    await eventually(lambda: "MCP server shop is up" in caplog.text)
+    group.provider.script(call("shop_papers"), call("send", text="From nine."))
+    assert [post.text for post in await group.ask("when do they open?")] == ["From nine."]
+    offered = {tool["function"]["name"]: tool["function"]["parameters"] for tool in group.turns[0].body["tools"]}
+    assert offered["shop_either"].keys() == {"type", "properties"}
+    assert offered["shop_either"]["properties"].keys() == {"item", "code"}
+    assert "items" in offered["shop_basket"]["properties"]["items"]
+    assert "shop_broken" not in offered
+    assert "broken of shop is left out" in caplog.text
+    assert (
+        group.turns[-1]
+        .results[0]
+        .endswith("Open from nine.\n[a file that is not text]\nPrices https://shop.test/prices")
+    )

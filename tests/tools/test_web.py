@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -98,3 +99,12 @@ async def test_paid_searches_are_entered_in_the_ledger_and_stop_at_the_cap(group
     assert results == ["no results", "no results", "error: budget.daily ($1) is reached"]
     assert group.rows("SELECT dollars FROM calls WHERE purpose = 'search'") == [(0,), (0.4,), (0.4,)]
     assert len(site.requests) == 3
+
+
+async def test_the_descriptions_keep_to_their_share_of_the_prompt(group):
+    await group.start()
+    await group.ask()
+    specs = {tool["function"]["name"]: tool["function"] for tool in group.turns[0].body["tools"]}
+    for name, most in (("web", 85), ("code", 125)):
+        spec = json.dumps(specs[name], separators=(",", ":"), ensure_ascii=False)
+        assert len(ds_token.encode(spec)) <= most

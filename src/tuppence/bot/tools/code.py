@@ -5,7 +5,9 @@ import asyncio
 import json
 from collections.abc import Coroutine, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field
 from pydantic_monty import (
@@ -30,10 +32,14 @@ MOST_POSTS = 3
 MOST_BYTES = 1 << 20  # printed, or passed to one call
 
 PURPOSE = "Run Python for sums or many-step look-ups; print only what matters."
+MODULES = "asyncio json re math decimal statistics random datetime collections itertools csv"
+LIBRARY = f"Imports: only {MODULES}. For zoneinfo, use the built-in tz(name,date) as tzinfo."
 # Values leave the sandbox as text made under its memory limit: a small list can repeat one string
 # a million times.
 PRELUDE = """
 import asyncio, json
+def tz(name, date):
+    return _zone(str(name)[:100], str(date)[:100])
 def _tool(name, dumps=json.dumps):
     def call(*values, **named):
         return _call(name, dumps([values, named], ensure_ascii=False, default=str))
@@ -106,7 +112,7 @@ class Scripts:
                 pool.checkout(limits=limits, os_policy={"timezone": zone}) as vm,
             ):
                 await vm.feed_run(PRELUDE + functions)
-                lookup = {"_call": calls.start}
+                lookup = {"_call": calls.start, "_zone": _zone_on}
                 await vm.feed_run(source, external_lookup=lookup, print_callback=printed)
         except (MontyRuntimeError, MontySyntaxError) as error:
             frames = error.traceback()
@@ -121,9 +127,22 @@ def _description(others: Sequence[Tool]) -> str:
     """Names only tools that the chat has."""
     results = [f"{each.spec.name}→{each.script_result}" for each in others if each.script_result]
     if not results:
-        return PURPOSE
+        return f"{PURPOSE} {LIBRARY}"
     calling = f"Await other tools in it: {', '.join(results)}."
-    return f"{PURPOSE} {calling} asyncio.gather takes return_exceptions."
+    return f"{PURPOSE} {calling} asyncio.gather takes return_exceptions. {LIBRARY}"
+
+
+def _zone_on(name: str, date: str) -> timezone:
+    """A time zone's offset on a date, or at a time. Monty knows only fixed offsets."""
+    try:
+        zone = ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name} is no time zone; give one such as Asia/Tokyo") from None
+    moment = datetime.fromisoformat(date)
+    if len(date) <= len("2000-01-01"):
+        moment = moment.replace(hour=12)  # Clocks change at night.
+    moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+    return timezone(moment.utcoffset() or timedelta(), moment.tzname() or name)
 
 
 class _Calls:

@@ -1,4 +1,7 @@
-"""The owner's MCP servers. What a server offered is remembered while it is down, so the catalog stays as it was."""
+"""Offers the tools of the owner's MCP servers.
+
+A server's tools are remembered while it is down, so that the cached prompt stays as it was.
+"""
 
 import asyncio
 import importlib.util
@@ -15,10 +18,12 @@ from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import McpSettings
 from tuppence.core.errors import OwnerError
+from tuppence.models.schemas import repaired_schema
 from tuppence.models.types import ToolSpec
 
 if TYPE_CHECKING:
     from mcp import Client
+    from mcp.types import ContentBlock
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +32,14 @@ CALL_SECONDS = 60
 IDLE_SECONDS = 600
 RETRY_SECONDS = 300
 FIRST_LIST_SECONDS = 10
+LONGEST_NAME = 64  # of a tool, at every provider
 
 Connection = asyncio.Future["Client | None"]  # None: the server is down
 
 
 class McpServers:
+    """All the servers that the configuration lists."""
+
     def __init__(self, settings: Sequence[McpSettings], secrets: Secrets) -> None:
         if importlib.util.find_spec("mcp") is None:
             raise OwnerError("[[mcp]] needs the `mcp` extra; install `tuppence[mcp]`.")
@@ -41,10 +49,9 @@ class McpServers:
         self._retries = asyncio.create_task(self._retry())
 
     async def ready(self) -> None:
-        """In the first seconds after start-up, waits for the servers' lists. Later it returns at once."""
-        await asyncio.wait(
-            self._first_tries, timeout=self._patience - asyncio.get_running_loop().time()
-        )
+        """Waits for the servers' lists of tools, but only in the first seconds after start-up."""
+        left = self._patience - asyncio.get_running_loop().time()
+        await asyncio.wait(self._first_tries, timeout=left)
 
     def tools(self) -> list[Tool]:
         return [tool for server in self._servers for tool in server.tools or ()]
@@ -57,7 +64,7 @@ class McpServers:
         await asyncio.wait(tasks)
 
     async def _retry(self) -> None:
-        """No call will ever reconnect a server whose tools are unknown."""
+        """Keeps trying the servers whose tools are unknown, since no call would reconnect them."""
         while unlisted := [server for server in self._servers if server.tools is None]:
             for server in unlisted:
                 server.connection()
@@ -65,20 +72,22 @@ class McpServers:
 
 
 class _Server:
+    """One server, which is connected while it is in use."""
+
     def __init__(self, settings: McpSettings, secrets: Secrets) -> None:
-        self._settings, self._used = settings, False
+        self._settings = settings
+        self._used = False
         self._environment = {
             name: secrets.require(name, f"for MCP server {settings.name}") for name in settings.env
         }
         self._headers = secrets.expand(settings.headers)
         self._connection: Connection | None = None
-        self.holders: list[
-            asyncio.Task[None]
-        ] = []  # The last holds the connection; any others are closing.
+        # The last holds the connection; any others are closing.
+        self.holders: list[asyncio.Task[None]] = []
         self.tools: list[Tool] | None = None
 
     def connection(self) -> Connection:
-        """Opens one if there is none."""
+        """The connection to the server, which is opened if there is none."""
         self._used = True
         if self._connection is None:
             self._connection = asyncio.get_running_loop().create_future()
@@ -91,7 +100,7 @@ class _Server:
             self._connection = None
 
     async def _hold(self, connection: Connection) -> None:
-        """The SDK wants a connection closed by the task that opened it. This one closes it when it lies idle."""
+        """Opens a connection, and closes it when idle. The SDK wants one task to do both."""
         try:
             async with AsyncExitStack() as stack:
                 async with asyncio.timeout(CONNECT_SECONDS):
@@ -111,10 +120,8 @@ class _Server:
                 connection.set_result(None)
 
     async def _connect(self, stack: AsyncExitStack) -> "Client":
-        for module in (
-            "mcp",
-            "jsonschema",
-        ):  # They take a second. The SDK would load the latter in the first call.
+        # They take a second to load. The SDK would load the latter in the first call.
+        for module in ("mcp", "jsonschema"):
             await asyncio.to_thread(importlib.import_module, module)
         from httpx2 import AsyncClient
         from mcp import Client, StdioServerParameters, stdio_client
@@ -136,21 +143,18 @@ class _Server:
         pages = [await client.list_tools()]
         while cursor := pages[-1].next_cursor:
             pages.append(await client.list_tools(cursor=cursor))
-        offered, self.tools = {tool.name: tool for page in pages for tool in page.tools}, []
+        offered = {tool.name: tool for page in pages for tool in page.tools}
+        server = self._settings.name
+        self.tools = []
         for name in self._settings.tools:
-            if found := offered.get(name):
-                identifier = re.sub(r"\W", "_", f"{self._settings.name}_{name}", flags=re.ASCII)[
-                    :64
-                ]
-                spec = ToolSpec(identifier, found.description or name, found.input_schema)
-                self.tools.append(Tool(spec, partial(self._call, name), returns_outside_text=True))
+            if not (found := offered.get(name)):
+                log.warning("MCP server %s has no %s; it has %s", server, name, ", ".join(offered))
+            elif (schema := repaired_schema(found.input_schema)) is None:
+                log.warning("MCP tool %s of %s is left out: its schema is unusable", name, server)
             else:
-                log.warning(
-                    "MCP server %s has no tool %s; it has %s",
-                    self._settings.name,
-                    name,
-                    ", ".join(offered),
-                )
+                identifier = re.sub(r"\W", "_", f"{server}_{name}", flags=re.ASCII)
+                spec = ToolSpec(identifier[:LONGEST_NAME], found.description or name, schema)
+                self.tools.append(Tool(spec, partial(self._call, name), returns_outside_text=True))
 
     async def _call(self, name: str, context: ToolContext, arguments: Mapping[str, Any]) -> Output:
         if (client := await asyncio.shield(connection := self.connection())) is None:
@@ -169,12 +173,21 @@ class _Server:
             ) from None
         except MCPError as error:
             raise ToolError(str(error)) from None
-        text = "\n".join(
-            part.text if part.type == "text" else f"[{part.type}]" for part in result.content
-        )
+        text = "\n".join(map(_text_of, result.content))
         if result.is_error:
             raise ToolError(text)
         # The server holds keys, and a script could pass them on in pieces.
         redact = context.redact
         data = json.loads(redact(json.dumps(result.structured_content, ensure_ascii=False)))
         return Output(redact(text) or str(data or ""), data)
+
+
+def _text_of(part: "ContentBlock") -> str:
+    """One part of a result, as text. What has none is named by its kind."""
+    if part.type == "text":
+        return part.text
+    if part.type == "resource_link":
+        return f"{part.name} {part.uri}"
+    if part.type == "resource":
+        return getattr(part.resource, "text", "[a file that is not text]")
+    return f"[{part.type}]"

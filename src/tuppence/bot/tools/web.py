@@ -58,7 +58,8 @@ def web_tool(
         return paid.value
 
     @tool(
-        "Search, or read a page.",
+        "For recent or unsure facts from outside this chat, and for links. query: words to search"
+        " for. url: a page to read, copied exactly. start: where to read on.",
         returns_outside_text=True,
         script_result="[{title,url,snippet}] or {text}",
     )
