@@ -137,7 +137,7 @@ class FakeProvider:
         else:
             raw, body = await http.read(), await http.json()
         request = Request(wire.name, http.path, http.headers, raw, body, body.get("model", ""))
-        key = http.headers.get("x-goog-api-key" if wire.name == "gemini" else "Authorization", "")
+        key = http.headers.get("x-goog-api-key" if "/v1beta/" in http.path else "Authorization", "")
         if self.key and key.removeprefix("Bearer ") != self.key:
             return web.json_response({"error": {"message": "Incorrect API key provided"}}, status=401)
         try:

@@ -1,6 +1,7 @@
 """The fake provider's wire formats. Each reads a request, refusing what its provider would, and writes a reply."""
 
 import base64
+import hashlib
 import io
 import json
 import math
@@ -363,6 +364,40 @@ class Images:
         return {"created": 1, "data": [{"b64_json": picture_of(reply)}]}
 
 
+class Embeddings:
+    """A text's vector is the sum of its words' random ones. Words in SYNONYMS share theirs."""
+
+    name = "embeddings"
+    SYNONYMS = (("physician", "doctor"), ("automobile", "car"))
+
+    def read(self, request, ledger):
+        if "requests" in request.body:
+            each = request.body["requests"]
+            require(len(each) <= 100, "at most 100 requests can be in one batch")
+            require(all(one["model"] in request.path for one in each), "model must match the one in the path")
+            texts = [one["content"]["parts"][0]["text"] for one in each]
+        else:
+            texts = request.body["input"]
+            is_refused = "dimensions" in request.body and "text-embedding-3" not in request.model
+            require(not is_refused, "This model does not support specifying dimensions.")
+        require(texts and all(texts), "input cannot be empty")
+        request.add_prefix([], None)
+        for text in texts:
+            request.add(text, Turn("user", text))
+
+    def write(self, request, reply, ledger, reports_cache):
+        vectors = [self.vector(turn.text) for turn in request.turns]
+        if "requests" in request.body:
+            return {"embeddings": [{"values": vector} for vector in vectors]}
+        data = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+        return {"data": data, "usage": dict.fromkeys(("prompt_tokens", "total_tokens"), request.bill.prompt)}
+
+    def vector(self, text):
+        words = [dict(self.SYNONYMS).get(word, word) for word in re.findall(r"\w+", text.lower())]
+        columns = zip(*(hashlib.shake_128(word.encode()).digest(384) for word in ["", *words]), strict=True)
+        return [sum(column) - 127.5 * len(column) for column in columns]
+
+
 FORMATS = {
     "/chat/completions": Chat(),
     "/responses": Responses(),
@@ -371,4 +406,6 @@ FORMATS = {
     "/systemone": Decisions(),
     "/audio/transcriptions": Transcription(),
     "/images/generations": Images(),
+    "/embeddings": Embeddings(),
+    ":batchEmbedContents": Embeddings(),
 }

@@ -72,6 +72,21 @@ async def test_speech_is_transcribed_and_priced_by_the_minute(provider, roster, 
     assert transcriber.price(0).of(billed.usage, seconds=30) == pytest.approx(0.003)
 
 
+@pytest.mark.parametrize("name", ["openai:text-embedding-3-small", "google:gemini-embedding-2", "ollama:granite"])
+async def test_texts_are_embedded_in_order(provider, roster, table, name):
+    embedder = roster(embedding=table(name, price={"input": 0.02})).embedder
+    provider.reshape = lambda body: {**body, "data": body["data"][::-1]} if "data" in body else body
+    doctor, physician, car = (await embedder.embed(["doctor", "physician", "car"])).value
+    assert doctor == physician != car
+
+
+@pytest.mark.parametrize("vectors", [[], [[1.0]], [[1.0], [1.0, 2.0]], [[], []], [[1.0], ["x"]], [[1.0], None]])
+async def test_a_reply_without_a_vector_for_each_text_is_an_error(provider, roster, table, vectors):
+    provider.script(fail(200, {"data": [{"embedding": vector} for vector in vectors]}))
+    with pytest.raises(ModelError, match="a vector for each"):
+        await roster(embedding=table("ollama:granite")).embedder.embed(["a", "b"])
+
+
 @pytest.mark.parametrize("name", ["openai:gpt-image-2", "google:gemini-image", "openrouter:maker/painter"])
 async def test_a_picture_is_drawn_and_priced_by_the_piece(provider, roster, table, name):
     provider.script(picture(b"\x89PNG made up"), fail(200, {}))
@@ -97,6 +112,7 @@ async def test_a_picture_is_drawn_and_priced_by_the_piece(provider, roster, tabl
         ({"decider": {"model": DECIDER, "price": {"minute": 0.01}}}, "`models.decider.price` has only `minute`"),
         ({"main": {"model": DECIDER}}, "cannot talk"),
         ({"main": {"model": "openrouter:haiku"}}, "MAKER/NAME"),
+        ({"embedding": FLASH}, "`models.embedding` has no embedding API"),
         ({"image": {"model": "openai:gpt-image-2"}}, "`models.image` must be priced by the picture"),
         ({"transcription": {"model": "openai:gpt-6-luna"}}, "`models.transcription` must be priced by time"),
     ],

@@ -119,6 +119,17 @@ class ModelRoles(Section):
     """Transcribes voice and video notes."""
     image: ModelSettings | None = None
     """Makes pictures for the `draw` tool."""
+    embedding: ModelSettings | None = None
+    """Lets `history` also search by meaning. It is sent every message. Unset: by words only."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _embedding_writes_nothing(cls, given: Any) -> Any:
+        """Its price needs no `output`."""
+        match given:
+            case {"embedding": {"price": {"input": _} as price} as model}:
+                return {**given, "embedding": {**model, "price": {"output": 0, **price}}}
+        return given
 
 
 class BudgetSettings(Section):

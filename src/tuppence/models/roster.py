@@ -10,6 +10,7 @@ from tuppence.config.settings import ModelSettings, Settings
 from tuppence.core.errors import OwnerError
 from tuppence.models.chat import Chat
 from tuppence.models.deciders import ChatDecider, DecisionModel
+from tuppence.models.embeddings import EmbeddingModel
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.media import PictureModel, SpeechModel
 from tuppence.models.prices import listing
@@ -55,6 +56,7 @@ def build_roster(settings: Settings, secrets: Secrets) -> Roster:
         vision=chat_model("models.vision", roles.vision, secrets) if roles.vision else None,
         transcriber=_transcriber(roles.transcription, secrets) if roles.transcription else None,
         painter=_painter(roles.image, secrets) if roles.image else None,
+        embedder=_embedder(roles.embedding, secrets) if roles.embedding else None,
     )
 
 
@@ -132,3 +134,15 @@ def _painter(settings: ModelSettings, secrets: Secrets) -> PictureModel:
             "give it `price = { request = … }` in dollars."
         )
     return PictureModel(Endpoint(key, settings, secrets))
+
+
+def _embedder(settings: ModelSettings, secrets: Secrets) -> EmbeddingModel:
+    key = "models.embedding"
+    route = route_of(key, settings)
+    if route.provider.vendor in ("anthropic", "deepseek", "groq"):
+        raise OwnerError(
+            f"`{key}` has no embedding API; "
+            "use openai, google, openrouter, ollama or a compatible server."
+        )
+    _check_priced_for_text(key, settings)
+    return EmbeddingModel(Endpoint(key, settings, secrets))

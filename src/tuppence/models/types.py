@@ -3,6 +3,7 @@
 Importing this is cheap: a provider's library loads only when a model needs it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, Protocol, TypeVar
@@ -223,6 +224,11 @@ class Painter(Metered, Protocol):
     async def draw(self, prompt: str) -> Billed[bytes]: ...
 
 
+class Embedder(Metered, Protocol):
+    async def embed(self, texts: Sequence[str]) -> Billed[list[list[float]]]:
+        """A vector for each of at most 100 texts."""
+
+
 @dataclass(frozen=True)
 class Roster:
     """The models of a deployment, by role."""
@@ -236,3 +242,4 @@ class Roster:
     vision: ChatModel | None = None
     transcriber: Transcriber | None = None
     painter: Painter | None = None
+    embedder: Embedder | None = None
