@@ -31,7 +31,7 @@ def chat_with(db, *said, size=700):
 
 
 def best(db, words, limit=5, *, known=(), **filters):
-    found = recall(db, CHAT, Query(words, **filters), Circumstances(NOW, known), limit)
+    found = recall(db, CHAT, Query(words, without=frozenset(known), **filters), Circumstances(NOW), limit)
     return [each.id for each in found.messages]
 
 

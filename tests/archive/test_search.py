@@ -61,8 +61,8 @@ def test_any_text_finds_itself_if_it_has_words(text):
 def test_punctuation_alone_finds_nothing_and_a_huge_query_is_refused(db):
     say(db, 1, "what?!")
     assert find(db, "?!") == []
-    with pytest.raises(search.BadQuery, match="at most 200"):
-        find(db, "a " * 200)
+    with pytest.raises(search.BadQuery, match="at most 500"):
+        find(db, "a " * 300)
 
 
 def test_an_edited_message_is_found_by_its_current_text_only(db):

@@ -21,7 +21,7 @@ def embedding(text, size=100):
 def embed_all(db, model="m", size=100):
     """Returns the texts that it had to embed."""
     sent = []
-    for where in vectors.unfinished(db, model):
+    for where in vectors.unfinished(db, model, [CHAT, OTHER_CHAT]):
         texts = vectors.missing(db, model, where.stretch)
         vectors.store(db, model, where, {text: similarity.packed(embedding(text, size)) for text in texts})
         sent += texts
@@ -29,8 +29,8 @@ def embed_all(db, model="m", size=100):
 
 
 def nearest(db, word, *, model="m", size=100, known=()):
-    given = Circumstances(datetime.now(UTC), known, Meaning(model, embedding(word, size)))
-    return [each.id for each in recall(db, CHAT, Query("unheard of"), given, 1).messages]
+    given = Circumstances(datetime.now(UTC), Meaning(model, embedding(word, size)))
+    return [each.id for each in recall(db, CHAT, Query("unheard of", without=frozenset(known)), given, 1).messages]
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_the_nearest_message_is_found_with_no_word_in_common(db, talk, monkeypat
 
 def test_only_what_is_new_or_changed_is_embedded_again(db, talk):
     assert len(embed_all(db)) == 599
-    assert vectors.unfinished(db, "m") == []
+    assert vectors.unfinished(db, "m", [CHAT]) == []
     say(db, 5, "changed", edited=DATE + 999)
     say(db, 600, "new")
     assert embed_all(db) == ["Ana: new", "Ana: changed"]
@@ -95,7 +95,7 @@ async def test_a_purge_leaves_no_byte_of_an_erased_messages_vector(db):
 
 def test_a_vector_that_arrives_after_its_message_was_erased_is_not_stored(db):
     say(db, 1, "secret")
-    (where,) = vectors.unfinished(db, "m")
+    (where,) = vectors.unfinished(db, "m", [CHAT])
     (text,) = vectors.missing(db, "m", where.stretch)
     db.run("DELETE FROM messages")
     vector = similarity.packed(embedding(text))
@@ -108,6 +108,6 @@ def test_a_damaged_file_is_replaced_and_meanwhile_words_are_searched(db, talk):
     with (db.folder / "vectors.db").open("r+b") as file:
         file.seek(4096)
         file.write(bytes(4096))
-    given = Circumstances(datetime.now(UTC), (), Meaning("m", embedding("w7")))
+    given = Circumstances(datetime.now(UTC), Meaning("m", embedding("w7")))
     assert recall(db, CHAT, Query("w9"), given, 1).messages[0].id == 9
     assert len(embed_all(db)) == 599

@@ -1,10 +1,13 @@
 """One chat's part of the archive. A tool reads through this, so it cannot reach another chat."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from datetime import tzinfo
 
 from tuppence.archive import chats, messages, search
 from tuppence.archive.database import Database
-from tuppence.archive.search import Found, Query
+from tuppence.archive.recall import Circumstances, recall
+from tuppence.archive.search import Counts, Found, Query
+from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.core.chat import Message
 
 
@@ -24,14 +27,28 @@ class ChatArchive:
     def get(self, ids: Collection[int]) -> dict[int, Message]:
         return messages.get(self._db, self._chat, ids)
 
-    def search(self, query: Query, limit: int) -> Found:
-        return search.search(self._db, self._chat, query, limit)
+    async def search(self, query: Query, limit: int) -> Found:
+        return await self._find(lambda db: search.search(db, self._chat, query, limit))
 
-    def around(self, message: int, limit: int) -> Found:
-        return search.around(self._db, self._chat, message, limit)
+    async def recall(self, query: Query, given: Circumstances, limit: int) -> Found:
+        return await self._find(lambda db: recall(db, self._chat, query, given, limit))
 
-    def thread(self, message: int, limit: int) -> Found:
-        return search.thread(self._db, self._chat, message, limit)
+    async def around(self, message: int, limit: int) -> Found:
+        return await self._find(lambda db: search.around(db, self._chat, message, limit))
+
+    async def thread(self, message: int, limit: int) -> Found:
+        return await self._find(lambda db: search.thread(db, self._chat, message, limit))
+
+    async def count(self, query: Query, zone: tzinfo) -> Counts:
+        return await in_thread(
+            SEARCHES, self._db, lambda db: search.count(db, self._chat, query, zone)
+        )
 
     def members_called(self, name: str) -> tuple[int, ...]:
         return search.members(self._db, self._chat, name)
+
+    async def _find(self, look_up: Callable[[Database], Found]) -> Found:
+        """Looks in a thread, then reads the results again: one may have been hidden meanwhile."""
+        found = await in_thread(SEARCHES, self._db, look_up)
+        now = self.get([message.id for message in found.messages])
+        return found._replace(messages=[now[each.id] for each in found.messages if each.id in now])

@@ -92,6 +92,11 @@ class Database:
         finally:
             self.connection.rollback()
 
+    @property
+    def changes(self) -> object:
+        """Differs from its last value if this connection or another has written since."""
+        return self.connection.total_changes, self.value("PRAGMA data_version")
+
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Reads inside it see the archive as it was at the first of them. It takes no lock."""

@@ -27,6 +27,7 @@ class CallPurpose(StrEnum):
     TRANSCRIPTION = "transcription"
     IMAGE = "image"
     SEARCH = "search"
+    EMBEDDING = "embedding"
     TASK = "task"
     RECOVERY = "recovery"
     DOCTOR = "doctor"

@@ -11,10 +11,9 @@ from tuppence.archive.database import Database
 from tuppence.archive.passages import read_around
 from tuppence.archive.question import Question, read_question
 from tuppence.archive.ranking import Ranking
-from tuppence.archive.search import Query
+from tuppence.archive.search import Found, Query
 from tuppence.archive.search_index import sender_term
 from tuppence.archive.stretches import Keys, key_of_id_zero
-from tuppence.core.chat import Message
 
 PROMISING = 400  # messages; many share a passage
 MOST_QUOTED = 50
@@ -34,24 +33,18 @@ class Circumstances:
     """What ranking knows beside the query."""
 
     now: datetime  # in the chat's zone
-    known: Collection[int] = ()  # the ids of messages to leave out
     meaning: Meaning | None = None
 
 
-class Recalled(NamedTuple):
-    messages: list[Message]  # the best first
-    complete: bool = True  # False: older messages were passed over, since the index is being built
-
-
-def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: int) -> Recalled:
+def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: int) -> Found:
     """The query's words need not all match. Its other parts are filters, as for `search`."""
     with db.snapshot():
         question = read_question(db, chat, query.words, given.now)
         if not question.clues:
-            return _newest_named(db, chat, query, question, given.known, limit)
+            return _newest_named(db, chat, query, question, limit)
         keys = search.keys_for(db, chat, query)
         zero = key_of_id_zero(keys.first)
-        known = {zero + id for id in given.known}
+        known = {zero + id for id in query.without}
         terms = [
             *(term for clue in question.clues for term in clue.terms),
             *(term for group in query.required_terms for term in group),
@@ -60,7 +53,7 @@ def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: i
         postings = search_index.look_up(db, keys, set(terms))
         ranking = Ranking(question, postings)
         similar = _similar(db, keys, query, given.meaning, known) if given.meaning else {}
-        seeds = [zero + id for id in _quoted(db, chat, query) if id not in given.known]
+        seeds = [zero + id for id in _quoted(db, chat, query)]
         if not seeds:
             named_keys = search.key_range(db, chat, *question.period)
             promising = ranking.promising(keys, named_keys, query.required_terms, PROMISING)
@@ -70,7 +63,7 @@ def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: i
         scores = ranking.scores(passages, similar)
         best = heapq.nlargest(limit, scores, key=lambda key: (scores[key], key))
         found = messages.get(db, chat, [key - zero for key in best])
-        return Recalled([found[key - zero] for key in best], postings.complete)
+        return Found([found[key - zero] for key in best], complete=postings.complete)
 
 
 def _similar(
@@ -112,16 +105,13 @@ def _named_speakers_then(db: Database, chat: int, query: Query, question: Questi
     return ids[::10]
 
 
-def _newest_named(
-    db: Database, chat: int, query: Query, question: Question, known: Collection[int], limit: int
-) -> Recalled:
+def _newest_named(db: Database, chat: int, query: Query, question: Question, limit: int) -> Found:
     """For a question with no topic, such as "what did Ana say yesterday?"."""
     if not question.speakers and not question.time:
-        return Recalled([])
+        return Found([])
     query = replace(query, words="", senders=query.senders or question.speakers or None)
     if question.time:
         since = max(query.since, question.time.since)
         query = replace(query, since=since, until=min(query.until, question.time.until))
-    found = search.search(db, chat, query, limit + len(known))
-    unknown = [message for message in reversed(found.messages) if message.id not in known]
-    return Recalled(unknown[:limit], found.complete)
+    found = search.search(db, chat, query, limit)
+    return found._replace(messages=found.messages[::-1])

@@ -7,21 +7,22 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from tuppence.archive import messages, search_index
 from tuppence.archive.database import Database
 from tuppence.archive.messages import FIELDS, HIGHEST_ID, KEY_OF_ID_ZERO
-from tuppence.archive.search_index import BLOCK_BITS, SEARCHED_TEXT, Postings
+from tuppence.archive.search_index import BLOCK_BITS, Postings
 from tuppence.archive.stretches import Keys, key_of_id_zero
-from tuppence.archive.words import searchable, stems, terms
+from tuppence.archive.words import SEARCHED_TEXT, searchable, stems, terms
 from tuppence.core.chat import DAY, MediaKind, Message
 
 COUNTED = 200
 """Matches beyond those returned are counted up to this many."""
-LONGEST_QUERY = 200  # characters
+LONGEST_QUERY = 500  # characters
 MOST_NAMESAKES = 50
 END_OF_TIME = 2**40
+QUARTER_HOUR = 900  # In every zone, days start at a whole number of these.
 
 QUOTED = re.compile(r'["“„«「『]([^"“”„«»「」『』]+)["“”»」』]')
 
@@ -46,12 +47,18 @@ class Query:
     until: int = END_OF_TIME  # exclusive
     attachment: MediaKind | None = None
     before: int = HIGHEST_ID  # a message's id, exclusive
+    without: frozenset[int] = frozenset()  # the ids of messages to leave out
 
     def __post_init__(self) -> None:
         if len(self.words) > LONGEST_QUERY:
             raise BadQuery(
                 f"A search may have at most {LONGEST_QUERY} characters; use a few telling words."
             )
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it has no words outside quotation marks."""
+        return not QUOTED.sub("", self.words).strip()
 
     @property
     def required_terms(self) -> list[list[str]]:
@@ -76,7 +83,7 @@ class Query:
 
 
 class Found(NamedTuple):
-    messages: list[Message]  # oldest first
+    messages: list[Message]  # oldest first; from `recall`, the best first
     left_out: int = 0  # COUNTED means at least that many
     complete: bool = True  # False: older messages were passed over, since the index is being built
 
@@ -92,7 +99,9 @@ class Match(NamedTuple):
 
 
 class Counts(NamedTuple):
-    counts: Counter[int]  # by sender, or by the start of a quarter of an hour
+    by_sender: Counter[int]
+    by_day: Counter[str]  # as 2025-12-31
+    newest: dict[int, int]  # by sender, the id of a message of theirs
     complete: bool
 
 
@@ -105,13 +114,20 @@ def search(db: Database, chat: int, query: Query, limit: int) -> Found:
         return _found(db, chat, ids, limit)._replace(complete=complete)
 
 
-def count(db: Database, chat: int, query: Query, by: Literal["sender", "time"]) -> Counts:
-    """How many messages `search` would find. Every zone's day starts at a quarter of an hour."""
+def count(db: Database, chat: int, query: Query, zone: tzinfo) -> Counts:
+    """Counts all the messages that `search` could find."""
+    by_quarter = Counter[int]()
     with db.snapshot():
         matches, complete = _matches(db, chat, query)
-        if by == "sender":
-            return Counts(Counter(match.sender for match in matches), complete)
-        return Counts(Counter(match.date // 900 * 900 for match in matches), complete)
+        counts = Counts(Counter(), Counter(), {}, complete)
+        for id, date, sender in matches:
+            counts.by_sender[sender] += 1
+            counts.newest.setdefault(sender, id)
+            by_quarter[date // QUARTER_HOUR] += 1
+    for quarter, number in by_quarter.items():
+        day = datetime.fromtimestamp(quarter * QUARTER_HOUR, zone).date()
+        counts.by_day[day.isoformat()] += number
+    return counts
 
 
 def _matches(db: Database, chat: int, query: Query) -> tuple[Generator[Match, None, None], bool]:
@@ -158,7 +174,7 @@ def _read(
         with closing(db.run(sql, {**batch, **query.filters})) as rows:
             for id, date, sender, text in rows:
                 said = _spaced(stems(text)) if phrases else ""
-                if all(phrase in said for phrase in phrases):
+                if id not in query.without and all(phrase in said for phrase in phrases):
                     yield Match(id, date, sender)
 
 

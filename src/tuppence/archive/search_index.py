@@ -21,7 +21,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from tuppence.archive import words
+from tuppence.archive import vectors, words
 from tuppence.archive.database import Database
 from tuppence.archive.side_file import SEAL, Damaged, SideFile
 from tuppence.archive.stretches import (
@@ -61,9 +61,6 @@ FILE = SideFile(
     ),
     words.RULES,
 )
-
-SEARCHED_TEXT = "text || printf(' %s %s', description, json_extract(media, '$.label'))"
-"""SQL for all that a message is found by."""
 
 Offsets = dict[int, "array[int]"]
 """By block, where in it some messages are."""
@@ -178,7 +175,7 @@ def _read_directly(db: Database, stretch: int, postings: Postings) -> int:
 def _terms_by_message(db: Database, keys: Keys) -> Iterator[tuple[int, set[str], int]]:
     """Each message's key, terms and length. Row by row, which lets other threads run between."""
     rows = db.run(
-        f"SELECT key, {SEARCHED_TEXT}, sender, json_extract(media, '$.kind') FROM messages "
+        f"SELECT key, {words.SEARCHED_TEXT}, sender, json_extract(media, '$.kind') FROM messages "
         "WHERE key BETWEEN ? AND ?",
         keys,
     )
@@ -214,8 +211,7 @@ async def keep_up(db: Database) -> None:
             if time.monotonic() >= next_check:
                 await in_thread(UPKEEP, db, check)
                 next_check = time.monotonic() + DAY
-            # These change when this process or another writes to the archive.
-            state = (db.connection.total_changes, db.value("PRAGMA data_version"))
+            state = db.changes
             if state != caught_up_with or not FILE.exists(db.folder):
                 await _write_blocks(db, await in_thread(UPKEEP, db, _blocks_to_write))
                 caught_up_with = state
@@ -230,9 +226,10 @@ def check(db: Database) -> bool:
 
 
 async def purge(db: Database) -> None:
-    """Leaves no byte in the index of what has been deleted from the archive, or edited out."""
+    """Leaves no byte in the index or the vectors of what has been deleted, or edited out."""
     if not db.folder:
         return
+    await vectors.purge(db)
     with suppress(Damaged):  # Then the file is gone, with all that it held.
         outdated = await in_thread(UPKEEP, db, partial(_blocks_to_write, only_outdated=True))
         await _write_blocks(db, outdated)

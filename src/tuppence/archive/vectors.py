@@ -8,19 +8,20 @@ import asyncio
 import sqlite3
 import zlib
 from array import array
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.search_index import SEARCHED_TEXT
 from tuppence.archive.side_file import SEAL, Damaged, SideFile
 from tuppence.archive.stretches import CHAT_BITS, EVERY_KEY, STRETCH_BITS, keys_of, versions
 from tuppence.archive.threads import UPKEEP, in_thread
+from tuppence.archive.words import SEARCHED_TEXT
 from tuppence.context.tokens import clip
 
 LONGEST_TEXT = 400  # tokens; small models read no more than 512
+BYTES_A_TOKEN = 3.3
 
 FILE = SideFile(
     "vectors.db",
@@ -58,6 +59,11 @@ class Unfinished(NamedTuple):
     stretch: int
 
 
+class Backlog(NamedTuple):
+    messages: int
+    tokens: int
+
+
 class _Text(NamedTuple):
     offset: int
     text: str
@@ -65,17 +71,47 @@ class _Text(NamedTuple):
     is_visible: bool  # to a model. An ignored member's vectors are kept, as their messages are.
 
 
-def unfinished(db: Database, model: str) -> list[Unfinished]:
-    """The stretches that may lack a vector, or hold one too many. Each chat's newest come first."""
+def unfinished(db: Database, model: str, chats: Collection[int]) -> list[Unfinished]:
+    """The stretches that may lack a vector or hold one too many, each chat's newest first."""
     with FILE.reading(db.folder) as file:
         done = set(file.execute("SELECT stretch, version, finished FROM embedded"))
-    return [
-        Unfinished(chat, stretch)
-        for chat, slot in db.rows("SELECT id, slot FROM chats")
-        for goal in [_goal(db, chat, model)]
-        for stretch, version in reversed(versions(db, keys_of(slot, CHAT_BITS)).items())
-        if (stretch, version, goal) not in done
-    ]
+    found = []
+    for chat in chats:
+        if slot := db.value("SELECT slot FROM chats WHERE id = ?", (chat,)):
+            goal = _goal(db, chat, model)
+            for stretch, version in reversed(versions(db, keys_of(slot, CHAT_BITS)).items()):
+                if (stretch, version, goal) not in done:
+                    found.append(Unfinished(chat, stretch))
+    return found
+
+
+def backlog(db: Database, model: str, stretches: Iterable[Unfinished]) -> Backlog:
+    """Estimates how much of these stretches is still to be embedded."""
+    messages = 0
+    tokens = 0
+    with FILE.reading(db.folder) as file:
+        for _, stretch in stretches:
+            visible, size = db.rows(
+                "SELECT count(*), total(min(length(CAST(name || text AS BLOB)), :longest)) "
+                "FROM visible WHERE key BETWEEN :first AND :last",
+                {**keys_of(stretch, STRETCH_BITS)._asdict(), "longest": 4 * LONGEST_TEXT},
+            )[0]
+            query = "SELECT total(length(offsets)) FROM vectors WHERE stretch = ? AND model = ?"
+            lacking = visible - int(file.execute(query, (stretch, model)).fetchone()[0])
+            if lacking > 0:
+                messages += lacking
+                tokens += round(lacking * (size / visible / BYTES_A_TOKEN + 2))
+    return Backlog(messages, tokens)
+
+
+def stamp(db: Database, where: Unfinished) -> object:
+    """Differs from its last value if what a model may see of the stretch may have changed."""
+    return versions(db, keys_of(where.stretch, STRETCH_BITS)), _goal(db, where.chat, "")
+
+
+def check(db: Database) -> bool:
+    """Reads the whole file, and says whether it is sound. If not, it is deleted and made again."""
+    return not db.folder or FILE.check(db.folder)
 
 
 def missing(db: Database, model: str, stretch: int) -> list[str]:

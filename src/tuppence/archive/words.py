@@ -11,6 +11,9 @@ import Stemmer
 RULES = f"1 {unicodedata.unidata_version} {opencc.__version__} {Stemmer.version()}"
 """An index that was made under other rules is rebuilt. Raise the number when spelling changes."""
 
+SEARCHED_TEXT = "text || printf(' %s %s', description, json_extract(media, '$.label'))"
+"""SQL for all that a message is found by."""
+
 LONGEST_WORD = 40  # characters; the rest of a word is ignored
 
 # Scripts that put no spaces between words, or (Korean) join particles to them. Each character

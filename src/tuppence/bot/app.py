@@ -22,6 +22,7 @@ from tuppence.bot.commands.moderation import ModerationCommands
 from tuppence.bot.commands.pairing import Pairing
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs import housekeeping
+from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.bot.jobs.task_runner import TaskRunner
 from tuppence.bot.jobs.tasks import Tasks
@@ -97,7 +98,11 @@ async def running(
         media = MediaService(config, db, bots, models, background, clock)
         tasks = Tasks(db, budget, clock)
         reminders = ReminderScheduler(db, chats, bots, inbox, outbox, clock)
-        tools = built_in_tools(config, models, media, tasks, reminders, workspaces)
+        embeddings = None
+        if roster.embedder:
+            embeddings = Embeddings(roster.embedder, db, chats, bots, models, alerts, clock)
+            background.spawn(embeddings.run())
+        tools = built_in_tools(config, models, media, tasks, reminders, workspaces, embeddings)
         catalog = ToolCatalog(db, chats, bots, tools, servers, secrets, clock)
         task_runner = TaskRunner(
             config, db, chats, bots, caps, inbox, models, tasks, catalog, background

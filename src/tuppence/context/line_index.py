@@ -1,7 +1,7 @@
 """Which messages an epoch has shown, under which line numbers and names."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tuppence.core.chat import IdRange, Sender
 
@@ -28,6 +28,7 @@ class LineIndex:
     drawn_on: list[IdRange] = field(default_factory=list)
     # Set while the epoch lacks a summary that reaches up to this message id.
     summary_owed_through: int | None = None
+    oldest: int | None = None  # the first message id shown as a chat line
 
     def __post_init__(self) -> None:
         self._numbers = {message: number for number, message in enumerate(self.lines, 1)}
@@ -57,6 +58,16 @@ class LineIndex:
     def shown_after(self, lines: int) -> list[int]:
         """The messages added since it had so many numbered lines."""
         return self.lines[lines:] if lines else sorted({*self.unnumbered, *self.lines})
+
+    def recent_talk(self) -> set[int]:
+        """The shown messages, except older ones that were only looked up or quoted."""
+        if self.oldest is None:
+            return set()
+        return {message for message in (*self.unnumbered, *self.lines) if message >= self.oldest}
+
+    def scratch(self) -> "LineIndex":
+        """A copy to write on for trial."""
+        return replace(self, lines=[*self.lines], labels={**self.labels}, placeholders=[])
 
     def label_of(self, sender: Sender) -> str | None:
         name, label = self.labels.get(sender.id, (None, None))

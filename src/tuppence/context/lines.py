@@ -155,6 +155,8 @@ class LineWriter:
         line_index.newest = max(
             message.id, message.id if line_index.newest is None else line_index.newest
         )
+        if line_index.oldest is None:
+            line_index.oldest = message.id
         line_index.date = max(line_index.date, message.date)
 
     def excerpt(self, messages: Iterable[Message], limit: int) -> None:

@@ -57,6 +57,13 @@ def is_supergroup(chat: int) -> bool:
     return chat < -(10**12)
 
 
+def link_to(chat: int, message: int) -> str | None:
+    """An address that opens a message for the chat's members. Only a supergroup's own have one."""
+    if is_supergroup(chat) and message > 0:
+        return f"https://t.me/c/{-chat - 10**12}/{message}"
+    return None
+
+
 @dataclass(frozen=True, slots=True)
 class Sender:
     id: int

@@ -15,6 +15,7 @@ from tuppence.services.chats import Chats
 
 # The share of a cap up to which each purpose may spend: chatter stops first, and answers last.
 ALLOWANCE = {
+    CallPurpose.EMBEDDING: 0.5,
     CallPurpose.DECIDER: 0.8,
     CallPurpose.UNPROMPTED: 0.8,
     CallPurpose.VISION: 0.9,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
+from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.media.service import MediaService
@@ -10,7 +11,7 @@ from tuppence.bot.tools.catalog import ToolMaker
 from tuppence.bot.tools.code import Scripts
 from tuppence.bot.tools.context import Tool
 from tuppence.bot.tools.draw import draw_tool
-from tuppence.bot.tools.history import history
+from tuppence.bot.tools.history import history_tool
 from tuppence.bot.tools.look import look_tool
 from tuppence.bot.tools.remind import remind_tool
 from tuppence.bot.tools.send import send_tool
@@ -30,13 +31,14 @@ def built_in_tools(
     tasks: Tasks,
     reminders: ReminderScheduler,
     workspaces: Workspaces | None,
+    embeddings: Embeddings | None,
 ) -> ToolMaker:
     settings = config.settings
     has_media = settings.media.mode != "off"
     scripts = Scripts(settings.code)
     # By the name that turns them on in `tools`. `send` and `code` depend on the others.
     groups: dict[ToolName, list[Tool]] = {
-        "history": [history],
+        "history": [history_tool(embeddings)],
         "web": [
             web_tool(settings.web, config.secrets, models, media.documents if has_media else None)
         ],

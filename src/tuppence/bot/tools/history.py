@@ -1,69 +1,176 @@
 """`history`: what was really said in this chat."""
 
+from dataclasses import replace
 from datetime import datetime
+from itertools import chain, count
+from typing import Literal, get_args
 
 from tuppence.archive import search
-from tuppence.bot.tools.context import SCRIPT_IDS, Output, ToolContext, ToolError
+from tuppence.archive.ledger import CallPurpose
+from tuppence.archive.recall import Circumstances
+from tuppence.archive.search import Counts, Found, Query
+from tuppence.bot.jobs.embeddings import Embeddings
+from tuppence.bot.tools import excerpts
+from tuppence.bot.tools.context import SCRIPT_IDS, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool
-from tuppence.context.lines import YOU, body
-from tuppence.context.tokens import estimate
-from tuppence.core.chat import Message
+from tuppence.context.lines import YOU, body, plain_name
+from tuppence.core.chat import MediaKind, Message, link_to
 
-MESSAGES, MESSAGES_IN_A_SCRIPT = 20, 500
-TOKENS = 1200  # for the words of all the messages together
-LENGTHS = (
-    TOKENS,
-    400,
-    150,
-    TOKENS // MESSAGES,
-)  # What each may be cut to: the first with which they fit.
-
-
-@tool(
-    "Search this chat's past. Dates: YYYY-MM-DD. around, thread: a line number.",
-    script_result="{messages}",
+DESCRIPTION = (
+    'Search for past talk not shown above. query: question, keywords and synonyms, or "phrase". '
+    "since, until: YYYY-MM-DD. around, thread, before: line number, for its neighbours, replies, "
+    "older page. attachment: photo, file… Cite as [words](line:12)"
 )
-async def history(
-    context: ToolContext,
-    query: str = "",
-    sender: str = "",
-    since: str = "",
-    until: str = "",
-    around: int = 0,
-    thread: int = 0,
-) -> Output:
-    archive = context.archive
-    limit = MESSAGES_IN_A_SCRIPT if context.in_script else MESSAGES
-    try:
+LISTED = 20  # messages
+LISTED_IN_A_SCRIPT = 500
+RANKED = 200  # of which as many are shown as fit
+COUNTS = 60  # senders or days
+STILL_INDEXING = "[older messages are still being indexed]"
+
+ATTACHMENTS: dict[str, MediaKind] = {
+    **{kind: kind for kind in get_args(MediaKind)},
+    "image": "photo",
+    "picture": "photo",
+    "document": "file",
+}
+
+
+def history_tool(embeddings: Embeddings | None) -> Tool:
+    """With `embeddings` it also searches by meaning."""
+
+    @tool(DESCRIPTION, script_result="{messages}")
+    async def history(
+        context: ToolContext,
+        query: str = "",
+        sender: str = "",
+        since: str = "",
+        until: str = "",
+        around: int = 0,
+        thread: int = 0,
+        before: int = 0,
+        attachment: str = "",
+        count_by: Literal["sender", "day"] | None = None,
+    ) -> Output:
         if around or thread:
-            look_up = archive.thread if thread else archive.around
-            found = look_up(context.message(thread or around).id, limit)
-        else:
-            senders = _members(context, sender) if sender else None
-            period = search.period(since, until, context.reader.zone)
-            found = archive.search(search.Query(query, senders, *period), limit)
-    except search.BadQuery as error:
-        raise ToolError(str(error)) from None
-    if context.in_script:  # No line numbers are given out: the model may not see these, so a reply must still quote them.
-        context.line_index.add_unnumbered(message.id for message in found.messages)
-        return Output(
-            "",
-            {"messages": [_record(context, m) for m in found.messages], "left_out": found.left_out},
-        )
-    if not found.messages:
-        return Output("nothing found; every word must match")
-    sizes = [estimate(body(message, TOKENS)) for message in found.messages]
-    writer = context.writer()
-    writer.excerpt(
-        found.messages, next(n for n in LENGTHS if sum(min(n, size) for size in sizes) <= TOKENS)
-    )
-    if found.left_out:
-        writer.aside(f"[{found.rest} left out]")
+            look_up = context.archive.thread if thread else context.archive.around
+            found = await look_up(context.message(thread or around).id, _most_listed(context))
+            return _listing(context, found)
+        try:
+            wanted = Query(
+                query,
+                _members(context, sender) if sender else None,
+                *search.period(since, until, context.reader.zone),
+                attachment=_kind(attachment) if attachment else None,
+                without=_questions(context),
+            )
+        except search.BadQuery as error:
+            raise ToolError(str(error)) from None
+        if before:
+            wanted = replace(wanted, before=context.message(before).id)
+        if count_by:
+            return await _counts(context, wanted, count_by)
+        return await _search(context, wanted, embeddings, is_paging=bool(before))
+
+    return history
+
+
+async def _search(
+    context: ToolContext, query: Query, embeddings: Embeddings | None, *, is_paging: bool
+) -> Output:
+    """Ranks a hazy query, and lists the newest matches of an exact one."""
+    if query.words.strip() and not context.in_script:
+        query = replace(query, without=query.without | context.line_index.recent_talk())
+    # A script counts and pages, so it gets every match, if any message has all the words.
+    if query.is_exact or context.in_script:
+        found = await context.archive.search(query, _most_listed(context))
+        if query.is_exact or found.messages or is_paging:
+            return _listing(context, found, can_page=True)
+    charge = context.charged_as(CallPurpose.SEARCH)
+    meaning = await embeddings.meaning_of(query.words, charge) if embeddings else None
+    now = datetime.fromtimestamp(context.clock(), context.reader.zone)
+    best = await context.archive.recall(query, Circumstances(now, meaning), RANKED)
+    if context.in_script or not best.messages:
+        return _listing(context, best._replace(messages=best.messages[:LISTED]))
+    writer = excerpts.write_best(context.line_index, context.reader, best.messages, query.words)
+    if not best.complete:
+        writer.aside(STILL_INDEXING)
     return Output(writer.text())
 
 
+def _listing(context: ToolContext, found: Found, *, can_page: bool = False) -> Output:
+    if context.in_script:
+        # No line numbers are given out: the model may never see these, so a reply must quote them.
+        context.line_index.add_unnumbered(message.id for message in found.messages)
+        records = [_record(context, message) for message in found.messages]
+        return Output(
+            "", {"messages": records, "left_out": found.left_out, "complete": found.complete}
+        )
+    writer = excerpts.write_all(context.line_index, context.reader, found.messages)
+    if not found.messages:
+        writer.aside("nothing found, unless in the talk above")
+    elif found.left_out and can_page:
+        first = context.line_index.number(found.messages[0].id)
+        writer.aside(f"[{found.rest} left out; read on with before={first}]")
+    elif found.left_out:
+        writer.aside(f"[{found.rest} left out]")
+    if not found.complete:
+        writer.aside(STILL_INDEXING)
+    return Output(writer.text())
+
+
+async def _counts(context: ToolContext, query: Query, by: Literal["sender", "day"]) -> Output:
+    """The busiest senders, or the latest days. A script gets all the days."""
+    counted = await context.archive.count(query, context.reader.zone)
+    if by == "sender":
+        counts = _busiest(context, counted)
+    else:
+        days = sorted(counted.by_day.items())
+        counts = dict(days if context.in_script else days[-COUNTS:])
+    total = counted.by_sender.total()
+    lines = [f"messages: {total}", *(f"{name}: {number}" for name, number in counts.items())]
+    if rest := total - sum(counts.values()):
+        lines.append(f"[{rest} on earlier days]" if by == "day" else f"[{rest} from others]")
+    if not counted.complete:
+        lines.append(STILL_INDEXING)
+    return Output(
+        "\n".join(lines), {"counts": counts, "total": total, "complete": counted.complete}
+    )
+
+
+def _busiest(context: ToolContext, counted: Counts) -> dict[str, int]:
+    busiest = counted.by_sender.most_common(LISTED_IN_A_SCRIPT if context.in_script else COUNTS)
+    samples = context.archive.get([counted.newest[sender] for sender, _ in busiest])
+    # Their names enter the context, which must then end if one of them is ignored or erased.
+    context.line_index.add_unnumbered(samples)
+    names = {message.sender.id: plain_name(message.sender.name) for message in samples.values()}
+    counts: dict[str, int] = {}
+    for sender, number in busiest:
+        if name := names.get(sender):
+            namesakes = (f"{name}#{nth}" for nth in count(2))
+            counts[next(each for each in chain([name], namesakes) if each not in counts)] = number
+    return counts
+
+
+def _most_listed(context: ToolContext) -> int:
+    return LISTED_IN_A_SCRIPT if context.in_script else LISTED
+
+
+def _questions(context: ToolContext) -> frozenset[int]:
+    """The messages that this turn is answering."""
+    askers = context.turn_speaker.askers if context.turn_speaker else ()
+    return frozenset(reply.question for reply in askers if reply.question is not None)
+
+
+def _kind(attachment: str) -> MediaKind:
+    if not (
+        kind := ATTACHMENTS.get(attachment.strip().lower().replace(" ", "_").removesuffix("s"))
+    ):
+        raise ToolError(f"attachment is one of {', '.join(get_args(MediaKind))}")
+    return kind
+
+
 def _members(context: ToolContext, who: str) -> tuple[int, ...]:
-    """The model knows people by their labels, which tell namesakes apart."""
+    """The members that a name means. The model's labels come first: they tell namesakes apart."""
     if who.removeprefix("@").casefold() in (YOU, context.reader.me.name.casefold()):
         return (context.reader.me.id,)
     labelled = tuple(id for id, (_, label) in context.line_index.labels.items() if label == who)
@@ -79,4 +186,5 @@ def _record(context: ToolContext, message: Message) -> dict[str, object]:
         "sender": message.sender.name,
         "text": body(message),
         "reply_to": message.reply_to and SCRIPT_IDS + message.reply_to,
+        "link": link_to(message.chat, message.id),
     }

@@ -15,6 +15,7 @@ from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolEr
 from tuppence.bot.tools.speaker import Addressee
 from tuppence.bot.tools.tool import tool
 from tuppence.context.slips import is_silence
+from tuppence.core.chat import link_to
 from tuppence.core.errors import ToolFailure
 from tuppence.core.messenger import File, Part
 from tuppence.services.outbox import TOO_LATE
@@ -27,6 +28,7 @@ DESCRIPTION = (
 MOST_PARTS = 12
 LONGEST_TEXT = 20_000
 UPLOAD_BYTES = 50 * 2**20  # for all the files of one call
+LINE_LINK = re.compile(r"\[(?P<words>[^][\n]*)\]\(line: ?(?P<line>\d{1,12})\)")
 LINE_NUMBERS = re.compile(r"[#>\s]*\d+(?:[,\s]+\d+)*\s*")
 
 
@@ -48,7 +50,7 @@ def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool
             return report(context, receipt)
         named = await _named_messages(context, reply_to)
         addressee = speaker.addressee(named, context.posts_after)
-        text = context.redact(text)
+        text = _with_links(context, context.redact(text))
         is_pass = is_silence(text)
         digest = _digest(text) if text.strip() and not is_pass else None
         is_repeat = digest is not None and speaker.is_repeat(digest, addressee)
@@ -106,6 +108,20 @@ async def _named_messages(context: ToolContext, reply_to: str) -> list[int]:
     if not (found := await context.message_with(reply_to)):
         raise ToolError("no line has those words")
     return [found.id]
+
+
+def _with_links(context: ToolContext, text: str) -> str:
+    """Makes `[words](line:12)` a link to that message, or plain words if it can have none."""
+
+    def linked(found: re.Match[str]) -> str:
+        try:
+            message = context.message(int(found["line"]))
+        except ToolError:
+            return found["words"]
+        url = link_to(message.chat, message.id)
+        return f"[{found['words']}]({url})" if url else found["words"]
+
+    return LINE_LINK.sub(linked, text)
 
 
 async def _ornaments(

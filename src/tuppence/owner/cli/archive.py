@@ -71,6 +71,25 @@ def import_export(
             print(f"Stored {stored:,} messages of {name}{period}{known if read > stored else ''}.")
     with opened(config) as archive:
         update_index(archive)
+        _state_embedding_cost(archive)
+
+
+def _state_embedding_cost(archive: Archive) -> None:
+    if not (model := archive.config.settings.models.embedding):
+        return
+    from tuppence.archive import vectors
+    from tuppence.bot.jobs.embeddings import cost_of, searched_chats
+    from tuppence.models.catalog import facts_of
+    from tuppence.services.reports.money import money
+
+    unfinished = vectors.unfinished(archive.db, model.model, searched_chats(archive.served))
+    backlog = vectors.backlog(archive.db, model.model, unfinished)
+    dollars = cost_of(backlog, facts_of("models.embedding", model).price(time.time()))
+    if backlog.messages:
+        print(
+            f"The running bot will embed {backlog.messages:,} messages with {model.model}, "
+            f"which will cost about {money(dollars)}."
+        )
 
 
 def _import_chat(

@@ -103,7 +103,7 @@ def _best(archive: Archive, queries: "dict[int, Query]", limit: int) -> "Found":
         recall(archive.db, chat, query, Circumstances(datetime.now(archive.zone(chat))), limit)
         for chat, query in queries.items()
     ]
-    ranks = zip_longest(*(recalled.messages for recalled in by_chat))
+    ranks = zip_longest(*(found.messages for found in by_chat))
     return Found([message for rank in ranks for message in rank if message][:limit])
 
 
