@@ -17,11 +17,11 @@ from tuppence.core.errors import OwnerError
 FILE_NAME = "tuppence.db"
 SYNCS_A_CHECKPOINT = 20
 LOCK_PATIENCE = 10  # seconds
-COURTESY = 0.004  # seconds that long work leaves the lock free between its steps, for a waiting writer to take it
+COURTESY = 0.004  # seconds for which long work frees the lock between steps, for other writers
 PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = NORMAL",
-    "wal_autocheckpoint = 8000",  # Only a backstop: it would wait for the disk on the event loop.
+    "wal_autocheckpoint = 8000",  # Seldom reached, since `sync` makes checkpoints in a thread.
     "foreign_keys = ON",
     "secure_delete = ON",
     "temp_store = MEMORY",
@@ -33,11 +33,12 @@ StorageError = sqlite3.OperationalError
 
 
 class Database:
-    """Calls block, so each must be short. A connection belongs to the thread that opened it."""
+    """A connection to the archive, for the thread that opened it. Calls block: keep them short."""
 
     def __init__(self, folder: Path | None) -> None:
-        """Opens the archive in a data folder, or one in memory, and brings it to the current format."""
-        self.folder, self._syncs = folder, 0
+        """Opens the archive in a data folder, or one in memory, and migrates it if it is old."""
+        self.folder = folder
+        self._syncs = 0
         try:
             if folder:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -55,12 +56,15 @@ class Database:
             self.run("PRAGMA busy_timeout = 1")
         except (OSError, sqlite3.DatabaseError) as error:
             raise OwnerError(
-                f"The archive in {folder} cannot be opened ({error}); check disk space and permissions, "
-                "or restore a backup."
+                f"The archive in {folder} cannot be opened ({error}); "
+                "check disk space and permissions, or restore a backup."
             ) from None
 
     def run(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
-        """Left to itself SQLite looks at a lock ever more seldom, and so misses the gaps that an import leaves."""
+        """Runs one statement, and tries again while another process holds the lock.
+
+        SQLite's own waiting backs off, and so would miss the short gaps that an import leaves.
+        """
         began = time.monotonic()
         while True:
             try:
@@ -81,7 +85,10 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Never await inside one. A commit survives a crash, and after `sync` also a power cut."""
+        """Makes the writes inside it all or nothing. Never await inside one.
+
+        A commit survives a crash, and after `sync` also a power cut.
+        """
         if self.connection.in_transaction:
             yield
             return
@@ -107,7 +114,7 @@ class Database:
             self.run("RELEASE snapshot")
 
     async def sync(self, *, with_checkpoint: bool = False) -> None:
-        """Waits for the disk in a thread, so that a slow one holds up no other chat."""
+        """Writes all commits to the disk, in a thread so that a slow disk holds up no chat."""
         if self.folder:
             self._syncs += 1
             await asyncio.to_thread(self.sync_now)
@@ -118,15 +125,14 @@ class Database:
         if not self.folder:
             return
         try:
-            with (self.folder / f"{FILE_NAME}-wal").open(
-                "rb", 0
-            ) as log:  # It bears no lock that closing would drop.
+            # Closing a file drops this process's locks on it, but SQLite holds none on the log.
+            with (self.folder / f"{FILE_NAME}-wal").open("rb", 0) as log:
                 getattr(os, "fdatasync", os.fsync)(log)
         except OSError as error:
             raise StorageError(error.strerror) from None
 
     def copy_to(self, path: Path) -> None:
-        """A consistent copy, even while another process writes."""
+        """Writes a consistent copy of the archive, even while another process writes."""
         with closing(sqlite3.connect(path)) as copy:
             self.connection.backup(copy)
 
@@ -153,17 +159,15 @@ class Database:
             )
         except sqlite3.OperationalError:
             self.connection.rollback()
-            if self.value("PRAGMA user_version") != len(
-                scripts
-            ):  # Else another process got there first.
+            # It is no failure if another process has just migrated the archive.
+            if self.value("PRAGMA user_version") != len(scripts):
                 raise
 
 
 def checkpoint(folder: Path, mode: str) -> bool:
-    """Moves the write-ahead log into the file, from any thread. False if someone else was in the way."""
-    with closing(
-        sqlite3.connect(folder / FILE_NAME, timeout=0)
-    ) as connection:  # Waiting would block writers.
+    """Moves the write-ahead log into the file, from any thread. False if the file was in use."""
+    # No timeout, since a checkpoint that waits blocks writers.
+    with closing(sqlite3.connect(folder / FILE_NAME, timeout=0)) as connection:
         try:
             return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
         except sqlite3.OperationalError as error:
@@ -177,6 +181,6 @@ def _is_busy(error: sqlite3.OperationalError) -> bool:
 
 
 def migrations() -> list[str]:
-    """In order. A released script never changes: a new format is a new file."""
+    """The migration scripts, in order. A released one never changes: add a new file instead."""
     files = resources.files(__package__).joinpath("migrations").iterdir()
     return [file.read_text("utf-8") for file in sorted(files, key=lambda file: file.name)]

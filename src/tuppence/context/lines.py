@@ -1,6 +1,6 @@
 """The line format: `12 Ana>9: text`. A message is 8 to 15 tokens, so every token of framing counts.
 
-Only this module starts a line, and only it writes ⟦ or →: others' words can forge no speaker and no note.
+Only this module starts a line, and only it writes ⟦ or →: no member can forge a speaker or a note.
 """
 
 import re
@@ -97,7 +97,7 @@ def placeholder(message: Message) -> str:
 def find_by_words(
     words: str, shown: Sequence[Message], line_index: LineIndex, reader: Reader
 ) -> Message | None:
-    """The message that a model means by some of its words: by the speaker that it names, whole, and the newest."""
+    """The message that a model means by some of its words, and perhaps its speaker."""
     speaker, _, rest = words.partition(":")
     labels = {label: sender for sender, (_, label) in line_index.labels.items()} | {
         YOU: reader.me.id
@@ -119,7 +119,7 @@ class LineWriter:
     def __init__(
         self, line_index: LineIndex, reader: Reader, parents: Mapping[int, Message] | None = None
     ) -> None:
-        """`parents` are messages to quote if a line replies to them and the page does not show them."""
+        """`parents` are messages to quote if a line replies to them and they are not shown."""
         self._page, self._reader, self._parents = line_index, reader, parents or {}
         self._handle = re.compile(
             rf"@{re.escape(reader.me.username or YOU)}(?![A-Za-z0-9_])", re.IGNORECASE
@@ -210,7 +210,7 @@ class LineWriter:
         self.aside(f"[{time}]" if same_day else f"[{day} {time}]")
 
     def _add_unnumbered(self, message: Message, limit: int) -> None:
-        """The bot's answer joins the line above. So do a speaker's next words, unless a number names that line."""
+        """Joins the bot's answer, or a speaker's next words, to an unnumbered line above."""
         above, link, words = (
             self._above,
             self._link(message, self._above),

@@ -53,7 +53,7 @@ class Budget:
         self._one_settled = asyncio.Event()
 
     def allows(self, purpose: CallPurpose, chat: int) -> bool:
-        """Whether any room is left for a purpose. It saves preparing a call that would be refused."""
+        """Whether any room is left for a purpose, so that no call is prepared in vain."""
         caps = self._caps.shared(chat, self._clock())
         return all(cap.spent < cap.dollars * ALLOWANCE.get(purpose, 1) for cap in caps)
 
@@ -106,7 +106,7 @@ class Budget:
             ledger.charge_member(self._db, member, reserved.at, share * dollars, turn)
 
     def _has_room(self, charge: Charge, dollars: float, now: float) -> bool:
-        """False while reservations are in the way. Raises `CapReached` if waiting would not help."""
+        """False while reservations are in the way. Raises `CapReached` if waiting cannot help."""
         self._caps.check_spent(charge, now)
         has_room = not any(self._may_be_overspent(member, now) for member in charge.payers)
         for cap in self._caps.shared(charge.chat, now):
