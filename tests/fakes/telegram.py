@@ -139,7 +139,7 @@ class Post:
 
     bot: Bot
     chat: int
-    kind: str  # text, sticker, reaction, photo, animation or document
+    kind: str  # text, sticker, reaction, poll, photo, animation or document
     text: str = ""  # the text, a sticker's or reaction's emoji, or a file's name
     topic: int = 0
     reply_to: int | None = None  # for a reaction, its message
@@ -194,6 +194,7 @@ class FakeTelegram:
         self.local_folder = None
         self.flooded = 0
         self._stickers = {}
+        self._reactions = {}
         self._recent = defaultdict(deque)
         self._serial = itertools.count(1)
         self._changed = asyncio.Event()
@@ -316,6 +317,30 @@ class FakeTelegram:
 
     def send_document(self, content, name, caption=None, *, mime="application/octet-stream", **how):
         return self._send_media(caption, how, document=self.add_file(content) | {"file_name": name, "mime_type": mime})
+
+    def send_poll(self, question, options, **how):
+        return self.say(poll=self._poll(question, options), **how)
+
+    def vote(self, message, *counts, close=False):
+        """Sets a poll's counts. A bot is told of votes in its own polls, and of any poll that is closed by hand."""
+        poll = message["poll"]
+        for option, count in zip(poll["options"], counts, strict=True):
+            option["voter_count"] = count
+        poll.update(total_voter_count=sum(counts), is_closed=close)
+        for bot in self.bots:
+            if (close or message["from"]["id"] == bot.id) and "poll" in (bot.allowed_updates or ["poll"]):
+                self.push(bot, poll=seen_by(bot, poll))
+
+    def react(self, message, *emoji, sender=ANA):
+        """Replaces a member's reactions. In a group only an admin hears it, and only if it has asked to."""
+        chat = self.chats[message["chat"]["id"]]
+        change = {"chat": chat.info, "message_id": message["message_id"], "user": sender, "date": int(self.clock())}
+        key = chat.id, message["message_id"], sender["id"]
+        change["old_reaction"] = self._reactions.get(key, [])
+        change["new_reaction"] = self._reactions[key] = [{"type": "emoji", "emoji": each} for each in emoji]
+        for bot in self.bots:
+            if (bot.id in chat.admins or chat.kind == "private") and "message_reaction" in bot.allowed_updates:
+                self.push(bot, message_reaction=change)
 
     def push(self, bot, **update):
         """Queues any update at all, such as `push(bot, message={...})`."""
@@ -569,6 +594,38 @@ class FakeTelegram:
         fields = {"text": text} | ({"entities": entities[:100]} if entities else {})
         return self._publish(bot, parameters, [("text", text, b"", fields)])[0]
 
+    def _api_editMessageText(self, bot, parameters):
+        chat = self._chat(bot, parameters)
+        if not (message := chat.messages.get(parameters["message_id"])):
+            raise bad_request("message to edit not found")
+        if message["from"]["id"] != bot.id:
+            raise bad_request("message can't be edited")
+        if not 0 < units(parameters["text"].strip()) <= 4096:
+            raise bad_request("MESSAGE_TOO_LONG" if parameters["text"].strip() else "message text is empty")
+        changed = {key: parameters.get(key) for key in ("text", "entities", "reply_markup")}
+        if all(message.get(key) == value for key, value in changed.items()):
+            raise bad_request("message is not modified")
+        message.update(changed, edit_date=int(self.clock()))  # A `Post.message` shows it.
+        for key in [key for key, value in changed.items() if value is None]:
+            del message[key]
+        return message
+
+    def _api_sendPoll(self, bot, parameters):
+        question, options = parameters["question"], [option["text"] for option in parameters["options"]]
+        if not 1 <= len(question) <= 300:
+            raise bad_request("poll question length must not exceed 300")
+        if not 1 <= len(options) <= 12:
+            raise bad_request("poll can't have more than 12 options")
+        if not all(1 <= len(option) <= 100 for option in options):
+            raise bad_request("poll options length must not exceed 100")
+        poll = self._poll(question, options, parameters.get("allows_multiple_answers", False))
+        return self._publish(bot, parameters, [("poll", question, b"", {"poll": poll})])[0]
+
+    def _poll(self, question, options, several=False):
+        poll = {"id": f"poll{next(self._serial)}", "question": question, "total_voter_count": 0, "is_closed": False}
+        poll |= {"is_anonymous": True, "type": "regular", "allows_multiple_answers": several}
+        return poll | {"options": [{"text": option, "voter_count": 0} for option in options]}
+
     def _api_sendSticker(self, bot, parameters):
         if not (sticker := self._stickers.get(self._file_key(bot, parameters["sticker"]))):
             raise bad_request("type of file mismatch")
@@ -712,5 +769,7 @@ async def parameters_of(request):
             with value.file:
                 parameters[key] = (value.filename, value.file.read())
         else:
-            parameters[key] = value if key in {"text", "name", "file_id", "sticker", "action"} else json.loads(value)
+            parameters[key] = (
+                value if key in {"text", "question", "name", "file_id", "sticker", "action"} else json.loads(value)
+            )
     return parameters

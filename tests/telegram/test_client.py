@@ -10,7 +10,20 @@ from PIL import Image
 from tests.fakes.telegram import ANA, BO, GROUP, MB, REACTIONS, FakeTelegram, Rejection, bad_request, too_many_requests
 from tuppence.core.chat import EARLIER_ERA, Place, Sender
 from tuppence.core.errors import OwnerError
-from tuppence.core.messenger import Delivered, File, Migrated, Refused, Sticker, Text, TryLater, Unavailable, Unknown
+from tuppence.core.messenger import (
+    Delivered,
+    Edit,
+    File,
+    Migrated,
+    Poll,
+    Refused,
+    Sticker,
+    Text,
+    TextFile,
+    TryLater,
+    Unavailable,
+    Unknown,
+)
 from tuppence.telegram import api
 from tuppence.telegram.client import Telegram
 
@@ -327,3 +340,18 @@ async def test_neither_token_nor_text_reaches_a_log_or_a_reason(telegram, bot, c
     await client.close()
     assert bot.token.partition(":")[2] not in caplog.text + repr(outcomes)
     assert "private words" not in caplog.text
+
+
+async def test_an_edit_changes_a_post_and_makes_no_new_one(telegram, client):
+    [posted] = (await client.post(HERE, HELLO, None)).messages
+    assert await client.post(HERE, Edit(posted.id, Text("goodbye")), None) == Delivered()
+    assert [post.message["text"] for post in telegram.posts] == ["goodbye"]
+    assert isinstance(await client.post(HERE, Edit(posted.id + 1, HELLO), None), Refused)
+
+
+async def test_a_poll_and_a_text_file_are_posted(telegram, client):
+    [poll] = (await client.post(HERE, Poll("Lunch?", ("Ramen", "饺子")), None)).messages
+    assert poll.text == "[poll: Lunch? (Ramen / 饺子)]"
+    await client.post(HERE, TextFile("notes.txt", "GIF89a 饺子"), None)
+    file = telegram.posts[-1]
+    assert (file.kind, file.content.decode("utf-8-sig")) == ("document", "GIF89a 饺子")

@@ -9,13 +9,13 @@ from pydantic import Field, TypeAdapter
 from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
 from tuppence.core.chat import ConversationId
-from tuppence.core.messenger import Part, Reaction, Sticker, Text, Upload
+from tuppence.core.messenger import Edit, Part, Poll, Reaction, Sticker, Text, TextFile, Upload
 
 State = Literal["queued", "sending", "delivered", "unknown", "dropped"]
 UNFINISHED = "state IN ('queued', 'sending')"
 WENT_OUT = "state IN ('delivered', 'unknown')"
 
-StoredPart = Text | Sticker | Reaction
+StoredPart = Text | Sticker | Reaction | Edit | Poll | TextFile
 PART: TypeAdapter[StoredPart] = TypeAdapter(Annotated[StoredPart, Field(discriminator="kind")])
 
 

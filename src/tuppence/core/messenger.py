@@ -86,6 +86,32 @@ class Reaction:
 
 
 @dataclass(frozen=True, slots=True)
+class Edit:
+    """New words for a text that the bot has posted."""
+
+    message: int
+    words: Text
+    kind: Literal["edit"] = "edit"
+
+
+@dataclass(frozen=True, slots=True)
+class Poll:
+    question: str
+    options: tuple[str, ...]
+    allows_several: bool = False
+    kind: Literal["poll"] = "poll"
+
+
+@dataclass(frozen=True, slots=True)
+class TextFile:
+    """A document that holds only text. Unlike an `Upload`, it can wait in the archive."""
+
+    name: str
+    text: str
+    kind: Literal["text file"] = "text file"
+
+
+@dataclass(frozen=True, slots=True)
 class File:
     name: str
     content: bytes
@@ -99,13 +125,14 @@ class Upload:
     kind: Literal["upload"] = "upload"
 
 
-Part = Text | Sticker | Reaction | Upload
+Part = Text | Sticker | Reaction | Edit | Poll | TextFile | Upload
 """What one request to the messenger can post."""
 
 
 @dataclass(frozen=True, slots=True)
 class Delivered:
-    messages: tuple[Message, ...] = ()  # none for a reaction, or for what only one member sees
+    # None for a reaction, an edit, or what only one member sees.
+    messages: tuple[Message, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
     Delivered,
+    Edit,
     File,
     Migrated,
     Outcome,
@@ -161,6 +162,8 @@ class Telegram:
                 case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
                     return await self._post(place, without_entities(part), reply_to)
             return failure.outcome
+        if isinstance(part, Edit):
+            return Delivered()
         with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
             posted = map(read_message, result if isinstance(result, list) else [result])
             return Delivered(tuple(incoming.message for incoming in posted if incoming))

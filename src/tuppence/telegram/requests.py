@@ -8,7 +8,19 @@ from typing import Literal
 from telegram import InputFile, InputMediaPhoto
 
 from tuppence.core.chat import Place
-from tuppence.core.messenger import Entity, File, Part, Reaction, Sticker, Text, Unavailable, Upload
+from tuppence.core.messenger import (
+    Edit,
+    Entity,
+    File,
+    Part,
+    Poll,
+    Reaction,
+    Sticker,
+    Text,
+    TextFile,
+    Unavailable,
+    Upload,
+)
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json
 
@@ -71,6 +83,19 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
             if part.only_for:
                 where["ephemeral_message_parameters"] = {"receiver_user_id": part.only_for}
             return "sendMessage", where | words
+        case Edit(message, text):
+            _, words = request_for(Place(place.chat), text, None)
+            return "editMessageText", words | {"message_id": message}
+        case Poll(question, options, allows_several):
+            return "sendPoll", where | {
+                "question": narrow(question),
+                "options": [{"text": narrow(option)} for option in options],
+                "allows_multiple_answers": allows_several,
+            }
+        case TextFile(name, content):
+            # Without the byte order mark, phones guess at the encoding.
+            file = File(name, narrow(content).encode("utf-8-sig"))
+            return "sendDocument", where | {"document": _streamed(file, attach=False)}
         case Sticker(file_id):
             return "sendSticker", where | {"sticker": file_id}
         case Reaction(emoji, message):
