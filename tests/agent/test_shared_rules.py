@@ -17,18 +17,18 @@ async def run_task(group, work):
     def respond(request):
         if in_task(request):
             return work(request)
-        if "Task:" in request.last:
-            return send(f"Told: {request.last}")
+        if request.results:
+            return send("On it")
         return call("task", goal="count the stars") if "count the stars?" in request.last else None
 
     group.provider.respond = respond
     group.telegram.say("@mochi_bot count the stars?")
-    return (await eventually(lambda: [post for post in group.telegram.posts if "Task:" in post.text], 5))[0].text
+    return (await eventually(lambda: [post for post in group.telegram.posts if post.text != "On it"], 5))[0].text
 
 
 async def test_a_task_that_fills_its_members_cap_still_has_its_result_told(group):
     await group.start(models={"main": group.model("main", price={"input": 0, "output": 300})}, budget={"daily": 100})
-    assert "Told:" in await run_task(group, lambda request: say("Very many. " * 300))
+    assert "Very many." in await run_task(group, lambda request: say("Very many. " * 300))
 
 
 async def test_a_task_turns_to_the_fallback_when_the_main_model_is_out_of_credit(group):

@@ -13,13 +13,11 @@ def in_task(request):
 
 
 def play(group, work, since=""):
-    """The main model starts a task, says so, and later passes on the note. `work` plays the task's model."""
+    """The main model starts a task and says so. `work` plays the task's model."""
 
     def respond(request):
         if in_task(request):
             return work(request)
-        if "Your task has ended" in request.last:
-            return send("Result: " + request.last)
         if request.turns[-1].role == "tool":
             return send("On it")
         return call("task", goal="catch me up", since=since) if "miss" in request.last else None
@@ -38,7 +36,7 @@ async def test_catching_up_on_2000_messages_is_one_task_call_that_states_its_ran
     *_, result = await group.telegram.wait_for_posts(2)
     [work] = filter(in_task, group.provider.requests)
     assert "remark 0\n" in work.last and "remark 1999" in work.last and "last week" not in work.last
-    assert "It read 2001 messages" in result.text or "It read 2002 messages" in result.text
+    assert "read 2001 messages" in result.text or "read 2002 messages" in result.text
     assert "They made remarks." in result.text
     assert not {"send", "task"} & set(work.tools)
 
@@ -51,6 +49,7 @@ async def test_the_chat_goes_on_and_only_the_result_comes_back(group):
     assert len(await group.ask("still there?")) == 1
     gate.set()
     await group.telegram.wait_for_posts(3)
+    await group.ask("thanks")
     assert "scratch" not in group.turns[-1].text and "Done." in group.turns[-1].last
 
 
@@ -63,7 +62,7 @@ async def test_a_task_survives_a_restart_and_is_reported_once(group):
     await group.start()
     await group.telegram.wait_for_posts(2)
     await group.settled()
-    assert [post.text[:6] for post in group.telegram.posts] == ["On it", "Result"]
+    assert [post.text[:6] for post in group.telegram.posts] == ["On it", "Done."]
 
 
 async def test_a_task_stops_at_its_own_cap_on_calls(group):
@@ -89,20 +88,6 @@ async def test_a_task_stops_at_its_deadline(group):
     await group.ask("what did I miss?")
     *_, result = await group.telegram.wait_for_posts(2)
     assert "ran out of time" in result.text
-
-
-async def test_a_result_cannot_start_another_task(group):
-    await group.start()
-
-    def respond(request):
-        if in_task(request):
-            return say("Done.")
-        return send(request.last) if request.turns[-1].role == "tool" else call("task", goal="again")
-
-    group.provider.respond = respond
-    await group.ask()
-    *_, refusal = await group.telegram.wait_for_posts(2)
-    assert "only a member" in refusal.text
 
 
 async def test_a_task_stops_reading_what_is_hidden_while_it_runs(group):
@@ -140,23 +125,7 @@ async def test_a_result_made_from_what_was_hidden_meanwhile_is_thrown_away(group
     await group.settled()
     gate.set()
     *_, result = await group.telegram.wait_for_posts(3)
-    assert "Nothing." in result.text and "private plans" not in group.turns[-1].text
-
-
-async def test_a_result_that_is_still_to_be_told_goes_when_something_is_hidden(group):
-    await group.start()
-    group.telegram.say("my private plans", sender=BO)
-    play(group, lambda request: say("Bo has private plans."), since="1h")
-    usual, gate = group.provider.respond, asyncio.Event()
-    group.provider.respond = lambda r: usual(r).after(gate) if "Your task has ended" in r.last else usual(r)
-    group.telegram.say("@mochi_bot what did I miss?")
-    await eventually(lambda: any("Your task has ended" in request.last for request in group.turns))
-    group.telegram.say("/ignoreme", sender=BO)
-    await group.telegram.acknowledged()
-    gate.set()
-    await group.settled()
-    assert "result is gone" in group.turns[-1].last and "private plans" not in group.turns[-1].text
-    assert not any("private plans" in post.text for post in group.telegram.posts)
+    assert "Nothing." in result.text and not any("private plans" in post.text for post in group.telegram.posts)
 
 
 @pytest.mark.parametrize("erased", [False, True])

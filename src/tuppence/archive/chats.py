@@ -13,7 +13,7 @@ MOVED_ON_MIGRATION = {
     "pins": (),
     "summaries": ("since", "through"),
     "conversations": (),
-    "debts": ("message", "read_from", "read_through"),
+    "debts": ("message",),
     "turns": (),
     "verdicts": ("message",),
     "outbox": ("reply_to", "message"),
@@ -21,6 +21,8 @@ MOVED_ON_MIGRATION = {
     "spent": (),
     "reminders": ("message",),
     "tasks": ("message",),
+    "results": ("read_from", "read_through"),
+    "reactions": (),
 }
 
 

@@ -1,19 +1,12 @@
-"""Deleting what was made from messages: epochs, summaries and untold results of tasks.
+"""Deleting what was made from messages: epochs and summaries.
 
 Only `services.forgetting` uses it.
 """
 
-from typing import NamedTuple
-
 from tuppence.archive.conversations import IN_CONVERSATION, LINE_INDEX
 from tuppence.archive.database import Database
 from tuppence.context.line_index import LineIndex
-from tuppence.core.chat import ConversationId, IdRange, Place
-
-
-class UntoldResult(NamedTuple):
-    pending_reply: int
-    sources: IdRange
+from tuppence.core.chat import ConversationId, Place
 
 
 def conversations_in(db: Database, chat: int) -> list[ConversationId]:
@@ -47,15 +40,3 @@ def end_epoch(db: Database, conversation: ConversationId, reason: str) -> None:
 
 def delete_summary(db: Database, place: Place) -> None:
     db.run("DELETE FROM summaries WHERE chat = ? AND topic = ?", place)
-
-
-def untold_results(db: Database, chat: int) -> list[UntoldResult]:
-    query = "SELECT id, read_from, read_through FROM debts WHERE chat = ? AND read_from IS NOT NULL"
-    return [UntoldResult(id, IdRange(first, last)) for id, first, last in db.rows(query, (chat,))]
-
-
-def replace_result(db: Database, result: UntoldResult, note: str) -> None:
-    db.run(
-        "UPDATE debts SET (note, read_from, read_through) = (?, NULL, NULL) WHERE id = ?",
-        (note, result.pending_reply),
-    )

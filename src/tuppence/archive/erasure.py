@@ -25,7 +25,7 @@ STEP_CHARACTERS = 20_000
 WAIT_FOR_READERS = 120  # seconds
 
 # Tables whose rows hold the words of their `member`.
-OWNED = ("pins", "reminders", "tasks", "debts")
+OWNED = ("pins", "reminders", "tasks", "debts", "results", "reactions")
 IN_USE = (
     "SELECT EXISTS (SELECT 1 FROM messages WHERE media_key = :key) "
     "OR EXISTS (SELECT 1 FROM stickers WHERE json_extract(media, '$.key') = :key)"

@@ -41,7 +41,6 @@ class Charge(NamedTuple):
     payers: Mapping[int, float] = MappingProxyType({})  # each member's share; they add up to 1
     turn: int | None = None
     turn_cap: float | None = None  # None: the configured `per_turn`
-    waives_member_cap: bool = False  # for telling a result that the member has already paid for
 
     @property
     def chat(self) -> int | None:

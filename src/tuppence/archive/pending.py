@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
 from tuppence.archive.posts import WENT_OUT
-from tuppence.core.chat import ConversationId, IdRange
+from tuppence.core.chat import ConversationId
 
 
 class PendingReply(NamedTuple):
@@ -15,25 +15,15 @@ class PendingReply(NamedTuple):
     id: int
     member: int
     date: float
-    message: int | None  # for a note: the message that asked for the reminder or the task
+    message: int | None  # for a note: the message that asked for the reminder
     note: str | None
     epoch: int | None  # the epoch that has shown it to the model
     turn: int | None  # the last turn that took it up
-    is_result: bool  # of a task
-    read_from: int | None
-    read_through: int | None
 
     @property
     def question(self) -> int | None:
         """The id of the message that addressed the bot; None for a note."""
         return self.message if self.note is None else None
-
-    @property
-    def sources(self) -> IdRange | None:
-        """The messages that a task's result may draw on."""
-        if self.read_from is None or self.read_through is None:
-            return None
-        return IdRange(self.read_from, self.read_through)
 
 
 SELECT = f"SELECT {', '.join(PendingReply._fields)} FROM debts WHERE {IN_CONVERSATION}"
@@ -46,14 +36,11 @@ def add(
     date: float,
     message: int | None,
     note: str | None = None,
-    *,
-    is_result: bool = False,
-    sources: IdRange | None = None,
 ) -> None:
     db.run(
-        "INSERT INTO debts (bot, chat, topic, member, date, message, note, is_result, read_from, "
-        "read_through) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (*conversation, member, date, message, note, is_result, *(sources or (None, None))),
+        "INSERT INTO debts (bot, chat, topic, member, date, message, note) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (*conversation, member, date, message, note),
     )
 
 

@@ -80,6 +80,10 @@ def exists(db: Database, key: str) -> bool:
     return bool(db.value("SELECT 1 FROM outbox WHERE key = ? LIMIT 1", (key,)))
 
 
+def is_queued(db: Database, entry: int) -> bool:
+    return bool(db.value("SELECT 1 FROM outbox WHERE id = ? AND state = 'queued'", (entry,)))
+
+
 def next_entry(db: Database, conversation: ConversationId) -> Entry | None:
     query = (
         "SELECT * FROM outbox INDEXED BY outbox_unfinished "

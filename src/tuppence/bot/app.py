@@ -24,6 +24,7 @@ from tuppence.bot.intake import Intake
 from tuppence.bot.jobs import housekeeping
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.jobs.reminders import ReminderScheduler
+from tuppence.bot.jobs.task_posts import TaskPosts
 from tuppence.bot.jobs.task_runner import TaskRunner
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.media.service import MediaService
@@ -104,8 +105,9 @@ async def running(
             background.spawn(embeddings.run())
         tools = built_in_tools(config, models, media, tasks, reminders, workspaces, embeddings)
         catalog = ToolCatalog(db, chats, bots, tools, servers, secrets, clock)
+        task_posts = TaskPosts(db, chats, bots, outbox, workspaces, background, clock)
         task_runner = TaskRunner(
-            config, db, chats, bots, caps, inbox, models, tasks, catalog, background
+            config, db, chats, bots, caps, task_posts, models, tasks, catalog, background
         )
 
         # Answering

@@ -20,7 +20,6 @@ HANDLE = re.compile(r"@\w+", re.ASCII)
 ONLY_SEND = note("Members hear only `send`.")
 LAST_CALL = note("No more look-ups: answer now with `send`.")
 UNPROMPTED = note("Nobody addressed you. Send something only if it helps; else write: pass")
-TASK_VOID = "Its result is gone, since messages that it may have read were hidden."
 
 
 def awaiting(lines: Sequence[int]) -> str:
@@ -37,10 +36,6 @@ def nudge(lines: Sequence[int], *, has_posted: bool) -> str:
         return note("Nothing you wrote was heard. Answer with `send`.")
     waiting = f"Still unanswered: line {_listed(lines)}." if lines else "The chat is still waiting."
     return note(f"{waiting} Answer with `send`. If what you sent covers it already, send: pass")
-
-
-def task_result(text: str) -> str:
-    return f"{note('Your task has ended; tell the chat.')} {contain(text)}"
 
 
 def _listed(lines: Sequence[int]) -> str:
@@ -97,7 +92,7 @@ def _summary(text: str) -> str:
 
 
 def _numbered(messages: Sequence[Message]) -> set[int]:
-    """The newest, those that a line or a tool may point to, and those that their words would not tell apart."""
+    """The newest, those that a line or a tool may point to, and those with repeated words."""
     targets = {
         m.reply_to
         for above, m in pairwise(messages)

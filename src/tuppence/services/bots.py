@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tuppence.archive import files
+from tuppence.archive import files, results
 from tuppence.archive.chats import set_muted, standings
 from tuppence.archive.database import Database
 from tuppence.config.files import Config
@@ -68,6 +68,8 @@ class Bots:
 
     async def download(self, media: Media, *, thumbnail: bool = False) -> bytes:
         """Fetches a file through any of our bots that has seen it. Raises `Unavailable`."""
+        if result := results.text(self._db, media.key):
+            return result.encode()
         if media.size > LARGEST_DOWNLOAD and not thumbnail:
             raise Unavailable("it is over Telegram's 20 MB limit for bots")
         for bot, handle in files.handles(self._db, media.key).items():

@@ -87,7 +87,7 @@ class Caps:
         if charge.turn is not None and ledger.spent_in_turn(self._db, charge.turn) >= turn_cap:
             setting = "budget.per_turn" if charge.turn_cap is None else "budget.per_task"
             raise CapReached("turn", setting)
-        for member in () if charge.waives_member_cap else charge.payers:
+        for member in charge.payers:
             if self.left_for(member, at) <= 0:
                 raise CapReached("member", "budget.per_member_hourly", member=member)
 

@@ -7,12 +7,11 @@ a new epoch loses the provider's cache and a new summary costs a call.
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from tuppence.archive import discarding, erasure, hiding, messages, pins, summaries
+from tuppence.archive import discarding, erasure, hiding, messages, pins, results, summaries
 from tuppence.archive.database import Database
 from tuppence.archive.hiding import Gone
 from tuppence.archive.summaries import Summary
 from tuppence.context.line_index import LineIndex
-from tuppence.context.prompts import TASK_VOID
 from tuppence.core.chat import ConversationId, IdRange, Place
 
 
@@ -80,9 +79,9 @@ def _discard_what_came_from(db: Database, chat: int, gone: Sequence[Gone], reaso
     for conversation, shown in discarding.open_epochs(db, chat).items():
         if conversation.topic in topics_with_lost_summary or _has_shown(shown, ids):
             end_epoch(db, conversation, reason)
-    for result in discarding.untold_results(db, chat):
-        if _overlaps(result.sources, ids):
-            discarding.replace_result(db, result, TASK_VOID)
+    for key, sources in results.sources(db, chat).items():
+        if _overlaps(sources, ids):
+            hide_messages(db, chat, results.withdraw(db, key), reason)
 
 
 def _has_shown(shown: LineIndex, ids: set[int]) -> bool:

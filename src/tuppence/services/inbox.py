@@ -17,7 +17,7 @@ from tuppence.archive.pending import PendingReply
 from tuppence.archive.posts import Post, Receipt
 from tuppence.archive.turns import TurnCause
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
-from tuppence.core.chat import DAY, HOUR, Clock, ConversationId, IdRange, Message
+from tuppence.core.chat import DAY, HOUR, Clock, ConversationId, Message
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
@@ -102,23 +102,8 @@ class Inbox:
     def add_reminder(
         self, conversation: ConversationId, member: int, request: int | None, note: str
     ) -> None:
-        """Wakes the bot with a note about a reminder. `request` is the message that asked for it."""
+        """Wakes the bot with a reminder's note. `request` is the message that asked for it."""
         pending.add(self._db, conversation, member, self._clock(), request, note)
-        self.wake(conversation)
-
-    def add_result(
-        self,
-        conversation: ConversationId,
-        member: int,
-        request: int | None,
-        note: str,
-        sources: IdRange | None,
-    ) -> None:
-        """Wakes the bot with a task's result, which draws on the messages in `sources`."""
-        now = self._clock()
-        pending.add(
-            self._db, conversation, member, now, request, note, is_result=True, sources=sources
-        )
         self.wake(conversation)
 
     def invite(self, conversation: ConversationId, message: int) -> None:
@@ -227,7 +212,7 @@ class Inbox:
                 pending.remove(self._db, reply)
                 if reply.question is not None:
                     verdicts.revise(self._db, chat, reply.question, bot, reason)
-            if reason in (AttentionReason.FAILED, AttentionReason.STALE, AttentionReason.CAPPED):
+            if reason in (AttentionReason.FAILED, AttentionReason.STALE):  # A cap has its own.
                 self._tell_askers(conversation, replies, reason)
 
     def give_up_all(self, conversation: ConversationId, reason: AttentionReason) -> None:
@@ -241,8 +226,7 @@ class Inbox:
         """Gives up what a cap stops, with one fixed notice for each cap and period."""
         if cap.kind == "member":  # The others who asked get a turn of their own.
             replies = [reply for reply in replies if reply.member == cap.member]
-        if all(reply.is_result for reply in replies):
-            self.give_up(conversation, replies, AttentionReason.CAPPED)
+        if not replies:
             return
         last = replies[-1]
         kind = "daily" if cap.kind == "calls" else cap.kind
@@ -256,15 +240,9 @@ class Inbox:
     def _tell_askers(
         self, conversation: ConversationId, replies: Sequence[PendingReply], reason: AttentionReason
     ) -> None:
-        """Posts a task's result as it is, and one fixed notice for each member who asked."""
+        """Posts one fixed notice for each member who asked."""
         chat = conversation.chat
-        for reply in replies:
-            if reply.is_result and reply.note:
-                key = f"result {reply.id}"
-                self._outbox.notify(key, conversation, reply.note, reply.message, notice=False)
-        if reason is AttentionReason.CAPPED:  # The cap has a notice of its own.
-            return
-        newest = {reply.member: reply for reply in replies if not reply.is_result}
+        newest = {reply.member: reply for reply in replies}
         for reply in newest.values():
             # After a long stop there may be hundreds.
             if reason is AttentionReason.FAILED or self._apologies[chat].take(self._clock()):
@@ -307,7 +285,7 @@ class Inbox:
                 groups[blocked].append(reply)
             elif now - reply.date > LIFETIME:
                 groups[AttentionReason.STALE].append(reply)
-            elif not may_ask and not reply.is_result:  # The task itself may have filled the cap.
+            elif not may_ask:
                 groups[AttentionReason.CAPPED].append(reply)
             else:
                 groups[None].append(reply)

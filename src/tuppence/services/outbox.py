@@ -11,7 +11,7 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from tuppence.archive import messages, posts, turns
+from tuppence.archive import messages, posts, results, turns
 from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.posts import Entry, Post, Receipt
@@ -141,6 +141,8 @@ class Outbox:
 
     def _objection(self, entry: Entry) -> str | None:
         chat = entry.conversation.chat
+        if not posts.is_queued(self._db, entry.id):
+            return "it was erased"
         if not entry.notice and chat not in self._chats:
             return "the chat is not served"
         if not entry.notice and self._chats.is_paused(chat):
@@ -183,7 +185,10 @@ class Outbox:
                 # A notice may repeat a member's words, which erasing them would not find here.
                 text = "" if entry.notice else message.text
                 stored = replace(message, text=text, reply_to=entry.reply_to)
-                messages.store(self._db, stored, hidden=entry.notice)
+                if results.is_key(entry.key):
+                    results.store_post(self._db, entry.key, stored)
+                else:
+                    messages.store(self._db, stored, hidden=entry.notice)
         if entry.turn is not None:
             turns.count_post(self._db, entry.turn)
 

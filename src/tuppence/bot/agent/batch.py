@@ -35,7 +35,7 @@ class Batches:
         shown_ids = {message.id for message in shown}
         did_not_fit = {message.id for message in questions} - shown_ids
         taken = sorted(reply for reply in due.replies if reply.question not in did_not_fit)
-        notes = [self._note(epoch, reply, tokens) for reply in unshown if reply.note is not None]
+        notes = [clip(reply.note, tokens // 2) for reply in unshown if reply.note is not None]
         notes += self._media.sticker_notes(conversation, epoch.line_index, shown)
         batch = prompts.Batch(
             messages=shown,
@@ -95,12 +95,6 @@ class Batches:
         if len(lines) > 1:
             return prompts.awaiting(lines)
         return "" if has_news else prompts.nudge(lines, has_posted=False)
-
-    def _note(self, epoch: Epoch, reply: PendingReply, tokens: int) -> str:
-        assert reply.note is not None
-        if reply.sources:
-            epoch.line_index.drawn_on.append(reply.sources)
-        return clip(prompts.task_result(reply.note) if reply.is_result else reply.note, tokens // 2)
 
     def _late_summary(self, epoch: Epoch) -> str:
         """The summary that was not ready when the epoch opened, once it is."""

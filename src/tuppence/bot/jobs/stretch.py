@@ -43,4 +43,4 @@ async def read_stretch(
     last = moment(chosen[-1].date, context.reader.zone)
     is_whole = len(chosen) == len(said) < MOST_MESSAGES
     rest = "" if is_whole else "; earlier ones did not fit"
-    return f"It read {len(chosen)} messages, {first} to {last}{rest}. State that range.\n", lines
+    return f"I read {len(chosen)} messages, {first} to {last}{rest}.\n", lines

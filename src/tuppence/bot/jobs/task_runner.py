@@ -1,11 +1,11 @@
-"""Works on background tasks, each in a context of its own, and hands their results to the inbox.
+"""Works on background tasks, each in a context of its own, and has their results posted.
 
-A task cannot post, so starting it again after a restart or a change repeats nothing.
+A task's model cannot post, so starting it again after a restart or a change repeats nothing.
 """
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from tuppence.archive.tasks import Task
 from tuppence.archive.turns import TurnEnding
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
 from tuppence.bot.jobs.stretch import read_stretch
+from tuppence.bot.jobs.task_posts import TaskPosts
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.bot.tools.context import ToolContext
@@ -25,23 +26,24 @@ from tuppence.config.files import Config
 from tuppence.context import prompts
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import contain, moment, note
-from tuppence.context.tokens import clip, estimate
+from tuppence.context.tokens import CUT, clip, estimate
 from tuppence.context.window import ContextMeter, TokenLimits
 from tuppence.core.background import Background
 from tuppence.core.chat import IdRange
+from tuppence.core.messenger import Upload
 from tuppence.models.types import Answer, ChatModel, Failure, ModelError, Prompt, Step, Usage
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
-from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models, Paid
 
 log = logging.getLogger(__name__)
 
 STRETCH_TOKENS = 80_000
-RESULT_TOKENS = 800
 STORAGE_PAUSE = 10
 WRAP_UP = note("No more tools: write the result now.")
+GO_ON = note("You were cut off. Go on from exactly there, repeating nothing.")
+CAUSE_TOKENS = 100
 
 
 class TaskChanged(Exception):
@@ -87,6 +89,7 @@ class WriteResult:
     context: ToolContext
     meter: ContextMeter
     window: int
+    text: str = field(default="", init=False)  # It may take several responses.
     _was_empty: bool = field(default=False, init=False)
 
     def tool_context(self) -> ToolContext:
@@ -96,7 +99,12 @@ class WriteResult:
         if exchange.answer.calls:
             must_end = exchange.calls_left == 1 or self.meter.prompt > self.window * 2 // 3
             return FollowUp(WRAP_UP if must_end else "")
-        if exchange.answer.text:
+        self.text += exchange.answer.text
+        if exchange.answer.text and exchange.answer.is_cut_off:
+            if exchange.calls_left:
+                return FollowUp(GO_ON)
+            self.text += CUT
+        if self.text.strip():
             return None
         if self._was_empty:
             raise ModelError(Failure.EMPTY, "the model wrote no result")
@@ -111,7 +119,7 @@ class TaskRunner:
     chats: Chats
     bots: Bots
     caps: Caps
-    inbox: Inbox
+    posts: TaskPosts
     models: Models
     tasks: Tasks
     catalog: ToolCatalog
@@ -132,34 +140,47 @@ class TaskRunner:
         workers[task.turn].add_done_callback(lambda _: workers.pop(task.turn))
 
     async def _work(self, task: Task) -> None:
+        progress = self.background.spawn(self.posts.show_progress(task))
+        try:
+            result = await self._result(task)
+            files = await self.posts.files_named_in(result.text, task) if result else []
+            while True:
+                try:
+                    return self._hand_in(task, result, files)
+                except StorageError as error:
+                    log.warning("a task's result has to wait: %s", error)
+                await asyncio.sleep(STORAGE_PAUSE)
+        finally:
+            progress.cancel()
+            if not self.tasks.wanted(task.turn):  # Else it goes on after the restart.
+                self.background.spawn(self.posts.end_progress(task))
+
+    async def _result(self, task: Task) -> TaskResult | None:
+        """The task's result, or words on why it has none. None if it is no longer wanted."""
         try:
             async with asyncio.timeout(self.config.settings.task.deadline):
-                result = await self._solve(task.turn)
+                return await self._solve(task.turn)
         except TimeoutError:
-            result = TaskResult("It ran out of time.")
+            return TaskResult(self.chats.phrase(task.chat, "task-late"))
         except (CapReached, ModelError) as error:
-            result = TaskResult(f"It failed: {error}")
-        except Exception:
+            cause = clip(self.config.secrets.redact(str(error)), CAUSE_TOKENS)
+        except Exception as error:
             log.exception("chat %s: a task failed", task.chat)
-            result = TaskResult("It failed.")
-        while True:
-            try:
-                return self._hand_in(task, result)
-            except StorageError as error:
-                log.warning("a task's result has to wait: %s", error)
-            await asyncio.sleep(STORAGE_PAUSE)
+            cause = type(error).__name__
+        return TaskResult(self.chats.phrase(task.chat, "task-failed", cause=cause))
 
-    def _hand_in(self, task: Task, result: TaskResult | None) -> None:
+    def _hand_in(self, task: Task, result: TaskResult | None, files: Sequence[Upload]) -> None:
+        """Ends the task and queues its result in one transaction, so that it is told only once."""
         with self.db.transaction():
+            is_wanted = self.tasks.wanted(task.turn) is not None
             stored = self.tasks.end(task, result.ending if result else TurnEnding.SILENT)
-            if not stored or not result:
+            if not (is_wanted and stored and result):
                 return
-            text = result.text
             if not messages.all_visible(self.db, stored.chat, result.read):
-                text = prompts.TASK_VOID
-            report = self.config.secrets.redact(f"Task: {clip(task.goal, 60)}\n{text}")
+                result = TaskResult(self.chats.phrase(stored.chat, "task-void"))
+                files = []
             sources = IdRange(min(result.read), max(result.read)) if result.read else None
-            self.inbox.add_result(stored.conversation, task.member, stored.message, report, sources)
+            self.posts.post_result(stored, self.config.secrets.redact(result.text), sources, files)
 
     async def _solve(self, turn: int) -> TaskResult | None:
         """Tries until there is a result. None if the task is no longer wanted."""
@@ -188,9 +209,9 @@ class TaskRunner:
         goal = WriteResult(context, transcript.meter, model.window)
         limits = self._limits(task, model)
         loop = AgentLoop(self.models, self.config.secrets, model, transcript, goal, limits)
-        answer = await loop.run()
+        await loop.run()
         read = tuple(context.line_index.shown_after(0))
-        return TaskResult(covered + clip(answer.text, RESULT_TOKENS), TurnEnding.ANSWERED, read)
+        return TaskResult(covered + goal.text, TurnEnding.ANSWERED, read)
 
     def _context(self, task: Task) -> ToolContext:
         tools = {

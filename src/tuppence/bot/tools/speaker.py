@@ -76,7 +76,7 @@ class Speaker:
     def askers(self) -> list[PendingReply]:
         """The questions that the turn took up.
 
-        Notes do not count, or a task's result or a reminder could start the next, without end.
+        Notes do not count, or a reminder could start the next, without end.
         """
         return [reply for reply in self.taken if reply.question is not None]
 
@@ -87,8 +87,7 @@ class Speaker:
         """The next call is paid for by those who are still waiting."""
         payers = shares_of(self.awaiting() or self.taken, self._work.questions)
         purpose = CallPurpose.UNPROMPTED if self.is_unprompted else CallPurpose.REPLY
-        is_result = any(reply.is_result for reply in self.taken)
-        return Charge(purpose, self._conversation, payers, self._turn, waives_member_cap=is_result)
+        return Charge(purpose, self._conversation, payers, self._turn)
 
     def addressee(self, named: Sequence[int], posts_after: int) -> Addressee:
         """Whom a post answers, given the messages that the model named as its target."""

@@ -13,7 +13,7 @@ from tuppence.bot.tools.tool import tool
 from tuppence.config.values import seconds
 
 DESCRIPTION = (
-    "Do long work in the background; a note brings the result. "
+    "Do long work in the background; it posts its result. "
     "since (8h, or a date): it reads that chat."
 )
 

@@ -1,0 +1,40 @@
+-- Tasks' results in full. The archive's copy of the post is only a short form.
+CREATE TABLE results (
+    key TEXT PRIMARY KEY,                  -- the `outbox.key` of its post
+    chat INTEGER NOT NULL,
+    member INTEGER NOT NULL,               -- who asked for it
+    text TEXT NOT NULL,
+    read_from INTEGER,                     -- the ids of the messages that it may draw on
+    read_through INTEGER,
+    post INTEGER REFERENCES messages ON DELETE CASCADE ON UPDATE CASCADE
+);
+CREATE INDEX results_by_chat ON results (chat, member);
+CREATE INDEX results_by_post ON results (post);
+
+CREATE TRIGGER results_withdrawn AFTER DELETE ON results BEGIN
+    UPDATE outbox SET state = 'dropped', part = NULL, reason = 'it was erased'
+    WHERE key = old.key AND state = 'queued';
+END;
+
+-- Telegram reports votes by the poll's id alone. A forwarded poll keeps its id.
+CREATE TABLE polls (
+    message INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE ON UPDATE CASCADE,
+    id TEXT NOT NULL
+);
+CREATE INDEX polls_by_id ON polls (id);
+
+-- Members' reactions to our bots' posts.
+CREATE TABLE reactions (
+    post INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE ON UPDATE CASCADE,
+    member INTEGER NOT NULL,
+    emoji TEXT NOT NULL,
+    chat INTEGER NOT NULL,
+    at REAL NOT NULL,
+    PRIMARY KEY (post, member, emoji)
+) WITHOUT ROWID;
+CREATE INDEX reactions_by_time ON reactions (chat, at);
+
+-- Results no longer wait for the model. One that does is told like any other note.
+ALTER TABLE debts DROP COLUMN is_result;
+ALTER TABLE debts DROP COLUMN read_from;
+ALTER TABLE debts DROP COLUMN read_through;

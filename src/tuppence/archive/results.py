@@ -1,0 +1,83 @@
+"""Tasks' results. A model sees a short form of each, and can open the rest as a file."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from tuppence.archive import messages
+from tuppence.archive.database import Database
+from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.posts import UNFINISHED
+from tuppence.context.tokens import clip
+from tuppence.core.chat import IdRange, Media, Message
+
+KEY_PREFIX = "task "
+FILE_NAME = "result.txt"
+SHORT_FORM_TOKENS = 200
+
+
+class Result(NamedTuple):
+    key: str  # of its post, and of the file that stands for it
+    chat: int
+    member: int
+    text: str
+    sources: IdRange | None  # the messages that it may draw on
+
+
+def key_of(task: int) -> str:
+    return f"{KEY_PREFIX}{task}"
+
+
+def is_key(key: str) -> bool:
+    return key.startswith(KEY_PREFIX)
+
+
+def add(db: Database, result: Result) -> None:
+    row = (*result[:4], *(result.sources or (None, None)))
+    db.run("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
+
+
+def text(db: Database, key: str | None) -> str | None:
+    """The whole of a result. None if there is no such result."""
+    found: str | None = db.value("SELECT text FROM results WHERE key = ?", (key,))
+    return found
+
+
+def store_post(db: Database, key: str, posted: Message) -> None:
+    """Stores the short form of a message that carried a result."""
+    whole = text(db, key)
+    if whole is None:  # It was erased while on its way.
+        messages.store(db, replace(posted, text=""), hidden=True)
+        return
+    short_form = clip(posted.text, SHORT_FORM_TOKENS)
+    if posted.media or short_form != posted.text:
+        file = Media("file", key, FILE_NAME, "text/plain; charset=utf-8")
+        posted = replace(posted, text=short_form, media=file)
+    messages.store(db, posted)
+    db.run(
+        f"UPDATE results SET post = (SELECT key FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id) "
+        "WHERE key = :key AND post IS NULL",
+        {"key": key, "chat": posted.chat, "id": posted.id},
+    )
+
+
+def remove_unposted(db: Database) -> None:
+    """Removes the results that no stored message stands for, or ever will."""
+    waiting = f"SELECT 1 FROM outbox WHERE key = results.key AND {UNFINISHED}"
+    db.run(f"DELETE FROM results WHERE post IS NULL AND NOT EXISTS ({waiting})")
+
+
+def sources(db: Database, chat: int) -> dict[str, IdRange]:
+    """What each of a chat's results may draw on, by key."""
+    query = "SELECT key, read_from, read_through FROM results WHERE chat = ? AND read_from NOTNULL"
+    return {key: IdRange(first, last) for key, first, last in db.rows(query, (chat,))}
+
+
+def withdraw(db: Database, key: str) -> list[int]:
+    """Deletes a result and the words of its post. Returns that post's id, if it was posted."""
+    blanked = db.rows(
+        "UPDATE messages SET text = '' WHERE key = (SELECT post FROM results WHERE key = ?) "
+        "RETURNING id",
+        (key,),
+    )
+    db.run("DELETE FROM results WHERE key = ?", (key,))
+    return [row["id"] for row in blanked]
