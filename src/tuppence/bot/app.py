@@ -1,8 +1,9 @@
 """Wires the bot together. The caller supplies its ends: messengers, models, archive and clock."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import cache
 
 from tuppence.archive import search_index
 from tuppence.archive.database import Database
@@ -20,6 +21,7 @@ from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.commands.members import MemberCommands
 from tuppence.bot.commands.moderation import ModerationCommands
 from tuppence.bot.commands.pairing import Pairing
+from tuppence.bot.console.live import LiveSettings
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs import housekeeping
 from tuppence.bot.jobs.embeddings import Embeddings
@@ -29,7 +31,7 @@ from tuppence.bot.jobs.task_runner import TaskRunner
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.built_in import built_in_tools
-from tuppence.bot.tools.catalog import ToolCatalog
+from tuppence.bot.tools.catalog import ToolCatalog, ToolMaker
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.config.files import Config
 from tuppence.core.background import Background
@@ -64,6 +66,7 @@ class App:
     commands: Commands
     intake: Intake
     background: Background
+    live: LiveSettings
 
     @property
     def is_idle(self) -> bool:
@@ -87,7 +90,7 @@ async def running(
     alerts = OwnerAlerts(config, bots, outbox)
     caps = Caps(db, settings, chats)
     budget = Budget(db, chats, caps, clock)
-    models = Models(roster, db, chats, caps, budget, alerts, clock)
+    models = Models(roster, db, chats, caps, budget, alerts, clock, bots)
     inbox = Inbox(db, chats, caps, outbox, clock)
 
     async with AsyncExitStack() as stack:
@@ -101,9 +104,13 @@ async def running(
         reminders = ReminderScheduler(db, chats, bots, inbox, outbox, clock)
         embeddings = None
         if roster.embedder:
-            embeddings = Embeddings(roster.embedder, db, chats, bots, models, alerts, clock)
+            embeddings = Embeddings(db, chats, bots, models, alerts, clock)
             background.spawn(embeddings.run())
-        tools = built_in_tools(config, models, media, tasks, reminders, workspaces, embeddings)
+
+        def make_tools(config: Config) -> ToolMaker:
+            return built_in_tools(config, models, media, tasks, reminders, workspaces, embeddings)
+
+        tools = _following(config, make_tools)
         catalog = ToolCatalog(db, chats, bots, tools, servers, secrets, clock)
         task_posts = TaskPosts(db, chats, bots, outbox, workspaces, background, clock)
         task_runner = TaskRunner(
@@ -122,6 +129,7 @@ async def running(
         agent = Agent(inbox, outbox, turn_taker, recovery, background, clock)
 
         # Listening
+        live = LiveSettings(config, chats, bots, caps, models, inbox, alerts, make_tools)
         manners = Manners(config, db, chats, budget, clock)
         judge = Judge(config, models)
         gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
@@ -135,16 +143,34 @@ async def running(
 
         outbox.resume()
         media.resume()
-        for conversation in inbox.waiting_conversations():
-            if conversation.bot in bots:
-                inbox.wake(conversation)
+        config.on_change(media.resume)
+        live.wake_the_waiting()
         for job in (agent, task_runner, reminders):
             background.spawn(job.run())
         background.spawn(search_index.keep_up(db))
         background.spawn(housekeeping.daily(config, db, clock))
         yield App(
-            db, chats, bots, inbox, outbox, alerts, models, summariser, commands, intake, background
+            db,
+            chats,
+            bots,
+            inbox,
+            outbox,
+            alerts,
+            models,
+            summariser,
+            commands,
+            intake,
+            background,
+            live,
         )
+
+
+def _following(config: Config, make_tools: Callable[[Config], ToolMaker]) -> ToolMaker:
+    """Built-in tools that are made anew whenever the settings change."""
+    current = cache(lambda: make_tools(config))
+    config.on_change(current.cache_clear)
+    current()  # Tools that cannot work stop the start.
+    return lambda wanted: current()(wanted)
 
 
 async def _open_workspaces(config: Config, stack: AsyncExitStack) -> Workspaces | None:

@@ -115,7 +115,8 @@ class Intake:
         if current_id not in self._chats:
             self._turn_away(incoming, routed)
         elif bot not in self._bots.in_chat(chat):
-            return
+            if incoming.command and is_private(chat):  # An owner may ask any bot for its link.
+                routed.commands.append(incoming)
         elif current_id == chat:
             self._store_and_route(bot, incoming, routed)
         elif not incoming.command:

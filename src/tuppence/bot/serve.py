@@ -14,6 +14,7 @@ from pathlib import Path
 from tuppence.archive.database import Database
 from tuppence.bot.app import App, running
 from tuppence.config.files import Config
+from tuppence.config.settings import Language
 from tuppence.core.chat import Clock
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Unavailable
@@ -58,6 +59,7 @@ async def serving(
             accounts.append(await _connect(config, token))
             stack.push_async_callback(accounts[-1].close)
         app = await stack.enter_async_context(running(config, db, roster, accounts, clock))
+        app.background.spawn(app.live.watch())
         listeners = [asyncio.create_task(_listen(config, app, account)) for account in accounts]
         for listener in listeners:
             stack.callback(listener.cancel)
@@ -127,11 +129,20 @@ async def _listen(config: Config, app: App, account: Telegram) -> None:
 
 
 async def _register_commands(config: Config, app: App, account: Telegram) -> None:
-    usual = config.settings.defaults.language
-    languages = {chat: app.chats[chat].language for chat in app.chats}
-    menus = {None: usual} | {chat: own for chat, own in languages.items() if own != usual}
-    for chat, language in menus.items():
-        try:
-            await account.set_commands(app.commands.menu(language), chat)
-        except Unavailable as error:
-            log.warning("the command menu was not registered: %s", error)
+    """Keeps each chat's command menu in that chat's language."""
+    changed = asyncio.Event()
+    config.on_change(changed.set)
+    registered: dict[int | None, Language] = {}
+    while True:
+        changed.clear()
+        usual = config.settings.defaults.language
+        languages = {chat: app.chats[chat].language for chat in app.chats.with_owners()}
+        own = {chat: one for chat, one in languages.items() if one != usual or chat in registered}
+        for chat, language in ({None: usual} | own).items():
+            try:
+                if registered.get(chat) != language:
+                    await account.set_commands(app.commands.menu(language), chat)
+                    registered[chat] = language
+            except Unavailable as error:
+                log.warning("the command menu was not registered: %s", error)
+        await changed.wait()

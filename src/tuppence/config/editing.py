@@ -1,5 +1,6 @@
 """Changes the owner's files. Each is replaced whole or not at all, and keeps their comments."""
 
+import json
 import os
 import shlex
 import shutil
@@ -16,13 +17,15 @@ from tuppence.core.errors import OwnerError
 
 
 def write(path: Path, text: str) -> None:
-    """Replaces a file's text. A new file is private; an old one keeps its mode and its links."""
+    """Replaces a file's text. A new file is private; an old one keeps its mode, its links, its
+    encoding and its line ends."""
     path = path.resolve()
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
             draft = Path(folder, path.name)
             draft.touch(0o600)
-            with draft.open("w", encoding="utf-8") as file:
+            encoding, line_end = _form_of(path)
+            with draft.open("w", encoding=encoding, newline=line_end) as file:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
@@ -33,6 +36,13 @@ def write(path: Path, text: str) -> None:
         raise OwnerError(
             f"{path} cannot be written ({error.strerror}); check its folder and the disk space."
         ) from None
+
+
+def _form_of(path: Path) -> tuple[str, str]:
+    """The encoding and the line end that a file was saved with."""
+    content = path.read_bytes() if path.exists() else b""
+    encoding = json.detect_encoding(content[:4])
+    return encoding, "\r\n" if "\r\n" in content.decode(encoding, "replace") else "\n"
 
 
 def add_secrets(path: Path, secrets: Mapping[str, str]) -> None:

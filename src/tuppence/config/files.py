@@ -5,8 +5,8 @@ import io
 import json
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any, get_args
@@ -29,16 +29,31 @@ EXPECTED = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Config:
-    """A deployment's settings and secrets, and where its files are."""
+    """A deployment's settings and secrets, and where its files are.
+
+    A running bot's settings change, so read them at each use. Whatever keeps something that is made
+    from them renews it in `on_change`.
+    """
 
     path: Path  # of tuppence.toml
     settings: Settings
     secrets: Secrets
+    _listeners: list[Callable[[], object]] = field(default_factory=list, init=False, compare=False)
 
     def __post_init__(self) -> None:
         self.secrets.protect_named_in(self.settings)
+
+    def on_change(self, listener: Callable[[], object]) -> None:
+        """Has `listener` called whenever new settings, personas or keys are in force."""
+        self._listeners.append(listener)
+
+    def become(self, other: "Config") -> None:
+        self.settings = other.settings
+        self.secrets.take_variables_of(other.secrets)
+        for listener in self._listeners:
+            listener()
 
     @property
     def folder(self) -> Path:
@@ -48,11 +63,22 @@ class Config:
     def data(self) -> Path:
         return self.folder / "data"
 
+    def personas(self, unwritten: Mapping[Path, str]) -> dict[str | None, str]:
+        """Each persona in use, by file. A text in `unwritten` stands in for its file."""
+        return {
+            file: (file and unwritten.get(self.persona_path(file), "").strip())
+            or self.persona(file)
+            for file in self.settings.persona_files
+        }
+
+    def persona_path(self, file: str) -> Path:
+        return self.folder / file.replace("\\", "/")
+
     def persona(self, file: str | None) -> str:
         """The text of a persona file, or of the built-in persona if none is named."""
         if file is None:
             return resources.files(__package__).joinpath("persona.md").read_text("utf-8").strip()
-        if not (path := self.folder / file.replace("\\", "/")).is_file():
+        if not (path := self.persona_path(file)).is_file():
             raise OwnerError(
                 f"`persona` names {path}, which is not a file; create it or remove the key."
             )
@@ -63,14 +89,14 @@ class Config:
         return persona
 
 
-def load(path: Path) -> Config:
-    """Reads `tuppence.toml` and the `.env` beside it. Raises `OwnerError`."""
+def load(path: Path, text: str | None = None) -> Config:
+    """Reads `tuppence.toml`, or `text` in its place, and the `.env` beside it. Raises `OwnerError`."""
     if not path.is_file():
         raise OwnerError(
             f"There is no {path}; run `tuppence init` to make one, or name yours with --config."
         )
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(read_text(path) if text is None else text)
     except tomllib.TOMLDecodeError as error:
         raise OwnerError(f"{path.name} is not valid TOML; mend this: {error}.") from None
     return Config(path.absolute(), parse(table, path.name), read_secrets(path.parent))
@@ -168,7 +194,7 @@ def _tables(
 ) -> Iterator[tuple[tuple[str, ...], Iterable[str]]]:
     """The path and the keys of this table, and of each table within it."""
     yield path, section.model_fields
-    for key, field in section.model_fields.items():
-        for kind in (field.annotation, *get_args(field.annotation)):
+    for key, declared in section.model_fields.items():
+        for kind in (declared.annotation, *get_args(declared.annotation)):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
                 yield from _tables(kind, *path, key)

@@ -20,4 +20,8 @@ def configure(level: str, secrets: Secrets) -> None:
     handler.setFormatter(RedactingFormatter(secrets))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    set_level(level)
+
+
+def set_level(level: str) -> None:
     logging.getLogger("tuppence").setLevel(level.upper())

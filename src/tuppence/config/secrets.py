@@ -35,6 +35,18 @@ class Secrets:
         self._overridden = overridden
         self._known: set[str] = set()
 
+    def share_with(self, other: "Secrets") -> None:
+        """From now on each redacts whatever either knows, so a replaced key stays a secret."""
+        self._known.update(other._known)
+        other._known = self._known
+
+    def has_variables_of(self, other: "Secrets") -> bool:
+        return self._variables == other._variables
+
+    def take_variables_of(self, other: "Secrets") -> None:
+        self._variables = other._variables
+        self._overridden = other._overridden
+
     def get(self, name: str) -> str | None:
         """A variable's value, which is redacted from now on."""
         value = self._variables.get(name, "").strip()
@@ -104,11 +116,14 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         """The text with a mark in place of each secret."""
-        if not any(secret in text for secret in self._known):
+        present = [
+            secret for secret in list(self._known) if secret in text
+        ]  # A thread may add one.
+        if not present:
             return text
         # All are found before any is replaced, or one that overlaps another would leave a tail.
         spans = sorted(
-            found.span() for secret in self._known for found in re.finditer(re.escape(secret), text)
+            found.span() for secret in present for found in re.finditer(re.escape(secret), text)
         )
         pieces = []
         position = 0

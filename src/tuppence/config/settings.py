@@ -34,10 +34,10 @@ class TelegramSettings(Section):
     api_url: Url = "https://api.telegram.org"
     """The Bot API server."""
     chats: list[Id]
-    """The only chats served. A private chat's id is the user's id."""
+    """The only chats served, beside the owners' own. A private chat's id is the user's id."""
     owners: list[Id] = []
-    """User ids that may give owners' commands. They get the alerts, once they have opened a chat
-    with the first bot."""
+    """User ids that may give owners' commands. Each can talk to the first bot in private, and gets
+    the alerts there."""
     sends_per_minute: Count = 20
     """Per chat. The limits per second (one in a chat, 30 for a bot) scale with it."""
     proxy: Proxy | None = None
@@ -138,7 +138,7 @@ class BudgetSettings(Section):
     monthly: Dollars | None = None
     """Dollars a calendar month. Unset: 31 × `daily`."""
     per_chat_daily: Dollars | None = None
-    """Unset: all of `daily` for a lone chat, else half of it."""
+    """Unset: all of `daily` for a lone chat, else half of it. Owners' private chats do not count."""
     per_member_hourly: Dollars = 0.25
     """Dollars that one member's requests may cost in any hour."""
     replies_per_member_hourly: Count = 40
@@ -260,6 +260,11 @@ class LogSettings(Section):
     """`debug` adds what the model writes."""
 
 
+def _named_model(value: object) -> object:
+    """Lets a model's bare name stand for a table with only that."""
+    return {"model": value} if isinstance(value, str) else value
+
+
 class BotSettings(Section):
     name: Name
     """What members call it."""
@@ -269,6 +274,10 @@ class BotSettings(Section):
     """The variable that holds its token. Each bot needs its own."""
     persona: str | None = None
     """A Markdown file, relative to `tuppence.toml`. Unset: the built-in persona."""
+    model: Annotated[ModelSettings | None, BeforeValidator(_named_model)] = None
+    """Replaces `models.main` when this bot talks: a model's name, or a table with the same keys."""
+    mentions_only: bool = False
+    """It wakes only on a mention or a reply: not on its name, and it never joins in."""
     chattiness: Share = 0.55
     """0: only when addressed. Else it joins in above a probability of 1 − chattiness."""
     sticker_sets: list[Name] = []
@@ -289,21 +298,16 @@ class ChatDefaults(Section):
     """Records what the gates would have done, and speaks only when addressed."""
 
 
-def _named_model(value: object) -> object:
-    """Lets a model's bare name stand for a table with only that."""
-    return {"model": value} if isinstance(value, str) else value
-
-
 class ChatSettings(ChatDefaults):
     id: int
-    """One of `telegram.chats`. It also takes every key of `[defaults]`."""
+    """One of `telegram.chats`, or an owner's id. It also takes every key of `[defaults]`."""
     bots: list[Name] = []
     """The bots that serve it, by name. Unset: all. Outside supergroups only the first of them
     does."""
     persona: str | None = None
     """Replaces the bots' own."""
     model: Annotated[ModelSettings | None, BeforeValidator(_named_model)] = None
-    """Replaces `models.main`: a model's name, or a table with the same keys."""
+    """Replaces `models.main` and the bots' own: a model's name, or a table with the same keys."""
     chattiness: Share | None = None
     """Replaces the bots' own."""
     daily: Dollars | None = None
@@ -329,10 +333,16 @@ class Settings(Section):
     archive: ArchiveSettings = ArchiveSettings()
     log: LogSettings = LogSettings()
 
+    @property
+    def persona_files(self) -> set[str | None]:
+        """The persona files in use. None stands for the built-in persona."""
+        of_chats = {chat.persona for chat in self.chats if chat.persona}
+        return {bot.persona for bot in self.bots} | of_chats
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         names = [bot.name for bot in self.bots]
-        listed = set(self.telegram.chats)
+        listed = {*self.telegram.chats, *self.telegram.owners}
         for key, values in (
             ("bots.name", names),
             ("bots.token_env", [bot.token_env for bot in self.bots]),

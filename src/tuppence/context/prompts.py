@@ -42,10 +42,11 @@ def _listed(lines: Sequence[int]) -> str:
     return ", ".join(map(str, lines))
 
 
-def system(name: str, aliases: Sequence[str], persona: str) -> str:
+def system(name: str, aliases: Sequence[str], persona: str, others: Sequence[str] = ()) -> str:
     """The protocol comes first, so that all bots share it in the cache."""
     also = f" (also {', '.join(aliases)})" if aliases else ""
-    return f"{PROTOCOL}\n\nYou are {name}{also}. {persona}"
+    company = f"\n\nOther characters here: {', '.join(others)}." if others else ""
+    return f"{PROTOCOL}\n\nYou are {name}{also}. {persona}{company}"
 
 
 def fit(messages: Sequence[Message], tokens: int, first: Sequence[Message] = ()) -> list[Message]:

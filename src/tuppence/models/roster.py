@@ -51,6 +51,11 @@ def build_roster(settings: Settings, secrets: Secrets) -> Roster:
         decider=decider,
         by_chat=dict(by_chat),
         decider_by_chat=decider_by_chat,
+        by_bot={
+            bot.name: talker(f"bots[{number}].model", bot.model)
+            for number, bot in enumerate(settings.bots, 1)
+            if bot.model
+        },
         fallback=talker("models.fallback", roles.fallback) if roles.fallback else None,
         summary=chat_model("models.summary", roles.summary, secrets) if roles.summary else None,
         vision=chat_model("models.vision", roles.vision, secrets) if roles.vision else None,

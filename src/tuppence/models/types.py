@@ -238,6 +238,7 @@ class Roster:
     by_chat: dict[int, ChatModel]  # replaces `main`, by the chat's id in the configuration
     decider_by_chat: dict[int, Decider]  # those models as deciders, when none is configured
     fallback: ChatModel | None = None
+    by_bot: dict[str, ChatModel] = field(default_factory=dict)  # by name; `by_chat` outranks it
     summary: ChatModel | None = None
     vision: ChatModel | None = None
     transcriber: Transcriber | None = None

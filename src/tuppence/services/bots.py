@@ -1,13 +1,13 @@
 """The running bots: each one's settings, persona and account."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from tuppence.archive import files, results
 from tuppence.archive.chats import set_muted, standings
 from tuppence.archive.database import Database
 from tuppence.config.files import Config
-from tuppence.config.settings import BotSettings
+from tuppence.config.settings import BotSettings, Settings
 from tuppence.context.lines import Reader
 from tuppence.core.chat import Clock, ConversationId, Media
 from tuppence.core.messenger import LARGEST_DOWNLOAD, Messenger, Unavailable
@@ -18,7 +18,7 @@ MUTE_RECHECK = 600  # seconds
 
 @dataclass(frozen=True)
 class Bot:
-    settings: BotSettings
+    settings: BotSettings = field(compare=False)  # It is the same bot after they change.
     messenger: Messenger
 
     @property
@@ -41,14 +41,16 @@ class Bots:
         self._db = db
         self._chats = chats
         self._clock = clock
-        settings = config.settings
+        self._messengers = messengers
+        self.reconfigure(config.settings, config.personas({}))
+
+    def reconfigure(self, settings: Settings, personas: Mapping[str | None, str]) -> None:
+        """`personas` are by file."""
+        self.personas = personas
         self._bots = {
             messenger.me.id: Bot(bot, messenger)
-            for bot, messenger in zip(settings.bots, messengers, strict=True)
+            for bot, messenger in zip(settings.bots, self._messengers, strict=True)
         }
-        persona_files = {bot.persona for bot in settings.bots}
-        persona_files |= {chat.persona for chat in settings.chats if chat.persona}
-        self._personas = {file: config.persona(file) for file in persona_files}
 
     @property
     def first(self) -> Bot:
@@ -60,8 +62,15 @@ class Bots:
         return [by_name[bot.name] for bot in self._chats.bots(chat)]
 
     def persona(self, conversation: ConversationId) -> str:
-        file = self._chats[conversation.chat].persona or self[conversation.bot].settings.persona
-        return self._personas[file]
+        file = self._chats[conversation.chat].persona
+        if not file or file not in self.personas:  # The chat may just have been removed.
+            file = self[conversation.bot].settings.persona
+        return self.personas[file]
+
+    def others(self, conversation: ConversationId) -> list[str]:
+        """The names of our other bots in the chat."""
+        bots = self.in_chat(conversation.chat)
+        return [bot.settings.name for bot in bots if bot.id != conversation.bot]
 
     def reader(self, conversation: ConversationId) -> Reader:
         return Reader(self[conversation.bot].messenger.me, self._chats.zone(conversation.chat))

@@ -42,8 +42,11 @@ class Cap(NamedTuple):
 class Caps:
     def __init__(self, db: Database, settings: Settings, chats: Chats) -> None:
         self._db = db
-        self._budget = settings.budget
         self._chats = chats
+        self.reconfigure(settings)
+
+    def reconfigure(self, settings: Settings) -> None:
+        self._budget = settings.budget
         self._zone = ZoneInfo(settings.defaults.timezone)
 
     @property
@@ -75,7 +78,8 @@ class Caps:
             self._cap("daily", "budget.daily", day, DEPLOYMENT, budget.daily),
         ]
         if chat is not None:
-            usual = _or(budget.per_chat_daily, budget.daily / min(len(self._chats), 2))
+            is_alone = self._chats.is_owners(chat) or self._chats.sharing_the_budget < 2
+            usual = _or(budget.per_chat_daily, budget.daily if is_alone else budget.daily / 2)
             dollars = _or(self._chats[chat].daily, usual)
             name = f"the daily cap of chat {chat}"
             caps.append(self._cap("daily", name, day, self._chats.current_id(chat), dollars))

@@ -8,7 +8,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings, ChatSettings, Settings
-from tuppence.core.chat import ConversationId, is_supergroup
+from tuppence.core.chat import ConversationId, is_private, is_supergroup
 from tuppence.services import forgetting
 
 
@@ -16,22 +16,52 @@ class Chats:
     """Maps each served chat's current id to its settings.
 
     A group that became a supergroup stays served, though the configuration lists its former id.
+    An owner's private chat is served unlisted: it is `in` this, but is neither iterated nor counted.
     """
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
+        self._moved = chats.migrations(db)
+        self._chats: dict[int, ChatSettings] = {}
+        self._owners: dict[int, ChatSettings] = {}
+        self._former: dict[int, ChatSettings] = {}  # for work that was under way in a removed chat
+        self.reconfigure(settings)
+
+    def reconfigure(self, settings: Settings) -> None:
+        self._former |= self._owners | self._chats
         self._defaults = settings.defaults
         self._bots = {bot.name: bot for bot in settings.bots}
         self._overrides = {chat.id: chat for chat in settings.chats}
-        self._chats: dict[int, ChatSettings] = {}
-        self._moved = chats.migrations(db)
+        self._owners = {
+            owner: self._settings_of(owner)
+            for owner in settings.telegram.owners
+            if is_private(owner)
+        }
+        self._chats = {}
         for chat in settings.telegram.chats:
             self.add(chat)
+        self._former = {chat: own for chat, own in self._former.items() if chat not in self}
 
     def add(self, chat: int) -> None:
+        self._chats[self.current_id(chat)] = self._settings_of(chat)
+
+    def _settings_of(self, chat: int) -> ChatSettings:
         own = self._overrides.get(chat) or ChatSettings(id=chat)
         inherited = {key: value for key, value in self._defaults if key not in own.model_fields_set}
-        self._chats[self.current_id(chat)] = own.model_copy(update=inherited)
+        return own.model_copy(update=inherited)
+
+    def is_owners(self, chat: int) -> bool:
+        """Whether this is an owner's private chat."""
+        return chat in self._owners
+
+    def with_owners(self) -> list[int]:
+        """Every served chat, listed or not."""
+        return list(self._chats | self._owners)
+
+    @property
+    def sharing_the_budget(self) -> int:
+        """How many chats there are, without the owners' own."""
+        return len(self._chats) - sum(owner in self._chats for owner in self._owners)
 
     def migrate(self, old: int, new: int) -> None:
         """Follows a group that has become a supergroup."""
@@ -56,11 +86,14 @@ class Chats:
 
         Outside supergroups each account numbers messages by itself, so only one bot can.
         """
-        bots = [self._bots[name] for name in self[chat].bots or self._bots]
+        named = [self._bots[name] for name in self[chat].bots if name in self._bots]
+        bots = named or list(self._bots.values())
         return bots if is_supergroup(chat) else bots[:1]
 
     def chattiness(self, chat: int, bot: BotSettings) -> float:
         """How readily a bot joins in. `/set` outranks the chat's setting, and that the bot's."""
+        if bot.mentions_only:
+            return 0
         choices = chats.state(self._db, chat).chattiness, self[chat].chattiness
         return next((choice for choice in choices if choice is not None), bot.chattiness)
 
@@ -83,14 +116,15 @@ class Chats:
 
     def phrase(self, chat: int, key: str, /, **blanks: object) -> str:
         """Fixed words in the chat's language, or in the default one if it is not served."""
-        settings = self._chats.get(self.current_id(chat), self._defaults)
+        settings = self[chat] if self.current_id(chat) in self else self._defaults
         return phrase(settings.language, key, **blanks)
 
     def __getitem__(self, chat: int) -> ChatSettings:
-        return self._chats[self.current_id(chat)]
+        chat = self.current_id(chat)
+        return self._chats.get(chat) or self._owners.get(chat) or self._former[chat]
 
     def __contains__(self, chat: int) -> bool:
-        return chat in self._chats
+        return chat in self._chats or chat in self._owners
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._chats)

@@ -28,6 +28,7 @@ from tuppence.models.types import (
     Usage,
 )
 from tuppence.services.alerts import Alerts
+from tuppence.services.bots import Bots
 from tuppence.services.budget import Budget, Reservation, WorstCase
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
@@ -68,8 +69,11 @@ class Models:
         budget: Budget,
         alerts: Alerts,
         clock: Clock,
+        bots: Bots | None = None,
     ) -> None:
+        """Only a running bot has `bots`."""
         self.roster = roster
+        self._bots = bots
         self._db = db
         self._chats = chats
         self._caps = caps
@@ -79,11 +83,18 @@ class Models:
         self._down_until: dict[str, float] = {}  # by account, as is the next
         self._doubts = Counter[str]()
 
+    def reconfigure(self, roster: Roster) -> None:
+        """Takes on new models or keys, and gives those that were down a fresh chance."""
+        self.roster = roster
+        self._down_until.clear()
+
     # Choosing a model
 
-    def talker(self, chat: int | None) -> ChatModel:
-        """The model that talks in a chat now: its own, or the fallback while that is down."""
+    def talker(self, chat: int | None, bot: int | None = None) -> ChatModel:
+        """The model that talks in a chat now: its own, else the bot's, or the fallback."""
         model = self.roster.main
+        if bot is not None and self._bots:
+            model = self.roster.by_bot.get(self._bots[bot].settings.name, model)
         if chat is not None:
             model = self.roster.by_chat.get(self._chats[chat].id, model)
         is_down = self._clock() < self._down_until.get(model.account, 0)

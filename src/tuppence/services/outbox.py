@@ -180,7 +180,9 @@ class Outbox:
         state: posts.State = "delivered" if isinstance(outcome, Delivered) else "unknown"
         posts.mark(self._db, entry.id, state, message=posted[0].id if posted else None)
         self._conditions.pop(entry.key, None)  # Half an answer is worse than a late one.
-        if entry.conversation.chat in self._chats:
+        bot, chat, _ = entry.conversation
+        # Another bot's private chat with the same person numbers its messages by itself.
+        if chat in self._chats and self._bots[bot] in self._bots.in_chat(chat):
             for message in posted:
                 # A notice may repeat a member's words, which erasing them would not find here.
                 text = "" if entry.notice else message.text

@@ -70,7 +70,7 @@ class Epochs:
     async def summarise_what_leaves(self, epoch: Epoch) -> bool:
         """If an epoch was cut short, summarises what the next will lack. True if it waited."""
         conversation = epoch.conversation
-        model = self.models.talker(conversation.chat)
+        model = self.models.talker(conversation.chat, conversation.bot)
         if not epoch.cursor or self._fits(epoch, model):  # Nothing was shown yet, or it goes on.
             return False
         if not self._newest_uncovered(conversation.place, self._kept(epoch, model)):

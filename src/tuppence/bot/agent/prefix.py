@@ -26,6 +26,7 @@ class Prefixes:
         self._catalog = catalog
         self._media = media
         self._fingerprint = cache(self._make_fingerprint)
+        config.on_change(self._fingerprint.cache_clear)
 
     def build(
         self, conversation: ConversationId, model: ChatModel, index: LineIndex
@@ -43,7 +44,8 @@ class Prefixes:
 
     def _system(self, conversation: ConversationId) -> str:
         bot = self._bots[conversation.bot].settings
-        return prompts.system(bot.name, bot.aliases, self._bots.persona(conversation))
+        persona = self._bots.persona(conversation)
+        return prompts.system(bot.name, bot.aliases, persona, self._bots.others(conversation))
 
     def _make_fingerprint(self, conversation: ConversationId, model: str) -> str:
         settings = self._config.settings

@@ -82,7 +82,7 @@ class TurnTaker:
         self, epoch: Epoch, due: DueWork, media: TurnMedia, strikes: Strikes
     ) -> None:
         conversation = epoch.conversation
-        model = self.models.talker(conversation.chat)
+        model = self.models.talker(conversation.chat, conversation.bot)
         with self.db.transaction():
             asker = due.replies[0].member if due.replies else None
             number = turns.begin(self.db, conversation, self.clock(), due.cause, asker)

@@ -57,7 +57,7 @@ def _named(prose: str, bots: Sequence[Bot]) -> list[Bot]:
         for name, group in zip(longest_first, match.groups(), strict=True)
         if group
     }
-    return [bot for bot in bots if names[bot.id] & said]
+    return [bot for bot in bots if names[bot.id] & said and not bot.settings.mentions_only]
 
 
 @cache

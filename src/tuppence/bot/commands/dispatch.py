@@ -77,11 +77,14 @@ class Commands:
         message = incoming.message
         command = incoming.command
         await asyncio.sleep(0)  # A batch may hold a hundred.
-        if not command or message.edited or message.sender.kind == "bot" or self._is_done(message):
+        if not command or message.edited or message.sender.kind == "bot":
+            return
+        is_served = message.chat in self._chats and bot in self._bots.in_chat(message.chat)
+        if is_served and self._is_done(message):
             return
         if command.name in PAIRING and _is_for(bot, command) and self._pairing.take(bot, incoming):
             return
-        if message.chat not in self._chats or not self.is_ours(incoming):
+        if not is_served or not self.is_ours(incoming):
             return
         candidates = (bot, *self._bots.in_chat(message.chat))
         bot = next(candidate for candidate in candidates if _is_for(candidate, command))

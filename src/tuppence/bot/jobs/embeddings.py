@@ -43,7 +43,6 @@ class _Changed(Exception):
 class Embeddings:
     def __init__(
         self,
-        model: Embedder,
         db: Database,
         chats: Chats,
         bots: Bots,
@@ -51,7 +50,6 @@ class Embeddings:
         alerts: Alerts,
         clock: Clock,
     ) -> None:
-        self._model = model
         self._db = db
         self._chats = chats
         self._bots = bots
@@ -60,6 +58,12 @@ class Embeddings:
         self._clock = clock
         self._down_until = 0.0
         self._failed_at: dict[Unfinished, float] = {}
+
+    @property
+    def _model(self) -> Embedder:
+        """It is looked up at each use, since its key may be changed while the bot runs."""
+        assert self._models.roster.embedder
+        return self._models.roster.embedder
 
     async def meaning_of(self, query: str, charge: Charge) -> Meaning | None:
         """None if the model cannot say soon, or there is no money for it."""

@@ -185,7 +185,7 @@ class TaskRunner:
     async def _solve(self, turn: int) -> TaskResult | None:
         """Tries until there is a result. None if the task is no longer wanted."""
         while task := self.tasks.wanted(turn):
-            model = self.models.talker(task.chat)
+            model = self.models.talker(task.chat, task.bot)
             try:
                 return await self._attempt(task, model)
             except TaskChanged:

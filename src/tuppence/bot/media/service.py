@@ -152,7 +152,7 @@ class MediaService:
             if is_picture(media) and len(chosen) < ATTACHED_A_TURN:
                 chosen.setdefault(media.key, id)
         images = await asyncio.gather(*(self._picture(about[id]) for id in chosen.values()))
-        model = self._models.talker(conversation.chat)
+        model = self._models.talker(conversation.chat, conversation.bot)
         attached = {}
         room = model.window * WINDOW_SHARE
         for id, image in zip(chosen.values(), images, strict=True):

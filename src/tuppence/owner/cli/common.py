@@ -84,7 +84,7 @@ class Archive(NamedTuple):
         return current
 
     def chats(self, only: int | None) -> list[int]:
-        return [self.listed(only)] if only else list(self.served)
+        return [self.listed(only)] if only else self.served.with_owners()
 
     def zone(self, chat: int) -> ZoneInfo:
         return ZoneInfo(self.served[chat].timezone)

@@ -1,0 +1,186 @@
+"""Keeps the running bot in step with `tuppence.toml`, `.env` and the personas.
+
+Nothing is stopped or rebuilt. The services take the new values between two steps of the event loop,
+so a call, task or post that is under way simply ends with what it began with.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tuppence.archive.database import StorageError
+from tuppence.config import editing, logs
+from tuppence.config.files import Config, load, read_env, read_text
+from tuppence.config.locating import line_of
+from tuppence.config.restarts import waiting_variables, without_restart
+from tuppence.config.settings import Settings
+from tuppence.core.errors import OwnerError
+from tuppence.models.roster import build_roster
+from tuppence.models.types import Roster
+from tuppence.services.alerts import OwnerAlerts
+from tuppence.services.bots import Bots
+from tuppence.services.caps import Caps
+from tuppence.services.chats import Chats
+from tuppence.services.inbox import Inbox
+from tuppence.services.models import Models
+
+log = logging.getLogger(__name__)
+
+WATCH_INTERVAL = 1.5  # seconds
+
+Texts = Mapping[Path, str]
+Stamps = dict[Path, tuple[int, ...]]
+
+
+class Draft(NamedTuple):
+    """A checked configuration that is not in force yet."""
+
+    config: Config
+    personas: Mapping[str | None, str]  # by file
+    roster: Roster
+    waiting: list[str]  # the changed keys and variables that need a restart
+    unwritten: Texts
+
+
+@dataclass
+class LiveSettings:
+    config: Config
+    chats: Chats
+    bots: Bots
+    caps: Caps
+    models: Models
+    inbox: Inbox
+    alerts: OwnerAlerts
+    check_tools: Callable[[Config], object]  # raises `OwnerError` for tools that cannot work
+
+    def __post_init__(self) -> None:
+        self._env = self.config.folder / ".env"
+        self._env_at_start = read_env(self._env)
+        self._watched = {self.config.path, self._env}
+        self._lock = asyncio.Lock()
+        self._problem = ""
+        self._waiting: list[str] = []
+
+    async def watch(self) -> None:
+        """Takes up each edit once the files have stood still, since an editor may save in parts."""
+        taken = before = None
+        while True:
+            await asyncio.sleep(WATCH_INTERVAL)
+            stamps = self._stamps()
+            if stamps == before and stamps != taken:
+                with suppress(StorageError):
+                    await self._take_up_edit()
+                    taken = stamps
+            before = stamps
+
+    async def preview(self, edit: Callable[[], Texts]) -> Draft:
+        """What the files would give with the texts that `edit` makes. Raises `OwnerError`."""
+        draft = await asyncio.to_thread(lambda: self._draft(edit()))
+        self.check_tools(draft.config)
+        return draft
+
+    async def change(self, edit: Callable[[], Texts] = dict) -> None:
+        """Checks the texts, writes them and puts them in force. Raises `OwnerError`."""
+        async with self._lock:
+            while True:
+                stamps = self._stamps()
+                draft = await self.preview(edit)
+                if stamps.items() <= self._stamps().items():  # Else someone else has written.
+                    break
+            for path, text in draft.unwritten.items():
+                editing.write(path, text)
+            self._put_in_force(draft)
+
+    def line_of(self, problem: OwnerError) -> int | None:
+        """The line of `tuppence.toml` that a problem is about, if it is about one."""
+        with suppress(OwnerError):
+            return line_of(str(problem), read_text(self.config.path))
+        return None
+
+    async def _take_up_edit(self) -> None:
+        try:
+            await self.change()
+        except OwnerError as problem:
+            if str(problem) != self._problem:
+                line = await asyncio.to_thread(self.line_of, problem)
+                key = "alert-broken line" if line else "alert-broken"
+                self._tell(key, line=line, problem=self.config.secrets.redact(str(problem)))
+            self._problem = str(problem)
+        else:
+            if self._problem:
+                self._tell("alert-mended")
+            self._problem = ""
+
+    def _draft(self, unwritten: Texts) -> Draft:
+        """Runs in a thread: a new model may have to load its provider's library."""
+        running = self.config
+        wanted = load(running.path, unwritten.get(running.path))
+        running.secrets.share_with(wanted.secrets)
+        for bot in wanted.settings.bots:
+            wanted.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
+        settings, waiting = without_restart(wanted.settings, running.settings)
+        waiting += waiting_variables(settings, self._env_at_start, read_env(self._env))
+        config = Config(running.path, settings, wanted.secrets)
+        files = filter(None, settings.persona_files)
+        self._watched = {running.path, self._env, *map(config.persona_path, files)}
+        personas = config.personas(unwritten)
+        roster = self.models.roster  # It has connections, and has learnt what its servers take.
+        same_keys = config.secrets.has_variables_of(running.secrets)
+        if not same_keys or _models_in(settings) != _models_in(running.settings):
+            roster = build_roster(settings, config.secrets)
+        return Draft(config, personas, roster, waiting, unwritten)
+
+    def _put_in_force(self, draft: Draft) -> None:
+        settings = draft.config.settings
+        has_new_models = draft.roster is not self.models.roster
+        if has_new_models or (settings, draft.personas) != (
+            self.config.settings,
+            self.bots.personas,
+        ):
+            if settings.log != self.config.settings.log:
+                logs.set_level(settings.log.level)
+            self.chats.reconfigure(settings)
+            self.bots.reconfigure(settings, draft.personas)
+            self.caps.reconfigure(settings)
+            if has_new_models:
+                self.models.reconfigure(draft.roster)
+            self.config.become(draft.config)
+            log.info("the changed settings are in force")
+            self.wake_the_waiting()
+        if draft.waiting and draft.waiting != self._waiting:
+            self._tell("alert-restart", keys=", ".join(draft.waiting))
+        self._waiting = draft.waiting
+
+    def wake_the_waiting(self) -> None:
+        """Has every conversation in which an answer is owed try now."""
+        for conversation in self.inbox.waiting_conversations():
+            if conversation.bot in self.bots:
+                self.inbox.wake(conversation)
+
+    def _tell(self, key: str, **blanks: object) -> None:
+        """Each edit is an event of its own."""
+        edited = max((stamp[0] for stamp in self._stamps().values() if stamp), default=0)
+        self.alerts.tell(f"{key} {edited} {blanks.get('line')}", key, **blanks)
+
+    def _stamps(self) -> Stamps:
+        return {path: _stamp(path) for path in self._watched}
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    """Something that changes whenever the file does."""
+    try:
+        found = path.stat()
+    except (OSError, ValueError):
+        return ()
+    return found.st_ctime_ns, found.st_size, found.st_ino
+
+
+def _models_in(settings: Settings) -> object:
+    """All that a roster is built from, keys aside."""
+    of_chats = {chat.id: chat.model for chat in settings.chats if chat.model}
+    of_bots = {bot.name: bot.model for bot in settings.bots if bot.model}
+    return settings.models, settings.media.mode, of_chats, of_bots

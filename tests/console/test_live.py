@@ -1,0 +1,207 @@
+"""Edits to the owner's files while the bot runs."""
+
+import asyncio
+import gc
+import tomllib
+import weakref
+
+import pytest
+
+from tests.fakes.provider import fail, send
+from tests.fakes.telegram import ANA, BO, GROUP
+from tests.stage import KEY, eventually
+from tuppence.config.editing import write
+from tuppence.config.files import parse
+from tuppence.config.locating import line_of
+from tuppence.core.errors import OwnerError
+
+OWNER = ANA["id"]
+OWNED = {"telegram": {"owners": [OWNER]}}
+
+
+async def start(group, **tables):
+    await group.start(**OWNED | tables)
+    group.telegram.say("/start", chat=OWNER)
+    await group.settled()
+
+
+async def edit(group, **tables):
+    running = group.app.live.config
+    before = running.settings
+    group.configure(**tables)
+    await eventually(lambda: running.settings is not before)
+
+
+async def told(group, words):
+    return await eventually(lambda: [p.text for p in group.telegram.posts if p.chat == OWNER and words in p.text])
+
+
+async def test_an_edit_disturbs_neither_a_call_under_way_nor_the_epoch(group):
+    await start(group)
+    group.provider.script(send("Noon.").after(gate := asyncio.Event()))
+    group.telegram.say("@mochi_bot lunch?")
+    await group.provider.wait_for_requests(1)
+    await edit(group, budget={"daily": 3}, defaults={"language": "zh"}, code={"memory_mb": 32})
+    gate.set()
+    await group.settled()
+    await group.ask("and dinner?")
+    assert [post.text for post in group.telegram.posts].count("Noon.") == 1
+    assert group.rows("SELECT outcome, epoch FROM calls") == [("ok", 1), ("ok", 1)]
+    assert group.app.live.caps.shared(GROUP, group.clock())[-1].dollars == 3
+    await eventually(lambda: "管理员" in str(group.bot.commands[None]))
+
+
+async def test_a_persona_takes_effect_and_saving_it_in_another_encoding_changes_nothing(group):
+    persona = group.folder / "cat.md"
+    persona.write_text("A cat.\nIt purrs.")
+    await start(group, bots=[{"name": "Mochi", "chattiness": 0, "persona": "cat.md"}])
+    await group.ask()
+    persona.write_text("A dog.\nIt barks.")
+    await eventually(lambda: "dog" in group.app.bots.personas["cat.md"])
+    await group.ask()
+    assert "A dog.\nIt barks." in group.turns[-1].system
+    persona.write_bytes("A dog.\r\nIt barks.\r\n".encode("utf-16"))
+    await edit(group, budget={"daily": 3})
+    await group.ask()
+    assert group.rows("SELECT epoch FROM calls") == [(1,), (2,), (2,)]
+
+
+async def test_a_new_key_answers_the_waiting_question_and_both_keys_stay_secret(group):
+    await start(group)
+    new_key = "sk-another-made-up-key-42"
+    group.provider.respond = lambda request: (
+        send("Back.") if new_key in str(request.headers) else fail(401, "Incorrect API key provided")
+    )
+    group.telegram.say("@mochi_bot there?")
+    await told(group, "refuses its key")
+    group.env["OPENAI_API_KEY"] = new_key
+    await edit(group)
+    await group.settled()
+    assert group.telegram.posts[-1].text == "Back."
+    assert group.app.live.config.secrets.redact(f"{KEY} {new_key}") == "[secret] [secret]"
+
+
+async def test_a_broken_edit_changes_nothing_and_names_its_line(group):
+    await start(group, budget={"daily": 2})
+    file = group.folder / "tuppence.toml"
+    good = file.read_text()
+    line = good.splitlines().index("daily = 2") + 1
+    for wrong, words in (("daily = $3", "not valid TOML"), ("dayly = 3", "write `daily`")):
+        file.write_text(good.replace("daily = 2", wrong))
+        [alert] = await told(group, words)
+        assert f"Line {line} " in alert
+    file.write_text(good + '\n[web]\nengine = "brave"\n')  # It parses, but the tool cannot work.
+    await told(group, "brave")
+    assert await group.ask()
+    assert group.app.live.config.settings.web.engine == "keyless"
+    file.write_text(good)
+    await told(group, "in order again")
+
+
+async def test_what_needs_a_restart_says_so_and_the_rest_holds(group):
+    await start(group)
+    group.env["SECOND"] = group.telegram.add_bot("Tofu").token
+    group.env["TELEGRAM_BOT_TOKEN"] += "x"
+    bots = [*group.settings["bots"], {"name": "Tofu", "token_env": "SECOND"}]
+    chats = [{"id": GROUP, "bots": ["Tofu"], "language": "zh"}]
+    await edit(group, bots=bots, chats=chats, telegram={"sends_per_minute": 5})
+    await told(group, "needs a restart of the bot: telegram.sends_per_minute, bots, TELEGRAM_BOT_TOKEN.")
+    assert group.app.chats[GROUP].language == "zh"
+    assert [bot.name for bot in group.app.chats.bots(GROUP)] == ["Mochi"]
+
+
+async def test_a_chat_that_is_removed_during_a_turn_gets_nothing_more(group):
+    other = group.telegram.add_chat()
+    await start(group)
+    group.provider.script(send("Too late.").after(gate := asyncio.Event()))
+    group.telegram.say("@mochi_bot lunch?")
+    await group.provider.wait_for_requests(1)
+    await edit(group, telegram={"chats": [other]})
+    gate.set()
+    await eventually(lambda: group.app.is_idle)
+    group.telegram.say("@mochi_bot hello", chat=other)
+    await eventually(lambda: group.telegram.posts[-1].chat == other)
+    assert GROUP not in {post.chat for post in group.telegram.posts}
+
+
+async def test_no_part_of_the_bot_keeps_the_old_settings_or_models(group):
+    """If this fails, read the setting at each use, renew it in `Config.on_change`, or add it to RESTART_KEYS."""
+    tables = {name: {} for name in type(parse(group.settings)).model_fields if name not in group.settings}
+    await start(group, **tables | {"chats": [], "mcp": []})
+    await group.ask()
+    settings = group.app.live.config.settings
+    old = {name: weakref.ref(part) for name, part in settings if not isinstance(part, list) and name != "workspace"}
+    old |= {"all": weakref.ref(settings), "model": weakref.ref(group.app.models.roster.main)}
+    del settings
+    await edit(group, models={"main": group.model("other")})
+    await group.ask()
+    gc.collect()
+    assert not [name for name, part in old.items() if part()]
+
+
+async def test_an_owner_is_served_in_private_unlisted_and_halves_no_share(group):
+    await start(group, budget={"daily": 2})
+    group.telegram.say("hello", chat=BO["id"], sender=BO)
+    group.telegram.say("hello", chat=OWNER)
+    await group.settled()
+    assert len(group.turns) == 1
+    assert group.telegram.posts[-1].chat == OWNER
+    for listed in ([GROUP], [GROUP, OWNER]):
+        await edit(group, telegram={"chats": listed}, turn={"calls": len(listed)})
+        assert group.app.live.caps.shared(GROUP, group.clock())[-1].dollars == 2
+
+
+async def test_each_character_has_its_own_model_and_ears_and_knows_the_others(group):
+    group.env["SECOND"] = group.telegram.add_bot("Tofu").token
+    tofu = {"name": "Tofu", "token_env": "SECOND", "model": group.model("tofu"), "mentions_only": True}
+    await start(group, bots=[*group.settings["bots"], tofu])
+    for text in ("Tofu, are you there?", "Mochi, are you?", "@tofu_bot and now?"):
+        group.telegram.say(text)
+        await group.settled()
+    group.telegram.say("just us", chat=OWNER)
+    await group.settled()
+    mochi, tofu, alone = group.turns
+    assert (mochi.model, tofu.model) == ("main", "tofu")
+    assert mochi.system.endswith("Other characters here: Tofu.")
+    assert tofu.system.endswith("Other characters here: Mochi.")
+    assert "Other characters" not in alone.system
+    assert not group.app.chats.is_chatty(GROUP)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_written_back_as_it_was_saved(tmp_path, encoding):
+    file = tmp_path / "tuppence.toml"
+    file.write_bytes("# 猫\r\na = 1\r\n".encode(encoding))
+    write(file, "# 猫\na = 2\n")
+    assert file.read_bytes() == "# 猫\r\na = 2\r\n".encode(encoding)
+
+
+FILE = """# mine
+[telegram]
+chats = [
+  -5,
+  -6,
+]
+[models.main]
+model = "a:b"
+[[bots]]
+name = "A"
+[[bots]]
+name = "B"
+token_env = "B"
+chattiness = 0.5
+[[chats]]
+id = -5
+daily = 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "line"),
+    [("-6", '"-6"', 5), ("0.5", "5", 14), ("daily", "dayly", 17), ('name = "B"', "", 13), ('"a:b"', "4", 8)],
+)
+def test_the_line_of_a_wrong_value_is_found(right, wrong, line):
+    text = FILE.replace(right, wrong)
+    with pytest.raises(OwnerError) as problem:
+        parse(tomllib.loads(text))
+    assert line_of(str(problem.value), text) == line
