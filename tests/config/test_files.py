@@ -45,7 +45,7 @@ def test_files_read_the_same_however_an_editor_saved_them(tmp_path, encoding, ne
         (GOOD + '[web]\nurl = "http://localhost:a-real-token"', "`web.url` should be an address like"),
         (GOOD + '[defaults]\nactive_hours = "08:00Z-20:00Z"', "should be a span of the day"),
         (GOOD.replace("-100", "-100" + "9" * 9), "`telegram.chats[1]` should be greater than"),
-        (GOOD.replace("models.main", "models"), "move it to `models.main` or `chats`"),
+        (GOOD.replace("models.main", "models"), "move it to `models.main` or `bots` or `chats`"),
         (GOOD + "name =", "is not valid TOML"),
     ],
 )

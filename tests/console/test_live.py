@@ -91,7 +91,7 @@ async def test_a_broken_edit_changes_nothing_and_names_its_line(group):
         [alert] = await told(group, words)
         assert f"Line {line} " in alert
     file.write_text(good + '\n[web]\nengine = "brave"\n')  # It parses, but the tool cannot work.
-    await told(group, "brave")
+    await told(group, "Brave has no price")
     assert await group.ask()
     assert group.app.live.config.settings.web.engine == "keyless"
     file.write_text(good)

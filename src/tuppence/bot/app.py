@@ -149,6 +149,7 @@ async def running(
             background.spawn(job.run())
         background.spawn(search_index.keep_up(db))
         background.spawn(housekeeping.daily(config, db, clock))
+        del settings, roster  # They go out of date. `config` and `models` have the current ones.
         yield App(
             db,
             chats,

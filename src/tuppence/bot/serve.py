@@ -59,6 +59,7 @@ async def serving(
             accounts.append(await _connect(config, token))
             stack.push_async_callback(accounts[-1].close)
         app = await stack.enter_async_context(running(config, db, roster, accounts, clock))
+        del roster  # Another may take its place.
         app.background.spawn(app.live.watch())
         listeners = [asyncio.create_task(_listen(config, app, account)) for account in accounts]
         for listener in listeners:

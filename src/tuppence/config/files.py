@@ -90,7 +90,7 @@ class Config:
 
 
 def load(path: Path, text: str | None = None) -> Config:
-    """Reads `tuppence.toml`, or `text` in its place, and the `.env` beside it. Raises `OwnerError`."""
+    """Reads `tuppence.toml`, or `text` in its place, and its `.env`. Raises `OwnerError`."""
     if not path.is_file():
         raise OwnerError(
             f"There is no {path}; run `tuppence init` to make one, or name yours with --config."

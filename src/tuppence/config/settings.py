@@ -138,7 +138,7 @@ class BudgetSettings(Section):
     monthly: Dollars | None = None
     """Dollars a calendar month. Unset: 31 × `daily`."""
     per_chat_daily: Dollars | None = None
-    """Unset: all of `daily` for a lone chat, else half of it. Owners' private chats do not count."""
+    """Unset: all of `daily` for a lone chat, else half of it. Owners' own chats do not count."""
     per_member_hourly: Dollars = 0.25
     """Dollars that one member's requests may cost in any hour."""
     replies_per_member_hourly: Count = 40

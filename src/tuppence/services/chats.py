@@ -16,7 +16,7 @@ class Chats:
     """Maps each served chat's current id to its settings.
 
     A group that became a supergroup stays served, though the configuration lists its former id.
-    An owner's private chat is served unlisted: it is `in` this, but is neither iterated nor counted.
+    An owner's private chat is served unlisted: it is `in` this, but not iterated or counted.
     """
 
     def __init__(self, db: Database, settings: Settings) -> None:
@@ -44,6 +44,7 @@ class Chats:
 
     def add(self, chat: int) -> None:
         self._chats[self.current_id(chat)] = self._settings_of(chat)
+        self._former.pop(self.current_id(chat), None)
 
     def _settings_of(self, chat: int) -> ChatSettings:
         own = self._overrides.get(chat) or ChatSettings(id=chat)
@@ -106,6 +107,8 @@ class Chats:
 
     def blocked_reason(self, conversation: ConversationId) -> AttentionReason | None:
         """Why the bot may say nothing at all there, or None if it may speak."""
+        if self.current_id(conversation.chat) in self._former:
+            return AttentionReason.MUTED
         if self.is_paused(conversation.chat):
             return AttentionReason.PAUSED
         muted_since = chats.standings(self._db, conversation.chat).get(conversation.bot)

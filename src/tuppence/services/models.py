@@ -184,7 +184,7 @@ class Models:
         position: Position = Position(),  # noqa: B008
         check: Callable[[], None] = _always_wanted,
     ) -> Paid[T]:
-        """Makes any paid call, and tries again after a passing failure. This is the only retry layer.
+        """Makes any paid call, and retries after a passing failure. No other layer does.
 
         Each try is reserved for, since each may be billed. Raises `CapReached` or `ModelError`.
         """
