@@ -29,6 +29,7 @@ class AttentionReason(StrEnum):
     LOW_SCORE = "low score"
     OFF_HOURS = "off hours"
     COOLDOWN = "cooldown"
+    UNWELCOME = "unwelcome"
     BUSY = "busy"
     TALKATIVE = "talkative"
     SAVING = "saving"

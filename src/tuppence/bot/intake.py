@@ -14,9 +14,17 @@ from tuppence.archive.messages import Stored
 from tuppence.bot.attention.addressing import addressees
 from tuppence.bot.attention.gates import Gates
 from tuppence.bot.commands.dispatch import Commands
+from tuppence.bot.feedback import Feedback
 from tuppence.config.secrets import Secrets
 from tuppence.core.chat import EARLIER_ERA, Clock, ConversationId, Message, is_private
-from tuppence.core.messenger import Event, IncomingMessage, Migrated, PostingRightChanged
+from tuppence.core.messenger import (
+    Event,
+    IncomingMessage,
+    Migrated,
+    PollCounted,
+    PostingRightChanged,
+    Reacted,
+)
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
@@ -61,6 +69,7 @@ class Intake:
         self._commands = commands
         self._secrets = secrets
         self._clock = clock
+        self._feedback = Feedback(db, bots, clock)
         self._strangers: set[int] = set()
 
     async def receive(self, bot: Bot, events: Sequence[Event]) -> None:
@@ -106,6 +115,10 @@ class Intake:
                 routed.owing.update(each for each in waiting if each.chat == new)
             case PostingRightChanged(chat, can_post) if chat in self._chats:
                 set_muted(self._db, chat, bot.id, None if can_post else self._clock())
+            case PollCounted():
+                self._feedback.count_votes(event)
+            case Reacted(chat) if chat in self._chats:
+                self._feedback.note_reaction(event)
             case IncomingMessage():
                 self._take_message(bot, event, routed)
 

@@ -21,7 +21,9 @@ from tuppence.config.values import (
 )
 
 Language = Literal["en", "zh"]
-ToolName = Literal["history", "web", "code", "task", "remind", "look", "draw", "workspace", "mcp"]
+ToolName = Literal[
+    "history", "web", "code", "task", "remind", "poll", "look", "draw", "workspace", "mcp"
+]
 
 
 class Section(BaseModel):

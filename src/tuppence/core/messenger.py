@@ -49,7 +49,29 @@ class PostingRightChanged:
     can_post: bool
 
 
-Event = IncomingMessage | Migrated | PostingRightChanged
+@dataclass(frozen=True, slots=True)
+class PollCounted:
+    """A poll's votes. They come by themselves, or with a message that holds the poll."""
+
+    poll: str  # its id
+    votes: str  # such as "Ramen: 3 / Pizza: 1; 4 voted"; empty if none are known
+    is_closed: bool
+    chat: int | None = None
+    message: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reacted:
+    """A member changed their reactions to a message."""
+
+    chat: int
+    message: int
+    member: int
+    date: int
+    emoji: frozenset[str]  # all that they have on it now
+
+
+Event = IncomingMessage | Migrated | PostingRightChanged | PollCounted | Reacted
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +155,7 @@ Part = Text | Sticker | Reaction | Edit | Poll | TextFile | Upload
 class Delivered:
     # None for a reaction, an edit, or what only one member sees.
     messages: tuple[Message, ...] = ()
+    poll: str | None = None  # the id under which a poll's votes will come
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from tuppence.archive import messages, posts, results, turns
+from tuppence.archive import messages, polls, posts, results, turns
 from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.posts import Entry, Post, Receipt
@@ -191,6 +191,8 @@ class Outbox:
                     results.store_post(self._db, entry.key, stored)
                 else:
                     messages.store(self._db, stored, hidden=entry.notice)
+                if isinstance(outcome, Delivered) and outcome.poll:
+                    polls.link(self._db, message.chat, message.id, outcome.poll)
         if entry.turn is not None:
             turns.count_post(self._db, entry.turn)
 

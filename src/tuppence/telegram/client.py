@@ -20,6 +20,7 @@ from tuppence.core.messenger import (
     Migrated,
     Outcome,
     Part,
+    Poll,
     Reaction,
     Refused,
     Text,
@@ -166,7 +167,8 @@ class Telegram:
             return Delivered()
         with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
             posted = map(read_message, result if isinstance(result, list) else [result])
-            return Delivered(tuple(incoming.message for incoming in posted if incoming))
+            poll = str(result["poll"]["id"]) if isinstance(part, Poll) else None
+            return Delivered(tuple(incoming.message for incoming in posted if incoming), poll)
         return Delivered()
 
     async def show_typing(self, place: Place) -> None:

@@ -7,12 +7,13 @@ from dataclasses import replace
 from tuppence.core.chat import Message, Sender
 from tuppence.core.messenger import Event, IncomingMessage, Migrated, PostingRightChanged
 from tuppence.telegram.attachments import is_noise, name_of, read_media, spell_out
+from tuppence.telegram.feedback import polls_in, read_poll, read_reaction
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json, Words, read_words
 
 log = logging.getLogger(__name__)
 
-UPDATE_KINDS = ("message", "edited_message", "my_chat_member")
+UPDATE_KINDS = ("message", "edited_message", "my_chat_member", "poll", "message_reaction")
 UNREADABLE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 """What reading JSON of the wrong shape raises."""
 
@@ -23,6 +24,7 @@ def read_updates(updates: list[Json]) -> list[Event]:
         try:
             if event := _read_update(update):
                 events.append(event)
+            events += polls_in(update)
         except UNREADABLE as error:
             log.warning(
                 "Skipped update %s, which could not be read (%s)",
@@ -36,6 +38,10 @@ def _read_update(update: Json) -> Event | None:
     match update:
         case {"my_chat_member": {"chat": chat, "new_chat_member": member}}:
             return PostingRightChanged(int(chat["id"]), may_post(member))
+        case {"poll": poll}:
+            return read_poll(poll)
+        case {"message_reaction": change}:
+            return read_reaction(change)
         case {"message": {"migrate_to_chat_id": new, "chat": chat}}:
             return Migrated(int(chat["id"]), int(new))
         case {"message": {"migrate_from_chat_id": old, "chat": chat}}:
@@ -43,8 +49,8 @@ def _read_update(update: Json) -> Event | None:
         case {"message": message}:
             # One that was edited before we fetched it is new to us all the same.
             return _with_parent(message | {"edit_date": 0})
-        case {"edited_message": {"location": _}}:
-            return None  # A live location is edited at every step.
+        case {"edited_message": {"location": _} | {"poll": _}}:
+            return None  # A live location is edited at every step, and a poll only by votes.
         case {"edited_message": message}:
             return _with_parent({"edit_date": message["date"]} | message)
     return None

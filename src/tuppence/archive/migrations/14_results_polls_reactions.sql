@@ -19,7 +19,8 @@ END;
 -- Telegram reports votes by the poll's id alone. A forwarded poll keeps its id.
 CREATE TABLE polls (
     message INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE ON UPDATE CASCADE,
-    id TEXT NOT NULL
+    id TEXT NOT NULL,
+    words INTEGER NOT NULL                 -- how many characters of its text come before the votes
 );
 CREATE INDEX polls_by_id ON polls (id);
 
@@ -30,6 +31,7 @@ CREATE TABLE reactions (
     emoji TEXT NOT NULL,
     chat INTEGER NOT NULL,
     at REAL NOT NULL,
+    unprompted INTEGER NOT NULL,           -- whether nobody had asked for the post
     PRIMARY KEY (post, member, emoji)
 ) WITHOUT ROWID;
 CREATE INDEX reactions_by_time ON reactions (chat, at);

@@ -78,7 +78,8 @@ class Batches:
         for message in arrived:
             # What the model sent itself is in the context already, as its tool call.
             is_own = message.sender.id == conversation.bot and epoch.line_index.shows(message.id)
-            if not is_own and message.id not in waiting:
+            has_votes = is_own and message.edited
+            if (has_votes or not is_own) and message.id not in waiting:
                 new[message.id] = message
         in_order = [new[id] for id in sorted(new)]
         shown = prompts.fit(in_order, tokens, first=questions)

@@ -4,19 +4,21 @@ from datetime import datetime
 from math import ceil
 from typing import NamedTuple
 
-from tuppence.archive import verdicts
+from tuppence.archive import reactions, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.config.files import Config
 from tuppence.config.values import hours
-from tuppence.core.chat import Clock, Place
+from tuppence.core.chat import HOUR, Clock, Place
 from tuppence.services.bots import Bot
 from tuppence.services.budget import Budget
 from tuppence.services.chats import Chats
 
 MOST_JOINS = 4  # in the recent talk, whose length is chosen to make this `max_share` of it
 LEAST_SHARE = 0.001
+# The wait between unprompted remarks, by how many members have given one a thumbs down.
+HUSHES = (0, HOUR, 3 * HOUR, 8 * HOUR)
 
 
 class Permission(NamedTuple):
@@ -54,8 +56,12 @@ class Manners:
         cooldown = self._config.settings.attention.cooldown
         if not self._is_active(chat):
             return AttentionReason.OFF_HOURS
-        if self._clock() - verdicts.last_join(self._db, chat) < cooldown:
+        quiet_for = self._clock() - verdicts.last_join(self._db, chat)
+        if quiet_for < cooldown:
             return AttentionReason.COOLDOWN
+        objectors = reactions.objectors(self._db, chat, self._clock())
+        if objectors and quiet_for < HUSHES[min(objectors, len(HUSHES) - 1)]:
+            return AttentionReason.UNWELCOME
         if not room:
             return AttentionReason.TALKATIVE
         if not self._budget.allows(CallPurpose.UNPROMPTED, chat):

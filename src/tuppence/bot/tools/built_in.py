@@ -13,6 +13,7 @@ from tuppence.bot.tools.context import Tool
 from tuppence.bot.tools.draw import draw_tool
 from tuppence.bot.tools.history import history_tool
 from tuppence.bot.tools.look import look_tool
+from tuppence.bot.tools.poll import poll
 from tuppence.bot.tools.remind import remind_tool
 from tuppence.bot.tools.send import send_tool
 from tuppence.bot.tools.task import task_tool
@@ -44,6 +45,7 @@ def built_in_tools(
         ],
         "task": [task_tool(tasks)],
         "remind": [remind_tool(reminders)],
+        "poll": [poll],
         "look": [look_tool(media)] if has_media else [],
         "draw": [draw_tool(models)] if models.roster.painter else [],
         "workspace": workspace_tools(workspaces, media) if workspaces else [],

@@ -2,7 +2,7 @@
 
 import time
 
-from tuppence.archive import chats, reports, verdicts
+from tuppence.archive import chats, reactions, reports, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.reports import Envelope
 from tuppence.archive.turns import TurnEnding
@@ -35,7 +35,10 @@ def explain(
         return phrase(language, "why-unknown")
     if envelope.sender in chats.standings(db, chat):
         conversation = ConversationId(envelope.sender, chat, envelope.topic)
-        return _own_post(db, conversation, message_id, envelope, language)
+        lines = [_own_post(db, conversation, message_id, envelope, language)]
+        if counts := reactions.counts(db, chat, [message_id]):
+            lines.append(phrase(language, "why-reactions", counts=tally(counts)))
+        return "\n".join(lines)
     is_recent = (now or time.time()) - envelope.date < JUDGED_WITHIN
     causes = (
         ("why-unseen", not envelope.visible),
@@ -45,6 +48,11 @@ def explain(
         ("why-waiting", is_recent and not chats.state(db, chat).paused),
     )
     return phrase(language, next((key for key, holds in causes if holds), "why-not judged"))
+
+
+def tally(counts: dict[str, int]) -> str:
+    """Reactions as text, such as "👍 2, 👎 1"."""
+    return ", ".join(f"{emoji} {count}" for emoji, count in counts.items())
 
 
 def turns_of(db: Database, chat: int, message_id: int) -> list[int]:
