@@ -150,6 +150,12 @@ class Post:
     only_for: int | None = None  # the one member who sees it
 
     @property
+    def buttons(self):
+        """Each button's data by its label, as the post now stands."""
+        rows = self.message.get("reply_markup", {}).get("inline_keyboard", [])
+        return {button["text"]: button["callback_data"] for row in rows for button in row}
+
+    @property
     def pinged(self):
         """Whom it notifies: handles outside code, in lower case, and the ids of text mentions."""
         text = self.text.encode("utf-16-le")
@@ -193,6 +199,7 @@ class FakeTelegram:
         self.self_hosted = False
         self.local_folder = None
         self.flooded = 0
+        self.presses = {}  # by id: when it was pressed, and then the bot's answer, or None so far
         self._stickers = {}
         self._reactions = {}
         self._recent = defaultdict(deque)
@@ -341,6 +348,15 @@ class FakeTelegram:
         for bot in self.bots:
             if (bot.id in chat.admins or chat.kind == "private") and "message_reaction" in bot.allowed_updates:
                 self.push(bot, message_reaction=change)
+
+    def press(self, post, data, *, sender=ANA):
+        """Presses a button and returns the id of the press. Like a real client, it can send any data."""
+        id = str(4_000_000_000_000_000_000 + next(self._serial))
+        self.presses[id] = self.clock(), None
+        query = {"id": id, "from": sender, "message": seen_by(post.bot, post.message), "data": data}
+        if "callback_query" in (post.bot.allowed_updates or ["callback_query"]):
+            self.push(post.bot, callback_query=query | {"chat_instance": str(post.chat)})
+        return id
 
     def push(self, bot, **update):
         """Queues any update at all, such as `push(bot, message={...})`."""
@@ -592,6 +608,8 @@ class FakeTelegram:
                 raise bad_request("can't parse entities: can't parse MessageEntity: field \"user\" must be a User")
         text = text.rstrip() if entities else text.strip()
         fields = {"text": text} | ({"entities": entities[:100]} if entities else {})
+        if has_keyboard(parameters):
+            fields["reply_markup"] = parameters["reply_markup"]
         return self._publish(bot, parameters, [("text", text, b"", fields)])[0]
 
     def _api_editMessageText(self, bot, parameters):
@@ -602,6 +620,8 @@ class FakeTelegram:
             raise bad_request("message can't be edited")
         if not 0 < units(parameters["text"].strip()) <= 4096:
             raise bad_request("MESSAGE_TOO_LONG" if parameters["text"].strip() else "message text is empty")
+        if "reply_markup" in parameters and not has_keyboard(parameters):
+            raise bad_request("inline keyboard expected")
         changed = {key: parameters.get(key) for key in ("text", "entities", "reply_markup")}
         if all(message.get(key) == value for key, value in changed.items()):
             raise bad_request("message is not modified")
@@ -609,6 +629,16 @@ class FakeTelegram:
         for key in [key for key, value in changed.items() if value is None]:
             del message[key]
         return message
+
+    def _api_answerCallbackQuery(self, bot, parameters):
+        id, text = str(parameters["callback_query_id"]), parameters.get("text", "")
+        pressed, answer = self.presses.get(id, (0, None))
+        if answer is not None or self.clock() - pressed > 60:  # The real limit is not documented.
+            raise bad_request("query is too old and response timeout expired or query ID is invalid")
+        if len(text) > 200:
+            raise bad_request("MESSAGE_TOO_LONG")
+        self.presses[id] = pressed, text
+        return True
 
     def _api_sendPoll(self, bot, parameters):
         question, options = parameters["question"], [option["text"] for option in parameters["options"]]
@@ -733,6 +763,17 @@ class FakeTelegram:
                 Post(bot, chat.id, kind, text, topic, reply_to, entities, content, message, only_for=only_for)
             )
         return messages
+
+
+def has_keyboard(parameters):
+    """Whether a post has inline buttons. It refuses those that Telegram would."""
+    rows = parameters.get("reply_markup", {}).get("inline_keyboard", [])
+    if any(len(row) > 8 for row in rows) or sum(map(len, rows)) > 100:
+        raise bad_request("reply markup is too long")
+    for button in itertools.chain(*rows):
+        if not button["text"] or not 1 <= len(button.get("callback_data", "").encode()) <= 64:
+            raise bad_request("BUTTON_DATA_INVALID")
+    return bool(rows)
 
 
 def topic_of(message):

@@ -71,7 +71,18 @@ class Reacted:
     emoji: frozenset[str]  # all that they have on it now
 
 
-Event = IncomingMessage | Migrated | PostingRightChanged | PollCounted | Reacted
+@dataclass(frozen=True, slots=True)
+class ButtonPressed:
+    """Someone pressed a button under one of the bot's posts."""
+
+    id: str
+    chat: int
+    message: int
+    member: int
+    data: str  # A client may send any data at all, not only a button's.
+
+
+Event = IncomingMessage | Migrated | PostingRightChanged | PollCounted | Reacted | ButtonPressed
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,11 +98,23 @@ class Entity:
 
 
 @dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    data: str  # at most 64 bytes, which come back when it is pressed
+
+
+Keyboard = tuple[tuple[Button, ...], ...]
+"""Rows of buttons."""
+
+
+@dataclass(frozen=True, slots=True)
 class Text:
     text: str
     entities: tuple[Entity, ...] = ()
     kind: Literal["text"] = "text"
     only_for: int | None = None  # the one member who sees it, where that can be; elsewhere all do
+    buttons: Keyboard = ()
+    wants_reply: bool = False  # It opens the reader's box for a reply, and can have no buttons.
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +232,9 @@ class Messenger(Protocol):
         """Makes one attempt to post the part."""
 
     async def show_typing(self, place: Place) -> None: ...
+
+    async def answer_press(self, press: str, text: str) -> None:
+        """Ends a pressed button's spinning, and flashes the text if there is any."""
 
     async def download(self, file_id: str) -> bytes:
         """Fetches a file's content. Raises `Unavailable`."""

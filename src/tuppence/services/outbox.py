@@ -5,7 +5,7 @@ The intent to post is stored first, and only a post that certainly did not arriv
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -17,7 +17,18 @@ from tuppence.archive.database import Database, StorageError
 from tuppence.archive.posts import Entry, Post, Receipt
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, Clock, ConversationId
-from tuppence.core.messenger import Delivered, Migrated, Outcome, Refused, TryLater, Unknown, Upload
+from tuppence.core.messenger import (
+    Delivered,
+    Edit,
+    Keyboard,
+    Migrated,
+    Outcome,
+    Part,
+    Refused,
+    TryLater,
+    Unknown,
+    Upload,
+)
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 from tuppence.services.pacing import Pacer
@@ -75,10 +86,20 @@ class Outbox:
         *,
         notice: bool = True,
         only_for: int | None = None,
+        buttons: Keyboard = (),
+        wants_reply: bool = False,
+        replaces: int | None = None,
     ) -> None:
-        """Stores fixed words, within the caller's transaction, and posts them in the background."""
-        parts = self._bots[conversation.bot].messenger.compose(text, markdown=False)
-        parts = [replace(part, only_for=only_for) for part in parts]
+        """Stores fixed words, within the caller's transaction, and posts them in the background.
+
+        `replaces` is an earlier post of the bot's, which is edited into this one.
+        """
+        texts = self._bots[conversation.bot].messenger.compose(text, markdown=False)
+        texts = [replace(part, only_for=only_for) for part in texts]
+        texts[-1:] = [
+            replace(last, buttons=buttons, wants_reply=wants_reply) for last in texts[-1:]
+        ]
+        parts: Sequence[Part] = [Edit(replaces, texts[0]), *texts[1:]] if replaces else texts
         expires = self._clock() + NOTICE_LIFETIME
         self.enqueue(Post(key, conversation, parts, expires, reply_to, notice=notice))
         self._background.spawn(self.drain(conversation))

@@ -3,6 +3,8 @@
 import asyncio
 from collections import defaultdict, deque
 
+from tuppence.core.chat import is_private
+
 USUAL_PER_MINUTE = 20
 BOT_PER_SECOND = 30
 
@@ -64,5 +66,6 @@ class Pacer:
                     return
 
     def _opens_at(self, chat: int) -> float:
-        limits = (limit.opens_at() for limit in self._chats[chat])
-        return max(self._held_until.get(chat, 0), *limits)
+        per_minute, per_second = (limit.opens_at() for limit in self._chats[chat])
+        # Only groups have a limit for the minute, and an owner's menu takes a post for every tap.
+        return max(self._held_until.get(chat, 0), per_second, 0 if is_private(chat) else per_minute)

@@ -176,6 +176,11 @@ class Telegram:
             with suppress(Unavailable):
                 await self.api.call("sendChatAction", address(place) | {"action": "typing"})
 
+    async def answer_press(self, press: str, text: str) -> None:
+        with suppress(Unavailable):  # Telegram takes an answer only for a short while.
+            answer = {"callback_query_id": press, "text": text or None}
+            await self.api.call("answerCallbackQuery", answer)
+
     async def download(self, file_id: str) -> bytes:
         with _reading():
             file = await self.api.call("getFile", {"file_id": file_id})

@@ -79,6 +79,7 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
                 "text": narrow(text),
                 "entities": [_entity(each) for each in entities] or None,
                 "link_preview_options": {"is_disabled": True},
+                "reply_markup": _markup(part),
             }
             if part.only_for:
                 where["ephemeral_message_parameters"] = {"receiver_user_id": part.only_for}
@@ -110,6 +111,16 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
             return f"send{kind.title()}", where | {kind: _streamed(file, attach=False)}
     photos = [InputMediaPhoto(_streamed(file, attach=True)) for file in part.files]
     return "sendMediaGroup", where | {"media": photos}
+
+
+def _markup(text: Text) -> Json | None:
+    if text.wants_reply:
+        return {"force_reply": True}
+    rows = [
+        [{"text": narrow(button.label), "callback_data": button.data} for button in row]
+        for row in text.buttons
+    ]
+    return {"inline_keyboard": rows} if rows else None
 
 
 def _entity(entity: Entity) -> Json:

@@ -5,7 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tuppence.core.chat import Message, Sender
-from tuppence.core.messenger import Event, IncomingMessage, Migrated, PostingRightChanged
+from tuppence.core.messenger import (
+    ButtonPressed,
+    Event,
+    IncomingMessage,
+    Migrated,
+    PostingRightChanged,
+)
 from tuppence.telegram.attachments import is_noise, name_of, read_media, spell_out
 from tuppence.telegram.feedback import polls_in, read_poll, read_reaction
 from tuppence.telegram.utf16 import narrow
@@ -13,7 +19,14 @@ from tuppence.telegram.words import Json, Words, read_words
 
 log = logging.getLogger(__name__)
 
-UPDATE_KINDS = ("message", "edited_message", "my_chat_member", "poll", "message_reaction")
+UPDATE_KINDS = (
+    "message",
+    "edited_message",
+    "my_chat_member",
+    "poll",
+    "message_reaction",
+    "callback_query",
+)
 UNREADABLE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 """What reading JSON of the wrong shape raises."""
 
@@ -38,6 +51,9 @@ def _read_update(update: Json) -> Event | None:
     match update:
         case {"my_chat_member": {"chat": chat, "new_chat_member": member}}:
             return PostingRightChanged(int(chat["id"]), may_post(member))
+        case {"callback_query": {"id": id, "from": user, "message": post, "data": data}}:
+            where = int(post["chat"]["id"]), int(post["message_id"])
+            return ButtonPressed(str(id), *where, int(user["id"]), narrow(data))
         case {"poll": poll}:
             return read_poll(poll)
         case {"message_reaction": change}:

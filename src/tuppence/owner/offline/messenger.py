@@ -72,6 +72,9 @@ class MemoryMessenger:
     async def show_typing(self, place: Place) -> None:
         pass
 
+    async def answer_press(self, press: str, text: str) -> None:
+        pass
+
     async def download(self, file_id: str) -> bytes:
         raise Unavailable(NO_FILES)
 
