@@ -3,6 +3,7 @@
 import time
 from zoneinfo import ZoneInfo
 
+from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.tools.context import ToolContext
 from tuppence.config.secrets import Secrets
 from tuppence.context.line_index import LineIndex
@@ -16,7 +17,7 @@ def context_with(tools, secrets=None):
         reader=Reader(None, ZoneInfo("Asia/Shanghai")),
         line_index=LineIndex(),
         tools={tool.spec.name: tool for tool in tools},
-        charge=None,
+        charge=Charge(CallPurpose.REPLY),
         clock=time.time,
         redact=(secrets or Secrets({})).redact,
         key="k",

@@ -171,3 +171,8 @@ async def test_every_module_that_the_description_names_is_there(run):
 )
 async def test_time_zones_have_the_offset_of_the_date(run, script, printed):
     assert printed in await run(f"from datetime import date, datetime, timezone\nUTC = timezone.utc\n{script}")
+
+
+async def test_sleep_is_capped(run, monkeypatch):
+    monkeypatch.setattr(code, "SLEEPING_SECONDS", 0.1)
+    assert "sleep" in await run("await asyncio.sleep(5)")

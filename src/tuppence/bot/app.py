@@ -33,6 +33,7 @@ from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.built_in import built_in_tools
 from tuppence.bot.tools.catalog import ToolCatalog, ToolMaker
 from tuppence.bot.tools.mcp import McpServers
+from tuppence.bot.tools.outside import OutsideText
 from tuppence.config.files import Config
 from tuppence.core.background import Background
 from tuppence.core.chat import Clock
@@ -108,7 +109,9 @@ async def running(
             background.spawn(embeddings.run())
 
         def make_tools(config: Config) -> ToolMaker:
-            return built_in_tools(config, models, media, tasks, reminders, workspaces, embeddings)
+            return built_in_tools(
+                config, models, media, tasks, reminders, workspaces, embeddings, OutsideText(db)
+            )
 
         tools = _following(config, make_tools)
         catalog = ToolCatalog(db, chats, bots, tools, servers, secrets, clock)

@@ -12,9 +12,11 @@ from typing import TypeVar, TypeVarTuple
 from anyio import BrokenWorkerProcess, to_process
 
 from tuppence.core.errors import ToolFailure
+from tuppence.core.workers import WorkerShares
 
 MEMORY_LIMIT = 1 << 30
 WORKERS = 3
+SHARES = WorkerShares(per_member=WORKERS - 1, per_chat=WORKERS - 1)
 IDLE_SECONDS = 60
 LARGEST_PIPED = 4 << 20  # bytes
 
@@ -36,7 +38,7 @@ async def run_isolated(
     """
     to_process.current_default_process_limiter().total_tokens = WORKERS
     try:
-        async with asyncio.timeout(seconds), AsyncExitStack() as files:
+        async with SHARES.taken(), asyncio.timeout(seconds), AsyncExitStack() as files:
             handed = [await _hand_over(argument, files) for argument in arguments]
             return await to_process.run_sync(_confined, function, handed, seconds, cancellable=True)
     except TimeoutError:

@@ -33,14 +33,16 @@ class Web:
     async def search(self, query: str) -> list[Hit]:
         return await self._engine(query, proxy=self._proxy)
 
-    async def page(self, url: str, reader: object = None) -> Document:
+    async def page(
+        self, url: str, reader: object = None, on_visit: Callable[[str], object] = str
+    ) -> Document:
         """Fetches and reads a link: a page's whole main text, a document, or a picture.
 
         It is kept briefly, for this `reader` alone, so that reading on fetches nothing.
         """
         document = self._pages.get((reader, url))
         if document is None:
-            found = await download(url.strip(), self._rules, self._proxy)
+            found = await download(url.strip(), self._rules, self._proxy, on_visit)
             document = await read_document(found.content, found.mime, found.path)
             with suppress(ValueError):  # It is too large to keep.
                 self._pages[reader, url] = document

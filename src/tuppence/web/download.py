@@ -1,10 +1,9 @@
 """Downloads a link, within limits of size and time, and only from permitted addresses."""
 
 import asyncio
-import re
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from ipaddress import ip_address
@@ -15,6 +14,7 @@ import httpx2
 
 from tuppence.core.isolated import Unreadable
 from tuppence.web.addresses import FAKE_IPS, Address, AddressRules
+from tuppence.web.links import as_url
 
 MAX_BYTES = 10 << 20
 MAX_REDIRECTS = 5
@@ -35,13 +35,19 @@ class Download(NamedTuple):
     path: str
 
 
-async def download(link: str, rules: AddressRules, proxy: str | None) -> Download:
-    """Fetches a link and follows its redirects, checking each address. Raises `Unreadable`."""
+async def download(
+    link: str, rules: AddressRules, proxy: str | None, on_visit: Callable[[str], object] = str
+) -> Download:
+    """Fetches a link and follows its redirects, checking each address. Raises `Unreadable`.
+
+    `on_visit` is told each host before it is contacted.
+    """
     async with explained():
-        url = httpx2.URL(link if re.match(r"\w+://", link) else f"https://{link}")
+        url = as_url(link)
         cookies = httpx2.Cookies()  # Some sites redirect until theirs comes back. None is kept.
         for _ in range(MAX_REDIRECTS + 1):
             addresses = await _permitted_addresses(url, rules)
+            on_visit(url.raw_host.decode())
             route = proxy_for(url, proxy)
             async with await new_client(route) as client:
                 request = httpx2.Request("GET", url, cookies=cookies)

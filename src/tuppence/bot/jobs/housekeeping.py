@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from tuppence.archive import erasure, ledger, posts
+from tuppence.archive import erasure, ledger, outside, posts
 from tuppence.archive.database import Database, StorageError
 from tuppence.config.files import Config
 from tuppence.core.chat import DAY, Clock
@@ -22,6 +22,7 @@ async def daily(config: Config, db: Database, clock: Clock) -> None:
                 erasure.begin_before(db, clock() - retention * DAY)
             await forgetting.finish_erasures(db)
             ledger.prune_shares(db, clock() - DAY)
+            outside.prune(db, clock() - POSTS_KEPT)
             while posts.prune(db, clock() - POSTS_KEPT):
                 await asyncio.sleep(0.01)
         except (StorageError, OwnerError) as error:

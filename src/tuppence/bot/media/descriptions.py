@@ -12,6 +12,7 @@ from tuppence.archive.ledger import Charge
 from tuppence.bot.media.perception import MISHAPS, Perception
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, HOUR, MINUTE, Clock, Media
+from tuppence.core.workers import working_for
 from tuppence.services.caps import CapReached
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,8 @@ class Descriptions:
 
     async def _make(self, key: str, media: Media, charge: Charge) -> str | None:
         try:
-            text = await self._perception.put_into_words(media, charge)
+            with working_for(charge.chat, charge.main_payer):
+                text = await self._perception.put_into_words(media, charge)
         except MISHAPS as mishap:
             log.info("a %s stays a placeholder: %s", media.kind, mishap)
             if not isinstance(mishap, CapReached):

@@ -18,6 +18,7 @@ from tuppence.context.line_index import LineIndex
 from tuppence.core.background import Background
 from tuppence.core.chat import HOUR, Clock, ConversationId, Media, Message
 from tuppence.core.messenger import Sticker
+from tuppence.core.workers import working_for
 from tuppence.models.types import Image
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.models import Models
@@ -104,7 +105,8 @@ class MediaService:
         distinct = list({media.key: media for media in wanted.values()}.values())
         requests = (self.descriptions.request(each, charge) for each in distinct[:DESCRIBED_A_TURN])
         jobs = [job for job in requests if job]
-        pictures = await self._attach(conversation, about) if inline and images else {}
+        with working_for(charge.chat, charge.main_payer):
+            pictures = await self._attach(conversation, about) if inline and images else {}
         if jobs:  # The wait counts from a job's start, or one slow file would hold up every turn.
             until = max(job.began for job in jobs) + self._settings.wait
             patience = max(until - asyncio.get_running_loop().time(), 0)

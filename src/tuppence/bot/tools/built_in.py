@@ -13,6 +13,7 @@ from tuppence.bot.tools.context import Tool
 from tuppence.bot.tools.draw import draw_tool
 from tuppence.bot.tools.history import history_tool
 from tuppence.bot.tools.look import look_tool
+from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.poll import poll
 from tuppence.bot.tools.remind import remind_tool
 from tuppence.bot.tools.send import send_tool
@@ -33,20 +34,20 @@ def built_in_tools(
     reminders: ReminderScheduler,
     workspaces: Workspaces | None,
     embeddings: Embeddings | None,
+    outside: OutsideText,
 ) -> ToolMaker:
     settings = config.settings
     has_media = settings.media.mode != "off"
+    documents = media.documents if has_media else None
     scripts = Scripts(settings.code)
     # By the name that turns them on in `tools`. `send` and `code` depend on the others.
     groups: dict[ToolName, list[Tool]] = {
         "history": [history_tool(embeddings)],
-        "web": [
-            web_tool(settings.web, config.secrets, models, media.documents if has_media else None)
-        ],
+        "web": [web_tool(settings.web, config.secrets, models, outside, documents)],
         "task": [task_tool(tasks)],
         "remind": [remind_tool(reminders)],
         "poll": [poll],
-        "look": [look_tool(media)] if has_media else [],
+        "look": [look_tool(media, outside)] if has_media else [],
         "draw": [draw_tool(models)] if models.roster.painter else [],
         "workspace": workspace_tools(workspaces, media) if workspaces else [],
     }

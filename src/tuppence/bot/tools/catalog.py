@@ -7,6 +7,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
 from tuppence.bot.tools.context import Tool, ToolContext
 from tuppence.bot.tools.mcp import McpServers
+from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.speaker import Speaker
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ToolName
@@ -50,7 +51,7 @@ class ToolCatalog:
         """The chat's tools by name, always in the same order."""
         tools = self.built_in(chat)
         if self._servers and "mcp" in self._chats[chat].tools:
-            tools = tools + self._servers.tools()
+            tools = [*tools, *map(OutsideText(self._db).watched, self._servers.tools())]
         return {tool.spec.name: tool for tool in tools}
 
     def context(

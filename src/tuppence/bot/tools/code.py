@@ -24,9 +24,12 @@ from tuppence.bot.tools.tool import PART_TOKENS, invoke, one_line, tool
 from tuppence.bot.tools.web import UNTRUSTED
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import clip
+from tuppence.core.workers import WorkerShares
 
 WAITING_SECONDS = 150  # beyond computing: for tools, sleep and a free worker
+SLEEPING_SECONDS = 20  # A sleeping script holds its worker.
 MOST_WORKERS = 4
+SHARES = WorkerShares(per_member=1, per_chat=MOST_WORKERS - 1)
 MOST_CALLS = 30
 MOST_POSTS = 3
 MOST_BYTES = 1 << 20  # printed, or passed to one call
@@ -80,7 +83,7 @@ class Scripts:
         printed = CollectString(MOST_BYTES)
         seconds = self._settings.compute + WAITING_SECONDS
         try:
-            async with asyncio.timeout(seconds), self._workers:
+            async with asyncio.timeout(seconds), SHARES.taken(), self._workers:
                 source = await asyncio.to_thread(_adapted, script)
                 problem = await self._run_in_worker(source, calls, printed)
                 await asyncio.gather(*calls.tasks)  # A call that was not awaited still counts.
@@ -103,6 +106,7 @@ class Scripts:
         limits = ResourceLimits(
             max_feed_duration_secs=self._settings.compute,
             max_memory=self._settings.memory_mb << 20,
+            max_total_sleep_secs=SLEEPING_SECONDS,
         )
         functions = "".join(f"{name} = _tool({name!r})\n" for name in calls.tools)
         zone = calls.context.reader.zone.key
@@ -154,20 +158,23 @@ class _Calls:
         self.made: list[Tool] = []
         self.tasks: list[asyncio.Task[Output | ToolError]] = []
         self._starting = asyncio.Lock()
+        self._has_outside_text = False
 
     def start(self, name: str, arguments: str) -> Coroutine[None, None, Any]:
-        task = asyncio.create_task(self._make(name, arguments))
+        task = asyncio.create_task(self._make(name, arguments, self._has_outside_text))
         self.tasks.append(task)
         return self._value_of(name, task)
 
     async def _value_of(self, name: str, task: asyncio.Task[Output | ToolError]) -> Any:
         outcome = await task
         self.tasks.remove(task)  # Or every result would be held until the script ends.
+        if name in self.tools and self.tools[name].returns_outside_text:
+            self._has_outside_text = True
         if isinstance(outcome, ToolError):
             raise RuntimeError(f"{name}: {outcome}")
         return outcome.text if outcome.data is None else outcome.data
 
-    async def _make(self, name: str, arguments: str) -> Output | ToolError:
+    async def _make(self, name: str, arguments: str, follows_outside: bool) -> Output | ToolError:
         if not (called := self.tools.get(name)):
             return ToolError("a script cannot call that")
         self.made.append(called)
@@ -181,7 +188,14 @@ class _Calls:
         if len(values) > len(parameters):
             return ToolError(f"it takes only {', '.join(parameters)}")
         key = f"{self.context.key}.{len(self.made)}"
-        context = replace(self.context, key=key, is_closing=False, posts_after=0, in_script=True)
+        context = replace(
+            self.context,
+            key=key,
+            is_closing=False,
+            posts_after=0,
+            in_script=True,
+            follows_outside_text=follows_outside,
+        )
         async with self._starting:  # Thirty searches begun at once would stall the event loop.
             await asyncio.sleep(0.005)
         try:

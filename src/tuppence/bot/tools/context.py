@@ -73,6 +73,7 @@ class ToolContext:
     posts_after: int = 0  # further posting calls in the same response
     is_cut_off: bool = False  # the model ran out of tokens while writing this call
     in_script: bool = False  # `Output.data` is wanted, and may be fuller than the text
+    follows_outside_text: bool = False  # the calling script has been handed some
 
     @property
     def speaker(self) -> Speaker:

@@ -8,11 +8,12 @@ from pydantic import Field
 from tuppence.bot.media.perception import USUAL_QUESTION, is_picture
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.core.chat import Media
 
 
-def look_tool(service: MediaService) -> Tool:
+def look_tool(service: MediaService, outside: OutsideText) -> Tool:
     @tool("Open a line's picture, file or voice.")
     async def look(
         context: ToolContext,
@@ -32,6 +33,7 @@ def look_tool(service: MediaService) -> Tool:
         else:
             raise ToolError("you cannot listen to that")
         text = context.redact(text)  # Whole, so that no secret is cut in two.
+        await outside.note_result(context, text, asked=question)
         return Output(part_of(text, start), text[start:])
 
     return look

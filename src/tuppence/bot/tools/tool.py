@@ -14,6 +14,7 @@ from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolEr
 from tuppence.context.lines import defuse
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.errors import ToolFailure
+from tuppence.core.workers import working_for
 from tuppence.models.types import ModelError, ToolCall, ToolSpec
 from tuppence.services.caps import CapReached
 
@@ -99,7 +100,8 @@ async def invoke(context: ToolContext, name: str, arguments: Mapping[str, Any]) 
     if name not in context.tools:
         raise ToolError(f"there is no such tool; there are {', '.join(context.tools)}")
     try:
-        return await context.tools[name].run(context, arguments)
+        with working_for(context.charge.chat, context.charge.main_payer):
+            return await context.tools[name].run(context, arguments)
     except (ToolFailure, CapReached, ModelError) as error:
         problem = str(error)
     except StorageError:

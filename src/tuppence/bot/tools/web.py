@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from pydantic import Field
 from tuppence.archive.ledger import CallPurpose
 from tuppence.bot.media.reading import DocumentReader
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
@@ -18,6 +20,7 @@ from tuppence.services.budget import WorstCase
 from tuppence.services.models import Models
 from tuppence.web.client import Web
 from tuppence.web.download import BadStatus
+from tuppence.web.links import address_of, addresses_in
 from tuppence.web.search import Hit
 
 UNTRUSTED = "[untrusted outside text]"
@@ -36,20 +39,38 @@ class _PaidEngine:
 
 
 def web_tool(
-    settings: WebSettings, secrets: Secrets, models: Models, documents: DocumentReader | None
+    settings: WebSettings,
+    secrets: Secrets,
+    models: Models,
+    outside: OutsideText,
+    documents: DocumentReader | None,
 ) -> Tool:
     """`documents` is None where the owner has turned pictures off."""
     client = Web(settings, secrets)
 
     async def read(context: ToolContext, url: str, question: str) -> str:
-        document = await client.page(url, reader=context.archive.slot)
+        await outside.admit(context, url)
+        on_visit = partial(outside.note_visit, context)
+        document = await client.page(url, context.archive.slot, on_visit)
         if documents:
-            return await documents.text_of(document, question, context.charge)
-        if not document.text:
+            text = await documents.text_of(document, question, context.charge)
+        elif not (text := document.text):
             raise ToolError("it is a picture, and pictures are turned off here")
-        return document.text
+        outside.note_read(context)
+        outside.note_links(context, [url])  # The model may want to read on.
+        await outside.note_result(context, text, asked=question)
+        return text
 
     async def search(context: ToolContext, query: str) -> list[Hit]:
+        outside.note_visit(context, f"search:{settings.engine}")
+        if hits := await ask_engine(context, query):
+            outside.note_read(context)
+            outside.note_links(context, [hit.url for hit in hits if not _echoes(hit, query)])
+            words = "\n".join(f"{hit.title} {hit.snippet}" for hit in hits)
+            await outside.note_result(context, words, asked=query)
+        return hits
+
+    async def ask_engine(context: ToolContext, query: str) -> list[Hit]:
         if settings.price is None:
             return await client.search(query)
         engine = _PaidEngine(settings.engine, settings.price)
@@ -83,6 +104,13 @@ def web_tool(
         )
 
     return web
+
+
+def _echoes(hit: Hit, query: str) -> bool:
+    """Whether the engine may just be giving back an address that the model wrote."""
+    address = address_of(hit.url) or ""
+    is_home_page = not re.search("[/?@]", address)  # Searching for a site by name finds that.
+    return not is_home_page and address in addresses_in(query)
 
 
 async def _billed(client: Web, query: str) -> Billed[list[Hit]]:

@@ -2,7 +2,7 @@
 
 import time
 
-from tuppence.archive import chats, reactions, reports, verdicts
+from tuppence.archive import chats, outside, reactions, reports, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.reports import Envelope
 from tuppence.archive.turns import TurnEnding
@@ -112,6 +112,8 @@ def _turn(db: Database, turn: int, language: Language, *, is_passed_over: bool =
     if is_passed_over and record.ending == TurnEnding.ANSWERED:
         key = "ending-answered others"
     ending = phrase(language, key)
-    return phrase(
-        language, "why-turn", ending=ending, calls=record.calls, cost=money(record.dollars)
-    )
+    cost = money(record.dollars)
+    lines = [phrase(language, "why-turn", ending=ending, calls=record.calls, cost=cost)]
+    if hosts := outside.hosts_reached(db, turn):
+        lines.append(phrase(language, "why-hosts", hosts=", ".join(hosts)))
+    return "\n".join(lines)

@@ -1,0 +1,109 @@
+"""What turns have read from outside their chat, and which addresses they met there."""
+
+from collections.abc import Collection, Iterator
+from hashlib import blake2b
+
+from tuppence.archive.database import Database
+from tuppence.archive.messages import IN_CHAT
+from tuppence.core.chat import ConversationId
+
+# The model call whose tools are running now.
+CURRENT_CALL = (
+    "coalesce((SELECT max(id) FROM calls WHERE turn = :turn "
+    "AND purpose IN ('reply', 'unprompted', 'task')), 0)"
+)
+EARLIER_READS = f"SELECT turn FROM outside_reads WHERE call < {CURRENT_CALL}"
+
+
+def note_read(db: Database, turn: int) -> None:
+    """Records that a turn is about to be given outside text."""
+    db.run(
+        f"INSERT OR IGNORE INTO outside_reads SELECT id, {CURRENT_CALL} FROM turns "
+        "WHERE id = :turn",
+        {"turn": turn},
+    )
+
+
+def was_read_in_chat(db: Database, turn: int) -> bool:
+    """Whether any turn in this one's chat had outside text before the current model call."""
+    query = (
+        f"SELECT 1 FROM ({EARLIER_READS}) CROSS JOIN turns ON id = turn "
+        "WHERE chat = (SELECT chat FROM turns WHERE id = :turn) LIMIT 1"
+    )
+    return bool(db.value(query, {"turn": turn}))
+
+
+def is_in_epoch(db: Database, conversation: ConversationId, turn: int) -> bool:
+    """Whether the epoch holds outside text, or a note that may have been made from some."""
+    in_epoch = (
+        "SELECT turn FROM steps WHERE conversation = (SELECT id FROM conversations "
+        "WHERE bot = :bot AND chat = :chat AND topic = :topic)"
+    )
+    query = (
+        f"SELECT 1 FROM turns WHERE (id = :turn OR id IN ({in_epoch})) "
+        f"AND (cause = 'note' OR EXISTS ({EARLIER_READS} AND turn = turns.id)) LIMIT 1"
+    )
+    return bool(db.value(query, {**conversation._asdict(), "turn": turn}))
+
+
+def note_visit(db: Database, turn: int, host: str) -> None:
+    """Records whom a turn reached. A task's visits also count for the turn that started it."""
+    started_by = (
+        "SELECT verdicts.turn FROM tasks JOIN verdicts USING (chat, message, bot) "
+        "WHERE tasks.turn = :turn"
+    )
+    db.run(
+        "INSERT OR IGNORE INTO visits SELECT id, :host FROM turns "
+        f"WHERE id IN (SELECT :turn UNION {started_by})",
+        {"turn": turn, "host": host},
+    )
+
+
+def hosts_reached(db: Database, turn: int) -> list[str]:
+    return [host for (host,) in db.rows("SELECT host FROM visits WHERE turn = ?", (turn,))]
+
+
+def note_addresses(
+    db: Database, slot: int, addresses: Collection[str], at: float, *, is_found: bool
+) -> None:
+    """Records addresses as found in a result, or as the model's own. The first record stands."""
+    with db.transaction():
+        for address in addresses:
+            db.run(
+                "INSERT INTO addresses VALUES (?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET at = excluded.at",
+                (slot, _digest(address), at, is_found),
+            )
+
+
+def was_found(db: Database, slot: int, address: str) -> bool:
+    query = "SELECT is_found FROM addresses WHERE slot = ? AND digest = ?"
+    return bool(db.value(query, (slot, _digest(address))))
+
+
+def mentions(db: Database, chat: int, host: str) -> Iterator[tuple[bool, str]]:
+    """The visible messages that hold a host's name, newest first: whether ours, and the words.
+
+    It may read the whole chat, so call it in a thread.
+    """
+    rows = db.run(
+        "SELECT sender IN (SELECT bot FROM standings WHERE chat = :chat), words FROM ("
+        "SELECT key, sender, text || ' ' || coalesce(description, '') AS words FROM visible "
+        f"WHERE {IN_CHAT}) WHERE instr(lower(words), :host) ORDER BY key DESC",
+        {"chat": chat, "host": host},
+    )
+    for is_ours, words in rows:
+        yield bool(is_ours), words
+
+
+def pinned_words(db: Database, chat: int) -> str:
+    return "\n".join(text for (text,) in db.rows("SELECT text FROM pins WHERE chat = ?", (chat,)))
+
+
+def prune(db: Database, before: float) -> None:
+    db.run("DELETE FROM addresses WHERE at < ?", (before,))
+    db.run("DELETE FROM visits WHERE (SELECT at FROM turns WHERE id = turn) < ?", (before,))
+
+
+def _digest(address: str) -> bytes:
+    return blake2b(address.encode(), digest_size=16).digest()
