@@ -21,6 +21,7 @@ from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
 ANA, BO, CY, ECHO = Sender(1, "Ana"), Sender(2, "Bo"), Sender(3, "Cy"), Sender(4, "Echo", "echo_bot", "bot")
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC).timestamp()
 JUDGED = 9  # seconds, by which a lone message has had its lull
+WAITED = 181  # and a remark all its time
 TWO_BOTS = [{"name": "Mochi"}, {"name": "Kiwi", "token_env": "KIWI"}]
 
 

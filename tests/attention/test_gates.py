@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.attention.room import ANA, BO, CY, ECHO, JUDGED, in_virtual_time
+from tests.attention.room import ANA, BO, CY, ECHO, JUDGED, WAITED, in_virtual_time
 from tuppence.archive import chats
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.attention.score import PASS_MARK
@@ -20,7 +20,7 @@ async def ramble(room, sender=ANA):
     room.model.probability = 0
     for _ in range(30):
         await room.say("la", sender, then=0)
-    await asyncio.sleep(JUDGED)
+    await asyncio.sleep(WAITED)
     room.model.questions.clear()
     room.model.probability = 1
 
@@ -37,8 +37,8 @@ async def test_a_low_score_costs_no_call(enter):
 @in_virtual_time
 async def test_a_burst_gets_one_call_after_the_lull_and_one_reply(enter):
     async with enter() as room:
-        lines = ((ANA, "morning"), (BO, QUESTION), (CY, "hm"))
-        burst = [await room.say(text, sender, then=7) for sender, text in lines]
+        lines = ((ANA, "good morning"), (BO, QUESTION), (CY, REMARK))
+        burst = [await room.say(text, sender, then=5) for sender, text in lines]
         assert not room.model.questions
         await asyncio.sleep(600)
         assert len(room.model.questions) == len(room.model.requests) == 1
@@ -55,9 +55,91 @@ async def test_a_burst_gets_one_call_after_the_lull_and_one_reply(enter):
 @in_virtual_time
 async def test_a_chat_that_never_pauses_is_judged_all_the_same(enter):
     async with enter() as room:
-        for sender in (ANA, BO, CY) * 3:
+        question = await room.say(QUESTION, then=5)
+        for sender in (ANA, BO, CY, BO):
             await room.say(REMARK, sender, then=5)
+        assert [post.reply_to for post in room.posts] == [question.id]
+
+
+@in_virtual_time
+async def test_remarks_wait_up_to_three_minutes_and_share_one_call(enter):
+    async with enter() as room:
+        await room.murmur(1)
+        said = [await room.say(f"{REMARK} {n}", Sender(10 + n, "Di"), then=35) for n in range(5)]
+        assert not room.model.questions
+        await asyncio.sleep(6)
+        [asked] = room.model.questions
+        assert asked.state.partition("-- new --")[2].count(REMARK) == 5
+        assert {room.reason(message) for message in said} == {AttentionReason.JOINED, AttentionReason.SAME_BURST}
+
+
+@in_virtual_time
+async def test_a_question_does_not_wait_and_takes_the_remarks_along(enter):
+    async with enter() as room:
+        await room.murmur(1)
+        await room.say(REMARK, then=60)
+        question = await room.say(QUESTION, BO)
+        assert [post.reply_to for post in room.posts] == [question.id]
+        await asyncio.sleep(600)
+        [asked] = room.model.questions
+        assert f"-- new --\nAna: {REMARK}" in asked.state
+
+
+@in_virtual_time
+async def test_a_remark_is_judged_before_the_talk_overtakes_it(enter):
+    async with enter() as room:
+        await room.murmur(1)
+        remark = await room.say(REMARK, then=10)
+        for _ in range(12):
+            await room.say("lol", BO, then=10)
+        assert [post.reply_to for post in room.posts] == [remark.id]
+
+
+@pytest.mark.parametrize(("silence", "is_judged"), [(3000, False), (3600, True)])
+@in_virtual_time
+async def test_the_first_words_after_an_hours_silence_do_not_wait(enter, silence, is_judged):
+    async with enter() as room:
+        await room.murmur(1, then=silence)
+        await room.say(REMARK)
+        assert bool(room.posts) == is_judged
+
+
+@in_virtual_time
+async def test_grunts_and_words_for_another_member_cost_no_call(enter):
+    async with enter() as room:
+        grunt = await room.say("haha")
+        reply = await room.say("are you sure about that?", BO, reply_to=grunt)
+        mention = await room.say("@bobo are you coming?", CY, then=600)
+        reasons = [room.reason(message) for message in (grunt, reply, mention)]
+        assert reasons == [AttentionReason.TOO_SHORT, AttentionReason.ASIDE, AttentionReason.ASIDE]
+        assert not room.model.questions
+
+
+@in_virtual_time
+async def test_words_for_another_member_are_judged_when_the_bot_is_in_the_conversation(enter):
+    async with enter() as room:
+        other = await room.say("hi", BO)
+        await room.say("@mochi_bot how do I get to Vienna")
+        await room.say("that night train sounds wrong to me", reply_to=other, then=WAITED)
         assert len(room.model.questions) == 1
+
+
+@in_virtual_time
+async def test_an_edit_to_a_waiting_remark_is_judged_once_in_its_new_words(enter):
+    async with enter() as room:
+        await room.murmur(1)
+        await room.edit(await room.say(REMARK), "the cake came out flat", then=600)
+        [asked] = room.model.questions
+        assert asked.state.endswith("-- new --\nAna: the cake came out flat")
+
+
+@in_virtual_time
+async def test_a_remark_hidden_while_it_waits_is_never_read(enter):
+    async with enter() as room:
+        await room.murmur(1)
+        forgetting.hide_messages(room.db, GROUP.chat, [(await room.say(REMARK)).id], "dropped")
+        await asyncio.sleep(600)
+        assert not room.model.questions
 
 
 @in_virtual_time
@@ -92,7 +174,7 @@ async def test_a_yes_that_comes_too_late_starts_no_turn(enter):
         room.model.deciding = 70
         assert room.reason(await room.say(REMARK, then=100)) is AttentionReason.OLD
         room.model.deciding = 5
-        overtaken = await room.say(REMARK, BO)
+        overtaken = await room.say(QUESTION, BO)
         await room.murmur(10, then=10)
         assert room.reason(overtaken) is AttentionReason.OLD
         assert not room.model.requests
@@ -159,7 +241,7 @@ async def test_a_follow_up_outranks_a_better_score_in_its_burst(enter):
 )
 @in_virtual_time
 async def test_a_prompt_follow_up_passes_whatever_its_score(enter, monkeypatch, wait, to_another, passes):
-    monkeypatch.setattr("tuppence.bot.attention.gates.PASS_MARK", 1)  # With today's weights it scores well anyway.
+    monkeypatch.setattr("tuppence.bot.attention.cues.PASS_MARK", 1)  # With today's weights it scores well anyway.
     async with enter() as room:
         other = await room.say("morning", BO)
         await room.say("@mochi_bot how do I get to Vienna", then=wait)
@@ -171,14 +253,16 @@ async def test_a_prompt_follow_up_passes_whatever_its_score(enter, monkeypatch, 
 
 
 @in_virtual_time
-async def test_an_open_question_passes_after_three_minutes_whatever_its_score(enter):
+async def test_a_question_passes_whatever_its_score_and_again_if_nobody_speaks(enter):
     async with enter() as room:
         await ramble(room)
-        question = await room.say("eh?", then=180)
-        assert room.reason(question) is AttentionReason.LOW_SCORE
-        await asyncio.sleep(JUDGED)
-        [asked] = room.model.questions
-        assert asked.state.endswith("-- new --\nAna: eh?\n-- three minutes later --")
+        room.model.probability = 0
+        question = await room.say("eh?")
+        assert room.verdict(question).score < PASS_MARK
+        room.model.probability = 1
+        await asyncio.sleep(WAITED)
+        _, again = room.model.questions
+        assert again.state.endswith("-- new --\nAna: eh?\n-- three minutes later --")
         assert [post.reply_to for post in room.posts] == [question.id]
 
 
@@ -186,40 +270,33 @@ async def test_an_open_question_passes_after_three_minutes_whatever_its_score(en
 async def test_a_bursts_open_questions_come_back_once_and_together(enter):
     async with enter() as room:
         room.model.probability = 0
-        questions = [await room.say(QUESTION, sender, then=1) for sender in (ANA, BO, CY)]
+        questions = [await room.say(QUESTION, then=1) for _ in range(3)]
         await asyncio.sleep(3600)
         assert len(room.model.questions) == 2
         paid = room.db.value("SELECT sum(dollars) FROM calls")
         assert sum(room.verdict(question).dollars for question in questions) == pytest.approx(paid)
 
 
-@pytest.mark.parametrize(
-    ("sender", "text", "replies", "stays_open"),
-    [
-        (BO, "more yeast", True, False),
-        (ANA, "@mochi_bot help", False, False),
-        (ANA, "really stuck here", True, True),
-        (BO, "@mochi_bot tell me a joke", False, True),
-    ],
-)
+@pytest.mark.parametrize(("sender", "comes_back"), [(ANA, True), (BO, False)])
 @in_virtual_time
-async def test_only_an_answer_to_the_asker_closes_a_question(enter, sender, text, replies, stays_open):
+async def test_a_refused_question_comes_back_only_if_nobody_else_has_spoken(enter, sender, comes_back):
     async with enter() as room:
         room.model.probability = 0
         question = await room.say(QUESTION)
-        await room.say(text, sender, reply_to=question if replies else None)
+        await room.say("hm", sender)
         room.model.probability = 1
         await asyncio.sleep(600)
-        assert room.reason(question) is (AttentionReason.JOINED if stays_open else AttentionReason.BELOW_THRESHOLD)
+        assert room.reason(question) is (AttentionReason.JOINED if comes_back else AttentionReason.BELOW_THRESHOLD)
 
 
+@pytest.mark.parametrize("is_answered", [False, True])
 @in_virtual_time
-async def test_a_question_to_one_member_is_not_open(enter):
+async def test_a_question_that_met_a_busy_bot_comes_back_unless_it_is_answered(enter, is_answered):
     async with enter() as room:
-        room.model.probability = 0
-        await room.say("@bobo are you coming?")
-        await room.say("are you sure?", CY, reply_to=await room.say("sunny", BO), then=600)
-        assert {"later" in asked.state for asked in room.model.questions} == {False}
+        question = await room.say(QUESTION, then=1)
+        await room.say("@mochi_bot tell me a joke", BO)
+        await room.say("yeast", CY, reply_to=question if is_answered else None, then=600)
+        assert room.reason(question) is (AttentionReason.BUSY if is_answered else AttentionReason.JOINED)
 
 
 @in_virtual_time
@@ -227,7 +304,7 @@ async def test_dice_make_no_call_and_fall_alike_for_the_same_input_and_key(enter
     async def throws(token):
         async with enter(token=token, attention={"judge": "dice", "cooldown": "0s"}) as room:
             room.model.speaks = False
-            said = [await room.say(REMARK, Sender(10 + n, "Di")) for n in range(20)]
+            said = [await room.say(REMARK, Sender(10 + n, "Di"), then=WAITED) for n in range(20)]
             assert not room.model.questions
             found = [room.verdict(message) for message in said]
             assert {verdict.reason for verdict in found} == {AttentionReason.JOINED, AttentionReason.BELOW_THRESHOLD}

@@ -10,13 +10,13 @@ from tuppence.core.chat import Sender
 from tuppence.models.types import Result
 from tuppence.owner.offline.messenger import GROUP
 
-REMARK = "the bread came out flat again today"
+QUESTION = "anyone know why my bread never rises?"
 NO_COOLDOWN = {"cooldown": "0s"}
 
 
 async def newcomer(room, **how):
-    """Somebody's first words, which pass the local score."""
-    return await room.say(REMARK, Sender(1000 + len(room.transcript), "Di"), **how)
+    """Somebody's first words, which are judged at the lull."""
+    return await room.say(QUESTION, Sender(1000 + len(room.transcript), "Di"), **how)
 
 
 @pytest.mark.parametrize(
@@ -45,9 +45,9 @@ async def test_it_speaks_above_one_minus_chattiness(enter, chattiness, probabili
 async def test_set_outranks_the_chat_and_the_chat_the_bot(enter, by_bot, by_chat, by_command, expected):
     tables = {"bots": [{"name": "Mochi", "chattiness": by_bot}], "chats": [{"id": GROUP.chat, "chattiness": by_chat}]}
     async with enter(**tables) as room:
-        message = await newcomer(room, then=0)
+        await room.murmur(1)
         chats.set_chattiness(room.db, GROUP.chat, by_command)
-        await asyncio.sleep(10)
+        message = await newcomer(room)
         assert room.app.chats.is_chatty(GROUP.chat) == bool(room.model.questions)
         assert room.verdict(message).threshold == 1 - expected if expected else not room.model.questions
 
@@ -60,6 +60,17 @@ async def test_a_cooldown_follows_an_unprompted_reply_and_holds_up_no_answer(ent
         await room.say("@mochi_bot hello", then=52)
         assert len(room.posts) == 2 and len(room.model.questions) == 1
         assert room.reason(await newcomer(room)) is AttentionReason.JOINED
+
+
+@pytest.mark.parametrize(("cooldown", "reason"), [("2m", AttentionReason.JOINED), ("1h", AttentionReason.COOLDOWN)])
+@in_virtual_time
+async def test_a_question_in_a_short_cooldown_is_judged_when_that_ends(enter, cooldown, reason):
+    async with enter(attention={"cooldown": cooldown}) as room:
+        await newcomer(room, then=60)
+        question = await newcomer(room, then=60)
+        assert len(room.model.questions) == 1
+        await asyncio.sleep(7200)
+        assert room.reason(question) is reason
 
 
 @in_virtual_time
@@ -177,7 +188,7 @@ async def test_near_a_cap_the_money_is_kept_for_those_who_ask(enter):
 @in_virtual_time
 async def test_shadow_mode_records_what_it_would_have_done_and_only_answers(enter):
     async with enter(defaults={"shadow": True}) as room:
-        first, second = await room.say("anyone for lunch?"), await newcomer(room, then=600)
+        first, second = await room.say("anyone for lunch?"), await newcomer(room)
         assert (room.reason(first), room.verdict(first).probability) == (AttentionReason.SHADOW, 1)
         assert room.reason(second) is AttentionReason.COOLDOWN
         assert len(room.model.questions) == 1 and not room.model.requests

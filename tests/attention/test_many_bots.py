@@ -101,13 +101,13 @@ async def test_there_is_no_second_draw_when_the_bot_is_busy(enter):
 
 
 @in_virtual_time
-async def test_an_open_question_stays_with_the_bot_of_its_burst(enter):
+async def test_an_open_question_comes_back_to_the_same_bot(enter):
     async with enter(bots=TWO_BOTS) as room:
         room.model.probability = 0
         for n in range(8):
-            remark = await room.say("morning", Sender(10 + n, "Di"), then=1)
-            question = await room.say(QUESTION, Sender(30 + n, "Ed"), then=200)
-            assert room.verdict(question).bot == room.verdict(remark).bot
+            await room.say(QUESTION, Sender(30 + n, "Ed"), then=200)
+        names = [asked.instructions.split()[0] for asked in room.model.questions]
+        assert len(names) == 16 and names[::2] == names[1::2]
 
 
 @in_virtual_time
@@ -122,6 +122,7 @@ async def test_a_follow_up_goes_to_the_bot_that_answered(enter):
 @in_virtual_time
 async def test_a_bot_with_no_chattiness_is_never_drawn(enter):
     async with enter(bots=[TWO_BOTS[0] | {"chattiness": 0}, TWO_BOTS[1]], attention=UNHINDERED) as room:
+        await room.murmur(1)
         for n in range(6):
             await room.say(QUESTION, Sender(10 + n, "Di"))
         assert [post.sender.name for post in room.posts] == ["Kiwi"] * 6

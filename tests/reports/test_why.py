@@ -59,7 +59,7 @@ async def test_messages_with_no_verdict_are_told_apart(group):
     await group.start()
     assert "chattiness 0" in await why(group, group.telegram.say("nice day"))
     await group.start(bots=[{"name": "Mochi"}], attention={"lull": "1h"})
-    assert "wait for a lull" in await why(group, group.telegram.say("nice evening"))
+    assert "before I decide" in await why(group, group.telegram.say("nice evening"))
     assert "backlog" in await why(group, group.telegram.say("nice morning", date=group.clock() - 600))
     echo = {"id": 55, "is_bot": True, "first_name": "Echo"}
     assert "another bot" in await why(group, group.telegram.say("beep", sender=echo))

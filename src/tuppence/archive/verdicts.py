@@ -27,6 +27,8 @@ class AttentionReason(StrEnum):
     COMMAND = "command"
     OLD = "old"
     LOW_SCORE = "low score"
+    ASIDE = "aside"  # it was meant for another member
+    TOO_SHORT = "too short"
     OFF_HOURS = "off hours"
     COOLDOWN = "cooldown"
     UNWELCOME = "unwelcome"

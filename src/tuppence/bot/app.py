@@ -134,7 +134,7 @@ async def running(
         # Listening
         live = LiveSettings(config, chats, bots, caps, models, inbox, alerts, make_tools)
         manners = Manners(config, db, chats, budget, clock)
-        judge = Judge(config, models)
+        judge = Judge(config, models, clock)
         gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
         rules = [
             *MemberCommands(db, chats, caps, tasks, background, clock).rules(),

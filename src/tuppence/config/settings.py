@@ -178,7 +178,8 @@ class AttentionSettings(Section):
     judge: Literal["decider", "dice"] = "decider"
     """`dice` makes no model call: a keyed hash of the message stands in for the decider."""
     lull: Duration = written("8s")
-    """The silence that ends a burst of messages."""
+    """The silence after which a question or a follow-up is judged. Other talk waits up to 25 times
+    as long, and at most 3 minutes."""
     cooldown: Duration = written("2m")
     """The least time between unprompted replies in a chat."""
     max_share: Share = 0.1

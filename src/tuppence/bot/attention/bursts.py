@@ -1,44 +1,74 @@
-"""Gathers talk into bursts. One ends with a lull, or after a while in a chat that never pauses."""
+"""Decides when the messages that a bot might join in on are judged.
+
+Each judgement is a paid call, so one call reads all that has gathered. Only what someone is
+waiting on makes it come early.
+"""
 
 import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from tuppence.config.files import Config
-from tuppence.core.background import Background
-from tuppence.core.chat import Clock, Place
+from tuppence.bot.attention.cues import Cue, position
+from tuppence.core.chat import Message
 from tuppence.core.messenger import IncomingMessage
+from tuppence.services.bots import Bot
 
-LONGEST = 40  # seconds
 MOVED_ON = 10  # newer messages, after which it is too late to join in on one
+CROWDED = 7  # newer messages, after which a remark cannot wait any longer
+LONGEST_FOR_A_LULL = 20  # seconds, in a chat that never pauses
+LONGEST_FOR_A_REMARK = 180  # seconds
+LULLS_FOR_A_REMARK = 25  # so that a shorter `attention.lull` hastens remarks too
 
 
-class Bursts:
-    def __init__(
-        self,
-        config: Config,
-        background: Background,
-        clock: Clock,
-        on_end: Callable[[Place, Sequence[IncomingMessage]], Awaitable[None]],
-    ) -> None:
-        self._config = config
-        self._background = background
-        self._clock = clock
-        self._on_end = on_end
-        self._heard: dict[Place, deque[IncomingMessage]] = {}
-        self._last_heard: dict[Place, float] = {}
+class Candidate(NamedTuple):
+    """A message that has passed the free gate, and waits for the decider."""
 
-    def add(self, incoming: IncomingMessage) -> None:
-        place = incoming.message.place
-        if place not in self._heard:
-            self._background.spawn(self._await_lull(place))
-        self._heard.setdefault(place, deque(maxlen=MOVED_ON)).append(incoming)
-        self._last_heard[place] = self._clock()
+    message: Message
+    bot: Bot
+    score: float
+    cue: Cue
+    heard_at: float
+    not_before: float = 0
+    is_overdue: bool = False  # a question that has come back for a second look
+    was_refused: bool = False  # by the decider, at the first look
 
-    async def _await_lull(self, place: Place) -> None:
-        lull = self._config.settings.attention.lull
-        latest = self._clock() + max(LONGEST, lull)
-        while (wait := min(self._last_heard[place] + lull, latest) - self._clock()) > 0.001:
-            await asyncio.sleep(wait)
-        del self._last_heard[place]
-        await self._on_end(place, self._heard.pop(place))
+
+@dataclass
+class Burst:
+    """What waits to be judged in one place."""
+
+    unread: list[IncomingMessage] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+    last_heard: float = 0
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def add(self, incoming: IncomingMessage, now: float) -> None:
+        self.unread.append(incoming)
+        self.last_heard = now
+        self.woken.set()
+
+    def due(self, talk: Sequence[Message], lull: float) -> float:
+        """When the next judgement should be made, unless more is said."""
+        return min(
+            max(self._latest(candidate, talk, lull), candidate.not_before)
+            for candidate in self.candidates
+        )
+
+    def take(self, now: float) -> list[Candidate]:
+        """Removes and returns all that may be judged now, oldest first."""
+        ready = [candidate for candidate in self.candidates if candidate.not_before <= now]
+        self.candidates = [one for one in self.candidates if one.not_before > now]
+        return sorted(ready, key=lambda candidate: candidate.message.id)
+
+    def _latest(self, candidate: Candidate, talk: Sequence[Message], lull: float) -> float:
+        if candidate.cue is Cue.REMARK and newer_than(candidate.message, talk) < CROWDED:
+            patience = min(LULLS_FOR_A_REMARK * lull, LONGEST_FOR_A_REMARK)
+            return candidate.heard_at + max(patience, lull)
+        latest = candidate.heard_at + max(LONGEST_FOR_A_LULL, lull)
+        return min(self.last_heard + lull, latest)
+
+
+def newer_than(message: Message, talk: Sequence[Message]) -> int:
+    """How many messages of `talk` came after this one."""
+    return len(talk) - position(message, talk) - 1

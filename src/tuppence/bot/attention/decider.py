@@ -1,7 +1,7 @@
-"""The third gate: a small model reads the last few lines, in a request of its own."""
+"""The third gate: a model reads the last few lines, in a request of its own."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import NamedTuple
 
@@ -9,21 +9,28 @@ from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.attention.cues import position
 from tuppence.config.files import Config
 from tuppence.context.lines import YOU, body, plain_name, spaced
-from tuppence.context.tokens import at_most
-from tuppence.core.chat import ConversationId, Message, Sender
+from tuppence.context.tokens import at_most, estimate
+from tuppence.core.chat import Clock, ConversationId, Message, Sender
 from tuppence.models.types import Question
 from tuppence.services.bots import Bot
 from tuppence.services.budget import WorstCase
 from tuppence.services.models import Models
 
-INSTRUCTIONS = resources.files(__package__).joinpath("decider.md").read_text("utf-8").strip()
+RULES = resources.files(__package__).joinpath("decider.md").read_text("utf-8").strip()
+EXAMPLES = resources.files(__package__).joinpath("decider_examples.md").read_text("utf-8").strip()
 NEW = "-- new --"
 OVERDUE = "-- three minutes later --"
-EARLIER_LINES = 6
+FEWEST_EARLIER_LINES = 2
+MOST_EARLIER_LINES = 8
+# Earlier lines fill the state up to this. A shorter one would save nothing where the cache works
+# in blocks: a request's last block is always read afresh.
+STATE_TOKENS = 120
 # Sizes are in bytes: odd text takes a token for each, six times what an estimate would say.
-STATE_BYTES = 540  # With the instructions, a request stays under 1,000 tokens.
+# With the instructions, a request stays under 1,000 tokens.
+STATE_BYTES = 800
+STATE_BYTES_WITH_EXAMPLES = 540
 TARGET_BYTES = 280
-LINE_BYTES = 110
+LINE_BYTES = (110, 70, 40)  # the first with which all lines fit
 NAME_BYTES = 18
 FRAMING = 200  # the most tokens that a provider or the model's wrapper adds
 
@@ -36,9 +43,10 @@ class Case(NamedTuple):
 
 
 class Judge:
-    def __init__(self, config: Config, models: Models) -> None:
+    def __init__(self, config: Config, models: Models, clock: Clock) -> None:
         self._config = config
         self._models = models
+        self._clock = clock
 
     async def weigh(self, bot: Bot, case: Case) -> tuple[float, float]:
         """The probability that the bot should speak, and the dollars spent on finding it.
@@ -47,8 +55,11 @@ class Judge:
         """
         if self._config.settings.attention.judge == "dice":
             return self.dice(case.target, "overdue" if case.overdue else "speak"), 0
-        asked = question(bot.id, bot.settings.name, case)
         decider = self._models.decider(case.target.chat)
+        # Examples help a small model. To a paid main model they would be most of the request.
+        is_free = not decider.price(self._clock()).input
+        with_examples = is_free or self._config.settings.models.decider is not None
+        asked = question(bot.id, bot.settings.name, case, with_examples=with_examples)
         charge = Charge(CallPurpose.DECIDER, ConversationId(bot.id, *case.target.place))
         prompt = at_most(asked.instructions + asked.state) + FRAMING
         paid = await self._models.pay(
@@ -67,29 +78,41 @@ class Judge:
         return int.from_bytes(digest.digest()) / 2**48
 
 
-def question(me: int, name: str, case: Case) -> Question:
-    """What the decider is asked. With too much to show, the oldest lines go, never the target."""
-    authors = {message.id: message.sender for message in case.talk}
+def question(me: int, name: str, case: Case, *, with_examples: bool = False) -> Question:
+    """What the decider is asked.
 
-    def line(message: Message) -> str:
-        link = ""
-        if message.reply_to is not None:
-            parent = authors.get(message.reply_to)
-            link = f">{_called(parent, me) if parent else 'someone'}"
-        size = TARGET_BYTES if message is case.target else LINE_BYTES
-        words = _cut(" ".join(body(message).split()), size)
-        return f"{_called(message.sender, me)}{link}:{spaced(words)}"
-
-    def state() -> str:
-        earlier = [text for message, text in lines.items() if message < case.first_new.id]
-        new = [text for message, text in lines.items() if message >= case.first_new.id]
-        return "\n".join([*earlier, NEW, *new, *([OVERDUE] if case.overdue else [])])
-
-    start = max(position(case.first_new, case.talk) - EARLIER_LINES, 0)
-    lines = {message.id: line(message) for message in case.talk[start:]}
-    while at_most(state()) > STATE_BYTES:
+    With too much to show, lines are shortened. Then the oldest go, but never the target.
+    """
+    room = STATE_BYTES_WITH_EXAMPLES if with_examples else STATE_BYTES
+    first = position(case.first_new, case.talk)
+    for line_bytes in LINE_BYTES:
+        lines = {message.id: _line(message, case, me, line_bytes) for message in case.talk[first:]}
+        if at_most(_state(lines, case)) <= room:
+            break
+    for shown, message in enumerate(reversed(case.talk[:first][-MOST_EARLIER_LINES:])):
+        if shown >= FEWEST_EARLIER_LINES and estimate(_state(lines, case)) >= STATE_TOKENS:
+            break
+        lines[message.id] = _line(message, case, me, line_bytes)
+    while at_most(_state(lines, case)) > room:
         del lines[min(lines.keys() - {case.target.id})]
-    return Question(INSTRUCTIONS.format(name=_cut(name, NAME_BYTES)), state())
+    instructions = f"{RULES}\n\n{EXAMPLES}" if with_examples else RULES
+    return Question(instructions.format(name=_cut(name, NAME_BYTES)), _state(lines, case))
+
+
+def _state(lines: Mapping[int, str], case: Case) -> str:
+    earlier = [lines[id] for id in sorted(lines) if id < case.first_new.id]
+    new = [lines[id] for id in sorted(lines) if id >= case.first_new.id]
+    return "\n".join([*earlier, NEW, *new, *([OVERDUE] if case.overdue else [])])
+
+
+def _line(message: Message, case: Case, me: int, size: int) -> str:
+    link = ""
+    if message.reply_to is not None:
+        parent = next((one for one in case.talk if one.id == message.reply_to), None)
+        link = f">{_called(parent.sender, me) if parent else 'someone'}"
+    size = TARGET_BYTES if message.id == case.target.id else size
+    words = _cut(" ".join(body(message).split()), size)
+    return f"{_called(message.sender, me)}{link}:{spaced(words)}"
 
 
 def _called(sender: Sender, me: int) -> str:

@@ -43,6 +43,9 @@ class Manners:
         threshold = 1 - self._chats.chattiness(place.chat, bot.settings) * room
         return Permission(threshold, self._objection(place.chat, room))
 
+    def cooldown_ends(self, chat: int) -> float:
+        return verdicts.last_join(self._db, chat) + self._config.settings.attention.cooldown
+
     def _room(self, place: Place) -> float:
         """1 up to half the ceiling on its share of the talk, falling to 0 at the ceiling."""
         max_share = self._config.settings.attention.max_share
@@ -53,12 +56,11 @@ class Manners:
         return min(max(2 - 2 * used, 0), 1)
 
     def _objection(self, chat: int, room: float) -> AttentionReason | None:
-        cooldown = self._config.settings.attention.cooldown
         if not self._is_active(chat):
             return AttentionReason.OFF_HOURS
-        quiet_for = self._clock() - verdicts.last_join(self._db, chat)
-        if quiet_for < cooldown:
+        if self._clock() < self.cooldown_ends(chat):
             return AttentionReason.COOLDOWN
+        quiet_for = self._clock() - verdicts.last_join(self._db, chat)
         objectors = reactions.objectors(self._db, chat, self._clock())
         if objectors and quiet_for < HUSHES[min(objectors, len(HUSHES) - 1)]:
             return AttentionReason.UNWELCOME

@@ -13,7 +13,7 @@ from tuppence.config.settings import Language
 from tuppence.core.chat import ConversationId
 from tuppence.services.reports.money import money
 
-JUDGED_WITHIN = 60  # seconds: the longest burst, and the decider's answer
+JUDGED_WITHIN = 200  # seconds: the longest that a remark waits, and the decider's answer
 
 
 def explain(
