@@ -122,7 +122,6 @@ class Rows:
         yield "code, 30 searches at once", tool("code", "^500$", script=script.format(30))
         yield "code, a 20 MB error", tool("code", "ValueError", script="raise ValueError('a ' * 10**7)")
         yield "task", tool("task", "has ended", goal="think", posts=2)
-        yield "task over 5,000 messages", tool("task", "It read", goal="catch up", since="1d", posts=2)
         yield "remind, a delay", tool("remind", "reminder 1", text="tea", when="90m")
         yield "remind, each 29 February", tool("remind", "reminder 2", text="tea", when="0 9 29 2 *")
         yield "send, a reply by words", tool("send", "noon", text="At noon", reply_to="thunderbird")

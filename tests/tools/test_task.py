@@ -12,7 +12,7 @@ def in_task(request):
     return "background task" in request.system
 
 
-def play(group, work, since=""):
+def play(group, work):
     """The main model starts a task and says so. `work` plays the task's model."""
 
     def respond(request):
@@ -20,25 +20,9 @@ def play(group, work, since=""):
             return work(request)
         if request.turns[-1].role == "tool":
             return send("On it")
-        return call("task", goal="catch me up", since=since) if "miss" in request.last else None
+        return call("task", goal="find a ferry") if "miss" in request.last else None
 
     group.provider.respond = respond
-
-
-async def test_catching_up_on_2000_messages_is_one_task_call_that_states_its_range(group):
-    await group.start()
-    group.telegram.say("from last week", date=int(group.clock()) - 7 * 86400)
-    for number in range(2000):
-        group.telegram.say(f"remark {number}", date=int(group.clock()) - 3000 + number)
-    await group.settled()
-    play(group, lambda request: say("They made remarks."), since="1d")
-    await group.ask("what did I miss today?")
-    *_, result = await group.telegram.wait_for_posts(2)
-    [work] = filter(in_task, group.provider.requests)
-    assert "remark 0\n" in work.last and "remark 1999" in work.last and "last week" not in work.last
-    assert "read 2001 messages" in result.text or "read 2002 messages" in result.text
-    assert "They made remarks." in result.text
-    assert not {"send", "task"} & set(work.tools)
 
 
 async def test_the_chat_goes_on_and_only_the_result_comes_back(group):
@@ -94,22 +78,24 @@ async def test_a_task_stops_reading_what_is_hidden_while_it_runs(group):
     await group.start()
     group.telegram.say("my private plans", sender=BO)
     gate = asyncio.Event()
-    steps = iter([call("history", query="zzz").after(gate), say("Done.")])
-    play(group, lambda request: next(steps), since="1h")
+    steps = iter([call("history", query="plans"), call("history", query="zzz").after(gate), say("Done.")])
+    play(group, lambda request: next(steps))
     await group.ask("what did I miss?")
-    await eventually(lambda: any(map(in_task, group.provider.requests)))
+    await eventually(lambda: sum(map(in_task, group.provider.requests)) == 2)
     group.telegram.say("/ignoreme", sender=BO)
     await group.settled()
     gate.set()
     await group.telegram.wait_for_posts(3)
-    assert ["private plans" in request.text for request in filter(in_task, group.provider.requests)] == [True, False]
+    work = list(filter(in_task, group.provider.requests))
+    assert ["private plans" in request.text for request in work] == [False, True, False]
+    assert not {"send", "task", "catchup"} & set(work[0].tools)
 
 
-async def held(group, *steps, since="1h", **how):
+async def held(group, *steps, **how):
     """Starts a task whose last step but one waits for the event that is returned."""
     gate = asyncio.Event()
     replies = iter([*steps[:-2], steps[-2].after(gate), steps[-1]])
-    play(group, lambda request: next(replies), since)
+    play(group, lambda request: next(replies))
     await group.ask("what did I miss?", **how)
     await eventually(lambda: sum(map(in_task, group.provider.requests)) == len(steps) - 1)
     return gate
@@ -119,8 +105,8 @@ async def held(group, *steps, since="1h", **how):
 async def test_a_result_made_from_what_was_hidden_meanwhile_is_thrown_away(group, by_script):
     await group.start()
     group.telegram.say("my private plans", sender=BO)
-    reading = [call("code", script="print(await history('plans'))")] if by_script else []
-    gate = await held(group, *reading, say("Bo has private plans."), say("Nothing."), since="" if by_script else "1h")
+    reading = call("code", script="print(await history('plans'))") if by_script else call("history", query="plans")
+    gate = await held(group, reading, say("Bo has private plans."), say("Nothing."))
     group.telegram.say("/ignoreme", sender=BO)
     await group.settled()
     gate.set()
@@ -131,7 +117,7 @@ async def test_a_result_made_from_what_was_hidden_meanwhile_is_thrown_away(group
 @pytest.mark.parametrize("erased", [False, True])
 async def test_a_task_ends_when_its_member_opts_out_or_is_erased_from_the_shell(group, erased):
     await group.start()
-    gate = await held(group, call("history", query="zzz"), say("never"), since="")
+    gate = await held(group, call("history", query="zzz"), say("never"))
     if erased:
         await erase_member(group.app.db, GROUP, ANA["id"], group.clock())
     else:
@@ -146,13 +132,11 @@ async def test_a_task_ends_when_its_member_opts_out_or_is_erased_from_the_shell(
 async def test_a_task_follows_its_group_into_the_supergroup(group):
     old = group.telegram.add_chat("basic")
     await group.start(telegram={"chats": [old]})
-    group.telegram.say("picnic on Sunday", chat=old)
     gate = await held(group, call("history", query="zzz"), say("A picnic."), chat=old)
     new = group.telegram.migrate(old)
     await group.settled()
     gate.set()
     *_, result = await group.telegram.wait_for_posts(2)
-    assert "picnic on Sunday" in list(filter(in_task, group.provider.requests))[-1].text
     assert result.chat == new and "A picnic." in result.text
 
 

@@ -11,6 +11,8 @@ from tests.stage import eventually
 from tests.tools.test_task import held, in_task, play
 from tuppence.bot.jobs import task_posts
 
+READ_ALL = call("history", since="2020-01-01")
+
 
 def report(characters):
     return "".join(f"Point {number} holds. " for number in range(characters))[: characters - 7] + "THE END"
@@ -25,7 +27,7 @@ async def finish(group, gate, posts):
 
 async def test_a_result_reaches_the_asker_whole_at_no_call_and_the_model_gets_a_short_form(group):
     await group.start()
-    gate = await held(group, say(report(3200)), None, since="")
+    gate = await held(group, say(report(3200)), None)
     request, calls = group.asked, len(group.provider.requests)
     _, result = await finish(group, gate, 2)
     assert (result.text, result.reply_to) == (report(3200), request["message_id"])
@@ -41,7 +43,7 @@ async def test_a_result_reaches_the_asker_whole_at_no_call_and_the_model_gets_a_
 async def test_a_result_too_long_for_one_message_comes_as_a_file_once_across_a_restart(group):
     await group.start()
     whole = "# 结论\n" + report(9000)
-    gate = await held(group, say(whole), None, since="")
+    gate = await held(group, say(whole), None)
     group.telegram.faults.extend([None, too_many_requests(60)])
     gate.set()
     await eventually(
@@ -59,7 +61,7 @@ async def test_a_result_too_long_for_one_message_comes_as_a_file_once_across_a_r
 
 async def test_a_chat_that_takes_no_files_gets_a_long_result_as_text(group):
     await group.start()
-    gate = await held(group, say(report(6000)), None, since="")
+    gate = await held(group, say(report(6000)), None)
     group.telegram.faults.extend([None, bad_request("not enough rights to send documents to the chat")])
     *_, first, second = await finish(group, gate, 4)
     assert f"{first.text} {second.text}" == report(6000)
@@ -67,7 +69,7 @@ async def test_a_chat_that_takes_no_files_gets_a_long_result_as_text(group):
 
 async def test_a_result_that_is_cut_off_is_written_to_its_end(group):
     await group.start()
-    gate = await held(group, say("First half, sec", stop="length"), say("ond half."), since="")
+    gate = await held(group, say("First half, sec", stop="length"), say("ond half."))
     assert (await finish(group, gate, 2))[-1].text == "First half, second half."
 
 
@@ -75,7 +77,7 @@ async def test_a_result_that_is_cut_off_is_written_to_its_end(group):
 async def test_a_posted_result_goes_with_whoever_is_erased(group, member):
     await group.start()
     group.telegram.say("my private plans", sender=BO)
-    gate = await held(group, say(report(3000) + " Bo has plans."), None)
+    gate = await held(group, READ_ALL, say(report(3000) + " Bo has plans."), None)
     await finish(group, gate, 2)
     await group.ask("thanks")
     assert "Point 0" in group.turns[-1].text
@@ -89,7 +91,7 @@ async def test_a_posted_result_goes_with_whoever_is_erased(group, member):
 async def test_a_result_that_waits_for_telegram_is_withdrawn_when_what_it_read_is_hidden(group):
     await group.start()
     group.telegram.say("my private plans", sender=BO)
-    gate = await held(group, say("Bo has private plans."), None)
+    gate = await held(group, READ_ALL, say("Bo has private plans."), None)
     group.telegram.faults.append("429")
     gate.set()
     await eventually(lambda: len(group.telegram.called("sendMessage")) == 2)

@@ -20,7 +20,7 @@ MOVED_ON_MIGRATION = {
     "calls": (),
     "spent": (),
     "reminders": ("message",),
-    "tasks": ("message",),
+    "tasks": ("message", "read_from", "read_through"),
     "results": ("read_from", "read_through"),
     "reactions": (),
 }

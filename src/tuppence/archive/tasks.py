@@ -1,9 +1,22 @@
 """Background tasks that have not finished."""
 
+import sqlite3
+from enum import StrEnum
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.core.chat import ConversationId
+from tuppence.core.chat import ConversationId, IdRange
+
+
+class CatchUpCause(StrEnum):
+    COMMAND = "command"
+    WORDS = "words"
+    REMINDER = "reminder"
+
+
+class CatchUp(NamedTuple):
+    cause: CatchUpCause
+    ids: IdRange  # the messages to tell of
 
 
 class Task(NamedTuple):
@@ -14,8 +27,8 @@ class Task(NamedTuple):
     member: int
     started: float
     goal: str
-    since: float | None  # it starts by reading the chat from this time on
     message: int | None  # the one that asked for it
+    catch_up: CatchUp | None = None  # if set, that is its work, and the goal only names it
 
     @property
     def conversation(self) -> ConversationId:
@@ -23,17 +36,18 @@ class Task(NamedTuple):
 
 
 def add(db: Database, task: Task) -> None:
-    db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", task)
+    cause, ids = task.catch_up or (None, (None, None))
+    db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*task[:-1], cause, *ids))
 
 
 def get(db: Database, turn: int) -> Task | None:
     row = db.row("SELECT * FROM tasks WHERE turn = ?", (turn,))
-    return Task(*row) if row else None
+    return _to_task(row) if row else None
 
 
 def unfinished(db: Database, chat: int | None = None) -> list[Task]:
     return [
-        Task(*row)
+        _to_task(row)
         for row in db.rows(
             "SELECT * FROM tasks WHERE chat = coalesce(?, chat) ORDER BY turn", (chat,)
         )
@@ -43,4 +57,10 @@ def unfinished(db: Database, chat: int | None = None) -> list[Task]:
 def remove(db: Database, turn: int) -> Task | None:
     """Deletes the task and returns it, or None if it was stopped or erased meanwhile."""
     row = db.row("DELETE FROM tasks WHERE turn = ? RETURNING *", (turn,))
-    return Task(*row) if row else None
+    return _to_task(row) if row else None
+
+
+def _to_task(row: sqlite3.Row) -> Task:
+    task = Task(*row[:-3])
+    cause, first, last = row[-3:]
+    return task._replace(catch_up=cause and CatchUp(CatchUpCause(cause), IdRange(first, last)))

@@ -17,6 +17,8 @@ from tuppence.bot.agent.turn_taker import TurnTaker
 from tuppence.bot.attention.decider import Judge
 from tuppence.bot.attention.gates import Gates
 from tuppence.bot.attention.manners import Manners
+from tuppence.bot.catchup.catch_ups import CatchUps
+from tuppence.bot.catchup.requests import CatchUpRequests
 from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.commands.members import MemberCommands
 from tuppence.bot.commands.moderation import ModerationCommands
@@ -102,6 +104,7 @@ async def running(
         stack.push_async_callback(outbox.close, GRACE)
         media = MediaService(config, db, bots, models, background, clock)
         tasks = Tasks(db, budget, clock)
+        catch_up = CatchUpRequests(db, chats, tasks)
         reminders = ReminderScheduler(db, chats, bots, inbox, outbox, clock)
         embeddings = None
         if roster.embedder:
@@ -110,14 +113,23 @@ async def running(
 
         def make_tools(config: Config) -> ToolMaker:
             return built_in_tools(
-                config, models, media, tasks, reminders, workspaces, embeddings, OutsideText(db)
+                config,
+                models,
+                media,
+                tasks,
+                catch_up.tool(),
+                reminders,
+                workspaces,
+                embeddings,
+                OutsideText(db),
             )
 
         tools = _following(config, make_tools)
         catalog = ToolCatalog(db, chats, bots, tools, servers, secrets, clock)
         task_posts = TaskPosts(db, chats, bots, outbox, workspaces, background, clock)
+        catch_ups = CatchUps(config, db, chats, bots, caps, models)
         task_runner = TaskRunner(
-            config, db, chats, bots, caps, task_posts, models, tasks, catalog, background
+            config, db, chats, bots, caps, task_posts, models, tasks, catalog, catch_ups, background
         )
 
         # Answering
@@ -137,6 +149,7 @@ async def running(
         judge = Judge(config, models, clock)
         gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
         rules = [
+            catch_up.rule(),
             *MemberCommands(db, chats, caps, tasks, background, clock).rules(),
             *ModerationCommands(db, bots, summariser, background).rules(),
         ]

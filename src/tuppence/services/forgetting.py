@@ -7,7 +7,16 @@ a new epoch loses the provider's cache and a new summary costs a call.
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from tuppence.archive import discarding, erasure, hiding, messages, pins, results, summaries
+from tuppence.archive import (
+    digests,
+    discarding,
+    erasure,
+    hiding,
+    messages,
+    pins,
+    results,
+    summaries,
+)
 from tuppence.archive.database import Database
 from tuppence.archive.hiding import Gone
 from tuppence.archive.summaries import Summary
@@ -73,6 +82,7 @@ def _discard_what_came_from(db: Database, chat: int, gone: Sequence[Gone], reaso
     for topic in {message.topic for message in gone}:
         summary = summaries.get(db, Place(chat, topic))
         in_topic = [message.id for message in gone if message.topic == topic]
+        digests.discard(db, Place(chat, topic), in_topic)
         if summary.text and _overlaps(summary.sources, in_topic):
             discarding.delete_summary(db, Place(chat, topic))
             topics_with_lost_summary.add(topic)

@@ -208,7 +208,7 @@ class Outbox:
                 # A notice may repeat a member's words, which erasing them would not find here.
                 text = "" if entry.notice else message.text
                 stored = replace(message, text=text, reply_to=entry.reply_to)
-                if results.is_key(entry.key):
+                if results.is_key(entry.key) and not entry.notice:
                     results.store_post(self._db, entry.key, stored)
                 else:
                     messages.store(self._db, stored, hidden=entry.notice)

@@ -160,12 +160,13 @@ class AgentLoop:
 
         actions = {index: await run(index) for index, tool in known.items() if tool.acts}
         effects = [output.effect for output in actions.values()]
-        is_closing = bool(posts) and len(posts) + effects.count(Effect.DONE) == len(calls)
+        done = {index for index, output in actions.items() if output.effect is Effect.DONE}
+        is_closing = bool(posts) and len({*posts, *done}) == len(calls)
         outputs = []
         for index, call in enumerate(answer.calls):
             if index >= len(calls):
                 output = TOO_MANY
-            elif index in posts and Effect.FAILED in effects:
+            elif index in posts and index not in actions and Effect.FAILED in effects:
                 output = HELD_BACK
             else:
                 output = actions.get(index) or await run(index, is_closing)

@@ -8,7 +8,7 @@ import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from tuppence.archive import chats, ledger, posts, results
@@ -16,7 +16,7 @@ from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.posts import Post
 from tuppence.archive.results import Result
-from tuppence.archive.tasks import Task
+from tuppence.archive.tasks import CatchUpCause, Task
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, MINUTE, Clock, IdRange
@@ -64,7 +64,8 @@ class TaskPosts:
                     self._edit_progress(task, text, f"at {minutes}", MINUTE)
                 else:
                     request = task.message if conversation == task.conversation else None
-                    self.outbox.notify(_progress_key(task), conversation, text, request)
+                    key = _progress_key(task)
+                    self.outbox.notify(key, conversation, text, request, only_for=_reader(task))
 
     async def end_progress(self, task: Task) -> None:
         """Makes the progress message, if there is one, say that the task is over."""
@@ -92,7 +93,7 @@ class TaskPosts:
 
     async def files_named_in(self, text: str, task: Task) -> list[Upload]:
         """The files of the chat's workspace that a result names and that can be sent."""
-        if not self.workspaces or "workspace" not in self.chats[task.chat].tools:
+        if task.catch_up or not self.workspaces or "workspace" not in self.chats[task.chat].tools:
             return []
         slot = chats.state(self.db, self.chats.current_id(task.chat)).slot
         found: list[File] = []
@@ -113,6 +114,9 @@ class TaskPosts:
         expires = self.clock() + RESULT_LIFETIME
         parts = self._parts(task, text)
         post = Post(key, task.conversation, parts, expires, task.message, task.turn)
+        # No model sees the answer to a command, and only one post can stand for a result.
+        if task.catch_up and (task.catch_up.cause is CatchUpCause.COMMAND or len(parts) > 1):
+            post = replace(post, notice=True)
         results.remove_unposted(self.db)
         results.add(self.db, Result(key, task.chat, task.member, text, sources))
         self.outbox.enqueue(post)
@@ -124,6 +128,8 @@ class TaskPosts:
     def _parts(self, task: Task, text: str) -> Sequence[Part]:
         """One message if the text fits. Else its opening, and all of it as a file."""
         compose = self.bots[task.bot].messenger.compose
+        if task.catch_up:  # In a file it would lose its links.
+            return [replace(part, only_for=_reader(task)) for part in compose(text, markdown=True)]
         if len(whole := compose(text, markdown=True)) == 1:
             return whole
         opening = clip(text, OPENING_TOKENS).replace(CUT, "…")
@@ -141,8 +147,14 @@ class TaskPosts:
             if whole is None:
                 void = self.chats.phrase(conversation.chat, "task-void")
                 self.outbox.notify(f"void {post.key}", conversation, void, request)
-            elif receipt.went_out:  # Its opening did, so the chat takes no files.
+            elif receipt.went_out and isinstance(post.parts[-1], TextFile):  # It takes no files.
                 self.outbox.notify(f"whole {post.key}", conversation, whole, request)
+
+
+def _reader(task: Task) -> int | None:
+    """The one person for whom a task's posts are meant, if they are not for the whole chat."""
+    is_personal = task.catch_up and task.catch_up.cause is not CatchUpCause.REMINDER
+    return task.member if is_personal and task.member > 0 else None
 
 
 def _progress_key(task: Task) -> str:

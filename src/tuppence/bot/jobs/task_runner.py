@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from tuppence.archive import ledger, messages
@@ -17,7 +18,7 @@ from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.tasks import Task
 from tuppence.archive.turns import TurnEnding
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
-from tuppence.bot.jobs.stretch import read_stretch
+from tuppence.bot.catchup.catch_ups import CatchUps
 from tuppence.bot.jobs.task_posts import TaskPosts
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.tools.catalog import ToolCatalog
@@ -39,7 +40,6 @@ from tuppence.services.models import Models, Paid
 
 log = logging.getLogger(__name__)
 
-STRETCH_TOKENS = 80_000
 STORAGE_PAUSE = 10
 WRAP_UP = note("No more tools: write the result now.")
 GO_ON = note("You were cut off. Go on from exactly there, repeating nothing.")
@@ -123,6 +123,7 @@ class TaskRunner:
     models: Models
     tasks: Tasks
     catalog: ToolCatalog
+    catch_ups: CatchUps
     background: Background
 
     async def run(self) -> None:
@@ -180,6 +181,8 @@ class TaskRunner:
                 result = TaskResult(self.chats.phrase(stored.chat, "task-void"))
                 files = []
             sources = IdRange(min(result.read), max(result.read)) if result.read else None
+            if stored.catch_up and result.ending is TurnEnding.ANSWERED:
+                sources = stored.catch_up.ids
             self.posts.post_result(stored, self.config.secrets.redact(result.text), sources, files)
 
     async def _solve(self, turn: int) -> TaskResult | None:
@@ -187,6 +190,10 @@ class TaskRunner:
         while task := self.tasks.wanted(turn):
             model = self.models.talker(task.chat, task.bot)
             try:
+                if task.catch_up:
+                    check = partial(self._check_unchanged, task)
+                    text = await self.catch_ups.report(task, task.catch_up, check)
+                    return TaskResult(text, TurnEnding.ANSWERED)
                 return await self._attempt(task, model)
             except TaskChanged:
                 continue
@@ -199,19 +206,15 @@ class TaskRunner:
 
     async def _attempt(self, task: Task, model: ChatModel) -> TaskResult:
         context = self._context(task)
-        covered = lines = ""
-        if task.since is not None:
-            tokens = min(STRETCH_TOKENS, model.window // 2)
-            covered, lines = await read_stretch(self.db, context, task.since, tokens)
         heading = note(f"It is {moment(context.clock(), context.reader.zone)}. The task:")
-        opening = f"{lines}\n{heading} {contain(task.goal)}".lstrip()
+        opening = f"{heading} {contain(task.goal)}"
         transcript = self._transcript(task, context, opening)
         goal = WriteResult(context, transcript.meter, model.window)
         limits = self._limits(task, model)
         loop = AgentLoop(self.models, self.config.secrets, model, transcript, goal, limits)
         await loop.run()
         read = tuple(context.line_index.shown_after(0))
-        return TaskResult(covered + goal.text, TurnEnding.ANSWERED, read)
+        return TaskResult(goal.text, TurnEnding.ANSWERED, read)
 
     def _context(self, task: Task) -> ToolContext:
         tools = {
@@ -223,15 +226,18 @@ class TaskRunner:
 
     def _transcript(self, task: Task, context: ToolContext, opening: str) -> TaskTranscript:
         def check() -> None:
-            read = context.line_index.shown_after(0)
-            is_same = self.tasks.wanted(task.turn) == task
-            if not is_same or not messages.all_visible(self.db, task.chat, read):
+            self._check_unchanged(task)
+            if not messages.all_visible(self.db, task.chat, context.line_index.shown_after(0)):
                 raise TaskChanged
 
         system = prompts.TASK.format(name=context.reader.me.name)
         prefix = FixedPrefix("", system, tuple(tool.spec for tool in context.tools.values()))
         meter = ContextMeter().restarted(estimate(system + repr(prefix.tools)), estimate(opening))
         return TaskTranscript(prefix, [Prompt(opening)], meter, f"t{task.turn}", check)
+
+    def _check_unchanged(self, task: Task) -> None:
+        if self.tasks.wanted(task.turn) != task:
+            raise TaskChanged
 
     def _limits(self, task: Task, model: ChatModel) -> LoopLimits:
         settings = self.config.settings

@@ -5,13 +5,14 @@ import asyncio
 from tuppence.archive import hiding, tasks, turns
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose
-from tuppence.archive.tasks import Task
+from tuppence.archive.tasks import CatchUp, Task
 from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.core.chat import Clock, ConversationId
 from tuppence.core.errors import ToolFailure
 from tuppence.services.budget import Budget
 
 PER_CHAT = 3
+CATCH_UPS_PER_MEMBER = 3  # They take none of the chat's places: many may ask at once.
 
 
 class Tasks:
@@ -32,21 +33,28 @@ class Tasks:
         member: int,
         request: int | None,
         goal: str,
-        since: float | None,
+        catch_up: CatchUp | None = None,
     ) -> None:
         """Starts a task, unless the very same one is running. Raises `ToolFailure`."""
-        running = self.running(conversation.chat)
+        running = [
+            task
+            for task in self.running(conversation.chat)
+            if bool(task.catch_up) == bool(catch_up)
+        ]
         wanted = (conversation, member, goal)
         if any((task.conversation, task.member, task.goal) == wanted for task in running):
             return
-        if len(running) >= PER_CHAT:
+        if catch_up:
+            if sum(task.member == member for task in running) >= CATCH_UPS_PER_MEMBER:
+                raise ToolFailure("they are still waiting for others")
+        elif len(running) >= PER_CHAT:
             raise ToolFailure(f"{PER_CHAT} tasks are running already")
-        if not self._budget.allows(CallPurpose.TASK, conversation.chat):
+        elif not self._budget.allows(CallPurpose.TASK, conversation.chat):
             raise ToolFailure("the budget is too low for tasks")
         now = self._clock()
         with self._db.transaction():
             turn = turns.begin(self._db, conversation, now, TurnCause.TASK, member)
-            task = Task(turn, *conversation, member, now, goal, since, request)
+            task = Task(turn, *conversation, member, now, goal, request, catch_up)
             tasks.add(self._db, task)
         self._to_start.put_nowait(task)
 

@@ -31,6 +31,7 @@ def built_in_tools(
     models: Models,
     media: MediaService,
     tasks: Tasks,
+    catch_up: Tool,
     reminders: ReminderScheduler,
     workspaces: Workspaces | None,
     embeddings: Embeddings | None,
@@ -44,7 +45,7 @@ def built_in_tools(
     groups: dict[ToolName, list[Tool]] = {
         "history": [history_tool(embeddings)],
         "web": [web_tool(settings.web, config.secrets, models, outside, documents)],
-        "task": [task_tool(tasks)],
+        "task": [task_tool(tasks), catch_up],
         "remind": [remind_tool(reminders)],
         "poll": [poll],
         "look": [look_tool(media, outside)] if has_media else [],

@@ -1,0 +1,1 @@
+"""Catching up: what happened in a period of a chat, told from digests that all askers share."""
