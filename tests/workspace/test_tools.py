@@ -1,3 +1,5 @@
+import asyncio
+import csv
 import re
 import subprocess
 from io import BytesIO
@@ -5,8 +7,9 @@ from io import BytesIO
 import pytest
 from PIL import Image, ImageSequence
 
-from tests.fakes.provider import call, send
-from tests.fakes.telegram import GROUP
+from tests.fakes.provider import call, say, send
+from tests.fakes.telegram import BO, GROUP, person
+from tests.stage import eventually
 
 ON = {"workspace": {"enabled": True}, "media": {"mode": "off"}}
 
@@ -135,3 +138,70 @@ async def test_neither_the_bots_secrets_nor_another_chats_files_can_be_had(group
     [result] = await results_of(group, call("bash", command=command), chat=other)
     assert result == f"cat: {group.folder}/.env: No such file or directory"
     assert await results_of(group, call("bash", command="ls")) == ["ours"]
+
+
+async def test_a_command_is_handed_what_a_model_may_see_of_the_chat_and_keeps_none(group):
+    other = group.telegram.add_chat()
+    await group.start(**ON, telegram={"chats": [GROUP, other]}, defaults={"timezone": "Asia/Shanghai"})
+    noon = int(group.clock()) // 86400 * 86400 - 86400 + 4 * 3600
+    group.telegram.say("too old", date=noon - 40 * 86400)
+    group.telegram.say("elsewhere", chat=other)
+    group.telegram.say('一, "二"\n三', sender=person(7, "张伟"), date=noon)
+    group.telegram.say("me too", sender=person(8, "张伟"), date=noon)
+    group.telegram.say("a secret", sender=BO)
+    group.telegram.say("/ignoreme", sender=BO)
+    await group.settled()
+    first, second = await results_of(
+        group, call("bash", command="cat /tmp/chat.csv", history="30d"), call("bash", command="ls -A /tmp /work")
+    )
+    told, *lines = first.splitlines(keepends=True)
+    rows = list(csv.DictReader(lines))
+    assert [(row["sender"], row["text"]) for row in rows] == [
+        ("张伟#2", '一, "二"\n三'),
+        ("张伟", "me too"),
+        ("Ana", "@mochi_bot go"),
+    ]
+    assert rows[0]["date"].endswith(" 12:00:00") and "had 3 messages" in told
+    assert second.split() == ["/tmp:", "/work:"]
+
+
+async def test_what_a_command_printed_of_the_chat_goes_when_it_is_hidden(group):
+    await group.start(**ON, telegram={"chats": [forum := group.telegram.add_chat("forum")]})
+    topic = group.telegram.add_topic(forum)
+    group.telegram.say("a secret", sender=BO, chat=forum, topic=topic)
+    await results_of(group, call("bash", command="cat /tmp/chat.csv", history="1d"), chat=forum)
+    assert "a secret" in group.turns[-1].text
+    group.telegram.say("/ignoreme", sender=BO, chat=forum, topic=topic)
+    await group.ask("again", chat=forum)
+    assert "a secret" not in group.turns[-1].text
+
+
+async def test_without_the_history_tool_no_command_gets_the_chat(group):
+    await group.start(**ON, defaults={"tools": ["workspace"]})
+    [result] = await results_of(group, call("bash", command="cat /tmp/chat.csv", history="1d"))
+    assert b"chat.csv has" not in group.turns[0].raw and "@mochi_bot" not in result
+
+
+async def test_a_task_sends_the_files_that_its_result_names(group):
+    await group.start(**ON)
+    work = iter([call("bash", command="echo 1,2 > 表.csv"), say("See /work/表.csv, but not /work/none.txt.")])
+    talk = iter([call("task", goal="a table") + send("On it")])
+    group.provider.respond = lambda request: next(talk if "send" in request.tools else work)
+    await group.ask()
+    *_, file = await group.telegram.wait_for_posts(3)
+    assert (file.text, file.content, file.reply_to) == ("表.csv", b"1,2\n", group.asked["message_id"])
+
+
+async def test_a_task_starts_again_when_something_in_its_table_is_hidden(group):
+    await group.start(**ON)
+    group.telegram.say("a secret", sender=BO)
+    gate = asyncio.Event()
+    work = iter([call("bash", command="cat /tmp/chat.csv", history="1d"), say("A secret.").after(gate), say("None.")])
+    talk = iter([call("task", goal="read it") + send("On it")])
+    group.provider.respond = lambda request: next(talk if "send" in request.tools else work)
+    await group.ask()
+    await eventually(lambda: len(group.provider.requests) == 3)
+    group.telegram.say("/ignoreme", sender=BO)
+    await group.settled()
+    gate.set()
+    assert (await group.telegram.wait_for_posts(3))[-1].text == "None."

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection
 from datetime import tzinfo
 
-from tuppence.archive import chats, messages, search
+from tuppence.archive import chat_table, chats, messages, search
+from tuppence.archive.chat_table import ChatTable
 from tuppence.archive.database import Database
 from tuppence.archive.recall import Circumstances, recall
 from tuppence.archive.search import Counts, Found, Query
@@ -42,6 +43,16 @@ class ChatArchive:
     async def count(self, query: Query, zone: tzinfo) -> Counts:
         return await in_thread(
             SEARCHES, self._db, lambda db: search.count(db, self._chat, query, zone)
+        )
+
+    async def table(self, since: float, zone: tzinfo) -> ChatTable:
+        return await in_thread(
+            SEARCHES, self._db, lambda db: chat_table.read(db, self._chat, since, zone)
+        )
+
+    async def all_visible(self, ids: Collection[int]) -> bool:
+        return await in_thread(
+            SEARCHES, self._db, lambda db: messages.all_visible(db, self._chat, ids)
         )
 
     def members_called(self, name: str) -> tuple[int, ...]:

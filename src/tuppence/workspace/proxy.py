@@ -67,10 +67,11 @@ HOST_NETWORK = (
 
 
 class Proxy:
-    def __init__(self, hosts: Sequence[str], folder: Path, seccomp: bytes) -> None:
+    def __init__(self, hosts: Sequence[str], folder: Path, seccomp: bytes, bubblewrap: str) -> None:
         self._names = _squid_names(hosts)
         self._folder = folder
         self._seccomp = seccomp
+        self._bubblewrap = bubblewrap
         self._stack = AsyncExitStack()
         self._starting = asyncio.Lock()
         self._running: Running | None = None
@@ -94,7 +95,7 @@ class Proxy:
         mounts = [Mount(await writable_folder(self._folder), "/run/proxy", writable=True)]
         program = ["bash", "-c", SERVE, str(port)]
         running = await self._stack.enter_async_context(
-            sandbox(program, mounts, self._seccomp, HOST_NETWORK, config.encode())
+            sandbox(program, mounts, self._seccomp, HOST_NETWORK, config.encode(), self._bubblewrap)
         )
         try:
             await running.output.readuntil(b"listening\n")

@@ -59,6 +59,7 @@ async def sandbox(
     seccomp: bytes,
     options: Sequence[str] = (),
     stdin: bytes = b"",
+    bubblewrap: str = "bwrap",
 ) -> AsyncIterator[Running]:
     """Runs a program in a sandbox. `options` are passed to bubblewrap.
 
@@ -79,7 +80,7 @@ async def sandbox(
         if os.geteuid() == 0:
             launcher, mounts = _leaving_root(mounts)
         info = memory_file(b"")
-        argv = [*launcher, "bwrap", *ISOLATION.split()]
+        argv = [*launcher, bubblewrap, *ISOLATION.split()]
         argv += ["--info-fd", info, "--seccomp", memory_file(seccomp)]
         for path in SHOWN.split():
             argv += ["--ro-bind-try", path, path]

@@ -5,6 +5,7 @@ This process never opens a path in a workspace: it could be a link to one of the
 
 import asyncio
 import io
+import os
 import shutil
 import signal
 import sys
@@ -17,6 +18,7 @@ from typing import Literal, Self
 
 from tuppence.config.settings import WorkspaceSettings
 from tuppence.core.errors import OwnerError
+from tuppence.workspace import equipment
 from tuppence.workspace.limits import (
     FULL,
     MB,
@@ -54,6 +56,13 @@ NOTABLE = (
     "gcc",
     "chromium",
 )
+NOTABLE_MODULES = ("pandas", "matplotlib", "openpyxl", "PIL")
+PROBE = f"""type -P {" ".join(NOTABLE)}
+python3 -c 'import importlib.util, sys
+for name in filter(importlib.util.find_spec, sys.argv[1:]): print(name)
+' {" ".join(NOTABLE_MODULES)} 2> /dev/null
+true"""
+INPUT = "/tmp/chat.csv"  # It ends with its command, so that no erasure has to find it.
 COMMANDS_AT_ONCE = 2
 READS_AT_ONCE = 4
 PROCESSES = 256  # threads count too, and a browser has over a hundred
@@ -96,26 +105,35 @@ class Workspaces:
     def __init__(self, settings: WorkspaceSettings, root: Path) -> None:
         self._settings = settings
         self._root = root
+        self._tools = root.parent / equipment.FOLDER
+        self._bubblewrap = _bubblewrap(self._tools)
         self._seccomp = seccomp_filter()
         self._proxy: Proxy | None = None
         if settings.allowed_hosts:
-            self._proxy = Proxy(settings.allowed_hosts, root / "proxy", self._seccomp)
+            self._proxy = Proxy(
+                settings.allowed_hosts, root / "proxy", self._seccomp, self._bubblewrap
+            )
         self._commands = asyncio.Semaphore(COMMANDS_AT_ONCE)
         self._reads = asyncio.Semaphore(READS_AT_ONCE)
         self._locks: defaultdict[Key, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.networked = self._proxy is not None
+        self.draws_charts = equipment.draws_charts(self._tools)
         self.programs: tuple[str, ...] = ()
+        self.modules: tuple[str, ...] = ()  # Python's
 
     @classmethod
     async def open(cls, settings: WorkspaceSettings, root: Path) -> Self:
-        """Tries a command in the sandbox, and raises `OwnerError` unless it really runs."""
+        """Tries a command in the sandbox, and raises `OwnerError` unless it really runs.
+
+        `root` is a folder in the data folder, beside the programs of `tuppence workspace`.
+        """
         root = root.resolve()
-        _check_system(settings)
+        _check_system(settings, root.parent / equipment.FOLDER)
         _check_paths(settings, root)
         root.mkdir(0o700, parents=True, exist_ok=True)
         workspaces = cls(settings, root)
         try:
-            probe = await workspaces.run("probe", f"type -P {' '.join(NOTABLE)}; true")
+            probe = await workspaces.run("probe", PROBE)
             if probe.status != 0:
                 raise WorkspaceError(probe.limit or " ".join(probe.output.split()))
         except BaseException as error:
@@ -126,18 +144,23 @@ class Workspaces:
                     "docs/workspace.md, or set `workspace.enabled = false`."
                 ) from None
             raise
-        workspaces.programs = tuple(Path(path).name for path in probe.output.splitlines())
+        found = [Path(line).name for line in probe.output.splitlines()]
+        workspaces.programs = tuple(name for name in found if name in NOTABLE)
+        workspaces.modules = tuple(name for name in found if name in NOTABLE_MODULES)
         return workspaces
 
     async def close(self) -> None:
         if self._proxy:
             await self._proxy.close()
 
-    async def run(self, key: Key, command: str) -> CommandResult:
+    async def run(self, key: Key, command: str, given: bytes = b"") -> CommandResult:
+        """Runs a command. It finds what it is `given` in the file INPUT."""
         script = (BRIDGE if self._proxy else "") + 'exec bash -c "$0"'
+        if given:
+            script = f"cat > {INPUT} || exit\n{script}"
         async with self._locks[key], self._commands:
             mounts = [await self._proxy.socket()] if self._proxy else []
-            return await self._watched(key, script, command, mounts)
+            return await self._watched(key, script, command, mounts, given)
 
     async def write(self, key: int, path: str, content: bytes) -> None:
         async with self._locks[key]:
@@ -229,11 +252,18 @@ class Workspaces:
         folder = await writable_folder(self._root / str(key))
         mounts = [*mounts, Mount(folder, "/work", writable=True)]
         options = [*options, "--chdir", "/work", "--setenv", "HOME", "/work"]
+        path = SYSTEM_PATH
+        if self._tools.is_dir():
+            mounts.append(Mount(self._tools, equipment.SEEN_AT))
+            chart_settings = f"{equipment.SEEN_AT}/{equipment.CHART_SETTINGS}"
+            options += ["--setenv", "MATPLOTLIBRC", chart_settings]
+            path = f"{equipment.SEEN_AT}/bin:{path}"
         if toolchain := self._settings.toolchain:
             # Its programs know their own path, so it is mounted at the same one.
             mounts.append(Mount(Path(toolchain), toolchain))
-            options += ["--setenv", "PATH", f"{toolchain}/bin:{SYSTEM_PATH}"]
-        return sandbox(program, mounts, self._seccomp, options, stdin)
+            path = f"{toolchain}/bin:{path}"
+        options += ["--setenv", "PATH", path]
+        return sandbox(program, mounts, self._seccomp, options, stdin, self._bubblewrap)
 
 
 def _reason(output: str) -> str:
@@ -241,17 +271,22 @@ def _reason(output: str) -> str:
     return output.strip().rpartition(": ")[2]
 
 
-def _check_system(settings: WorkspaceSettings) -> None:
+def _bubblewrap(tools: Path) -> str:
+    """Our own copy is there only if the system's was missing or too old. Root cannot use it."""
+    own = tools / "bin/bwrap"
+    return str(own) if own.exists() and os.geteuid() else "bwrap"
+
+
+def _check_system(settings: WorkspaceSettings, tools: Path) -> None:
     """Raises `OwnerError` unless this is Linux, with the programs that the sandbox needs."""
     if sys.platform != "linux":
         raise OwnerError(
             "The workspace needs Linux; "
             "run the bot in a Linux VM, or set `workspace.enabled = false`."
         )
-    packages = {"bwrap": "bubblewrap"}
+    missing = [] if shutil.which(_bubblewrap(tools), path=SYSTEM_PATH) else ["bubblewrap"]
     if settings.allowed_hosts:
-        packages |= {"squid": "squid", "socat": "socat"}
-    missing = [packages[name] for name in packages if not shutil.which(name, path=SYSTEM_PATH)]
+        missing += [name for name in ("squid", "socat") if not shutil.which(name, path=SYSTEM_PATH)]
     if missing:
         raise OwnerError(
             "The workspace lacks a program; "

@@ -41,7 +41,7 @@ def built_in_tools(
     has_media = settings.media.mode != "off"
     documents = media.documents if has_media else None
     scripts = Scripts(settings.code)
-    # By the name that turns them on in `tools`. `send` and `code` depend on the others.
+    # By the name that turns them on in `tools`. The rest depend on which are on.
     groups: dict[ToolName, list[Tool]] = {
         "history": [history_tool(embeddings)],
         "web": [web_tool(settings.web, config.secrets, models, outside, documents)],
@@ -50,7 +50,6 @@ def built_in_tools(
         "poll": [poll],
         "look": [look_tool(media, outside)] if has_media else [],
         "draw": [draw_tool(models)] if models.roster.painter else [],
-        "workspace": workspace_tools(workspaces, media) if workspaces else [],
     }
 
     @cache
@@ -59,6 +58,8 @@ def built_in_tools(
             media if has_media else None, workspaces if "workspace" in wanted else None
         )
         tools = [send, *(tool for name in groups if name in wanted for tool in groups[name])]
+        if workspaces and "workspace" in wanted:
+            tools += workspace_tools(workspaces, media, has_history="history" in wanted)
         return [*tools, scripts.tool(tools)] if "code" in wanted else tools
 
     return tools_for

@@ -6,36 +6,53 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Annotated
 
 from pydantic import Field
 
+from tuppence.archive import search
+from tuppence.archive.chat_table import COLUMNS, ChatTable
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import part_of, tool
+from tuppence.config.values import seconds
+from tuppence.core.chat import IdRange
 from tuppence.workspace import Workspaces
+from tuppence.workspace.workspaces import INPUT
 
 LARGEST_TEXT = 2 << 20
 
 Lines = Annotated[
     Sequence[int], Field(max_length=10, description='line numbers; their files become "$1"…')
 ]
+Since = Annotated[
+    str,
+    Field(description=f"30d, or a date: {INPUT} has the chat since then ({','.join(COLUMNS)})"),
+]
 
 
-def workspace_tools(workspaces: Workspaces, service: MediaService) -> list[Tool]:
+def workspace_tools(
+    workspaces: Workspaces, service: MediaService, *, has_history: bool
+) -> list[Tool]:
+    """Without `has_history`, a command cannot be handed the chat's past."""
     editing: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
-    network = "Limited network" if workspaces.networked else "No network"
 
-    @tool(
-        f"Run in the chat's lasting /work. {network}. Has {' '.join(workspaces.programs) or 'coreutils'}."
-    )
-    async def bash(context: ToolContext, command: str, attach: Lines = ()) -> Output:
+    @tool(_description(workspaces), without=() if has_history else ["history"])
+    async def bash(
+        context: ToolContext, command: str, attach: Lines = (), history: Since = ""
+    ) -> Output:
         paths = [await _bring_in(workspaces, service, context, line) for line in attach]
-        result = await workspaces.run(
-            context.archive.slot, f"set -- {shlex.join(paths)}; {command}" if paths else command
-        )
         lines = [f"[saved {path}]" for path in paths]
+        if paths:
+            command = f"set -- {shlex.join(paths)}; {command}"
+        if history:
+            table = await context.archive.table(_start_of(history, context), context.reader.zone)
+            result = await workspaces.run(context.archive.slot, command, table.content)
+            lines.append(await _account_for(table, context))
+        else:
+            result = await workspaces.run(context.archive.slot, command)
         lines += [result.output.rstrip(), f"[exit {result.status}]" if result.status else ""]
         lines += [f"[stopped: {result.limit}]" if result.limit else ""]
         return Output("\n".join(filter(None, lines)) or "ok", asdict(result))
@@ -71,14 +88,47 @@ def workspace_tools(workspaces: Workspaces, service: MediaService) -> list[Tool]
     return [bash, read, write, edit]
 
 
+def _description(workspaces: Workspaces) -> str:
+    network = "Limited network" if workspaces.networked else "No network"
+    programs = " ".join(workspaces.programs) or "coreutils"
+    sentences = [f"Run in the chat's lasting /work. {network}. Has {programs}."]
+    if workspaces.modules:
+        sentences.append(f"Python has {' '.join(workspaces.modules)}.")
+    if workspaces.draws_charts:
+        sentences.append("Charts show Chinese if you set no font or style.")
+    return " ".join(sentences)
+
+
+def _start_of(since: str, context: ToolContext) -> float:
+    with suppress(ValueError):
+        return max(0, context.clock() - seconds(since))
+    try:
+        return search.period(since, None, context.reader.zone)[0]
+    except search.BadQuery:
+        raise ToolError("history is a length such as 30d, or a date such as 2025-12-31") from None
+
+
+async def _account_for(table: ChatTable, context: ToolContext) -> str:
+    """Records that the model may now know of these messages, and tells it which they are."""
+    if not table.ids:
+        return "[nothing was said in that time]"
+    if not await context.archive.all_visible(table.ids):
+        raise ToolError("messages were hidden meanwhile; run it again")
+    if context.turn_speaker:  # An epoch's index is stored at every step, so it must stay small.
+        context.line_index.drawn_on.append(IdRange(table.ids[-1], table.ids[0]))
+    else:
+        context.line_index.add_unnumbered(table.ids)
+    rest = "" if table.is_whole else "; older ones did not fit"
+    return f"[{INPUT} had {len(table.ids)} messages, from {table.first_date}{rest}]"
+
+
 async def _bring_in(
     workspaces: Workspaces, service: MediaService, context: ToolContext, line: int
 ) -> str:
-    """A member chose the file's name, so it is cut down to what is safe in a command."""
+    """Saves a line's attachment in the workspace, and returns its path."""
     media = context.attachment(line)
-    name = re.sub(
-        r"[^\w.-]", "_", media.label if media.kind == "file" and media.label else media.kind
-    )[-50:]
+    name = media.label if media.kind == "file" and media.label else media.kind
+    name = re.sub(r"[^\w.-]", "_", name)[-50:]  # A member chose it, and it goes into commands.
     if "." not in name:
         name += ".jpg" if media.kind == "photo" else mimetypes.guess_extension(media.mime) or ""
     path = f"in/{context.message(line).id}-{name}"

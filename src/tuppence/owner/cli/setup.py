@@ -8,7 +8,12 @@ import typer
 from typer import Option
 
 from tuppence.core.errors import OwnerError
-from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath, load_config
+from tuppence.owner.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigPath,
+    cleaning_up_on_signals,
+    load_config,
+)
 
 
 def init(
@@ -114,6 +119,26 @@ def doctor(config: ConfigPath = DEFAULT_CONFIG) -> None:
     logging.getLogger("tuppence").setLevel(logging.ERROR)  # The report says it all, with the fix.
     if not asyncio.run(examine(loaded)):
         raise typer.Exit(1)
+
+
+def workspace(
+    config: ConfigPath = DEFAULT_CONFIG,
+    mirror: Annotated[
+        str | None, Option(metavar="URL", help="A mirror of conda-forge to download from.")
+    ] = None,
+) -> None:
+    """Give the bot a sandboxed Linux for charts, spreadsheets and video.
+
+    It checks the sandbox, installs Python's data libraries, a Chinese font and ffmpeg into
+    data/tools without root, and turns the workspace on. If something needs root, it says what.
+    """
+    from tuppence.owner.setup.workspace import RESTART, set_up
+    from tuppence.workspace.equipment import CONDA_FORGE
+
+    loaded = load_config(config)
+    with cleaning_up_on_signals():
+        set_up(loaded, mirror or CONDA_FORGE)
+    print(RESTART)
 
 
 def service(

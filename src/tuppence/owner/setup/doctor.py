@@ -138,4 +138,5 @@ async def _try_workspace(config: Config) -> str:
     with tempfile.TemporaryDirectory(dir=config.data) as root:
         workspaces = await Workspaces.open(config.settings.workspace, Path(root))
         await workspaces.close()
-    return f"the sandbox runs, with {', '.join(workspaces.programs) or 'a shell alone'}"
+    found = ", ".join(workspaces.programs + workspaces.modules)
+    return f"the sandbox runs, with {found or 'a shell alone'}"

@@ -31,6 +31,10 @@ NEXT = """
     tuppence run       starts the bot
     tuppence doctor    checks the model and all the rest
     tuppence service   keeps it running on a server
+
+Would you like it to draw charts, work on spreadsheets and cut videos? On Linux:
+
+    tuppence workspace   equips a sandbox for that and turns it on (about 1 GB; no root needed)
 """
 
 Tables = dict[str, dict[str, Any]]

@@ -1,0 +1,56 @@
+"""A stretch of one chat as a CSV table, for programs to work on."""
+
+import csv
+import io
+from collections import Counter
+from contextlib import closing
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from tuppence.archive.database import Database
+from tuppence.archive.search import key_range
+
+COLUMNS = ("date", "sender", "is_bot", "text", "attachment")
+MOST_MESSAGES = 100_000
+MOST_CHARACTERS = 16_000_000
+
+
+class ChatTable(NamedTuple):
+    content: bytes  # UTF-8, oldest first
+    ids: list[int]  # of its messages, newest first
+    first_date: str
+    is_whole: bool  # else older messages did not fit
+
+
+def read(db: Database, chat: int, since: float, zone: tzinfo) -> ChatTable:
+    """The visible messages since a time, from all topics. It is too slow for the event loop."""
+    query = (
+        "SELECT id, date, sender, name, kind = 'bot', text, json_extract(media, '$.kind') "
+        "FROM visible WHERE key BETWEEN ? AND ? AND date >= ? ORDER BY key DESC"
+    )
+    rows: list[tuple[str, str, bool, str, str | None]] = []
+    ids = []
+    names: dict[int, str] = {}  # A member goes by their latest name throughout.
+    namesakes = Counter[str]()
+    room = MOST_CHARACTERS
+    is_whole = True
+    with db.snapshot():
+        keys = key_range(db, chat, int(since))
+        with closing(db.run(query, (*keys, since))) as found:
+            for id, date, sender, name, is_bot, text, attachment in found:
+                room -= len(text)
+                if room < 0 or len(rows) == MOST_MESSAGES:
+                    is_whole = False
+                    break
+                if sender not in names:
+                    namesakes[name] += 1
+                    names[sender] = f"{name}#{namesakes[name]}" if namesakes[name] > 1 else name
+                local = datetime.fromtimestamp(date, zone).isoformat(" ")[:19]
+                rows.append((local, names[sender], bool(is_bot), text, attachment))
+                ids.append(id)
+    content = io.BytesIO()
+    text_file = io.TextIOWrapper(content, "utf-8", "replace", newline="")
+    csv.writer(text_file).writerows([COLUMNS, *reversed(rows)])
+    text_file.flush()
+    first_date = rows[-1][0] if rows else ""
+    return ChatTable(content.getvalue(), ids, first_date, is_whole)
