@@ -18,11 +18,14 @@ MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 
 def main(port: int | str = PORT, name: str = MODEL) -> None:
     model = SentenceTransformer(name, model_kwargs={"dtype": "float32"})
+    known = {}  # so that a second run is quick
 
     async def embeddings(request: web.Request) -> web.Response:
         texts = (await request.json())["input"]
         tokens = sum(map(len, model.tokenizer(texts)["input_ids"]))
-        data = [{"index": index, "embedding": vector.tolist()} for index, vector in enumerate(model.encode(texts))]
+        if new := [text for text in texts if text not in known]:
+            known.update(zip(new, model.encode(new, batch_size=16), strict=True))
+        data = [{"index": index, "embedding": known[text].tolist()} for index, text in enumerate(texts)]
         return web.json_response({"data": data, "usage": {"prompt_tokens": tokens, "total_tokens": tokens}})
 
     app = web.Application()
