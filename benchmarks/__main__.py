@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("cost", "attention", "media", "documents", "errand", "speed", "scale", "archive", "panel", "shell")
+BENCHMARKS = (
+    "cost",
+    "attention",
+    "media",
+    "documents",
+    "errand",
+    "speed",
+    "scale",
+    "archive",
+    "search",
+    "panel",
+    "shell",
+)
 
 if len(sys.argv) != 2:
     sys.exit(__doc__)

@@ -2,9 +2,10 @@
 
 Usage: python -m benchmarks.recall TRACE QUESTIONS [EMBEDDING_URL]
 
-QUESTIONS has one object a line: `question`, and `evidence`, the ids of the messages that answer it. The question itself is the
-query. A message counts if its first 120 letters are in the result. For EMBEDDING_URL, start `benchmarks/embedding_server.py`
-and give http://127.0.0.1:8077/v1. Tune on the questions at even places, counting from 0, and report the others.
+QUESTIONS has one object a line: `question`, and `evidence`, the ids of the messages that answer it. The question itself
+is the query. A message counts if its first 120 letters are in the result. For EMBEDDING_URL, start
+`benchmarks/embedding_server.py` and give http://127.0.0.1:8077/v1. Tune on the first, third, fifth… question, and
+report the others.
 """
 
 import asyncio

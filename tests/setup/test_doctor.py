@@ -47,12 +47,12 @@ async def test_a_missing_persona_is_a_fault_of_the_configuration(report):
 
 
 async def test_it_never_polls_and_tries_each_model_but_the_painter(group, report):
-    roles = {role: group.model(role) for role in ("fallback", "decider", "summary", "vision")}
+    roles = {role: group.model(role) for role in ("fallback", "decider", "summary", "vision", "embedding")}
     roles |= {"transcription": group.model("ear", price={"minute": 1}), "image": group.model("x", price={"request": 1})}
     [line] = await report(models=roles, chats=[{"id": GROUP, "model": group.model("own")}])
     assert line.startswith("warn  models.image")
     asked = {request.model for request in group.provider.requests}
-    assert asked == {"main", "fallback", "own", "decider", "summary", "vision", "ear"}
+    assert asked == {"main", "fallback", "own", "decider", "summary", "vision", "embedding", "ear"}
     assert not group.telegram.called("getUpdates")
 
 

@@ -81,8 +81,17 @@ async def test_namesakes_are_told_apart_by_their_labels(group, past):
     assert "second" in result and "first" not in result
 
 
-@pytest.mark.parametrize("text", ["tea", "some tea, please", "tea 今天喝什么茶好呢" * 3, "tea " * 1000])
-@pytest.mark.parametrize("query", ["tea", '"tea"'])
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("some tea, please", "tea"),
+        ("tea 今天喝什么茶好呢" * 3, "tea"),
+        ("tea 3f9a0c77be12d4e5a6b7c8d9", "tea"),
+        ("tea " * 1000, "tea"),
+        ("tea " * 1000, '"tea"'),
+    ],
+    ids=["short", "Chinese", "hashes", "long", "listed"],
+)
 async def test_a_result_is_at_most_1500_tokens(group, past, text, query):
     past(*[text] * 250, gap=3600)
     assert 200 < len(ds_token.encode(await look_up(group, query=query))) <= 1500

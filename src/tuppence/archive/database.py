@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -180,6 +181,7 @@ def _is_busy(error: sqlite3.OperationalError) -> bool:
     return getattr(error, "sqlite_errorname", "") in ("SQLITE_BUSY", "SQLITE_BUSY_RECOVERY")
 
 
+@cache  # A running bot keeps its format, even if a newer version is installed meanwhile.
 def migrations() -> list[str]:
     """The migration scripts, in order. A released one never changes: add a new file instead."""
     files = resources.files(__package__).joinpath("migrations").iterdir()

@@ -29,7 +29,7 @@ REPLIED_TO = 0.8
 
 LENGTH_DISCOUNT = 0.2  # for a long message, which holds many words by chance
 MEANING = 0.7  # what the closest meaning is worth beside the best words
-WEAKEST = 0.3  # the share of the best score below which a message is not worth its tokens
+WEAKEST = 0.2  # the share of the best score below which a message is not worth its tokens
 
 # What a question names scores (score + floor) * lift, where the best score is 1.
 SPEAKER_FLOOR = 0.15
@@ -107,15 +107,14 @@ class Ranking:
                 break
             holding = list(islice(self._postings.keys(clue.terms), room))
             room -= len(holding)
+            for_itself = clue.in_a_line / 2
             for key in holding:
-                own[key] += clue.in_a_line / 2
+                own[key] += for_itself
+            for_its_cells = for_itself + clue.in_a_conversation
             for cell in _cells_around(holding):
-                around[cell] += clue.in_a_line / 2 + clue.in_a_conversation
-        return {
-            key: score + around[key >> CELL_BITS]
-            for key, score in own.items()
-            if keys.first <= key <= keys.last
-        }
+                around[cell] += for_its_cells
+        first, last = keys
+        return {key: own[key] + around[key >> CELL_BITS] for key in own if first <= key <= last}
 
     def _lifted_near(
         self, scores: dict[int, float], terms: Collection[str], own: float, near: float, far: float

@@ -18,7 +18,7 @@ from tuppence.archive.stretches import Keys, key_of_id_zero
 PROMISING = 400  # messages; many share a passage
 MOST_QUOTED = 50
 MOST_NAMED = 100
-MOST_SIMILAR = 30
+MOST_SIMILAR = 60
 
 
 class Meaning(NamedTuple):

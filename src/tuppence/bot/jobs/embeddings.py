@@ -57,6 +57,7 @@ class Embeddings:
         self._alerts = alerts
         self._clock = clock
         self._down_until = 0.0
+        self._priced: set[Unfinished] = set()
         self._failed_at: dict[Unfinished, float] = {}
 
     @property
@@ -126,6 +127,10 @@ class Embeddings:
         return bool(unfinished)
 
     async def _state_the_cost(self, unfinished: Sequence[Unfinished]) -> None:
+        is_priced = self._priced.issuperset(unfinished)
+        self._priced = set(unfinished)
+        if is_priced:  # Pricing reads the whole backlog, which a cap may hold up for days.
+            return
         measure = partial(vectors.backlog, model=self._model.name, stretches=unfinished)
         backlog = await in_thread(UPKEEP, self._db, measure)
         dollars = cost_of(backlog, self._model.price(self._clock()))

@@ -11,8 +11,7 @@ from tuppence.context.lines import LineWriter, Reader, body
 from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import Message
 
-# By estimate, which is 6 to 18% above DeepSeek's count on such lines: they stay under 1,500.
-BEST_TOKENS = 1380
+BEST_TOKENS = 1390  # by `_size`, which leaves room under 1,500 for its error
 LONG_ONES = 3  # of the best messages may have LONG tokens, and the others SHORT
 LONG = 300
 SHORT = 120
@@ -20,6 +19,7 @@ SHORT = 120
 LISTED_TOKENS = 1100  # for the words of all the messages together
 LISTED_LENGTHS = (LISTED_TOKENS, 400, 150, 55)  # Each is cut to the first with which they fit.
 
+PIECE = re.compile(r"\d{1,3}| (?=\d)|[^\W\d_]+|\n|[^\w\s]")
 SENTENCE = re.compile(r".{1,200}?(?:[.!?]\s|[。！？\n]|\Z)|.{1,200}", re.DOTALL)
 
 
@@ -44,7 +44,7 @@ def write_best(
     fitting = bisect_right(
         range(1, len(shortened) + 1),
         BEST_TOKENS,
-        key=lambda count: estimate(written(count, line_index.scratch()).text()),
+        key=lambda count: _size(written(count, line_index.scratch()).text()),
     )
     return written(fitting, line_index)
 
@@ -60,6 +60,11 @@ def write_all(line_index: LineIndex, reader: Reader, messages: Sequence[Message]
     writer = LineWriter(line_index, reader)
     writer.excerpt(messages, length)
     return writer
+
+
+def _size(text: str) -> int:
+    """Tokens. The estimate alone is too low for hashes and logs, where each piece is a token."""
+    return max(estimate(text), len(PIECE.findall(text)))
 
 
 def _shortened(message: Message, wanted: set[str], tokens: int) -> Message:

@@ -64,6 +64,11 @@ async def probe_models(config: Config, models: Models, found: Findings) -> None:
             transcribe = partial(transcriber.transcribe, _second_of_silence(), "audio/wav")
             await models.pay(transcriber, CHARGE, WorstCase(seconds=1), transcribe)
             found.add("ok", key, _answers(transcriber))
+    if embedder := roster.embedder:
+        with found.about(key := "models.embedding"):
+            embed = partial(embedder.embed, ["Hello!"])
+            await models.pay(embedder, CHARGE, WorstCase(LINE_TOKENS), embed)
+            found.add("ok", key, _answers(embedder))
     if roster.painter:
         fault = "not tried, since no picture is cheap; ask the bot to draw one."
         found.add("warn", "models.image", fault)
