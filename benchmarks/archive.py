@@ -23,7 +23,7 @@ from benchmarks import traces as trace_files
 from tests.fakes.provider import FakeProvider, send
 from tests.fakes.telegram import GROUP, FakeTelegram
 from tests.stage import TUPPENCE, Stage
-from tuppence.archive import erasure, messages, search
+from tuppence.archive import messages, search
 from tuppence.archive.database import Database
 from tuppence.archive.words import searchable
 from tuppence.core.chat import Message, Sender
@@ -159,7 +159,7 @@ async def serve(folder: Path, size: int) -> None:
 
 async def erase(db: Database) -> None:
     busiest = db.value("SELECT sender FROM messages GROUP BY sender ORDER BY count(*) DESC LIMIT 1")
-    erasure.begin(db, None, busiest, time.time())
+    forgetting.forget_member(db, None, busiest, time.time())
     job, ticks = asyncio.create_task(forgetting.finish_erasures(db)), [time.perf_counter()]
     while not job.done():
         await asyncio.sleep(0.001)

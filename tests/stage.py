@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sqlite3
+import subprocess
 import sys
 import time
 from contextlib import AsyncExitStack, closing
@@ -37,12 +38,19 @@ async def eventually(condition, timeout=20):
     return result
 
 
+def bytes_in(folder):
+    """All that its files hold. Another process reads them: closing one here would drop SQLite's locks."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return subprocess.run(["cat", os.devnull, *files], capture_output=True, check=False).stdout
+
+
 class Stage:
     """await group.start(budget={"daily": 0.01})   # any tables of tuppence.toml, over the usual ones
     [post] = await group.ask("lunch?")          # mentions the bot, and waits until it is done
     group.telegram.say("no mention")            # the fakes are `group.telegram` and `group.provider`
 
-    `start` runs the bot in this process, wired as `run` wires it, where `settled` and `skip` work; `spawn` runs the real command.
+    `start` runs the bot in this process, wired as `run` wires it, where `settled` and `skip` work.
+    `spawn` runs the real command.
     Starting again after `stop` or `kill` keeps the data and the settings.
     """
 

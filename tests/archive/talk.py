@@ -27,7 +27,7 @@ def find(db, words="", *, chat=CHAT, limit=20, **parts):
 
 
 async def erase_member(db, chat, member, now):
-    erasure.begin(db, chat, member, now)
+    forgetting.forget_member(db, chat, member, now)
     return await forgetting.finish_erasures(db)
 
 

@@ -6,7 +6,19 @@ from contextlib import closing
 import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_before, erase_member, find, message, say
-from tuppence.archive import chats, conversations, erasure, files, messages, pins, search, search_index, summaries
+from tests.stage import bytes_in
+from tuppence.archive import (
+    chats,
+    conversations,
+    erasure,
+    files,
+    messages,
+    pins,
+    purging,
+    search,
+    search_index,
+    summaries,
+)
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.core.chat import ConversationId, FileHandle, Media, Place, Sender
@@ -21,7 +33,7 @@ NOW = DATE + DAY
 
 
 def traces(db):
-    return sum(path.read_bytes().lower().count(MARK.encode()) for path in db.folder.iterdir())
+    return bytes_in(db.folder).lower().count(MARK.encode())
 
 
 def open_epoch(db, chat, prompt):
@@ -63,11 +75,11 @@ async def test_no_byte_of_a_member_is_left_in_the_data_folder(db):
     assert traces(db)
 
     with closing(Database(db.folder)) as beside_the_bot:
-        assert await erase_member(beside_the_bot, None, ZOE.id, NOW) == 3
+        assert await erase_member(beside_the_bot, None, ZOE.id, NOW) == 4
 
     assert traces(db) == 0
     assert not is_current(db, epoch)
-    assert find(db) == [3, 4]
+    assert find(db) == [3]
 
 
 async def test_no_byte_is_left_among_many_pages_and_the_rest_is_still_found(db):
@@ -142,7 +154,7 @@ async def test_an_erasure_that_is_cut_short_again_and_again_is_finished_while_th
             raise InterruptedError
 
     monkeypatch.setattr(db, "sync", dying)
-    erasure.begin(db, CHAT, ZOE.id, NOW)
+    forgetting.forget_member(db, CHAT, ZOE.id, NOW)
     while db.value("SELECT NOT finished FROM erasures"):
         try:
             await forgetting.finish_erasures(db)
@@ -169,7 +181,7 @@ async def test_two_erasures_at_once_both_leave_nothing(db, monkeypatch):
 
 
 async def test_a_reader_that_keeps_old_pages_alive_is_reported(db, monkeypatch):
-    monkeypatch.setattr(erasure, "WAIT_FOR_READERS", 0)
+    monkeypatch.setattr(purging, "WAIT_FOR_READERS", 0)
     say(db, 1, MARK, ZOE)
     with closing(Database(db.folder)) as reader:
         reader.run("BEGIN")

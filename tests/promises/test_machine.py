@@ -56,8 +56,8 @@ MODEL_FAULTS = {
     "answers the last first": lambda lines: answers_to(lines[-1:]),
     "sends twice": lambda lines: answers_to(lines[:1], copies=2),
 }
-# Why an epoch may begin. Neither a restart nor an edit is among them.
-REASONS = re.compile("first|cheaper|window was full|refused|hidden by an admin")
+# Why an epoch may begin. A restart is not among them.
+REASONS = re.compile("first|cheaper|window was full|refused|hidden by an admin|edited out")
 
 
 class Promises(RuleBasedStateMachine):

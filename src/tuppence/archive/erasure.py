@@ -1,37 +1,35 @@
-"""Erasing a member, or the distant past, down to the bytes.
+"""Deleting a member, a message, a chat or the distant past. `purging` then wipes the bytes.
 
-An erasure is first written down, which keeps its messages from coming back. The work is then done
-in short steps that are safe to repeat and to share between processes. So whoever calls `finish`
-next completes one that was interrupted.
+A large erasure is first written down, which keeps its messages from coming back. The work is then
+done in short steps that are safe to repeat and to share between processes. So whoever calls
+`finish` next completes one that was interrupted, and takes nothing that came after it.
 """
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from tuppence.archive import chats, search_index
-from tuppence.archive.database import COURTESY, Database, checkpoint
-from tuppence.archive.hiding import Gone
+from tuppence.archive import borrowings, chats, hiding, purging
+from tuppence.archive.database import COURTESY, Database
+from tuppence.archive.hiding import QUOTING, Cause, Gone
+from tuppence.archive.messages import AMONG_IDS, HIGHEST_ID, IN_CHAT, KEY_OF_ID_ZERO
+from tuppence.archive.posts import UNSENT
 from tuppence.archive.search import key_range
-from tuppence.core.errors import OwnerError
 
 ALL = 0  # in place of a chat or a member
 TRANSACTION = 0.008  # seconds, after which no further step is begun
-STEP_MESSAGES = 250
-STEP_CHARACTERS = 20_000
-WAIT_FOR_READERS = 120  # seconds
+STEP_MESSAGES = 100
 
-# Tables whose rows hold the words of their `member`.
-OWNED = ("pins", "reminders", "tasks", "debts", "results", "reactions")
+# Tables whose rows hold the words of their `member`. Those of REQUESTED also name the `message`.
+REQUESTED = ("reminders", "tasks", "debts")
+OWNED = ("pins", "results", "reactions", *REQUESTED)
 IN_USE = (
     "SELECT EXISTS (SELECT 1 FROM messages WHERE media_key = :key) "
     "OR EXISTS (SELECT 1 FROM stickers WHERE json_extract(media, '$.key') = :key)"
 )
 
-OnErased = Callable[[int, Sequence[Gone]], None]
+OnErased = Callable[[int, Sequence[Gone]], object]
 """Is told of each step's messages, with their chat, within the step's transaction."""
 
 Steps = Iterator[int]
@@ -42,27 +40,38 @@ class Erasure(NamedTuple):
     id: int
     chat: int
     member: int
-    through: int
+    through: int  # the last date that it covers
+    last: int  # and the last message id
 
 
-def begin(db: Database, chat: int | None, member: int, now: float) -> None:
-    """Writes down the erasure of a member, from one chat or from all."""
-    if member == ALL:
-        raise ValueError("0 is no member's id")
-    if chat:
-        chats.state(db, chat)
-    latest = db.value(
-        "SELECT max(last_used) FROM names WHERE member = ? AND ? IN (0, chat)",
-        (member, chat or ALL),
-    )
-    through = max(int(now), latest or 0)  # Telegram's clock may be ahead of ours.
-    _write_down(db, chat or ALL, member, through)
+def begin(db: Database, chat: int, member: int, now: float, last: int = HIGHEST_ID) -> None:
+    """Writes down the erasure of a member or of everyone, from one chat or from all.
+
+    Their pins, reminders, tasks and unsent answers go at once.
+    """
+    values = {"chat": chat, "member": member}
+    theirs = ":chat IN (0, chat) AND :member IN (0, member)"
+    with db.transaction():
+        if chat:
+            chats.state(db, chat)
+        latest = db.value(f"SELECT max(last_used) FROM names WHERE {theirs}", values)
+        through = max(int(now), latest or 0)  # Telegram's clock may be ahead of ours.
+        _write_down(db, chat, member, through, last)
+        for table in OWNED:
+            db.run(f"DELETE FROM {table} WHERE {theirs}", values)
+        _withdraw_posts(db, theirs, values)
+        db.run("UPDATE chats SET title = '' WHERE :chat IN (0, id) AND :member IN (0, id)", values)
 
 
 def begin_before(db: Database, date: float) -> None:
     """Writes down the erasure of everyone's messages from before a date."""
-    if db.value("SELECT 1 FROM days WHERE day * 86400 < ? LIMIT 1", (int(date),)):
-        _write_down(db, ALL, ALL, int(date) - 1)
+    oldest_day = "SELECT chat FROM days WHERE day * 86400 < ? GROUP BY chat"
+    for (chat,) in db.rows(oldest_day, (int(date),)):
+        keys = key_range(db, chat, until=int(date))
+        query = "SELECT 1 FROM messages WHERE key BETWEEN ? AND ? AND date < ? LIMIT 1"
+        if db.value(query, (*keys, int(date))):
+            _write_down(db, ALL, ALL, int(date) - 1, HIGHEST_ID)
+            return
 
 
 def admit_since(db: Database, date: float) -> None:
@@ -70,109 +79,56 @@ def admit_since(db: Database, date: float) -> None:
     db.run("UPDATE erasures SET through = min(through, ?) WHERE member = 0", (int(date) - 1,))
 
 
+def is_under_way(db: Database) -> bool:
+    return bool(db.value("SELECT 1 FROM erasures WHERE NOT finished"))
+
+
 async def finish(db: Database, on_erased: OnErased) -> int:
-    """Carries out the erasures that are written down. Returns how many messages went."""
+    """Deletes the rows of the erasures that are written down. Returns how many messages went."""
     erased = 0
-    unfinished = "SELECT id, chat, member, through FROM erasures WHERE NOT finished"
+    unfinished = "SELECT id, chat, member, through, last FROM erasures WHERE NOT finished"
     # A group that migrates meanwhile adds an erasure of its own.
     while pending := [Erasure(*row) for row in db.rows(unfinished)]:
         for erasure in pending:
-            for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
-                if _touches(db, erasure, chat):
-                    erased += await _run(db, _erase(db, erasure, chat, on_erased))
-        await search_index.purge(db)
-        if db.folder:
-            await asyncio.to_thread(_wipe_traces, db.folder)
-        db.run(
-            "UPDATE erasures SET finished = 1 WHERE id <= ?",
-            (max(erasure.id for erasure in pending),),
-        )
+            erased += await run_in_steps(db, _erase(db, erasure, on_erased))
     return erased
 
 
-def _write_down(db: Database, chat: int, member: int, through: int) -> None:
-    with db.transaction():
-        db.run(
-            "INSERT OR REPLACE INTO erasures (chat, member, through) SELECT :chat, :member, "
-            "max(:through, coalesce(max(through), 0)) FROM erasures "
-            "WHERE chat = :chat AND member = :member",
-            {"chat": chat, "member": member, "through": through},
-        )
+def drop(db: Database, chat: int, id: int) -> list[Gone]:
+    """Deletes one message for good, with the bot's replies to it and what it asked for."""
+    values = {"chat": chat, "id": id}
+    for table in REQUESTED:
+        db.run(f"DELETE FROM {table} WHERE chat = :chat AND message = :id", values)
+    _withdraw_posts(db, "chat = :chat AND request = :id", values)
+    purging.request(db)
+    return delete_for_good(db, chat, [id, *borrowings.copies_of(db, chat, id)])
 
 
-def _touches(db: Database, erasure: Erasure, chat: int) -> bool:
-    """Whether the chat holds anything for this erasure. It stays true until the last step."""
-    if erasure.member == ALL:
-        return bool(key_range(db, chat, until=erasure.through + 1).last)
-    query = " UNION ALL ".join(
-        f"SELECT 1 FROM {t} WHERE chat = :chat AND member = :member" for t in ("names", *OWNED)
-    )
-    return bool(db.value(query, {"chat": chat, "member": erasure.member}))
+def delete_for_good(db: Database, chat: int, ids: Collection[int]) -> list[Gone]:
+    """Deletes single messages, so that no reply, edit or import brings them back."""
+    query = "INSERT OR IGNORE INTO erased SELECT ?, value FROM json_each(?)"
+    db.run(query, (chat, str(list(ids))))
+    return _delete(db, chat, ids)
 
 
-def _erase(db: Database, erasure: Erasure, chat: int, on_erased: OnErased) -> Steps:
-    values = {**erasure._asdict(), "chat": chat}
-    first, last = (
-        key_range(db, chat) if erasure.member else key_range(db, chat, until=erasure.through + 1)
-    )
-    while end := _end_of_step(db, first, last):
-        gone = _erase_between(db, {**values, "first": first, "last": end})
-        on_erased(chat, gone)
-        yield len(gone)
-        first = end + 1
-    db.run(
-        "DELETE FROM names WHERE chat = :chat AND :member IN (0, member) AND last_used <= :through",
-        values,
-    )
-    if erasure.member:
-        for table in OWNED:
-            db.run(f"DELETE FROM {table} WHERE chat = :chat AND member = :member", values)
-        db.run("UPDATE chats SET title = '' WHERE id = :chat AND id = :member", values)
-    else:
-        db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", values)
-
-
-def _erase_between(db: Database, values: dict[str, int]) -> list[Gone]:
-    step = "key BETWEEN :first AND :last"
-    db.run(
-        f"UPDATE messages SET forwarded_from = 'someone' WHERE {step} "
-        "AND forwarded_from IS NOT NULL "
-        "AND forwarded_from IN (SELECT name FROM names WHERE chat = :chat AND member = :member)",
-        values,
-    )
-    gone = db.rows(
-        f"DELETE FROM messages WHERE {step} AND :member IN (0, sender) AND date <= :through "
-        "RETURNING chat, topic, id, media_key",
-        values,
-    )
-    for chat, _, id, media_key in gone:
-        db.run(
-            "UPDATE messages SET quote = NULL "
-            "WHERE chat = ? AND reply_to = ? AND quote IS NOT NULL",
-            (chat, id),
-        )
-        if media_key and not db.value(IN_USE, {"key": media_key}):
-            db.run("DELETE FROM descriptions WHERE media_key = ?", (media_key,))
-            db.run("DELETE FROM file_handles WHERE media_key = ?", (media_key,))
-    return [Gone(row["topic"], row["id"]) for row in gone]
-
-
-def _end_of_step(db: Database, first: int, last: int) -> int:
-    """The last key of as many messages as one step can deal with, or 0 if there are none."""
+def drop_outdated_quotes(db: Database, chat: int, id: int, text: str) -> list[Gone]:
+    """Deletes the quotes of a message that its new text does not hold any more."""
     query = (
-        "SELECT key, length(text) + coalesce(length(description), 0) FROM messages "
-        "WHERE key BETWEEN ? AND ? LIMIT ?"
+        f"UPDATE messages SET quote = NULL WHERE key IN (SELECT {KEY_OF_ID_ZERO} + id "
+        f"FROM ({QUOTING})) AND NOT instr(:text, quote) RETURNING topic, id"
     )
-    end = 0
-    room = STEP_CHARACTERS
-    for key, length in db.rows(query, (first, last, STEP_MESSAGES)):
-        if room > 0:
-            end = key
-            room -= length
-    return end
+    return [Gone(*row) for row in db.rows(query, {"chat": chat, "ids": str([id]), "text": text})]
 
 
-async def _run(db: Database, steps: Steps) -> int:
+def drop_file(db: Database, media_key: str) -> None:
+    """Deletes what is known of a file, unless a message or a sticker set still has it."""
+    if not db.value(IN_USE, {"key": media_key}):
+        db.run("DELETE FROM descriptions WHERE media_key = ?", (media_key,))
+        db.run("DELETE FROM file_handles WHERE media_key = ?", (media_key,))
+
+
+async def run_in_steps(db: Database, steps: Steps) -> int:
+    """Runs steps in short transactions, between which the bot goes on. Returns their sum."""
     erased = 0
     while True:
         with db.transaction():
@@ -186,19 +142,105 @@ async def _run(db: Database, steps: Steps) -> int:
         await asyncio.gather(db.sync(with_checkpoint=True), asyncio.sleep(COURTESY))
 
 
-def _wipe_traces(folder: Path) -> None:
-    """Clears the copies that SQLite leaves behind when it moves rows. This step is not short."""
-    for copy in folder.glob("before-migration-*"):
-        copy.unlink(missing_ok=True)
-    with closing(Database(folder)) as db:
-        db.run("PRAGMA temp_store = FILE")  # It makes a whole copy first.
-        db.run("VACUUM")
-    deadline = time.monotonic() + WAIT_FOR_READERS
-    # The log holds earlier pages for as long as, say, a backup reads them.
-    while not checkpoint(folder, "TRUNCATE"):
-        if time.monotonic() > deadline:
-            raise OwnerError(
-                "Another program keeps reading the archive; close it, "
-                "and erase again to leave no trace."
-            )
-        time.sleep(0.05)
+def _write_down(db: Database, chat: int, member: int, through: int, last: int) -> None:
+    db.run(
+        "INSERT OR REPLACE INTO erasures (chat, member, through, last) SELECT :chat, :member, "
+        "max(:through, coalesce(max(through), 0)), :last FROM erasures "
+        "WHERE chat = :chat AND member = :member",
+        {"chat": chat, "member": member, "through": through, "last": last},
+    )
+
+
+def _withdraw_posts(db: Database, condition: str, values: dict[str, int]) -> None:
+    """Takes the words out of unfinished posts. One that is on its way still arrives."""
+    db.run(
+        "UPDATE outbox SET part = NULL, digest = NULL, reason = 'it was erased', "
+        "state = CASE state WHEN 'sending' THEN state ELSE 'dropped' END "
+        f"WHERE {UNSENT} AND {condition}",
+        values,
+    )
+
+
+def _erase(db: Database, erasure: Erasure, on_erased: OnErased) -> Steps:
+    for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
+        if erasure.member:
+            yield from _erase_borrowed(db, erasure._replace(chat=chat), on_erased)
+        yield from _erase_own(db, erasure._replace(chat=chat), on_erased)
+    db.run("UPDATE erasures SET finished = 1 WHERE id = ?", (erasure.id,))
+    db.run(
+        "DELETE FROM ignored WHERE cause = ? "
+        "AND member NOT IN (SELECT member FROM erasures WHERE NOT finished)",
+        (Cause.ERASING,),
+    )
+    purging.request(db)
+
+
+def _erase_borrowed(db: Database, erasure: Erasure, on_erased: OnErased) -> Steps:
+    """Deletes what others' messages hold of a member."""
+    chat = erasure.chat
+    borrowings.claim_by_name(db, chat, erasure.member)
+    query = (
+        "SELECT message, is_quote FROM borrowings WHERE chat = :chat AND member = :member "
+        f"AND said_at <= :through AND coalesce(original, :last) <= :last LIMIT {STEP_MESSAGES}"
+    )
+    while rows := db.rows(query, erasure._asdict()):
+        quoting = [message for message, is_quote in rows if is_quote]
+        whole = [message for message, is_quote in rows if not is_quote]
+        _delete_quotes(db, chat, quoting)
+        on_erased(chat, delete_for_good(db, chat, whole))
+        yield len(whole)
+
+
+def _erase_own(db: Database, erasure: Erasure, on_erased: OnErased) -> Steps:
+    chat = erasure.chat
+    values = erasure._asdict()
+    first, end = key_range(db, chat, until=erasure.through + 1)
+    query = (
+        "SELECT key, id FROM messages WHERE key BETWEEN :first AND :end AND date <= :through "
+        f"AND id <= :last {'AND sender = :member' if erasure.member else ''} "
+        f"ORDER BY key LIMIT {STEP_MESSAGES}"
+    )
+    while rows := db.rows(query, {**values, "first": first, "end": end}):
+        on_erased(chat, _delete(db, chat, [id for _, id in rows]))
+        yield len(rows)
+        first = rows[-1]["key"] + 1
+    db.run(
+        "DELETE FROM names WHERE chat = :chat AND :member IN (0, member) AND last_used <= :through "
+        f"AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = member AND {IN_CHAT} "
+        "AND name = names.name AND coalesce(username, '') = names.username)",
+        values,
+    )
+    if not erasure.member:
+        db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", values)
+
+
+def _delete(db: Database, chat: int, ids: Collection[int]) -> list[Gone]:
+    """Deletes messages, quotes of them, and the names and files that only they had."""
+    values = {"chat": chat, "ids": str(list(ids))}
+    gone = hiding.showing(db, chat, ids)
+    _delete_quotes(db, chat, [id for (id,) in db.rows(QUOTING, values)])
+    deleted = db.rows(f"DELETE FROM messages WHERE {AMONG_IDS} RETURNING sender, media_key", values)
+    among = "chat = :chat AND message IN (SELECT value FROM json_each(:ids))"
+    db.run(f"DELETE FROM borrowings WHERE {among}", values)
+    db.run(f"DELETE FROM expiries WHERE {among}", values)
+    for media_key in {media_key for _, media_key in deleted if media_key}:
+        drop_file(db, media_key)
+    for sender in {sender for sender, _ in deleted}:
+        db.run(
+            "DELETE FROM names WHERE chat = :chat AND member = :member "
+            f"AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = :member AND {IN_CHAT})",
+            {"chat": chat, "member": sender},
+        )
+    return gone
+
+
+def _delete_quotes(db: Database, chat: int, ids: Collection[int]) -> None:
+    """Takes the quotes out of these messages."""
+    if ids:
+        values = {"chat": chat, "ids": str(list(ids))}
+        db.run(f"UPDATE messages SET quote = NULL WHERE {AMONG_IDS}", values)
+        db.run(
+            "DELETE FROM borrowings WHERE chat = :chat AND is_quote "
+            "AND message IN (SELECT value FROM json_each(:ids))",
+            values,
+        )

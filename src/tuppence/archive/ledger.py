@@ -5,6 +5,7 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import NamedTuple
 
+from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Failure, Metered, Usage
@@ -95,6 +96,20 @@ def charge_member(
     db: Database, member: int, at: float, dollars: float, replying_turn: int | None = None
 ) -> None:
     db.run("INSERT INTO shares VALUES (?, ?, ?, ?)", (member, at, dollars, replying_turn))
+
+
+def prepay(db: Database, conversation: ConversationId, dollars: float) -> None:
+    """Notes that a member was charged this much for ending the conversation's epoch."""
+    query = f"UPDATE conversations SET prepaid = prepaid + ? WHERE {IN_CONVERSATION}"
+    db.run(query, (dollars, *conversation))
+
+
+def take_prepaid(db: Database, conversation: ConversationId) -> float:
+    """What has been paid towards the conversation's next reply. It can be taken once."""
+    query = f"SELECT prepaid FROM conversations WHERE {IN_CONVERSATION}"
+    if dollars := float(db.value(query, conversation) or 0):
+        prepay(db, conversation, -dollars)
+    return dollars
 
 
 def prune_shares(db: Database, before: float) -> None:

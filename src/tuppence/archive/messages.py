@@ -116,6 +116,20 @@ def get(db: Database, chat: int, ids: Collection[int]) -> dict[int, Message]:
     return {row["id"]: to_message(row) for row in rows}
 
 
+def as_stored(db: Database, chat: int, id: int) -> Message | None:
+    """A message, even if it is hidden. It must not reach a model."""
+    query = f"SELECT {FIELDS} FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id"
+    row = db.row(query, {"chat": chat, "id": id})
+    return to_message(row) if row else None
+
+
+def size_of_newest(db: Database, place: Place, limit: int) -> float:
+    """The bytes of text in a place's newest messages."""
+    newest = f"SELECT text FROM messages WHERE {HERE} ORDER BY key DESC LIMIT :limit"
+    query = f"SELECT total(length(CAST(text AS BLOB))) FROM ({newest})"
+    return float(db.value(query, {**place._asdict(), "limit": limit}))
+
+
 def all_visible(db: Database, chat: int, ids: Collection[int]) -> bool:
     found: int = db.value(
         f"SELECT count(*) FROM visible WHERE {AMONG_IDS}", {"chat": chat, "ids": str(list(ids))}

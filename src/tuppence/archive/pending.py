@@ -48,7 +48,7 @@ def oldest(db: Database, conversation: ConversationId, members: int) -> list[Pen
     """The oldest rows, up to where more than so many members would be among them."""
     found = []
     seen = set()
-    rows = db.run(f"{SELECT} ORDER BY id", conversation)
+    rows = db.run(f"{SELECT} AND NOT is_postponed ORDER BY id", conversation)
     for row in rows:
         seen.add(row["member"])
         if len(seen) > members:
@@ -59,7 +59,21 @@ def oldest(db: Database, conversation: ConversationId, members: int) -> list[Pen
 
 
 def exists(db: Database, conversation: ConversationId) -> bool:
-    return bool(db.value(f"SELECT 1 FROM debts WHERE {IN_CONVERSATION} LIMIT 1", conversation))
+    query = f"SELECT 1 FROM debts WHERE {IN_CONVERSATION} AND NOT is_postponed LIMIT 1"
+    return bool(db.value(query, conversation))
+
+
+def postpone(db: Database, reply: PendingReply) -> None:
+    db.run("UPDATE debts SET is_postponed = 1, turn = NULL WHERE id = ?", (reply.id,))
+
+
+def take_up_postponed(db: Database, chat: int, now: float) -> set[ConversationId]:
+    rows = db.rows(
+        "UPDATE debts SET is_postponed = 0, date = ? WHERE chat = ? AND is_postponed "
+        "RETURNING bot, chat, topic",
+        (now, chat),
+    )
+    return {ConversationId(*row) for row in rows}
 
 
 def of_turn(db: Database, turn: int) -> list[PendingReply]:

@@ -8,11 +8,13 @@ from pydantic import Field, TypeAdapter
 
 from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
+from tuppence.archive.messages import KEY_OF_ID_ZERO
 from tuppence.core.chat import ConversationId
 from tuppence.core.messenger import Edit, Part, Poll, Reaction, Sticker, Text, TextFile, Upload
 
-State = Literal["queued", "sending", "delivered", "unknown", "dropped"]
+State = Literal["queued", "held", "sending", "delivered", "unknown", "dropped"]
 UNFINISHED = "state IN ('queued', 'sending')"
+UNSENT = "state IN ('queued', 'sending', 'held')"  # A held post waits for the end of a pause.
 WENT_OUT = "state IN ('delivered', 'unknown')"
 
 StoredPart = Text | Sticker | Reaction | Edit | Poll | TextFile
@@ -30,6 +32,8 @@ class Post:
     settles: bool = False  # whether it is an answer, and not just a "one moment"
     notice: bool = False  # the program's own words: no model sees them, and no pause stops them
     digest: str | None = None  # of its text, to notice a repeat
+    member: int | None = None  # whom it is for; else whoever asked, or wrote `reply_to`
+    outlasts_pause: bool = False  # it is posted late, and not dropped
 
 
 class Entry(NamedTuple):
@@ -44,6 +48,7 @@ class Entry(NamedTuple):
     reply_to: int | None
     turn: int | None
     notice: bool
+    outlasts_pause: bool
 
 
 class Receipt(NamedTuple):
@@ -59,10 +64,11 @@ def enqueue(db: Database, post: Post, at: float) -> dict[int, Upload]:
     """Stores a post unless its key is known. Returns its uploads by entry, which are not stored."""
     insert = (
         "INSERT INTO outbox (key, at, expires, bot, chat, topic, turn, settles, notice, digest, "
-        "reply_to, part) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
+        "outlasts_pause, member, request, reply_to, part) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
     )
-    terms = post.turn, post.settles, post.notice, post.digest
-    shared = (post.key, at, post.expires, *post.conversation, *terms)
+    terms = post.turn, post.settles, post.notice, post.digest, post.outlasts_pause
+    shared = (post.key, at, post.expires, *post.conversation, *terms, *_asker(db, post))
     uploads = {}
     with db.transaction():
         if exists(db, post.key):
@@ -74,6 +80,33 @@ def enqueue(db: Database, post: Post, at: float) -> dict[int, Upload]:
             if isinstance(part, Upload):
                 uploads[entry] = part
     return uploads
+
+
+def _asker(db: Database, post: Post) -> tuple[int | None, int | None]:
+    """The member whom a post answers, and their message. Erasing either erases the post."""
+    if post.member is not None:
+        return post.member, post.reply_to
+    row = db.row(
+        "SELECT member, message FROM debts WHERE answer = :key UNION ALL "
+        f"SELECT sender, id FROM messages WHERE key = {KEY_OF_ID_ZERO} + :reply_to LIMIT 1",
+        {"key": post.key, "chat": post.conversation.chat, "reply_to": post.reply_to},
+    )
+    return (row[0], row[1]) if row else (None, post.reply_to)
+
+
+def asker_of(db: Database, entry: int) -> tuple[int | None, int | None]:
+    member, request = db.rows("SELECT member, request FROM outbox WHERE id = ?", (entry,))[0]
+    return member, request
+
+
+def release(db: Database, chat: int, expires: float) -> list[ConversationId]:
+    """Queues the posts that a pause has held. Returns their conversations."""
+    rows = db.rows(
+        f"UPDATE outbox SET state = 'queued', expires = ? WHERE chat = ? AND {UNSENT} "
+        "AND state = 'held' RETURNING bot, chat, topic",
+        (expires, chat),
+    )
+    return list({ConversationId(*row) for row in rows})
 
 
 def exists(db: Database, key: str) -> bool:
@@ -101,6 +134,7 @@ def next_entry(db: Database, conversation: ConversationId) -> Entry | None:
         reply_to=row["reply_to"],
         turn=row["turn"],
         notice=bool(row["notice"]),
+        outlasts_pause=bool(row["outlasts_pause"]),
     )
 
 
@@ -120,7 +154,7 @@ def mark(
 ) -> None:
     db.run(
         "UPDATE outbox SET state = :state, reason = :reason, message = :message, "
-        "part = CASE WHEN :state IN ('queued', 'sending') THEN part END WHERE id = :id",
+        "part = CASE WHEN :state IN ('queued', 'sending', 'held') THEN part END WHERE id = :id",
         {"id": entry, "state": state, "reason": reason, "message": message},
     )
 
@@ -157,5 +191,6 @@ def latest_words(db: Database, conversation: ConversationId, limit: int) -> list
 
 def prune(db: Database, before: float) -> bool:
     """Deletes some old rows, in one short step. Returns whether there may be more."""
-    oldest = "SELECT id FROM outbox ORDER BY id LIMIT 1000"
-    return db.run(f"DELETE FROM outbox WHERE id IN ({oldest}) AND at < ?", (before,)).rowcount > 0
+    oldest = "SELECT id FROM outbox WHERE state != 'held' ORDER BY id LIMIT 1000"
+    query = f"DELETE FROM outbox WHERE id IN ({oldest}) AND at < ? AND NOT {UNFINISHED}"
+    return db.run(query, (before,)).rowcount > 0

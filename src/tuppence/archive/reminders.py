@@ -38,8 +38,27 @@ def of(db: Database, chat: int, member: int) -> list[Reminder]:
     return [Reminder(*row) for row in db.rows(query, (chat, member))]
 
 
+def everyones(db: Database, chat: int | None = None) -> list[Reminder]:
+    """All reminders, or one chat's, soonest first."""
+    query = f"SELECT {COLUMNS} FROM reminders WHERE chat = coalesce(?, chat) ORDER BY due"
+    return [Reminder(*row) for row in db.rows(query, (chat,))]
+
+
+def get(db: Database, id: int | None) -> Reminder | None:
+    row = db.row(f"SELECT {COLUMNS} FROM reminders WHERE id = ?", (id,))
+    return Reminder(*row) if row else None
+
+
+def remove_all(db: Database, chat: int, member: int) -> None:
+    db.run("DELETE FROM reminders WHERE chat = ? AND member = ?", (chat, member))
+
+
 def soonest(db: Database) -> Reminder | None:
-    row = db.row(f"SELECT {COLUMNS} FROM reminders ORDER BY due LIMIT 1")
+    """The next to fall due. One that does not repeat waits while its chat is paused."""
+    row = db.row(
+        f"SELECT {COLUMNS} FROM reminders WHERE cron IS NOT NULL "
+        "OR chat NOT IN (SELECT id FROM chats WHERE paused) ORDER BY due LIMIT 1"
+    )
     return Reminder(*row) if row else None
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
-from tuppence.archive.posts import UNFINISHED
+from tuppence.archive.posts import UNSENT
 from tuppence.context.tokens import clip
 from tuppence.core.chat import IdRange, Media, Message
 
@@ -62,7 +62,7 @@ def store_post(db: Database, key: str, posted: Message) -> None:
 
 def remove_unposted(db: Database) -> None:
     """Removes the results that no stored message stands for, or ever will."""
-    waiting = f"SELECT 1 FROM outbox WHERE key = results.key AND {UNFINISHED}"
+    waiting = f"SELECT 1 FROM outbox WHERE key = results.key AND {UNSENT}"
     db.run(f"DELETE FROM results WHERE post IS NULL AND NOT EXISTS ({waiting})")
 
 

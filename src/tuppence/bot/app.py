@@ -23,6 +23,7 @@ from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.commands.members import MemberCommands
 from tuppence.bot.commands.moderation import ModerationCommands
 from tuppence.bot.commands.pairing import Pairing
+from tuppence.bot.commands.privacy import PrivacyCommands
 from tuppence.bot.console.live import LiveSettings
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs import housekeeping
@@ -32,6 +33,7 @@ from tuppence.bot.jobs.task_posts import TaskPosts
 from tuppence.bot.jobs.task_runner import TaskRunner
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.media.service import MediaService
+from tuppence.bot.storing import Storing
 from tuppence.bot.tools.built_in import built_in_tools
 from tuppence.bot.tools.catalog import ToolCatalog, ToolMaker
 from tuppence.bot.tools.mcp import McpServers
@@ -46,6 +48,8 @@ from tuppence.services.bots import Bots
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
+from tuppence.services.disruptions import Disruptions
+from tuppence.services.eraser import Eraser
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
 from tuppence.services.outbox import Outbox
@@ -95,6 +99,8 @@ async def running(
     budget = Budget(db, chats, caps, clock)
     models = Models(roster, db, chats, caps, budget, alerts, clock, bots)
     inbox = Inbox(db, chats, caps, outbox, clock)
+    eraser = Eraser(db, alerts, clock)
+    disruptions = Disruptions(db, caps, models, eraser, clock)
 
     async with AsyncExitStack() as stack:
         # Tools, and the jobs behind them
@@ -150,18 +156,20 @@ async def running(
         gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
         rules = [
             catch_up.rule(),
-            *MemberCommands(db, chats, caps, tasks, background, clock).rules(),
-            *ModerationCommands(db, bots, summariser, background).rules(),
+            *MemberCommands(db, chats, caps, tasks, clock).rules(),
+            *PrivacyCommands(db, tasks, eraser, disruptions).rules(),
+            *ModerationCommands(db, bots, summariser, reminders, background).rules(),
         ]
         pairing = Pairing(config, chats, outbox)
         commands = Commands(config, db, chats, bots, outbox, pairing, rules, clock)
-        intake = Intake(db, chats, bots, inbox, gates, commands, secrets, clock)
+        storing = Storing(config, db, eraser, disruptions, background, clock)
+        intake = Intake(db, chats, bots, storing, inbox, gates, commands, secrets, clock)
 
         outbox.resume()
         media.resume()
         config.on_change(media.resume)
         live.wake_the_waiting()
-        for job in (agent, task_runner, reminders):
+        for job in (agent, task_runner, reminders, eraser):
             background.spawn(job.run())
         background.spawn(search_index.keep_up(db))
         background.spawn(housekeeping.daily(config, db, clock))

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, is_dataclass, replace
 from typing import TypeVar
 
-from tuppence.archive import files, messages
-from tuppence.archive.chats import seen, set_muted
+from tuppence.archive import reminders
+from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database
 from tuppence.archive.messages import Stored
 from tuppence.bot.attention.addressing import addressees
 from tuppence.bot.attention.gates import Gates
 from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.feedback import Feedback
+from tuppence.bot.storing import Storing
 from tuppence.config.secrets import Secrets
 from tuppence.core.chat import EARLIER_ERA, Clock, ConversationId, Message, is_private
 from tuppence.core.messenger import (
@@ -24,6 +25,7 @@ from tuppence.core.messenger import (
     PollCounted,
     PostingRightChanged,
     Reacted,
+    TimerChanged,
 )
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
@@ -55,6 +57,7 @@ class Intake:
         db: Database,
         chats: Chats,
         bots: Bots,
+        storing: Storing,
         inbox: Inbox,
         gates: Gates,
         commands: Commands,
@@ -64,6 +67,7 @@ class Intake:
         self._db = db
         self._chats = chats
         self._bots = bots
+        self._storing = storing
         self._inbox = inbox
         self._gates = gates
         self._commands = commands
@@ -119,6 +123,8 @@ class Intake:
                 self._feedback.count_votes(event)
             case Reacted(chat) if chat in self._chats:
                 self._feedback.note_reaction(event)
+            case TimerChanged(chat, seconds) if chat in self._chats:
+                self._storing.timer_changed(chat, seconds)
             case IncomingMessage():
                 self._take_message(bot, event, routed)
 
@@ -150,7 +156,9 @@ class Intake:
         message = incoming.message
         conversation = ConversationId(bot.id, *message.place)
         is_command = self._commands.is_ours(incoming)
-        stored = self._store(bot, incoming, hidden=is_command)
+        stored = self._storing.store(bot, incoming, hidden=is_command)
+        if incoming.removed and stored is Stored.NEW:
+            reminders.remove_all(self._db, message.chat, incoming.removed)
         if message.album:
             routed.albums.add(conversation)
         if is_command:
@@ -164,22 +172,6 @@ class Intake:
                 routed.owing.add(conversation)
         elif stored is Stored.NEW and not incoming.command:
             routed.unaddressed.append(incoming)
-
-    def _store(self, bot: Bot, incoming: IncomingMessage, *, hidden: bool) -> Stored:
-        db = self._db
-        message = incoming.message
-        seen(db, message.chat, incoming.chat_title, bot.id)
-        if is_private(message.chat):  # Telegram does not report a first /start as an unblocking.
-            set_muted(db, message.chat, bot.id, None)
-        if incoming.parent:
-            messages.store_parent(db, incoming.parent)
-        stored = messages.store(db, message, hidden=hidden)
-        carriers = (message, incoming.handle), (incoming.parent, incoming.parent_handle)
-        for carrier, handle in carriers:
-            # An erased message must not get its file back.
-            if carrier and handle and messages.all_visible(db, carrier.chat, [carrier.id]):
-                files.keep_handle(db, bot.id, carrier.media, handle)
-        return stored
 
     def _is_backlog(self, events: Sequence[Event]) -> bool:
         said = [event.message for event in events if isinstance(event, IncomingMessage)]

@@ -256,6 +256,8 @@ class McpSettings(Section):
 class ArchiveSettings(Section):
     retention_days: Count | None = None
     """Erases older messages, once a day. Unset: nothing is erased."""
+    auto_delete: bool = True
+    """Erases a message when its chat's auto-delete timer in Telegram runs out."""
 
 
 class LogSettings(Section):

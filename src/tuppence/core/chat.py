@@ -92,6 +92,16 @@ class FileHandle:
     thumbnail_id: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A member whose words or name stand in someone else's message."""
+
+    member: int  # 0 if the messenger does not say
+    date: int  # of what they said
+    message: int | None = None  # its id, if it is in the same chat
+    is_quote: bool = False  # only the message's quote is theirs
+
+
 @dataclass(slots=True, unsafe_hash=True)
 class Message:
     """One message of a chat. Never change it: it is not frozen only because that is slow."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from tuppence.core.chat import FileHandle, Media, Message, Place, Sender
+from tuppence.core.chat import FileHandle, Media, Message, Place, Sender, Source
 from tuppence.core.errors import ToolFailure
 
 LARGEST_DOWNLOAD = 20 * 2**20  # Telegram's limit for bots
@@ -31,6 +31,9 @@ class IncomingMessage:
     handle: FileHandle | None = None
     parent_handle: FileHandle | None = None
     chat_title: str = ""
+    sources: tuple[Source, ...] = ()  # of a forward, a join line, or a quote from elsewhere
+    parent_sources: tuple[Source, ...] = ()
+    removed: int | None = None  # the member whom the sender has just removed from the chat
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +85,23 @@ class ButtonPressed:
     data: str  # A client may send any data at all, not only a button's.
 
 
-Event = IncomingMessage | Migrated | PostingRightChanged | PollCounted | Reacted | ButtonPressed
+@dataclass(frozen=True, slots=True)
+class TimerChanged:
+    """The chat's messages are deleted after so many seconds from now on; with 0, never."""
+
+    chat: int
+    seconds: int
+
+
+Event = (
+    IncomingMessage
+    | Migrated
+    | PostingRightChanged
+    | PollCounted
+    | Reacted
+    | ButtonPressed
+    | TimerChanged
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,6 +263,12 @@ class Messenger(Protocol):
 
     async def is_admin(self, chat: int, user: int) -> bool:
         """Whether the user is an admin of the chat. False when it cannot be found out."""
+
+    async def is_shut_out(self, chat: int, user: int) -> bool:
+        """Whether the user is banned from the chat or has left it. False when it is not known."""
+
+    async def auto_delete_timer(self, chat: int) -> int | None:
+        """After how many seconds the chat's messages are deleted, or 0. None if it is not known."""
 
     async def can_post(self, chat: int) -> bool | None:
         """Whether the bot may post in the chat. None when it cannot be found out."""

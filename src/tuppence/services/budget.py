@@ -102,6 +102,8 @@ class Budget:
         charge = reserved.charge
         is_reply = charge.purpose is CallPurpose.REPLY and outcome in ("ok", Failure.EMPTY)
         turn = charge.turn if is_reply else None
+        if is_reply and charge.conversation:
+            dollars = max(dollars - ledger.take_prepaid(self._db, charge.conversation), 0)
         for member, share in charge.payers.items():
             ledger.charge_member(self._db, member, reserved.at, share * dollars, turn)
 

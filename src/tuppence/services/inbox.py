@@ -122,6 +122,12 @@ class Inbox:
             self.awake[conversation] = Wakefulness()
             self._newly_awake.put_nowait(conversation)
 
+    def end_pause(self, chat: int) -> None:
+        """Takes up the notes and posts that have waited for it."""
+        self._outbox.end_pause(chat)
+        for conversation in pending.take_up_postponed(self._db, chat, self._clock()):
+            self.wake(conversation)
+
     def blocked_reason(self, conversation: ConversationId) -> AttentionReason | None:
         return self._chats.blocked_reason(conversation)
 
@@ -209,6 +215,9 @@ class Inbox:
         bot, chat, _ = conversation
         with self._db.transaction():
             for reply in replies:
+                if reason is AttentionReason.PAUSED and reply.note is not None:
+                    pending.postpone(self._db, reply)  # Nobody could ask for a reminder again.
+                    continue
                 pending.remove(self._db, reply)
                 if reply.question is not None:
                     verdicts.revise(self._db, chat, reply.question, bot, reason)

@@ -11,12 +11,12 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from tuppence.archive import messages, polls, posts, results, turns
+from tuppence.archive import borrowings, messages, polls, posts, results, turns
 from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.posts import Entry, Post, Receipt
 from tuppence.core.background import Background
-from tuppence.core.chat import DAY, Clock, ConversationId
+from tuppence.core.chat import DAY, Clock, ConversationId, Message
 from tuppence.core.messenger import (
     Delivered,
     Edit,
@@ -39,6 +39,7 @@ T = TypeVar("T")
 LONGEST_PAUSE = 60
 STORAGE_PAUSE = 5
 NOTICE_LIFETIME = DAY
+PAUSED = "an admin paused you"
 TOO_LATE = "the talk has moved on"
 
 
@@ -85,6 +86,8 @@ class Outbox:
         reply_to: int | None = None,
         *,
         notice: bool = True,
+        member: int | None = None,
+        outlasts_pause: bool = False,
         only_for: int | None = None,
         buttons: Keyboard = (),
         wants_reply: bool = False,
@@ -101,7 +104,8 @@ class Outbox:
         ]
         parts: Sequence[Part] = [Edit(replaces, texts[0]), *texts[1:]] if replaces else texts
         expires = self._clock() + NOTICE_LIFETIME
-        self.enqueue(Post(key, conversation, parts, expires, reply_to, notice=notice))
+        post = Post(key, conversation, parts, expires, reply_to, notice=notice)
+        self.enqueue(replace(post, member=member, outlasts_pause=outlasts_pause))
         self._background.spawn(self.drain(conversation))
 
     def resume(self) -> None:
@@ -109,6 +113,11 @@ class Outbox:
         for conversation in posts.unfinished_conversations(self._db):
             if conversation.bot in self._bots:
                 self._background.spawn(self.drain(conversation))
+
+    def end_pause(self, chat: int) -> None:
+        """Sends the posts that have waited for it."""
+        for conversation in posts.release(self._db, chat, self._clock() + NOTICE_LIFETIME):
+            self._background.spawn(self.drain(conversation))
 
     async def close(self, seconds: float) -> None:
         """Waits for posts that are on their way, so that a clean stop leaves none unknown."""
@@ -167,7 +176,7 @@ class Outbox:
         if not entry.notice and chat not in self._chats:
             return "the chat is not served"
         if not entry.notice and self._chats.is_paused(chat):
-            return "an admin paused you"
+            return PAUSED
         still_wanted = self._conditions.get(entry.key, lambda: True)
         if self._clock() > entry.expires or not still_wanted():
             return TOO_LATE
@@ -176,6 +185,10 @@ class Outbox:
     async def _record(self, entry: Entry, outcome: Outcome) -> None:
         db = self._db
         bot, chat, _ = entry.conversation
+        if outcome == Refused(PAUSED) and entry.outlasts_pause:
+            if self._chats.is_paused(chat) and posts.is_queued(db, entry.id):
+                posts.mark(db, entry.id, "held", PAUSED)
+            return
         if not isinstance(outcome, Delivered):
             log.warning("post to chat %s: %s", chat, outcome)
         if isinstance(outcome, Delivered | Unknown | Refused):
@@ -208,14 +221,23 @@ class Outbox:
                 # A notice may repeat a member's words, which erasing them would not find here.
                 text = "" if entry.notice else message.text
                 stored = replace(message, text=text, reply_to=entry.reply_to)
-                if results.is_key(entry.key) and not entry.notice:
-                    results.store_post(self._db, entry.key, stored)
-                else:
-                    messages.store(self._db, stored, hidden=entry.notice)
+                self._store(entry, stored)
                 if isinstance(outcome, Delivered) and outcome.poll:
                     polls.link(self._db, message.chat, message.id, outcome.poll)
         if entry.turn is not None:
             turns.count_post(self._db, entry.turn)
+
+    def _store(self, entry: Entry, posted: Message) -> None:
+        db = self._db
+        member, request = posts.asker_of(db, entry.id)
+        sources = []
+        if member is not None and not entry.notice:
+            sources.append(borrowings.source_at(db, posted.chat, member, request))
+        with borrowings.storing(db, posted, sources) as admitted:
+            if results.is_key(entry.key) and not entry.notice:
+                results.store_post(db, entry.key, admitted)
+            else:
+                messages.store(db, admitted, hidden=entry.notice)
 
 
 async def _patiently(step: Callable[[], Awaitable[T]]) -> T:

@@ -202,6 +202,22 @@ class Telegram:
             return member["status"] in ("creator", "administrator")
         return False
 
+    async def is_shut_out(self, chat: int, user: int) -> bool:
+        with suppress(Unavailable), _reading():
+            member = await self.api.call("getChatMember", {"chat_id": chat, "user_id": user})
+            if member["status"] == "left" or member.get("is_member") is False:
+                # People write in a channel's comments without joining its group.
+                details = await self.api.call("getChat", {"chat_id": chat})
+                return "linked_chat_id" not in details or "join_to_send_messages" in details
+            return bool(member["status"] == "kicked")
+        return False
+
+    async def auto_delete_timer(self, chat: int) -> int | None:
+        with suppress(Unavailable), _reading():
+            details = await self.api.call("getChat", {"chat_id": chat})
+            return max(int(details.get("message_auto_delete_time", 0)), 0)
+        return None
+
     async def can_post(self, chat: int) -> bool | None:
         try:
             member = await self.api.call("getChatMember", {"chat_id": chat, "user_id": self.me.id})

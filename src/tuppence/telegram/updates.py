@@ -4,13 +4,14 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from tuppence.core.chat import Message, Sender
+from tuppence.core.chat import Message, Sender, Source
 from tuppence.core.messenger import (
     ButtonPressed,
     Event,
     IncomingMessage,
     Migrated,
     PostingRightChanged,
+    TimerChanged,
 )
 from tuppence.telegram.attachments import is_noise, name_of, read_media, spell_out
 from tuppence.telegram.feedback import polls_in, read_poll, read_reaction
@@ -62,6 +63,8 @@ def _read_update(update: Json) -> Event | None:
             return Migrated(int(chat["id"]), int(new))
         case {"message": {"migrate_from_chat_id": old, "chat": chat}}:
             return Migrated(int(old), int(chat["id"]))
+        case {"message": {"message_auto_delete_timer_changed": timer, "chat": chat}}:
+            return TimerChanged(int(chat["id"]), max(int(timer["message_auto_delete_time"]), 0))
         case {"message": message}:
             # One that was edited before we fetched it is new to us all the same.
             return _with_parent(message | {"edit_date": 0})
@@ -85,7 +88,12 @@ def _with_parent(raw: Json) -> IncomingMessage | None:
     if incoming and incoming.message.reply_to:
         with suppress(*UNREADABLE):
             if parent := read_message(raw["reply_to_message"]):
-                return replace(incoming, parent=parent.message, parent_handle=parent.handle)
+                return replace(
+                    incoming,
+                    parent=parent.message,
+                    parent_handle=parent.handle,
+                    parent_sources=parent.sources,
+                )
     return incoming
 
 
@@ -121,9 +129,16 @@ def read_message(raw: Json) -> IncomingMessage | None:
         album=narrow(raw.get("media_group_id", "")) or None,
         edited=int(raw.get("edit_date", 0)),
     )
-    title = name_of(raw["chat"])
+    left = raw.get("left_chat_member", {}).get("id")
     return IncomingMessage(
-        message, words.prose, words.mentions, command=words.command, handle=handle, chat_title=title
+        message,
+        words.prose,
+        words.mentions,
+        command=words.command,
+        handle=handle,
+        chat_title=name_of(raw["chat"]),
+        sources=_sources(raw),
+        removed=int(left) if left not in (None, message.sender.id) else None,
     )
 
 
@@ -148,6 +163,26 @@ def _username(party: Json) -> str | None:
 def _author(origin: Json) -> str:
     party = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
     return name_of(party or {"title": origin.get("sender_user_name")})
+
+
+def _sources(raw: Json) -> tuple[Source, ...]:
+    """The other people whose words or names a message holds."""
+    named = [*raw.get("new_chat_members", ()), *filter(None, [raw.get("left_chat_member")])]
+    sources = [Source(int(member["id"]), int(raw["date"])) for member in named]
+    if origin := raw.get("forward_origin"):
+        sources.append(Source(_author_id(origin), int(origin.get("date", 0))))
+    if elsewhere := raw.get("external_reply"):
+        origin = elsewhere.get("origin", {})
+        is_here = elsewhere.get("chat", {}).get("id") == raw["chat"]["id"]
+        id = int(elsewhere.get("message_id", 0)) if is_here else 0
+        date = int(origin.get("date", 0))
+        sources.append(Source(_author_id(origin), date, id or None, is_quote=True))
+    return tuple(sources)
+
+
+def _author_id(origin: Json) -> int:
+    party = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat") or {}
+    return int(party.get("id", 0))
 
 
 def _quote(raw: Json) -> str | None:

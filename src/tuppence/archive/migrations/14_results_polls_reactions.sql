@@ -13,7 +13,7 @@ CREATE INDEX results_by_post ON results (post);
 
 CREATE TRIGGER results_withdrawn AFTER DELETE ON results BEGIN
     UPDATE outbox SET state = 'dropped', part = NULL, reason = 'it was erased'
-    WHERE key = old.key AND state = 'queued';
+    WHERE key = old.key AND state IN ('queued', 'held');
 END;
 
 -- Telegram reports votes by the poll's id alone. A forwarded poll keeps its id.

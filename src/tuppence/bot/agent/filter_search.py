@@ -23,7 +23,7 @@ MOST_PROBES = 24  # after which no further search begins
 class Suspect(NamedTuple):
     text: str
     author: int | None
-    remove: Callable[[], None]
+    remove: Callable[[], object]
     message: int | None = None
 
 
@@ -108,7 +108,7 @@ def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
     chat = conversation.chat
     unaccepted = messages.get(db, chat, epoch.line_index.shown_after(epoch.meter.lines)).values()
 
-    def hiding(ids: list[int]) -> Callable[[], None]:
+    def hiding(ids: list[int]) -> Callable[[], object]:
         return partial(forgetting.hide_messages, db, chat, ids, REASON)
 
     suspects = []

@@ -14,8 +14,9 @@ from tuppence.config.secrets import Secrets
 from tuppence.context import summary
 from tuppence.context.tokens import clip
 from tuppence.core.background import Background
-from tuppence.core.chat import HOUR, Clock, ConversationId, Place
+from tuppence.core.chat import HOUR, Clock, ConversationId, Message, Place
 from tuppence.models.types import ChatModel, Failure, ModelError, Request
+from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached
 from tuppence.services.models import Models
@@ -72,7 +73,7 @@ class Summariser:
         model = self._models.summariser(place.chat)
         reader = self._bots.reader(conversation)
         request = await asyncio.to_thread(summary.request, old.text, said, reader, model.window)
-        check = partial(self._check_sources, place, old, [message.id for message in said])
+        check = partial(self._check_sources, place, old, said)
         try:
             text = await self._write(model, request, conversation, check)
             since = old.since if old.text else said[0].id
@@ -110,7 +111,7 @@ class Summariser:
         pause = min(FIRST_PAUSE * 2**old.failures, LONGEST_PAUSE)
         return old._replace(failures=old.failures + 1, retry_at=self._clock() + pause)
 
-    def _check_sources(self, place: Place, old: Summary, read: list[int]) -> None:
+    def _check_sources(self, place: Place, old: Summary, read: list[Message]) -> None:
         is_same = summaries.get(self._db, place) == old
-        if not is_same or not messages.all_visible(self._db, place.chat, read):
+        if not is_same or not forgetting.still_stand(self._db, read):
             raise SourcesChanged

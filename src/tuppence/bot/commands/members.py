@@ -1,23 +1,20 @@
 """The commands that anyone may give."""
 
-import asyncio
 import re
 
-from tuppence.archive import erasure, hiding, ledger, messages, pins, reports
+from tuppence.archive import ledger, messages, reminders, reports
 from tuppence.archive.database import Database
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.jobs.tasks import Tasks
-from tuppence.core.background import Background
+from tuppence.context.lines import moment
 from tuppence.core.chat import Clock
-from tuppence.services import forgetting
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
 from tuppence.services.reports.money import money
 from tuppence.services.reports.status import figures
 from tuppence.services.reports.why import explain
 
-MOST_PINS = 10
-PIN_CHARACTERS = 200
+LISTED_REMINDERS = 30
 GOAL_CHARACTERS = 80
 
 
@@ -28,24 +25,19 @@ class MemberCommands:
         chats: Chats,
         caps: Caps,
         tasks: Tasks,
-        background: Background,
         clock: Clock,
     ) -> None:
         self._db = db
         self._chats = chats
         self._caps = caps
         self._tasks = tasks
-        self._background = background
         self._clock = clock
-        self._erasing = asyncio.Lock()  # Erasures side by side would take the event loop in turns.
 
     def rules(self) -> list[CommandRule]:
         return [
             CommandRule("status", self.status, only_answers=True),
             CommandRule("why", self.why, only_answers=True),
-            CommandRule("remember", self.remember, "named"),
-            CommandRule("ignoreme", self.ignore_me, "named"),
-            CommandRule("forgetme", self.forget_me, "named"),
+            CommandRule("reminders", self.reminders, asks_if_admin=True),
             CommandRule("stop", self.stop, asks_if_admin=True),
         ]
 
@@ -83,49 +75,35 @@ class MemberCommands:
         now = self._clock()
         return explain(self._db, asked.chat, target, context.language, chatty=chatty, now=now)
 
-    def ignore_me(self, context: CommandContext) -> str:
-        """This is no toggle: whoever repeats it for want of an answer must stay hidden."""
-        if context.argument.lower() != "off":
-            forgetting.ignore_member(self._db, context.chat, context.member, by_admin=False)
-            return context.words("ignoreme-on")
-        hiding.stop_ignoring(self._db, context.chat, context.member, by_admin=False)
-        is_still_ignored = hiding.is_ignored(self._db, context.chat, context.member)
-        return context.words("ignoreme-still" if is_still_ignored else "ignoreme-off")
-
-    def remember(self, context: CommandContext) -> str:
-        text = context.argument
-        pinned = pins.of(self._db, context.chat, context.member)
-        if not text:
-            numbered = (f"{number}. {words}" for number, words in enumerate(pinned.values(), 1))
-            key = "remember-list" if pinned else "remember-none"
-            return context.words(key, pins="\n".join(numbered))
-        if removal := re.fullmatch(r"remove\s+(\d{1,9}|all)", text.lower()):
-            chosen = [pin for n, pin in enumerate(pinned, 1) if removal[1] in (str(n), "all")]
-            for pin in chosen:
-                forgetting.remove_pin(self._db, context.chat, pin)
-            return context.words("remember-removed" if chosen else "remember-no such")
-        if len(text) > PIN_CHARACTERS:
-            return context.words("remember-too long", most=PIN_CHARACTERS)
-        if text not in pinned.values():
-            if len(pinned) >= MOST_PINS:
-                return context.words("remember-full", most=MOST_PINS)
-            pins.add(self._db, context.chat, context.member, text)
-        return context.words("remember-kept")
-
-    def forget_me(self, context: CommandContext) -> str:
-        """The erasure is written down at once, so that a restart finishes it after a crash."""
-        if context.argument.lower() not in ("yes", "确认"):
-            return context.words("forgetme-confirm")
-        self._tasks.stop(context.chat, context.member)
-        erasure.begin(self._db, context.chat, context.member, self._clock())
-        self._background.spawn(self._finish_erasing(context))
-        return context.words("forgetme-begun")
+    def reminders(self, context: CommandContext) -> str:
+        """Lists or cancels the member's own reminders here. An admin reaches everyone's."""
+        found = [
+            reminder
+            for reminder in reminders.everyones(self._db, context.chat)
+            if context.by_admin or reminder.member == context.member
+        ]
+        if cancelling := re.fullmatch(r"(?:cancel|remove)\s+(\d{1,18})", context.argument.lower()):
+            chosen = [reminder for reminder in found if reminder.id == int(cancelling[1])]
+            for reminder in chosen:
+                reminders.move(self._db, reminder, None)
+            return context.words("reminders-cancelled" if chosen else "reminders-no such")
+        if not found:
+            return context.words("reminders-none")
+        zone = self._chats.zone(context.chat)
+        lines = [
+            context.words(
+                "reminders-repeating" if reminder.cron else "reminders-once",
+                id=reminder.id,
+                name=reports.name_of(self._db, context.chat, reminder.member),
+                due=moment(reminder.due, zone),
+                text=reminder.text[:GOAL_CHARACTERS],
+            )
+            for reminder in found[:LISTED_REMINDERS]
+        ]
+        if more := len(found) - len(lines):
+            lines.append(context.words("reminders-more", count=more))
+        return context.words("reminders-list", lines="\n".join(lines), id=found[0].id)
 
     def stop(self, context: CommandContext) -> str:
         stopped = self._tasks.stop(context.chat, None if context.by_admin else context.member)
         return context.words("stop-done" if stopped else "stop-none", count=stopped)
-
-    async def _finish_erasing(self, context: CommandContext) -> None:
-        async with self._erasing:
-            await forgetting.finish_erasures(self._db)
-        context.follow_up(context.words("forgetme-done"))

@@ -4,8 +4,10 @@ import re
 
 from tuppence.archive import chats, hiding
 from tuppence.archive.database import Database
+from tuppence.archive.hiding import Cause
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.core.background import Background
 from tuppence.services import forgetting
 from tuppence.services.bots import Bots
@@ -15,11 +17,17 @@ CHATTINESS = re.compile(r"chattiness\s+(?:default|(0|0?\.\d+|1|1\.0+))")
 
 class ModerationCommands:
     def __init__(
-        self, db: Database, bots: Bots, summariser: Summariser, background: Background
+        self,
+        db: Database,
+        bots: Bots,
+        summariser: Summariser,
+        reminders: ReminderScheduler,
+        background: Background,
     ) -> None:
         self._db = db
         self._bots = bots
         self._summariser = summariser
+        self._reminders = reminders
         self._background = background
 
     def rules(self) -> list[CommandRule]:
@@ -27,7 +35,6 @@ class ModerationCommands:
             CommandRule("pause", self.pause, "admins"),
             CommandRule("resume", self.resume, "admins"),
             CommandRule("ignore", self.ignore, "admins"),
-            CommandRule("drop", self.drop, "admins"),
             CommandRule("compact", self.compact, "owners"),
             CommandRule("reset", self.reset, "owners"),
             CommandRule("set", self.set_chattiness, "owners"),
@@ -39,6 +46,7 @@ class ModerationCommands:
 
     def resume(self, context: CommandContext) -> str:
         chats.set_paused(self._db, context.chat, False)
+        self._reminders.end_pause(context.chat)
         return context.words("resumed")
 
     def ignore(self, context: CommandContext) -> str:
@@ -46,16 +54,10 @@ class ModerationCommands:
             return context.words("ignore-how")
         member = context.parent.sender.id
         if context.argument.lower() == "off":
-            hiding.stop_ignoring(self._db, context.chat, member, by_admin=True)
+            hiding.stop_ignoring(self._db, context.chat, member, Cause.ADMIN)
             return context.words("ignore-off")
         forgetting.ignore_member(self._db, context.chat, member, by_admin=True)
         return context.words("ignore-on")
-
-    def drop(self, context: CommandContext) -> str:
-        if (target := context.message.reply_to) is None:
-            return context.words("drop-how")
-        forgetting.hide_messages(self._db, context.chat, [target], "an admin dropped a message")
-        return context.words("drop-done")
 
     def compact(self, context: CommandContext) -> str:
         self._background.spawn(self._compact(context))

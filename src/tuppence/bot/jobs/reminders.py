@@ -7,10 +7,12 @@ from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from cachetools import TTLCache
 from cronsim import CronSim
 
 from tuppence.archive import hiding, reminders
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.hiding import Cause
 from tuppence.archive.reminders import Reminder
 from tuppence.context.lines import contain, moment, note
 from tuppence.core.chat import HOUR, Clock, ConversationId
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 LATE = 120  # seconds
 STORAGE_PAUSE = 60
+MEMBERSHIP_WAIT = 3
 LONGEST_SLEEP = HOUR  # Timers do not notice the clock being set, or the machine having slept.
 
 
@@ -37,6 +40,7 @@ class ReminderScheduler:
         self._outbox = outbox
         self._clock = clock
         self._changed = asyncio.Event()
+        self._recently_in = TTLCache[tuple[int, int], bool](1000, 10, clock)  # chat and member
 
     def add(self, reminder: Reminder) -> Reminder:
         """Stores a reminder, and returns it with its id."""
@@ -49,6 +53,11 @@ class ReminderScheduler:
     def cancel(self, reminder: Reminder) -> None:
         reminders.move(self._db, reminder, None)
 
+    def end_pause(self, chat: int) -> None:
+        """Fires what fell due while the chat was paused."""
+        self._inbox.end_pause(chat)
+        self._changed.set()
+
     async def run(self) -> None:
         while True:
             self._changed.clear()
@@ -56,12 +65,33 @@ class ReminderScheduler:
             wait = min(reminder.due - self._clock(), LONGEST_SLEEP) if reminder else LONGEST_SLEEP
             if reminder and wait <= 0:
                 try:
-                    self._fire(reminder)
+                    await self._fire_if_wanted(reminder)
                 except StorageError as error:
                     log.warning("a reminder has to wait: %s", error)
                     wait = STORAGE_PAUSE
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), max(wait, 0.001))
+
+    async def _fire_if_wanted(self, reminder: Reminder) -> None:
+        """Ends all reminders of a member who is no longer in the chat."""
+        if await self._is_shut_out(reminder):
+            reminders.remove_all(self._db, reminder.chat, reminder.member)
+        elif reminders.get(self._db, reminder.id) == reminder:  # It may have gone meanwhile.
+            self._fire(reminder)
+
+    async def _is_shut_out(self, reminder: Reminder) -> bool:
+        is_person_in_group = reminder.member > 0 > reminder.chat
+        if not is_person_in_group or reminder.chat not in self._chats:
+            return False
+        key = (reminder.chat, reminder.member)
+        if key not in self._recently_in:
+            messenger = self._bots[self._conversation(reminder).bot].messenger
+            with suppress(TimeoutError):
+                async with asyncio.timeout(MEMBERSHIP_WAIT):
+                    if await messenger.is_shut_out(*key):
+                        return True
+            self._recently_in[key] = True
+        return False
 
     def _fire(self, reminder: Reminder) -> None:
         """Posts a reminder and moves it on in one transaction, so that it fires only once."""
@@ -69,12 +99,14 @@ class ReminderScheduler:
         if chat not in self._chats:
             self.cancel(reminder)
             return
+        if not reminder.cron and self._chats.is_paused(chat):
+            return
         later = None
         if reminder.cron:
             later = next(cron_times(reminder.cron, self._clock(), self._chats.zone(chat)), None)
         with self._db.transaction():
             reminders.move(self._db, reminder, later)
-            is_silenced = hiding.is_ignored(self._db, chat, reminder.member, by_admin=True)
+            is_silenced = hiding.is_ignored(self._db, chat, reminder.member, Cause.ADMIN)
             if is_silenced or self._chats.is_paused(chat):
                 return
             if reminder.thinks:
@@ -102,6 +134,8 @@ class ReminderScheduler:
             self._chats.phrase(chat, key, text=reminder.text, due=due),
             reminder.message,
             notice=hiding.is_ignored(self._db, chat, reminder.member),  # No model sees a notice.
+            member=reminder.member,
+            outlasts_pause=not reminder.cron,
         )
 
     def _is_late(self, reminder: Reminder) -> bool:

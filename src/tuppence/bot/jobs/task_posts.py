@@ -117,12 +117,11 @@ class TaskPosts:
         # No model sees the answer to a command, and only one post can stand for a result.
         if task.catch_up and (task.catch_up.cause is CatchUpCause.COMMAND or len(parts) > 1):
             post = replace(post, notice=True)
+        post = replace(post, member=task.member, outlasts_pause=True)
         results.remove_unposted(self.db)
         results.add(self.db, Result(key, task.chat, task.member, text, sources))
         self.outbox.enqueue(post)
-        self.outbox.enqueue(
-            Post(f"files {task.turn}", task.conversation, files, expires, task.message, task.turn)
-        )
+        self.outbox.enqueue(replace(post, key=f"files {task.turn}", parts=files))
         self.background.spawn(self._deliver(post))
 
     def _parts(self, task: Task, text: str) -> Sequence[Part]:

@@ -166,7 +166,7 @@ def forget(
 
     from tuppence.archive import erasure
     from tuppence.archive.search import period
-    from tuppence.services.forgetting import finish_erasures
+    from tuppence.services.forgetting import finish_erasures, forget_member
 
     if bool(member) == bool(before) or (before and chat):
         raise OwnerError("Name a member, with or without --chat, or else give only --before.")
@@ -184,7 +184,7 @@ def forget(
                 f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True
             )
         if id:
-            erasure.begin(archive.db, chat, id, time.time())
+            forget_member(archive.db, chat, id, time.time())
         else:
             erasure.begin_before(archive.db, date)
         erased = asyncio.run(finish_erasures(archive.db))

@@ -84,6 +84,12 @@ class MemoryMessenger:
     async def is_admin(self, chat: int, user: int) -> bool:
         return False
 
+    async def is_shut_out(self, chat: int, user: int) -> bool:
+        return False
+
+    async def auto_delete_timer(self, chat: int) -> int | None:
+        return 0
+
     async def can_post(self, chat: int) -> bool | None:
         return True
 

@@ -1,0 +1,63 @@
+"""Wiping the bytes of deleted rows from the whole data folder."""
+
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+
+from tuppence.archive import scrubbing, search_index, vectors
+from tuppence.archive.database import FILE_NAME, Database, StorageError
+from tuppence.core.chat import HOUR
+from tuppence.core.errors import OwnerError
+from tuppence.core.scratch import remove_unfinished_backups
+
+WAIT_FOR_READERS = 120  # seconds
+AFTER_ANY_COPY = 2**62  # as the date of messages that were stored after the last upgrade
+
+
+def request(db: Database, oldest: int = 0) -> None:
+    """Notes that there are bytes to wipe, of messages no older than this date."""
+    db.run("INSERT INTO purges (oldest) VALUES (?)", (oldest,))
+
+
+def is_wanted(db: Database) -> bool:
+    return bool(db.value("SELECT 1 FROM purges LIMIT 1"))
+
+
+async def purge(db: Database) -> None:
+    """Wipes what was requested so far. It is safe to repeat, and holds no lock for long."""
+    [(newest_request, oldest)] = db.rows("SELECT max(id), min(oldest) FROM purges")
+    if newest_request is None:
+        return
+    if db.folder:
+        await asyncio.to_thread(_remove_copies, db.folder, oldest)
+        await search_index.purge(db)
+        await vectors.purge(db)
+        await asyncio.to_thread(_scrub, db.folder)
+    db.run("DELETE FROM purges WHERE id <= ?", (newest_request,))
+
+
+def _remove_copies(folder: Path, oldest: int) -> None:
+    remove_unfinished_backups(folder)
+    for copy in folder.glob("before-migration-*"):
+        try:
+            if copy.stat().st_mtime > oldest - HOUR:  # One that is older holds none of it.
+                copy.unlink()
+        except FileNotFoundError:
+            pass  # Another purge got there first.
+
+
+def _scrub(folder: Path) -> None:
+    script = [sys.executable, "-I", "-S", scrubbing.__file__]  # It needs no library of ours.
+    arguments = [str(folder.absolute() / FILE_NAME), str(WAIT_FOR_READERS)]
+    try:
+        ended = subprocess.run([*script, *arguments], capture_output=True, text=True, check=False)
+    except OSError as error:
+        raise StorageError(f"the wiping could not start: {error.strerror}") from None
+    if ended.returncode == scrubbing.KEPT_BUSY:
+        raise OwnerError(
+            "Another program keeps reading the archive, so erased words are still on the disk; "
+            "close it. A running bot then wipes them by itself, as does the next `tuppence forget`."
+        )
+    if ended.returncode:
+        raise StorageError(ended.stderr.strip() or "the wiping was stopped")

@@ -1,0 +1,85 @@
+"""Makes a member answer for what their command or edit has discarded.
+
+Hiding and erasing are never refused, so they cannot be limited like questions. Instead the member
+pays for making again what was lost, and one who keeps doing it is hidden for a while: then nothing
+of theirs is in any context, and their next command has nothing to discard.
+"""
+
+from cachetools import TTLCache
+
+from tuppence.archive import ledger, messages
+from tuppence.archive.database import Database
+from tuppence.context.window import SUMMARY_TOKENS
+from tuppence.core.chat import MINUTE, Clock, Place
+from tuppence.services import forgetting
+from tuppence.services.caps import Caps
+from tuppence.services.eraser import Eraser
+from tuppence.services.forgetting import EndedEpoch, Loss
+from tuppence.services.models import Models
+
+REST = 10 * MINUTE
+ANSWER_TOKENS = 200  # what the output of an interrupted call is taken to be
+SUMMARISED_MESSAGES = 3000
+BYTES_A_TOKEN = 3
+
+
+class Disruptions:
+    def __init__(
+        self, db: Database, caps: Caps, models: Models, eraser: Eraser, clock: Clock
+    ) -> None:
+        self._db = db
+        self._caps = caps
+        self._models = models
+        self._eraser = eraser
+        self._clock = clock
+        self._warned = TTLCache[tuple[int, int], bool](10_000, REST, clock)  # by chat and member
+
+    def charge(self, chat: int, member: int, loss: Loss) -> bool:
+        """Books a loss to the member's hourly share. Returns whether they are now hidden.
+
+        They are on the second time within minutes that they interrupt someone else's answer, or
+        cause a cost when their share is used up.
+        """
+        now = self._clock()
+        had_share = self._caps.left_for(member, now) > 0
+        dollars = self._book(member, loss)
+        has_interrupted = any(epoch.askers - {member} for epoch in loss.epochs)
+        if not has_interrupted and (had_share or not dollars):
+            return False
+        if (chat, member) not in self._warned:
+            self._warned[chat, member] = True
+            return False
+        self._book(member, forgetting.ignore_for_a_while(self._db, chat, member, now + REST))
+        self._eraser.wake()
+        return True
+
+    def _book(self, member: int, loss: Loss) -> float:
+        dollars = sum(map(self._cost_of_summary, loss.summaries), 0.0)
+        for epoch in loss.epochs:
+            cost = self._cost_of_epoch(epoch)
+            ledger.prepay(self._db, epoch.conversation, cost)
+            dollars += cost
+        if dollars:
+            ledger.charge_member(self._db, member, self._clock(), dollars)
+        return dollars
+
+    def _cost_of_epoch(self, epoch: EndedEpoch) -> float:
+        """What the next reply will pay to read again what the provider had in its cache."""
+        model = self._models.talker(epoch.conversation.chat)
+        now = self._clock()
+        meter = epoch.meter
+        if not epoch.askers and now - meter.at > model.cache_ttl:
+            return 0  # The cache had expired anyway.
+        price = model.price(now)
+        tokens = max(meter.prompt, meter.start) - meter.fixed
+        dollars = max(tokens, 0) * max(max(price.cache_write, price.input) - price.cache_read, 0)
+        if epoch.askers:
+            dollars += ANSWER_TOKENS * price.output
+        return dollars / 1e6
+
+    def _cost_of_summary(self, place: Place) -> float:
+        model = self._models.summariser(place.chat)
+        price = model.price(self._clock())
+        size = messages.size_of_newest(self._db, place, SUMMARISED_MESSAGES)
+        tokens = min(size / BYTES_A_TOKEN, model.window)
+        return (tokens * price.input + min(tokens, SUMMARY_TOKENS) * price.output) / 1e6
