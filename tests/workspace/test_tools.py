@@ -95,7 +95,7 @@ async def test_each_mistake_goes_back_to_the_model_as_one_line(group):
     assert errors == [
         "error: old occurs 2 times; it must occur once",
         "error: cannot read missing: no such file",
-        "error: it is not text",
+        "error: it is not a document, a picture or a text file",
         "error: cannot write /etc/passwd: it is outside /work",
         "error: there is no line 999",
     ]
@@ -205,3 +205,10 @@ async def test_a_task_starts_again_when_something_in_its_table_is_hidden(group):
     await group.settled()
     gate.set()
     assert (await group.telegram.wait_for_posts(3))[-1].text == "None."
+
+
+async def test_a_file_in_an_old_encoding_is_not_read_as_garbage(group):
+    await group.start(**ON)
+    group.telegram.send_document("明天下午三点开会".encode("gbk"), "note.txt")
+    _, text = await results_of(group, call("bash", command='cp "$1" note', attach=[1]), call("read", path="note"))
+    assert text.endswith("明天下午三点开会")

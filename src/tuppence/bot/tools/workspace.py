@@ -19,6 +19,7 @@ from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.config.values import seconds
 from tuppence.core.chat import IdRange
+from tuppence.web.documents import read_document
 from tuppence.workspace import Workspaces
 from tuppence.workspace.workspaces import INPUT
 
@@ -62,9 +63,7 @@ def workspace_tools(
         context: ToolContext, path: str, start: Annotated[int, Field(ge=0)] = 0
     ) -> Output:
         content = await workspaces.read(context.archive.slot, path, LARGEST_TEXT)
-        if b"\0" in content:
-            raise ToolError("it is not text")
-        text = content.decode(errors="replace")
+        text = context.redact(await _text_of(content))
         return Output(part_of(text, start), text[start:])
 
     @tool("Write a file.")
@@ -97,6 +96,17 @@ def _description(workspaces: Workspaces) -> str:
     if workspaces.draws_charts:
         sentences.append("Charts show Chinese if you set no font or style.")
     return " ".join(sentences)
+
+
+async def _text_of(content: bytes) -> str:
+    """UTF-8 exactly as it stands, so that it can be edited. Anything else as `look` reads it."""
+    if b"\0" not in content:
+        with suppress(UnicodeDecodeError):
+            return content.decode()
+    document = await read_document(content, "")
+    if not document.text:
+        raise ToolError("it is not text")
+    return document.text
 
 
 def _start_of(since: str, context: ToolContext) -> float:
