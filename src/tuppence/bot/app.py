@@ -53,6 +53,7 @@ from tuppence.services.eraser import Eraser
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
 from tuppence.services.outbox import Outbox
+from tuppence.web.client import WebAccess
 from tuppence.workspace import Workspaces
 
 GRACE = 5  # seconds that a post on its way may delay a stop
@@ -83,9 +84,17 @@ class App:
 
 @asynccontextmanager
 async def running(
-    config: Config, db: Database, roster: Roster, messengers: Sequence[Messenger], clock: Clock
+    config: Config,
+    db: Database,
+    roster: Roster,
+    messengers: Sequence[Messenger],
+    clock: Clock,
+    web: WebAccess | None = None,
 ) -> AsyncIterator[App]:
-    """Runs the bot, and takes up what the last run left unfinished. It starts no model call."""
+    """Runs the bot, and takes up what the last run left unfinished. It starts no model call.
+
+    `web` replaces the real web.
+    """
     settings = config.settings
     secrets = config.secrets
     background = Background()
@@ -128,6 +137,7 @@ async def running(
                 workspaces,
                 embeddings,
                 OutsideText(db),
+                web,
             )
 
         tools = _following(config, make_tools)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from ipaddress import ip_network
+from typing import Protocol
 
 from cachetools import TTLCache
 
@@ -17,6 +18,16 @@ from tuppence.web.search import BRAVE_URL, Hit, brave, keyless, searxng
 
 KEPT_PAGES = 16
 KEPT_SECONDS = 300
+
+
+class WebAccess(Protocol):
+    """Searches and reads pages: those of the real web, or made-up ones."""
+
+    async def search(self, query: str) -> list[Hit]: ...
+
+    async def page(
+        self, url: str, reader: object, on_visit: Callable[[str], object]
+    ) -> Document: ...
 
 
 class Web:

@@ -23,6 +23,7 @@ from tuppence.bot.tools.workspace import workspace_tools
 from tuppence.config.files import Config
 from tuppence.config.settings import ToolName
 from tuppence.services.models import Models
+from tuppence.web.client import Web, WebAccess
 from tuppence.workspace import Workspaces
 
 
@@ -36,15 +37,17 @@ def built_in_tools(
     workspaces: Workspaces | None,
     embeddings: Embeddings | None,
     outside: OutsideText,
+    web: WebAccess | None = None,
 ) -> ToolMaker:
     settings = config.settings
+    web = web or Web(settings.web, config.secrets)
     has_media = settings.media.mode != "off"
     documents = media.documents if has_media else None
     scripts = Scripts(settings.code)
     # By the name that turns them on in `tools`. The rest depend on which are on.
     groups: dict[ToolName, list[Tool]] = {
         "history": [history_tool(embeddings)],
-        "web": [web_tool(settings.web, config.secrets, models, outside, documents)],
+        "web": [web_tool(settings.web, web, models, outside, documents)],
         "task": [task_tool(tasks), catch_up],
         "remind": [remind_tool(reminders)],
         "poll": [poll],

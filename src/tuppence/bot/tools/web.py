@@ -12,13 +12,12 @@ from tuppence.bot.media.reading import DocumentReader
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
-from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
 from tuppence.core.isolated import Unreadable
 from tuppence.models.types import UNACCOUNTED, Billed, Failure, ModelError, Price, Usage
 from tuppence.services.budget import WorstCase
 from tuppence.services.models import Models
-from tuppence.web.client import Web
+from tuppence.web.client import WebAccess
 from tuppence.web.download import BadStatus
 from tuppence.web.links import address_of, addresses_in
 from tuppence.web.search import Hit
@@ -40,13 +39,12 @@ class _PaidEngine:
 
 def web_tool(
     settings: WebSettings,
-    secrets: Secrets,
+    client: WebAccess,
     models: Models,
     outside: OutsideText,
     documents: DocumentReader | None,
 ) -> Tool:
     """`documents` is None where the owner has turned pictures off."""
-    client = Web(settings, secrets)
 
     async def read(context: ToolContext, url: str, question: str) -> str:
         await outside.admit(context, url)
@@ -113,7 +111,7 @@ def _echoes(hit: Hit, query: str) -> bool:
     return not is_home_page and address in addresses_in(query)
 
 
-async def _billed(client: Web, query: str) -> Billed[list[Hit]]:
+async def _billed(client: WebAccess, query: str) -> Billed[list[Hit]]:
     try:
         return Billed(await client.search(query), Usage())
     except BadStatus as refusal:

@@ -25,6 +25,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "init": setup.init,
     "run": setup.run,
     "doctor": setup.doctor,
+    "audition": offline.audition,
     "workspace": setup.workspace,
     "service": setup.service,
     "status": reports.status,

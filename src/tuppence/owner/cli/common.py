@@ -40,6 +40,19 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs."
 OneChat = Annotated[int | None, typer.Option(callback=an_id, help="Only this chat.")]
 
 
+def rates_in(price: str | None) -> dict[str, float] | None:
+    """Parses --price."""
+    if price is None:
+        return None
+    pairs = (part.split("=") for part in price.split(","))
+    try:
+        return {name.strip(): float(rate) for name, rate in pairs}
+    except ValueError:
+        raise OwnerError(
+            "--price is in dollars per million tokens: input=0.3,cache_read=0.03,output=1.2."
+        ) from None
+
+
 def load_config(path: Path) -> "Config":
     """Loads the configuration, and sets up logging so that none of its secrets is logged."""
     from tuppence.config import logs

@@ -1,5 +1,6 @@
-"""The commands that need no token, key or configuration, and store nothing."""
+"""The commands that need no Telegram token or configuration, and store nothing."""
 
+import logging
 import math
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_json
-from tuppence.owner.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath
+from tuppence.owner.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath, rates_in
 
 if TYPE_CHECKING:
     from tuppence.config.files import Config
@@ -37,6 +38,49 @@ def demo(
     from tuppence.owner.offline.demo import play
 
     play(_config(config), stand_in=stand_in)
+
+
+def audition(
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PROVIDER:NAME", help="Try this model, not yours. It may be repeated."
+        ),
+    ] = None,
+    price: Annotated[
+        str | None,
+        typer.Option(metavar="input=N,output=N", help="The price of each --model, if not known."),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Play only this skill, situation or file, such as zh."),
+    ] = None,
+    extra: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, dir_okay=False, help="A file of your own situations to add."),
+    ] = None,
+    failures: Annotated[
+        bool, typer.Option("--failures", help="Show each failed exchange.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before spending.")] = False,
+    as_json: AsJson = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Find out whether a model is good enough.
+
+    It plays made-up situations through the real bot with your persona, and scores them by skill.
+    It states the most that this can cost, and asks first. It posts nothing and reads no real chat.
+    """
+    from tuppence.owner.offline.audition.command import ask_leave, hold, trials_for
+    from tuppence.owner.offline.audition.situation import chosen
+
+    loaded = _config(config)
+    logging.getLogger("tuppence").setLevel(logging.ERROR)  # The report names each failed call.
+    trials = trials_for(loaded, chosen(extra or (), only or ()), model or (), rates_in(price))
+    if not ask_leave(trials, is_given=yes):
+        raise typer.Abort
+    if not hold(trials, as_json=as_json, with_failures=failures):
+        raise typer.Exit(1)
 
 
 def forecast(

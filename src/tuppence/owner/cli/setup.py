@@ -13,6 +13,7 @@ from tuppence.owner.cli.common import (
     ConfigPath,
     cleaning_up_on_signals,
     load_config,
+    rates_in,
 )
 
 
@@ -62,7 +63,7 @@ def init(
         "model": model,
         "base_url": base_url,
         "context_window": context_window,
-        "price": _rates(price),
+        "price": rates_in(price),
     }
     flags: dict[str, dict[str, object]] = {
         "telegram": {"chats": chat, "owners": owner, "api_url": api_url, "proxy": proxy},
@@ -76,19 +77,6 @@ def init(
     except Unavailable as error:
         raise OwnerError(
             f"Nothing was written: {error}; check the network, --api-url and --proxy."
-        ) from None
-
-
-def _rates(price: str | None) -> dict[str, float] | None:
-    """Parses --price."""
-    if price is None:
-        return None
-    pairs = (part.split("=") for part in price.split(","))
-    try:
-        return {name.strip(): float(rate) for name, rate in pairs}
-    except ValueError:
-        raise OwnerError(
-            "--price is in dollars per million tokens: input=0.3,cache_read=0.03,output=1.2."
         ) from None
 
 

@@ -41,10 +41,11 @@ class MemoryMessenger:
         reply_to: int | None = None,
         place: Place = GROUP,
         media: Media | None = None,
+        date: int | None = None,
     ) -> IncomingMessage:
-        """A member's message, as of now, to be handed to the intake."""
+        """A member's message, as of now or `date`, to be handed to the intake."""
         return IncomingMessage(
-            self._record(place, sender, text, reply_to, media),
+            self._record(place, sender, text, reply_to, media, date),
             prose=NOT_PROSE.sub(" ", text),
             mentions=frozenset(name.lower() for name in MENTION.findall(text)),
             parent=self.transcript[reply_to - 1] if reply_to else None,
@@ -100,11 +101,11 @@ class MemoryMessenger:
         text: str,
         reply_to: int | None,
         media: Media | None = None,
+        date: int | None = None,
     ) -> Message:
         number = len(self.transcript) + 1
-        self.transcript.append(
-            Message(*place, number, int(self._clock()), sender, text, reply_to, media=media)
-        )
+        date = date or int(self._clock())
+        self.transcript.append(Message(*place, number, date, sender, text, reply_to, media=media))
         return self.transcript[-1]
 
 
