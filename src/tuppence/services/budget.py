@@ -82,7 +82,8 @@ class Budget:
                     call = ledger.reserve(self._db, now, day, model, charge, position, dollars)
                     break
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._one_settled.wait(), 1)
+                async with asyncio.timeout(1):
+                    await self._one_settled.wait()
         self._in_flight[call] = Reservation(call, model, charge, worst, now, dollars)
         return self._in_flight[call]
 

@@ -79,4 +79,5 @@ async def _pause(seconds: float, woken: asyncio.Event) -> None:
     woken.clear()
     await asyncio.sleep(1)
     with suppress(TimeoutError):
-        await asyncio.wait_for(woken.wait(), seconds - 1)
+        async with asyncio.timeout(seconds - 1):
+            await woken.wait()

@@ -97,7 +97,8 @@ class Gates:
                     await self._weigh(burst, talk)
                     continue
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(burst.woken.wait(), wait)
+                    async with asyncio.timeout(wait):
+                        await burst.woken.wait()
         finally:
             del self._bursts[place]
 

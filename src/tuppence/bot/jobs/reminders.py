@@ -70,7 +70,8 @@ class ReminderScheduler:
                     log.warning("a reminder has to wait: %s", error)
                     wait = STORAGE_PAUSE
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), max(wait, 0.001))
+                async with asyncio.timeout(max(wait, 0.001)):
+                    await self._changed.wait()
 
     async def _fire_if_wanted(self, reminder: Reminder) -> None:
         """Ends all reminders of a member who is no longer in the chat."""
