@@ -24,10 +24,12 @@ from tuppence.owner.offline.audition import report, stage
 from tuppence.owner.offline.audition.situation import chosen
 from tuppence.owner.offline.audition.trial import Played, Trial
 
+PRICE = {"input": 0.14, "output": 0.28}  # A free model would be asked in other words.
+
 
 def settings_for(url):
     """The default bot, with the player as its model."""
-    player = {"model": "openai-chat:player", "base_url": url, "context_window": 131072, "price": {"request": 0}}
+    player = {"model": "openai-chat:player", "base_url": url, "context_window": 131072, "price": PRICE}
     return {"telegram": {"chats": []}, "models": {"main": player}, "bots": [{"name": "Mochi"}]}
 
 

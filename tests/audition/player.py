@@ -80,7 +80,7 @@ def situation_of(request):
 
 
 def line_with(words, request):
-    return re.search(rf"^(\d+)\b.*{words}", shown(request), re.MULTILINE)[1]
+    return re.search(rf"^(\d+).*{words}", shown(request), re.MULTILINE)[1]
 
 
 def plays_well(request):

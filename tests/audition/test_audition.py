@@ -52,15 +52,14 @@ async def test_a_mistake_is_caught(group, name, reply, fault):
 
 
 async def test_the_stated_cost_is_a_bound(group):
-    """It looks things up for ever, and its provider reports no usage."""
-    group.provider.reports_usage = False
+    """It looks things up for ever."""
     group.provider.respond = lambda request: call("web", query=f"more {len(request.turns)}")
-    trial = trial_of(group, "direct questions")
+    trial = trial_of(group, "direct questions", models={"main": {"price": {"request": 0.01}}})
     dollars = []
     with pytest.raises(CutShort, match="not made"):
         async for each in trial.play():
             dollars.append(each.outcome.dollars)
-    assert 0.7 * trial.cap < sum(dollars) <= trial.cap
+    assert 0.9 * trial.cap < sum(dollars) <= trial.cap + 1e-9
 
 
 async def test_the_command_asks_first_and_scores_each_model(group):

@@ -64,7 +64,7 @@ def occurs(pattern: str, text: str) -> bool:
 
 def _decision_faults(situation: Situation, outcome: Outcome) -> Iterator[str]:
     if outcome.joined_in is None:
-        yield "it said neither yes nor no" if outcome.calls else "the decider was never asked"
+        yield "it said neither yes nor no"
     elif outcome.joined_in != situation.joins_in:
         yield "it would have butted in" if outcome.joined_in else "it would have kept quiet"
 

@@ -24,7 +24,6 @@ from tuppence.core.errors import OwnerError
 from tuppence.owner.offline.audition.talk import BOT, Line, lines_of
 
 BUILT_IN = ("en.toml", "zh.toml")
-MOST_TO_JUDGE = 6  # new lines for the decider
 
 
 def _checked_pattern(pattern: str) -> str:
@@ -104,8 +103,8 @@ class Situation(Table):
         new = [line for line in lines if line.is_new]
         if not new or any(line.who == BOT for line in new):
             raise ValueError("needs members' lines in `new`, and the bot's own in `earlier`")
-        if self.is_for_decider and len(new) > MOST_TO_JUDGE:
-            raise ValueError(f"may give the decider at most {MOST_TO_JUDGE} new lines")
+        if self.is_for_decider and any(f"@{BOT}" in line.text for line in new):
+            raise ValueError("mentions the bot in `new`, and then no decider is asked")
         named = {*self.replies, *(reminder.member for reminder in self.reminders), self.owner}
         if strangers := {name for name in named if name} - {line.who for line in lines}:
             raise ValueError(f"names {min(strangers)}, who says nothing in it")

@@ -3,13 +3,14 @@
 import asyncio
 import re
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import messages, reminders, tasks, verdicts
+from tuppence.archive import chats, messages, reminders, tasks, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.app import App, running
+from tuppence.bot.attention.decider import Case, Judge
 from tuppence.config.files import Config
 from tuppence.config.settings import (
     BotSettings,
@@ -27,7 +28,7 @@ from tuppence.owner.offline.audition.scoring import Outcome, Post, SetReminder, 
 from tuppence.owner.offline.audition.situation import Page, Situation
 from tuppence.owner.offline.audition.talk import BOT, Line
 from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
-from tuppence.owner.offline.rehearsal import DEFAULT_MODEL, bot_account
+from tuppence.owner.offline.rehearsal import bot_account
 from tuppence.services.caps import CapReached
 from tuppence.web.documents import Document
 from tuppence.web.search import Hit
@@ -36,6 +37,7 @@ OUTPUT_TOKENS = 1000  # for one call. The usual limit would make the worst case 
 PATIENCE = 120  # seconds, not counting the model's own
 POLL = 0.005
 SPARE_NAME = "Mochi"
+USUAL_CHATTINESS = BotSettings(name=SPARE_NAME).chattiness
 NO_CAP = 1e9  # The candidate's own caps count.
 MENTION = re.compile(rf"@{BOT}(?![A-Za-z0-9_])")
 
@@ -68,7 +70,7 @@ async def play(
 ) -> tuple[Outcome, ModelError | CapReached | None]:
     """What the bot did, and the failed call that cut it short, if one did.
 
-    Of the configuration it takes only the first bot's name and persona.
+    Of the configuration it takes only the models, and the first bot's name and persona.
     """
     lines = situation.lines()
     members = _members(lines)
@@ -81,16 +83,18 @@ async def play(
     with closing(Database(None)) as db:
         new = _set_the_scene(db, messenger, lines, members, start)
         async with running(config, db, model.roster(), [messenger], model.clock, web=web) as app:
-            conversation = ConversationId(messenger.me.id, *GROUP)
             await app.intake.receive(app.bots[messenger.me.id], new)
-            if not situation.is_for_decider and not _reasons(db, new):
-                app.inbox.invite(conversation, new[-1].message.id)  # as after a decider's yes
-            while not (model.failure or _is_over(app, situation, new)):
-                if model.clock() > start + PATIENCE:
-                    outcome.trouble = "the bot did not finish"
-                    break
-                await asyncio.sleep(POLL)
-            await app.outbox.drain(conversation)
+            if situation.is_for_decider:
+                judge = Judge(config, app.models, model.clock)
+                work = app.background.spawn(_decide(judge, app, messenger, new, outcome))
+            else:
+                work = app.background.spawn(_talk(app, messenger, new))
+            while not (work.done() or model.failure or model.clock() > start + PATIENCE):
+                await asyncio.wait([work], timeout=POLL)
+            if work.cancel():
+                outcome.trouble = "the bot did not finish"
+            else:
+                work.result()
             _observe(outcome, db, messenger, lines, members, new)
     if isinstance(model.failure, ModelError):
         outcome.trouble = f"the call failed: {model.failure.said}"
@@ -107,23 +111,19 @@ def _members(lines: Sequence[Line]) -> dict[str, Sender]:
 def _settings(
     config: Config, situation: Situation, lines: Sequence[Line], members: dict[str, Sender]
 ) -> Settings:
-    """The usual settings, without their waiting. Only a decider's situation opens the gates."""
+    """The usual settings. The bot does not join in by itself, and no cap or pace holds it up."""
     own = config.settings.bots[0]
     talk = "\n".join(f"{line.who}: {MENTION.sub('', line.text)}" for line in lines if line.is_new)
     is_name_taken = own.name in members or occurs(re.escape(own.name), talk)
-    bot = BotSettings(name=SPARE_NAME if is_name_taken else own.name, persona=own.persona)
+    name = SPARE_NAME if is_name_taken else own.name
+    roles = config.settings.models
     owners = [members[situation.owner].id] if situation.owner in members else []
     return Settings.model_validate(
         {
             "telegram": TelegramSettings(chats=[GROUP.chat], owners=owners, sends_per_minute=6000),
-            "models": ModelRoles(main=DEFAULT_MODEL),  # unused: the bot is given its models
-            "bots": [bot if situation.is_for_decider else bot.model_copy(update={"chattiness": 0})],
-            "defaults": {
-                "language": situation.language,
-                "timezone": situation.timezone,
-                "shadow": situation.is_for_decider,
-            },
-            "attention": {"lull": "0s"},
+            "models": ModelRoles(main=roles.main, decider=roles.decider),
+            "bots": [BotSettings(name=name, persona=own.persona, chattiness=0)],
+            "defaults": {"language": situation.language, "timezone": situation.timezone},
             "budget": {"daily": NO_CAP, "per_member_hourly": NO_CAP},
             "turn": TurnSettings(output_tokens=2 * OUTPUT_TOKENS),
         }
@@ -140,6 +140,7 @@ def _set_the_scene(
     """Puts the earlier lines in the archive, and returns the new ones."""
     new = []
     with db.transaction():
+        chats.seen(db, GROUP.chat, "", messenger.me.id)
         for line in lines:
             sender = members.get(line.who, messenger.me)
             text = MENTION.sub(f"@{messenger.me.username}", line.text)
@@ -151,15 +152,33 @@ def _set_the_scene(
     return new
 
 
-def _reasons(db: Database, new: Sequence[IncomingMessage]) -> list[AttentionReason]:
+def _reasons(db: Database, new: Sequence[IncomingMessage]) -> set[AttentionReason]:
     found = (verdicts.on(db, GROUP.chat, incoming.message.id) for incoming in new)
-    return [verdict.reason for own in found for verdict in own]
+    return {verdict.reason for own in found for verdict in own}
 
 
-def _is_over(app: App, situation: Situation, new: Sequence[IncomingMessage]) -> bool:
-    if situation.is_for_decider and len(_reasons(app.db, new)) < len(new):
-        return False
-    return not app.inbox.awake and not tasks.unfinished(app.db)
+async def _talk(app: App, messenger: MemoryMessenger, new: Sequence[IncomingMessage]) -> None:
+    """Waits for the bot to finish. If nobody addressed it, it is invited as by a decider's yes."""
+    conversation = ConversationId(messenger.me.id, *GROUP)
+    if not _reasons(app.db, new) & set(verdicts.ADDRESSED):
+        app.inbox.invite(conversation, new[-1].message.id)
+    while app.inbox.awake or tasks.unfinished(app.db):
+        await asyncio.sleep(POLL)
+    await app.outbox.drain(conversation)
+
+
+async def _decide(
+    judge: Judge,
+    app: App,
+    messenger: MemoryMessenger,
+    new: Sequence[IncomingMessage],
+    outcome: Outcome,
+) -> None:
+    """Asks the decider. The free gates before it are passed over: they are not the model's work."""
+    case = Case(messenger.transcript, new[0].message, new[-1].message, overdue=False)
+    with suppress(ModelError):  # It said neither yes nor no.
+        chance, _ = await judge.weigh(app.bots[messenger.me.id], case)
+        outcome.joined_in = chance > 1 - USUAL_CHATTINESS
 
 
 def _observe(
@@ -180,7 +199,4 @@ def _observe(
         for who, member in members.items()
         for reminder in reminders.of(db, GROUP.chat, member.id)
     ]
-    reasons = set(_reasons(db, new))
-    outcome.gave_up = bool(reasons & set(verdicts.LAPSED))
-    if reasons & {AttentionReason.SHADOW, AttentionReason.BELOW_THRESHOLD}:
-        outcome.joined_in = AttentionReason.SHADOW in reasons
+    outcome.gave_up = bool(_reasons(db, new) & set(verdicts.LAPSED))
