@@ -1,6 +1,7 @@
 """The connection, its transactions and its migrations."""
 
 import asyncio
+import logging
 import os
 import sqlite3
 import time
@@ -15,6 +16,8 @@ from tuppence.archive import old_index
 from tuppence.archive.words import searchable
 from tuppence.core.errors import OwnerError
 
+log = logging.getLogger(__name__)
+
 FILE_NAME = "tuppence.db"
 SYNCS_A_CHECKPOINT = 20
 LOCK_PATIENCE = 10  # seconds
@@ -25,7 +28,6 @@ PRAGMAS = (
     "wal_autocheckpoint = 8000",  # Seldom reached, since `sync` makes checkpoints in a thread.
     "foreign_keys = ON",
     "secure_delete = ON",
-    "temp_store = MEMORY",
 )
 
 Parameters = Sequence[object] | Mapping[str, object]
@@ -54,6 +56,8 @@ class Database:
             for pragma in PRAGMAS:
                 self.run(f"PRAGMA {pragma}")
             self._migrate()
+            # Only now, or a migration would hold in memory every page that it changes.
+            self.run("PRAGMA temp_store = MEMORY")
             self.run("PRAGMA busy_timeout = 1")
         except (OSError, sqlite3.DatabaseError) as error:
             raise OwnerError(
@@ -127,8 +131,8 @@ class Database:
             return
         try:
             # Closing a file drops this process's locks on it, but SQLite holds none on the log.
-            with (self.folder / f"{FILE_NAME}-wal").open("rb", 0) as log:
-                getattr(os, "fdatasync", os.fsync)(log)
+            with (self.folder / f"{FILE_NAME}-wal").open("rb", 0) as file:
+                getattr(os, "fdatasync", os.fsync)(file)
         except OSError as error:
             raise StorageError(error.strerror) from None
 
@@ -150,6 +154,7 @@ class Database:
         if version == len(scripts):
             return
         if version and self.folder:
+            log.info("upgrading the archive; a large one takes some seconds")
             self.copy_to(self.folder / f"before-migration-{version + 1}.db")
         if version:
             old_index.empty_if_damaged(self.connection)
