@@ -18,7 +18,9 @@ from zoneinfo import ZoneInfo
 from benchmarks.traces import load
 from tuppence.context import prompts
 from tuppence.context.line_index import LineIndex
-from tuppence.context.lines import LineWriter, Reader, find_by_words
+from tuppence.context.lines import LineWriter
+from tuppence.context.names import Reader
+from tuppence.context.targets import find_by_words
 from tuppence.core.chat import Sender
 
 ME = Sender(10**9, "Mochi", "mochi_bot", "bot")

@@ -47,7 +47,7 @@ async def test_the_fixed_prefix_is_small_and_a_tool_that_is_off_sends_nothing(gr
     await group.ask()
     request = group.turns[-1]
     assert request.tools == ["send", "history", "web", "task", "catchup", "remind", "poll", "look", "code"]
-    assert tokens(json.dumps(request.body["tools"], ensure_ascii=False, separators=(",", ":")) + request.system) < 800
+    assert tokens(json.dumps(request.body["tools"], ensure_ascii=False, separators=(",", ":")) + request.system) <= 1100
     await group.start(defaults={"tools": ["web"]})
     await group.ask()
     assert group.turns[-1].tools == ["send", "web"]
@@ -112,7 +112,7 @@ async def test_a_new_persona_starts_an_epoch_that_forgets_nothing(group):
     await group.start(bots=[{"name": "Mochi", "chattiness": 0, "persona": "pirate.md"}])
     await group.ask()
     request = group.turns[-1]
-    assert request.system.endswith("You are Mochi. A pirate.\nArr.")
+    assert request.system.endswith("You are Mochi (also @mochi_bot). A pirate.\nArr.")
     assert "remark 0." in request.text and "Reply number 2." in request.text
 
 

@@ -79,7 +79,7 @@ async def test_output_is_capped_for_the_whole_turn(group):
 
 async def test_bad_calls_come_back_as_one_line_and_post_nothing(group):
     await group.start()
-    bad = raw_call("send", '{"text": "cut of'), call("fly"), send("hi", reply_to=99), send(sticker="s7")
+    bad = raw_call("send", '{"text": "cut of'), call("fly"), call("look", line=99), send(sticker="s7")
     group.provider.script(*bad, send("Sorry"))
     assert [post.text for post in await group.ask()] == ["Sorry"]
     results = group.provider.requests[-1].results

@@ -572,6 +572,13 @@ class FakeTelegram:
         user = bot.user if parameters["user_id"] == bot.id else person(parameters["user_id"], "Someone")
         return self._member(self._chat(bot, parameters), user)
 
+    def _api_getChatAdministrators(self, bot, parameters):
+        chat = self._chat(bot, parameters)
+        if chat.kind == "private":
+            raise bad_request("there are no administrators in the private chat")
+        known = {user["id"]: user for user in (ANA, BO, CY)}
+        return [self._member(chat, known.get(id) or person(id, "Someone")) for id in sorted(chat.admins)]
+
     def _api_getStickerSet(self, bot, parameters):
         if (name := parameters["name"]) not in self.sticker_sets:
             raise bad_request("STICKERSET_INVALID")

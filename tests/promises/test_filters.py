@@ -43,11 +43,11 @@ async def test_a_refused_message_is_found_and_hidden_and_the_question_is_answere
 
 
 @in_virtual_time
-async def test_a_refused_question_goes_unanswered_and_the_one_beside_it_does_not(world):
+async def test_a_refused_question_gets_the_notice_and_the_one_beside_it_an_answer(world):
     await world.start()
     good = world.mention("lunch?", BO)
-    assert len(await world.ask(POISON)) == 1
-    assert world.messenger.attempts[0].reply_to == good.message.id
+    assert await world.ask(POISON) == [SORRY, "main answer 1."]
+    assert world.messenger.attempts[1].reply_to == good.message.id
 
 
 @pytest.mark.parametrize("kind", [Failure.FILTER, Failure.REJECTED])
@@ -144,7 +144,7 @@ async def test_a_question_whose_answer_is_refused_is_given_up_and_the_next_is_an
     chatter(world)
     world.model.respond = lambda request: (request.tools and refusing(lambda text: "limerick" in text)(request)) or None
     assert await world.ask("a limerick, please") == [SORRY]
-    assert len(world.model.calls) <= 4
+    assert len(world.model.calls) <= 6
     assert len(await world.ask()) == 1
     assert world.hidden == ["@mochi_bot a limerick, please"] and keeps_the_rest(world)
 

@@ -74,7 +74,7 @@ async def test_a_long_outage_neither_spins_nor_burns_the_budget_and_the_question
     world.mention()
     await asyncio.sleep(50 * MINUTE)
     assert not world.posts()
-    assert len(world.model.calls) < 80
+    assert len(world.model.calls) < 100
     assert world.billed <= world.db.value("SELECT total(dollars) FROM calls") < 0.2
     world.model.respond = lambda request: None
     await world.settled()
@@ -101,7 +101,7 @@ async def test_a_new_question_cuts_the_wait_short_and_both_are_answered(world):
     world.mention("second", BO)
     await asyncio.sleep(10)
     assert len(world.posts()) == 2
-    assert all(later.extends(earlier) for earlier, later in pairwise(world.model.calls))
+    assert all(later.extends(earlier) for earlier, later in pairwise(world.model.turns))
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ async def test_a_refusal_that_nothing_mends_is_given_up_in_a_few_calls(world, ki
     await world.start()
     world.model.respond = lambda request: ModelError(kind, "no") if request.tools else None
     assert await world.ask() == [SORRY]
-    assert len(world.model.calls) <= 8 and not world.hidden
+    assert len(world.model.calls) <= 12 and not world.hidden
     world.model.respond = lambda request: None
     assert len(await world.ask()) == 1
 

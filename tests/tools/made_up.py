@@ -7,7 +7,7 @@ from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.tools.context import ToolContext
 from tuppence.config.secrets import Secrets
 from tuppence.context.line_index import LineIndex
-from tuppence.context.lines import Reader
+from tuppence.context.names import Reader
 
 
 def context_with(tools, secrets=None):

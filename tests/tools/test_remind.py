@@ -8,7 +8,7 @@ from tests.fakes.provider import call, send
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import eventually
 from tuppence.bot.tools.context import ToolError
-from tuppence.bot.tools.remind import PER_MEMBER, read_when
+from tuppence.bot.tools.remind import PER_MEMBER, schedule_of
 from tuppence.services import forgetting
 
 LONDON = ZoneInfo("Europe/London")
@@ -34,13 +34,13 @@ async def use(group, sender=None, **arguments):
     ],
 )
 def test_times_are_read_in_the_chats_zone(when, first):
-    assert read_when(when, NOW, LONDON)[0] == datetime.fromisoformat(first).timestamp()
+    assert schedule_of(when, NOW, LONDON)[0] == datetime.fromisoformat(first).timestamp()
 
 
 @pytest.mark.parametrize("when", ["", "soon", "25:00", "2020-01-01 09:00", "* * * * *", "0,5 9 * * *", "0 0 31 2 *"])
 def test_a_time_that_is_unclear_past_or_too_frequent_is_refused(when):
     with pytest.raises(ToolError):
-        read_when(when, NOW, LONDON)
+        schedule_of(when, NOW, LONDON)
 
 
 async def test_a_plain_reminder_is_posted_with_no_model_call(group):

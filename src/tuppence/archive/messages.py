@@ -196,6 +196,17 @@ def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[M
     return sorted(map(to_message, rows), key=lambda message: message.id), more
 
 
+def latest_name(db: Database, chat: int, sender: int, among: int) -> str:
+    """A member's name, if one of the chat's newest `among` messages is theirs. Else ""."""
+    name: str | None = db.value(
+        "SELECT name FROM (SELECT sender, name FROM messages "
+        f"WHERE key BETWEEN {KEY_OF_ID_ZERO} AND {KEY_OF_ID_ZERO} + {HIGHEST_ID} "
+        "ORDER BY key DESC LIMIT :among) WHERE sender = :sender LIMIT 1",
+        {"chat": chat, "sender": sender, "among": among},
+    )
+    return name or ""
+
+
 def last_arrival(db: Database, place: Place) -> int:
     """The arrival number of the last message or edit that was heard in a place, or 0."""
     last = db.value(

@@ -34,6 +34,7 @@ class Post:
     digest: str | None = None  # of its text, to notice a repeat
     member: int | None = None  # whom it is for; else whoever asked, or wrote `reply_to`
     outlasts_pause: bool = False  # it is posted late, and not dropped
+    links_every_part: bool = False  # else only the first is a reply
 
 
 class Entry(NamedTuple):
@@ -75,7 +76,7 @@ def enqueue(db: Database, post: Post, at: float) -> dict[int, Upload]:
             return {}
         for position, part in enumerate(post.parts):
             stored = None if isinstance(part, Upload) else PART.dump_json(part).decode()
-            reply_to = None if position else post.reply_to
+            reply_to = post.reply_to if post.links_every_part or not position else None
             entry = db.value(insert, (*shared, reply_to, stored))
             if isinstance(part, Upload):
                 uploads[entry] = part

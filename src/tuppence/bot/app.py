@@ -150,10 +150,10 @@ async def running(
 
         # Answering
         summariser = Summariser(db, bots, models, secrets, background, clock)
-        prefixes = Prefixes(config, chats, bots, catalog, media)
+        prefixes = Prefixes(config, chats, bots, catalog, media, clock)
         epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
-        batches = Batches(db, bots, inbox, media)
-        recovery = Recovery(db, inbox, models, alerts)
+        batches = Batches(db, bots, inbox, media, clock)
+        recovery = Recovery(db, inbox, models, prefixes, catalog, alerts)
         turn_taker = TurnTaker(
             config, db, bots, inbox, models, catalog, media, epochs, batches, recovery, clock
         )

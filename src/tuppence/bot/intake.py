@@ -13,6 +13,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.messages import Stored
 from tuppence.bot.attention.addressing import addressees
 from tuppence.bot.attention.gates import Gates
+from tuppence.bot.attention.sequels import expects_sequel
 from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.feedback import Feedback
 from tuppence.bot.storing import Storing
@@ -34,7 +35,7 @@ from tuppence.services.inbox import Inbox
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-ALBUM_WAIT = 1.0
+SEQUEL_WAIT = 1.0  # for the rest of an album, or the forward that a question is about
 BACKLOG_WAIT = 0.5  # for the next batch
 BACKLOG_AGE = 60  # A message this old on arrival is part of a backlog, as is a nearly full batch.
 BACKLOG_SIZE = 90
@@ -48,7 +49,7 @@ class Routed:
     commands: list[IncomingMessage] = field(default_factory=list)
     unaddressed: list[IncomingMessage] = field(default_factory=list)
     owing: set[ConversationId] = field(default_factory=set)
-    albums: set[ConversationId] = field(default_factory=set)
+    unfinished: set[ConversationId] = field(default_factory=set)
 
 
 class Intake:
@@ -97,7 +98,7 @@ class Intake:
         finally:
             for conversation in routed.owing:
                 self._inbox.wake(conversation)
-        self._inbox.hold(routed.albums, ALBUM_WAIT)
+        self._inbox.hold(routed.unfinished, SEQUEL_WAIT)
         if self._is_backlog(events):  # Its questions share turns, and do not get one a batch.
             self._inbox.hold(self._inbox.awake, BACKLOG_WAIT)
         for incoming in routed.unaddressed:
@@ -160,7 +161,7 @@ class Intake:
         if incoming.removed and stored is Stored.NEW:
             reminders.remove_all(self._db, message.chat, incoming.removed)
         if message.album:
-            routed.albums.add(conversation)
+            routed.unfinished.add(conversation)
         if is_command:
             if not message.edited:
                 routed.commands.append(incoming)
@@ -170,6 +171,8 @@ class Intake:
             reason, bots = addressed
             if bot in bots and self._inbox.add_question(conversation, message, reason):
                 routed.owing.add(conversation)
+                if expects_sequel(incoming):
+                    routed.unfinished.add(conversation)
         elif stored is Stored.NEW and not incoming.command:
             routed.unaddressed.append(incoming)
 

@@ -11,7 +11,8 @@ from datetime import datetime
 from importlib import resources
 from typing import Literal, NamedTuple, get_args
 
-from tuppence.context.lines import Reader, body, contain, plain_name, spaced
+from tuppence.context.lines import body, contain, spaced
+from tuppence.context.names import Reader, plain_name
 from tuppence.context.summary import LONG_ADDRESS, MERE_MARKS
 from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import Message

@@ -15,6 +15,7 @@ class LineIndex:
     unnumbered: list[int] = field(default_factory=list)
     # By sender: their name, and our label for it.
     labels: dict[int, tuple[str, str]] = field(default_factory=dict)
+    usernames: list[str] = field(default_factory=list)  # of those senders, in lower case
     newest: int | None = None  # the highest message id shown as a chat line
     date: int = 0  # of that message
     stamped: int = 0  # the date in the last time stamp
@@ -68,7 +69,8 @@ class LineIndex:
 
     def scratch(self) -> "LineIndex":
         """A copy to write on for trial."""
-        return replace(self, lines=[*self.lines], labels={**self.labels}, placeholders=[])
+        labels = {**self.labels}
+        return replace(self, lines=[*self.lines], labels=labels, usernames=[], placeholders=[])
 
     def label_of(self, sender: Sender) -> str | None:
         name, label = self.labels.get(sender.id, (None, None))

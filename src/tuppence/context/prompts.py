@@ -7,7 +7,8 @@ from importlib import resources
 from itertools import pairwise
 
 from tuppence.context.line_index import LineIndex
-from tuppence.context.lines import MESSAGE_TOKENS, LineWriter, Reader, body, contain, note
+from tuppence.context.lines import MESSAGE_TOKENS, LineWriter, body, contain, note
+from tuppence.context.names import Reader
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import Message
 
@@ -23,17 +24,24 @@ UNPROMPTED = note("Nobody addressed you. Send something only if it helps; else w
 
 
 def awaiting(lines: Sequence[int]) -> str:
-    """The note that says which lines to answer, when there are several."""
+    """The note that says which lines to answer."""
+    if len(lines) == 1:
+        return note(f"Line {lines[0]} awaits you.")
     return note(
         f"Lines {_listed(lines)} await you. `send` an answer to each, with its reply_to. "
         "If one answer serves several, list them all in reply_to."
     )
 
 
+def named(line: int) -> str:
+    """The note for a line that holds the bot's name, which may also be an ordinary word."""
+    return note(f"Line {line} has your name in it. Answer if it is meant for you; else write: pass")
+
+
 def nudge(lines: Sequence[int], *, has_posted: bool) -> str:
     """The note for a model that has stopped while someone is still waiting."""
     if not has_posted:
-        return note("Nothing you wrote was heard. Answer with `send`.")
+        return note("Nothing you wrote was heard. Answer with `send`, or send: pass")
     waiting = f"Still unanswered: line {_listed(lines)}." if lines else "The chat is still waiting."
     return note(f"{waiting} Answer with `send`. If what you sent covers it already, send: pass")
 
@@ -42,9 +50,12 @@ def _listed(lines: Sequence[int]) -> str:
     return ", ".join(map(str, lines))
 
 
-def system(name: str, aliases: Sequence[str], persona: str, others: Sequence[str] = ()) -> str:
-    """The protocol comes first, so that all bots share it in the cache."""
-    also = f" (also {', '.join(aliases)})" if aliases else ""
+def system(
+    name: str, aliases: Sequence[str], handle: str | None, persona: str, others: Sequence[str] = ()
+) -> str:
+    """The system prompt. The protocol comes first, so that all bots share it in the cache."""
+    other_names = [f"@{handle}", *aliases] if handle else aliases
+    also = f" (also {', '.join(other_names)})" if other_names else ""
     company = f"\n\nOther characters here: {', '.join(others)}." if others else ""
     return f"{PROTOCOL}\n\nYou are {name}{also}. {persona}{company}"
 
@@ -85,6 +96,7 @@ def opening(line_index: LineIndex, reader: Reader, start: Opening, tokens: int) 
     for message in start.messages:
         writer.chat(message, message_limit(tokens), numbered=message.id in numbered)
     writer.aside(ONLY_SEND)
+    line_index.stamped = 0  # The day is said again, close to the question.
     return writer.text()
 
 
@@ -93,7 +105,10 @@ def _summary(text: str) -> str:
 
 
 def _numbered(messages: Sequence[Message]) -> set[int]:
-    """The newest, those that a line or a tool may point to, and those with repeated words."""
+    """The ids of an opening's lines that get a number.
+
+    Those are the newest, those that a line or a tool may point to, and those that say the same.
+    """
     targets = {
         m.reply_to
         for above, m in pairwise(messages)
@@ -114,6 +129,7 @@ def _numbered(messages: Sequence[Message]) -> set[int]:
 class Batch:
     messages: Sequence[Message]
     parents: Mapping[int, Message]
+    now: float
     left_out: int = 0
     late_summary: str = ""  # one that was not ready for the opening
     described: Sequence[Message] = ()  # shown earlier, as placeholders
@@ -137,11 +153,10 @@ def batch(line_index: LineIndex, reader: Reader, new: Batch, tokens: int) -> str
     ]:
         writer.aside(note(f"Leave unanswered: {', '.join(lapsed)}."))
     for message, words in new.pins:
-        writer.aside(
-            note(f"{writer.label(message.sender)} once asked you to remember:")
-            + " "
-            + contain(words)
-        )
+        heading = note(f"{writer.label(message.sender)} once asked you to remember:")
+        writer.aside(f"{heading} {contain(words)}")
     for line in new.notes:
         writer.aside(line)
+    if writer.text():
+        writer.now(new.now)
     return writer.text()

@@ -1,11 +1,15 @@
-"""The summary request: the old summary and the bare words since, so no note, thought or page becomes a fact."""
+"""Builds the request for a summary.
+
+It holds only the old summary and members' words, so no note, thought or page becomes a fact.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from importlib import resources
 
-from tuppence.context.lines import Reader, body, contain, plain_name, spaced
+from tuppence.context.lines import LIKE_A_SPEAKER, body, contain, spaced
+from tuppence.context.names import Names, Reader
 from tuppence.context.prompts import fit
 from tuppence.core.chat import Message
 from tuppence.models.types import Prompt, Request
@@ -19,7 +23,7 @@ LONG_ADDRESS = re.compile(r"(https?://[!-~]{32})[!-~]{5,}")
 
 
 def request(old: str, messages: Sequence[Message], reader: Reader, window: int) -> Request:
-    # The bot's own words are read only where a member took them up: its guesses should not outlive the window.
+    # The bot's own words are read only where a member replied: a guess should not outlive them.
     answered = {message.reply_to for message in messages}
     said = [
         message
@@ -35,11 +39,15 @@ def request(old: str, messages: Sequence[Message], reader: Reader, window: int) 
 
 
 def _bare(messages: Sequence[Message], reader: Reader) -> Iterator[str]:
-    """No numbers, reply links, times of day or long addresses: a summary has no use for them."""
-    handle, day, speaker = f"@{reader.me.username}", None, None
+    """The talk without numbers, reply links, times of day and long addresses."""
+    handle = f"@{reader.me.username}"
+    names = Names(reader)
+    day = None
+    speaker = None
     for message in messages:
         if (today := datetime.fromtimestamp(message.date, reader.zone).date()) != day:
-            day, speaker = today, None
+            day = today
+            speaker = None
             yield f"\n[{today}]"
         words = (
             body(message, MESSAGE_TOKENS)
@@ -47,6 +55,10 @@ def _bare(messages: Sequence[Message], reader: Reader) -> Iterator[str]:
             .replace(handle, reader.me.name)
             .lstrip()
         )
-        yield " |" if message.sender == speaker else f"\n{spaced(plain_name(message.sender.name))}:"
+        if message.sender == speaker and not LIKE_A_SPEAKER.match(words):
+            yield " |"
+        else:
+            is_own = message.sender.id == reader.me.id
+            yield f"\n{spaced(reader.me.name if is_own else names.label(message.sender))}:"
         yield spaced(LONG_ADDRESS.sub(r"\1…", words))
         speaker = message.sender

@@ -1,4 +1,4 @@
-"""Counting tokens without a tokenizer. Wherever a provider has reported a count, that is used instead."""
+"""Counts tokens without a tokenizer, for text that no provider has counted yet."""
 
 from bisect import bisect_right
 
@@ -6,7 +6,10 @@ CUT = "…[cut]"
 
 
 def _hundredths(byte: int) -> int:
-    """Of a token, for one byte of UTF-8. Fitted to DeepSeek's tokenizer on chat, code, tables and several scripts."""
+    """The hundredths of a token that one byte of UTF-8 takes.
+
+    They are fitted to DeepSeek's tokenizer on chat, code, tables and several scripts.
+    """
     if byte >= 0x80:
         return 150 if byte >= 0xF0 else 55 if byte >= 0xE0 else 24 if byte >= 0xC0 else 10
     letter = chr(byte)
@@ -22,7 +25,7 @@ def estimate(text: str) -> int:
 
 
 def at_most(text: str) -> int:
-    """No tokenizer makes more than one token of a byte."""
+    """The most tokens that a text can be: no tokenizer makes more than one of a byte."""
     return len(text.encode(errors="replace"))
 
 
@@ -32,9 +35,5 @@ def clip(text: str, tokens: int) -> str:
     head = text[: tokens * MOST_CHARACTERS_A_TOKEN]
     if estimate(head) <= tokens:
         return text
-    return (
-        head[
-            : bisect_right(range(len(head)), tokens - 4, key=lambda end: estimate(head[: end + 1]))
-        ]
-        + CUT
-    )
+    length = bisect_right(range(len(head)), tokens - 4, key=lambda end: estimate(head[: end + 1]))
+    return head[:length] + CUT

@@ -25,6 +25,7 @@ class ContextMeter:
     start: int = 0  # tokens that the epoch began with
     fixed: int = 0  # those of them that the next epoch will find in the cache
     prompt: int = 0  # tokens of the last accepted request, as reported
+    is_guess: bool = False  # the provider reported nothing, so `prompt` is our estimate
     steps: int = 0  # that request's steps
     lines: int = 0  # and its chat lines
     at: float = 0  # and when it was made
@@ -116,7 +117,7 @@ def worst_case(request: Request, meter: ContextMeter | None = None) -> int:
 
     That is what was reported of it before, and a token for each byte that is new.
     """
-    if meter and meter.steps:
+    if meter and meter.steps and not meter.is_guess:
         known = meter.prompt
         steps = request.steps[meter.steps :]
     else:

@@ -270,5 +270,8 @@ class Messenger(Protocol):
     async def auto_delete_timer(self, chat: int) -> int | None:
         """After how many seconds the chat's messages are deleted, or 0. None if it is not known."""
 
+    async def admins(self, chat: int) -> list[Sender]:
+        """Lists a group's admins. Raises `Unavailable`."""
+
     async def can_post(self, chat: int) -> bool | None:
         """Whether the bot may post in the chat. None when it cannot be found out."""

@@ -8,10 +8,11 @@ from tuppence.archive.chats import set_muted, standings
 from tuppence.archive.database import Database
 from tuppence.config.files import Config
 from tuppence.config.settings import BotSettings, Settings
-from tuppence.context.lines import Reader
+from tuppence.context.names import Reader
 from tuppence.core.chat import Clock, ConversationId, Media
 from tuppence.core.messenger import LARGEST_DOWNLOAD, Messenger, Unavailable
 from tuppence.services.chats import Chats
+from tuppence.services.ranks import Ranks
 
 MUTE_RECHECK = 600  # seconds
 
@@ -47,6 +48,7 @@ class Bots:
     def reconfigure(self, settings: Settings, personas: Mapping[str | None, str]) -> None:
         """`personas` are by file."""
         self.personas = personas
+        self._ranks = Ranks(self._db, settings.telegram.owners, self._clock)
         self._bots = {
             messenger.me.id: Bot(bot, messenger)
             for bot, messenger in zip(settings.bots, self._messengers, strict=True)
@@ -73,7 +75,11 @@ class Bots:
         return [bot.settings.name for bot in bots if bot.id != conversation.bot]
 
     def reader(self, conversation: ConversationId) -> Reader:
-        return Reader(self[conversation.bot].messenger.me, self._chats.zone(conversation.chat))
+        bot, chat, _ = conversation
+        return Reader(self[bot].messenger.me, self._chats.zone(chat), *self._ranks[chat])
+
+    async def refresh_ranks(self, conversation: ConversationId) -> None:
+        await self._ranks.refresh(conversation.chat, self[conversation.bot].messenger)
 
     async def download(self, media: Media, *, thumbnail: bool = False) -> bytes:
         """Fetches a file through any of our bots that has seen it. Raises `Unavailable`."""

@@ -24,6 +24,7 @@ ALLOWANCE = {
     CallPurpose.SEARCH: 0.9,
     CallPurpose.TASK: 0.9,
 }
+NEARLY_SPENT = 0.9  # of a cap. Beyond it, no memory is given up to fit in one more call.
 
 
 class WorstCase(NamedTuple):
@@ -116,7 +117,9 @@ class Budget:
             excess = cap.spent + dollars - cap.dollars * ALLOWANCE.get(charge.purpose, 1)
             if dollars and excess > 0:
                 if excess > self._reserved_in(cap.chat):
-                    raise CapReached(cap.kind, cap.setting, cap.period)
+                    spent = cap.spent - self._reserved_in(cap.chat)
+                    is_roomy = spent < cap.dollars * NEARLY_SPENT
+                    raise CapReached(cap.kind, cap.setting, cap.period, has_room=is_roomy)
                 has_room = False
         return has_room
 

@@ -19,6 +19,7 @@ class CapReached(Exception):
     setting: str  # as the owner would look it up
     period: str = ""  # the day or month that is used up
     member: int | None = None  # whose cap it is
+    has_room: bool = False  # much of it is unspent, so a smaller request may fit
 
     @property
     def is_shared(self) -> bool:

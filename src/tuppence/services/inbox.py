@@ -189,6 +189,14 @@ class Inbox:
         """What the turn took up and has not answered yet, oldest first."""
         return pending.of_turn(self._db, turn)
 
+    def was_only_named(self, conversation: ConversationId, reply: PendingReply) -> bool:
+        """Whether the message merely holds the bot's name, which may also be an ordinary word."""
+        if reply.question is None:
+            return False
+        bot, chat, _ = conversation
+        found = verdicts.on(self._db, chat, reply.question)
+        return any(each.bot == bot and each.reason is AttentionReason.NAME for each in found)
+
     # Settling
 
     async def answer(

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -25,6 +25,7 @@ from tuppence.models.types import (
     Prompt,
     Request,
     Roster,
+    ToolSpec,
     Usage,
 )
 from tuppence.services.alerts import Alerts
@@ -32,6 +33,7 @@ from tuppence.services.bots import Bots
 from tuppence.services.budget import Budget, Reservation, WorstCase
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
+from tuppence.services.outages import Outages
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -42,7 +44,7 @@ RETRY_PAUSES = (0.5, 1, 2)
 MOST_DOUBTS = 2  # failures in a row that may have been billed, after which only a probe is risked
 PROBE = "These are lines from a chat. Reply with the one word: ok"
 PROBE_OUTPUT = 16
-NEEDS_THE_OWNER = (Failure.NO_MONEY, Failure.BAD_KEY, Failure.REJECTED)
+GREETING = "hello"
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Models:
         self._budget = budget
         self._alerts = alerts
         self._clock = clock
+        self.outages = Outages(alerts, caps, clock)
         self._down_until: dict[str, float] = {}  # by account, as is the next
         self._doubts = Counter[str]()
 
@@ -138,13 +141,18 @@ class Models:
         meter: ContextMeter | None = None,
         epoch: int | None = None,
         check: Callable[[], None] = _always_wanted,
+        pauses: Sequence[float] = RETRY_PAUSES,
     ) -> Paid[Answer]:
         """Makes one chat request. Raises `CapReached`, `ModelError`, or whatever `check` raises.
 
         `meter` knows the size of what was sent before. `check` runs just before each try.
         """
         if self._doubts[model.account] >= MOST_DOUBTS and charge.purpose != CallPurpose.RECOVERY:
-            await self.probe(model, charge.conversation)
+            try:
+                await self.probe(model, charge.conversation)
+            except ModelError as error:
+                self.outages.failed(model, charge, error, self._clock())
+                raise
         prompt = worst_case(request, meter) + _new_image_tokens(model, request, meter)
         position = Position(epoch, len(request.steps), meter.prompt) if meter else Position()
 
@@ -153,7 +161,7 @@ class Models:
                 return WorstCase(prompt, model.output_limit(request.max_output))
 
             return await self.pay(
-                model, charge, worst, lambda: model.complete(request), position, check
+                model, charge, worst, lambda: model.complete(request), position, check, pauses
             )
 
         try:
@@ -165,12 +173,22 @@ class Models:
         return await send(replace(request, max_output=SHORT_OUTPUT))
 
     async def probe(
-        self, model: ChatModel, conversation: ConversationId | None, text: str = "hello"
+        self,
+        model: ChatModel,
+        conversation: ConversationId | None,
+        text: str = GREETING,
+        *,
+        system: str = PROBE,
+        tools: Sequence[ToolSpec] = (),
     ) -> None:
-        """Sends the cheapest request that holds the text. Raises unless the model takes it."""
-        request = Request(PROBE, (Prompt(text),), PROBE_OUTPUT)
+        """Sends the cheapest request that holds these things. Raises unless the model takes it."""
+        request = Request(system, (Prompt(text),), PROBE_OUTPUT, tuple(tools))
+        # A suspect must be refused several times running. For the bare greeting once tells enough.
+        pauses = () if (text, system) == (GREETING, PROBE) else RETRY_PAUSES
         try:
-            await self.ask(model, request, Charge(CallPurpose.RECOVERY, conversation))
+            await self.ask(
+                model, request, Charge(CallPurpose.RECOVERY, conversation), pauses=pauses
+            )
         except ModelError as error:
             if error.kind is not Failure.EMPTY:
                 raise
@@ -183,13 +201,14 @@ class Models:
         attempt: Callable[[], Awaitable[Billed[T]]],
         position: Position = Position(),  # noqa: B008
         check: Callable[[], None] = _always_wanted,
+        pauses: Sequence[float] = RETRY_PAUSES,
     ) -> Paid[T]:
         """Makes any paid call, and retries after a passing failure. No other layer does.
 
         Each try is reserved for, since each may be billed. Raises `CapReached` or `ModelError`.
         """
         loop = asyncio.get_running_loop()
-        pauses = iter(RETRY_PAUSES)
+        pauses_left = iter(pauses)
         deadline = None
         while True:
             at_most = worst() if callable(worst) else worst  # A model may learn that it thinks.
@@ -200,8 +219,8 @@ class Models:
                 billed = await _within(deadline, attempt)
             except ModelError as error:
                 self._budget.settle(reserved, error.kind, error.bill, loop.time() - began)
-                self._note_failure(model, charge, error)
-                pause = self._pause_before_retry(model, error, next(pauses, None))
+                self._note_failure(model, charge, error, reserved.at)
+                pause = self._pause_before_retry(model, error, next(pauses_left, None))
                 if pause is None or loop.time() + pause >= deadline:
                     raise
                 await asyncio.sleep(pause)
@@ -213,6 +232,7 @@ class Models:
                 dollars = self._budget.settle(reserved, "ok", bill, loop.time() - began)
                 if charge.purpose is not CallPurpose.RECOVERY:
                     del self._doubts[model.account]
+                self.outages.succeeded(model, charge)
                 return Paid(billed.value, billed.usage, dollars, reserved.call)
 
     async def _reserve(
@@ -249,14 +269,14 @@ class Models:
             return None
         return error.retry_after or usual
 
-    def _note_failure(self, model: Metered, charge: Charge, error: ModelError) -> None:
+    def _note_failure(
+        self, model: Metered, charge: Charge, error: ModelError, began: float
+    ) -> None:
         if error.kind is Failure.TRANSIENT and error.bill != FREE:
             self._doubts[model.account] += 1
         if error.kind is not Failure.EMPTY:
             log.warning("%s call to %s failed: %s", charge.purpose, model.name, error)
-        if error.kind in NEEDS_THE_OWNER:
-            once = f"{error.kind} {model.account} {self._caps.day(self._clock())}"
-            self._alerts.tell(once, f"alert-{error.kind}", model=model.name)
+        self.outages.failed(model, charge, error, began)
 
 
 def _new_image_tokens(model: ChatModel, request: Request, meter: ContextMeter | None) -> int:

@@ -10,7 +10,7 @@ from typing import Self
 import httpx2
 from cachetools import TTLCache
 
-from tuppence.core.chat import FileHandle, Media, Place, is_private
+from tuppence.core.chat import FileHandle, Media, Place, Sender, is_private
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
@@ -217,6 +217,11 @@ class Telegram:
             details = await self.api.call("getChat", {"chat_id": chat})
             return max(int(details.get("message_auto_delete_time", 0)), 0)
         return None
+
+    async def admins(self, chat: int) -> list[Sender]:
+        with _reading():
+            members = await self.api.call("getChatAdministrators", {"chat_id": chat})
+            return [read_user(member["user"]) for member in members]
 
     async def can_post(self, chat: int) -> bool | None:
         try:

@@ -1,1 +1,1 @@
-"""The conversations: when one takes a turn, what the model is shown, and what is done with its answer."""
+"""Answering: turns, the agent loop, epochs and summaries, and the ways out of a failed turn."""

@@ -5,7 +5,8 @@ import logging
 from contextlib import suppress
 
 from tuppence.archive.database import StorageError
-from tuppence.bot.agent.recovery import Recovery, Strikes
+from tuppence.bot.agent.recovery import Recovery
+from tuppence.bot.agent.strikes import Strikes
 from tuppence.bot.agent.turn_taker import TurnTaker
 from tuppence.core.background import Background
 from tuppence.core.chat import Clock, ConversationId

@@ -9,7 +9,7 @@ from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.context import prompts
 from tuppence.context.lines import note
 from tuppence.context.tokens import clip
-from tuppence.core.chat import Message
+from tuppence.core.chat import Clock, Message
 from tuppence.models.types import Answer, ChatModel, Image, Prompt
 from tuppence.services.bots import Bots
 from tuppence.services.inbox import DueWork, Inbox, PendingReply
@@ -18,7 +18,10 @@ MOST_MESSAGES = 1500  # more than a batch's tokens can hold
 
 
 class Batches:
-    def __init__(self, db: Database, bots: Bots, inbox: Inbox, media: MediaService) -> None:
+    def __init__(
+        self, db: Database, bots: Bots, inbox: Inbox, media: MediaService, clock: Clock
+    ) -> None:
+        self._clock = clock
         self._db = db
         self._bots = bots
         self._inbox = inbox
@@ -40,6 +43,7 @@ class Batches:
         batch = prompts.Batch(
             messages=shown,
             parents=messages.parents(self._db, shown, epoch.line_index),
+            now=self._clock(),
             left_out=left_out,
             late_summary=self._late_summary(epoch),
             described=self._newly_described(epoch, media, shown_ids),
@@ -56,7 +60,8 @@ class Batches:
             lines.append(note(f"The pictures are those of lines: {numbers}."))
         # A turn that was cut short goes on where it stopped, unless there is news.
         is_retry = not lines and bool(taken) and not isinstance(epoch.steps[-1], Answer)
-        if not is_retry and (call := self._call_to_answer(epoch, due, taken, bool(lines))):
+        last = shown[-1].id if shown else None
+        if not is_retry and (call := self._call_to_answer(epoch, due, taken, last, bool(lines))):
             lines.append(call)
         epoch.cursor = max(epoch.cursor, messages.last_arrival(self._db, conversation.place))
         epoch.meter.turns += 1
@@ -87,7 +92,12 @@ class Batches:
         return shown, len(new) - len(shown) - len(postponed) + more
 
     def _call_to_answer(
-        self, epoch: Epoch, due: DueWork, taken: Sequence[PendingReply], has_news: bool
+        self,
+        epoch: Epoch,
+        due: DueWork,
+        taken: Sequence[PendingReply],
+        last_shown: int | None,
+        has_news: bool,
     ) -> str:
         """The note that ends a batch, if it is not plain what the model should do."""
         if due.invitation:
@@ -95,7 +105,13 @@ class Batches:
         lines = epoch.line_index.numbers(reply.question for reply in taken)
         if len(lines) > 1:
             return prompts.awaiting(lines)
-        return "" if has_news else prompts.nudge(lines, has_posted=False)
+        if not has_news:
+            return prompts.nudge(lines, has_posted=False)
+        if not lines:
+            return ""
+        if self._inbox.was_only_named(epoch.conversation, taken[0]):
+            return prompts.named(lines[0])
+        return "" if taken[0].question == last_shown else prompts.awaiting(lines)
 
     def _late_summary(self, epoch: Epoch) -> str:
         """The summary that was not ready when the epoch opened, once it is."""

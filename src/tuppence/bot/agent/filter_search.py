@@ -9,7 +9,8 @@ from typing import NamedTuple
 from tuppence.archive import chats, messages, pins, summaries
 from tuppence.archive.conversations import Epoch, EpochEnded
 from tuppence.archive.database import Database
-from tuppence.context.lines import body, contain, plain_name
+from tuppence.context.lines import body, contain
+from tuppence.context.names import plain_name
 from tuppence.models.types import ChatModel, Failure, ModelError
 from tuppence.services import forgetting
 from tuppence.services.models import Models
@@ -24,7 +25,7 @@ class Suspect(NamedTuple):
     text: str
     author: int | None
     remove: Callable[[], object]
-    message: int | None = None
+    messages: Sequence[int] = ()  # those that go with it
 
 
 class FilterSearch:
@@ -37,6 +38,7 @@ class FilterSearch:
         self._model = model
         self._refusal = refusal
         self._refused: dict[str, bool] = {}  # by text
+        self.hidden: set[int] = set()  # ids of messages
 
     async def run(self) -> bool:
         """Returns whether it hid anything.
@@ -58,9 +60,15 @@ class FilterSearch:
                 break
             for culprit in culprits:
                 culprit.remove()
+                self.hidden.update(culprit.messages)
             log.warning("chat %s: hid %s texts that are refused", conversation.chat, len(culprits))
             offences[culprits[0].author] += 1
-            suspects = [suspect for suspect in suspects if suspect not in culprits]
+            suspects = [
+                suspect
+                for suspect in suspects
+                if suspect not in culprits
+                and not (suspect.messages and self.hidden.issuperset(suspect.messages))
+            ]
         return bool(offences)
 
     async def _culprit_among(self, group: Sequence[Suspect]) -> str | None:
@@ -97,7 +105,7 @@ class FilterSearch:
         return self._refused[text]
 
     def _check_still_visible(self, group: Sequence[Suspect]) -> None:
-        ids = [suspect.message for suspect in group if suspect.message is not None]
+        ids = {id for suspect in group for id in suspect.messages} - self.hidden
         if not messages.all_visible(self._db, self._epoch.conversation.chat, ids):
             raise EpochEnded
 
@@ -115,7 +123,7 @@ def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
     for sender in dict.fromkeys(message.sender for message in unaccepted):
         name = f"Name: {plain_name(sender.name)} {sender.username or ''}"
         theirs = [message.id for message in unaccepted if message.sender == sender]
-        suspects.append(Suspect(name, sender.id, hiding(theirs)))
+        suspects.append(Suspect(name, sender.id, hiding(theirs), theirs))
         for pin, words in pins.of(db, chat, sender.id).items():
             unpin = partial(forgetting.remove_pin, db, chat, pin)
             suspects.append(Suspect(contain(words), sender.id, unpin))
@@ -126,5 +134,6 @@ def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
         clear = partial(chats.seen, db, chat, "", conversation.bot)  # until the next message
         suspects.append(Suspect(contain(title), None, clear))
     for message in unaccepted:
-        suspects.append(Suspect(body(message), message.sender.id, hiding([message.id]), message.id))
+        ids = [message.id]
+        suspects.append(Suspect(body(message), message.sender.id, hiding(ids), ids))
     return suspects

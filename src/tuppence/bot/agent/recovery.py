@@ -1,4 +1,13 @@
-"""The ways out of a failed turn. Each changes something, gives up, or has the caller wait."""
+"""The ways out of a failed turn. Each changes something, gives up, or has the caller wait.
+
+The class of a failure is only a guess from its wording, so the cause is found by trying. While a
+tiny request is accepted and the real one is not, each new failure takes one more step:
+
+1. A new epoch, which sheds pages, pictures and private text.
+2. A search for a tool, a persona or a message that is refused by itself.
+3. A smaller context, halved each time.
+4. The askers and the owner are told, and the next question starts afresh.
+"""
 
 import logging
 from collections import Counter
@@ -12,7 +21,11 @@ from tuppence.archive.ledger import OUTAGES
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.agent import filter_search
 from tuppence.bot.agent.filter_search import FilterSearch
-from tuppence.core.chat import ConversationId
+from tuppence.bot.agent.prefix import Prefixes
+from tuppence.bot.agent.prefix_search import PrefixSearch
+from tuppence.bot.agent.strikes import Strikes
+from tuppence.bot.tools.catalog import ToolCatalog
+from tuppence.core.chat import MINUTE, ConversationId
 from tuppence.models.types import ChatModel, Failure, ModelError
 from tuppence.services import forgetting
 from tuppence.services.alerts import Alerts
@@ -23,32 +36,19 @@ from tuppence.services.models import Models
 log = logging.getLogger(__name__)
 
 MOST_STRIKES = 4  # of one kind, before what is owed is given up
-FIRST_PAUSE = 2.0
-LONGEST_PAUSE = 300.0
-LEAST_CEILING = 2048
+LONGEST_SEARCH = 10 * MINUTE  # of pauses, for the cause of a failure that only one request meets
+STRIKES_BEFORE_PROBING = 2
+STRIKES_BEFORE_DOUBTING_A_LIMIT = 6  # A limit by the minute has ended by then.
+MOST_NON_ANSWERS = 3  # in a row, before the owner is told
+LEAST_CEILING = 3000  # tokens
+
+# What strikes are counted for, beside the classes of failure
 OUR_FAULT = "a turn failed"
-
-
-class Strikes:
-    """What has gone wrong in a conversation since its last whole turn."""
-
-    def __init__(self) -> None:
-        self.counts = Counter[str]()
-        self.searched_at = 0  # the conversation's cursor at the last search that found something
-        self._pause = FIRST_PAUSE
-
-    @property
-    def any(self) -> bool:
-        return bool(self.counts)
-
-    def clear(self) -> None:
-        self.counts.clear()
-        self._pause = FIRST_PAUSE
-
-    def next_pause(self, at_least: float | None = None) -> float:
-        pause = min(max(self._pause, at_least or 0), LONGEST_PAUSE)
-        self._pause = 2 * pause
-        return pause
+STEPS = "steps"
+SEARCHED = "searched in vain"
+HALVED = "halved"
+SMALLEST = "as small as can be"
+SQUEEZED = "the request was too dear for the cap"
 
 
 class FailedTurn(NamedTuple):
@@ -59,37 +59,64 @@ class FailedTurn(NamedTuple):
 
 
 class Recovery:
-    def __init__(self, db: Database, inbox: Inbox, models: Models, alerts: Alerts) -> None:
+    def __init__(
+        self,
+        db: Database,
+        inbox: Inbox,
+        models: Models,
+        prefixes: Prefixes,
+        catalog: ToolCatalog,
+        alerts: Alerts,
+    ) -> None:
         self._db = db
         self._inbox = inbox
         self._models = models
+        self._prefixes = prefixes
+        self._catalog = catalog
         self._alerts = alerts
+        self._non_answers = Counter[str]()  # by account
+        self._halved_before: set[ConversationId] = set()
 
     def from_cap(self, cap: CapReached, turn: FailedTurn) -> None:
         if self._models.fall_back(turn.model, cap):
             return
+        if cap.has_room and turn.unanswered and self._try_half(turn):
+            turn.strikes.counts[SQUEEZED] += 1
+            forgetting.end_epoch(self._db, turn.epoch.conversation, SQUEEZED)
+            return
         if cap.is_shared and turn.unanswered:
             self._alerts.tell(f"{cap.setting} {cap.period}", "alert-cap", cap=cap.setting)
         self._inbox.give_up_for_cap(turn.epoch.conversation, turn.unanswered, cap)
+        self._undo_shrinking(turn)
+        turn.strikes.clear()
 
     async def from_error(self, error: ModelError, turn: FailedTurn) -> None:
         """Raises `ModelError` for an outage, to be waited out."""
+        turn.strikes.counts[error.kind] += 1
         try:
             if error.kind in OUTAGES:
-                raise error
-            await self._from_refusal(error, turn)
+                await self._from_outage(error, turn)
+            else:
+                await self._from_refusal(error, turn)
         except CapReached as cap:
             self.from_cap(cap, turn)
         except ModelError as outage:
+            if outage.kind not in OUTAGES:  # It refuses even the tiny request.
+                self._models.outages.report(turn.model, outage)
             if not self._models.fall_back(turn.model, outage):
                 raise
 
-    def from_no_answer(
-        self, conversation: ConversationId, model: ChatModel, replies: Sequence[PendingReply]
-    ) -> None:
-        """The model was asked again, and still sent nothing."""
-        if replies:
-            self._inbox.give_up(conversation, replies, AttentionReason.FAILED)
+    def after_whole_turn(self, turn: FailedTurn) -> None:
+        """Gives up what the model left unanswered when asked again, and ends the strikes."""
+        account = turn.model.account
+        self._non_answers[account] = self._non_answers[account] + 1 if turn.unanswered else 0
+        if turn.unanswered:
+            self._inbox.give_up(turn.epoch.conversation, turn.unanswered, AttentionReason.FAILED)
+        if self._non_answers[account] >= MOST_NON_ANSWERS:
+            self._alerts.tell(f"no answers {account}", "alert-no-answers", model=turn.model.name)
+        if turn.strikes.counts[HALVED]:
+            self._judge_halving(turn)
+        turn.strikes.clear()
 
     def from_fault(self, conversation: ConversationId, fault: Exception, strikes: Strikes) -> None:
         """Gets past a bug of ours: it tries again, then drops the epoch, then what is owed."""
@@ -98,44 +125,155 @@ class Recovery:
             forgetting.end_epoch(self._db, conversation, OUR_FAULT)
         if strikes.counts[OUR_FAULT] >= MOST_STRIKES:
             self._inbox.give_up_all(conversation, AttentionReason.FAILED)
+            name = type(fault).__name__
+            self._alerts.tell(f"fault {name}", "alert-fault", said=name)
             strikes.clear()
 
-    async def _from_refusal(self, error: ModelError, turn: FailedTurn) -> None:
-        """A new epoch sheds pages, pictures and private text. What it would keep is searched."""
-        epoch, model, _, strikes = turn
-        conversation = epoch.conversation
-        kind = error.kind
-        again = strikes.counts[kind] > 0
-        # Not every filter says that it is one.
-        is_searched = kind is Failure.FILTER or (kind is Failure.REJECTED and again)
-        if is_searched and await FilterSearch(self._db, self._models, epoch, model, kind).run():
-            forgetting.end_epoch(self._db, conversation, filter_search.REASON)
-            # New bad messages must not cost others their answer. Nor may a fickle filter get the
-            # whole archive hidden.
-            strikes.counts[filter_search.REASON] += epoch.cursor == strikes.searched_at
-            strikes.searched_at = epoch.cursor
-            if strikes.counts[filter_search.REASON] >= MOST_STRIKES:
-                self._give_up(turn)
+    async def _from_outage(self, error: ModelError, turn: FailedTurn) -> None:
+        """Waits it out, unless a tiny request shows that the fault lies in this one."""
+        counts = turn.strikes.counts
+        is_limit = error.status == 429 or error.retry_after is not None
+        patience = STRIKES_BEFORE_DOUBTING_A_LIMIT if is_limit else STRIKES_BEFORE_PROBING
+        if counts[error.kind] < patience or not turn.unanswered:
+            raise error
+        await self._models.probe(turn.model, turn.epoch.conversation)
+        step = counts[STEPS]
+        if step in (0, 2) and await self._remove_what_is_refused(error, turn):
             return
-        if kind is Failure.OVERFLOW:
-            size = min(epoch.meter.size(epoch.steps), model.window)
-            epoch.meter.ceiling = max(LEAST_CEILING, size * 3 // 4)
-            conversations.append(self._db, epoch, None, [])
-        reason = f"the provider refused the last request ({kind})"
-        forgetting.end_epoch(self._db, conversation, reason)
-        strikes.counts[kind] += 1
-        if kind is Failure.FILTER and again:
+        counts[STEPS] += 1
+        if step == 0:  # The outage may just have ended, so the same request is worth another try.
+            return
+        if step == 1 or self._try_half(turn):
+            self._end_epoch(error, turn)
+            if not is_limit:
+                return
+        elif turn.strikes.waited >= LONGEST_SEARCH:
+            self._give_up(error, turn)
+            return
+        raise error
+
+    async def _from_refusal(self, error: ModelError, turn: FailedTurn) -> None:
+        counts = turn.strikes.counts
+        kind = error.kind
+        step = counts[STEPS]
+        if kind is Failure.OVERFLOW and self._shrink(turn, 1 / 2 if step else 3 / 4):
+            counts[STEPS] += 1
+            self._end_epoch(error, turn)
+            return
+        is_searched = kind is Failure.FILTER or (step > 0 and not counts[SEARCHED])
+        if is_searched and await self._remove_what_is_refused(error, turn):
+            return
+        counts[SEARCHED] += is_searched
+        counts[STEPS] += 1
+        if kind is Failure.FILTER and step:
             # It is what they ask for, or the answer to it. Left in view, it would come up again.
             asked = [reply.question for reply in turn.unanswered if reply.question is not None]
-            forgetting.hide_messages(self._db, conversation.chat, asked, filter_search.REASON)
-            self._give_up(turn)
-        elif kind is Failure.REJECTED and again and self._models.fall_back(model, error):
-            strikes.counts.clear()
-        elif strikes.counts[kind] >= MOST_STRIKES:
-            self._give_up(turn)
+            self._give_up(None, turn)
+            chat = turn.epoch.conversation.chat
+            forgetting.hide_messages(self._db, chat, asked, filter_search.REASON)
+        elif step and self._models.fall_back(turn.model, error):
+            turn.strikes.clear()
+        elif step and not self._try_half(turn) and step + 1 >= MOST_STRIKES:
+            self._give_up(error, turn)
+        self._end_epoch(error, turn)
 
-    def _give_up(self, turn: FailedTurn) -> None:
+    async def _remove_what_is_refused(self, error: ModelError, turn: FailedTurn) -> bool:
+        """Searches all that the provider has not yet accepted. Returns whether it found any."""
+        epoch, model, unanswered, strikes = turn
+        conversation = epoch.conversation
+        search = FilterSearch(self._db, self._models, epoch, model, error.kind)
+        if error.kind is not Failure.OVERFLOW and await search.run():
+            # Their questions are gone, and they would otherwise never hear why.
+            refused = [reply for reply in unanswered if reply.question in search.hidden]
+            self._inbox.give_up(conversation, refused, AttentionReason.FAILED)
+        elif epoch.meter.steps or not await self._mend_prefix(error, turn):
+            return False
+        forgetting.end_epoch(self._db, conversation, filter_search.REASON)
+        # New bad messages must not cost others their answer. Nor may a fickle filter get the
+        # whole archive hidden.
+        strikes.counts[filter_search.REASON] += epoch.cursor == strikes.searched_at
+        strikes.searched_at = epoch.cursor
+        if strikes.counts[filter_search.REASON] >= MOST_STRIKES:
+            self._give_up(error, turn)
+        return True
+
+    async def _mend_prefix(self, error: ModelError, turn: FailedTurn) -> bool:
+        epoch, model, _, _ = turn
+        conversation = epoch.conversation
+        assert epoch.head
+        search = PrefixSearch(self._models, model, conversation, error.kind)
+        refused = await search.run(epoch.head, self._prefixes.plain_system(conversation))
+        if refused.is_hopeless:  # Then either all requests fail, or this model takes no tools.
+            await self._models.probe(model, conversation)
+        blanks = {"model": model.name, "said": error.said}
+        if refused.tools:
+            names = ", ".join(refused.tools)
+            self._alerts.tell(f"tools {names}", "alert-tools-refused", tools=names, **blanks)
+        for name in refused.tools:
+            self._catalog.leave_out(name)
+        if refused.persona:
+            self._alerts.tell(f"persona {conversation.chat}", "alert-persona-refused", **blanks)
+            self._prefixes.leave_out_persona(conversation)
+        return bool(refused.tools or refused.persona)
+
+    def _try_half(self, turn: FailedTurn) -> bool:
+        """Halves the context on a guess that its size is the cause, unless it is small already."""
+        epoch = turn.epoch
+        if epoch.meter.size(epoch.steps) <= LEAST_CEILING or not self._shrink(turn, 1 / 2):
+            return False
+        turn.strikes.counts[HALVED] += 1
+        return True
+
+    def _judge_halving(self, turn: FailedTurn) -> None:
+        """The smaller request worked. That may be chance, so only a second time makes it last."""
+        conversation = turn.epoch.conversation
+        if turn.strikes.counts[SQUEEZED]:
+            self._restore_ceiling(turn)
+        elif conversation not in self._halved_before:
+            self._halved_before.add(conversation)
+            self._undo_shrinking(turn)
+
+    def _shrink(self, turn: FailedTurn, factor: float) -> bool:
+        """Lowers the ceiling for the next epoch, unless the context is as small as it can be."""
+        epoch = turn.epoch
+        meter = epoch.meter
+        if turn.strikes.counts[SMALLEST]:
+            return False
+        size = min(meter.size(epoch.steps), meter.ceiling or turn.model.window)
+        ceiling = max(LEAST_CEILING, int(size * factor))
+        turn.strikes.counts[SMALLEST] += ceiling == LEAST_CEILING
+        turn.strikes.ceilings.append(meter.ceiling)
+        self._set_ceiling(epoch.conversation, ceiling)
+        return True
+
+    def _undo_shrinking(self, turn: FailedTurn) -> None:
+        """Gives the next turn its whole memory back."""
+        if turn.strikes.ceilings:
+            self._restore_ceiling(turn)
+            forgetting.end_epoch(self._db, turn.epoch.conversation, "it was smaller than need be")
+
+    def _restore_ceiling(self, turn: FailedTurn) -> None:
+        if ceilings := turn.strikes.ceilings:
+            turn.epoch.meter.ceiling = ceilings[0]
+            self._set_ceiling(turn.epoch.conversation, ceilings[0])
+            ceilings.clear()
+
+    def _set_ceiling(self, conversation: ConversationId, ceiling: int | None) -> None:
+        log.info("chat %s: the context's ceiling is now %s tokens", conversation.chat, ceiling)
+        epoch = conversations.load(self._db, conversation)
+        epoch.meter.ceiling = ceiling
+        conversations.append(self._db, epoch, None, [])
+
+    def _end_epoch(self, error: ModelError, turn: FailedTurn) -> None:
+        reason = f"the provider refused the last request ({error.kind})"
+        forgetting.end_epoch(self._db, turn.epoch.conversation, reason)
+
+    def _give_up(self, error: ModelError | None, turn: FailedTurn) -> None:
+        """Tells the askers, and the owner too if there is an error that they could mend."""
         conversation = turn.epoch.conversation
         log.warning("chat %s: gave up %s answers", conversation.chat, len(turn.unanswered))
         self._inbox.give_up(conversation, turn.unanswered, AttentionReason.FAILED)
+        if error:
+            self._models.outages.report(turn.model, error)
+        self._undo_shrinking(turn)
         turn.strikes.clear()

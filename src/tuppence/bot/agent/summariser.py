@@ -24,6 +24,7 @@ from tuppence.services.models import Models
 log = logging.getLogger(__name__)
 
 MOST_MESSAGES = 3000  # more than a request's tokens can hold
+LEAST_WINDOW = 3000  # tokens
 FIRST_PAUSE = 60
 LONGEST_PAUSE = 6 * HOUR
 
@@ -71,8 +72,7 @@ class Summariser:
         if not said:
             return True
         model = self._models.summariser(place.chat)
-        reader = self._bots.reader(conversation)
-        request = await asyncio.to_thread(summary.request, old.text, said, reader, model.window)
+        request = partial(summary.request, old.text, said, self._bots.reader(conversation))
         check = partial(self._check_sources, place, old, said)
         try:
             text = await self._write(model, request, conversation, check)
@@ -93,12 +93,21 @@ class Summariser:
     async def _write(
         self,
         model: ChatModel,
-        request: Request,
+        request_within: Callable[[int], Request],
         conversation: ConversationId,
         check: Callable[[], None],
     ) -> str:
         charge = Charge(CallPurpose.SUMMARY, conversation)
-        paid = await self._models.ask(model, request, charge, check=check)
+        window = min(model.window, 2 * summary.READ_TOKENS)
+        while True:
+            request = await asyncio.to_thread(request_within, window)
+            try:
+                paid = await self._models.ask(model, request, charge, check=check)
+                break
+            except CapReached as cap:  # A backlog may never fit under a small cap.
+                window //= 2
+                if not cap.has_room or window < LEAST_WINDOW:
+                    raise
         if not (text := self._secrets.redact(paid.value.text).strip()):
             raise ModelError(Failure.EMPTY, "the summary holds no text")
         return clip(text, request.max_output)

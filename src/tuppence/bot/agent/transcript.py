@@ -64,6 +64,9 @@ class EpochTranscript:
             if cause := self._cause_of_miss(usage):
                 ledger.explain_miss(self._db, paid.call, cause)
             self.meter.record(usage, self.steps, len(self._epoch.line_index.lines), self._clock())
+            self.meter.is_guess = paid.usage is None
+            if any(call.name != "send" for call in answer.calls):
+                self.meter.lookup_turn = self.meter.turns
             self.append(answer)
 
     def call_key(self, position: int) -> str:

@@ -14,7 +14,8 @@ from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.bot.agent.loop import AgentLoop, LoopLimits
-from tuppence.bot.agent.recovery import FailedTurn, Recovery, Strikes
+from tuppence.bot.agent.recovery import FailedTurn, Recovery
+from tuppence.bot.agent.strikes import Strikes
 from tuppence.bot.agent.transcript import EpochTranscript, open_calls
 from tuppence.bot.agent.turn import Turn
 from tuppence.bot.media.service import MediaService, TurnMedia
@@ -56,6 +57,7 @@ class TurnTaker:
     ) -> None:
         """Answers, gives up or changes something. Raises `ModelError` for an outage to wait out."""
         await self.bots.recheck_mute(conversation)
+        await self.bots.refresh_ranks(conversation)
         await self.catalog.ready()
         await self.media.ready(conversation)
         if not (due := self.inbox.due(conversation, invitation)):
@@ -110,9 +112,8 @@ class TurnTaker:
             self._end(conversation, number, due.cause, TurnEnding.FAILED)
             raise
         else:
-            self.recovery.from_no_answer(conversation, model, turn.unanswerable)
+            self.recovery.after_whole_turn(FailedTurn(epoch, model, turn.unanswerable, strikes))
             self._end(conversation, number, due.cause, _ending(turn, speaker))
-            strikes.clear()
             self.epochs.put_back(epoch, model, may_summarise=not speaker.was_refused)
 
     async def _close_interrupted_calls(self, epoch: Epoch, due: DueWork) -> None:

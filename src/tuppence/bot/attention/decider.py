@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.attention.cues import position
 from tuppence.config.files import Config
-from tuppence.context.lines import YOU, body, plain_name, spaced
+from tuppence.context.lines import body, spaced
+from tuppence.context.names import YOU, plain_name
 from tuppence.context.tokens import at_most, estimate
 from tuppence.core.chat import Clock, ConversationId, Message, Sender
 from tuppence.models.types import Question

@@ -11,7 +11,7 @@ from tuppence.archive.ledger import Charge
 from tuppence.bot.catchup.plan import Stretch
 from tuppence.context import digest
 from tuppence.context.digest import DigestRequest, Point
-from tuppence.context.lines import Reader
+from tuppence.context.names import Reader
 from tuppence.core.chat import IdRange, Message, Place
 from tuppence.models.types import Answer, ChatModel, Failure, ModelError
 from tuppence.services.caps import CapReached

@@ -120,6 +120,9 @@ class MediaService:
             return ""
         return stickers.catalog(self._db, self._bots[conversation.bot], index)
 
+    def has_seen_stickers(self, conversation: ConversationId) -> bool:
+        return stickers.were_used_lately(self._db, conversation)
+
     def sticker_notes(
         self, conversation: ConversationId, index: LineIndex, shown: Sequence[Message]
     ) -> list[str]:

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 CATALOG_SIZE = 48
 NEW_A_TURN = 8
 LATELY = 30  # messages
+IN_A_WINDOW = 300  # messages
 MOST_FAILURES = 3  # in one round of describing
 
 
@@ -63,7 +64,13 @@ def notes(
         if len(entries) < NEW_A_TURN and conversation.bot in files.handles(db, media.key):
             entries.append(_enter(index, media, message.description))
     # The descriptions are others' words, so they stand outside the note's marks.
-    return [f"{note('Stickers for `send`:')} {'; '.join(entries)}"] if entries else []
+    heading = note("For `send`'s sticker argument:")
+    return [f"{heading} {'; '.join(entries)}"] if entries else []
+
+
+def were_used_lately(db: Database, conversation: ConversationId) -> bool:
+    carriers = files.carriers(db, conversation, [], IN_A_WINDOW)
+    return any(message.media and message.media.kind == "sticker" for message in carriers)
 
 
 def named(db: Database, bot: int, index: LineIndex, name: str) -> Sticker:

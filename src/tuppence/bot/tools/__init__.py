@@ -1,1 +1,1 @@
-"""What the model can do. Every word of a description is paid for on every call, so they are terse."""
+"""What the model can do. `built_in.py` lists the tools, and `tool.py` declares and calls them."""

@@ -25,7 +25,6 @@ def asker_of(context: ToolContext, words: str) -> tuple[PendingReply, str]:
     *others, last = by_line.values()
     if any(other.member != last.member for other in others):
         forms = " or ".join(f'"{number}: "' for number in list(by_line)[-8:])
-        raise ToolError(
-            f"not done: whose is it? Call again, starting the words with the request's line: {forms}"
-        )
+        how = "Call again, starting the words with the request's line"
+        raise ToolError(f"not done: whose is it? {how}: {forms}")
     return last, words

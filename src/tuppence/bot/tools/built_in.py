@@ -43,6 +43,10 @@ def built_in_tools(
     web = web or Web(settings.web, config.secrets)
     has_media = settings.media.mode != "off"
     documents = media.documents if has_media else None
+    roster = models.roster
+    talkers = (roster.main, *roster.by_chat.values())
+    sees = roster.vision is not None or any(model.sees for model in talkers)
+    look = look_tool(media, outside, sees=sees, hears=roster.transcriber is not None)
     scripts = Scripts(settings.code)
     # By the name that turns them on in `tools`. The rest depend on which are on.
     groups: dict[ToolName, list[Tool]] = {
@@ -51,8 +55,8 @@ def built_in_tools(
         "task": [task_tool(tasks), catch_up],
         "remind": [remind_tool(reminders)],
         "poll": [poll],
-        "look": [look_tool(media, outside)] if has_media else [],
-        "draw": [draw_tool(models)] if models.roster.painter else [],
+        "look": [look] if has_media else [],
+        "draw": [draw_tool(models)] if roster.painter else [],
     }
 
     @cache

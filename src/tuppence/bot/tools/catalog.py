@@ -1,6 +1,9 @@
 """Which tools each chat has, and the context in which they run."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+
+from cachetools import TTLCache
 
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
@@ -12,7 +15,7 @@ from tuppence.bot.tools.speaker import Speaker
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ToolName
 from tuppence.context.line_index import LineIndex
-from tuppence.core.chat import Clock
+from tuppence.core.chat import DAY, Clock
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 
@@ -38,6 +41,7 @@ class ToolCatalog:
         self._servers = servers
         self._secrets = secrets
         self._clock = clock
+        self._left_out = TTLCache[str, None](math.inf, DAY, clock)  # by name
 
     async def ready(self) -> None:
         """Waits for the MCP servers' lists. An epoch opened sooner would lack them all its life."""
@@ -52,7 +56,11 @@ class ToolCatalog:
         tools = self.built_in(chat)
         if self._servers and "mcp" in self._chats[chat].tools:
             tools = [*tools, *map(OutsideText(self._db).watched, self._servers.tools())]
-        return {tool.spec.name: tool for tool in tools}
+        return {tool.spec.name: tool for tool in tools if tool.spec.name not in self._left_out}
+
+    def leave_out(self, name: str) -> None:
+        """Stops offering a tool that the provider refuses. It gets another chance in a day."""
+        self._left_out[name] = None
 
     def context(
         self,

@@ -10,7 +10,9 @@ from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.tools.speaker import Speaker
 from tuppence.context.line_index import LineIndex
-from tuppence.context.lines import LineWriter, Reader, find_by_words
+from tuppence.context.lines import LineWriter
+from tuppence.context.names import Reader
+from tuppence.context.targets import find_by_words
 from tuppence.core.chat import Clock, ConversationId, Media, Message
 from tuppence.core.errors import ToolFailure
 from tuppence.models.types import ToolSpec
@@ -29,7 +31,7 @@ class Effect(Enum):
     INFORMS = auto()  # the model has to read the result
     DONE = auto()  # it did what was asked, and there is nothing to read
     FAILED = auto()  # another try may work
-    BLOCKED = auto()  # nothing can be posted here now
+    BLOCKED = auto()  # nothing can be posted in this turn
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,11 @@ class ToolContext:
         return found[shown]
 
     async def message_with(self, words: str) -> Message | None:
-        """The shown message that holds these words. The oldest lines have no number."""
-        shown = list(self.archive.get(self.line_index.shown_after(0)).values())
-        return await asyncio.to_thread(find_by_words, words, shown, self.line_index, self.reader)
+        """The shown message with this speaker or these words. The oldest lines have no number."""
+        index = self.line_index
+        shown = list(self.archive.get(index.shown_after(0)).values())
+        asked = [reply.question for reply in self.speaker.awaiting() if reply.question is not None]
+        return await asyncio.to_thread(find_by_words, words, shown, index, self.reader, asked)
 
     def attachment(self, line: int) -> Media:
         if not (media := self.message(line).media):

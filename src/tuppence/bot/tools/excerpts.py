@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from tuppence.archive.words import terms
 from tuppence.context.line_index import LineIndex
-from tuppence.context.lines import LineWriter, Reader, body
+from tuppence.context.lines import LineWriter, body
+from tuppence.context.names import Reader
 from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import Message
 

@@ -13,7 +13,8 @@ from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.tools import excerpts
 from tuppence.bot.tools.context import SCRIPT_IDS, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool
-from tuppence.context.lines import YOU, body, plain_name
+from tuppence.context.lines import body
+from tuppence.context.names import YOU, plain_name
 from tuppence.core.chat import MediaKind, Message, link_to
 
 DESCRIPTION = (

@@ -13,8 +13,13 @@ from tuppence.bot.tools.tool import part_of, tool
 from tuppence.core.chat import Media
 
 
-def look_tool(service: MediaService, outside: OutsideText) -> Tool:
-    @tool("Open a line's picture, file or voice.")
+def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears: bool) -> Tool:
+    """It offers only what the configured models can do."""
+    kinds = " or ".join(["file", *["picture"] * sees, *["voice"] * hears])
+    about = " question: what to find in a picture." if sees else ""
+    description = f"Open the {kinds} of a line, by its number.{about} start: where to read on."
+
+    @tool(description, without=() if sees else ("question",))
     async def look(
         context: ToolContext,
         line: int,

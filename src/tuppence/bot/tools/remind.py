@@ -1,7 +1,6 @@
 """`remind`: words to post later, or a note that wakes the bot later."""
 
-import re
-from datetime import datetime, time, timedelta
+from datetime import datetime
 from itertools import islice, pairwise, takewhile
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -14,23 +13,23 @@ from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times
 from tuppence.bot.tools.askers import asker_of, askers
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool
-from tuppence.config.values import seconds
 from tuppence.context.lines import contain, moment
+from tuppence.context.times import UnclearTime, read_when
+from tuppence.core.chat import DAY, HOUR
 
 PER_MEMBER = 10  # in one chat
-SHORTEST_REPEAT = 3600
-FURTHEST = 10 * 365 * 86400
-FORMS = 'when is like "90m", "18:30", "2027-03-01 09:00" or a cron line'
-
+SHORTEST_REPEAT = HOUR
+FURTHEST = 10 * 365 * DAY
 
 DESCRIPTION = (
-    "Post text later; when: 90m, HH:MM, ISO time or cron. think: wake you instead. "
-    "No arguments: list."
+    "Post text later. when: 20m, tomorrow 18:30, a date and time, every Mon 9am, or cron. "
+    "think: wake you with text instead. cancel: a reminder's number. No arguments: list them."
 )
+ALIASES = {"message": "text", "time": "when", "at": "when", "in": "when"}
 
 
 def remind_tool(scheduler: ReminderScheduler) -> Tool:
-    @tool(DESCRIPTION, acts=True)
+    @tool(DESCRIPTION, aliases=ALIASES, acts=True)
     async def remind(
         context: ToolContext,
         text: Annotated[str, Field(max_length=1000)] = "",
@@ -55,7 +54,7 @@ def _add(
     asker, text = asker_of(context, words)
     if not text.strip():
         raise ToolError("text is missing")
-    due, cron = read_when(when, now, context.reader.zone)
+    due, cron = schedule_of(when, now, context.reader.zone)
     new = Reminder(*context.conversation, asker.member, asker.question, text, due, cron, think)
     own = scheduler.of(context.conversation.chat, asker.member)
     for old in own:
@@ -96,33 +95,30 @@ def _by_request(scheduler: ReminderScheduler, context: ToolContext) -> dict[int,
     }
 
 
-def read_when(when: str, now: float, zone: ZoneInfo) -> tuple[float, str | None]:
-    """The first time, and the cron line if it recurs."""
-    when, today = (
-        when.strip().removeprefix("in ").removeprefix("+"),
-        datetime.fromtimestamp(now, zone),
-    )
+def schedule_of(when: str, now: float, zone: ZoneInfo) -> tuple[float, str | None]:
+    """A reminder's first time, and its cron line if it recurs."""
     try:
-        if len(when.split()) == 5:
-            times = list(
-                islice(takewhile(lambda at: at < now + FURTHEST, cron_times(when, now, zone)), 30)
-            )
-            if any(later - earlier < SHORTEST_REPEAT for earlier, later in pairwise(times)):
-                raise ToolError("a reminder may repeat at most hourly")
-            return times[0], when
-        if re.fullmatch(r"\d?\d:\d\d", when):
-            at = datetime.combine(today, time.fromisoformat(when.zfill(5)), zone)
-            due = (at if at > today else at + timedelta(days=1)).timestamp()
-        elif re.match(r"\d{4}-", when):
-            at = datetime.fromisoformat(when)
-            due = at.replace(tzinfo=at.tzinfo or zone).timestamp()
-        else:
-            due = now + seconds(when)
-    except (ValueError, IndexError, CronSimError):
-        raise ToolError(FORMS) from None
-    if not now < due < now + FURTHEST:
+        meant = read_when(when, datetime.fromtimestamp(now, zone))
+    except UnclearTime as error:
+        raise ToolError(f"when: {error}") from None
+    if isinstance(meant, str):
+        return _first_of(meant, now, zone), meant
+    if not now < meant.timestamp() < now + FURTHEST:
         raise ToolError(f"that is past, or too far off; it is now {moment(now, zone)}")
-    return due, None
+    return meant.timestamp(), None
+
+
+def _first_of(cron: str, now: float, zone: ZoneInfo) -> float:
+    try:
+        coming = takewhile(lambda at: at < now + FURTHEST, cron_times(cron, now, zone))
+        times = list(islice(coming, 30))
+    except CronSimError as error:
+        raise ToolError(f"when: that is no cron line ({error})") from None
+    if not times:
+        raise ToolError("when: that cron line never falls due")
+    if any(later - earlier < SHORTEST_REPEAT for earlier, later in pairwise(times)):
+        raise ToolError("a reminder may repeat at most hourly")
+    return times[0]
 
 
 def _listed(reminder: Reminder, zone: ZoneInfo) -> str:

@@ -4,17 +4,20 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from tuppence.archive.posts import Receipt
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.speaker import Addressee
 from tuppence.bot.tools.tool import tool
-from tuppence.context.slips import is_silence
+from tuppence.context import targets
+from tuppence.context.posting import for_members
+from tuppence.context.slips import is_silence_marker
 from tuppence.core.chat import link_to
 from tuppence.core.errors import ToolFailure
 from tuppence.core.messenger import File, Part
@@ -22,36 +25,57 @@ from tuppence.services.outbox import TOO_LATE
 from tuppence.workspace import Workspaces
 
 DESCRIPTION = (
-    "Post (Markdown). Called alone, ends your turn. "
-    "reply_to: line number, else `Ana: some words`. react: emoji."
+    "Post text (Markdown). Called alone, it ends your turn. reply_to: the line's number, or if it "
+    "has none, `Ana: some words`. react: an emoji for that line."
 )
+ALIASES = {
+    **dict.fromkeys(("message", "content", "msg", "body", "response", "answer"), "text"),
+    **dict.fromkeys(("reply_to_line", "reply_to_id", "reply_to_message_id", "line"), "reply_to"),
+    **dict.fromkeys(("reaction", "emoji"), "react"),
+}
+NOT_YET = Output("not posted: more of the question has come", effect=Effect.BLOCKED)
 MOST_PARTS = 12
 LONGEST_TEXT = 20_000
 UPLOAD_BYTES = 50 * 2**20  # for all the files of one call
 LINE_LINK = re.compile(r"\[(?P<words>[^][\n]*)\]\(line: ?(?P<line>\d{1,12})\)")
-LINE_NUMBERS = re.compile(r"[#>\s]*\d+(?:[,\s]+\d+)*\s*")
+
+
+def _as_words(value: object) -> str:
+    """Text from whatever a model gave in its place, such as a list or false."""
+    if isinstance(value, dict):
+        return _as_words(value.get("text") or value.get("emoji") or value.get("line"))
+    if isinstance(value, list):
+        return "\n".join(map(_as_words, value))
+    return "" if value is None or isinstance(value, bool) else str(value)
+
+
+Words = Annotated[str, BeforeValidator(_as_words)]
 
 
 def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool:
     """Without `media` it offers no stickers, and without `workspaces` no files."""
     absent = [name for name, offered in (("sticker", media), ("files", workspaces)) if not offered]
 
-    @tool(DESCRIPTION, without=absent, posts=True)
+    @tool(DESCRIPTION, without=absent, aliases=ALIASES, posts=True)
     async def send(
         context: ToolContext,
-        text: Annotated[str, Field(max_length=LONGEST_TEXT)] = "",
-        reply_to: str = "",
-        react: str = "",
-        sticker: str = "",
+        text: Annotated[Words, Field(max_length=LONGEST_TEXT)] = "",
+        reply_to: Words = "",
+        react: Words = "",
+        sticker: Words = "",
         files: Annotated[Sequence[str], Field(max_length=10, description="/work paths")] = (),
     ) -> Output:
         speaker = context.speaker
         if receipt := speaker.receipt(context.key):  # It was interrupted by a restart.
             return report(context, receipt)
+        if context.is_closing and speaker.asker_has_added(context.line_index.newest or 0):
+            return NOT_YET
         named = await _named_messages(context, reply_to)
         addressee = speaker.addressee(named, context.posts_after)
-        text = _with_links(context, context.redact(text))
-        is_pass = is_silence(text)
+        specs = [each.spec for each in context.tools.values()]
+        text = for_members(context.redact(text), context.line_index, context.reader, specs)
+        text = _with_links(context, text)
+        is_pass = is_silence_marker(text)
         digest = _digest(text) if text.strip() and not is_pass else None
         is_repeat = digest is not None and speaker.is_repeat(digest, addressee)
 
@@ -100,14 +124,17 @@ def report(context: ToolContext, receipt: Receipt) -> Output:
 
 
 async def _named_messages(context: ToolContext, reply_to: str) -> list[int]:
-    """The ids of the messages that `reply_to` names, by line numbers or by words."""
-    if LINE_NUMBERS.fullmatch(reply_to):
-        return [context.message(int(line)).id for line in re.findall(r"\d+", reply_to)]
-    if not reply_to:
+    """The ids of the messages that `reply_to` names. One that names none is simply dropped."""
+    if targets.names_nobody(reply_to):
         return []
-    if not (found := await context.message_with(reply_to)):
-        raise ToolError("no line has those words")
-    return [found.id]
+    if not (lines := targets.line_numbers(reply_to)):
+        found = await context.message_with(reply_to)
+        return [found.id] if found else []
+    named = []
+    for line in lines:
+        with suppress(ToolError):
+            named.append(context.message(line).id)
+    return named
 
 
 def _with_links(context: ToolContext, text: str) -> str:

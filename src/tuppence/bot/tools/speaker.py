@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tuppence.archive import messages, posts, verdicts
+from tuppence.archive import messages, posts
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.posts import Post, Receipt
-from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.attention.bursts import MOVED_ON
+from tuppence.bot.attention.sequels import belongs_to
 from tuppence.context.lines import body
 from tuppence.context.tokens import estimate
-from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
+from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private, is_supergroup
 from tuppence.core.messenger import Messenger, Part
 from tuppence.services.inbox import DueWork, Inbox, PendingReply
 
@@ -124,6 +124,7 @@ class Speaker:
             turn=self._turn,
             settles=is_answer,
             digest=digest,
+            links_every_part=self._is_in_a_thread(addressee),
         )
         receipt = await self._inbox.answer(post, addressee.replies, self._is_still_wanted)
         if receipt.went_out:
@@ -147,12 +148,16 @@ class Speaker:
         return reply.id in self._spoken_to
 
     def was_only_named(self, reply: PendingReply) -> bool:
-        """Whether the message merely holds the bot's name, which may also be an ordinary word."""
-        if reply.question is None:
+        return self._inbox.was_only_named(self._conversation, reply)
+
+    def asker_has_added(self, newest_shown: int) -> bool:
+        """Whether a new question was followed at once by a forward or file that the model lacks."""
+        new = [reply.question for reply in self.taken if reply.turn is None]
+        questions = [self._work.questions[id] for id in new if id is not None]
+        if self.has_posted or not questions:
             return False
-        bot, chat, _ = self._conversation
-        found = verdicts.on(self._db, chat, reply.question)
-        return any(each.bot == bot and each.reason is AttentionReason.NAME for each in found)
+        later = messages.newest(self._db, self._conversation.place, MOVED_ON, after=newest_shown)
+        return any(belongs_to(message, question) for message in later for question in questions)
 
     def is_repeat(self, digest: str, addressee: Addressee) -> bool:
         """Whether the bot has just said this. The same words may answer another question."""
@@ -174,6 +179,14 @@ class Speaker:
         if is_private(self._conversation.chat) and addressee.message == newest:
             return None
         return addressee.message
+
+    def _is_in_a_thread(self, addressee: Addressee) -> bool:
+        """Under a channel's post, a part that is no reply would fall out of the comments."""
+        _, chat, topic = self._conversation
+        if topic or not is_supergroup(chat) or addressee.message is None:
+            return False
+        target = messages.get(self._db, chat, [addressee.message]).get(addressee.message)
+        return target is not None and (target.reply_to is not None or target.sender.kind == "chat")
 
     def _is_still_wanted(self) -> bool:
         """An unprompted remark is dropped once the talk has moved on."""

@@ -3,10 +3,12 @@
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
 from pydantic import ConfigDict, ValidationError, create_model
+from pydantic.config import ExtraValues
 from pydantic_core import from_json
 
 from tuppence.archive.database import StorageError
@@ -15,6 +17,7 @@ from tuppence.context.lines import defuse
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.errors import ToolFailure
 from tuppence.core.workers import working_for
+from tuppence.models.json_values import as_object
 from tuppence.models.types import ModelError, ToolCall, ToolSpec
 from tuppence.services.caps import CapReached
 
@@ -23,6 +26,7 @@ log = logging.getLogger(__name__)
 RESULT_TOKENS = 3000
 PART_TOKENS = 1700  # by estimate, which leaves room under 2,048 for its error
 ERROR_TOKENS = 80
+ENVELOPES = ("arguments", "parameters", "args", "input", "properties")
 
 Function = Callable[..., Awaitable[Output]]
 
@@ -38,12 +42,16 @@ class Traits(TypedDict, total=False):
 
 
 def tool(
-    description: str, *, without: Collection[str] = (), **traits: Unpack[Traits]
+    description: str,
+    *,
+    without: Collection[str] = (),
+    aliases: Mapping[str, str] | None = None,
+    **traits: Unpack[Traits],
 ) -> Callable[[Function], Tool]:
     """Makes a tool of `async def name(context: ToolContext, ...) -> Output`.
 
     `Annotated[..., Field(...)]` bounds or describes an argument. Arguments named in `without` keep
-    their defaults and are not offered.
+    their defaults and are not offered. `aliases` are wrong names that models give to arguments.
     """
 
     def declare(function: Function) -> Tool:
@@ -53,11 +61,20 @@ def tool(
             for each in parameters
             if each.name not in without
         }
-        config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        # Words are worth posting without an extra. A search or reminder would come out wrong.
+        extra: ExtraValues = "ignore" if traits.get("posts") else "forbid"
+        config = ConfigDict(extra=extra, coerce_numbers_to_str=True)
+        names = {_letters(name): name for name in fields} | {
+            _letters(alias): name for alias, name in (aliases or {}).items()
+        }
         model = create_model(function.__name__, __config__=config, **fields)
 
         async def run(context: ToolContext, arguments: Mapping[str, Any]) -> Output:
-            given = {key: value for key, value in arguments.items() if value is not None}
+            given = {
+                names.get(_letters(key), key): value
+                for key, value in sorted(arguments.items(), key=lambda item: item[0] in fields)
+                if value is not None and value != "" and key not in without
+            }
             try:
                 valid = model.model_validate(given)
             except ValidationError as error:
@@ -69,6 +86,10 @@ def tool(
         return Tool(spec, run, **traits)
 
     return declare
+
+
+def _letters(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "").strip()
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
@@ -119,20 +140,28 @@ def one_line(context: ToolContext, problem: str) -> str:
 async def answer_call(context: ToolContext, call: ToolCall, tokens: int = RESULT_TOKENS) -> Output:
     """Runs a model's call. The result is bounded, and holds no secret and no forged note."""
     try:
-        output = await invoke(context, call.name, _arguments(call))
+        output = await invoke(context, call.name, _arguments(context, call))
     except ToolError as error:
         output = Output(f"error: {error}", effect=Effect.FAILED)
     text = context.redact(output.text.encode(errors="replace").decode())
     return replace(output, text=defuse(clip(text, min(tokens, RESULT_TOKENS))) or "(nothing)")
 
 
-def _arguments(call: ToolCall) -> dict[str, Any]:
-    try:
-        arguments = from_json(call.arguments or "{}")
-    except ValueError:
-        arguments = None
+def _arguments(context: ToolContext, call: ToolCall) -> dict[str, Any]:
+    """A call's arguments. Sloppy JSON is repaired, but half a call is never taken for a whole."""
+    written = call.arguments.strip() or "{}"
+    arguments = None
+    with suppress(ValueError):
+        arguments = from_json(written)
     if not isinstance(arguments, dict):
-        raise ToolError(
-            "the arguments are not a whole JSON object; if they were cut off, write less"
-        )
+        has_an_end = written.rstrip("` \n").endswith(("}", "]", '"', "'"))
+        if context.is_cut_off or ("{" in written and not has_an_end and "}" not in written):
+            raise ToolError("the arguments were cut off; write less")
+        if not (arguments := as_object(written)):
+            raise ToolError("the arguments are not a JSON object")
+    tool = context.tools.get(call.name)
+    offered = tool.spec.parameters.get("properties", {}) if tool else {}
+    for envelope in (*ENVELOPES, call.name):
+        if arguments.keys() - {"name"} == {envelope} and envelope not in offered:
+            return as_object(arguments[envelope]) or arguments
     return arguments

@@ -91,6 +91,9 @@ class MemoryMessenger:
     async def auto_delete_timer(self, chat: int) -> int | None:
         return 0
 
+    async def admins(self, chat: int) -> list[Sender]:
+        return []
+
     async def can_post(self, chat: int) -> bool | None:
         return True
 

@@ -96,7 +96,7 @@ async def _talk(
     """Holds a conversation with the real prompt and `send`, just long enough to be cached."""
     bot = config.settings.bots[0]
     tools = (send_tool(None, None).spec,)
-    system = prompts.system(bot.name, bot.aliases, config.persona(bot.persona))
+    system = prompts.system(bot.name, bot.aliases, None, config.persona(bot.persona))
     lines = max(facts_of(key, own).min_cached, 512) // LINE_TOKENS
     steps: list[Step] = []
 

@@ -1,0 +1,84 @@
+"""What members are called in front of a model. No name can pass for another, or for a rank."""
+
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import count
+from zoneinfo import ZoneInfo
+
+import regex
+
+from tuppence.core.chat import Sender
+
+YOU = "you"
+NAME_LENGTH = 24
+
+INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2800]|[^\P{C}\s]")
+# Brackets of every script, and the signs of the line format.
+NOT_IN_A_NAME = regex.compile(r"[\p{Ps}\p{Pe}:∶꞉ː<>@#|→\s]+")
+NOT_A_LETTER = regex.compile(r"[\p{Mn}\p{P}\s]+")
+# Cyrillic and Greek letters, and digits, that are drawn like Latin ones.
+LOOKALIKES = str.maketrans(
+    "авекмнорстухіјѕԁһαβεζηικμορτυχ01i",
+    "abekmhopctyxljsdhabezhlkmoptyxoll",
+)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The bot for which lines are written, and what it knows of the chat."""
+
+    me: Sender
+    zone: ZoneInfo
+    owners: Mapping[int, str] = field(default_factory=dict)  # their names here, or "", by id
+    admins: Collection[int] = ()
+
+    def rank_of(self, sender: Sender) -> str:
+        if sender.id in self.owners:
+            return "owner"
+        return "admin" if sender.id in self.admins else ""
+
+
+class Names:
+    """Gives each speaker a label of their own: their name, with #2 if it looks like another's."""
+
+    def __init__(self, reader: Reader, labels: dict[int, tuple[str, str]] | None = None) -> None:
+        """`labels` holds each sender's name and label so far, by id. New ones are added to it."""
+        self._reader = reader
+        self._labels = {} if labels is None else labels
+
+    def label(self, sender: Sender) -> str:
+        if sender.id == self._reader.me.id:
+            return YOU
+        name, label = self._labels.get(sender.id, (None, ""))
+        if name != sender.name:
+            label = self._free_label(sender)
+            self._labels[sender.id] = sender.name, label
+        return label
+
+    def _free_label(self, sender: Sender) -> str:
+        reader = self._reader
+        taken = [YOU, reader.me.name]
+        taken += [label for id, (_, label) in self._labels.items() if id != sender.id]
+        if sender.id not in reader.owners:  # Whoever speaks first, the owner keeps the plain name.
+            taken += [plain_name(name) for name in reader.owners.values() if name]
+        looks = set(map(_looks, taken))
+        name = plain_name(sender.name)
+        labels = (name if number == 1 else f"{name}#{number}" for number in count(1))
+        return next(label for label in labels if _looks(label) not in looks)
+
+
+def plain_name(name: str) -> str:
+    """A name without anything invisible, and without the signs that lines are built from."""
+    visible = INVISIBLE.sub("", unicodedata.normalize("NFKC", name))
+    plain = NOT_IN_A_NAME.sub(" ", visible).strip()[:NAME_LENGTH].strip() or "someone"
+    return f"~{plain}" if plain[0].isdigit() else plain  # or it would read as a line number
+
+
+@lru_cache(4096)
+def _looks(label: str) -> str:
+    """What is left of a label for a hasty reader. Labels that are equal in this can be mixed up."""
+    name, _, number = label.partition("#")
+    letters = NOT_A_LETTER.sub("", unicodedata.normalize("NFD", name.casefold()))
+    return f"{letters.translate(LOOKALIKES) or name}#{number}"
