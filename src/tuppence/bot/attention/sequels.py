@@ -13,12 +13,12 @@ from tuppence.core.messenger import IncomingMessage
 SEQUEL_SECONDS = 2  # by Telegram's dates
 LONGEST_COMMENT = 60  # characters
 POINTS_AT_SOMETHING = re.compile(
-    r"""^\W*$ | \b(?:this|these|below|following|thoughts|tl;?dr)\W*$ | [:：👇]\s*$
+    r"""^[\s👇]*$ | \b(?:(?:of|about|at|on|read|see)\ th(?:is|ese)|below|following)\W*$
     | ^\W*(?:is|was|are|what|what's|does|can\ you\ \w+)\ (?:does\ |is\ )?(?:this|these)\b
     | ^\W*(?:please\ )?(?:translate|summari[sz]e|explain|(?:fact[ -]?)?check)(?:\W*$|\ th)
-    | ^\W*(?:true|real|fake|legit|what\ do\ you\ think)\W*$
-    | ^\W*(?:帮我|请|你)?(?:翻译|总结|解释|分析|看看|看下|看一下) | 你?怎么看\W*$
-    | 这[个条篇些张]?.{0,4}(?:真的|靠谱|什么意思|啥意思|属实) | 下面""",
+    | ^\W*(?:(?:true|real|fake|legit)\?|thoughts|tl;?dr|what\ do\ you\ think)\W*$
+    | ^\W*(?:帮我|请|你)?(?:翻译|总结|解释|分析|看)(?:看|一?下)?(?:下面)?(?:这.{0,3})?\W*$
+    | 你?怎么看\W*$ | 这[个条篇些张]?.{0,4}(?:真的[吗么嘛]|真的假的|靠谱|什么意思|啥意思|属实)""",
     re.IGNORECASE | re.VERBOSE,
 )
 
