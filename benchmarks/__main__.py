@@ -9,6 +9,7 @@ BENCHMARKS = (
     "media",
     "documents",
     "errand",
+    "catchup",
     "speed",
     "scale",
     "archive",

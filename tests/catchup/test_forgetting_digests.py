@@ -46,7 +46,7 @@ async def test_a_digest_and_its_post_go_with_a_message_and_the_others_stay(club,
     await group.ask("thanks")
     assert {"digests", "messages", "steps"} <= set(holds_paraphrase(group))
     await remove(group, way, secret)
-    assert way == "edit" or not holds_paraphrase(group)
+    assert holds_paraphrase(group) == (["steps"] if way == "edit" else [])  # An edit spares the cache for an hour.
     assert len(group.rows("SELECT 1 FROM digests")) == 1
 
 

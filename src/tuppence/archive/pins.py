@@ -1,15 +1,30 @@
-"""What members asked the bot to remember, in their own words."""
+"""Words that the bot keeps verbatim: a member's own pins, and the lore of a whole chat."""
+
+from typing import NamedTuple
 
 from tuppence.archive.database import Database
 
 
-def add(db: Database, chat: int, member: int, text: str) -> None:
-    db.run("INSERT INTO pins (chat, member, text) VALUES (?, ?, ?)", (chat, member, text))
+class Lore(NamedTuple):
+    id: int
+    admin: int
+    text: str
+
+
+def add(db: Database, chat: int, member: int, text: str, *, is_lore: bool = False) -> None:
+    query = "INSERT INTO pins (chat, member, text, is_lore) VALUES (?, ?, ?, ?)"
+    db.run(query, (chat, member, text, is_lore))
+
+
+def lore(db: Database, chat: int) -> list[Lore]:
+    """What admins have pinned for the whole chat, oldest first."""
+    query = "SELECT id, member, text FROM pins WHERE chat = ? AND is_lore ORDER BY id"
+    return [Lore(*row) for row in db.rows(query, (chat,))]
 
 
 def of(db: Database, chat: int, member: int) -> dict[int, str]:
     """The words of a member's pins by their ids, oldest first."""
-    query = "SELECT id, text FROM pins WHERE chat = ? AND member = ? ORDER BY id"
+    query = "SELECT id, text FROM pins WHERE chat = ? AND member = ? AND NOT is_lore ORDER BY id"
     return dict(db.run(query, (chat, member)))
 
 

@@ -20,6 +20,7 @@ from tuppence.bot.attention.manners import Manners
 from tuppence.bot.catchup.catch_ups import CatchUps
 from tuppence.bot.catchup.requests import CatchUpRequests
 from tuppence.bot.commands.dispatch import Commands
+from tuppence.bot.commands.lore import lore_rule
 from tuppence.bot.commands.members import MemberCommands
 from tuppence.bot.commands.moderation import ModerationCommands
 from tuppence.bot.commands.pairing import Pairing
@@ -166,6 +167,7 @@ async def running(
         gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
         rules = [
             catch_up.rule(),
+            lore_rule(db),
             *MemberCommands(db, chats, caps, tasks, clock).rules(),
             *PrivacyCommands(db, tasks, eraser, disruptions).rules(),
             *ModerationCommands(db, bots, summariser, reminders, background).rules(),

@@ -27,7 +27,8 @@ class LineIndex:
     pins: list[int] = field(default_factory=list)
     # Messages that were shown only through what a model wrote about them, as in a task's result.
     drawn_on: list[IdRange] = field(default_factory=list)
-    notes_for: list[int] = field(default_factory=list)  # members whose reminders it has shown
+    # Members whose reminders or lore it has shown.
+    notes_for: list[int] = field(default_factory=list)
     # Set while the epoch lacks a summary that reaches up to this message id.
     summary_owed_through: int | None = None
     oldest: int | None = None  # the first message id shown as a chat line

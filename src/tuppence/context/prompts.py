@@ -136,10 +136,17 @@ class Batch:
     lapsed: Collection[int] = ()
     pins: Sequence[tuple[Message, str]] = ()  # each with a message of the member who pinned it
     notes: Sequence[str] = ()
+    lore: Sequence[str] = ()
+
+
+def lore(entries: Sequence[str]) -> str:
+    return "\n| ".join([note("The admins pinned this for the chat:"), *map(contain, entries)])
 
 
 def batch(line_index: LineIndex, reader: Reader, new: Batch, tokens: int) -> str:
     writer = LineWriter(line_index, reader, new.parents)
+    if new.lore:
+        writer.aside(lore(new.lore))
     if new.late_summary:
         writer.aside(_summary(new.late_summary))
     for message in new.described:

@@ -50,6 +50,7 @@ class Batches:
             lapsed=self._lapsed(epoch, shown),
             pins=self._unshown_pins(epoch, [m for m in questions if m.id in shown_ids]),
             notes=notes,
+            lore=self._unshown_lore(epoch),
         )
         text = prompts.batch(epoch.line_index, self._bots.reader(conversation), batch, tokens)
         pictures = self._new_pictures(epoch, media)
@@ -147,6 +148,15 @@ class Batches:
                     epoch.line_index.pins.append(pin)
                     found.append((message, words))
         return found
+
+    def _unshown_lore(self, epoch: Epoch) -> list[str]:
+        """Lore is appended like any news, so adding to it keeps the cache."""
+        index = epoch.line_index
+        entries = pins.lore(self._db, epoch.conversation.chat)
+        unshown = [entry for entry in entries if entry.id not in index.pins]
+        index.pins += [entry.id for entry in unshown]
+        index.notes_for += [entry.admin for entry in unshown]
+        return [entry.text for entry in unshown]
 
     def _new_pictures(self, epoch: Epoch, media: TurnMedia) -> dict[int, Image]:
         return {

@@ -127,6 +127,9 @@ def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
         for pin, words in pins.of(db, chat, sender.id).items():
             unpin = partial(forgetting.remove_pin, db, chat, pin)
             suspects.append(Suspect(contain(words), sender.id, unpin))
+    for entry in pins.lore(db, chat):
+        unpin = partial(forgetting.remove_pin, db, chat, entry.id)
+        suspects.append(Suspect(contain(entry.text), None, unpin))
     if not epoch.meter.steps and (summary := summaries.get(db, conversation.place).text):
         drop = partial(forgetting.drop_summary, db, conversation.place, REASON)
         suspects.append(Suspect(contain(summary), None, drop))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from tuppence.archive import ledger, messages
+from tuppence.archive import ledger, messages, pins
 from tuppence.archive.conversations import FixedPrefix
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose, Charge
@@ -208,6 +208,8 @@ class TaskRunner:
         context = self._context(task)
         heading = note(f"It is {moment(context.clock(), context.reader.zone)}. The task:")
         opening = f"{heading} {contain(task.goal)}"
+        if lore := [entry.text for entry in pins.lore(self.db, task.chat)]:
+            opening = f"{prompts.lore(lore)}\n{opening}"
         transcript = self._transcript(task, context, opening)
         goal = WriteResult(context, transcript.meter, model.window)
         limits = self._limits(task, model)
