@@ -12,7 +12,9 @@ import pytest
 
 from tests.archive.talk import BO, OTHER_CHAT, say
 from tests.exports.samples import CHAT, account, chat, entry, write
-from tuppence.archive import chats
+from tests.stage import bytes_in
+from tuppence.archive import chats, pins, reminders
+from tuppence.archive.reminders import Reminder
 from tuppence.core.chat import Sender
 from tuppence.owner import backup
 from tuppence.owner.cli import main
@@ -127,6 +129,39 @@ def test_forget_asks_first_and_never_guesses_who_is_meant(run, found, db, monkey
     run("forget", "1", fails=True)
     assert "Erased 1 " in run("forget", "@bo_li", "--yes")
     assert found() == ["mine", "a namesake's"]
+
+
+def test_a_whole_chat_is_erased_though_it_is_no_longer_listed(run, found, db):
+    say(db, 1, "kept")
+    say(db, 1, "gone zqxj", Sender(8, "Zqxj"), chat=OTHER_CHAT)
+    chats.seen(db, OTHER_CHAT, "The zqxj club", 99)
+    pins.add(db, OTHER_CHAT, 8, "zqxj")
+    reminders.add(db, Reminder(99, OTHER_CHAT, 0, 8, 1, "zqxj", 2e9, None, False))
+    locked = db.folder / "workspaces" / str(chats.state(db, OTHER_CHAT).slot) / "locked"
+    locked.mkdir(parents=True)
+    (locked / "notes").write_text("zqxj")
+    locked.chmod(0)
+    (unfinished := db.folder / ".unfinished-backup-1").mkdir()
+    (unfinished / "copy").write_text("zqxj")
+    (db.folder / ".unfinished-backup-1.note").write_text(str(db.folder))
+    assert "The zqxj club  (not listed)" in run("forget", fails=True)
+    assert "has no chat" in run("forget", "--chat=-77", "--yes", fails=True)
+    run("forget", "", f"--chat={OTHER_CHAT}", "--yes", fails=True)
+    assert "Erased 1 " in run("forget", f"--chat={OTHER_CHAT}", "--yes")
+    assert b"zqxj" not in bytes_in(db.folder).lower() and not locked.exists()
+    assert found() == ["kept"]
+    say(db, 2, "still stored")
+    assert found() == ["kept", "still stored"]
+
+
+def test_an_owner_lists_and_cancels_anyones_reminders(run, db):
+    say(db, 1, "hello", BO, chat=OTHER_CHAT)
+    for text in "water the ferns", "feed the cat":
+        reminders.add(db, Reminder(99, OTHER_CHAT, 0, BO.id, 1, text, 2e9, "0 9 * * *", False))
+    assert f"1  Wed 2033-05-18 03:33, then 0 9 * * *  {OTHER_CHAT}  Bo Li: water the ferns\n2 " in run("reminders")
+    assert "no reminder 3" in run("reminders", "--cancel", "3", fails=True)
+    run("reminders", "--cancel", "1")
+    assert "ferns" not in run("reminders") and "cat" in run("reminders")
 
 
 def test_a_backup_to_a_missing_folder_is_refused(run, tmp_path):

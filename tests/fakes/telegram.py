@@ -121,7 +121,9 @@ class Chat:
     closed_topics: set = field(default_factory=set)
     topics: set = field(default_factory=set)
     messages: dict = field(default_factory=dict)  # by id; `del` one to delete it
-    statuses: dict = field(default_factory=dict)  # bot id: "restricted" or "kicked"
+    statuses: dict = field(default_factory=dict)  # by user or bot id: "restricted", "left" or "kicked"
+    timer: int = 0  # seconds after which messages are deleted
+    channel: int | None = None  # the one whose comments it holds
     migrated_to: int | None = None
     last_id: int = 0
 
@@ -260,6 +262,11 @@ class FakeTelegram:
     def admit(self, bot, chat=GROUP, *, announce=True):
         """Adds or unmutes the bot."""
         self._set_status(bot, chat, "member", announce)
+
+    def set_timer(self, chat, seconds):
+        """Sets the auto-delete timer, as an admin does. The fake deletes nothing."""
+        self.chats[chat].timer = seconds
+        self.say(chat=chat, message_auto_delete_timer_changed={"message_auto_delete_time": seconds})
 
     def migrate(self, chat, *, announce=True):
         """Turns a basic group into a supergroup, and returns the new id."""
@@ -564,9 +571,11 @@ class FakeTelegram:
 
     def _api_getChat(self, bot, parameters):
         chat = self._chat(bot, parameters)
+        optional = {"message_auto_delete_time": chat.timer, "linked_chat_id": chat.channel}
+        info = chat.info | {key: value for key, value in optional.items() if value}
         if chat.reactions is None:
-            return chat.info
-        return chat.info | {"available_reactions": [{"type": "emoji", "emoji": emoji} for emoji in chat.reactions]}
+            return info
+        return info | {"available_reactions": [{"type": "emoji", "emoji": emoji} for emoji in chat.reactions]}
 
     def _api_getChatMember(self, bot, parameters):
         user = bot.user if parameters["user_id"] == bot.id else person(parameters["user_id"], "Someone")

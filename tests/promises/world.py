@@ -268,7 +268,10 @@ class World:
         return self.posts(chat)[before:]
 
     async def settled(self):
-        unfinished = "SELECT 1 FROM debts UNION ALL SELECT 1 FROM outbox WHERE state IN ('queued', 'sending')"
+        unfinished = (
+            "SELECT 1 FROM debts WHERE NOT is_postponed "
+            "UNION ALL SELECT 1 FROM outbox WHERE state IN ('queued', 'sending')"
+        )
         pause = 0.1
         async with asyncio.timeout(DAY + HOUR):
             while self.unacknowledged or not self.app.is_idle or self.db.row(unfinished):

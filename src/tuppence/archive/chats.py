@@ -72,6 +72,16 @@ def standings(db: Database, chat: int) -> dict[int, float | None]:
     return dict(db.run("SELECT bot, muted_at FROM standings WHERE chat = ?", (chat,)))
 
 
+def is_known(db: Database, chat: int) -> bool:
+    return bool(db.value("SELECT 1 FROM chats WHERE id = ?", (chat,)))
+
+
+def stored(db: Database) -> dict[int, str]:
+    """The title of each chat that has messages in the archive, served or not, by id."""
+    has_messages = "SELECT 1 FROM messages WHERE key BETWEEN slot << 32 AND (slot + 1 << 32) - 1"
+    return dict(db.run(f"SELECT id, title FROM chats WHERE EXISTS ({has_messages}) ORDER BY id"))
+
+
 def migrations(db: Database) -> dict[int, int]:
     """Maps the former id of each group that became a supergroup to its new id."""
     return dict(db.run("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL"))

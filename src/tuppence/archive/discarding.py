@@ -74,7 +74,9 @@ def next_end(db: Database) -> float | None:
 
 
 def delete_summaries(db: Database, chat: int) -> None:
+    """Deletes all of a chat's summaries and digests."""
     db.run("DELETE FROM summaries WHERE chat = ?", (chat,))
+    db.run("DELETE FROM digests WHERE chat = ?", (chat,))
 
 
 def delete_summary(db: Database, place: Place) -> None:

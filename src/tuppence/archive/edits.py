@@ -18,9 +18,17 @@ def takes_words_back(old: Message, new: Message) -> bool:
     before = set(stems(old.text))
     after = set(stems(new.text))
     removed = before - after
+    added = after - before
     if len(removed) > MOST_SLIPS:
         return True
-    return any(
-        not word.isalpha() or not get_close_matches(word, after - before, 1, LIKENESS)
-        for word in removed
+    # In Chinese each character is a word, and a slip is one wrong character.
+    if len(removed) == 1 and added and len(word := min(removed)) == 1 and word.isalpha():
+        return False
+    return not all(_is_misspelling(word, added) for word in removed)
+
+
+def _is_misspelling(word: str, mended: set[str]) -> bool:
+    has_swapped_letters = sorted(word) in map(sorted, mended)
+    return word.isalpha() and (
+        has_swapped_letters or bool(get_close_matches(word, mended, 1, LIKENESS))
     )

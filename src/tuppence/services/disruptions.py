@@ -7,7 +7,7 @@ of theirs is in any context, and their next command has nothing to discard.
 
 from cachetools import TTLCache
 
-from tuppence.archive import ledger, messages
+from tuppence.archive import ledger, messages, tasks
 from tuppence.archive.database import Database
 from tuppence.context.window import SUMMARY_TOKENS
 from tuppence.core.chat import MINUTE, Clock, Place
@@ -37,14 +37,13 @@ class Disruptions:
     def charge(self, chat: int, member: int, loss: Loss) -> bool:
         """Books a loss to the member's hourly share. Returns whether they are now hidden.
 
-        They are on the second time within minutes that they interrupt someone else's answer, or
-        cause a cost when their share is used up.
+        They are on the second time within minutes that they hold up others, or cause a cost when
+        their share is used up.
         """
         now = self._clock()
         had_share = self._caps.left_for(member, now) > 0
         dollars = self._book(member, loss)
-        has_interrupted = any(epoch.askers - {member} for epoch in loss.epochs)
-        if not has_interrupted and (had_share or not dollars):
+        if not self._holds_up_others(chat, member, loss) and (had_share or not dollars):
             return False
         if (chat, member) not in self._warned:
             self._warned[chat, member] = True
@@ -52,6 +51,13 @@ class Disruptions:
         self._book(member, forgetting.ignore_for_a_while(self._db, chat, member, now + REST))
         self._eraser.wake()
         return True
+
+    def _holds_up_others(self, chat: int, member: int, loss: Loss) -> bool:
+        """Whether someone else's answer or task may have to start again, or wait for a summary."""
+        waiting = {asker for epoch in loss.epochs for asker in epoch.askers}
+        if loss.has_hidden:
+            waiting |= {task.member for task in tasks.unfinished(self._db, chat)}
+        return bool(waiting - {member}) or bool(loss.summaries and loss.epochs and chat != member)
 
     def _book(self, member: int, loss: Loss) -> float:
         dollars = sum(map(self._cost_of_summary, loss.summaries), 0.0)

@@ -43,10 +43,12 @@ class Loss:
 
     epochs: list[EndedEpoch] = field(default_factory=list)
     summaries: list[Place] = field(default_factory=list)
+    has_hidden: bool = False  # some message: a task that has read it starts again
 
     def add(self, other: "Loss") -> "Loss":
         self.epochs += other.epochs
         self.summaries += other.summaries
+        self.has_hidden |= other.has_hidden
         return self
 
 
@@ -230,7 +232,7 @@ def _discard_what_came_from(
     *,
     epochs_end_at: float | None = None,
 ) -> Loss:
-    loss = Loss()
+    loss = Loss(has_hidden=bool(gone) and epochs_end_at is None)
     if not gone:
         return loss
     ids = sorted(message.id for message in gone)

@@ -40,6 +40,7 @@ class Batches:
         taken = sorted(reply for reply in due.replies if reply.question not in did_not_fit)
         notes = [clip(reply.note, tokens // 2) for reply in unshown if reply.note is not None]
         notes += self._media.sticker_notes(conversation, epoch.line_index, shown)
+        epoch.line_index.notes_for += [reply.member for reply in unshown if reply.note is not None]
         batch = prompts.Batch(
             messages=shown,
             parents=messages.parents(self._db, shown, epoch.line_index),

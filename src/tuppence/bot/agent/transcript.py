@@ -1,6 +1,6 @@
 """What the agent loop sends to the model and adds to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from tuppence.archive import conversations, ledger, messages
@@ -38,7 +38,13 @@ class EpochTranscript:
     """An epoch as one turn's transcript. Each step is stored as it is added."""
 
     def __init__(
-        self, db: Database, epoch: Epoch, turn: int | None, cache_ttl: float, clock: Clock
+        self,
+        db: Database,
+        epoch: Epoch,
+        turn: int | None,
+        cache_ttl: float,
+        clock: Clock,
+        is_still_asked: Callable[[], bool] = lambda: False,
     ) -> None:
         assert epoch.head
         self._db = db
@@ -46,6 +52,7 @@ class EpochTranscript:
         self._turn = turn
         self._cache_ttl = cache_ttl
         self._clock = clock
+        self._is_still_asked = is_still_asked
         self._shown = self._count_shown()
         self.prefix = epoch.head
         self.steps = epoch.steps
@@ -56,7 +63,14 @@ class EpochTranscript:
     def append(self, step: Step) -> None:
         if isinstance(step, Result):
             self._check_what_was_found()
-        conversations.append(self._db, self._epoch, self._turn, [step])
+        try:
+            conversations.append(self._db, self._epoch, self._turn, [step])
+        except EpochEnded:
+            # An answer that is written goes out, or any member could discard it by hiding a line.
+            # Nothing of the epoch is stored or sent to the model again.
+            if not (_only_posts(step) and self._is_still_asked()):
+                raise
+            self.steps.append(step)
 
     def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
         usage = paid.usage or Usage(fresh=self.meter.size(self.steps))
@@ -97,6 +111,12 @@ class EpochTranscript:
     def _count_shown(self) -> tuple[int, int]:
         index = self._epoch.line_index
         return len(index.lines), len(index.unnumbered)
+
+
+def _only_posts(step: Step) -> bool:
+    if isinstance(step, Answer):
+        return all(call.name == "send" for call in step.calls)
+    return isinstance(step, Result) and step.name == "send"
 
 
 def open_calls(steps: Sequence[Step]) -> Sequence[ToolCall]:

@@ -96,7 +96,9 @@ class TurnTaker:
                 verdicts.link(self.db, chat, [invitation.message], bot, number)
         speaker = self._speaker(conversation, number, taken, due)
         turn = Turn(self._tool_context(epoch, speaker), speaker)
-        transcript = EpochTranscript(self.db, epoch, number, model.cache_ttl, self.clock)
+        transcript = EpochTranscript(
+            self.db, epoch, number, model.cache_ttl, self.clock, speaker.is_still_asked
+        )
         settings = self.config.settings.turn
         limits = LoopLimits(settings.calls, "turn.calls", settings.output_tokens, tokens)
         try:

@@ -125,8 +125,8 @@ def in_order(points: Sequence[Point]) -> list[Point]:
     return [points[position] for position in sorted(range(len(points)), key=ids.__getitem__)]
 
 
-def _words(said: Sequence[Message]) -> list[tuple[int, str, str | None]]:
-    return [(message.id, message.text, message.forwarded_from) for message in said]
+def _words(said: Sequence[Message]) -> list[tuple[int, str, str | None, str | None]]:
+    return [(message.id, message.text, message.forwarded_from, message.quote) for message in said]
 
 
 def _is_too_much(points: Sequence[Point]) -> bool:

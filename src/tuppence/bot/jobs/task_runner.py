@@ -227,10 +227,15 @@ class TaskRunner:
         return self.catalog.context(charge, LineIndex(), tools)
 
     def _transcript(self, task: Task, context: ToolContext, opening: str) -> TaskTranscript:
+        quoting: set[int] = set()
+
         def check() -> None:
             self._check_unchanged(task)
-            if not messages.all_visible(self.db, task.chat, context.line_index.shown_after(0)):
+            read = context.line_index.shown_after(0)
+            still_quoting = messages.with_quotes(self.db, task.chat, read)
+            if not messages.all_visible(self.db, task.chat, read) or quoting - still_quoting:
                 raise TaskChanged
+            quoting.update(still_quoting)
 
         system = prompts.TASK.format(name=context.reader.me.name)
         prefix = FixedPrefix("", system, tuple(tool.spec for tool in context.tools.values()))

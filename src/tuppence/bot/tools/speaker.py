@@ -83,6 +83,11 @@ class Speaker:
     def awaiting(self) -> list[PendingReply]:
         return self._inbox.awaiting(self._turn) if self._turn is not None else []
 
+    def is_still_asked(self) -> bool:
+        """Whether the turn is for questions, and none of them has been hidden or erased."""
+        asked = {reply.question for reply in self.askers if reply.question is not None}
+        return bool(asked) and messages.all_visible(self._db, self._conversation.chat, asked)
+
     def charge(self) -> Charge:
         """The next call is paid for by those who are still waiting."""
         payers = shares_of(self.awaiting() or self.taken, self._work.questions)

@@ -10,7 +10,7 @@ import typer
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_lines
-from tuppence.owner.cli import archive, offline, reports, search, setup
+from tuppence.owner.cli import archive, erasing, offline, reports, search, setup
 from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath
 
 app = typer.Typer(
@@ -34,7 +34,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "search": search.search,
     "import": archive.import_export,
     "forecast": offline.forecast,
-    "forget": archive.forget,
+    "forget": erasing.forget,
+    "reminders": erasing.reminders,
     "backup": archive.backup,
 }
 for name, command in COMMANDS.items():

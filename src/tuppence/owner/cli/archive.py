@@ -7,7 +7,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -18,7 +17,6 @@ from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
     Archive,
     ConfigPath,
-    OneChat,
     cleaning_up_on_signals,
     opened,
 )
@@ -148,69 +146,6 @@ def _read_mapping(mapping: str, chats: "list[ExportedChat]") -> tuple[int | None
 
 def _listing(chats: "list[ExportedChat]") -> str:
     return "".join(f"\n  {printable(str(chat))}" for chat in chats)
-
-
-def forget(
-    member: Annotated[
-        str | None, typer.Argument(help="An id, an @username or a whole name.")
-    ] = None,
-    chat: OneChat = None,
-    before: Annotated[
-        str | None, typer.Option(help="Instead: everyone's messages from before this day.")
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    config: ConfigPath = DEFAULT_CONFIG,
-) -> None:
-    """Erase a member's messages and names for good."""
-    import asyncio
-
-    from tuppence.archive import erasure
-    from tuppence.archive.search import period
-    from tuppence.services.forgetting import finish_erasures, forget_member
-
-    if bool(member) == bool(before) or (before and chat):
-        raise OwnerError("Name a member, with or without --chat, or else give only --before.")
-    with opened(config) as archive:
-        chat = chat and archive.served.current_id(chat)
-        date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
-        if date > time.time():
-            raise OwnerError(
-                "--before lies in the future, so new messages would be lost too; give a past day."
-            )
-        id = _member(archive, printable(member), chat) if member else None
-        what = f"all from {member!r} (id {id})" if id else f"everyone's messages before {before}"
-        if not yes:
-            typer.confirm(
-                f"Erase {what} in {chat or 'every chat'}? It cannot be undone.", abort=True
-            )
-        if id:
-            forget_member(archive.db, chat, id, time.time())
-        else:
-            erasure.begin_before(archive.db, date)
-        erased = asyncio.run(finish_erasures(archive.db))
-        print(f"Erased {erased:,} messages. Any backups still hold them.")
-
-
-def _member(archive: Archive, who: str, chat: int | None) -> int:
-    """The id of the one member whom `who` names. Raises `OwnerError` for none, or several."""
-    from tuppence.archive.search import members
-
-    if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
-        return int(who)
-    ids = {
-        id
-        for each in ([chat] if chat else archive.served)
-        for id in members(archive.db, each, who, partly=False)
-    }
-    if len(ids) > 1:
-        raise OwnerError(
-            f"Several members have been called {who}; give one of their ids: {sorted(ids)}."
-        )
-    if not ids:
-        raise OwnerError(
-            f"Nobody is called {who}; `tuppence search --json` shows each sender's id."
-        )
-    return ids.pop()
 
 
 def backup(

@@ -1,0 +1,155 @@
+"""The commands that erase a member, a chat or the past, and that cancel reminders."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+
+from tuppence.core.errors import OwnerError
+from tuppence.core.terminal import printable
+from tuppence.owner.cli.common import DEFAULT_CONFIG, Archive, ConfigPath, OneChat, an_id, opened
+
+Plan = tuple[str, Callable[[], object]]
+"""What is to be erased, in words, and the call that begins it."""
+
+
+def forget(
+    member: Annotated[
+        str | None, typer.Argument(help="An id, an @username or a whole name.")
+    ] = None,
+    chat: Annotated[
+        int | None,
+        typer.Option(callback=an_id, help="Only this chat, listed or not. Alone: all of it."),
+    ] = None,
+    before: Annotated[
+        str | None, typer.Option(help="Instead: everyone's messages from before this day.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Erase a member, a whole chat or the past, for good."""
+    import asyncio
+
+    from tuppence.services.forgetting import finish_erasures
+
+    with opened(config) as archive:
+        chat = chat and archive.served.current_id(chat)
+        if member and before is None:
+            what, begin = _plan_member(archive, printable(member), chat)
+        elif before and member is None and not chat:
+            what, begin = _plan_past(archive, before)
+        elif chat and member is None and before is None:
+            what, begin = _plan_chat(archive, chat)
+        else:
+            raise OwnerError(
+                "Name a member, with or without --chat; or give only --chat, or only --before."
+                + _stored_chats(archive)
+            )
+        if not yes:
+            typer.confirm(f"Erase {what}? It cannot be undone.", abort=True)
+        begin()
+        erased = asyncio.run(finish_erasures(archive.db))
+        print(f"Erased {erased:,} messages. Any backups still hold them.")
+
+
+def reminders(
+    chat: OneChat = None,
+    cancel: Annotated[
+        int | None, typer.Option(callback=an_id, help="Cancel the reminder with this number.")
+    ] = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """List everyone's reminders, or cancel one."""
+    from tuppence.archive.reminders import everyones, move
+    from tuppence.archive.reports import name_of
+    from tuppence.context.lines import moment
+
+    with opened(config) as archive:
+        zone = ZoneInfo(archive.config.settings.defaults.timezone)
+        found = everyones(archive.db, chat and archive.served.current_id(chat))
+        found = [reminder for reminder in found if cancel in (None, reminder.id)]
+        if cancel and not found:
+            raise OwnerError(f"There is no reminder {cancel}; `tuppence reminders` lists them.")
+        for reminder in found:
+            name = name_of(archive.db, reminder.chat, reminder.member)
+            when = moment(reminder.due, zone) + (f", then {reminder.cron}" if reminder.cron else "")
+            print(printable(f"{reminder.id}  {when}  {reminder.chat}  {name}: {reminder.text}"))
+        if cancel:
+            move(archive.db, found[0], None)
+            print("Cancelled.")
+        elif not found:
+            print("There are no reminders.")
+
+
+def _plan_member(archive: Archive, who: str, chat: int | None) -> Plan:
+    from tuppence.services.forgetting import forget_member
+
+    id = _member(archive, who, chat)
+    what = f"all from {who!r} (id {id}) in {chat or 'every chat'}"
+    return what, lambda: forget_member(archive.db, chat, id, time.time())
+
+
+def _plan_past(archive: Archive, before: str) -> Plan:
+    from tuppence.archive.erasure import begin_before
+    from tuppence.archive.search import period
+
+    date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
+    if date > time.time():
+        raise OwnerError(
+            "--before lies in the future, so new messages would be lost too; give a past day."
+        )
+    what = f"everyone's messages before {before} in every chat"
+    return what, partial(begin_before, archive.db, date)
+
+
+def _plan_chat(archive: Archive, chat: int) -> Plan:
+    from tuppence.archive import chats
+    from tuppence.services.forgetting import forget_chat
+    from tuppence.workspace.removal import remove_workspace
+
+    if not chats.is_known(archive.db, chat):
+        raise OwnerError(f"The archive has no chat {chat}.{_stored_chats(archive)}")
+    state = chats.state(archive.db, chat)
+
+    def begin() -> None:
+        forget_chat(archive.db, chat, time.time())
+        remove_workspace(archive.config.data / "workspaces" / str(state.slot))
+
+    title = f" ({printable(state.title)})" if state.title else ""
+    return f"all messages, pins, reminders and workspace files of chat {chat}{title}", begin
+
+
+def _stored_chats(archive: Archive) -> str:
+    from tuppence.archive.chats import stored
+
+    lines = [
+        f"\n  {id}  {printable(title)}{'' if id in archive.served else '  (not listed)'}"
+        for id, title in stored(archive.db).items()
+    ]
+    return f" These chats are stored:{''.join(lines)}" if lines else ""
+
+
+def _member(archive: Archive, who: str, chat: int | None) -> int:
+    """The id of the one member whom `who` names. Raises `OwnerError` for none, or several."""
+    from tuppence.archive.chats import stored
+    from tuppence.archive.search import members
+
+    if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
+        return int(who)
+    ids = {
+        id
+        for each in ([chat] if chat else stored(archive.db))
+        for id in members(archive.db, each, who, partly=False)
+    }
+    if len(ids) > 1:
+        raise OwnerError(
+            f"Several members have been called {who}; give one of their ids: {sorted(ids)}."
+        )
+    if not ids:
+        raise OwnerError(
+            f"Nobody is called {who}; `tuppence search --json` shows each sender's id."
+        )
+    return ids.pop()

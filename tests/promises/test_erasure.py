@@ -1,0 +1,244 @@
+"""Erased means erased: nothing of it is read by a model again, or stays in the data folder."""
+
+import asyncio
+
+import pytest
+
+from tests.fakes.provider import call, fail, say, send
+from tests.fakes.telegram import ANA, BO, GROUP, person
+from tests.stage import bytes_in, eventually
+from tuppence.services import eraser
+
+MARK = "zqxj"  # Everything of hers holds it.
+ZOE = person(707, f"Zoe{MARK}")
+DAY = 86400
+
+
+def traces(group):
+    return bytes_in(group.folder / "data").lower().count(MARK.encode())
+
+
+def origin(message):
+    return {"type": "user", "sender_user": message["from"], "date": message["date"]}
+
+
+def from_another_topic(message, words):
+    reply = {"origin": origin(message), "chat": message["chat"], "message_id": message["message_id"]}
+    return {"external_reply": reply, "quote": {"text": words, "position": 0}}
+
+
+async def erase(group, command, **how):
+    """Returns the answer that tells of the end."""
+    before = len(group.telegram.posts)
+    group.telegram.say(command, **how)
+    await eventually(lambda: any(post.text.startswith("Erased") for post in group.telegram.posts[before:]))
+    await group.settled()
+    return group.telegram.posts[-1].text
+
+
+async def read_next(group, **place):
+    """All that the model is sent for a new question, with a search for her words."""
+    before = len(group.provider.requests)
+    group.provider.script(call("history", query="tea"))
+    assert await group.ask("what now?", **place)
+    return repr(group.provider.requests[before:]).lower()
+
+
+@pytest.fixture
+async def spread(group):
+    """A forum in which her words have gone everywhere. Returns her message, the bot's reply, and two topics."""
+    telegram = group.telegram
+    chat = telegram.add_chat("forum")
+    here, there = ({"chat": chat, "topic": telegram.add_topic(chat)} for _ in range(2))
+    await group.start(telegram={"chats": [chat]})
+    telegram.say(sender=BO, new_chat_members=[person(708, "Yan"), ZOE], **here)
+    group.provider.script(
+        call("remind", when="1m", text=f"tea at a{MARK}"), send(f"Noted: tea b{MARK}. " + f"More c{MARK}. " * 400)
+    )
+    reply, _ = await group.ask(f"my tea is d{MARK}", sender=ZOE, **here)
+    hers = group.asked
+    telegram.say(hers["text"], sender=BO, forward_origin=origin(hers), **there)
+    unlinked = {"type": "hidden_user", "sender_user_name": ZOE["first_name"], "date": hers["date"] - DAY}
+    telegram.say(f"tea e{MARK}", sender=BO, forward_origin=unlinked, **there)
+    telegram.say("tea, agreed", sender=BO, **from_another_topic(hers, f"d{MARK}"), **there)
+    telegram.say("tea, surely", sender=BO, reply_to=hers, quote={"text": f"d{MARK}", "position": 0})
+    telegram.say("tea, well put", sender=BO, reply_to=reply, quote={"text": f"b{MARK}", "position": 0})
+    await group.settled()
+    group.skip(90)
+    await group.start()
+    await eventually(lambda: any("⏰" in post.text for post in telegram.posts))
+    for place in here, there:
+        assert MARK in await read_next(group, **place)
+    return hers, reply, here, there
+
+
+async def bring_it_back(group, hers, reply, there):
+    telegram = group.telegram
+    quoting = telegram.say("tea, again", sender=BO, reply_to=hers, quote={"text": f"d{MARK}", "position": 0})
+    telegram.edit(quoting, "tea, once more")
+    telegram.say("tea, and you", sender=BO, reply_to=reply, quote={"text": f"b{MARK}", "position": 0})
+    telegram.say("tea, elsewhere", sender=BO, **from_another_topic(hers, f"d{MARK}"), **there)
+    telegram.edit(hers, f"tea f{MARK}")
+    await group.settled()
+
+
+@pytest.mark.parametrize("command", ["/forgetme yes", "/ignoreme"])
+async def test_nothing_that_holds_a_members_words_is_read_again(group, spread, command):
+    hers, reply, here, there = spread
+    if command == "/ignoreme":
+        group.telegram.say(command, sender=ZOE, **here)
+    else:
+        assert "ten minutes" not in await erase(group, command, sender=ZOE, **here)
+        assert traces(group) == 0
+    await bring_it_back(group, hers, reply, there)
+    group.telegram.say(hers["text"], sender=BO, forward_origin=origin(hers), **there)
+    for place, others_words in (here, "tea, surely"), (there, "tea, agreed"):
+        read = await read_next(group, **place)
+        assert MARK not in read and others_words in read
+    if command == "/ignoreme":
+        group.telegram.say("/ignoreme off", sender=ZOE, **here)
+        assert f"e{MARK}" in await read_next(group, **there)
+    else:
+        assert traces(group) == 0
+
+
+async def test_a_namesakes_forwarded_words_stay(group):
+    await group.start()
+    twin = {"type": "user", "sender_user": person(709, ZOE["first_name"]), "date": 1}
+    group.telegram.say("the twin's tea", sender=BO, forward_origin=twin)
+    await erase(group, "/forgetme yes", sender=ZOE)
+    assert "the twin's tea" in await read_next(group)
+
+
+async def test_a_private_chat_is_erased_with_the_bots_side_of_it(group):
+    await group.start(telegram={"chats": [ZOE["id"]]})
+    group.provider.script(send(f"You said {MARK}."))
+    await group.ask(MARK, sender=ZOE, chat=ZOE["id"])
+    await erase(group, "/forgetme yes", sender=ZOE, chat=ZOE["id"])
+    assert traces(group) == 0
+
+
+@pytest.mark.parametrize("by_admin", [False, True])
+async def test_drop_erases_one_message_and_its_copies(group, by_admin):
+    group.telegram.chats[GROUP].admins.add(ANA["id"])
+    await group.start()
+    group.telegram.say("my tea is green", sender=BO)
+    group.provider.script(send(f"Your password is {MARK}."))
+    [reply] = await group.ask(f"tea password {MARK}", sender=BO)
+    leak = group.asked
+    group.telegram.say(leak["text"], forward_origin=origin(leak))
+    group.telegram.say("/drop", sender=person(708, "Yan"), reply_to=leak)
+    await group.settled()
+    assert "only your own" in group.telegram.posts[-1].text and traces(group)
+    await erase(group, "/drop", sender=ANA if by_admin else BO, reply_to=leak, quote={"text": MARK, "position": 0})
+    assert traces(group) == 0
+    group.telegram.say("tea, careful", reply_to=leak, quote={"text": MARK, "position": 0})
+    group.telegram.say("tea, you too", reply_to=reply)
+    group.telegram.edit(leak, f"tea password {MARK}!")
+    assert "my tea is green" in await read_next(group)
+    assert traces(group) == 0
+
+
+async def test_a_second_erasure_is_hidden_at_once_and_wiped_with_the_next_purge(group, monkeypatch):
+    monkeypatch.setattr(eraser, "PURGE_INTERVAL", 2)
+    await group.start()
+    group.telegram.say(f"tea {MARK}", sender=ZOE)
+    await erase(group, "/forgetme yes", sender=BO)
+    assert "within ten minutes" in await erase(group, "/forgetme yes", sender=ZOE)
+    assert MARK not in await read_next(group)
+    await eventually(lambda: not group.rows("SELECT 1 FROM purges"))
+    assert traces(group) == 0
+
+
+async def test_an_erasure_that_is_heard_late_takes_nothing_that_came_after_it(group):
+    group.telegram.say(f"tea {MARK}", sender=BO)
+    for text in "/forgetme yes", "a fresh start", "/remember I like tea":
+        group.telegram.say(text, sender=BO)
+    await group.start()
+    await eventually(lambda: any(post.text.startswith("Erased") for post in group.telegram.posts))
+    read = await read_next(group, sender=BO)
+    assert "a fresh start" in read and "i like tea" in read and traces(group) == 0
+
+
+async def test_words_that_are_edited_out_leave_the_summary_and_then_the_epoch(group):
+    group.provider.respond = lambda request: None if request.tools else say(f"Summary: {request.text[-300:]}")
+    await group.start(telegram={"owners": [ANA["id"]]})
+    slip = group.telegram.say("the tae room is open", sender=BO)
+    leak = group.telegram.say(f"wifi password {MARK}42", sender=BO)
+    group.telegram.say("thanks", reply_to=leak, quote={"text": f"{MARK}42", "position": 0})
+    group.telegram.say("/compact")
+    await eventually(lambda: group.rows("SELECT 1 FROM summaries WHERE instr(text, ?)", MARK))
+    await group.ask()
+    group.telegram.edit(slip, "the tea room is open until six")
+    await group.settled()
+    assert group.rows("SELECT 1 FROM summaries")
+    group.telegram.edit(leak, "wifi password: ask me")
+    await group.settled()
+    assert not group.rows("SELECT 1 FROM summaries")
+    assert group.rows("SELECT 1 FROM shares WHERE member = ? AND dollars > 0", BO["id"])
+    group.skip(3601)
+    await group.start()
+    await eventually(lambda: not group.rows("SELECT 1 FROM purges UNION SELECT 1 FROM steps"))
+    assert MARK not in await read_next(group)
+    assert traces(group) == 0
+
+
+@pytest.mark.parametrize("how", ["/ignoreme", "edit"])
+async def test_a_summary_that_is_tried_again_does_not_send_what_has_gone(group, how):
+    chat = group.telegram.add_chat("forum")
+    here, there = ({"chat": chat, "topic": group.telegram.add_topic(chat)} for _ in range(2))
+    await group.start(telegram={"chats": [chat], "owners": [ANA["id"]]})
+    hers = group.telegram.say(f"it is {MARK}", sender=ZOE, **here)
+    group.telegram.say("really?", sender=BO, **from_another_topic(hers, MARK), **there)
+    group.provider.script(fail(503).after(gate := asyncio.Event()))
+    group.telegram.say("/compact", **there)
+    await eventually(lambda: group.provider.requests)
+    group.telegram.edit(hers, "it is over") if how == "edit" else group.telegram.say(how, sender=ZOE, **here)
+    await group.telegram.acknowledged()
+    gate.set()
+    await eventually(lambda: any("could not make" in post.text for post in group.telegram.posts))
+    assert len(group.provider.requests) == 1
+
+
+async def test_a_task_that_has_read_a_quote_starts_again_when_its_author_hides(group):
+    await group.start()
+    hers = group.telegram.say(f"it is {MARK}", sender=ZOE)
+    for number in range(30):
+        group.telegram.say(f"filler {number}", sender=BO)
+    group.telegram.say("walrus", sender=BO, **from_another_topic(hers, MARK))
+    gate = asyncio.Event()
+    turn = iter([call("task", goal="look"), send("On it.")])
+    task = iter([call("history", query="walrus"), fail(503).after(gate), say("Nothing found.")])
+    group.provider.respond = lambda request: next(turn if "send" in request.tools else task)
+    await group.ask()
+    await eventually(lambda: sum("send" not in request.tools for request in group.provider.requests) == 2)
+    assert MARK in group.provider.requests[-1].text or MARK in group.provider.requests[-2].text
+    group.telegram.say("/ignoreme", sender=ZOE)
+    await group.telegram.acknowledged()
+    before = len(group.provider.requests)
+    gate.set()
+    await eventually(lambda: any("Nothing found" in post.text for post in group.telegram.posts))
+    assert MARK not in repr(group.provider.requests[before:])
+
+
+@pytest.mark.parametrize("learnt", ["announced", "set before", "turned off"])
+async def test_messages_go_when_the_chats_timer_runs_out(group, learnt):
+    await group.start(archive={"auto_delete": False})
+    await group.ask("tea from before")
+    if learnt != "announced":
+        group.telegram.chats[GROUP].timer = DAY
+    await group.start(archive={"auto_delete": learnt != "turned off"})
+    if learnt == "announced":
+        group.telegram.set_timer(GROUP, DAY)
+    group.provider.script(send(f"You said {MARK}."))
+    await group.ask(f"tea {MARK}", sender=ZOE)
+    group.skip(DAY - 60)
+    assert MARK in await read_next(group)
+    group.skip(120)
+    group.telegram.say("good morning")
+    if learnt == "turned off":
+        assert MARK in await read_next(group)
+        return
+    await eventually(lambda: not group.rows("SELECT 1 FROM purges UNION SELECT 1 FROM names WHERE member = 707"))
+    read = await read_next(group)
+    assert "tea from before" in read and MARK not in read and traces(group) == 0
