@@ -64,7 +64,7 @@ def terms(text: str) -> set[str]:
     return found
 
 
-@lru_cache(maxsize=10_000)
+@lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
     word = word[:LONGEST_WORD]
     script = unicodedata.name(word[0], "").partition(" ")[0]
