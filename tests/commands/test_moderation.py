@@ -2,6 +2,7 @@ import pytest
 
 from tests.fakes.provider import fail, say
 from tests.fakes.telegram import ANA, BO, CY, GROUP
+from tuppence.config.files import load
 
 OWNED = {"telegram": {"owners": [ANA["id"]]}}
 ANONYMOUS = {"id": 1087968824, "is_bot": True, "first_name": "Group", "username": "GroupAnonymousBot"}
@@ -24,8 +25,8 @@ async def test_each_rank_gets_its_own_commands_and_no_more(group, command):
         await command("/resume")
         await command("/set chattiness default")
         await command("/pause", **who)
-        await command("/set chattiness 0", **who)
-        assert group.rows("SELECT paused, chattiness IS NOT NULL FROM chats") == [(is_admin, is_owner)], who
+        await command("/set chattiness 0.5", **who)
+        assert (group.app.chats.is_paused(GROUP), group.app.chats.is_chatty(GROUP)) == (is_admin, is_owner), who
     assert "under your own name" in await command("/forgetme yes", **anonymous)
 
 
@@ -94,4 +95,4 @@ async def test_a_bad_setting_is_refused_and_not_clamped(group, command, words):
     await group.start(**OWNED)
     assert await command("/set chattiness .25") == "Chattiness here is now 0.25."
     assert "from 0 to 1" in await command(f"/set {words}")
-    assert group.rows("SELECT chattiness FROM chats") == [(0.25,)]
+    assert load(group.folder / "tuppence.toml").settings.chats[0].chattiness == 0.25

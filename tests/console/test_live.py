@@ -16,13 +16,6 @@ from tuppence.config.locating import line_of
 from tuppence.core.errors import OwnerError
 
 OWNER = ANA["id"]
-OWNED = {"telegram": {"owners": [OWNER]}}
-
-
-async def start(group, **tables):
-    await group.start(**OWNED | tables)
-    group.telegram.say("/start", chat=OWNER)
-    await group.settled()
 
 
 async def edit(group, **tables):
@@ -32,12 +25,8 @@ async def edit(group, **tables):
     await eventually(lambda: running.settings is not before)
 
 
-async def told(group, words):
-    return await eventually(lambda: [p.text for p in group.telegram.posts if p.chat == OWNER and words in p.text])
-
-
-async def test_an_edit_disturbs_neither_a_call_under_way_nor_the_epoch(group):
-    await start(group)
+async def test_an_edit_disturbs_neither_a_call_under_way_nor_the_epoch(group, phone):
+    await phone.start()
     group.provider.script(send("Noon.").after(gate := asyncio.Event()))
     group.telegram.say("@mochi_bot lunch?")
     await group.provider.wait_for_requests(1)
@@ -51,10 +40,10 @@ async def test_an_edit_disturbs_neither_a_call_under_way_nor_the_epoch(group):
     await eventually(lambda: "管理员" in str(group.bot.commands[None]))
 
 
-async def test_a_persona_takes_effect_and_saving_it_in_another_encoding_changes_nothing(group):
+async def test_a_persona_takes_effect_and_saving_it_in_another_encoding_changes_nothing(group, phone):
     persona = group.folder / "cat.md"
     persona.write_text("A cat.\nIt purrs.")
-    await start(group, bots=[{"name": "Mochi", "chattiness": 0, "persona": "cat.md"}])
+    await phone.start(bots=[{"name": "Mochi", "chattiness": 0, "persona": "cat.md"}])
     await group.ask()
     persona.write_text("A dog.\nIt barks.")
     await eventually(lambda: "dog" in group.app.bots.personas["cat.md"])
@@ -66,14 +55,14 @@ async def test_a_persona_takes_effect_and_saving_it_in_another_encoding_changes_
     assert group.rows("SELECT epoch FROM calls") == [(1,), (2,), (2,)]
 
 
-async def test_a_new_key_answers_the_waiting_question_and_both_keys_stay_secret(group):
-    await start(group)
+async def test_a_new_key_answers_the_waiting_question_and_both_keys_stay_secret(group, phone):
+    await phone.start()
     new_key = "sk-another-made-up-key-42"
     group.provider.respond = lambda request: (
         send("Back.") if new_key in str(request.headers) else fail(401, "Incorrect API key provided")
     )
     group.telegram.say("@mochi_bot there?")
-    await told(group, "refuses its key")
+    await phone.told("refuses its key")
     group.env["OPENAI_API_KEY"] = new_key
     await edit(group)
     await group.settled()
@@ -81,38 +70,38 @@ async def test_a_new_key_answers_the_waiting_question_and_both_keys_stay_secret(
     assert group.app.live.config.secrets.redact(f"{KEY} {new_key}") == "[secret] [secret]"
 
 
-async def test_a_broken_edit_changes_nothing_and_names_its_line(group):
-    await start(group, budget={"daily": 2})
+async def test_a_broken_edit_changes_nothing_and_names_its_line(group, phone):
+    await phone.start(budget={"daily": 2})
     file = group.folder / "tuppence.toml"
     good = file.read_text()
     line = good.splitlines().index("daily = 2") + 1
     for wrong, words in (("daily = $3", "not valid TOML"), ("dayly = 3", "write `daily`")):
         file.write_text(good.replace("daily = 2", wrong))
-        [alert] = await told(group, words)
-        assert f"Line {line} " in alert
+        [alert] = await phone.told(words)
+        assert f"Line {line} " in alert.text
     file.write_text(good + '\n[web]\nengine = "brave"\n')  # It parses, but the tool cannot work.
-    await told(group, "Brave has no price")
+    await phone.told("Brave has no price")
     assert await group.ask()
     assert group.app.live.config.settings.web.engine == "keyless"
     file.write_text(good)
-    await told(group, "in order again")
+    await phone.told("in order again")
 
 
-async def test_what_needs_a_restart_says_so_and_the_rest_holds(group):
-    await start(group)
+async def test_what_needs_a_restart_says_so_and_the_rest_holds(group, phone):
+    await phone.start()
     group.env["SECOND"] = group.telegram.add_bot("Tofu").token
     group.env["TELEGRAM_BOT_TOKEN"] += "x"
     bots = [*group.settings["bots"], {"name": "Tofu", "token_env": "SECOND"}]
     chats = [{"id": GROUP, "bots": ["Tofu"], "language": "zh"}]
     await edit(group, bots=bots, chats=chats, telegram={"sends_per_minute": 5})
-    await told(group, "needs a restart of the bot: telegram.sends_per_minute, bots, TELEGRAM_BOT_TOKEN.")
+    await phone.told("needs a restart of the bot: telegram.sends_per_minute, bots, TELEGRAM_BOT_TOKEN.")
     assert group.app.chats[GROUP].language == "zh"
     assert [bot.name for bot in group.app.chats.bots(GROUP)] == ["Mochi"]
 
 
-async def test_a_chat_that_is_removed_during_a_turn_gets_nothing_more(group):
+async def test_a_chat_that_is_removed_during_a_turn_gets_nothing_more(group, phone):
     other = group.telegram.add_chat()
-    await start(group)
+    await phone.start()
     group.provider.script(send("Too late.").after(gate := asyncio.Event()))
     group.telegram.say("@mochi_bot lunch?")
     await group.provider.wait_for_requests(1)
@@ -124,10 +113,10 @@ async def test_a_chat_that_is_removed_during_a_turn_gets_nothing_more(group):
     assert GROUP not in {post.chat for post in group.telegram.posts}
 
 
-async def test_no_part_of_the_bot_keeps_the_old_settings_or_models(group):
+async def test_no_part_of_the_bot_keeps_the_old_settings_or_models(group, phone):
     """If this fails, read the setting at each use, renew it in `Config.on_change`, or add it to RESTART_KEYS."""
     tables = {name: {} for name in type(parse(group.settings)).model_fields if name not in group.settings}
-    await start(group, **tables | {"chats": [], "mcp": []})
+    await phone.start(**tables | {"chats": [], "mcp": []})
     await group.ask()
     settings = group.app.live.config.settings
     old = {name: weakref.ref(part) for name, part in settings if not isinstance(part, list) and name != "workspace"}
@@ -139,8 +128,8 @@ async def test_no_part_of_the_bot_keeps_the_old_settings_or_models(group):
     assert not [name for name, part in old.items() if part()]
 
 
-async def test_an_owner_is_served_in_private_unlisted_and_halves_no_share(group):
-    await start(group, budget={"daily": 2})
+async def test_an_owner_is_served_in_private_unlisted_and_halves_no_share(group, phone):
+    await phone.start(budget={"daily": 2})
     group.telegram.say("hello", chat=BO["id"], sender=BO)
     group.telegram.say("hello", chat=OWNER)
     await group.settled()
@@ -151,10 +140,10 @@ async def test_an_owner_is_served_in_private_unlisted_and_halves_no_share(group)
         assert group.app.live.caps.shared(GROUP, group.clock())[-1].dollars == 2
 
 
-async def test_each_character_has_its_own_model_and_ears_and_knows_the_others(group):
+async def test_each_character_has_its_own_model_and_ears_and_knows_the_others(group, phone):
     group.env["SECOND"] = group.telegram.add_bot("Tofu").token
     tofu = {"name": "Tofu", "token_env": "SECOND", "model": group.model("tofu"), "mentions_only": True}
-    await start(group, bots=[*group.settings["bots"], tofu])
+    await phone.start(bots=[*group.settings["bots"], tofu])
     for text in ("Tofu, are you there?", "Mochi, are you?", "@tofu_bot and now?"):
         group.telegram.say(text)
         await group.settled()

@@ -65,7 +65,7 @@ async def test_a_reached_cap_is_announced_once_to_the_chat_and_once_to_the_owner
     assert await keep_asking(world, 10) == []
     assert (len(answers), notice, len(world.model.calls)) == (calls, DAILY, calls)
     [alert] = world.posts(OWNER)
-    assert "budget.daily ($0.3)" in alert
+    assert "today's cap of $0.30" in alert
     await asyncio.sleep(DAY)
     assert "answer" in (await world.ask())[0]
     assert DAILY not in world.model.calls[-1].text

@@ -164,7 +164,7 @@ async def test_a_disk_that_fills_during_a_send_neither_repeats_nor_loses_it(worl
 @in_virtual_time
 async def test_an_alert_waits_out_a_full_disk(world):
     await world.start()
-    world.app.alerts.tell("once", "alert-cap", cap="a cap")
+    world.app.alerts.tell("once", "alert-mended")
     world.fill_disk()
     await asyncio.sleep(MINUTE)
     world.fill_disk(False)

@@ -77,7 +77,7 @@ async def test_a_mute_that_nobody_announces_costs_one_call_and_its_end_is_found(
 
 async def test_an_owner_whom_an_alert_could_not_reach_is_answered_when_they_write(group):
     await group.start(telegram={"chats": [GROUP, ANA["id"]], "owners": [ANA["id"]]})
-    group.app.alerts.tell("once", "alert-cap", cap="a cap")
+    group.app.alerts.tell("once", "alert-mended")
     await group.settled()
     assert attempts(group) and not group.telegram.posts
     assert len(await group.ask(chat=ANA["id"])) == 1

@@ -22,6 +22,8 @@ MOVED_ON_MIGRATION = {
     "outbox": ("reply_to", "message", "request"),
     "calls": (),
     "spent": (),
+    "top_ups": (),
+    "searched_from": (),
     "reminders": ("message",),
     "tasks": ("message", "read_from", "read_through"),
     "results": ("read_from", "read_through"),

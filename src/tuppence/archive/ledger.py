@@ -32,6 +32,7 @@ class CallPurpose(StrEnum):
     TASK = "task"
     RECOVERY = "recovery"
     DOCTOR = "doctor"
+    TRIAL = "trial"  # of a model or a persona, by an owner
 
 
 class Charge(NamedTuple):

@@ -26,6 +26,7 @@ from tuppence.bot.commands.moderation import ModerationCommands
 from tuppence.bot.commands.pairing import Pairing
 from tuppence.bot.commands.privacy import PrivacyCommands
 from tuppence.bot.console.live import LiveSettings
+from tuppence.bot.console.wiring import open_console
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs import housekeeping
 from tuppence.bot.jobs.embeddings import Embeddings
@@ -104,7 +105,7 @@ async def running(
     chats = Chats(db, settings)
     bots = Bots(config, db, chats, messengers, clock)
     outbox = Outbox(db, chats, bots, background, clock, settings.telegram.sends_per_minute)
-    alerts = OwnerAlerts(config, bots, outbox)
+    alerts = OwnerAlerts(config, chats, bots, outbox)
     caps = Caps(db, settings, chats)
     budget = Budget(db, chats, caps, clock)
     models = Models(roster, db, chats, caps, budget, alerts, clock, bots)
@@ -173,11 +174,13 @@ async def running(
             *ModerationCommands(db, bots, summariser, reminders, background).rules(),
         ]
         pairing = Pairing(config, chats, outbox)
-        commands = Commands(config, db, chats, bots, outbox, pairing, rules, clock)
+        console = open_console(live, db, outbox, catalog, background, clock)
+        commands = Commands(config, db, chats, bots, outbox, pairing, console, rules, clock)
         storing = Storing(config, db, eraser, disruptions, background, clock)
         intake = Intake(db, chats, bots, storing, inbox, gates, commands, secrets, clock)
 
         outbox.resume()
+        console.resume()
         media.resume()
         config.on_change(media.resume)
         live.wake_the_waiting()

@@ -17,9 +17,10 @@ from tuppence.bot.attention.sequels import expects_sequel
 from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.feedback import Feedback
 from tuppence.bot.storing import Storing
-from tuppence.config.secrets import Secrets
+from tuppence.config.secrets import Secrets, without_keys
 from tuppence.core.chat import EARLIER_ERA, Clock, ConversationId, Message, is_private
 from tuppence.core.messenger import (
+    ButtonPressed,
     Event,
     IncomingMessage,
     Migrated,
@@ -46,7 +47,7 @@ STRANGERS_LOGGED = 1000
 class Routed:
     """What is to be done once the batch is stored."""
 
-    commands: list[IncomingMessage] = field(default_factory=list)
+    commands: list[IncomingMessage | ButtonPressed] = field(default_factory=list)
     unaddressed: list[IncomingMessage] = field(default_factory=list)
     owing: set[ConversationId] = field(default_factory=set)
     unfinished: set[ConversationId] = field(default_factory=set)
@@ -92,7 +93,7 @@ class Intake:
         with self._db.transaction():
             for event in events:
                 with _skipping_faults():
-                    self._take(bot, _redacted(event, self._secrets.redact), routed)
+                    self._take(bot, self._without_secrets(event), routed)
         try:
             await self._run_commands(bot, routed.commands)
         finally:
@@ -104,7 +105,16 @@ class Intake:
         for incoming in routed.unaddressed:
             self._gates.hear(incoming)
 
-    async def _run_commands(self, bot: Bot, commands: Sequence[IncomingMessage]) -> None:
+    def _without_secrets(self, event: Event) -> Event:
+        """An owner may send the bot a new key, which is not known as a secret yet."""
+        event = _redacted(event, self._secrets.redact)
+        if isinstance(event, IncomingMessage) and self._chats.is_owners(event.message.chat):
+            return _redacted(event, without_keys)
+        return event
+
+    async def _run_commands(
+        self, bot: Bot, commands: Sequence[IncomingMessage | ButtonPressed]
+    ) -> None:
         served = len(self._chats)
         for incoming in commands:
             with _skipping_faults():
@@ -126,6 +136,8 @@ class Intake:
                 self._feedback.note_reaction(event)
             case TimerChanged(chat, seconds) if chat in self._chats:
                 self._storing.timer_changed(chat, seconds)
+            case ButtonPressed():
+                routed.commands.append(event)
             case IncomingMessage():
                 self._take_message(bot, event, routed)
 

@@ -149,14 +149,18 @@ def read_text(path: Path) -> str:
     A legacy code page cannot be told from another, so it is refused.
     """
     try:
-        with path.open("rb") as file:
-            return path.read_text(json.detect_encoding(file.read(4)))
+        return decode(path.read_bytes())
     except UnicodeDecodeError:
         raise OwnerError(f"{path} is not Unicode text; save it as UTF-8.") from None
     except OSError as error:
         raise OwnerError(
             f"{path} cannot be read ({error.strerror}); check its owner and permissions."
         ) from None
+
+
+def decode(content: bytes) -> str:
+    """The text of a Unicode file, with plain line ends. Raises `UnicodeDecodeError`."""
+    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content[:4])).read()
 
 
 def _explain(error: ErrorDetails) -> str:

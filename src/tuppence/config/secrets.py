@@ -20,6 +20,11 @@ PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")  # in e
 SEARCH_KEY = "BRAVE_API_KEY"
 SHORTEST_SECRET = 8  # Local servers take placeholders such as "ollama", which are ordinary words.
 REDACTED = "[secret]"
+KEY_LIKE = re.compile(
+    r"(?<![\w-])(?:(?:sk-|gsk_|xai-)(?=[\w.-]*\d)[\w.-]{16,}|AIza[\w-]{30,}|\d{8,}:[\w-]{30,})"
+    r"|(?:(?<=_API_KEY)|(?<=_BOT_TOKEN))[ \t]*[=: ][ \t]*(?=\S*\d)\S{12,}",
+    re.ASCII,
+)
 
 
 class Secrets:
@@ -143,6 +148,11 @@ class Secrets:
             is_sensitive = re.search(SENSITIVE, header, re.IGNORECASE)
             if is_sensitive and not names and not ORDINARY_WORDS.fullmatch(written):
                 self.protect(written)
+
+
+def without_keys(text: str) -> str:
+    """The text with a mark in place of whatever looks like a provider's key or a bot's token."""
+    return KEY_LIKE.sub(REDACTED, text)
 
 
 def _everything_in(value: object) -> Iterator[object]:

@@ -317,6 +317,8 @@ class ChatSettings(ChatDefaults):
     """Replaces the bots' own."""
     daily: Dollars | None = None
     """Replaces `budget.per_chat_daily`."""
+    searches: Annotated[Id, Field(lt=0)] | None = None
+    """In an owner's private chat: the id of a group whose past the bot may search from there."""
 
 
 class Settings(Section):
@@ -359,6 +361,8 @@ class Settings(Section):
         for chat in self.chats:
             if chat.id not in listed:
                 raise ValueError(f"`chats.id` {chat.id} is not served; add it to `telegram.chats`")
+            if chat.searches and chat.id not in self.telegram.owners:
+                raise ValueError("`chats.searches` is only for an owner's private chat; remove it")
             if strangers := set(chat.bots) - set(names):
                 raise ValueError(
                     f"`chats.bots` names {min(strangers)}; use the name of one of [[bots]]"

@@ -244,3 +244,12 @@ class Roster:
     transcriber: Transcriber | None = None
     painter: Painter | None = None
     embedder: Embedder | None = None
+
+    def talker(self, chat: int | None, bot: str | None) -> ChatModel:
+        """The chat's own model, else the bot's, else the main one."""
+        return self.by_chat.get(chat or 0) or self.by_bot.get(bot or "") or self.main
+
+    @property
+    def chat_models(self) -> list[ChatModel]:
+        talkers = [self.main, *self.by_bot.values(), *self.by_chat.values()]
+        return talkers + [model for model in (self.fallback, self.summary, self.vision) if model]

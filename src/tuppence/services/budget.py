@@ -10,7 +10,7 @@ from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import DEPLOYMENT, NOBODYS_DOING, CallPurpose, Charge, Position
 from tuppence.core.chat import Clock
 from tuppence.models.types import Billed, Failure, Metered, Usage
-from tuppence.services.caps import CapReached, Caps
+from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
 
 # The share of a cap up to which each purpose may spend: chatter stops first, and answers last.
@@ -119,7 +119,7 @@ class Budget:
                 if excess > self._reserved_in(cap.chat):
                     spent = cap.spent - self._reserved_in(cap.chat)
                     is_roomy = spent < cap.dollars * NEARLY_SPENT
-                    raise CapReached(cap.kind, cap.setting, cap.period, has_room=is_roomy)
+                    raise cap.reached(has_room=is_roomy)
                 has_room = False
         return has_room
 

@@ -5,12 +5,15 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import ledger
+from tuppence.archive import ledger, top_ups
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import DEPLOYMENT, Charge
+from tuppence.archive.top_ups import TopUp
 from tuppence.config.settings import Settings
 from tuppence.core.chat import HOUR
 from tuppence.services.chats import Chats
+
+TOP_UP = 1.0  # dollars
 
 
 @dataclass
@@ -20,6 +23,8 @@ class CapReached(Exception):
     period: str = ""  # the day or month that is used up
     member: int | None = None  # whose cap it is
     has_room: bool = False  # much of it is unspent, so a smaller request may fit
+    chat: int = DEPLOYMENT  # whose cap it is, if it is a shared one
+    dollars: float = 0  # how high that is
 
     @property
     def is_shared(self) -> bool:
@@ -39,6 +44,10 @@ class Cap(NamedTuple):
     dollars: float
     spent: float
 
+    def reached(self, *, has_room: bool) -> CapReached:
+        named = self.kind, self.setting, self.period
+        return CapReached(*named, has_room=has_room, chat=self.chat, dollars=self.dollars)
+
 
 class Caps:
     def __init__(self, db: Database, settings: Settings, chats: Chats) -> None:
@@ -49,6 +58,10 @@ class Caps:
     def reconfigure(self, settings: Settings) -> None:
         self._budget = settings.budget
         self._zone = ZoneInfo(settings.defaults.timezone)
+
+    @property
+    def monthly(self) -> float:
+        return _or(self._budget.monthly, 31 * self._budget.daily)
 
     @property
     def per_turn(self) -> float:
@@ -71,20 +84,35 @@ class Caps:
 
     def shared(self, chat: int | None, at: float) -> list[Cap]:
         """The deployment's monthly and daily caps, then the chat's daily cap."""
-        budget = self._budget
         day = self.day(at)
-        monthly = _or(budget.monthly, 31 * budget.daily)
+        month = day[:7]
+        added = top_ups.during(self._db, month)
+        today = [top_up for top_up in added if top_up.period == day]
+        if self._budget.monthly is not None:  # A monthly cap that the owner chose stays as it is.
+            added = [top_up for top_up in added if top_up.period == month]
+        monthly = self.monthly + sum(top_up.dollars for top_up in added)
+        daily = self._budget.daily + sum(top_up.dollars for top_up in today)
         caps = [
-            self._cap("monthly", "budget.monthly", day[:7], DEPLOYMENT, monthly),
-            self._cap("daily", "budget.daily", day, DEPLOYMENT, budget.daily),
+            self._cap("monthly", "budget.monthly", month, DEPLOYMENT, monthly),
+            self._cap("daily", "budget.daily", day, DEPLOYMENT, daily),
         ]
         if chat is not None:
-            is_alone = self._chats.is_owners(chat) or self._chats.sharing_the_budget < 2
-            usual = _or(budget.per_chat_daily, budget.daily if is_alone else budget.daily / 2)
-            dollars = _or(self._chats[chat].daily, usual)
+            current = self._chats.current_id(chat)
+            own = sum(top_up.dollars for top_up in today if top_up.chat == current)
             name = f"the daily cap of chat {chat}"
-            caps.append(self._cap("daily", name, day, self._chats.current_id(chat), dollars))
+            caps.append(self._cap("daily", name, day, current, self.daily_of(chat) + own))
         return caps
+
+    def daily_of(self, chat: int) -> float:
+        """A chat's daily cap, without top-ups."""
+        budget = self._budget
+        is_alone = self._chats.is_owners(chat) or self._chats.sharing_the_budget < 2
+        usual = _or(budget.per_chat_daily, budget.daily if is_alone else budget.daily / 2)
+        return _or(self._chats[chat].daily, usual)
+
+    def top_up(self, period: str, chat: int, alert: str) -> bool:
+        """Adds to the month's cap, or to the day's of the chat and of all. Once for each alert."""
+        return top_ups.add(self._db, alert, TopUp(period, self._chats.current_id(chat), TOP_UP))
 
     def check_spent(self, charge: Charge, at: float) -> None:
         """Raises `CapReached` if the turn, or a member who pays for it, has used up their cap."""

@@ -114,6 +114,16 @@ class Chats:
         muted_since = chats.standings(self._db, conversation.chat).get(conversation.bot)
         return None if muted_since is None else AttentionReason.MUTED
 
+    def title(self, chat: int) -> str:
+        """What the chat is called, or its id until something has been said in it."""
+        title = chats.state(self._db, self.current_id(chat)).title or str(chat)
+        return f"👤 {title}" if is_private(chat) else title
+
+    def searched_from(self, owner: int) -> int | None:
+        """The group that an owner has opened to their private chat, if any."""
+        picked = self[owner].searches if self.is_owners(owner) else None
+        return self.current_id(picked) if picked and self.current_id(picked) in self else None
+
     def zone(self, chat: int) -> ZoneInfo:
         return ZoneInfo(self[chat].timezone)
 

@@ -19,6 +19,7 @@ from tuppence.archive import (
     pins,
     purging,
     results,
+    searched_from,
     summaries,
 )
 from tuppence.archive.database import Database
@@ -235,6 +236,8 @@ def _discard_what_came_from(
     loss = Loss(has_hidden=bool(gone) and epochs_end_at is None)
     if not gone:
         return loss
+    for owner in searched_from.take(db, chat):
+        end_epochs(db, owner, reason)
     ids = sorted(message.id for message in gone)
     for topic in {message.topic for message in gone}:
         place = Place(chat, topic)

@@ -248,7 +248,7 @@ class Inbox:
         last = replies[-1]
         kind = "daily" if cap.kind == "calls" else cap.kind
         once = {"member": f"{last.member} {self._clock() // HOUR}", "turn": f"debt {last.id}"}
-        key = f"capped {conversation.chat} {kind} {once.get(kind, cap.period)}"
+        key = f"capped {conversation.chat} {kind} {once.get(kind, cap.period)} {cap.dollars:g}"
         text = self._chats.phrase(conversation.chat, f"capped-{kind}")
         with self._db.transaction():
             self._outbox.notify(key, conversation, text, last.message)

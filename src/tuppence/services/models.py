@@ -95,11 +95,8 @@ class Models:
 
     def talker(self, chat: int | None, bot: int | None = None) -> ChatModel:
         """The model that talks in a chat now: its own, else the bot's, or the fallback."""
-        model = self.roster.main
-        if bot is not None and self._bots:
-            model = self.roster.by_bot.get(self._bots[bot].settings.name, model)
-        if chat is not None:
-            model = self.roster.by_chat.get(self._chats[chat].id, model)
+        name = self._bots[bot].settings.name if bot and self._bots else None
+        model = self.roster.talker(chat and self._chats[chat].id, name)
         is_down = self._clock() < self._down_until.get(model.account, 0)
         return self.roster.fallback if is_down and self.roster.fallback else model
 
@@ -256,7 +253,8 @@ class Models:
             return await self._budget.reserve(model, charge, worst, position, check_and_count)
         except CapReached as cap:
             if cap.kind == "calls":
-                self._alerts.tell(f"{model.account} {cap.period}", "alert-cap", cap=cap.setting)
+                once = f"{model.account} {cap.period}"
+                self._alerts.tell(once, "alert-calls", model=model.name, calls=model.calls_per_day)
             raise
 
     def _pause_before_retry(
@@ -276,7 +274,8 @@ class Models:
             self._doubts[model.account] += 1
         if error.kind is not Failure.EMPTY:
             log.warning("%s call to %s failed: %s", charge.purpose, model.name, error)
-        self.outages.failed(model, charge, error, began)
+        if charge.purpose is not CallPurpose.TRIAL:  # The owner is told of that directly.
+            self.outages.failed(model, charge, error, began)
 
 
 def _new_image_tokens(model: ChatModel, request: Request, meter: ContextMeter | None) -> int:

@@ -35,14 +35,14 @@ class Prefixes:
         self._bots = bots
         self._catalog = catalog
         self._media = media
-        self._plain = TTLCache[ConversationId, None](math.inf, DAY, clock)
+        self._plain = TTLCache[ConversationId, str](math.inf, DAY, clock)  # the refused persona
         self._fingerprint = cache(self._make_fingerprint)
         config.on_change(self._fingerprint.cache_clear)
 
     def build(
         self, conversation: ConversationId, model: ChatModel, index: LineIndex
     ) -> FixedPrefix:
-        if conversation in self._plain:
+        if self._plain.get(conversation) == self._bots.persona(conversation):
             system = self.plain_system(conversation)
         else:
             system = self._system(conversation) + self._media.sticker_catalog(conversation, index)
@@ -57,7 +57,7 @@ class Prefixes:
 
     def leave_out_persona(self, conversation: ConversationId) -> None:
         """Uses the plain system prompt for a day, since the provider refuses the full one."""
-        self._plain[conversation] = None
+        self._plain[conversation] = self._bots.persona(conversation)
 
     def fingerprint(self, conversation: ConversationId, model: ChatModel) -> str:
         """A hash of what the owner chose. When it changes, the epoch ends.

@@ -85,7 +85,7 @@ class Recovery:
             forgetting.end_epoch(self._db, turn.epoch.conversation, SQUEEZED)
             return
         if cap.is_shared and turn.unanswered:
-            self._alerts.tell(f"{cap.setting} {cap.period}", "alert-cap", cap=cap.setting)
+            self._alerts.tell_cap(cap, turn.epoch.conversation.chat)
         self._inbox.give_up_for_cap(turn.epoch.conversation, turn.unanswered, cap)
         self._undo_shrinking(turn)
         turn.strikes.clear()

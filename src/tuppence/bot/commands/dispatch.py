@@ -14,11 +14,12 @@ from tuppence.archive.database import Database, StorageError
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.commands.pairing import Pairing
+from tuppence.bot.console.console import Console
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
 from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
-from tuppence.core.messenger import Command, IncomingMessage
+from tuppence.core.messenger import ButtonPressed, Command, IncomingMessage
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
@@ -40,6 +41,7 @@ class Commands:
         bots: Bots,
         outbox: Outbox,
         pairing: Pairing,
+        console: Console,
         rules: Sequence[CommandRule],
         clock: Clock,
     ) -> None:
@@ -49,12 +51,15 @@ class Commands:
         self._bots = bots
         self._outbox = outbox
         self._pairing = pairing
+        self._console = console
         self._clock = clock
         own_rules = [
+            # An owner's use of these three never gets this far, so the rules only refuse others.
+            CommandRule("settings", self._help, "owners", only_answers=True),
+            CommandRule("set", self._help, "owners", only_answers=True),
+            CommandRule("addgroup", self._help, "owners", only_answers=True, in_menu=False),
             CommandRule("help", self._help, only_answers=True),
             CommandRule("start", self._help, only_answers=True, in_menu=False),
-            # An owner's /addgroup never gets this far, so the rule serves to refuse others.
-            CommandRule("addgroup", self._help, "owners", only_answers=True, in_menu=False),
         ]
         self._rules = {rule.name: rule for rule in (*rules, *own_rules)}
         self._answers = defaultdict[int, RateLimit](self._new_rate_limit)  # by chat
@@ -68,24 +73,43 @@ class Commands:
     def is_ours(self, incoming: IncomingMessage) -> bool:
         """Whether a message in a served chat is a command of ours. No model sees those."""
         command = incoming.command
+        if is_private(incoming.message.chat) and self._console.claims(incoming):
+            return True
         if command is None or command.name not in self._rules:
             return False
         return any(_is_for(bot, command) for bot in self._bots.in_chat(incoming.message.chat))
 
-    async def run(self, bot: Bot, incoming: IncomingMessage) -> None:
-        """Carries out a command, before its batch is acknowledged."""
+    async def run(self, bot: Bot, incoming: IncomingMessage | ButtonPressed) -> None:
+        """Carries out a command or a press, before its batch is acknowledged."""
+        try:
+            if isinstance(incoming, ButtonPressed):
+                await self._console.press(bot, incoming)
+            else:
+                await self._run(bot, incoming)
+        except StorageError:
+            raise  # The batch will be offered again.
+        except Exception:  # Or the chat would be stuck on it.
+            log.exception("a command failed")
+
+    async def _run(self, bot: Bot, incoming: IncomingMessage) -> None:
         message = incoming.message
         command = incoming.command
         await asyncio.sleep(0)  # A batch may hold a hundred.
-        if not command or message.edited or message.sender.kind == "bot":
+        if message.edited or message.sender.kind == "bot":
             return
         is_served = message.chat in self._chats and bot in self._bots.in_chat(message.chat)
         if is_served and self._is_done(message):
             return
-        if command.name in PAIRING and _is_for(bot, command) and self._pairing.take(bot, incoming):
+        is_pairing = command and command.name in PAIRING and _is_for(bot, command)
+        if is_pairing and self._pairing.take(bot, incoming):
             return
         if not is_served or not self.is_ours(incoming):
             return
+        if self._console.claims(incoming):
+            await self._console.take(bot, incoming)
+            self._mark_done(bot.id, message)
+            return
+        assert command
         candidates = (bot, *self._bots.in_chat(message.chat))
         bot = next(candidate for candidate in candidates if _is_for(candidate, command))
         rule = self._rules[command.name]
@@ -100,12 +124,7 @@ class Commands:
             by_admin=needs_rank and await self._is_admin(bot, message),
             follow_up=partial(self._answer, conversation, message, 2),
         )
-        try:
-            self._carry_out_once(context, rule)
-        except StorageError:
-            raise  # The batch will be offered again.
-        except Exception:  # Or the chat would be stuck on it.
-            log.exception("chat %s: /%s failed", message.chat, command.name)
+        self._carry_out_once(context, rule)
 
     def _carry_out_once(self, context: CommandContext, rule: CommandRule) -> None:
         """The effect, the answer and the mark of being done are stored together or not at all."""
@@ -114,9 +133,7 @@ class Commands:
         with self._db.transaction():
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return
-            bot = context.conversation.bot
-            done = AttentionVerdict(message.chat, message.id, bot, now, AttentionReason.COMMAND)
-            verdicts.put(self._db, done)
+            self._mark_done(context.conversation.bot, message)
             is_pointless = now - message.date > HOUR or self._answers[message.chat].opens_at() > now
             if rule.only_answers and is_pointless:
                 return
@@ -152,6 +169,11 @@ class Commands:
     def _new_rate_limit(self) -> RateLimit:
         """Commands may take half of a chat's posts. The rest is kept for real answers."""
         return RateLimit(max(1, self._config.settings.telegram.sends_per_minute // 2), 60)
+
+    def _mark_done(self, bot: int, message: Message) -> None:
+        now = self._clock()
+        done = AttentionVerdict(message.chat, message.id, bot, now, AttentionReason.COMMAND)
+        verdicts.put(self._db, done)
 
     def _is_done(self, message: Message) -> bool:
         found = verdicts.on(self._db, message.chat, message.id)

@@ -1,7 +1,5 @@
 """The commands for admins and owners."""
 
-import re
-
 from tuppence.archive import chats, hiding
 from tuppence.archive.database import Database
 from tuppence.archive.hiding import Cause
@@ -11,8 +9,6 @@ from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.core.background import Background
 from tuppence.services import forgetting
 from tuppence.services.bots import Bots
-
-CHATTINESS = re.compile(r"chattiness\s+(?:default|(0|0?\.\d+|1|1\.0+))")
 
 
 class ModerationCommands:
@@ -37,7 +33,6 @@ class ModerationCommands:
             CommandRule("ignore", self.ignore, "admins"),
             CommandRule("compact", self.compact, "owners"),
             CommandRule("reset", self.reset, "owners"),
-            CommandRule("set", self.set_chattiness, "owners"),
         ]
 
     def pause(self, context: CommandContext) -> str:
@@ -66,13 +61,6 @@ class ModerationCommands:
     def reset(self, context: CommandContext) -> str:
         forgetting.drop_summary(self._db, context.conversation.place, "an owner sent /reset")
         return context.words("reset-done")
-
-    def set_chattiness(self, context: CommandContext) -> str:
-        if not (found := CHATTINESS.fullmatch(context.argument.lower())):
-            return context.words("set-how")
-        value = float(found[1]) if found[1] else None
-        chats.set_chattiness(self._db, context.chat, value)
-        return context.words("set-default" if value is None else "set-done", value=value)
 
     async def _compact(self, context: CommandContext) -> None:
         if summarised := await self._summariser.summarise(context.conversation):

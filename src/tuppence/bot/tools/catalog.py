@@ -9,6 +9,7 @@ from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
 from tuppence.bot.tools.context import Tool, ToolContext
+from tuppence.bot.tools.group_history import group_history_tool
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.speaker import Speaker
@@ -38,6 +39,7 @@ class ToolCatalog:
         self._chats = chats
         self._bots = bots
         self._built_in = built_in
+        self._group_history = group_history_tool(db, chats)
         self._servers = servers
         self._secrets = secrets
         self._clock = clock
@@ -49,7 +51,8 @@ class ToolCatalog:
             await self._servers.ready()
 
     def built_in(self, chat: int) -> list[Tool]:
-        return self._built_in(tuple(self._chats[chat].tools))
+        tools = self._built_in(tuple(self._chats[chat].tools))
+        return [*tools, self._group_history] if self._chats.searched_from(chat) else tools
 
     def tools(self, chat: int) -> dict[str, Tool]:
         """The chat's tools by name, always in the same order."""

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
 import httpx2
@@ -11,11 +10,8 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.models.catalog import POPULAR, facts_of
 from tuppence.models.providers import PROVIDERS
-from tuppence.models.types import Usage
+from tuppence.services.reports.monthly import monthly_cost
 
-REPLIES_A_DAY = 100
-USUAL_REPLY = Usage(cached=12_000, written=250, output=40)  # with its share of epochs and summaries
-HOURS_OF_A_WEEK = range(7 * 24)
 OLLAMA = httpx2.URL(PROVIDERS["ollama"].url)
 MOST_LOCAL_MODELS = 4
 
@@ -41,10 +37,7 @@ def choices(secrets: Secrets) -> list[Offer]:
 
 
 def _monthly_cost(model: str) -> float:
-    """Dollars for a month of usual replies. Some prices depend on the hour, so it averages."""
-    facts = facts_of("--model", ModelSettings(model=model))
-    prices = (facts.price(time.time() + hour * 3600) for hour in HOURS_OF_A_WEEK)
-    return 30 * REPLIES_A_DAY * fmean(price.of(USUAL_REPLY) for price in prices)
+    return monthly_cost(facts_of("--model", ModelSettings(model=model)).price, time.time())
 
 
 def model_table(model: str, secrets: Secrets) -> dict[str, Any]:

@@ -16,9 +16,10 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings, Settings, TelegramSettings
 from tuppence.core.errors import OwnerError
 from tuppence.models.catalog import facts_of
-from tuppence.owner.setup.choices import REPLIES_A_DAY, choices, model_table
+from tuppence.owner.setup.choices import choices, model_table
 from tuppence.owner.setup.meeting import Meeting, Paired, connected
 from tuppence.services.reports.money import money
+from tuppence.services.reports.monthly import REPLIES_A_DAY
 
 TOKEN = "TELEGRAM_BOT_TOKEN"
 OPENROUTER_KEY = "OPENROUTER_API_KEY"

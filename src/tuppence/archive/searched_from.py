@@ -1,0 +1,13 @@
+"""Which owners have searched a group from their private chat."""
+
+from tuppence.archive.database import Database
+
+
+def add(db: Database, chat: int, owner: int) -> None:
+    db.run("INSERT OR IGNORE INTO searched_from VALUES (?, ?)", (chat, owner))
+
+
+def take(db: Database, chat: int) -> list[int]:
+    """The owners who have searched the group since this was last called."""
+    rows = db.rows("DELETE FROM searched_from WHERE chat = ? RETURNING owner", (chat,))
+    return [row["owner"] for row in rows]
