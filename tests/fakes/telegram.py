@@ -21,6 +21,7 @@ import time
 from collections import defaultdict, deque
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
+from email.utils import formatdate
 from io import BytesIO
 
 from aiohttp import web
@@ -187,7 +188,7 @@ class FakeTelegram:
         carried out:      "502_after", "drop_after", "hang_after", "junk" (200, not JSON), "odd" (ok, a strange result)
 
     While `down` is set, every request gets a 502. With `flood_limits`, a bot gets a 429 past 20 posts a minute in a
-    group or 30 a second in all; `flooded` counts those. Messages are dated by `clock`.
+    group or 30 a second in all; `flooded` counts those. Messages and responses are dated by `clock`.
 
     With `self_hosted` it serves no files. With a `local_folder` too, getFile gives a path in that, as under --local.
     """
@@ -486,7 +487,8 @@ class FakeTelegram:
             async def carry_out():
                 result = method(bot, parameters)
                 result = await result if name == "getUpdates" else result
-                return web.json_response({"ok": True, "result": seen_by(bot, result)})
+                date = {"date": formatdate(self.clock(), usegmt=True)}
+                return web.json_response({"ok": True, "result": seen_by(bot, result)}, headers=date)
 
             is_send = name == "setMessageReaction" or (name.startswith("send") and name != "sendChatAction")
             faults = self.faults if is_send else self.poll_faults if name == "getUpdates" else None

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.messages import IN_CHAT, KEY_OF_ID_ZERO
 from tuppence.core.chat import EARLIER_ERA
 
+ERASED_AT_MOST = 10**6  # ids above the newest stored message that other tables may still name
 # Beside `chat`, the columns of each table that hold message ids.
 MOVED_ON_MIGRATION = {
     "standings": (),
@@ -84,6 +85,12 @@ def stored(db: Database) -> dict[int, str]:
     return dict(db.run(f"SELECT id, title FROM chats WHERE EXISTS ({has_messages}) ORDER BY id"))
 
 
+def mutes(db: Database) -> list[tuple[int, int, float]]:
+    """The chat, the bot and the time, wherever a bot was last found muted or removed."""
+    rows = db.rows("SELECT chat, bot, muted_at FROM standings WHERE muted_at IS NOT NULL")
+    return [(chat, bot, since) for chat, bot, since in rows]
+
+
 def migrations(db: Database) -> dict[int, int]:
     """Maps the former id of each group that became a supergroup to its new id."""
     return dict(db.run("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL"))
@@ -111,3 +118,41 @@ def migrate(db: Database, old: int, new: int) -> bool:
             shifts = "".join(f", {column} = {column} - :era" for column in columns)
             db.run(f"UPDATE OR IGNORE {table} SET chat = :chat{shifts} WHERE chat = :old", ids)
     return True
+
+
+def numbered_by(db: Database, chat: int) -> int | None:
+    """The bot whose message ids the chat's newest messages have, if that is known."""
+    bot: int | None = db.value("SELECT numbered_by FROM chats WHERE id = ?", (chat,))
+    return bot
+
+
+def set_numbered_by(db: Database, chat: int, bot: int) -> None:
+    db.run(
+        "INSERT INTO chats (id, numbered_by) VALUES (?, ?) "
+        "ON CONFLICT DO UPDATE SET numbered_by = excluded.numbered_by",
+        (chat, bot),
+    )
+
+
+def move_ids_down(db: Database, chat: int) -> None:
+    """Makes all of a chat's message ids negative, and keeps their order.
+
+    Imported ones stay where they are, far below, so that a second import still finds them.
+    """
+    values = {"chat": chat, "floor": -EARLIER_ERA // 2}
+    highest = db.value(f"SELECT max(id) FROM messages WHERE {IN_CHAT}", values) or 0
+    values["step"] = highest + ERASED_AT_MOST
+
+    def moved(column: str) -> str:
+        return f"{column} = {column} - :step * ({column} > :floor)"
+
+    with db.transaction():
+        db.run(
+            f"UPDATE messages SET key = key - :step, id = id - :step, {moved('reply_to')} "
+            f"WHERE {IN_CHAT} AND id > :floor",
+            values,
+        )
+        for table, columns in MOVED_ON_MIGRATION.items():
+            if columns:
+                shifts = ", ".join(map(moved, columns))
+                db.run(f"UPDATE OR IGNORE {table} SET {shifts} WHERE chat = :chat", values)

@@ -42,6 +42,7 @@ class Database:
         """Opens the archive in a data folder, or one in memory, and migrates it if it is old."""
         self.folder = folder
         self._syncs = 0
+        self._failure: sqlite3.DatabaseError | None = None
         try:
             if folder:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -74,12 +75,24 @@ class Database:
         while True:
             try:
                 return self.connection.execute(sql, parameters)
-            except sqlite3.OperationalError as error:
+            except sqlite3.DatabaseError as error:
                 if not _is_busy(error) or time.monotonic() - began > LOCK_PATIENCE:
+                    self._failure = error
                     raise
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
-        return self.run(sql, parameters).fetchall()
+        cursor = self.run(sql, parameters)
+        try:
+            return cursor.fetchall()
+        except sqlite3.DatabaseError as error:
+            self._failure = error
+            raise
+
+    def take_failure(self) -> sqlite3.DatabaseError | None:
+        """The last error since this was last asked, whoever has dealt with it."""
+        failure = self._failure
+        self._failure = None
+        return failure
 
     def row(self, sql: str, parameters: Parameters = ()) -> sqlite3.Row | None:
         # Reads to the end: a statement that is left open would hold its transaction open.
@@ -134,7 +147,8 @@ class Database:
             with (self.folder / f"{FILE_NAME}-wal").open("rb", 0) as file:
                 getattr(os, "fdatasync", os.fsync)(file)
         except OSError as error:
-            raise StorageError(error.strerror) from None
+            self._failure = failure = StorageError(error.strerror)
+            raise failure from None
 
     def copy_to(self, path: Path) -> None:
         """Writes a consistent copy of the archive, even while another process writes."""
@@ -182,7 +196,7 @@ def checkpoint(folder: Path, mode: str) -> bool:
             raise
 
 
-def _is_busy(error: sqlite3.OperationalError) -> bool:
+def _is_busy(error: sqlite3.DatabaseError) -> bool:
     return getattr(error, "sqlite_errorname", "") in ("SQLITE_BUSY", "SQLITE_BUSY_RECOVERY")
 
 

@@ -229,3 +229,8 @@ def parents(db: Database, replies: Sequence[Message], line_index: LineIndex) -> 
         m.reply_to for m in replies if m.reply_to is not None and not line_index.shows(m.reply_to)
     }
     return get(db, replies[0].chat, targets - {message.id for message in replies})
+
+
+def latest_date(db: Database) -> int:
+    """The date of the newest message in any chat, or 0."""
+    return int(db.value("SELECT max(last_used) FROM names") or 0)

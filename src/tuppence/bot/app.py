@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from tuppence.archive import search_index
 from tuppence.archive.database import Database
@@ -28,8 +28,8 @@ from tuppence.bot.commands.privacy import PrivacyCommands
 from tuppence.bot.console.live import LiveSettings
 from tuppence.bot.console.wiring import open_console
 from tuppence.bot.intake import Intake
-from tuppence.bot.jobs import housekeeping
 from tuppence.bot.jobs.embeddings import Embeddings
+from tuppence.bot.jobs.housekeeping import Housekeeping
 from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.bot.jobs.task_posts import TaskPosts
 from tuppence.bot.jobs.task_runner import TaskRunner
@@ -45,6 +45,7 @@ from tuppence.core.background import Background
 from tuppence.core.chat import Clock
 from tuppence.core.messenger import Messenger
 from tuppence.models.types import Roster
+from tuppence.services import numbering
 from tuppence.services.alerts import OwnerAlerts
 from tuppence.services.bots import Bots
 from tuppence.services.budget import Budget
@@ -92,10 +93,12 @@ async def running(
     messengers: Sequence[Messenger],
     clock: Clock,
     web: WebAccess | None = None,
+    confirmed_time: Clock | None = None,
 ) -> AsyncIterator[App]:
     """Runs the bot, and takes up what the last run left unfinished. It starts no model call.
 
     `web` replaces the real web.
+    `confirmed_time` is the latest time that the messenger has shown, if `clock` may be wrong.
     """
     settings = config.settings
     secrets = config.secrets
@@ -104,6 +107,7 @@ async def running(
     # Services
     chats = Chats(db, settings)
     bots = Bots(config, db, chats, messengers, clock)
+    numbering.follow_all(db, chats, bots)
     outbox = Outbox(db, chats, bots, background, clock, settings.telegram.sends_per_minute)
     alerts = OwnerAlerts(config, chats, bots, outbox)
     caps = Caps(db, settings, chats)
@@ -126,7 +130,7 @@ async def running(
         embeddings = None
         if roster.embedder:
             embeddings = Embeddings(db, chats, bots, models, alerts, clock)
-            background.spawn(embeddings.run())
+            background.keep(embeddings.run)
 
         def make_tools(config: Config) -> ToolMaker:
             return built_in_tools(
@@ -184,10 +188,10 @@ async def running(
         media.resume()
         config.on_change(media.resume)
         live.wake_the_waiting()
-        for job in (agent, task_runner, reminders, eraser):
-            background.spawn(job.run())
-        background.spawn(search_index.keep_up(db))
-        background.spawn(housekeeping.daily(config, db, clock))
+        housekeeping = Housekeeping(config, db, chats, clock, confirmed_time or clock)
+        for job in (housekeeping, agent, task_runner, reminders, eraser):
+            background.keep(job.run)
+        background.keep(partial(search_index.keep_up, db))
         del settings, roster  # They go out of date. `config` and `models` have the current ones.
         yield App(
             db,

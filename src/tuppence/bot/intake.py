@@ -29,6 +29,7 @@ from tuppence.core.messenger import (
     Reacted,
     TimerChanged,
 )
+from tuppence.services import numbering
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
@@ -169,6 +170,7 @@ class Intake:
         message = incoming.message
         conversation = ConversationId(bot.id, *message.place)
         is_command = self._commands.is_ours(incoming)
+        numbering.follow(self._db, message.chat, bot.id)
         stored = self._storing.store(bot, incoming, hidden=is_command)
         if incoming.removed and stored is Stored.NEW:
             reminders.remove_all(self._db, message.chat, incoming.removed)
@@ -181,7 +183,8 @@ class Intake:
             return  # Our bots read each other in the archive, and never wake each other.
         elif addressed := addressees(incoming, self._bots.in_chat(message.chat)):
             reason, bots = addressed
-            if bot in bots and self._inbox.add_question(conversation, message, reason):
+            by_our_clock = replace(message, date=message.date + int(incoming.clock_lead))
+            if bot in bots and self._inbox.add_question(conversation, by_our_clock, reason):
                 routed.owing.add(conversation)
                 if expects_sequel(incoming):
                     routed.unfinished.add(conversation)
@@ -189,8 +192,8 @@ class Intake:
             routed.unaddressed.append(incoming)
 
     def _is_backlog(self, events: Sequence[Event]) -> bool:
-        said = [event.message for event in events if isinstance(event, IncomingMessage)]
-        newest = max((max(message.date, message.edited) for message in said), default=None)
+        said = [event for event in events if isinstance(event, IncomingMessage)]
+        newest = max((event.last_date + event.clock_lead for event in said), default=None)
         is_old = newest is not None and self._clock() - newest > BACKLOG_AGE
         return is_old or len(events) >= BACKLOG_SIZE
 

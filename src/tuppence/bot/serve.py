@@ -5,6 +5,7 @@ import fcntl
 import gc
 import logging
 import signal
+import sys
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
@@ -12,7 +13,11 @@ from functools import partial
 from pathlib import Path
 
 from tuppence.archive.database import Database
+from tuppence.archive.soundness import ArchiveError
 from tuppence.bot.app import App, running
+from tuppence.bot.health.clock import CheckedClock
+from tuppence.bot.health.last_words import tell_why_stopped
+from tuppence.bot.health.watch import PollWatch, Watch
 from tuppence.config.files import Config
 from tuppence.config.settings import Language
 from tuppence.core.chat import Clock
@@ -27,11 +32,15 @@ log = logging.getLogger(__name__)
 LONGEST_PAUSE = 30
 
 
+class AlreadyRunning(OwnerError):
+    """Another copy has the data folder, so the chats are being served."""
+
+
 async def serve(config: Config) -> None:
     """Runs until SIGTERM or SIGINT. Raises `OwnerError` for what only the owner can mend."""
 
     async def until_stopped() -> None:
-        async with serving(config, time.time) as (_, listeners):
+        async with _explaining(config), serving(config, time.time) as (_, listeners):
             gc.freeze()  # The libraries' objects never die, and walking them would stall a reply.
             gc.set_threshold(3_000)  # A turn makes thousands of objects, nearly all short-lived.
             await asyncio.gather(*listeners)
@@ -45,8 +54,28 @@ async def serve(config: Config) -> None:
 
 
 @asynccontextmanager
+async def _explaining(config: Config) -> AsyncIterator[None]:
+    """Tells the owners of an error that ends the bot, unless someone sees it on a terminal."""
+    try:
+        try:
+            yield
+        except ArchiveError as error:
+            raise OwnerError(
+                f"The archive in {config.data} cannot be used ({error}); "
+                "make room on the disk, or restore a backup if it is damaged."
+            ) from None
+    except AlreadyRunning:
+        raise
+    except Exception as error:
+        if not sys.stderr.isatty():
+            cause = str(error) if isinstance(error, OwnerError) else type(error).__name__
+            await tell_why_stopped(config, cause)
+        raise
+
+
+@asynccontextmanager
 async def serving(
-    config: Config, clock: Clock
+    config: Config, machine_clock: Clock
 ) -> AsyncIterator[tuple[App, list[asyncio.Task[None]]]]:
     """Connects and starts the bot. Each account's listener ends only if it fails for good."""
     tokens = _tokens(config)
@@ -58,12 +87,20 @@ async def serving(
         for token in tokens:
             accounts.append(await _connect(config, token))
             stack.push_async_callback(accounts[-1].close)
-        app = await stack.enter_async_context(running(config, db, roster, accounts, clock))
+        clock = CheckedClock(machine_clock, accounts[0].last_response)
+        app = await stack.enter_async_context(
+            running(config, db, roster, accounts, clock, confirmed_time=clock.confirmed)
+        )
         del roster  # Another may take its place.
-        app.background.spawn(app.live.watch())
-        listeners = [asyncio.create_task(_listen(config, app, account)) for account in accounts]
-        for listener in listeners:
-            stack.callback(listener.cancel)
+        watch = Watch(config, db, app.chats, app.bots, app.alerts, clock)
+        app.background.on_failure = watch.job_failed
+        for job in (app.live.watch, watch.run, watch.check_archive_daily):
+            app.background.keep(job)
+        listeners = []
+        for account in accounts:
+            observer = PollWatch(watch, clock, account.me.username or account.me.name)
+            listeners.append(asyncio.create_task(_listen(config, app, account, observer)))
+            stack.callback(listeners[-1].cancel)
         yield app, listeners
 
 
@@ -81,7 +118,7 @@ def only_copy(data: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise OwnerError(
+            raise AlreadyRunning(
                 f"Another tuppence is already running on {data}; stop that one first."
             ) from None
         yield
@@ -115,7 +152,7 @@ async def _connect(config: Config, token: str) -> Telegram:
         pause = min(2 * pause, LONGEST_PAUSE)
 
 
-async def _listen(config: Config, app: App, account: Telegram) -> None:
+async def _listen(config: Config, app: App, account: Telegram, observer: PollWatch) -> None:
     handle = f"@{account.me.username}"
     model = app.models.roster.main.name
     log.info("%s is listening, with %s, in %s chats", handle, model, len(app.chats))
@@ -126,7 +163,7 @@ async def _listen(config: Config, app: App, account: Telegram) -> None:
             handle,
         )
     app.background.spawn(_register_commands(config, app, account))
-    await poll(account, partial(app.intake.receive, app.bots[account.me.id]))
+    await poll(account, partial(app.intake.receive, app.bots[account.me.id]), observer)
 
 
 async def _register_commands(config: Config, app: App, account: Telegram) -> None:

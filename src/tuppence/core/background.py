@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+
+FIRST_PAUSE = 1  # seconds before a job that failed is started again
+LONGEST_PAUSE = 60
 
 
 class Background:
@@ -14,12 +17,29 @@ class Background:
 
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
+        self.on_failure: Callable[[str, BaseException], None] = lambda name, error: None
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work, name=getattr(work, "__qualname__", None))
         self._tasks.add(task)
         task.add_done_callback(self._finished)
         return task
+
+    def keep(self, job: Callable[[], Coroutine[Any, Any, object]]) -> None:
+        """Runs a job that should never end, and starts it again whenever it fails."""
+
+        async def restarting() -> None:
+            pause = FIRST_PAUSE
+            while True:
+                try:
+                    await job()
+                    return
+                except Exception as error:
+                    self._failed(getattr(job, "func", job).__qualname__, error)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE)
+
+        self.spawn(restarting())
 
     async def close(self) -> None:
         """Cancels every task, also those that are started meanwhile, and waits for them."""
@@ -31,4 +51,8 @@ class Background:
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            log.error("%s failed", task.get_name(), exc_info=error)
+            self._failed(task.get_name(), error)
+
+    def _failed(self, name: str, error: BaseException) -> None:
+        log.error("%s failed", name, exc_info=error)
+        self.on_failure(name, error)

@@ -1,5 +1,6 @@
 """The messenger's interface: the events that it reports, and the parts that it can post."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -8,6 +9,19 @@ from tuppence.core.chat import FileHandle, Media, Message, Place, Sender, Source
 from tuppence.core.errors import ToolFailure
 
 LARGEST_DOWNLOAD = 20 * 2**20  # Telegram's limit for bots
+
+
+@dataclass(frozen=True, slots=True)
+class TimeStamp:
+    """A time that the messenger has shown."""
+
+    date: float
+    seen: float  # by `time.monotonic`
+
+    @property
+    def now(self) -> float:
+        """The messenger's time by now, whatever has happened to this machine's clock."""
+        return self.date + time.monotonic() - self.seen
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +48,12 @@ class IncomingMessage:
     sources: tuple[Source, ...] = ()  # of a forward, a join line, or a quote from elsewhere
     parent_sources: tuple[Source, ...] = ()
     removed: int | None = None  # the member whom the sender has just removed from the chat
+    clock_lead: float = 0  # seconds by which our clock is ahead of the one that dated it
+
+    @property
+    def last_date(self) -> int:
+        """When it was sent, or last edited."""
+        return max(self.message.date, self.message.edited)
 
 
 @dataclass(frozen=True, slots=True)

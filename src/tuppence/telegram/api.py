@@ -18,6 +18,7 @@ from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
     Migrated,
     Refused,
+    TimeStamp,
     TryLater,
     Unavailable,
     Unknown,
@@ -83,6 +84,10 @@ class Api:
     def busy(self) -> bool:
         """Whether a new request would have to wait."""
         return self._slots.locked()
+
+    @property
+    def last_response(self) -> TimeStamp | None:
+        return self._http.last_response
 
     async def call(
         self, method: str, parameters: Json | None = None, *, upload: bool = False

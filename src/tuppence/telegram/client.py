@@ -24,6 +24,7 @@ from tuppence.core.messenger import (
     Reaction,
     Refused,
     Text,
+    TimeStamp,
     Unavailable,
     Upload,
 )
@@ -96,6 +97,10 @@ class Telegram:
 
     async def close(self) -> None:
         await self.api.close()
+
+    def last_response(self) -> TimeStamp | None:
+        """The time on the server's last response, if it tells the time."""
+        return self.api.last_response
 
     async def webhook(self) -> str:
         """The URL of the bot's webhook, or "" if it has none. Raises `Unavailable`."""

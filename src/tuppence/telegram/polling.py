@@ -6,7 +6,7 @@ Asking for the next batch acknowledges the last one, so it waits until that has 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn
 
 from tuppence.core.errors import OwnerError
@@ -21,9 +21,34 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 25  # Proxies tend to cut a connection that is silent for 30.
 SHORTEST_PAUSE = 0.25
 LONGEST_PAUSE = 30.0
+FULL_BATCH = 100
 
 
-async def poll(telegram: Telegram, handle: Callable[[list[Event]], Awaitable[None]]) -> NoReturn:
+class Observer:
+    """Is told how polling goes. This one does nothing about it."""
+
+    def fetched(self, events: list[Event], oldest: float | None) -> list[Event]:
+        """Returns the events to handle. `oldest` is the most seconds that they can have waited."""
+        return events
+
+    def handled(self, events: Sequence[Event]) -> None:
+        """The batch is stored."""
+
+    def lost_to_rival(self) -> None:
+        """Another program polls with this token."""
+
+    def failed(self, problem: Exception, cause: str) -> None:
+        """A poll, or the handling of its batch, has failed in any other way."""
+
+
+UNOBSERVED = Observer()
+
+
+async def poll(
+    telegram: Telegram,
+    handle: Callable[[list[Event]], Awaitable[None]],
+    observer: Observer = UNOBSERVED,
+) -> NoReturn:
     """Passes each batch of events to `handle`, for ever. Raises only `OwnerError`.
 
     If `handle` raises, or the process ends before it returns, it gets the same events again.
@@ -32,30 +57,40 @@ async def poll(telegram: Telegram, handle: Callable[[list[Event]], Awaitable[Non
     offset: int | None = None
     pause = SHORTEST_PAUSE
     last_trouble = ""
+    emptied: float | None = None  # when a poll last left nothing waiting
     while True:
         began = time.monotonic()
         try:
-            updates = await _fetch(telegram, offset)
-            if events := read_updates(updates):
+            # The first poll does not wait, so that whatever comes after it is known to be new.
+            updates = await _fetch(telegram, offset, POLL_SECONDS if emptied else 0)
+            fetched = time.monotonic()
+            if events := observer.fetched(read_updates(updates), emptied and fetched - emptied):
                 await handle(events)
         except Exception as problem:
             trouble = _describe(problem, bot)
+            if isinstance(problem, Conflict):
+                observer.lost_to_rival()
+            else:
+                observer.failed(problem, trouble)
             if trouble != last_trouble:
                 log.warning("%s is not receiving: %s", bot, trouble)
             last_trouble = trouble
             await asyncio.sleep(max(pause, _wait_asked_for(problem)))
             pause = min(2 * pause, LONGEST_PAUSE)
             continue
+        observer.handled(events)
         if last_trouble:
             log.info("%s is receiving again", bot)
         last_trouble = ""
         pause = SHORTEST_PAUSE
         # Not the highest id so far: after a quiet week Telegram starts again from a random one.
         next_offset = updates[-1]["update_id"] + 1 if updates else offset
-        if next_offset == offset:
+        if next_offset == offset and emptied:
             # A server that answers at once with nothing new must not make us spin.
             await asyncio.sleep(began + SHORTEST_PAUSE - time.monotonic())
         offset = next_offset
+        if len(updates) < FULL_BATCH:
+            emptied = fetched
 
 
 def _describe(problem: Exception, bot: str) -> str:
@@ -85,8 +120,8 @@ def _wait_asked_for(problem: Exception) -> float:
     return 0
 
 
-async def _fetch(telegram: Telegram, offset: int | None) -> list[Json]:
-    parameters = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": UPDATE_KINDS}
+async def _fetch(telegram: Telegram, offset: int | None, seconds: int) -> list[Json]:
+    parameters = {"offset": offset, "timeout": seconds, "allowed_updates": UPDATE_KINDS}
     batch = await telegram.api.long_poll(parameters)
     if not isinstance(batch, list):
         raise RequestFailed(Unknown("Telegram's answer could not be read"))

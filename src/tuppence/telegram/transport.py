@@ -4,11 +4,15 @@ The library's own client crashes on an IPv6 network in NO_PROXY, and cannot say 
 request had left.
 """
 
+import time
+from contextlib import suppress
 from contextvars import ContextVar
+from email.utils import parsedate_to_datetime
 
 import httpx2
 from telegram.request import BaseRequest, RequestData
 
+from tuppence.core.messenger import TimeStamp
 from tuppence.core.send_progress import SendProgress
 
 send_progress: ContextVar[SendProgress] = ContextVar("send_progress")
@@ -20,6 +24,7 @@ class Transport(BaseRequest):
 
     def __init__(self, proxy: str | None) -> None:
         self._client = httpx2.AsyncClient(proxy=proxy, timeout=httpx2.Timeout(None, connect=10))
+        self.last_response: TimeStamp | None = None
 
     async def initialize(self) -> None:
         """It is ready once made."""
@@ -42,4 +47,8 @@ class Transport(BaseRequest):
             files=request_data.multipart_data if request_data else None,
             extensions={"trace": send_progress.get().trace},
         )
+        if response.is_success:  # An error page may come from a proxy, with a clock of its own.
+            with suppress(ValueError):
+                date = parsedate_to_datetime(response.headers.get("date", ""))
+                self.last_response = TimeStamp(date.timestamp(), time.monotonic())
         return response.status_code, response.content

@@ -73,7 +73,8 @@ class Gates:
     def hear(self, incoming: IncomingMessage) -> None:
         """Takes in a message that addresses no bot."""
         message = incoming.message
-        if self._clock() - message.date > BACKLOG_AGE or message.sender.kind == "bot":
+        age = self._clock() - incoming.clock_lead - message.date
+        if age > BACKLOG_AGE or message.sender.kind == "bot":
             return
         if message.place not in self._bursts:
             self._bursts[message.place] = Burst()

@@ -2,29 +2,61 @@
 
 import asyncio
 import logging
+from dataclasses import dataclass
+from itertools import islice
 
-from tuppence.archive import erasure, ledger, outside, posts
+from tuppence.archive import erasure, ledger, messages, outside, posts, reminders
 from tuppence.archive.database import Database, StorageError
+from tuppence.bot.jobs.reminders import cron_times
 from tuppence.config.files import Config
-from tuppence.core.chat import DAY, Clock
+from tuppence.core.chat import DAY, MINUTE, Clock
 from tuppence.core.errors import OwnerError
 from tuppence.services import forgetting
+from tuppence.services.chats import Chats
 
 log = logging.getLogger(__name__)
 
-POSTS_KEPT = 40 * DAY  # longer than a monthly cap's notice must be remembered
+KEPT = 40 * DAY  # longer than a monthly cap's notice must be remembered
+RETRY = 5 * MINUTE
 
 
-async def daily(config: Config, db: Database, clock: Clock) -> None:
-    while True:
-        try:
-            if retention := config.settings.archive.retention_days:
-                erasure.begin_before(db, clock() - retention * DAY)
-            await forgetting.finish_erasures(db)
-            ledger.prune_shares(db, clock() - DAY)
-            outside.prune(db, clock() - POSTS_KEPT)
-            while posts.prune(db, clock() - POSTS_KEPT):
-                await asyncio.sleep(0.01)
-        except (StorageError, OwnerError) as error:
-            log.warning("housekeeping has to wait for tomorrow: %s", error)
-        await asyncio.sleep(DAY)
+@dataclass(frozen=True)
+class Housekeeping:
+    config: Config
+    db: Database
+    chats: Chats
+    clock: Clock
+    confirmed_time: Clock
+
+    async def run(self) -> None:
+        while True:
+            try:
+                self._bring_back_reminders()
+                await self._clear_out()
+            except (StorageError, OwnerError) as error:
+                log.warning("housekeeping has to wait: %s", error)
+                await asyncio.sleep(RETRY)
+            else:
+                await asyncio.sleep(DAY)
+
+    async def _clear_out(self) -> None:
+        db = self.db
+        # Nothing is deleted on the word of this machine's clock alone.
+        now = min(self.clock(), max(self.confirmed_time(), messages.latest_date(db)))
+        if retention := self.config.settings.archive.retention_days:
+            erasure.begin_before(db, now - retention * DAY)
+        await forgetting.finish_erasures(db)
+        ledger.prune_shares(db, now - DAY)
+        outside.prune(db, now - KEPT)
+        while posts.prune(db, now - KEPT):
+            await asyncio.sleep(0.01)
+
+    def _bring_back_reminders(self) -> None:
+        """Mends repeating reminders that last fired while the clock was far ahead."""
+        now = max(self.clock(), self.confirmed_time())
+        for reminder in reminders.everyones(self.db):
+            if reminder.cron and reminder.chat in self.chats:
+                zone = self.chats.zone(reminder.chat)
+                coming = list(islice(cron_times(reminder.cron, now, zone), 2))
+                if coming and reminder.due > coming[-1]:
+                    reminders.move(self.db, reminder, coming[0])

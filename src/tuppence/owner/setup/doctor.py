@@ -17,6 +17,7 @@ from tuppence.core.chat import Place, is_private
 from tuppence.core.messenger import Delivered, Refused, Text
 from tuppence.models.roster import build_roster
 from tuppence.owner.setup.findings import Findings
+from tuppence.owner.setup.health import check_clock, check_health
 from tuppence.owner.setup.meeting import connected
 from tuppence.owner.setup.probes import probe_models
 from tuppence.services.alerts import NoAlerts
@@ -47,6 +48,7 @@ async def examine(config: Config) -> bool:
     for persona in [bot.persona for bot in settings.bots] + [c.persona for c in settings.chats]:
         config.persona(persona)  # A missing one ends it, as any fault of the settings does.
     with closing(Database(config.data)) as db:
+        check_health(config, db, found)
         served = Chats(db, settings)
         _check_files(config, found)
         for bot in settings.bots:
@@ -84,6 +86,7 @@ async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Fin
     async with connected(token, settings.telegram) as account:
         handle = f"@{account.me.username}"
         found.add("ok", handle, "Telegram accepts the token")
+        check_clock(account, found)
         found.check(not await account.webhook(), handle, "no webhook", WEBHOOK_FAULT)
         chats = (chat for chat in served if bot in served.bots(chat))
         await asyncio.gather(*(_check_chats(account, chats, found) for _ in range(CHATS_AT_ONCE)))

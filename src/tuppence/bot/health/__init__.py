@@ -1,0 +1,1 @@
+"""Notices what keeps a running bot from answering, and tells its owners."""

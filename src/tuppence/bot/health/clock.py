@@ -1,0 +1,77 @@
+"""Checks this machine's clock against Telegram's.
+
+Telegram shows its time in two ways: on each response, and in the dates of messages. A relay may
+stamp responses by a wrong clock, and a message may be old or dated ahead, so neither is trusted
+alone.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from tuppence.core.chat import DAY, MINUTE, Clock
+from tuppence.core.messenger import Event, IncomingMessage, TimeStamp
+
+TOLERANCE = 5 * MINUTE
+WILD = 10 * DAY  # A clock that is further off than this is not used.
+WITNESSES = 3  # batches that must agree, for their dates alone to show a fast clock
+
+
+class CheckedClock:
+    """A `Clock` that gives the machine's time, or Telegram's if that is wildly different."""
+
+    def __init__(self, machine: Clock, last_response: Callable[[], TimeStamp | None]) -> None:
+        self._machine = machine
+        self._last_response = last_response
+        self._last_message: TimeStamp | None = None
+        self._delays = deque[float](maxlen=WITNESSES)  # of messages that were known to be new
+
+    def __call__(self) -> float:
+        lead = self._lead()
+        return self._machine() - (lead if abs(lead) > WILD else 0)
+
+    def confirmed(self) -> float:
+        """The latest time that Telegram's responses have shown, or 0."""
+        response = self._last_response()
+        return response.date if response else 0
+
+    @property
+    def error(self) -> float:
+        """By how many seconds the machine's clock is fast, or slow if negative. 0 if it is fine."""
+        lead = self._lead()
+        delays = self._delays
+        if abs(lead) <= TOLERANCE and len(delays) == WITNESSES:
+            lead = min(delays) if max(delays) - min(delays) < MINUTE else 0
+        return lead if abs(lead) > TOLERANCE else 0
+
+    def stamped(self, events: list[Event], oldest: float | None) -> list[Event]:
+        """Learns from a batch, and marks messages that only our clock makes look old.
+
+        `oldest` is the most seconds that they can have waited, if that is known.
+        """
+        dates = [event.last_date for event in events if isinstance(event, IncomingMessage)]
+        if not dates:
+            return events
+        self._last_message = TimeStamp(max(dates), time.monotonic())
+        now = self()
+        lead = self._lead() - (self._machine() - now)
+        if oldest is not None:
+            self._delays.append(max(now - max(dates), 0))
+            lead = max(lead, now - oldest - max(dates))
+        if lead < 1:
+            return events
+        return [
+            replace(event, clock_lead=lead) if isinstance(event, IncomingMessage) else event
+            for event in events
+        ]
+
+    def _lead(self) -> float:
+        """How far the machine is ahead of Telegram's responses, unless a message says otherwise."""
+        if not (response := self._last_response()):
+            return 0
+        machine = self._machine()
+        lead = machine - response.now
+        if lead > 0 and self._last_message:  # Telegram's time is at least its last message's.
+            return max(0, min(lead, machine - self._last_message.now))
+        return lead

@@ -1,0 +1,57 @@
+"""`doctor`'s checks of the archive, the clock, and what a running bot has met."""
+
+import time
+
+from tuppence.archive import search_index, soundness
+from tuppence.archive.database import Database, StorageError
+from tuppence.bot.health.clock import CheckedClock
+from tuppence.bot.health.watch import offset_in_words
+from tuppence.config.files import Config
+from tuppence.core.chat import MINUTE
+from tuppence.core.errors import OwnerError
+from tuppence.owner.setup.findings import Findings
+from tuppence.services import troubles
+from tuppence.services.troubles import Trouble
+from tuppence.telegram.client import Telegram
+
+STILL_THERE = 5 * MINUTE  # A trouble that was met longer ago is only a warning.
+CLOCK_FIX = "set it, for example with `sudo timedatectl set-ntp true`"
+# What only a running bot can see. Polling here would take its messages.
+MET = {
+    Trouble.RIVAL: "another program polled with its token; stop it, or /revoke it at @BotFather",
+    Trouble.DEAF: "it could not receive messages; its log says why",
+    Trouble.JOB: "one of its jobs failed; its log says why",
+    Trouble.CLOCK: f"this machine's clock was wrong; {CLOCK_FIX}",
+}
+
+
+def check_health(config: Config, db: Database, found: Findings) -> None:
+    """Raises `OwnerError` if the archive is unusable, since the other checks need it."""
+    if damage := soundness.damage_in(config.data):
+        raise OwnerError(
+            f"The archive in {config.data} is damaged ({damage}); "
+            "stop the bot and restore a backup, as docs/archive.md describes."
+        )
+    try:
+        soundness.try_writing(db)
+    except StorageError as error:
+        raise OwnerError(
+            f"The archive in {config.data} cannot be written ({error}); "
+            "make room on the disk, and check who owns the folder."
+        ) from None
+    found.add("ok", "archive", "it is whole, and can be written")
+    if not search_index.check(db):
+        found.add("warn", "search index", "it was damaged; the bot makes it again by itself.")
+    for trouble, words in MET.items():
+        if (ago := troubles.seconds_since(config.data, trouble)) is not None:
+            text = f"{ago / MINUTE:.0f} min ago {words}."
+            found.add("FAIL" if ago < STILL_THERE else "warn", "the running bot", text)
+
+
+def check_clock(account: Telegram, found: Findings) -> None:
+    if not account.last_response():
+        found.add("warn", "clock", "this Bot API server does not tell the time; check it yourself.")
+        return
+    error = CheckedClock(time.time, account.last_response).error
+    fault = f"this machine's is {offset_in_words(error)} from Telegram's; {CLOCK_FIX}."
+    found.check(not error, "clock", "it agrees with Telegram's", fault)

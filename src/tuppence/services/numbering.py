@@ -1,0 +1,34 @@
+"""Keeps message ids apart when another bot takes over a basic group or a private chat.
+
+There each account numbers messages by itself, so the new bot's ids would collide with stored ones.
+"""
+
+import logging
+
+from tuppence.archive import chats
+from tuppence.archive.database import Database
+from tuppence.core.chat import is_supergroup
+from tuppence.services import forgetting
+from tuppence.services.bots import Bots
+from tuppence.services.chats import Chats
+
+log = logging.getLogger(__name__)
+
+
+def follow_all(db: Database, served: Chats, bots: Bots) -> None:
+    """Call it at the start, before a new bot posts anything."""
+    for chat in served.with_owners():
+        if chats.is_known(db, chat):
+            follow(db, chat, bots.in_chat(chat)[0].id)
+
+
+def follow(db: Database, chat: int, bot: int) -> None:
+    """Makes room for this bot's ids, if the chat's stored ones are another's."""
+    if is_supergroup(chat) or (former := chats.numbered_by(db, chat)) == bot:
+        return
+    with db.transaction():
+        if former is not None:
+            log.info("chat %s was served by bot %s; its messages are renumbered", chat, former)
+            chats.move_ids_down(db, chat)
+            forgetting.end_epochs(db, chat, "another bot took over")
+        chats.set_numbered_by(db, chat, bot)
