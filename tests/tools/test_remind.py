@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.fakes.provider import call, send
-from tests.fakes.telegram import ANA, BO, GROUP
+from tests.fakes.telegram import ANA, BO, CY, GROUP, person
 from tests.stage import eventually
 from tuppence.bot.tools.context import ToolError
 from tuppence.bot.tools.remind import PER_MEMBER, schedule_of
@@ -163,3 +163,13 @@ async def test_one_that_is_late_in_the_hour_that_the_clocks_repeat_fires_once(gr
     await group.telegram.wait_for_posts(2)
     [(due,)] = group.rows("SELECT due FROM reminders")
     assert due == (night + timedelta(days=1, minutes=20)).timestamp()
+
+
+async def test_a_reminder_mentions_members_who_have_no_username(group):
+    await group.start()
+    group.telegram.say("hello", sender=person(104, "小明"))
+    await use(group, sender=CY, text="🍵 with @小明 and @ana, *now*", when="0.3s")
+    del group.telegram.chats[GROUP].messages[group.asked["message_id"]]
+    *_, post = await group.telegram.wait_for_posts(2)
+    assert (post.text, post.pinged) == ("⏰ 🍵 with @小明 and @ana, *now*", {CY["id"], 104, "@ana"})
+    assert [(each["offset"], each["length"]) for each in post.entities] == [(0, 1), (10, 3)]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.archive.talk import erase_member
 from tests.fakes.provider import call, say, send
-from tests.fakes.telegram import ANA, BO, GROUP, bad_request, too_many_requests
+from tests.fakes.telegram import ANA, BO, CY, GROUP, bad_request, too_many_requests
 from tests.stage import eventually
 from tests.tools.test_task import held, in_task, play
 from tuppence.bot.jobs import task_posts
@@ -117,3 +117,13 @@ async def test_a_long_task_has_one_progress_message_even_across_a_restart(group,
     await group.ask("thanks")
     assert sum("Still working" in post.text for post in group.telegram.posts) == 1
     assert "Still working" not in group.turns[-1].text
+
+
+async def test_a_result_is_tidied_and_linked_like_any_post(group):
+    await group.start()
+    said = group.telegram.say("picnic on Sunday", sender=CY)
+    result = say("<think>hm</think>@Cy said [Sunday](line:1).")
+    gate = await held(group, call("history", query="picnic"), result, None)
+    *_, post = await finish(group, gate, 2)
+    assert (post.text, post.pinged) == ("@Cy said Sunday.", {CY["id"]})
+    assert post.entities[-1]["url"].endswith(f"/{said['message_id']}")

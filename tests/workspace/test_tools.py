@@ -10,6 +10,7 @@ from PIL import Image, ImageSequence
 from tests.fakes.provider import call, say, send
 from tests.fakes.telegram import BO, GROUP, person
 from tests.stage import eventually
+from tuppence.workspace import attachments
 
 ON = {"workspace": {"enabled": True}, "media": {"mode": "off"}}
 
@@ -212,3 +213,21 @@ async def test_a_file_in_an_old_encoding_is_not_read_as_garbage(group):
     group.telegram.send_document("明天下午三点开会".encode("gbk"), "note.txt")
     _, text = await results_of(group, call("bash", command='cp "$1" note', attach=[1]), call("read", path="note"))
     assert text.endswith("明天下午三点开会")
+
+
+async def test_a_saved_attachment_goes_with_its_message(group):
+    await group.start(**ON)
+    group.telegram.send_document(b"his", "his.txt", sender=BO)
+    kept = group.telegram.send_document(b"hers", "hers.txt")
+    await results_of(group, call("bash", command="true", attach=[1, 2]))
+    group.telegram.say("/forgetme yes", sender=BO)
+    await group.settled()
+    assert await results_of(group, call("bash", command="ls in")) == [f"{kept['message_id']}-hers.txt"]
+
+
+def test_removing_attachments_follows_no_link(tmp_path):
+    (tmp_path / "host").mkdir()
+    (tmp_path / "host/7-notes").touch()
+    (tmp_path / "in").symlink_to(tmp_path / "host")
+    attachments.remove(tmp_path, [7])
+    assert (tmp_path / "host/7-notes").exists()

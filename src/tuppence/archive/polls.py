@@ -23,6 +23,11 @@ def link(db: Database, chat: int, message: int, poll: str) -> bool:
     return added.rowcount > 0
 
 
+def is_poll(db: Database, chat: int, message: int) -> bool:
+    query = f"SELECT 1 FROM polls WHERE message = {KEY_OF_ID_ZERO} + :id"
+    return bool(db.value(query, {"chat": chat, "id": message}))
+
+
 def holding(db: Database, poll: str) -> list[PollMessage]:
     """The messages that hold a poll."""
     query = (

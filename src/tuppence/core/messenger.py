@@ -255,10 +255,11 @@ class Messenger(Protocol):
 
     me: Sender
 
-    def compose(self, text: str, *, markdown: bool) -> list[Text]:
+    def compose(self, text: str, *, markdown: bool, mentions: Sequence[Entity] = ()) -> list[Text]:
         """Splits text of any length into parts that fit. Blank text gives none.
 
         Together they ping at most ten people, and no link in them poses as another address.
+        `mentions` are for text that is no Markdown.
         """
 
     def pack(self, files: Sequence[File]) -> list[Upload]:

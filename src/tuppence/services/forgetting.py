@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tuppence.archive import (
+    chats,
     digests,
     discarding,
     erasure,
@@ -17,6 +18,7 @@ from tuppence.archive import (
     hiding,
     messages,
     pins,
+    polls,
     purging,
     results,
     searched_from,
@@ -31,6 +33,7 @@ from tuppence.archive.messages import HIGHEST_ID
 from tuppence.archive.summaries import Summary
 from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import HOUR, ConversationId, IdRange, Message, Place
+from tuppence.workspace import attachments
 
 ERASED = "messages were erased"
 EDITED = "words were edited out"
@@ -165,7 +168,8 @@ def still_stand(db: Database, read: Sequence[Message]) -> bool:
     return all(
         (current := now.get(message.id))
         and (current.quote or not message.quote)
-        and not takes_words_back(message, current)
+        # A poll changes only by its votes.
+        and (not takes_words_back(message, current) or polls.is_poll(db, message.chat, message.id))
         for message in read
     )
 
@@ -239,6 +243,8 @@ def _discard_what_came_from(
     for owner in searched_from.take(db, chat):
         end_epochs(db, owner, reason)
     ids = sorted(message.id for message in gone)
+    if db.folder:
+        attachments.remove(db.folder / "workspaces" / str(chats.state(db, chat).slot), ids)
     for topic in {message.topic for message in gone}:
         place = Place(chat, topic)
         summary = summaries.get(db, place)

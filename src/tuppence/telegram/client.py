@@ -16,6 +16,7 @@ from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
     Delivered,
     Edit,
+    Entity,
     File,
     Migrated,
     Outcome,
@@ -115,8 +116,8 @@ class Telegram:
         scope = {"type": "chat", "chat_id": chat} if chat else None
         await self.api.call("setMyCommands", {"commands": menu, "scope": scope})
 
-    def compose(self, text: str, *, markdown: bool) -> list[Text]:
-        return split(safeguard(parse(text) if markdown else Text(text)))
+    def compose(self, text: str, *, markdown: bool, mentions: Sequence[Entity] = ()) -> list[Text]:
+        return split(safeguard(parse(text) if markdown else Text(text, tuple(mentions))))
 
     def pack(self, files: Sequence[File]) -> list[Upload]:
         return pack(files)

@@ -15,6 +15,7 @@ from tuppence.archive.database import Database, StorageError
 from tuppence.archive.hiding import Cause
 from tuppence.archive.reminders import Reminder
 from tuppence.context.lines import contain, moment, note
+from tuppence.context.posting import split_mentions
 from tuppence.core.chat import HOUR, Clock, ConversationId
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
@@ -129,12 +130,17 @@ class ReminderScheduler:
         chat = reminder.chat
         key = "reminder-late" if self._is_late(reminder) else "reminder"
         due = moment(reminder.due, self._chats.zone(chat))
+        # The bell mentions the member, who may have no username, and whose request may be gone.
+        bell = f"[⏰](tg://user?id={reminder.member})" if reminder.member > 0 > chat else "⏰"
+        words = self._chats.phrase(chat, key, bell=bell, text=reminder.text, due=due)
+        text, mentions = split_mentions(words)
         self._outbox.notify(
             f"reminder {reminder.id} {reminder.due}",
             self._conversation(reminder),
-            self._chats.phrase(chat, key, text=reminder.text, due=due),
+            text,
             reminder.message,
             notice=hiding.is_ignored(self._db, chat, reminder.member),  # No model sees a notice.
+            mentions=mentions,
             member=reminder.member,
             outlasts_pause=not reminder.cron,
         )

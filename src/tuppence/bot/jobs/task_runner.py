@@ -23,6 +23,7 @@ from tuppence.bot.jobs.task_posts import TaskPosts
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.bot.tools.context import ToolContext
+from tuppence.bot.tools.send import as_posted
 from tuppence.config.files import Config
 from tuppence.context import prompts
 from tuppence.context.line_index import LineIndex
@@ -216,7 +217,7 @@ class TaskRunner:
         loop = AgentLoop(self.models, self.config.secrets, model, transcript, goal, limits)
         await loop.run()
         read = tuple(context.line_index.shown_after(0))
-        return TaskResult(goal.text, TurnEnding.ANSWERED, read)
+        return TaskResult(as_posted(context, goal.text) or goal.text, TurnEnding.ANSWERED, read)
 
     def _context(self, task: Task) -> ToolContext:
         tools = {

@@ -14,6 +14,7 @@ from tuppence.bot.tools.askers import asker_of, askers
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import contain, moment
+from tuppence.context.posting import split_mentions, with_mentions
 from tuppence.context.times import UnclearTime, read_when
 from tuppence.core.chat import DAY, HOUR
 
@@ -54,6 +55,8 @@ def _add(
     asker, text = asker_of(context, words)
     if not text.strip():
         raise ToolError("text is missing")
+    if not think:
+        text = with_mentions(text, context.line_index, context.reader)
     due, cron = schedule_of(when, now, context.reader.zone)
     new = Reminder(*context.conversation, asker.member, asker.question, text, due, cron, think)
     own = scheduler.of(context.conversation.chat, asker.member)
@@ -123,6 +126,5 @@ def _first_of(cron: str, now: float, zone: ZoneInfo) -> float:
 
 def _listed(reminder: Reminder, zone: ZoneInfo) -> str:
     repeats = f", then {reminder.cron}" if reminder.cron else ""
-    return (
-        f"reminder {reminder.id}, {moment(reminder.due, zone)}{repeats}: {contain(reminder.text)}"
-    )
+    text, _ = split_mentions(reminder.text)
+    return f"reminder {reminder.id}, {moment(reminder.due, zone)}{repeats}: {contain(text)}"

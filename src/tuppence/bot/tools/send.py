@@ -72,9 +72,7 @@ def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool
             return NOT_YET
         named = await _named_messages(context, reply_to)
         addressee = speaker.addressee(named, context.posts_after)
-        specs = [each.spec for each in context.tools.values()]
-        text = for_members(context.redact(text), context.line_index, context.reader, specs)
-        text = _with_links(context, text)
+        text = as_posted(context, text)
         is_pass = is_silence_marker(text)
         digest = _digest(text) if text.strip() and not is_pass else None
         is_repeat = digest is not None and speaker.is_repeat(digest, addressee)
@@ -97,6 +95,13 @@ def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool
         return Output("ok" if is_pass else "not posted: you have just said that", None, Effect.DONE)
 
     return send
+
+
+def as_posted(context: ToolContext, text: str) -> str:
+    """What a model wrote, as Markdown for members: its bare words, with real mentions and links."""
+    specs = [each.spec for each in context.tools.values()]
+    text = for_members(context.redact(text), context.line_index, context.reader, specs)
+    return _with_links(context, text)
 
 
 async def post(

@@ -1,8 +1,6 @@
 """`bash`, `read`, `write` and `edit`: the chat's Linux."""
 
 import asyncio
-import mimetypes
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +18,7 @@ from tuppence.bot.tools.tool import part_of, tool
 from tuppence.config.values import seconds
 from tuppence.core.chat import IdRange
 from tuppence.web.documents import read_document
-from tuppence.workspace import Workspaces
+from tuppence.workspace import Workspaces, attachments
 from tuppence.workspace.workspaces import INPUT
 
 LARGEST_TEXT = 2 << 20
@@ -137,10 +135,6 @@ async def _bring_in(
 ) -> str:
     """Saves a line's attachment in the workspace, and returns its path."""
     media = context.attachment(line)
-    name = media.label if media.kind == "file" and media.label else media.kind
-    name = re.sub(r"[^\w.-]", "_", name)[-50:]  # A member chose it, and it goes into commands.
-    if "." not in name:
-        name += ".jpg" if media.kind == "photo" else mimetypes.guess_extension(media.mime) or ""
-    path = f"in/{context.message(line).id}-{name}"
+    path = attachments.path_for(context.message(line).id, media)
     await workspaces.write(context.archive.slot, path, await service.download(media))
     return path

@@ -7,6 +7,7 @@ from tuppence.core.chat import Clock, FileHandle, Media, Message, Place, Sender
 from tuppence.core.messenger import (
     Command,
     Delivered,
+    Entity,
     File,
     IncomingMessage,
     Outcome,
@@ -53,7 +54,7 @@ class MemoryMessenger:
             chat_title="Friends",
         )
 
-    def compose(self, text: str, *, markdown: bool) -> list[Text]:
+    def compose(self, text: str, *, markdown: bool, mentions: Sequence[Entity] = ()) -> list[Text]:
         return [Text(text.strip())] if text.strip() else []
 
     def pack(self, files: Sequence[File]) -> list[Upload]:
