@@ -199,6 +199,16 @@ async def test_older_turns_are_a_link_away(group, monkeypatch):
     assert re.findall('id="turn-(.)', await source(group, "turns", before=2)) == ["1"]
 
 
+async def test_a_turn_shows_the_reactions_to_its_posts(group):
+    group.telegram.chats[GROUP].admins.add(group.bot.id)
+    await group.start()
+    [post] = await group.ask()
+    for member in ANA, BO:
+        group.telegram.react(post.message, "👍", sender=member)
+    await group.ask("more")
+    assert (await read(group, "turns")).count("👍 2") == 1
+
+
 async def judged(group, text, probability):
     before = len(group.rows("SELECT 1 FROM verdicts"))
     group.provider.script(verdict(probability))

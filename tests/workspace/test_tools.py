@@ -231,3 +231,9 @@ def test_removing_attachments_follows_no_link(tmp_path):
     (tmp_path / "in").symlink_to(tmp_path / "host")
     attachments.remove(tmp_path, [7])
     assert (tmp_path / "host/7-notes").exists()
+
+
+async def test_an_edit_can_delete_a_passage(group):
+    await group.start(**ON)
+    steps = call("write", path="a", text="one two"), call("edit", path="a", old="one ", new=""), call("read", path="a")
+    assert await results_of(group, *steps) == ["ok", "ok", "two"]

@@ -1,9 +1,8 @@
 """Members' reactions to our bots' posts."""
 
-from collections.abc import Collection
-
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.turns import TurnCause
 from tuppence.core.chat import DAY
 from tuppence.core.messenger import Reacted
 
@@ -11,7 +10,7 @@ THUMBS_DOWN = "👎"
 HEEDED = "NOT EXISTS (SELECT 1 FROM ignored WHERE chat = r.chat AND member = r.member)"
 
 
-def put(db: Database, reacted: Reacted, at: float, *, is_unprompted: bool) -> None:
+def put(db: Database, reacted: Reacted, at: float, turn: int | None) -> None:
     """Replaces a member's reactions to a stored post. Those that stay keep their time."""
     post = f"{KEY_OF_ID_ZERO} + :message"
     values = {
@@ -19,7 +18,7 @@ def put(db: Database, reacted: Reacted, at: float, *, is_unprompted: bool) -> No
         "message": reacted.message,
         "member": reacted.member,
         "at": at,
-        "unprompted": is_unprompted,
+        "turn": turn,
     }
     theirs = f"FROM reactions WHERE post = {post} AND member = :member"
     with db.transaction():
@@ -28,19 +27,27 @@ def put(db: Database, reacted: Reacted, at: float, *, is_unprompted: bool) -> No
             db.run(f"DELETE {theirs} AND emoji = :emoji", {**values, "emoji": emoji})
         for emoji in reacted.emoji - before:
             db.run(
-                f"INSERT INTO reactions VALUES ({post}, :member, :emoji, :chat, :at, :unprompted)",
+                f"INSERT INTO reactions VALUES ({post}, :member, :emoji, :chat, :at, :turn)",
                 {**values, "emoji": emoji},
             )
 
 
-def counts(db: Database, chat: int, posts: Collection[int]) -> dict[str, int]:
-    """How often each emoji was given to these posts, the commonest first."""
-    keys = f"SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids)"
+def on_post(db: Database, chat: int, post: int) -> dict[str, int]:
+    return _counts(db, f"post = {KEY_OF_ID_ZERO} + :id", {"chat": chat, "id": post})
+
+
+def on_turn(db: Database, turn: int) -> dict[str, int]:
+    """The reactions to all of a turn's posts."""
+    return _counts(db, "turn = :turn", {"turn": turn})
+
+
+def _counts(db: Database, condition: str, values: dict[str, int]) -> dict[str, int]:
+    """How often each emoji was given, the commonest first."""
     query = (
-        f"SELECT emoji, count(*) FROM reactions r WHERE post IN ({keys}) AND {HEEDED} "
+        f"SELECT emoji, count(*) FROM reactions r WHERE {condition} AND {HEEDED} "
         "GROUP BY emoji ORDER BY 2 DESC, 1"
     )
-    return dict(db.run(query, {"chat": chat, "ids": str(list(posts))}))
+    return dict(db.run(query, values))
 
 
 def objectors(db: Database, chat: int, now: float) -> int:
@@ -49,7 +56,8 @@ def objectors(db: Database, chat: int, now: float) -> int:
     Only one given within a day of the remark counts, so that giving it again renews nothing.
     """
     query = (
-        "SELECT count(DISTINCT member) FROM reactions r JOIN messages m ON m.key = post "
-        f"WHERE r.chat = ? AND at > ? AND emoji = ? AND unprompted AND at < date + ? AND {HEEDED}"
+        "SELECT count(DISTINCT r.member) FROM reactions r JOIN messages m ON m.key = post "
+        "JOIN turns t ON t.id = turn WHERE r.chat = ? AND r.at > ? AND emoji = ? "
+        f"AND r.at < date + ? AND t.cause = ? AND {HEEDED}"
     )
-    return int(db.value(query, (chat, now - DAY, THUMBS_DOWN, DAY)))
+    return int(db.value(query, (chat, now - DAY, THUMBS_DOWN, DAY, TurnCause.UNPROMPTED)))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from tuppence.archive import hiding, polls, reactions, reports
 from tuppence.archive.database import Database
-from tuppence.archive.turns import TurnCause
 from tuppence.core.chat import Clock, ConversationId
 from tuppence.core.messenger import PollCounted, Reacted
 from tuppence.services.bots import Bots
@@ -50,6 +49,4 @@ class Feedback:
             return
         conversation = ConversationId(post.sender, reacted.chat, post.topic)
         turn = reports.turn_behind(self.db, conversation, reacted.message)
-        cause = reports.turn_record(self.db, turn).cause if turn else None
-        at = min(reacted.date, self.clock())
-        reactions.put(self.db, reacted, at, is_unprompted=cause == TurnCause.UNPROMPTED)
+        reactions.put(self.db, reacted, min(reacted.date, self.clock()), turn)

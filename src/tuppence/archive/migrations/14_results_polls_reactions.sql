@@ -31,10 +31,11 @@ CREATE TABLE reactions (
     emoji TEXT NOT NULL,
     chat INTEGER NOT NULL,
     at REAL NOT NULL,
-    unprompted INTEGER NOT NULL,           -- whether nobody had asked for the post
+    turn INTEGER,                          -- that made the post
     PRIMARY KEY (post, member, emoji)
 ) WITHOUT ROWID;
 CREATE INDEX reactions_by_time ON reactions (chat, at);
+CREATE INDEX reactions_by_turn ON reactions (turn);
 
 -- Results no longer wait for the model. One that does is told like any other note.
 ALTER TABLE debts DROP COLUMN is_result;

@@ -69,11 +69,13 @@ def tool(
         }
         model = create_model(function.__name__, __config__=config, **fields)
 
+        required = {name for name, field in model.model_fields.items() if field.is_required()}
+
         async def run(context: ToolContext, arguments: Mapping[str, Any]) -> Output:
             given = {
                 names.get(_letters(key), key): value
                 for key, value in sorted(arguments.items(), key=lambda item: item[0] in fields)
-                if value is not None and value != "" and key not in without
+                if value is not None and (value != "" or key in required) and key not in without
             }
             try:
                 valid = model.model_validate(given)

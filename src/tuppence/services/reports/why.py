@@ -36,7 +36,7 @@ def explain(
     if envelope.sender in chats.standings(db, chat):
         conversation = ConversationId(envelope.sender, chat, envelope.topic)
         lines = [_own_post(db, conversation, message_id, envelope, language)]
-        if counts := reactions.counts(db, chat, [message_id]):
+        if counts := reactions.on_post(db, chat, message_id):
             lines.append(phrase(language, "why-reactions", counts=tally(counts)))
         return "\n".join(lines)
     is_recent = (now or time.time()) - envelope.date < JUDGED_WITHIN

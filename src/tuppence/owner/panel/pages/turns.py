@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tuppence.archive import charts
+from tuppence.archive import charts, reactions
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Answer, Prompt, Result, Step, ToolCall
 from tuppence.owner.panel.visit import ConversationName, Visit
@@ -47,6 +47,7 @@ class TurnCard:
     cause_colour: str
     outcome: str
     outcome_colour: str
+    reactions: dict[str, int]
     dollars: float
     steps: list[StepRow]
     calls: list[CallRow]
@@ -89,6 +90,7 @@ def _card(visit: Visit, turn: charts.Turn, steps: list[Step]) -> TurnCard:
         cause_colour="c2" if turn.cause == "unprompted" else "c1",
         outcome=turn.outcome or "unfinished",
         outcome_colour=OUTCOME_COLOURS.get(turn.outcome, "bad"),
+        reactions=reactions.on_turn(visit.db, turn.id),
         dollars=sum(call.dollars for call in calls),
         steps=rows,
         calls=[CallRow(visit.request_link(call), list(_facts(call))) for call in calls],
