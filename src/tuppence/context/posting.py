@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import ANSWER
 from tuppence.context.names import YOU, Reader
-from tuppence.core.messenger import Entity
 from tuppence.models.json_values import as_object, text_at
 from tuppence.models.markup import split_calls, split_thinking
 from tuppence.models.types import ToolSpec
@@ -27,7 +26,6 @@ STRAY_MARKUP = re.compile(
     r"</?(?:[｜|]+DSML[｜|]+)?(?:invoke|parameter|tool_calls?|function_calls?|arg_value)\b[^<>]*>"
     r"|</function>|</?send>|<[|｜][\w▁]+[|｜]>|</?(?:start|end)_of_turn>"
 )
-MENTION = re.compile(r"\[([^][\n]+)\]\(tg://user\?id=(\d{1,16})\)")
 STAMP = re.compile(r"\A\[(?:[A-Z][a-z]{2} )?(?:\d{4}-\d\d-\d\d )?\d\d:\d\d\]\s*(?!.*\[\d\d:)", re.S)
 LINK = r"(?:>[\d?]*)"
 REMARKS = r"(?: \([^()\n]*\)){0,2}"
@@ -108,20 +106,3 @@ def with_mentions(text: str, index: LineIndex, reader: Reader) -> str:
 
     pattern = rf"(?<![A-Za-z0-9_/\[=.@])(?P<at>@)?(?P<label>{labels})(?![A-Za-z0-9_#])"
     return re.sub(pattern, replaced, text, flags=re.IGNORECASE)
-
-
-def split_mentions(text: str) -> tuple[str, list[Entity]]:
-    """Takes the links that `with_mentions` made out of a text that is otherwise no Markdown."""
-    plain = ""
-    mentions = []
-    end = 0
-    for found in MENTION.finditer(text):
-        plain += text[end : found.start()]
-        mentions.append(Entity("text_mention", _units(plain), _units(found[1]), user=int(found[2])))
-        plain += found[1]
-        end = found.end()
-    return plain + text[end:], mentions
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -15,8 +16,8 @@ from tuppence.archive.database import Database, StorageError
 from tuppence.archive.hiding import Cause
 from tuppence.archive.reminders import Reminder
 from tuppence.context.lines import contain, moment, note
-from tuppence.context.posting import split_mentions
 from tuppence.core.chat import HOUR, Clock, ConversationId
+from tuppence.core.messenger import Entity
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
@@ -28,6 +29,7 @@ LATE = 120  # seconds
 STORAGE_PAUSE = 60
 MEMBERSHIP_WAIT = 3
 LONGEST_SLEEP = HOUR  # Timers do not notice the clock being set, or the machine having slept.
+MENTION = re.compile(r"\[([^][\n]+)\]\(tg://user\?id=(\d{1,16})\)")
 
 
 class ReminderScheduler:
@@ -159,3 +161,20 @@ def cron_times(cron: str, now: float, zone: ZoneInfo) -> Iterator[float]:
     times = (at.timestamp() for at in CronSim(cron, datetime.fromtimestamp(now, zone)))
     # In the hour that repeats when the clocks go back, CronSim starts with a time that is past.
     return (at for at in times if at > now)
+
+
+def split_mentions(text: str) -> tuple[str, list[Entity]]:
+    """Takes the links to members out of a reminder's text, which is otherwise no Markdown."""
+    plain = ""
+    mentions = []
+    end = 0
+    for found in MENTION.finditer(text):
+        plain += text[end : found.start()]
+        mentions.append(Entity("text_mention", _units(plain), _units(found[1]), user=int(found[2])))
+        plain += found[1]
+        end = found.end()
+    return plain + text[end:], mentions
+
+
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2

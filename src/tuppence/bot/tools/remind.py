@@ -9,12 +9,12 @@ from cronsim import CronSimError
 from pydantic import Field
 
 from tuppence.archive.reminders import Reminder
-from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times
+from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times, split_mentions
 from tuppence.bot.tools.askers import asker_of, askers
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import contain, moment
-from tuppence.context.posting import split_mentions, with_mentions
+from tuppence.context.posting import with_mentions
 from tuppence.context.times import UnclearTime, read_when
 from tuppence.core.chat import DAY, HOUR
 
