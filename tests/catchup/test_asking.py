@@ -105,8 +105,21 @@ async def test_asking_in_words_takes_one_call_of_the_main_model(club, group):
     post = await club.ask("@mochi_bot what did I miss yesterday?")
     assert links(post) == [link(decision)]
     assert len(group.turns) == 1 and len(club.requests) == 1
+    assert group.rows("SELECT outcome FROM turns") == [("answered",)] * 2
     await group.ask("thanks")
     assert "Decided" in group.turns[-1].last
+
+
+async def test_in_a_turn_for_two_the_catch_up_is_for_the_one_who_asked(club, group):
+    club.say("agreed: picnic", sender=CY)
+    asked = group.telegram.say("@mochi_bot recap please", sender=BO)
+    hello = group.telegram.say("@mochi_bot hello")
+    group.provider.script(call("catchup"), call("catchup", period="2:") + send("Hi", reply_to="3"))
+    await club.start()
+    await club.done()
+    answers = {post.reply_to: post.text for post in group.telegram.posts}
+    assert answers[hello["message_id"]] == "Hi" and "picnic" in answers[asked["message_id"]]
+    assert len(group.turns) == 2
 
 
 async def test_a_period_that_the_model_gets_wrong_holds_back_its_promise(club, group):

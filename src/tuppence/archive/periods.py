@@ -4,12 +4,16 @@ import re
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO
-from tuppence.archive.search import key_range
-from tuppence.core.chat import IdRange, Place
+from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO, newest
+from tuppence.archive.search import END_OF_TIME, key_range
+from tuppence.core.chat import DAY, MINUTE, IdRange, Place
 
 IN_RANGE = f"key BETWEEN {KEY_OF_ID_ZERO} + :first AND {KEY_OF_ID_ZERO} + :last"
 NO_MESSAGES = IdRange(0, -1)
+FIRST_PERIOD = 7 * DAY  # for a member who has never spoken
+# Words that are this recent, with this little said since, are a greeting on coming back.
+GREETING_AGE = 10 * MINUTE
+GREETING_ANSWERS = 10
 
 
 class Entry(NamedTuple):
@@ -35,14 +39,26 @@ def ids_between(db: Database, chat: int, since: int, until: int) -> IdRange:
     return NO_MESSAGES if first is None else IdRange(first, last)
 
 
-def last_said(db: Database, place: Place, member: int, before: int, until: int) -> Entry | None:
-    """The member's last message before an id and a date. Commands are hidden, and do not count."""
-    row = db.row(
-        f"SELECT id, date, 0 FROM messages WHERE {HERE} AND key < {KEY_OF_ID_ZERO} + :before "
-        "AND date <= :until AND sender = :member AND NOT hidden ORDER BY key DESC LIMIT 1",
-        place._asdict() | {"member": member, "before": before, "until": until},
+def since_they_spoke(db: Database, place: Place, member: int, request: int) -> IdRange:
+    """The messages between a member's last words and their request. It may scan a whole chat."""
+    values = place._asdict() | {"member": member, "request": request}
+    earlier = f"FROM messages WHERE {HERE} AND key <= {KEY_OF_ID_ZERO} + :request"
+    now = db.value(f"SELECT date {earlier} ORDER BY key DESC LIMIT 1", values) or 0
+    # Commands are hidden, and do not count.
+    last_said = (
+        f"SELECT id {earlier} AND id != :request AND date <= :until AND sender = :member "
+        "AND NOT hidden ORDER BY key DESC LIMIT 1"
     )
-    return Entry(*row) if row else None
+    last = db.value(last_said, values | {"until": END_OF_TIME})
+    if last is None:
+        return before(request, ids_between(db, place.chat, now - FIRST_PERIOD, END_OF_TIME))
+    if len(newest(db, place, GREETING_ANSWERS, after=last, before=request)) < GREETING_ANSWERS:
+        last = db.value(last_said, values | {"until": now - GREETING_AGE}) or last
+    return IdRange(last + 1, request - 1)
+
+
+def before(request: int, ids: IdRange) -> IdRange:
+    return IdRange(ids.first, min(ids.last, request - 1))
 
 
 def outline(db: Database, place: Place, ids: IdRange, limit: int) -> list[Entry]:
@@ -69,12 +85,12 @@ def counts(db: Database, place: Place, ids: IdRange) -> Counts:
 def calling(db: Database, place: Place, ids: IdRange, member: int) -> list[int]:
     """The ids of people's messages that reply to the member, or hold their name or @username."""
     values = place._asdict() | ids._asdict() | {"member": member}
-    newest = db.row(
+    names = db.row(
         "SELECT name, username FROM names WHERE chat = :chat AND member = :member "
         "ORDER BY last_used DESC LIMIT 1",
         values,
     )
-    name, username = newest or ("", "")
+    name, username = names or ("", "")
     forms = [re.escape(name)] if len(name) > 1 else []
     forms += [f"(?i:@{re.escape(username)})"] if username else []
     call = re.compile(rf"(?<!\w)(?:{'|'.join(forms) or '(?!)'})(?!\w)", re.ASCII)

@@ -16,7 +16,7 @@ class CatchUpCause(StrEnum):
 
 class CatchUp(NamedTuple):
     cause: CatchUpCause
-    ids: IdRange  # the messages to tell of
+    ids: IdRange | None  # the messages to tell of; None: those since the asker last spoke
 
 
 class Task(NamedTuple):
@@ -34,10 +34,16 @@ class Task(NamedTuple):
     def conversation(self) -> ConversationId:
         return ConversationId(self.bot, self.chat, self.topic)
 
+    @property
+    def is_personal(self) -> bool:
+        """Whether its result is meant for the asker alone."""
+        return self.catch_up is not None and self.catch_up.cause is not CatchUpCause.REMINDER
+
 
 def add(db: Database, task: Task) -> None:
-    cause, ids = task.catch_up or (None, (None, None))
-    db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*task[:-1], cause, *ids))
+    cause, ids = task.catch_up or (None, None)
+    row = (*task[:-1], cause, *(ids or (None, None)))
+    db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def get(db: Database, turn: int) -> Task | None:
@@ -63,4 +69,5 @@ def remove(db: Database, turn: int) -> Task | None:
 def _to_task(row: sqlite3.Row) -> Task:
     task = Task(*row[:-3])
     cause, first, last = row[-3:]
-    return task._replace(catch_up=cause and CatchUp(CatchUpCause(cause), IdRange(first, last)))
+    ids = None if first is None else IdRange(first, last)
+    return task._replace(catch_up=cause and CatchUp(CatchUpCause(cause), ids))

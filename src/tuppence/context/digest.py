@@ -11,8 +11,8 @@ from datetime import datetime
 from importlib import resources
 from typing import Literal, NamedTuple, get_args
 
-from tuppence.context.lines import body, contain, spaced
-from tuppence.context.names import Reader, plain_name
+from tuppence.context.lines import LIKE_A_SPEAKER, body, contain, spaced
+from tuppence.context.names import Names, Reader
 from tuppence.context.summary import LONG_ADDRESS, MERE_MARKS
 from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import Message
@@ -138,6 +138,7 @@ def _has_words(message: Message) -> bool:
 
 
 def _message_lines(messages: Sequence[Message], reader: Reader, tokens: int) -> Iterator[str]:
+    names = Names(reader)
     day = None
     speaker = None
     for number, message in enumerate(messages, 1):
@@ -148,8 +149,10 @@ def _message_lines(messages: Sequence[Message], reader: Reader, tokens: int) -> 
         is_own = message.sender.id == reader.me.id
         # A quote is another message's words, and the digest would outlive their being hidden.
         words = body(replace(message, quote=None), OWN_POST_TOKENS if is_own else tokens)
-        name = "" if message.sender == speaker else spaced(plain_name(message.sender.name))
         words = LONG_ADDRESS.sub(r"\1…", words)
+        name = ""
+        if message.sender != speaker or LIKE_A_SPEAKER.match(words):
+            name = spaced(reader.me.name if is_own else names.label(message.sender))
         yield f"{number}{name}:{spaced(words)}"
         speaker = message.sender
 

@@ -13,7 +13,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.digests import Digest
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.periods import Counts, Entry
-from tuppence.archive.tasks import CatchUp, CatchUpCause, Task
+from tuppence.archive.tasks import Task
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.catchup.plan import Plan, plan, span
 from tuppence.bot.catchup.reading import Gap, GapCause, Reading
@@ -55,15 +55,15 @@ class CatchUps:
     # Whoever waits here then finds the digests that the one before them paid for.
     _readers: WeakValueDictionary[Place, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
-    async def report(self, task: Task, wanted: CatchUp, check_wanted: Callable[[], None]) -> str:
-        """The post that tells of the messages, and of any that it had to leave out."""
-        ids = wanted.ids
+    async def report(self, task: Task, check_wanted: Callable[[], None]) -> tuple[str, IdRange]:
+        """The post, which names whatever it had to leave out, and the messages that it is about."""
+        ids = await self._period(task)
         writer = self._writer(task, check_wanted)
         began = asyncio.get_running_loop().time()
         allowed = self.config.settings.task.deadline
         for passes_left in reversed(range(PASSES)):
             async with self._readers.setdefault(writer.place, asyncio.Lock()):
-                survey = await self._survey(task.member, wanted, writer)
+                survey = await self._survey(task, ids, writer)
                 reading = Reading(writer, survey.plan)
                 await reading.run(began + allowed * READING_ENDS)
             if passes_left and any(gap.cause == "changed" for gap in reading.gaps):
@@ -83,7 +83,13 @@ class CatchUps:
         earlier_calls = len(survey.calls[:-MOST_CALLS])
         found = Findings(survey.entries, survey.counts, points, gaps, calls, earlier_calls)
         words = partial(self.chats.phrase, task.chat)
-        return Report(task.chat, self.chats.zone(task.chat), words).text(found)
+        return Report(task.chat, self.chats.zone(task.chat), words).text(found), ids
+
+    async def _period(self, task: Task) -> IdRange:
+        if task.catch_up and task.catch_up.ids:
+            return task.catch_up.ids
+        asked = task.conversation.place, task.member, task.message or messages.HIGHEST_ID
+        return await in_thread(SEARCHES, self.db, lambda db: periods.since_they_spoke(db, *asked))
 
     def _writer(self, task: Task, check_wanted: Callable[[], None]) -> DigestWriter:
         conversation = task.conversation
@@ -98,11 +104,9 @@ class CatchUps:
             check_wanted=check_wanted,
         )
 
-    async def _survey(self, member: int, wanted: CatchUp, writer: DigestWriter) -> Survey:
-        cause, ids = wanted
+    async def _survey(self, task: Task, ids: IdRange, writer: DigestWriter) -> Survey:
         place = writer.place
         tokens = read_tokens(writer.model.window)
-        is_personal = cause is not CatchUpCause.REMINDER
 
         def look(db: Database) -> Survey:
             with db.snapshot():
@@ -110,7 +114,7 @@ class CatchUps:
                 return Survey(
                     entries=entries,
                     counts=periods.counts(db, place, ids),
-                    calls=periods.calling(db, place, ids, member) if is_personal else [],
+                    calls=periods.calling(db, place, ids, task.member) if task.is_personal else [],
                     plan=plan(entries, digests.overlapping(db, place, ids), tokens),
                 )
 

@@ -152,8 +152,7 @@ class TaskPosts:
 
 def _reader(task: Task) -> int | None:
     """The one person for whom a task's posts are meant, if they are not for the whole chat."""
-    is_personal = task.catch_up and task.catch_up.cause is not CatchUpCause.REMINDER
-    return task.member if is_personal and task.member > 0 else None
+    return task.member if task.is_personal and task.member > 0 else None
 
 
 def _progress_key(task: Task) -> str:

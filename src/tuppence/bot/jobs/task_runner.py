@@ -55,6 +55,7 @@ class TaskResult(NamedTuple):
     text: str
     ending: TurnEnding = TurnEnding.FAILED
     read: tuple[int, ...] = ()  # the ids of the messages that it may draw on
+    period: IdRange | None = None  # the same for a catch-up, which keeps track of them itself
 
 
 @dataclass
@@ -182,8 +183,7 @@ class TaskRunner:
                 result = TaskResult(self.chats.phrase(stored.chat, "task-void"))
                 files = []
             sources = IdRange(min(result.read), max(result.read)) if result.read else None
-            if stored.catch_up and result.ending is TurnEnding.ANSWERED:
-                sources = stored.catch_up.ids
+            sources = sources or result.period
             self.posts.post_result(stored, self.config.secrets.redact(result.text), sources, files)
 
     async def _solve(self, turn: int) -> TaskResult | None:
@@ -193,8 +193,8 @@ class TaskRunner:
             try:
                 if task.catch_up:
                     check = partial(self._check_unchanged, task)
-                    text = await self.catch_ups.report(task, task.catch_up, check)
-                    return TaskResult(text, TurnEnding.ANSWERED)
+                    text, period = await self.catch_ups.report(task, check)
+                    return TaskResult(text, TurnEnding.ANSWERED, period=period)
                 return await self._attempt(task, model)
             except TaskChanged:
                 continue

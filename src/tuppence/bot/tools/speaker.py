@@ -149,6 +149,11 @@ class Speaker:
         if replies:
             self._inbox.settle(replies)
 
+    def hand_over(self, reply: PendingReply) -> None:
+        """Settles a reply whose answer a background task will post."""
+        self._inbox.settle([reply])
+        self.has_posted = True
+
     def has_spoken_to(self, reply: PendingReply) -> bool:
         return reply.id in self._spoken_to
 
