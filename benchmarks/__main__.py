@@ -13,6 +13,7 @@ BENCHMARKS = (
     "speed",
     "scale",
     "archive",
+    "erasure",
     "search",
     "panel",
     "shell",

@@ -1,4 +1,4 @@
-"""The archive at 100,000 and 1,000,000 messages: importing, searching, starting, a turn, and erasing."""
+"""The archive at 100,000 and 1,000,000 messages: importing, searching, starting, and a turn."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from itertools import cycle, islice, pairwise
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -27,7 +27,6 @@ from tuppence.archive import messages, search
 from tuppence.archive.database import Database
 from tuppence.archive.words import searchable
 from tuppence.core.chat import Message, Sender
-from tuppence.services import forgetting
 
 SIZES = (100_000, 1_000_000)
 BIG, SMALL, LIVE = GROUP, -1000000000002, -1000000000003
@@ -157,17 +156,6 @@ async def serve(folder: Path, size: int) -> None:
     print(f"  a turn: the first {times[0]:.0f} ms, then a median of {median(times[1:]):.0f} ms")
 
 
-async def erase(db: Database) -> None:
-    busiest = db.value("SELECT sender FROM messages GROUP BY sender ORDER BY count(*) DESC LIMIT 1")
-    forgetting.forget_member(db, None, busiest, time.time())
-    job, ticks = asyncio.create_task(forgetting.finish_erasures(db)), [time.perf_counter()]
-    while not job.done():
-        await asyncio.sleep(0.001)
-        ticks.append(time.perf_counter())
-    print(f"  erasing a member's {job.result():,} messages: {ticks[-1] - ticks[0]:.1f} s")
-    print(f"    longest stall of the event loop: {max(b - a for a, b in pairwise(ticks)) * 1000:.0f} ms")
-
-
 def measure(folder: Path, talk: list[Message], size: int) -> None:
     print(f"{size:,} messages")
     (folder / "tuppence.toml").write_text(CONFIG)
@@ -190,7 +178,6 @@ def measure(folder: Path, talk: list[Message], size: int) -> None:
             results = [spread([milliseconds(query) for _ in range(SAMPLES)]) for query in (big, small)]
             print(f"  {kind:28} {results[0]:32} {results[1]}")
         asyncio.run(serve(folder, size))
-        beside_a_writer(folder, lambda: asyncio.run(erase(db)))
 
 
 def main(traces: Path, sizes: tuple[int, ...] = SIZES) -> None:

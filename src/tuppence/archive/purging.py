@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tuppence.archive import scrubbing, search_index, vectors
+from tuppence.archive import scrubbing, search_index
 from tuppence.archive.database import FILE_NAME, Database, StorageError
 from tuppence.core.chat import HOUR
 from tuppence.core.errors import OwnerError
@@ -32,7 +32,6 @@ async def purge(db: Database) -> None:
     if db.folder:
         await asyncio.to_thread(_remove_copies, db.folder, oldest)
         await search_index.purge(db)
-        await vectors.purge(db)
         await asyncio.to_thread(_scrub, db.folder)
     db.run("DELETE FROM purges WHERE id <= ?", (newest_request,))
 

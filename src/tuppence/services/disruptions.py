@@ -18,6 +18,7 @@ from tuppence.services.forgetting import EndedEpoch, Loss
 from tuppence.services.models import Models
 
 REST = 10 * MINUTE
+SLOW_TO_HIDE = 2000  # messages; every chat waits some milliseconds for that
 ANSWER_TOKENS = 200  # what the output of an interrupted call is taken to be
 SUMMARISED_MESSAGES = 3000
 BYTES_A_TOKEN = 3
@@ -55,7 +56,9 @@ class Disruptions:
     def _holds_up_others(self, chat: int, member: int, loss: Loss) -> bool:
         """Whether someone else's answer or task may have to start again, or wait for a summary."""
         waiting = {asker for epoch in loss.epochs for asker in epoch.askers}
-        if loss.has_hidden:
+        if loss.hidden > SLOW_TO_HIDE:
+            return True
+        if loss.hidden:
             waiting |= {task.member for task in tasks.unfinished(self._db, chat)}
         return bool(waiting - {member}) or bool(loss.summaries and loss.epochs and chat != member)
 

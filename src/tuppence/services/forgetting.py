@@ -47,12 +47,12 @@ class Loss:
 
     epochs: list[EndedEpoch] = field(default_factory=list)
     summaries: list[Place] = field(default_factory=list)
-    has_hidden: bool = False  # some message: a task that has read it starts again
+    hidden: int = 0  # how many messages; a task that has read one starts again
 
     def add(self, other: "Loss") -> "Loss":
         self.epochs += other.epochs
         self.summaries += other.summaries
-        self.has_hidden |= other.has_hidden
+        self.hidden += other.hidden
         return self
 
 
@@ -237,7 +237,7 @@ def _discard_what_came_from(
     *,
     epochs_end_at: float | None = None,
 ) -> Loss:
-    loss = Loss(has_hidden=bool(gone) and epochs_end_at is None)
+    loss = Loss(hidden=len(gone) if epochs_end_at is None else 0)
     if not gone:
         return loss
     for owner in searched_from.take(db, chat):
