@@ -67,3 +67,17 @@ async def test_a_poll_that_telegram_would_refuse_is_explained(group, slip, told)
     group.provider.script(call("poll", **LUNCH | slip), send("Sorry"))
     assert [post.text for post in await group.ask("start a poll")] == ["Sorry"]
     assert told in group.turns[-1].last and not group.telegram.called("sendPoll")
+
+
+async def test_a_poll_and_its_reactions_follow_their_group_into_the_supergroup(group):
+    old = group.telegram.add_chat("basic")
+    group.telegram.chats[old].admins.add(group.bot.id)
+    await group.start(telegram={"chats": [old]})
+    group.provider.script(call("poll", **LUNCH))
+    [poll] = await group.ask("start a poll", chat=old)
+    group.telegram.react(poll.message, "👍")
+    new = group.telegram.migrate(old)
+    group.telegram.vote(poll.message, 2, 0)
+    await group.ask("who won?", chat=new)
+    assert "Ramen: 2" in group.turns[-1].text
+    assert group.rows("SELECT r.chat, m.chat FROM reactions r JOIN messages m ON key = post") == [(new, new)]
