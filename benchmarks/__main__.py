@@ -15,6 +15,7 @@ BENCHMARKS = (
     "archive",
     "erasure",
     "search",
+    "safeguards",
     "panel",
     "shell",
 )

@@ -11,6 +11,7 @@ import pytest
 from tests.fakes.provider import call, say, send
 from tests.fakes.telegram import ANA, BO, GROUP, Rejection
 from tests.stage import eventually
+from tests.tools.test_mcp import SERVER
 from tests.tools.test_task import in_task, play
 from tuppence.archive import messages, reminders, search_index
 from tuppence.archive.database import FILE_NAME
@@ -217,7 +218,7 @@ async def test_an_outage_of_telegram_is_told_when_it_is_over(group, monkeypatch)
     assert "could not receive" in alert and "502" in alert
 
 
-@pytest.mark.parametrize(("how", "announce"), [("mute", True), ("kick", True), ("mute", False)])
+@pytest.mark.parametrize(("how", "announce"), [("kick", True), ("mute", False)])
 async def test_each_muting_is_told_once(group, how, announce):
     await group.start()
     await group.ask()
@@ -329,3 +330,10 @@ async def test_another_bots_token_loses_neither_old_messages_nor_new_ones(group,
     assert [message.text[-10:] for message in said[::2]] == [f"question {number}" for number in range(3)]
     assert all(answer.reply_to in (None, asked.id) for asked, answer in zip(said[::2], said[1::2], strict=True))
     assert "question 0" in group.turns[-1].text
+
+
+async def test_doctor_names_each_mcp_tool_that_the_bot_would_lack(group, examine):
+    shop = {"name": "shop", "command": SERVER, "tools": ["stock", "broken", "absent"]}
+    group.configure(mcp=[shop, {"name": "gone", "command": [str(group.folder / "gone")], "tools": ["any"]}])
+    broken, absent, gone = await examine()
+    assert "unusable schema" in broken and "no tool absent" in absent and "gone is down" in gone

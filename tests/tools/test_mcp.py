@@ -149,7 +149,7 @@ async def test_odd_schemas_are_repaired_or_left_out_and_resources_give_their_tex
     assert offered["shop_either"]["properties"].keys() == {"item", "code"}
     assert "items" in offered["shop_basket"]["properties"]["items"]
     assert "shop_broken" not in offered
-    assert "broken of shop is left out" in caplog.text
+    assert "shop gives broken an unusable schema" in caplog.text
     assert (
         group.turns[-1]
         .results[0]

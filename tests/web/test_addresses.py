@@ -1,4 +1,5 @@
 from ipaddress import ip_address, ip_network
+from types import SimpleNamespace
 
 import pytest
 
@@ -34,3 +35,11 @@ def test_fake_addresses_are_permitted_for_names_only():
     assert not AddressRules().permit("news.test", fake)
     assert not rules.permit("news.test", ip_address("10.0.0.1"))
     assert not any(rules.permit(host, fake) for host in ("198.18.0.1", "0xc6120001", "3323068417", "198.18.1"))
+
+
+def test_the_servers_own_public_address_is_refused_unless_it_is_allowed(monkeypatch):
+    own = ip_address("93.184.216.34")  # Nothing connects to it.
+    assert AddressRules().permit("a.test", own)
+    monkeypatch.setattr("psutil.net_if_addrs", lambda: {"eth0": [SimpleNamespace(address=str(own))]})
+    assert not AddressRules().permit("a.test", own)
+    assert AddressRules((ip_network(own),)).permit("a.test", own)

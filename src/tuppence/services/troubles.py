@@ -8,14 +8,15 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
-from tuppence.core.chat import DAY, HOUR, Place
+from tuppence.config.settings import Language
+from tuppence.core.chat import DAY, HOUR, Place, is_private
 from tuppence.core.messenger import Messenger, Refused, TryLater
 
 log = logging.getLogger(__name__)
@@ -39,9 +40,15 @@ class Trouble(StrEnum):
 class DirectAlerts:
     """Posts straight to the owners, once a day for as long as a trouble lasts."""
 
-    def __init__(self, config: Config, messengers: Sequence[Messenger]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        messengers: Sequence[Messenger],
+        language_of: Callable[[int], Language],
+    ) -> None:
         self._config = config
         self._messengers = messengers
+        self._language_of = language_of
         self._told: dict[Path, float] = {}  # when each was last seen, in case no file can be made
 
     async def tell(self, trouble: Trouble, /, cause: str = "", **blanks: object) -> bool:
@@ -50,10 +57,13 @@ class DirectAlerts:
         marker = _marker(config.data, trouble)
         if not is_told(config.data, trouble) and not _is_recent(self._told.get(marker)):
             cause = config.secrets.redact(cause)[:LONGEST_CAUSE]
-            language = config.settings.defaults.language
-            text = phrase(language, f"trouble-{trouble}", cause=cause, **blanks)
-            log.warning("%s", text)
-            reached = [await self._post(owner, text) for owner in config.settings.telegram.owners]
+
+            def words(language: Language) -> str:
+                return phrase(language, f"trouble-{trouble}", cause=cause, **blanks)
+
+            log.warning("%s", words(config.settings.defaults.language))
+            owners = filter(is_private, config.settings.telegram.owners)
+            reached = [await self._post(one, words(self._language_of(one))) for one in owners]
             if reached and not any(reached):
                 return False
         self._told[marker] = time.time()

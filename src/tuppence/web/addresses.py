@@ -55,7 +55,17 @@ class AddressRules:
         if self.fake_ip and address in FAKE_IPS:
             # A bare number in this range could stand for any name, or be the proxy itself.
             return not _is_numeric(host)
-        return is_public(address) or any(address in network for network in self.allowed)
+        if any(address in network for network in self.allowed):
+            return True
+        return is_public(address) and not _is_ours(address)
+
+
+def _is_ours(address: Address) -> bool:
+    """Whether this machine has the address. A request to it would pass by the firewall."""
+    import psutil  # type: ignore[import-untyped]
+
+    own = (each.address for card in psutil.net_if_addrs().values() for each in card)
+    return str(address) in own
 
 
 def _is_numeric(host: str) -> bool:

@@ -34,4 +34,5 @@ async def tell_why_stopped(config: Config, cause: str) -> None:
                     stack.push_async_callback(account.close)
                     accounts.append(account)
             if accounts:
-                await DirectAlerts(config, accounts).tell(Trouble.STOPPED, cause)
+                alerts = DirectAlerts(config, accounts, lambda _: config.settings.defaults.language)
+                await alerts.tell(Trouble.STOPPED, cause)

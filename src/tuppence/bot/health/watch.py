@@ -46,7 +46,8 @@ class Watch:
         self._bots = bots
         self._alerts = alerts
         self._clock = clock
-        self._direct = DirectAlerts(config, [bot.messenger for bot in bots])
+        messengers = [bot.messenger for bot in bots]
+        self._direct = DirectAlerts(config, messengers, lambda owner: served[owner].language)
         self._untold: dict[Trouble, dict[str, str]] = {}  # with the blanks of each one's phrase
         self._muted: set[tuple[int, int]] = set()  # chat and bot
         self._was_clock_wrong = False

@@ -56,6 +56,11 @@ class McpServers:
     def tools(self) -> list[Tool]:
         return [tool for server in self._servers for tool in server.tools or ()]
 
+    async def problems(self) -> list[str]:
+        """Waits until each server has been tried, and says what the bot has to do without."""
+        await asyncio.wait(self._first_tries)
+        return [problem for server in self._servers for problem in server.problems]
+
     async def close(self) -> None:
         tasks = [self._retries, *(task for server in self._servers for task in server.holders)]
         for task in tasks:
@@ -85,6 +90,7 @@ class _Server:
         # The last holds the connection; any others are closing.
         self.holders: list[asyncio.Task[None]] = []
         self.tools: list[Tool] | None = None
+        self.problems: list[str] = []  # with the latest connection
 
     def connection(self) -> Connection:
         """The connection to the server, which is opened if there is none."""
@@ -95,12 +101,17 @@ class _Server:
             self.holders[-1].add_done_callback(self.holders.remove)
         return self._connection
 
+    def _note(self, problem: str) -> None:
+        self.problems.append(f"{self._settings.name} {problem}")
+        log.warning("MCP server %s", self.problems[-1])
+
     def _forget(self, connection: Connection) -> None:
         if self._connection is connection:
             self._connection = None
 
     async def _hold(self, connection: Connection) -> None:
         """Opens a connection, and closes it when idle. The SDK wants one task to do both."""
+        self.problems = []
         try:
             async with AsyncExitStack() as stack:
                 async with asyncio.timeout(CONNECT_SECONDS):
@@ -113,7 +124,7 @@ class _Server:
                     await asyncio.sleep(IDLE_SECONDS)
                 self._forget(connection)
         except Exception as error:  # The SDK's task groups pass on anything at all.
-            log.warning("MCP server %s is down: %r", self._settings.name, error)
+            self._note(f"is down: {error!r}")
         finally:
             self._forget(connection)
             if not connection.done():
@@ -148,9 +159,9 @@ class _Server:
         self.tools = []
         for name in self._settings.tools:
             if not (found := offered.get(name)):
-                log.warning("MCP server %s has no %s; it has %s", server, name, ", ".join(offered))
+                self._note(f"has no tool {name}; it has {', '.join(offered)}")
             elif (schema := repaired_schema(found.input_schema)) is None:
-                log.warning("MCP tool %s of %s is left out: its schema is unusable", name, server)
+                self._note(f"gives {name} an unusable schema, so that tool is left out")
             else:
                 identifier = re.sub(r"\W", "_", f"{server}_{name}", flags=re.ASCII)
                 spec = ToolSpec(identifier[:LONGEST_NAME], found.description or name, schema)

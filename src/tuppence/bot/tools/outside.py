@@ -37,7 +37,7 @@ class OutsideText:
             return
         turn = context.charge.turn
         if context.follows_outside_text or not turn or outside.was_read_in_chat(self._db, turn):
-            look = partial(_authors, chat=context.conversation.chat, link=link)
+            look = partial(authors, chat=context.conversation.chat, link=link)
             by_member, names_host = await in_thread(SEARCHES, self._db, look)
             # Our posts outlive their epoch, and outside text may have dictated one.
             if not by_member and (names_host or self._is_in_sight(context)):
@@ -92,7 +92,7 @@ class OutsideText:
             outside.note_addresses(self._db, slot, addresses, context.clock(), is_found=is_found)
 
 
-def _authors(db: Database, chat: int, link: str) -> tuple[bool, bool]:
+def authors(db: Database, chat: int, link: str) -> tuple[bool, bool]:
     """Whether a member wrote the link, and, if not, whether one of our posts names its host."""
     address = address_of(link) or ""
     if address in addresses_in(outside.pinned_words(db, chat)):

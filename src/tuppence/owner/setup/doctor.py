@@ -17,7 +17,7 @@ from tuppence.core.chat import Place, is_private
 from tuppence.core.messenger import Delivered, Refused, Text
 from tuppence.models.roster import build_roster
 from tuppence.owner.setup.findings import Findings
-from tuppence.owner.setup.health import check_clock, check_health
+from tuppence.owner.setup.health import check_clock, check_health, check_mcp
 from tuppence.owner.setup.meeting import connected
 from tuppence.owner.setup.probes import probe_models
 from tuppence.services.alerts import NoAlerts
@@ -60,6 +60,7 @@ async def examine(config: Config) -> bool:
             budget = Budget(db, served, caps, time.time)
             models = Models(roster, db, served, caps, budget, NoAlerts(), time.time)
             await probe_models(config, models, found)
+        await check_mcp(config, found)
         with found.about("workspace"):
             found.add("ok", "workspace", await _try_workspace(config))
         cost = money(figures(db, since=began).by_purpose.get(CallPurpose.DOCTOR, 0))

@@ -1,11 +1,13 @@
-"""`doctor`'s checks of the archive, the clock, and what a running bot has met."""
+"""`doctor`'s checks of the archive, the clock, MCP servers, and what a running bot has met."""
 
 import time
+from contextlib import AsyncExitStack
 
 from tuppence.archive import search_index, soundness
 from tuppence.archive.database import Database, StorageError
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.health.watch import offset_in_words
+from tuppence.bot.tools.mcp import McpServers
 from tuppence.config.files import Config
 from tuppence.core.chat import MINUTE
 from tuppence.core.errors import OwnerError
@@ -55,3 +57,16 @@ def check_clock(account: Telegram, found: Findings) -> None:
     error = CheckedClock(time.time, account.last_response).error
     fault = f"this machine's is {offset_in_words(error)} from Telegram's; {CLOCK_FIX}."
     found.check(not error, "clock", "it agrees with Telegram's", fault)
+
+
+async def check_mcp(config: Config, found: Findings) -> None:
+    if not config.settings.mcp:
+        return
+    with found.about("MCP"):
+        async with AsyncExitStack() as stack:
+            servers = McpServers(config.settings.mcp, config.secrets)
+            stack.push_async_callback(servers.close)
+            for problem in await servers.problems():
+                found.add("FAIL", "MCP", f"{problem}; mend the server or its [[mcp]] table.")
+            if names := [tool.spec.name for tool in servers.tools()]:
+                found.add("ok", "MCP", f"the bot has {', '.join(names)}")
