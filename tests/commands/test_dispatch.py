@@ -72,7 +72,7 @@ async def test_a_flood_takes_half_the_posts_and_one_look_up_and_loses_no_effect(
         group.telegram.say("/pause", sender=BO)
     group.telegram.say("/ignoreme", sender=BO)
     posts = await group.ask()
-    assert len(posts) == 11
+    assert len(posts) == 8
     assert any(post.reply_to == group.asked["message_id"] for post in posts)
     assert [call["user_id"] for call in group.telegram.called("getChatMember")].count(BO["id"]) == 1
     assert group.rows("SELECT member FROM ignored") == [(BO["id"],)]

@@ -143,3 +143,13 @@ async def test_an_erasure_that_meets_a_full_disk_is_finished_later_and_takes_not
     assert world.column("SELECT text FROM pins") == ["a new pin"]
     kept = ["/remember a new pin", "@mochi_bot a new question"]
     assert world.column("SELECT text FROM messages WHERE sender = ?", BO.id) == kept
+
+
+@in_virtual_time
+async def test_one_members_commands_leave_answers_for_the_others(world):
+    await world.start()
+    for _ in range(30):
+        world.say("/status", BO)
+    world.say("/remember I like tea", ANA)
+    await world.settled()
+    assert world.posts()[-1] == phrase("en", "remember-kept")

@@ -1,6 +1,7 @@
 """Erased means erased: nothing of it is read by a model again, or stays in the data folder."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -242,3 +243,23 @@ async def test_messages_go_when_the_chats_timer_runs_out(group, learnt):
     await eventually(lambda: not group.rows("SELECT 1 FROM purges UNION SELECT 1 FROM names WHERE member = 707"))
     read = await read_next(group)
     assert "tea from before" in read and MARK not in read and traces(group) == 0
+
+
+async def test_a_clock_that_is_ahead_makes_no_message_expire(group):
+    group.telegram.clock = time.time
+    await group.start()
+    group.telegram.set_timer(GROUP, DAY)
+    await group.ask(f"tea {MARK}", sender=ZOE)
+    group.skip(5 * DAY)
+    assert MARK in await read_next(group) and traces(group)
+
+
+async def test_an_erased_admins_lore_leaves_topics_in_which_they_never_spoke(group):
+    chat = group.telegram.add_chat("forum")
+    here, there = ({"chat": chat, "topic": group.telegram.add_topic(chat)} for _ in range(2))
+    group.telegram.chats[chat].admins.add(ZOE["id"])
+    await group.start(telegram={"chats": [chat]})
+    group.telegram.say(f"/lore no {MARK}", sender=ZOE, **here)
+    assert MARK in await read_next(group, **there)
+    await erase(group, "/forgetme yes", sender=ZOE, **here)
+    assert traces(group) == 0

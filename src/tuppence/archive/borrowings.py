@@ -71,7 +71,7 @@ def _admitted(db: Database, message: Message, sources: Sequence[Source]) -> Mess
     """The message without a quote that must not be stored. If all of it must not, it is barred."""
     erased = [source for source in sources if _is_erased(db, message.chat, source)]
     if any(not source.is_quote for source in erased):
-        db.run("INSERT OR IGNORE INTO erased VALUES (?, ?)", (message.chat, message.id))
+        db.run("INSERT OR IGNORE INTO erased VALUES (?, ?, 0)", (message.chat, message.id))
     if message.quote and (erased or not _may_quote(db, message, sources)):
         return replace(message, quote=None)
     return message
@@ -91,13 +91,14 @@ def _record(db: Database, message: Message, sources: Sequence[Source]) -> None:
 def _is_erased(db: Database, chat: int, source: Source) -> bool:
     # An erasure covers whole seconds. A message that is visible came after it, within the last one.
     query = (
-        "SELECT 1 FROM erased WHERE chat = :chat AND message = :id UNION ALL "
+        "SELECT 1 FROM erased WHERE chat = :chat AND message = :id "
+        "AND (:is_quote OR NOT has_expired) UNION ALL "
         "SELECT 1 FROM erasures WHERE member = :member AND :member AND chat IN (0, :chat) "
         "AND :date <= through AND coalesce(:id, last) <= last "
         f"AND NOT EXISTS (SELECT 1 FROM visible WHERE key = {KEY_OF_ID_ZERO} + :id)"
     )
     values = {"chat": chat, "id": source.message, "member": source.member, "date": source.date}
-    return bool(db.value(query, values))
+    return bool(db.value(query, values | {"is_quote": source.is_quote}))
 
 
 def _may_quote(db: Database, message: Message, sources: Sequence[Source]) -> bool:

@@ -104,10 +104,12 @@ def drop(db: Database, chat: int, id: int) -> list[Gone]:
     return delete_for_good(db, chat, [id, *borrowings.copies_of(db, chat, id)])
 
 
-def delete_for_good(db: Database, chat: int, ids: Collection[int]) -> list[Gone]:
+def delete_for_good(
+    db: Database, chat: int, ids: Collection[int], *, has_expired: bool = False
+) -> list[Gone]:
     """Deletes single messages, so that no reply, edit or import brings them back."""
-    query = "INSERT OR IGNORE INTO erased SELECT ?, value FROM json_each(?)"
-    db.run(query, (chat, str(list(ids))))
+    query = "INSERT OR IGNORE INTO erased SELECT ?, value, ? FROM json_each(?)"
+    db.run(query, (chat, has_expired, str(list(ids))))
     return _delete(db, chat, ids)
 
 

@@ -33,6 +33,14 @@ def set_timer(db: Database, chat: int, seconds: int, after_arrival: int | None =
             )
 
 
+def start_timer(db: Database, chat: int, message: int, date: int) -> None:
+    """Lets a message that was not heard itself go as if it had been said at this date."""
+    query = (
+        "INSERT OR IGNORE INTO expiries SELECT id, ?, ? + timer FROM chats WHERE id = ? AND timer"
+    )
+    db.run(query, (message, date, chat))
+
+
 def turn_off(db: Database) -> None:
     """Forgets every timer, so that no message goes."""
     if db.value("SELECT 1 FROM chats WHERE timer UNION ALL SELECT 1 FROM expiries LIMIT 1"):
@@ -58,6 +66,6 @@ def erase_what_is_due(db: Database, now: float, on_erased: OnErased) -> Steps:
     while rows := db.rows(first, (now, erasure.STEP_MESSAGES)):
         for chat in {chat for chat, _ in rows}:
             ids = [message for each, message in rows if each == chat]
-            on_erased(chat, erasure.delete_for_good(db, chat, ids))
+            on_erased(chat, erasure.delete_for_good(db, chat, ids, has_expired=True))
         purging.request(db, purging.AFTER_ANY_COPY)
         yield len(rows)

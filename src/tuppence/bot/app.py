@@ -29,7 +29,7 @@ from tuppence.bot.console.live import LiveSettings
 from tuppence.bot.console.wiring import open_console
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs.embeddings import Embeddings
-from tuppence.bot.jobs.housekeeping import Housekeeping
+from tuppence.bot.jobs.housekeeping import Housekeeping, sure_time
 from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.bot.jobs.task_posts import TaskPosts
 from tuppence.bot.jobs.task_runner import TaskRunner
@@ -114,7 +114,7 @@ async def running(
     budget = Budget(db, chats, caps, clock)
     models = Models(roster, db, chats, caps, budget, alerts, clock, bots)
     inbox = Inbox(db, chats, caps, outbox, clock)
-    eraser = Eraser(db, alerts, clock)
+    eraser = Eraser(db, alerts, clock, partial(sure_time, db, clock, confirmed_time or clock))
     disruptions = Disruptions(db, caps, models, eraser, clock)
 
     async with AsyncExitStack() as stack:

@@ -55,6 +55,7 @@ class Storing:
         if incoming.parent and not messages.as_stored(db, message.chat, incoming.parent.id):
             with borrowings.storing(db, incoming.parent, incoming.parent_sources) as parent:
                 messages.store_parent(db, parent)
+            expiry.start_timer(db, message.chat, parent.id, message.date)
         old = messages.as_stored(db, message.chat, message.id) if message.edited else None
         with borrowings.storing(db, message, incoming.sources) as admitted:
             stored = messages.store(db, admitted, hidden=hidden)

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 PURGE_INTERVAL = 10 * MINUTE  # A purge reads the whole archive, so nobody may cause them at will.
 RETRY_PAUSE = 10  # seconds
+SHORTEST_SLEEP = 1
 LONGEST_SLEEP = MINUTE  # while something is to come: timers do not notice the clock being set
 
 OnDone = Callable[[bool], None]
@@ -30,21 +31,18 @@ class Trouble:
 
 
 class Eraser:
-    def __init__(self, db: Database, alerts: Alerts, clock: Clock) -> None:
+    def __init__(self, db: Database, alerts: Alerts, clock: Clock, sure_time: Clock) -> None:
+        """`sure_time` is never ahead of the true time, whatever this machine's clock says."""
         self._db = db
         self._alerts = alerts
         self._clock = clock
+        self._sure_time = sure_time
         self._woken = asyncio.Event()
         self._waiting: list[OnDone] = []
         self._trouble: Trouble | None = None
         # In the event loop's time. A purge that nobody asked for holds up none that somebody does.
         self._next_purge = 0.0
         self._next_purge_on_request = 0.0
-
-    @property
-    def is_idle(self) -> bool:
-        """Whether nobody waits to hear that their erasure is done."""
-        return not self._waiting
 
     def wake(self) -> None:
         """Makes it look at the archive again."""
@@ -81,8 +79,8 @@ class Eraser:
         if (until := hiding.next_end(db)) and until <= now:
             hiding.end_what_is_over(db, now)
         forgetting.end_outdated_epochs(db, now)
-        if (due := expiry.next_due(db)) and due <= now:
-            await forgetting.erase_expired(db, now)
+        if (due := expiry.next_due(db)) and due <= now and due <= (sure := self._sure_time()):
+            await forgetting.erase_expired(db, sure)
         if erasure.is_under_way(db):
             await forgetting.delete_erased_rows(db)
         is_wiped = await self._purge_if_allowed(on_request=bool(waiting))
@@ -110,7 +108,7 @@ class Eraser:
         pauses = [min(time - self._clock(), LONGEST_SLEEP) for time in times if time]
         if purging.is_wanted(db):
             pauses.append(self._next_purge - asyncio.get_running_loop().time())
-        return max(min(pauses), 1) if pauses else None
+        return max(min(pauses), SHORTEST_SLEEP) if pauses else None
 
     def _report_trouble(self) -> None:
         """Tells the owners. On a full disk that works only once there is room again."""

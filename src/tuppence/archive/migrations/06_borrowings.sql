@@ -72,7 +72,12 @@ AND NOT EXISTS (
 );
 
 -- Single messages that were erased. They stay out, as what `erasures` covers does.
-CREATE TABLE erased (chat INTEGER NOT NULL, message INTEGER NOT NULL, PRIMARY KEY (chat, message)) WITHOUT ROWID;
+CREATE TABLE erased (
+    chat INTEGER NOT NULL,
+    message INTEGER NOT NULL,
+    has_expired INTEGER NOT NULL DEFAULT 0,  -- so a reminder that it asked for goes on
+    PRIMARY KEY (chat, message)
+) WITHOUT ROWID;
 
 -- Without a last id, what is heard live within the very second of an erasure came after it.
 DROP TRIGGER stay_erased;

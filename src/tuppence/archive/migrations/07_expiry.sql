@@ -7,9 +7,9 @@ CREATE TABLE expiries (
     PRIMARY KEY (chat, message)
 ) WITHOUT ROWID;
 CREATE INDEX expiries_by_due ON expiries (due);
-CREATE TRIGGER expiry_set AFTER INSERT ON messages WHEN new.arrival IS NOT NULL AND NOT new.edited BEGIN
-    INSERT INTO expiries SELECT new.chat, new.id, new.date + timer FROM chats WHERE id = new.chat AND timer
-    ON CONFLICT DO NOTHING;
+CREATE TRIGGER expiry_set AFTER INSERT ON messages WHEN new.arrival IS NOT NULL BEGIN
+    INSERT INTO expiries SELECT new.chat, new.id, max(new.date, new.edited) + timer FROM chats
+    WHERE id = new.chat AND timer ON CONFLICT DO NOTHING;
 END;
 
 -- An epoch that holds words which were edited out ends at this time, unless it has ended before.

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -18,7 +17,7 @@ from tuppence.bot.console.console import Console
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
-from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
+from tuppence.core.chat import HOUR, MINUTE, Clock, ConversationId, Message, is_private
 from tuppence.core.messenger import ButtonPressed, Command, IncomingMessage
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
@@ -28,6 +27,7 @@ from tuppence.services.pacing import RateLimit
 log = logging.getLogger(__name__)
 
 PAIRING = ("start", "addgroup")  # These work in any chat, served or not.
+KEPT_FOR_OTHERS = 3  # answers to commands, in a minute
 ADMIN_MEMORY = 30  # seconds, like the next
 ADMIN_WAIT = 3
 
@@ -62,7 +62,7 @@ class Commands:
             CommandRule("start", self._help, only_answers=True, in_menu=False),
         ]
         self._rules = {rule.name: rule for rule in (*rules, *own_rules)}
-        self._answers = defaultdict[int, RateLimit](self._new_rate_limit)  # by chat
+        self._answers = TTLCache[tuple[int, int | None], RateLimit](10_000, MINUTE, clock)
         self._admins = TTLCache[tuple[int, int], bool](1000, ADMIN_MEMORY, clock)
 
     def menu(self, language: Language) -> list[tuple[str, str]]:
@@ -134,7 +134,7 @@ class Commands:
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return
             self._mark_done(context.conversation.bot, message)
-            is_pointless = now - message.date > HOUR or self._answers[message.chat].opens_at() > now
+            is_pointless = now - message.date > HOUR or not self._may_answer(message)
             if rule.only_answers and is_pointless:
                 return
             if self._is_allowed(context, rule):
@@ -161,14 +161,25 @@ class Commands:
     def _answer(
         self, conversation: ConversationId, message: Message, number: int, text: str
     ) -> None:
-        if self._answers[conversation.chat].take(self._clock()):
+        if self._may_answer(message):
+            for limit in self._limits(message):
+                limit.record(self._clock())
             key = f"command {conversation.chat} {message.id} {number}"
             asker = message.sender.id if message.sender.kind == "person" else None
             self._outbox.notify(key, conversation, text, message.id, only_for=asker)
 
-    def _new_rate_limit(self) -> RateLimit:
-        """Commands may take half of a chat's posts. The rest is kept for real answers."""
-        return RateLimit(max(1, self._config.settings.telegram.sends_per_minute // 2), 60)
+    def _may_answer(self, message: Message) -> bool:
+        return all(limit.opens_at() <= self._clock() for limit in self._limits(message))
+
+    def _limits(self, message: Message) -> list[RateLimit]:
+        """Commands may take half of a chat's posts, and one member's only most of that half."""
+        half = self._config.settings.telegram.sends_per_minute // 2
+        counts: dict[tuple[int, int | None], int] = {(message.chat, None): half}
+        if not is_private(message.chat):
+            counts[message.chat, message.sender.id] = half - KEPT_FOR_OTHERS
+        for key, count in counts.items():  # Storing it again keeps it for another minute.
+            self._answers[key] = self._answers.get(key) or RateLimit(max(1, count), MINUTE)
+        return [self._answers[key] for key in counts]
 
     def _mark_done(self, bot: int, message: Message) -> None:
         now = self._clock()

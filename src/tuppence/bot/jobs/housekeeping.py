@@ -20,6 +20,11 @@ KEPT = 40 * DAY  # longer than a monthly cap's notice must be remembered
 RETRY = 5 * MINUTE
 
 
+def sure_time(db: Database, clock: Clock, confirmed_time: Clock) -> float:
+    """The time by which things may be deleted: never on the word of this machine's clock alone."""
+    return min(clock(), max(confirmed_time(), messages.latest_date(db)))
+
+
 @dataclass(frozen=True)
 class Housekeeping:
     config: Config
@@ -41,8 +46,7 @@ class Housekeeping:
 
     async def _clear_out(self) -> None:
         db = self.db
-        # Nothing is deleted on the word of this machine's clock alone.
-        now = min(self.clock(), max(self.confirmed_time(), messages.latest_date(db)))
+        now = sure_time(db, self.clock, self.confirmed_time)
         if retention := self.config.settings.archive.retention_days:
             erasure.begin_before(db, now - retention * DAY)
         await forgetting.finish_erasures(db)
