@@ -1,4 +1,6 @@
 import asyncio
+from random import Random
+from string import ascii_lowercase
 
 import pytest
 
@@ -16,7 +18,7 @@ from tests.promises.world import (
 )
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.config.phrases import phrase
-from tuppence.core.chat import ConversationId, Sender
+from tuppence.core.chat import ConversationId, Place, Sender
 from tuppence.core.messenger import Migrated
 from tuppence.models.types import Prompt, Request
 from tuppence.services.caps import CapReached
@@ -205,3 +207,25 @@ async def test_a_cap_too_small_for_the_longest_answer_still_buys_short_ones(grou
     await group.start(budget={"daily": 0.001}, telegram={"owners": [ANA.id]})
     [post] = await group.ask()
     assert post.text.startswith("Reply") and group.turns[0].max_output == 400
+
+
+@in_virtual_time
+async def test_asking_in_thirty_topics_at_once_passes_a_members_cap_by_one_call_at_most(world):
+    world.model.bills_the_most = True
+    await world.start(budget={"per_member_hourly": 0.1})
+    for topic in range(1, 31):
+        world.push(world.messenger.say(ANA, "@mochi_bot hello", None, Place(CHAT, topic)))
+    await world.settled()
+    assert 0.1 <= world.billed < 0.1 + world.model.calls[0].dollars
+
+
+async def test_the_cap_holds_when_a_provider_reports_no_usage_and_text_is_dense(group):
+    random = Random(1)
+    group.provider.reports_usage = False
+    price = {"input": 3, "cache_read": 3, "output": 3}
+    await group.start(models={"main": {"price": price}}, budget={"daily": 0.5, "per_member_hourly": 9})
+    for _ in range(14):
+        await group.ask("".join(random.choices(ascii_lowercase, k=3500)))
+    billed = sum(request.bill.prompt + request.bill.output for request in group.provider.requests) * 3 / 1e6
+    assert DAILY in [post.text for post in group.telegram.posts]
+    assert billed <= group.rows("SELECT total(dollars) FROM calls")[0][0] <= 0.5
