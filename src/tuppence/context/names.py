@@ -47,26 +47,30 @@ class Names:
         """`labels` holds each sender's name and label so far, by id. New ones are added to it."""
         self._reader = reader
         self._labels = {} if labels is None else labels
+        self._taken = {_looks(label) for _, label in self._labels.values()}
+        self._taken |= {_looks(YOU), _looks(reader.me.name)}
+        # Whoever speaks first, an owner keeps the plain name.
+        self._reserved = {_looks(plain_name(name)) for name in reader.owners.values() if name}
 
     def label(self, sender: Sender) -> str:
         if sender.id == self._reader.me.id:
             return YOU
         name, label = self._labels.get(sender.id, (None, ""))
         if name != sender.name:
+            self._taken.discard(_looks(label))
             label = self._free_label(sender)
+            self._taken.add(_looks(label))
             self._labels[sender.id] = sender.name, label
         return label
 
     def _free_label(self, sender: Sender) -> str:
-        reader = self._reader
-        taken = [YOU, reader.me.name]
-        taken += [label for id, (_, label) in self._labels.items() if id != sender.id]
-        if sender.id not in reader.owners:  # Whoever speaks first, the owner keeps the plain name.
-            taken += [plain_name(name) for name in reader.owners.values() if name]
-        looks = set(map(_looks, taken))
+        reserved = () if sender.id in self._reader.owners else self._reserved
         name = plain_name(sender.name)
-        labels = (name if number == 1 else f"{name}#{number}" for number in count(1))
-        return next(label for label in labels if _looks(label) not in looks)
+        for number in count(1):
+            label = name if number == 1 else f"{name}#{number}"
+            if _looks(label) not in self._taken and _looks(label) not in reserved:
+                break
+        return label
 
 
 def plain_name(name: str) -> str:

@@ -5,11 +5,11 @@ Code is left as it is, so that the bot can still talk about such things.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import ANSWER
-from tuppence.context.names import YOU, Reader
+from tuppence.context.names import NAME_LENGTH, YOU, Reader
 from tuppence.models.json_values import as_object, text_at
 from tuppence.models.markup import split_calls, split_thinking
 from tuppence.models.types import ToolSpec
@@ -28,7 +28,11 @@ STRAY_MARKUP = re.compile(
 )
 STAMP = re.compile(r"\A\[(?:[A-Z][a-z]{2} )?(?:\d{4}-\d\d-\d\d )?\d\d:\d\d\]\s*(?!.*\[\d\d:)", re.S)
 LINK = r"(?:>[\d?]*)"
-REMARKS = r"(?: \([^()\n]*\)){0,2}"
+SPEAKER_HEAD = re.compile(rf"\d+ ?(?P<label>[^:：>(]+?)(?: \([^()]*\)){{0,2}}{LINK}?[:：]\s*")
+LONGEST_LABEL = NAME_LENGTH + len("~#9999")
+MENTION = re.compile(r"(?<![A-Za-z0-9_/\[=.@])@")
+NAMESAKE_NUMBER = re.compile(r"#\d+")
+HANDLE_LETTER = re.compile(r"[A-Za-z0-9_#]")
 
 
 def for_members(text: str, index: LineIndex, reader: Reader, tools: Sequence[ToolSpec]) -> str:
@@ -77,9 +81,10 @@ def _without_line_heads(text: str, index: LineIndex, reader: Reader) -> str:
     first, *others = text.split("\n")
     # If other lines begin in the same way, it is a list or a dialogue.
     if not any(re.match(rf"\d|{ANSWER}|[^:：]{{1,24}}[:：]", line) for line in others):
-        speakers = "|".join(re.escape(label) for _, label in index.labels.values()) or YOU
-        head = rf"\d+ ?(?:{speakers}){REMARKS}{LINK}?|{YOU}|{re.escape(reader.me.name)}"
-        first = re.sub(rf"\A(?:(?:{head})[:：]|{ANSWER})\s*", "", first)
+        head = SPEAKER_HEAD.match(first)
+        if head and any(label == head["label"] for _, label in index.labels.values()):
+            first = first[head.end() :]
+        first = re.sub(rf"\A(?:(?:{YOU}|{re.escape(reader.me.name)})[:：]|{ANSWER})\s*", "", first)
     if all(line.startswith("|") and line.count("|") == 1 for line in others):
         others = [line[1:].removeprefix(" ") for line in others]
     return "\n".join([first, *others])
@@ -90,19 +95,25 @@ def with_mentions(text: str, index: LineIndex, reader: Reader) -> str:
     if "@" not in text and "#" not in text:
         return text
     members = {label.casefold(): id for id, (_, label) in index.labels.items()}
-    longest_first = sorted([*members, YOU], key=len, reverse=True)
-    labels = "|".join(map(re.escape, longest_first))
+    start, *pieces = MENTION.split(text)
+    for position, piece in enumerate(pieces):
+        lengths = range(min(len(piece), LONGEST_LABEL), 0, -1)
+        words = (piece[:length] for length in lengths if not HANDLE_LETTER.match(piece, length))
+        label = next((word for word in words if word.casefold() in members or word == YOU), "")
+        member = members.get(label.casefold(), 0)
+        mention = f"@{reader.me.username}" if label == YOU else f"@{label}"
+        if member > 0 and label.lower() not in index.usernames:
+            mention = f"[{mention}](tg://user?id={member})"
+        pieces[position] = mention + piece[len(label) :]
+    return _without_namesake_numbers("".join([start, *pieces]), members)
 
-    def replaced(found: re.Match[str]) -> str:
-        label = found["label"].casefold()
-        name = found["label"].partition("#")[0]
-        if not found["at"]:
-            return name
-        if label == YOU:
-            return f"@{reader.me.username}"
-        if label in index.usernames or members.get(label, 0) <= 0:
-            return f"@{name}"
-        return f"[@{name}](tg://user?id={members[label]})"
 
-    pattern = rf"(?<![A-Za-z0-9_/\[=.@])(?P<at>@)?(?P<label>{labels})(?![A-Za-z0-9_#])"
-    return re.sub(pattern, replaced, text, flags=re.IGNORECASE)
+def _without_namesake_numbers(text: str, labels: Collection[str]) -> str:
+    """Members know nothing of the 2 in Ana#2."""
+    numbered = tuple(label for label in labels if "#" in label)
+
+    def kept(number: re.Match[str]) -> str:
+        before = text[max(number.end() - LONGEST_LABEL, 0) : number.end()]
+        return "" if before.casefold().endswith(numbered) else number[0]
+
+    return NAMESAKE_NUMBER.sub(kept, text)
