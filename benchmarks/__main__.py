@@ -16,6 +16,7 @@ BENCHMARKS = (
     "erasure",
     "search",
     "safeguards",
+    "phone",
     "panel",
     "shell",
 )

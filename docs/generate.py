@@ -22,7 +22,8 @@ CONFIGURATION = """\
 <!-- Made by `python docs/generate.py` from src/tuppence/config/settings.py. -->
 
 `tuppence.toml` lies in the working folder, or where `--config` says. Secrets come from the environment or from `.env`
-beside it, and all state is in `data/` beside it. An unknown key is an error. A change needs a restart.
+beside it, and all state is in `data/` beside it. An unknown key is an error. A change
+[takes effect within seconds](phone.md#editing-the-files).
 
 ```toml
 [telegram]

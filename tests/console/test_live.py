@@ -85,6 +85,11 @@ async def test_a_broken_edit_changes_nothing_and_names_its_line(group, phone):
     assert group.app.live.config.settings.web.engine == "keyless"
     file.write_text(good)
     await phone.told("in order again")
+    env = group.folder / ".env"
+    env.write_text(env.read_text().replace("OPENAI_API_KEY=", '\nOPENAI_API_KEY="'))
+    [alert] = await phone.told("Line 3 of .env")
+    assert KEY not in alert.text
+    assert await group.ask()
 
 
 async def test_what_needs_a_restart_says_so_and_the_rest_holds(group, phone):
@@ -163,6 +168,11 @@ def test_a_file_is_written_back_as_it_was_saved(tmp_path, encoding):
     file.write_bytes("# 猫\r\na = 1\r\n".encode(encoding))
     write(file, "# 猫\na = 2\n")
     assert file.read_bytes() == "# 猫\r\na = 2\r\n".encode(encoding)
+
+
+def test_no_line_is_named_where_it_would_be_a_guess():
+    assert line_of("two entries have the same `bots.name`", FILE) is None
+    assert line_of("`persona` names a.md, which is not a file", FILE) is None
 
 
 FILE = """# mine

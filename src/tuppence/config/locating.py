@@ -1,10 +1,12 @@
-"""Finds the line of `tuppence.toml` that an error is about."""
+"""Finds the line of `tuppence.toml` or `.env` that an error is about."""
 
+import io
 import re
 from contextlib import suppress
 from typing import Any
 
 import tomlkit
+from dotenv.parser import parse_stream
 from tomlkit.exceptions import ParseError, TOMLKitError
 
 MARK = "\N{OBJECT REPLACEMENT CHARACTER}"
@@ -29,11 +31,11 @@ def line_of(problem: str, text: str) -> int | None:
 
 def _mark(table: Any, path: list[str]) -> bool:
     """Puts the mark in place of the value at the path, or of the nearest value that exists."""
-    if isinstance(table, list):
-        step: Any = _position(table, path[0]) if path else 0
-    else:
-        step = path[0] if path and path[0] in table else next(iter(table))
-    with suppress(LookupError, TypeError):
+    with suppress(LookupError, TypeError, ValueError):
+        if isinstance(table, list):
+            step: Any = _position(table, path[0]) if path else 0
+        else:
+            step = path[0] if path and path[0] in table else next(iter(table))
         if isinstance(table[step], dict | list) and table[step]:
             return _mark(table[step], path[1:])
         table[step] = MARK
@@ -44,6 +46,13 @@ def _mark(table: Any, path: list[str]) -> bool:
 def _position(entries: list[Any], name: str) -> int:
     """An error names an entry by its chat's id, or by its place counted from 1."""
     ids = [str(entry.get("id")) if isinstance(entry, dict) else None for entry in entries]
-    if name in ids:
-        return ids.index(name)
-    return int(name) - 1 if name.isdecimal() else 0
+    return ids.index(name) if name in ids else int(name) - 1
+
+
+def unreadable_line(env: str) -> int | None:
+    """The first line of a `.env` file that is skipped because it cannot be read."""
+    for binding in parse_stream(io.StringIO(env)):
+        if binding.error:
+            text, first_line = binding.original
+            return first_line + text.removesuffix(text.lstrip()).count("\n")
+    return None

@@ -115,7 +115,9 @@ class Changing:
         async def run() -> None:
             try:
                 await work(visit, change)
-            except PROBLEMS as problem:
+            except Exception as problem:
+                if not isinstance(problem, PROBLEMS):
+                    log.exception("a change of %s failed", change.key)
                 visit.say(self.explain(problem, visit.words))
             changes.update(self.db, change, is_busy=False)
 

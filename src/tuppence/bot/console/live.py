@@ -15,7 +15,7 @@ from typing import NamedTuple
 from tuppence.archive.database import StorageError
 from tuppence.config import editing, logs
 from tuppence.config.files import Config, load, read_env, read_text
-from tuppence.config.locating import line_of
+from tuppence.config.locating import line_of, unreadable_line
 from tuppence.config.restarts import waiting_variables, without_restart
 from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
@@ -95,25 +95,30 @@ class LiveSettings:
                 editing.write(path, text)
             self._put_in_force(draft)
 
-    def line_of(self, problem: OwnerError) -> int | None:
-        """The line of `tuppence.toml` that a problem is about, if it is about one."""
-        with suppress(OwnerError):
-            return line_of(str(problem), read_text(self.config.path))
-        return None
-
     async def _take_up_edit(self) -> None:
         try:
             await self.change()
-        except OwnerError as problem:
-            if str(problem) != self._problem:
-                line = await asyncio.to_thread(self.line_of, problem)
+        except StorageError:
+            raise
+        except Exception as error:  # Whatever a file holds, the watching goes on.
+            problem = self.config.secrets.redact(str(error))
+            if problem != self._problem:
+                file, line = await asyncio.to_thread(self._locate, problem)
                 key = "alert-broken line" if line else "alert-broken"
-                self._tell(key, line=line, problem=self.config.secrets.redact(str(problem)))
-            self._problem = str(problem)
+                self._tell(key, file=file.name, line=line, problem=problem)
+            self._problem = problem
         else:
             if self._problem:
                 self._tell("alert-mended")
             self._problem = ""
+
+    def _locate(self, problem: str) -> tuple[Path, int | None]:
+        """The file and the line that a problem is about, where that can be told."""
+        with suppress(OwnerError):
+            if "in .env" in problem and (line := unreadable_line(read_text(self._env))):
+                return self._env, line
+            return self.config.path, line_of(problem, read_text(self.config.path))
+        return self.config.path, None
 
     def _draft(self, unwritten: Texts) -> Draft:
         """Runs in a thread: a new model may have to load its provider's library."""

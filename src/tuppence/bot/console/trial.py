@@ -135,7 +135,8 @@ class Trials:
         asked = await in_thread(
             SEARCHES, self.db, partial(past_answers.lately_addressed, since=since)
         )
-        reached = [(chat, bot) for chat, bot in asked if self._reaches(change, chat, bot)]
+        own = set(self.keys.keeping_their_own(change.key))
+        reached = [(chat, bot) for chat, bot in asked if self._reaches(change, own, chat, bot)]
         reached.sort(key=lambda pair: self.keys.chats.is_owners(pair[0]))  # Groups come first.
         for chat in dict.fromkeys(chat for chat, _ in reached):
             bots = {bot for where, bot in reached if where == chat}
@@ -173,7 +174,8 @@ class Trials:
         ending = words("try-ending", dollars=money(spent), messages=EARLIER_MESSAGES)
         return "\n\n".join(filter(None, [title, *pieces, stop, ending]))
 
-    def _reaches(self, change: Change, chat: int, bot: int) -> bool:
+    def _reaches(self, change: Change, own: set[int], chat: int, bot: int) -> bool:
+        """`own` are the chats and bots that have a value of their own."""
         chats = self.keys.chats
         if chat not in chats or bot not in self.keys.bots:
             return False
@@ -181,10 +183,8 @@ class Trials:
             return False
         if change.scope != ALL and change.scope not in self.keys.bots:
             return chat == chats.current_id(change.scope)
-        own = self.keys.keeping_their_own(change.key)
-        return chats[chat].id not in own and (
-            bot not in own if change.scope == ALL else bot == change.scope
-        )
+        reaches_bot = bot not in own if change.scope == ALL else bot == change.scope
+        return reaches_bot and chats[chat].id not in own
 
     def _character(self, draft: Draft, conversation: ConversationId) -> Character:
         settings = draft.config.settings

@@ -77,7 +77,8 @@ def tools(typed: str, now_on: Sequence[str]) -> list[str]:
 
 def leading(names: Mapping[str, T], text: str) -> tuple[T, str] | None:
     """What the longest name at the start of the text stands for, and the rest of the text."""
-    for name in sorted(filter(None, names), key=len, reverse=True):
+    starts = (name for name in names if name and text[: len(name)].lower() == name.lower())
+    for name in sorted(starts, key=len, reverse=True):
         whole = r"(?![A-Za-z0-9_])" if name[-1].isascii() else ""
         if found := re.match(rf"{re.escape(name)}{whole}\s*[=:：]?\s*", text, re.IGNORECASE):
             return names[name], text[found.end() :]

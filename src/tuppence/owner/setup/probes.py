@@ -83,6 +83,8 @@ def _talkers(config: Config, roster: Roster) -> Iterator[tuple[str, ChatModel, M
     ]
     for chat in config.settings.chats:
         named.append((f"chats[{chat.id}].model", roster.by_chat.get(chat.id), chat.model))
+    for number, bot in enumerate(config.settings.bots, 1):
+        named.append((f"bots[{number}].model", roster.by_bot.get(bot.name), bot.model))
     seen = []
     for key, model, settings in named:
         if model and settings and settings not in seen:
