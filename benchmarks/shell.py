@@ -21,6 +21,7 @@ import psutil
 from benchmarks import panel
 from benchmarks.archive import write_export
 from benchmarks.traces import load
+from tests.audition.player import plays_well
 from tests.fakes.provider import FakeProvider
 from tests.fakes.telegram import FakeTelegram
 from tests.stage import TUPPENCE, Stage
@@ -77,12 +78,15 @@ def commands(stage: Stage) -> dict[str, str]:
     """Each one's label, and its further options."""
     listed = stage.settings["telegram"]["chats"]
     answers = (
-        f"--model deepseek:deepseek-flash --api-url {stage.telegram.url} --chat={' --chat='.join(map(str, listed))}"
+        f"--model deepseek:deepseek-flash --base-url {stage.provider.url} "
+        "--price input=0.14,cache_read=0.0028,output=0.28 "
+        f"--api-url {stage.telegram.url} --chat={' --chat='.join(map(str, listed))}"
     )
     return {
         "--help": "",
         "init": f"--config new/tuppence.toml {answers}",
         "demo": "--stand-in",
+        "audition": "--yes",
         **dict.fromkeys(("doctor", "service", "status", "why", "import chat.json"), ""),
         "import account.json": f"--chat={OTHER}={listed[-1]}",
         "search the": "",
@@ -99,6 +103,7 @@ async def each_command(talk: list[Message], size: str, only: list[str]) -> None:
     async with DistantTelegram() as telegram, FakeProvider() as provider:
         with TemporaryDirectory() as folder:
             stage = Stage(Path(folder), telegram, provider)
+            provider.respond = plays_well
             prepare(stage, talk, *SIZES[size])
             for label, options in commands(stage).items():
                 if not only or label.split()[0] in ("init", *only):

@@ -5,6 +5,7 @@ import pexpect
 import pytest
 
 from tests.fakes.provider import Reply, send, verdict
+from tests.fakes.server import failing_proxy
 from tests.stage import KEY, TUPPENCE
 from tuppence.config.files import load
 from tuppence.owner.offline.demo import play
@@ -31,6 +32,12 @@ async def test_it_plays_through_with_nothing_set_up(tuppence, tmp_path):
         assert reason in output
     assert float(re.search(r"8 messages and 3 replies: \$([\d.]+)", output)[1]) > 0
     assert not list(tmp_path.iterdir())
+
+
+async def test_a_key_that_is_merely_at_hand_is_not_used_unasked(tuppence):
+    async with failing_proxy("http", stalls=False) as proxy:
+        status, output = await tuppence("demo", DEEPSEEK_API_KEY=KEY, HTTPS_PROXY=proxy)
+    assert status == 0 and "--yes" in output and "STAND-IN" in output and "with your key" not in output
 
 
 async def test_it_uses_the_configured_model_and_nothing_else_of_the_deployment(demo, group, tmp_path):

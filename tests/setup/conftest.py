@@ -7,7 +7,7 @@ import pexpect
 import pytest
 from aiohttp import web
 
-from tests.fakes.server import serve
+from tests.fakes.server import failing_proxy, serve
 from tests.stage import TUPPENCE
 
 
@@ -57,16 +57,23 @@ def terminal(tmp_path):
 
 @pytest.fixture(autouse=True)
 async def ollama(monkeypatch):
-    """The names of the models in a fake Ollama. No key, proxy or Ollama of the developer's is ever noticed."""
+    """The models in a fake Ollama. No key, proxy, locale or Ollama of the developer's counts; no vendor is reached."""
     for name in list(os.environ):
-        if re.search(r"_API_KEY$|^TELEGRAM_|_PROXY$", name, re.IGNORECASE):
+        if re.search(r"_API_KEY$|^TELEGRAM_|_PROXY$|^LANGUAGE$|^LC_", name, re.IGNORECASE):
             monkeypatch.delenv(name)
-    names, app = [], web.Application()
+    models, app = [], web.Application()
 
     async def tags(request):
-        return web.json_response({"models": [{"name": name} for name in names]})
+        return web.json_response({"models": models})
+
+    async def chat(request):
+        call = {"id": "1", "type": "function", "function": {"name": "send", "arguments": "{}"}}
+        return web.json_response({"choices": [{"message": {"tool_calls": [call]}}]})
 
     app.router.add_get("/api/tags", tags)
-    async with serve(app) as url:
+    app.router.add_post("/v1/chat/completions", chat)
+    async with serve(app) as url, failing_proxy("http", stalls=False) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", proxy)
+        monkeypatch.setenv("LANG", "C.UTF-8")
         monkeypatch.setenv("OLLAMA_HOST", url.removeprefix("http://"))
-        yield names
+        yield models

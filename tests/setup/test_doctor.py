@@ -2,8 +2,10 @@ import shutil
 
 import pytest
 
-from tests.fakes.provider import fail, say
+from tests.audition.player import plays_well
+from tests.fakes.provider import fail, raw_call, say, send
 from tests.fakes.telegram import ANA, GROUP
+from tests.tools.test_mcp import SERVER
 from tuppence.config.files import load
 from tuppence.core.errors import OwnerError
 from tuppence.owner.setup import probes
@@ -15,6 +17,7 @@ from tuppence.services.reports.money import money
 def report(group, capsys, monkeypatch):
     """Examines a healthy setup with these changes, and returns the lines that are not "ok"."""
     monkeypatch.setattr(probes, "CACHE_PAUSES", (0, 0))
+    group.provider.respond = plays_well
     group.telegram.say("/start", chat=ANA["id"])
     group.configure(telegram={"owners": [ANA["id"]]})
     (group.folder / ".env").chmod(0o600)
@@ -30,13 +33,21 @@ def report(group, capsys, monkeypatch):
     return examined
 
 
+def garbage(request):
+    return raw_call("send", '{"text": "text reply_to 12 Ana"}') if request.tools else None
+
+
+def uncached(group):
+    return lambda request: group.provider.forget_cache() or plays_well(request)
+
+
 async def test_it_works_beside_a_running_bot_and_exits_by_the_result(group, report):
     await group.start()
     await group.settled()
     status, out, errors = await group.cli("doctor")
     assert (status, errors) == (0, ""), out
     assert [post.chat for post in group.telegram.posts if "doctor" in post.text] == [ANA["id"]]
-    assert group.rows("SELECT purpose, dollars > 0 FROM calls") == [("doctor", True)] * 2
+    assert group.rows("SELECT purpose, dollars > 0 FROM calls") == [("doctor", True)] * len(group.provider.requests)
     group.configure(models={"main": {"price": None}})
     assert (await group.cli("doctor"))[0] == 1
 
@@ -63,7 +74,7 @@ async def test_every_chat_is_checked_and_a_model_that_they_share_is_paid_for_onc
     [line] = await report(telegram={"chats": listed}, chats=[{"id": id, "model": group.model("own")} for id in listed])
     assert f"{listed[-1]}: it cannot post" in line
     assert group.report.count("it may post") == 19
-    assert [request.model for request in group.provider.requests] == ["main", "main", "own", "own"]
+    assert [request.model for request in group.provider.requests] == ["main"] * 7 + ["own"] * 7
     assert group.report.endswith(f"cost {money(group.rows('SELECT total(dollars) FROM calls')[0][0])}.\n")
 
 
@@ -86,8 +97,9 @@ async def test_the_probe_is_long_enough_for_each_cache(group, report, model):
         (lambda group: group.env.pop("OPENAI_API_KEY"), "OPENAI_API_KEY"),
         (lambda group: setattr(group.provider, "key", "another"), "working key"),
         (lambda group: group.provider.script(fail(402, "Insufficient Balance")), "top up"),
-        (lambda group: group.provider.script(say("Hello"), say("Hello?")), "calls tools"),
-        (lambda group: setattr(group.provider, "respond", lambda _: group.provider.forget_cache()), "missed the cache"),
+        (lambda group: setattr(group.provider, "respond", lambda _: say("Hello")), "calls tools"),
+        (lambda group: setattr(group.provider, "respond", garbage), "passed 0 of 4"),
+        (lambda group: setattr(group.provider, "respond", uncached(group)), "missed the cache"),
         (lambda group: group.configure(models={"main": {"price": None}}), "price = "),
         (lambda group: group.configure(budget={"daily": 0}), "raise it"),
         (lambda group: group.configure(workspace={"enabled": True, "toolchain": "nowhere"}), "workspace"),
@@ -107,11 +119,25 @@ async def test_a_full_disk_is_a_failure(report, monkeypatch):
     assert line.startswith("FAIL  disk: only 50 MB")
 
 
-async def test_an_admin_needs_no_change_of_privacy_and_a_nudge_may_be_needed(group, report):
+async def test_an_admin_needs_no_change_of_privacy(group, report):
     group.bot.privacy = True
     group.telegram.chats[GROUP].admins.add(group.bot.id)
-    group.provider.script(say("Hello"))
     assert await report() == []
+
+
+async def test_one_slip_and_geminis_cache_are_only_warnings(group, report):
+    group.provider.respond = lambda request: send("不知道") if "包间" in request.text else uncached(group)(request)
+    gemini = {"model": "google:gemini-3.5-flash-lite", "base_url": group.provider.url.removesuffix("/v1")}
+    cache, slip = await report(models={"main": gemini}, defaults={"language": "zh"})
+    assert cache.startswith("warn") and "Gemini" in cache
+    assert slip.startswith("warn") and "3 of 4" in slip and "zh-room" in slip
+
+
+async def test_a_provider_that_refuses_an_mcp_schema_is_a_failure(group, report):
+    refusal = fail(400, "Invalid schema for function 'shop_stock'")
+    group.provider.respond = lambda request: refusal if "shop_stock" in request.tools else plays_well(request)
+    [line] = await report(mcp=[{"name": "shop", "command": SERVER, "tools": ["stock"]}])
+    assert line.startswith("FAIL  models.main with the MCP tools") and "shop_stock" in line
 
 
 async def test_no_owner_no_cache_figures_and_an_open_env_are_only_warnings(group, report):

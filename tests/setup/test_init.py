@@ -6,14 +6,14 @@ import sys
 
 import pytest
 
-from tests.fakes.provider import send
+from tests.fakes.provider import fail, say, send
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import KEY
 from tuppence.config.files import load
 from tuppence.config.secrets import Secrets
 from tuppence.core.errors import OwnerError
 from tuppence.owner.cli import setup
-from tuppence.owner.setup.choices import model_table
+from tuppence.owner.setup.choices import choices, model_table
 
 IDS = ("--chat", GROUP, "--owner", ANA["id"])
 
@@ -36,21 +36,25 @@ def written(group):
     return load(group.folder / "tuppence.toml").settings
 
 
-async def test_from_an_empty_folder_to_the_first_answer_in_four_questions_at_most(group, terminal, api):
+async def test_from_an_empty_folder_to_the_first_answer(group, terminal, api, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
     telegram, group.provider.key = group.telegram, KEY
     init = terminal("init", *api, "--base-url", group.provider.url, "--price", "input=0.14,output=0.28")
     await init.answer("token", "12345:mistyped")
     await init.answer("token", group.bot.token)
     await init.answer("The model", "")
-    await init.answer("DEEPSEEK_API_KEY", KEY)
+    await init.answer("DEEPSEEK_API_KEY", "sk-mistyped")
+    await init.answer("refuses the key[\\s\\S]*DEEPSEEK_API_KEY", KEY)
     telegram.say(f"/start {await init.link('start')}", chat=ANA["id"])
     [offer] = await telegram.wait_for_posts(1)
     code = await init.link("startgroup")
-    assert (offer.chat, f"?startgroup={code}" in offer.text) == (ANA["id"], True)
+    assert (offer.chat, f"?startgroup={code}&admin=manage_chat" in offer.text) == (ANA["id"], True)
     telegram.say(f"/start@mochi_bot {code}")
     question = telegram.say("@mochi_bot are you there?")
+    await init.answer(r"at most \$0\.\d\d[\s\S]*Go ahead", "")
     assert await init.status() == 0
-    assert init.answers <= 4
+    assert len(group.provider.requests) == 1
+    assert "English" in init.screen and "Asia/Tokyo, where it is" in init.screen
     assert group.bot.token not in init.screen and KEY not in init.screen
     assert files(group) == [".env", "persona.md", "tuppence.toml"]
     assert stat.S_IMODE((group.folder / ".env").stat().st_mode) == 0o600
@@ -69,7 +73,7 @@ async def test_only_the_owner_with_the_right_codes_pairs_and_a_migration_is_foll
     group, terminal, api, token, ollama
 ):
     telegram, group.bot.privacy = group.telegram, True
-    ollama += ["nomic-embed-text", "qwen3:8b"]
+    ollama += [{"name": "nomic-embed-text"}, {"name": "qwen3:8b"}]
     init = terminal("init", *api)
     await init.answer("The model", "")
     first = await init.link("start")
@@ -84,10 +88,13 @@ async def test_only_the_owner_with_the_right_codes_pairs_and_a_migration_is_foll
     basic = telegram.add_chat("basic")
     telegram.say(f"/start@mochi_bot {second}", chat=basic)
     supergroup = telegram.migrate(basic)
+    await init.shows("Go ahead")
+    init.interrupt()
     assert await init.status() == 0
     settings = written(group)
     assert (settings.telegram.chats, settings.telegram.owners) == ([supergroup], [ANA["id"]])
-    assert [post.chat for post in telegram.posts] == [ANA["id"], supergroup]
+    assert [post.chat for post in telegram.posts] == [ANA["id"], supergroup, supergroup]
+    assert "can't hear you" in telegram.posts[-1].text
     assert "/setprivacy" in init.screen
     assert settings.models.main.model == "ollama:qwen3:8b"
     assert settings.models.main.base_url == f"http://{os.environ['OLLAMA_HOST']}/v1"
@@ -100,6 +107,8 @@ async def test_a_key_at_hand_chooses_the_model_and_an_interruption_leaves_nothin
     init = terminal("init", *api)
     await init.shows(r"(\d)  anthropic:\S+ +\$\d+\.\d\d  ANTHROPIC_API_KEY found[\s\S]*\[\1\](?=: )")
     await init.answer("", "")
+    await init.answer("is set in your environment", "")
+    await init.shows("It did not answer")
     await init.link("start")
     init.interrupt()
     assert await init.status() != 0
@@ -113,6 +122,66 @@ async def test_a_relay_is_given_its_key_by_name(group, token, monkeypatch):
     path = group.folder / "tuppence.toml"
     await asyncio.to_thread(setup.init, path, api_url=group.telegram.url, chat=[GROUP], **relay)
     assert written(group).models.main.api_key_env == "OPENAI_API_KEY"
+
+
+async def init_with(group, **options):
+    path = group.folder / "tuppence.toml"
+    await asyncio.to_thread(setup.init, path, api_url=group.telegram.url, chat=[GROUP], **options)
+
+
+@pytest.mark.parametrize(
+    ("reply", "complaint"),
+    [
+        (fail(401, "Incorrect API key provided"), "refuses the key.*hides the different value in .env"),
+        (fail(404, "The model `mine` does not exist"), "does not exist"),
+        (say("Hello!"), "cannot call tools"),
+    ],
+)
+async def test_a_key_or_model_that_does_not_work_is_refused(group, token, monkeypatch, reply, complaint):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    (group.folder / ".env").write_text("OPENAI_API_KEY=sk-the-one-that-was-meant")
+    group.provider.respond = lambda request: reply
+    with pytest.raises(OwnerError, match=complaint):
+        await init_with(group, model="openai-chat:mine", base_url=group.provider.url, price="request=0")
+    assert files(group) == [".env"]
+
+
+async def test_a_chinese_machine_with_a_deaf_bot_and_a_stray_key(group, token, monkeypatch, capsys):
+    monkeypatch.setenv("LANG", "zh_CN.UTF-8")
+    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    group.bot.privacy = True
+    await init_with(group, model="ollama:qwen3", timezone="asia/shanghai")
+    settings = written(group)
+    assert (settings.defaults.language, settings.defaults.timezone) == ("zh", "Asia/Shanghai")
+    assert "中文" in capsys.readouterr().out
+    [notice] = group.telegram.posts
+    assert notice.chat == GROUP and "管理员" in notice.text
+    assert settings.models.decider is None and KEY not in (group.folder / ".env").read_text()
+
+
+async def test_ollamas_cloud_is_not_free_and_a_model_without_tools_is_refused(group, token, ollama):
+    ollama += [
+        {"name": "gemma:latest", "capabilities": ["completion"]},
+        {"name": "big:120b-cloud", "capabilities": ["tools"]},
+        {"name": "mine", "remote_host": "https://cloud.example"},
+    ]
+    secrets = Secrets(os.environ)
+    offers = [offer for offer in await asyncio.to_thread(choices, secrets) if offer.model.startswith("ollama")]
+    assert [(offer.monthly > 0, offer.is_ready) for offer in offers] == [(True, False)] * 2
+    with pytest.raises(OwnerError, match="cannot call tools"):
+        await init_with(group, model="ollama:gemma")
+    await init_with(group, model="ollama:mine")
+    assert written(group).models.main.price.input > 0
+
+
+@pytest.mark.parametrize("command", ["init", "run", "doctor"])
+async def test_an_exported_token_that_hides_the_saved_one_is_named(group, api, monkeypatch, command):
+    group.configure(budget={"daily": 0})
+    monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "12345:an-old-token")
+    if command == "init":
+        (group.folder / "tuppence.toml").unlink()
+    status, out, errors = await group.cli(command, *(api if command == "init" else ()))
+    assert status == 1 and "TELEGRAM_BOT_TOKEN is set in the environment" in out + errors
 
 
 async def test_run_on_a_terminal_begins_with_init(terminal):
@@ -145,6 +214,7 @@ async def test_options_need_no_terminal_and_nothing_is_overwritten(group, api, t
         ({}, "--model"),
         ({"model": "deepseek:deepseek-flash"}, "set DEEPSEEK_API_KEY"),
         ({"model": "openai-chat:unheard-of"}, "--price"),
+        ({"model": "deepseek:deepseek-chat"}, "retired; take deepseek:deepseek-flash"),
         ({"price": "cheap"}, "per million"),
         ({"timezone": "Mars"}, "time zone"),
     ],
@@ -180,7 +250,8 @@ def test_help_loads_no_heavy_library():
         ("https://box/", "https://box/v1"),
     ],
 )
-def test_an_unusual_ollama_host_is_written_down(host, url):
+def test_an_unusual_ollama_host_is_written_down(host, url, monkeypatch):
+    monkeypatch.setattr("tuppence.owner.setup.choices._ollama_models", lambda secrets: {})  # These hosts are made up.
     assert model_table("ollama:qwen3", Secrets({"OLLAMA_HOST": host})).get("base_url") == url
 
 

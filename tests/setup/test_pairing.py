@@ -57,6 +57,16 @@ async def test_a_command_that_arrives_together_with_the_pairing_finds_its_messag
     assert "4711" not in group.turns[-1].text
 
 
+@pytest.mark.parametrize("is_admin", [False, True])
+async def test_a_bot_that_privacy_mode_makes_deaf_says_so_once(group, code, is_admin):
+    group.bot.privacy = True
+    await group.start()
+    new = group.telegram.add_chat()
+    group.telegram.chats[new].admins |= {group.bot.id} if is_admin else set()
+    await opened(group, code, new)
+    assert ["can't hear you" in post.text for post in group.telegram.posts] == [False] + [True] * (not is_admin)
+
+
 async def test_a_link_outlives_a_restart_and_works_once(group, code):
     await group.start()
     new = await opened(group, code)

@@ -84,8 +84,8 @@ async def serving(
         stack.enter_context(only_copy(config.data))
         db = stack.enter_context(closing(Database(config.data)))
         accounts = []
-        for token in tokens:
-            accounts.append(await _connect(config, token))
+        for bot, token in zip(config.settings.bots, tokens, strict=True):
+            accounts.append(await _connect(config, token, config.secrets.hint(bot.token_env)))
             stack.push_async_callback(accounts[-1].close)
         clock = CheckedClock(machine_clock, accounts[0].last_response)
         app = await stack.enter_async_context(
@@ -136,13 +136,15 @@ def _tokens(config: Config) -> list[str]:
     return tokens
 
 
-async def _connect(config: Config, token: str) -> Telegram:
+async def _connect(config: Config, token: str, hint: str) -> Telegram:
     """Keeps trying, since a server may well boot before its network does."""
     settings = config.settings.telegram
     pause = 1
     while True:
         try:
-            return await Telegram.connect(token, api_url=settings.api_url, proxy=settings.proxy)
+            return await Telegram.connect(
+                token, api_url=settings.api_url, proxy=settings.proxy, token_hint=hint
+            )
         except Unavailable as error:
             log.warning(
                 "Telegram cannot be reached (%s); check telegram.api_url or proxy. Trying again.",

@@ -46,9 +46,16 @@ def _form_of(path: Path) -> tuple[str, str]:
 
 
 def add_secrets(path: Path, secrets: Mapping[str, str]) -> None:
-    """Appends to a `.env` file those variables that it lacks."""
+    """Appends to a `.env` file the variables that it lacks, and new values, which then count.
+
+    A value that is only exported does not replace a saved one.
+    """
     saved = read_env(path)
-    missing = {name: value for name, value in secrets.items() if not saved.get(name)}
+    missing = {
+        name: value
+        for name, value in secrets.items()
+        if not saved.get(name) or value not in (saved[name], os.environ.get(name, "").strip())
+    }
     if not missing:
         return
     text = ""

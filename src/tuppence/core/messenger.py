@@ -282,6 +282,9 @@ class Messenger(Protocol):
     async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
         """Lists the stickers of a set. Raises `Unavailable`."""
 
+    async def hears_all(self, chat: int) -> bool:
+        """Whether the bot gets every message of the chat. Privacy mode hides even mentions."""
+
     async def is_admin(self, chat: int, user: int) -> bool:
         """Whether the user is an admin of the chat. False when it cannot be found out."""
 

@@ -45,10 +45,10 @@ REACTIONS_KEPT = 600  # seconds, like the next
 OWN_RANK_KEPT = 60
 
 
-def rejected_token(bot: str) -> OwnerError:
+def rejected_token(bot: str, hint: str = "") -> OwnerError:
     return OwnerError(
         f"Telegram rejected the token of {bot}; "
-        "get the current one from @BotFather and put it in .env."
+        f"get the current one from @BotFather and put it in .env.{hint}"
     )
 
 
@@ -73,13 +73,21 @@ class Telegram:
 
     @classmethod
     async def connect(
-        cls, token: str, *, api_url: str = "https://api.telegram.org", proxy: str | None = None
+        cls,
+        token: str,
+        *,
+        api_url: str = "https://api.telegram.org",
+        proxy: str | None = None,
+        token_hint: str = "",
     ) -> Self:
-        """Logs in. Raises `OwnerError` for a bad token, or `Unavailable` if a retry may help."""
+        """Logs in. Raises `Unavailable` if a retry may help.
+
+        A bad token raises `OwnerError`, whose words end with `token_hint`.
+        """
         if not TOKEN.fullmatch(token):
             raise OwnerError(
                 "That is not a bot token; "
-                "copy all of it from @BotFather (digits, a colon, then letters)."
+                f"copy all of it from @BotFather (digits, a colon, then letters).{token_hint}"
             )
         try:
             api = await asyncio.to_thread(Api, token, api_url.rstrip("/"), proxy)
@@ -93,7 +101,7 @@ class Telegram:
         except BaseException as problem:
             await api.close()
             if isinstance(problem, BadToken):
-                raise rejected_token(f"bot {token.partition(':')[0]}") from None
+                raise rejected_token(f"bot {token.partition(':')[0]}", token_hint) from None
             raise
 
     async def close(self) -> None:
@@ -201,6 +209,9 @@ class Telegram:
         with _reading():
             found = await self.api.call("getStickerSet", {"name": name})
             return [read_file("sticker", sticker) for sticker in found["stickers"]]
+
+    async def hears_all(self, chat: int) -> bool:
+        return self.reads_all_messages or is_private(chat) or await self.is_admin(chat, self.me.id)
 
     async def is_admin(self, chat: int, user: int) -> bool:
         with suppress(Unavailable), _reading():

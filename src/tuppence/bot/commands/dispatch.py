@@ -101,7 +101,7 @@ class Commands:
         if is_served and self._is_done(message):
             return
         is_pairing = command and command.name in PAIRING and _is_for(bot, command)
-        if is_pairing and self._pairing.take(bot, incoming):
+        if is_pairing and await self._pairing.take(bot, incoming):
             return
         if not is_served or not self.is_ours(incoming):
             return

@@ -40,8 +40,14 @@ class GroupLink:
         digest = hmac.digest(token.encode(), f"{owner} {chats_served}".encode(), "sha256")
         return cls(owner, CODE_PREFIX + digest[:8].hex())
 
-    def url(self, bot: Sender) -> str:
-        return f"https://t.me/{bot.username}?startgroup={self.code}"
+    def urls(self, bot: Sender) -> dict[str, str]:
+        """The blanks of the phrase that offers it.
+
+        The first makes the bot an admin with the fewest rights, so that it hears everything. Only
+        those who may appoint admins can use that one.
+        """
+        plain = f"https://t.me/{bot.username}?startgroup={self.code}"
+        return {"link": f"{plain}&admin=manage_chat", "plain_link": plain}
 
     def is_opened_in(self, incoming: IncomingMessage) -> bool:
         """Whether a group's message holds the code. Anyone there can copy it: check the sender."""
@@ -55,7 +61,7 @@ class Pairing:
         self._chats = chats
         self._outbox = outbox
 
-    def take(self, bot: Bot, incoming: IncomingMessage) -> bool:
+    async def take(self, bot: Bot, incoming: IncomingMessage) -> bool:
         """Handles `/start` or `/addgroup` in any chat. It is safe to repeat.
 
         Returns whether the command has been dealt with, if only by silence.
@@ -66,8 +72,8 @@ class Pairing:
         for owner in self._config.settings.telegram.owners:
             link = GroupLink.of(owner, token, len(self._chats))
             if asks_for_link and message.sender.id == owner:
-                url = link.url(bot.messenger.me)
-                self._tell(bot, owner, f"{message.chat} {message.id}", "pair-link", link=url)
+                urls = link.urls(bot.messenger.me)
+                self._tell(bot, owner, f"{message.chat} {message.id}", "pair-link", **urls)
                 return True
             if message.chat in self._chats or not link.is_opened_in(incoming):
                 continue
@@ -75,6 +81,9 @@ class Pairing:
                 self._tell(bot, owner, link.code, "pair-anonymous")
             elif message.sender.id == owner:
                 self._add_group(bot, message)
+                await self._say_if_deaf(bot, message)
+        if not (asks_for_link or start_code(incoming)):  # It may have been added by hand.
+            await self._say_if_deaf(bot, message)
         return bool(start_code(incoming))
 
     def _add_group(self, bot: Bot, message: Message) -> None:
@@ -89,6 +98,10 @@ class Pairing:
         log.info("chat %s is added to telegram.chats", chat)
         username = bot.messenger.me.username
         self._tell(bot, chat, message.id, "pair-done", name=bot.settings.name, username=username)
+
+    async def _say_if_deaf(self, bot: Bot, message: Message) -> None:
+        if message.chat in self._chats and not await bot.messenger.hears_all(message.chat):
+            self._tell(bot, message.chat, message.id, "pair-deaf")
 
     def _tell(self, bot: Bot, chat: int, once: object, key: str, **blanks: object) -> None:
         text = self._chats.phrase(chat, key, **blanks)

@@ -32,12 +32,15 @@ def demo(
     stand_in: Annotated[
         bool, typer.Option("--stand-in", help="Call no real model, even if there is a key.")
     ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Use a key from the environment without asking.")
+    ] = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Watch a made-up group chat in the terminal. Join in, and see what each message costs."""
     from tuppence.owner.offline.demo import play
 
-    play(_config(config), stand_in=stand_in)
+    play(_config(config), stand_in=stand_in, may_spend=yes)
 
 
 def audition(

@@ -41,8 +41,12 @@ def init(
     daily: Annotated[
         float, Option(metavar="DOLLARS", help="The most that it may spend in a day.")
     ] = 1.0,
-    language: Annotated[str, Option(metavar="en|zh", help="Of commands and notices.")] = "en",
-    timezone: Annotated[str, Option(metavar="ZONE", help="Such as Europe/London.")] = "UTC",
+    language: Annotated[
+        str | None, Option(metavar="en|zh", help="Of commands and notices. Unset: this machine's.")
+    ] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="Such as Europe/London. Unset: this machine's.")
+    ] = None,
     api_url: Annotated[
         str | None, Option(metavar="URL", help="The Bot API server, if not Telegram's.")
     ] = None,
@@ -54,7 +58,7 @@ def init(
 
     It asks only for what is missing. The token and the key are never options: set
     TELEGRAM_BOT_TOKEN and the provider's variable, such as DEEPSEEK_API_KEY, or type them when
-    asked.
+    asked. It tests both, with one small call to the model.
     """
     from tuppence.core.messenger import Unavailable
     from tuppence.owner.setup.wizard import set_up

@@ -8,6 +8,8 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib import resources
 
+import typer
+
 from tuppence.archive import ledger, messages, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
@@ -76,11 +78,15 @@ class ModelDown(Exception):
     """The real model has failed, so the stand-in takes over."""
 
 
-def play(config: Config, *, stand_in: bool) -> None:
-    """Plays the demo with a real model if there is one, and else with a stand-in."""
+def play(config: Config, *, stand_in: bool, may_spend: bool = False) -> None:
+    """Plays the demo with a real model if there is one, and else with a stand-in.
+
+    With no configuration, a key that happens to be at hand is used only with leave.
+    """
     screen = Screen(config.settings.bots[0].name)
     screen.title("A made-up group chat, played through the real bot. Nothing is stored.")
-    if not stand_in and (roles := _real_models(config)):
+    roles = None if stand_in else _real_models(config)
+    if roles and (config.path.exists() or may_spend or _may_use(roles.main, screen)):
         try:
             return asyncio.run(_perform(_staged(config, roles), screen, is_real=True))
         except (ModelDown, OwnerError) as error:
@@ -88,6 +94,16 @@ def play(config: Config, *, stand_in: bool) -> None:
     return asyncio.run(
         _perform(_staged(config, ModelRoles(main=DEFAULT_MODEL)), screen, is_real=False)
     )
+
+
+def _may_use(model: ModelSettings, screen: Screen) -> bool:
+    offer = (
+        f"{model.key_variable} is set. With it {model.model} can play, for {money(CAP)} at most."
+    )
+    if screen.is_attended:
+        return typer.confirm(f"{offer} Use it?", default=False)
+    screen.aside(f"{offer} Add --yes to allow that.")
+    return False
 
 
 def _real_models(config: Config) -> ModelRoles | None:

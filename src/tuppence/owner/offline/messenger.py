@@ -83,6 +83,9 @@ class MemoryMessenger:
     async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
         raise Unavailable(NO_FILES)
 
+    async def hears_all(self, chat: int) -> bool:
+        return True
+
     async def is_admin(self, chat: int, user: int) -> bool:
         return False
 

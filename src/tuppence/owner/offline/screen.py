@@ -22,7 +22,7 @@ class Screen:
     def __init__(self, bot: str) -> None:
         self._console = Console()
         self._bot = bot
-        self._is_attended = self._console.is_terminal and sys.stdin.isatty()
+        self.is_attended = self._console.is_terminal and sys.stdin.isatty()
 
     def title(self, text: str) -> None:
         self._console.print(Text(f"\n{text}", "bold"))
@@ -46,11 +46,11 @@ class Screen:
 
     async def beat(self) -> None:
         """Gives a visitor time to read."""
-        await asyncio.sleep(BEAT if self._is_attended else 0)
+        await asyncio.sleep(BEAT if self.is_attended else 0)
 
     async def ask(self, otherwise: str) -> str:
         """A typed line, or nothing if nobody is there. Raises `EOFError` for Ctrl-D."""
-        if not self._is_attended:
+        if not self.is_attended:
             return ""
         hint = f"Type to join in (try its name, {self._bot}), or press Enter to {otherwise}."
         self._console.print(

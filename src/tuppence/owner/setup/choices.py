@@ -1,5 +1,6 @@
 """The models that `init` offers, and what each is likely to cost."""
 
+import re
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import httpx2
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
-from tuppence.models.catalog import POPULAR, facts_of
+from tuppence.models.catalog import OLLAMA_CLOUD_MODELS, OLLAMA_CLOUD_PRICE, POPULAR, facts_of
 from tuppence.models.providers import PROVIDERS
 from tuppence.services.reports.monthly import monthly_cost
 
@@ -31,22 +32,56 @@ def choices(secrets: Secrets) -> list[Offer]:
         has_key = bool(secrets.get(popular.key_variable))
         remark = f"{popular.key_variable} found" if has_key else ""
         offers.append(Offer(popular.model, _monthly_cost(popular.model), has_key, remark))
-    for name in _local_models(secrets):
-        offers.append(Offer(f"ollama:{name}", 0, True, "in your Ollama"))
-    return offers
+    for name, details in _ollama_models(secrets).items():
+        if "embed" not in name and _has_tools(details):
+            offers.append(_ollama_offer(name, details))
+    return offers[: len(POPULAR) + MOST_LOCAL_MODELS]
+
+
+def _ollama_offer(name: str, details: dict[str, Any]) -> Offer:
+    """A model in Ollama's cloud is paid for, so it is never the default."""
+    model = f"ollama:{name}"
+    if _is_in_cloud(name, details):
+        monthly = monthly_cost(lambda _: OLLAMA_CLOUD_PRICE, time.time())
+        return Offer(model, monthly, False, "in Ollama's paid cloud; the price is a cautious guess")
+    return Offer(model, 0, True, "in your Ollama")
 
 
 def _monthly_cost(model: str) -> float:
     return monthly_cost(facts_of("--model", ModelSettings(model=model)).price, time.time())
 
 
+def lacks_tools(model: str, secrets: Secrets) -> bool:
+    """Whether this is a model of which the owner's Ollama says that it cannot call tools."""
+    return not _has_tools(_details(model, secrets))
+
+
 def model_table(model: str, secrets: Secrets) -> dict[str, Any]:
     """The `[models.main]` table for a chosen model."""
-    url = f"{_ollama(secrets)}/v1"
+    table: dict[str, Any] = {"model": model}
+    if not model.startswith("ollama:"):
+        return table
     # The bot does not read OLLAMA_HOST, so an unusual address is written down.
-    if model.startswith("ollama:") and url != PROVIDERS["ollama"].url:
-        return {"model": model, "base_url": url, "price": {"request": 0}}
-    return {"model": model}
+    if (url := f"{_ollama(secrets)}/v1") != PROVIDERS["ollama"].url:
+        table |= {"base_url": url, "price": {"request": 0}}
+    if _is_in_cloud(model, _details(model, secrets)):
+        table["price"] = {"input": OLLAMA_CLOUD_PRICE.input, "output": OLLAMA_CLOUD_PRICE.output}
+    return table
+
+
+def _details(model: str, secrets: Secrets) -> dict[str, Any]:
+    """What Ollama lists of a model. It is empty for any other."""
+    provider, _, name = model.partition(":")
+    listed = _ollama_models(secrets) if provider == "ollama" else {}
+    return listed.get(name) or listed.get(f"{name}:latest", {})
+
+
+def _has_tools(details: dict[str, Any]) -> bool:
+    return "tools" in (details.get("capabilities") or ["tools"])  # An older Ollama does not say.
+
+
+def _is_in_cloud(name: str, details: dict[str, Any]) -> bool:
+    return bool(details.get("remote_host") or re.search(OLLAMA_CLOUD_MODELS, name))
 
 
 def _ollama(secrets: Secrets) -> str:
@@ -60,10 +95,9 @@ def _ollama(secrets: Secrets) -> str:
     return f"http://{host or OLLAMA.host}:{port or OLLAMA.port}"
 
 
-def _local_models(secrets: Secrets) -> list[str]:
+def _ollama_models(secrets: Secrets) -> dict[str, dict[str, Any]]:
     try:
         response = httpx2.get(f"{_ollama(secrets)}/api/tags", timeout=2, trust_env=False)
-        names = [model["name"] for model in response.json()["models"]]
-        return [name for name in names if "embed" not in name][:MOST_LOCAL_MODELS]
+        return {str(model["name"]): model for model in response.json()["models"]}
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
-        return []
+        return {}

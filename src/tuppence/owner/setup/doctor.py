@@ -13,7 +13,7 @@ from tuppence.archive.ledger import CallPurpose
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
-from tuppence.core.chat import Place, is_private
+from tuppence.core.chat import Place
 from tuppence.core.messenger import Delivered, Refused, Text
 from tuppence.models.roster import build_roster
 from tuppence.owner.setup.findings import Findings
@@ -54,13 +54,13 @@ async def examine(config: Config) -> bool:
         for bot in settings.bots:
             with found.about(f"{bot.name} on Telegram"):
                 await _check_bot(config, bot, served, found)
+        mcp_tools = await check_mcp(config, found)
         with found.about("models"):
             roster = build_roster(settings, config.secrets)
             caps = Caps(db, settings, served)
             budget = Budget(db, served, caps, time.time)
             models = Models(roster, db, served, caps, budget, NoAlerts(), time.time)
-            await probe_models(config, models, found)
-        await check_mcp(config, found)
+            await probe_models(config, models, found, mcp_tools)
         with found.about("workspace"):
             found.add("ok", "workspace", await _try_workspace(config))
         cost = money(figures(db, since=began).by_purpose.get(CallPurpose.DOCTOR, 0))
@@ -84,7 +84,7 @@ def _check_files(config: Config, found: Findings) -> None:
 async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:
     settings = config.settings
     token = config.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
-    async with connected(token, settings.telegram) as account:
+    async with connected(token, settings.telegram, config.secrets.hint(bot.token_env)) as account:
         handle = f"@{account.me.username}"
         found.add("ok", handle, "Telegram accepts the token")
         check_clock(account, found)
@@ -107,13 +107,8 @@ async def _check_chats(account: Telegram, chats: Iterator[int], found: Findings)
             fault = "it cannot post; add or unmute it there, or mend the id in `telegram.chats`."
             found.add("FAIL", subject, fault)
         else:
-            can_read = (
-                account.reads_all_messages
-                or is_private(chat)
-                or await account.is_admin(chat, account.me.id)
-            )
             fine = "it may post, and privacy mode is not in the way"
-            found.check(can_read, subject, fine, PRIVACY_FAULT)
+            found.check(await account.hears_all(chat), subject, fine, PRIVACY_FAULT)
 
 
 async def _check_alerts(config: Config, account: Telegram, found: Findings) -> None:

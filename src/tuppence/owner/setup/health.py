@@ -11,6 +11,7 @@ from tuppence.bot.tools.mcp import McpServers
 from tuppence.config.files import Config
 from tuppence.core.chat import MINUTE
 from tuppence.core.errors import OwnerError
+from tuppence.models.types import ToolSpec
 from tuppence.owner.setup.findings import Findings
 from tuppence.services import troubles
 from tuppence.services.troubles import Trouble
@@ -59,14 +60,17 @@ def check_clock(account: Telegram, found: Findings) -> None:
     found.check(not error, "clock", "it agrees with Telegram's", fault)
 
 
-async def check_mcp(config: Config, found: Findings) -> None:
+async def check_mcp(config: Config, found: Findings) -> tuple[ToolSpec, ...]:
+    """Starts each server. Returns the tools that a model would be offered."""
+    tools: tuple[ToolSpec, ...] = ()
     if not config.settings.mcp:
-        return
+        return tools
     with found.about("MCP"):
         async with AsyncExitStack() as stack:
             servers = McpServers(config.settings.mcp, config.secrets)
             stack.push_async_callback(servers.close)
             for problem in await servers.problems():
                 found.add("FAIL", "MCP", f"{problem}; mend the server or its [[mcp]] table.")
-            if names := [tool.spec.name for tool in servers.tools()]:
-                found.add("ok", "MCP", f"the bot has {', '.join(names)}")
+            if tools := tuple(tool.spec for tool in servers.tools()):
+                found.add("ok", "MCP", f"the bot has {', '.join(tool.name for tool in tools)}")
+    return tools

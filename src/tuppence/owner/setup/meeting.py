@@ -14,6 +14,10 @@ from tuppence.core.messenger import Event, IncomingMessage, Migrated, Outcome, T
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
 
+DEAF = """\
+! The bot cannot hear that group: privacy mode hides most messages from it, even @mentions.
+  Make it an admin there. Or send /setprivacy to @BotFather, choose Disable, and add it again."""
+
 
 class Paired(NamedTuple):
     owner: int
@@ -21,9 +25,13 @@ class Paired(NamedTuple):
 
 
 @asynccontextmanager
-async def connected(token: str, settings: TelegramSettings) -> AsyncIterator[Telegram]:
-    """Logs in to Telegram for the length of the block."""
-    account = await Telegram.connect(token, api_url=settings.api_url, proxy=settings.proxy)
+async def connected(
+    token: str, settings: TelegramSettings, hint: str = ""
+) -> AsyncIterator[Telegram]:
+    """Logs in to Telegram for the length of the block. `hint` ends an error about the token."""
+    account = await Telegram.connect(
+        token, api_url=settings.api_url, proxy=settings.proxy, token_hint=hint
+    )
     try:
         yield account
     finally:
@@ -68,6 +76,12 @@ class Meeting:
             polling.cancel()
         return paired.result()
 
+    async def say_if_deaf(self, chat: int) -> None:
+        """Tells a group, and the terminal, if privacy mode hides its messages from the bot."""
+        if not await self._account.hears_all(chat):
+            print(DEAF)
+            await self._say(chat, "pair-deaf")
+
     async def _receive(self, incoming: IncomingMessage) -> Paired | None:
         """Takes the next step if this message comes from one of the links."""
         sender = incoming.message.sender
@@ -83,6 +97,7 @@ class Meeting:
                 if isinstance(outcome, Migrated):
                     chat = outcome.new
                     await self._say(chat, "pair-done")
+                await self.say_if_deaf(chat)
                 return Paired(sender.id, chat)
             if sender.kind == "chat":
                 await self._say(self._link.owner, "pair-anonymous")
@@ -91,17 +106,22 @@ class Meeting:
     async def _invite(self, owner: int) -> None:
         """Gives the owner the link that adds the bot to a group."""
         self._link = GroupLink.of(owner, self._token, chats_served=0)
-        link = self._link.url(self._account.me)
-        _show_link("Now open this link and pick the group. The bot is sending it to you too.", link)
-        await self._say(owner, "pair-link", link)
+        urls = self._link.urls(self._account.me)
+        _show_link(
+            "Now open this link and pick the group. The bot is sending it to you too.\n"
+            "It makes the bot an admin there, so that it hears everything.",
+            urls["link"],
+        )
+        _show_link("If you may not appoint admins in that group, use this one.", urls["plain_link"])
+        await self._say(owner, "pair-link", **urls)
 
-    async def _say(self, chat: int, key: str, link: str = "") -> Outcome:
+    async def _say(self, chat: int, key: str, **blanks: str) -> Outcome:
         text = phrase(
             self._settings.defaults.language,
             key,
-            link=link,
             name=self._settings.bots[0].name,
             username=self._account.me.username,
+            **blanks,
         )
         return await self._account.post(Place(chat), Text(text), None)
 

@@ -11,39 +11,52 @@ from functools import partial
 import PIL.Image
 
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.bot.tools.send import send_tool
 from tuppence.config.files import Config
 from tuppence.config.settings import ModelSettings
-from tuppence.context import prompts
 from tuppence.models.catalog import facts_of
 from tuppence.models.types import (
     Answer,
     ChatModel,
+    Failure,
     Image,
     Metered,
+    ModelError,
     Prompt,
     Question,
     Request,
-    Result,
     Roster,
     Step,
+    ToolSpec,
+    Usage,
 )
+from tuppence.owner.offline.audition.candidate import Candidate
+from tuppence.owner.offline.audition.scoring import faults
+from tuppence.owner.offline.audition.situation import built_in
+from tuppence.owner.offline.audition.stage import play
 from tuppence.owner.setup.findings import Findings
 from tuppence.services.budget import WorstCase
-from tuppence.services.models import Models, Paid
+from tuppence.services.models import Models
 
 CHARGE = Charge(CallPurpose.DOCTOR)
 OUTPUT = 300
+BE_BRIEF = "These are lines from a chat. Reply to each message with the one word: ok"
 LINE_TOKENS = 10  # the least that a tokenizer makes of a line of the made-up talk
 CACHE_PAUSES = (0, 3)  # Some caches take a few seconds to be ready.
 
 
-async def probe_models(config: Config, models: Models, found: Findings) -> None:
+async def probe_models(
+    config: Config, models: Models, found: Findings, mcp_tools: tuple[ToolSpec, ...]
+) -> None:
     """Tries each configured model, except the one that makes pictures."""
     roster = models.roster
     for key, model, settings in _talkers(config, roster):
         with found.about(key):
-            await _talk(config, models, found, key, model, settings)
+            await _check_cache(models, found, key, model, settings)
+            await _audition(config, Candidate(model, roster.decider, models), found, key)
+            if mcp_tools:
+                with found.about(subject := f"{key} with the MCP tools"):
+                    await _offer(models, model, mcp_tools)
+                    found.add("ok", subject, "it takes their schemas")
     if config.settings.models.decider:
         with found.about(key := "models.decider"):
             decider = roster.decider
@@ -92,39 +105,26 @@ def _talkers(config: Config, roster: Roster) -> Iterator[tuple[str, ChatModel, M
             yield key, model, settings
 
 
-async def _talk(
-    config: Config, models: Models, found: Findings, key: str, model: ChatModel, own: ModelSettings
+async def _check_cache(
+    models: Models, found: Findings, key: str, model: ChatModel, own: ModelSettings
 ) -> None:
-    """Holds a conversation with the real prompt and `send`, just long enough to be cached."""
-    bot = config.settings.bots[0]
-    tools = (send_tool(None, None).spec,)
-    system = prompts.system(bot.name, bot.aliases, None, config.persona(bot.persona))
-    lines = max(facts_of(key, own).min_cached, 512) // LINE_TOKENS
+    """Holds a conversation that is just long enough to be cached."""
+    facts = facts_of(key, own)
+    lines = max(facts.min_cached, 512) // LINE_TOKENS
     steps: list[Step] = []
 
-    async def say(text: str) -> Paid[Answer]:
+    async def say(text: str) -> Usage | None:
         steps.append(Prompt(text))
-        paid = await models.ask(
-            model, Request(system, tuple(steps), OUTPUT, tools, cache_key="doctor"), CHARGE
-        )
-        steps.extend([paid.value, *(Result(call.id, call.name, "ok") for call in paid.value.calls)])
-        return paid
+        request = Request(BE_BRIEF, tuple(steps), OUTPUT, cache_key="doctor")
+        paid = await models.ask(model, request, CHARGE)
+        steps.append(Answer(paid.value.text or "ok"))
+        return paid.usage
 
-    talk = "".join(
-        f"{line} Ana: I have now read page {line} of the book.\n" for line in range(1, lines)
-    )
-    first = await say(f"{talk}{lines} Bo: @you say hello, please.\n{prompts.ONLY_SEND}")
+    await say("".join(f"{n} Ana: I have now read page {n} of the book.\n" for n in range(lines)))
     found.add("ok", key, _answers(model))
-    sends = _sends(first) or _sends(await say(prompts.nudge([], has_posted=False)))
-    fault = (
-        "it did not call `send`, even when reminded, so nobody would hear it; "
-        "choose a model that calls tools."
-    )
-    found.check(sends, key, "it calls `send`", fault)
-
     for pause in CACHE_PAUSES:
         await asyncio.sleep(pause)
-        usage = (await say(f"{lines + len(steps)} Bo: @you once more, please.")).usage
+        usage = await say("Ana: And one more page.")
         if usage is None or usage.cached is None:
             fault = (
                 "it reports no cache figures, so all input counts at the full price; "
@@ -134,6 +134,9 @@ async def _talk(
         if usage.cached > usage.prompt / 2:
             fine = f"a later call read {usage.cached:,} of {usage.prompt:,} tokens from the cache"
             return found.add("ok", key, fine)
+    if facts.route.named("gemini"):
+        fault = "further calls missed the cache, as Gemini's often do; watch `tuppence status`."
+        return found.add("warn", key, fault)
     price = model.price(time.time())
     fault = (
         "further calls missed the cache; if a relay is in between, go direct or pin one upstream."
@@ -141,8 +144,34 @@ async def _talk(
     return found.add("FAIL" if price.cache_read < price.input else "warn", key, fault)
 
 
-def _sends(paid: Paid[Answer]) -> bool:
-    return any(call.name == "send" for call in paid.value.calls)
+async def _audition(config: Config, candidate: Candidate, found: Findings, key: str) -> None:
+    """Plays a few easy situations in the owner's language. Even a good model may slip in one."""
+    language = config.settings.defaults.language
+    situations = [each for each in built_in() if each.for_doctor and each.language == language]
+    missed = []
+    for situation in situations:
+        outcome, failure = await play(config, candidate, situation)
+        if failure:
+            raise failure
+        if wrong := faults(situation, outcome):
+            missed.append(f"{situation.name}: {wrong[0]}")
+    score = f"it passed {len(situations) - len(missed)} of {len(situations)} easy audition cases"
+    if not missed:
+        found.add("ok", key, score)
+    elif len(missed) == 1:
+        found.add("warn", key, f"{score} ({missed[0]}); `tuppence audition` tells more.")
+    else:
+        fix = "choose a better model, one that calls tools; `tuppence audition` compares them"
+        found.add("FAIL", key, f"{score} ({'; '.join(missed)}); {fix}.")
+
+
+async def _offer(models: Models, model: ChatModel, tools: tuple[ToolSpec, ...]) -> None:
+    """Raises `ModelError` if the provider refuses a request that has these tools."""
+    try:
+        await models.ask(model, Request(BE_BRIEF, (Prompt("Hello."),), OUTPUT, tools), CHARGE)
+    except ModelError as error:
+        if error.kind is not Failure.EMPTY:
+            raise
 
 
 def _answers(model: Metered) -> str:

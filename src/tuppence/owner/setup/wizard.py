@@ -2,10 +2,12 @@
 
 import asyncio
 import os
-import sys
+from contextlib import suppress
+from datetime import datetime
 from importlib import resources
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import tomlkit
 import typer
@@ -13,24 +15,26 @@ import typer
 from tuppence.config.editing import add_secrets, write
 from tuppence.config.files import Config, parse, read_secrets
 from tuppence.config.secrets import Secrets
-from tuppence.config.settings import ModelSettings, Settings, TelegramSettings
+from tuppence.config.settings import ChatDefaults, Settings, TelegramSettings
 from tuppence.core.errors import OwnerError
 from tuppence.models.catalog import facts_of
-from tuppence.owner.setup.choices import choices, model_table
+from tuppence.owner.offline.audition.command import ask_leave, hold, trials_for
+from tuppence.owner.offline.audition.situation import built_in
+from tuppence.owner.setup import machine, main_model
+from tuppence.owner.setup.asking import agrees, ask, can_ask
+from tuppence.owner.setup.choices import model_table
+from tuppence.owner.setup.main_model import UnfitModel
 from tuppence.owner.setup.meeting import Meeting, Paired, connected
 from tuppence.services.reports.money import money
-from tuppence.services.reports.monthly import REPLIES_A_DAY
 
 TOKEN = "TELEGRAM_BOT_TOKEN"
 OPENROUTER_KEY = "OPENROUTER_API_KEY"
 DECIDER = "openrouter:perplexity/pplx-decider-v1.2"
-PRIVACY = """
-! Privacy mode is on, so in a group Telegram hides most messages from the bot, even @mentions.
-  Before you add it: send /setprivacy to @BotFather, pick the bot and choose Disable.
-  Or afterwards: make it an admin of the group."""
+LANGUAGES = {"en": "English", "zh": "Chinese (中文)"}
 NEXT = """
     tuppence run       starts the bot
     tuppence doctor    checks the model and all the rest
+    tuppence audition  scores the model, or compares several
     tuppence service   keeps it running on a server
 
 Would you like it to draw charts, work on spreadsheets and cut videos? On Linux:
@@ -50,25 +54,17 @@ def set_up(path: Path, flags: Tables) -> None:
     _check_vacant(path)
     secrets = read_secrets(path.parent)
     draft = Draft()
+    draft.update({"defaults": {"language": machine.language(), "timezone": machine.timezone()}})
     draft.update(flags)
     token, name = _token(secrets, draft.settings.telegram)
     draft.update({"bots": {"name": flags["bots"]["name"] or name}})
-    model = flags["models.main"]["model"] or _choose_model(secrets, draft.settings.models.main)
-    given = {key: value for key, value in flags["models.main"].items() if value is not None}
-    draft.update({"models.main": model_table(model, secrets) | given})
-    keys = {TOKEN: token} | _key(secrets, draft.settings.models.main)
+    keys = {TOKEN: token} | _settle_model(draft, secrets, flags["models.main"])
     _name_a_relays_key(draft, keys)
-    is_for_a_relay = OPENROUTER_KEY in keys and draft.settings.models.main.base_url
-    openrouter = keys.get(OPENROUTER_KEY) or secrets.get(OPENROUTER_KEY)
-    if openrouter and not is_for_a_relay:
-        keys[OPENROUTER_KEY] = openrouter
-        draft.update({"models.decider": {"model": DECIDER}})
-        draft.document["models"]["decider"].add(tomlkit.nl())
-        print(f"✓ With your OpenRouter key, {DECIDER} will judge when to join in.")
-    if not draft.settings.telegram.chats:
-        owner, group = asyncio.run(_pair(token, draft.settings))
-        owners = draft.settings.telegram.owners or [owner]
-        draft.update({"telegram": {"chats": [group], "owners": owners}})
+    keys |= _offer_a_decider(draft, secrets, keys)
+    _show_locale(draft.settings.defaults)
+    if paired := asyncio.run(_meet(token, draft.settings)):
+        owners = draft.settings.telegram.owners or [paired.owner]
+        draft.update({"telegram": {"chats": [paired.group], "owners": owners}})
 
     _check_vacant(path)
     add_secrets(path.parent / ".env", keys)
@@ -77,6 +73,11 @@ def set_up(path: Path, flags: Tables) -> None:
     write(path, tomlkit.dumps(draft.document))  # Last: until it is there, `init` can be run again.
     daily = money(draft.settings.budget.daily)
     print(f"✓ {path}, persona.md and .env are ready. It spends at most {daily} a day.")
+    for variable, key in keys.items():
+        if os.environ.get(variable, "").strip() not in ("", key):
+            print(f"! {variable} is set in the environment, which hides the one in .env; unset it.")
+    if not flags["models.main"]["model"]:  # Whoever gave options wants no questions.
+        _offer_the_audition(Config(path, draft.settings, Secrets(keys)))
     print(NEXT)
 
 
@@ -120,78 +121,81 @@ def _check_vacant(path: Path) -> None:
         )
 
 
-def _ask(question: str, instead: str, default: str | None = None, *, secret: bool = False) -> str:
-    """Asks on the terminal. Without one it raises `OwnerError`, which says what to do `instead`."""
-    if not sys.stdin.isatty():
-        raise OwnerError(f"There is no terminal to ask in; {instead}.")
-    answer: str = typer.prompt(question, default, hide_input=secret, show_default=bool(default))
-    return answer.strip()
-
-
 def _token(secrets: Secrets, settings: TelegramSettings) -> tuple[str, str]:
     """A token that Telegram accepts, and the name of its bot."""
-    if not (given := secrets.get(TOKEN)) and sys.stdin.isatty():
+    if not (given := secrets.get(TOKEN)) and can_ask():
         print("To make a bot, open https://t.me/BotFather and send /newbot.\n")
     while True:
-        token = given or _ask("The bot's token (it stays hidden)", f"set {TOKEN}", secret=True)
+        token = given or ask("The bot's token (it stays hidden)", f"set {TOKEN}", secret=True)
         try:
-            return token, asyncio.run(_introduce(token, settings))
+            return token, asyncio.run(_introduce(token, settings, secrets.hint(TOKEN)))
         except OwnerError as error:
             if given:
                 raise
             print(f"✗ {str(error).partition(';')[0]}; copy all of it from @BotFather.")
 
 
-async def _introduce(token: str, settings: TelegramSettings) -> str:
-    async with connected(token, settings) as account:
+async def _introduce(token: str, settings: TelegramSettings, hint: str) -> str:
+    async with connected(token, settings, hint) as account:
         print(f"✓ The bot is {account.me.name}, @{account.me.username}.")
-        if not account.reads_all_messages:
-            print(PRIVACY)
         return account.me.name
 
 
-def _choose_model(secrets: Secrets, so_far: ModelSettings) -> str:
-    offered = {str(number): choice for number, choice in enumerate(choices(secrets), 1)}
-    print(f"\nLikely cost a month, for {REPLIES_A_DAY} replies a day with a warm cache:\n")
-    for number, choice in offered.items():
-        cost = f"${choice.monthly:.2f}"
-        print(f"  {number}  {choice.model:40} {cost:>6}  {choice.remark}".rstrip())
-    default = next((number for number, choice in offered.items() if choice.is_ready), "1")
+def _settle_model(draft: Draft, secrets: Secrets, flags: dict[str, Any]) -> dict[str, str]:
+    """Puts a model that works into the draft. Returns its key, by the name of the variable."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    blank = draft.settings.models.main
     while True:
-        question = "\nThe model (a number, or any PROVIDER:NAME)"
-        answer = _ask(question, "choose a model with --model", default)
-        if answer in offered:
-            return offered[answer].model
+        name = flags["model"] or main_model.choose(secrets, blank)
+        table = model_table(name, secrets) | given
+        candidate = Draft()
+        candidate.update({"models.main": table})
+        model = candidate.settings.models.main
         try:
-            facts_of("models.main", so_far.model_copy(update={"model": answer}))
-        except OwnerError:
-            print(
-                "✗ That is no number above, nor a model with a known price. "
-                "For others, see `tuppence init --help`."
-            )
+            key = main_model.working_key(secrets, model, was_named=bool(flags["model"]))
+        except UnfitModel as error:
+            if flags["model"]:
+                raise
+            print(f"✗ {error}")
         else:
-            return answer
+            draft.update({"models.main": table})
+            return {model.key_variable: key} if key else {}
 
 
-def _key(secrets: Secrets, model: ModelSettings) -> dict[str, str]:
-    """The model's key by the name of its variable, or nothing if it needs none."""
-    try:
-        facts = facts_of("models.main", model)
-    except OwnerError as error:
-        raise OwnerError(
-            f"{error} Here the options for that are --model, --base-url and --price."
-        ) from None
-    if is_ollama := facts.route.provider.vendor == "ollama":
-        print(
-            "! Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or it silently cuts the chat short."
+def _offer_a_decider(draft: Draft, secrets: Secrets, keys: dict[str, str]) -> dict[str, str]:
+    """Sets one up if the main model is at OpenRouter, or if the owner wants a second provider."""
+    if key := keys.get(OPENROUTER_KEY):
+        is_wanted = not draft.settings.models.main.base_url  # Else the key is a relay's.
+    else:
+        key = secrets.get(OPENROUTER_KEY)
+        question = (
+            f"{OPENROUTER_KEY} is set. With it a very cheap model can judge when to join in, "
+            "and OpenRouter then sees lines of the chat too. Use it?"
         )
-    name = facts.key_variable
-    key = secrets.get(name)
-    if not key and not facts.needs_key and not is_ollama and sys.stdin.isatty():
-        key = _ask(f"Your {name}, if that server needs one (it stays hidden)", "", "", secret=True)
-    while facts.needs_key and not key:
-        key = _ask(f"Your {name} (it stays hidden)", f"set {name}", secret=True)
-    return {name: key} if key else {}
+        is_wanted = bool(key) and agrees(question, default=False)
+    if not (key and is_wanted):
+        return {}
+    draft.update({"models.decider": {"model": DECIDER}})
+    draft.document["models"]["decider"].add(tomlkit.nl())
+    print(f"✓ With your OpenRouter key, {DECIDER} will judge when to join in.")
+    return {OPENROUTER_KEY: key}
+
+
+def _show_locale(defaults: ChatDefaults) -> None:
+    now = datetime.now(ZoneInfo(defaults.timezone))
+    print(
+        f"✓ The language is {LANGUAGES[defaults.language]}. "
+        f"The time zone is {defaults.timezone}, where it is {now:%H:%M} now.\n"
+        "  If your group's are different, send the bot /settings once it runs."
+    )
+
+
+def _offer_the_audition(config: Config) -> None:
+    trials = trials_for(config, built_in())
+    print("\nAn audition takes a few minutes, and shows whether the model is good enough.")
+    with suppress(typer.Abort):  # The setup is complete, whatever is pressed.
+        if ask_leave(trials, is_given=False):
+            hold(trials)
 
 
 def _name_a_relays_key(draft: Draft, keys: dict[str, str]) -> None:
@@ -202,6 +206,12 @@ def _name_a_relays_key(draft: Draft, keys: dict[str, str]) -> None:
         print(f"✓ {model.key_variable} will be sent to the server that you named.")
 
 
-async def _pair(token: str, settings: Settings) -> Paired:
+async def _meet(token: str, settings: Settings) -> Paired | None:
+    """Finds the owner and the group, unless the options have named the chats."""
     async with connected(token, settings.telegram) as account:
-        return await Meeting(account, token, settings).hold()
+        meeting = Meeting(account, token, settings)
+        if not settings.telegram.chats:
+            return await meeting.hold()
+        for chat in settings.telegram.chats:
+            await meeting.say_if_deaf(chat)
+        return None

@@ -71,6 +71,7 @@ class Situation(Table):
     new: Annotated[list[str], Field(min_length=1)]
     pages: list[Page] = []
     needs_tool: bool = False
+    for_doctor: bool = False  # one of the few easy ones that `doctor` plays
 
     says: list[Pattern] = []
     rather_than: Pattern | None = None
