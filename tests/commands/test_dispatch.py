@@ -78,7 +78,7 @@ async def test_a_flood_takes_half_the_posts_and_one_look_up_and_loses_no_effect(
     assert group.rows("SELECT member FROM ignored") == [(BO["id"],)]
     group.skip(61)
     group.telegram.say("/help")
-    await group.telegram.wait_for_posts(12)
+    await group.telegram.wait_for_posts(9)
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

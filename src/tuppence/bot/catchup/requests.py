@@ -21,6 +21,7 @@ DESCRIPTION = (
     "Post a recap of this chat; ends your turn. period: 7d, last Tuesday, DATE..DATE; "
     "omit: since they spoke. Recurring: remind with think."
 )
+ALIASES = dict.fromkeys(("since", "when", "range", "duration"), "period")
 FORMS = 'period is like "7d", "yesterday", "last Tuesday" or "2027-01-01..2027-01-05"'
 REMINDER_PERIOD = "1d"
 
@@ -39,7 +40,7 @@ class CatchUpRequests:
         return CommandRule("catchup", self._command, only_answers=True)
 
     def tool(self) -> Tool:
-        @tool(DESCRIPTION, posts=True, acts=True, in_scripts=False)
+        @tool(DESCRIPTION, aliases=ALIASES, posts=True, acts=True, in_scripts=False)
         async def catchup(context: ToolContext, period: str = "") -> Output:
             with self.db.transaction():
                 if context.speaker.askers or context.speaker.is_unprompted:
