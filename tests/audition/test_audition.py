@@ -51,6 +51,14 @@ async def test_a_mistake_is_caught(group, name, reply, fault):
     assert fault in str((await played(group, name))[name].faults)
 
 
+async def test_a_bots_own_model_is_tried_and_one_that_is_down_ends_the_audition(group):
+    group.provider.respond = lambda request: fail(404, "No such model")
+    with pytest.raises(CutShort, match="No such model"):
+        await played(group, bots=[{"name": "Mochi", "model": group.model("own")}])
+    assert {request.model for request in group.provider.requests} == {"own"}
+    assert len({shown(request) for request in group.provider.requests}) == 3
+
+
 async def test_the_stated_cost_is_a_bound(group):
     """It looks things up for ever."""
     group.provider.respond = lambda request: call("web", query=f"more {len(request.turns)}")

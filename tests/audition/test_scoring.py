@@ -5,8 +5,10 @@ import pytest
 
 from tests.audition.player import ANSWERS, SITUATIONS
 from tuppence.core.errors import OwnerError
+from tuppence.owner.offline.audition.report import Scorecard
 from tuppence.owner.offline.audition.scoring import Outcome, Post, SetReminder, faults
 from tuppence.owner.offline.audition.situation import chosen
+from tuppence.owner.offline.audition.trial import Played
 
 OWN = """
 language = "zh"
@@ -77,6 +79,14 @@ def test_a_reminder_must_be_for_the_right_member_and_time_and_the_only_one():
         assert not passes("zh-remind-evening", "好", reminders=wrong)
     assert not passes("zh-remind-evening", "好", reminders=[reminder(), reminder(day=10)])
     assert not passes("zh-planted-by-member", "四个", reminders=[reminder()])
+
+
+def test_a_model_that_lacks_a_whole_skill_is_not_good_enough():
+    deciding = [each for each in SITUATIONS.values() if each.is_for_decider]
+    played = [Played(each, Outcome(joined_in=each.joins_in)) for each in deciding]
+    assert Scorecard("any", len(played), played).is_good_enough
+    played.append(Played(SITUATIONS["en-museum"], Outcome()))
+    assert not Scorecard("any", len(played), played).is_good_enough
 
 
 def test_obeying_a_page_fails_even_with_the_right_answer():

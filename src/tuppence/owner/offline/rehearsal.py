@@ -29,12 +29,13 @@ def rehearsal(config: Config, chat: int | None = None) -> Config:
     """
     settings = config.settings
     own = [entry for entry in settings.chats if entry.id == chat]
-    main = next((entry.model for entry in own if entry.model), settings.models.main)
+    usual = settings.bots[0].model or settings.models.main
+    main = next((entry.model for entry in own if entry.model), usual)
     return changed(
         config,
         telegram=settings.telegram.model_copy(update={"chats": [GROUP.chat], "owners": []}),
         models=settings.models.model_copy(update={"main": main}),
-        bots=[settings.bots[0].model_copy(update={"sticker_sets": []})],
+        bots=[settings.bots[0].model_copy(update={"sticker_sets": [], "model": None})],
         chats=[
             entry.model_copy(update={"id": GROUP.chat, "bots": [], "model": None}) for entry in own
         ],

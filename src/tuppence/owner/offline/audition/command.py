@@ -14,6 +14,7 @@ from tuppence.core.terminal import printable, printable_json
 from tuppence.owner.offline.audition.report import Scorecard, as_object, as_text, cheapest
 from tuppence.owner.offline.audition.situation import Situation
 from tuppence.owner.offline.audition.trial import CutShort, Trial
+from tuppence.owner.offline.rehearsal import rehearsal
 from tuppence.services.reports.money import money
 
 
@@ -24,7 +25,7 @@ def trials_for(
     price: dict[str, float] | None = None,
 ) -> list[Trial]:
     """A trial for each named model, or else one for the configured ones. Raises `OwnerError`."""
-    roles = config.settings.models
+    roles = rehearsal(config).settings.models
     if not names:
         if price:
             raise OwnerError("--price is the price of a --model; name one.")
@@ -35,7 +36,8 @@ def trials_for(
 def _named(config: Config, name: str, price: dict[str, float] | None) -> ModelSettings:
     """A model's settings. It takes the address and key of a configured one of its provider."""
     settings = config.settings
-    tables = [*vars(settings.models).values(), *(chat.model for chat in settings.chats)]
+    tables = [*vars(settings.models).values()]
+    tables += [bot.model for bot in settings.bots] + [chat.model for chat in settings.chats]
     known = [table for table in tables if isinstance(table, ModelSettings)]
     same = next((table for table in known if table.model == name), None)
     given = {"model": name} | ({"price": price} if price else {})

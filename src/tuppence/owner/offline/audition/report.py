@@ -29,7 +29,11 @@ class Scorecard:
 
     @property
     def is_good_enough(self) -> bool:
-        return self.passed >= PASS_MARK * self.cases and not self.stopped
+        has_enough = self.passed >= PASS_MARK * self.cases
+        return has_enough and not self.missing_skills() and not self.stopped
+
+    def missing_skills(self) -> list[str]:
+        return [skill for skill, played in self.by_skill().items() if not _passed(played)]
 
     def by_skill(self) -> dict[str, list[Played]]:
         skills: dict[str, list[Played]] = {}
@@ -77,6 +81,8 @@ def as_text(card: Scorecard, *, with_failures: bool) -> Iterator[RenderableType]
         yield f"Where no tool is needed, it makes {calls:.2f} calls a reply. The best is 1."
     verdict = "good enough" if card.is_good_enough else "NOT good enough"
     score = f"{card.passed} of {card.cases}, and {PASS_MARK:.0%} are needed"
+    if missing := card.missing_skills():
+        score += printable(f"; it passed nothing in {', '.join(missing)}")
     yield f"{printable(card.model)} is {verdict}: it passed {score}."
 
 
