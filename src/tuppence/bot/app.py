@@ -155,7 +155,7 @@ async def running(
         )
 
         # Answering
-        summariser = Summariser(db, bots, models, secrets, background, clock)
+        summariser = Summariser(db, bots, inbox, models, secrets, background, clock)
         prefixes = Prefixes(config, chats, bots, catalog, media, clock)
         epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
         batches = Batches(db, bots, inbox, media, clock)

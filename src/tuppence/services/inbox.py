@@ -7,6 +7,7 @@ has gone out or it is given up for a reason that `/why` can tell.
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class Wakefulness:
     """What is kept in memory about a conversation, only while it has work."""
 
     woken: asyncio.Event = field(default_factory=asyncio.Event)  # set by each new reason to speak
+    at_rest: asyncio.Event = field(default_factory=asyncio.Event)  # set when it has no more work
     held_until: float = 0
     invitation: Invitation | None = None
 
@@ -150,8 +152,15 @@ class Inbox:
             return False
         return bool(self.awake[conversation].invitation) or pending.exists(self._db, conversation)
 
+    async def until_at_rest(self, conversation: ConversationId, patience: float) -> None:
+        """Waits for a moment when nobody in the conversation is waiting for an answer."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while state := self.awake.get(conversation):
+                    await state.at_rest.wait()
+
     def rest(self, conversation: ConversationId) -> None:
-        del self.awake[conversation]
+        self.awake.pop(conversation).at_rest.set()
         if (moved := self._chats.current(conversation)) != conversation:
             self.wake(moved)
 

@@ -26,6 +26,7 @@ from tuppence.services.models import Models
 log = logging.getLogger(__name__)
 
 KEPT_IN_MEMORY = 8  # epochs
+ANSWERS_FIRST = 5  # seconds that a summary waits for a pause in the answers
 SUMMARY_PATIENCE = 8  # seconds that an answer waits for a summary
 
 
@@ -56,7 +57,7 @@ class Epochs:
         if not may_summarise or not (is_owed or self._is_due(epoch, model)):
             return
         if self._newest_uncovered(epoch.conversation.place, self._kept(epoch, model)):
-            self.summariser.start(epoch.conversation)
+            self.summariser.start(epoch.conversation, ANSWERS_FIRST)
 
     def limits(self, epoch: Epoch, model: ChatModel) -> TokenLimits:
         settings = self.config.settings

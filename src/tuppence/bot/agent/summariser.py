@@ -19,6 +19,7 @@ from tuppence.models.types import ChatModel, Failure, ModelError, Request
 from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached
+from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Summariser:
         self,
         db: Database,
         bots: Bots,
+        inbox: Inbox,
         models: Models,
         secrets: Secrets,
         background: Background,
@@ -45,27 +47,32 @@ class Summariser:
     ) -> None:
         self._db = db
         self._bots = bots
+        self._inbox = inbox
         self._models = models
         self._secrets = secrets
         self._background = background
         self._clock = clock
         self.at_work: dict[Place, asyncio.Task[bool]] = {}
 
-    def start(self, conversation: ConversationId) -> asyncio.Task[bool] | None:
-        """Starts a summary, unless the last one failed not long ago."""
+    def start(self, conversation: ConversationId, patience: float = 0) -> asyncio.Task[bool] | None:
+        """Starts a summary, unless the last one failed not long ago.
+
+        For `patience` seconds it lets answers go first. A local server takes one request at a
+        time, and a long one can use up a provider's tokens for the minute.
+        """
         if self._clock() < summaries.get(self._db, conversation.place).retry_at:
             return None
-        return self.summarise(conversation)
+        return self.summarise(conversation, patience)
 
-    def summarise(self, conversation: ConversationId) -> asyncio.Task[bool]:
+    def summarise(self, conversation: ConversationId, patience: float = 0) -> asyncio.Task[bool]:
         """Starts a summary, or joins the one under way. Its result tells whether it worked."""
         place = conversation.place
         if place not in self.at_work:
-            self.at_work[place] = self._background.spawn(self._summarise(conversation))
+            self.at_work[place] = self._background.spawn(self._summarise(conversation, patience))
             self.at_work[place].add_done_callback(lambda _: self.at_work.pop(place))
         return self.at_work[place]
 
-    async def _summarise(self, conversation: ConversationId) -> bool:
+    async def _summarise(self, conversation: ConversationId, patience: float) -> bool:
         place = conversation.place
         old = summaries.get(self._db, place)
         said = messages.newest(self._db, place, MOST_MESSAGES, after=old.through)
@@ -75,7 +82,7 @@ class Summariser:
         request = partial(summary.request, old.text, said, self._bots.reader(conversation))
         check = partial(self._check_sources, place, old, said)
         try:
-            text = await self._write(model, request, conversation, check)
+            text = await self._write(model, request, conversation, check, patience)
             since = old.since if old.text else said[0].id
             new = Summary(text, said[-1].id, since=since)
         except SourcesChanged:
@@ -96,11 +103,13 @@ class Summariser:
         request_within: Callable[[int], Request],
         conversation: ConversationId,
         check: Callable[[], None],
+        patience: float,
     ) -> str:
         charge = Charge(CallPurpose.SUMMARY, conversation)
         window = min(model.window, 2 * summary.READ_TOKENS)
         while True:
             request = await asyncio.to_thread(request_within, window)
+            await self._inbox.until_at_rest(conversation, patience)
             try:
                 paid = await self._models.ask(model, request, charge, check=check)
                 break
