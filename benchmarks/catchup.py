@@ -79,13 +79,16 @@ class Model:
     window = 131072
     cache_ttl = deadline = 600
     calls_per_day = None
-    sees = False
+    sees = renews_cache = False
 
     def __init__(self, answer):
         self._answer = answer
         self.calls = 0
         self.dollars = 0
         self.seconds = 0  # its own, which the timings leave out
+
+    def with_shorter_lifetimes(self):
+        return []
 
     def price(self, at, prompt_tokens=0):
         return PRICE

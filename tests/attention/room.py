@@ -38,11 +38,15 @@ class Model:
 
     name = account = identity = "told"
     deadline, calls_per_day, window, cache_ttl, sees, max_output = 600, None, 100_000, 3600, False, 1
+    renews_cache = False
 
     def __init__(self):
         self.questions, self.requests = [], []
         self.probability, self.error, self.speaks = 1.0, None, True
         self.deciding = self.answering = 0  # seconds
+
+    def with_shorter_lifetimes(self):
+        return []
 
     def price(self, at, prompt_tokens=0):
         return Price(input=0.1, output=0.1)

@@ -8,7 +8,6 @@ from tests.fakes.provider import fail, say, send, verdict
 from tests.stage import eventually
 from tuppence.bot.attention.decider import EXAMPLES, STATE_BYTES, STATE_BYTES_WITH_EXAMPLES, Case, question
 from tuppence.core.chat import Media, Message, Sender
-from tuppence.models.deciders import ONE_WORD
 from tuppence.services.reports.status import figures
 
 CHATTY = {"bots": [{"name": "Mochi"}], "attention": {"lull": "0.01s"}}
@@ -67,7 +66,7 @@ def test_no_text_takes_a_request_past_a_thousand_tokens(alphabet, length, exampl
     for target in (talk[6], talk[7], talk[-1]):
         asked = question(99, text(128), Case(talk, talk[6], target, overdue=True), with_examples=examples)
         assert len(ds_token.encode(asked.state)) <= room
-    assert len(ds_token.encode(f"{asked.instructions}\n\n{ONE_WORD}")) + room + TEMPLATE_TOKENS <= 1000
+    assert len(ds_token.encode(asked.system_prompt)) + room + TEMPLATE_TOKENS <= 1000
 
 
 def test_a_crowded_slice_keeps_both_ends_of_the_message_that_would_be_answered():

@@ -1,7 +1,7 @@
 import pytest
 from deepseek_tokenizer import ds_token
 
-from tuppence.owner.offline.stand_in import count
+from tuppence.owner.offline.cache import count
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ class Model:
     It bills on arrival, whether or not anyone waits for the answer, and refuses any request that holds POISON.
     """
 
-    deadline, cache_ttl, sees = 120, HOUR, False
+    deadline, cache_ttl, renews_cache, sees = 120, HOUR, False, False
 
     def __init__(self, name, clock):
         self.name = self.account = self.identity = name
@@ -127,6 +127,9 @@ class Model:
     @property
     def turns(self):
         return [call for call in self.calls if call.request.tools]
+
+    def with_shorter_lifetimes(self):
+        return []
 
     def price(self, at, prompt_tokens=0):
         return PRICE

@@ -42,6 +42,10 @@ class Epoch:
     head: FixedPrefix | None  # None until it is opened
     steps: list[Step]
 
+    @property
+    def cache_key(self) -> str:
+        return f"c{self.row_id}"
+
 
 HEAD = TypeAdapter(FixedPrefix)
 LINE_INDEX = TypeAdapter(LineIndex)

@@ -22,6 +22,7 @@ NOBODYS_DOING = ("pending", "interrupted", *OUTAGES)
 class CallPurpose(StrEnum):
     REPLY = "reply"
     UNPROMPTED = "unprompted"
+    WARMING = "warming"  # a repeat of the last request, which keeps it in the cache
     SUMMARY = "summary"
     DECIDER = "decider"
     VISION = "vision"
@@ -147,6 +148,16 @@ def spent_in_turn(db: Database, turn: int) -> float:
 def calls_in_turn(db: Database, turn: int, purpose: CallPurpose) -> int:
     query = f"SELECT count(*) FROM calls WHERE turn = ? AND purpose = ? AND {_none_of(OUTAGES)}"
     return int(db.value(query, (turn, purpose)))
+
+
+def times_of_turn_calls(db: Database, conversation: ConversationId, most: int) -> list[float]:
+    """When the conversation's turns last called the model, oldest first."""
+    query = (
+        "SELECT at FROM calls WHERE (bot, chat, topic) = (?, ?, ?) AND purpose IN (?, ?) "
+        "AND outcome = 'ok' ORDER BY at DESC LIMIT ?"
+    )
+    rows = db.rows(query, (*conversation, CallPurpose.REPLY, CallPurpose.UNPROMPTED, most))
+    return [at for (at,) in reversed(rows)]
 
 
 def calls_to(db: Database, model: Metered, since: float) -> int:

@@ -14,6 +14,7 @@ from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.recovery import Recovery
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.agent.turn_taker import TurnTaker
+from tuppence.bot.agent.warming import CacheWarmer
 from tuppence.bot.attention.decider import Judge
 from tuppence.bot.attention.gates import Gates
 from tuppence.bot.attention.manners import Manners
@@ -94,11 +95,14 @@ async def running(
     clock: Clock,
     web: WebAccess | None = None,
     confirmed_time: Clock | None = None,
+    *,
+    upkeep: bool = True,
 ) -> AsyncIterator[App]:
     """Runs the bot, and takes up what the last run left unfinished. It starts no model call.
 
     `web` replaces the real web.
     `confirmed_time` is the latest time that the messenger has shown, if `clock` may be wrong.
+    A replay goes without the archive's `upkeep`, which would take most of its time.
     """
     settings = config.settings
     secrets = config.secrets
@@ -160,8 +164,20 @@ async def running(
         epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
         batches = Batches(db, bots, inbox, media, clock)
         recovery = Recovery(db, inbox, models, prefixes, catalog, alerts)
+        warmer = CacheWarmer(config, db, inbox, models, epochs, background, clock)
         turn_taker = TurnTaker(
-            config, db, bots, inbox, models, catalog, media, epochs, batches, recovery, clock
+            config,
+            db,
+            bots,
+            inbox,
+            models,
+            catalog,
+            media,
+            epochs,
+            batches,
+            recovery,
+            warmer,
+            clock,
         )
         agent = Agent(inbox, outbox, turn_taker, recovery, background, clock)
 
@@ -188,10 +204,12 @@ async def running(
         media.resume()
         config.on_change(media.resume)
         live.wake_the_waiting()
-        housekeeping = Housekeeping(config, db, chats, clock, confirmed_time or clock)
-        for job in (housekeeping, agent, task_runner, reminders, eraser):
+        for job in (agent, task_runner, reminders):
             background.keep(job.run)
-        background.keep(partial(search_index.keep_up, db))
+        if upkeep:
+            background.keep(Housekeeping(config, db, chats, clock, confirmed_time or clock).run)
+            background.keep(eraser.run)
+            background.keep(partial(search_index.keep_up, db))
         del settings, roster  # They go out of date. `config` and `models` have the current ones.
         yield App(
             db,

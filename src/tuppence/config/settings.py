@@ -81,7 +81,8 @@ class ModelSettings(Section):
     context_window: Annotated[int, Field(ge=4096)] | None = None
     """In tokens. Unset: what is known of the model."""
     cache_ttl: Duration | None = None
-    """How long the provider keeps an unused prefix. Unset: what is known of the provider."""
+    """How long the provider keeps an unused prefix. Unset: what is known of the provider, or
+    where it offers a choice, the cheapest for each chat's own gaps."""
     price: PriceSettings | None = None
     """Unset: the vendor's list price at the moment of each call."""
     thinking: Literal["off", "low", "medium", "high"] = "off"
@@ -158,6 +159,9 @@ class ContextSettings(Section):
     """The most that those may take, and never over half the model's window."""
     span: Count | None = None
     """Tokens of growth between epochs. Unset: the cheapest for the prices and the hit rate."""
+    keep_warm: bool = True
+    """While members talk, read a short-lived cache just before it expires, if that is likely to
+    cost less than losing it."""
 
 
 class TurnSettings(Section):

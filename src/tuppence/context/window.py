@@ -13,14 +13,15 @@ EPOCHS_A_SUMMARY = 2  # One reaches up to the present, so it usually serves the 
 # Without a cache an epoch is free to start, but it should still hold some examples of `send`.
 LEAST_SPAN = 2_000
 TURNS_AFTER_A_LOOKUP = 5
-CACHE_BLOCK = 128  # Caches work in blocks, so a hit may fall this short.
+LEAST_SAVING = 300  # tokens, for which an epoch whose cache has expired is given up
+CACHE_BLOCK = 128  # A hit may leave out a request's last block, and is rounded down to whole ones.
 STEP_FRAMING = 16  # the most that a chat template puts around a message
 TOOL_FRAMING = 600  # and that a provider adds to explain tool calls
 
 
 @dataclass
 class ContextMeter:
-    """A conversation's measurements. The last two outlive an epoch."""
+    """A conversation's measurements. The last three outlive an epoch."""
 
     start: int = 0  # tokens that the epoch began with
     fixed: int = 0  # those of them that the next epoch will find in the cache
@@ -32,13 +33,18 @@ class ContextMeter:
     pictures: int = 0  # tokens of those that were attached since
     turns: int = 0
     lookup_turn: int | None = None
-    hit_rate: float = 1
+    lifetime: float | None = None  # chosen for its cache, where the provider offers a choice
+    was_late: bool = False  # the last request came after the cache's lifetime
+    outlasts: bool = False  # the last one that did so found the cache still there
+    hit_rate: float = 1  # of the requests that came in time
     ceiling: int | None = None  # learnt from a request that the model found too long
 
     def restarted(self, fixed: int, opening: int) -> "ContextMeter":
         """The meter for a new epoch. Its ceiling creeps up, in case a passing fault set it."""
         ceiling = self.ceiling and min(int(self.ceiling * 1.05), 10**7)
-        return ContextMeter(fixed + opening, fixed, hit_rate=self.hit_rate, ceiling=ceiling)
+        return ContextMeter(
+            fixed + opening, fixed, outlasts=self.outlasts, hit_rate=self.hit_rate, ceiling=ceiling
+        )
 
     def size(self, steps: Sequence[Step]) -> int:
         """Tokens of a request with these steps: as last reported, plus a guess at the rest."""
@@ -48,11 +54,35 @@ class ContextMeter:
 
     def missed(self, usage: Usage) -> bool:
         """Whether the cache failed to hold the previous request."""
-        return (usage.cached or 0) < self.prompt - CACHE_BLOCK
+        return (usage.cached or 0) <= self.prompt - 2 * CACHE_BLOCK
 
-    def record(self, usage: Usage, steps: Sequence[Step], lines: int, at: float) -> None:
+    def is_late(self, now: float, lifetime: float) -> bool:
+        """Whether the cache's lifetime has passed since the last request."""
+        return self.steps > 0 and now - self.at > lifetime
+
+    def has_expired(self, now: float, lifetime: float) -> bool:
+        """Whether the cache is gone. Some providers keep it for longer than they promise."""
+        return self.is_late(now, lifetime) and not self.outlasts
+
+    def reread_price(self, price: Price) -> float:
+        """The price of tokens that were sent before, with the misses that this cache has had."""
+        written = max(price.cache_write, price.input)
+        return self.hit_rate * price.cache_read + (1 - self.hit_rate) * written
+
+    def record_renewal(self, usage: Usage, at: float) -> None:
+        """Takes in a repeat of the last request. A miss is dear, so it counts for much."""
+        self.at = max(self.at, at)
+        if self.missed(usage):
+            self.hit_rate /= 2
+
+    def record(
+        self, usage: Usage, steps: Sequence[Step], lines: int, at: float, lifetime: float
+    ) -> None:
         """Takes in what the provider reported of an accepted request."""
-        if self.steps:
+        self.was_late = self.is_late(at, lifetime)
+        if self.was_late:
+            self.outlasts = not self.missed(usage)
+        elif self.steps:
             hit = (usage.cached or 0) / self.prompt if self.missed(usage) else 1
             self.hit_rate += (hit - self.hit_rate) / 20
         else:
@@ -92,7 +122,7 @@ def cheapest_span(meter: ContextMeter, size: int, price: Price, summary_price: P
     r·span/2 + R·g/span.
     """
     written = max(price.cache_write, price.input)
-    reread = meter.hit_rate * price.cache_read + (1 - meter.hit_rate) * written
+    reread = meter.reread_price(price)
     if reread <= 0:
         return math.inf
     # The words that a summary reads are left out: each is read once, however long epochs are.

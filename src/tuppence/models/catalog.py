@@ -1,7 +1,7 @@
 """What is known of a model from its settings alone, with no key, network or provider's library."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import HOUR, MINUTE
@@ -20,6 +20,13 @@ LEAST_CACHED = {
     r"haiku-5": 512,
     r"gemini|haiku|opus-4[.-][56]": 4096,
     r"claude|gpt": 1024,
+    r"deepseek": 0,
+}
+# What may be asked for instead of a provider's longest lifetime, with its seconds.
+SHORTER_LIFETIMES: dict[Retention, dict[Retention, float]] = {
+    "12h": {"30m": 30 * MINUTE, "none": 0},
+    "1h": {"5m": 5 * MINUTE, "none": 0},
+    "30m": {"none": 0},
 }
 # Ollama passes these on to its paid service, for which there is no list. This is about what the
 # dearest open models cost elsewhere.
@@ -63,12 +70,14 @@ class Facts:
     window: int  # the context window, or the size at which the price steps up if that is less
     cache_ttl: float
     retention: Retention | None  # the lifetime to ask for, where the provider offers a choice
+    renews_cache: bool  # reading the cache starts its lifetime again
     min_cached: int  # tokens; a shorter prefix is not cached
     sees: bool
     key_variable: str
     needs_key: bool
     may_send_key: bool  # A vendor's key goes to another address only if `api_key_env` names it.
     successor: str | None  # the model to use instead, if its vendor has retired this one
+    shorter: tuple["Facts", ...] = ()  # the same with each shorter lifetime that may be chosen
 
     def price(self, at: float, prompt_tokens: int = 0) -> Price:
         return self.tariff.price(at, prompt_tokens)
@@ -95,19 +104,36 @@ def facts_of(key: str, settings: ModelSettings) -> Facts:
     window = settings.context_window or _known_window(route)
     names_its_key = settings.api_key_env is not None
     may_be_keyless = route.is_custom or route.provider.vendor == "ollama"
-    return Facts(
+    facts = Facts(
         route=route,
         tariff=tariff,
         window=min(window, tariff.first_step or window),
         cache_ttl=cache_ttl,
         retention=retention,
-        min_cached=next((least for name, least in LEAST_CACHED.items() if route.named(name)), 0),
+        renews_cache=not route.named("gemini"),  # Google does not say so.
+        min_cached=_least_cached(route, cache_ttl),
         sees=route.named(SEEING) if settings.sees is None else settings.sees,
         key_variable=settings.key_variable,
         needs_key=names_its_key or not may_be_keyless,
         may_send_key=names_its_key or route.is_at_vendor,
         successor=_successor(route),
     )
+    owner_has_chosen = settings.cache_ttl is not None or (
+        settings.price is not None and settings.price.cache_write is not None
+    )
+    if retention is None or owner_has_chosen:
+        return facts
+    shorter = (
+        replace(facts, tariff=_tariff(key, settings, route, each), cache_ttl=life, retention=each)
+        for each, life in SHORTER_LIFETIMES[retention].items()
+    )
+    return replace(facts, shorter=tuple(shorter))
+
+
+def _least_cached(route: Route, cache_ttl: float) -> int:
+    """Of the known providers, those with a short-lived cache have a minimum, and no other has."""
+    unknown = 1024 if cache_ttl < HOUR else 0
+    return next((least for name, least in LEAST_CACHED.items() if route.named(name)), unknown)
 
 
 def _tariff(key: str, settings: ModelSettings, route: Route, retention: Retention | None) -> Tariff:
@@ -146,7 +172,7 @@ def _successor(route: Route) -> str | None:
 def _cache_life(route: Route, wanted: float | None) -> tuple[float, Retention | None]:
     """How long the cache lasts, and the lifetime to ask for where there is a choice.
 
-    The longer one is the default: in a chat, one expiry costs more than an epoch of dearer writes.
+    The longer one serves until a chat's own gaps are known.
     """
     wire = route.provider.wire
     if wire is Wire.ANTHROPIC or (wire is Wire.OPENROUTER and route.named("claude")):

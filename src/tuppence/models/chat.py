@@ -1,5 +1,6 @@
 """A chat model. Each call to it is billed at most once."""
 
+import copy
 import json
 import logging
 from hashlib import sha256
@@ -15,7 +16,7 @@ from tuppence.models.endpoint import Endpoint, Expected, Reply, Service
 from tuppence.models.failures import stop_in
 from tuppence.models.messages import messages_of
 from tuppence.models.options import Negotiation, Options, may_be_about_options
-from tuppence.models.types import Answer, Billed, Failure, Image, ModelError, Prompt, Request
+from tuppence.models.types import Answer, Billed, Failure, Image, ModelError, Price, Prompt, Request
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +32,33 @@ class Chat(Service):
         super().__init__(endpoint)
         self.window = endpoint.facts.window
         self.cache_ttl = endpoint.facts.cache_ttl
+        self.renews_cache = endpoint.facts.renews_cache
         self.sees = endpoint.facts.sees
         self.identity = _identity(endpoint, thinking)
+        self._facts = endpoint.facts
         self._thinking = thinking
         self._dialect = Dialect(endpoint)
         self._negotiation = Negotiation(self.name, self._dialect.thinking_levels(thinking))
-        self._cannot_stop_thinking = self._dialect.cannot_stop_thinking
+
+    def with_shorter_lifetimes(self) -> list["Chat"]:
+        """Copies that share this one's connection, and what it has learnt about the server."""
+        copies = []
+        for facts in self._facts.shorter:
+            chat = copy.copy(self)
+            chat._facts = facts
+            chat.cache_ttl = facts.cache_ttl
+            copies.append(chat)
+        return copies
+
+    def price(self, at: float, prompt_tokens: int = 0) -> Price:
+        return self._facts.price(at, prompt_tokens)
 
     @property
     def thinking_tokens(self) -> int:
         """The output that a call may spend on thinking."""
         if self._thinking != "off":
             return THINKING_TOKENS[self._thinking]
-        must_think = self._cannot_stop_thinking or self._negotiation.thinking == "low"
+        must_think = self._dialect.cannot_stop_thinking or self._negotiation.thinking == "low"
         return LEAST_THINKING_TOKENS if must_think else 0
 
     def image_tokens(self, image: Image) -> int:
@@ -57,7 +72,7 @@ class Chat(Service):
         answer, has_thought = reply.value
         if has_thought and answer.is_cut_off and not self.thinking_tokens:
             log.info("%s thinks although it was not asked to; it gets room for that", self.name)
-            self._cannot_stop_thinking = True
+            self._dialect.cannot_stop_thinking = True
         if not answer.text and not answer.calls:
             cause = "only thinking" if has_thought else "no text and no calls"
             raise self.endpoint.error(Failure.EMPTY, f"HTTP 200: {cause} in the reply", reply.bill)
@@ -104,7 +119,7 @@ class Chat(Service):
     async def _send(self, request: Request, limit: int, options: Options) -> Reply[ModelResponse]:
         call = self._dialect.model.request(
             messages_of(request.steps, self._dialect),
-            self._dialect.settings(limit, request.cache_key, options),
+            self._dialect.settings(limit, request.cache_key, self._facts.retention, options),
             _parameters(request),
         )
         prompts = (step for step in request.steps if isinstance(step, Prompt))

@@ -14,7 +14,6 @@ from tuppence.models.types import Billed, Failure, Prompt, Question, Request
 
 log = logging.getLogger(__name__)
 
-ONE_WORD = "Answer with one word: yes or no."
 THINKING_ROOMS = (LEAST_THINKING_TOKENS, 4 * LEAST_THINKING_TOKENS)  # tokens, tried in this order
 LEAD_IN = r"(?:(?:the |my |final )?(?:answer|verdict|decision)(?: is)?|答案是?|回答是?|结论是?)"
 YES = r"(?:yes|true)(?![a-z])|(?:是|对|要|应该)的?(?![^\W_])"
@@ -56,8 +55,7 @@ class ChatDecider(Service):
     async def decide(self, question: Question) -> Billed[float]:
         room = self._room
         asks_logprobs = self._has_logprobs and self.max_output == LEAST_OUTPUT
-        system = f"{question.instructions}\n\n{ONE_WORD}"
-        request = Request(system, (Prompt(question.state),), LEAST_OUTPUT + room)
+        request = Request(question.system_prompt, (Prompt(question.state),), LEAST_OUTPUT + room)
         reply = await self._chat.ask(request, asks_logprobs)
         text = reply.value.answer.text
         is_yes = _verdict(text)

@@ -12,6 +12,7 @@ from pydantic_ai.settings import ModelSettings
 
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.options import Options, ThinkingLevel
+from tuppence.models.prices import Retention
 from tuppence.models.providers import Wire
 from tuppence.models.shortcuts import speed_up_gemini, speed_up_openai
 
@@ -65,12 +66,14 @@ class Dialect:
             return thinking is None and not self._route.is_deepseek  # on a compatible server
         return self.model.profile.get("supports_forced_tool_choice", True)
 
-    def settings(self, max_tokens: int, cache_key: str | None, options: Options) -> ModelSettings:
+    def settings(
+        self, max_tokens: int, cache_key: str | None, retention: Retention | None, options: Options
+    ) -> ModelSettings:
         """pydantic-ai's settings for one request."""
         settings: Fields = {"max_tokens": max_tokens, "framing_announcement": "never"}
         body: Fields = {}
         self._add_thinking(settings, body, options.thinking)
-        self._add_caching(settings, body, cache_key)
+        self._add_caching(settings, body, cache_key, retention)
         if options.force_tool:
             settings["tool_choice"] = [options.force_tool]
             if self._route.named("claude"):
@@ -99,10 +102,11 @@ class Dialect:
         elif not is_deepseek:
             settings["thinking"] = False
 
-    def _add_caching(self, settings: Fields, body: Fields, cache_key: str | None) -> None:
-        retention = self._endpoint.facts.retention
+    def _add_caching(
+        self, settings: Fields, body: Fields, cache_key: str | None, retention: Retention | None
+    ) -> None:
         is_openai = self._route.provider.vendor == "openai" and self._route.named(OPENAI_MODELS)
-        if cache_key is None:
+        if cache_key is None or retention == "none":
             if is_openai and retention:  # With no breakpoint there is no write to pay for.
                 settings["openai_prompt_cache_options"] = {"mode": "explicit"}
             return

@@ -15,7 +15,7 @@ from tuppence.models.types import Price
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-Retention = Literal["5m", "30m", "1h", "12h"]
+Retention = Literal["none", "5m", "30m", "1h", "12h"]
 
 # What a cache write costs, as a multiple of the input price, for each lifetime that is asked for.
 WRITE_FACTORS: dict[Retention | None, float] = {"5m": 1.25, "30m": 1.25, "1h": 2, "12h": 2.5}
@@ -101,10 +101,11 @@ def _price(rates: Mapping[str, float], retention: Retention | None, fee: float) 
     """A price from the list's rates."""
     fresh = rates.get("input_mtok", 0)
     listed_write = rates.get("cache_write_1h_mtok" if retention == "1h" else "cache_write_mtok", 0)
+    written = max(listed_write, fresh * WRITE_FACTORS.get(retention, 1))
     return Price(
         input=fresh,
         cache_read=rates.get("cache_read_mtok", fresh),
-        cache_write=max(listed_write, fresh * WRITE_FACTORS.get(retention, 1)),
+        cache_write=fresh if retention == "none" else written,
         output=rates.get("output_mtok", 0),
         request=rates.get("requests_kcount", 0) / 1000 + fee,
         minute=rates.get("input_audio_hours", 0) / 60,

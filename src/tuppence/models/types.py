@@ -93,6 +93,11 @@ class Question:
     instructions: str
     state: str
 
+    @property
+    def system_prompt(self) -> str:
+        """The instructions as a chat model gets them."""
+        return f"{self.instructions}\n\nAnswer with one word: yes or no."
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:
@@ -197,7 +202,14 @@ class ChatModel(Metered, Protocol):
     identity: str  # changes with anything that changes a request's bytes or its cache
     window: int  # the context window, or the size at which the price steps up if that is less
     cache_ttl: float
+    renews_cache: bool  # reading the cache starts its lifetime again
     sees: bool
+
+    def with_shorter_lifetimes(self) -> Sequence["ChatModel"]:
+        """The same model with each shorter `cache_ttl` that may be chosen, and its price.
+
+        Their requests hold the same text, so they share one `identity`. 0 means no cache.
+        """
 
     def image_tokens(self, image: Image) -> int: ...
 

@@ -17,6 +17,7 @@ from tuppence.services.chats import Chats
 ALLOWANCE = {
     CallPurpose.EMBEDDING: 0.5,
     CallPurpose.DECIDER: 0.8,
+    CallPurpose.WARMING: 0.8,
     CallPurpose.UNPROMPTED: 0.8,
     CallPurpose.VISION: 0.9,
     CallPurpose.TRANSCRIPTION: 0.9,

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from cachetools import LRUCache
 
-from tuppence.archive import conversations, messages, summaries
+from tuppence.archive import conversations, ledger, messages, summaries
 from tuppence.archive.chats import state
 from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
@@ -14,8 +15,9 @@ from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.config.files import Config
 from tuppence.context import prompts
+from tuppence.context.caching import cost_of_lifetime
 from tuppence.context.tokens import estimate
-from tuppence.context.window import TokenLimits, cheapest_span, is_due
+from tuppence.context.window import LEAST_SAVING, TokenLimits, cheapest_span, is_due
 from tuppence.core.chat import Clock, ConversationId, Message, Place, is_private
 from tuppence.models.types import ChatModel, Prompt
 from tuppence.services import forgetting
@@ -28,6 +30,8 @@ log = logging.getLogger(__name__)
 KEPT_IN_MEMORY = 8  # epochs
 ANSWERS_FIRST = 5  # seconds that a summary waits for a pause in the answers
 SUMMARY_PATIENCE = 8  # seconds that an answer waits for a summary
+MOST_GAPS = 40  # between calls, from which a cache's lifetime is chosen
+FEWEST_GAPS = 8
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,8 @@ class Epochs:
         """Keeps an epoch in memory after a whole turn, and starts a summary if it needs one."""
         self._in_memory[epoch.conversation] = epoch
         is_owed = epoch.line_index.summary_owed_through is not None
-        if not may_summarise or not (is_owed or self._is_due(epoch, model)):
+        would_have_ended = epoch.meter.was_late and not epoch.meter.outlasts
+        if not may_summarise or not (is_owed or would_have_ended or self._is_due(epoch, model)):
             return
         if self._newest_uncovered(epoch.conversation.place, self._kept(epoch, model)):
             self.summariser.start(epoch.conversation, ANSWERS_FIRST)
@@ -81,7 +86,39 @@ class Epochs:
         return work is not None
 
     def ready(self, epoch: Epoch, model: ChatModel) -> Epoch:
-        """The epoch for the next turn: this one, or a new one."""
+        """The epoch for the next turn: this one, or a new one.
+
+        Whenever the cache has to be written anew, its lifetime is chosen anew.
+        """
+        epoch = self._same_or_next(epoch, self.with_its_lifetime(epoch, model))
+        if not epoch.meter.steps or self._has_expired(epoch, self.with_its_lifetime(epoch, model)):
+            epoch.meter.lifetime = self._cheapest_lifetime(epoch.conversation, model)
+        return epoch
+
+    def with_its_lifetime(self, epoch: Epoch, model: ChatModel) -> ChatModel:
+        """The model, set to the cache lifetime that was chosen for the epoch."""
+        others = () if epoch.meter.lifetime is None else model.with_shorter_lifetimes()
+        return next((one for one in others if one.cache_ttl == epoch.meter.lifetime), model)
+
+    def goes_on(self, epoch: Epoch, model: ChatModel) -> bool:
+        """Whether a turn at this moment would use the epoch as it is."""
+        return self._fits(epoch, model) and not self._is_due(epoch, model)
+
+    def _cheapest_lifetime(self, conversation: ConversationId, model: ChatModel) -> float | None:
+        """The lifetime that would have cost least lately, or None for the model's own."""
+        if not (shorter := model.with_shorter_lifetimes()):
+            return None
+        times = ledger.times_of_turn_calls(self.db, conversation, MOST_GAPS)
+        now = self.clock()
+        gaps = [later - earlier for earlier, later in pairwise([*times, now])]
+        if len(gaps) < FEWEST_GAPS:
+            return None
+        cheapest = min(
+            (model, *shorter), key=lambda one: cost_of_lifetime(gaps, one.cache_ttl, one.price(now))
+        )
+        return None if cheapest is model else cheapest.cache_ttl
+
+    def _same_or_next(self, epoch: Epoch, model: ChatModel) -> Epoch:
         fits = self._fits(epoch, model)
         if fits and not self._is_due(epoch, model):
             return epoch
@@ -106,13 +143,21 @@ class Epochs:
         now = self.clock()
         summary_price = self.models.summariser(epoch.conversation.chat).price(now)
         span = self.config.settings.context.span
+        if not span and self._has_expired(epoch, model):  # A new one costs nothing extra.
+            span = LEAST_SAVING
         span_tokens = span or cheapest_span(epoch.meter, size, model.price(now), summary_price)
         return is_due(epoch.meter, size, span_tokens, self.limits(epoch, model))
+
+    def _has_expired(self, epoch: Epoch, model: ChatModel) -> bool:
+        """Whether all of the epoch would be paid for again. A free model loses nothing by that."""
+        now = self.clock()
+        return model.price(now).input > 0 and epoch.meter.has_expired(now, model.cache_ttl)
 
     def _reason_to_end(self, epoch: Epoch, model: ChatModel, kept: list[Message]) -> str | None:
         """Why an epoch that is due should end now, or None while it must wait for its summary."""
         if not self._newest_uncovered(epoch.conversation.place, kept):
-            return "starting afresh was cheaper"
+            has_expired = self._has_expired(epoch, model)
+            return "the cache had expired" if has_expired else "starting afresh was cheaper"
         is_full = epoch.meter.size(epoch.steps) >= self.limits(epoch, model).soft
         return "the window was full" if is_full else None
 

@@ -57,7 +57,7 @@ class EpochTranscript:
         self.prefix = epoch.head
         self.steps = epoch.steps
         self.meter = epoch.meter
-        self.cache_key = f"c{epoch.row_id}"
+        self.cache_key = epoch.cache_key
         self.epoch_number: int | None = epoch.number
 
     def append(self, step: Step) -> None:
@@ -77,7 +77,8 @@ class EpochTranscript:
         with self._db.transaction():
             if cause := self._cause_of_miss(usage):
                 ledger.explain_miss(self._db, paid.call, cause)
-            self.meter.record(usage, self.steps, len(self._epoch.line_index.lines), self._clock())
+            lines = len(self._epoch.line_index.lines)
+            self.meter.record(usage, self.steps, lines, self._clock(), self._cache_ttl)
             self.meter.is_guess = paid.usage is None
             if any(call.name != "send" for call in answer.calls):
                 self.meter.lookup_turn = self.meter.turns
@@ -94,7 +95,7 @@ class EpochTranscript:
             return f"new epoch: {self._epoch.reason}"
         if usage.cached is None or not self.meter.missed(usage):
             return None
-        return "expired" if self._clock() - self.meter.at > self._cache_ttl else "provider"
+        return "expired" if self.meter.is_late(self._clock(), self._cache_ttl) else "provider"
 
     def _check_what_was_found(self) -> None:
         """A message that is hidden while a tool holds it is in no stored epoch yet."""

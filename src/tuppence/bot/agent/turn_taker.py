@@ -18,6 +18,7 @@ from tuppence.bot.agent.recovery import FailedTurn, Recovery
 from tuppence.bot.agent.strikes import Strikes
 from tuppence.bot.agent.transcript import EpochTranscript, open_calls
 from tuppence.bot.agent.turn import Turn
+from tuppence.bot.agent.warming import CacheWarmer
 from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.bot.tools.context import ToolContext
@@ -50,6 +51,7 @@ class TurnTaker:
     epochs: Epochs
     batches: Batches
     recovery: Recovery
+    warmer: CacheWarmer
     clock: Clock
 
     async def take_turn(
@@ -89,6 +91,7 @@ class TurnTaker:
             asker = due.replies[0].member if due.replies else None
             number = turns.begin(self.db, conversation, self.clock(), due.cause, asker)
             epoch = self.epochs.ready(epoch, model)
+            model = self.epochs.with_its_lifetime(epoch, model)
             tokens = self.epochs.limits(epoch, model)
             taken = self.batches.append(epoch, model, due, media, number, tokens.batch)
             if invitation := due.invitation:
@@ -117,6 +120,7 @@ class TurnTaker:
             self.recovery.after_whole_turn(FailedTurn(epoch, model, turn.unanswerable, strikes))
             self._end(conversation, number, due.cause, _ending(turn, speaker))
             self.epochs.put_back(epoch, model, may_summarise=not speaker.was_refused)
+            self.warmer.after_use(epoch, model)
 
     async def _close_interrupted_calls(self, epoch: Epoch, due: DueWork) -> None:
         """Gives a result to each call that a crash left open. Only `send` is safe to run again."""

@@ -74,7 +74,7 @@ class TaskTranscript:
 
     def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
         self.check()
-        self.meter.record(paid.usage or Usage(self.meter.size(self.steps)), self.steps, 0, 0)
+        self.meter.record(paid.usage or Usage(self.meter.size(self.steps)), self.steps, 0, 0, 0)
         self.steps.append(answer)
 
     def call_key(self, position: int) -> str:

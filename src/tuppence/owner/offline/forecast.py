@@ -9,11 +9,12 @@ from rich.table import Column, Table
 
 from tuppence.config.files import Config
 from tuppence.config.settings import ModelRoles, ModelSettings
+from tuppence.context.window import CACHE_BLOCK as BLOCK
 from tuppence.models.catalog import POPULAR
 from tuppence.owner.offline.past import Past
 from tuppence.owner.offline.rehearsal import changed, rehearsal
 from tuppence.owner.offline.replay import Assumptions, Replayed, replay
-from tuppence.owner.offline.stand_in import BLOCK, Bill, Item
+from tuppence.owner.offline.stand_in import Bill, Item
 from tuppence.services.reports.money import money
 
 MONTH = 30  # days

@@ -20,12 +20,13 @@ from tuppence.archive.database import Database
 from tuppence.bot.app import running
 from tuppence.config.files import Config
 from tuppence.config.settings import BudgetSettings, WebSettings
-from tuppence.core.chat import Message, Place
+from tuppence.core.chat import HOUR, Message, Place
 from tuppence.models.types import Question
 from tuppence.owner.offline import virtual_time
+from tuppence.owner.offline.cache import TokenCounter, count
 from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
 from tuppence.owner.offline.rehearsal import bot_account, changed
-from tuppence.owner.offline.stand_in import Bill, Script, count, stand_ins
+from tuppence.owner.offline.stand_in import Bill, Script, stand_ins
 from tuppence.services.caps import Cap, Caps
 from tuppence.services.chats import Chats
 
@@ -34,7 +35,7 @@ MOST_PROCESSES = 4
 WEEK = 7 * 86400
 MOMENT = 0.001  # between messages of the same second
 # Seconds in which all that a message sets off is over. The rest of a silence is skipped.
-AFTERMATH = 300
+AFTERMATH = 4 * HOUR
 ANSWER_TOKENS = range(4, 80)  # Shorter messages are grunts, and longer ones are pasted.
 UNLIMITED = BudgetSettings(daily=1e12, per_member_hourly=1e12, replies_per_member_hourly=10**9)
 
@@ -86,6 +87,7 @@ class Stretch(NamedTuple):
     talk: Sequence[Message]
     wake_share: float
     script: Script
+    counter: TokenCounter = count
 
 
 def replay(
@@ -144,7 +146,7 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
         return lived() + skipped
 
     messenger = MemoryMessenger(bot_account(config), clock)
-    roster, bill = stand_ins(settings.models, clock, stretch.script)
+    roster, bill = stand_ins(settings.models, clock, stretch.script, stretch.counter)
     uncapped = [chat.model_copy(update={"daily": None}) for chat in settings.chats]
     keyless_web = WebSettings()
     unhindered = changed(config, budget=UNLIMITED, chats=uncapped, web=keyless_web)
@@ -152,7 +154,7 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
     dice = random.Random(said[0].id)
     ids: dict[int | None, int] = {}  # from those of the past to those of the replay
     over_member_cap = 0
-    async with running(unhindered, db, roster, [messenger], clock) as app:
+    async with running(unhindered, db, roster, [messenger], clock, upkeep=False) as app:
         for position, message in enumerate(said):
             gap = max(message.date - clock(), MOMENT)
             await asyncio.sleep(min(gap, AFTERMATH))

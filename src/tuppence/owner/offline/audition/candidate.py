@@ -51,6 +51,7 @@ class Watched:
 
     deadline: float = DAY  # The real call has its own.
     calls_per_day: int | None = None
+    renews_cache = False
 
     def __init__(self, candidate: Candidate, outcome: Outcome, start: float) -> None:
         talker = candidate.talker
@@ -70,6 +71,9 @@ class Watched:
     def clock(self) -> float:
         """The situation's time. It stands still during a call, so a slow model sees the same."""
         return self._clock_offset + (self._waiting_since or time.monotonic())
+
+    def with_shorter_lifetimes(self) -> list[ChatModel]:
+        return []
 
     def roster(self) -> Roster:
         return Roster(self, self, by_chat={}, decider_by_chat={})

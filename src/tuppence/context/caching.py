@@ -1,0 +1,31 @@
+"""Works out how long a provider should cache a context, and when to renew it."""
+
+import math
+from collections.abc import Sequence
+
+from tuppence.context.window import ContextMeter
+from tuppence.models.types import Price, Usage
+
+NEW_SHARE = 0.07  # of a request's tokens, which the one before did not hold
+
+
+def cost_of_lifetime(gaps: Sequence[float], lifetime: float, price: Price) -> float:
+    """What a million tokens of context would have cost, in requests with these gaps between them.
+
+    A request that comes in time reads the cache, and a late one writes it all again.
+    """
+    written = max(price.cache_write, price.input)
+    in_time = (1 - NEW_SHARE) * price.cache_read + NEW_SHARE * written
+    return sum(in_time if gap < lifetime else written for gap in gaps)
+
+
+def is_worth_renewing(meter: ContextMeter, price: Price, turns: float, output: int) -> bool:
+    """Whether reading the cached context once more, to keep it, is likely to save money.
+
+    `turns` are expected within the lifetime that this buys. Without it, the first of them would
+    start a new epoch at the full price. `output` is the most that the reading may write.
+    """
+    reread = meter.reread_price(price) * meter.prompt / 1e6
+    afresh = meter.start * max(price.cache_write, price.input) / 1e6
+    chance = 1 - math.exp(-turns)
+    return chance * (afresh - reread) > reread + price.of(Usage(output=output))
