@@ -34,8 +34,7 @@ class ContextMeter:
     turns: int = 0
     lookup_turn: int | None = None
     lifetime: float | None = None  # chosen for its cache, where the provider offers a choice
-    was_late: bool = False  # the last request came after the cache's lifetime
-    outlasts: bool = False  # the last one that did so found the cache still there
+    outlasts: bool = False  # the last request after the cache's lifetime still found it
     hit_rate: float = 1  # of the requests that came in time
     ceiling: int | None = None  # learnt from a request that the model found too long
 
@@ -79,8 +78,7 @@ class ContextMeter:
         self, usage: Usage, steps: Sequence[Step], lines: int, at: float, lifetime: float
     ) -> None:
         """Takes in what the provider reported of an accepted request."""
-        self.was_late = self.is_late(at, lifetime)
-        if self.was_late:
+        if self.is_late(at, lifetime):
             self.outlasts = not self.missed(usage)
         elif self.steps:
             hit = (usage.cached or 0) / self.prompt if self.missed(usage) else 1

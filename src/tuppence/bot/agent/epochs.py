@@ -32,6 +32,8 @@ ANSWERS_FIRST = 5  # seconds that a summary waits for a pause in the answers
 SUMMARY_PATIENCE = 8  # seconds that an answer waits for a summary
 MOST_GAPS = 40  # between calls, from which a cache's lifetime is chosen
 FEWEST_GAPS = 8
+DOUBT = 1.1  # The next gaps will differ, so a shorter lifetime must be clearly cheaper.
+EXPIRED = "the cache had expired"
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ class Epochs:
         """Keeps an epoch in memory after a whole turn, and starts a summary if it needs one."""
         self._in_memory[epoch.conversation] = epoch
         is_owed = epoch.line_index.summary_owed_through is not None
-        would_have_ended = epoch.meter.was_late and not epoch.meter.outlasts
-        if not may_summarise or not (is_owed or would_have_ended or self._is_due(epoch, model)):
+        is_new = epoch.reason == EXPIRED and epoch.meter.turns == 1  # See `_kept_until_summarised`.
+        if not may_summarise or not (is_owed or is_new or self._is_due(epoch, model)):
             return
         if self._newest_uncovered(epoch.conversation.place, self._kept(epoch, model)):
             self.summariser.start(epoch.conversation, ANSWERS_FIRST)
@@ -113,16 +115,20 @@ class Epochs:
         gaps = [later - earlier for earlier, later in pairwise([*times, now])]
         if len(gaps) < FEWEST_GAPS:
             return None
-        cheapest = min(
-            (model, *shorter), key=lambda one: cost_of_lifetime(gaps, one.cache_ttl, one.price(now))
-        )
-        return None if cheapest is model else cheapest.cache_ttl
+        costs = {
+            one.cache_ttl: cost_of_lifetime(gaps, one.cache_ttl, one.price(now))
+            for one in (model, *shorter)
+        }
+        cheapest = min(costs, key=costs.__getitem__)
+        return cheapest if DOUBT * costs[cheapest] < costs[model.cache_ttl] else None
 
     def _same_or_next(self, epoch: Epoch, model: ChatModel) -> Epoch:
         fits = self._fits(epoch, model)
         if fits and not self._is_due(epoch, model):
             return epoch
         kept = self._kept(epoch, model)
+        if fits and self._has_expired(epoch, model):
+            kept = self._kept_until_summarised(epoch, model, kept)
         if epoch.head:
             changed = "the model, persona or tools changed"
             if not (reason := self._reason_to_end(epoch, model, kept) if fits else changed):
@@ -157,7 +163,7 @@ class Epochs:
         """Why an epoch that is due should end now, or None while it must wait for its summary."""
         if not self._newest_uncovered(epoch.conversation.place, kept):
             has_expired = self._has_expired(epoch, model)
-            return "the cache had expired" if has_expired else "starting afresh was cheaper"
+            return EXPIRED if has_expired else "starting afresh was cheaper"
         is_full = epoch.meter.size(epoch.steps) >= self.limits(epoch, model).soft
         return "the window was full" if is_full else None
 
@@ -175,6 +181,23 @@ class Epochs:
         place = epoch.conversation.place
         recent = messages.recent(self.db, place, epoch.cursor, keep, self.bots.ids())
         return prompts.fit(recent, self.limits(epoch, model).keep)
+
+    def _kept_until_summarised(
+        self, epoch: Epoch, model: ChatModel, kept: list[Message]
+    ) -> list[Message]:
+        """`kept`, and before it what the summary lacks, if that is not too much.
+
+        An expiry cannot be foreseen, so there may be no summary ready for it. One follows the turn.
+        """
+        place = epoch.conversation.place
+        if not self._newest_uncovered(place, kept):
+            return kept
+        through = summaries.get(self.db, place).through
+        most = 2 * self.config.settings.context.keep_messages
+        recent = messages.recent(self.db, place, epoch.cursor, most, self.bots.ids())
+        lacking = [message for message in recent if message.id > through]
+        longer = prompts.fit(lacking, self.limits(epoch, model).keep)
+        return kept if self._newest_uncovered(place, longer) else longer
 
     def _open(self, epoch: Epoch, model: ChatModel, kept: list[Message]) -> None:
         conversation = epoch.conversation

@@ -30,7 +30,7 @@ LONGEST_LIFETIME = HOUR  # The last hours' talk says too little about the hours 
 MARGIN = 30  # seconds before the cache expires
 OUTPUT = 16  # tokens
 RECENT_MESSAGES = 200  # which tell how often the bot speaks
-RECENT_LIFETIMES = 2  # which tell how fast members are talking
+FADING = 0.7  # Talk tends to die down: the next lifetime brings about this share of the last's.
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,10 @@ class CacheWarmer:
         return is_worth_renewing(meter, price, turns, model.output_limit(OUTPUT))
 
     def _expected_turns(self, talk: Sequence[Message], bot: int, lifetime: float) -> float:
-        """How many turns the next lifetime should bring, if members go on as they have lately."""
+        """How many turns the next lifetime should bring, going by the talk of the last one."""
         share = sum(message.sender.id == bot for message in talk) / len(talk)
-        since = self.clock() - RECENT_LIFETIMES * lifetime
-        return share * sum(message.date > since for message in talk) / RECENT_LIFETIMES
+        since = self.clock() - lifetime
+        return FADING * share * sum(message.date > since for message in talk)
 
     async def _repeat_last_request(self, epoch: Epoch, model: ChatModel) -> Usage | None:
         assert epoch.head
