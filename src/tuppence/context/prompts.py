@@ -20,7 +20,7 @@ HANDLE = re.compile(r"@\w+", re.ASCII)
 
 ONLY_SEND = note("Members hear only `send`.")
 LAST_CALL = note("No more look-ups: answer now with `send`.")
-UNPROMPTED = note("Nobody addressed you. Send something only if it helps; else write: pass")
+UNPROMPTED = note("Nobody addressed you. Only if it helps, `send` with reply_to; else write: pass")
 
 
 def awaiting(lines: Sequence[int]) -> str:

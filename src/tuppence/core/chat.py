@@ -10,6 +10,7 @@ Clock = Callable[[], float]
 MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+ORDINARY_MESSAGES_A_DAY = 500  # in the group that estimates assume
 
 MediaKind = Literal["photo", "sticker", "gif", "video", "voice", "video_note", "audio", "file"]
 

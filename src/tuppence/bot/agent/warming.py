@@ -20,6 +20,7 @@ from tuppence.config.files import Config
 from tuppence.context.caching import is_worth_renewing
 from tuppence.core.background import Background
 from tuppence.core.chat import HOUR, MINUTE, Clock, ConversationId, Message
+from tuppence.models.catalog import Facts
 from tuppence.models.types import ChatModel, Failure, ModelError, Request, Usage
 from tuppence.services.caps import CapReached
 from tuppence.services.inbox import Inbox
@@ -31,6 +32,10 @@ MARGIN = 30  # seconds before the cache expires
 OUTPUT = 16  # tokens
 RECENT_MESSAGES = 200  # which tell how often the bot speaks
 FADING = 0.7  # Talk tends to die down: the next lifetime brings about this share of the last's.
+
+
+def can_be_warmed(model: ChatModel | Facts) -> bool:
+    return model.renews_cache and SHORTEST_LIFETIME <= model.cache_ttl <= LONGEST_LIFETIME
 
 
 @dataclass(frozen=True)
@@ -54,12 +59,8 @@ class CacheWarmer:
         self._due[conversation] = epoch.meter.at + model.cache_ttl - MARGIN
 
     def _can_renew(self, model: ChatModel) -> bool:
-        return (
-            self.config.settings.context.keep_warm
-            and model.renews_cache
-            and model.calls_per_day is None
-            and SHORTEST_LIFETIME <= model.cache_ttl <= LONGEST_LIFETIME
-        )
+        is_wanted = self.config.settings.context.keep_warm and model.calls_per_day is None
+        return is_wanted and can_be_warmed(model)
 
     async def _keep_warm(self, conversation: ConversationId) -> None:
         try:

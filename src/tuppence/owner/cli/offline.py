@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_json
 from tuppence.owner.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath, rates_in
@@ -88,26 +89,29 @@ def audition(
 
 def forecast(
     file: Annotated[
-        Path,
+        Path | None,
         typer.Argument(
-            exists=True, help="A JSON export from Telegram Desktop, or a trace (.jsonl)."
+            exists=True,
+            help="A JSON export from Telegram Desktop, or a trace (.jsonl). "
+            "Unset: a made-up ordinary group.",
         ),
-    ],
+    ] = None,
+    messages_a_day: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=20_000, help=f"The made-up group's size. Unset: {ORDINARY_MESSAGES_A_DAY}."
+        ),
+    ] = None,
     chat: Annotated[
         str | None, typer.Option(help="Which chat of a whole account's export, by name or id.")
     ] = None,
     wake_share: Annotated[
         float, typer.Option(min=0, max=1, help="The share of messages that address the bot.")
-    ] = 0.387,
+    ] = 0.03,
     join_share: Annotated[
         float, typer.Option(min=0, max=1, help="How often the decider says yes.")
-    ] = 0.1,
-    answer_tokens: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=3000, help="An answer's length. Unset: like the chat's own messages."
-        ),
-    ] = None,
+    ] = 0.12,
+    answer_tokens: Annotated[int, typer.Option(min=1, max=3000, help="An answer's length.")] = 60,
     summary_tokens: Annotated[int, typer.Option(min=1, max=1200, help="A summary's length.")] = 700,
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,
@@ -118,25 +122,30 @@ def forecast(
     """
     from rich.console import Console
 
-    from tuppence.owner.offline.forecast import forecasts, report
+    from tuppence.owner.offline.forecast import forecasts, ordinary_past, report
     from tuppence.owner.offline.past import read_past
     from tuppence.owner.offline.replay import Assumptions
 
     if math.isnan(wake_share + join_share):
         raise OwnerError("A share must be a number from 0 to 1.")
+    if file and messages_a_day:
+        raise OwnerError("--messages-a-day is for the made-up group; leave it or the file out.")
+    if chat and not file:
+        raise OwnerError("--chat chooses a chat of an export; name the export's file too.")
     loaded = _config(config)
     assumed = Assumptions(wake_share, join_share, answer_tokens, summary_tokens)
     zone = ZoneInfo(loaded.settings.defaults.timezone)
-    past = read_past(file, chat, zone, loaded.settings.telegram.chats)
+    if file:
+        past = read_past(file, chat, zone, loaded.settings.telegram.chats)
+    else:
+        past = ordinary_past(messages_a_day or ORDINARY_MESSAGES_A_DAY)
     if as_json:
         [found] = forecasts(loaded, past, assumed, compare=False)
         extent = {"messages": len(past.messages), "messages_in_file": past.total, "days": past.days}
         print(printable_json({**asdict(found), **extent, "assumptions": asdict(assumed)}))
         return
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(
-        f"Replaying {len(past.messages):,} messages for each model, which may take a minute…",
-        style="dim",
-    )
+    group = "the chat" if file else "a made-up group"
+    console.print(f"Replaying {group} for each model…", style="dim")
     for part in report(forecasts(loaded, past, assumed, compare=True), past, assumed):
         console.print(part)

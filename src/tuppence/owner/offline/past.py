@@ -1,7 +1,7 @@
 """A chat's past, from an export or a trace."""
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -22,9 +22,18 @@ class Past(NamedTuple):
     chat: int | None
     messages: list[Message]  # the newest
     total: int
+    earlier: Sequence[Message] = ()  # before those: the bot may read them, but they wake nobody
+    whole_days: int | None = None  # where it is known that they fill so many
+
+    def newest(self, most: int) -> "Past":
+        """The same past, cut down to so many messages."""
+        earlier = [*self.earlier, *self.messages[:-most]]
+        return Past(self.chat, self.messages[-most:], self.total, earlier)
 
     @property
     def days(self) -> float:
+        if self.whole_days:
+            return self.whole_days
         dates = [message.date for message in self.messages]
         return (max(dates) - min(dates)) / 86400
 

@@ -25,18 +25,19 @@ from tuppence.models.types import Question
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.cache import TokenCounter, count
 from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
+from tuppence.owner.offline.past import Past
 from tuppence.owner.offline.rehearsal import bot_account, changed
 from tuppence.owner.offline.stand_in import Bill, Script, stand_ins
 from tuppence.services.caps import Cap, Caps
 from tuppence.services.chats import Chats
 
-LONGEST_STRETCH = 2000  # messages
+LONGEST_STRETCH = 3000  # messages
+CARDS = 200
 MOST_PROCESSES = 4
 WEEK = 7 * 86400
 MOMENT = 0.001  # between messages of the same second
 # Seconds in which all that a message sets off is over. The rest of a silence is skipped.
 AFTERMATH = 4 * HOUR
-ANSWER_TOKENS = range(4, 80)  # Shorter messages are grunts, and longer ones are pasted.
 UNLIMITED = BudgetSettings(daily=1e12, per_member_hourly=1e12, replies_per_member_hourly=10**9)
 
 
@@ -44,7 +45,7 @@ UNLIMITED = BudgetSettings(daily=1e12, per_member_hourly=1e12, replies_per_membe
 class Assumptions:
     wake_share: float  # of members' messages, which address the bot
     join_share: float  # of the decider's answers, which are yes
-    answer_tokens: int | None  # None: as long as the chat's own messages
+    answer_tokens: int
     summary_tokens: int
 
 
@@ -57,26 +58,39 @@ class Replayed:
     caps: list[Cap]
 
 
-class Mimic:
-    """A script that talks like the chat."""
+class Deck:
+    """Says yes a set share of the time. Like cards, and unlike dice, its luck soon evens out."""
 
-    def __init__(self, talk: Sequence[Message], assumed: Assumptions) -> None:
+    def __init__(self, share: float, seed: int) -> None:
+        self._share = share
+        self._dice = random.Random(seed)
+        self._cards: list[bool] = []
+
+    def draw(self) -> bool:
+        if not self._cards:
+            yeses = int(self._share * CARDS + self._dice.random())
+            self._cards = [card < yeses for card in range(CARDS)]
+            self._dice.shuffle(self._cards)
+        return self._cards.pop()
+
+
+class Filler:
+    """A script whose words only have the right length."""
+
+    def __init__(self, assumed: Assumptions, seed: int) -> None:
         self._assumed = assumed
-        self._dice = random.Random(1)
-        answers = [message.text for message in talk if count(message.text) in ANSWER_TOKENS]
-        self._own = answers or [_words(12)]
+        self._verdicts = Deck(assumed.join_share, seed)
+        self._answers = 0
 
     def answer(self) -> str:
-        if tokens := self._assumed.answer_tokens:
-            number = self._dice.randrange(1000)  # A repeat would not be posted.
-            return f"{number}{_words(tokens - 1)}"
-        return self._dice.choice(self._own)
+        self._answers += 1  # A repeat would not be posted.
+        return f"{self._answers % 1000}{_words(self._assumed.answer_tokens - 1)}"
 
     def summary(self) -> str:
         return _words(self._assumed.summary_tokens)
 
     def probability(self, question: Question) -> float:
-        return float(self._dice.random() < self._assumed.join_share)
+        return float(self._verdicts.draw())
 
 
 class Stretch(NamedTuple):
@@ -91,22 +105,28 @@ class Stretch(NamedTuple):
 
 
 def replay(
-    configs: Sequence[Config], talk: Sequence[Message], assumed: Assumptions
+    configs: Sequence[Config], past: Past, assumed: Assumptions, counter: TokenCounter = count
 ) -> list[Replayed]:
-    """Replays the talk once for each configuration.
+    """Replays the past once for each configuration.
 
     It is cut into stretches, which share the cores. Each begins with a new epoch.
     """
-    script = Mimic(talk, assumed)
-    # Moved by whole weeks, it meets today's prices at the chat's own hours.
-    shift = math.ceil((time.time() - talk[0].date) / WEEK) * WEEK
-    talk = [replace(message, date=message.date + shift) for message in talk]
-    length = math.ceil(len(talk) / math.ceil(len(talk) / LONGEST_STRETCH))
-    starts = range(0, len(talk), length)
     keep = configs[0].settings.context.keep_messages
+    said = [*past.earlier[-keep:], *past.messages]
+    # Moved by whole weeks, it meets today's prices at the chat's own hours.
+    shift = math.ceil((time.time() - said[0].date) / WEEK) * WEEK
+    said = [replace(message, date=message.date + shift) for message in said]
+    size = len(past.messages)
+    length = math.ceil(size / math.ceil(size / LONGEST_STRETCH))
+    starts = range(len(said) - size, len(said), length)
     stretches = (
         Stretch(
-            config, talk[:start][-keep:], talk[start : start + length], assumed.wake_share, script
+            config,
+            earlier=said[:start][-keep:],
+            talk=said[start : start + length],
+            wake_share=assumed.wake_share,
+            script=Filler(assumed, seed=start),
+            counter=counter,
         )
         for config in configs
         for start in starts
@@ -151,7 +171,7 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
     keyless_web = WebSettings()
     unhindered = changed(config, budget=UNLIMITED, chats=uncapped, web=keyless_web)
     caps = Caps(db, settings, Chats(db, settings))
-    dice = random.Random(said[0].id)
+    mentions = Deck(stretch.wake_share, seed=said[0].id)
     ids: dict[int | None, int] = {}  # from those of the past to those of the replay
     over_member_cap = 0
     async with running(unhindered, db, roster, [messenger], clock, upkeep=False) as app:
@@ -161,7 +181,7 @@ async def _live(stretch: Stretch, db: Database) -> Replayed:
             skipped += max(gap - AFTERMATH, 0)
             is_earlier = position < len(stretch.earlier)
             text = message.text
-            if dice.random() < stretch.wake_share and not is_earlier:
+            if not is_earlier and mentions.draw():
                 text = f"@{messenger.me.username} {text}"
                 over_member_cap += not caps.may_ask(message.sender.id, clock())
             place = Place(GROUP.chat, message.topic)
