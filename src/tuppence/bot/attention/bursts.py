@@ -6,6 +6,7 @@ waiting on makes it come early.
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -47,6 +48,17 @@ class Burst:
         self.unread.append(incoming)
         self.last_heard = now
         self.woken.set()
+
+    async def sleep(self, seconds: float) -> None:
+        """Waits that long, or until something is said."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.woken.wait()
+
+    def only_adds_to(self, talk: Sequence[Message]) -> bool:
+        """Whether there are unread messages, and all of them come after this talk."""
+        oldest = min((incoming.message.id for incoming in self.unread), default=None)
+        return bool(talk) and oldest is not None and oldest > talk[-1].id
 
     def due(self, talk: Sequence[Message], lull: float) -> float:
         """When the next judgement should be made, unless more is said."""

@@ -1,8 +1,6 @@
 """Judges talk that addresses nobody: by free rules and a score, by manners, then by the decider."""
 
-import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from tuppence.archive import messages, verdicts
@@ -84,24 +82,31 @@ class Gates:
     async def _watch(self, place: Place) -> None:
         """Runs for as long as anything in the place waits to be judged."""
         burst = self._bursts[place]
+        talk: list[Message] = []
         try:
-            while bots := self._willing(place.chat):
+            while (burst.unread or burst.candidates) and (bots := self._willing(place.chat)):
                 burst.woken.clear()
-                talk = messages.newest(self._db, place, LOOKBACK + MOVED_ON)
+                is_fresh = not burst.only_adds_to(talk)
+                talk = self._read(place, known=[] if is_fresh else talk)
                 with self._db.transaction():
                     self._sift(burst, talk, bots)
                     self._drop_lapsed(burst, talk, bots)
                 if not burst.candidates:
                     return
                 wait = burst.due(talk, self._config.settings.attention.lull) - self._clock()
-                if wait < MOMENT:
+                if wait >= MOMENT:
+                    await burst.sleep(wait)
+                elif is_fresh:  # Else it is read once more: some of it may be hidden by now.
                     await self._weigh(burst, talk)
-                    continue
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(wait):
-                        await burst.woken.wait()
         finally:
             del self._bursts[place]
+
+    def _read(self, place: Place, known: Sequence[Message]) -> list[Message]:
+        """The recent talk. Only what came after the `known` part is fetched."""
+        most = LOOKBACK + MOVED_ON
+        if not known:
+            return messages.newest(self._db, place, most)
+        return [*known, *messages.newest(self._db, place, most, after=known[-1].id)][-most:]
 
     # The free gate
 

@@ -38,9 +38,9 @@ class Forecast:
     dollars_per_month_with_plain_cache: float | None = None
 
 
-def ordinary_past(messages_a_day: int) -> Past:
-    """Some whole days of a made-up group that has been going for a while."""
-    days = math.ceil(COMPARED_MESSAGES / messages_a_day)
+def ordinary_past(messages_a_day: int, least: int = COMPARED_MESSAGES) -> Past:
+    """Whole days, with at `least` so many messages, of a made-up group that is not new."""
+    days = math.ceil(least / messages_a_day)
     earlier = math.ceil(ContextSettings().keep_messages / messages_a_day) * messages_a_day
     talk = ordinary_talk(messages_a_day, earlier + days * messages_a_day)
     return Past(None, talk[earlier:], len(talk) - earlier, talk[:earlier], whole_days=days)

@@ -152,10 +152,11 @@ def _prepare_worker() -> None:
 def live(stretch: Stretch) -> Replayed:
     """Replays one stretch. The configured caps are watched, and stop nothing."""
     with closing(Database(None)) as db:
-        return virtual_time.run(_live(stretch, db))
+        return virtual_time.run(live_in(stretch, db))
 
 
-async def _live(stretch: Stretch, db: Database) -> Replayed:
+async def live_in(stretch: Stretch, db: Database) -> Replayed:
+    """Replays one stretch into an empty archive."""
     config = stretch.config
     settings = config.settings
     said = [*stretch.earlier, *stretch.talk]
