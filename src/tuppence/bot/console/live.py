@@ -6,6 +6,7 @@ so a call, task or post that is under way simply ends with what it began with.
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -69,13 +70,35 @@ class LiveSettings:
         """Takes up each edit once the files have stood still, since an editor may save in parts."""
         taken = before = None
         while True:
-            await asyncio.sleep(WATCH_INTERVAL)
+            if taken is not None and taken == before:
+                await self._wait_for_edit(taken)
+            else:
+                await asyncio.sleep(WATCH_INTERVAL)
             stamps = self._stamps()
             if stamps == before and stamps != taken:
                 with suppress(StorageError):
                     await self._take_up_edit()
                     taken = stamps
             before = stamps
+
+    async def _wait_for_edit(self, stamps: Stamps) -> None:
+        """Looks from a thread of its own, so that an idle bot's event loop can sleep."""
+        loop = asyncio.get_running_loop()
+        edited = asyncio.Event()
+        given_up = threading.Event()
+
+        def look() -> None:
+            while not given_up.wait(WATCH_INTERVAL):
+                if self._stamps() != stamps:
+                    with suppress(RuntimeError):  # The loop has just closed.
+                        loop.call_soon_threadsafe(edited.set)
+                    return
+
+        threading.Thread(target=look, name="settings", daemon=True).start()
+        try:
+            await edited.wait()
+        finally:
+            given_up.set()
 
     async def preview(self, edit: Callable[[], Texts]) -> Draft:
         """What the files would give with the texts that `edit` makes. Raises `OwnerError`."""

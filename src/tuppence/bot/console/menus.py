@@ -15,12 +15,12 @@ from tuppence.bot.console import model_tables, typed
 from tuppence.bot.console.keys import ALL, READERS, Keys, shown
 from tuppence.bot.console.screens import Screen, Words, button, rows, shortened
 from tuppence.config.files import Config
-from tuppence.core.chat import Clock
+from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY, Clock
 from tuppence.core.messenger import Button
 from tuppence.models.catalog import POPULAR, Facts
 from tuppence.services.alerts import short_name
 from tuppence.services.reports.money import money
-from tuppence.services.reports.monthly import MONTH, REPLIES_A_DAY, monthly_cost
+from tuppence.services.reports.monthly import MONTH, monthly_cost
 
 PAGE = 8  # chats
 MOST_NAMED = 5
@@ -114,7 +114,7 @@ class Menus:
             facts := await asyncio.to_thread(model_tables.facts_if_priced, new_model)
         ):
             past = await self._traffic(change.scope)
-            dollars = await asyncio.to_thread(monthly_cost, facts.price, self.clock(), past)
+            dollars = await asyncio.to_thread(monthly_cost, facts, self.clock(), past)
             lines.append(words("settings-month", dollars=money(dollars)))
         lines.append(words("set-proposed"))
         use = button(words("button-use"), "use", change.id)
@@ -160,13 +160,15 @@ class Menus:
         offers = []
         for name in dict.fromkeys([*names, *(popular.model for popular in POPULAR)]):
             if facts := model_tables.facts_if_priced(model_tables.table_for(name, present, known)):
-                offers.append(Offer(name, facts, monthly_cost(facts.price, self.clock(), past)))
+                offers.append(Offer(name, facts, monthly_cost(facts, self.clock(), past)))
         return offers
 
     async def _models(self, scope: int, words: Words) -> tuple[list[str], list[Button]]:
         offers, past = await self.offers(scope)
         lines = [
-            words("models-past") if past.calls else words("models-usual", replies=REPLIES_A_DAY)
+            words("models-past")
+            if past.calls
+            else words("models-usual", messages=ORDINARY_MESSAGES_A_DAY)
         ]
         buttons = []
         for model, facts, monthly in offers:

@@ -48,7 +48,7 @@ def _ollama_offer(name: str, details: dict[str, Any]) -> Offer:
 
 
 def _monthly_cost(model: str) -> float:
-    return monthly_cost(facts_of("--model", ModelSettings(model=model)).price, time.time())
+    return monthly_cost(facts_of("--model", ModelSettings(model=model)), time.time())
 
 
 def lacks_tools(model: str, secrets: Secrets) -> bool:

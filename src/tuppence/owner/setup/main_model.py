@@ -13,7 +13,7 @@ from tuppence.models.roster import chat_model
 from tuppence.models.types import Failure, ModelError, Price, Prompt, Request, ToolSpec
 from tuppence.owner.setup.asking import agrees, ask, can_ask
 from tuppence.owner.setup.choices import choices, lacks_tools
-from tuppence.services.reports.monthly import REPLIES_A_DAY
+from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 
 KEY = "models.main"
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
@@ -38,7 +38,7 @@ class RefusedKey(OwnerError):
 def choose(secrets: Secrets, so_far: ModelSettings) -> str:
     """Asks for a model, until it is one whose price is known."""
     offered = {str(number): choice for number, choice in enumerate(choices(secrets), 1)}
-    print(f"\nLikely cost a month, for {REPLIES_A_DAY} replies a day with a warm cache:\n")
+    print(f"\nLikely cost a month, for a group with {ORDINARY_MESSAGES_A_DAY} messages a day:\n")
     for number, choice in offered.items():
         cost = f"${choice.monthly:.2f}"
         print(printable(f"  {number}  {choice.model:40} {cost:>7}  {choice.remark}").rstrip())
