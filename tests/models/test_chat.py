@@ -129,6 +129,19 @@ async def test_a_conversation_is_cached_for_long_and_a_one_off_not_at_all(provid
     assert f'"ttl":"{lifetime}"'.encode() in provider.requests[-1].raw
 
 
+@pytest.mark.parametrize(
+    "name", ["anthropic:claude-haiku-5-5", "openrouter:anthropic/claude-haiku-5.5", "openai:gpt-6-luna"]
+)
+async def test_a_shorter_lifetime_is_asked_for_and_priced(provider, connect, name):
+    model = connect(name, price={"input": 1, "output": 5})
+    short, none = model.with_shorter_lifetimes()
+    assert (await none.complete(request())).usage.written == 0
+    assert (await short.complete(request())).usage.written > 0
+    assert b'"1h"' not in provider.requests[-1].raw and b'"12h"' not in provider.requests[-1].raw
+    assert [each.price(0).cache_write for each in (short, none)] == [1.25, 1]
+    assert short.identity == none.identity == model.identity
+
+
 async def test_counts_that_are_not_reported_stay_unknown(provider, connect):
     model = connect()
     provider.reports_cache = False

@@ -45,6 +45,7 @@ async def test_config_may_stand_before_or_after_the_command(tuppence, tmp_path):
         (["status", "--config", "."], "is a directory"),
         (["import", "x" * 300], "File name too long"),
         (["forecast", "lost.jsonl"], "does not exist"),
+        (["forecast", "tuppence.toml", "--messages-a-day", "5"], "for the made-up group"),
         (["forget", "5", "--chat", "9" * 20, "--yes"], "nothing has that id"),
         (["forget", "5", "--chat", "0", "--yes"], "nothing has that id"),
         (["search", "--thread", "9" * 20], "nothing has that id"),

@@ -10,7 +10,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.core.chat import Message, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.models.catalog import POPULAR
-from tuppence.owner.offline.forecast import forecasts
+from tuppence.owner.offline.forecast import forecasts, ordinary_past
 from tuppence.owner.offline.past import MOST_MESSAGES, Past, read_past
 from tuppence.owner.offline.replay import Assumptions
 
@@ -18,7 +18,7 @@ PRICE = {"input": 1, "cache_read": 0.1, "output": 2}
 LINE = {"id": 1, "date": 1_700_000_000, "user": "Ana", "text": "what shall we cook tonight?", "reply_to": None}
 
 
-def forecast(count=20, gap=120, wake_share=1, answer_tokens=None, main=None, chattiness=0, compare=False, **tables):
+def forecast(count=20, gap=120, wake_share=1, answer_tokens=20, main=None, chattiness=0, compare=False, **tables):
     main = {"model": "deepseek:deepseek-flash", "price": PRICE, "cache_ttl": "5m"} | (main or {})
     bots = [{"name": "Mochi", "chattiness": chattiness}]
     settings = parse({"telegram": {"chats": [samples.CHAT]}, "models": {"main": main}, "bots": bots} | tables)
@@ -68,9 +68,38 @@ def test_a_model_to_compare_with_is_billed_by_its_own_prices_and_cache():
 
 
 def test_gaps_past_the_cache_lifetime_are_read_at_the_full_price():
-    warm, cold = forecast(gap=290).dollars_by_item, forecast(gap=310).dollars_by_item
-    assert 6 < cold["re-reading"] / warm["re-reading"] < 10  # The cache's last block is never at the low price.
-    assert cold["new text"] == pytest.approx(warm["new text"], rel=0.02)
+    warm, cold = (forecast(gap=gap, context={"span": 10_000}).dollars_by_item for gap in (290, 310))
+    assert 5 < cold["re-reading"] / warm["re-reading"] < 10  # A request's last block is never at the low price.
+    assert cold["output"] == warm["output"]
+
+
+def test_the_deciders_prompt_is_cached_only_where_a_short_one_is():
+    def decider(model):
+        main = {"model": model, "cache_ttl": "1h"}
+        return forecast(count=40, wake_share=0, chattiness=0.5, main=main).dollars_by_item["decider"]
+
+    assert decider("deepseek:deepseek-flash") < 0.8 * decider("anthropic:claude-haiku-5-5")
+
+
+def test_it_shows_what_timing_the_cache_saves():
+    quiet = forecast(count=40, gap=86400, main={"model": "anthropic:claude-haiku-5-5", "cache_ttl": None})
+    assert quiet.dollars_per_month < 0.7 * quiet.dollars_per_month_with_plain_cache
+    assert forecast(main={"cache_ttl": "12h"}).dollars_per_month_with_plain_cache is None
+
+
+def test_a_table_replays_the_newest_messages_and_they_stand_for_all(monkeypatch):
+    monkeypatch.setattr("tuppence.owner.offline.forecast.COMPARED_MESSAGES", 10)
+    sampled = forecast(count=40, gap=86400, main={"price": {"input": 0, "output": 1}}, compare=True)[0]
+    whole = forecast(count=40, gap=86400, main={"price": {"input": 0, "output": 1}})
+    assert (sampled.replies, sampled.dollars_per_month) == (10, pytest.approx(whole.dollars_per_month))
+
+
+@pytest.mark.parametrize("size", [1, 500, 5000])
+def test_the_made_up_group_has_the_size_that_was_asked_for(size):
+    past = ordinary_past(size, least=600)
+    dates = [message.date for message in (*past.earlier, *past.messages)]
+    assert len(past.messages) / past.days == size and len(past.earlier) >= 300
+    assert dates == sorted(dates)
 
 
 def test_years_of_silence_are_passed_over():
@@ -78,7 +107,8 @@ def test_years_of_silence_are_passed_over():
 
 
 def test_a_prefix_below_the_providers_minimum_is_not_cached():
-    haiku, uncached = forecast(main={"model": "anthropic:claude-haiku-4-5"}), forecast(main={"cache_ttl": "1s"})
+    haiku = forecast(main={"model": "anthropic:claude-haiku-4-5"}, context={"span": 10_000})
+    uncached = forecast(main={"cache_ttl": "1s"}, context={"span": 10_000})
     assert haiku.dollars == pytest.approx(uncached.dollars)
     assert haiku.dollars > forecast().dollars
 

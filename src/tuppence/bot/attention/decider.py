@@ -22,7 +22,7 @@ EXAMPLES = resources.files(__package__).joinpath("decider_examples.md").read_tex
 NEW = "-- new --"
 OVERDUE = "-- three minutes later --"
 FEWEST_EARLIER_LINES = 2
-MOST_EARLIER_LINES = 8
+MOST_EARLIER_LINES = 12
 # Earlier lines fill the state up to this. A shorter one would save nothing where the cache works
 # in blocks: a request's last block is always read afresh.
 STATE_TOKENS = 120

@@ -13,7 +13,7 @@ HOURS_OF_A_WEEK = range(7 * 24)
 
 
 class Calls(NamedTuple):
-    count: int
+    number: int
     usage: Usage
 
 
@@ -42,10 +42,10 @@ def monthly_cost(facts: Facts, now: float, past: Traffic | None = None) -> float
 
 def _thousand_messages(facts: Facts, price: Price) -> float:
     """Dollars for so many messages of an ordinary group, with this model in every role."""
-    turns = next(calls for least, calls in TURNS.items() if facts.cache_ttl >= least)
+    turns = next(used for least, used in TURNS.items() if facts.cache_ttl >= least)
     caches_short_requests = not facts.min_cached and not facts.retention
     decisions = CACHED_DECISIONS if caches_short_requests else DECISIONS
-    return sum(price.of(usage) + (count - 1) * price.request for count, usage in (turns, decisions))
+    return sum(price.of(usage) + (calls - 1) * price.request for calls, usage in (turns, decisions))
 
 
 def repriced(past: Traffic, price: Price) -> float:
