@@ -2,7 +2,7 @@
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx2
@@ -10,6 +10,7 @@ import httpx2
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.models.catalog import OLLAMA_CLOUD_MODELS, OLLAMA_CLOUD_PRICE, POPULAR, facts_of
+from tuppence.models.prices import flat_tariff
 from tuppence.models.providers import PROVIDERS
 from tuppence.services.reports.monthly import monthly_cost
 
@@ -42,7 +43,8 @@ def _ollama_offer(name: str, details: dict[str, Any]) -> Offer:
     """A model in Ollama's cloud is paid for, so it is never the default."""
     model = f"ollama:{name}"
     if _is_in_cloud(name, details):
-        monthly = monthly_cost(lambda _: OLLAMA_CLOUD_PRICE, time.time())
+        facts = facts_of("--model", ModelSettings(model=model))
+        monthly = monthly_cost(replace(facts, tariff=flat_tariff(OLLAMA_CLOUD_PRICE)), time.time())
         return Offer(model, monthly, False, "in Ollama's paid cloud; the price is a cautious guess")
     return Offer(model, 0, True, "in your Ollama")
 

@@ -6,6 +6,7 @@ import time
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
+from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable
 from tuppence.models.catalog import Facts, facts_of
@@ -13,7 +14,6 @@ from tuppence.models.roster import chat_model
 from tuppence.models.types import Failure, ModelError, Price, Prompt, Request, ToolSpec
 from tuppence.owner.setup.asking import agrees, ask, can_ask
 from tuppence.owner.setup.choices import choices, lacks_tools
-from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 
 KEY = "models.main"
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
