@@ -1,4 +1,4 @@
-"""Any order of talk, faults, hiding, time and crashes keeps the promises."""
+"""Any order of talk, commands, faults, erasures, time and crashes keeps the promises."""
 
 import asyncio
 import itertools
@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections import Counter
+from dataclasses import replace
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -16,22 +17,28 @@ from tests.promises.world import (
     ARRIVED_UNSEEN,
     BO,
     CHATS,
+    CY,
     DAY,
     HOUR,
     MIDNIGHT,
+    MINUTE,
     POISON,
     World,
     calling,
     hang_up,
     outage,
 )
+from tuppence.core.chat import Place, Sender, Source
 from tuppence.core.messenger import Refused, TryLater, Unknown
 from tuppence.models.types import Answer, Failure, ModelError, Prompt, ToolCall
 from tuppence.owner.offline.virtual_time import VirtualLoop
 from tuppence.services import forgetting
 
 TWO = CHATS[:2]
+NEWCOMER = Sender(104, "Di")
 TOKEN = re.compile(r"word\d+\.")
+ECHO = re.compile(r"main answer \d+ to (\d+\.)")  # The bot's answer stands for the words that it repeats.
+COMMANDS = ["/ignoreme", "/ignoreme off", "/forgetme yes", "/remember", "/remember remove all", "/status"]
 # A call takes a second and a post a fifth of one, so these end in the middle of each.
 PAUSES = st.sampled_from([0.01, 0.5, 1.05, 1.15, 3, 20, 700])
 SEND_FAULTS = st.sampled_from([TryLater("429", 5), TryLater("down"), Refused("no"), Unknown("lost"), ARRIVED_UNSEEN])
@@ -57,7 +64,9 @@ MODEL_FAULTS = {
     "sends twice": lambda lines: answers_to(lines[:1], copies=2),
 }
 # Why an epoch may begin. A restart is not among them.
-REASONS = re.compile("first|cheaper|window was full|refused|hidden by an admin|edited out")
+REASONS = re.compile(
+    "first|cheaper|window was full|refused|hidden by an admin|edited out|erased|dropped|ignored|pin was"
+)
 
 
 class Promises(RuleBasedStateMachine):
@@ -71,6 +80,10 @@ class Promises(RuleBasedStateMachine):
         self.questions = set()  # ids of the messages that addressed the bot
         self.hidden = {}  # by token: how many calls had been made when it was hidden
         self.excused = set()  # ids of the hidden
+        self.commands = []  # messages, in order
+        self.done = {}  # by id of request: the ids of the commands that were carried out before it
+        self.forwarded = set()  # ids of the originals
+        self.jumps = 0
         self.epochs = {}  # by id of request: its chat and epoch
         self.next_faults, self.used_faults = [], Counter()
         self.checked, self.last_calls, self.is_full = 0, {}, False
@@ -80,6 +93,7 @@ class Promises(RuleBasedStateMachine):
         async def start():
             self.world, self.daily = World(), daily
             self.world.model.respond, self.world.model.bills_the_most = self.respond, daily < 1
+            self.complete, self.world.model.complete = self.world.model.complete, self.note_and_complete
             await self.world.start(
                 telegram={"chats": TWO},
                 budget={"daily": daily, "per_chat_daily": daily},
@@ -88,6 +102,32 @@ class Promises(RuleBasedStateMachine):
             )
 
         self.runner.run(start())
+
+    async def note_and_complete(self, request):
+        self.done[id(request)] = self.carried_out()
+        return await self.complete(request)
+
+    def carried_out(self):
+        return set(self.world.column("SELECT message FROM verdicts WHERE reason = 'command'"))
+
+    def gone(self, done):
+        """The tokens that these commands have erased, and those that they have only hidden."""
+        erased, unpinned, ignoring = set(), set(), set()
+        for command in (command for command in self.commands if command.id in done):
+            who = (command.chat, command.sender)
+            theirs = {t: m for t, m in self.words.items() if (m.chat, m.sender) == who and m.id < command.id}
+            match command.text:
+                case "/forgetme yes":
+                    erased |= set(theirs)
+                case "/drop":
+                    erased |= {token for token, message in theirs.items() if message.id == command.reply_to}
+                case "/remember remove all":
+                    unpinned |= {token for token, message in theirs.items() if message.text.startswith("/")}
+                case "/ignoreme":
+                    ignoring.add(who)
+                case "/ignoreme off":
+                    ignoring.discard(who)
+        return erased, unpinned | {token for token, m in self.words.items() if (m.chat, m.sender) in ignoring}
 
     def respond(self, request):
         if not request.tools:
@@ -101,7 +141,7 @@ class Promises(RuleBasedStateMachine):
     def awaiting(self, request):
         """The lines that wait for an answer, each with its token, as far as the request tells."""
         text = "\n".join(step.text for step in request.steps if isinstance(step, Prompt))
-        tokens = dict(re.findall(r"(\d+)[^\n:]*: ?@you (word\d+\.)", text))
+        tokens = dict(re.findall(r"(\d+)[^\n:]*: ?(?:\[quoting \S+ )?@you (word\d+\.)", text))
         page = json.loads(
             self.world.db.value("SELECT page FROM conversations WHERE 'c' || id = ?", (request.cache_key,))
         )
@@ -135,12 +175,69 @@ class Promises(RuleBasedStateMachine):
         self.note(self.world.edit(self.said[-1 - index % len(self.said)], f"@mochi_bot word{next(self.numbers)}."))
         self.wait(pause)
 
+    def earlier(self, index):
+        return self.said[-1 - index % len(self.said)].message
+
+    @precondition(lambda self: self.said)
+    @rule(index=st.integers(0, 5), how=st.sampled_from(["reply", "quote", "quote from elsewhere", "forward"]))
+    def pass_on_and_ask(self, index, how):
+        original = self.earlier(index)
+        said = self.world.messenger.say
+        if how == "forward":
+            heard = said(CY, original.text, None, Place(original.chat))
+            forward = replace(heard.message, forwarded_from=original.sender.name)
+            source = Source(original.sender.id, original.date)
+            if self.latest[original.id] in original.text and original.id not in self.excused:
+                self.world.push(replace(heard, message=forward, mentions=frozenset(), sources=(source,)))
+                self.forwarded.add(original.id)
+            return
+        is_reply = how != "quote from elsewhere"
+        heard = said(CY, f"@mochi_bot word{next(self.numbers)}.", original.id if is_reply else None, original.place)
+        if how != "reply":
+            heard = replace(heard, message=replace(heard.message, quote=TOKEN.search(original.text)[0]))
+        if not is_reply:
+            heard = replace(heard, sources=(Source(original.sender.id, original.date, original.id, is_quote=True),))
+        self.note(self.world.push(heard))
+        self.wait(0.5)
+
+    @rule(chat=st.sampled_from(TWO), sender=st.sampled_from([ANA, BO]), text=st.sampled_from(COMMANDS), pause=PAUSES)
+    def give_a_command(self, chat, sender, text, pause):
+        if text == "/remember":
+            self.note(self.world.say(f"{text} word{next(self.numbers)}.", sender, chat))
+        else:
+            self.commands.append(self.world.say(text, sender, chat).message)
+        self.wait(pause)
+
+    @precondition(lambda self: self.said)
+    @rule(index=st.integers(0, 5), pause=PAUSES)
+    def drop(self, index, pause):
+        own = self.earlier(index)
+        self.excused.add(own.id)
+        self.commands.append(self.world.say("/drop", own.sender, own.chat, own.id).message)
+        self.wait(pause)
+
+    @precondition(lambda self: self.daily < 1)
+    @rule(chat=st.sampled_from(TWO), backlog=st.sampled_from([0, 300]))
+    def use_up_the_day_and_go_on_to_the_next(self, chat, backlog):
+        for _ in range(6):
+            self.ask(chat, ANA, 3, remarks=0)
+        for _ in range(backlog):
+            self.world.say("more talk that nobody reads " * 4, BO, chat)
+        self.wait(DAY)
+
+    @rule(error=st.sampled_from([0, 2 * HOUR, -2 * HOUR, -3 * DAY, 365 * DAY]), pause=PAUSES)
+    def set_the_clock(self, error, pause):
+        self.world.clock_error = error
+        self.jumps += 1
+        self.wait(pause)
+
     @precondition(lambda self: self.said and not self.is_full and not self.world.unacknowledged)
     @rule(index=st.integers(0, 5))
     def hide(self, index):
-        message = self.said[-1 - index % len(self.said)].message
+        message = self.earlier(index)
         forgetting.hide_messages(self.world.db, message.chat, [message.id], "hidden by an admin")
-        self.hidden.setdefault(self.latest[message.id], len(self.world.model.calls))
+        if message.id not in self.forwarded:  # A filter has not refused the forward.
+            self.hidden.setdefault(self.latest[message.id], len(self.world.model.calls))
         self.excused.add(message.id)
 
     @rule(chat=st.sampled_from(TWO), fault=SEND_FAULTS)
@@ -193,7 +290,8 @@ class Promises(RuleBasedStateMachine):
     @invariant()
     def the_providers_bill_is_in_the_ledger_and_under_the_cap(self):
         assert self.world.billed <= self.world.db.value("SELECT total(dollars) FROM calls") + 1e-9
-        assert self.world.billed <= self.daily * (1 + (self.world.clock() - MIDNIGHT) // DAY)
+        # A jump of the clock may begin a day that is not over, or that has not come.
+        assert self.world.billed <= self.daily * (1 + (self.world.clock() - MIDNIGHT) // DAY + self.jumps)
 
     @invariant()
     def each_request_extends_the_last_and_holds_nothing_hidden_or_foreign(self):
@@ -202,6 +300,8 @@ class Promises(RuleBasedStateMachine):
             tokens = TOKEN.findall(call.text)
             assert len({self.words[token].chat for token in tokens}) <= 1
             assert not [token for token in tokens if self.hidden.get(token, len(calls)) <= number], call.text
+            echoes = [f"word{echo}" for echo in ECHO.findall(call.text)]
+            assert not {*tokens, *echoes} & set.union(*self.gone(self.done[id(call.request)])), call.text
             if epoch := self.epochs.get(id(call.request)):
                 assert REASONS.search(epoch[2]) and {self.words[token].chat for token in tokens} <= {epoch[0]}
                 assert call.extends(self.last_calls.get(epoch, call))
@@ -216,27 +316,50 @@ class Promises(RuleBasedStateMachine):
                 self.nothing_is_said_or_answered_twice()
                 self.each_request_extends_the_last_and_holds_nothing_hidden_or_foreign()
                 self.all_is_stored_and_what_was_owed_is_answered()
+                self.the_next_question_is_answered()
+                self.what_was_erased_is_in_no_table()
         finally:
             if hasattr(self, "world"):
                 self.runner.run(self.world.stop())
                 self.world.db.close()
             self.runner.close()
 
+    def the_next_question_is_answered(self):
+        """Once every fault has ended, and the day with it if that was capped."""
+        world = self.world
+        self.next_faults.clear()
+        world.messenger.faults.clear()
+        world.clock_error = 0
+        for chat in TWO:
+            self.wait(DAY if self.daily < 1 else 1)
+            question = self.note(world.mention(f"word{next(self.numbers)}.", NEWCOMER, chat)).message
+            self.wait(2 * MINUTE)
+            assert [a for a in world.messenger.attempts if a.reply_to == question.id and ECHO.match(a.text)]
+        self.each_request_extends_the_last_and_holds_nothing_hidden_or_foreign()
+
+    def what_was_erased_is_in_no_table(self):
+        dump = "\n".join(self.world.db.connection.iterdump())
+        found = {*TOKEN.findall(dump), *(f"word{echo}" for echo in ECHO.findall(dump))}
+        assert not found & self.gone(self.carried_out())[0]
+
     def all_is_stored_and_what_was_owed_is_answered(self):
         world = self.world
         stored = dict(map(tuple, world.db.rows("SELECT id, text FROM messages")))
-        assert all(token in stored[message] for message, token in self.latest.items())
+        erased = {self.words[token].id for token in self.gone(self.carried_out())[0]}
+        assert all(token in stored[id] for id, token in self.latest.items() if id not in erased)
         may_have_gone = [a for a in world.messenger.attempts if not isinstance(a.outcome, TryLater | Refused)]
         answered = set()
         for post in may_have_gone:
-            if found := re.fullmatch(r"main answer \d+ to (\d+\.)", post.text):
+            if found := ECHO.fullmatch(post.text):
                 assert self.words[f"word{found[1]}"].id == post.reply_to
                 answered.add(post.reply_to)
-        for message in (heard.message for heard in self.said if heard.message.id in self.questions - self.excused):
+        commanders = {(command.chat, command.sender) for command in self.commands}
+        for message in (self.words[self.latest[id]] for id in self.questions - self.excused - erased):
             reason = world.db.value("SELECT reason FROM verdicts WHERE message = ?", (message.id,))
             assert {
                 "mention": message.id in answered,
-                "stale": world.clock() - message.date > HOUR,
+                "hidden": (message.chat, message.sender) in commanders,
+                "stale": world.clock() - message.date > HOUR or self.jumps,
                 "capped": self.daily < 1 and world.db.value("SELECT 1 FROM outbox WHERE key LIKE 'capped%'"),
             }.get(reason), (message, reason)
 

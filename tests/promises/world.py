@@ -13,6 +13,7 @@ import asyncio
 import inspect
 import itertools
 import json
+import time
 from collections import defaultdict, deque
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
@@ -22,11 +23,12 @@ from tests.stage import merged
 from tuppence.archive.database import Database, StorageError
 from tuppence.bot.agent.transcript import open_calls
 from tuppence.bot.app import running
+from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config, parse
 from tuppence.config.phrases import phrase
 from tuppence.config.secrets import Secrets
 from tuppence.core.chat import Place, Sender
-from tuppence.core.messenger import Delivered, Unknown
+from tuppence.core.messenger import Delivered, TimeStamp, Unknown
 from tuppence.models.types import (
     UNACCOUNTED,
     Answer,
@@ -207,6 +209,7 @@ class World:
             "budget": {"daily": 1000, "per_member_hourly": 1000, "replies_per_member_hourly": 100_000},
         }
         self.unacknowledged = []
+        self.clock_error = 0  # seconds by which the bot's machine is ahead of `clock`, which is Telegram's
         self._news, self._stack = asyncio.Event(), AsyncExitStack()
 
     async def start(self, **tables):
@@ -215,7 +218,11 @@ class World:
         self.settings = merged(self.settings, tables)
         config = Config(Path("made-up/tuppence.toml"), parse(self.settings), self.secrets)
         roster = Roster(self.model, None, {}, {}, self.fallback)
-        self.app = await self._stack.enter_async_context(running(config, self.db, roster, [self.messenger], self.clock))
+        self._checked = CheckedClock(
+            lambda: self.clock() + self.clock_error, lambda: TimeStamp(self.clock(), time.monotonic())
+        )
+        bot = running(config, self.db, roster, [self.messenger], self._checked, confirmed_time=self._checked.confirmed)
+        self.app = await self._stack.enter_async_context(bot)
         self._stack.callback(self.app.background.spawn(self._poll()).cancel)
 
     async def stop(self):
@@ -240,7 +247,7 @@ class World:
                 await self._news.wait()
                 continue
             try:
-                await self.app.intake.receive(self.app.bots[MOCHI.id], batch)
+                await self.app.intake.receive(self.app.bots[MOCHI.id], self._checked.stamped(batch, None))
             except StorageError:
                 await asyncio.sleep(30)
                 continue
