@@ -65,7 +65,8 @@ MODEL_FAULTS = {
 }
 # Why an epoch may begin. A restart is not among them.
 REASONS = re.compile(
-    "first|cheaper|window was full|refused|hidden by an admin|edited out|erased|dropped|ignored|pin was"
+    "first|cheaper|window was full|refused|too dear|smaller than need be"
+    "|hidden by an admin|edited out|erased|dropped|ignored|pin was removed"
 )
 
 
@@ -130,7 +131,7 @@ class Promises(RuleBasedStateMachine):
         return erased, unpinned | {token for token, m in self.words.items() if (m.chat, m.sender) in ignoring}
 
     def respond(self, request):
-        if not request.tools:
+        if not request.cache_key:  # a summary or a probe
             return None
         query = "SELECT chat, epoch, reason FROM conversations WHERE 'c' || id = ?"
         self.epochs[id(request)] = tuple(self.world.db.row(query, (request.cache_key,)))
@@ -303,7 +304,8 @@ class Promises(RuleBasedStateMachine):
             echoes = [f"word{echo}" for echo in ECHO.findall(call.text)]
             assert not {*tokens, *echoes} & set.union(*self.gone(self.done[id(call.request)])), call.text
             if epoch := self.epochs.get(id(call.request)):
-                assert REASONS.search(epoch[2]) and {self.words[token].chat for token in tokens} <= {epoch[0]}
+                assert REASONS.search(epoch[2]), epoch
+                assert {self.words[token].chat for token in tokens} <= {epoch[0]}
                 assert call.extends(self.last_calls.get(epoch, call))
                 self.last_calls[epoch] = call
         self.checked = len(calls)
@@ -334,7 +336,8 @@ class Promises(RuleBasedStateMachine):
             self.wait(DAY if self.daily < 1 else 1)
             question = self.note(world.mention(f"word{next(self.numbers)}.", NEWCOMER, chat)).message
             self.wait(2 * MINUTE)
-            assert [a for a in world.messenger.attempts if a.reply_to == question.id and ECHO.match(a.text)]
+            said = [post.text for post in world.messenger.attempts if post.reply_to == question.id]
+            assert any(map(ECHO.match, said)), said
         self.each_request_extends_the_last_and_holds_nothing_hidden_or_foreign()
 
     def what_was_erased_is_in_no_table(self):

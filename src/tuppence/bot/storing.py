@@ -61,7 +61,7 @@ class Storing:
             stored = messages.store(db, admitted, hidden=hidden)
         if old and stored is Stored.EDITED:
             loss = forgetting.forget_old_words(db, old, message, self._clock())
-            self._disruptions.charge(message.chat, message.sender.id, loss)
+            self._disruptions.charge(message, loss)
         carriers = (message, incoming.handle), (incoming.parent, incoming.parent_handle)
         for carrier, handle in carriers:
             # An erased message must not get its file back.

@@ -19,6 +19,7 @@ ALLOWANCE = {
     CallPurpose.DECIDER: 0.8,
     CallPurpose.WARMING: 0.8,
     CallPurpose.UNPROMPTED: 0.8,
+    CallPurpose.SUMMARY: 0.8,
     CallPurpose.VISION: 0.9,
     CallPurpose.TRANSCRIPTION: 0.9,
     CallPurpose.IMAGE: 0.9,

@@ -10,7 +10,7 @@ from cachetools import TTLCache
 from tuppence.archive import ledger, messages, tasks
 from tuppence.archive.database import Database
 from tuppence.context.window import SUMMARY_TOKENS
-from tuppence.core.chat import MINUTE, Clock, Place
+from tuppence.core.chat import MINUTE, Clock, Message, Place
 from tuppence.services import forgetting
 from tuppence.services.caps import Caps
 from tuppence.services.eraser import Eraser
@@ -33,21 +33,23 @@ class Disruptions:
         self._models = models
         self._eraser = eraser
         self._clock = clock
-        self._warned = TTLCache[tuple[int, int], bool](10_000, REST, clock)  # by chat and member
+        self._first_causes = TTLCache[tuple[int, int], int](10_000, REST, clock)  # by chat, member
 
-    def charge(self, chat: int, member: int, loss: Loss) -> bool:
-        """Books a loss to the member's hourly share. Returns whether they are now hidden.
+    def charge(self, cause: Message, loss: Loss) -> bool:
+        """Books a loss to the sender's hourly share. Returns whether they are now hidden.
 
         They are on the second time within minutes that they hold up others, or cause a cost when
         their share is used up.
         """
+        chat = cause.chat
+        member = cause.sender.id
         now = self._clock()
         had_share = self._caps.left_for(member, now) > 0
         dollars = self._book(member, loss)
         if not self._holds_up_others(chat, member, loss) and (had_share or not dollars):
             return False
-        if (chat, member) not in self._warned:
-            self._warned[chat, member] = True
+        occasion = hash((cause.id, cause.edited))  # A batch that was not stored comes again.
+        if self._first_causes.setdefault((chat, member), occasion) == occasion:
             return False
         self._book(member, forgetting.ignore_for_a_while(self._db, chat, member, now + REST))
         self._eraser.wake()

@@ -59,6 +59,9 @@ SELECT chat, topic, id, date, sender, name, username, kind, text, reply_to,
         SELECT 1 FROM borrowings b CROSS JOIN ignored USING (chat, member)
         WHERE chat = m.chat AND coalesce(original, message) <= last
         AND (message = m.id OR (message = m.reply_to AND NOT is_quote)) AND message IN (m.id, m.reply_to)
+    ) AND NOT EXISTS (
+        SELECT 1 FROM borrowings b CROSS JOIN messages source ON source.key = m.key - m.id + b.original
+        WHERE b.chat = m.chat AND b.message = m.id AND b.is_quote = 1 AND source.hidden
     ) AND (reply_to IS NULL OR EXISTS (
         SELECT 1 FROM messages parent WHERE parent.key = m.key - m.id + m.reply_to AND NOT parent.hidden
         AND NOT EXISTS (SELECT 1 FROM ignored WHERE chat = parent.chat AND member = parent.sender AND parent.id <= last)

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from tuppence.archive import borrowings, hiding, pins
+from tuppence.archive import borrowings, hiding, pins, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.hiding import Cause
 from tuppence.bot.commands.context import CommandContext, CommandRule
@@ -65,7 +65,7 @@ class PrivacyCommands:
             return context.words("drop-others")
         loss = forgetting.drop_message(self._db, context.chat, target)
         warning = self._charge(context, loss) if is_theirs else ""  # Moderating costs no share.
-        self._eraser.when_done(partial(_tell, context, context.words("drop-done")))
+        self._eraser.when_done(partial(self._tell, context, "drop-done"))
         return context.words("forgetme-begun") + warning
 
     def ignore_me(self, context: CommandContext) -> str:
@@ -87,14 +87,16 @@ class PrivacyCommands:
         self._tasks.stop(context.chat, context.member)
         loss = forgetting.forget_member(self._db, asked.chat, context.member, asked.date, asked.id)
         warning = self._charge(context, loss)
-        self._eraser.when_done(partial(_tell, context, context.words("forgetme-done")))
+        self._eraser.when_done(partial(self._tell, context, "forgetme-done"))
         return context.words("forgetme-begun") + warning
 
     def _charge(self, context: CommandContext, loss: Loss) -> str:
         """Charges the member. Returns what to add to the answer."""
-        is_hidden = self._disruptions.charge(context.chat, context.member, loss)
+        is_hidden = self._disruptions.charge(context.message, loss)
         return f"\n{context.words('disrupting')}" if is_hidden else ""
 
-
-def _tell(context: CommandContext, text: str, is_wiped: bool) -> None:
-    context.follow_up(text if is_wiped else f"{text}\n{context.words('erased-soon')}")
+    def _tell(self, context: CommandContext, key: str, is_wiped: bool) -> None:
+        # If a full disk undid the command, it will be carried out again.
+        if verdicts.on(self._db, context.chat, context.message.id):
+            later = "" if is_wiped else f"\n{context.words('erased-soon')}"
+            context.follow_up(context.words(key) + later)
