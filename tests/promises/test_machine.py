@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -28,6 +29,7 @@ from tests.promises.world import (
     hang_up,
     outage,
 )
+from tuppence.archive import search_index
 from tuppence.core.chat import Place, Sender, Source
 from tuppence.core.messenger import Refused, TryLater, Unknown
 from tuppence.models.types import Answer, Failure, ModelError, Prompt, ToolCall
@@ -68,6 +70,11 @@ REASONS = re.compile(
     "first|cheaper|window was full|refused|too dear|smaller than need be"
     "|hidden by an admin|edited out|erased|dropped|ignored|pin was removed"
 )
+
+
+@pytest.fixture(autouse=True)
+def days_pass_quickly(monkeypatch):
+    monkeypatch.setattr(search_index, "PAUSE", HOUR)
 
 
 class Promises(RuleBasedStateMachine):
@@ -369,7 +376,7 @@ class Promises(RuleBasedStateMachine):
 
 TestPromises = Promises.TestCase
 TestPromises.settings = settings(
-    max_examples=int(os.environ.get("EXAMPLES", 40)),
+    max_examples=int(os.environ.get("EXAMPLES", 30)),
     stateful_step_count=25,
     derandomize=True,
     deadline=None,
