@@ -67,7 +67,7 @@ MODEL_FAULTS = {
 }
 # Why an epoch may begin. A restart is not among them.
 REASONS = re.compile(
-    "first|cheaper|window was full|refused|too dear|smaller than need be"
+    "first|cheaper|window was full|refused|too dear|smaller than need be|cache had expired"
     "|hidden by an admin|edited out|erased|dropped|ignored|pin was removed"
 )
 

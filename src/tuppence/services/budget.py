@@ -19,7 +19,6 @@ ALLOWANCE = {
     CallPurpose.DECIDER: 0.8,
     CallPurpose.WARMING: 0.8,
     CallPurpose.UNPROMPTED: 0.8,
-    CallPurpose.SUMMARY: 0.8,
     CallPurpose.VISION: 0.9,
     CallPurpose.TRANSCRIPTION: 0.9,
     CallPurpose.IMAGE: 0.9,
@@ -114,6 +113,8 @@ class Budget:
     def _has_room(self, charge: Charge, dollars: float, now: float) -> bool:
         """False while reservations are in the way. Raises `CapReached` if waiting cannot help."""
         self._caps.check_spent(charge, now)
+        if charge.purpose is CallPurpose.SUMMARY:
+            dollars *= 2  # It must leave as much again, or a large one would leave no answers.
         has_room = not any(self._may_be_overspent(member, now) for member in charge.payers)
         for cap in self._caps.shared(charge.chat, now):
             excess = cap.spent + dollars - cap.dollars * ALLOWANCE.get(charge.purpose, 1)
