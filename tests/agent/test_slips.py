@@ -158,7 +158,7 @@ async def test_owners_and_admins_are_marked_and_an_impostor_is_not(group):
     await group.ask("who is?")
     lines = group.turns[-1].last.splitlines()
     heads = [line.partition(":")[0].partition(" (@")[0] for line in lines if line[0].isdigit()]
-    assert heads == ["1 Ana#2", "2 Eve owner", "3 Bo (admin)", "4 Ana (owner)"]
+    assert heads == ["1 Ana#2", "2 Eve", "3 Bo (admin)", "4 Ana (owner)"]
 
 
 FORWARD = {"forward_origin": {"type": "hidden_user", "sender_user_name": "News", "date": 1}}

@@ -17,6 +17,7 @@ NAME_LENGTH = 24
 INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2800]|[^\P{C}\s]")
 # Brackets of every script, and the signs of the line format.
 NOT_IN_A_NAME = regex.compile(r"[\p{Ps}\p{Pe}:∶꞉ː<>@#|→\s]+")
+FALSE_RANK = regex.compile(r"\p{Ps}\s*(?:owner|admin)\s*\p{Pe}?", regex.IGNORECASE)
 NOT_A_LETTER = regex.compile(r"[\p{Mn}\p{P}\s]+")
 # Cyrillic and Greek letters, and digits, that are drawn like Latin ones.
 LOOKALIKES = str.maketrans(
@@ -76,7 +77,10 @@ class Names:
 def plain_name(name: str) -> str:
     """A name without anything invisible, and without the signs that lines are built from."""
     visible = INVISIBLE.sub("", unicodedata.normalize("NFKC", name))
-    plain = NOT_IN_A_NAME.sub(" ", visible).strip()[:NAME_LENGTH].strip() or "someone"
+    plain = (
+        NOT_IN_A_NAME.sub(" ", FALSE_RANK.sub("", visible)).strip()[:NAME_LENGTH].strip()
+        or "someone"
+    )
     return f"~{plain}" if plain[0].isdigit() else plain  # or it would read as a line number
 
 

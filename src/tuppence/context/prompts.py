@@ -29,7 +29,7 @@ def awaiting(lines: Sequence[int]) -> str:
         return note(f"Line {lines[0]} awaits you.")
     return note(
         f"Lines {_listed(lines)} await you. `send` an answer to each, with its reply_to. "
-        "If one answer serves several, list them all in reply_to."
+        f'If one answer serves several, list them, as in reply_to="{lines[0]},{lines[1]}".'
     )
 
 

@@ -198,13 +198,13 @@ class Inbox:
         """What the turn took up and has not answered yet, oldest first."""
         return pending.of_turn(self._db, turn)
 
-    def was_only_named(self, conversation: ConversationId, reply: PendingReply) -> bool:
-        """Whether the message merely holds the bot's name, which may also be an ordinary word."""
-        if reply.question is None:
-            return False
+    def how_addressed(
+        self, conversation: ConversationId, reply: PendingReply
+    ) -> AttentionReason | None:
+        """By a mention, a reply, the bot's name or a private chat. None for a note."""
         bot, chat, _ = conversation
-        found = verdicts.on(self._db, chat, reply.question)
-        return any(each.bot == bot and each.reason is AttentionReason.NAME for each in found)
+        found = verdicts.on(self._db, chat, reply.question) if reply.question is not None else []
+        return next((each.reason for each in found if each.bot == bot), None)
 
     # Settling
 

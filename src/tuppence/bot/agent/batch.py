@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tuppence.archive import conversations, files, messages, pins, summaries, verdicts
 from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
+from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.context import prompts
 from tuppence.context.lines import note
@@ -111,9 +112,11 @@ class Batches:
             return prompts.nudge(lines, has_posted=False)
         if not lines:
             return ""
-        if self._inbox.was_only_named(epoch.conversation, taken[0]):
+        how = self._inbox.how_addressed(epoch.conversation, taken[0])
+        if how is AttentionReason.NAME:
             return prompts.named(lines[0])
-        return "" if taken[0].question == last_shown else prompts.awaiting(lines)
+        is_plain = taken[0].question == last_shown and how is not AttentionReason.REPLY
+        return "" if is_plain else prompts.awaiting(lines)
 
     def _late_summary(self, epoch: Epoch) -> str:
         """The summary that was not ready when the epoch opened, once it is."""

@@ -23,8 +23,9 @@ SHORTEST_REPEAT = HOUR
 FURTHEST = 10 * 365 * DAY
 
 DESCRIPTION = (
-    "Post text later. when: 20m, tomorrow 18:30, a date and time, every Mon 9am, or cron. "
-    "think: wake you with text instead. cancel: a reminder's number. No arguments: list them."
+    "Post text later, pinging the asker. when: 20m, tomorrow 18:30, a date and time, "
+    "every Mon 9am, or cron. think: wake you with text instead. "
+    "cancel: a reminder's number. No arguments: list them."
 )
 ALIASES = {"message": "text", "time": "when", "at": "when", "in": "when"}
 

@@ -25,8 +25,8 @@ from tuppence.services.outbox import TOO_LATE
 from tuppence.workspace import Workspaces
 
 DESCRIPTION = (
-    "Post text (Markdown). Called alone, it ends your turn. reply_to: the line's number, or if it "
-    "has none, `Ana: some words`. react: an emoji for that line."
+    "Post text (Markdown). With no other tool, it ends your turn. reply_to: the line's number, "
+    "or if it has none, `Ana: some words`. react: an emoji for that line."
 )
 ALIASES = {
     **dict.fromkeys(("message", "content", "msg", "body", "response", "answer"), "text"),

@@ -8,6 +8,7 @@ from tuppence.archive import messages, posts
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.posts import Post, Receipt
+from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.attention.bursts import MOVED_ON
 from tuppence.bot.attention.sequels import belongs_to
 from tuppence.context.lines import body
@@ -158,7 +159,8 @@ class Speaker:
         return reply.id in self._spoken_to
 
     def was_only_named(self, reply: PendingReply) -> bool:
-        return self._inbox.was_only_named(self._conversation, reply)
+        """Whether the message merely holds the bot's name, which may also be an ordinary word."""
+        return self._inbox.how_addressed(self._conversation, reply) is AttentionReason.NAME
 
     def asker_has_added(self, newest_shown: int) -> bool:
         """Whether a new question was followed at once by a forward or file that the model lacks."""
