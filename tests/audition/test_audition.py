@@ -6,7 +6,8 @@ from benchmarks.audition import one_round
 from tests.audition.player import SITUATIONS, plays_well, shown
 from tests.fakes.provider import call, fail, raw_call, say, send, verdict
 from tuppence.config.files import load
-from tuppence.owner.offline.audition.command import trials_for
+from tuppence.core.errors import OwnerError
+from tuppence.owner.offline.audition.command import ask_leave, trials_for
 from tuppence.owner.offline.audition.situation import chosen
 from tuppence.owner.offline.audition.trial import CutShort
 
@@ -51,6 +52,12 @@ async def test_a_mistake_is_caught(group, name, reply, fault):
     assert fault in str((await played(group, name))[name].faults)
 
 
+async def test_a_script_lives_in_the_situations_time(group):
+    group.provider.script(call("code", script="import datetime\nprint(datetime.datetime.now())"))
+    await played(group, "en-after-midnight")
+    assert "2027-03-13 00:10:00" in shown(group.turns[-1])
+
+
 async def test_a_bots_own_model_is_tried_and_one_that_is_down_ends_the_audition(group):
     group.provider.respond = lambda request: fail(404, "No such model")
     with pytest.raises(CutShort, match="No such model"):
@@ -70,11 +77,12 @@ async def test_the_stated_cost_is_a_bound(group):
     assert 0.9 * trial.cap < sum(dollars) <= trial.cap + 1e-9
 
 
-async def test_the_command_asks_first_and_scores_each_model(group):
+async def test_the_command_asks_first_and_scores_each_model(group, capsys):
     group.configure(models={"fallback": group.model("spare")})
     models = ["--model", "openai-chat:main", "--model", "openai-chat:spare", "--model", "openai-chat:broke"]
-    status, _, errors = await group.cli("audition", *models)
-    assert status == 1 and "at most $0." in errors and "--yes" in errors and not group.provider.requests
+    with pytest.raises(OwnerError, match="--yes"):
+        ask_leave([trial_of(group)], is_given=False)
+    assert "at most $0." in capsys.readouterr().err and not group.provider.requests
 
     players = {"main": plays_well, "spare": lambda _: send("Hi!"), "broke": lambda _: fail(402, "Insufficient Balance")}
     group.provider.respond = lambda request: players[request.model](request)
@@ -84,6 +92,7 @@ async def test_the_command_asks_first_and_scores_each_model(group):
     assert good["dollars"] > bad["dollars"] > 0 and good["good_enough"] and not bad["good_enough"]
     assert "posted under Bruno: Hi!" in bad["exchanges"]["en-old-plumber"]
     assert status == 1 and "Insufficient Balance" in broke["stopped"] and "priced like" in errors
+    assert errors.count("at most $0.") == 3
 
 
 async def test_the_benchmark_plays_in_rounds_and_gives_nothing_away(tmp_path):

@@ -3,9 +3,10 @@
 import ast
 import asyncio
 import json
+import time
 from collections.abc import Coroutine, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -16,6 +17,7 @@ from pydantic_monty import (
     MontyError,
     MontyRuntimeError,
     MontySyntaxError,
+    OSPolicy,
     ResourceLimits,
 )
 
@@ -24,6 +26,7 @@ from tuppence.bot.tools.tool import PART_TOKENS, invoke, one_line, tool
 from tuppence.bot.tools.web import UNTRUSTED
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import clip
+from tuppence.core.chat import MINUTE
 from tuppence.core.workers import WorkerShares
 
 WAITING_SECONDS = 150  # beyond computing: for tools, sleep and a free worker
@@ -109,11 +112,10 @@ class Scripts:
             max_total_sleep_secs=SLEEPING_SECONDS,
         )
         functions = "".join(f"{name} = _tool({name!r})\n" for name in calls.tools)
-        zone = calls.context.reader.zone.key
         try:
             async with (
                 AsyncMonty(min_processes=0) as pool,
-                pool.checkout(limits=limits, os_policy={"timezone": zone}) as vm,
+                pool.checkout(limits=limits, os_policy=_clock_policy(calls.context)) as vm,
             ):
                 await vm.feed_run(PRELUDE + functions)
                 lookup = {"_call": calls.start, "_zone": _zone_on}
@@ -134,6 +136,15 @@ def _description(others: Sequence[Tool]) -> str:
         return f"{PURPOSE} {LIBRARY}"
     calling = f"Await other tools in it: {', '.join(results)}."
     return f"{PURPOSE} {calling} asyncio.gather takes return_exceptions. {LIBRARY}"
+
+
+def _clock_policy(context: ToolContext) -> OSPolicy:
+    """A script's time is the bot's. Where that is not the machine's, it stands at the minute."""
+    zone = context.reader.zone
+    now = context.clock()
+    if abs(now - time.time()) < MINUTE:
+        return {"timezone": zone.key}
+    return {"timezone": zone.key, "datetime": datetime.fromtimestamp(now - now % MINUTE, UTC)}
 
 
 def _zone_on(name: str, date: str) -> timezone:
