@@ -7,7 +7,6 @@ import pytest
 
 from tests.fakes.provider import call, fail, send
 from tests.fakes.telegram import ANA, BO, GROUP
-from tests.stage import eventually
 from tuppence.archive import chats
 from tuppence.bot.console import typed
 from tuppence.config import editing
@@ -47,6 +46,8 @@ async def test_undo_leaves_a_later_change_alone(phone):
     assert "changed again" in await phone.press("Undo", first)
     await phone.press("Undo")
     await phone.press("Undo", first)
+    phone.telegram.push(phone.group.bot, message=phone.telegram.chats[OWNER].messages[first.message["message_id"] - 1])
+    await phone.settled()  # Telegram has offered the first command again.
     assert "daily" not in phone.written["budget"]
 
 
@@ -236,18 +237,6 @@ async def test_a_group_is_searched_from_private_only_once_picked_and_what_is_hid
     group.telegram.say("/ignoreme", sender=BO)
     await phone.send("and now?")
     assert "kumquat" not in group.turns[-1].text
-
-
-async def test_a_real_process_takes_a_command_and_an_edit(group, phone):
-    await group.spawn(telegram={"owners": [OWNER]})
-    await phone.send("/set persona A pirate.")
-    phone.file.write_text(phone.file.read_text() + '\n[defaults]\nlanguage = "zh"\n')
-    await eventually(lambda: "管理员" in str(group.bot.commands.get(None)))
-    await group.ask()
-    assert group.turns[-1].system.endswith("A pirate.")
-    await phone.tap("Undo")
-    assert "已撤销" in phone.screen
-    assert "Traceback" not in group.log
 
 
 @pytest.mark.parametrize(

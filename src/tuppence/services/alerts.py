@@ -72,7 +72,7 @@ class OwnerAlerts:
         if once in self._told:
             return
         settings = self._config.settings
-        log.warning("%s", phrase(settings.defaults.language, key, **blanks))
+        log.warning("%s", " ".join(phrase(settings.defaults.language, key, **blanks).split()))
         for owner in filter(self._chats.is_owners, settings.telegram.owners):
             language = self._chats[owner].language
             self._outbox.notify(
