@@ -80,7 +80,8 @@ class CacheWarmer:
         if conversation in self.inbox.awake or self.inbox.blocked_reason(conversation):
             return
         epoch = conversations.load(self.db, conversation)
-        model = self.epochs.with_its_lifetime(epoch, self.models.talker(conversation.chat))
+        talker = self.models.talker(conversation.chat, conversation.bot)
+        model = self.epochs.with_its_lifetime(epoch, talker)
         if not self._pays(epoch, model, talk):
             return
         began = self.clock()
