@@ -6,6 +6,7 @@ import sys
 BENCHMARKS = (
     "cost",
     "attention",
+    "chattiness",
     "media",
     "documents",
     "errand",

@@ -16,7 +16,7 @@ T = TypeVar("T")
 PAGE = 25  # rows of a list
 BINS = 20  # of the decider's scores
 CALLS = f"""
-    SELECT id, at, purpose, model, outcome, bot, chat, topic, epoch, steps, miss, cached,
+    SELECT id, at, purpose, model, outcome, bot, chat, topic, epoch, steps, miss, extra, cached,
         output, reasoning, latency, dollars, {PROMPT} AS prompt, {REUSED} AS reused,
         (SELECT id FROM conversations
          WHERE (chat, topic, bot, epoch) = (c.chat, c.topic, c.bot, c.epoch) AND head IS NOT NULL
@@ -65,6 +65,7 @@ class Call(NamedTuple):
     epoch: int | None
     steps: int | None  # how many of the epoch's steps the request held
     miss: str | None  # why the cache missed
+    extra: float | None  # the dollars that a hit would have saved, if that is known
     prompt: int
     cached: int | None  # None: the provider did not say
     reused: int  # `cached`, or else what the request shared with the one before

@@ -19,6 +19,7 @@ MOVED_ON_MIGRATION = {
     "conversations": (),
     "debts": ("message",),
     "turns": (),
+    "turn_messages": ("message",),
     "verdicts": ("message",),
     "outbox": ("reply_to", "message", "request"),
     "calls": (),
@@ -43,6 +44,8 @@ def state(db: Database, chat: int) -> ChatState:
     """The chat's stored state. A chat that is new gets a row."""
     query = "SELECT slot, title, paused, chattiness FROM chats WHERE id = ?"
     if not (row := db.row(query, (chat,))):
+        if db.is_read_only:
+            return ChatState(0, "", False, None)
         db.run("INSERT OR IGNORE INTO chats (id) VALUES (?)", (chat,))
         row = db.rows(query, (chat,))[0]
     return ChatState(row["slot"], row["title"], bool(row["paused"]), row["chattiness"])

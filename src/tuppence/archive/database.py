@@ -38,22 +38,22 @@ StorageError = sqlite3.OperationalError
 class Database:
     """A connection to the archive, for the thread that opened it. Calls block: keep them short."""
 
-    def __init__(self, folder: Path | None) -> None:
-        """Opens the archive in a data folder, or one in memory, and migrates it if it is old."""
+    def __init__(self, folder: Path | None, *, is_read_only: bool = False) -> None:
+        """Opens the archive in a data folder, or one in memory, and migrates it if it is old.
+
+        Read-only, it is taken as it is: `opening.read_only` checks that it can be used.
+        """
         self.folder = folder
+        self.is_read_only = is_read_only
         self._syncs = 0
         self._failure: sqlite3.DatabaseError | None = None
+        if is_read_only:
+            self.connection = _connect(folder, "ro")
+            return
         try:
             if folder:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.connection = sqlite3.connect(
-                folder / FILE_NAME if folder else ":memory:",
-                LOCK_PATIENCE,
-                isolation_level=None,
-                cached_statements=256,
-            )
-            self.connection.row_factory = sqlite3.Row
-            self.connection.create_function("searchable", 1, searchable, deterministic=True)
+            self.connection = _connect(folder, "rwc")
             for pragma in PRAGMAS:
                 self.run(f"PRAGMA {pragma}")
             self._migrate()
@@ -182,6 +182,16 @@ class Database:
             # It is no failure if another process has just migrated the archive.
             if self.value("PRAGMA user_version") != len(scripts):
                 raise
+
+
+def _connect(folder: Path | None, mode: str) -> sqlite3.Connection:
+    address = f"{(folder / FILE_NAME).absolute().as_uri()}?mode={mode}" if folder else ":memory:"
+    connection = sqlite3.connect(
+        address, LOCK_PATIENCE, isolation_level=None, cached_statements=256, uri=True
+    )
+    connection.row_factory = sqlite3.Row
+    connection.create_function("searchable", 1, searchable, deterministic=True)
+    return connection
 
 
 def checkpoint(folder: Path, mode: str) -> bool:

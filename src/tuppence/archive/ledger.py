@@ -118,8 +118,9 @@ def prune_shares(db: Database, before: float) -> None:
     db.run("DELETE FROM shares WHERE at < ?", (before,))
 
 
-def explain_miss(db: Database, call: int, why: str) -> None:
-    db.run("UPDATE calls SET miss = ? WHERE id = ?", (why, call))
+def explain_miss(db: Database, call: int, why: str, extra: float | None) -> None:
+    """Notes why a call missed the cache, and the dollars that a hit would have saved."""
+    db.run("UPDATE calls SET miss = ?, extra = min(?, dollars) WHERE id = ?", (why, extra, call))
 
 
 def spent(db: Database, chat: int, first_day: str) -> float:

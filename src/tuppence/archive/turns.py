@@ -36,6 +36,10 @@ def end(db: Database, turn: int, ending: TurnEnding) -> None:
     db.run("UPDATE turns SET outcome = ? WHERE id = ?", (ending, turn))
 
 
+def note_cap(db: Database, turn: int, cap: str, dollars: float) -> None:
+    db.run("UPDATE turns SET cap = ?, cap_dollars = ? WHERE id = ?", (cap, dollars, turn))
+
+
 def count_post(db: Database, turn: int) -> None:
     db.run("UPDATE turns SET posts = posts + 1 WHERE id = ?", (turn,))
 

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from tuppence.archive.database import Database
+from tuppence.archive.opening import LOCK_NAME
 from tuppence.archive.soundness import ArchiveError
 from tuppence.bot.app import App, running
 from tuppence.bot.health.clock import CheckedClock
@@ -109,7 +110,7 @@ def only_copy(data: Path) -> Iterator[None]:
     """Locks the data folder. The kernel lets go of the lock however the process ends."""
     try:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (data / "lock").open("a")
+        lock = (data / LOCK_NAME).open("a")
     except OSError as error:
         raise OwnerError(
             f"{data} cannot be written ({error.strerror}); check its owner and the disk space."

@@ -135,6 +135,13 @@ class Price:
         )
         return tokens / 1e6 + self.request + self.minute * seconds / 60
 
+    def of_miss(self, usage: Usage, shared: int) -> float:
+        """The dollars that a call would have saved with its first `shared` tokens in the cache."""
+        lost = max(min(shared, usage.prompt) - (usage.cached or 0), 0)
+        written = min(lost, usage.written)
+        paid = Usage(fresh=lost - written, written=written)
+        return max(self.of(paid) - self.of(Usage(cached=lost)), 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Billed(Generic[T]):

@@ -30,6 +30,11 @@ class CapReached(Exception):
     def is_shared(self) -> bool:
         return self.kind in ("daily", "monthly")
 
+    @property
+    def name(self) -> str:
+        """Its kind, or "chat" for a chat's own daily cap."""
+        return self.kind if self.chat == DEPLOYMENT else "chat"
+
     def __str__(self) -> str:
         return f"{self.setting} is reached"
 

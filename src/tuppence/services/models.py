@@ -22,6 +22,7 @@ from tuppence.models.types import (
     Failure,
     Metered,
     ModelError,
+    Price,
     Prompt,
     Request,
     Roster,
@@ -55,6 +56,7 @@ class Paid(Generic[T]):
     usage: Usage | None
     dollars: float
     call: int  # its row in the ledger
+    price: Price
 
 
 def _always_wanted() -> None:
@@ -230,7 +232,8 @@ class Models:
                 if charge.purpose is not CallPurpose.RECOVERY:
                     del self._doubts[model.account]
                 self.outages.succeeded(model, charge)
-                return Paid(billed.value, billed.usage, dollars, reserved.call)
+                price = model.price(reserved.at, billed.usage.prompt if billed.usage else 0)
+                return Paid(billed.value, billed.usage, dollars, reserved.call, price)
 
     async def _reserve(
         self,

@@ -76,7 +76,9 @@ class EpochTranscript:
         usage = paid.usage or Usage(fresh=self.meter.size(self.steps))
         with self._db.transaction():
             if cause := self._cause_of_miss(usage):
-                ledger.explain_miss(self._db, paid.call, cause)
+                extra = paid.price.of_miss(usage, self._read_before(usage))
+                is_known = usage.cached is not None
+                ledger.explain_miss(self._db, paid.call, cause, extra if is_known else None)
             lines = len(self._epoch.line_index.lines)
             self.meter.record(usage, self.steps, lines, self._clock(), self._cache_ttl)
             self.meter.is_guess = paid.usage is None
@@ -96,6 +98,14 @@ class EpochTranscript:
         if usage.cached is None or not self.meter.missed(usage):
             return None
         return "expired" if self.meter.is_late(self._clock(), self._cache_ttl) else "provider"
+
+    def _read_before(self, usage: Usage) -> int:
+        """The tokens of this request that are not new: the last request, or an epoch's opening."""
+        if self.meter.steps:
+            return self.meter.prompt
+        if self._epoch.number == 1:
+            return 0
+        return usage.prompt * self.meter.start // self.meter.size(self.steps)
 
     def _check_what_was_found(self) -> None:
         """A message that is hidden while a tool holds it is in no stored epoch yet."""

@@ -107,6 +107,7 @@ class TurnTaker:
         try:
             await AgentLoop(self.models, self.config.secrets, model, transcript, turn, limits).run()
         except CapReached as cap:
+            turns.note_cap(self.db, number, cap.name, cap.dollars)
             self._end(conversation, number, due.cause, TurnEnding.CAPPED)
             self.recovery.from_cap(cap, FailedTurn(epoch, model, speaker.awaiting(), strikes))
         except ModelError as error:

@@ -26,6 +26,20 @@ class Permission(NamedTuple):
     objection: AttentionReason | None
 
 
+def recent_talk(max_share: float) -> int:
+    """Over how many messages the bots' share of the talk is measured."""
+    return ceil(MOST_JOINS / max(max_share, LEAST_SHARE))
+
+
+def room_after(joins: int) -> float:
+    """1 up to half the ceiling on their share of the talk, falling to 0 at the ceiling."""
+    return min(max(2 - 2 * joins / MOST_JOINS, 0), 1)
+
+
+def threshold_of(chattiness: float, room: float = 1) -> float:
+    return 1 - chattiness * room
+
+
 class Manners:
     """All our bots count as one. The share is that of a topic, the cooldown that of a chat."""
 
@@ -40,20 +54,17 @@ class Manners:
 
     def permission(self, place: Place, bot: Bot) -> Permission:
         room = self._room(place)
-        threshold = 1 - self._chats.chattiness(place.chat, bot.settings) * room
+        threshold = threshold_of(self._chats.chattiness(place.chat, bot.settings), room)
         return Permission(threshold, self._objection(place.chat, room))
 
     def cooldown_ends(self, chat: int) -> float:
         return verdicts.last_join(self._db, chat) + self._config.settings.attention.cooldown
 
     def _room(self, place: Place) -> float:
-        """1 up to half the ceiling on its share of the talk, falling to 0 at the ceiling."""
         max_share = self._config.settings.attention.max_share
         if not max_share:
             return 0
-        recent = ceil(MOST_JOINS / max(max_share, LEAST_SHARE))
-        used = verdicts.joins(self._db, place, recent) / MOST_JOINS
-        return min(max(2 - 2 * used, 0), 1)
+        return room_after(verdicts.joins(self._db, place, recent_talk(max_share)))
 
     def _objection(self, chat: int, room: float) -> AttentionReason | None:
         if not self._is_active(chat):

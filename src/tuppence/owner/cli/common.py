@@ -115,12 +115,13 @@ class Archive(NamedTuple):
 def opened(path: Path) -> Iterator[Archive]:
     """Opens the archive of the configuration at `path`. Its errors become `OwnerError`."""
     from tuppence.archive.copies import DamagedArchive, noticing_damage
-    from tuppence.archive.database import Database, StorageError
+    from tuppence.archive.database import StorageError
+    from tuppence.archive.opening import for_a_command
     from tuppence.archive.search import BadQuery
     from tuppence.services.chats import Chats
 
     config = load_config(path)
-    with closing(Database(config.data)) as db:
+    with closing(for_a_command(config.data)) as db:
         try:
             with noticing_damage():
                 yield Archive(config, db, Chats(db, config.settings))

@@ -161,9 +161,11 @@ def _print_miss(call: "Call", zone: ZoneInfo) -> None:
     from tuppence.context.lines import moment
 
     if call.miss:
+        extra = "" if call.extra is None else f" The miss added {money(call.extra)} of that."
         print(
             f"{moment(call.at, zone)}  Cache miss: {MISSES.get(call.miss, call.miss)}. "
             f"{call.uncached:,} tokens were read afresh, and the call cost {money(call.dollars)}."
+            + extra
         )
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose
+from tuppence.archive.opening import for_a_command
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
@@ -47,7 +47,7 @@ async def examine(config: Config) -> bool:
     began = time.time()
     for persona in [bot.persona for bot in settings.bots] + [c.persona for c in settings.chats]:
         config.persona(persona)  # A missing one ends it, as any fault of the settings does.
-    with closing(Database(config.data)) as db:
+    with closing(for_a_command(config.data)) as db:
         check_health(config, db, found)
         served = Chats(db, settings)
         _check_files(config, found)

@@ -1,0 +1,75 @@
+"""Opens the archive beside a bot that may be running, and may be of another version."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Literal
+
+from tuppence.archive.database import FILE_NAME, Database, migrations
+from tuppence.archive.side_file import is_damage
+from tuppence.archive.soundness import ArchiveError, fault_behind
+from tuppence.core.errors import OwnerError
+
+LOCK_NAME = "lock"
+"""The file in the data folder that a running bot keeps locked."""
+
+
+class Unreadable(Exception):
+    """The archive cannot be read as it is. `said` is the cause in SQLite's own words."""
+
+    def __init__(
+        self, state: Literal["missing", "older", "newer", "damaged", "closed"], said: str = ""
+    ) -> None:
+        super().__init__(said)
+        self.state = state
+        self.said = said
+
+
+@contextmanager
+def read_only(folder: Path) -> Iterator[Database]:
+    """The archive as it is at this moment. No writer waits for it. Raises `Unreadable`."""
+    try:
+        if not (folder / FILE_NAME).exists():
+            raise Unreadable("missing")
+        with closing(Database(folder, is_read_only=True)) as db, db.snapshot():
+            version = db.value("PRAGMA user_version")
+            if not version:
+                raise Unreadable("missing")
+            if version != len(migrations()):
+                raise Unreadable("older" if version < len(migrations()) else "newer")
+            yield db
+    except OSError as error:
+        raise Unreadable("closed", error.strerror or "") from None
+    except ArchiveError as error:
+        if not fault_behind(error):
+            raise
+        raise Unreadable("damaged" if is_damage(error) else "closed", str(error)) from None
+
+
+def for_a_command(folder: Path) -> Database:
+    """Opens the archive for a shell command. An old one is upgraded only if no bot is using it."""
+    if _is_older(folder) and _is_in_use(folder):
+        raise OwnerError(
+            "The bot that is running has not upgraded the archive yet, so nothing was done. "
+            "Restart the bot, so that it runs this version, and then run this again."
+        )
+    return Database(folder)
+
+
+def _is_older(folder: Path) -> bool:
+    try:
+        with read_only(folder):
+            return False
+    except Unreadable as error:
+        return error.state == "older"
+
+
+def _is_in_use(folder: Path) -> bool:
+    """Ask only when it matters: a bot that starts at this very moment finds the lock taken."""
+    try:
+        with (folder / LOCK_NAME).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,0 +1,59 @@
+import gzip
+from pathlib import Path
+
+import pytest
+
+from tuppence.archive.database import FILE_NAME, StorageError, migrations
+from tuppence.archive.opening import Unreadable, for_a_command, read_only
+from tuppence.bot.serve import only_copy
+from tuppence.core.errors import OwnerError
+
+OLDER = gzip.decompress(Path(__file__).with_name("format_3.db.gz").read_bytes())
+
+
+def with_an_older_archive(folder):
+    (folder / "data").mkdir(parents=True)
+    (folder / "data" / FILE_NAME).write_bytes(OLDER)
+    return folder / "data"
+
+
+async def test_a_command_does_not_upgrade_the_archive_under_a_running_bot(group):
+    group.configure()
+    data = with_an_older_archive(group.folder)
+    with only_copy(data):
+        status, _, errors = await group.cli("status")
+    assert status == 1 and "Restart the bot" in errors
+    assert (data / FILE_NAME).read_bytes() == OLDER and not list(data.glob("before-*"))
+
+
+def test_it_is_upgraded_once_the_bot_has_stopped_and_then_opens_beside_one(tmp_path):
+    data = with_an_older_archive(tmp_path / "a folder? #1 100%")
+    with only_copy(data), pytest.raises(OwnerError):
+        for_a_command(data)
+    for_a_command(data).close()
+    with only_copy(data):
+        db = for_a_command(data)
+    assert db.value("PRAGMA user_version") == len(migrations())
+    assert db.value("SELECT count(DISTINCT is_post) FROM turn_messages") == 2
+    db.close()
+
+
+async def test_a_reader_cannot_write_and_the_bot_does_not_wait_for_it(group):
+    await group.start()
+    with read_only(group.folder / "data") as db:
+        assert await group.ask()
+        assert db.value("SELECT count(*) FROM turns") == 0
+        with pytest.raises(StorageError, match="readonly"):
+            db.run("DELETE FROM turns")
+
+
+@pytest.mark.parametrize(
+    ("state", "content"),
+    [("missing", b""), ("older", OLDER), ("newer", OLDER[:63] + b"\x7f" + OLDER[64:]), ("damaged", b"x" * 9000)],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_reader_leaves_an_archive_that_it_cannot_use_as_it_is(tmp_path, state, content):
+    (tmp_path / FILE_NAME).write_bytes(content)
+    with pytest.raises(Unreadable) as caught, read_only(tmp_path):
+        pass
+    assert caught.value.state == state and (tmp_path / FILE_NAME).read_bytes() == content
