@@ -40,7 +40,10 @@ FILL = (
     """INSERT INTO verdicts (chat, message, bot, at, reason, probability, threshold)
     SELECT chat, 2 * n + 2, 1, at, CASE WHEN is_turn THEN 'mention' WHEN n % 97 > 43 THEN 'shadow'
         ELSE 'below threshold' END, iif(is_turn, NULL, n % 97 / 97.0), 0.45 FROM plan""",
-    "INSERT INTO turns SELECT n + 1, at, 1, chat, 0, 100, 'addressed', 'answered', 1, NULL, NULL FROM plan WHERE is_turn",
+    """INSERT INTO turns (id, at, bot, chat, topic, member, cause, outcome, posts)
+    SELECT n + 1, at, 1, chat, 0, 100, 'addressed', 'answered', 1 FROM plan WHERE is_turn""",
+    """INSERT INTO turn_messages SELECT n + 1, chat, 2 * n + column1, column1 - 1
+    FROM plan CROSS JOIN (VALUES (1), (2)) WHERE is_turn""",
     """INSERT INTO calls (at, day, purpose, model, bot, chat, topic, turn, epoch, steps, miss, outcome, fresh, cached,
         output, latency, dollars)
     SELECT at, date(at, 'unixepoch'), iif(is_turn, 'reply', 'decider'), 'made-up', 1, chat, 0,
