@@ -88,7 +88,7 @@ class Outlook:
         moments = []
         for at, message, topic, probability in chances:
             position = bisect_left(ids[topic], message)
-            written, *later = dates[topic][position : position + MOVED_ON + 1] or [at]
+            written, *later = dates[topic][position : position + MOVED_ON + 1] or [int(at)]
             moved_on = later[MOVED_ON - 1 :]
             moment = Moment(
                 at=at,
