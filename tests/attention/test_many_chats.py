@@ -64,7 +64,7 @@ async def test_nothing_of_one_chat_reaches_anothers_requests(group, other):
         if chat < 0:
             group.telegram.say("and which password was it", chat=chat)
             await eventually(lambda chat=chat: group.rows("SELECT 1 FROM verdicts WHERE chat = ? AND score", chat))
-        group.provider.script(call("history", query="password"), send("There"))
+        group.provider.script(call("code", script="print(await history(query='password'))"), send("There"))
         await group.ask("look it up", chat=chat)
         for request in group.provider.requests[before:]:
             assert [each for each in words.values() if each in request.text] == [word]

@@ -119,7 +119,7 @@ def workspace(
         str | None, Option(metavar="URL", help="A mirror of conda-forge to download from.")
     ] = None,
 ) -> None:
-    """Give the bot a sandboxed Linux for charts, spreadsheets and video.
+    """Set up a sandboxed Linux for charts and files.
 
     It checks the sandbox, installs Python's data libraries, a Chinese font and ffmpeg into
     data/tools without root, and turns the workspace on. If something needs root, it says what.
