@@ -1,4 +1,4 @@
-# UNTESTED: this image has never been built. docs/operating.md says how to use it.
+# UNTESTED: this image has never been built. The manual says how to use it.
 FROM python:3.13-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source

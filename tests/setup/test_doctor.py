@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 
@@ -152,3 +153,14 @@ async def test_the_sandbox_is_really_tried(group, report):
     assert await report(workspace={"enabled": True}) == []
     assert "the sandbox runs" in group.report
     assert not [path for path in (group.folder / "data").iterdir() if path.is_dir()]
+
+
+async def test_it_notices_an_extra_that_is_needed_and_missing(report, monkeypatch):
+    for module in ("av", "mcp"):
+        monkeypatch.setitem(sys.modules, module, None)
+    assert await report() == []
+    mcp, video = await report(
+        models={"main": {"sees": True}}, mcp=[{"name": "shop", "command": ["shop"], "tools": ["a"]}]
+    )
+    assert mcp.startswith("FAIL") and "uv tool install --compile-bytecode 'tuppence[mcp] @ file:" in mcp
+    assert video.startswith("warn") and "'tuppence[video] @ file:" in video

@@ -123,4 +123,4 @@ asyncio.run(Workspaces.open(WorkspaceSettings(), pathlib.Path({str(tmp_path)!r})
     process = await asyncio.create_subprocess_exec(sys.executable, "-c", script, stderr=asyncio.subprocess.PIPE)
     complaint = (await process.communicate())[1].decode().splitlines()[-1]
     assert "OwnerError: The workspace does not work here (the sandbox did not start: " in complaint
-    assert "docs/workspace.md" in complaint
+    assert "`tuppence workspace`" in complaint

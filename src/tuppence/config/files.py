@@ -172,7 +172,7 @@ def _explain(error: ErrorDetails) -> str:
         case "extra_forbidden":
             return _explain_unknown(key, [part for part in location if isinstance(part, str)])
         case "missing":
-            return f"`{key}` is missing; add it (docs/configuration.md has an example)"
+            return f"`{key}` is missing; add it (`tuppence init` writes an example in a new folder)"
         case kind if kind in EXPECTED:
             return f"`{key}` should be {EXPECTED[kind]}"
     complaint = error["msg"].removeprefix("Value error, ")

@@ -140,8 +140,9 @@ class Workspaces:
             await workspaces.close()
             if isinstance(error, WorkspaceError):
                 raise OwnerError(
-                    f"The workspace does not work here ({error}); see “If it does not start” in "
-                    "docs/workspace.md, or set `workspace.enabled = false`."
+                    f"The workspace does not work here ({error}). It needs bubblewrap 0.8, which "
+                    "`tuppence workspace` installs, and cannot run in a container. Under systemd, "
+                    "run `tuppence service --force`. Or set `workspace.enabled = false`."
                 ) from None
             raise
         found = [Path(line).name for line in probe.output.splitlines()]
@@ -289,8 +290,7 @@ def _check_system(settings: WorkspaceSettings, tools: Path) -> None:
         missing += [name for name in ("squid", "socat") if not shutil.which(name, path=SYSTEM_PATH)]
     if missing:
         raise OwnerError(
-            "The workspace lacks a program; "
-            f"run `sudo apt install {' '.join(missing)}` (see docs/workspace.md)."
+            f"The workspace lacks a program; run `sudo apt install {' '.join(missing)}`."
         )
 
 

@@ -5,12 +5,12 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from importlib.util import find_spec
 
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.media import decoding
 from tuppence.config.secrets import Secrets
 from tuppence.context.tokens import clip
+from tuppence.core import extras
 from tuppence.core.chat import Media
 from tuppence.core.isolated import Unreadable, run_isolated
 from tuppence.core.messenger import Unavailable
@@ -69,7 +69,7 @@ class Perception:
         self._models = models
         self._secrets = secrets
         self._slots = asyncio.Semaphore(FILES_AT_ONCE)
-        self._has_video_extra = bool(find_spec("av") and find_spec("rlottie_python"))
+        self._has_video_extra = extras.is_installed("video")
 
     def hears(self, media: Media) -> bool:
         is_speech = media.kind == "voice" or (media.kind == "video_note" and self._has_video_extra)

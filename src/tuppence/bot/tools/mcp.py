@@ -4,7 +4,7 @@ A server's tools are remembered while it is down, so that the cached prompt stay
 """
 
 import asyncio
-import importlib.util
+import importlib
 import json
 import logging
 import re
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import McpSettings
+from tuppence.core import extras
 from tuppence.core.errors import OwnerError
 from tuppence.models.schemas import repaired_schema
 from tuppence.models.types import ToolSpec
@@ -41,8 +42,9 @@ class McpServers:
     """All the servers that the configuration lists."""
 
     def __init__(self, settings: Sequence[McpSettings], secrets: Secrets) -> None:
-        if importlib.util.find_spec("mcp") is None:
-            raise OwnerError("[[mcp]] needs the `mcp` extra; install `tuppence[mcp]`.")
+        if not extras.is_installed("mcp"):
+            command = extras.command_to_add("mcp")
+            raise OwnerError(f"[[mcp]] needs the `mcp` extra; run `{command}`.")
         self._servers = [_Server(server, secrets) for server in settings]
         self._first_tries = [server.connection() for server in self._servers]
         self._patience = asyncio.get_running_loop().time() + FIRST_LIST_SECONDS

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -42,8 +43,23 @@ for name, command in COMMANDS.items():
     app.command(name)(command)
 
 
+def print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"tuppence {version('tuppence')}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", callback=print_version, help="Print the version.")
+]
+
+
 @app.callback()
-def before_any(context: typer.Context, config: ConfigPath = DEFAULT_CONFIG) -> None:
+def before_any(
+    context: typer.Context, config: ConfigPath = DEFAULT_CONFIG, version: Version = False
+) -> None:
     # So that --config may stand before the command's name, or after it.
     context.default_map = {name: {"config": config} for name in COMMANDS}
 

@@ -157,6 +157,9 @@ def backup(
     """Write all but the secrets to one zip file.
 
     It holds the archive, settings, personas and workspaces.
+
+    To restore one, stop the bot and unzip the file into an empty folder. Copy your .env there, and
+    mend each REDACTED in tuppence.toml. Put that folder in the old one's place, and start the bot.
     """
     from tuppence.archive import search_index
     from tuppence.owner.backup import back_up

@@ -128,7 +128,7 @@ def opened(path: Path) -> Iterator[Archive]:
         except DamagedArchive as error:
             raise OwnerError(
                 f"The archive is damaged ({error}), so this was not done; "
-                "restore your latest backup, as docs/archive.md says."
+                "restore your latest backup, as `tuppence backup --help` describes."
             ) from None
         except BadQuery as error:
             raise OwnerError(str(error)) from None

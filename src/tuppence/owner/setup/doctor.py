@@ -13,9 +13,11 @@ from tuppence.archive.opening import for_a_command
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
+from tuppence.core import extras
 from tuppence.core.chat import Place
 from tuppence.core.messenger import Delivered, Refused, Text
 from tuppence.models.roster import build_roster
+from tuppence.models.types import Roster
 from tuppence.owner.setup.findings import Findings
 from tuppence.owner.setup.health import check_clock, check_health, check_mcp
 from tuppence.owner.setup.meeting import connected
@@ -57,6 +59,7 @@ async def examine(config: Config) -> bool:
         mcp_tools = await check_mcp(config, found)
         with found.about("models"):
             roster = build_roster(settings, config.secrets)
+            _check_video_extra(config, roster, found)
             caps = Caps(db, settings, served)
             budget = Budget(db, served, caps, time.time)
             models = Models(roster, db, served, caps, budget, NoAlerts(), time.time)
@@ -79,6 +82,17 @@ def _check_files(config: Config, found: Findings) -> None:
 
     fault = "`telegram.chats` is empty; say /addgroup to the bot in private."
     found.check(config.settings.telegram.chats, config.path.name, "valid", fault)
+
+
+def _check_video_extra(config: Config, roster: Roster, found: Findings) -> None:
+    """Only warns, since the bot works without it."""
+    perceives = roster.vision or roster.transcriber or any(m.sees for m in roster.chat_models)
+    if perceives and config.settings.media.mode != "off" and not extras.is_installed("video"):
+        fault = (
+            "without the `video` extra the bot sees only the thumbnail of a video, and hears no "
+            f"video message; run `{extras.command_to_add('video')}`."
+        )
+        found.add("warn", "videos", fault)
 
 
 async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:

@@ -20,7 +20,7 @@ FIXES = {
     Failure.NO_MONEY: "top up the account",
     Failure.TRANSIENT: "check the network, `base_url` and `proxy`, or try again later",
 }
-USUAL_FIX = "check the model's name and settings against docs/providers.md"
+USUAL_FIX = "check the model's name, `base_url` and `extra_body` against the provider's manual"
 
 
 class Findings:

@@ -33,7 +33,7 @@ def check_health(config: Config, db: Database, found: Findings) -> None:
     if damage := soundness.damage_in(config.data):
         raise OwnerError(
             f"The archive in {config.data} is damaged ({damage}); "
-            "stop the bot and restore a backup, as docs/archive.md describes."
+            "stop the bot and restore a backup, as `tuppence backup --help` describes."
         )
     try:
         soundness.try_writing(db)

@@ -128,7 +128,7 @@ async def _check_cache(
         if usage is None or usage.cached is None:
             fault = (
                 "it reports no cache figures, so all input counts at the full price; "
-                "see docs/providers.md."
+                "on your own vLLM, add --enable-prompt-tokens-details."
             )
             return found.add("warn", key, fault)
         if usage.cached > usage.prompt / 2:

@@ -26,11 +26,12 @@ Stop any `tuppence run` of yours, then:
     sudo systemctl daemon-reload
     sudo systemctl enable {name}
     sudo systemctl restart {name}
-    sudo journalctl -fu {name}
+
+To read its log: sudo journalctl -fu {name}
 """
 AS_ROOT = (
-    "! The folder is root's, so the bot would run as root. "
-    "docs/operating.md shows how to give it a user."
+    "! The folder is root's, so the bot would run as root. An ordinary user is safer: log in as "
+    "one who may use sudo, install tuppence, move the folder there, and run this again."
 )
 
 
@@ -39,7 +40,7 @@ def write_unit(config: Config, name: str, *, force: bool) -> None:
     program = Path(sys.argv[0]).absolute()
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         raise OwnerError("--name may hold only letters, digits, dots and dashes.")
-    if odd := re.search(r"""[%$"'\\\n]""", f"{program} {config.path}"):
+    if odd := re.search(r"""[%$"'\\\n]""", f"{program} {config.path} {config.data.resolve()}"):
         raise OwnerError(
             f"systemd would misread the {odd[0]!r} in {config.path} or {program}; "
             "use a plainer path."
@@ -49,6 +50,7 @@ def write_unit(config: Config, name: str, *, force: bool) -> None:
     text = _template("unit.service").format(
         user=user,
         folder=config.folder.resolve(),
+        data=config.data.resolve(),
         program=program,
         config=config.path,
         kernel=_restrictions(config, uid),
