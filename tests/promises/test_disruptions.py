@@ -153,3 +153,21 @@ async def test_one_members_commands_leave_answers_for_the_others(world):
     world.say("/remember I like tea", ANA)
     await world.settled()
     assert world.posts()[-1] == phrase("en", "remember-kept")
+
+
+@in_virtual_time
+async def test_messages_that_keep_expiring_cost_few_new_summaries(world):
+    async def timer(chat):
+        return 4 * HOUR
+
+    world.messenger.auto_delete_timer = timer
+    await world.start(context={"keep_messages": 4})
+    world.say("first")
+    await asyncio.sleep(1)
+    for number in range(48):  # for eight hours
+        world.say(f"remark {number}.", BO)
+        await world.ask()
+        await asyncio.sleep(10 * MINUTE)
+    assert world.column("SELECT min(date) FROM messages")[0] > world.clock() - 4 * HOUR - MINUTE
+    from_scratch = [call for call in world.model.calls if not call.request.tools and "They talked." not in call.text]
+    assert 2 <= len(from_scratch) <= 6

@@ -263,3 +263,12 @@ async def test_an_erased_admins_lore_leaves_topics_in_which_they_never_spoke(gro
     assert MARK in await read_next(group, **there)
     await erase(group, "/forgetme yes", sender=ZOE, **here)
     assert traces(group) == 0
+
+
+async def test_dropping_the_request_erases_its_pin(group):
+    await group.start()
+    group.telegram.say("/remember I like tea", sender=BO)
+    request = group.telegram.say(f"/remember I am {MARK}", sender=BO)
+    assert MARK in await read_next(group, sender=BO)
+    await erase(group, "/drop", sender=BO, reply_to=request)
+    assert group.rows("SELECT text FROM pins") == [("I like tea",)] and traces(group) == 0

@@ -64,6 +64,10 @@ class PrivacyCommands:
         if not is_theirs and not context.by_admin:
             return context.words("drop-others")
         loss = forgetting.drop_message(self._db, context.chat, target)
+        if (parent := context.parent) and parent.text.lower().startswith("/remember"):
+            for pin, words in pins.of(self._db, context.chat, parent.sender.id).items():
+                if parent.text.split(maxsplit=1)[1:] == [words]:
+                    loss.add(forgetting.remove_pin(self._db, context.chat, pin))
         warning = self._charge(context, loss) if is_theirs else ""  # Moderating costs no share.
         self._eraser.when_done(partial(self._tell, context, "drop-done"))
         return context.words("forgetme-begun") + warning
