@@ -11,6 +11,7 @@ BENCHMARKS = (
     "documents",
     "errand",
     "catchup",
+    "startup",
     "speed",
     "scale",
     "archive",

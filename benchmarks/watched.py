@@ -23,7 +23,10 @@ class Watched(asyncio.DefaultEventLoopPolicy):
 
 
 if __name__ == "__main__":
-    from tuppence.owner.cli import main
+    from importlib.metadata import entry_points
+
+    [command] = entry_points(group="console_scripts", name="tuppence")  # wherever this version has it
+    main = command.load()
 
     asyncio.set_event_loop_policy(Watched())
     main()

@@ -90,7 +90,7 @@ class Stage:
         await self.stop()
         self.configure(**tables)
         config = load(self.folder / "tuppence.toml")
-        self.app, self.listeners = await self._stack.enter_async_context(serving(config, self.clock))
+        self.app, self.listeners, _ = await self._stack.enter_async_context(serving(config, self.clock))
 
     async def spawn(self, *, wait=True, **tables):
         """Its output goes to `group.log`."""

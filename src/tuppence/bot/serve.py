@@ -24,7 +24,7 @@ from tuppence.config.settings import Language
 from tuppence.core.chat import Clock
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Unavailable
-from tuppence.models.roster import build_roster
+from tuppence.models.roster import build_roster, load_libraries
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
 
@@ -41,10 +41,10 @@ async def serve(config: Config) -> None:
     """Runs until SIGTERM or SIGINT. Raises `OwnerError` for what only the owner can mend."""
 
     async def until_stopped() -> None:
-        async with _explaining(config), serving(config, time.time) as (_, listeners):
+        async with _explaining(config), serving(config, time.time) as (_, listeners, loading):
             gc.freeze()  # The libraries' objects never die, and walking them would stall a reply.
-            gc.set_threshold(3_000)  # A turn makes thousands of objects, nearly all short-lived.
-            await asyncio.gather(*listeners)
+            loading.add_done_callback(lambda _: gc.freeze())
+            await asyncio.gather(loading, *listeners)
 
     work = asyncio.create_task(until_stopped())
     for signum in (signal.SIGTERM, signal.SIGINT):
@@ -77,8 +77,11 @@ async def _explaining(config: Config) -> AsyncIterator[None]:
 @asynccontextmanager
 async def serving(
     config: Config, machine_clock: Clock
-) -> AsyncIterator[tuple[App, list[asyncio.Task[None]]]]:
-    """Connects and starts the bot. Each account's listener ends only if it fails for good."""
+) -> AsyncIterator[tuple[App, list[asyncio.Task[None]], asyncio.Task[None]]]:
+    """Connects and starts the bot. Each account's listener ends only if it fails for good.
+
+    The last task loads the providers' libraries, which polling and storing do not wait for.
+    """
     tokens = _tokens(config)
     roster = build_roster(config.settings, config.secrets)
     async with AsyncExitStack() as stack:
@@ -98,11 +101,22 @@ async def serving(
         for job in (app.live.watch, watch.run, watch.check_archive_daily):
             app.background.keep(job)
         listeners = []
+        observers = []
         for account in accounts:
             observer = PollWatch(watch, clock, account.me.username or account.me.name)
+            observers.append(observer)
             listeners.append(asyncio.create_task(_listen(config, app, account, observer)))
             stack.callback(listeners[-1].cancel)
-        yield app, listeners
+        app.models.ready.clear()  # before any job has had a turn
+        loading = asyncio.create_task(_load_models(app, observers[0].has_polled))
+        stack.callback(loading.cancel)
+        yield app, listeners, loading
+
+
+async def _load_models(app: App, has_polled: asyncio.Event) -> None:
+    await has_polled.wait()  # The thread would compete with the first poll for the interpreter.
+    await asyncio.to_thread(load_libraries, app.models.roster)
+    app.models.ready.set()
 
 
 @contextmanager

@@ -3,14 +3,16 @@
 import logging
 import math
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tuppence.models.answers import Reading
 from tuppence.models.chat import LEAST_OUTPUT, LEAST_THINKING_TOKENS, Chat
 from tuppence.models.endpoint import Expected, Reply, Service
 from tuppence.models.json_values import dig, objects, text_at
 from tuppence.models.providers import Wire
 from tuppence.models.types import Billed, Failure, Prompt, Question, Request
+
+if TYPE_CHECKING:
+    from tuppence.models.answers import Reading
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,9 @@ class ChatDecider(Service):
         self._room = 0  # tokens for thinking, beyond those that the chat model is known to need
         self._has_had_room = False
 
+    def load(self) -> None:
+        self._chat.load()
+
     @property
     def max_output(self) -> int:
         return self._chat.output_limit(LEAST_OUTPUT + self._room)
@@ -71,7 +76,7 @@ class ChatDecider(Service):
         share = None if has_thought else _share_of_yes(reply.body)
         return reply.billed(float(is_yes) if share is None else share)
 
-    def _make_room(self, had: int, reading: Reading, has_thought: bool) -> bool:
+    def _make_room(self, had: int, reading: "Reading", has_thought: bool) -> bool:
         """Allows more thinking after an answer with no verdict, if that may help."""
         if has_thought:
             may_help = reading.answer.is_cut_off or self.max_output == LEAST_OUTPUT
@@ -86,7 +91,7 @@ class ChatDecider(Service):
         return True
 
 
-def _has_thought(reply: Reply[Reading]) -> bool:
+def _has_thought(reply: "Reply[Reading]") -> bool:
     """Whether the model thought. Some servers hide it, and it shows only in the output spent."""
     answer, has_thought = reply.value
     usage = reply.bill.usage

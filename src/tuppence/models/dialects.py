@@ -4,19 +4,18 @@ A provider's SDK is imported only when a model needs it: each costs tens of mega
 """
 
 from hashlib import sha256
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 from pydantic_ai.models import Model
 from pydantic_ai.profiles import ModelProfile, merge_profile
 from pydantic_ai.settings import ModelSettings
 
 from tuppence.models.endpoint import Endpoint
-from tuppence.models.options import Options, ThinkingLevel
+from tuppence.models.options import Options, Thinking, ThinkingLevel
 from tuppence.models.prices import Retention
 from tuppence.models.providers import Wire
 from tuppence.models.shortcuts import speed_up_gemini, speed_up_openai
 
-Thinking = Literal["off", "low", "medium", "high"]
 Fields = dict[str, Any]
 
 # What pydantic-ai's profile says of a model that always thinks a little.

@@ -14,6 +14,7 @@ from tuppence.models.types import FREE, Failure, ModelError
 
 log = logging.getLogger(__name__)
 
+Thinking = Literal["off", "low", "medium", "high"]  # what an owner may ask for
 # None sends no switch, which leaves it to the server.
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high"] | None
 

@@ -65,6 +65,13 @@ def build_roster(settings: Settings, secrets: Secrets) -> Roster:
     )
 
 
+def load_libraries(roster: Roster) -> None:
+    """Does now what would make each model's first use slow. It is meant for a thread."""
+    for model in (*roster.chat_models, roster.decider, *roster.decider_by_chat.values()):
+        if isinstance(model, Chat | ChatDecider):
+            model.load()
+
+
 def chat_model(key: str, settings: ModelSettings, secrets: Secrets) -> Chat:
     """One model that talks. `key`, such as "models.main", is for errors."""
     route = route_of(key, settings)

@@ -87,6 +87,8 @@ class Models:
         self.outages = Outages(alerts, caps, clock)
         self._down_until: dict[str, float] = {}  # by account, as is the next
         self._doubts = Counter[str]()
+        self.ready = asyncio.Event()  # Calls wait while it is clear.
+        self.ready.set()
 
     def reconfigure(self, roster: Roster) -> None:
         """Takes on new models or keys, and gives those that were down a fresh chance."""
@@ -206,6 +208,7 @@ class Models:
 
         Each try is reserved for, since each may be billed. Raises `CapReached` or `ModelError`.
         """
+        await self.ready.wait()
         loop = asyncio.get_running_loop()
         pauses_left = iter(pauses)
         deadline = None

@@ -20,7 +20,7 @@ from tuppence.config.locating import line_of, unreadable_line
 from tuppence.config.restarts import waiting_variables, without_restart
 from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
-from tuppence.models.roster import build_roster
+from tuppence.models.roster import build_roster, load_libraries
 from tuppence.models.types import Roster
 from tuppence.services.alerts import OwnerAlerts
 from tuppence.services.bots import Bots
@@ -160,6 +160,7 @@ class LiveSettings:
         same_keys = config.secrets.has_variables_of(running.secrets)
         if not same_keys or _models_in(settings) != _models_in(running.settings):
             roster = build_roster(settings, config.secrets)
+            load_libraries(roster)
         return Draft(config, personas, roster, waiting, unwritten)
 
     def _put_in_force(self, draft: Draft) -> None:

@@ -138,8 +138,10 @@ class PollWatch(Observer):
         self._username = username
         self._failing_since: float | None = None
         self._conflicts = deque[float](maxlen=RIVAL_POLLS)
+        self.has_polled = asyncio.Event()  # with whatever result
 
     def fetched(self, events: list[Event], oldest: float | None) -> list[Event]:
+        self.has_polled.set()
         return self._clock.stamped(events, oldest)
 
     def handled(self, events: Sequence[Event]) -> None:
@@ -148,12 +150,14 @@ class PollWatch(Observer):
             self._watch.look_soon()
 
     def lost_to_rival(self) -> None:
+        self.has_polled.set()
         now = time.monotonic()
         self._conflicts.append(now)
         if len(self._conflicts) == RIVAL_POLLS and now - self._conflicts[0] < RIVAL_WITHIN:
             self._watch.report(Trouble.RIVAL, bot=self._username)
 
     def failed(self, problem: Exception, cause: str) -> None:
+        self.has_polled.set()
         if self._watch.archive_failed(problem):
             return
         now = time.monotonic()

@@ -4,7 +4,6 @@ A server's tools are remembered while it is down, so that the cached prompt stay
 """
 
 import asyncio
-import importlib
 import json
 import logging
 import re
@@ -17,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import McpSettings
-from tuppence.core import extras
+from tuppence.core import extras, imports
 from tuppence.core.errors import OwnerError
 from tuppence.models.schemas import repaired_schema
 from tuppence.models.types import ToolSpec
@@ -134,8 +133,7 @@ class _Server:
 
     async def _connect(self, stack: AsyncExitStack) -> "Client":
         # They take a second to load. The SDK would load the latter in the first call.
-        for module in ("mcp", "jsonschema"):
-            await asyncio.to_thread(importlib.import_module, module)
+        await asyncio.to_thread(imports.load, "mcp", "jsonschema")
         from httpx2 import AsyncClient
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client

@@ -1,5 +1,6 @@
 """The commands that set up a deployment, run it, check it and keep it running."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -88,6 +89,7 @@ def run(config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Serve the configured chats, in the foreground."""
     import asyncio
 
+    gc.set_threshold(3_000)  # Loading, and each turn, make objects by the thousand.
     if not config.exists() and sys.stdin.isatty():
         init(config)
     loaded = load_config(config)
