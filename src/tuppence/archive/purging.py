@@ -48,7 +48,7 @@ def _remove_copies(folder: Path, oldest: int) -> None:
 
 def _scrub(folder: Path) -> None:
     script = [sys.executable, "-I", "-S", scrubbing.__file__]  # It needs no library of ours.
-    arguments = [str(folder.absolute() / FILE_NAME), str(WAIT_FOR_READERS)]
+    arguments = [str((folder / FILE_NAME).resolve()), str(WAIT_FOR_READERS)]
     try:
         ended = subprocess.run([*script, *arguments], capture_output=True, text=True, check=False)
     except OSError as error:
