@@ -2,11 +2,8 @@
 ALTER TABLE debts ADD COLUMN answer TEXT;           -- the `outbox.key` of the last post made for it
 UPDATE debts SET answer = (SELECT max(key) FROM outbox WHERE turn = debts.turn AND settles);
 
--- A task's result, with the ids of the messages that it may draw on.
-ALTER TABLE debts ADD COLUMN is_result INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE debts ADD COLUMN read_from INTEGER;
-ALTER TABLE debts ADD COLUMN read_through INTEGER;
-UPDATE debts SET (is_result, read_from, read_through) = (1, -2147483648, 2147483647) WHERE note LIKE '⟦Your task%';
+-- An open epoch has not noted what its tasks read, so it ends when any message of its chat is hidden.
+UPDATE conversations SET page = json_set(page, '$.drawn_on', json('[[-2147483648, 2147483647]]')) WHERE page NOTNULL;
 
 ALTER TABLE tasks ADD COLUMN message INTEGER;       -- the one that asked for it
 ALTER TABLE summaries ADD COLUMN since INTEGER;     -- the id of the oldest message that it covers; NULL: any

@@ -37,7 +37,16 @@ CREATE TABLE reactions (
 CREATE INDEX reactions_by_time ON reactions (chat, at);
 CREATE INDEX reactions_by_turn ON reactions (turn);
 
--- Results no longer wait for the model. One that does is told like any other note.
-ALTER TABLE debts DROP COLUMN is_result;
-ALTER TABLE debts DROP COLUMN read_from;
-ALTER TABLE debts DROP COLUMN read_through;
+-- Results no longer wait for the model to retell them. One that does is queued as it stands, for a day.
+CREATE TEMP TABLE owed AS
+SELECT id, 'task ' || -id AS key, bot, chat, topic, member, date,
+    replace(substr(note, instr(note, '⟧') + 2), char(10) || '| ', char(10)) AS text
+FROM debts WHERE note GLOB '⟦Your task has ended;*' AND answer IS NULL;
+INSERT INTO results SELECT key, chat, member, text, -2147483648, 2147483647, NULL FROM owed;
+INSERT INTO outbox (key, at, expires, bot, chat, topic, settles, notice, outlasts_pause, member, part)
+SELECT key, date, date + 86400, bot, chat, topic, 0, 0, 1, member,
+    CASE WHEN length(CAST(text AS BLOB)) <= 4096 THEN json_object('kind', 'text', 'text', text)
+    ELSE json_object('kind', 'text file', 'name', 'result.txt', 'text', text) END
+FROM owed;
+DELETE FROM debts WHERE id IN (SELECT id FROM owed);
+DROP TABLE owed;

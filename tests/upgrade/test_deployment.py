@@ -1,0 +1,110 @@
+"""A folder that version 0.1.1 left behind in the middle of its work. write_deployment.py tells its made-up story."""
+
+import re
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.fakes.provider import call, say, send
+from tests.fakes.telegram import ANA, GROUP, person
+from tests.stage import KEY, eventually
+
+FORUM, PAUSED = -1002000000001, -1002000000002
+FERRIES, TIDES, BOOTS, MAPS = 1, 2, 3, 4
+BEN = person(502, "Ben")
+THE_UPGRADE_STEP = ("[models.main]\n", '[models.main]\napi_key_env = "OPENAI_API_KEY"\n')
+
+
+def respond(request):
+    if "background task" in request.system[:80]:
+        return say("The north ferry is faster.")
+    return send("The brown boots.") if "which boots" in request.text else None
+
+
+@pytest.fixture
+def upgraded(group):
+    """The folder with only the fakes' addresses changed and the changelog's step taken, two minutes later."""
+    with tarfile.open(Path(__file__).with_name("deployment_0.1.1.tar.gz")) as tar:
+        for file in filter(tarfile.TarInfo.isfile, tar):
+            (group.folder / file.name).parent.mkdir(exist_ok=True)
+            (group.folder / file.name).write_bytes(tar.extractfile(file).read())
+    settings = (group.folder / "tuppence.toml").read_text()
+    for key, url in (("api_url", group.telegram.url), ("base_url", group.provider.url)):
+        settings = re.sub(rf'{key} = ".*"', f'{key} = "{url}"', settings)
+    (group.folder / "tuppence.toml").write_text(settings.replace(*THE_UPGRADE_STEP))
+    group.configure = lambda: None
+    group.skip(group.rows("SELECT max(at) FROM calls")[0][0] + 120 - time.time())
+    group.telegram.add_chat("forum", "Hikers", id=FORUM)
+    group.telegram.add_chat(title="Quiet", id=PAUSED)
+    group.telegram.chats[FORUM].topics |= {FERRIES, TIDES, BOOTS, MAPS}
+    for chat in group.telegram.chats.values():
+        chat.last_id = 100
+    group.provider.key = KEY
+    group.provider.respond = respond
+    return group
+
+
+async def start(group):
+    await group.start()
+    await eventually(lambda: not group.rows("SELECT 1 FROM tasks"))
+    await group.settled()
+
+
+async def command(group, text, **how):
+    group.telegram.say(text, **how)
+    return (await group.telegram.wait_for_posts(len(group.telegram.posts) + 1))[-1].text
+
+
+async def test_all_that_was_owed_is_posted_once(upgraded):
+    for _ in range(2):
+        await start(upgraded)
+    assert sorted((post.chat, post.topic, post.text) for post in upgraded.telegram.posts) == [
+        (FORUM, FERRIES, "The north ferry is faster."),
+        (FORUM, TIDES, "Task: read the tide tables\nHigh tide is at 14:05."),
+        (FORUM, BOOTS, "The brown boots."),
+        (FORUM, MAPS, "The map is in the shed."),
+    ]
+    assert (upgraded.folder / "data/before-migration-5.db").exists()
+
+
+async def test_the_model_is_shown_what_it_knew_and_nothing_that_was_hidden(upgraded):
+    await start(upgraded)
+    upgraded.provider.script(call("history", query="野餐"), call("history", query="secret plan"))
+    assert len(await upgraded.ask("what now?", sender=BEN)) == 1
+    request = upgraded.turns[-1]
+    assert "fond of otters" in request.system
+    for known in ("They chose the lighthouse", "I am vegetarian", "We meet at ten", "A red kite", "周六去野餐吧"):
+        assert known in request.text
+    assert "my secret plan" not in request.text and "at nine" not in request.text
+
+
+async def test_switches_the_ledger_and_verdicts_hold(upgraded):
+    spent = upgraded.rows("SELECT * FROM spent WHERE chat = ?", GROUP)
+    await start(upgraded)
+    assert await upgraded.ask("anyone?", chat=PAUSED) == []
+    assert upgraded.app.chats.chattiness(GROUP, upgraded.app.bots[upgraded.bot.id].settings) == 0.3
+    assert upgraded.rows("SELECT * FROM spent WHERE chat = ?", GROUP) == spent
+    assert "$0.00078 today" in await command(upgraded, "/status")
+    where = {"message_id": 48, "date": 0, "chat": upgraded.telegram.chats[GROUP].info, "from": ANA, "text": "where?"}
+    assert "mention" in await command(upgraded, "/why", reply_to_message=where)
+
+
+async def test_reminders_come_and_the_daily_one_stays(upgraded):
+    await start(upgraded)
+    times = upgraded.rows("SELECT due FROM reminders ORDER BY id")
+    for text, (due,) in zip(("pack the basket", "water the ferns"), times, strict=True):
+        upgraded.skip(due - upgraded.clock())
+        await upgraded.start()
+        await eventually(lambda text=text: text in upgraded.telegram.posts[-1].text)
+    assert upgraded.rows("SELECT text, due FROM reminders") == [("water the ferns", due + 86400)]
+
+
+async def test_an_owed_result_goes_with_the_words_that_it_may_have_read(upgraded):
+    status, _, errors = await upgraded.cli("forget", BEN["id"], "--yes")
+    assert status == 0, errors
+    assert b"14:05" not in (upgraded.folder / "data/tuppence.db").read_bytes()
+    await start(upgraded)
+    assert not any("14:05" in request.text for request in upgraded.provider.requests)
+    assert not any("14:05" in post.text for post in upgraded.telegram.posts)
