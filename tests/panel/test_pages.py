@@ -13,11 +13,17 @@ from tests.fakes.telegram import ANA, BO, GROUP
 from tests.panel import made_up
 from tests.stage import eventually
 from tuppence.archive import charts
-from tuppence.archive.database import Database, StorageError
+from tuppence.archive.database import Database
+from tuppence.archive.ledger import CallPurpose
+from tuppence.archive.opening import read_only
+from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.config.files import load
+from tuppence.models.types import Failure
 from tuppence.owner.offline import virtual_time
+from tuppence.owner.panel.misses import KINDS
 from tuppence.owner.panel.pages import PAGES, render
 from tuppence.owner.panel.server import application
+from tuppence.owner.panel.wording import Words, words_of
 from tuppence.services import forgetting
 from tuppence.services.reports.money import money
 
@@ -43,7 +49,7 @@ async def read(group, page, **choice):
 async def test_nothing_is_shown_without_the_token(group):
     group.configure()
     client = visitor(group)
-    for path in ("/", "/turns", "/static/panel.css", "/?token=wrong", "/?token=", "/?token=é"):
+    for path in ("/", "/turns", "/static", "/?token=wrong", "/?token=", "/?token=é"):
         assert (await client.get(path)).status_code == 403
     assert (await client.get("/", headers={"Cookie": "tuppence-8722=wrong"})).status_code == 403
 
@@ -65,20 +71,13 @@ async def test_another_host_name_is_refused_even_with_the_token(group):
     assert (await visitor(group, "localhost:9000").get(f"/?token={TOKEN}")).status_code == 200
 
 
-@pytest.mark.parametrize("query", ["days=0", "days=31", "chat=1;DROP", f"call={2**63}", "before=x"])
+@pytest.mark.parametrize(
+    "query", ["days=0", "days=31", "chat=1;DROP", f"call={2**63}", "before=x", "day=9999-12-31", "search=" + "x" * 101]
+)
 async def test_a_bad_address_is_refused_by_name(group, query):
     group.configure()
     response = await visitor(group).get(f"/request?token={TOKEN}&{query}")
     assert response.status_code == 400 and query.partition("=")[0] in response.text
-
-
-async def test_every_page_opens_before_the_first_run_and_creates_nothing(group):
-    group.configure(budget={"daily": 0})
-    for page in PAGES:
-        assert 'class="empty"' in await source(group, page)
-        assert 'class="empty"' in await source(group, page, chat=-5, bot=1, days=1)
-    assert not (group.folder / "data").exists()
-    assert (await visitor(group).get(f"/base?token={TOKEN}")).status_code == 404
 
 
 async def test_the_command_needs_no_key_and_names_a_port_that_is_taken(group, open_panel):
@@ -86,19 +85,9 @@ async def test_the_command_needs_no_key_and_names_a_port_that_is_taken(group, op
     group.configure()
     link = httpx2.URL(await open_panel())
     async with httpx2.AsyncClient(trust_env=False, follow_redirects=True) as client:
-        assert link.host == "127.0.0.1" and "of a $1.00 cap" in (await client.get(link)).text
+        assert link.host == "127.0.0.1" and "tuppence run" in (await client.get(link)).text
     status, _, errors = await group.cli("panel", "--port", link.port)
     assert status == 1 and "choose another with --port" in errors
-
-
-async def test_the_panel_cannot_write_and_the_bot_does_not_wait_for_it(group):
-    await group.start()
-    with charts.snapshot(group.folder / "data") as db:
-        assert db.value("SELECT count(*) FROM turns") == 0
-        assert await group.ask()
-        assert db.value("SELECT count(*) FROM turns") == 0
-        with pytest.raises(StorageError, match="readonly"):
-            db.run("DELETE FROM turns")
 
 
 async def test_spend_and_the_funnel_agree_with_what_happened(group):
@@ -111,7 +100,7 @@ async def test_spend_and_the_funnel_agree_with_what_happened(group):
     [(everything,)] = group.rows("SELECT sum(dollars) FROM calls")
     [(theirs,)] = group.rows("SELECT sum(dollars) FROM calls WHERE chat = ?", other)
     page = await read(group, "spend")
-    assert f"Today {money(everything)} of a $1.00 cap" in page and f"Reply {money(everything)}" in page
+    assert f"Today {money(everything)} of a $1.00 cap" in page and "Replies $" in page
     assert f"Hikers {money(theirs)} of $0.50" in page
     assert "Messages heard 4 Decisions 3 Turns 3 Posts 3" in page and "I was mentioned. 3" in page
     page = await read(group, "spend", chat=other, days=1)
@@ -138,8 +127,7 @@ async def test_each_miss_is_explained(group):
     await group.start(bots=[{"name": "Renamed", "chattiness": 0}])
     await group.ask()
     each = (await read(group, "cache")).partition("Each miss")[2]
-    assert re.search("persona or tools changed.*quiet for longer.*provider did not reuse.*first request", each)
-    assert "epoch 2" in await read(group, "context")
+    assert re.search("persona or tools changed.*quiet for longer.*did not use its cache.*first request", each)
 
 
 @pytest.mark.parametrize("reported", [True, False])
@@ -150,7 +138,7 @@ async def test_a_hit_rate_is_marked_when_it_is_a_guess(group, reported):
     await group.ask("two")
     first, second = (request.bill.prompt for request in group.provider.requests)
     mark = "" if reported else "≈"
-    assert f"Hit rate {mark}{first / (first + second):.1%}" in await read(group, "cache")
+    assert f"Cache hit rate {mark}{first / (first + second):.1%}" in await read(group, "cache")
     assert f"in, {mark}{first / second:.1%} cached" in await read(group, "turns")
 
 
@@ -160,8 +148,8 @@ async def test_the_feed_shows_private_text_calls_and_failures(group):
     group.provider.script(*script)
     await group.ask("lunch?")
     page = await read(group, "turns")
-    assert re.search("lunch\\? private let me look history query: lunch result .*{oops.* send Noon", page)
-    assert "Request 1 · transient" in page
+    assert re.search("lunch\\? private let me look history query: lunch result .*{oops.* send text: Noon", page)
+    assert "Request 1 · The provider was busy" in page
 
 
 async def test_every_request_of_the_epoch_is_shown_as_the_provider_got_it(group):
@@ -209,6 +197,52 @@ async def test_a_turn_shows_the_reactions_to_its_posts(group):
     assert (await read(group, "turns")).count("👍 2") == 1
 
 
+@pytest.mark.parametrize(
+    ("search", "found"),
+    [("ПРИВЕТ", [1]), ("bo 野餐", [2]), ("ana 野餐", []), ("a*[b]?^%", [3]), ("*", [3]), ("_", [3, 2, 1]), ("'\0", [])],
+)
+async def test_a_search_takes_any_case_any_script_and_no_syntax(group, search, found):
+    await group.start()
+    await group.ask("привет")
+    await group.ask("周六去野餐吗", sender=BO)
+    await group.ask("a*[b]?^%")
+    page = await source(group, "turns", search=search)
+    assert [int(id) for id in re.findall('id="turn-(.)', page)] == found
+
+
+async def test_a_turn_keeps_its_words_when_the_group_becomes_a_supergroup(group):
+    old = group.telegram.add_chat(kind="group")
+    await group.start(telegram={"chats": [old]})
+    group.provider.script(send("At noon"))
+    await group.ask("lunch?", chat=old)
+    group.telegram.migrate(old)
+    await group.settled()
+    assert "lunch? Mochi At noon" in await read(group, "turns", chat=old)
+
+
+async def test_every_page_opens_for_a_chat_of_which_nothing_is_known(group):
+    await group.start()
+    await group.ask()
+    group.configure(telegram={"chats": [GROUP, -7], "owners": [5]}, budget={"daily": 0})
+    for page in PAGES:
+        for chat in (-7, -8, 5):
+            assert 'class="empty"' in await source(group, page, chat=chat, bot=1, days=1)
+    assert (await visitor(group).get(f"/base?token={TOKEN}")).status_code == 404
+
+
+def test_each_language_has_every_word_with_the_same_blanks_and_english_stands_in(monkeypatch):
+    def blanks(language):
+        words = {key: text for key, text in words_of(language).items() if not key.endswith("-one")}
+        return {key: set(re.findall(r"{(\w+)", text)) for key, text in words.items()}
+
+    assert blanks("zh") == blanks("en")
+    kinds = {"purpose": CallPurpose, "failure": Failure, "cause": TurnCause, "outcome": TurnEnding}
+    kinds |= {"miss": KINDS, "advice": KINDS}
+    assert not {f"{kind}-{name}" for kind, names in kinds.items() for name in names} - words_of("en").keys()
+    monkeypatch.delitem(words_of("zh"), "total")
+    assert Words("zh")("total") == "Total"
+
+
 async def judged(group, text, probability):
     before = len(group.rows("SELECT 1 FROM verdicts"))
     group.provider.script(verdict(probability))
@@ -216,16 +250,6 @@ async def judged(group, text, probability):
     await eventually(lambda: len(group.rows("SELECT 1 FROM verdicts")) > before)
     await group.settled()
     return message
-
-
-async def test_scores_are_counted_against_each_chattiness(group):
-    await group.start(bots=[{"name": "Mochi", "chattiness": 0.55}], attention={"lull": "0.01s"})
-    await judged(group, "does anyone know how long rice keeps?", 0.22)
-    await judged(group, "can someone explain why bread rises?", 0.88)
-    page = await read(group, "decider")
-    assert "threshold 0.45 · chattiness 0.55" in page
-    assert "0.10 0 0.0 a day 0.15 1 " in page and "0.75 1 1.0 a day 0.80 2 " in page
-    assert re.search("why bread rises.* joined 0.88 .*rice keeps.* below threshold 0.22", page)
 
 
 async def test_hidden_words_leave_every_page(group):
@@ -236,7 +260,7 @@ async def test_hidden_words_leave_every_page(group):
     async def showing():
         return [page for page in PAGES if "diary" in await read(group, page, call=request)]
 
-    assert await showing() == ["turns", "decider", "request"]
+    assert await showing() == ["day", "turns", "request", "decider"]
     with closing(Database(group.folder / "data")) as db:
         forgetting.hide_messages(db, GROUP, [message["message_id"]], "a message was hidden")
     await group.ask()
@@ -246,8 +270,9 @@ async def test_hidden_words_leave_every_page(group):
 
 def test_the_made_up_chats_of_the_manual_fill_every_page(tmp_path):
     virtual_time.run(made_up.live(tmp_path, days=0.05))
-    settings = load(tmp_path / "tuppence.toml").settings
-    with charts.snapshot(tmp_path / "data") as db:
-        request = {"call": db.value("SELECT max(id) FROM calls WHERE epoch")}
-        for page in PAGES:
-            assert b'class="empty"' not in render(page, request, db, settings).body, page
+    config = load(tmp_path / "tuppence.toml")
+    with read_only(config.data) as db:
+        [(call, day)] = db.rows("SELECT max(id), day FROM calls WHERE epoch")
+    for page in PAGES:
+        body = render(page, {"call": call, "day": day}, config).body
+        assert b'class="empty"' not in body and b'class="problem"' not in body, page

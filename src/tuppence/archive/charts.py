@@ -1,12 +1,10 @@
-"""The queries behind the panel's pages and `tuppence why`. They only read."""
+"""The ledger as the panel's pages and `tuppence why` show it. These queries only read."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from tuppence.archive.conversations import HEAD, IN_CONVERSATION, FixedPrefix, load_steps
-from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.database import Database
 from tuppence.archive.reports import PROMPT, REUSED, UNREPORTED
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Step
@@ -14,7 +12,6 @@ from tuppence.models.types import Step
 T = TypeVar("T")
 
 PAGE = 25  # rows of a list
-BINS = 20  # of the decider's scores
 CALLS = f"""
     SELECT id, at, purpose, model, outcome, bot, chat, topic, epoch, steps, miss, extra, cached,
         output, reasoning, latency, dollars, {PROMPT} AS prompt, {REUSED} AS reused,
@@ -23,14 +20,6 @@ CALLS = f"""
         ) AS open_conversation
     FROM calls c"""
 NEWEST_FIRST = "ORDER BY at DESC, id DESC"
-# Each chat's first message of the period. Messages and verdicts have no index by time, so a search
-# starts from there. A key is the chat's slot in its upper 32 bits, and 2^31 + the id in its lower.
-FIRST_KEYS = """(
-    SELECT chat, min(first) AS first FROM days WHERE day >= CAST(:since / 86400 AS INT)
-    GROUP BY chat)"""
-VERDICTS = f"""{FIRST_KEYS} CROSS JOIN verdicts v USING (chat)
-    WHERE message >= first % 4294967296 - 2147483648"""
-DECISIONS = f"{VERDICTS} AND probability IS NOT NULL AND reason != 'same burst'"
 
 
 class Scope(NamedTuple):
@@ -39,16 +28,20 @@ class Scope(NamedTuple):
     chat: int | None
     since: float
     before: int | None = None  # the id below which a page of a list starts
+    until: float | None = None
 
-    def select(self, db: Database, row_type: Callable[..., T], query: str) -> list[T]:
+    def select(
+        self, db: Database, row_type: Callable[..., T], query: str, **values: object
+    ) -> list[T]:
         """Runs a query, and passes each row's columns to `row_type` by name.
 
         In the query, `{chat}`, `{period}` (which implies the chat) and `{page}` are conditions.
         """
         chat = "chat = :chat" if self.chat else "true"
         page = "id < :before" if self.before else "true"
-        query = query.format(chat=chat, period=f"{chat} AND at >= :since", page=page)
-        return [row_type(**row) for row in db.rows(query, self._asdict())]
+        period = f"{chat} AND at >= :since" + (" AND at < :until" if self.until else "")
+        query = query.format(chat=chat, period=period, page=page)
+        return [row_type(**row) for row in db.rows(query, self._asdict() | values)]
 
 
 class Call(NamedTuple):
@@ -80,16 +73,6 @@ class Call(NamedTuple):
         return self.prompt - (self.cached or 0)
 
 
-class Turn(NamedTuple):
-    id: int
-    at: float
-    bot: int
-    chat: int
-    topic: int
-    cause: str
-    outcome: str | None
-
-
 class SentRequest(NamedTuple):
     call: Call
     head: FixedPrefix
@@ -110,14 +93,24 @@ class MonthTotal(NamedTuple):
     dollars: float
 
 
-class ChatTotal(NamedTuple):
-    chat: int
+class Cost(NamedTuple):
+    chat: int | None  # None: the calls belong to no chat
+    purpose: str
     dollars: float
 
 
-class ReasonTotal(NamedTuple):
-    reason: str
-    messages: int
+class CappedChat(NamedTuple):
+    """A chat whose last question met a cap."""
+
+    chat: int
+    at: float
+    cap: str
+    dollars: float
+
+
+class Silenced(NamedTuple):
+    chat: int
+    is_paused: bool  # or else a bot is muted there
 
 
 class CauseTotal(NamedTuple):
@@ -129,35 +122,8 @@ class CauseTotal(NamedTuple):
 class MissTotal(NamedTuple):
     miss: str
     calls: int
-    dollars: float
-
-
-class ScoreBin(NamedTuple):
-    bin: int
-    reason: str
-    decisions: int
-    first_at: float
-
-
-class Decision(NamedTuple):
-    """One answer of the decider. `name` and `text` are None if the message is hidden or erased."""
-
-    chat: int
-    at: float
-    reason: str
-    probability: float
-    threshold: float
-    name: str | None
-    text: str | None
-
-
-@contextmanager
-def snapshot(folder: Path) -> Iterator[Database]:
-    """Opens the archive as it is at this moment. It cannot write, and no writer waits for it."""
-    with closing(Database(folder if (folder / FILE_NAME).exists() else None)) as db:
-        db.run("PRAGMA query_only = ON")
-        db.run("BEGIN")
-        yield db
+    extra: float
+    unpriced: int  # calls whose extra cost is not known
 
 
 def titles(db: Database) -> dict[int, str]:
@@ -180,30 +146,54 @@ def by_month(db: Database, scope: Scope) -> list[MonthTotal]:
     return scope.select(db, MonthTotal, query)
 
 
-def by_chat(db: Database, first_day: str) -> list[ChatTotal]:
-    """What each chat has spent since that day, the dearest first."""
+def costs(db: Database, scope: Scope) -> list[Cost]:
     query = """
-        SELECT chat, total(dollars) FROM chats CROSS JOIN spent ON chat = id
-        WHERE day >= ? GROUP BY chat ORDER BY 2 DESC"""
-    return [ChatTotal(*row) for row in db.rows(query, (first_day,))]
+        SELECT chat, purpose, total(dollars) AS dollars FROM calls
+        WHERE {period} GROUP BY +chat, purpose"""
+    return scope.select(db, Cost, query)
 
 
-def messages_received(db: Database, scope: Scope) -> int:
-    """Counts the messages that came in live, other than our bots' own."""
-    query = f"""
-        SELECT count(*) AS messages
-        FROM (SELECT first FROM {FIRST_KEYS} WHERE {{chat}}) CROSS JOIN messages
-        WHERE key BETWEEN first AND first | 4294967295 AND date >= CAST(:since AS INT)
-            AND arrival IS NOT NULL AND sender NOT IN (SELECT bot FROM standings)"""
-    return scope.select(db, lambda messages: int(messages), query)[0]
+def spent_by_chat(db: Database, day: str) -> dict[int, float]:
+    query = "SELECT chat, dollars FROM chats CROSS JOIN spent ON chat = id WHERE day = ?"
+    return dict(db.run(query, (day,)))
 
 
-def reasons(db: Database, scope: Scope) -> list[ReasonTotal]:
-    """Why the bots spoke or kept quiet, the commonest reason first."""
-    query = f"""
-        SELECT reason, count(*) AS messages FROM {VERDICTS} AND {{period}}
-        GROUP BY reason ORDER BY 2 DESC"""
-    return scope.select(db, ReasonTotal, query)
+def capped_chats(db: Database, since: float) -> list[CappedChat]:
+    """The chats in which a cap has stopped an answer since then, and nothing was answered after."""
+    query = """
+        SELECT * FROM (
+            SELECT chat, max(at) AS at, cap, cap_dollars FROM turns INDEXED BY turns_capped
+            WHERE at >= ? AND cap IS NOT NULL AND cap NOT IN ('member', 'turn')
+                AND cause != 'unprompted' GROUP BY chat) capped
+        WHERE NOT EXISTS (
+            SELECT 1 FROM turns WHERE chat = capped.chat AND at > capped.at AND posts
+                AND cause != 'task')"""
+    return [CappedChat(*row) for row in db.rows(query, (since,))]
+
+
+def silenced_chats(db: Database) -> list[Silenced]:
+    query = """
+        SELECT id, paused FROM chats WHERE paused
+        OR EXISTS (SELECT 1 FROM standings WHERE chat = id AND muted_at IS NOT NULL)"""
+    return [Silenced(*row) for row in db.rows(query)]
+
+
+def last_try_to_answer(db: Database, scope: Scope) -> Call | None:
+    query = f"""{CALLS} WHERE {{period}} AND purpose = 'reply' AND outcome != 'pending'
+        {NEWEST_FIRST} LIMIT 1"""
+    return next(iter(scope.select(db, Call, query)), None)
+
+
+def has_heard_anything(db: Database) -> bool:
+    return bool(db.value("SELECT 1 FROM chats WHERE arrivals"))
+
+
+def has_called_anything(db: Database) -> bool:
+    return bool(db.value("SELECT 1 FROM calls LIMIT 1"))
+
+
+def is_known(db: Database, conversation: ConversationId) -> bool:
+    return bool(db.value(f"SELECT 1 FROM conversations WHERE {IN_CONVERSATION}", conversation))
 
 
 def causes(db: Database, scope: Scope) -> list[CauseTotal]:
@@ -213,36 +203,11 @@ def causes(db: Database, scope: Scope) -> list[CauseTotal]:
     return scope.select(db, CauseTotal, query)
 
 
-def scores(db: Database, scope: Scope) -> list[ScoreBin]:
-    """Counts the decider's answers by score. All messages of a burst share one answer.
-
-    A bin includes its upper edge, because a score must exceed the threshold.
-    """
-    query = f"""
-        SELECT CAST(probability * {BINS} - 1e-9 AS INT) AS bin, reason, count(*) AS decisions,
-            min(at) AS first_at
-        FROM (SELECT DISTINCT chat, at, probability, reason FROM {DECISIONS} AND {{period}})
-        GROUP BY bin, reason"""
-    return scope.select(db, ScoreBin, query)
-
-
-def decisions(db: Database, scope: Scope) -> list[Decision]:
-    """The decider's latest answers, newest first."""
-    query = f"""
-        SELECT chat, at, reason, probability, threshold, name, text
-        FROM (
-            SELECT v.*, ((first >> 32) << 32) + 2147483648 + message AS key
-            FROM {DECISIONS} AND {{period}} ORDER BY at DESC LIMIT {PAGE})
-        LEFT JOIN (SELECT key, name, text FROM visible) USING (key)
-        ORDER BY at DESC"""
-    return scope.select(db, Decision, query)
-
-
 def miss_causes(db: Database, scope: Scope) -> list[MissTotal]:
-    """Cache misses by their cause, the dearest first."""
+    """Cache misses by their cause."""
     query = """
-        SELECT miss, count(*) AS calls, total(dollars) AS dollars FROM calls
-        WHERE miss IS NOT NULL AND {period} GROUP BY miss ORDER BY 3 DESC"""
+        SELECT miss, count(*) AS calls, total(extra) AS extra, sum(extra IS NULL) AS unpriced
+        FROM calls WHERE miss IS NOT NULL AND {period} GROUP BY miss"""
     return scope.select(db, MissTotal, query)
 
 
@@ -261,27 +226,8 @@ def requests(db: Database, scope: Scope, conversation: ConversationId, most: int
     return scope._replace(chat=conversation.chat).select(db, Call, query)[::-1]
 
 
-def turns(db: Database, scope: Scope) -> list[Turn]:
-    """A page of turns, newest first. The period does not count."""
-    order = NEWEST_FIRST if scope.chat else "ORDER BY id DESC"  # whichever an index gives
-    query = f"""
-        SELECT id, at, bot, chat, topic, cause, outcome FROM turns
-        WHERE {{chat}} AND {{page}} {order} LIMIT {PAGE}"""
-    return scope.select(db, Turn, query)
-
-
 def calls_of(db: Database, turn: int) -> list[Call]:
     return [Call(**row) for row in db.rows(f"{CALLS} WHERE turn = ? ORDER BY id", (turn,))]
-
-
-def steps_by_turn(db: Database, conversation: ConversationId) -> dict[int, list[Step]]:
-    """The steps of the conversation's current epoch, by the id of their turn."""
-    row_id = db.value(f"SELECT id FROM conversations WHERE {IN_CONVERSATION}", conversation)
-    owners = db.rows("SELECT turn FROM steps WHERE conversation = ? ORDER BY position", (row_id,))
-    steps: dict[int, list[Step]] = {}
-    for (turn,), step in zip(owners, load_steps(db, row_id), strict=True):
-        steps.setdefault(turn, []).append(step)
-    return steps
 
 
 def sent_request(db: Database, call_id: int) -> SentRequest | None:

@@ -138,5 +138,5 @@ def talk_from(db: Database, chat: int, first: int) -> list[Said]:
 def remarks(db: Database, scope: Scope) -> Remarks:
     query = """
         SELECT count(*) AS turns, count(nullif(posts, 0)) AS posted FROM turns
-        WHERE {period} AND cause = 'unprompted' AND outcome IN ('answered', 'silent')"""
+        WHERE {period} AND cause = 'unprompted' AND outcome IS NOT NULL"""
     return scope.select(db, Remarks, query)[0]

@@ -31,7 +31,6 @@ class Moment(NamedTuple):
     heard: int  # messages by then
     last_call: float  # after this it is too late to join in
     probability: float
-    posts: bool  # the model would say something
 
 
 class Outlook:
@@ -61,16 +60,19 @@ class Outlook:
         joins: dict[int, list[int]] = defaultdict(list)  # positions, by topic
         free_at = 0.0
         posts = 0
+        turns = 0
+        posting = self.remarks.posted / self.remarks.turns if self.remarks.turns else 1
         for moment in self._moments:
             at = max(moment.at, free_at)
-            if at > moment.last_call or not moment.posts:
+            if at > moment.last_call:
                 continue
             latest = reversed(joins[moment.topic][-MOST_JOINS:])
             # Each of its own posts also pushes an older message out of the recent talk.
             used = sum(
                 position >= moment.heard - recent + own for own, position in enumerate(latest, 1)
             )
-            if moment.probability > threshold_of(chattiness, room_after(used)):
+            turns += moment.probability > threshold_of(chattiness, room_after(used))
+            if round(turns * posting) > posts:
                 joins[moment.topic].append(moment.position)
                 free_at = at + self._rules.cooldown
                 posts += 1
@@ -83,7 +85,6 @@ class Outlook:
         for said in talk:
             ids[said.topic].append(said.id)
             dates[said.topic].append(said.date)
-        turns, posted = self.remarks
         dice = random.Random(0)
         moments = []
         for at, message, topic, probability in chances:
@@ -97,7 +98,6 @@ class Outlook:
                 heard=bisect_right(dates[topic], at),
                 last_call=max(at, min([written + LONGEST_FOR_A_COOLDOWN, *moved_on])),
                 probability=dice.choice(self.scores) if probability is None else probability,
-                posts=dice.random() * turns <= posted,
             )
             moments.append(moment)
         return moments

@@ -9,14 +9,13 @@ from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from tuppence.archive import charts
-from tuppence.config.files import Config
+from tuppence.config.files import Config, load
 from tuppence.core.errors import OwnerError
-from tuppence.owner.panel.pages import render
+from tuppence.owner.panel.pages import render, render_problem
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -35,10 +34,10 @@ def application(config: Config, token: str) -> Starlette:
         cookie = f"tuppence-{request.url.port}"  # Browsers share a host's cookies among its ports.
         offered = request.query_params.get("token") or request.cookies.get(cookie, "")
         response: Response
-        if not secrets.compare_digest(offered.encode(), token.encode()):
-            response = PlainTextResponse(
-                "Open the link that `tuppence panel` printed; it is new at each start.", 403
-            )
+        if request.url.path.startswith("/static/"):  # The page that asks for the token needs them.
+            response = await call_next(request)
+        elif not secrets.compare_digest(offered.encode(), token.encode()):
+            response = render_problem("no-token", 403, config.settings)
         elif "token" in request.query_params:
             response = RedirectResponse(request.url.remove_query_params("token"), 303)
             response.set_cookie(cookie, token, httponly=True, samesite="lax")
@@ -49,8 +48,19 @@ def application(config: Config, token: str) -> Starlette:
 
     def page(request: Request) -> Response:
         name = request.path_params.get("name", "spend")
-        with charts.snapshot(config.data) as db:
-            return render(name, request.query_params, db, config.settings)
+        try:  # An owner may change a setting at any time, from Telegram too.
+            config.settings = load(config.path).settings
+        except OwnerError:
+            return render(name, request.query_params, config, has_bad_settings=True)
+        return render(name, request.query_params, config)
+
+    def not_found(request: Request, error: Exception) -> Response:
+        return render_problem("no-page", 404, config.settings)
+
+    def fault(request: Request, error: Exception) -> Response:
+        response = render_problem("fault", 500, config.settings)
+        response.headers.update(HEADERS)
+        return response
 
     files = StaticFiles(packages=[(__package__, "static")])
     return Starlette(
@@ -60,14 +70,12 @@ def application(config: Config, token: str) -> Starlette:
             Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]),
             Middleware(BaseHTTPMiddleware, dispatch=guard),
         ],
+        exception_handlers={404: not_found, Exception: fault},
     )
 
 
 def serve(config: Config, port: int) -> None:
     """Prints the link, and serves the panel until it is interrupted."""
-    # A first page reports a damaged archive in the terminal, and compiles the templates.
-    with charts.snapshot(config.data) as db:
-        render("spend", {}, db, config.settings)
     listener = _listen(port)
     port = listener.getsockname()[1]
     token = secrets.token_urlsafe(24)

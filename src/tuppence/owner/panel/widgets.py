@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal, NamedTuple
 
+from tuppence.owner.panel.notices import NEARLY_SPENT
 from tuppence.owner.panel.visit import Visit
-
-NEARLY_SPENT = 0.8  # of a cap
 
 
 class Part(NamedTuple):
@@ -30,6 +29,7 @@ class Rectangle(NamedTuple):
     height: str = "100%"
 
 
+Anchor = Literal["start", "middle", "end"]
 Bar = list[Rectangle]
 Legend = Sequence[tuple[str, str]]
 """Colours, each with its meaning."""
@@ -55,7 +55,8 @@ class BarRow:
 @dataclass(frozen=True)
 class Column:
     parts: Sequence[Part]  # from the bottom up
-    tip: str
+    name: str
+    figure: str
     label: str = ""
     link: str | None = None
     dim: bool = False
@@ -72,8 +73,16 @@ class Mark:
     label: str
     x: str | None = None
     y: str | None = None
-    anchor: Literal["start", "middle", "end"] = "middle"
+    anchor: Anchor = "middle"
     has_line: bool = True
+
+
+class Label(NamedTuple):
+    """Words under a chart."""
+
+    x: str
+    text: str
+    anchor: Anchor = "middle"
 
 
 class PlacedColumn(NamedTuple):
@@ -87,8 +96,9 @@ class Chart:
     description: str  # for screen readers
     ticks: list[str]  # of the upright axis, from the top down
     columns: list[PlacedColumn]
-    labels: list[tuple[str, str]]  # under the chart, each after its x
+    labels: list[Label]
     marks: Sequence[Mark]
+    table: list[Column]  # the same figures, for those who cannot hover
 
 
 def percent(part: float, whole: float) -> str:
@@ -106,7 +116,10 @@ def bar(parts: Iterable[Part], whole: float) -> Bar:
     return rectangles
 
 
-def gauge(spent: float, cap: float) -> Bar:
+def gauge(spent: float, cap: float, *, has_stopped: bool = False) -> Bar:
+    """A cap that has stopped the bot is drawn as full, since the rest of it cannot be used."""
+    if has_stopped:
+        return bar([Part("bad", 1)], 1)
     return bar([Part("bad" if spent >= NEARLY_SPENT * cap else "good", spent)], cap)
 
 
@@ -124,7 +137,7 @@ def chart(
     *,
     fill: float = 0.72,
     marks: Sequence[Mark] = (),
-    labels: Sequence[tuple[str, str]] = (),
+    labels: Sequence[Label] = (),
 ) -> Chart:
     """Lays out stacked columns under an axis from 0 to `top`. Each takes `fill` of its slot."""
     count = len(columns)
@@ -143,9 +156,10 @@ def chart(
         slot = Rectangle("slot", percent(index, count), percent(1, count))
         placed.append(PlacedColumn(column, slot, rectangles))
         if column.label:
-            all_labels.append((percent(index + 0.5, count), column.label))
+            all_labels.append(Label(percent(index + 0.5, count), column.label))
     ticks = [write_tick(value) for value in (top, top / 2, 0)]
-    return Chart(description, ticks, placed, all_labels, marks)
+    table = [column for column in reversed(columns) if column.total and not column.dim]
+    return Chart(description, ticks, placed, all_labels, marks, table)
 
 
 def daily_columns(visit: Visit, column_of: Callable[[date], Column]) -> list[Column]:
@@ -153,6 +167,6 @@ def daily_columns(visit: Visit, column_of: Callable[[date], Column]) -> list[Col
     columns = []
     for index, day in enumerate(visit.days):
         days_ago = len(visit.days) - 1 - index
-        label = f"{day.day} {day:%b}" if days_ago % 7 == 0 else ""
-        columns.append(replace(column_of(day.date()), label=label, dim=day < visit.period_start))
+        label = visit.words("axis-day", day=day) if days_ago % 7 == 0 else ""
+        columns.append(replace(column_of(day), label=label, dim=day < visit.first_day))
     return columns

@@ -1,13 +1,15 @@
-"""The Cache page: the hit rate by day, and every miss with its cause."""
+"""The Cache page: the hit rate by day, and what each miss added to the bill, and why."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 
 from tuppence.archive import charts
 from tuppence.owner.panel import widgets
+from tuppence.owner.panel.misses import kind_of
 from tuppence.owner.panel.visit import Visit
 from tuppence.owner.panel.widgets import Chart, Column, Part, Tile
-from tuppence.owner.panel.wording import counted, number, share, why_missed
+from tuppence.owner.panel.wording import number, share
 from tuppence.services.reports.money import money
 
 CONVERSATION_PURPOSES = ("reply", "unprompted")  # Other requests are not meant to be cached.
@@ -15,17 +17,16 @@ CONVERSATION_PURPOSES = ("reply", "unprompted")  # Other requests are not meant 
 
 @dataclass(frozen=True)
 class CauseRow:
-    why: str
+    kind: str
     calls: int
-    dollars: float
+    extra: float | None  # None: it is known of none of them
 
 
 @dataclass(frozen=True)
 class MissRow:
-    why: str
+    kind: str
     when: str
     chat: str
-    full_price_tokens: int
     call: charts.Call
     request_link: str | None
 
@@ -36,6 +37,7 @@ class CacheView:
     by_day: Chart
     is_guessed: bool
     causes: list[CauseRow]
+    unpriced: int
     misses: list[MissRow]
     older_link: str | None
 
@@ -50,23 +52,29 @@ def view(visit: Visit) -> CacheView:
         tiles=_tiles(visit, causes),
         by_day=_by_day(visit, totals),
         is_guessed=any(row.guessed for row in totals),
-        causes=[CauseRow(why_missed(row.miss), row.calls, row.dollars) for row in causes],
+        causes=_by_kind(causes),
+        unpriced=sum(row.unpriced for row in causes),
         misses=[_miss_row(visit, call) for call in misses],
         older_link=visit.link("cache", before=misses[-1].id) if has_more else None,
     )
 
 
 def _tiles(visit: Visit, causes: list[charts.MissTotal]) -> list[Tile]:
+    words = visit.words
     total = visit.figures()
-    misses = sum(row.calls for row in causes)
-    new_epochs = sum(row.calls for row in causes if row.miss not in ("expired", "provider"))
-    cost = sum(row.dollars for row in causes)
-    written = number(total.output_tokens)
     return [
-        Tile("Hit rate", total.hits, "in conversation"),
-        Tile("Tokens read", number(total.prompt_tokens), f"for {written} written"),
-        Tile("Misses", number(misses), f"{counted(new_epochs, 'new epoch')} among them"),
-        Tile("Their cost", money(cost), f"of {money(total.dollars)} in all"),
+        Tile(words("hit-rate"), total.hits, words("hit-rate-note")),
+        Tile(
+            words("tokens-read"),
+            number(total.prompt_tokens),
+            words("tokens-read-note", count=total.output_tokens),
+        ),
+        Tile(words("miss-count"), number(sum(row.calls for row in causes)), words("miss-note")),
+        Tile(
+            words("extra-cost"),
+            money(sum(row.extra for row in causes)),
+            words("extra-cost-note", cost=money(total.dollars)),
+        ),
     ]
 
 
@@ -77,22 +85,35 @@ def _by_day(visit: Visit, totals: list[charts.DayTotal]) -> Chart:
         reused = sum(row.reused for row in rows)
         guessed = any(row.guessed for row in rows)
         parts = [Part("good", reused / prompt), Part("c3", 1 - reused / prompt)] if prompt else []
-        return Column(parts, tip=f"{day}: {share(reused, prompt, guessed=guessed)}")
+        rate = share(reused, prompt, guessed=guessed)
+        return Column(parts, visit.words.day(day), rate, link=visit.link("day", day=day))
 
     return widgets.chart(
-        "The share of tokens read from the cache, for 30 days",
+        visit.words("hits-by-day"),
         widgets.daily_columns(visit, column_of),
         top=1,
         write_tick=lambda rate: f"{rate:.0%}" if rate else "0",
     )
 
 
+def _by_kind(causes: list[charts.MissTotal]) -> list[CauseRow]:
+    """The dearest first."""
+    groups = defaultdict(list)
+    for cause in causes:
+        groups[kind_of(cause.miss)].append(cause)
+    rows = []
+    for kind, group in groups.items():
+        is_known = any(each.unpriced < each.calls for each in group)
+        extra = sum(each.extra for each in group) if is_known else None
+        rows.append(CauseRow(kind, sum(each.calls for each in group), extra))
+    return sorted(rows, key=lambda row: (-(row.extra or 0), -row.calls))
+
+
 def _miss_row(visit: Visit, call: charts.Call) -> MissRow:
     return MissRow(
-        why=why_missed(call.miss or ""),
+        kind=kind_of(call.miss or ""),
         when=visit.when(call.at),
         chat=visit.title_of(call.chat),
-        full_price_tokens=call.prompt - call.reused,
         call=call,
         request_link=visit.request_link(call),
     )

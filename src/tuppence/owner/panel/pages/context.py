@@ -1,18 +1,18 @@
 """The Context page: the size of one conversation's requests, and the open conversations."""
 
-import math
 from dataclasses import dataclass
 
-from tuppence.archive import charts, reports
+from markupsafe import Markup
+
+from tuppence.archive import charts, feed, reports
 from tuppence.core.chat import ConversationId
 from tuppence.owner.panel import widgets
 from tuppence.owner.panel.pages.request import Composition, composition
-from tuppence.owner.panel.visit import ConversationName, Visit
-from tuppence.owner.panel.widgets import Bar, Chart, Column, Mark, Part
+from tuppence.owner.panel.visit import Visit
+from tuppence.owner.panel.widgets import Bar, Chart, Column, Label, Mark, Part
 from tuppence.owner.panel.wording import cached_share, number
 
 MOST_REQUESTS = 320
-MOST_NAMED_EPOCHS = 5
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,15 @@ class LastRequest:
 
 @dataclass(frozen=True)
 class OpenConversation:
-    name: ConversationName
+    name: Markup
     link: str
-    epoch: int
     tokens: int
     bar: Bar
 
 
 @dataclass(frozen=True)
 class ContextView:
-    conversation: ConversationName | None
+    conversation: Markup | None
     sizes: Chart | None
     is_guessed: bool
     earlier_link: str | None
@@ -63,50 +62,46 @@ def view(visit: Visit) -> ContextView:
 def _conversation_to_show(visit: Visit) -> ConversationId | None:
     """The chosen conversation, or else that of the latest turn."""
     choice = visit.choice
-    if choice.bot and choice.chat:
-        return ConversationId(choice.bot, choice.chat, choice.topic)
-    turns = charts.turns(visit.db, visit.scope._replace(before=None))
-    return ConversationId(turns[0].bot, turns[0].chat, turns[0].topic) if turns else None
+    chosen = ConversationId(choice.bot, choice.chat, choice.topic)
+    if charts.is_known(visit.db, chosen):
+        return chosen
+    turns = feed.turns(visit.db, charts.Scope(visit.scope.chat, 0), most=1)
+    return turns[0].conversation if turns else None
 
 
 def _sizes(visit: Visit, calls: list[charts.Call]) -> Chart:
-    label_every = math.ceil(len(calls) / 3)
-    columns = []
-    for index, call in enumerate(calls):
-        when = visit.when(call.at)
-        tip = f"{when}, epoch {call.epoch}: {call.prompt:,} tokens, {cached_share(call)} cached"
-        column = Column(
+    columns = [
+        Column(
             parts=[Part("good", call.reused), Part("c3", call.prompt - call.reused)],
-            tip=f"{tip} ({call.miss})" if call.miss else tip,
-            label=when if index % label_every == label_every // 2 else "",
+            name=visit.when(call.at),
+            figure=visit.words("request-size", count=call.prompt, cached=cached_share(call)),
             link=visit.request_link(call),
         )
-        columns.append(column)
+        for call in calls
+    ]
     return widgets.chart(
-        "Tokens in each request, in order of time",
+        visit.words("sizes"),
         columns,
         top=widgets.axis_top(max(2, *(call.prompt for call in calls))),
         write_tick=number,
         # Thin columns overlap a little, or rounding would leave seams between them.
         fill=0.84 if len(calls) < 100 else 1.1,
-        marks=_epoch_marks(calls),
+        marks=[
+            Mark("", x=widgets.percent(index, len(calls)))
+            for index, call in enumerate(calls)
+            if index and call.epoch != calls[index - 1].epoch
+        ],
+        labels=[Label("0%", columns[0].name, "start"), Label("100%", columns[-1].name, "end")],
     )
-
-
-def _epoch_marks(calls: list[charts.Call]) -> list[Mark]:
-    names_fit = len({call.epoch for call in calls}) <= MOST_NAMED_EPOCHS
-    return [
-        Mark(f"epoch {call.epoch}" if names_fit else "", x=widgets.percent(index, len(calls)))
-        for index, call in enumerate(calls)
-        if index and call.epoch != calls[index - 1].epoch
-    ]
 
 
 def _last_request(visit: Visit, call: charts.Call) -> LastRequest | None:
     sent = charts.sent_request(visit.db, call.id)
     if not sent:
         return None
-    return LastRequest(visit.link("request", call=call.id), call.prompt, composition(sent))
+    return LastRequest(
+        visit.link("request", call=call.id), call.prompt, composition(sent, visit.words)
+    )
 
 
 def _open(visit: Visit, context: reports.ContextSize, largest: int) -> OpenConversation:
@@ -114,7 +109,6 @@ def _open(visit: Visit, context: reports.ContextSize, largest: int) -> OpenConve
     return OpenConversation(
         name=visit.name_of(conversation),
         link=visit.link("context", **conversation._asdict()),
-        epoch=context.epoch,
         tokens=context.tokens,
         bar=widgets.bar([Part("c1", context.tokens)], largest),
     )

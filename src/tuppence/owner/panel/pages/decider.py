@@ -1,63 +1,129 @@
-"""The Decider page: its scores against the threshold, and what each chattiness would let pass."""
+"""The Chattiness page: one chat's setting, the posts to expect at others, and the scores."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from tuppence.archive import charts
-from tuppence.archive.charts import BINS
-from tuppence.core.chat import DAY
+from tuppence.archive import judgements
+from tuppence.archive.judgements import BINS
+from tuppence.bot.attention.manners import threshold_of
+from tuppence.bot.attention.outlook import Outlook
 from tuppence.owner.panel import widgets
 from tuppence.owner.panel.visit import Visit
-from tuppence.owner.panel.widgets import Bar, Chart, Column, Mark, Part
-from tuppence.owner.panel.wording import counted, number
+from tuppence.owner.panel.widgets import Bar, Chart, Column, Label, Mark, Part, Tile
+from tuppence.owner.panel.wording import number
 
 REASON_COLOURS = {"joined": "c2", "shadow": "c2", "below threshold": "c7"}
 HELD_BACK_COLOUR = "c3"
-RECENT_DECISIONS = 5
+LEVELS = tuple(tenth / 10 for tenth in range(11))
+OTHER_CHATS_SHOWN = 10
 
 
-@dataclass(frozen=True)
-class ChattinessRow:
+class LevelRow(NamedTuple):
     chattiness: float
     is_current: bool
     bar: Bar
-    passed: int
-    passed_a_day: float
+    posts_a_day: float
+
+
+class DecisionRow(NamedTuple):
+    decision: judgements.Decision
+    when: str
+    result: str
+    colour: str
+
+
+class OtherChat(NamedTuple):
+    title: str
+    link: str
+    setting: str
 
 
 @dataclass(frozen=True)
-class DecisionRow:
-    decision: charts.Decision
-    chat: str
-    when: str
-    colour: str
+class Judged:
+    """What is shown once the decider has judged something."""
+
+    decisions: int
+    days: float
+    is_yes_or_no: bool  # The decider gives no score in between.
+    levels: list[LevelRow]
+    scores: Chart
+    latest: list[DecisionRow]
 
 
 @dataclass(frozen=True)
 class DeciderView:
-    decided: str
-    threshold_chat: str | None  # whose threshold is drawn, if that is not plain
-    scores: Chart
-    scale: list[ChattinessRow]
-    latest: list[DecisionRow]
+    chat: str
+    is_shadow: bool
+    tiles: list[Tile]
+    judged: Judged | None
+    others: list[OtherChat]
 
 
 def view(visit: Visit) -> DeciderView | None:
-    """None if the decider judged nothing."""
-    latest = charts.decisions(visit.db, visit.scope)
-    if not latest:
+    """Shows the chosen chat, or else the one that is judged most. None if it is not served."""
+    if (chat := _chat_to_show(visit)) is None:
         return None
-    scores = charts.scores(visit.db, visit.scope)
-    threshold = _threshold(latest)
-    shows_several_chats = not visit.choice.chat and len(visit.served) > 1
+    words = visit.words
+    outlook = Outlook(
+        visit.db, visit.scope._replace(chat=chat), visit.settings.attention, visit.now
+    )
+    chattiness = max(visit.served.chattiness(chat, bot) for bot in visit.served.bots(chat))
+    tiles = [Tile(words("setting"), _setting(visit, chat), words("setting-note"))]
+    if outlook:
+        expected = f"≈{outlook.posts_a_day(chattiness):.1f}"
+        lately = f"{outlook.remarks.posted / outlook.days:.1f}"
+        tiles += [
+            Tile(words("expected"), expected, words("expected-note")),
+            Tile(words("lately"), lately, words("expected-note")),
+            Tile(words("judged"), number(len(outlook.scores)), words("judged-note")),
+        ]
+    others = [] if visit.choice.chat else [other for other in visit.served if other != chat]
     return DeciderView(
-        decided=counted(sum(row.decisions for row in scores), "decision"),
-        threshold_chat=visit.title_of(latest[0].chat) if shows_several_chats else None,
-        scores=_histogram(scores, threshold),
-        scale=_scale(scores, threshold, visit.now),
-        latest=[
-            DecisionRow(each, visit.title_of(each.chat), visit.when(each.at), _colour(each.reason))
-            for each in latest
+        chat=visit.title_of(chat),
+        is_shadow=visit.served[chat].shadow,
+        tiles=tiles,
+        judged=_judged(visit, chat, chattiness, outlook) if outlook else None,
+        others=[
+            OtherChat(visit.title_of(each), visit.link("decider", chat=each), _setting(visit, each))
+            for each in others[:OTHER_CHATS_SHOWN]
         ],
+    )
+
+
+def _chat_to_show(visit: Visit) -> int | None:
+    if chosen := visit.choice.chat:
+        return chosen if chosen in list(visit.served) else None
+    chats = judgements.most_judged_chat(visit.db, visit.scope), *visit.served
+    return next((chat for chat in chats if chat and chat in visit.served), None)
+
+
+def _setting(visit: Visit, chat: int) -> str:
+    """The chattiness in force, with the bots' names if they differ."""
+    own = {bot.name: f"{visit.served.chattiness(chat, bot):g}" for bot in visit.served.bots(chat)}
+    if len(set(own.values())) == 1:
+        return own.popitem()[1]
+    return ", ".join(f"{name} {value}" for name, value in own.items())
+
+
+def _judged(visit: Visit, chat: int, chattiness: float, outlook: Outlook) -> Judged:
+    scope = visit.scope._replace(chat=chat)
+    posts = {level: outlook.posts_a_day(level) for level in sorted({*LEVELS, chattiness})}
+    most = max(posts.values())
+    levels = []
+    for level, a_day in posts.items():
+        bar = widgets.bar([Part("c2" if level == chattiness else "c7", a_day)], most)
+        levels.append(LevelRow(level, level == chattiness, bar, a_day))
+    latest = []
+    for each in judgements.decisions(visit.db, scope):
+        result = visit.words(f"result-{each.reason if each.reason in REASON_COLOURS else 'held'}")
+        latest.append(DecisionRow(each, visit.when(each.at), result, _colour(each.reason)))
+    return Judged(
+        decisions=len(outlook.scores),
+        days=outlook.days,
+        is_yes_or_no=set(outlook.scores) <= {0, 1},
+        levels=levels,
+        scores=_histogram(visit, judgements.scores(visit.db, scope), threshold_of(chattiness)),
+        latest=latest,
     )
 
 
@@ -65,47 +131,24 @@ def _colour(reason: str) -> str:
     return REASON_COLOURS.get(reason, HELD_BACK_COLOUR)
 
 
-def _threshold(latest: list[charts.Decision]) -> float:
-    """The threshold that the chattiness sets, in the chat of the newest decision.
-
-    Crowding lifts it for a while, so this is the lowest of the last few.
-    """
-    thresholds = [each.threshold for each in latest if each.chat == latest[0].chat]
-    return min(thresholds[:RECENT_DECISIONS])
-
-
-def _histogram(scores: list[charts.ScoreBin], threshold: float) -> Chart:
+def _histogram(visit: Visit, scores: list[judgements.ScoreBin], threshold: float) -> Chart:
     columns = []
     for bin in range(BINS):
-        rows = [row for row in scores if row.bin == bin]
-        parts = sorted(Part(_colour(row.reason), row.decisions) for row in rows)
-        count = sum(row.decisions for row in rows)
-        columns.append(Column(parts, tip=f"{bin / BINS:.2f} to {(bin + 1) / BINS:.2f}: {count:,}"))
+        parts = sorted(Part(_colour(row.reason), row.decisions) for row in scores if row.bin == bin)
+        count = number(sum(part.value for part in parts))
+        columns.append(Column(parts, f"{bin / BINS:.2f}–{(bin + 1) / BINS:.2f}", count))
     highest = max(column.total for column in columns)
     mark = Mark(
-        f"threshold {threshold:.2f} · chattiness {1 - threshold:.2f}",
+        visit.words("threshold-line", threshold=threshold),
         x=widgets.percent(threshold, 1),
         anchor="start" if threshold < 0.3 else "end" if threshold > 0.7 else "middle",
     )
     return widgets.chart(
-        "How many decisions had each probability",
+        visit.words("scores"),
         columns,
         top=2 * widgets.axis_top(max(highest / 2, 1)),  # Its half is a whole number too.
         write_tick=number,
         fill=0.88,
         marks=[mark],
-        labels=[(widgets.percent(fifth, 5), f"{fifth / 5:g}") for fifth in range(6)],
+        labels=[Label(widgets.percent(fifth, 5), f"{fifth / 5:g}") for fifth in range(6)],
     )
-
-
-def _scale(scores: list[charts.ScoreBin], threshold: float, now: float) -> list[ChattinessRow]:
-    """For each chattiness, how many of the decisions would have passed."""
-    decided = sum(row.decisions for row in scores)
-    days = max((now - min(row.first_at for row in scores)) / DAY, 1)
-    rows = []
-    for step in range(1, BINS):
-        passed = sum(row.decisions for row in scores if row.bin >= BINS - step)
-        is_current = step == round(BINS * (1 - threshold))
-        bar = widgets.bar([Part("c2" if is_current else "c7", passed)], decided)
-        rows.append(ChattinessRow(step / BINS, is_current, bar, passed, passed / days))
-    return rows

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from markupsafe import Markup
+
 from tuppence.archive import charts
 from tuppence.context.prompts import PROTOCOL
 from tuppence.context.tokens import estimate
@@ -13,9 +15,10 @@ from tuppence.context.window import ContextMeter
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Answer, Prompt, Result, Step
 from tuppence.owner.panel import widgets
-from tuppence.owner.panel.visit import ConversationName, Visit
+from tuppence.owner.panel.misses import kind_of
+from tuppence.owner.panel.visit import Visit
 from tuppence.owner.panel.widgets import Bar, Part, Tile
-from tuppence.owner.panel.wording import cached_share, number, share, why_missed
+from tuppence.owner.panel.wording import Words, cached_share, number, share
 from tuppence.services.reports.money import money
 
 
@@ -49,7 +52,7 @@ class StepRow(NamedTuple):
 @dataclass(frozen=True)
 class RequestView:
     tiles: list[Tile]
-    conversation: ConversationName
+    conversation: Markup
     when: str
     composition: Composition
     tools: list[ToolRow]
@@ -63,22 +66,22 @@ def view(visit: Visit) -> RequestView | None:
         return None
     call = sent.call
     return RequestView(
-        tiles=_tiles(call),
+        tiles=_tiles(call, visit.words),
         conversation=visit.name_of(ConversationId(call.bot, call.chat, call.topic)),
         when=visit.when(call.at),
-        composition=composition(sent),
+        composition=composition(sent, visit.words),
         tools=[
             ToolRow(tool.name, tool.description, json.dumps(tool.parameters, ensure_ascii=False))
             for tool in sent.head.tools
         ],
         steps=[
-            StepRow("plain", "system", sent.head.system),
-            *(row for step in sent.steps for row in _rows(step)),
+            StepRow("plain", visit.words("step-system"), sent.head.system),
+            *(row for step in sent.steps for row in _rows(step, visit.words)),
         ],
     )
 
 
-def composition(sent: charts.SentRequest) -> Composition:
+def composition(sent: charts.SentRequest, words: Words) -> Composition:
     """Estimates each part's tokens, and scales them to the total that the provider reported."""
     opening, *later = sent.steps
 
@@ -86,50 +89,54 @@ def composition(sent: charts.SentRequest) -> Composition:
         return ContextMeter().size([opening, *(step for step in later if isinstance(step, kind))])
 
     estimates = {
-        "Tools": sum(
+        "tools": sum(
             estimate(tool.name + tool.description + json.dumps(tool.parameters))
             for tool in sent.head.tools
         ),
-        "Protocol": estimate(PROTOCOL),
-        "Persona and stickers": estimate(sent.head.system.removeprefix(PROTOCOL)),
-        "Summary and kept messages": estimate(opening.text),
-        "Chat since": added_by(Prompt),
-        "The model's own words": added_by(Answer),
-        "Tool results": added_by(Result),
+        "rules": estimate(PROTOCOL),
+        "persona": estimate(sent.head.system.removeprefix(PROTOCOL)),
+        "opening": estimate(opening.text),
+        "chat": added_by(Prompt),
+        "own": added_by(Answer),
+        "results": added_by(Result),
     }
     scale = sent.call.prompt / sum(estimates.values()) or 1
     scaled = {name: round(tokens * scale) for name, tokens in estimates.items()}
     whole = sum(scaled.values())
     ingredients = [
-        Ingredient(f"c{index}", name, tokens, share(tokens, whole))
+        Ingredient(f"c{index}", words(f"part-{name}"), tokens, share(tokens, whole))
         for index, (name, tokens) in enumerate(scaled.items(), 1)
     ]
     bar = widgets.bar((Part(each.colour, each.tokens) for each in ingredients), whole)
     return Composition(bar, ingredients)
 
 
-def _tiles(call: charts.Call) -> list[Tile]:
-    cache_note = why_missed(call.miss) if call.miss else f"{call.reused:,} tokens"
-    cost_note = call.model if call.outcome == "ok" else f"{call.model}, {call.outcome}"
+def _tiles(call: charts.Call, words: Words) -> list[Tile]:
+    cache_note = words("tokens", count=call.reused)
+    if call.miss:
+        cache_note = words(f"miss-{kind_of(call.miss)}")
+    cost_note = call.model
+    if call.outcome != "ok":
+        cost_note += f" · {words.name('failure', call.outcome)}"
     return [
-        Tile("Read", number(call.prompt), f"tokens, in epoch {call.epoch}"),
-        Tile("From the cache", cached_share(call), cache_note),
-        Tile("Written", number(call.output), f"tokens, {call.reasoning:,} of them reasoning"),
-        Tile("Cost", money(call.dollars), cost_note),
+        Tile(words("read"), number(call.prompt), words("read-note")),
+        Tile(words("from-cache"), cached_share(call), cache_note),
+        Tile(words("written"), number(call.output), words("written-note", count=call.reasoning)),
+        Tile(words("cost"), money(call.dollars), cost_note),
     ]
 
 
-def _rows(step: Step) -> Iterator[StepRow]:
+def _rows(step: Step, words: Words) -> Iterator[StepRow]:
     match step:
         case Prompt():
             images = tuple(b64encode(image.jpeg).decode() for image in step.images)
-            yield StepRow("plain", "user", step.text, images)
+            yield StepRow("plain", words("step-read"), step.text, images)
         case Result():
-            yield StepRow("plain", "result", step.text)
+            yield StepRow("plain", words("step-result"), step.text)
         case Answer():
             if step.text:
-                yield StepRow("private", "assistant", step.text)
+                yield StepRow("private", words("step-private"), step.text)
             for call in step.calls:
                 yield StepRow("call", call.name, call.arguments)
             if step.raw:
-                yield StepRow("replayed", "replayed", step.raw)
+                yield StepRow("replayed", words("step-replayed"), step.raw)
