@@ -211,7 +211,7 @@ async def test_a_search_takes_any_case_any_script_and_no_syntax(group, search, f
 
 
 async def test_a_turn_keeps_its_words_when_the_group_becomes_a_supergroup(group):
-    old = group.telegram.add_chat(kind="group")
+    old = group.telegram.add_chat(kind="basic")
     await group.start(telegram={"chats": [old]})
     group.provider.script(send("At noon"))
     await group.ask("lunch?", chat=old)

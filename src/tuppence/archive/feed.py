@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tuppence.archive.charts import NEWEST_FIRST, PAGE, Scope
+from tuppence.archive.charts import NEWEST_FIRST, Scope
 from tuppence.archive.conversations import IN_CONVERSATION, load_steps
 from tuppence.archive.database import Database
 from tuppence.archive.messages import AMONG_IDS, FIELDS, to_message
@@ -35,7 +35,7 @@ class Exchange(NamedTuple):
     posted: list[Message | None]
 
 
-def turns(db: Database, scope: Scope, words: str = "", most: int = PAGE) -> list[Turn]:
+def turns(db: Database, scope: Scope, most: int, words: str = "") -> list[Turn]:
     """A page of turns, newest first. Each word must be in its messages or their senders' names."""
     patterns = {f"word{index}": _in_any_case(word) for index, word in enumerate(words.split())}
     holding = "".join(

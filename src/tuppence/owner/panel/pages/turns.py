@@ -70,7 +70,7 @@ class TurnsView:
 def view(visit: Visit) -> TurnsView:
     choice = visit.choice
     scope = visit.scope._replace(since=0, until=_until(visit))
-    turns = feed.turns(visit.db, scope, choice.search)
+    turns = feed.turns(visit.db, scope, charts.PAGE, choice.search)
     by_turn: dict[int, list[Step]] = {}
     for conversation in {turn.conversation for turn in turns}:
         by_turn |= feed.steps_by_turn(visit.db, conversation)
