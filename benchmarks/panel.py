@@ -1,16 +1,18 @@
-"""How long each page of the real `tuppence panel` takes over HTTP, with a year's ledger: in one chat, and in 1,000.
+"""How long each page of the real `tuppence panel` takes over HTTP, on a small and two large archives.
 
-The archive is made up, and written straight into the tables: 300,000 calls spread evenly over 365 days, two in five
-of them a turn and the rest the decider's, with two messages and two verdicts for each. Every chat has an open epoch
-of up to 200 turns. The search index is left empty, since the panel never reads it.
+The archive is made up, and written straight into the tables: 3,000 or 300,000 calls spread evenly over 365 days,
+two in five of them a turn and the rest the decider's, with two messages and two verdicts for each. Every chat
+has an open epoch of up to 200 turns. The search index is left empty, since the panel never reads it.
 """
 
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 
 import httpx2
@@ -20,7 +22,7 @@ from tuppence.archive.conversations import HEAD, FixedPrefix
 from tuppence.archive.database import Database
 from tuppence.context.prompts import PROTOCOL
 
-CALLS, YEAR, EPOCH_TURNS, LOADS = 300_000, 365 * 86400, 200, 5
+YEAR, EPOCH_TURNS, LOADS = 365 * 86400, 200, 5
 FIRST_CHAT = -1001000000000
 LINE = "a made-up line of about the usual length, more or less"
 
@@ -31,7 +33,7 @@ FILL = (
     SELECT n, :now - :year * (1 - 1.0 * n / :calls) AS at, n / 5 % :chats + 1 AS slot, n % 5 < 2 AS is_turn,
         :first - n / 5 % :chats AS chat, (:calls - 1 - n) / 5 / :chats * 2 / :epoch_turns AS epochs_ago
     FROM counting""",
-    "INSERT INTO chats (slot, id, title) SELECT DISTINCT slot, chat, 'Made-up chat ' || slot FROM plan",
+    "INSERT INTO chats (slot, id, title, arrivals) SELECT DISTINCT slot, chat, 'Made-up chat ' || slot, 1 FROM plan",
     "INSERT INTO standings SELECT id, 1, NULL FROM chats",
     """INSERT INTO messages (key, chat, topic, id, date, sender, name, kind, text, arrival)
     SELECT (slot << 32) + 2147483648 + 2 * n + column1, chat, 0, 2 * n + column1, CAST(at AS INT), 100 + n % 20,
@@ -58,11 +60,11 @@ FILL = (
 )
 
 
-def fill(folder: Path, chats: int) -> None:
+def fill(folder: Path, calls: int, chats: int) -> None:
     listed = [FIRST_CHAT - number for number in range(chats)]
     config = f'telegram.chats = {listed}\nmodels.main.model = "deepseek:deepseek-flash"\nbots = [{{ name = "Mochi" }}]'
     (folder / "tuppence.toml").write_text(config)
-    values = {"calls": CALLS, "year": YEAR, "epoch_turns": EPOCH_TURNS, "first": FIRST_CHAT, "line": LINE}
+    values = {"calls": calls, "year": YEAR, "epoch_turns": EPOCH_TURNS, "first": FIRST_CHAT, "line": LINE}
     values |= {"chats": chats, "now": time.time(), "head": HEAD.dump_json(FixedPrefix("", PROTOCOL, ())).decode()}
     with closing(Database(folder / "data")) as db, db.transaction():
         db.run("PRAGMA cache_size = -500000")
@@ -70,9 +72,10 @@ def fill(folder: Path, chats: int) -> None:
             db.run(statement, values)
 
 
-def measure(folder: Path) -> None:
-    pages = [f"/{page}" for page in ("spend", "cache", "context", "turns", "decider")]
-    pages += [f"{page}?chat={FIRST_CHAT}" for page in pages] + [f"/request?call={CALLS - 3}"]
+def measure(folder: Path, calls: int) -> None:
+    pages = [f"/{page}" for page in ("spend", "day", "cache", "context", "turns", "decider")]
+    pages += [f"{page}?chat={FIRST_CHAT}" for page in pages] + [f"/request?call={calls - 3}"]
+    pages += [f"/turns?day={date.today() - timedelta(days=200)}", "/turns?search=usual", "/turns?search=nowhere"]
     command = Path(sys.executable).with_name("tuppence"), "panel", "--port", "0"
     with (
         subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as panel,
@@ -86,7 +89,7 @@ def measure(folder: Path) -> None:
                 computed = sum(process.cpu_times()[:2])
                 loads = [client.get(link.join(page)).raise_for_status() for _ in range(LOADS)]
                 computed = (sum(process.cpu_times()[:2]) - computed) * 1000 / LOADS
-                assert 'class="empty"' not in loads[0].text, f"{page} has nothing to show"
+                assert "nowhere" in page or not re.search('class="(empty|problem)"', loads[0].text), page
                 times, size = [load.elapsed.total_seconds() * 1000 for load in loads], len(loads[0].content) / 1000
                 print(f"  {page:32}{times[0]:8.0f}{statistics.median(times):8.0f}{computed:8.0f}{size:12.0f}")
             print(f"  memory: {process.memory_info().rss / 2**20:.0f} MB")
@@ -96,11 +99,11 @@ def measure(folder: Path) -> None:
 
 def main(traces: Path | None = None) -> None:
     """It needs no traces."""
-    for chats in (1, 1000):
+    for calls, chats in ((3000, 1), (300_000, 1), (300_000, 1000)):
         with tempfile.TemporaryDirectory() as folder:
-            print(f"{CALLS:,} calls in {chats:,} chat(s), over the longest period; the limit is 300 ms")
-            fill(Path(folder), chats)
-            measure(Path(folder))
+            print(f"{calls:,} calls in {chats:,} chat(s), over the longest period; the limit is 300 ms")
+            fill(Path(folder), calls, chats)
+            measure(Path(folder), calls)
 
 
 if __name__ == "__main__":

@@ -125,10 +125,9 @@ async def test_a_day_adds_up_and_a_miss_shows_its_extra_cost_in_every_providers_
         await group.ask("three", chat=chat)
         bills[name] = [request.bill for request in group.provider.requests[-3:]]
     assert len({request.format for request in group.provider.requests}) == len(FORMATS)
-    with closing(Database(group.folder / "data")) as db:
-        copy = "INSERT INTO calls (at, day, purpose, model, chat, dollars) SELECT at, day, ?, model, ?, ? FROM calls"
-        db.run(f"{copy} LIMIT 1", ("image", next(iter(chats)), 0.04))
-        db.run(f"{copy} LIMIT 1", ("doctor", None, 0.00123))
+    copy = "INSERT INTO calls (at, day, purpose, model, chat, dollars) SELECT at, day, ?, model, ?, ? FROM calls"
+    group.app.db.run(f"{copy} LIMIT 1", ("image", next(iter(chats)), 0.04))
+    group.app.db.run(f"{copy} LIMIT 1", ("doctor", None, 0.00123))
 
     page = await panel()
     await follow(page, page.locator(".chart svg a").nth(28))
@@ -192,7 +191,7 @@ async def test_a_chat_that_its_cap_has_stopped_is_named_at_the_top_until_the_cap
     assert not await page.locator(".notice").count()
 
 
-async def test_the_chattiness_is_the_one_that_is_set_and_the_posts_follow_the_cooldown(group, panel):
+async def test_the_chattiness_is_the_one_that_is_set_and_the_posts_follow_the_real_rules(group, panel):
     await group.start(bots=[{"name": "Mochi", "chattiness": 0.55}], attention={"lull": "0.01s"})
     for number, probability in enumerate((0.88, 0.22, 0.77, 0.66, 0.6), 1):
         group.provider.script(verdict(probability))
@@ -217,8 +216,8 @@ async def test_when_there_is_nothing_to_show_the_page_says_what_to_do_and_change
     await expect(page.locator("h1")).to_have_css("font-size", "20px")
     await panel("turns")
     await expect(page.locator(".problem")).to_contain_text("Start it with tuppence run")
-    assert not (data := group.folder / "data").exists()
-    Database(data).close()
+    data = group.folder / "data"
+    assert not data.exists()
     with closing(Database(data)) as db:
         db.run("INSERT INTO chats (id, arrivals) VALUES (?, 1)", (GROUP,))
         start = 4096 * (db.value("SELECT rootpage FROM sqlite_master WHERE name = 'spent'") - 1)
@@ -316,7 +315,7 @@ async def test_on_a_phone_all_is_readable_in_the_owners_language_and_markup_stay
             [(spent,)] = group.rows("SELECT sum(dollars) FROM calls")
             await expect(page.locator(".figures li")).to_contain_text(money(spent))
         if language == "zh" and address not in ("turns", "request?call=3"):  # Those quote the model's requests.
-            ours = re.sub("|".join([re.escape(MARKUP), "does anyone.*works"]), "", text)
+            ours = re.sub("|".join([re.escape(MARKUP), "does anyone.*"]), "", text)
             for code in await page.locator("code").all_inner_texts():
                 ours = ours.replace(code, "")
             assert set(re.findall("[A-Za-z]+", ours)) <= {"tuppence", "toml", "token", "UTC", "Mochi"}, address
