@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx2
@@ -72,10 +72,11 @@ def fill(folder: Path, calls: int, chats: int) -> None:
             db.run(statement, values)
 
 
-def measure(folder: Path, calls: int) -> None:
+def measure(folder: Path, calls: int, chat: int) -> None:
+    long_ago = datetime.now(UTC).date() - timedelta(days=200)
     pages = [f"/{page}" for page in ("spend", "day", "cache", "context", "turns", "decider")]
-    pages += [f"{page}?chat={FIRST_CHAT}" for page in pages] + [f"/request?call={calls - 3}"]
-    pages += [f"/turns?day={date.today() - timedelta(days=200)}", "/turns?search=usual", "/turns?search=nowhere"]
+    pages += [f"{page}?chat={chat}" for page in pages] + [f"/request?call={calls - 3}"]
+    pages += [f"/turns?day={long_ago}", "/turns?search=usual", "/turns?search=nowhere"]
     command = Path(sys.executable).with_name("tuppence"), "panel", "--port", "0"
     with (
         subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as panel,
@@ -103,7 +104,7 @@ def main(traces: Path | None = None) -> None:
         with tempfile.TemporaryDirectory() as folder:
             print(f"{calls:,} calls in {chats:,} chat(s), over the longest period; the limit is 300 ms")
             fill(Path(folder), calls, chats)
-            measure(Path(folder), calls)
+            measure(Path(folder), calls, FIRST_CHAT - chats + 1)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def turns(db: Database, scope: Scope, most: int, words: str = "") -> list[Turn]:
             SELECT 1 FROM turn_messages m CROSS JOIN chats ON chats.id = m.chat
             CROSS JOIN visible ON key = (slot << 32) + 2147483648 + message
             WHERE turn = t.id
-            AND printf('%s @%s %s %s', name, username, text, description) GLOB :{name})"""
+            AND lower(printf('%s @%s %s %s', name, username, text, description)) GLOB :{name})"""
         for name in patterns
     )
     query = f"{TURNS} WHERE {{period}} AND {{page}} {holding} {NEWEST_FIRST} LIMIT {most:d}"
@@ -51,12 +51,14 @@ def turns(db: Database, scope: Scope, most: int, words: str = "") -> list[Turn]:
 
 
 def _in_any_case(word: str) -> str:
-    """A GLOB pattern. LIKE would ignore the case of Latin letters only."""
+    """A GLOB pattern for a text that SQLite has lowered, which it does for A to Z only."""
     pieces = []
     for letter in word:
-        cases = {case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}
-        is_plain = len(cases) == 1 and letter not in "*?["
-        pieces.append(letter if is_plain else f"[{''.join(cases)}]")
+        if letter.isascii():
+            pieces.append(f"[{letter}]" if letter in "*?[" else letter.lower())
+        else:
+            cases = {case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}
+            pieces.append(f"[{''.join(cases)}]" if len(cases) > 1 else letter)
     return f"*{''.join(pieces)}*"
 
 
