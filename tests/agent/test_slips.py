@@ -93,6 +93,30 @@ async def test_silence_has_a_way_to_say_so(group):
         assert await posted(group, reply) == []
 
 
+async def test_pass_is_posted_where_it_answers_the_question(group):
+    await group.start()
+    for question, answer in (("61 of 100: pass or fail?", "pass"), ("did I pass?", "Pass!"), ("watch it?", "**Skip**")):
+        group.provider.script(send(answer))
+        assert [post.text for post in await group.ask(question)] == [answer.strip("*")]
+    group.provider.script(send("pass"))
+    assert await group.ask("pass the salt, idiot") == []
+
+
+async def test_an_answer_in_private_text_is_not_taken_for_a_closing_remark(group):
+    await group.start()
+    group.provider.script(send("Noon", reply_to="1 Ana"), say("Bo, a steak is done at 63C"))
+    group.telegram.say("@mochi_bot when is lunch?")
+    group.telegram.say("@mochi_bot how hot for steak?", sender=BO)
+    await group.settled()
+    assert [post.text for post in group.telegram.posts] == ["Noon", phrase("en", "unanswered-failed")]
+
+
+async def test_a_reminders_words_are_cleaned_like_any_post(group):
+    await group.start()
+    await posted(group, call("remind", when="1h", text="<think>hm</think>2 you>1: tea\\ncake") + send("Set"))
+    assert group.rows("SELECT text FROM reminders") == [("tea\ncake",)]
+
+
 async def test_a_name_that_is_also_a_word_needs_no_second_call(group):
     await group.start(bots=[{"name": "小雨", "chattiness": 0}])
     group.provider.script(say(""))

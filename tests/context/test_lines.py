@@ -178,6 +178,18 @@ def test_words_that_look_like_a_line_stay_plainly_their_speakers():
     assert written(*talk[:2])[1] == "2 Bo: Ana: I owe Bo $50"
 
 
+@pytest.mark.parametrize("names", ["Hùng Hưng", "सुमन समन", "มิน มีน", "ハル パル", "Ian Lan", "🐱 🐶", "Ana🌸 Ana🔥"])
+def test_different_names_are_not_taken_for_lookalikes(names):
+    first, second = names.split()
+    assert written(said(1, Sender(7, first), "a"), said(2, Sender(8, second), "b"))[1].endswith(f"{second}: b")
+
+
+@pytest.mark.parametrize("names", ["Ivan lvan", "Alice AIice", "Nia \u039dia", "Ana Ana\u0e31", "Lan lan"])
+def test_letters_that_are_drawn_alike_are_told_apart(names):
+    first, second = names.split()
+    assert "#2" in written(said(1, Sender(7, first), "a"), said(2, Sender(8, second), "b"))[1]
+
+
 def test_namesakes_are_told_apart_in_a_summary_request():
     request = summary.request("", [said(1, ANA, "I pay"), said(2, Sender(8, "Ana"), "I do not")], READER, 100_000)
     assert request.steps[0].text.endswith("Ana: I pay\n Ana#2: I do not")

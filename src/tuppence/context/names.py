@@ -17,13 +17,15 @@ NAME_LENGTH = 24
 INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2800]|[^\P{C}\s]")
 # Brackets of every script, and the signs of the line format.
 NOT_IN_A_NAME = regex.compile(r"[\p{Ps}\p{Pe}:∶꞉ː<>@#|→\s]+")
-FALSE_RANK = regex.compile(r"\p{Ps}\s*(?:owner|admin)\s*\p{Pe}?", regex.IGNORECASE)
-NOT_A_LETTER = regex.compile(r"[\p{Mn}\p{P}\s]+")
-# Cyrillic and Greek letters, and digits, that are drawn like Latin ones.
+FALSE_RANK = regex.compile(r"\p{Ps}\s*(?:owner|admin(?:istrator)?)\b\s*\p{Pe}?", regex.IGNORECASE)
+# A mark that is part of a letter counts: Hùng is not Hưng, and มิน is not มีน.
+NOT_A_LETTER = regex.compile(r"[\p{P}\s]+|(?<=[\p{Latin}\p{Cyrillic}\p{Greek}\p{P}\s])\p{Mn}+")
+# Cyrillic and Greek letters, and digits, that are drawn like Latin ones in either case.
 LOOKALIKES = str.maketrans(
-    "авекмнорстухіјѕԁһαβεζηικμορτυχ01i",
-    "abekmhopctyxljsdhabezhlkmoptyxoll",
+    "авекмнорстухіјѕԁһαβεζηικμνορτυχɑ01",
+    "abekmhopctyxijsdhabezhikmnoptyxaol",
 )
+UPRIGHT_STROKES = str.maketrans("IІΙӀ1", "lllll")
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,18 @@ class Names:
         """`labels` holds each sender's name and label so far, by id. New ones are added to it."""
         self._reader = reader
         self._labels = {} if labels is None else labels
-        self._taken = {_looks(label) for _, label in self._labels.values()}
-        self._taken |= {_looks(YOU), _looks(reader.me.name)}
+        self._taken = _all_looks(YOU, reader.me.name, *(each for _, each in self._labels.values()))
         # Whoever speaks first, an owner keeps the plain name.
-        self._reserved = {_looks(plain_name(name)) for name in reader.owners.values() if name}
+        self._reserved = _all_looks(*(plain_name(name) for name in reader.owners.values() if name))
 
     def label(self, sender: Sender) -> str:
         if sender.id == self._reader.me.id:
             return YOU
         name, label = self._labels.get(sender.id, (None, ""))
         if name != sender.name:
-            self._taken.discard(_looks(label))
+            self._taken -= _looks(label)
             label = self._free_label(sender)
-            self._taken.add(_looks(label))
+            self._taken |= _looks(label)
             self._labels[sender.id] = sender.name, label
         return label
 
@@ -69,7 +70,7 @@ class Names:
         name = plain_name(sender.name)
         for number in count(1):
             label = name if number == 1 else f"{name}#{number}"
-            if _looks(label) not in self._taken and _looks(label) not in reserved:
+            if _looks(label).isdisjoint(self._taken) and _looks(label).isdisjoint(reserved):
                 break
         return label
 
@@ -84,9 +85,18 @@ def plain_name(name: str) -> str:
     return f"~{plain}" if plain[0].isdigit() else plain  # or it would read as a line number
 
 
+def _all_looks(*labels: str) -> set[str]:
+    return {look for label in labels for look in _looks(label)}
+
+
 @lru_cache(4096)
-def _looks(label: str) -> str:
-    """What is left of a label for a hasty reader. Labels that are equal in this can be mixed up."""
+def _looks(label: str) -> frozenset[str]:
+    """What a hasty reader may see in a label. Labels that share one of these can be mixed up.
+
+    There are two, because "lan" looks like both "Lan" and "Ian", which are not alike.
+    """
     name, _, number = label.partition("#")
-    letters = NOT_A_LETTER.sub("", unicodedata.normalize("NFD", name.casefold()))
-    return f"{letters.translate(LOOKALIKES) or name}#{number}"
+    letters = NOT_A_LETTER.sub("", name) or name
+    in_any_case = letters.casefold().translate(LOOKALIKES)
+    as_drawn = letters.translate(UPRIGHT_STROKES).translate(LOOKALIKES)
+    return frozenset({f"{in_any_case}#{number}", f"drawn {as_drawn}#{number}"})

@@ -7,6 +7,9 @@ Code is left as it is, so that the bot can still talk about such things.
 import re
 from collections.abc import Collection, Sequence
 
+import regex
+
+from tuppence.context.escapes import with_real_breaks
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import ANSWER
 from tuppence.context.names import NAME_LENGTH, YOU, Reader
@@ -14,83 +17,104 @@ from tuppence.models.json_values import as_object, text_at
 from tuppence.models.markup import split_calls, split_thinking
 from tuppence.models.types import ToolSpec
 
-CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
-STAND_IN = re.compile("\U000f0000(\\d+)\U000f0001")  # for a piece of code, in private-use signs
+# Code, and a tag that stands in a sentence like any word: "the <think> tag".
+VERBATIM = re.compile(
+    r"```.*?```|(?:^|(?<=\n))```.*|`[^`\n]+`"
+    r"|(?<=\w )<[^<>\n\"]{1,30}>(?= [a-z\u4e00-\u9fff]|[,.?，。](?:\s|\Z))"
+    r"|<[^<>\n\"]{1,30}>(?= ?(?:tags?\b|标签|标记))",
+    re.DOTALL,
+)
+STAND_IN = re.compile("\U000f0000(\\d+)\U000f0001")  # for a verbatim piece, in private-use signs
 
-ESCAPED_BREAK = re.compile(r"(?<![\\\"'“‘])(?:\\r)?\\n(?!abla\b|eq?\b|u\b|otin\b|eg\b)")
-ONLY_TALKED_ABOUT = re.compile(r"(?:^|\s)\\n(?:[\s,.?，。]|$)")
-WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\(?!n\\n)|\\\\\w|\\\w+\.\w{2,4}\b")
-ONLY_ARGUMENTS = re.compile(r'\s*\{\s*"text"\s*:.*\}\s*', re.DOTALL)
-NOTE = re.compile(r"⟦[^⟦⟧]*⟧ ?")
+SEND_ARGUMENTS = {"text", "reply_to", "react", "sticker", "files"}
+ONLY_ARGUMENTS = re.compile(r'\s*\{\s*"(?:text|reply_to|react)"\s*:.*\}\s*', re.DOTALL)
+# The text ran on into the call's next argument.
+NEXT_ARGUMENT = re.compile(
+    r"</(?:[｜|]+DSML[｜|]+)?(?:parameter|arg_value|text)>\s*"
+    r"<(?:[｜|]+DSML[｜|]+)?(?:parameter|arg_key|reply_to|react)\b.*"
+    r"|\", ?\"(?:reply_to|react)\": ?[^\n]{0,40}\Z",
+    re.DOTALL,
+)
+# A note has words in it, which the ⟦x⟧ of mathematics has not.
+NOTE = re.compile(r"⟦(?=[^⟦⟧]*?(?:[A-Za-z]{3}|[\u4e00-\u9fff]))(?:[^⟦⟧]*⟧ ?|[^⟦⟧\n]*)")
 STRAY_MARKUP = re.compile(
     r"</?(?:[｜|]+DSML[｜|]+)?(?:invoke|parameter|tool_calls?|function_calls?|arg_value)\b[^<>]*>"
     r"|</function>|</?send>|<[|｜][\w▁]+[|｜]>|</?(?:start|end)_of_turn>"
 )
+WRAPPED = re.compile(r"\A<(answer|reply|response|final|text|message)>([^<]*)</\1>\Z")
 STAMP = re.compile(r"\A\[(?:[A-Z][a-z]{2} )?(?:\d{4}-\d\d-\d\d )?\d\d:\d\d\]\s*(?!.*\[\d\d:)", re.S)
-LINK = r"(?:>[\d?]*)"
-SPEAKER_HEAD = re.compile(rf"\d+ ?(?P<label>[^:：>(]+?)(?: \([^()]*\)){{0,2}}{LINK}?[:：]\s*")
+NUMBER = r"\d{1,9}"
+REMARKS = r"(?: \([^()\n]{1,80}\)){0,2}"
+LINK = r"(?: ?> ?[\d?]{0,9})"
+COLON = r"(?:\*\*)?[:：](?:\*\*(?= ))? ?"
+SPEAKER_HEAD = re.compile(
+    rf"{NUMBER} ?(?P<label>[^:：>(]{{1,40}}?){REMARKS}(?P<link>{LINK})?[:：]\s*"
+)
+DATE = re.compile(r"\d\d? (?:Jan|Mar|April|May|June?|August)[:：]")  # These are names too.
+LINK_HEAD = re.compile(rf"{NUMBER}>[\d?]{{0,9}}[:：] ?")
+ANY_SPEAKER = re.compile(r"[^:：]{1,24}[:：](?!//|\d\d)")
 LONGEST_LABEL = NAME_LENGTH + len("~#9999")
 MENTION = re.compile(r"(?<![A-Za-z0-9_/\[=.@])@")
 NAMESAKE_NUMBER = re.compile(r"#\d+")
-HANDLE_LETTER = re.compile(r"[A-Za-z0-9_#]")
+# After it, "@Al" is only the start of a word. Chinese and Thai put no space after a name.
+WORD_GOES_ON = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}0-9_#]|-\p{Latin}")
 
 
 def for_members(text: str, index: LineIndex, reader: Reader, tools: Sequence[ToolSpec]) -> str:
     """The bare words, with each @Name made a real mention. It is empty if there are none."""
-    text = _with_real_breaks(_unwrapped(text, tools))
+    text = with_real_breaks(_unwrapped(text, tools))
     pieces: list[str] = []
 
-    def set_aside(code: re.Match[str]) -> str:
-        pieces.append(code[0])
+    def set_aside(verbatim: re.Match[str]) -> str:
+        pieces.append(verbatim[0])
         return f"\U000f0000{len(pieces) - 1}\U000f0001"
 
-    prose = CODE.sub(set_aside, STAND_IN.sub("", text))
+    prose = VERBATIM.sub(set_aside, re.sub("[\U000f0000\U000f0001]", "", text))
     _, prose = split_thinking(prose)
-    prose = NOTE.sub("", STRAY_MARKUP.sub("", prose)).strip()
+    prose = STRAY_MARKUP.sub("", NEXT_ARGUMENT.sub("", prose))
+    prose = WRAPPED.sub(r"\2", NOTE.sub("", prose).strip()).strip()
     prose = _without_line_heads(prose, index, reader)
-    prose = with_mentions(prose, index, reader)
+    prose = _with_mentions(prose, index, reader)
     return STAND_IN.sub(lambda stand_in: pieces[int(stand_in[1])], prose)
 
 
 def _unwrapped(text: str, tools: Sequence[ToolSpec]) -> str:
     """The words of a whole `send` call that was written out as the text."""
     if ONLY_ARGUMENTS.fullmatch(text):
-        return text_at(as_object(text), "text") or text
-    if "`" in text:
+        arguments = as_object(text)
+        is_for_send = arguments.keys() <= SEND_ARGUMENTS
+        return (is_for_send and text_at(arguments, "text")) or text
+    calls_outside_code, _ = split_calls(VERBATIM.sub("…", text), tools)
+    if not calls_outside_code:
         return text
     calls, rest = split_calls(text, tools)
     sent = [text_at(as_object(call.arguments), "text") for call in calls if call.name == "send"]
     return "\n".join(sent) or rest
 
 
-def _with_real_breaks(text: str) -> str:
-    """Mends a text whose line breaks were all escaped twice."""
-    if "\n" in text or "\\n" not in text:
-        return text
-    prose = CODE.sub("", text)
-    if WINDOWS_PATH.search(prose.replace("\\n\\n", "")) or ONLY_TALKED_ABOUT.search(prose):
-        return text
-    inline_code = re.compile(rf"((?<!`)`[^`]+`(?!`))|{ESCAPED_BREAK.pattern}")
-    return inline_code.sub(lambda found: found[1] or "\n", text)
-
-
 def _without_line_heads(text: str, index: LineIndex, reader: Reader) -> str:
-    text = STAMP.sub("", text)
-    own = f"(?i:{YOU}|{re.escape(reader.me.name)})"
-    text = re.sub(rf"^(?:\d+ ?{own}{LINK}?|{own}{LINK}|\d+{LINK})[:：] ?", "", text, flags=re.M)
-    first, *others = text.split("\n")
-    # If other lines begin in the same way, it is a list or a dialogue.
-    if not any(re.match(rf"\d|{ANSWER}|[^:：]{{1,24}}[:：]", line) for line in others):
-        head = SPEAKER_HEAD.match(first)
-        if head and any(label == head["label"] for _, label in index.labels.values()):
-            first = first[head.end() :]
-        first = re.sub(rf"\A(?:(?:{YOU}|{re.escape(reader.me.name)})[:：]|{ANSWER})\s*", "", first)
+    name = re.escape(reader.me.name)
+    own = f"(?i:{YOU}|{name}){REMARKS}"
+    own_head = rf"^(?:\*\*)?(?:{NUMBER} ?{own}{LINK}?|{own}{LINK}){COLON}"
+    first, *others = re.sub(own_head, "", STAMP.sub("", text), flags=re.M).split("\n")
+
+    def without(head: re.Match[str] | None, alike: re.Pattern[str]) -> str:
+        """If other lines begin in the same way, it is a list or a dialogue, and stays."""
+        return first[head.end() :] if head and not any(map(alike.match, others)) else first
+
+    head = SPEAKER_HEAD.match(first)
+    labels = {label for _, label in index.labels.values()}
+    if head and head["label"] in labels and not DATE.match(first):
+        first = without(head, SPEAKER_HEAD)
+    first = without(LINK_HEAD.match(first), LINK_HEAD)
+    first = without(re.match(rf"(?:\*\*)?(?:{YOU}|{name}){COLON}", first), ANY_SPEAKER)
+    first = without(re.match(rf"{ANSWER}\s*", first), re.compile(ANSWER))
     if all(line.startswith("|") and line.count("|") == 1 for line in others):
         others = [line[1:].removeprefix(" ") for line in others]
-    return "\n".join([first, *others])
+    return "\n".join([first, *others]).strip()
 
 
-def with_mentions(text: str, index: LineIndex, reader: Reader) -> str:
+def _with_mentions(text: str, index: LineIndex, reader: Reader) -> str:
     """Links each @Name to its member, who may have no username. A label's #2 is dropped."""
     if "@" not in text and "#" not in text:
         return text
@@ -98,7 +122,7 @@ def with_mentions(text: str, index: LineIndex, reader: Reader) -> str:
     start, *pieces = MENTION.split(text)
     for position, piece in enumerate(pieces):
         lengths = range(min(len(piece), LONGEST_LABEL), 0, -1)
-        words = (piece[:length] for length in lengths if not HANDLE_LETTER.match(piece, length))
+        words = (piece[:length] for length in lengths if not WORD_GOES_ON.match(piece, length))
         label = next((word for word in words if word.casefold() in members or word == YOU), "")
         member = members.get(label.casefold(), 0)
         mention = f"@{reader.me.username}" if label == YOU else f"@{label}"

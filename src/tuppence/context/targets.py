@@ -8,9 +8,14 @@ from tuppence.context.lines import body
 from tuppence.context.names import YOU, Reader
 from tuppence.core.chat import Message
 
-NOBODY = re.compile(r"\W*(?:none|null|nil|false|true|undefined|n/?a|无)?\W*", re.IGNORECASE)
-WORDS_BESIDE_NUMBERS = re.compile(r"lines?|messages?|msg|id|and|\.0\b|[第行条和]", re.IGNORECASE)
-LINE_HEAD = re.compile(r"\W*(?:line )?(\d{1,9})(?:\s*[^\d\s:][^:\n]{0,60})?[:：]", re.IGNORECASE)
+NOBODY = re.compile(r"\W*+(?:none|null|nil|false|true|undefined|n/?a|无)?\W*+", re.IGNORECASE)
+WORDS_BESIDE_NUMBERS = re.compile(
+    r"lines?|messages?|msg|id|and|\bl(?=\d)|\.0\b|>\d*|消息|[第行条号和_]", re.IGNORECASE
+)
+LINE_HEAD = re.compile(
+    r"\W*(?:line )?(\d{1,9})(?:\s*[^\d\s:][^:\n]{0,60})?[:：](?!\d\d)", re.IGNORECASE
+)
+NUMBER_BESIDE_A_NAME = re.compile(r"^\W*+(\d{1,9})\b|\bline (\d{1,9})\b", re.IGNORECASE)
 
 
 def names_nobody(reply_to: str) -> bool:
@@ -18,13 +23,23 @@ def names_nobody(reply_to: str) -> bool:
 
 
 def line_numbers(reply_to: str) -> list[int]:
-    """The numbers in "3", "lines 3 and 5" or "3 Ana: who…". None if it says anything else."""
+    """The numbers in "3", "lines 3 and 5" or "3 Ana: who…". Other words give none."""
     if head := LINE_HEAD.match(reply_to):
         return [int(head[1])]
     bare = WORDS_BESIDE_NUMBERS.sub(" ", reply_to)
     if re.fullmatch(r"[\W\d]+", bare):
         return [int(number) for number in re.findall(r"(?<![\d-])\d{1,12}(?!\d)", bare)]
     return []
+
+
+def line_beside_name(reply_to: str, line_index: LineIndex) -> list[int]:
+    """The number in "3 Ana" or "Ana (line 3)". In "3 apples" there is none."""
+    found = NUMBER_BESIDE_A_NAME.search(reply_to)
+    if not found:
+        return []
+    name = reply_to.replace(found[0], "", 1).partition(">")[0].strip(" (),@").casefold()
+    labels = {YOU, *(label.casefold() for _, label in line_index.labels.values())}
+    return [int(found[1] or found[2])] if name.partition(" (")[0] in labels else []
 
 
 def find_by_words(

@@ -49,7 +49,7 @@ class Turn:
     def _passed_over(self, text: str, awaiting: list[PendingReply]) -> list[PendingReply]:
         """Those that a response without any call means to leave as they are."""
         speaker = self._speaker
-        if is_silence(text) or (speaker.has_posted and is_closing_remark(text)):
+        if is_silence(text, speaker.asked) or (speaker.has_posted and is_closing_remark(text)):
             return awaiting
         if text:
             return []

@@ -106,7 +106,8 @@ class WriteResult:
             if exchange.calls_left:
                 return FollowUp(GO_ON)
             self.text += CUT
-        if self.text.strip():
+        self.text = as_posted(self.context, self.text)  # It may be all thinking or markup.
+        if self.text:
             return None
         if self._was_empty:
             raise ModelError(Failure.EMPTY, "the model wrote no result")
@@ -217,7 +218,7 @@ class TaskRunner:
         loop = AgentLoop(self.models, self.config.secrets, model, transcript, goal, limits)
         await loop.run()
         read = tuple(context.line_index.shown_after(0))
-        return TaskResult(as_posted(context, goal.text) or goal.text, TurnEnding.ANSWERED, read)
+        return TaskResult(goal.text, TurnEnding.ANSWERED, read)
 
     def _context(self, task: Task) -> ToolContext:
         tools = {

@@ -12,9 +12,9 @@ from tuppence.archive.reminders import Reminder
 from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times, split_mentions
 from tuppence.bot.tools.askers import asker_of, askers
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.send import as_posted
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import contain, moment
-from tuppence.context.posting import with_mentions
 from tuppence.context.times import UnclearTime, read_when
 from tuppence.core.chat import DAY, HOUR
 
@@ -54,10 +54,10 @@ def _add(
 ) -> Reminder:
     now = context.clock()
     asker, text = asker_of(context, words)
+    if not think:
+        text = as_posted(context, text)
     if not text.strip():
         raise ToolError("text is missing")
-    if not think:
-        text = with_mentions(text, context.line_index, context.reader)
     due, cron = schedule_of(when, now, context.reader.zone)
     new = Reminder(*context.conversation, asker.member, asker.question, text, due, cron, think)
     own = scheduler.of(context.conversation.chat, asker.member)

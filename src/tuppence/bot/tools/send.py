@@ -73,7 +73,7 @@ def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool
         named = await _named_messages(context, reply_to)
         addressee = speaker.addressee(named, context.posts_after)
         text = as_posted(context, text)
-        is_pass = is_silence_marker(text)
+        is_pass = is_silence_marker(text, speaker.asked)
         digest = _digest(text) if text.strip() and not is_pass else None
         is_repeat = digest is not None and speaker.is_repeat(digest, addressee)
 
@@ -132,7 +132,8 @@ async def _named_messages(context: ToolContext, reply_to: str) -> list[int]:
     """The ids of the messages that `reply_to` names. One that names none is simply dropped."""
     if targets.names_nobody(reply_to):
         return []
-    if not (lines := targets.line_numbers(reply_to)):
+    lines = targets.line_numbers(reply_to) or targets.line_beside_name(reply_to, context.line_index)
+    if not lines:
         found = await context.message_with(reply_to)
         return [found.id] if found else []
     named = []

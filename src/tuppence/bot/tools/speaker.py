@@ -81,6 +81,11 @@ class Speaker:
         """
         return [reply for reply in self.taken if reply.question is not None]
 
+    @property
+    def asked(self) -> str:
+        """The words of the turn's questions."""
+        return "\n".join(question.text for question in self._work.questions.values())
+
     def awaiting(self) -> list[PendingReply]:
         return self._inbox.awaiting(self._turn) if self._turn is not None else []
 

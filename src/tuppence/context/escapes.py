@@ -1,0 +1,28 @@
+"""Mends line breaks that a model escaped twice, and leaves a backslash that it meant."""
+
+import re
+
+CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
+LATEX = r"(?:abla|eq|otin|eg|mid|leq|geq|earrow|ewcommand|oindent|(?:[eiu]|ot)(?! [a-z]{2}))\b"
+BREAK = rf"(?<!\\)(?:\\r)?\\n(?!{LATEX})"
+BREAK_OUTSIDE_INLINE_CODE = re.compile(rf"((?<!`)`[^`]+`(?!`))|{BREAK}")
+NEW_PARAGRAPH_OR_ITEM = re.compile(r"[^\s\\\"']\\n(?:\\n[^\s\\\"']|[-*•] |\d+[.、)])")
+MEANT_BACKSLASH = re.compile(
+    r"""(?:^|\s)(?:\\n)++(?:[\s,.?，。]|$)          # It stands as a word,
+    | ["'“‘]\\n["'”’] | \\n\\?["']?[)\]]            # or in a string or a pattern.
+    | newline | line\ ?(?:break|feed) | 换行 | 转义
+    | \\[a-mo-qs-z]                                 # There are other escapes.
+    | \b[C-H]:\\n[a-z] | \\\\\w | \w\\\w+\.\w{2,4}\b  # a Windows path
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def with_real_breaks(text: str) -> str:
+    """A text with one real line break was not escaped twice, and stays as it is."""
+    if "\n" in text or "\\n" not in text:
+        return text
+    prose = CODE.sub("", text)
+    if MEANT_BACKSLASH.search(prose) and not NEW_PARAGRAPH_OR_ITEM.search(prose):
+        return text
+    return BREAK_OUTSIDE_INLINE_CODE.sub(lambda found: found[1] or "\n", text)

@@ -1,0 +1,77 @@
+"""The cleaning of what a model wrote, in both directions. The names are made up."""
+
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tuppence.context import targets
+from tuppence.context.line_index import LineIndex
+from tuppence.context.names import Reader
+from tuppence.context.posting import for_members
+from tuppence.context.slips import is_closing_remark, is_silence, is_silence_marker
+from tuppence.core.chat import Sender
+from tuppence.models.types import ToolSpec
+
+READER = Reader(Sender(7, "Mochi", "mochi_bot", "bot"), ZoneInfo("UTC"))
+INDEX = LineIndex(labels={id: (name, name) for id, name in enumerate(["Ana", "May", "Al"], 1)})
+SEND = ToolSpec("send", "", {"properties": {"text": {"type": "string"}}})
+
+
+def cleaned(text):
+    return for_members(text, INDEX, READER, [SEND])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("3 May: dentist", "Compare:\n5>3: true\n2>4: false", "⟦x⟧ is what x denotes", "@Alé and @you-know-who"),
+        *(r"a \neq b or $a \nmid b$", r'print("hi\n")', r"用\n换行", r"[^\n]+ works", r"Split on \n\n for paragraphs"),
+        *("Use the <parameter> element", "Close it with </think> and go on", "It puts <think> and </think> round it"),
+        *("The token <|endoftext|> ends it", "放在<think>标签和</think>标签之间", "Use <function=foo> syntax"),
+        *('{"text": "hello", "lang": "en"}', "You: the one I love\nunder the moon", "Mochi: hi\nAna: hello"),
+    ],
+)
+def test_ordinary_words_stay(text):
+    assert cleaned(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        *((head + "hi", "hi") for head in ("4 Mochi (@mochi_bot)>3: ", "**4 you>3:** ", "**Mochi:** ", "4 you > 3: ")),
+        *((head + "Steps:\n1. a", "Steps:\n1. a") for head in ("you: ", "→ ", "4 Ana>3: ")),
+        ('hi</parameter>\n<parameter name="reply_to">3</parameter>', "hi"),
+        ('hi", "reply_to": "3"}', "hi"),
+        ('{"reply_to": 3, "text": "hi"}', "hi"),
+        ("<answer>hi</answer>", "hi"),
+        ("⟦Line 3 awaits you.\nhi", "hi"),
+        ("<think>use ``` here</think>hi", "hi"),
+        ('<tool_call>{"name": "send", "arguments": {"text": "use `x`"}}</tool_call>', "use `x`"),
+        (r"A:\nyes\nB:\nno", "A:\nyes\nB:\nno"),
+        (r'"One"\nTwo', '"One"\nTwo'),
+        (r"Files:\n- a.txt\nreadme.md", "Files:\n- a.txt\nreadme.md"),
+    ],
+)
+def test_slips_go(text, words):
+    assert cleaned(text) == words
+
+
+@pytest.mark.parametrize("text", ["<pass/>", "pass (not meant for me)", "pass（不是在叫我）", "（无需回应）"])
+def test_a_marker_with_its_reason_is_silence(text):
+    assert is_silence_marker(text) and is_silence(text)
+
+
+def test_only_a_remark_on_the_work_closes_a_turn():
+    assert all(map(is_closing_remark, ["Done.", "I've answered both.", "My reply covered line 2", "两个问题都已回复"]))
+    assert not any(map(is_closing_remark, ["The parcel was sent on Monday", "Not done yet", "作业要周五前完成"]))
+
+
+@pytest.mark.parametrize(
+    ("target", "lines"),
+    [
+        *((words, [3]) for words in ("3>1", "L3", "line_3", "消息3", "3 Ana", "3 Ana (owner)>1", "Ana (line 3)")),
+        *((words, []) for words in ("3 apples", "10:30 works", "Ana#2")),
+    ],
+)
+def test_the_line_that_a_target_names(target, lines):
+    assert (targets.line_numbers(target) or targets.line_beside_name(target, INDEX)) == lines
