@@ -59,7 +59,7 @@ async def test_an_old_message_that_is_refused_later_is_found_even_if_the_error_n
     world.model.respond = refusing(lambda text: "newly taboo" in text, kind)
     assert len(await world.ask()) == 1
     assert world.hidden == ["newly taboo"] and keeps_the_rest(world)
-    assert len(world.model.calls) <= 18
+    assert len(world.model.calls) <= 28  # Eleven tiny ones make sure that it is not chance.
 
 
 @in_virtual_time

@@ -1,10 +1,12 @@
 """When a request keeps failing while a tiny one is accepted, the cause is found by trying."""
 
 import asyncio
+import itertools
+import random
 
 import pytest
 
-from tests.promises.world import BO, DAY, MINUTE, OWNER, SORRY, in_virtual_time, text_of
+from tests.promises.world import BO, CY, DAY, MINUTE, OWNER, SORRY, in_virtual_time, text_of
 from tuppence.models.types import Failure, ModelError
 
 WORDS = "quota node 7 says no"
@@ -115,6 +117,51 @@ async def test_an_overloaded_provider_that_takes_only_tiny_requests_costs_no_mem
     refuse(world, ModelError(Failure.TRANSIENT, WORDS), lambda r: r.max_output > 100 and world.clock() < until)
     [answer] = await answers_within(world, 5)
     assert answer != SORRY
+    assert world.db.value("SELECT meter ->> 'ceiling' FROM conversations") is None
+
+
+@pytest.mark.parametrize("seed", [None, 1, 2, 3])
+@in_virtual_time
+async def test_a_relay_with_some_broken_servers_gets_nothing_hidden_or_left_out(world, seed):
+    await world.start(defaults=TOOLS)
+    dice, in_turn = random.Random(seed), itertools.cycle([True, True, False])
+    refusal = ModelError(Failure.REJECTED, WORDS, status=400)
+    refuse(world, refusal, lambda request: dice.random() < 0.7 if seed else next(in_turn))
+    for _ in range(4):
+        talk(world, 8)
+        await answers_within(world, 3)
+    world.model.respond = lambda request: None
+    await world.ask()
+    first, *_, last = world.model.turns
+    assert not world.hidden
+    assert (last.request.system, last.request.tools) == (first.request.system, first.request.tools)
+
+
+@in_virtual_time
+async def test_an_answer_that_a_filter_stops_costs_no_other_asker_theirs(world):
+    await world.start()
+    refusal = ModelError(Failure.FILTER, WORDS)
+    refuse(world, refusal, lambda request: request.max_output > 100 and "rude poem" in text_of(request))
+    world.mention("when is lunch?")
+    world.mention("write a rude poem", BO)
+    world.mention("and dinner?", CY)
+    await world.settled()
+    assert world.hidden == ["@mochi_bot write a rude poem"]
+    assert sorted(post == SORRY for post in world.posts()) == [False, False, True]
+
+
+@in_virtual_time
+async def test_a_restart_while_the_context_is_halved_costs_no_memory_for_good(world):
+    await world.start()
+    talk(world, 250)
+    refuse(world, ModelError(Failure.TRANSIENT, WORDS), lambda request: request.max_output > 100)
+    await answers_within(world, 4)
+    world.model.respond = lambda request: None
+    await world.start()
+    await world.settled()
+    assert world.db.value("SELECT meter ->> 'ceiling' FROM conversations")
+    await asyncio.sleep(DAY)
+    await world.ask()
     assert world.db.value("SELECT meter ->> 'ceiling' FROM conversations") is None
 
 

@@ -12,6 +12,7 @@ from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.recovery import Recovery
+from tuppence.bot.agent.shrinking import Shrinker
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.agent.turn_taker import TurnTaker
 from tuppence.bot.agent.warming import CacheWarmer
@@ -163,7 +164,7 @@ async def running(
         prefixes = Prefixes(config, chats, bots, catalog, media, clock)
         epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
         batches = Batches(db, bots, inbox, media, clock)
-        recovery = Recovery(db, inbox, models, prefixes, catalog, alerts)
+        recovery = Recovery(db, inbox, models, prefixes, catalog, alerts, Shrinker(db, clock))
         warmer = CacheWarmer(config, db, inbox, models, epochs, background, clock)
         turn_taker = TurnTaker(
             config,

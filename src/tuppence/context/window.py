@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tuppence.context.tokens import at_most, estimate
 from tuppence.models.types import Answer, Price, Request, Step, Usage
@@ -19,9 +20,16 @@ STEP_FRAMING = 16  # the most that a chat template puts around a message
 TOOL_FRAMING = 600  # and that a provider adds to explain tool calls
 
 
+class Ceiling(NamedTuple):
+    """The most tokens that a request may hold, as learnt from a failure, and until when."""
+
+    tokens: int | None
+    until: float
+
+
 @dataclass
 class ContextMeter:
-    """A conversation's measurements. The last three outlive an epoch."""
+    """A conversation's measurements. The last four outlive an epoch."""
 
     start: int = 0  # tokens that the epoch began with
     fixed: int = 0  # those of them that the next epoch will find in the cache
@@ -37,13 +45,17 @@ class ContextMeter:
     outlasts: bool = False  # the last request after the cache's lifetime still found it
     hit_rate: float = 1  # of the requests that came in time
     ceiling: int | None = None  # learnt from a request that the model found too long
+    ceiling_until: float = 0
 
     def restarted(self, fixed: int, opening: int) -> "ContextMeter":
         """The meter for a new epoch. Its ceiling creeps up, in case a passing fault set it."""
-        ceiling = self.ceiling and min(int(self.ceiling * 1.05), 10**7)
-        return ContextMeter(
-            fixed + opening, fixed, outlasts=self.outlasts, hit_rate=self.hit_rate, ceiling=ceiling
-        )
+        meter = ContextMeter(fixed + opening, fixed, outlasts=self.outlasts, hit_rate=self.hit_rate)
+        if self.ceiling:
+            meter.set_ceiling(Ceiling(min(int(self.ceiling * 1.05), 10**7), self.ceiling_until))
+        return meter
+
+    def set_ceiling(self, ceiling: Ceiling) -> None:
+        self.ceiling, self.ceiling_until = ceiling
 
     def size(self, steps: Sequence[Step]) -> int:
         """Tokens of a request with these steps: as last reported, plus a guess at the rest."""
@@ -90,6 +102,8 @@ class ContextMeter:
         self.lines = lines
         self.at = at
         self.pictures = 0
+        if at > self.ceiling_until:
+            self.ceiling = None
 
 
 @dataclass(frozen=True)

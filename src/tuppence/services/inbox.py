@@ -59,6 +59,12 @@ class DueWork:
     questions: dict[int, Message] = field(default_factory=dict)  # by id
     invitation: Invitation | None = None
 
+    def first_only(self) -> "DueWork":
+        """The same work, for the first of its replies alone."""
+        replies = self.replies[:1]
+        ids = [reply.question for reply in replies if reply.question is not None]
+        return DueWork(replies, {id: self.questions[id] for id in ids}, self.invitation)
+
     @property
     def cause(self) -> TurnCause:
         if self.invitation:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from tuppence.archive import chats, messages, pins, summaries
 from tuppence.archive.conversations import Epoch, EpochEnded
 from tuppence.archive.database import Database
+from tuppence.bot.agent.confirming import Probe, is_always_refused, is_refused
 from tuppence.context.lines import body, contain
 from tuppence.context.names import plain_name
-from tuppence.models.types import ChatModel, Failure, ModelError
+from tuppence.models.types import ChatModel, Failure
 from tuppence.services import forgetting
-from tuppence.services.models import Models
+from tuppence.services.models import GREETING, Models
 
 log = logging.getLogger(__name__)
 
@@ -72,15 +73,22 @@ class FilterSearch:
         return bool(offences)
 
     async def _culprit_among(self, group: Sequence[Suspect]) -> str | None:
-        culprit = await self._halve(group, in_context=False)
+        """The text that is refused. Only a filter's refusal is surely about the words."""
+        culprit = group[await self._halve(group, in_context=False)]
+        if self._refusal is not Failure.FILTER:
+            is_sure = await self._is_refused([culprit]) and await self._is_sure([culprit], [])
+            return culprit.text if is_sure else None
         if await self._is_refused([culprit]):
             return culprit.text
         # A filter may object to two texts together. Any other refusal may be of their mere length.
-        if self._refusal is Failure.FILTER:
-            return (await self._halve(group, in_context=True)).text
-        return None
+        last = await self._halve(group, in_context=True)
+        return group[last].text if await self._is_sure(group[: last + 1], group[:last]) else None
 
-    async def _halve(self, group: Sequence[Suspect], *, in_context: bool) -> Suspect:
+    async def _is_sure(self, refused: Sequence[Suspect], harmless: Sequence[Suspect]) -> bool:
+        return await is_always_refused(self._probe(refused), self._probe(harmless), self._refusal)
+
+    async def _halve(self, group: Sequence[Suspect], *, in_context: bool) -> int:
+        """The position of the first suspect that is refused, alone or after those before it."""
         low = 0
         high = len(group)
         while high - low > 1:
@@ -89,25 +97,30 @@ class FilterSearch:
                 high = middle
             else:
                 low = middle
-        return group[low]
+        return low
 
     async def _is_refused(self, group: Sequence[Suspect]) -> bool:
-        text = "\n".join(suspect.text for suspect in group)
+        text = _joined(group)
         if text not in self._refused:
-            self._check_still_visible(group)
-            self._refused[text] = False
-            try:
-                await self._models.probe(self._model, self._epoch.conversation, text)
-            except ModelError as error:
-                if error.kind is not self._refusal:
-                    raise
-                self._refused[text] = True
+            self._refused[text] = await is_refused(self._probe(group), self._refusal)
         return self._refused[text]
+
+    def _probe(self, group: Sequence[Suspect]) -> Probe:
+        async def send() -> None:
+            self._check_still_visible(group)
+            text = _joined(group) or GREETING
+            await self._models.probe(self._model, self._epoch.conversation, text)
+
+        return send
 
     def _check_still_visible(self, group: Sequence[Suspect]) -> None:
         ids = {id for suspect in group for id in suspect.messages} - self.hidden
         if not messages.all_visible(self._db, self._epoch.conversation.chat, ids):
             raise EpochEnded
+
+
+def _joined(group: Sequence[Suspect]) -> str:
+    return "\n".join(suspect.text for suspect in group)
 
 
 def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:

@@ -1,11 +1,13 @@
 """Finds the part of a fixed prefix that a provider refuses: a tool's schema, or the persona."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tuppence.archive.conversations import FixedPrefix
+from tuppence.bot.agent.confirming import Probe, is_always_refused, is_refused
 from tuppence.core.chat import ConversationId
-from tuppence.models.types import ChatModel, Failure, ModelError, ToolSpec
+from tuppence.models.types import ChatModel, Failure, ToolSpec
 from tuppence.services.models import Models
 
 
@@ -36,8 +38,9 @@ class PrefixSearch:
                 return RefusedParts(is_hopeless=True)
         kept = await self._accepted_among(system, [send], others)
         refused = [tool.name for tool in others if tool not in kept]
-        # If this fails, the provider has gone down meanwhile, and the findings mean nothing.
-        await self._models.probe(self._model, self._conversation, system=system, tools=[send])
+        whole = self._probe(prefix.system, prefix.tools)
+        if not await is_always_refused(whole, self._probe(system, [send, *kept]), self._refusal):
+            return RefusedParts()
         return RefusedParts(refused, persona=system != prefix.system)
 
     async def _accepted_among(
@@ -53,10 +56,8 @@ class PrefixSearch:
         return first + await self._accepted_among(system, kept + first, candidates[middle:])
 
     async def _is_accepted(self, system: str, tools: Sequence[ToolSpec]) -> bool:
-        try:
-            await self._models.probe(self._model, self._conversation, system=system, tools=tools)
-        except ModelError as error:
-            if error.kind is not self._refusal:
-                raise
-            return False
-        return True
+        return not await is_refused(self._probe(system, tools), self._refusal)
+
+    def _probe(self, system: str, tools: Sequence[ToolSpec]) -> Probe:
+        probe = self._models.probe
+        return partial(probe, self._model, self._conversation, system=system, tools=tools)

@@ -11,11 +11,7 @@ tiny request is accepted and the real one is not, each new failure takes one mor
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
 
-from tuppence.archive import conversations
-from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import OUTAGES
 from tuppence.archive.verdicts import AttentionReason
@@ -23,14 +19,15 @@ from tuppence.bot.agent import filter_search
 from tuppence.bot.agent.filter_search import FilterSearch
 from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.prefix_search import PrefixSearch
-from tuppence.bot.agent.strikes import Strikes
+from tuppence.bot.agent.shrinking import Shrinker
+from tuppence.bot.agent.strikes import FailedTurn, Strikes
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.core.chat import MINUTE, ConversationId
-from tuppence.models.types import ChatModel, Failure, ModelError
+from tuppence.models.types import Failure, ModelError
 from tuppence.services import forgetting
 from tuppence.services.alerts import Alerts
 from tuppence.services.caps import CapReached
-from tuppence.services.inbox import Inbox, PendingReply
+from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
 
 log = logging.getLogger(__name__)
@@ -40,22 +37,12 @@ LONGEST_SEARCH = 10 * MINUTE  # of pauses, for the cause of a failure that only 
 STRIKES_BEFORE_PROBING = 2
 STRIKES_BEFORE_DOUBTING_A_LIMIT = 6  # A limit by the minute has ended by then.
 MOST_NON_ANSWERS = 3  # in a row, before the owner is told
-LEAST_CEILING = 3000  # tokens
 
 # What strikes are counted for, beside the classes of failure
 OUR_FAULT = "a turn failed"
 STEPS = "steps"
 SEARCHED = "searched in vain"
-HALVED = "halved"
-SMALLEST = "as small as can be"
 SQUEEZED = "the request was too dear for the cap"
-
-
-class FailedTurn(NamedTuple):
-    epoch: Epoch
-    model: ChatModel
-    unanswered: Sequence[PendingReply]
-    strikes: Strikes
 
 
 class Recovery:
@@ -67,6 +54,7 @@ class Recovery:
         prefixes: Prefixes,
         catalog: ToolCatalog,
         alerts: Alerts,
+        shrinker: Shrinker,
     ) -> None:
         self._db = db
         self._inbox = inbox
@@ -74,20 +62,20 @@ class Recovery:
         self._prefixes = prefixes
         self._catalog = catalog
         self._alerts = alerts
+        self._shrinker = shrinker
         self._non_answers = Counter[str]()  # by account
-        self._halved_before: set[ConversationId] = set()
 
     def from_cap(self, cap: CapReached, turn: FailedTurn) -> None:
         if self._models.fall_back(turn.model, cap):
             return
-        if cap.has_room and turn.unanswered and self._try_half(turn):
+        if cap.has_room and turn.unanswered and self._shrinker.squeeze(turn):
             turn.strikes.counts[SQUEEZED] += 1
             forgetting.end_epoch(self._db, turn.epoch.conversation, SQUEEZED)
             return
         if cap.is_shared and turn.unanswered:
             self._alerts.tell_cap(cap, turn.epoch.conversation.chat)
         self._inbox.give_up_for_cap(turn.epoch.conversation, turn.unanswered, cap)
-        self._undo_shrinking(turn)
+        self._shrinker.undo(turn)
         turn.strikes.clear()
 
     async def from_error(self, error: ModelError, turn: FailedTurn) -> None:
@@ -114,8 +102,7 @@ class Recovery:
             self._inbox.give_up(turn.epoch.conversation, turn.unanswered, AttentionReason.FAILED)
         if self._non_answers[account] >= MOST_NON_ANSWERS:
             self._alerts.tell(f"no answers {account}", "alert-no-answers", model=turn.model.name)
-        if turn.strikes.counts[HALVED]:
-            self._judge_halving(turn)
+        self._shrinker.after_success(turn)
         turn.strikes.clear()
 
     def from_fault(self, conversation: ConversationId, fault: Exception, strikes: Strikes) -> None:
@@ -143,7 +130,7 @@ class Recovery:
         counts[STEPS] += 1
         if step == 0:  # The outage may just have ended, so the same request is worth another try.
             return
-        if step == 1 or self._try_half(turn):
+        if step == 1 or self._shrinker.try_half(turn):
             self._end_epoch(error, turn)
             if not is_limit:
                 return
@@ -156,7 +143,7 @@ class Recovery:
         counts = turn.strikes.counts
         kind = error.kind
         step = counts[STEPS]
-        if kind is Failure.OVERFLOW and self._shrink(turn, 1 / 2 if step else 3 / 4):
+        if kind is Failure.OVERFLOW and self._shrinker.shrink(turn, 1 / 2 if step else 3 / 4):
             counts[STEPS] += 1
             self._end_epoch(error, turn)
             return
@@ -166,16 +153,23 @@ class Recovery:
         counts[SEARCHED] += is_searched
         counts[STEPS] += 1
         if kind is Failure.FILTER and step:
-            # It is what they ask for, or the answer to it. Left in view, it would come up again.
-            asked = [reply.question for reply in turn.unanswered if reply.question is not None]
-            self._give_up(None, turn)
-            chat = turn.epoch.conversation.chat
-            forgetting.hide_messages(self._db, chat, asked, filter_search.REASON)
+            self._drop_refused_question(turn)
         elif step and self._models.fall_back(turn.model, error):
             turn.strikes.clear()
-        elif step and not self._try_half(turn) and step + 1 >= MOST_STRIKES:
+        elif step and not self._shrinker.try_half(turn) and step + 1 >= MOST_STRIKES:
             self._give_up(error, turn)
         self._end_epoch(error, turn)
+
+    def _drop_refused_question(self, turn: FailedTurn) -> None:
+        """No text is refused by itself, so it is the answer to one of the questions."""
+        asked = [reply.question for reply in turn.unanswered if reply.question is not None]
+        if len(asked) > 1:
+            turn.strikes.takes_one_question = True
+            return
+        self._give_up(None, turn)
+        # Left in view, it would come up again.
+        chat = turn.epoch.conversation.chat
+        forgetting.hide_messages(self._db, chat, asked, filter_search.REASON)
 
     async def _remove_what_is_refused(self, error: ModelError, turn: FailedTurn) -> bool:
         """Searches all that the provider has not yet accepted. Returns whether it found any."""
@@ -216,54 +210,6 @@ class Recovery:
             self._prefixes.leave_out_persona(conversation)
         return bool(refused.tools or refused.persona)
 
-    def _try_half(self, turn: FailedTurn) -> bool:
-        """Halves the context on a guess that its size is the cause, unless it is small already."""
-        epoch = turn.epoch
-        if epoch.meter.size(epoch.steps) <= LEAST_CEILING or not self._shrink(turn, 1 / 2):
-            return False
-        turn.strikes.counts[HALVED] += 1
-        return True
-
-    def _judge_halving(self, turn: FailedTurn) -> None:
-        """The smaller request worked. That may be chance, so only a second time makes it last."""
-        conversation = turn.epoch.conversation
-        if turn.strikes.counts[SQUEEZED]:
-            self._restore_ceiling(turn)
-        elif conversation not in self._halved_before:
-            self._halved_before.add(conversation)
-            self._undo_shrinking(turn)
-
-    def _shrink(self, turn: FailedTurn, factor: float) -> bool:
-        """Lowers the ceiling for the next epoch, unless the context is as small as it can be."""
-        epoch = turn.epoch
-        meter = epoch.meter
-        if turn.strikes.counts[SMALLEST]:
-            return False
-        size = min(meter.size(epoch.steps), meter.ceiling or turn.model.window)
-        ceiling = max(LEAST_CEILING, int(size * factor))
-        turn.strikes.counts[SMALLEST] += ceiling == LEAST_CEILING
-        turn.strikes.ceilings.append(meter.ceiling)
-        self._set_ceiling(epoch.conversation, ceiling)
-        return True
-
-    def _undo_shrinking(self, turn: FailedTurn) -> None:
-        """Gives the next turn its whole memory back."""
-        if turn.strikes.ceilings:
-            self._restore_ceiling(turn)
-            forgetting.end_epoch(self._db, turn.epoch.conversation, "it was smaller than need be")
-
-    def _restore_ceiling(self, turn: FailedTurn) -> None:
-        if ceilings := turn.strikes.ceilings:
-            turn.epoch.meter.ceiling = ceilings[0]
-            self._set_ceiling(turn.epoch.conversation, ceilings[0])
-            ceilings.clear()
-
-    def _set_ceiling(self, conversation: ConversationId, ceiling: int | None) -> None:
-        log.info("chat %s: the context's ceiling is now %s tokens", conversation.chat, ceiling)
-        epoch = conversations.load(self._db, conversation)
-        epoch.meter.ceiling = ceiling
-        conversations.append(self._db, epoch, None, [])
-
     def _end_epoch(self, error: ModelError, turn: FailedTurn) -> None:
         reason = f"the provider refused the last request ({error.kind})"
         forgetting.end_epoch(self._db, turn.epoch.conversation, reason)
@@ -275,5 +221,5 @@ class Recovery:
         self._inbox.give_up(conversation, turn.unanswered, AttentionReason.FAILED)
         if error:
             self._models.outages.report(turn.model, error)
-        self._undo_shrinking(turn)
+        self._shrinker.undo(turn)
         turn.strikes.clear()

@@ -14,8 +14,8 @@ from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.bot.agent.loop import AgentLoop, LoopLimits
-from tuppence.bot.agent.recovery import FailedTurn, Recovery
-from tuppence.bot.agent.strikes import Strikes
+from tuppence.bot.agent.recovery import Recovery
+from tuppence.bot.agent.strikes import FailedTurn, Strikes
 from tuppence.bot.agent.transcript import EpochTranscript, open_calls
 from tuppence.bot.agent.turn import Turn
 from tuppence.bot.agent.warming import CacheWarmer
@@ -79,6 +79,8 @@ class TurnTaker:
             )
             if waited or media.took_time:  # More may have come, and some may have been hidden.
                 due = self.inbox.due(conversation, due.invitation)
+            if due and strikes.takes_one_question:
+                due = due.first_only()
             if due:
                 await self._converse(epoch, due, media, strikes)
 
