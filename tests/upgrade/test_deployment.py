@@ -1,4 +1,4 @@
-"""A folder that version 0.1.1 left behind in the middle of its work. write_deployment.py tells its made-up story."""
+"""Folders that earlier versions left in the middle of their work. write_deployment.py tells their made-up story."""
 
 import re
 import tarfile
@@ -24,9 +24,14 @@ def respond(request):
 
 
 @pytest.fixture
-def upgraded(group):
+def version():
+    return "0.1.1"
+
+
+@pytest.fixture
+def upgraded(group, version):
     """The folder with only the fakes' addresses changed and the changelog's step taken, two minutes later."""
-    with tarfile.open(Path(__file__).with_name("deployment_0.1.1.tar.gz")) as tar:
+    with tarfile.open(Path(__file__).with_name(f"deployment_{version}.tar.gz")) as tar:
         for file in filter(tarfile.TarInfo.isfile, tar):
             (group.folder / file.name).parent.mkdir(exist_ok=True)
             (group.folder / file.name).write_bytes(tar.extractfile(file).read())
@@ -57,6 +62,7 @@ async def command(group, text, **how):
     return (await group.telegram.wait_for_posts(len(group.telegram.posts) + 1))[-1].text
 
 
+@pytest.mark.parametrize("version", ["0.1.0", "0.1.1"])
 async def test_all_that_was_owed_is_posted_once(upgraded):
     for _ in range(2):
         await start(upgraded)
@@ -66,9 +72,10 @@ async def test_all_that_was_owed_is_posted_once(upgraded):
         (FORUM, BOOTS, "The brown boots."),
         (FORUM, MAPS, "The map is in the shed."),
     ]
-    assert (upgraded.folder / "data/before-migration-5.db").exists()
+    assert len(list(upgraded.folder.glob("data/before-migration-*.db"))) == 1
 
 
+@pytest.mark.parametrize("version", ["0.1.0", "0.1.1"])
 async def test_the_model_is_shown_what_it_knew_and_nothing_that_was_hidden(upgraded):
     await start(upgraded)
     upgraded.provider.script(call("history", query="野餐"), call("history", query="secret plan"))

@@ -1,6 +1,7 @@
-"""Wrote deployment_0.1.1.tar.gz: a made-up group, served by the real commands of that version.
+"""Wrote each deployment_VERSION.tar.gz: a made-up group, served by the real commands of that version.
 
-Run it in a checkout of 8bcfe11, with that version's fakes: `PYTHONPATH=. uv run python THIS_FILE OUT.tar.gz`.
+Run it in that version's checkout, with its fakes: `PYTHONPATH=. uv run python THIS_FILE OUT.tar.gz`.
+0.1.0 is commit 1692e60, with format 3. 0.1.1 is 8bcfe11, with format 4.
 """
 
 import asyncio

@@ -21,6 +21,7 @@ from tuppence.bot.health.last_words import tell_why_stopped
 from tuppence.bot.health.watch import PollWatch, Watch
 from tuppence.config.files import Config
 from tuppence.config.settings import Language
+from tuppence.core import imports
 from tuppence.core.chat import Clock
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Unavailable
@@ -42,8 +43,9 @@ async def serve(config: Config) -> None:
 
     async def until_stopped() -> None:
         async with _explaining(config), serving(config, time.time) as (_, listeners, loading):
-            gc.freeze()  # The libraries' objects never die, and walking them would stall a reply.
-            loading.add_done_callback(lambda _: gc.freeze())
+            with imports.for_good():
+                await asyncio.wait([loading, *listeners], return_when=asyncio.FIRST_COMPLETED)
+            gc.set_threshold(3_000)  # A turn makes thousands of objects, nearly all short-lived.
             await asyncio.gather(loading, *listeners)
 
     work = asyncio.create_task(until_stopped())

@@ -1,6 +1,5 @@
 """The commands that set up a deployment, run it, check it and keep it running."""
 
-import gc
 import logging
 import sys
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from tuppence.core import imports
 from tuppence.core.errors import OwnerError
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
@@ -89,12 +89,12 @@ def run(config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Serve the configured chats, in the foreground."""
     import asyncio
 
-    gc.set_threshold(3_000)  # Loading, and each turn, make objects by the thousand.
     if not config.exists() and sys.stdin.isatty():
         init(config)
-    loaded = load_config(config)
+    with imports.for_good():
+        loaded = load_config(config)
 
-    from tuppence.bot.serve import serve
+        from tuppence.bot.serve import serve
 
     asyncio.run(serve(loaded))
 
