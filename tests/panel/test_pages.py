@@ -12,7 +12,7 @@ from tests.fakes.provider import call, fail, raw_call, say, send, verdict
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.panel import made_up
 from tests.stage import eventually
-from tuppence.archive import charts
+from tuppence.archive import charts, chats
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.opening import read_only
@@ -241,6 +241,33 @@ def test_each_language_has_every_word_with_the_same_blanks_and_english_stands_in
     assert not {f"{kind}-{name}" for kind, names in kinds.items() for name in names} - words_of("en").keys()
     monkeypatch.delitem(words_of("zh"), "total")
     assert Words("zh")("total") == "Total"
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+async def test_the_command_that_the_chattiness_page_gives_works_and_shows_at_once(group, language):
+    await group.start(telegram={"owners": [ANA["id"]]}, defaults={"language": language})
+    await group.ask()
+    client = visitor(group)
+    page = (await client.get(f"/decider?token={TOKEN}")).text
+    group.telegram.say(re.search("<code>(/set .*?)</code>", page)[1], sender=ANA)
+    await eventually(lambda: "0.4" in group.telegram.posts[-1].text)
+    assert "<strong>0</strong>" in page and "<strong>0.4</strong>" in (await client.get("/decider")).text
+
+
+async def test_notices_name_a_failing_model_a_pause_and_a_broken_file(group):
+    await group.start()
+    await group.ask()
+    client = visitor(group)
+    assert 'class="notice' not in (await client.get(f"/?token={TOKEN}")).text
+    group.provider.respond = lambda request: fail(401, "Incorrect API key provided")
+    group.telegram.say("@mochi_bot hello?")
+    await eventually(lambda: group.rows("SELECT 1 FROM calls WHERE outcome = 'bad key'"))
+    await group.stop()
+    with closing(Database(group.folder / "data")) as db:
+        chats.set_paused(db, GROUP, True)
+    (group.folder / "tuppence.toml").write_text("[oops")
+    notices = re.findall('class="notice .*', (await client.get("/cache")).text)
+    assert re.search("has a mistake.*did not accept your key.*is paused in <bdi>Lunch Club", "".join(notices))
 
 
 async def judged(group, text, probability):
