@@ -76,7 +76,7 @@ def cache_timing():
         for group, (size, share) in groups.items():
             assumed = Assumptions(share, ORDINARY.join_share, ORDINARY.answer_tokens, ORDINARY.summary_tokens)
             config = configured(ModelSettings(model=model))
-            [found] = forecasts(config, ordinary_past(size), assumed, compare=False)
+            [found] = forecasts(config, ordinary_past(size, least=2000), assumed, compare=False)
             timed, plain = found.dollars_per_month, found.dollars_per_month_with_plain_cache
             print(f"{model:28}{group:30}{timed:8.3f}{plain:8.3f}{timed / plain - 1:+6.0%}", flush=True)
 

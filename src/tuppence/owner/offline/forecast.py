@@ -20,7 +20,7 @@ from tuppence.owner.offline.stand_in import Bill, Item
 from tuppence.services.reports.money import money
 
 MONTH = 30  # days
-COMPARED_MESSAGES = 2000  # for each model of a table
+COMPARED_MESSAGES = 1500  # for each model of a table
 
 
 @dataclass(frozen=True)
