@@ -163,4 +163,4 @@ async def test_it_notices_an_extra_that_is_needed_and_missing(report, monkeypatc
         models={"main": {"sees": True}}, mcp=[{"name": "shop", "command": ["shop"], "tools": ["a"]}]
     )
     assert mcp.startswith("FAIL") and "uv tool install --compile-bytecode 'tuppence[mcp] @ file:" in mcp
-    assert video.startswith("warn") and "'tuppence[video] @ file:" in video
+    assert video.startswith("warn") and "'tuppence[video,mcp] @ file:" in video

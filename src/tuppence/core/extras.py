@@ -14,11 +14,11 @@ def is_installed(extra: Extra) -> bool:
     return all(find_spec(module) for module in MODULES[extra])
 
 
-def command_to_add(extra: Extra) -> str:
-    """Installs this copy again from where it came, with the extras that it has and this one."""
+def command_to_add(*more: Extra) -> str:
+    """Installs this copy again from where it came, with the extras that it has and these."""
     from importlib.metadata import distribution
 
-    wanted = ",".join(name for name in MODULES if name == extra or is_installed(name))
+    wanted = ",".join(name for name in MODULES if name in more or is_installed(name))
     requirement = f"tuppence[{wanted}]"
     if origin := distribution("tuppence").read_text("direct_url.json"):
         source = json.loads(origin)

@@ -88,9 +88,10 @@ def _check_video_extra(config: Config, roster: Roster, found: Findings) -> None:
     """Only warns, since the bot works without it."""
     perceives = roster.vision or roster.transcriber or any(m.sees for m in roster.chat_models)
     if perceives and config.settings.media.mode != "off" and not extras.is_installed("video"):
+        needed: list[extras.Extra] = ["video", "mcp"] if config.settings.mcp else ["video"]
         fault = (
             "without the `video` extra the bot sees only the thumbnail of a video, and hears no "
-            f"video message; run `{extras.command_to_add('video')}`."
+            f"video message; run `{extras.command_to_add(*needed)}`."
         )
         found.add("warn", "videos", fault)
 
