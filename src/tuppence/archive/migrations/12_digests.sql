@@ -15,8 +15,11 @@ CREATE TRIGGER digest_outdated AFTER UPDATE OF key, text, forwarded_from ON mess
     DELETE FROM digests WHERE chat = old.chat AND topic = old.topic AND last >= old.id AND first <= old.id;
 END;
 
--- A task that catches a member up on these messages, in place of working on its goal.
+-- A task no longer starts from a stretch of the chat. One that is unfinished is told to look it up.
+UPDATE tasks SET goal = goal || ' (Read the chat since ' || datetime(since, 'unixepoch') || ' UTC.)' WHERE since NOTNULL;
 ALTER TABLE tasks DROP COLUMN since;
+
+-- A task that catches a member up on these messages, in place of working on its goal.
 ALTER TABLE tasks ADD COLUMN catch_up TEXT;         -- how it was asked for; NULL for any other task
 ALTER TABLE tasks ADD COLUMN read_from INTEGER;
 ALTER TABLE tasks ADD COLUMN read_through INTEGER;
