@@ -28,6 +28,7 @@ def cleaned(text):
         *(r"a \neq b or $a \nmid b$", r'print("hi\n")', r"用\n换行", r"[^\n]+ works", r"Split on \n\n for paragraphs"),
         *("Use the <parameter> element", "Close it with </think> and go on", "It puts <think> and </think> round it"),
         *("The token <|endoftext|> ends it", "放在<think>标签和</think>标签之间", "Use <function=foo> syntax"),
+        *(r"\u4f60 is 你", r'Write "a \"b\" c"', r"In JSON that is \u4f60\u597d"),
         *('{"text": "hello", "lang": "en"}', "You: the one I love\nunder the moon", "Mochi: hi\nAna: hello"),
     ],
 )
@@ -48,6 +49,8 @@ def test_ordinary_words_stay(text):
         ("<think>use ``` here</think>hi", "hi"),
         ('<tool_call>{"name": "send", "arguments": {"text": "use `x`"}}</tool_call>', "use `x`"),
         (r"A:\nyes\nB:\nno", "A:\nyes\nB:\nno"),
+        (r"\u4f60\u597d \ud83d\ude00", "你好 😀"),
+        (r"他说\"好\"\n走了", '他说"好"\n走了'),
         (r'"One"\nTwo', '"One"\nTwo'),
         (r"Files:\n- a.txt\nreadme.md", "Files:\n- a.txt\nreadme.md"),
     ],
@@ -56,7 +59,7 @@ def test_slips_go(text, words):
     assert cleaned(text) == words
 
 
-@pytest.mark.parametrize("text", ["<pass/>", "pass (not meant for me)", "pass（不是在叫我）", "（无需回应）"])
+@pytest.mark.parametrize("text", ["<pass/>", "pass (not meant for me)", "pass（不是在叫我）", "（无需回应）", "\u200b"])
 def test_a_marker_with_its_reason_is_silence(text):
     assert is_silence_marker(text) and is_silence(text)
 

@@ -49,6 +49,15 @@ async def test_a_task_survives_a_restart_and_is_reported_once(group):
     assert [post.text[:6] for post in group.telegram.posts] == ["On it", "Done."]
 
 
+async def test_a_result_that_is_only_a_note_is_asked_for_again(group):
+    await group.start()
+    results = iter(["⟦No more tools: write the result now.⟧", "The ferry leaves at nine."])
+    play(group, lambda request: say(next(results)))
+    await group.ask("what did I miss?")
+    *_, result = await group.telegram.wait_for_posts(2)
+    assert result.text == "The ferry leaves at nine."
+
+
 async def test_a_task_stops_at_its_own_cap_on_calls(group):
     await group.start(task={"calls": 3})
     play(group, lambda request: call("history", query="more"))

@@ -1,6 +1,9 @@
-"""Mends line breaks that a model escaped twice, and leaves a backslash that it meant."""
+"""Mends what a model escaped twice, and leaves a backslash that it meant."""
 
 import re
+from contextlib import suppress
+
+from pydantic_core import from_json
 
 CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
 LATEX = r"(?:abla|eq|otin|eg|mid|leq|geq|earrow|ewcommand|oindent|(?:[eiu]|ot)(?! [a-z]{2}))\b"
@@ -16,9 +19,19 @@ MEANT_BACKSLASH = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# Several characters in a row, or two quotes that open and close words.
+SURELY_ESCAPED = re.compile(r'(?:\\u[0-9a-fA-F]{4}){2}|\\"\w[^"\\]*\\"')
+TALK_OF_ESCAPES = re.compile(r"`|escap|unicode|json|转义|编码|[=(]", re.IGNORECASE)
 
 
-def with_real_breaks(text: str) -> str:
+def unescaped(text: str) -> str:
+    if SURELY_ESCAPED.search(text) and not TALK_OF_ESCAPES.search(text):
+        with suppress(ValueError):  # It fails unless all of the text is escaped.
+            return str(from_json(f'"{text}"'))
+    return _with_real_breaks(text)
+
+
+def _with_real_breaks(text: str) -> str:
     """A text with one real line break was not escaped twice, and stays as it is."""
     if "\n" in text or "\\n" not in text:
         return text

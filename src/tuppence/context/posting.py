@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 
 import regex
 
-from tuppence.context.escapes import with_real_breaks
+from tuppence.context.escapes import unescaped
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import ANSWER
 from tuppence.context.names import NAME_LENGTH, YOU, Reader
@@ -62,7 +62,7 @@ WORD_GOES_ON = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}0-9_#]|-\p{La
 
 def for_members(text: str, index: LineIndex, reader: Reader, tools: Sequence[ToolSpec]) -> str:
     """The bare words, with each @Name made a real mention. It is empty if there are none."""
-    text = with_real_breaks(_unwrapped(text, tools))
+    text = unescaped(_unwrapped(text, tools))
     pieces: list[str] = []
 
     def set_aside(verbatim: re.Match[str]) -> str:

@@ -8,6 +8,7 @@ _MARKERS = r"""
     (?:(?:write|send)[:(]\ ?"?)? pass
     | no[\s_-]?(?:reply|response|answer)\ (?:is\ )?(?:needed|necessary|required)
     | no[_-]?(?:reply|response) | (?:无需|不需要)回[复应] | </?pass\ ?/?> | /pass
+    | [\u200b\u2060\u2800\u3164\ufeff]+
 """
 # These can also be an answer, unless they stand in brackets like a stage direction.
 _WORDS = r"""

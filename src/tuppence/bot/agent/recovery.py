@@ -38,6 +38,11 @@ STRIKES_BEFORE_PROBING = 2
 STRIKES_BEFORE_DOUBTING_A_LIMIT = 6  # A limit by the minute has ended by then.
 MOST_NON_ANSWERS = 3  # in a row, before the owner is told
 
+# How many steps have been taken when each of these comes next, while requests fail like an outage
+SEARCH_WHAT_IS_NEW = 0
+START_AFRESH = 1
+SEARCH_EVERYTHING = 2  # In a new epoch nothing counts as accepted.
+
 # What strikes are counted for, beside the classes of failure
 OUR_FAULT = "a turn failed"
 STEPS = "steps"
@@ -125,12 +130,13 @@ class Recovery:
             raise error
         await self._models.probe(turn.model, turn.epoch.conversation)
         step = counts[STEPS]
-        if step in (0, 2) and await self._remove_what_is_refused(error, turn):
+        is_searched = step in (SEARCH_WHAT_IS_NEW, SEARCH_EVERYTHING)
+        if is_searched and await self._remove_what_is_refused(error, turn):
             return
         counts[STEPS] += 1
-        if step == 0:  # The outage may just have ended, so the same request is worth another try.
-            return
-        if step == 1 or self._shrinker.try_half(turn):
+        if step == SEARCH_WHAT_IS_NEW:
+            return  # The outage may just have ended, so the same request is worth another try.
+        if step == START_AFRESH or self._shrinker.try_half(turn):
             self._end_epoch(error, turn)
             if not is_limit:
                 return
@@ -140,6 +146,7 @@ class Recovery:
         raise error
 
     async def _from_refusal(self, error: ModelError, turn: FailedTurn) -> None:
+        """Takes the next step at once, since no wait would help. Each ends the epoch."""
         counts = turn.strikes.counts
         kind = error.kind
         step = counts[STEPS]

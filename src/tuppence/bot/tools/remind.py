@@ -6,7 +6,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSimError
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from tuppence.archive.reminders import Reminder
 from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times, split_mentions
@@ -15,6 +15,7 @@ from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolEr
 from tuppence.bot.tools.send import as_posted
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import contain, moment
+from tuppence.context.targets import names_nobody
 from tuppence.context.times import UnclearTime, read_when
 from tuppence.core.chat import DAY, HOUR
 
@@ -30,14 +31,19 @@ DESCRIPTION = (
 ALIASES = {"message": "text", "time": "when", "at": "when", "in": "when"}
 
 
+def _zero_for_none(number: object) -> object:
+    """Models that fill in every argument write "none" or -1 in one that they do not need."""
+    return 0 if number == -1 or names_nobody(str(number)) else number
+
+
 def remind_tool(scheduler: ReminderScheduler) -> Tool:
-    @tool(DESCRIPTION, aliases=ALIASES, acts=True)
+    @tool(DESCRIPTION, without=["reply_to"], aliases=ALIASES, acts=True)
     async def remind(
         context: ToolContext,
         text: Annotated[str, Field(max_length=1000)] = "",
         when: str = "",
         think: bool = False,
-        cancel: int = 0,
+        cancel: Annotated[int, BeforeValidator(_zero_for_none)] = 0,
     ) -> Output:
         if cancel:
             return _cancel(scheduler, context, cancel)

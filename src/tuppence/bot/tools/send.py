@@ -29,7 +29,7 @@ DESCRIPTION = (
     "or if it has none, `Ana: some words`. react: an emoji for that line."
 )
 ALIASES = {
-    **dict.fromkeys(("message", "content", "msg", "body", "response", "answer"), "text"),
+    **dict.fromkeys(("message", "content", "msg", "body", "response", "answer", "reply"), "text"),
     **dict.fromkeys(("reply_to_line", "reply_to_id", "reply_to_message_id", "line"), "reply_to"),
     **dict.fromkeys(("reaction", "emoji"), "react"),
 }

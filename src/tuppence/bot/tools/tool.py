@@ -152,6 +152,8 @@ async def answer_call(context: ToolContext, call: ToolCall, tokens: int = RESULT
 def _arguments(context: ToolContext, call: ToolCall) -> dict[str, Any]:
     """A call's arguments. Sloppy JSON is repaired, but half a call is never taken for a whole."""
     written = call.arguments.strip() or "{}"
+    tool = context.tools.get(call.name)
+    offered = tool.spec.parameters.get("properties", {}) if tool else {}
     arguments = None
     with suppress(ValueError):
         arguments = from_json(written)
@@ -159,10 +161,10 @@ def _arguments(context: ToolContext, call: ToolCall) -> dict[str, Any]:
         has_an_end = written.rstrip("` \n").endswith(("}", "]", '"', "'"))
         if context.is_cut_off or ("{" in written and not has_an_end and "}" not in written):
             raise ToolError("the arguments were cut off; write less")
+        if isinstance(arguments, str) and "{" not in arguments and "text" in offered:
+            return {"text": arguments}  # only the words, in quotes
         if not (arguments := as_object(written)):
             raise ToolError("the arguments are not a JSON object")
-    tool = context.tools.get(call.name)
-    offered = tool.spec.parameters.get("properties", {}) if tool else {}
     for envelope in (*ENVELOPES, call.name):
         if arguments.keys() - {"name"} == {envelope} and envelope not in offered:
             return as_object(arguments[envelope]) or arguments
