@@ -124,7 +124,7 @@ def test_a_missing_extra_or_key_names_its_fix(monkeypatch):
     with pytest.raises(OwnerError, match="SHOP_KEY"):
         McpServers([shop], Secrets({}))
     monkeypatch.setitem(sys.modules, "mcp", None)
-    with pytest.raises(OwnerError, match=r"tuppence\[mcp\]"):
+    with pytest.raises(OwnerError, match=r"uv tool install .*mcp\]"):
         McpServers([shop], Secrets({}))
 
 
