@@ -11,10 +11,10 @@ from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, message, sa
 from tuppence.archive import search_index
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.archive.named_times import named_time
 from tuppence.archive.question import read_question
 from tuppence.archive.recall import Circumstances, recall
 from tuppence.archive.search import Query
+from tuppence.context.named_times import named_time
 from tuppence.core.chat import Media, Sender
 from tuppence.services import forgetting
 

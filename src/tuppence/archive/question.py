@@ -8,9 +8,9 @@ from functools import cache
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.named_times import NamedTime, named_time
 from tuppence.archive.search_index import attachment_term
 from tuppence.archive.words import UNSPACED, searchable, stems, terms
+from tuppence.context.named_times import NamedTime, named_time
 from tuppence.core.chat import DAY
 
 # How much a term counts beside a word of a spaced language.

@@ -2,6 +2,8 @@
 
 import re
 
+from tuppence.core.chat import DAY, HOUR, MINUTE
+
 ONES = (  # noqa: SIM905
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
@@ -9,6 +11,14 @@ ONES = (  # noqa: SIM905
 TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90}
 CHINESE_DIGITS = str.maketrans("〇零一二两三四五六七八九", "001223456789")
 SIMPLIFIED = str.maketrans("兩點後週號個時鐘禮這間", "两点后周号个时钟礼这间")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+UNITS = {
+    "s|secs?|seconds?|秒钟?": 1,
+    "m|mins?|minutes?|分钟?": MINUTE,
+    "h|hrs?|hours?|小时|钟头": HOUR,
+    "d|days?|天": DAY,
+    "w|weeks?|周|星期|礼拜": 7 * DAY,
+}
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 WEEKDAY = rf"\b({'|'.join(WEEKDAYS)})(?:s|nes|rs?|ur)?(?:days?)?\b"
 # 周一, or 周一三五. In 周一三点 the 三 is an hour.
@@ -70,6 +80,14 @@ class Pieces:
 
     def take_one_of(self, meanings: dict[str, int]) -> int | None:
         return next((meaning for words, meaning in meanings.items() if self.take(words)), None)
+
+    def take_duration(self, units: dict[str, int] = UNITS) -> float:
+        """The seconds in words such as "1 hour and 30 minutes", or 0."""
+        seconds = 0.0
+        for unit, length in units.items():
+            if found := self.take(rf"(\d+(?:\.\d+)?) ?个?(?:{unit})(?![a-z])"):
+                seconds += float(found[1]) * length
+        return seconds
 
     def take_weekdays(self) -> list[int]:
         """Their numbers, from 0 for Monday. "Mon to Fri" gives five."""

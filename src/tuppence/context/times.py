@@ -10,20 +10,12 @@ from calendar import monthrange
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
-from tuppence.context.time_words import WEEKDAY, WEEKDAYS, Pieces
-from tuppence.core.chat import DAY, HOUR, MINUTE
+from tuppence.context.time_words import MONTHS, WEEKDAY, WEEKDAYS, Pieces
+from tuppence.core.chat import DAY, MINUTE
 
 FORMS = 'write it like "90m", "18:30", "tomorrow 9am", "2027-03-01 09:00" or "every day 08:00"'
 
 LONGEST = 200  # characters
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-UNITS = {
-    "s|secs?|seconds?|秒钟?": 1,
-    "m|mins?|minutes?|分钟?": MINUTE,
-    "h|hrs?|hours?|小时|钟头": HOUR,
-    "d|days?|天": DAY,
-    "w|weeks?|周|星期|礼拜": 7 * DAY,
-}
 DAYS_AHEAD = {
     "大后天": 3,
     "(?:the )?day after tomorrow|后天": 2,
@@ -91,7 +83,7 @@ def _moment(pieces: Pieces, now: datetime) -> datetime:
         raise UnclearTime(FORMS)
     days = _days(pieces, today)
     times = _times_of_day(pieces, exact_only=True)
-    if delay := _duration(pieces):
+    if delay := pieces.take_duration():
         times = times or _times_of_day(pieces)
         if not days and not times:
             return datetime.fromtimestamp(now.timestamp() + delay, now.tzinfo)
@@ -125,14 +117,6 @@ def _likeliest(times: list[timedelta]) -> timedelta:
     if len(times) > 1 and times[0] < _since(7):
         raise UnclearTime("say am or pm, or use the 24-hour clock")
     return times[0] if times else _since(USUAL_HOUR)
-
-
-def _duration(pieces: Pieces) -> float:
-    seconds = 0.0
-    for unit, length in UNITS.items():
-        if found := pieces.take(rf"(\d+(?:\.\d+)?) ?个?(?:{unit})(?![a-z])"):
-            seconds += float(found[1]) * length
-    return seconds
 
 
 def _days(pieces: Pieces, today: date) -> list[date]:

@@ -7,6 +7,7 @@ import json_repair
 from pydantic_core import from_json
 
 Json = dict[str, Any]
+MOST_BRACKETS = 100  # that are left open
 
 
 def dig(value: Any, *paths: str) -> Any:
@@ -51,6 +52,8 @@ def as_text(arguments: Any) -> str:
 
 def repaired(text: str) -> Any:
     """The value that this JSON was meant to be, in a form that any server can read. Else None."""
+    if text.count("{") + text.count("[") > MOST_BRACKETS + text.count("}") + text.count("]"):
+        return None  # A model in a loop writes this, and repairing it takes seconds.
     try:
         value = json_repair.loads(text)
         strict = json.dumps(value, ensure_ascii=False, allow_nan=False)

@@ -107,11 +107,12 @@ def split_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[list[WrittenCall]
 
 
 def offered_tool(name: str, tools: Sequence[ToolSpec]) -> ToolSpec | None:
-    """The tool that a name means. Models write `functions.send`, `Send` or `send:0`."""
+    """The tool that a name means. Models write `functions.send`, `Send`, `send:0` and more."""
     words = re.split(r"[^\w-]+", name.lower().removeprefix("functions_"))
     exact = (tool for tool in tools if tool.name == name)
     alike = (tool for word in words for tool in tools if tool.name.lower() == word)
-    return next(exact, None) or next(alike, None)
+    longer = (tool for tool in tools if name.lower() == f"{tool.name}_message")
+    return next(exact, None) or next(alike, None) or next(longer, None)
 
 
 def _marked_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[list[WrittenCall], str]:

@@ -6,34 +6,16 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from tuppence.archive import search
-from tuppence.archive.named_times import (
-    CHINESE_NUMBERS,
-    ENGLISH_NUMBERS,
-    NUMBERS,
-    WEEKDAYS,
-    named_time,
-)
 from tuppence.archive.search import END_OF_TIME
-from tuppence.core.chat import DAY, HOUR, MINUTE
+from tuppence.context.named_times import named_time
+from tuppence.context.time_words import UNITS, Pieces
+from tuppence.core.chat import DAY
 
 LONGEST = 80  # characters
-UNITS = {
-    "months?|mo|月": 31 * DAY,
-    "minutes?|mins?|m|分钟|分鐘": MINUTE,
-    "hours?|hrs?|h|小时|小時": HOUR,
-    "days?|d|天": DAY,
-    "weeks?|w|周|週|星期": 7 * DAY,
-    "years?|y|年": 366 * DAY,
-}
-COUNT = "|".join([r"\d{1,6}(?:\.\d+)?", "an?", "[两兩]", *ENGLISH_NUMBERS, *CHINESE_NUMBERS])
-LENGTH = re.compile(rf"({COUNT})? ?[个個]?({'|'.join(UNITS)}) ?")
+PAST_UNITS = {"months?|mo|月": 31 * DAY, "years?|y|年": 366 * DAY, **UNITS}
 RECENT = re.compile(r"^(?:(?:in|for|over) )?(?:the )?(?:last|past|最近|过去|過去|近|这|這)? ?")
 SINCE = re.compile(r"(?:since|from|从|從|自) ?(.+?)(?:以来|以來|起|开始|開始)?|(.+)(?:以来|以來)")
 THROUGH = re.compile(r" ?(?:\.\.+|到|至|~) ?| (?:to|until|through|-|–) |/(?=\d{4}-)")
-WEEKDAY = re.compile(
-    r"(?:on |this )?(mon|tue|wed|thu|fri|sat|sun)(?:s|nes|rs?|ur)?(?:day)?"
-    r"|(?:周|週|星期|礼拜|禮拜)([一二三四五六日天])"
-)
 
 
 class Period(NamedTuple):
@@ -65,9 +47,10 @@ def _one_period(words: str, now: datetime) -> Period | None:
             return Period(*search.period(words.upper(), words.upper(), now.tzinfo or UTC))
         except search.BadQuery:
             return None
-    if weekday := WEEKDAY.fullmatch(words):
-        number = WEEKDAYS.index(weekday[1]) + 1 if weekday[1] else NUMBERS[weekday[2]]
-        words = f"{now - timedelta((now.isoweekday() - number) % 7):%Y-%m-%d}"
+    pieces = Pieces(words)
+    weekdays = pieces.take_weekdays()
+    if len(weekdays) == 1 and pieces.rest.strip() in ("", "on", "this", "周"):
+        words = f"{now - timedelta((now.weekday() - weekdays[0]) % 7):%Y-%m-%d}"
     # "3月" is March, and "last week" the one before this. A bare "March" needs its "in".
     if named := named_time(f"in {words}", now):
         return Period(named.since, named.until)
@@ -77,11 +60,9 @@ def _one_period(words: str, now: datetime) -> Period | None:
 
 
 def _length(words: str) -> float:
-    """The seconds in "3 days" or "1d12h", or 0."""
-    if LENGTH.sub("", words):
-        return 0
-    seconds = 0.0
-    for count, unit in LENGTH.findall(words):
-        number = float(count) if count[:1].isdigit() else NUMBERS.get(count, 1)
-        seconds += number * next(size for forms, size in UNITS.items() if re.fullmatch(forms, unit))
-    return seconds
+    """The seconds in "3 days", "1d12h" or a bare "week", or 0."""
+    pieces = Pieces(words)
+    if not re.search(r"\d", pieces.rest):
+        pieces.rest = f"1{pieces.rest}"
+    seconds = pieces.take_duration(PAST_UNITS)
+    return 0 if pieces.rest.strip() else seconds

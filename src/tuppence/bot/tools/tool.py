@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 RESULT_TOKENS = 3000
 PART_TOKENS = 1700  # by estimate, which leaves room under 2,048 for its error
 ERROR_TOKENS = 80
+RUN_TOGETHER = re.compile(r'(?<=})\s*(?=\{\s*")')
 ENVELOPES = ("arguments", "parameters", "args", "input", "properties")
 
 Function = Callable[..., Awaitable[Output]]
@@ -165,6 +167,9 @@ def _arguments(context: ToolContext, call: ToolCall) -> dict[str, Any]:
             return {"text": arguments}  # only the words, in quotes
         if not (arguments := as_object(written)):
             raise ToolError("the arguments are not a JSON object")
+        first, *_ = RUN_TOGETHER.split(written)
+        if first != written and as_object(first) not in ({}, arguments):
+            raise ToolError("those are the arguments of several calls; make each by itself")
     for envelope in (*ENVELOPES, call.name):
         if arguments.keys() - {"name"} == {envelope} and envelope not in offered:
             return as_object(arguments[envelope]) or arguments

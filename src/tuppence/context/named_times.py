@@ -4,9 +4,9 @@ import re
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-WEEKDAYS = "mon tue wed thu fri sat sun".split()  # noqa: SIM905
-ENGLISH_NUMBERS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
+from tuppence.context.time_words import MONTHS, ONES, WEEKDAYS
+
+ENGLISH_NUMBERS = ONES[1:11]
 CHINESE_NUMBERS = "一 二 三 四 五 六 七 八 九 十 十一 十二".split()  # noqa: SIM905
 NUMBERS = {
     "a": 1,
