@@ -221,7 +221,8 @@ class World:
         self._checked = CheckedClock(
             lambda: self.clock() + self.clock_error, lambda: TimeStamp(self.clock(), time.monotonic())
         )
-        bot = running(config, self.db, roster, [self.messenger], self._checked, confirmed_time=self._checked.confirmed)
+        times = {"confirmed_time": self._checked.confirmed, "wall_time": self._checked.wall_time}
+        bot = running(config, self.db, roster, [self.messenger], self._checked, **times)
         self.app = await self._stack.enter_async_context(bot)
         self._stack.callback(self.app.background.spawn(self._poll()).cancel)
 

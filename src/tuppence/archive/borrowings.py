@@ -1,14 +1,15 @@
 """Which messages hold the words or the name of a member other than their sender."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.messages import AMONG_IDS, KEY_OF_ID_ZERO
 from tuppence.core.chat import Message, Source
 
 UNKNOWN = 0  # in place of a member who is known by name at most
+IDS_A_SECOND = 100  # in one chat, at most
 
 
 @contextmanager
@@ -67,11 +68,21 @@ def copies_of(db: Database, chat: int, id: int) -> list[int]:
     return [message for (message,) in db.rows(query, {"chat": chat, "id": id})]
 
 
+def bar_forwards_of(db: Database, chat: int, ids: Collection[int]) -> None:
+    """Keeps later forwards of these messages out. Call it before they are deleted."""
+    db.run(
+        "INSERT OR IGNORE INTO erased (chat, message, sender, date) SELECT chat, id, sender, date "
+        f"FROM messages WHERE {AMONG_IDS} AND forwarded_from IS NULL",
+        {"chat": chat, "ids": str(list(ids))},
+    )
+
+
 def _admitted(db: Database, message: Message, sources: Sequence[Source]) -> Message:
     """The message without a quote that must not be stored. If all of it must not, it is barred."""
     erased = [source for source in sources if _is_erased(db, message.chat, source)]
-    if any(not source.is_quote for source in erased):
-        db.run("INSERT OR IGNORE INTO erased VALUES (?, ?, 0)", (message.chat, message.id))
+    if any(not source.is_quote for source in erased) or _forwards_dropped(db, message, sources):
+        query = "INSERT OR IGNORE INTO erased (chat, message) VALUES (?, ?)"
+        db.run(query, (message.chat, message.id))
     if message.quote and (erased or not _may_quote(db, message, sources)):
         return replace(message, quote=None)
     return message
@@ -99,6 +110,26 @@ def _is_erased(db: Database, chat: int, source: Source) -> bool:
     )
     values = {"chat": chat, "id": source.message, "member": source.member, "date": source.date}
     return bool(db.value(query, values | {"is_quote": source.is_quote}))
+
+
+def _forwards_dropped(db: Database, message: Message, sources: Sequence[Source]) -> bool:
+    """Whether it is a forward of a dropped message, and not of another from the same second."""
+    if message.forwarded_from is None:
+        return False
+    dropped = f"{KEY_OF_ID_ZERO} + erased.message"
+    query = (
+        f"SELECT 1 FROM erased WHERE chat = :chat AND date = :date AND :member IN ({UNKNOWN}, "
+        "sender) AND NOT EXISTS (SELECT 1 FROM messages said WHERE said.key BETWEEN "
+        f"{dropped} - {IDS_A_SECOND} AND {dropped} + {IDS_A_SECOND} "
+        "AND said.date = :date AND text = :text AND media_key IS :file)"
+    )
+    file = message.media and message.media.key
+    values = {"chat": message.chat, "text": message.text, "file": file}
+    return any(
+        db.value(query, values | {"member": source.member, "date": source.date})
+        for source in sources
+        if not source.is_quote
+    )
 
 
 def _may_quote(db: Database, message: Message, sources: Sequence[Source]) -> bool:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from tuppence.archive import borrowings, chats, hiding, purging
+from tuppence.archive import borrowings, chats, hiding, outside, purging
 from tuppence.archive.database import COURTESY, Database
 from tuppence.archive.hiding import QUOTING, Cause, Gone
 from tuppence.archive.messages import AMONG_IDS, HIGHEST_ID, IN_CHAT, KEY_OF_ID_ZERO
@@ -101,14 +101,20 @@ def drop(db: Database, chat: int, id: int) -> list[Gone]:
         db.run(f"DELETE FROM {table} WHERE chat = :chat AND message = :id", values)
     _withdraw_posts(db, "chat = :chat AND request = :id", values)
     purging.request(db)
-    return delete_for_good(db, chat, [id, *borrowings.copies_of(db, chat, id)])
+    ids = {id, *borrowings.copies_of(db, chat, id)}
+    ids |= {forward for reply in ids - {id} for forward in borrowings.copies_of(db, chat, reply)}
+    borrowings.bar_forwards_of(db, chat, ids)
+    return delete_for_good(db, chat, ids)
 
 
 def delete_for_good(
     db: Database, chat: int, ids: Collection[int], *, has_expired: bool = False
 ) -> list[Gone]:
     """Deletes single messages, so that no reply, edit or import brings them back."""
-    query = "INSERT OR IGNORE INTO erased SELECT ?, value, ? FROM json_each(?)"
+    query = (
+        "INSERT OR IGNORE INTO erased (chat, message, has_expired) "
+        "SELECT ?, value, ? FROM json_each(?)"
+    )
     db.run(query, (chat, has_expired, str(list(ids))))
     return _delete(db, chat, ids)
 
@@ -217,17 +223,19 @@ def _erase_own(db: Database, erasure: Erasure, on_erased: OnErased) -> Steps:
 
 
 def _delete(db: Database, chat: int, ids: Collection[int]) -> list[Gone]:
-    """Deletes messages, quotes of them, and the names and files that only they had."""
+    """Deletes messages, their quotes and hosts, and the names and files that only they had."""
     values = {"chat": chat, "ids": str(list(ids))}
     gone = hiding.showing(db, chat, ids)
     _delete_quotes(db, chat, [id for (id,) in db.rows(QUOTING, values)])
-    deleted = db.rows(f"DELETE FROM messages WHERE {AMONG_IDS} RETURNING sender, media_key", values)
+    query = f"DELETE FROM messages WHERE {AMONG_IDS} RETURNING sender, media_key, text"
+    deleted = db.rows(query, values)
+    outside.blank_hosts(db, chat, "\n".join(row["text"] for row in deleted))
     among = "chat = :chat AND message IN (SELECT value FROM json_each(:ids))"
     db.run(f"DELETE FROM borrowings WHERE {among}", values)
     db.run(f"DELETE FROM expiries WHERE {among}", values)
-    for media_key in {media_key for _, media_key in deleted if media_key}:
+    for media_key in {row["media_key"] for row in deleted if row["media_key"]}:
         drop_file(db, media_key)
-    for sender in {sender for sender, _ in deleted}:
+    for sender in {row["sender"] for row in deleted}:
         db.run(
             "DELETE FROM names WHERE chat = :chat AND member = :member "
             f"AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = :member AND {IN_CHAT})",

@@ -59,6 +59,22 @@ def note_visit(db: Database, turn: int, host: str) -> None:
     )
 
 
+def blank_hosts(db: Database, chat: int, erased: str, kept: str = "") -> None:
+    """Takes the hosts that erased words name out of a chat's visits. The visits still show."""
+    if "." not in erased:
+        return
+    erased = erased.lower()
+    kept = kept.lower()
+    in_chat = "(SELECT chat FROM turns WHERE id = turn) = ?"
+    query = f"SELECT DISTINCT host FROM visits WHERE instr(host, '.') AND {in_chat}"
+    for (host,) in db.rows(query, (chat,)):
+        if host in erased and host not in kept:
+            db.run(
+                f"UPDATE OR REPLACE visits SET host = '…' WHERE host = ? AND {in_chat}",
+                (host, chat),
+            )
+
+
 def hosts_reached(db: Database, turn: int) -> list[str]:
     return [host for (host,) in db.rows("SELECT host FROM visits WHERE turn = ?", (turn,))]
 

@@ -96,6 +96,7 @@ async def running(
     clock: Clock,
     web: WebAccess | None = None,
     confirmed_time: Clock | None = None,
+    wall_time: Clock | None = None,
     *,
     upkeep: bool = True,
 ) -> AsyncIterator[App]:
@@ -103,11 +104,13 @@ async def running(
 
     `web` replaces the real web.
     `confirmed_time` is the latest time that the messenger has shown, if `clock` may be wrong.
+    `wall_time` is then what the members' own clocks show. Reminders and tools go by it.
     A replay goes without the archive's `upkeep`, which would take most of its time.
     """
     settings = config.settings
     secrets = config.secrets
     background = Background()
+    wall_time = wall_time or clock
 
     # Services
     chats = Chats(db, settings)
@@ -131,7 +134,7 @@ async def running(
         media = MediaService(config, db, bots, models, background, clock)
         tasks = Tasks(db, budget, clock)
         catch_up = CatchUpRequests(db, chats, tasks)
-        reminders = ReminderScheduler(db, chats, bots, inbox, outbox, clock)
+        reminders = ReminderScheduler(db, chats, bots, inbox, outbox, wall_time)
         embeddings = None
         if roster.embedder:
             embeddings = Embeddings(db, chats, bots, models, alerts, clock)
@@ -152,7 +155,7 @@ async def running(
             )
 
         tools = _following(config, make_tools)
-        catalog = ToolCatalog(db, chats, bots, tools, servers, secrets, clock)
+        catalog = ToolCatalog(db, chats, bots, tools, servers, secrets, wall_time)
         task_posts = TaskPosts(db, chats, bots, outbox, workspaces, background, clock)
         catch_ups = CatchUps(config, db, chats, bots, caps, models)
         task_runner = TaskRunner(
@@ -187,21 +190,23 @@ async def running(
         manners = Manners(config, db, chats, budget, clock)
         judge = Judge(config, models, clock)
         gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
+        privacy = PrivacyCommands(db, chats, bots, outbox, tasks, eraser, disruptions)
         rules = [
             catch_up.rule(),
             lore_rule(db),
             *MemberCommands(db, chats, caps, tasks, clock).rules(),
-            *PrivacyCommands(db, tasks, eraser, disruptions).rules(),
+            *privacy.rules(),
             *ModerationCommands(db, bots, summariser, reminders, background).rules(),
         ]
         pairing = Pairing(config, chats, outbox)
-        console = open_console(live, db, outbox, catalog, background, clock)
+        console = open_console(live, db, outbox, catalog, reminders, background, clock)
         commands = Commands(config, db, chats, bots, outbox, pairing, console, rules, clock)
         storing = Storing(config, db, eraser, disruptions, background, clock)
         intake = Intake(db, chats, bots, storing, inbox, gates, commands, secrets, clock)
 
         outbox.resume()
         console.resume()
+        privacy.resume()
         media.resume()
         config.on_change(media.resume)
         live.wake_the_waiting()

@@ -95,7 +95,15 @@ async def serving(
             stack.push_async_callback(accounts[-1].close)
         clock = CheckedClock(machine_clock, accounts[0].last_response)
         app = await stack.enter_async_context(
-            running(config, db, roster, accounts, clock, confirmed_time=clock.confirmed)
+            running(
+                config,
+                db,
+                roster,
+                accounts,
+                clock,
+                confirmed_time=clock.confirmed,
+                wall_time=clock.wall_time,
+            )
         )
         del roster  # Another may take its place.
         watch = Watch(config, db, app.chats, app.bots, app.alerts, clock)

@@ -17,6 +17,7 @@ from tuppence.archive import (
     expiry,
     hiding,
     messages,
+    outside,
     pins,
     polls,
     purging,
@@ -157,6 +158,7 @@ def forget_old_words(db: Database, old: Message, new: Message, now: float) -> Lo
         erasure.drop_file(db, old.media.key)
     if not takes_words_back(old, new):
         return Loss()
+    outside.blank_hosts(db, new.chat, old.text, kept=new.text)
     purging.request(db, old.date)
     gone.append(Gone(new.topic, new.id))
     return _discard_what_came_from(db, new.chat, gone, EDITED, epochs_end_at=now + EDIT_GRACE)

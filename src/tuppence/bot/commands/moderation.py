@@ -1,6 +1,6 @@
 """The commands for admins and owners."""
 
-from tuppence.archive import chats, hiding
+from tuppence.archive import hiding
 from tuppence.archive.database import Database
 from tuppence.archive.hiding import Cause
 from tuppence.bot.agent.summariser import Summariser
@@ -36,12 +36,11 @@ class ModerationCommands:
         ]
 
     def pause(self, context: CommandContext) -> str:
-        chats.set_paused(self._db, context.chat, True)
+        self._reminders.set_paused(context.chat, True)
         return context.words("paused")
 
     def resume(self, context: CommandContext) -> str:
-        chats.set_paused(self._db, context.chat, False)
-        self._reminders.end_pause(context.chat)
+        self._reminders.set_paused(context.chat, False)
         return context.words("resumed")
 
     def ignore(self, context: CommandContext) -> str:

@@ -1,27 +1,44 @@
 """The commands by which members decide what the bot keeps and reads of them."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 
-from tuppence.archive import borrowings, hiding, pins, verdicts
+from tuppence.archive import borrowings, confirmations, hiding, pins
+from tuppence.archive.confirmations import Confirmation
 from tuppence.archive.database import Database
 from tuppence.archive.hiding import Cause
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.jobs.tasks import Tasks
+from tuppence.core.chat import ConversationId, Message
 from tuppence.services import forgetting
+from tuppence.services.bots import Bots
+from tuppence.services.chats import Chats
 from tuppence.services.disruptions import Disruptions
 from tuppence.services.eraser import Eraser
 from tuppence.services.forgetting import Loss
+from tuppence.services.outbox import Outbox
 
 MOST_PINS = 10
 PIN_CHARACTERS = 200
+PINNING = re.compile(r"/(remember|lore)(?:@\w+)?\s+(.+)", re.IGNORECASE | re.DOTALL)
 
 
 class PrivacyCommands:
     def __init__(
-        self, db: Database, tasks: Tasks, eraser: Eraser, disruptions: Disruptions
+        self,
+        db: Database,
+        chats: Chats,
+        bots: Bots,
+        outbox: Outbox,
+        tasks: Tasks,
+        eraser: Eraser,
+        disruptions: Disruptions,
     ) -> None:
         self._db = db
+        self._chats = chats
+        self._bots = bots
+        self._outbox = outbox
         self._tasks = tasks
         self._eraser = eraser
         self._disruptions = disruptions
@@ -33,6 +50,11 @@ class PrivacyCommands:
             CommandRule("ignoreme", self.ignore_me, "named"),
             CommandRule("forgetme", self.forget_me, "named"),
         ]
+
+    def resume(self) -> None:
+        """Has the end told of the erasures that the last run left unfinished."""
+        for owed in confirmations.owed(self._db):
+            self._eraser.when_done(partial(self._tell, owed, partial(self._post_late, owed)))
 
     def remember(self, context: CommandContext) -> str:
         text = context.argument
@@ -64,12 +86,10 @@ class PrivacyCommands:
         if not is_theirs and not context.by_admin:
             return context.words("drop-others")
         loss = forgetting.drop_message(self._db, context.chat, target)
-        if (parent := context.parent) and parent.text.lower().startswith("/remember"):
-            for pin, words in pins.of(self._db, context.chat, parent.sender.id).items():
-                if parent.text.split(maxsplit=1)[1:] == [words]:
-                    loss.add(forgetting.remove_pin(self._db, context.chat, pin))
+        for pin in self._pins_made_by(context.parent):
+            loss.add(forgetting.remove_pin(self._db, context.chat, pin))
         warning = self._charge(context, loss) if is_theirs else ""  # Moderating costs no share.
-        self._eraser.when_done(partial(self._tell, context, "drop-done"))
+        self._tell_when_done(context, "drop-done")
         return context.words("forgetme-begun") + warning
 
     def ignore_me(self, context: CommandContext) -> str:
@@ -91,16 +111,35 @@ class PrivacyCommands:
         self._tasks.stop(context.chat, context.member)
         loss = forgetting.forget_member(self._db, asked.chat, context.member, asked.date, asked.id)
         warning = self._charge(context, loss)
-        self._eraser.when_done(partial(self._tell, context, "forgetme-done"))
+        self._tell_when_done(context, "forgetme-done")
         return context.words("forgetme-begun") + warning
+
+    def _pins_made_by(self, message: Message | None) -> list[int]:
+        if not message or not (command := PINNING.fullmatch(message.text.strip())):
+            return []
+        is_lore = command[1].lower() == "lore"
+        return pins.saying(self._db, message.chat, message.sender.id, command[2], is_lore=is_lore)
 
     def _charge(self, context: CommandContext, loss: Loss) -> str:
         """Charges the member. Returns what to add to the answer."""
         is_hidden = self._disruptions.charge(context.message, loss)
         return f"\n{context.words('disrupting')}" if is_hidden else ""
 
-    def _tell(self, context: CommandContext, key: str, is_wiped: bool) -> None:
-        # If a full disk undid the command, it will be carried out again.
-        if verdicts.on(self._db, context.chat, context.message.id):
-            later = "" if is_wiped else f"\n{context.words('erased-soon')}"
-            context.follow_up(context.words(key) + later)
+    def _tell_when_done(self, context: CommandContext, key: str) -> None:
+        reader = context.member if context.message.sender.kind == "person" else None
+        owed = Confirmation(*context.conversation, context.message.id, reader, key)
+        confirmations.add(self._db, owed)
+        self._eraser.when_done(partial(self._tell, owed, context.follow_up))
+
+    def _tell(self, owed: Confirmation, post: Callable[[str], None], is_wiped: bool) -> None:
+        keys = [owed.phrase] if is_wiped else [owed.phrase, "erased-soon"]
+        with self._db.transaction():
+            # If a full disk undid the command, it will be carried out again.
+            if confirmations.take(self._db, owed):
+                post("\n".join(self._chats.phrase(owed.chat, key) for key in keys))
+
+    def _post_late(self, owed: Confirmation, text: str) -> None:
+        if owed.bot in self._bots and owed.chat in self._chats:
+            conversation = ConversationId(owed.bot, owed.chat, owed.topic)
+            key = f"erased {owed.chat} {owed.message}"
+            self._outbox.notify(key, conversation, text, owed.message, only_for=owed.reader)

@@ -14,6 +14,7 @@ from tuppence.archive.database import Database
 from tuppence.bot.console.keys import Edits, Keys
 from tuppence.bot.console.live import Draft, LiveSettings
 from tuppence.bot.console.screens import Refusal
+from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.config.files import Config, read_text
 from tuppence.config.toml_values import value_at, with_values
 
@@ -28,6 +29,7 @@ class Editor:
     db: Database
     keys: Keys
     live: LiveSettings
+    reminders: ReminderScheduler
 
     async def edits(self, change: Change) -> Edits:
         return await asyncio.to_thread(self.keys.edits, change.key, change.scope, change.typed)
@@ -90,7 +92,7 @@ class Editor:
         with self.db.transaction():
             for (kind, chat, *_), value in edits.items():
                 if kind == "paused":
-                    chats.set_paused(self.db, chat, value)
+                    self.reminders.set_paused(chat, value)
                 elif kind == "chattiness":
                     chats.set_chattiness(self.db, chat, value)
 

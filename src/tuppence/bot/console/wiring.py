@@ -9,6 +9,7 @@ from tuppence.bot.console.live import LiveSettings
 from tuppence.bot.console.menus import Menus
 from tuppence.bot.console.remedies import Remedies
 from tuppence.bot.console.trial import Trials
+from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.core.background import Background
 from tuppence.core.chat import Clock
@@ -20,6 +21,7 @@ def open_console(
     db: Database,
     outbox: Outbox,
     catalog: ToolCatalog,
+    reminders: ReminderScheduler,
     background: Background,
     clock: Clock,
 ) -> Console:
@@ -27,7 +29,8 @@ def open_console(
     keys = Keys(live.config, db, live.chats, live.bots, live.caps)
     menus = Menus(live.config, db, keys, clock)
     trials = Trials(db, keys, live.models, catalog, clock)
-    changing = Changing(db, keys, Editor(live.config, db, keys, live), menus, trials, background)
+    editor = Editor(live.config, db, keys, live, reminders)
+    changing = Changing(db, keys, editor, menus, trials, background)
     remedies = Remedies(live.caps, live.models, live, trials, background, clock)
     return Console(
         db, live.chats, live.bots, outbox, keys, menus, changing, remedies, background, clock

@@ -25,6 +25,7 @@ class CheckedClock:
         self._machine = machine
         self._last_response = last_response
         self._last_message: TimeStamp | None = None
+        self._agreed_lead = 0.0  # the last that both a response and a new message have shown
         self._delays = deque[float](maxlen=WITNESSES)  # of messages that were known to be new
 
     def __call__(self) -> float:
@@ -34,7 +35,16 @@ class CheckedClock:
     def confirmed(self) -> float:
         """The latest time that Telegram's responses have shown, or 0."""
         response = self._last_response()
-        return response.date if response else 0
+        if not response:
+            return 0
+        # A server on this very machine stamps its responses by the same wrong clock.
+        return min(response.date, self._machine() - max(self.error, 0))
+
+    def wall_time(self) -> float:
+        """Telegram's time, if its responses and a message have shown the same error. Else ours."""
+        lead = self._lead()
+        is_agreed = abs(lead) > TOLERANCE and abs(lead - self._agreed_lead) < TOLERANCE
+        return self._machine() - lead if is_agreed else self()
 
     @property
     def error(self) -> float:
@@ -54,6 +64,8 @@ class CheckedClock:
         if not dates:
             return events
         self._last_message = TimeStamp(max(dates), time.monotonic())
+        if abs(self._machine() - max(dates) - self._lead()) < TOLERANCE:
+            self._agreed_lead = self._lead()
         now = self()
         lead = self._lead() - (self._machine() - now)
         if oldest is not None:

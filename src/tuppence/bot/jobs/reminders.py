@@ -12,6 +12,7 @@ from cachetools import TTLCache
 from cronsim import CronSim
 
 from tuppence.archive import hiding, reminders
+from tuppence.archive.chats import set_paused
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.hiding import Cause
 from tuppence.archive.reminders import Reminder
@@ -56,10 +57,12 @@ class ReminderScheduler:
     def cancel(self, reminder: Reminder) -> None:
         reminders.move(self._db, reminder, None)
 
-    def end_pause(self, chat: int) -> None:
-        """Fires what fell due while the chat was paused."""
-        self._inbox.end_pause(chat)
-        self._changed.set()
+    def set_paused(self, chat: int, is_paused: bool) -> None:
+        """Pauses a chat, or ends its pause and lets out all that has waited for that."""
+        set_paused(self._db, chat, is_paused)
+        if not is_paused:
+            self._inbox.end_pause(chat)
+            self._changed.set()
 
     async def run(self) -> None:
         while True:

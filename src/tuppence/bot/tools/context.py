@@ -49,12 +49,13 @@ class Tool:
     acts: bool = False  # it starts something for the asker, which a post may then confirm
     returns_outside_text: bool = False  # from beyond the chat, and not to be trusted
     in_scripts: bool = True
+    needs_epoch: bool = False  # only the end of an epoch takes back what it has shown
     script_result: str = ""  # the shape of what a script gets, if that is not plain text
 
     @property
     def in_tasks(self) -> bool:
         """A task has no asker to act for, and must be safe to run again."""
-        return not self.posts and not self.acts
+        return not (self.posts or self.acts or self.needs_epoch)
 
 
 @dataclass(frozen=True)

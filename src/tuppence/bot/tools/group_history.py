@@ -14,13 +14,14 @@ from tuppence.context.names import plain_name
 from tuppence.context.tokens import clip
 from tuppence.services.chats import Chats
 
+DESCRIPTION = "Search the talk of your owner's group. since, until: YYYY-MM-DD."
 MESSAGE_TOKENS = 100
 
 
 def group_history_tool(db: Database, chats: Chats) -> Tool:
     history = history_tool(None)
 
-    @tool("Search the talk of your owner's group. since, until: YYYY-MM-DD.", in_scripts=False)
+    @tool(DESCRIPTION, in_scripts=False, needs_epoch=True)
     async def group_history(
         context: ToolContext, query: str = "", sender: str = "", since: str = "", until: str = ""
     ) -> Output:

@@ -69,7 +69,7 @@ def _add(
     own = scheduler.of(context.conversation.chat, asker.member)
     for old in own:
         # After a crash the model may ask again. A delay then ends later, by the time gone by.
-        is_same_time = 0 <= due - old.due <= now - asker.date
+        is_same_time = 0 <= due - old.due <= abs(now - asker.date)
         if is_same_time and old._replace(due=due, id=None) == new:
             return old
     if len(own) >= PER_MEMBER:

@@ -40,6 +40,7 @@ class Traits(TypedDict, total=False):
     acts: bool
     returns_outside_text: bool
     in_scripts: bool
+    needs_epoch: bool
     script_result: str
 
 

@@ -1,0 +1,28 @@
+"""Commands to erase whose end has not been told yet."""
+
+from typing import NamedTuple
+
+from tuppence.archive.database import Database
+
+
+class Confirmation(NamedTuple):
+    bot: int
+    chat: int
+    topic: int
+    message: int  # the command
+    reader: int | None  # the person who gave it
+    phrase: str  # its key
+
+
+def add(db: Database, confirmation: Confirmation) -> None:
+    db.run("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?, ?, ?, ?)", confirmation)
+
+
+def owed(db: Database) -> list[Confirmation]:
+    return [Confirmation(*row) for row in db.rows("SELECT * FROM confirmations")]
+
+
+def take(db: Database, confirmation: Confirmation) -> bool:
+    """Removes it, and returns whether it was still owed."""
+    query = "DELETE FROM confirmations WHERE chat = ? AND message = ?"
+    return db.run(query, (confirmation.chat, confirmation.message)).rowcount > 0
