@@ -23,7 +23,7 @@ CONFIGURATION = """\
 
 `tuppence.toml` lies in the working folder, or where `--config` says. Secrets come from the environment or from `.env`
 beside it, and all state is in `data/` beside it. An unknown key is an error. A change
-[takes effect within seconds](phone.md#editing-the-files).
+[takes effect within seconds](setup.md#change-the-settings).
 
 ```toml
 [telegram]
