@@ -104,7 +104,7 @@ def main(traces: Path | None = None) -> None:
         with tempfile.TemporaryDirectory() as folder:
             print(f"{calls:,} calls in {chats:,} chat(s), over the longest period; the limit is 300 ms")
             fill(Path(folder), calls, chats)
-            measure(Path(folder), calls, FIRST_CHAT - chats + 1)
+            measure(Path(folder), calls, FIRST_CHAT - max(chats - 20, 0))  # It has a miss, and was active today.
 
 
 if __name__ == "__main__":

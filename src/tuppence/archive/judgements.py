@@ -49,6 +49,7 @@ class Chance(NamedTuple):
     message: int
     topic: int
     probability: float | None  # None: it had just spoken, so the decider was not asked
+    reason: str
 
 
 class Said(NamedTuple):
@@ -114,10 +115,10 @@ def most_judged_chat(db: Database, scope: Scope) -> int | None:
 def chances(db: Database, scope: Scope, most: int) -> list[Chance]:
     """One chat's latest chances to join in, oldest first."""
     query = f"""
-        SELECT at, message, topic, probability FROM (
-            SELECT at, max(message) AS message, probability, {KEY} AS key
+        SELECT at, message, topic, probability, reason FROM (
+            SELECT at, max(message) AS message, probability, reason, {KEY} AS key
             FROM {VERDICTS} AND {{period}} AND reason != 'same burst'
-                AND (probability IS NOT NULL OR reason IN ('cooldown', 'talkative'))
+                AND (probability IS NOT NULL OR reason IN ('cooldown', 'talkative', 'old', 'busy'))
             GROUP BY {ONE_BURST} ORDER BY at DESC LIMIT {most:d})
         CROSS JOIN messages USING (key) ORDER BY at"""
     return scope.select(db, Chance, query)

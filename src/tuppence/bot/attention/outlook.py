@@ -13,13 +13,15 @@ from tuppence.archive import judgements
 from tuppence.archive.charts import Scope
 from tuppence.archive.database import Database
 from tuppence.archive.judgements import Chance, Said
-from tuppence.bot.attention.bursts import MOVED_ON
+from tuppence.archive.verdicts import ASSENTED, AttentionReason
+from tuppence.bot.attention.bursts import CROWDED, MOVED_ON
 from tuppence.bot.attention.gates import LONGEST_FOR_A_COOLDOWN
 from tuppence.bot.attention.manners import MOST_JOINS, recent_talk, room_after, threshold_of
 from tuppence.config.settings import AttentionSettings
 from tuppence.core.chat import DAY
 
-MOST_CHANCES = 2000
+MOST_CHANCES = 3000
+OVERTAKEN = (AttentionReason.OLD, AttentionReason.BUSY)
 
 
 class Moment(NamedTuple):
@@ -79,7 +81,11 @@ class Outlook:
         return posts / self.days
 
     def _placed(self, chances: Sequence[Chance], talk: Sequence[Said]) -> list[Moment]:
-        """A chance that was not judged gets the score of one that was."""
+        """A chance that was not judged gets the score of one that was.
+
+        One that the talk overtook counts only if the bot's own remark had held it up, and then
+        once for as many messages as one call would have judged.
+        """
         ids: dict[int, list[int]] = defaultdict(list)
         dates: dict[int, list[int]] = defaultdict(list)
         for said in talk:
@@ -87,8 +93,16 @@ class Outlook:
             dates[said.topic].append(said.date)
         dice = random.Random(0)
         moments = []
-        for at, message, topic, probability in chances:
+        held_until = 0.0
+        judged_through: dict[int, int] = defaultdict(int)  # a position, by topic
+        for at, message, topic, probability, reason in chances:
             position = bisect_left(ids[topic], message)
+            if reason in ASSENTED:
+                held_until = at + self._rules.cooldown
+            is_overtaken = probability is None and reason in OVERTAKEN
+            if is_overtaken and (at > held_until or position < judged_through[topic]):
+                continue
+            judged_through[topic] = max(judged_through[topic], position + CROWDED)
             written, *later = dates[topic][position : position + MOVED_ON + 1] or [int(at)]
             moved_on = later[MOVED_ON - 1 :]
             moment = Moment(
