@@ -9,6 +9,7 @@ import socket
 from contextlib import AsyncExitStack, closing
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,8 @@ def dollars(bill):
 
 
 async def test_a_day_adds_up_and_a_miss_shows_its_extra_cost_in_every_providers_format(group, panel):
+    for library in ("openai", "anthropic", "google"):  # Or the first answer waits for all of them to load.
+        import_module(f"pydantic_ai.models.{library}")
     chats = {group.telegram.add_chat(title=name): name for name in FORMATS}
     own = [{"id": chat, "model": group.model("", model=name, price=PRICE)} for chat, name in chats.items()]
     group.skip(-86400)
