@@ -66,5 +66,9 @@ async def test_lore_that_the_provider_refuses_does_not_silence_the_chat(group, c
     await command("/lore forbidden words")
     await command("/lore Fridays")
     group.provider.respond = lambda r: fail(400, "Content Exists Risk") if "forbidden" in r.text else None
-    [post] = await group.ask()
+    await command("/remember a forbidden diet")
+    *notices, post = await group.ask()
     assert "Reply number" in post.text and "Fridays" in group.turns[-1].text
+    pin, lore = (notice.text for notice in notices)
+    assert "/remember" in pin and pin.endswith("a forbidden diet")
+    assert "/lore" in lore and lore.endswith("forbidden words")

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import re
 import tomllib
 import weakref
 
@@ -90,6 +91,21 @@ async def test_a_broken_edit_changes_nothing_and_names_its_line(group, phone):
     [alert] = await phone.told("Line 3 of .env")
     assert KEY not in alert.text
     assert await group.ask()
+
+
+async def test_a_broken_edit_is_told_wholly_in_the_owners_language(group, phone):
+    await phone.start(defaults={"language": "zh"}, budget={"daily": 2})
+    good = phone.file.read_text()
+    for wrong, words in (
+        ("daily ＝ 3", "半角"),
+        ("dayly = 3", "请改成 `daily`"),
+        ('daily = "3"', "应该是数字"),
+        ("daily = -3", "不能设成"),
+        ('[web]\nengine = "brave"', "查看详情"),
+    ):
+        phone.file.write_text(good.replace("daily = 2", wrong))
+        [alert] = await phone.told(words)
+        assert not re.search("[a-z]", re.sub("`.+?`|tuppence.toml", "", alert.text))
 
 
 async def test_what_needs_a_restart_says_so_and_the_rest_holds(group, phone):

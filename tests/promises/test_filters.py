@@ -96,7 +96,8 @@ async def test_a_refused_pin_is_dropped_and_its_author_is_answered(world):
     world.say(f"/remember {POISON}")
     await world.settled()
     assert pins.of(world.db, CHAT, ANA.id)
-    assert len(await world.ask()) == 1
+    notice, answer = await world.ask()
+    assert "refuses this pin" in notice and answer == "main answer 1."
     assert not pins.of(world.db, CHAT, ANA.id)
 
 

@@ -15,6 +15,7 @@ from dotenv import dotenv_values
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from tuppence.config.mistakes import Mistake
 from tuppence.config.secrets import PROXY_VARIABLES, Secrets
 from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
@@ -79,13 +80,13 @@ class Config:
         if file is None:
             return resources.files(__package__).joinpath("persona.md").read_text("utf-8").strip()
         if not (path := self.persona_path(file)).is_file():
-            raise OwnerError(
-                f"`persona` names {path}, which is not a file; create it or remove the key."
-            )
+            message = f"`persona` names {path}, which is not a file; create it or remove the key."
+            raise Mistake(message, "persona", path=path)
         if not (persona := read_text(path).strip()):
-            raise OwnerError(
+            message = (
                 f"`persona` names {path}, which is empty; describe the bot there or remove the key."
             )
+            raise Mistake(message, "persona", path=path)
         return persona
 
 
@@ -98,7 +99,7 @@ def load(path: Path, text: str | None = None) -> Config:
     try:
         table = tomllib.loads(read_text(path) if text is None else text)
     except tomllib.TOMLDecodeError as error:
-        raise OwnerError(f"{path.name} is not valid TOML; mend this: {error}.") from None
+        raise Mistake(f"{path.name} is not valid TOML; mend this: {error}.", "syntax") from None
     return Config(path.absolute(), parse(table, path.name), read_secrets(path.parent))
 
 
@@ -109,7 +110,8 @@ def parse(table: dict[str, Any], source: str = "tuppence.toml") -> Settings:
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and the misspelling is the more useful news.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        raise OwnerError(f"In {source}, {_explain(first)}.") from None
+        found = _explain(first)
+        raise Mistake(f"In {source}, {found}.", found.kind, **found.blanks) from None
 
 
 def read_secrets(folder: Path) -> Secrets:
@@ -151,7 +153,8 @@ def read_text(path: Path) -> str:
     try:
         return decode(path.read_bytes())
     except UnicodeDecodeError:
-        raise OwnerError(f"{path} is not Unicode text; save it as UTF-8.") from None
+        message = f"{path} is not Unicode text; save it as UTF-8."
+        raise Mistake(message, "encoding", path=path) from None
     except OSError as error:
         raise OwnerError(
             f"{path} cannot be read ({error.strerror}); check its owner and permissions."
@@ -163,7 +166,7 @@ def decode(content: bytes) -> str:
     return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content[:4])).read()
 
 
-def _explain(error: ErrorDetails) -> str:
+def _explain(error: ErrorDetails) -> Mistake:
     """Says what is wrong with a setting. It never quotes the value, which may be a stray key."""
     location = error["loc"]
     parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
@@ -172,25 +175,28 @@ def _explain(error: ErrorDetails) -> str:
         case "extra_forbidden":
             return _explain_unknown(key, [part for part in location if isinstance(part, str)])
         case "missing":
-            return f"`{key}` is missing; add it (`tuppence init` writes an example in a new folder)"
+            fix = "add it (`tuppence init` writes an example in a new folder)"
+            return Mistake(f"`{key}` is missing; {fix}", "missing", key=key)
         case kind if kind in EXPECTED:
-            return f"`{key}` should be {EXPECTED[kind]}"
+            return Mistake(f"`{key}` should be {EXPECTED[kind]}", kind, key=key)
     complaint = error["msg"].removeprefix("Value error, ")
     for subject in ("Input ", "String ", "List "):
         complaint = complaint.removeprefix(subject)
-    return f"`{key}` {complaint}" if key else complaint
+    return Mistake(f"`{key}` {complaint}", "value", key=key) if key else Mistake(complaint, "other")
 
 
-def _explain_unknown(key: str, path: list[str]) -> str:
+def _explain_unknown(key: str, path: list[str]) -> Mistake:
     """Says where an unknown key belongs, or how it should be spelt."""
     *table, name = path
     tables = dict(_tables(Settings))
     usual = (home for home in tables if len(home) == 1 or home == ("models", "main"))
     if homes := [f"`{'.'.join(home)}`" for home in usual if name in tables[home]]:
-        return f"`{key}` is not a setting there; move it to {' or '.join(homes)}"
+        message = f"`{key}` is not a setting there; move it to {' or '.join(homes)}"
+        return Mistake(message, "misplaced", key=key, homes=" / ".join(homes))
     if close := difflib.get_close_matches(name, tables[tuple(table)], n=1):
-        return f"`{key}` is not a setting; write `{close[0]}` instead"
-    return f"`{key}` is not a setting; remove it"
+        message = f"`{key}` is not a setting; write `{close[0]}` instead"
+        return Mistake(message, "misspelt", key=key, meant=close[0])
+    return Mistake(f"`{key}` is not a setting; remove it", "unknown", key=key)
 
 
 def _tables(

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
+from tuppence.config.mistakes import Mistake
 from tuppence.config.settings import BotSettings, McpSettings, ModelSettings, Settings
-from tuppence.core.errors import OwnerError
 
 SENSITIVE = r"(?:auth|key|token|secret|cookie|password)"  # in the name of a header or a parameter
 URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/\s]+)@")
@@ -62,9 +62,8 @@ class Secrets:
         """Like `get`, but raises `OwnerError` if the variable is not set."""
         if value := self.get(name):
             return value
-        raise OwnerError(
-            f"{name} is not set; put {name}=… ({purpose}) in .env beside tuppence.toml."
-        )
+        message = f"{name} is not set; put {name}=… ({purpose}) in .env beside tuppence.toml."
+        raise Mistake(message, "variable", name=name)
 
     def hint(self, name: str) -> str:
         """What to append to an error about this variable's value. It is usually empty."""

@@ -25,7 +25,10 @@ RETRIED = ("alert-no money", "alert-bad key", "alert-rejected", "alert-transient
 
 class Alerts(Protocol):
     def tell(self, once: str, key: str, /, **blanks: object) -> None:
-        """Sends the phrase `key`, unless the event named by `once` was told already."""
+        """Sends the phrase `key`, unless the event named by `once` was told already.
+
+        A blank may be a function, which gives its words in the reader's language.
+        """
 
     def tell_cap(self, cap: CapReached, chat: int) -> None:
         """Tells that a daily or monthly cap has stopped an answer in a chat."""
@@ -71,14 +74,19 @@ class OwnerAlerts:
     ) -> None:
         if once in self._told:
             return
+
+        def text(language: Language) -> str:
+            worded = {name: blank(language) for name, blank in blanks.items() if callable(blank)}
+            return phrase(language, key, **blanks | worded)
+
         settings = self._config.settings
-        log.warning("%s", " ".join(phrase(settings.defaults.language, key, **blanks).split()))
+        log.warning("%s", " ".join(text(settings.defaults.language).split()))
         for owner in filter(self._chats.is_owners, settings.telegram.owners):
             language = self._chats[owner].language
             self._outbox.notify(
                 f"alert {owner} {once}",
                 ConversationId(self._bots.first.id, owner),
-                phrase(language, key, **blanks),
+                text(language),
                 buttons=tuple((button,) for button in buttons(language)),
             )
         self._told.add(once)

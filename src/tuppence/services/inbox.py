@@ -269,6 +269,16 @@ class Inbox:
             self._outbox.notify(key, conversation, text, last.message)
             self.give_up(conversation, replies, AttentionReason.CAPPED)
 
+    def tell_unpinned(
+        self, conversation: ConversationId, pin: int, member: int, words: str, *, is_lore: bool
+    ) -> None:
+        """Gives back pinned words that the provider refuses. Any admin may pin lore anew."""
+        phrase = "lore-refused" if is_lore else "remember-refused"
+        text = self._chats.phrase(conversation.chat, phrase, words=words)
+        reader = None if is_lore or member < 0 else member
+        key = f"unpinned {pin} {self._clock()}"  # A pin's id may be given again.
+        self._outbox.notify(key, conversation, text, member=member, only_for=reader)
+
     def _tell_askers(
         self, conversation: ConversationId, replies: Sequence[PendingReply], reason: AttentionReason
     ) -> None:

@@ -14,6 +14,7 @@ from tuppence.context.lines import body, contain
 from tuppence.context.names import plain_name
 from tuppence.models.types import ChatModel, Failure
 from tuppence.services import forgetting
+from tuppence.services.inbox import Inbox
 from tuppence.services.models import GREETING, Models
 
 log = logging.getLogger(__name__)
@@ -31,9 +32,16 @@ class Suspect(NamedTuple):
 
 class FilterSearch:
     def __init__(
-        self, db: Database, models: Models, epoch: Epoch, model: ChatModel, refusal: Failure
+        self,
+        db: Database,
+        inbox: Inbox,
+        models: Models,
+        epoch: Epoch,
+        model: ChatModel,
+        refusal: Failure,
     ) -> None:
         self._db = db
+        self._inbox = inbox
         self._models = models
         self._epoch = epoch
         self._model = model
@@ -47,7 +55,7 @@ class FilterSearch:
         Raises `CapReached`, and `ModelError` if a harmless request fails too.
         """
         conversation = self._epoch.conversation
-        suspects = _suspects(self._db, self._epoch)
+        suspects = _suspects(self._db, self._inbox, self._epoch)
         offences = Counter[int | None]()
         while suspects and await self._is_refused(suspects):
             if not offences:
@@ -123,7 +131,7 @@ def _joined(group: Sequence[Suspect]) -> str:
     return "\n".join(suspect.text for suspect in group)
 
 
-def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
+def _suspects(db: Database, inbox: Inbox, epoch: Epoch) -> list[Suspect]:
     """The texts that the provider has not yet accepted in this epoch."""
     conversation = epoch.conversation
     chat = conversation.chat
@@ -132,17 +140,22 @@ def _suspects(db: Database, epoch: Epoch) -> list[Suspect]:
     def hiding(ids: list[int]) -> Callable[[], object]:
         return partial(forgetting.hide_messages, db, chat, ids, REASON)
 
+    def unpin(pin: int, member: int, words: str, *, is_lore: bool) -> None:
+        with db.transaction():
+            if pin in pins.saying(db, chat, member, words, is_lore=is_lore):
+                forgetting.remove_pin(db, chat, pin)
+                inbox.tell_unpinned(conversation, pin, member, words, is_lore=is_lore)
+
     suspects = []
     for sender in dict.fromkeys(message.sender for message in unaccepted):
         name = f"Name: {plain_name(sender.name)} {sender.username or ''}"
         theirs = [message.id for message in unaccepted if message.sender == sender]
         suspects.append(Suspect(name, sender.id, hiding(theirs), theirs))
         for pin, words in pins.of(db, chat, sender.id).items():
-            unpin = partial(forgetting.remove_pin, db, chat, pin)
-            suspects.append(Suspect(contain(words), sender.id, unpin))
+            remove = partial(unpin, pin, sender.id, words, is_lore=False)
+            suspects.append(Suspect(contain(words), sender.id, remove))
     for entry in pins.lore(db, chat):
-        unpin = partial(forgetting.remove_pin, db, chat, entry.id)
-        suspects.append(Suspect(contain(entry.text), None, unpin))
+        suspects.append(Suspect(contain(entry.text), None, partial(unpin, *entry, is_lore=True)))
     if not epoch.meter.steps and (summary := summaries.get(db, conversation.place).text):
         drop = partial(forgetting.drop_summary, db, conversation.place, REASON)
         suspects.append(Suspect(contain(summary), None, drop))

@@ -182,7 +182,7 @@ class Recovery:
         """Searches all that the provider has not yet accepted. Returns whether it found any."""
         epoch, model, unanswered, strikes = turn
         conversation = epoch.conversation
-        search = FilterSearch(self._db, self._models, epoch, model, error.kind)
+        search = FilterSearch(self._db, self._inbox, self._models, epoch, model, error.kind)
         if error.kind is not Failure.OVERFLOW and await search.run():
             # Their questions are gone, and they would otherwise never hear why.
             refused = [reply for reply in unanswered if reply.question in search.hidden]

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +18,9 @@ from tuppence.archive.database import StorageError
 from tuppence.config import editing, logs
 from tuppence.config.files import Config, load, read_env, read_text
 from tuppence.config.locating import line_of, unreadable_line
+from tuppence.config.mistakes import in_language
 from tuppence.config.restarts import waiting_variables, without_restart
-from tuppence.config.settings import Settings
+from tuppence.config.settings import Language, Settings
 from tuppence.core.errors import OwnerError
 from tuppence.models.roster import build_roster, load_libraries
 from tuppence.models.types import Roster
@@ -128,12 +130,15 @@ class LiveSettings:
             if problem != self._problem:
                 file, line = await asyncio.to_thread(self._locate, problem)
                 key = "alert-broken line" if line else "alert-broken"
-                self._tell(key, file=file.name, line=line, problem=problem)
+                self._tell(key, file=file.name, line=line, problem=partial(self._worded, error))
             self._problem = problem
         else:
             if self._problem:
                 self._tell("alert-mended")
             self._problem = ""
+
+    def _worded(self, error: Exception, language: Language) -> str:
+        return self.config.secrets.redact(in_language(error, language))
 
     def _locate(self, problem: str) -> tuple[Path, int | None]:
         """The file and the line that a problem is about, where that can be told."""
