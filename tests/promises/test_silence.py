@@ -148,6 +148,15 @@ async def test_a_damaged_archive_is_told_even_where_nobody_looks(group, examine,
     caplog.clear()
 
 
+async def test_settings_that_were_broken_before_a_restart_are_told_to_the_last_owners(group):
+    await group.start()
+    await group.stop()
+    (group.folder / "tuppence.toml").write_text("[telegram\n")
+    status, _, errors = await group.cli("run")
+    [alert] = alerts(group)
+    assert status == 1 and "not valid TOML" in errors and "not valid TOML" in alert
+
+
 @pytest.mark.parametrize("what", ["header", "tasks", "webhook", "key"])
 async def test_why_it_cannot_start_is_told_once(group, what):
     await group.start()

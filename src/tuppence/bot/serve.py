@@ -17,7 +17,7 @@ from tuppence.archive.opening import LOCK_NAME
 from tuppence.archive.soundness import ArchiveError
 from tuppence.bot.app import App, running
 from tuppence.bot.health.clock import CheckedClock
-from tuppence.bot.health.last_words import tell_why_stopped
+from tuppence.bot.health.last_words import remember_owners, tell_why_stopped
 from tuppence.bot.health.watch import PollWatch, Watch
 from tuppence.config.files import Config
 from tuppence.config.settings import Language
@@ -88,6 +88,8 @@ async def serving(
     roster = build_roster(config.settings, config.secrets)
     async with AsyncExitStack() as stack:
         stack.enter_context(only_copy(config.data))
+        remember_owners(config)
+        config.on_change(lambda: remember_owners(config))
         db = stack.enter_context(closing(Database(config.data)))
         accounts = []
         for bot, token in zip(config.settings.bots, tokens, strict=True):

@@ -1,9 +1,12 @@
 """Tells the owners why the bot has stopped, or cannot start."""
 
 import asyncio
+import json
 from contextlib import AsyncExitStack, suppress
+from pathlib import Path
 
-from tuppence.config.files import Config
+from tuppence.config import editing
+from tuppence.config.files import Config, parse, read_secrets
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Unavailable
 from tuppence.services import troubles
@@ -11,6 +14,33 @@ from tuppence.services.troubles import DirectAlerts, Trouble
 from tuppence.telegram.client import Telegram
 
 PATIENCE = 20  # seconds
+CONTACT = "owners.json"  # in the data folder
+
+
+def remember_owners(config: Config) -> None:
+    """Keeps the few settings by which the owners are reached, in case tuppence.toml breaks."""
+    settings = config.settings
+    telegram = settings.telegram.model_dump(include={"chats", "owners", "api_url", "proxy"})
+    for key in ("api_url", "proxy"):
+        address = telegram[key] or ""
+        if "@" in address or config.secrets.redact(address) != address:
+            return  # It holds a password, which must not be stored.
+    contact = {
+        "telegram": telegram,
+        "bots": [{"name": bot.name, "token_env": bot.token_env} for bot in settings.bots],
+        "defaults": {"language": settings.defaults.language},
+        "models": {"main": {"model": settings.models.main.model}},  # No settings are without one.
+    }
+    with suppress(OSError, OwnerError):
+        editing.write(config.data / CONTACT, json.dumps(contact))
+
+
+async def tell_of_broken_settings(path: Path, cause: str) -> None:
+    """Tells the owners whom the last run had, if there was one."""
+    with suppress(OSError, ValueError, OwnerError):
+        contact = json.loads((path.parent / "data" / CONTACT).read_bytes())
+        config = Config(path.absolute(), parse(contact), read_secrets(path.parent))
+        await tell_why_stopped(config, cause)
 
 
 async def tell_why_stopped(config: Config, cause: str) -> None:

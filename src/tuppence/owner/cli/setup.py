@@ -92,7 +92,14 @@ def run(config: ConfigPath = DEFAULT_CONFIG) -> None:
     if not config.exists() and sys.stdin.isatty():
         init(config)
     with imports.for_good():
-        loaded = load_config(config)
+        try:
+            loaded = load_config(config)
+        except OwnerError as error:
+            if not sys.stderr.isatty():
+                from tuppence.bot.health.last_words import tell_of_broken_settings
+
+                asyncio.run(tell_of_broken_settings(config, str(error)))
+            raise
 
         from tuppence.bot.serve import serve
 
