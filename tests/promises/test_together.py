@@ -64,6 +64,9 @@ async def test_erasure_reaches_every_feature_also_after_a_migration(group, monke
     await all_done(group)
     # As if her link had been read: the made-up host does not exist.
     group.app.db.run("INSERT INTO visits SELECT max(id), ? FROM turns", (f"d{MARK}.example",))
+    if how != "/drop":
+        group.app.db.run("INSERT INTO visits SELECT id, ? FROM turns WHERE member = 707", (f"g{MARK}.example",))
+        assert len(group.rows("SELECT DISTINCT host FROM visits")) == 2
     await eventually(lambda: not vectors.unfinished(group.app.db, "openai-chat:embed", [chat]))
     group.provider.script(call("group_history", query="tea"))
     await phone.send("where is it?")
@@ -154,6 +157,24 @@ async def test_ending_a_pause_from_the_phone_releases_what_waited(group):
     group.skip(90)
     await phone.send("/set Lunch Club pause off")
     await eventually(lambda: {"At noon.", "⏰ Tea"} <= {post.text for post in group.telegram.posts}, 5)
+
+
+async def test_lore_polls_a_top_up_and_undo_follow_a_group_that_becomes_a_supergroup(group):
+    telegram, phone = group.telegram, Phone(group)
+    chat = telegram.add_chat("basic")
+    await phone.start(telegram={"chats": [chat], "owners": [ANA["id"]]}, budget={"daily": 0.00001, "monthly": 10})
+    telegram.say("/lore Fridays", chat=chat)
+    await group.ask(chat=chat)
+    await phone.tap("Add $1 for today")
+    group.provider.script(call("poll", question="Where?", options=["here", "there"]))
+    [poll] = await group.ask(chat=chat)
+    card = await phone.send("/set Lunch Club pause on")
+    chat = telegram.migrate(chat)
+    telegram.vote(poll.message, 3, 1)
+    await phone.press("Undo", card)
+    [answer] = await group.ask(chat=chat)
+    assert "Reply number" in answer.text
+    assert "Fridays" in group.turns[-1].text and "here: 3" in group.turns[-1].text
 
 
 @pytest.mark.parametrize("error", [2 * HOUR, -2 * HOUR])

@@ -60,6 +60,7 @@ def begin(db: Database, chat: int, member: int, now: float, last: int = HIGHEST_
         for table in OWNED:
             db.run(f"DELETE FROM {table} WHERE {theirs}", values)
         _withdraw_posts(db, theirs, values)
+        outside.blank_hosts_for(db, chat, member)
         db.run("UPDATE chats SET title = '' WHERE :chat IN (0, id) AND :member IN (0, id)", values)
 
 

@@ -80,7 +80,7 @@ class Editor:
     def _value(self, place: tuple[Any, ...], document: dict[str, Any]) -> Any:
         kind, name, *_ = place
         if kind in IN_THE_ARCHIVE:
-            return getattr(chats.state(self.db, name), kind)
+            return getattr(chats.state(self.db, self.keys.chats.current_id(name)), kind)
         if kind == "file":
             path = self.config.persona_path(name)
             return read_text(path) if path.exists() else None
@@ -92,9 +92,9 @@ class Editor:
         with self.db.transaction():
             for (kind, chat, *_), value in edits.items():
                 if kind == "paused":
-                    self.reminders.set_paused(chat, value)
+                    self.reminders.set_paused(self.keys.chats.current_id(chat), value)
                 elif kind == "chattiness":
-                    chats.set_chattiness(self.db, chat, value)
+                    chats.set_chattiness(self.db, self.keys.chats.current_id(chat), value)
 
     def _texts(self, edits: Edits) -> dict[Path, str]:
         """The files to write. A persona comes first, so the settings never name a missing one."""
