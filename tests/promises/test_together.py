@@ -32,16 +32,13 @@ async def all_done(group):
 
 @pytest.mark.parametrize("how", ["/forgetme yes", "/drop", "forget --chat"])
 async def test_erasure_reaches_every_feature_also_after_a_migration(group, monkeypatch, how):
-    monkeypatch.setattr(embeddings, "IDLE_PAUSE", 0.01)
+    monkeypatch.setattr(embeddings, "IDLE_PAUSE", 1000)  # One round, or its requests would take scripted replies.
     monkeypatch.setattr(embeddings, "BUSY_PAUSE", 0.01)
     telegram, club, phone = group.telegram, Club(group), Phone(group)
     chat = telegram.add_chat("basic")
     telegram.chats[chat].admins |= {ZOE["id"], group.bot.id}
     zoe = ZOE if how != "/drop" else person(ZOE["id"], "Zoe")
-    await phone.start(
-        telegram={"chats": [chat], "owners": [ANA["id"]]},
-        models={"embedding": group.model("embed", price={"input": 0.02})},
-    )
+    await phone.start(telegram={"chats": [chat], "owners": [ANA["id"]]})
     telegram.say("hello", chat=chat)
     await phone.send("/settings")
     await phone.tap("Group to search", "Lunch Club")
@@ -67,7 +64,6 @@ async def test_erasure_reaches_every_feature_also_after_a_migration(group, monke
     if how != "/drop":
         group.app.db.run("INSERT INTO visits SELECT id, ? FROM turns WHERE member = 707", (f"g{MARK}.example",))
         assert len(group.rows("SELECT DISTINCT host FROM visits")) == 2
-    await eventually(lambda: not vectors.unfinished(group.app.db, "openai-chat:embed", [chat]))
     group.provider.script(call("group_history", query="tea"))
     await phone.send("where is it?")
     assert MARK in group.turns[-1].text
@@ -75,6 +71,9 @@ async def test_erasure_reaches_every_feature_also_after_a_migration(group, monke
     await phone.tap("Type it…")
     await phone.send("A pirate.")
     await phone.tap("Try it first")
+    group.settings = phone.written
+    await group.start(models={"embedding": group.model("embed", price={"input": 0.02})})
+    await eventually(lambda: not vectors.unfinished(group.app.db, "openai-chat:embed", [chat]))
 
     if how == "forget --chat":
         forgetting.forget_chat(group.app.db, chat, time.time())
