@@ -229,3 +229,14 @@ async def test_the_cap_holds_when_a_provider_reports_no_usage_and_text_is_dense(
     billed = sum(request.bill.prompt + request.bill.output for request in group.provider.requests) * 3 / 1e6
     assert DAILY in [post.text for post in group.telegram.posts]
     assert billed <= group.rows("SELECT total(dollars) FROM calls")[0][0] <= 0.5
+
+
+@in_virtual_time
+async def test_a_reminder_that_a_cap_stops_gets_a_notice_of_its_own(world):
+    await world.start(defaults={"tools": ["remind"]}, budget={"daily": 0.1})
+    world.model.faults.append(calling("remind", when="3h", text="check the weather", think=True))
+    await world.ask("later, please", BO)
+    while DAILY not in world.posts():
+        await keep_asking(world, 1)
+    await asyncio.sleep(4 * HOUR)
+    assert world.posts().count(DAILY) == 2

@@ -63,7 +63,7 @@ async def test_a_task_stops_at_its_own_cap_on_calls(group):
     play(group, lambda request: call("history", query="more"))
     await group.ask("what did I miss?")
     *_, result = await group.telegram.wait_for_posts(2)
-    assert "task.calls is reached" in result.text
+    assert "(task.calls)" in result.text
     assert len(list(filter(in_task, group.provider.requests))) == 3
 
 
@@ -72,7 +72,7 @@ async def test_a_task_stops_at_its_own_cap_on_money(group):
     play(group, lambda request: call("history", query="more"))
     await group.ask("what did I miss?")
     *_, result = await group.telegram.wait_for_posts(2)
-    assert "budget.per_task is reached" in result.text
+    assert "(budget.per_task)" in result.text
 
 
 async def test_a_task_stops_at_its_deadline(group):
@@ -83,18 +83,22 @@ async def test_a_task_stops_at_its_deadline(group):
     assert "ran out of time" in result.text
 
 
-async def test_a_task_stops_reading_what_is_hidden_while_it_runs(group):
+@pytest.mark.parametrize("by_edit", [False, True])
+async def test_a_task_stops_reading_what_is_taken_back_while_it_runs(group, by_edit):
     await group.start()
-    group.telegram.say("my private plans", sender=BO)
+    plans = group.telegram.say("my private plans", sender=BO)
     gate = asyncio.Event()
     steps = iter([call("history", query="plans"), call("history", query="zzz").after(gate), say("Done.")])
     play(group, lambda request: next(steps))
     await group.ask("what did I miss?")
     await eventually(lambda: sum(map(in_task, group.provider.requests)) == 2)
-    group.telegram.say("/ignoreme", sender=BO)
+    if by_edit:
+        group.telegram.edit(plans, "never mind")
+    else:
+        group.telegram.say("/ignoreme", sender=BO)
     await group.settled()
     gate.set()
-    await group.telegram.wait_for_posts(3)
+    await group.telegram.wait_for_posts(2 if by_edit else 3)
     work = list(filter(in_task, group.provider.requests))
     assert ["private plans" in request.text for request in work] == [False, True, False]
     assert not {"send", "task", "catchup"} & set(work[0].tools)

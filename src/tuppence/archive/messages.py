@@ -137,12 +137,6 @@ def all_visible(db: Database, chat: int, ids: Collection[int]) -> bool:
     return found == len(ids)
 
 
-def with_quotes(db: Database, chat: int, ids: Collection[int]) -> set[int]:
-    """Those of these messages that have a quote which a model may see."""
-    query = f"SELECT id FROM visible WHERE {AMONG_IDS} AND quote IS NOT NULL"
-    return {id for (id,) in db.rows(query, {"chat": chat, "ids": str(list(ids))})}
-
-
 def newest(
     db: Database, place: Place, limit: int, *, after: int = LOWEST_ID, before: int = HIGHEST_ID
 ) -> list[Message]:

@@ -42,7 +42,7 @@ MOST_TERMS_IN_MEMORY = 40_000
 ROWS_AT_ONCE = 200
 MOST_READ_DIRECTLY = 2_000_000  # characters, counting 50 more for each message
 LOGGED_BLOCKS = 20  # between two lines about progress
-PAUSE = 15  # seconds between looks at the archive
+PAUSE = 60  # seconds between looks at the archive
 
 FILE = SideFile(
     "search.db",

@@ -35,6 +35,11 @@ class CapReached(Exception):
         """Its kind, or "chat" for a chat's own daily cap."""
         return self.kind if self.chat == DEPLOYMENT else "chat"
 
+    @property
+    def phrase(self) -> str:
+        """The key of the words that tell members of it."""
+        return f"capped-{'daily' if self.kind == 'calls' else self.kind}"
+
     def __str__(self) -> str:
         return f"{self.setting} is reached"
 

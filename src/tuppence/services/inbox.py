@@ -261,10 +261,12 @@ class Inbox:
         if not replies:
             return
         last = replies[-1]
-        kind = "daily" if cap.kind == "calls" else cap.kind
         once = {"member": f"{last.member} {self._clock() // HOUR}", "turn": f"debt {last.id}"}
-        key = f"capped {conversation.chat} {kind} {once.get(kind, cap.period)} {cap.dollars:g}"
-        text = self._chats.phrase(conversation.chat, f"capped-{kind}")
+        when = once.get(cap.kind, cap.period)
+        key = f"capped {conversation.chat} {cap.phrase} {when} {cap.dollars:g}"
+        if last.note is not None:  # Whoever waits for a reminder may not have seen the notice.
+            key += f" reminder {last.message}"
+        text = self._chats.phrase(conversation.chat, cap.phrase)
         with self._db.transaction():
             self._outbox.notify(key, conversation, text, last.message)
             self.give_up(conversation, replies, AttentionReason.CAPPED)

@@ -31,9 +31,10 @@ from tuppence.context.lines import contain, moment, note
 from tuppence.context.tokens import CUT, clip, estimate
 from tuppence.context.window import ContextMeter, TokenLimits
 from tuppence.core.background import Background
-from tuppence.core.chat import IdRange
+from tuppence.core.chat import IdRange, Message
 from tuppence.core.messenger import Upload
 from tuppence.models.types import Answer, ChatModel, Failure, ModelError, Prompt, Step, Usage
+from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
@@ -166,8 +167,10 @@ class TaskRunner:
                 return await self._solve(task.turn)
         except TimeoutError:
             return TaskResult(self.chats.phrase(task.chat, "task-late"))
-        except (CapReached, ModelError) as error:
-            cause = clip(self.config.secrets.redact(str(error)), CAUSE_TOKENS)
+        except CapReached as cap:
+            cause = f"{self.chats.phrase(task.chat, cap.phrase)} ({cap.setting})"
+        except ModelError as error:
+            cause = clip(self.config.secrets.redact(error.said), CAUSE_TOKENS)
         except Exception as error:
             log.exception("chat %s: a task failed", task.chat)
             cause = type(error).__name__
@@ -229,15 +232,14 @@ class TaskRunner:
         return self.catalog.context(charge, LineIndex(), tools)
 
     def _transcript(self, task: Task, context: ToolContext, opening: str) -> TaskTranscript:
-        quoting: set[int] = set()
+        read: dict[int, Message] = {}  # as they were when the task found them
 
         def check() -> None:
             self._check_unchanged(task)
-            read = context.line_index.shown_after(0)
-            still_quoting = messages.with_quotes(self.db, task.chat, read)
-            if not messages.all_visible(self.db, task.chat, read) or quoting - still_quoting:
+            new = set(context.line_index.shown_after(0)) - read.keys()
+            read.update(messages.get(self.db, task.chat, new))
+            if new - read.keys() or not forgetting.still_stand(self.db, list(read.values())):
                 raise TaskChanged
-            quoting.update(still_quoting)
 
         system = prompts.TASK.format(name=context.reader.me.name)
         prefix = FixedPrefix("", system, tuple(tool.spec for tool in context.tools.values()))
