@@ -1,6 +1,7 @@
 import gzip
 from contextlib import closing
 from hashlib import sha256
+from importlib import resources
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,12 @@ RELEASED = ["ef914a44107b", "a946d1870be2", "70aee3e227ce", "73afdeedcdf0"]
 def test_a_released_migration_never_changes():
     """Owners' archives have already run these. Add a file, and once it is released, its digest."""
     assert [sha256(script.encode()).hexdigest()[:12] for script in migrations()[: len(RELEASED)]] == RELEASED
+
+
+def test_migrations_are_numbered_without_a_gap():
+    """A file's number is the format that it leads to, and names the copy that is made before it."""
+    names = sorted(file.name for file in resources.files("tuppence.archive").joinpath("migrations").iterdir())
+    assert [int(name[:2]) for name in names] == list(range(1, len(names) + 1))
 
 
 @pytest.mark.parametrize("written", sorted(Path(__file__).parent.glob("format_*.db.gz")), ids=lambda path: path.name)

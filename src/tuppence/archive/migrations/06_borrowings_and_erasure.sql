@@ -79,8 +79,11 @@ CREATE TABLE erased (
     chat INTEGER NOT NULL,
     message INTEGER NOT NULL,
     has_expired INTEGER NOT NULL DEFAULT 0,  -- so a reminder that it asked for goes on
+    sender INTEGER,                          -- Kept of a dropped message, as is the next, since a forward
+    date INTEGER,                            -- names only the author and the date of its original.
     PRIMARY KEY (chat, message)
 ) WITHOUT ROWID;
+CREATE INDEX erased_by_date ON erased (chat, date) WHERE date IS NOT NULL;
 
 -- Without a last id, what is heard live within the very second of an erasure came after it.
 DROP TRIGGER stay_erased;
@@ -109,3 +112,14 @@ CREATE TABLE purges (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     oldest INTEGER NOT NULL               -- the date of the oldest message concerned, or 0
 );
+
+-- Commands to erase whose end has not been told yet.
+CREATE TABLE confirmations (
+    bot INTEGER NOT NULL,
+    chat INTEGER NOT NULL,
+    topic INTEGER NOT NULL,
+    message INTEGER NOT NULL,
+    reader INTEGER,                        -- the person who gave it
+    phrase TEXT NOT NULL,
+    PRIMARY KEY (chat, message)
+) WITHOUT ROWID;
