@@ -33,7 +33,7 @@ async def test_a_turn_describes_what_it_is_about_and_nothing_else(group, aides):
     assert max(max(size_of(call.images[0])) for call in aides.calls("eyes")) == 1024
     assert not any("nicer" in call.text or "Ana" in call.text or call.tools for call in aides.calls("eyes"))
     assert group.rows("SELECT count(*) FROM calls WHERE purpose = 'vision' AND member = 101 AND dollars > 0") == [(3,)]
-    assert all(".db" in path.name or path.name == "lock" for path in (group.folder / "data").iterdir())
+    assert all(".db" in path.name or path.name in ("lock", "owners.json") for path in (group.folder / "data").iterdir())
 
 
 async def test_an_addressed_album_is_described_whole(group, aides):

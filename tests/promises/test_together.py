@@ -45,8 +45,9 @@ async def test_erasure_reaches_every_feature_also_after_a_migration(group, monke
     if how != "/drop":
         telegram.say(f"/lore no a{MARK}", sender=zoe, chat=chat)
         telegram.vote(telegram.send_poll(f"b{MARK}?", ["yes", "no"], sender=zoe, chat=chat), 1, 0, close=True)
+        await group.settled()
         group.provider.script(call("poll", question=f"c{MARK}?", options=["yes", "no"]))
-        *_, poll = await group.ask("a poll", sender=zoe, chat=chat)
+        [poll] = [post for post in await group.ask("a poll", sender=zoe, chat=chat) if "poll" in post.message]
         telegram.vote(poll.message, 1, 0)
         telegram.react((await group.ask(sender=BO, chat=chat))[0].message, "👍", sender=zoe)
         await club.ask(sender=zoe, chat=chat)

@@ -2,6 +2,8 @@ import asyncio
 import io
 import os
 import re
+import signal
+from functools import partial
 
 import pexpect
 import pytest
@@ -15,7 +17,11 @@ class Terminal:
     """A command on a pseudo-terminal. `screen` is all that it has shown, and `answers` counts what was typed."""
 
     def __init__(self, folder, words):
-        self._child = pexpect.spawn(TUPPENCE, [str(word) for word in words], cwd=folder, encoding="utf-8", timeout=60)
+        # A test run in the background would hand on that it ignores Ctrl-C.
+        heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        self._child = pexpect.spawn(
+            TUPPENCE, list(map(str, words)), cwd=folder, encoding="utf-8", timeout=60, preexec_fn=heed_interrupts
+        )
         self._child.logfile_read = self._shown = io.StringIO()
         self.answers = 0
 
