@@ -14,9 +14,9 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.traces import CHAT, NAMES, load
-from tuppence.archive import judgements
-from tuppence.archive.charts import Scope
 from tuppence.archive.database import Database
+from tuppence.archive.figures import judgements
+from tuppence.archive.figures.charts import Scope
 from tuppence.bot.app import running
 from tuppence.bot.attention.outlook import Outlook
 from tuppence.owner.offline import virtual_time

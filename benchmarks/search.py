@@ -23,12 +23,12 @@ from benchmarks.live import live, megabytes, stalls
 from benchmarks.recall import EMBEDDER, look_up, with_embedding
 from tests.fakes.server import serve
 from tests.fakes.telegram import GROUP
-from tuppence.archive import search_index, similarity, vectors
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.archive.recall import Circumstances, Meaning
-from tuppence.archive.search import Query
+from tuppence.archive.searching import search_index, similarity, vectors
+from tuppence.archive.searching.recall import Circumstances, Meaning
+from tuppence.archive.searching.search import Query
 from tuppence.core.chat import Sender
 
 SIZE, QUERIES, DIMENSIONS = 1_000_000, 200, 384

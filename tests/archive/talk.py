@@ -1,7 +1,9 @@
 """A made-up chat, put straight into an archive."""
 
 from tests.exports.samples import CHAT, DATE
-from tuppence.archive import erasure, messages, search
+from tuppence.archive import messages
+from tuppence.archive.erasing import erasure
+from tuppence.archive.searching import search
 from tuppence.core.chat import Message, Sender
 from tuppence.services import forgetting
 

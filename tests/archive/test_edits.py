@@ -1,7 +1,7 @@
 import pytest
 
 from tests.archive.talk import message
-from tuppence.archive.edits import takes_words_back
+from tuppence.archive.erasing.edits import takes_words_back
 
 
 @pytest.mark.parametrize(

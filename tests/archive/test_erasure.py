@@ -7,20 +7,11 @@ import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_before, erase_member, find, message, say
 from tests.stage import bytes_in
-from tuppence.archive import (
-    chats,
-    conversations,
-    erasure,
-    files,
-    messages,
-    pins,
-    purging,
-    search,
-    search_index,
-    summaries,
-)
+from tuppence.archive import chats, conversations, files, messages, pins, summaries
 from tuppence.archive.database import Database
+from tuppence.archive.erasing import erasure, purging
 from tuppence.archive.importing import import_messages
+from tuppence.archive.searching import search, search_index
 from tuppence.core.chat import ConversationId, FileHandle, Media, Place, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.models.types import Image, Prompt

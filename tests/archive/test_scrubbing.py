@@ -2,8 +2,8 @@ import asyncio
 import random
 
 from tests.stage import bytes_in
-from tuppence.archive import purging
 from tuppence.archive.database import checkpoint
+from tuppence.archive.erasing import purging
 
 
 def write(db, dice, mark, count):

@@ -12,9 +12,10 @@ import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, OTHER_CHAT, find, message, say
 from tests.fakes.telegram import GROUP
-from tuppence.archive import chats, search, search_index
+from tuppence.archive import chats
 from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.importing import import_messages
+from tuppence.archive.searching import search, search_index
 from tuppence.core.chat import EARLIER_ERA
 
 PAGE = 4096

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.archive.talk import BO, CHAT, DATE, OTHER_CHAT, message, say
-from tuppence.archive import hiding, similarity, vectors
+from tuppence.archive.erasing import hiding
 from tuppence.archive.importing import import_messages
-from tuppence.archive.recall import Circumstances, Meaning, recall
-from tuppence.archive.search import Query
+from tuppence.archive.searching import similarity, vectors
+from tuppence.archive.searching.recall import Circumstances, Meaning, recall
+from tuppence.archive.searching.search import Query
 from tuppence.services import forgetting
 
 

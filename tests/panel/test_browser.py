@@ -20,8 +20,8 @@ from playwright.async_api import async_playwright, expect
 from tests.fakes.provider import FakeProvider, call, fail, say, send, verdict
 from tests.fakes.telegram import BO, GROUP, FakeTelegram, person
 from tests.stage import Stage, eventually
-from tuppence.archive import charts
 from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.figures import charts
 from tuppence.config.files import load
 from tuppence.owner.panel.server import application
 from tuppence.services import forgetting

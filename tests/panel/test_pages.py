@@ -12,8 +12,9 @@ from tests.fakes.provider import call, fail, raw_call, say, send, verdict
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.panel import made_up
 from tests.stage import eventually
-from tuppence.archive import charts, chats
+from tuppence.archive import chats
 from tuppence.archive.database import Database
+from tuppence.archive.figures import charts
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.opening import read_only
 from tuppence.archive.turns import TurnCause, TurnEnding

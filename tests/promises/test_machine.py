@@ -29,7 +29,7 @@ from tests.promises.world import (
     hang_up,
     outage,
 )
-from tuppence.archive import search_index
+from tuppence.archive.searching import search_index
 from tuppence.core.chat import Place, Sender, Source
 from tuppence.core.messenger import Refused, TryLater, Unknown
 from tuppence.models.types import Answer, Failure, ModelError, Prompt, ToolCall

@@ -15,7 +15,7 @@ from tests.promises.test_erasure import MARK, ZOE, erase, origin, read_next, tra
 from tests.promises.world import CHAT, DAY, HOUR, OWNER, calling, in_virtual_time
 from tests.stage import eventually
 from tests.tools.test_task import in_task
-from tuppence.archive import vectors
+from tuppence.archive.searching import vectors
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.jobs import embeddings
 from tuppence.core.chat import Sender

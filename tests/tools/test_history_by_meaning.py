@@ -11,9 +11,9 @@ from tests.fakes.provider import call, fail, say, send
 from tests.fakes.provider_formats import Embeddings
 from tests.fakes.telegram import GROUP, person
 from tests.stage import eventually
-from tuppence.archive import similarity, vectors
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
+from tuppence.archive.searching import similarity, vectors
 from tuppence.bot.jobs import embeddings
 from tuppence.services import forgetting, models
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection
 from datetime import tzinfo
 
-from tuppence.archive import chat_table, chats, messages, search
+from tuppence.archive import chat_table, chats, messages
 from tuppence.archive.chat_table import ChatTable
 from tuppence.archive.database import Database
-from tuppence.archive.recall import Circumstances, recall
-from tuppence.archive.search import Counts, Found, Query
+from tuppence.archive.searching import search
+from tuppence.archive.searching.recall import Circumstances, recall
+from tuppence.archive.searching.search import Counts, Found, Query
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.core.chat import Message
 

@@ -8,7 +8,7 @@ from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.search import key_range
+from tuppence.archive.searching.search import key_range
 
 COLUMNS = ("date", "sender", "is_bot", "text", "attachment")
 MOST_MESSAGES = 100_000

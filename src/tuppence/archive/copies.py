@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tuppence.archive.database import Database
-from tuppence.archive.side_file import is_damage
+from tuppence.archive.searching.side_file import is_damage
 
 
 class DamagedArchive(Exception):

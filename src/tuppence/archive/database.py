@@ -12,8 +12,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from tuppence.archive import old_index
-from tuppence.archive.words import searchable
+from tuppence.archive.searching import old_index
+from tuppence.archive.searching.words import searchable
 from tuppence.core.errors import OwnerError
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tuppence.archive import chats
 from tuppence.archive.database import COURTESY, Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO, to_row
-from tuppence.archive.search import key_range
+from tuppence.archive.searching.search import key_range
 from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
 
 BATCH = 140_000  # characters, counting 100 more for each message

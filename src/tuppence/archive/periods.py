@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO, newest
-from tuppence.archive.search import END_OF_TIME, key_range
+from tuppence.archive.searching.search import END_OF_TIME, key_range
 from tuppence.core.chat import DAY, MINUTE, IdRange, Place
 
 IN_RANGE = f"key BETWEEN {KEY_OF_ID_ZERO} + :first AND {KEY_OF_ID_ZERO} + :last"

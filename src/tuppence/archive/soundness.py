@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from tuppence.archive.database import FILE_NAME, LOCK_PATIENCE, Database, StorageError
-from tuppence.archive.side_file import is_damage
+from tuppence.archive.searching.side_file import is_damage
 
 ArchiveError = sqlite3.DatabaseError
 """Any error that SQLite gives, `StorageError` included."""

@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 
-from tuppence.archive import search_index
 from tuppence.archive.database import Database
+from tuppence.archive.searching import search_index
 from tuppence.bot.agent.agent import Agent
 from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import hiding, polls, reactions, reports
+from tuppence.archive import polls, reactions
 from tuppence.archive.database import Database
+from tuppence.archive.erasing import hiding
+from tuppence.archive.figures import reports
 from tuppence.core.chat import Clock, ConversationId
 from tuppence.core.messenger import PollCounted, Reacted
 from tuppence.services.bots import Bots

@@ -3,9 +3,10 @@
 import logging
 from contextlib import suppress
 
-from tuppence.archive import borrowings, expiry, files, messages
+from tuppence.archive import files, messages
 from tuppence.archive.chats import seen, set_muted
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.erasing import borrowings, expiry
 from tuppence.archive.messages import Stored
 from tuppence.config.files import Config
 from tuppence.core.background import Background

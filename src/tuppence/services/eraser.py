@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tuppence.archive import erasure, expiry, hiding, purging
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.erasing import erasure, expiry, hiding, purging
 from tuppence.core.chat import DAY, MINUTE, Clock
 from tuppence.core.errors import OwnerError
 from tuppence.services import forgetting

@@ -12,24 +12,20 @@ from functools import partial
 from tuppence.archive import (
     chats,
     digests,
-    discarding,
-    erasure,
-    expiry,
-    hiding,
     messages,
     outside,
     pins,
     polls,
-    purging,
     results,
     searched_from,
     summaries,
 )
 from tuppence.archive.database import Database
-from tuppence.archive.discarding import EndedEpoch as EndedEpoch
-from tuppence.archive.edits import takes_words_back
-from tuppence.archive.erasure import ALL
-from tuppence.archive.hiding import Cause, Gone
+from tuppence.archive.erasing import discarding, erasure, expiry, hiding, purging
+from tuppence.archive.erasing.discarding import EndedEpoch as EndedEpoch
+from tuppence.archive.erasing.edits import takes_words_back
+from tuppence.archive.erasing.erasure import ALL
+from tuppence.archive.erasing.hiding import Cause, Gone
 from tuppence.archive.messages import HIGHEST_ID
 from tuppence.archive.summaries import Summary
 from tuppence.context.line_index import LineIndex

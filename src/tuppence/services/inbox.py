@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tuppence.archive import hiding, messages, pending, turns, verdicts
+from tuppence.archive import messages, pending, turns, verdicts
 from tuppence.archive.database import Database
+from tuppence.archive.erasing import hiding
 from tuppence.archive.pending import PendingReply
 from tuppence.archive.posts import Post, Receipt
 from tuppence.archive.turns import TurnCause

@@ -11,9 +11,10 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from tuppence.archive import borrowings, messages, polls, posts, results, turns
+from tuppence.archive import messages, polls, posts, results, turns
 from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.erasing import borrowings
 from tuppence.archive.posts import Entry, Post, Receipt
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, Clock, ConversationId, Message

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tuppence.archive import judgements
-from tuppence.archive.charts import Scope
 from tuppence.archive.database import Database
-from tuppence.archive.judgements import Chance, Said
+from tuppence.archive.figures import judgements
+from tuppence.archive.figures.charts import Scope
+from tuppence.archive.figures.judgements import Chance, Said
 from tuppence.archive.verdicts import ASSENTED, AttentionReason
 from tuppence.bot.attention.bursts import CROWDED, MOVED_ON
 from tuppence.bot.attention.gates import LONGEST_FOR_A_COOLDOWN

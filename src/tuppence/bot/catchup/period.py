@@ -5,8 +5,8 @@ import unicodedata
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from tuppence.archive import search
-from tuppence.archive.search import END_OF_TIME
+from tuppence.archive.searching import search
+from tuppence.archive.searching.search import END_OF_TIME
 from tuppence.context.named_times import named_time
 from tuppence.context.time_words import UNITS, Pieces
 from tuppence.core.chat import DAY

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from tuppence.archive import hiding, periods
+from tuppence.archive import periods
 from tuppence.archive.database import Database
+from tuppence.archive.erasing import hiding
 from tuppence.archive.tasks import CatchUp, CatchUpCause
 from tuppence.bot.catchup.period import read_period
 from tuppence.bot.commands.context import CommandContext, CommandRule

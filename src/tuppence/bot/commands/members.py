@@ -2,8 +2,9 @@
 
 import re
 
-from tuppence.archive import ledger, messages, reminders, reports
+from tuppence.archive import ledger, messages, reminders
 from tuppence.archive.database import Database
+from tuppence.archive.figures import reports
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.context.lines import moment

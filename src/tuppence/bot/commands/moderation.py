@@ -1,8 +1,8 @@
 """The commands for admins and owners."""
 
-from tuppence.archive import hiding
 from tuppence.archive.database import Database
-from tuppence.archive.hiding import Cause
+from tuppence.archive.erasing import hiding
+from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.jobs.reminders import ReminderScheduler

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from tuppence.archive import borrowings, confirmations, hiding, pins
-from tuppence.archive.confirmations import Confirmation
+from tuppence.archive import pins
 from tuppence.archive.database import Database
-from tuppence.archive.hiding import Cause
+from tuppence.archive.erasing import borrowings, confirmations, hiding
+from tuppence.archive.erasing.confirmations import Confirmation
+from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.core.chat import ConversationId, Message

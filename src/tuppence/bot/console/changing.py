@@ -9,7 +9,7 @@ from typing import Any
 from tuppence.archive import changes
 from tuppence.archive.changes import Change
 from tuppence.archive.database import Database
-from tuppence.archive.past_answers import PastAnswer
+from tuppence.archive.figures.past_answers import PastAnswer
 from tuppence.bot.console import typed
 from tuppence.bot.console.editor import Editor
 from tuppence.bot.console.keys import ALL, Keys

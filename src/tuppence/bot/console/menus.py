@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from tuppence.archive import past_answers
 from tuppence.archive.changes import Change
 from tuppence.archive.database import Database
+from tuppence.archive.figures import past_answers
+from tuppence.archive.figures.past_answers import Traffic
 from tuppence.archive.ledger import CallPurpose
-from tuppence.archive.past_answers import Traffic
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.console import model_tables, typed
 from tuppence.bot.console.keys import ALL, READERS, Keys, shown

@@ -1,7 +1,8 @@
 """`/status` in an owner's private chat: all chats, today and this month."""
 
-from tuppence.archive import ledger, reports
+from tuppence.archive import ledger
 from tuppence.archive.database import Database
+from tuppence.archive.figures import reports
 from tuppence.bot.console.screens import Words, shortened
 from tuppence.core.chat import ConversationId
 from tuppence.services.caps import Caps

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from tuppence.archive import messages, past_answers
+from tuppence.archive import messages
 from tuppence.archive.changes import Change
 from tuppence.archive.conversations import FixedPrefix
 from tuppence.archive.database import Database
+from tuppence.archive.figures import past_answers
+from tuppence.archive.figures.past_answers import PastAnswer
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.past_answers import PastAnswer
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
 from tuppence.bot.console.keys import ALL, Keys

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from tuppence.archive import vectors
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.recall import Meaning
+from tuppence.archive.searching import vectors
+from tuppence.archive.searching.recall import Meaning
+from tuppence.archive.searching.vectors import Unfinished, Vector
 from tuppence.archive.threads import UPKEEP, in_thread
-from tuppence.archive.vectors import Unfinished, Vector
 from tuppence.context.tokens import at_most
 from tuppence.core.chat import DAY, HOUR, MINUTE, Clock, ConversationId
 from tuppence.models.types import Embedder, ModelError, Price, Usage
@@ -144,7 +144,7 @@ class Embeddings:
             )
 
     async def _finish(self, where: Unfinished) -> None:
-        from tuppence.archive.similarity import packed
+        from tuppence.archive.searching.similarity import packed
 
         name = self._model.name
         stamp = vectors.stamp(self._db, where)

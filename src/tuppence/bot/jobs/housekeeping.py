@@ -5,8 +5,9 @@ import logging
 from dataclasses import dataclass
 from itertools import islice
 
-from tuppence.archive import erasure, ledger, messages, outside, posts, reminders
+from tuppence.archive import ledger, messages, outside, posts, reminders
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.erasing import erasure
 from tuppence.bot.jobs.reminders import cron_times
 from tuppence.config.files import Config
 from tuppence.core.chat import DAY, MINUTE, Clock

@@ -11,10 +11,11 @@ from zoneinfo import ZoneInfo
 from cachetools import TTLCache
 from cronsim import CronSim
 
-from tuppence.archive import hiding, reminders
+from tuppence.archive import reminders
 from tuppence.archive.chats import set_paused
 from tuppence.archive.database import Database, StorageError
-from tuppence.archive.hiding import Cause
+from tuppence.archive.erasing import hiding
+from tuppence.archive.erasing.hiding import Cause
 from tuppence.archive.reminders import Reminder
 from tuppence.context.lines import contain, moment, note
 from tuppence.core.chat import HOUR, Clock, ConversationId

@@ -2,8 +2,9 @@
 
 import asyncio
 
-from tuppence.archive import hiding, tasks, turns
+from tuppence.archive import tasks, turns
 from tuppence.archive.database import Database
+from tuppence.archive.erasing import hiding
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.tasks import CatchUp, Task
 from tuppence.archive.turns import TurnCause, TurnEnding

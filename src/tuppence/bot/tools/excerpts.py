@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tuppence.archive.words import terms
+from tuppence.archive.searching.words import terms
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import LineWriter, body
 from tuppence.context.names import Reader

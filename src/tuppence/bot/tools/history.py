@@ -5,10 +5,10 @@ from datetime import datetime
 from itertools import chain, count
 from typing import Literal, get_args
 
-from tuppence.archive import search
 from tuppence.archive.ledger import CallPurpose
-from tuppence.archive.recall import Circumstances
-from tuppence.archive.search import Counts, Found, Query
+from tuppence.archive.searching import search
+from tuppence.archive.searching.recall import Circumstances
+from tuppence.archive.searching.search import Counts, Found, Query
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.tools import excerpts
 from tuppence.bot.tools.context import SCRIPT_IDS, Output, Tool, ToolContext, ToolError

@@ -10,8 +10,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.archive import search
 from tuppence.archive.chat_table import COLUMNS, ChatTable
+from tuppence.archive.searching import search
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import part_of, tool

@@ -42,7 +42,7 @@ def import_export(
     """Store the listed chats' past from an export. It is safe to interrupt and to repeat."""
     from rich.progress import Progress
 
-    from tuppence.archive.erasure import admit_since
+    from tuppence.archive.erasing.erasure import admit_since
     from tuppence.telegram.exports.reader import read_export
 
     with (
@@ -75,7 +75,7 @@ def import_export(
 def _state_embedding_cost(archive: Archive) -> None:
     if not (model := archive.config.settings.models.embedding):
         return
-    from tuppence.archive import vectors
+    from tuppence.archive.searching import vectors
     from tuppence.bot.jobs.embeddings import cost_of, searched_chats
     from tuppence.models.catalog import facts_of
     from tuppence.services.reports.money import money
@@ -161,7 +161,7 @@ def backup(
     To restore one, stop the bot and unzip the file into an empty folder. Copy your .env there, and
     mend each REDACTED in tuppence.toml. Put that folder in the old one's place, and start the bot.
     """
-    from tuppence.archive import search_index
+    from tuppence.archive.searching import search_index
     from tuppence.owner.backup import back_up
 
     with opened(config) as archive, cleaning_up_on_signals():

@@ -117,7 +117,7 @@ def opened(path: Path) -> Iterator[Archive]:
     from tuppence.archive.copies import DamagedArchive, noticing_damage
     from tuppence.archive.database import StorageError
     from tuppence.archive.opening import for_a_command
-    from tuppence.archive.search import BadQuery
+    from tuppence.archive.searching.search import BadQuery
     from tuppence.services.chats import Chats
 
     config = load_config(path)

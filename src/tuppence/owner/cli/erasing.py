@@ -63,8 +63,8 @@ def reminders(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """List everyone's reminders, or cancel one."""
+    from tuppence.archive.figures.reports import name_of
     from tuppence.archive.reminders import everyones, move
-    from tuppence.archive.reports import name_of
     from tuppence.context.lines import moment
 
     with opened(config) as archive:
@@ -93,8 +93,8 @@ def _plan_member(archive: Archive, who: str, chat: int | None) -> Plan:
 
 
 def _plan_past(archive: Archive, before: str) -> Plan:
-    from tuppence.archive.erasure import begin_before
-    from tuppence.archive.search import period
+    from tuppence.archive.erasing.erasure import begin_before
+    from tuppence.archive.searching.search import period
 
     date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
     if date > time.time():
@@ -135,7 +135,7 @@ def _stored_chats(archive: Archive) -> str:
 def _member(archive: Archive, who: str, chat: int | None) -> int:
     """The id of the one member whom `who` names. Raises `OwnerError` for none, or several."""
     from tuppence.archive.chats import stored
-    from tuppence.archive.search import members
+    from tuppence.archive.searching.search import members
 
     if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
         return int(who)

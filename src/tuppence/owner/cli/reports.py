@@ -22,8 +22,8 @@ from tuppence.owner.cli.common import (
 from tuppence.services.reports.money import money
 
 if TYPE_CHECKING:
-    from tuppence.archive.charts import Call
-    from tuppence.archive.reports import ContextSize
+    from tuppence.archive.figures.charts import Call
+    from tuppence.archive.figures.reports import ContextSize
     from tuppence.services.caps import Cap
     from tuppence.services.reports.status import Figures
 
@@ -47,7 +47,7 @@ def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None
 
     It covers today and all time, and how well the cache works.
     """
-    from tuppence.archive import reports
+    from tuppence.archive.figures import reports
     from tuppence.services.caps import Caps
     from tuppence.services.reports.status import figures
 
@@ -135,7 +135,8 @@ def why(
 
 def _explain_chat(archive: Archive, chat: int, asked: int | None, limit: int) -> None:
     """Explains one message, or else the chat's latest, and then the cache misses."""
-    from tuppence.archive import charts, messages, reports
+    from tuppence.archive import messages
+    from tuppence.archive.figures import charts, reports
     from tuppence.services.reports.why import explain, turns_of
 
     db = archive.db

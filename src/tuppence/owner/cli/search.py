@@ -20,7 +20,7 @@ from tuppence.owner.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from tuppence.archive.search import Found, Query
+    from tuppence.archive.searching.search import Found, Query
 
 
 def search(
@@ -50,7 +50,7 @@ def search(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Search what was said in the listed chats."""
-    from tuppence.archive import search as find
+    from tuppence.archive.searching import search as find
 
     if sum([around is not None, thread is not None, bool(words or sender or since or until)]) > 1:
         raise OwnerError(
@@ -86,7 +86,7 @@ def search(
 
 
 def _newest(by_chat: "list[Found]", limit: int) -> "Found":
-    from tuppence.archive.search import Found
+    from tuppence.archive.searching.search import Found
 
     messages = [message for found in by_chat for message in found.messages]
     messages.sort(key=lambda message: message.date)
@@ -96,8 +96,8 @@ def _newest(by_chat: "list[Found]", limit: int) -> "Found":
 
 def _best(archive: Archive, queries: "dict[int, Query]", limit: int) -> "Found":
     """Each chat's best message, then each one's second best: scores do not compare across chats."""
-    from tuppence.archive.recall import Circumstances, recall
-    from tuppence.archive.search import Found
+    from tuppence.archive.searching.recall import Circumstances, recall
+    from tuppence.archive.searching.search import Found
 
     by_chat = [
         recall(archive.db, chat, query, Circumstances(datetime.now(archive.zone(chat))), limit)
@@ -127,7 +127,7 @@ def update_index(archive: Archive) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    from tuppence.archive import search_index
+    from tuppence.archive.searching import search_index
 
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)

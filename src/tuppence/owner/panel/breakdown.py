@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from tuppence.archive.charts import Cost
+from tuppence.archive.figures.charts import Cost
 from tuppence.archive.ledger import CallPurpose
 from tuppence.owner.panel import widgets
 from tuppence.owner.panel.visit import Visit

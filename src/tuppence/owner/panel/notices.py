@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from tuppence.archive import charts
+from tuppence.archive.figures import charts
 from tuppence.archive.ledger import OUTAGES, CallPurpose
 from tuppence.core.chat import DAY
 from tuppence.models.types import Failure

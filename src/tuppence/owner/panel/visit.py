@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from markupsafe import Markup
 from pydantic import BaseModel, Field
 
-from tuppence.archive import charts, reports
 from tuppence.archive.database import Database
+from tuppence.archive.figures import charts, reports
 from tuppence.config.settings import Settings
 from tuppence.config.values import Id
 from tuppence.core.chat import ConversationId, is_private

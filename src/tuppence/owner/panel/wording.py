@@ -9,7 +9,7 @@ from importlib import resources
 
 from markupsafe import Markup, escape
 
-from tuppence.archive.charts import Call
+from tuppence.archive.figures.charts import Call
 from tuppence.config.settings import Language, Settings
 
 CODE = re.compile("`([^`]+)`")

@@ -3,8 +3,9 @@
 import time
 from contextlib import AsyncExitStack
 
-from tuppence.archive import search_index, soundness
+from tuppence.archive import soundness
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.searching import search_index
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.health.watch import offset_in_words
 from tuppence.bot.tools.mcp import McpServers

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from tuppence.archive.past_answers import Traffic
+from tuppence.archive.figures.past_answers import Traffic
 from tuppence.core.chat import DAY, HOUR, ORDINARY_MESSAGES_A_DAY
 from tuppence.models.catalog import Facts
 from tuppence.models.types import Price, Usage

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import reports
 from tuppence.archive.database import Database
+from tuppence.archive.figures import reports
+from tuppence.archive.figures.reports import Sums
 from tuppence.archive.ledger import CallPurpose
-from tuppence.archive.reports import Sums
 
 
 @dataclass(frozen=True)

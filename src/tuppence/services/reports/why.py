@@ -2,9 +2,10 @@
 
 import time
 
-from tuppence.archive import chats, outside, reactions, reports, verdicts
+from tuppence.archive import chats, outside, reactions, verdicts
 from tuppence.archive.database import Database
-from tuppence.archive.reports import Envelope
+from tuppence.archive.figures import reports
+from tuppence.archive.figures.reports import Envelope
 from tuppence.archive.turns import TurnEnding
 from tuppence.archive.verdicts import AttentionVerdict
 from tuppence.config.phrases import phrase

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 from starlette.responses import HTMLResponse
 
-from tuppence.archive import charts
+from tuppence.archive.figures import charts
 from tuppence.archive.opening import Unreadable, read_only
 from tuppence.config.files import Config
 from tuppence.config.settings import Settings

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 
-from tuppence.archive import charts
+from tuppence.archive.figures import charts
 from tuppence.owner.panel import widgets
 from tuppence.owner.panel.misses import kind_of
 from tuppence.owner.panel.visit import Visit

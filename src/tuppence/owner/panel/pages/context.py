@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from tuppence.archive import charts, feed, reports
+from tuppence.archive.figures import charts, feed, reports
 from tuppence.core.chat import ConversationId
 from tuppence.owner.panel import widgets
 from tuppence.owner.panel.pages.request import Composition, composition

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from tuppence.archive import charts, feed
+from tuppence.archive.figures import charts, feed
 from tuppence.context.lines import body
 from tuppence.owner.panel.breakdown import Breakdown, breakdown
 from tuppence.owner.panel.visit import Visit

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tuppence.archive import judgements
-from tuppence.archive.judgements import BINS
+from tuppence.archive.figures import judgements
+from tuppence.archive.figures.judgements import BINS
 from tuppence.bot.attention.manners import threshold_of
 from tuppence.bot.attention.outlook import Outlook
 from tuppence.owner.panel import widgets

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from markupsafe import Markup
 
-from tuppence.archive import charts
+from tuppence.archive.figures import charts
 from tuppence.context.prompts import PROTOCOL
 from tuppence.context.tokens import estimate
 from tuppence.context.window import ContextMeter

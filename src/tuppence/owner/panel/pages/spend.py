@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from tuppence.archive import charts, judgements, verdicts
+from tuppence.archive import verdicts
+from tuppence.archive.figures import charts, judgements
 from tuppence.config.phrases import phrase
 from tuppence.owner.panel import widgets
 from tuppence.owner.panel.breakdown import Breakdown, breakdown, colour_of

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from tuppence.archive import charts, feed, reactions
+from tuppence.archive import reactions
+from tuppence.archive.figures import charts, feed
 from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.context.lines import placeholder
 from tuppence.core.chat import MINUTE, Message

@@ -13,10 +13,10 @@ from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
-from tuppence.archive.passages import REACH, Passages
-from tuppence.archive.question import Clue, Question
-from tuppence.archive.search_index import KeySet, Postings, sender_term
-from tuppence.archive.stretches import Keys
+from tuppence.archive.searching.passages import REACH, Passages
+from tuppence.archive.searching.question import Clue, Question
+from tuppence.archive.searching.search_index import KeySet, Postings, sender_term
+from tuppence.archive.searching.stretches import Keys
 
 # What a word is worth elsewhere, as a share of its worth for the message that holds it.
 NEXT_LINE = 0.7

@@ -14,10 +14,16 @@ from functools import partial
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.side_file import SEAL, Damaged, SideFile
-from tuppence.archive.stretches import CHAT_BITS, EVERY_KEY, STRETCH_BITS, keys_of, versions
+from tuppence.archive.searching.side_file import SEAL, Damaged, SideFile
+from tuppence.archive.searching.stretches import (
+    CHAT_BITS,
+    EVERY_KEY,
+    STRETCH_BITS,
+    keys_of,
+    versions,
+)
+from tuppence.archive.searching.words import SEARCHED_TEXT
 from tuppence.archive.threads import UPKEEP, in_thread
-from tuppence.archive.words import SEARCHED_TEXT
 from tuppence.context.tokens import clip
 
 LONGEST_TEXT = 400  # tokens; small models read no more than 512

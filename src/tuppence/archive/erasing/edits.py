@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from tuppence.archive.words import stems
+from tuppence.archive.searching.words import stems
 from tuppence.core.chat import Message
 
 LIKENESS = 0.75  # of a misspelt word to its mended form

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tuppence.archive.charts import PAGE, Scope
 from tuppence.archive.database import Database
+from tuppence.archive.figures.charts import PAGE, Scope
 from tuppence.archive.messages import KEY_OF_ID_ZERO
 
 BINS = 20  # of the decider's scores

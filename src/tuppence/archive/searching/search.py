@@ -9,12 +9,13 @@ from datetime import datetime, timedelta, tzinfo
 from itertools import islice
 from typing import NamedTuple
 
-from tuppence.archive import messages, search_index
+from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.messages import FIELDS, HIGHEST_ID, KEY_OF_ID_ZERO
-from tuppence.archive.search_index import BLOCK_BITS, Postings
-from tuppence.archive.stretches import Keys, key_of_id_zero
-from tuppence.archive.words import SEARCHED_TEXT, searchable, stems, terms
+from tuppence.archive.searching import search_index
+from tuppence.archive.searching.search_index import BLOCK_BITS, Postings
+from tuppence.archive.searching.stretches import Keys, key_of_id_zero
+from tuppence.archive.searching.words import SEARCHED_TEXT, searchable, stems, terms
 from tuppence.core.chat import DAY, MediaKind, Message
 
 COUNTED = 200

@@ -10,12 +10,13 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from tuppence.archive import borrowings, chats, hiding, outside, purging
+from tuppence.archive import chats, outside
 from tuppence.archive.database import COURTESY, Database
-from tuppence.archive.hiding import QUOTING, Cause, Gone
+from tuppence.archive.erasing import borrowings, hiding, purging
+from tuppence.archive.erasing.hiding import QUOTING, Cause, Gone
 from tuppence.archive.messages import AMONG_IDS, HIGHEST_ID, IN_CHAT, KEY_OF_ID_ZERO
 from tuppence.archive.posts import UNSENT
-from tuppence.archive.search import key_range
+from tuppence.archive.searching.search import key_range
 
 ALL = 0  # in place of a chat or a member
 TRANSACTION = 0.008  # seconds, after which no further step is begun

@@ -5,8 +5,8 @@ from operator import add
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.search import FITS_THE_FILTERS, Query
-from tuppence.archive.stretches import key_of_id_zero
+from tuppence.archive.searching.search import FITS_THE_FILTERS, Query
+from tuppence.archive.searching.stretches import key_of_id_zero
 
 REACH = 24  # lines on either side for which a word still counts
 READ = 20  # lines that are read on either side of a promising one

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from tuppence.archive.conversations import HEAD, IN_CONVERSATION, FixedPrefix, load_steps
 from tuppence.archive.database import Database
-from tuppence.archive.reports import PROMPT, REUSED, UNREPORTED
+from tuppence.archive.figures.reports import PROMPT, REUSED, UNREPORTED
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Step
 

@@ -12,8 +12,8 @@ from itertools import groupby
 import numpy as np
 
 from tuppence.archive.database import Database
-from tuppence.archive.stretches import STRETCH_BITS, Keys
-from tuppence.archive.vectors import FILE, Vector
+from tuppence.archive.searching.stretches import STRETCH_BITS, Keys
+from tuppence.archive.searching.vectors import FILE, Vector
 
 log = logging.getLogger(__name__)
 

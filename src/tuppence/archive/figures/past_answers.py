@@ -6,8 +6,8 @@ from typing import NamedTuple
 from tuppence.archive import messages
 from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
+from tuppence.archive.figures.reports import PROMPT, REUSED
 from tuppence.archive.ledger import DEPLOYMENT
-from tuppence.archive.reports import PROMPT, REUSED
 from tuppence.archive.verdicts import ADDRESSED
 from tuppence.core.chat import ConversationId, Message
 from tuppence.models.types import Usage

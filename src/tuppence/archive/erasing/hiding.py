@@ -4,8 +4,8 @@ from collections.abc import Collection
 from enum import IntEnum
 from typing import NamedTuple
 
-from tuppence.archive import borrowings
 from tuppence.archive.database import Database
+from tuppence.archive.erasing import borrowings
 from tuppence.archive.messages import AMONG_IDS, HIGHEST_ID, IN_CHAT, KEY_OF_ID_ZERO
 
 QUOTING = (

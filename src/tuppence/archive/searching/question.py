@@ -8,8 +8,8 @@ from functools import cache
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.search_index import attachment_term
-from tuppence.archive.words import UNSPACED, searchable, stems, terms
+from tuppence.archive.searching.search_index import attachment_term
+from tuppence.archive.searching.words import UNSPACED, searchable, stems, terms
 from tuppence.context.named_times import NamedTime, named_time
 from tuppence.core.chat import DAY
 

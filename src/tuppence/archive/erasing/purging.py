@@ -5,8 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tuppence.archive import scrubbing, search_index
 from tuppence.archive.database import FILE_NAME, Database, StorageError
+from tuppence.archive.erasing import scrubbing
+from tuppence.archive.searching import search_index
 from tuppence.core.chat import HOUR
 from tuppence.core.errors import OwnerError
 from tuppence.core.scratch import remove_unfinished_backups

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
-from tuppence.archive import messages, search, search_index
+from tuppence.archive import messages
 from tuppence.archive.database import Database
-from tuppence.archive.passages import read_around
-from tuppence.archive.question import Question, read_question
-from tuppence.archive.ranking import Ranking
-from tuppence.archive.search import Found, Query
-from tuppence.archive.search_index import sender_term
-from tuppence.archive.stretches import Keys, key_of_id_zero
+from tuppence.archive.searching import search, search_index
+from tuppence.archive.searching.passages import read_around
+from tuppence.archive.searching.question import Question, read_question
+from tuppence.archive.searching.ranking import Ranking
+from tuppence.archive.searching.search import Found, Query
+from tuppence.archive.searching.search_index import sender_term
+from tuppence.archive.searching.stretches import Keys, key_of_id_zero
 
 PROMISING = 400  # messages; many share a passage
 MOST_QUOTED = 50
@@ -70,7 +71,7 @@ def _similar(
     db: Database, keys: Keys, query: Query, meaning: Meaning, known: Collection[int]
 ) -> dict[int, float]:
     """The keys of the messages nearest in meaning, the nearest first, each with 1 down to 0."""
-    from tuppence.archive import similarity
+    from tuppence.archive.searching import similarity
 
     cosines = similarity.nearest(db, keys, meaning.model, similarity.packed(meaning.embedding))
     fitting = db.rows(

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from tuppence.archive.charts import NEWEST_FIRST, Scope
 from tuppence.archive.conversations import IN_CONVERSATION, load_steps
 from tuppence.archive.database import Database
+from tuppence.archive.figures.charts import NEWEST_FIRST, Scope
 from tuppence.archive.messages import AMONG_IDS, FIELDS, to_message
 from tuppence.core.chat import ConversationId, Message
 from tuppence.models.types import Step

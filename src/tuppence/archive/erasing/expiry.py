@@ -1,8 +1,8 @@
 """Chats' auto-delete timers, and when each message is due to go."""
 
-from tuppence.archive import erasure, purging
 from tuppence.archive.database import Database
-from tuppence.archive.erasure import OnErased, Steps
+from tuppence.archive.erasing import erasure, purging
+from tuppence.archive.erasing.erasure import OnErased, Steps
 from tuppence.archive.messages import IN_CHAT
 
 

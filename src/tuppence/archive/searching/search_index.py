@@ -21,10 +21,10 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from tuppence.archive import vectors, words
 from tuppence.archive.database import Database
-from tuppence.archive.side_file import SEAL, Damaged, SideFile
-from tuppence.archive.stretches import (
+from tuppence.archive.searching import vectors, words
+from tuppence.archive.searching.side_file import SEAL, Damaged, SideFile
+from tuppence.archive.searching.stretches import (
     EVERY_KEY,
     STRETCH_BITS,
     Keys,

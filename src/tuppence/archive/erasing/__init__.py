@@ -1,0 +1,1 @@
+"""Hiding and deleting messages, and wiping their bytes. `services.forgetting` decides when."""

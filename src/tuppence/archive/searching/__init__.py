@@ -1,0 +1,1 @@
+"""Finding messages: exactly, by a hazy question, or by meaning."""
