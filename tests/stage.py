@@ -8,18 +8,25 @@ import subprocess
 import sys
 import time
 from contextlib import AsyncExitStack, closing
+from functools import cache
 from pathlib import Path
 
 import tomlkit
 
 from tests.fakes.telegram import GROUP
-from tuppence.archive.database import FILE_NAME
+from tuppence.archive.database import FILE_NAME, Database
 from tuppence.bot.serve import serving
 from tuppence.config.files import load
 
 TUPPENCE = str(Path(sys.executable).with_name("tuppence"))
 KEY = "sk-made-up-key-0123456789"
 PRICE = {"input": 0.14, "cache_read": 0.0028, "output": 0.28}
+
+
+@cache
+def empty_archive():
+    """Copying this is ten times quicker than running the migrations for each test."""
+    return Database(None)
 
 
 def merged(base, changes):
@@ -89,6 +96,9 @@ class Stage:
     async def start(self, **tables):
         await self.stop()
         self.configure(**tables)
+        if not (data := self.folder / "data").exists():
+            data.mkdir(0o700)
+            empty_archive().copy_to(data / FILE_NAME)
         config = load(self.folder / "tuppence.toml")
         self.app, self.listeners, _ = await self._stack.enter_async_context(serving(config, self.clock))
 

@@ -6,10 +6,12 @@ whatever goes wrong into a `ModelError`.
 
 import asyncio
 import re
+import ssl
 import time
 from collections.abc import Awaitable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from hashlib import sha256
 from typing import Any, Generic, TypeVar
 
@@ -89,12 +91,19 @@ class _Exchange:
 _exchange: ContextVar[_Exchange] = ContextVar("exchange")
 
 
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them takes 25 ms, and a change of settings makes every model's client anew."""
+    return httpx2.create_ssl_context()
+
+
 class _Client(httpx2.AsyncClient):
     """The client that the SDKs are given. It records each exchange, and mends the reply."""
 
     def __init__(self, settings: ModelSettings, route: Route, headers: dict[str, str]) -> None:
         super().__init__(
             proxy=settings.proxy,
+            verify=_certificates(),
             timeout=httpx2.Timeout(settings.deadline, connect=10),
             # Each request checks every idle connection, so only a few are kept.
             limits=httpx2.Limits(max_keepalive_connections=32, keepalive_expiry=50),
