@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from tuppence.archive import chats, messages, outside, soundness
+from tuppence.archive import messages, outside, renumbering, soundness
 from tuppence.archive.database import Database
 from tuppence.bot.tools.outside import authors
 from tuppence.core.chat import Message, Sender
@@ -33,7 +33,7 @@ def measure(db, size):
         "Finding a page's links, one per 100 messages (in a thread)": partial(addresses_in, page),
         "Storing them": partial(outside.note_addresses, db, 1, found, 0, is_found=True),
         "The daily check for damage (in a thread)": partial(soundness.damage_in, db.folder),
-        "Renumbering for another bot (once, at the start)": partial(chats.move_ids_down, db, CHAT),
+        "Renumbering for another bot (once, at the start)": partial(renumbering.move_ids_down, db, CHAT),
     }
 
 

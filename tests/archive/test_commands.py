@@ -13,7 +13,7 @@ import pytest
 from tests.archive.talk import BO, OTHER_CHAT, say
 from tests.exports.samples import CHAT, account, chat, entry, write
 from tests.stage import bytes_in
-from tuppence.archive import chats, pins, reminders
+from tuppence.archive import chats, pins, reminders, renumbering
 from tuppence.archive.reminders import Reminder
 from tuppence.core.chat import Sender
 from tuppence.owner import backup
@@ -83,7 +83,7 @@ def test_an_unlisted_chat_is_mapped_by_hand_to_a_listed_one(run, found, tmp_path
 
 
 def test_a_basic_groups_export_goes_to_the_supergroup_that_it_became(run, found, db, tmp_path):
-    chats.migrate(db, -5, OTHER_CHAT)
+    renumbering.migrate(db, -5, OTHER_CHAT)
     run("import", write(tmp_path, chat(entry(1), type="private_group", id=5)))
     assert found("hello", field="chat") == [OTHER_CHAT]
 

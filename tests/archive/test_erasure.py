@@ -7,7 +7,7 @@ import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_before, erase_member, find, message, say
 from tests.stage import bytes_in
-from tuppence.archive import chats, conversations, files, messages, pins, summaries
+from tuppence.archive import chats, conversations, files, messages, pins, renumbering, summaries
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import erasure, purging
 from tuppence.archive.importing import import_messages
@@ -109,7 +109,7 @@ async def test_erased_messages_do_not_come_back_but_new_ones_are_stored(db):
 
 async def test_an_erasure_follows_the_group_into_its_supergroup(db):
     await erase_member(db, -5, ZOE.id, NOW)
-    chats.migrate(db, -5, CHAT)
+    renumbering.migrate(db, -5, CHAT)
     assert import_messages(db, CHAT, -5, [message(1, MARK, ZOE)]).stored == 0
 
 
@@ -119,7 +119,7 @@ async def test_an_erasure_is_whole_though_the_group_migrates_in_the_middle_of_it
     import_messages(db, -5, -5, [message(id, MARK, ZOE) for id in range(1, 600)])
     job = asyncio.create_task(erase_member(db, chat, ZOE.id, NOW))
     await asyncio.sleep(0)
-    chats.migrate(db, -5, CHAT)
+    renumbering.migrate(db, -5, CHAT)
     assert (await job, traces(db)) == (599, 0)
 
 

@@ -5,7 +5,7 @@ from threading import Timer
 import pytest
 
 from tests.archive.talk import CHAT, DATE, OTHER_CHAT, find, message, say
-from tuppence.archive import chats, database, importing, messages
+from tuppence.archive import database, importing, messages, renumbering
 from tuppence.archive.importing import import_messages
 from tuppence.core.chat import EARLIER_ERA, Media, Place
 from tuppence.services import forgetting
@@ -78,7 +78,7 @@ def test_a_migrated_group_gets_its_past_once_from_either_export(db, imported_bef
     say(db, 1, "three", chat=GROUP, date=DATE + 3)
     if imported_before:
         import_group(db, GROUP)
-    chats.migrate(db, GROUP, CHAT)
+    renumbering.migrate(db, GROUP, CHAT)
     import_group(db, CHAT)
     of_the_supergroup = [message(1 - EARLIER_ERA, "one", date=DATE + 1), message(1, "four", date=DATE + 4)]
     import_messages(db, CHAT, CHAT, of_the_supergroup)

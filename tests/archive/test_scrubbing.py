@@ -2,7 +2,6 @@ import asyncio
 import random
 
 from tests.stage import bytes_in
-from tuppence.archive.database import checkpoint
 from tuppence.archive.erasing import purging
 
 
@@ -22,7 +21,7 @@ async def test_the_copies_that_deleting_misses_are_wiped_while_the_bot_writes(db
         kept |= write(db, dice, "kept", 60)
         write(db, dice, "zqxj", 60)
     db.run("DELETE FROM descriptions WHERE media_key LIKE '%zqxj'")
-    assert checkpoint(db.folder, "TRUNCATE") and b"zqxj" in bytes_in(db.folder)
+    assert not db.value("PRAGMA wal_checkpoint(TRUNCATE)") and b"zqxj" in bytes_in(db.folder)
 
     purging.request(db)
     purge = asyncio.create_task(purging.purge(db))

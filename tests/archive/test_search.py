@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, ids, message, say
-from tuppence.archive import chats, files, messages
+from tuppence.archive import chats, files, messages, renumbering
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search
@@ -146,7 +146,7 @@ def test_search_follows_a_group_into_its_supergroup(db, supergroup_seen_first):
     say(db, 1, "old tea", BO, chat=-5)
     if supergroup_seen_first:
         chats.state(db, CHAT)
-    chats.migrate(db, -5, CHAT)
+    renumbering.migrate(db, -5, CHAT)
     say(db, 1, "new tea")
     assert find(db, "tea") == [1 - EARLIER_ERA, 1]
     assert find(db, senders=search.members(db, CHAT, "Bo"), since=DATE) == [1 - EARLIER_ERA]

@@ -12,7 +12,7 @@ import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, OTHER_CHAT, find, message, say
 from tests.fakes.telegram import GROUP
-from tuppence.archive import chats
+from tuppence.archive import renumbering
 from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index
@@ -142,7 +142,7 @@ def test_the_index_keeps_chats_apart_and_follows_a_group_into_its_supergroup(db,
     for id in (1, 300, 600):
         say(db, id, "tea", BO if id == 1 else ANA, chat=-5)
     fill(db, [1, 300], OTHER_CHAT)
-    chats.migrate(db, -5, CHAT)
+    renumbering.migrate(db, -5, CHAT)
     search_index.catch_up(db)
     assert find(db, "tea") == [id - EARLIER_ERA for id in (1, 300, 600)]
     assert find(db, senders=(BO.id,)) == [1 - EARLIER_ERA]

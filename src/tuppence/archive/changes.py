@@ -1,12 +1,9 @@
-"""The changes of settings that owners have asked for, and the questions that were put to them."""
+"""The changes of settings that owners have asked for."""
 
 import json
 from typing import Any, Literal, NamedTuple
 
-from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO
-from tuppence.core.chat import ConversationId
 
 
 class Change(NamedTuple):
@@ -57,23 +54,3 @@ def _where(db: Database, condition: str, value: object) -> list[Change]:
         Change(*row)._replace(old=json.loads(row["old"]), edits=json.loads(row["edits"]))
         for row in rows
     ]
-
-
-def message_before(db: Database, chat: int, message: int) -> int | None:
-    """The id of the stored message before this one, hidden or not."""
-    query = (
-        f"SELECT id FROM messages WHERE key > {KEY_OF_ID_ZERO} AND key < {KEY_OF_ID_ZERO} + :id "
-        "ORDER BY key DESC LIMIT 1"
-    )
-    before: int | None = db.value(query, {"chat": chat, "id": message})
-    return before
-
-
-def post_behind(db: Database, conversation: ConversationId, message: int) -> tuple[str, float]:
-    """The outbox's key and time for a message that the bot posted, or blanks."""
-    query = (
-        f"SELECT key, at FROM outbox WHERE {IN_CONVERSATION} AND message = ? "
-        "ORDER BY id DESC LIMIT 1"
-    )
-    row = db.row(query, (*conversation, message))
-    return (row["key"], row["at"]) if row else ("", 0)

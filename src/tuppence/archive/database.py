@@ -5,7 +5,7 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from importlib import resources
@@ -137,7 +137,7 @@ class Database:
             self._syncs += 1
             await asyncio.to_thread(self.sync_now)
             if with_checkpoint or self._syncs % SYNCS_A_CHECKPOINT == 0:
-                await asyncio.to_thread(checkpoint, self.folder, "PASSIVE")
+                await asyncio.to_thread(_checkpoint, self.folder)
 
     def sync_now(self) -> None:
         if not self.folder:
@@ -184,6 +184,11 @@ class Database:
                 raise
 
 
+def sql_list(words: Iterable[str]) -> str:
+    """The program's own fixed words as SQL, such as `('ok', 'pending')`. Never a member's."""
+    return f"({', '.join(repr(str(word)) for word in words)})"
+
+
 def _connect(folder: Path | None, mode: str) -> sqlite3.Connection:
     address = f"{(folder / FILE_NAME).absolute().as_uri()}?mode={mode}" if folder else ":memory:"
     connection = sqlite3.connect(
@@ -194,16 +199,15 @@ def _connect(folder: Path | None, mode: str) -> sqlite3.Connection:
     return connection
 
 
-def checkpoint(folder: Path, mode: str) -> bool:
-    """Moves the write-ahead log into the file, from any thread. False if the file was in use."""
+def _checkpoint(folder: Path) -> None:
+    """Moves as much of the write-ahead log into the file as it can now, from any thread."""
     # No timeout, since a checkpoint that waits blocks writers.
     with closing(sqlite3.connect(folder / FILE_NAME, timeout=0)) as connection:
         try:
-            return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
         except sqlite3.OperationalError as error:
-            if _is_busy(error):
-                return False
-            raise
+            if not _is_busy(error):
+                raise
 
 
 def _is_busy(error: sqlite3.DatabaseError) -> bool:

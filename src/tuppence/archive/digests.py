@@ -1,6 +1,5 @@
 """Digests: what a model made of stretches of a chat, kept so that each is read only once."""
 
-from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -61,5 +60,5 @@ def discard(db: Database, place: Place, gone: Collection[int]) -> None:
     ids = sorted(gone)
     query = "SELECT id, first, last FROM digests WHERE (chat, topic) = (?, ?) AND last >= ?"
     for digest, first, last in db.rows(query, (*place, ids[0])):
-        if bisect_left(ids, first) < bisect_left(ids, last + 1):
+        if IdRange(first, last).holds_any(ids):
             db.run("DELETE FROM digests WHERE id = ?", (digest,))

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from tuppence.archive.conversations import IN_CONVERSATION
-from tuppence.archive.database import Database
+from tuppence.archive.database import Database, sql_list
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Failure, Metered, Usage
 
@@ -17,6 +17,8 @@ OUTAGES = (Failure.TRANSIENT, Failure.NO_MONEY, Failure.BAD_KEY)
 # What an outage or a restart may have cost counts against the deployment and the chat. It is no
 # member's doing.
 NOBODYS_DOING = ("pending", "interrupted", *OUTAGES)
+SOMEBODYS_DOING = f"outcome NOT IN {sql_list(NOBODYS_DOING)}"
+NO_OUTAGE = f"outcome NOT IN {sql_list(OUTAGES)}"
 
 
 class CallPurpose(StrEnum):
@@ -142,12 +144,12 @@ def has_had_replies(db: Database, member: int, since: float, turns: int) -> bool
 
 
 def spent_in_turn(db: Database, turn: int) -> float:
-    query = f"SELECT total(dollars) FROM calls WHERE turn = ? AND {_none_of(NOBODYS_DOING)}"
+    query = f"SELECT total(dollars) FROM calls WHERE turn = ? AND {SOMEBODYS_DOING}"
     return float(db.value(query, (turn,)))
 
 
 def calls_in_turn(db: Database, turn: int, purpose: CallPurpose) -> int:
-    query = f"SELECT count(*) FROM calls WHERE turn = ? AND purpose = ? AND {_none_of(OUTAGES)}"
+    query = f"SELECT count(*) FROM calls WHERE turn = ? AND purpose = ? AND {NO_OUTAGE}"
     return int(db.value(query, (turn, purpose)))
 
 
@@ -165,10 +167,6 @@ def calls_to(db: Database, model: Metered, since: float) -> int:
     """How many calls the model's account has taken. Calls of older formats name no account."""
     query = (
         "SELECT count(*) FROM calls WHERE at >= ? AND coalesce(account, model) IN (?, ?) "
-        f"AND {_none_of(OUTAGES)}"
+        f"AND {NO_OUTAGE}"
     )
     return int(db.value(query, (since, model.account, model.name)))
-
-
-def _none_of(outcomes: tuple[str, ...]) -> str:
-    return f"outcome NOT IN ({', '.join(repr(str(outcome)) for outcome in outcomes)})"

@@ -228,3 +228,13 @@ def parents(db: Database, replies: Sequence[Message], line_index: LineIndex) -> 
 def latest_date(db: Database) -> int:
     """The date of the newest message in any chat, or 0."""
     return int(db.value("SELECT max(last_used) FROM names") or 0)
+
+
+def id_before(db: Database, chat: int, message: int) -> int | None:
+    """The id of the stored message before this one, hidden or not."""
+    query = (
+        f"SELECT id FROM messages WHERE key > {KEY_OF_ID_ZERO} AND key < {KEY_OF_ID_ZERO} + :id "
+        "ORDER BY key DESC LIMIT 1"
+    )
+    before: int | None = db.value(query, {"chat": chat, "id": message})
+    return before

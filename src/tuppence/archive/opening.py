@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
+from tuppence.archive.damage import is_damage
 from tuppence.archive.database import FILE_NAME, Database, migrations
-from tuppence.archive.searching.side_file import is_damage
 from tuppence.archive.soundness import ArchiveError, fault_behind
 from tuppence.core.errors import OwnerError
 

@@ -26,7 +26,7 @@ class PendingReply(NamedTuple):
         return self.message if self.note is None else None
 
 
-SELECT = f"SELECT {', '.join(PendingReply._fields)} FROM debts WHERE {IN_CONVERSATION}"
+SELECT = f"SELECT {', '.join(PendingReply._fields)} FROM debts"
 
 
 def add(
@@ -48,7 +48,9 @@ def oldest(db: Database, conversation: ConversationId, members: int) -> list[Pen
     """The oldest rows, up to where more than so many members would be among them."""
     found = []
     seen = set()
-    rows = db.run(f"{SELECT} AND NOT is_postponed ORDER BY id", conversation)
+    rows = db.run(
+        f"{SELECT} WHERE {IN_CONVERSATION} AND NOT is_postponed ORDER BY id", conversation
+    )
     for row in rows:
         seen.add(row["member"])
         if len(seen) > members:
@@ -77,7 +79,7 @@ def take_up_postponed(db: Database, chat: int, now: float) -> set[ConversationId
 
 
 def of_turn(db: Database, turn: int) -> list[PendingReply]:
-    query = f"SELECT {', '.join(PendingReply._fields)} FROM debts WHERE turn = ? ORDER BY id"
+    query = f"{SELECT} WHERE turn = ? ORDER BY id"
     return [PendingReply(*row) for row in db.rows(query, (turn,))]
 
 

@@ -173,6 +173,22 @@ def receipt(db: Database, key: str) -> Receipt | None:
     )
 
 
+class Origin(NamedTuple):
+    """The post that a message of the bot's came from. It is blank if none is known."""
+
+    key: str = ""
+    at: float = 0
+    turn: int | None = None
+
+
+def origin_of(db: Database, conversation: ConversationId, message: int) -> Origin:
+    query = (
+        f"SELECT key, at, turn FROM outbox WHERE {IN_CONVERSATION} AND message = ? "
+        "ORDER BY id DESC LIMIT 1"
+    )
+    return Origin(*db.row(query, (*conversation, message)) or ())
+
+
 class SaidWords(NamedTuple):
     digest: str
     turn: int | None

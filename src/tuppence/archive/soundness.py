@@ -1,12 +1,11 @@
-"""Tells whether the archive's file is whole and can be written."""
+"""Tells whether the archive's file, or a copy of it, is whole, and whether it can be written."""
 
 import sqlite3
-from contextlib import closing
 from enum import Enum, auto
 from pathlib import Path
 
+from tuppence.archive.damage import DamagedArchive, first_damage, is_damage, noticing_damage
 from tuppence.archive.database import FILE_NAME, LOCK_PATIENCE, Database, StorageError
-from tuppence.archive.searching.side_file import is_damage
 
 ArchiveError = sqlite3.DatabaseError
 """Any error that SQLite gives, `StorageError` included."""
@@ -38,14 +37,15 @@ def fault_behind(error: BaseException) -> Fault | None:
 
 def damage_in(folder: Path) -> str | None:
     """Reads the whole archive. Returns SQLite's words for the first damage, if there is any."""
-    try:
-        with closing(sqlite3.connect(folder / FILE_NAME, LOCK_PATIENCE)) as file:
-            (verdict,) = file.execute("PRAGMA quick_check(1)").fetchone()
-    except ArchiveError as error:
-        if is_damage(error):
-            return str(error)
-        raise
-    return None if verdict == "ok" else str(verdict.splitlines()[-1])
+    return first_damage(folder / FILE_NAME, LOCK_PATIENCE)
+
+
+def write_checked_copy(db: Database, path: Path) -> None:
+    """Copies the archive, then reads every table and index of the copy. Raises `DamagedArchive`."""
+    with noticing_damage():
+        db.copy_to(path)
+    if damage := first_damage(path, LOCK_PATIENCE, with_indexes=True):
+        raise DamagedArchive(damage)
 
 
 def try_writing(db: Database) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from tuppence.archive.database import Database
+from tuppence.archive.database import Database, sql_list
 from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO
 from tuppence.core.chat import Place
 
@@ -111,7 +111,7 @@ def lapsed(db: Database, chat: int, bot: int, oldest: int) -> set[int]:
     """Messages from `oldest` on that addressed the bot and are not to be answered any more."""
     query = (
         "SELECT message FROM verdicts WHERE chat = ? AND message >= ? AND bot = ? "
-        f"AND {_one_of(LAPSED)}"
+        f"AND reason IN {sql_list(LAPSED)}"
     )
     return {row[0] for row in db.rows(query, (chat, oldest, bot))}
 
@@ -119,8 +119,8 @@ def lapsed(db: Database, chat: int, bot: int, oldest: int) -> set[int]:
 def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
     """How many of the last `most` addressed messages came from other bots, after `since`."""
     addressed = (
-        f"SELECT message, at FROM verdicts WHERE chat = :chat AND {_one_of(ADDRESSED)} "
-        "ORDER BY message DESC LIMIT :most"
+        "SELECT message, at FROM verdicts WHERE chat = :chat "
+        f"AND reason IN {sql_list(ADDRESSED)} ORDER BY message DESC LIMIT :most"
     )
     query = (
         f"SELECT count(*) FROM ({addressed}) JOIN messages ON key = {KEY_OF_ID_ZERO} + message "
@@ -150,9 +150,6 @@ def _joined() -> str:
     """SQL for the verdicts on which a bot joined in, is about to, or would have in shadow mode."""
     return (
         "FROM verdicts v INDEXED BY verdicts_to_join LEFT JOIN turns t ON t.id = v.turn "
-        f"WHERE v.chat = :chat AND {_one_of(ASSENTED)} AND (t.outcome IS NULL OR t.posts)"
+        f"WHERE v.chat = :chat AND reason IN {sql_list(ASSENTED)} "
+        "AND (t.outcome IS NULL OR t.posts)"
     )
-
-
-def _one_of(reasons: Iterable[AttentionReason]) -> str:
-    return f"reason IN ({', '.join(repr(reason.value) for reason in reasons)})"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import polls, reactions
+from tuppence.archive import polls, posts, reactions
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import hiding
 from tuppence.archive.figures import reports
@@ -50,5 +50,5 @@ class Feedback:
         if reacted.emoji and hiding.is_ignored(self.db, reacted.chat, reacted.member):
             return
         conversation = ConversationId(post.sender, reacted.chat, post.topic)
-        turn = reports.turn_behind(self.db, conversation, reacted.message)
+        turn = posts.origin_of(self.db, conversation, reacted.message).turn
         reactions.put(self.db, reacted, min(reacted.date, self.clock()), turn)

@@ -1,33 +1,22 @@
-"""Reads a deployment's folder, and says in one sentence whatever is wrong in it."""
+"""Reads a deployment's folder: `tuppence.toml`, `.env` and the personas."""
 
-import difflib
 import io
 import json
 import os
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from dotenv import dotenv_values
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import ValidationError
 
-from tuppence.config.mistakes import Mistake
+from tuppence.config.mistakes import Mistake, first_mistake
 from tuppence.config.secrets import PROXY_VARIABLES, Secrets
 from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
-
-EXPECTED = {
-    "int_type": "a whole number, without quotes",
-    "float_type": "a number, without quotes",
-    "bool_type": "true or false, without quotes",
-    "string_type": "text in quotes",
-    "list_type": "a list in square brackets, or tables headed [[like.this]]",
-    "model_type": "a table",
-}
 
 
 @dataclass
@@ -96,11 +85,16 @@ def load(path: Path, text: str | None = None) -> Config:
         raise OwnerError(
             f"There is no {path}; run `tuppence init` to make one, or name yours with --config."
         )
-    try:
-        table = tomllib.loads(read_text(path) if text is None else text)
-    except tomllib.TOMLDecodeError as error:
-        raise Mistake(f"{path.name} is not valid TOML; mend this: {error}.", "syntax") from None
+    table = read_table(read_text(path) if text is None else text, path.name)
     return Config(path.absolute(), parse(table, path.name), read_secrets(path.parent))
+
+
+def read_table(text: str, source: str = "tuppence.toml") -> dict[str, Any]:
+    """The settings as they are written, unchecked. Raises `OwnerError` unless it is TOML."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Mistake(f"{source} is not valid TOML; mend this: {error}.", "syntax") from None
 
 
 def parse(table: dict[str, Any], source: str = "tuppence.toml") -> Settings:
@@ -108,10 +102,7 @@ def parse(table: dict[str, Any], source: str = "tuppence.toml") -> Settings:
     try:
         return Settings.model_validate(table)
     except ValidationError as error:
-        # A misspelt key also shows as a missing one, and the misspelling is the more useful news.
-        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        found = _explain(first)
-        raise Mistake(f"In {source}, {found}.", found.kind, **found.blanks) from None
+        raise first_mistake(error, source) from None
 
 
 def read_secrets(folder: Path) -> Secrets:
@@ -164,47 +155,3 @@ def read_text(path: Path) -> str:
 def decode(content: bytes) -> str:
     """The text of a Unicode file, with plain line ends. Raises `UnicodeDecodeError`."""
     return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content[:4])).read()
-
-
-def _explain(error: ErrorDetails) -> Mistake:
-    """Says what is wrong with a setting. It never quotes the value, which may be a stray key."""
-    location = error["loc"]
-    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
-    key = "".join(parts).lstrip(".")
-    match error["type"]:
-        case "extra_forbidden":
-            return _explain_unknown(key, [part for part in location if isinstance(part, str)])
-        case "missing":
-            fix = "add it (`tuppence init` writes an example in a new folder)"
-            return Mistake(f"`{key}` is missing; {fix}", "missing", key=key)
-        case kind if kind in EXPECTED:
-            return Mistake(f"`{key}` should be {EXPECTED[kind]}", kind, key=key)
-    complaint = error["msg"].removeprefix("Value error, ")
-    for subject in ("Input ", "String ", "List "):
-        complaint = complaint.removeprefix(subject)
-    return Mistake(f"`{key}` {complaint}", "value", key=key) if key else Mistake(complaint, "other")
-
-
-def _explain_unknown(key: str, path: list[str]) -> Mistake:
-    """Says where an unknown key belongs, or how it should be spelt."""
-    *table, name = path
-    tables = dict(_tables(Settings))
-    usual = (home for home in tables if len(home) == 1 or home == ("models", "main"))
-    if homes := [f"`{'.'.join(home)}`" for home in usual if name in tables[home]]:
-        message = f"`{key}` is not a setting there; move it to {' or '.join(homes)}"
-        return Mistake(message, "misplaced", key=key, homes=" / ".join(homes))
-    if close := difflib.get_close_matches(name, tables[tuple(table)], n=1):
-        message = f"`{key}` is not a setting; write `{close[0]}` instead"
-        return Mistake(message, "misspelt", key=key, meant=close[0])
-    return Mistake(f"`{key}` is not a setting; remove it", "unknown", key=key)
-
-
-def _tables(
-    section: type[BaseModel], *path: str
-) -> Iterator[tuple[tuple[str, ...], Iterable[str]]]:
-    """The path and the keys of this table, and of each table within it."""
-    yield path, section.model_fields
-    for key, declared in section.model_fields.items():
-        for kind in (declared.annotation, *get_args(declared.annotation)):
-            if isinstance(kind, type) and issubclass(kind, BaseModel):
-                yield from _tables(kind, *path, key)

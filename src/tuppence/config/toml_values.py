@@ -16,13 +16,6 @@ Address = tuple[Any, ...]
 NAMED_BY = {"chats": "id", "bots": "name"}
 
 
-def read_table(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise OwnerError(f"tuppence.toml is not valid TOML; mend this: {error}.") from None
-
-
 def value_at(document: Mapping[str, Any], address: Address) -> Any:
     """The value as it is written, or None. The document must be a valid configuration."""
     return (_table_at(document, address) or {}).get(address[-1])

@@ -14,9 +14,8 @@ def cost_of_lifetime(gaps: Sequence[float], lifetime: float, price: Price) -> fl
 
     A request that comes in time reads the cache, and a late one writes it all again.
     """
-    written = max(price.cache_write, price.input)
-    in_time = (1 - NEW_SHARE) * price.cache_read + NEW_SHARE * written
-    return sum(in_time if gap < lifetime else written for gap in gaps)
+    in_time = (1 - NEW_SHARE) * price.cache_read + NEW_SHARE * price.cache_miss
+    return sum(in_time if gap < lifetime else price.cache_miss for gap in gaps)
 
 
 def is_worth_renewing(meter: ContextMeter, price: Price, turns: float, output: int) -> bool:
@@ -26,6 +25,6 @@ def is_worth_renewing(meter: ContextMeter, price: Price, turns: float, output: i
     start a new epoch at the full price. `output` is the most that the reading may write.
     """
     reread = meter.reread_price(price) * meter.prompt / 1e6
-    afresh = meter.start * max(price.cache_write, price.input) / 1e6
+    afresh = meter.start * price.cache_miss / 1e6
     chance = 1 - math.exp(-turns)
     return chance * (afresh - reread) > reread + price.of(Usage(output=output))

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, get_args
 
 from tuppence.context.lines import LIKE_A_SPEAKER, body, contain, spaced
 from tuppence.context.names import Names, Reader
-from tuppence.context.summary import LONG_ADDRESS, MERE_MARKS
+from tuppence.context.summary import says_something, with_short_addresses
 from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import Message
 from tuppence.models.types import Answer, Prompt, Request
@@ -106,7 +106,7 @@ def read_tokens(window: int) -> int:
 
 
 def for_messages(messages: Sequence[Message], reader: Reader, window: int) -> DigestRequest:
-    said = [message for message in messages if message.media or _has_words(message)]
+    said = [message for message in messages if says_something(message)]
     text = "\n".join(_message_lines(said, reader, read_tokens(window)))
     task = READING.format(name=reader.me.name)
     sources = [Source(message.id, message.date) for message in said]
@@ -133,10 +133,6 @@ def _request(task: str, most: int, text: str, window: int) -> Request:
     return Request(system, (Prompt(text),), min(MAX_OUTPUT, window // 8))
 
 
-def _has_words(message: Message) -> bool:
-    return not MERE_MARKS.fullmatch(message.text)
-
-
 def _message_lines(messages: Sequence[Message], reader: Reader, tokens: int) -> Iterator[str]:
     names = Names(reader)
     day = None
@@ -149,7 +145,7 @@ def _message_lines(messages: Sequence[Message], reader: Reader, tokens: int) -> 
         is_own = message.sender.id == reader.me.id
         # A quote is another message's words, and the digest would outlive their being hidden.
         words = body(replace(message, quote=None), OWN_POST_TOKENS if is_own else tokens)
-        words = LONG_ADDRESS.sub(r"\1…", words)
+        words = with_short_addresses(words)
         name = ""
         if message.sender != speaker or LIKE_A_SPEAKER.match(words):
             name = spaced(reader.me.name if is_own else names.label(message.sender))

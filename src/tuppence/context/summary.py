@@ -30,12 +30,21 @@ def request(old: str, messages: Sequence[Message], reader: Reader, window: int) 
         for message in messages
         if message.sender.id != reader.me.id or message.id in answered
     ]
-    said = [message for message in said if message.media or not MERE_MARKS.fullmatch(message.text)]
+    said = [message for message in said if says_something(message)]
     talk = "".join(_bare(fit(said, min(READ_TOKENS, window // 2)), reader)).strip()
     text = f"Old summary: {contain(old)}\n\nNew talk:\n{talk}" if old else talk
     return Request(
         INSTRUCTIONS.format(name=reader.me.name), (Prompt(text),), min(MAX_OUTPUT, window // 8)
     )
+
+
+def says_something(message: Message) -> bool:
+    """Whether a message has a file, or more than punctuation."""
+    return bool(message.media) or not MERE_MARKS.fullmatch(message.text)
+
+
+def with_short_addresses(text: str) -> str:
+    return LONG_ADDRESS.sub(r"\1…", text)
 
 
 def _bare(messages: Sequence[Message], reader: Reader) -> Iterator[str]:
@@ -60,5 +69,5 @@ def _bare(messages: Sequence[Message], reader: Reader) -> Iterator[str]:
         else:
             is_own = message.sender.id == reader.me.id
             yield f"\n{spaced(reader.me.name if is_own else names.label(message.sender))}:"
-        yield spaced(LONG_ADDRESS.sub(r"\1…", words))
+        yield spaced(with_short_addresses(words))
         speaker = message.sender

@@ -77,8 +77,7 @@ class ContextMeter:
 
     def reread_price(self, price: Price) -> float:
         """The price of tokens that were sent before, with the misses that this cache has had."""
-        written = max(price.cache_write, price.input)
-        return self.hit_rate * price.cache_read + (1 - self.hit_rate) * written
+        return self.hit_rate * price.cache_read + (1 - self.hit_rate) * price.cache_miss
 
     def record_renewal(self, usage: Usage, at: float) -> None:
         """Takes in a repeat of the last request. A miss is dear, so it counts for much."""
@@ -133,13 +132,12 @@ def cheapest_span(meter: ContextMeter, size: int, price: Price, summary_price: P
     With g tokens added a turn, r to re-read a token and R to start an epoch, a turn costs
     r·span/2 + R·g/span.
     """
-    written = max(price.cache_write, price.input)
     reread = meter.reread_price(price)
     if reread <= 0:
         return math.inf
     # The words that a summary reads are left out: each is read once, however long epochs are.
     summary = SUMMARY_TOKENS * (summary_price.input + summary_price.output) / EPOCHS_A_SUMMARY
-    restart = max(meter.start - meter.fixed, 0) * max(written - reread, 0) + summary
+    restart = max(meter.start - meter.fixed, 0) * max(price.cache_miss - reread, 0) + summary
     growth = max(size - meter.start, 0) / max(meter.turns, 1)
     return max(LEAST_SPAN, math.sqrt(2 * growth * restart / reread))
 

@@ -1,6 +1,7 @@
 """Chats, senders and messages in our own types. Only `telegram` knows the Bot API's."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -47,6 +48,10 @@ class IdRange(NamedTuple):
 
     def holds(self, message: int) -> bool:
         return self.first <= message <= self.last
+
+    def holds_any(self, sorted_ids: Sequence[int]) -> bool:
+        position = bisect_left(sorted_ids, self.first)
+        return position < len(sorted_ids) and self.holds(sorted_ids[position])
 
 
 def is_private(chat: int) -> bool:

@@ -125,6 +125,11 @@ class Price:
     request: float = 0
     minute: float = 0
 
+    @property
+    def cache_miss(self) -> float:
+        """For tokens that the cache lacks. Some providers charge extra for storing them."""
+        return max(self.cache_write, self.input)
+
     def of(self, usage: Usage, seconds: float = 0) -> float:
         """The dollars that one call costs."""
         tokens = (

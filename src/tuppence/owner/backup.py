@@ -13,8 +13,8 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import tomlkit
 
-from tuppence.archive.copies import write_checked_copy
 from tuppence.archive.database import FILE_NAME, Database, StorageError
+from tuppence.archive.soundness import write_checked_copy
 from tuppence.config.files import Config, read_text
 from tuppence.config.secrets import SENSITIVE
 from tuppence.core.errors import OwnerError

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import chats
+from tuppence.archive import chats, renumbering
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.config.phrases import phrase
@@ -69,7 +69,7 @@ class Chats:
         if old not in self._chats and new not in self._chats:
             return
         with self._db.transaction():
-            if chats.migrate(self._db, old, new):
+            if renumbering.migrate(self._db, old, new):
                 forgetting.end_epochs(self._db, new, "the group became a supergroup")
         self._moved[old] = new
         if old in self._chats:

@@ -83,7 +83,7 @@ class Disruptions:
             return 0  # The cache had expired anyway.
         price = model.price(now)
         tokens = max(meter.prompt, meter.start) - meter.fixed
-        dollars = max(tokens, 0) * max(max(price.cache_write, price.input) - price.cache_read, 0)
+        dollars = max(tokens, 0) * max(price.cache_miss - price.cache_read, 0)
         if epoch.askers:
             dollars += ANSWER_TOKENS * price.output
         return dollars / 1e6

@@ -4,7 +4,6 @@ When messages are hidden or erased, whatever was made from them goes too. Nothin
 a new epoch loses the provider's cache and a new summary costs a call.
 """
 
-from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -248,7 +247,7 @@ def _discard_what_came_from(
         summary = summaries.get(db, place)
         in_topic = sorted(message.id for message in gone if message.topic == topic)
         digests.discard(db, place, in_topic)
-        if summary.text and _overlaps(summary.sources, in_topic):
+        if summary.text and summary.sources.holds_any(in_topic):
             discarding.delete_summary(db, place)
             loss.summaries.append(place)
     for conversation, shown in discarding.open_epochs(db, chat).items():
@@ -259,7 +258,7 @@ def _discard_what_came_from(
         else:
             discarding.end_epoch_later(db, conversation, epochs_end_at)
     for key, sources in results.sources(db, chat).items():
-        if _overlaps(sources, ids):
+        if sources.holds_any(ids):
             posts = hiding.hide(db, chat, results.withdraw(db, key))
             loss.add(_discard_what_came_from(db, chat, posts, reason, epochs_end_at=epochs_end_at))
     return loss
@@ -267,9 +266,4 @@ def _discard_what_came_from(
 
 def _has_shown(shown: LineIndex, sorted_ids: Sequence[int]) -> bool:
     singly = (IdRange(id, id) for id in shown.shown_after(0))
-    return any(_overlaps(sources, sorted_ids) for sources in (*singly, *shown.drawn_on))
-
-
-def _overlaps(sources: IdRange, sorted_ids: Sequence[int]) -> bool:
-    position = bisect_left(sorted_ids, sources.first)
-    return position < len(sorted_ids) and sources.holds(sorted_ids[position])
+    return any(sources.holds_any(sorted_ids) for sources in (*singly, *shown.drawn_on))

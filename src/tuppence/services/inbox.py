@@ -63,8 +63,8 @@ class DueWork:
     def first_only(self) -> "DueWork":
         """The same work, for the first of its replies alone."""
         replies = self.replies[:1]
-        ids = [reply.question for reply in replies if reply.question is not None]
-        return DueWork(replies, {id: self.questions[id] for id in ids}, self.invitation)
+        questions = {id: self.questions[id] for id in _question_ids(replies)}
+        return DueWork(replies, questions, self.invitation)
 
     @property
     def cause(self) -> TurnCause:
@@ -84,7 +84,7 @@ class Inbox:
         self._clock = clock
         self.awake: dict[ConversationId, Wakefulness] = {}
         self._newly_awake = asyncio.Queue[ConversationId]()
-        self._apologies = defaultdict[int, RateLimit](lambda: RateLimit(LATE_NOTICES, HOUR))
+        self._late_notices = defaultdict[int, RateLimit](lambda: RateLimit(LATE_NOTICES, HOUR))
 
     # Taking things in
 
@@ -198,8 +198,7 @@ class Inbox:
     ) -> None:
         """Records that a turn has shown these to the model."""
         pending.assign(self._db, replies, epoch, turn)
-        questions = [reply.question for reply in replies if reply.question is not None]
-        verdicts.link(self._db, conversation.chat, questions, conversation.bot, turn)
+        verdicts.link(self._db, conversation.chat, _question_ids(replies), conversation.bot, turn)
 
     def awaiting(self, turn: int) -> list[PendingReply]:
         """What the turn took up and has not answered yet, oldest first."""
@@ -290,14 +289,13 @@ class Inbox:
         newest = {reply.member: reply for reply in replies}
         for reply in newest.values():
             # After a long stop there may be hundreds.
-            if reason is AttentionReason.FAILED or self._apologies[chat].take(self._clock()):
+            if reason is AttentionReason.FAILED or self._late_notices[chat].take(self._clock()):
                 text = self._chats.phrase(chat, f"unanswered-{reason}")
                 self._outbox.notify(f"unanswered {reply.id}", conversation, text, reply.message)
 
     def _due_replies(self, conversation: ConversationId) -> DueWork | None:
         waiting = pending.oldest(self._db, conversation, ASKERS_A_TURN)
-        asked = [reply.question for reply in waiting if reply.question is not None]
-        questions = messages.get(self._db, conversation.chat, asked)
+        questions = messages.get(self._db, conversation.chat, _question_ids(waiting))
         by_member = defaultdict(list)
         for reply in waiting:
             by_member[reply.member].append(reply)
@@ -310,8 +308,7 @@ class Inbox:
         lists = ([reply for reply in own if reply.note is None] for own in answerable)
         rounds = list(zip_longest(*lists))[:QUESTIONS_AN_ASKER]
         replies = [reply for one_each in rounds for reply in one_each if reply]
-        ids = [reply.question for reply in replies if reply.question is not None]
-        return DueWork(replies, {id: questions[id] for id in ids})
+        return DueWork(replies, {id: questions[id] for id in _question_ids(replies)})
 
     def _answerable(
         self, conversation: ConversationId, own: list[PendingReply], visible: Collection[int]
@@ -353,3 +350,7 @@ class Inbox:
     def _is_bot_loop(self, chat: int) -> bool:
         since = self._clock() - DAY
         return verdicts.answers_to_bots(self._db, chat, since, BOT_EXCHANGES) >= BOT_EXCHANGES
+
+
+def _question_ids(replies: Iterable[PendingReply]) -> list[int]:
+    return [reply.question for reply in replies if reply.question is not None]

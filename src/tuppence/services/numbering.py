@@ -5,7 +5,7 @@ There each account numbers messages by itself, so the new bot's ids would collid
 
 import logging
 
-from tuppence.archive import chats
+from tuppence.archive import chats, renumbering
 from tuppence.archive.database import Database
 from tuppence.core.chat import is_supergroup
 from tuppence.services import forgetting
@@ -24,11 +24,11 @@ def follow_all(db: Database, served: Chats, bots: Bots) -> None:
 
 def follow(db: Database, chat: int, bot: int) -> None:
     """Makes room for this bot's ids, if the chat's stored ones are another's."""
-    if is_supergroup(chat) or (former := chats.numbered_by(db, chat)) == bot:
+    if is_supergroup(chat) or (former := renumbering.numbered_by(db, chat)) == bot:
         return
     with db.transaction():
         if former is not None:
             log.info("chat %s was served by bot %s; its messages are renumbered", chat, former)
-            chats.move_ids_down(db, chat)
+            renumbering.move_ids_down(db, chat)
             forgetting.end_epochs(db, chat, "another bot took over")
-        chats.set_numbered_by(db, chat, bot)
+        renumbering.set_numbered_by(db, chat, bot)

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from tuppence.archive import messages
 from tuppence.archive.conversations import IN_CONVERSATION, load_steps
 from tuppence.archive.database import Database
 from tuppence.archive.figures.charts import NEWEST_FIRST, Scope
-from tuppence.archive.messages import AMONG_IDS, FIELDS, to_message
 from tuppence.core.chat import ConversationId, Message
 from tuppence.models.types import Step
 
@@ -77,11 +77,7 @@ def dearest(db: Database, scope: Scope, most: int) -> list[tuple[Turn, float]]:
 def exchange(db: Database, turn: Turn) -> Exchange:
     query = "SELECT message, is_post FROM turn_messages WHERE turn = ? ORDER BY message"
     is_post: dict[int, bool] = dict(db.run(query, (turn.id,)))
-    rows = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE {AMONG_IDS}",
-        {"chat": turn.chat, "ids": str(list(is_post))},
-    )
-    visible = {row["id"]: to_message(row) for row in rows}
+    visible = messages.get(db, turn.chat, is_post)
     return Exchange(
         asked=[visible.get(id) for id in is_post if not is_post[id]],
         posted=[visible.get(id) for id in is_post if is_post[id]],

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tuppence.archive import messages
 from tuppence.archive.conversations import IN_CONVERSATION
-from tuppence.archive.database import Database
+from tuppence.archive.database import Database, sql_list
 from tuppence.archive.figures.reports import PROMPT, REUSED
 from tuppence.archive.ledger import DEPLOYMENT
 from tuppence.archive.verdicts import ADDRESSED
@@ -35,7 +35,7 @@ def traffic(
     db: Database, chat: int, bot: int | None, since: float, purposes: Collection[str]
 ) -> Traffic:
     """The successful calls of one chat or of all, and of one bot or of all."""
-    where = f"at >= :since AND purpose IN ({', '.join(repr(str(each)) for each in purposes)})"
+    where = f"at >= :since AND purpose IN {sql_list(purposes)}"
     where += "" if chat == DEPLOYMENT else " AND chat = :chat"
     where += " AND bot = :bot" if bot else ""
     return _traffic(db, where, {"chat": chat, "bot": bot, "since": since})

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
-from tuppence.core.chat import ConversationId
 
 LOOKBACK = 2000  # messages between a post and the one that it answers
 PROMPT = "fresh + written + coalesce(cached, 0)"
@@ -74,16 +73,6 @@ def name_of(db: Database, chat: int, member: int) -> str:
     """The member's latest name, or else their id."""
     query = "SELECT name FROM names WHERE chat = ? AND member = ? ORDER BY last_used DESC LIMIT 1"
     return str(db.value(query, (chat, member)) or member)
-
-
-def turn_behind(db: Database, conversation: ConversationId, post: int) -> int | None:
-    """The turn that made one of the bot's posts."""
-    query = (
-        "SELECT turn FROM outbox WHERE bot = ? AND chat = ? AND topic = ? AND message = ? "
-        "ORDER BY id DESC LIMIT 1"
-    )
-    turn: int | None = db.value(query, (*conversation, post))
-    return turn
 
 
 def woken_by(db: Database, chat: int, turn: int, post: int) -> int | None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from tuppence.archive.searching.side_file import is_damage
+from tuppence.archive.damage import is_damage
 
 
 def empty_if_damaged(connection: sqlite3.Connection) -> None:

@@ -12,13 +12,13 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tuppence.archive.damage import first_damage, is_damage
 from tuppence.core.errors import OwnerError
 
 log = logging.getLogger(__name__)
 
 LOCK_PATIENCE = 60  # seconds; only background work ever waits
 WAIT_FOR_READERS = 120  # seconds
-DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 SEAL = "seal INTEGER NOT NULL DEFAULT 127 CHECK (seal = 127)"
 """The last column of a table with long rows. Without it SQLite misses a zeroed last page of one."""
 
@@ -70,15 +70,8 @@ class SideFile:
 
     def check(self, folder: Path) -> bool:
         """Reads the whole file, and says whether it is sound. If not, it is deleted."""
-        if not self.exists(folder):
+        if not self.exists(folder) or not first_damage(folder / self.name, LOCK_PATIENCE):
             return True
-        try:
-            with closing(sqlite3.connect(folder / self.name, LOCK_PATIENCE)) as file:
-                if file.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]:
-                    return True
-        except sqlite3.DatabaseError as error:
-            if not is_damage(error):
-                raise
         log.warning("%s was damaged; it is made again from the archive", self.name)
         self.delete(folder)
         return False
@@ -129,7 +122,3 @@ class SideFile:
     @staticmethod
     def _format_of(file: sqlite3.Connection) -> int:
         return int(file.execute("PRAGMA user_version").fetchone()[0])
-
-
-def is_damage(error: sqlite3.DatabaseError) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE

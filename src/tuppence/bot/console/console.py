@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tuppence.archive import changes, posts
+from tuppence.archive import changes, messages, posts
 from tuppence.archive.changes import Change
 from tuppence.archive.database import Database
 from tuppence.bot.console import typed
@@ -201,9 +201,9 @@ class Console:
 
     def _question_behind(self, message: Message) -> Question | None:
         """The question that a message replies to, or that a press has asked just before it."""
-        post = message.reply_to or changes.message_before(self.db, message.chat, message.id)
+        post = message.reply_to or messages.id_before(self.db, message.chat, message.id)
         conversation = ConversationId(self.bots.first.id, message.chat)
-        key, at = changes.post_behind(self.db, conversation, post or 0)
+        key, at, _ = posts.origin_of(self.db, conversation, post or 0)
         match key.split():
             case [kind, scope, setting, cause, *_] if kind == ASKING:
                 is_fresh = cause == "press" and message.date - at < ANSWER_WAIT

@@ -12,10 +12,10 @@ from tuppence.archive.chats import state
 from tuppence.archive.database import Database
 from tuppence.bot.console import model_tables, typed
 from tuppence.bot.console.screens import Refusal, Words, shortened
-from tuppence.config.files import Config, parse, read_text
+from tuppence.config.files import Config, parse, read_table, read_text
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings, Language
-from tuppence.config.toml_values import read_table, value_at
+from tuppence.config.toml_values import value_at
 from tuppence.services.bots import Bots
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats

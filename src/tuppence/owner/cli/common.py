@@ -114,7 +114,7 @@ class Archive(NamedTuple):
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
     """Opens the archive of the configuration at `path`. Its errors become `OwnerError`."""
-    from tuppence.archive.copies import DamagedArchive, noticing_damage
+    from tuppence.archive.damage import DamagedArchive, noticing_damage
     from tuppence.archive.database import StorageError
     from tuppence.archive.opening import for_a_command
     from tuppence.archive.searching.search import BadQuery

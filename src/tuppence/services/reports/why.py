@@ -2,7 +2,7 @@
 
 import time
 
-from tuppence.archive import chats, outside, reactions, verdicts
+from tuppence.archive import chats, outside, posts, reactions, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
 from tuppence.archive.figures.reports import Envelope
@@ -60,7 +60,7 @@ def turns_of(db: Database, chat: int, message_id: int) -> list[int]:
     """The turn that posted a message, or else the turns that it started."""
     if envelope := reports.envelope(db, chat, message_id):
         conversation = ConversationId(envelope.sender, chat, envelope.topic)
-        if turn := reports.turn_behind(db, conversation, message_id):
+        if turn := posts.origin_of(db, conversation, message_id).turn:
             return [turn]
     return [verdict.turn for verdict in verdicts.on(db, chat, message_id) if verdict.turn]
 
@@ -68,7 +68,7 @@ def turns_of(db: Database, chat: int, message_id: int) -> list[int]:
 def _own_post(
     db: Database, conversation: ConversationId, post: int, envelope: Envelope, language: Language
 ) -> str:
-    if not (turn := reports.turn_behind(db, conversation, post)):
+    if not (turn := posts.origin_of(db, conversation, post).turn):
         return phrase(language, "why-own untraced" if envelope.visible else "why-own notice")
     lines = [phrase(language, f"why-own {reports.turn_record(db, turn).cause}")]
     cause = reports.woken_by(db, conversation.chat, turn, post) or 0
