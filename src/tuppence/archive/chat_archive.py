@@ -14,7 +14,7 @@ from tuppence.core.chat import Message
 
 
 class ChatArchive:
-    """It returns only messages that a model may see."""
+    """Reads and searches one chat. It returns only messages that a model may see."""
 
     def __init__(self, db: Database, chat: int) -> None:
         self._db = db

@@ -49,7 +49,7 @@ def overlapping(db: Database, place: Place, ids: IdRange) -> list[Digest]:
 
 
 def still_stored(db: Database, digests: Sequence[Digest]) -> list[Digest]:
-    """Those that have not been discarded since they were fetched."""
+    """The digests among these that have not been discarded since they were fetched."""
     query = "SELECT id FROM digests WHERE id IN (SELECT value FROM json_each(?))"
     stored = {id for (id,) in db.rows(query, (str([digest.id for digest in digests]),))}
     return [digest for digest in digests if digest.id in stored]

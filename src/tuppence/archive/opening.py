@@ -66,7 +66,7 @@ def _is_older(folder: Path) -> bool:
 
 
 def _is_in_use(folder: Path) -> bool:
-    """Ask only when it matters: a bot that starts at this very moment finds the lock taken."""
+    """Whether a bot is running. Ask only when it matters: one that starts just then would fail."""
     try:
         with (folder / LOCK_NAME).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -76,7 +76,7 @@ def blank_hosts(db: Database, chat: int, erased: str, kept: str = "") -> None:
 
 
 def blank_hosts_for(db: Database, chat: int, member: int) -> None:
-    """The same for all turns that a member caused in a chat. 0 stands for any, in both."""
+    """Takes the hosts out of the visits that a member caused in a chat. 0 stands for any."""
     db.run(
         "UPDATE OR REPLACE visits SET host = '…' WHERE instr(host, '.') AND EXISTS "
         "(SELECT 1 FROM turns WHERE id = turn AND ? IN (0, chat) AND ? IN (0, member))",

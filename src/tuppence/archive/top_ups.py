@@ -18,6 +18,6 @@ def add(db: Database, alert: str, top_up: TopUp) -> bool:
 
 
 def during(db: Database, month: str) -> list[TopUp]:
-    """Those for the month, and for its days."""
+    """The top-ups for a month, and for its days."""
     query = "SELECT period, chat, dollars FROM top_ups WHERE period >= ?"
     return [TopUp(*row) for row in db.rows(query, (month,))]

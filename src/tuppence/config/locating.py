@@ -44,7 +44,7 @@ def _mark(table: Any, path: list[str]) -> bool:
 
 
 def _position(entries: list[Any], name: str) -> int:
-    """An error names an entry by its chat's id, or by its place counted from 1."""
+    """The index of the entry that an error names by its chat's id, or by its place from 1."""
     ids = [str(entry.get("id")) if isinstance(entry, dict) else None for entry in entries]
     return ids.index(name) if name in ids else int(name) - 1
 

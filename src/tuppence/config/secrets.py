@@ -120,9 +120,8 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         """The text with a mark in place of each secret."""
-        present = [
-            secret for secret in list(self._known) if secret in text
-        ]  # A thread may add one.
+        known = list(self._known)  # A thread may add one meanwhile.
+        present = [secret for secret in known if secret in text]
         if not present:
             return text
         # All are found before any is replaced, or one that overlaps another would leave a tail.

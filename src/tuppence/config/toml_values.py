@@ -73,7 +73,7 @@ def _entry(entries: object, chat: int) -> Any:
 
 
 def _replace(table: MutableMapping[str, Any], key: str, value: Any) -> None:
-    """A table is changed key by key, so that the comments within it stay."""
+    """Sets or removes a value. A table is changed key by key, so that its comments stay."""
     old = table.get(key)
     if value is None:
         table.pop(key, None)

@@ -32,7 +32,7 @@ def unescaped(text: str) -> str:
 
 
 def _with_real_breaks(text: str) -> str:
-    """A text with one real line break was not escaped twice, and stays as it is."""
+    """Makes line breaks of escaped ones. A text with a real one was not escaped twice."""
     if "\n" in text or "\\n" not in text:
         return text
     prose = CODE.sub("", text)

@@ -66,7 +66,10 @@ class NamedTime(NamedTuple):
 
 
 def named_time(question: str, now: datetime) -> NamedTime | None:
-    """`now` is in the chat's zone. A date without a year is the latest that has been."""
+    """The time that a question names, if any. `now` is in the chat's zone.
+
+    A date without a year is the latest that has been.
+    """
     for pattern in PATTERNS:
         if found := re.search(pattern, question.lower(), re.ASCII):
             try:

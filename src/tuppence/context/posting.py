@@ -99,7 +99,7 @@ def _without_line_heads(text: str, index: LineIndex, reader: Reader) -> str:
     first, *others = re.sub(own_head, "", STAMP.sub("", text), flags=re.M).split("\n")
 
     def without(head: re.Match[str] | None, alike: re.Pattern[str]) -> str:
-        """If other lines begin in the same way, it is a list or a dialogue, and stays."""
+        """The first line without its head. In a list or a dialogue, the head stays."""
         return first[head.end() :] if head and not any(map(alike.match, others)) else first
 
     head = SPEAKER_HEAD.match(first)
@@ -133,7 +133,7 @@ def _with_mentions(text: str, index: LineIndex, reader: Reader) -> str:
 
 
 def _without_namesake_numbers(text: str, labels: Collection[str]) -> str:
-    """Members know nothing of the 2 in Ana#2."""
+    """Takes the #2 out of a label such as Ana#2, since members know nothing of it."""
     numbered = tuple(label for label in labels if "#" in label)
 
     def kept(number: re.Match[str]) -> str:

@@ -61,7 +61,10 @@ def is_silence(text: str, asked: str = "") -> bool:
 
 
 def _is_an_answer(text: str, asked: str) -> bool:
-    """The model is told to write "pass" in small letters, so any other may well be meant."""
+    """Whether "pass" in the text answers what was asked.
+
+    The model is told to write the marker in small letters, so any other may well be meant.
+    """
     if not (word := PASS_AS_A_WORD.search(text)) or text.lstrip().startswith(("[", "(", "⟦")):
         return False
     return bool((PASS_AS_A_CHOICE if word[0].islower() else PASS_AS_A_WORD).search(asked))

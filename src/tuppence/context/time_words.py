@@ -90,7 +90,7 @@ class Pieces:
         return seconds
 
     def take_weekdays(self) -> list[int]:
-        """Their numbers, from 0 for Monday. "Mon to Fri" gives five."""
+        """The numbers of the named weekdays, from 0 for Monday. "Mon to Fri" gives five."""
         days: list[int] = []
         if span := self.take(rf"(?:from )?{WEEKDAY} *(?:[-–~到至]|to|through)[ 周]*{WEEKDAY}"):
             first, last = map(WEEKDAYS.index, span.groups())

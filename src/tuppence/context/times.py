@@ -165,7 +165,7 @@ def _take_date(pieces: Pieces) -> re.Match[str] | None:
 
 
 def _date(parts: dict[str, str], today: date) -> date:
-    """A date without a year is the next such day."""
+    """The date with these parts. Without a year it is the next such day."""
     month = int(parts["month"]) if parts["month"].isdigit() else MONTHS.index(parts["month"]) + 1
     day = int(parts["day"])
     year = parts.get("year") or today.year + ((month, day) < (today.month, today.day))

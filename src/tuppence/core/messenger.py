@@ -215,7 +215,7 @@ Part = Text | Sticker | Reaction | Edit | Poll | TextFile | Upload
 
 @dataclass(frozen=True, slots=True)
 class Delivered:
-    # None for a reaction, an edit, or what only one member sees.
+    # Empty for a reaction, an edit, or what only one member sees.
     messages: tuple[Message, ...] = ()
     poll: str | None = None  # the id under which a poll's votes will come
 

@@ -46,7 +46,7 @@ class Bots:
         self.reconfigure(config.settings, config.personas({}))
 
     def reconfigure(self, settings: Settings, personas: Mapping[str | None, str]) -> None:
-        """`personas` are by file."""
+        """Takes on new settings, and the personas' texts by their files."""
         self.personas = personas
         self._ranks = Ranks(self._db, settings.telegram.owners, self._clock)
         self._bots = {

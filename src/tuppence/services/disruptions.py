@@ -17,7 +17,7 @@ from tuppence.services.eraser import Eraser
 from tuppence.services.forgetting import EndedEpoch, Loss
 from tuppence.services.models import Models
 
-REST = 10 * MINUTE
+HIDDEN_FOR = 10 * MINUTE  # and for as long a first loss is remembered
 SLOW_TO_HIDE = 2000  # messages; every chat waits some milliseconds for that
 ANSWER_TOKENS = 200  # what the output of an interrupted call is taken to be
 SUMMARISED_MESSAGES = 3000
@@ -33,13 +33,14 @@ class Disruptions:
         self._models = models
         self._eraser = eraser
         self._clock = clock
-        self._first_causes = TTLCache[tuple[int, int], int](10_000, REST, clock)  # by chat, member
+        # By chat and member: the command or edit that caused their first loss.
+        self._first_causes = TTLCache[tuple[int, int], int](10_000, HIDDEN_FOR, clock)
 
     def charge(self, cause: Message, loss: Loss) -> bool:
         """Books a loss to the sender's hourly share. Returns whether they are now hidden.
 
-        They are on the second time within minutes that they hold up others, or cause a cost when
-        their share is used up.
+        A member is hidden for the second loss within minutes that holds up others, or that costs
+        money when their share is used up.
         """
         chat = cause.chat
         member = cause.sender.id
@@ -51,7 +52,7 @@ class Disruptions:
         occasion = hash((cause.id, cause.edited))  # A batch that was not stored comes again.
         if self._first_causes.setdefault((chat, member), occasion) == occasion:
             return False
-        self._book(member, forgetting.ignore_for_a_while(self._db, chat, member, now + REST))
+        self._book(member, forgetting.ignore_for_a_while(self._db, chat, member, now + HIDDEN_FOR))
         self._eraser.wake()
         return True
 

@@ -25,7 +25,9 @@ OnDone = Callable[[bool], None]
 
 
 @dataclass
-class Trouble:
+class Holdup:
+    """Why erasures cannot go on, and since when."""
+
     cause: str
     since: float
 
@@ -39,17 +41,17 @@ class Eraser:
         self._sure_time = sure_time
         self._woken = asyncio.Event()
         self._waiting: list[OnDone] = []
-        self._trouble: Trouble | None = None
+        self._holdup: Holdup | None = None
         # In the event loop's time. A purge that nobody asked for holds up none that somebody does.
         self._next_purge = 0.0
         self._next_purge_on_request = 0.0
 
     def wake(self) -> None:
-        """Makes it look at the archive again."""
+        """Makes the eraser look in the archive for new work."""
         self._woken.set()
 
     def when_done(self, tell: OnDone) -> None:
-        """Finishes what has been written down so far, and then tells."""
+        """Calls `tell` once the erasures that are written down so far are finished."""
         self._waiting.append(tell)
         self.wake()
 
@@ -58,14 +60,14 @@ class Eraser:
             self._woken.clear()
             try:
                 await self._work()
-                self._report_trouble()
-                self._trouble = None
+                self._report_holdup()
+                self._holdup = None
                 pause = self._pause()
             except (StorageError, OwnerError) as error:
                 log.warning("an erasure has to wait: %s", error)
-                self._trouble = self._trouble or Trouble(str(error), self._clock())
+                self._holdup = self._holdup or Holdup(str(error), self._clock())
                 with suppress(StorageError):
-                    self._report_trouble()
+                    self._report_holdup()
                 await asyncio.sleep(RETRY_PAUSE)
                 continue
             with suppress(TimeoutError):
@@ -89,7 +91,7 @@ class Eraser:
             self._waiting.remove(tell)
 
     async def _purge_if_allowed(self, *, on_request: bool) -> bool:
-        """Returns whether all that was deleted before this call is wiped."""
+        """Wipes deleted bytes, unless it did so lately. Returns whether all are wiped now."""
         if not purging.is_wanted(self._db):
             return True
         loop = asyncio.get_running_loop()
@@ -110,8 +112,8 @@ class Eraser:
             pauses.append(self._next_purge - asyncio.get_running_loop().time())
         return max(min(pauses), SHORTEST_SLEEP) if pauses else None
 
-    def _report_trouble(self) -> None:
-        """Tells the owners. On a full disk that works only once there is room again."""
-        if trouble := self._trouble:
-            once = f"erasure {trouble.since // DAY}"
-            self._alerts.tell(once, "alert-erasure", cause=trouble.cause)
+    def _report_holdup(self) -> None:
+        """Tells the owners of a holdup. On a full disk that works only once there is room again."""
+        if holdup := self._holdup:
+            once = f"erasure {holdup.since // DAY}"
+            self._alerts.tell(once, "alert-erasure", cause=holdup.cause)

@@ -33,7 +33,7 @@ from tuppence.workspace import attachments
 
 ERASED = "messages were erased"
 EDITED = "words were edited out"
-EDIT_GRACE = HOUR  # for which the epoch goes on that showed the old words, and keeps its cache
+EDIT_GRACE = HOUR  # An epoch that showed the old words goes on for this long, to keep its cache.
 SUMMARIES_A_TIMER = 4  # how often, at most, expiring messages make a summary be written anew
 
 
@@ -120,7 +120,7 @@ async def delete_erased_rows(db: Database) -> int:
 
 
 async def finish_erasures(db: Database) -> int:
-    """Also wipes their bytes from the data folder."""
+    """Does `delete_erased_rows`, and then wipes the bytes from the data folder."""
     erased = await delete_erased_rows(db)
     await purging.purge(db)
     return erased
@@ -234,6 +234,10 @@ def _discard_what_came_from(
     *,
     epochs_end_at: float | None = None,
 ) -> Loss:
+    """Discards the files, digests, summaries, epochs and results that drew on these messages.
+
+    With `epochs_end_at` the epochs go on until then.
+    """
     loss = Loss(hidden=len(gone) if epochs_end_at is None else 0)
     if not gone:
         return loss

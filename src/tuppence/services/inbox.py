@@ -36,7 +36,7 @@ QUESTIONS_AN_ASKER = 20  # in one turn
 
 
 class Invitation(NamedTuple):
-    """Leave to speak unprompted about a message."""
+    """Permission to speak unprompted about a message, until a time."""
 
     message: int
     until: float
@@ -124,7 +124,7 @@ class Inbox:
     # Waking and resting
 
     def wake(self, conversation: ConversationId) -> None:
-        """A conversation is handed to the agent once, so two turns never run in it together."""
+        """Hands a conversation to the agent, unless it has it: two turns never run in one."""
         if conversation in self.awake:
             self.awake[conversation].woken.set()
         else:
@@ -132,7 +132,7 @@ class Inbox:
             self._newly_awake.put_nowait(conversation)
 
     def end_pause(self, chat: int) -> None:
-        """Takes up the notes and posts that have waited for it."""
+        """Takes up the notes and posts that have waited for a pause to end."""
         self._outbox.end_pause(chat)
         for conversation in pending.take_up_postponed(self._db, chat, self._clock()):
             self.wake(conversation)
@@ -141,7 +141,7 @@ class Inbox:
         return self._chats.blocked_reason(conversation)
 
     def waiting_conversations(self) -> list[ConversationId]:
-        """Those in which a reply is pending."""
+        """The conversations in which a reply is pending."""
         return pending.conversations(self._db)
 
     def hold(self, conversations: Iterable[ConversationId], seconds: float) -> None:
@@ -207,7 +207,7 @@ class Inbox:
     def how_addressed(
         self, conversation: ConversationId, reply: PendingReply
     ) -> AttentionReason | None:
-        """By a mention, a reply, the bot's name or a private chat. None for a note."""
+        """How a question addressed the bot, such as by a mention or a reply. None for a note."""
         bot, chat, _ = conversation
         found = verdicts.on(self._db, chat, reply.question) if reply.question is not None else []
         return next((each.reason for each in found if each.bot == bot), None)

@@ -42,7 +42,7 @@ T = TypeVar("T")
 FALLBACK_SECONDS = 15 * MINUTE  # Each change of model costs an epoch, hence the long stay.
 SHORT_OUTPUT = 400  # for the last answers under a cap, when the longest possible would not fit
 RETRY_PAUSES = (0.5, 1, 2)
-MOST_DOUBTS = 2  # failures in a row that may have been billed, after which only a probe is risked
+MOST_BILLED_FAILURES = 2  # in a row, that may have been billed. After them only a probe is risked.
 PROBE = "These are lines from a chat. Reply with the one word: ok"
 PROBE_OUTPUT = 16
 GREETING = "hello"
@@ -86,7 +86,7 @@ class Models:
         self._clock = clock
         self.outages = Outages(alerts, caps, clock)
         self._down_until: dict[str, float] = {}  # by account, as is the next
-        self._doubts = Counter[str]()
+        self._billed_failures = Counter[str]()
         self.ready = asyncio.Event()  # Calls wait while it is clear.
         self.ready.set()
 
@@ -148,7 +148,10 @@ class Models:
 
         `meter` knows the size of what was sent before. `check` runs just before each try.
         """
-        if self._doubts[model.account] >= MOST_DOUBTS and charge.purpose != CallPurpose.RECOVERY:
+        if (
+            self._billed_failures[model.account] >= MOST_BILLED_FAILURES
+            and charge.purpose != CallPurpose.RECOVERY
+        ):
             try:
                 await self.probe(model, charge.conversation)
             except ModelError as error:
@@ -184,7 +187,7 @@ class Models:
     ) -> None:
         """Sends the cheapest request that holds these things. Raises unless the model takes it."""
         request = Request(system, (Prompt(text),), PROBE_OUTPUT, tuple(tools))
-        # A suspect must be refused several times running. For the bare greeting once tells enough.
+        # Words count as refused only after several tries. For the bare greeting one is enough.
         pauses = () if (text, system) == (GREETING, PROBE) else RETRY_PAUSES
         try:
             await self.ask(
@@ -233,7 +236,7 @@ class Models:
                 bill = Billed(None, billed.usage, billed.dollars)
                 dollars = self._budget.settle(reserved, "ok", bill, loop.time() - began)
                 if charge.purpose is not CallPurpose.RECOVERY:
-                    del self._doubts[model.account]
+                    del self._billed_failures[model.account]
                 self.outages.succeeded(model, charge)
                 price = model.price(reserved.at, billed.usage.prompt if billed.usage else 0)
                 return Paid(billed.value, billed.usage, dollars, reserved.call, price)
@@ -269,7 +272,7 @@ class Models:
         """How long to wait before the next try, or None if there should be none."""
         if error.kind is not Failure.TRANSIENT or usual is None:
             return None
-        if error.bill != FREE and self._doubts[model.account] >= MOST_DOUBTS:
+        if error.bill != FREE and self._billed_failures[model.account] >= MOST_BILLED_FAILURES:
             return None
         return error.retry_after or usual
 
@@ -277,7 +280,7 @@ class Models:
         self, model: Metered, charge: Charge, error: ModelError, began: float
     ) -> None:
         if error.kind is Failure.TRANSIENT and error.bill != FREE:
-            self._doubts[model.account] += 1
+            self._billed_failures[model.account] += 1
         if error.kind is not Failure.EMPTY:
             log.warning("%s call to %s failed: %s", charge.purpose, model.name, error)
         if charge.purpose is not CallPurpose.TRIAL:  # The owner is told of that directly.

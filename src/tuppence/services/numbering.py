@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def follow_all(db: Database, served: Chats, bots: Bots) -> None:
-    """Call it at the start, before a new bot posts anything."""
+    """Does `follow` for every known chat. Call it at the start, before a new bot posts."""
     for chat in served.with_owners():
         if chats.is_known(db, chat):
             follow(db, chat, bots.in_chat(chat)[0].id)

@@ -22,7 +22,7 @@ class Outages:
         self._failing_since.pop((model.account, charge.purpose, charge.chat), None)
 
     def failed(self, model: Metered, charge: Charge, error: ModelError, began: float) -> None:
-        """Notes a failed call, which was made at `began`."""
+        """Notes a call that was made at `began` and failed. Tells the owner when it is time."""
         if error.kind in URGENT:
             self.report(model, error)
         # Probes are meant to fail, and a talker that writes nothing may have chosen silence.

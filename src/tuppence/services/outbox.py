@@ -119,7 +119,7 @@ class Outbox:
                 self._background.spawn(self.drain(conversation))
 
     def end_pause(self, chat: int) -> None:
-        """Sends the posts that have waited for it."""
+        """Sends the posts that have waited for a pause to end."""
         for conversation in posts.release(self._db, chat, self._clock() + NOTICE_LIFETIME):
             self._background.spawn(self.drain(conversation))
 
@@ -174,6 +174,7 @@ class Outbox:
             self._in_flight.discard(entry.id)
 
     def _objection(self, entry: Entry) -> str | None:
+        """Why an entry must not be posted now, or None if it may be."""
         chat = entry.conversation.chat
         if not posts.is_queued(self._db, entry.id):
             return "it was erased"

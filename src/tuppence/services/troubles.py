@@ -52,7 +52,10 @@ class DirectAlerts:
         self._told: dict[Path, float] = {}  # when each was last seen, in case no file can be made
 
     async def tell(self, trouble: Trouble, /, cause: str = "", **blanks: object) -> bool:
-        """Call it whenever the trouble shows. False if Telegram was out of reach: call again."""
+        """Tells the owners, unless they know. False if Telegram was out of reach: call again.
+
+        Call it whenever the trouble shows, so that it does not count as over.
+        """
         config = self._config
         marker = _marker(config.data, trouble)
         if not is_told(config.data, trouble) and not _is_recent(self._told.get(marker)):

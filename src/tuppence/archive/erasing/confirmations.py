@@ -1,4 +1,4 @@
-"""Commands to erase whose end has not been told yet."""
+"""The confirmations that are owed for commands to erase, until the erasure is done."""
 
 from typing import NamedTuple
 
@@ -23,6 +23,6 @@ def owed(db: Database) -> list[Confirmation]:
 
 
 def take(db: Database, confirmation: Confirmation) -> bool:
-    """Removes it, and returns whether it was still owed."""
+    """Removes a confirmation, and returns whether it was still owed."""
     query = "DELETE FROM confirmations WHERE chat = ? AND message = ?"
     return db.run(query, (confirmation.chat, confirmation.message)).rowcount > 0

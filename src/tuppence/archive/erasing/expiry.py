@@ -12,7 +12,7 @@ def arrivals(db: Database, chat: int) -> int:
 
 
 def timer(db: Database, chat: int) -> int:
-    """In seconds; 0 if there is none."""
+    """The chat's auto-delete timer in seconds, or 0 if it has none."""
     return int(db.value("SELECT timer FROM chats WHERE id = ?", (chat,)) or 0)
 
 

@@ -42,7 +42,7 @@ class Scrubber:
         self._size: int = self._writer.execute("PRAGMA page_size").fetchone()[0]
 
     def run(self) -> None:
-        """Raises `TimeoutError` if another program reads an old state for too long."""
+        """Wipes every gap. Raises `TimeoutError` if a reader keeps an old state for too long."""
         if self._writer.execute("PRAGMA page_count").fetchone()[0] >= MOST_PAGES:
             self._writer.execute("VACUUM")
         else:
@@ -53,7 +53,7 @@ class Scrubber:
                 break
 
     def _wipe_most(self) -> None:
-        """Works in short steps. It can miss a page: SQLite swaps neighbours as it writes."""
+        """Wipes in short steps. It can miss a page: SQLite swaps neighbours as it writes."""
         _move_log(self._mover, "PASSIVE")
         soiled = self._soiled_pages()
         for first in range(0, len(soiled), PAGES_A_STEP):
@@ -100,7 +100,7 @@ class Scrubber:
         os.fsync(self._file)
 
     def _soiled_pages(self) -> list[int]:
-        """Counted from 0."""
+        """The pages whose gap holds something, counted from 0."""
         pages = range(os.fstat(self._file).st_size // self._size)
         return [page for page in pages if self._soiled_gap(page)]
 

@@ -133,7 +133,7 @@ def read_around(
 
 
 def _joined(runs: list[list[Line]]) -> list[list[Line]]:
-    """Runs that overlap become one."""
+    """Joins the runs that overlap."""
     joined: list[list[Line]] = []
     for run in sorted(filter(None, runs), key=lambda run: (run[0].topic, run[0].key)):
         last = joined[-1][-1] if joined else None

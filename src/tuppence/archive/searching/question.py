@@ -114,7 +114,7 @@ def _fillers() -> frozenset[str]:
 
 @cache
 def _forms() -> dict[str, frozenset[str]]:
-    """For some terms, all that stand for them."""
+    """Maps a term that has other forms, such as "buy" and "bought", to all of them."""
     forms = {}
     for group in IRREGULAR_FORMS.split():
         forms.update(dict.fromkeys(stems(group), frozenset(stems(group))))
@@ -165,12 +165,12 @@ def _unless_lower_case(word: re.Match[str]) -> str:
 
 
 def _parts(name: str) -> list[str]:
-    """Spelled. The given name is a part of a Chinese or Korean name of three characters."""
+    """The spelled parts of a name. In a Chinese or Korean one, the given name is a part too."""
     parts = NAME_PART.findall(name)
     parts += [part[1:] for part in parts if len(part) == 3 and UNSPACED.match(part)]
     return [_spelled(part) for part in parts]
 
 
 def _spelled(text: str) -> str:
-    """With one space around each word, so that `in` finds whole words in a row."""
+    """The searchable words with one space around each, so that `in` finds whole words."""
     return f" {' '.join(searchable(text).split())} "

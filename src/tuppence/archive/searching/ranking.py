@@ -130,7 +130,7 @@ class Ranking:
         }
 
     def scores(self, passages: Passages, similar: Mapping[int, float]) -> dict[int, float]:
-        """By key, for the messages that are worth showing. `similar` is how close in meaning."""
+        """The scores of the messages worth showing, by key. `similar` is closeness in meaning."""
         scores = _scaled(self._by_words(passages))
         if similar:
             shape = [nearness + CONVERSATION for nearness in NEARNESS]
@@ -193,6 +193,6 @@ def _cells_around(keys: Collection[int]) -> set[int]:
 
 
 def _scaled(scores: dict[int, float]) -> dict[int, float]:
-    """So that the best is 1."""
+    """The scores, scaled so that the best is 1."""
     best = max(scores.values(), default=0) or 1
     return {key: score / best for key, score in scores.items()}

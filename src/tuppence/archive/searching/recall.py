@@ -38,7 +38,10 @@ class Circumstances:
 
 
 def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: int) -> Found:
-    """The query's words need not all match. Its other parts are filters, as for `search`."""
+    """The messages that best answer a query, the best first.
+
+    Its words need not all match. Its other parts are filters, as for `search`.
+    """
     with db.snapshot():
         question = read_question(db, chat, query.words, given.now)
         if not question.clues:
@@ -107,7 +110,7 @@ def _named_speakers_then(db: Database, chat: int, query: Query, question: Questi
 
 
 def _newest_named(db: Database, chat: int, query: Query, question: Question, limit: int) -> Found:
-    """For a question with no topic, such as "what did Ana say yesterday?"."""
+    """The newest messages for a question with no topic: "what did Ana say yesterday?"."""
     if not question.speakers and not question.time:
         return Found([])
     query = replace(query, words="", senders=query.senders or question.speakers or None)

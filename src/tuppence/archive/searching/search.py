@@ -132,7 +132,7 @@ def count(db: Database, chat: int, query: Query, zone: tzinfo) -> Counts:
 
 
 def _matches(db: Database, chat: int, query: Query) -> tuple[Generator[Match, None, None], bool]:
-    """Newest first, and whether the whole chat is covered."""
+    """The messages that fit a query, newest first, and whether the whole chat is covered."""
     keys = keys_for(db, chat, query)
     pieces = [*QUOTED.findall(query.words), *QUOTED.sub(" ", query.words).split()]
     phrases = [_spaced(words) for piece in pieces if (words := stems(piece))]

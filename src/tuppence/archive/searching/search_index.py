@@ -79,7 +79,7 @@ class Postings:
         return sum(sum(map(len, self.by_term[term].values())) for term in terms)
 
     def keys(self, terms: Collection[str]) -> Iterator[int]:
-        """Of the messages with any of these terms, each term's newest block first."""
+        """The keys of the messages with any of these terms, each term's newest block first."""
         return chain.from_iterable(
             map((block << BLOCK_BITS).__add__, offsets)
             for term in terms
@@ -114,7 +114,7 @@ def attachment_term(kind: str) -> str:
 
 
 def look_up(db: Database, keys: Keys, terms: Collection[str]) -> Postings:
-    """Covers at least these keys, which are one chat's."""
+    """Finds which messages hold each term. It covers at least these keys, which are one chat's."""
     current = versions(db, keys)
     try:
         postings, indexed = _read_index(db.folder, keys, current, terms)
@@ -133,7 +133,7 @@ def look_up(db: Database, keys: Keys, terms: Collection[str]) -> Postings:
 def _read_index(
     folder: Path | None, keys: Keys, current: dict[int, int], terms: Collection[str]
 ) -> tuple[Postings, set[int]]:
-    """Also returns the stretches for which the index is up to date."""
+    """What the index has under the terms, and the stretches for which it is up to date."""
     postings = Postings({term: {} for term in terms})
     up_to_date = set()
     outdated = set()
@@ -239,7 +239,10 @@ async def purge(db: Database) -> None:
 
 
 def _blocks_to_write(db: Database, *, only_outdated: bool = False) -> list[int]:
-    """Newest first. With `only_outdated`, not those that are merely missing."""
+    """The blocks that differ from the archive, newest first.
+
+    `only_outdated` leaves out those that are merely missing.
+    """
     if not db.folder:
         return []
     with FILE.writing(db.folder) as index:  # It waits for a block that another process is writing.

@@ -26,18 +26,18 @@ def keys_of(number: int, bits: int) -> Keys:
 
 
 def key_of_id_zero(key: int) -> int:
-    """In the chat that this key belongs to. A message's key is that plus its id."""
+    """The key of id 0 in this key's chat. A message's key is that plus its id."""
     return (key >> CHAT_BITS << CHAT_BITS) + (1 << CHAT_BITS - 1)
 
 
 def versions(db: Database, keys: Keys) -> dict[int, int]:
-    """By stretch."""
+    """The version of each stretch among these keys."""
     query = "SELECT stretch, version FROM stretches WHERE stretch BETWEEN ? AND ?"
     return dict(db.run(query, keys.stretches))
 
 
 def closed_versions(db: Database, keys: Keys) -> dict[int, int]:
-    """Without each chat's newest stretch, which changes with every message."""
+    """Like `versions`, but without each chat's newest stretch, which changes all the time."""
     found = versions(db, keys)
     for slot in {stretch >> (CHAT_BITS - STRETCH_BITS) for stretch in found}:
         query = "SELECT max(key) FROM messages WHERE key BETWEEN ? AND ?"

@@ -54,7 +54,7 @@ FILE = SideFile(
 
 
 class Vector(NamedTuple):
-    """As `similarity.packed` makes it."""
+    """An embedding as it is stored. `similarity.packed` makes it."""
 
     signs: bytes
     numbers: bytes
@@ -172,7 +172,7 @@ def _goal(db: Database, chat: int, model: str) -> int:
 
 
 def _texts(db: Database, stretch: int) -> list[_Text]:
-    """With the speaker's name, which a question often holds."""
+    """A stretch's texts to embed. Each has its speaker's name, which a question often holds."""
     keys = keys_of(stretch, STRETCH_BITS)
     rows = db.rows(
         f"SELECT key, name, {SEARCHED_TEXT}, key IN (SELECT key FROM visible WHERE key BETWEEN "

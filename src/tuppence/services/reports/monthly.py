@@ -41,7 +41,7 @@ def monthly_cost(facts: Facts, now: float, past: Traffic | None = None) -> float
 
 
 def _thousand_messages(facts: Facts, price: Price) -> float:
-    """Dollars for so many messages of an ordinary group, with this model in every role."""
+    """Dollars for 1,000 messages of an ordinary group, with this model in every role."""
     turns = next(used for least, used in TURNS.items() if facts.cache_ttl >= least)
     caches_short_requests = not facts.min_cached and not facts.retention
     decisions = CACHED_DECISIONS if caches_short_requests else DECISIONS
