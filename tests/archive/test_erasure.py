@@ -7,13 +7,14 @@ import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_before, erase_member, find, message, say
 from tests.stage import bytes_in
-from tuppence.archive import chats, conversations, files, messages, pins, renumbering, summaries
+from tuppence.archive import chats, conversations, files, messages, pins, posts, renumbering, results, summaries
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import erasure, purging
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index
-from tuppence.core.chat import ConversationId, FileHandle, Media, Place, Sender
+from tuppence.core.chat import ConversationId, FileHandle, IdRange, Media, Place, Sender
 from tuppence.core.errors import OwnerError
+from tuppence.core.messenger import File, Upload
 from tuppence.models.types import Image, Prompt
 from tuppence.services import forgetting
 
@@ -181,3 +182,18 @@ async def test_a_reader_that_keeps_old_pages_alive_is_reported(db, monkeypatch):
             await erase_member(db, CHAT, ZOE.id, NOW)
     await forgetting.finish_erasures(db)
     assert traces(db) == 0
+
+
+@pytest.mark.parametrize("state", ["queued", "held"])
+def test_the_waiting_files_of_a_result_go_with_it_when_what_it_read_is_hidden(db, state):
+    say(db, 1, MARK, ZOE)
+    key, conversation = results.key_of(5), ConversationId(99, CHAT)
+    results.add(db, results.Result(key, CHAT, ANA.id, "See /work/chat.csv", IdRange(1, 1)))
+    table = Upload((File("chat.csv", MARK.encode()),))
+    [entry] = posts.enqueue(db, posts.Post(results.files_key(key), conversation, [table], NOW, member=ANA.id), DATE)
+    posts.mark(db, entry, state)
+
+    forgetting.ignore_member(db, CHAT, ZOE.id, by_admin=False)
+
+    posts.release(db, CHAT, NOW)
+    assert posts.next_entry(db, conversation) is None

@@ -27,6 +27,11 @@ def key_of(task: int) -> str:
     return f"{KEY_PREFIX}{task}"
 
 
+def files_key(key: str) -> str:
+    """The key of the post that carries the files which a result names."""
+    return f"files {key.removeprefix(KEY_PREFIX)}"
+
+
 def is_key(key: str) -> bool:
     return key.startswith(KEY_PREFIX)
 
@@ -73,11 +78,19 @@ def sources(db: Database, chat: int) -> dict[str, IdRange]:
 
 
 def withdraw(db: Database, key: str) -> list[int]:
-    """Deletes a result and the words of its post. Returns that post's id, if it was posted."""
+    """Deletes a result, the words of its post, and its files that still wait to be posted.
+
+    Returns the post's id, if it was posted.
+    """
     blanked = db.rows(
         "UPDATE messages SET text = '' WHERE key = (SELECT post FROM results WHERE key = ?) "
         "RETURNING id",
         (key,),
     )
-    db.run("DELETE FROM results WHERE key = ?", (key,))
+    db.run("DELETE FROM results WHERE key = ?", (key,))  # A trigger drops its own waiting post.
+    db.run(
+        "UPDATE outbox SET state = 'dropped', reason = 'it was erased' "
+        "WHERE key = ? AND state IN ('queued', 'held')",
+        (files_key(key),),
+    )
     return [row["id"] for row in blanked]

@@ -121,7 +121,7 @@ class TaskPosts:
         results.remove_unposted(self.db)
         results.add(self.db, Result(key, task.chat, task.member, text, sources))
         self.outbox.enqueue(post)
-        self.outbox.enqueue(replace(post, key=f"files {task.turn}", parts=files))
+        self.outbox.enqueue(replace(post, key=results.files_key(key), parts=files))
         self.background.spawn(self._deliver(post))
 
     def _parts(self, task: Task, text: str) -> Sequence[Part]:
