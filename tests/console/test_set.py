@@ -1,6 +1,7 @@
 """`/set` and `/settings` in an owner's private chat."""
 
 import asyncio
+import re
 import tomllib
 
 import pytest
@@ -210,6 +211,29 @@ async def test_a_broken_or_unwritable_file_changes_nothing_and_says_why(group, p
     monkeypatch.setattr(editing, "write", refuse)
     assert "cannot be written" in (await phone.send("/set daily 2")).text
     assert group.app.live.config.settings.budget.daily == 1
+
+
+async def test_a_failed_change_is_told_wholly_in_the_owners_language(phone, monkeypatch):
+    async def refused(command, words):
+        text = (await phone.send(command)).text
+        assert "设置未改动" in text and words in text
+        assert not re.search("[a-z]", re.sub(r"`.+?`|\S*tuppence.toml", "", text))
+
+    await phone.start(defaults={"language": "zh"}, budget={"daily": 2})
+    good = phone.file.read_text()
+    for wrong, words in (("daily ＝ 3", "半角"), ("dayly = 3", "请改成 `daily`"), ("daily = -3", "不能设成")):
+        phone.file.write_text(good.replace("daily = 2", wrong))
+        await phone.told(words)
+        await refused("/set daily 3", words)
+    phone.file.write_text(good)
+
+    def refuse(*_):
+        raise OwnerError("it cannot be done")
+
+    monkeypatch.setattr(editing, "write", refuse)
+    await refused("/set daily 3", "无法写入")
+    monkeypatch.setattr("tuppence.bot.console.editor.with_values", refuse)
+    await refused("/set daily 3", "请手动修改")
 
 
 async def test_chattiness_that_an_older_version_stored_gives_way_to_the_file(group, phone):

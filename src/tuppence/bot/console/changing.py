@@ -14,17 +14,13 @@ from tuppence.bot.console import typed
 from tuppence.bot.console.editor import Editor
 from tuppence.bot.console.keys import ALL, Keys
 from tuppence.bot.console.menus import WORTH_TRYING, Menus
-from tuppence.bot.console.screens import Refusal, Screen, Words, button
+from tuppence.bot.console.problems import PROBLEMS, explain
+from tuppence.bot.console.screens import Refusal, Screen, button
 from tuppence.bot.console.trial import Trials
 from tuppence.bot.console.visit import Visit
 from tuppence.core.background import Background
-from tuppence.core.errors import OwnerError
-from tuppence.models.types import ModelError
-from tuppence.services.caps import CapReached
 
 log = logging.getLogger(__name__)
-
-PROBLEMS = (Refusal, OwnerError, ModelError, CapReached)
 
 
 @dataclass(frozen=True)
@@ -70,16 +66,6 @@ class Changing:
         visit.say(visit.words("try-begun", count=len(pasts)))
         self._in_background(visit, change, partial(self._compare, pasts=pasts))
 
-    def explain(self, problem: Exception, words: Words) -> str:
-        match problem:
-            case Refusal():
-                return words(problem.key, **problem.blanks)
-            case ModelError():
-                return words("set-model failed", problem=problem.said)
-            case CapReached():
-                return words("set-capped")
-        return words("set-failed", problem=self.keys.config.secrets.redact(str(problem)))
-
     async def _propose(self, visit: Visit, change: Change) -> None:
         if not await self.editor.changes_anything(change):
             raise Refusal("set-same")
@@ -118,7 +104,7 @@ class Changing:
             except Exception as problem:
                 if not isinstance(problem, PROBLEMS):
                     log.exception("a change of %s failed", change.key)
-                visit.say(self.explain(problem, visit.words))
+                visit.say(explain(problem, visit.words, self.keys.config.secrets))
             changes.update(self.db, change, is_busy=False)
 
         changes.update(self.db, change, is_busy=True)

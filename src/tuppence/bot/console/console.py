@@ -8,9 +8,10 @@ from tuppence.archive import changes, messages, posts
 from tuppence.archive.changes import Change
 from tuppence.archive.database import Database
 from tuppence.bot.console import typed
-from tuppence.bot.console.changing import PROBLEMS, Changing
+from tuppence.bot.console.changing import Changing
 from tuppence.bot.console.keys import ALL, LONGEST_PERSONA, Keys, names_of_keys, shown
 from tuppence.bot.console.menus import Menus
+from tuppence.bot.console.problems import PROBLEMS, explain
 from tuppence.bot.console.remedies import Remedies
 from tuppence.bot.console.screens import Refusal, Screen, Words, button
 from tuppence.bot.console.status import status
@@ -74,7 +75,7 @@ class Console:
         try:
             await self._take_in_private(incoming, visit)
         except PROBLEMS as problem:
-            text = self.changing.explain(problem, visit.words)
+            text = self._explain(problem, visit)
             question = self._question_behind(message) if message.reply_to else None
             if question and isinstance(problem, Refusal):
                 visit.ask(*question, text)
@@ -93,7 +94,7 @@ class Console:
             try:
                 await self._act(visit, press.data.split())
             except PROBLEMS as problem:
-                text = self.changing.explain(problem, visit.words)
+                text = self._explain(problem, visit)
                 if isinstance(problem, Refusal) and problem.key in FLASHED:
                     flash = text
                 else:
@@ -168,7 +169,7 @@ class Console:
             await self.changing.editor.apply(change)
         except PROBLEMS as problem:
             if not isinstance(problem, Refusal):  # Its words may name files.
-                visit.later().say(self.changing.explain(problem, visit.words))
+                visit.later().say(self._explain(problem, visit))
                 return words("settings-in private")
             if problem.key != "set-same":
                 return words("set-how")
@@ -275,6 +276,9 @@ class Console:
         if change.state not in states:
             raise Refusal("press-done")
         return change
+
+    def _explain(self, problem: Exception, visit: Visit) -> str:
+        return explain(problem, visit.words, self.keys.config.secrets)
 
     def _visit(self, owner: int, cause: str, pressed: int | None = None) -> Visit:
         return Visit(self.outbox, self.chats, self.bots, owner, cause, pressed)

@@ -13,6 +13,7 @@ from tuppence.archive.changes import Change
 from tuppence.archive.database import Database
 from tuppence.bot.console.keys import Edits, Keys
 from tuppence.bot.console.live import Draft, LiveSettings
+from tuppence.bot.console.problems import told_as
 from tuppence.bot.console.screens import Refusal
 from tuppence.bot.jobs.reminders import ReminderScheduler
 from tuppence.config.files import Config, read_text
@@ -106,5 +107,6 @@ class Editor:
         elsewhere = ("file", *IN_THE_ARCHIVE)
         values = {place: value for place, value in edits.items() if place[0] not in elsewhere}
         old = read_text(self.config.path)
-        new = with_values(old, values)
+        with told_as("layout"):
+            new = with_values(old, values)
         return texts if new == old else texts | {self.config.path: new}

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuppence.archive.database import StorageError
+from tuppence.bot.console.problems import told_as
 from tuppence.config import editing, logs
 from tuppence.config.files import Config, load, read_env, read_text
 from tuppence.config.locating import line_of, unreadable_line
@@ -117,7 +118,8 @@ class LiveSettings:
                 if stamps.items() <= self._stamps().items():  # Else someone else has written.
                     break
             for path, text in draft.unwritten.items():
-                editing.write(path, text)
+                with told_as("unwritable", path=path):
+                    editing.write(path, text)
             self._put_in_force(draft)
 
     async def _take_up_edit(self) -> None:
