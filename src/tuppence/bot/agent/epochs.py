@@ -13,6 +13,7 @@ from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.summariser import Summariser
+from tuppence.bot.agent.transcript import tokens_of
 from tuppence.config.files import Config
 from tuppence.context import prompts
 from tuppence.context.caching import cost_of_lifetime
@@ -217,8 +218,7 @@ class Epochs:
         head = self.prefixes.build(conversation, model, index)
         reader = self.bots.reader(conversation)
         opening = prompts.opening(index, reader, start, self.limits(epoch, model).keep)
-        fixed_tokens = estimate(head.system + repr(head.tools))
-        epoch.meter = epoch.meter.restarted(fixed_tokens, estimate(opening))
+        epoch.meter = epoch.meter.restarted(tokens_of(head), estimate(opening))
         conversations.begin(self.db, epoch, head, Prompt(opening))
         log.info(
             "chat %s: epoch %s begins (%s) with %s messages",

@@ -1,14 +1,16 @@
 """What the agent loop sends to the model and adds to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from tuppence.archive import conversations, ledger, messages
 from tuppence.archive.conversations import Epoch, EpochEnded, FixedPrefix
 from tuppence.archive.database import Database
+from tuppence.bot.tools.context import Tool
+from tuppence.context.tokens import estimate
 from tuppence.context.window import ContextMeter
 from tuppence.core.chat import Clock
-from tuppence.models.types import Answer, Result, Step, ToolCall, Usage
+from tuppence.models.types import Answer, Prompt, Result, Step, ToolCall, Usage
 from tuppence.services import forgetting
 from tuppence.services.models import Paid
 
@@ -122,6 +124,49 @@ class EpochTranscript:
     def _count_shown(self) -> tuple[int, int]:
         index = self._epoch.line_index
         return len(index.lines), len(index.unnumbered)
+
+
+class MemoryTranscript:
+    """The transcript of a task or a trial. It is not stored, and it adds up what its calls cost."""
+
+    def __init__(
+        self,
+        system: str,
+        tools: Iterable[Tool],
+        opening: str,
+        cache_key: str,
+        check: Callable[[], None],
+    ) -> None:
+        """`check` raises once the work must not go on."""
+        self._check = check
+        self.prefix = FixedPrefix("", system, tuple(tool.spec for tool in tools))
+        self.steps: list[Step] = [Prompt(opening)]
+        self.meter = ContextMeter().restarted(tokens_of(self.prefix), estimate(opening))
+        self.cache_key = cache_key
+        self.epoch_number: int | None = None
+        self.dollars = 0.0
+        self.output = 0  # tokens
+
+    def append(self, step: Step) -> None:
+        self.steps.append(step)
+
+    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
+        self.dollars += paid.dollars
+        self.output += paid.usage.output if paid.usage else 0
+        self._check()
+        self.meter.record(paid.usage or Usage(self.meter.size(self.steps)), self.steps, 0, 0, 0)
+        self.steps.append(answer)
+
+    def call_key(self, position: int) -> str:
+        return f"{self.cache_key}.{position}"
+
+    def check_current(self) -> None:
+        self._check()
+
+
+def tokens_of(prefix: FixedPrefix) -> int:
+    """An estimate of the tokens of the system prompt and the tools."""
+    return estimate(prefix.system + repr(prefix.tools))
 
 
 def _only_posts(step: Step) -> bool:

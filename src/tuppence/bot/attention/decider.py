@@ -12,10 +12,10 @@ from tuppence.context.lines import body, spaced
 from tuppence.context.names import YOU, plain_name
 from tuppence.context.tokens import at_most, estimate
 from tuppence.core.chat import Clock, ConversationId, Message, Sender
-from tuppence.models.types import Question
+from tuppence.models.types import Decider, Question
 from tuppence.services.bots import Bot
 from tuppence.services.budget import WorstCase
-from tuppence.services.models import Models
+from tuppence.services.models import Models, Paid
 
 RULES = resources.files(__package__).joinpath("decider.md").read_text("utf-8").strip()
 EXAMPLES = resources.files(__package__).joinpath("decider_examples.md").read_text("utf-8").strip()
@@ -62,13 +62,7 @@ class Judge:
         with_examples = is_free or self._config.settings.models.decider is not None
         asked = question(bot.id, bot.settings.name, case, with_examples=with_examples)
         charge = Charge(CallPurpose.DECIDER, ConversationId(bot.id, *case.target.place))
-        prompt = at_most(asked.instructions + asked.state) + FRAMING
-        paid = await self._models.pay(
-            decider,
-            charge,
-            lambda: WorstCase(prompt, decider.max_output),
-            lambda: decider.decide(asked),
-        )
+        paid = await ask_decider(self._models, decider, asked, charge)
         return paid.value, paid.dollars
 
     def dice(self, message: Message, use: str) -> float:
@@ -77,6 +71,19 @@ class Judge:
         seed = f"{use} {message.chat} {message.id}".encode()
         digest = hashlib.blake2b(seed, key=key.encode()[:64], digest_size=6)
         return int.from_bytes(digest.digest()) / 2**48
+
+
+async def ask_decider(
+    models: Models, decider: Decider, asked: Question, charge: Charge
+) -> Paid[float]:
+    """Makes the paid call. Raises `CapReached` or `ModelError`."""
+    prompt = at_most(asked.instructions + asked.state) + FRAMING
+    return await models.pay(
+        decider,
+        charge,
+        lambda: WorstCase(prompt, decider.max_output),
+        lambda: decider.decide(asked),
+    )
 
 
 def question(me: int, name: str, case: Case, *, with_examples: bool = False) -> Question:

@@ -6,6 +6,7 @@ from functools import partial
 from tuppence.archive import pins
 from tuppence.archive.database import Database
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.commands.numbered import numbered, picked
 from tuppence.services import forgetting
 
 MOST_CHARACTERS = 2_000  # for all entries together, since every request holds them
@@ -20,12 +21,12 @@ def _lore(db: Database, context: CommandContext) -> str:
     text = context.argument
     entries = {entry.id: entry.text for entry in pins.lore(db, context.chat)}
     if not text:
-        numbered = (f"{number}. {words}" for number, words in enumerate(entries.values(), 1))
-        return context.words("lore-list" if entries else "lore-none", entries="\n".join(numbered))
+        key = "lore-list" if entries else "lore-none"
+        return context.words(key, entries=numbered(entries.values()))
     if not context.by_admin:
         return context.words("only-admins")
     if removal := re.fullmatch(r"remove(?:\s+(\d{1,9}|all))?", text.lower()):
-        chosen = [pin for n, pin in enumerate(entries, 1) if removal[1] in (str(n), "all")]
+        chosen = picked(entries, removal[1])
         for pin in chosen:
             forgetting.remove_pin(db, context.chat, pin)
         return context.words("remember-removed" if chosen else "lore-no such")

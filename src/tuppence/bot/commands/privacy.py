@@ -10,6 +10,7 @@ from tuppence.archive.erasing import borrowings, confirmations, hiding
 from tuppence.archive.erasing.confirmations import Confirmation
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.commands.numbered import numbered, picked
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.core.chat import ConversationId, Message
 from tuppence.services import forgetting
@@ -53,7 +54,7 @@ class PrivacyCommands:
         ]
 
     def resume(self) -> None:
-        """Has the end told of the erasures that the last run left unfinished."""
+        """Confirms each erasure that the last run left unfinished, once it is done."""
         for owed in confirmations.owed(self._db):
             self._eraser.when_done(partial(self._tell, owed, partial(self._post_late, owed)))
 
@@ -61,11 +62,10 @@ class PrivacyCommands:
         text = context.argument
         pinned = pins.of(self._db, context.chat, context.member)
         if not text:
-            numbered = (f"{number}. {words}" for number, words in enumerate(pinned.values(), 1))
             key = "remember-list" if pinned else "remember-none"
-            return context.words(key, pins="\n".join(numbered))
+            return context.words(key, pins=numbered(pinned.values()))
         if removal := re.fullmatch(r"remove\s+(\d{1,9}|all)", text.lower()):
-            chosen = [pin for n, pin in enumerate(pinned, 1) if removal[1] in (str(n), "all")]
+            chosen = picked(pinned, removal[1])
             loss = Loss()
             for pin in chosen:
                 loss.add(forgetting.remove_pin(self._db, context.chat, pin))
@@ -94,7 +94,7 @@ class PrivacyCommands:
         return context.words("forgetme-begun") + warning
 
     def ignore_me(self, context: CommandContext) -> str:
-        """This is no toggle: whoever repeats it for want of an answer must stay hidden."""
+        """Hides the member. It is no toggle: one who sees no answer may send it again."""
         who = (self._db, context.chat, context.member)
         if context.argument.lower() != "off":
             loss = forgetting.ignore_member(*who, by_admin=False)

@@ -8,29 +8,27 @@ from typing import Any, NamedTuple
 
 from tuppence.archive import messages
 from tuppence.archive.changes import Change
-from tuppence.archive.conversations import FixedPrefix
 from tuppence.archive.database import Database
 from tuppence.archive.figures import past_answers
 from tuppence.archive.figures.past_answers import PastAnswer
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
+from tuppence.bot.agent.transcript import MemoryTranscript
 from tuppence.bot.console.keys import ALL, Keys
 from tuppence.bot.console.live import Draft
 from tuppence.bot.console.screens import Refusal, Words, shortened
-from tuppence.bot.jobs.task_runner import TaskTranscript
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.bot.tools.context import Effect, Output, ToolContext
 from tuppence.bot.tools.send import send_tool
 from tuppence.context import prompts
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import body
-from tuppence.context.tokens import estimate
-from tuppence.context.window import ContextMeter, TokenLimits
+from tuppence.context.window import TokenLimits
 from tuppence.core.chat import Clock, ConversationId, is_private
-from tuppence.models.types import Answer, ChatModel, Failure, ModelError, Prompt, Request, Usage
+from tuppence.models.types import ChatModel, Failure, ModelError, Prompt, Request, Usage
 from tuppence.services.caps import CapReached
-from tuppence.services.models import PROBE, Models, Paid
+from tuppence.services.models import PROBE, Models
 from tuppence.services.reports.money import money
 from tuppence.services.reports.monthly import MONTH, repriced
 
@@ -47,19 +45,6 @@ NOT_RUN = Output("This tool cannot run now. Answer as well as you can without it
 
 class Hidden(Exception):
     """A message that the replay shows has been hidden meanwhile."""
-
-
-@dataclass
-class MeteredTranscript(TaskTranscript):
-    """It also adds up what its calls cost."""
-
-    dollars: float = 0
-    output: int = 0  # tokens
-
-    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
-        self.dollars += paid.dollars
-        self.output += paid.usage.output if paid.usage else 0
-        super().append_answer(answer, paid)
 
 
 @dataclass
@@ -160,7 +145,7 @@ class Trials:
             try:
                 with suppress(Hidden):
                     await self._run(replay, transcript, character.model)
-                    transcript.check()
+                    transcript.check_current()
                     pieces.append(self._side_by_side(past, replay, transcript, character, words))
             except (CapReached, ModelError) as problem:
                 if not pieces:
@@ -200,7 +185,7 @@ class Trials:
 
     def _prepare(
         self, past: PastAnswer, character: Character, owner: int
-    ) -> tuple[Replay, MeteredTranscript]:
+    ) -> tuple[Replay, MemoryTranscript]:
         """The talk as it stood when the question was asked."""
         question = past.question
         chat = question.chat
@@ -218,13 +203,12 @@ class Trials:
             if not messages.all_visible(self.db, chat, {question.id, *index.shown_after(0)}):
                 raise Hidden
 
-        prefix = FixedPrefix("", character.system, tuple(tool.spec for tool in tools.values()))
-        fixed = estimate(prefix.system + repr(prefix.tools))
-        meter = ContextMeter().restarted(fixed, estimate(opening))
-        transcript = MeteredTranscript(prefix, [Prompt(opening)], meter, f"trial{owner}", check)
+        transcript = MemoryTranscript(
+            character.system, tools.values(), opening, f"trial{owner}", check
+        )
         return Replay(replace(context, charge=self._charge(owner))), transcript
 
-    async def _run(self, replay: Replay, transcript: MeteredTranscript, model: ChatModel) -> None:
+    async def _run(self, replay: Replay, transcript: MemoryTranscript, model: ChatModel) -> None:
         config = self.keys.config
         output = config.settings.turn.output_tokens
         tokens = TokenLimits.within(model.window, None, 0, output)
@@ -235,7 +219,7 @@ class Trials:
         self,
         past: PastAnswer,
         replay: Replay,
-        transcript: MeteredTranscript,
+        transcript: MemoryTranscript,
         character: Character,
         words: Words,
     ) -> str:

@@ -9,7 +9,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 from tuppence.archive import chats, ledger, posts, results
 from tuppence.archive.database import Database, StorageError
@@ -17,6 +16,7 @@ from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.posts import Post
 from tuppence.archive.results import Result
 from tuppence.archive.tasks import CatchUpCause, Task
+from tuppence.bot.tools.posting import MOST_FILES, read_upload
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, MINUTE, Clock, IdRange
@@ -32,8 +32,6 @@ log = logging.getLogger(__name__)
 PROGRESS_INTERVAL = MINUTE
 RESULT_LIFETIME = DAY
 OPENING_TOKENS = 150  # of a result that comes as a file
-MOST_FILES = 10
-FILE_BYTES = 50 * 2**20  # for all the files of one result
 WORK_PATH = re.compile(r"(?<=`)/work/[^`\n]+(?=`)|(?<![\w/])/work/[\w./-]*\.[A-Za-z0-9]+")
 
 
@@ -98,10 +96,9 @@ class TaskPosts:
         slot = chats.state(self.db, self.chats.current_id(task.chat)).slot
         found: list[File] = []
         for path in list(dict.fromkeys(WORK_PATH.findall(text)))[:MOST_FILES]:
-            room = FILE_BYTES - sum(len(file.content) for file in found)
             try:
-                if content := await self.workspaces.read(slot, path, room):
-                    found.append(File(PurePosixPath(path).name, content))
+                if (file := await read_upload(self.workspaces, slot, path, found)).content:
+                    found.append(file)
             except ToolFailure as failure:
                 log.warning("chat %s: a task's file is not sent: %s", task.chat, failure)
         return await asyncio.to_thread(self.bots[task.bot].messenger.pack, found)

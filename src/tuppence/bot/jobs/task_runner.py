@@ -5,40 +5,40 @@ A task's model cannot post, so starting it again after a restart or a change rep
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from tuppence.archive import ledger, messages, pins
-from tuppence.archive.conversations import FixedPrefix
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.tasks import Task
 from tuppence.archive.turns import TurnEnding
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
+from tuppence.bot.agent.transcript import MemoryTranscript
 from tuppence.bot.catchup.catch_ups import CatchUps
 from tuppence.bot.jobs.task_posts import TaskPosts
 from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.bot.tools.context import ToolContext
-from tuppence.bot.tools.send import as_posted
+from tuppence.bot.tools.posting import as_posted
 from tuppence.config.files import Config
 from tuppence.context import prompts
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import contain, moment, note
-from tuppence.context.tokens import CUT, clip, estimate
+from tuppence.context.tokens import CUT, clip
 from tuppence.context.window import ContextMeter, TokenLimits
 from tuppence.core.background import Background
 from tuppence.core.chat import IdRange, Message
 from tuppence.core.messenger import Upload
-from tuppence.models.types import Answer, ChatModel, Failure, ModelError, Prompt, Step, Usage
+from tuppence.models.types import ChatModel, Failure, ModelError
 from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
-from tuppence.services.models import Models, Paid
+from tuppence.services.models import Models
 
 log = logging.getLogger(__name__)
 
@@ -57,32 +57,6 @@ class TaskResult(NamedTuple):
     ending: TurnEnding = TurnEnding.FAILED
     read: tuple[int, ...] = ()  # the ids of the messages that it may draw on
     period: IdRange | None = None  # the same for a catch-up, which keeps track of them itself
-
-
-@dataclass
-class TaskTranscript:
-    """A task's steps. They are not stored."""
-
-    prefix: FixedPrefix
-    steps: list[Step]
-    meter: ContextMeter
-    cache_key: str
-    check: Callable[[], None]
-    epoch_number: int | None = None
-
-    def append(self, step: Step) -> None:
-        self.steps.append(step)
-
-    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
-        self.check()
-        self.meter.record(paid.usage or Usage(self.meter.size(self.steps)), self.steps, 0, 0, 0)
-        self.steps.append(answer)
-
-    def call_key(self, position: int) -> str:
-        return f"{self.cache_key}.{position}"
-
-    def check_current(self) -> None:
-        self.check()
 
 
 @dataclass
@@ -231,7 +205,7 @@ class TaskRunner:
         charge = Charge(CallPurpose.TASK, task.conversation, payers, task.turn, self.caps.per_task)
         return self.catalog.context(charge, LineIndex(), tools)
 
-    def _transcript(self, task: Task, context: ToolContext, opening: str) -> TaskTranscript:
+    def _transcript(self, task: Task, context: ToolContext, opening: str) -> MemoryTranscript:
         read: dict[int, Message] = {}  # as they were when the task found them
 
         def check() -> None:
@@ -242,9 +216,7 @@ class TaskRunner:
                 raise TaskChanged
 
         system = prompts.TASK.format(name=context.reader.me.name)
-        prefix = FixedPrefix("", system, tuple(tool.spec for tool in context.tools.values()))
-        meter = ContextMeter().restarted(estimate(system + repr(prefix.tools)), estimate(opening))
-        return TaskTranscript(prefix, [Prompt(opening)], meter, f"t{task.turn}", check)
+        return MemoryTranscript(system, context.tools.values(), opening, f"t{task.turn}", check)
 
     def _check_unchanged(self, task: Task) -> None:
         if self.tasks.wanted(task.turn) != task:

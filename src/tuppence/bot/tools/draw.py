@@ -7,7 +7,7 @@ from pydantic import StringConstraints
 
 from tuppence.archive.ledger import CallPurpose
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
-from tuppence.bot.tools.send import post, report
+from tuppence.bot.tools.posting import post, report
 from tuppence.bot.tools.tool import tool
 from tuppence.core.messenger import File
 from tuppence.services.budget import WorstCase

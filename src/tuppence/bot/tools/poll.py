@@ -1,10 +1,9 @@
 """`poll`: starts a poll. Its votes reach the model as edits of its line."""
 
-import hashlib
 from collections.abc import Sequence
 
 from tuppence.bot.tools.context import Effect, Output, ToolContext, ToolError
-from tuppence.bot.tools.send import post, report
+from tuppence.bot.tools.posting import digest_of, post, report
 from tuppence.bot.tools.tool import tool
 from tuppence.core.messenger import Poll
 
@@ -28,7 +27,7 @@ async def poll(
     if not 2 <= len(choices) <= MOST_OPTIONS or max(map(len, choices)) > LONGEST_OPTION:
         raise ToolError(f"give 2 to {MOST_OPTIONS} options of at most {LONGEST_OPTION} characters")
     part = Poll(question, choices, multiple)
-    digest = hashlib.sha256(repr(part).encode()).hexdigest()[:16]
+    digest = digest_of(repr(part))
     addressee = speaker.addressee([], context.posts_after)
     if speaker.is_repeat(digest, addressee):
         return Output("not posted: you have just started that poll", effect=Effect.DONE)

@@ -12,7 +12,7 @@ from tuppence.archive.reminders import Reminder
 from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times, split_mentions
 from tuppence.bot.tools.askers import asker_of, askers
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
-from tuppence.bot.tools.send import as_posted
+from tuppence.bot.tools.posting import as_posted
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import contain, moment
 from tuppence.context.targets import names_nobody

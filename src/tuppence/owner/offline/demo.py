@@ -17,7 +17,6 @@ from tuppence.bot.app import App, running
 from tuppence.config.files import Config
 from tuppence.config.settings import (
     AttentionSettings,
-    BotSettings,
     BudgetSettings,
     ChatDefaults,
     ModelRoles,
@@ -30,7 +29,14 @@ from tuppence.core.messenger import IncomingMessage, Reaction, Text
 from tuppence.models.catalog import POPULAR
 from tuppence.models.types import Question
 from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
-from tuppence.owner.offline.rehearsal import DEFAULT_MODEL, bot_account, changed, rehearsal
+from tuppence.owner.offline.rehearsal import (
+    DEFAULT_MODEL,
+    UNPACED,
+    USUAL_CHATTINESS,
+    bot_account,
+    changed,
+    rehearsal,
+)
 from tuppence.owner.offline.screen import Screen
 from tuppence.owner.offline.stand_in import stand_ins
 from tuppence.services.reports.money import money
@@ -81,7 +87,7 @@ class ModelDown(Exception):
 def play(config: Config, *, stand_in: bool, may_spend: bool = False) -> None:
     """Plays the demo with a real model if there is one, and else with a stand-in.
 
-    With no configuration, a key that happens to be at hand is used only with leave.
+    With no configuration, a key from the environment is used only if the visitor agrees.
     """
     screen = Screen(config.settings.bots[0].name)
     screen.title("A made-up group chat, played through the real bot. Nothing is stored.")
@@ -129,10 +135,8 @@ def _staged(config: Config, roles: ModelRoles) -> Config:
     return changed(
         replace(config, settings=settings),
         models=roles,
-        telegram=settings.telegram.model_copy(update={"sends_per_minute": 6000}),
-        bots=[
-            settings.bots[0].model_copy(update={"chattiness": BotSettings(name="usual").chattiness})
-        ],
+        telegram=settings.telegram.model_copy(update={"sends_per_minute": UNPACED}),
+        bots=[settings.bots[0].model_copy(update={"chattiness": USUAL_CHATTINESS})],
         defaults=ChatDefaults(),
         attention=AttentionSettings.model_validate({"lull": "0s", "cooldown": "0s"}),
         budget=BudgetSettings(daily=CAP, monthly=CAP),

@@ -4,12 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from tuppence.config.files import Config, parse, read_secrets
-from tuppence.config.settings import ArchiveSettings, ModelSettings, WorkspaceSettings
+from tuppence.config.settings import ArchiveSettings, BotSettings, ModelSettings, WorkspaceSettings
 from tuppence.core.chat import Sender
 from tuppence.models.catalog import POPULAR
 from tuppence.owner.offline.messenger import GROUP
 
 DEFAULT_MODEL = ModelSettings(model=POPULAR[0].model)
+USUAL_NAME = "Mochi"
+USUAL_CHATTINESS = BotSettings(name=USUAL_NAME).chattiness
+UNPACED = 6000  # sends a minute, so that no post waits
 
 
 def unconfigured(path: Path) -> Config:
@@ -17,7 +20,7 @@ def unconfigured(path: Path) -> Config:
     table = {
         "telegram": {"chats": []},
         "models": {"main": DEFAULT_MODEL},
-        "bots": [{"name": "Mochi"}],
+        "bots": [{"name": USUAL_NAME}],
     }
     return Config(path, parse(table), read_secrets(path.parent))
 

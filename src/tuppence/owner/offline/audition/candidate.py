@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.context.tokens import at_most
+from tuppence.bot.attention.decider import ask_decider
 from tuppence.core.chat import DAY
 from tuppence.models.types import (
     Answer,
@@ -24,14 +24,12 @@ from tuppence.models.types import (
     Roster,
 )
 from tuppence.owner.offline.audition.scoring import Outcome
-from tuppence.services.budget import WorstCase
 from tuppence.services.caps import CapReached
 from tuppence.services.models import Models, Paid
 
 T = TypeVar("T")
 
 CHARGE = Charge(CallPurpose.DOCTOR)
-DECIDER_FRAMING = 200  # the most tokens that are added to a question on its way
 
 
 @dataclass(frozen=True)
@@ -106,16 +104,8 @@ class Watched:
         return billed
 
     async def decide(self, question: Question) -> Billed[float]:
-        decider = self._candidate.decider
-        prompt = at_most(question.instructions + question.state) + DECIDER_FRAMING
-        billed = await self._pay(
-            self._candidate.models.pay(
-                decider,
-                CHARGE,
-                lambda: WorstCase(prompt, decider.max_output),
-                lambda: decider.decide(question),
-            )
-        )
+        candidate = self._candidate
+        billed = await self._pay(ask_decider(candidate.models, candidate.decider, question, CHARGE))
         self._outcome.exchange.append(f"the decider's chance of yes: {billed.value:.0%}")
         return billed
 

@@ -11,6 +11,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.app import App, running
 from tuppence.bot.attention.decider import Case, Judge
+from tuppence.bot.attention.manners import threshold_of
 from tuppence.config.files import Config
 from tuppence.config.settings import (
     BotSettings,
@@ -28,7 +29,7 @@ from tuppence.owner.offline.audition.scoring import Outcome, Post, SetReminder, 
 from tuppence.owner.offline.audition.situation import Page, Situation
 from tuppence.owner.offline.audition.talk import BOT, Line
 from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
-from tuppence.owner.offline.rehearsal import bot_account
+from tuppence.owner.offline.rehearsal import UNPACED, USUAL_CHATTINESS, USUAL_NAME, bot_account
 from tuppence.services.caps import CapReached
 from tuppence.web.documents import Document
 from tuppence.web.search import Hit
@@ -36,8 +37,6 @@ from tuppence.web.search import Hit
 OUTPUT_TOKENS = 1000  # for one call. The usual limit would make the worst case four times dearer.
 PATIENCE = 120  # seconds, not counting the model's own
 POLL = 0.005
-SPARE_NAME = "Mochi"
-USUAL_CHATTINESS = BotSettings(name=SPARE_NAME).chattiness
 NO_CAP = 1e9  # The candidate's own caps count.
 MENTION = re.compile(rf"@{BOT}(?![A-Za-z0-9_])")
 
@@ -115,12 +114,14 @@ def _settings(
     own = config.settings.bots[0]
     talk = "\n".join(f"{line.who}: {MENTION.sub('', line.text)}" for line in lines if line.is_new)
     is_name_taken = own.name in members or occurs(re.escape(own.name), talk)
-    name = SPARE_NAME if is_name_taken else own.name
+    name = USUAL_NAME if is_name_taken else own.name
     roles = config.settings.models
     owners = [members[situation.owner].id] if situation.owner in members else []
     return Settings.model_validate(
         {
-            "telegram": TelegramSettings(chats=[GROUP.chat], owners=owners, sends_per_minute=6000),
+            "telegram": TelegramSettings(
+                chats=[GROUP.chat], owners=owners, sends_per_minute=UNPACED
+            ),
             "models": ModelRoles(main=roles.main, decider=roles.decider),
             "bots": [BotSettings(name=name, persona=own.persona, chattiness=0)],
             "defaults": {"language": situation.language, "timezone": situation.timezone},
@@ -178,7 +179,7 @@ async def _decide(
     case = Case(messenger.transcript, new[0].message, new[-1].message, overdue=False)
     with suppress(ModelError):  # It said neither yes nor no.
         chance, _ = await judge.weigh(app.bots[messenger.me.id], case)
-        outcome.joined_in = chance > 1 - USUAL_CHATTINESS
+        outcome.joined_in = chance > threshold_of(USUAL_CHATTINESS)
 
 
 def _observe(
