@@ -19,7 +19,7 @@ from tuppence.archive.database import Database
 from tuppence.bot.attention.score import is_question
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.rehearsal import rehearsal, unconfigured
-from tuppence.owner.offline.replay import Filler, Stretch, live_in, workers
+from tuppence.owner.offline.replay import Filler, Stretch, replay_into, workers
 
 TO_THE_ROOM = """
     SELECT text, id IN (SELECT reply_to FROM messages WHERE kind = 'person') AS drew_a_reply,
@@ -38,7 +38,7 @@ def measure(trace):
     talk = load(trace)
     config = rehearsal(unconfigured(trace.with_name("tuppence.toml")))
     with closing(Database(None)) as db:
-        virtual_time.run(live_in(Stretch(config, [], talk, ORDINARY.wake_share, Filler(ORDINARY, 1), tokens), db))
+        virtual_time.run(replay_into(Stretch(config, [], talk, ORDINARY.wake_share, Filler(ORDINARY, 1), tokens), db))
         calls, read, largest = db.row(DECIDER)
         rows = [row for row in db.rows(TO_THE_ROOM) if row["reason"] not in verdicts.ADDRESSED]
     questions = [row for row in rows if is_question(row["text"])]

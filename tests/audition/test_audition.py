@@ -7,7 +7,7 @@ from tests.audition.player import SITUATIONS, plays_well, shown
 from tests.fakes.provider import call, fail, raw_call, say, send, verdict
 from tuppence.config.files import load
 from tuppence.core.errors import OwnerError
-from tuppence.owner.offline.audition.command import ask_leave, trials_for
+from tuppence.owner.offline.audition.command import ask_permission, trials_for
 from tuppence.owner.offline.audition.situation import chosen
 from tuppence.owner.offline.audition.trial import CutShort
 
@@ -81,7 +81,7 @@ async def test_the_command_asks_first_and_scores_each_model(group, capsys):
     group.configure(models={"fallback": group.model("spare")})
     models = ["--model", "openai-chat:main", "--model", "openai-chat:spare", "--model", "openai-chat:broke"]
     with pytest.raises(OwnerError, match="--yes"):
-        ask_leave([trial_of(group)], is_given=False)
+        ask_permission([trial_of(group)], is_given=False)
     assert "at most $0." in capsys.readouterr().err and not group.provider.requests
 
     players = {"main": plays_well, "spare": lambda _: send("Hi!"), "broke": lambda _: fail(402, "Insufficient Balance")}

@@ -107,7 +107,7 @@ class Intake:
             self._gates.hear(incoming)
 
     def _without_secrets(self, event: Event) -> Event:
-        """An owner may send the bot a new key, which is not known as a secret yet."""
+        """Redacts known secrets, and in an owner's chat whatever looks like a new key."""
         event = _redacted(event, self._secrets.redact)
         if isinstance(event, IncomingMessage) and self._chats.is_owners(event.message.chat):
             return _redacted(event, without_keys)

@@ -15,23 +15,22 @@ from pathlib import Path
 from tuppence.archive.database import Database
 from tuppence.archive.opening import LOCK_NAME
 from tuppence.archive.soundness import ArchiveError
+from tuppence.bot.accounts import connect_patiently
 from tuppence.bot.app import App, running
+from tuppence.bot.commands.menus import keep_menus
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.health.last_words import remember_owners, tell_why_stopped
 from tuppence.bot.health.watch import PollWatch, Watch
+from tuppence.bot.tokens import all_tokens
 from tuppence.config.files import Config
-from tuppence.config.settings import Language
 from tuppence.core import imports
 from tuppence.core.chat import Clock
 from tuppence.core.errors import OwnerError
-from tuppence.core.messenger import Unavailable
 from tuppence.models.roster import build_roster, load_libraries
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
 
 log = logging.getLogger(__name__)
-
-LONGEST_PAUSE = 30
 
 
 class AlreadyRunning(OwnerError):
@@ -84,7 +83,7 @@ async def serving(
 
     The last task loads the providers' libraries, which polling and storing do not wait for.
     """
-    tokens = _tokens(config)
+    tokens = all_tokens(config)
     roster = build_roster(config.settings, config.secrets)
     async with AsyncExitStack() as stack:
         stack.enter_context(only_copy(config.data))
@@ -93,7 +92,8 @@ async def serving(
         db = stack.enter_context(closing(Database(config.data)))
         accounts = []
         for bot, token in zip(config.settings.bots, tokens, strict=True):
-            accounts.append(await _connect(config, token, config.secrets.hint(bot.token_env)))
+            hint = config.secrets.hint(bot.token_env)
+            accounts.append(await connect_patiently(token, config.settings.telegram, hint))
             stack.push_async_callback(accounts[-1].close)
         clock = CheckedClock(machine_clock, accounts[0].last_response)
         app = await stack.enter_async_context(
@@ -151,36 +151,6 @@ def only_copy(data: Path) -> Iterator[None]:
         yield
 
 
-def _tokens(config: Config) -> list[str]:
-    tokens = [
-        config.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
-        for bot in config.settings.bots
-    ]
-    if len(set(tokens)) < len(tokens):
-        raise OwnerError(
-            "Two bots have the same token; make one for each with @BotFather and put them in .env."
-        )
-    return tokens
-
-
-async def _connect(config: Config, token: str, hint: str) -> Telegram:
-    """Keeps trying, since a server may well boot before its network does."""
-    settings = config.settings.telegram
-    pause = 1
-    while True:
-        try:
-            return await Telegram.connect(
-                token, api_url=settings.api_url, proxy=settings.proxy, token_hint=hint
-            )
-        except Unavailable as error:
-            log.warning(
-                "Telegram cannot be reached (%s); check telegram.api_url or proxy. Trying again.",
-                error,
-            )
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, LONGEST_PAUSE)
-
-
 async def _listen(config: Config, app: App, account: Telegram, observer: PollWatch) -> None:
     handle = f"@{account.me.username}"
     model = app.models.roster.main.name
@@ -191,25 +161,5 @@ async def _listen(config: Config, app: App, account: Telegram, observer: PollWat
             "or make it an admin",
             handle,
         )
-    app.background.spawn(_register_commands(config, app, account))
+    app.background.spawn(keep_menus(config, app.chats, app.commands, account))
     await poll(account, partial(app.intake.receive, app.bots[account.me.id]), observer)
-
-
-async def _register_commands(config: Config, app: App, account: Telegram) -> None:
-    """Keeps each chat's command menu in that chat's language."""
-    changed = asyncio.Event()
-    config.on_change(changed.set)
-    registered: dict[int | None, Language] = {}
-    while True:
-        changed.clear()
-        usual = config.settings.defaults.language
-        languages = {chat: app.chats[chat].language for chat in app.chats.with_owners()}
-        own = {chat: one for chat, one in languages.items() if one != usual or chat in registered}
-        for chat, language in ({None: usual} | own).items():
-            try:
-                if registered.get(chat) != language:
-                    await account.set_commands(app.commands.menu(language), chat)
-                    registered[chat] = language
-            except Unavailable as error:
-                log.warning("the command menu was not registered: %s", error)
-        await changed.wait()

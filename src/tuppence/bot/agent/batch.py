@@ -154,7 +154,7 @@ class Batches:
         return found
 
     def _unshown_lore(self, epoch: Epoch) -> list[str]:
-        """Lore is appended like any news, so adding to it keeps the cache."""
+        """The lore that the epoch lacks. It is appended like any news, which keeps the cache."""
         index = epoch.line_index
         entries = pins.lore(self._db, epoch.conversation.chat)
         unshown = [entry for entry in entries if entry.id not in index.pins]

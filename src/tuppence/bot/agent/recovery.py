@@ -20,7 +20,7 @@ from tuppence.bot.agent.filter_search import FilterSearch
 from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.prefix_search import PrefixSearch
 from tuppence.bot.agent.shrinking import Shrinker
-from tuppence.bot.agent.strikes import FailedTurn, Strikes
+from tuppence.bot.agent.strikes import EndedTurn, Strikes
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.core.chat import MINUTE, ConversationId
 from tuppence.models.types import Failure, ModelError
@@ -70,7 +70,7 @@ class Recovery:
         self._shrinker = shrinker
         self._non_answers = Counter[str]()  # by account
 
-    def from_cap(self, cap: CapReached, turn: FailedTurn) -> None:
+    def from_cap(self, cap: CapReached, turn: EndedTurn) -> None:
         if self._models.fall_back(turn.model, cap):
             return
         if cap.has_room and turn.unanswered and self._shrinker.squeeze(turn):
@@ -83,7 +83,7 @@ class Recovery:
         self._shrinker.undo(turn)
         turn.strikes.clear()
 
-    async def from_error(self, error: ModelError, turn: FailedTurn) -> None:
+    async def from_error(self, error: ModelError, turn: EndedTurn) -> None:
         """Raises `ModelError` for an outage, to be waited out."""
         turn.strikes.counts[error.kind] += 1
         try:
@@ -99,7 +99,7 @@ class Recovery:
             if not self._models.fall_back(turn.model, outage):
                 raise
 
-    def after_whole_turn(self, turn: FailedTurn) -> None:
+    def after_whole_turn(self, turn: EndedTurn) -> None:
         """Gives up what the model left unanswered when asked again, and ends the strikes."""
         account = turn.model.account
         self._non_answers[account] = self._non_answers[account] + 1 if turn.unanswered else 0
@@ -121,7 +121,7 @@ class Recovery:
             self._alerts.tell(f"fault {name}", "alert-fault", said=name)
             strikes.clear()
 
-    async def _from_outage(self, error: ModelError, turn: FailedTurn) -> None:
+    async def _from_outage(self, error: ModelError, turn: EndedTurn) -> None:
         """Waits it out, unless a tiny request shows that the fault lies in this one."""
         counts = turn.strikes.counts
         is_limit = error.status == 429 or error.retry_after is not None
@@ -145,7 +145,7 @@ class Recovery:
             return
         raise error
 
-    async def _from_refusal(self, error: ModelError, turn: FailedTurn) -> None:
+    async def _from_refusal(self, error: ModelError, turn: EndedTurn) -> None:
         """Takes the next step at once, since no wait would help. Each ends the epoch."""
         counts = turn.strikes.counts
         kind = error.kind
@@ -167,8 +167,8 @@ class Recovery:
             self._give_up(error, turn)
         self._end_epoch(error, turn)
 
-    def _drop_refused_question(self, turn: FailedTurn) -> None:
-        """No text is refused by itself, so it is the answer to one of the questions."""
+    def _drop_refused_question(self, turn: EndedTurn) -> None:
+        """Finds and hides the question whose answer is refused, when no text is by itself."""
         asked = [reply.question for reply in turn.unanswered if reply.question is not None]
         if len(asked) > 1:
             turn.strikes.takes_one_question = True
@@ -178,7 +178,7 @@ class Recovery:
         chat = turn.epoch.conversation.chat
         forgetting.hide_messages(self._db, chat, asked, filter_search.REASON)
 
-    async def _remove_what_is_refused(self, error: ModelError, turn: FailedTurn) -> bool:
+    async def _remove_what_is_refused(self, error: ModelError, turn: EndedTurn) -> bool:
         """Searches all that the provider has not yet accepted. Returns whether it found any."""
         epoch, model, unanswered, strikes = turn
         conversation = epoch.conversation
@@ -198,7 +198,7 @@ class Recovery:
             self._give_up(error, turn)
         return True
 
-    async def _mend_prefix(self, error: ModelError, turn: FailedTurn) -> bool:
+    async def _mend_prefix(self, error: ModelError, turn: EndedTurn) -> bool:
         epoch, model, _, _ = turn
         conversation = epoch.conversation
         assert epoch.head
@@ -217,11 +217,11 @@ class Recovery:
             self._prefixes.leave_out_persona(conversation)
         return bool(refused.tools or refused.persona)
 
-    def _end_epoch(self, error: ModelError, turn: FailedTurn) -> None:
+    def _end_epoch(self, error: ModelError, turn: EndedTurn) -> None:
         reason = f"the provider refused the last request ({error.kind})"
         forgetting.end_epoch(self._db, turn.epoch.conversation, reason)
 
-    def _give_up(self, error: ModelError | None, turn: FailedTurn) -> None:
+    def _give_up(self, error: ModelError | None, turn: EndedTurn) -> None:
         """Tells the askers, and the owner too if there is an error that they could mend."""
         conversation = turn.epoch.conversation
         log.warning("chat %s: gave up %s answers", conversation.chat, len(turn.unanswered))

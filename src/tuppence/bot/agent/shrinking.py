@@ -4,7 +4,7 @@ import logging
 
 from tuppence.archive import conversations
 from tuppence.archive.database import Database
-from tuppence.bot.agent.strikes import FailedTurn
+from tuppence.bot.agent.strikes import EndedTurn
 from tuppence.context.window import Ceiling
 from tuppence.core.chat import DAY, Clock, ConversationId
 from tuppence.services import forgetting
@@ -16,14 +16,14 @@ CEILING_LIFETIME = DAY  # A limit that is real is then learnt again.
 
 
 class Shrinker:
-    """A ceiling takes effect in the next epoch, so the caller ends this one."""
+    """Lowers and restores ceilings. One takes effect in the next epoch, so the caller ends this."""
 
     def __init__(self, db: Database, clock: Clock) -> None:
         self._db = db
         self._clock = clock
         self._halved_at: dict[ConversationId, float] = {}  # when halving last seemed to help
 
-    def shrink(self, turn: FailedTurn, factor: float) -> bool:
+    def shrink(self, turn: EndedTurn, factor: float) -> bool:
         """Lowers the ceiling, unless the context is as small as it can be."""
         epoch, model, _, strikes = turn
         meter = epoch.meter
@@ -37,7 +37,7 @@ class Shrinker:
         self._set(epoch.conversation, Ceiling(tokens, self._clock() + CEILING_LIFETIME))
         return True
 
-    def try_half(self, turn: FailedTurn) -> bool:
+    def try_half(self, turn: EndedTurn) -> bool:
         """Halves the context on a guess that its size is the cause, unless it is small already."""
         epoch = turn.epoch
         if epoch.meter.size(epoch.steps) <= LEAST_CEILING or not self.shrink(turn, 1 / 2):
@@ -45,14 +45,14 @@ class Shrinker:
         turn.strikes.shrinking.is_guess = True
         return True
 
-    def squeeze(self, turn: FailedTurn) -> bool:
+    def squeeze(self, turn: EndedTurn) -> bool:
         """Halves the context for one epoch, because the request was too dear for a cap."""
         is_halved = self.try_half(turn)
         turn.strikes.shrinking.is_for_a_cap |= is_halved
         return is_halved
 
-    def after_success(self, turn: FailedTurn) -> None:
-        """A guess that worked may be chance, so only a second one within a day makes it last."""
+    def after_success(self, turn: EndedTurn) -> None:
+        """Restores the ceiling, unless halving has now helped twice in a day. Once may be luck."""
         shrinking = turn.strikes.shrinking
         conversation = turn.epoch.conversation
         if shrinking.is_for_a_cap:
@@ -63,13 +63,13 @@ class Shrinker:
                 self.undo(turn)
             self._halved_at[conversation] = now
 
-    def undo(self, turn: FailedTurn) -> None:
+    def undo(self, turn: EndedTurn) -> None:
         """Gives the next turn its whole memory back."""
         if turn.strikes.shrinking.before:
             self._restore(turn)
             forgetting.end_epoch(self._db, turn.epoch.conversation, "it was smaller than need be")
 
-    def _restore(self, turn: FailedTurn) -> None:
+    def _restore(self, turn: EndedTurn) -> None:
         shrinking = turn.strikes.shrinking
         if before := shrinking.before:
             turn.epoch.meter.set_ceiling(before)  # This copy may serve the next turn.

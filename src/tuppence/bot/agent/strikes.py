@@ -52,7 +52,9 @@ class Strikes:
         return pause
 
 
-class FailedTurn(NamedTuple):
+class EndedTurn(NamedTuple):
+    """A turn that is over, well or badly, as recovery sees it."""
+
     epoch: Epoch
     model: ChatModel
     unanswered: Sequence[PendingReply]

@@ -110,7 +110,7 @@ class EpochTranscript:
         return usage.prompt * self.meter.start // self.meter.size(self.steps)
 
     def _check_what_was_found(self) -> None:
-        """A message that is hidden while a tool holds it is in no stored epoch yet."""
+        """Ends the epoch if a message was hidden after a tool found it, before it was stored."""
         index = self._epoch.line_index
         lines, unnumbered = self._shown
         found = {*index.lines[lines:], *index.unnumbered[unnumbered:]}

@@ -15,7 +15,7 @@ from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.bot.agent.loop import AgentLoop, LoopLimits
 from tuppence.bot.agent.recovery import Recovery
-from tuppence.bot.agent.strikes import FailedTurn, Strikes
+from tuppence.bot.agent.strikes import EndedTurn, Strikes
 from tuppence.bot.agent.transcript import EpochTranscript, open_calls
 from tuppence.bot.agent.turn import Turn
 from tuppence.bot.agent.warming import CacheWarmer
@@ -111,16 +111,16 @@ class TurnTaker:
         except CapReached as cap:
             turns.note_cap(self.db, number, cap.name, cap.dollars)
             self._end(conversation, number, due.cause, TurnEnding.CAPPED)
-            self.recovery.from_cap(cap, FailedTurn(epoch, model, speaker.awaiting(), strikes))
+            self.recovery.from_cap(cap, EndedTurn(epoch, model, speaker.awaiting(), strikes))
         except ModelError as error:
             self._end(conversation, number, due.cause, TurnEnding.FAILED)
-            failed = FailedTurn(epoch, model, speaker.awaiting(), strikes)
+            failed = EndedTurn(epoch, model, speaker.awaiting(), strikes)
             await self.recovery.from_error(error, failed)
         except Exception:
             self._end(conversation, number, due.cause, TurnEnding.FAILED)
             raise
         else:
-            self.recovery.after_whole_turn(FailedTurn(epoch, model, turn.unanswerable, strikes))
+            self.recovery.after_whole_turn(EndedTurn(epoch, model, turn.unanswerable, strikes))
             self._end(conversation, number, due.cause, _ending(turn, speaker))
             self.epochs.put_back(epoch, model, may_summarise=not speaker.was_refused)
             self.warmer.after_use(epoch, model)

@@ -196,7 +196,7 @@ class Gates:
             burst.candidates.append(again)
 
     async def _decide(self, bot: Bot, case: Case) -> GateResult:
-        """Manners are free, so they come before the decider, and again after its yes."""
+        """Asks the decider. Manners are free, so they come before it, and again after its yes."""
         began = self._clock()
         threshold, objection = self._permission(bot, case, began)
         if objection:

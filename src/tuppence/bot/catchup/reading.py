@@ -78,7 +78,7 @@ class Reading:
                 raise
 
     def _halve(self, stretch: Stretch) -> None:
-        """One line that the provider refuses must not cost a thousand."""
+        """Queues each half of a refused stretch, so that one bad line does not lose it all."""
         if len(stretch) < SHORTEST_HALVED or self._halvings == MOST_HALVINGS:
             self.gaps.append(Gap("refused", stretch))
         else:

@@ -54,7 +54,7 @@ class CatchUpRequests:
         return catchup
 
     def _command(self, context: CommandContext) -> str:
-        """It has no answer if all is well: the catch-up itself will be one."""
+        """Starts a catch-up. It answers only to say why it cannot."""
         if blocked := self.chats.blocked_reason(context.conversation):
             return context.words(f"why-{blocked}")
         if hiding.is_ignored(self.db, context.chat, context.member):

@@ -26,7 +26,7 @@ class SourcesChanged(Exception):
 
 @dataclass(frozen=True)
 class DigestWriter:
-    """It raises `SourcesChanged`, `CapReached`, `ModelError`, or what `check_wanted` does."""
+    """Asks the model. Raises `SourcesChanged`, `CapReached`, `ModelError`, or as `check_wanted`."""
 
     db: Database
     models: Models

@@ -4,6 +4,7 @@ import hmac
 import logging
 from dataclasses import dataclass
 
+from tuppence.bot.tokens import token_of
 from tuppence.config.editing import add_chat
 from tuppence.config.files import Config
 from tuppence.core.chat import ConversationId, Message, Sender, is_private
@@ -67,7 +68,7 @@ class Pairing:
         Returns whether the command has been dealt with, if only by silence.
         """
         message = incoming.message
-        token = self._config.secrets.require(bot.settings.token_env, "the bot's token")
+        token = token_of(self._config, bot.settings)
         asks_for_link = incoming.command is not None and incoming.command.name == "addgroup"
         for owner in self._config.settings.telegram.owners:
             link = GroupLink.of(owner, token, len(self._chats))

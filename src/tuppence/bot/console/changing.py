@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Changing:
-    """Its methods raise `PROBLEMS`. Whatever calls a model goes on in the background."""
+    """Takes a change through its steps, and raises `PROBLEMS`. Calls go on in the background."""
 
     db: Database
     keys: Keys
@@ -95,7 +95,7 @@ class Changing:
     def _in_background(
         self, visit: Visit, change: Change, work: Callable[[Visit, Change], Awaitable[None]]
     ) -> None:
-        """The change is marked busy meanwhile. If the mark outlives a stop, the owner is told."""
+        """Runs slow work with the change marked busy, so that a restart can tell the owner."""
         visit = visit.later().below()
 
         async def run() -> None:

@@ -24,7 +24,7 @@ IN_THE_ARCHIVE = ("paused", "chattiness")
 
 @dataclass(frozen=True)
 class Editor:
-    """Its methods raise `Refusal` or `OwnerError`, and have then changed nothing."""
+    """Writes changes. A method that raises `Refusal` or `OwnerError` has changed nothing."""
 
     config: Config
     db: Database

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import StorageError
 from tuppence.bot.console.problems import told_as
+from tuppence.bot.tokens import token_of
 from tuppence.config import editing, logs
 from tuppence.config.files import Config, load, read_env, read_text
 from tuppence.config.locating import line_of, unreadable_line
@@ -156,7 +157,7 @@ class LiveSettings:
         wanted = load(running.path, unwritten.get(running.path))
         running.secrets.share_with(wanted.secrets)
         for bot in wanted.settings.bots:
-            wanted.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
+            token_of(wanted, bot)
         settings, waiting = without_restart(wanted.settings, running.settings)
         waiting += waiting_variables(settings, self._env_at_start, read_env(self._env))
         config = Config(running.path, settings, wanted.secrets)
@@ -198,7 +199,7 @@ class LiveSettings:
                 self.inbox.wake(conversation)
 
     def _tell(self, key: str, **blanks: object) -> None:
-        """Each edit is an event of its own."""
+        """Alerts the owners, once for each edit of the files."""
         edited = max((stamp[0] for stamp in self._stamps().values() if stamp), default=0)
         self.alerts.tell(f"{key} {edited} {blanks.get('line')}", key, **blanks)
 

@@ -91,7 +91,7 @@ class Character(NamedTuple):
 
 @dataclass(frozen=True)
 class Trials:
-    """The owner's private chat pays, so a trial takes nothing from a group's cap."""
+    """Probes models and compares answers. The owner's private chat pays, and no group."""
 
     db: Database
     keys: Keys
@@ -116,7 +116,7 @@ class Trials:
         return draft.roster.talker(scope and self.keys.chats[scope].id, None)
 
     async def questions(self, change: Change) -> list[PastAnswer]:
-        """The last ones in the chat that the change reaches and that asked most lately."""
+        """The latest answered questions of one chat that the change would affect."""
         since = self.clock() - MONTH
         asked = await in_thread(
             SEARCHES, self.db, partial(past_answers.lately_addressed, since=since)
@@ -161,7 +161,7 @@ class Trials:
         return "\n\n".join(filter(None, [title, *pieces, stop, ending]))
 
     def _reaches(self, change: Change, own: set[int], chat: int, bot: int) -> bool:
-        """`own` are the chats and bots that have a value of their own."""
+        """Whether the change affects a bot in a chat. `own` have values of their own."""
         chats = self.keys.chats
         if chat not in chats or bot not in self.keys.bots:
             return False
@@ -223,7 +223,7 @@ class Trials:
         character: Character,
         words: Words,
     ) -> str:
-        """The new answer is priced with the old one's context and cache, so that they compare."""
+        """Both answers. The new one is priced with the old one's context and cache."""
         old = past.traffic
         usage = Usage(0, old.usage.cached, old.usage.written, transcript.output)
         price = character.model.price(self.clock())

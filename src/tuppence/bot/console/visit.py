@@ -13,7 +13,7 @@ ASKING = "ask"  # begins the outbox's key of a question whose answer is a settin
 
 @dataclass(frozen=True)
 class Visit:
-    """It is answered in the owner's private chat, and only once however often it is replayed."""
+    """Answers in the owner's private chat, and only once however often it is replayed."""
 
     outbox: Outbox
     chats: Chats
@@ -24,7 +24,7 @@ class Visit:
 
     @property
     def words(self) -> Words:
-        """They are looked up anew, since the visit may have changed the language."""
+        """The phrases of the owner's language, which this very visit may have changed."""
         return Words(self.chats[self.owner].language)
 
     @property

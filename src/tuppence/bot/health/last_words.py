@@ -5,13 +5,14 @@ import json
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
+from tuppence.bot.accounts import connected
+from tuppence.bot.tokens import token_of
 from tuppence.config import editing
 from tuppence.config.files import Config, parse, read_secrets
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Unavailable
 from tuppence.services import troubles
 from tuppence.services.troubles import DirectAlerts, Trouble
-from tuppence.telegram.client import Telegram
 
 PATIENCE = 20  # seconds
 CONTACT = "owners.json"  # in the data folder
@@ -51,18 +52,13 @@ async def tell_why_stopped(config: Config, cause: str) -> None:
     # A service restarts every few seconds, so what cannot be remembered must not be sent.
     if not config.settings.telegram.owners or not troubles.can_remember(config.data):
         return
-    settings = config.settings.telegram
     with suppress(TimeoutError):
         async with AsyncExitStack() as stack, asyncio.timeout(PATIENCE):
             accounts = []
             for bot in config.settings.bots:
                 with suppress(OwnerError, Unavailable):
-                    token = config.secrets.require(bot.token_env, "a bot's token")
-                    account = await Telegram.connect(
-                        token, api_url=settings.api_url, proxy=settings.proxy
-                    )
-                    stack.push_async_callback(account.close)
-                    accounts.append(account)
+                    login = connected(token_of(config, bot), config.settings.telegram)
+                    accounts.append(await stack.enter_async_context(login))
             if accounts:
                 alerts = DirectAlerts(config, accounts, lambda _: config.settings.defaults.language)
                 await alerts.tell(Trouble.STOPPED, cause)

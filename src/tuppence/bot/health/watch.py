@@ -104,7 +104,7 @@ class Watch:
             await asyncio.sleep(DAY)
 
     def _look_at_clock(self) -> None:
-        """A wrong clock must show twice: it is often set a moment after the machine starts."""
+        """Reports a clock that is wrong twice running. It is often set just after a boot."""
         error = self._clock.error
         if error and self._was_clock_wrong:
             self._untold[Trouble.CLOCK] = {"cause": offset_in_words(error)}

@@ -62,12 +62,12 @@ class Embeddings:
 
     @property
     def _model(self) -> Embedder:
-        """It is looked up at each use, since its key may be changed while the bot runs."""
+        """The current embedding model. Its key may be changed while the bot runs."""
         assert self._models.roster.embedder
         return self._models.roster.embedder
 
     async def meaning_of(self, query: str, charge: Charge) -> Meaning | None:
-        """None if the model cannot say soon, or there is no money for it."""
+        """The query's vector. None if the model is slow or down, or there is no money for it."""
         if self._clock() < self._down_until:
             return None
         try:
@@ -178,7 +178,7 @@ class Embeddings:
 
 
 def searched_chats(chats: Chats) -> list[int]:
-    """Only a chat with the `history` tool has any use for vectors."""
+    """The chats that need vectors: those with the `history` tool."""
     return [chat for chat in chats if "history" in chats[chat].tools]
 
 

@@ -81,7 +81,7 @@ class ReminderScheduler:
                     await self._changed.wait()
 
     async def _fire_if_wanted(self, reminder: Reminder) -> None:
-        """Ends all reminders of a member who is no longer in the chat."""
+        """Fires a reminder, or removes all of them if their member is no longer in the chat."""
         if await self._is_shut_out(reminder):
             reminders.remove_all(self._db, reminder.chat, reminder.member)
         elif reminders.get(self._db, reminder.id) == reminder:  # It may have gone meanwhile.

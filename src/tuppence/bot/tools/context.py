@@ -54,7 +54,7 @@ class Tool:
 
     @property
     def in_tasks(self) -> bool:
-        """A task has no asker to act for, and must be safe to run again."""
+        """Whether a task may use it. A task has no asker, and must be safe to run again."""
         return not (self.posts or self.acts or self.needs_epoch)
 
 

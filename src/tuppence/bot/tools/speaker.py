@@ -95,7 +95,7 @@ class Speaker:
         return bool(asked) and messages.all_visible(self._db, self._conversation.chat, asked)
 
     def charge(self) -> Charge:
-        """The next call is paid for by those who are still waiting."""
+        """Who pays for the next call: those who are still waiting."""
         payers = shares_of(self.awaiting() or self.taken, self._work.questions)
         purpose = CallPurpose.UNPROMPTED if self.is_unprompted else CallPurpose.REPLY
         return Charge(purpose, self._conversation, payers, self._turn)
@@ -191,14 +191,14 @@ class Speaker:
         return False
 
     def _link(self, addressee: Addressee) -> int | None:
-        """In a private chat an answer to the newest question needs no link to it."""
+        """The message to reply to. In a private chat the newest question needs no link."""
         newest = max(self._work.questions, default=None)
         if is_private(self._conversation.chat) and addressee.message == newest:
             return None
         return addressee.message
 
     def _is_in_a_thread(self, addressee: Addressee) -> bool:
-        """Under a channel's post, a part that is no reply would fall out of the comments."""
+        """Whether it may be under a channel's post, where every part must be a reply."""
         _, chat, topic = self._conversation
         if topic or not is_supergroup(chat) or addressee.message is None:
             return False
@@ -206,7 +206,7 @@ class Speaker:
         return target is not None and (target.reply_to is not None or target.sender.kind == "chat")
 
     def _is_still_wanted(self) -> bool:
-        """An unprompted remark is dropped once the talk has moved on."""
+        """False for an unprompted remark once the talk has moved on."""
         if not (invitation := self._work.invitation):
             return True
         place = self._conversation.place

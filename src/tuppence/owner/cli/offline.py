@@ -75,15 +75,15 @@ def audition(
     It plays made-up situations through the real bot with your persona, and scores them by skill.
     It states the most that this can cost, and asks first. It posts nothing and reads no real chat.
     """
-    from tuppence.owner.offline.audition.command import ask_leave, hold, trials_for
+    from tuppence.owner.offline.audition.command import ask_permission, play_and_print, trials_for
     from tuppence.owner.offline.audition.situation import chosen
 
     loaded = _config(config)
     logging.getLogger("tuppence").setLevel(logging.ERROR)  # The report names each failed call.
     trials = trials_for(loaded, chosen(extra or (), only or ()), model or (), rates_in(price))
-    if not ask_leave(trials, is_given=yes):
+    if not ask_permission(trials, is_given=yes):
         raise typer.Abort
-    if not hold(trials, as_json=as_json, with_failures=failures):
+    if not play_and_print(trials, as_json=as_json, with_failures=failures):
         raise typer.Exit(1)
 
 
@@ -122,7 +122,8 @@ def forecast(
     """
     from rich.console import Console
 
-    from tuppence.owner.offline.forecast import forecasts, ordinary_past, report
+    from tuppence.owner.offline.forecast import forecasts, ordinary_past
+    from tuppence.owner.offline.forecast_report import report
     from tuppence.owner.offline.past import read_past
     from tuppence.owner.offline.replay import Assumptions
 

@@ -1,12 +1,7 @@
 """What a chat would cost, for the configured model and beside popular ones."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import get_args
-
-from rich.console import RenderableType
-from rich.table import Column, Table
 
 from tuppence.bot.agent.warming import can_be_warmed
 from tuppence.config.files import Config
@@ -16,7 +11,7 @@ from tuppence.owner.offline.ordinary import ordinary_talk
 from tuppence.owner.offline.past import Past
 from tuppence.owner.offline.rehearsal import changed, rehearsal
 from tuppence.owner.offline.replay import Assumptions, Replayed, replay
-from tuppence.owner.offline.stand_in import Bill, Item
+from tuppence.owner.offline.stand_in import Bill
 from tuppence.services.reports.money import money
 
 MONTH = 30  # days
@@ -104,64 +99,4 @@ def _forecast(model: str, replayed: Replayed, messages: int, days: float) -> For
         dollars_per_1000_replies=1000 * dollars / replayed.replies if replayed.replies else None,
         dollars_by_item=replayed.bill,
         caps_reached=caps,
-    )
-
-
-def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[RenderableType]:
-    """The paragraphs and tables that compare models. Its strings are plain text, not markup."""
-    first = found[0]
-    yield _extent(past, first.replies)
-    prices = _table("Model", "a day", "a month", "1,000 replies")
-    shares = _table("Where it goes", *get_args(Item))
-    for each in found:
-        style = "bold" if each is first else None
-        prices.add_row(
-            each.model,
-            money(each.dollars_per_day),
-            money(each.dollars_per_month),
-            money(each.dollars_per_1000_replies),
-            style=style,
-        )
-        parts = (
-            f"{dollars / (each.dollars or 1):.0%}" for dollars in each.dollars_by_item.values()
-        )
-        shares.add_row(each.model.rpartition(":")[2].rpartition("/")[2], *parts, style=style)
-    yield from (prices, "", shares, "")
-    if (plain := first.dollars_per_month_with_plain_cache) is not None:
-        yield (
-            f"The bot times {first.model}'s cache by this chat's gaps. With the longest lifetime "
-            f"and no warming, a month would cost {money(plain)}.\n"
-        )
-    for cap in first.caps_reached:
-        yield f"With {first.model} the bot would reach {cap}. The figures leave caps out.\n"
-    yield _assumptions(assumed)
-
-
-def _extent(past: Past, replies: int) -> str:
-    size = len(past.messages)
-    newest = f", the newest of {past.total:,}," if past.total > size else ""
-    short = " (counted as one)" if past.days < 1 else ""
-    extent = f"{size:,} messages{newest} over {past.days:.1f} days{short}"
-    if size <= COMPARED_MESSAGES:
-        return f"{extent}: {replies:,} replies.\n"
-    return f"{extent}. The last {COMPARED_MESSAGES:,} stand for all: {replies:,} replies.\n"
-
-
-def _assumptions(assumed: Assumptions) -> str:
-    return (
-        f"Assumed:\n- {assumed.wake_share:.1%} of messages address the bot (--wake-share).\n"
-        f"- The decider, if it is asked, says yes {assumed.join_share:.0%} of the time "
-        "(--join-share).\n"
-        f"- Answers are {assumed.answer_tokens} tokens (--answer-tokens).\n"
-        f"- Summaries are {assumed.summary_tokens} tokens (--summary-tokens).\n"
-        "- One call an answer: no thinking, look-ups, pictures or speech.\n"
-        "- A cache always hits within its lifetime.\n"
-        "- Tokens are estimated, and alike for all models."
-    )
-
-
-def _table(first: str, *figures: str) -> Table:
-    columns = (Column(name, justify="right", no_wrap=True) for name in figures)
-    return Table(
-        Column(first, overflow="fold"), *columns, box=None, pad_edge=False, header_style="dim"
     )

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from tuppence.config.files import read_text
-from tuppence.core.chat import Message, Sender
+from tuppence.core.chat import DAY, Message, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable
 from tuppence.owner.offline.messenger import GROUP
@@ -35,7 +35,7 @@ class Past(NamedTuple):
         if self.whole_days:
             return self.whole_days
         dates = [message.date for message in self.messages]
-        return (max(dates) - min(dates)) / 86400
+        return (max(dates) - min(dates)) / DAY
 
 
 class TraceLine(BaseModel):

@@ -20,7 +20,7 @@ from tuppence.archive.database import Database
 from tuppence.bot.app import running
 from tuppence.config.files import Config
 from tuppence.config.settings import BudgetSettings, WebSettings
-from tuppence.core.chat import HOUR, Message, Place
+from tuppence.core.chat import DAY, HOUR, Message, Place
 from tuppence.models.types import Question
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.cache import TokenCounter, count
@@ -34,7 +34,7 @@ from tuppence.services.chats import Chats
 LONGEST_STRETCH = 3000  # messages
 CARDS = 200
 MOST_PROCESSES = 4
-WEEK = 7 * 86400
+WEEK = 7 * DAY
 MOMENT = 0.001  # between messages of the same second
 # Seconds in which all that a message sets off is over. The rest of a silence is skipped.
 AFTERMATH = 4 * HOUR
@@ -132,7 +132,7 @@ def replay(
         for start in starts
     )
     with workers() as pool:
-        results = pool.map(live, stretches)
+        results = pool.map(_replay_stretch, stretches)
         return [_joined(list(islice(results, len(starts)))) for _ in configs]
 
 
@@ -149,13 +149,13 @@ def _prepare_worker() -> None:
     gc.set_threshold(50_000)  # A replay makes millions of short-lived objects, and few cycles.
 
 
-def live(stretch: Stretch) -> Replayed:
+def _replay_stretch(stretch: Stretch) -> Replayed:
     """Replays one stretch. The configured caps are watched, and stop nothing."""
     with closing(Database(None)) as db:
-        return virtual_time.run(live_in(stretch, db))
+        return virtual_time.run(replay_into(stretch, db))
 
 
-async def live_in(stretch: Stretch, db: Database) -> Replayed:
+async def replay_into(stretch: Stretch, db: Database) -> Replayed:
     """Replays one stretch into an empty archive."""
     config = stretch.config
     settings = config.settings

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.opening import for_a_command
+from tuppence.bot.accounts import connected
+from tuppence.bot.tokens import token_of
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
@@ -20,7 +22,6 @@ from tuppence.models.roster import build_roster
 from tuppence.models.types import Roster
 from tuppence.owner.setup.findings import Findings
 from tuppence.owner.setup.health import check_clock, check_health, check_mcp
-from tuppence.owner.setup.meeting import connected
 from tuppence.owner.setup.probes import probe_models
 from tuppence.services.alerts import NoAlerts
 from tuppence.services.budget import Budget
@@ -98,7 +99,7 @@ def _check_video_extra(config: Config, roster: Roster, found: Findings) -> None:
 
 async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:
     settings = config.settings
-    token = config.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
+    token = token_of(config, bot)
     async with connected(token, settings.telegram, config.secrets.hint(bot.token_env)) as account:
         handle = f"@{account.me.username}"
         found.add("ok", handle, "Telegram accepts the token")

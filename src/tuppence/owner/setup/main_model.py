@@ -62,8 +62,8 @@ def choose(secrets: Secrets, so_far: ModelSettings) -> str:
 def working_key(secrets: Secrets, model: ModelSettings, *, was_named: bool) -> str | None:
     """A key with which the model answers, or None if it needs none.
 
-    Raises `UnfitModel`, or another `OwnerError`. To name a model in the options is leave to use its
-    key from the environment. For one from the menu, or at another address, that is asked.
+    Raises `UnfitModel`, or another `OwnerError`. A model that the options name may use its key
+    from the environment. For one from the menu, or at another address, the owner is asked first.
     """
     facts = _checked_facts(secrets, model)
     name = facts.key_variable

@@ -1,14 +1,12 @@
 """Finds the owner and the group for `init`: the owner opens one link for each in Telegram."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from secrets import token_hex
 from typing import NamedTuple
 
 from tuppence.bot.commands.pairing import CODE_PREFIX, GroupLink, start_code
 from tuppence.config.phrases import phrase
-from tuppence.config.settings import Settings, TelegramSettings
+from tuppence.config.settings import Settings
 from tuppence.core.chat import Place, is_private
 from tuppence.core.messenger import Event, IncomingMessage, Migrated, Outcome, Text
 from tuppence.telegram.client import Telegram
@@ -24,20 +22,6 @@ class Paired(NamedTuple):
     group: int
 
 
-@asynccontextmanager
-async def connected(
-    token: str, settings: TelegramSettings, hint: str = ""
-) -> AsyncIterator[Telegram]:
-    """Logs in to Telegram for the length of the block. `hint` ends an error about the token."""
-    account = await Telegram.connect(
-        token, api_url=settings.api_url, proxy=settings.proxy, token_hint=hint
-    )
-    try:
-        yield account
-    finally:
-        await account.close()
-
-
 class Meeting:
     """Prints the links, and watches the bot's messages until the owner has opened them."""
 
@@ -48,7 +32,7 @@ class Meeting:
         self._code = CODE_PREFIX + token_hex(8)
         self._link: GroupLink | None = None  # set once the owner is known
 
-    async def hold(self) -> Paired:
+    async def until_paired(self) -> Paired:
         """Waits until the owner and the group are known.
 
         The last batch is never acknowledged, so `run` gets whatever was asked right after pairing.

@@ -12,19 +12,20 @@ from zoneinfo import ZoneInfo
 import tomlkit
 import typer
 
+from tuppence.bot.accounts import connected
 from tuppence.config.editing import add_secrets, write
 from tuppence.config.files import Config, parse, read_secrets
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ChatDefaults, Settings, TelegramSettings
 from tuppence.core.errors import OwnerError
 from tuppence.models.catalog import facts_of
-from tuppence.owner.offline.audition.command import ask_leave, hold, trials_for
+from tuppence.owner.offline.audition.command import ask_permission, play_and_print, trials_for
 from tuppence.owner.offline.audition.situation import built_in
 from tuppence.owner.setup import machine, main_model
 from tuppence.owner.setup.asking import agrees, ask, can_ask
 from tuppence.owner.setup.choices import model_table
 from tuppence.owner.setup.main_model import UnfitModel
-from tuppence.owner.setup.meeting import Meeting, Paired, connected
+from tuppence.owner.setup.meeting import Meeting, Paired
 from tuppence.services.reports.money import money
 
 TOKEN = "TELEGRAM_BOT_TOKEN"
@@ -194,8 +195,8 @@ def _offer_the_audition(config: Config) -> None:
     trials = trials_for(config, built_in())
     print("\nAn audition takes a few minutes, and shows whether the model is good enough.")
     with suppress(typer.Abort):  # The setup is complete, whatever is pressed.
-        if ask_leave(trials, is_given=False):
-            hold(trials)
+        if ask_permission(trials, is_given=False):
+            play_and_print(trials)
 
 
 def _name_a_relays_key(draft: Draft, keys: dict[str, str]) -> None:
@@ -211,7 +212,7 @@ async def _meet(token: str, settings: Settings) -> Paired | None:
     async with connected(token, settings.telegram) as account:
         meeting = Meeting(account, token, settings)
         if not settings.telegram.chats:
-            return await meeting.hold()
+            return await meeting.until_paired()
         for chat in settings.telegram.chats:
             await meeting.say_if_deaf(chat)
         return None

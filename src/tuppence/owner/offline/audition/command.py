@@ -1,4 +1,4 @@
-"""The audition in the terminal: choosing the models, asking leave, and showing the scores."""
+"""The audition in the terminal: choosing the models, asking permission, and showing the scores."""
 
 import asyncio
 import sys
@@ -72,7 +72,7 @@ def terms(trials: Sequence[Trial]) -> str:
     return "\n".join([*lines, f"It stops before it costs more than {total}, outside your caps."])
 
 
-def ask_leave(trials: Sequence[Trial], *, is_given: bool) -> bool:
+def ask_permission(trials: Sequence[Trial], *, is_given: bool) -> bool:
     """States the worst case, and asks. Raises `OwnerError` if there is nobody to ask."""
     print(terms(trials), file=sys.stderr)
     if is_given:
@@ -82,7 +82,9 @@ def ask_leave(trials: Sequence[Trial], *, is_given: bool) -> bool:
     return typer.confirm("Go ahead?", default=False, err=True)
 
 
-def hold(trials: Sequence[Trial], *, as_json: bool = False, with_failures: bool = False) -> bool:
+def play_and_print(
+    trials: Sequence[Trial], *, as_json: bool = False, with_failures: bool = False
+) -> bool:
     """Plays the trials and prints each one's scores. False if one could not be finished."""
     console = Console(markup=False, highlight=False, emoji=False)
     cards = []
