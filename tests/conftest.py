@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -18,6 +19,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if missing and item.path.parent.name == "workspace" and not os.environ.get("CI"):
             item.add_marker(pytest.mark.skip(f"needs {', '.join(missing)}; run .ci/system-packages"))
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector the libraries, as `run` does."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

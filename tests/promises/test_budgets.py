@@ -9,6 +9,7 @@ from tests.promises.world import (
     BO,
     CHAT,
     CHATS,
+    CY,
     DAY,
     HOUR,
     MINUTE,
@@ -240,3 +241,14 @@ async def test_a_reminder_that_a_cap_stops_gets_a_notice_of_its_own(world):
         await keep_asking(world, 1)
     await asyncio.sleep(4 * HOUR)
     assert world.posts().count(DAILY) == 2
+
+
+@in_virtual_time
+async def test_a_turn_that_runs_out_of_calls_leaves_its_other_askers_to_the_next(world):
+    await world.start(turn={"calls": 2})
+    look_up = calling("history", query="x")
+    world.model.faults += [calling("send", text="first"), look_up, look_up, look_up]
+    asked = [world.mention("well?", sender).message.id for sender in (ANA, BO, CY)]
+    await world.settled()
+    assert world.posts() == ["first", TURN, "main answer 1."]
+    assert [attempt.reply_to for attempt in world.messenger.attempts] == asked

@@ -256,8 +256,9 @@ class Inbox:
         self, conversation: ConversationId, replies: Sequence[PendingReply], cap: CapReached
     ) -> None:
         """Gives up what a cap stops, with one fixed notice for each cap and period."""
-        if cap.kind == "member":  # The others who asked get a turn of their own.
-            replies = [reply for reply in replies if reply.member == cap.member]
+        if replies and cap.kind in ("member", "turn"):  # The others get a turn of their own.
+            member = cap.member or replies[0].member
+            replies = [reply for reply in replies if reply.member == member]
         if not replies:
             return
         last = replies[-1]

@@ -111,7 +111,10 @@ class TurnTaker:
         except CapReached as cap:
             turns.note_cap(self.db, number, cap.name, cap.dollars)
             self._end(conversation, number, due.cause, TurnEnding.CAPPED)
-            self.recovery.from_cap(cap, EndedTurn(epoch, model, speaker.awaiting(), strikes))
+            waiting = speaker.awaiting()
+            is_getting_on = cap.kind == "turn" and len(waiting) < len(taken)
+            if not is_getting_on:  # Else the next turn takes the rest.
+                self.recovery.from_cap(cap, EndedTurn(epoch, model, waiting, strikes))
         except ModelError as error:
             self._end(conversation, number, due.cause, TurnEnding.FAILED)
             failed = EndedTurn(epoch, model, speaker.awaiting(), strikes)
