@@ -61,7 +61,7 @@ def measure(stage: Stage, words: str) -> str:
 def prepare(stage: Stage, talk: list[Message], chats: int, messages: int) -> None:
     folder, listed = stage.folder, [CHAT, *(panel.FIRST_CHAT - number for number in range(chats - 1))]
     if chats > 1:
-        panel.fill(folder, chats)
+        panel.fill(folder, 300_000, chats)
     for chat in listed:
         stage.telegram.add_chat(id=chat)
     stage.configure(telegram={"chats": listed}, bots=[{"name": "Mochi"}])

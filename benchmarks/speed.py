@@ -111,7 +111,8 @@ class Rows:
         yield "send, 16,000 characters", tool("send", "bold", text="Some **bold** words and `code`.\n" * 500, posts=4)
         yield "send, a reaction", tool("send", "👍", react="👍")
         yield "history, a rare word", tool("history", "thunderbird", query="thunderbird")
-        yield "history, a common word", tool("history", "left out", query="the")
+        yield "history, a common word", tool("history", "ubuntu", query="ubuntu")
+        yield "history, a question", tool("history", "wireless", query="who could not get their wireless card to work?")
         yield "history, a sender", tool("history", "left out", sender=regular["first_name"])
         yield "history, around", tool("history", "please", around=THE_LINE)
         yield "history, a long thread", tool("history", "left out", thread=THE_LINE, say=in_thread)
@@ -121,7 +122,8 @@ class Rows:
         yield "code, 500 messages", tool("code", "^500$", script=script.format(1))
         yield "code, 30 searches at once", tool("code", "^500$", script=script.format(30))
         yield "code, a 20 MB error", tool("code", "ValueError", script="raise ValueError('a ' * 10**7)")
-        yield "task", tool("task", "has ended", goal="think", posts=2)
+        yield "task", tool("task", "started", goal="think", posts=2)
+        yield "poll", tool("poll", question="Lunch?", options=["yes", "no"])
         yield "remind, a delay", tool("remind", "reminder 1", text="tea", when="90m")
         yield "remind, each 29 February", tool("remind", "reminder 2", text="tea", when="0 9 29 2 *")
         yield "send, a reply by words", tool("send", "noon", text="At noon", reply_to="thunderbird")
@@ -130,7 +132,8 @@ class Rows:
 
     def web(self):
         def page(path, content, mime):
-            return self.tool("web", "north pier", url=self.site.put(path, content, mime))
+            url = self.site.put(path, content, mime)
+            return self.tool("web", "north pier", say=partial(self.telegram.say, f"{ASK} {url}"), url=url)
 
         self.site.results = [("Ferry", f"https://example.org/{n}", PARAGRAPH) for n in range(30)]
         yield "web, a search (first)", self.tool("web", "north pier", query="ferry")
@@ -191,6 +194,8 @@ class Rows:
             ("/status", "Spent here", {}, 1),
             ("/why", r"\$", {"reply_to": self.telegram.posts[0]}, 1),
             ("/remember tea", "word for word", {}, 1),
+            ("/lore Be kind", "word for word", {}, 1),
+            ("/reminders", "tea", {}, 1),
             ("/stop", "no task", {}, 1),
             ("/pause", "paused", {}, 1),
             ("/resume", "back", {}, 1),
@@ -198,11 +203,11 @@ class Rows:
             ("/compact", "new summary", {}, 2),
             ("/ignore", "that member's", on_remark, 1),
             ("/ignore off", "no longer", on_remark, 1),
-            ("/drop", "that message", on_remark, 1),
+            ("/drop", "Erased", on_remark, 2),
             ("/reset", "is gone", {}, 1),
             ("/ignoreme", "your messages here", as_author, 1),
             ("/ignoreme off", "again", as_author, 1),
-            ("/forgetme yes", "Erased", as_author, 2),
+            ("/forgetme yes", "[Ee]rased", as_author, 2),
         ):
             yield text, Row(partial(self.telegram.say, text, **how), (), posts, sign)
 
@@ -268,6 +273,7 @@ async def each_feature(talk):
         remark = said[next(message.id for message in talk if message.sender == regular)]
         await stage.telegram.acknowledged(timeout=120)
         await eventually(lambda: "shop is up" in stage.log)
+        await asyncio.sleep(13)  # for the search index to take in that flood
         for group in (
             rows.talk(remark["from"], said[max(depths, key=depths.get)]),
             rows.web(),

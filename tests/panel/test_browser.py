@@ -250,6 +250,7 @@ async def test_selectors_figures_and_focus_agree(group, panel):
     await page.go_back()
     await expect(replies).to_contain_text("1 reply")
     await expect(chat).to_have_value(str(GROUP))
+    await page.wait_for_load_state()
     await page.go_back()
     await expect(replies).to_contain_text("3 replies")
     await expect(chat).to_have_value("0")

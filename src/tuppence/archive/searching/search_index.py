@@ -42,7 +42,8 @@ MOST_TERMS_IN_MEMORY = 40_000
 ROWS_AT_ONCE = 200
 MOST_READ_DIRECTLY = 2_000_000  # characters, counting 50 more for each message
 LOGGED_BLOCKS = 20  # between two lines about progress
-PAUSE = 60  # seconds between looks at the archive
+PAUSE = 60  # the most seconds between looks at the archive
+FIRST_PAUSE = 4  # A start often brings a backlog. The pause doubles from there.
 
 FILE = SideFile(
     "search.db",
@@ -207,6 +208,7 @@ async def keep_up(db: Database) -> None:
     """Keeps the index up to date and sound for as long as the bot runs, a block at a time."""
     next_check = time.monotonic()
     caught_up_with = None
+    pause = FIRST_PAUSE
     while True:
         try:
             if time.monotonic() >= next_check:
@@ -218,7 +220,8 @@ async def keep_up(db: Database) -> None:
                 caught_up_with = state
         except Exception as error:  # Searches go on meanwhile, by reading the archive.
             log.warning("the search index has to wait: %s", error)
-        await asyncio.sleep(PAUSE)
+        await asyncio.sleep(min(pause, PAUSE))
+        pause = min(2 * pause, PAUSE)
 
 
 def check(db: Database) -> bool:

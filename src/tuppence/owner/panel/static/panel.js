@@ -15,7 +15,7 @@ function swap(page, selectors) {
 
 // A choice replaces all but the selectors, so that they keep the focus and the arrow keys go on working.
 const choice = element("#choice");
-let shownAddress = location.search;
+let shownAddress = new URL(performance.getEntriesByType("navigation")[0].name).search;
 let loading;
 
 choice?.addEventListener("change", async () => {
@@ -30,7 +30,9 @@ choice?.addEventListener("change", async () => {
     if (!signal.aborted) location.assign(address); // That page says what is wrong.
   }
 });
-addEventListener("popstate", () => location.search !== shownAddress && location.reload());
+const showTheAddress = () => location.search !== shownAddress && location.reload();
+addEventListener("popstate", showTheAddress);
+showTheAddress(); // Back may have been pressed again while this page was loading.
 
 // New turns come in by themselves only while nobody is reading. Otherwise a button offers them.
 let shownFeed = element("#feed")?.innerHTML;
