@@ -41,7 +41,8 @@ BLOCK_BITS = 13  # A block is 8,192 keys, and takes about a tenth of a second to
 MOST_TERMS_IN_MEMORY = 40_000
 ROWS_AT_ONCE = 200
 MOST_READ_DIRECTLY = 2_000_000  # characters, counting 50 more for each message
-LOGGED_BLOCKS = 20  # between two lines about progress
+LOGGED_BLOCKS = 20  # the fewest for which progress is logged, in tenths
+MESSAGES_A_STEP = 4096  # in one transaction, counting 20 more for each block
 PAUSE = 60  # the most seconds between looks at the archive
 FIRST_PAUSE = 4  # A start often brings a backlog. The pause doubles from there.
 
@@ -199,8 +200,9 @@ def catch_up(db: Database, progress: Callable[[int, int], object] = lambda *_: N
 
 def _catch_up(db: Database, progress: Callable[[int, int], object]) -> None:
     blocks = _blocks_to_write(db)
-    for done, block in enumerate(blocks, 1):
-        _write_block(db, block)
+    done = 0
+    while done < len(blocks):
+        done = _write_some(db, blocks, done)
         progress(done, len(blocks))
 
 
@@ -256,33 +258,48 @@ def _blocks_to_write(db: Database, *, only_outdated: bool = False) -> list[int]:
 
 
 async def _write_blocks(db: Database, blocks: list[int]) -> None:
-    for done, block in enumerate(blocks, 1):
-        await in_thread(UPKEEP, db, partial(_write_block, block=block))
-        if len(blocks) >= LOGGED_BLOCKS and (done % LOGGED_BLOCKS == 0 or done == len(blocks)):
+    done = 0
+    while done < len(blocks):
+        tenths = 10 * done // len(blocks)
+        done = await in_thread(UPKEEP, db, partial(_write_some, blocks=blocks, done=done))
+        if len(blocks) >= LOGGED_BLOCKS and 10 * done // len(blocks) > tenths:
             log.info("the search index is %d%% built", 100 * done // len(blocks))
 
 
-def _write_block(db: Database, block: int) -> None:
+def _write_some(db: Database, blocks: list[int], done: int) -> int:
+    """Writes the next block, or several small ones. Returns how many are done now."""
     assert db.folder
-    keys = keys_of(block, BLOCK_BITS)
+    work = 0
     with FILE.writing(db.folder) as index, db.snapshot():
-        wanted = closed_versions(db, keys)
-        if wanted == _indexed_versions(index, keys):
-            return
-        index.execute("DELETE FROM postings WHERE block = ?", (block,))
-        index.execute("DELETE FROM indexed WHERE stretch BETWEEN ? AND ?", keys.stretches)
-        offsets: defaultdict[str, array[int]] = defaultdict(partial(array, "H"))
-        for stretch, version in wanted.items():
-            messages = 0
-            for key, terms, _ in _terms_by_message(db, keys_of(stretch, STRETCH_BITS)):
-                messages += 1
-                offset = key - keys.first
-                for term in terms:
-                    offsets[term].append(offset)
-                if len(offsets) > MOST_TERMS_IN_MEMORY:
-                    _move_to_index(index, block, offsets)
-            index.execute("INSERT INTO indexed VALUES (?, ?, ?)", (stretch, version, messages))
-        _move_to_index(index, block, offsets)
+        while done < len(blocks) and work < MESSAGES_A_STEP:
+            work += _write_block(db, index, blocks[done]) + 20
+            done += 1
+    return done
+
+
+def _write_block(db: Database, index: sqlite3.Connection, block: int) -> int:
+    """Returns how many messages it read."""
+    keys = keys_of(block, BLOCK_BITS)
+    wanted = closed_versions(db, keys)
+    if wanted == _indexed_versions(index, keys):
+        return 0
+    index.execute("DELETE FROM postings WHERE block = ?", (block,))
+    index.execute("DELETE FROM indexed WHERE stretch BETWEEN ? AND ?", keys.stretches)
+    offsets: defaultdict[str, array[int]] = defaultdict(partial(array, "H"))
+    read = 0
+    for stretch, version in wanted.items():
+        messages = 0
+        for key, terms, _ in _terms_by_message(db, keys_of(stretch, STRETCH_BITS)):
+            messages += 1
+            offset = key - keys.first
+            for term in terms:
+                offsets[term].append(offset)
+            if len(offsets) > MOST_TERMS_IN_MEMORY:
+                _move_to_index(index, block, offsets)
+        index.execute("INSERT INTO indexed VALUES (?, ?, ?)", (stretch, version, messages))
+        read += messages
+    _move_to_index(index, block, offsets)
+    return read
 
 
 def _move_to_index(index: sqlite3.Connection, block: int, offsets: dict[str, "array[int]"]) -> None:
