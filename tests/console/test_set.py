@@ -226,6 +226,7 @@ async def test_a_failed_change_is_told_wholly_in_the_owners_language(phone, monk
         await phone.told(words)
         await refused("/set daily 3", words)
     phone.file.write_text(good)
+    await phone.told("已恢复正常")
 
     def refuse(*_):
         raise OwnerError("it cannot be done")
