@@ -1,7 +1,9 @@
 """What is known of a model from its settings alone, with no key, network or provider's library."""
 
+import copy
 import math
 from dataclasses import dataclass, replace
+from typing import Self
 
 from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import HOUR, MINUTE
@@ -91,6 +93,26 @@ class Facts:
         if self.route.named("deepseek"):
             return 1024
         return math.ceil(1.2 * math.ceil(image.width / 32) * math.ceil(image.height / 32))
+
+
+class PricedByFacts:
+    """The part of a chat model, real or stand-in, that follows from its facts."""
+
+    _facts: Facts
+    cache_ttl: float
+
+    def with_shorter_lifetimes(self) -> list[Self]:
+        """Copies that share all else with this one, such as its connection."""
+        copies = []
+        for facts in self._facts.shorter:
+            model = copy.copy(self)
+            model._facts = facts
+            model.cache_ttl = facts.cache_ttl
+            copies.append(model)
+        return copies
+
+    def price(self, at: float, prompt_tokens: int = 0) -> Price:
+        return self._facts.price(at, prompt_tokens)
 
 
 def facts_of(key: str, settings: ModelSettings) -> Facts:

@@ -1,6 +1,5 @@
 """A chat model. Each call to it is billed at most once."""
 
-import copy
 import json
 import logging
 from functools import cache, partial
@@ -9,9 +8,10 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from tuppence.core import imports
+from tuppence.models.catalog import PricedByFacts
 from tuppence.models.endpoint import Endpoint, Reply, Service
 from tuppence.models.options import Thinking
-from tuppence.models.types import Answer, Billed, Failure, Image, Price, Request
+from tuppence.models.types import Answer, Billed, Failure, Image, Request
 
 if TYPE_CHECKING:
     from tuppence.models.answers import Reading
@@ -26,7 +26,7 @@ LEAST_THINKING_TOKENS = 1024  # for a model that cannot stop
 LIBRARY_VERSION = version("pydantic-ai-slim")
 
 
-class Chat(Service):
+class Chat(PricedByFacts, Service):
     def __init__(self, endpoint: Endpoint, thinking: Thinking) -> None:
         super().__init__(endpoint)
         self.window = endpoint.facts.window
@@ -41,19 +41,6 @@ class Chat(Service):
     def load(self) -> None:
         """Loads the provider's libraries, which takes over a second. Else the first use does."""
         self._caller()
-
-    def with_shorter_lifetimes(self) -> list["Chat"]:
-        """Copies that share this one's connection, and what it has learnt about the server."""
-        copies = []
-        for facts in self._facts.shorter:
-            chat = copy.copy(self)
-            chat._facts = facts
-            chat.cache_ttl = facts.cache_ttl
-            copies.append(chat)
-        return copies
-
-    def price(self, at: float, prompt_tokens: int = 0) -> Price:
-        return self._facts.price(at, prompt_tokens)
 
     @property
     def thinking_tokens(self) -> int:

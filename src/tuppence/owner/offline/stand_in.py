@@ -1,18 +1,16 @@
 """A pretend model. A script supplies its words, and it bills them as the real one would."""
 
-import copy
 import json
 from typing import Literal, Protocol, get_args
 
 from tuppence.bot.agent import warming
 from tuppence.config.settings import ModelRoles, ModelSettings
 from tuppence.core.chat import Clock
-from tuppence.models.catalog import facts_of
+from tuppence.models.catalog import PricedByFacts, facts_of
 from tuppence.models.types import (
     Answer,
     Billed,
     Image,
-    Price,
     Prompt,
     Question,
     Request,
@@ -36,7 +34,7 @@ class Script(Protocol):
     def probability(self, question: Question) -> float: ...
 
 
-class StandIn:
+class StandIn(PricedByFacts):
     """Both a `ChatModel` and a `Decider`. It answers every turn with one `send`, at once."""
 
     deadline = 60.0
@@ -63,18 +61,6 @@ class StandIn:
         self._script = script
         self._bill = bill
         self._cache = cache
-
-    def with_shorter_lifetimes(self) -> list["StandIn"]:
-        copies = []
-        for facts in self._facts.shorter:
-            stand_in = copy.copy(self)
-            stand_in._facts = facts
-            stand_in.cache_ttl = facts.cache_ttl
-            copies.append(stand_in)
-        return copies
-
-    def price(self, at: float, prompt_tokens: int = 0) -> Price:
-        return self._facts.price(at, prompt_tokens)
 
     def image_tokens(self, image: Image) -> int:
         return self._facts.image_tokens(image)
