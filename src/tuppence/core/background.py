@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 log = logging.getLogger(__name__)
@@ -10,6 +11,14 @@ T = TypeVar("T")
 
 FIRST_PAUSE = 1  # seconds before a job that failed is started again
 LONGEST_PAUSE = 60
+
+
+async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
+    """Returns when the event is set, or when the time is up. None sets no limit."""
+    # Not `asyncio.wait_for`, which in Python 3.11 can swallow a cancellation.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 class Background:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tuppence.archive import ledger
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import DEPLOYMENT, NOBODYS_DOING, CallPurpose, Charge, Position
+from tuppence.core.background import wait_for_event
 from tuppence.core.chat import Clock
 from tuppence.models.types import Billed, Failure, Metered, Usage
 from tuppence.services.caps import Caps
@@ -83,9 +84,7 @@ class Budget:
                     day = self._caps.day(now)
                     call = ledger.reserve(self._db, now, day, model, charge, position, dollars)
                     break
-            with suppress(TimeoutError):
-                async with asyncio.timeout(1):
-                    await self._one_settled.wait()
+            await wait_for_event(self._one_settled, 1)
         self._in_flight[call] = Reservation(call, model, charge, worst, now, dollars)
         return self._in_flight[call]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import erasure, expiry, hiding, purging
+from tuppence.core.background import wait_for_event
 from tuppence.core.chat import DAY, MINUTE, Clock
 from tuppence.core.errors import OwnerError
 from tuppence.services import forgetting
@@ -70,9 +71,7 @@ class Eraser:
                     self._report_holdup()
                 await asyncio.sleep(RETRY_PAUSE)
                 continue
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    await self._woken.wait()
+            await wait_for_event(self._woken, pause)
 
     async def _work(self) -> None:
         db = self._db

@@ -8,7 +8,7 @@ from tuppence.archive.database import StorageError
 from tuppence.bot.agent.recovery import Recovery
 from tuppence.bot.agent.strikes import Strikes
 from tuppence.bot.agent.turn_taker import TurnTaker
-from tuppence.core.background import Background
+from tuppence.core.background import Background, wait_for_event
 from tuppence.core.chat import Clock, ConversationId
 from tuppence.models.types import ModelError
 from tuppence.services.inbox import Inbox, Wakefulness
@@ -79,6 +79,4 @@ async def _pause(seconds: float, woken: asyncio.Event) -> None:
     """Waits. A new question cuts the wait short, so that the end of an outage shows at once."""
     woken.clear()
     await asyncio.sleep(1)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds - 1):
-            await woken.wait()
+    await wait_for_event(woken, seconds - 1)

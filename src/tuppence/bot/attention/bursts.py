@@ -6,11 +6,11 @@ waiting on makes it come early.
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tuppence.bot.attention.cues import Cue, position
+from tuppence.core.background import wait_for_event
 from tuppence.core.chat import Message
 from tuppence.core.messenger import IncomingMessage
 from tuppence.services.bots import Bot
@@ -51,9 +51,7 @@ class Burst:
 
     async def sleep(self, seconds: float) -> None:
         """Waits that long, or until something is said."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.woken.wait()
+        await wait_for_event(self.woken, seconds)
 
     def only_adds_to(self, talk: Sequence[Message]) -> bool:
         """Whether there are unread messages, and all of them come after this talk."""

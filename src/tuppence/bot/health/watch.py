@@ -13,6 +13,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.soundness import Fault
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config
+from tuppence.core.background import wait_for_event
 from tuppence.core.chat import DAY, HOUR, MINUTE, is_private
 from tuppence.core.messenger import Event, PostingRightChanged
 from tuppence.services.alerts import Alerts
@@ -90,9 +91,7 @@ class Watch:
             for trouble, blanks in list(self._untold.items()):
                 if await self._direct.tell(trouble, **blanks):
                     del self._untold[trouble]
-            with suppress(TimeoutError):
-                async with asyncio.timeout(PAUSE):
-                    await self._news.wait()
+            await wait_for_event(self._news, PAUSE)
 
     async def check_archive_daily(self) -> NoReturn:
         """Reads the whole file, to find damage where nobody has looked yet."""

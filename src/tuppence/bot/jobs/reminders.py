@@ -18,6 +18,7 @@ from tuppence.archive.erasing import hiding
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.archive.reminders import Reminder
 from tuppence.context.lines import contain, moment, note
+from tuppence.core.background import wait_for_event
 from tuppence.core.chat import HOUR, Clock, ConversationId
 from tuppence.core.messenger import Entity
 from tuppence.services.bots import Bots
@@ -76,9 +77,7 @@ class ReminderScheduler:
                 except StorageError as error:
                     log.warning("a reminder has to wait: %s", error)
                     wait = STORAGE_PAUSE
-            with suppress(TimeoutError):
-                async with asyncio.timeout(max(wait, 0.001)):
-                    await self._changed.wait()
+            await wait_for_event(self._changed, max(wait, 0.001))
 
     async def _fire_if_wanted(self, reminder: Reminder) -> None:
         """Fires a reminder, or removes all of them if their member is no longer in the chat."""
