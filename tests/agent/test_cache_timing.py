@@ -22,7 +22,7 @@ from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
 from tuppence.owner.offline.rehearsal import bot_account
 from tuppence.owner.offline.replay import Assumptions, Filler
 from tuppence.owner.offline.stand_in import stand_ins
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 BRIEF = {"model": "openai-chat:deepseek", "cache_ttl": "10m", "price": {"input": 1, "cache_read": 0.1, "output": 5}}
 NUMBERS = itertools.count()

@@ -5,7 +5,7 @@ from tuppence.archive import messages
 from tuppence.archive.erasing import erasure
 from tuppence.archive.searching import search
 from tuppence.core.chat import Message, Sender
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 ANA, BO = Sender(1, "Ana"), Sender(2, "Bo Li", "bo_li")
 OTHER_CHAT = -1000000000042

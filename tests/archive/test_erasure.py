@@ -16,7 +16,7 @@ from tuppence.core.chat import ConversationId, FileHandle, IdRange, Media, Place
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import File, Upload
 from tuppence.models.types import Image, Prompt
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 # Everything of hers holds the mark. It is inside the words, because the index leaves out the starts that they share.
 MARK = "zqxj"

@@ -8,7 +8,7 @@ from tests.archive.talk import CHAT, DATE, OTHER_CHAT, find, message, say
 from tuppence.archive import database, importing, messages, renumbering
 from tuppence.archive.importing import import_messages
 from tuppence.core.chat import EARLIER_ERA, Media, Place
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 GROUP = -5
 

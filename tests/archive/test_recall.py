@@ -16,7 +16,7 @@ from tuppence.archive.searching.recall import Circumstances, recall
 from tuppence.archive.searching.search import Query
 from tuppence.context.named_times import named_time
 from tuppence.core.chat import Media, Sender
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 NOW = datetime.fromtimestamp(DATE + 400 * DAY, UTC)
 CY = Sender(3, "Cy")

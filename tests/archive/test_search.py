@@ -11,7 +11,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search
 from tuppence.core.chat import EARLIER_ERA, Media, Place, Sender
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 
 @pytest.mark.parametrize(

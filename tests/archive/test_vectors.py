@@ -11,7 +11,7 @@ from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import similarity, vectors
 from tuppence.archive.searching.recall import Circumstances, Meaning, recall
 from tuppence.archive.searching.search import Query
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 
 def embedding(text, size=100):

@@ -9,7 +9,7 @@ from tuppence.bot.attention.score import PASS_MARK
 from tuppence.core.chat import Sender
 from tuppence.models.types import Failure, ModelError
 from tuppence.owner.offline.messenger import GROUP
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 QUESTION = "anyone know why my bread never rises?"
 REMARK = "the bread came out flat again today"

@@ -93,7 +93,7 @@ async def test_an_erasure_that_was_cut_short_is_finished_at_the_next_start(group
     group.telegram.say("I keep axolotls", sender=BO)
     await group.settled()
     with monkeypatch.context() as patch:  # As if it had crashed before the work began.
-        patch.setattr("tuppence.services.forgetting.delete_erased_rows", lambda db: asyncio.Event().wait())
+        patch.setattr("tuppence.services.privacy.forgetting.delete_erased_rows", lambda db: asyncio.Event().wait())
         group.telegram.say("/forgetme yes", sender=BO)
         await group.settled()
         await group.stop()

@@ -5,7 +5,7 @@ from tests.fakes.provider import fail, say
 from tests.fakes.telegram import BO, GROUP, MB
 from tests.media.samples import COLOURS, movie, ogg, picture, size_of, tgs, webp
 from tests.stage import KEY, eventually
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 
 def chatter(group, count=6):

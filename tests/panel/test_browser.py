@@ -24,7 +24,7 @@ from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.figures import charts
 from tuppence.config.files import load
 from tuppence.owner.panel.server import application
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 from tuppence.services.reports.money import money
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -25,7 +25,7 @@ from tuppence.owner.panel.misses import KINDS
 from tuppence.owner.panel.pages import PAGES, render
 from tuppence.owner.panel.server import application
 from tuppence.owner.panel.wording import Words, words_of
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 from tuppence.services.reports.money import money
 
 TOKEN = "made-up-token"

@@ -122,7 +122,7 @@ async def test_one_who_keeps_interrupting_is_told_and_is_heard_again_after_ten_m
 async def test_an_erasure_that_meets_a_full_disk_is_finished_later_and_takes_nothing_newer(world, monkeypatch):
     monkeypatch.setattr("tuppence.archive.erasing.erasure.TRANSACTION", 0)
     monkeypatch.setattr("tuppence.archive.erasing.erasure.STEP_MESSAGES", 1)
-    monkeypatch.setattr("tuppence.services.eraser.RETRY_PAUSE", 5 * MINUTE)
+    monkeypatch.setattr("tuppence.services.privacy.eraser.RETRY_PAUSE", 5 * MINUTE)
     await world.start()
     for _ in range(50):
         world.say("my secret", BO)

@@ -8,7 +8,7 @@ import pytest
 from tests.fakes.provider import call, fail, say, send
 from tests.fakes.telegram import ANA, BO, GROUP, person
 from tests.stage import bytes_in, eventually
-from tuppence.services import eraser
+from tuppence.services.privacy import eraser
 
 MARK = "zqxj"  # Everything of hers holds it.
 ZOE = person(707, f"Zoe{MARK}")

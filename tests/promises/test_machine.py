@@ -34,7 +34,7 @@ from tuppence.core.chat import Place, Sender, Source
 from tuppence.core.messenger import Refused, TryLater, Unknown
 from tuppence.models.types import Answer, Failure, ModelError, Prompt, ToolCall
 from tuppence.owner.offline.virtual_time import VirtualLoop
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 TWO = CHATS[:2]
 NEWCOMER = Sender(104, "Di")

@@ -117,7 +117,7 @@ async def test_a_trouble_that_comes_back_after_an_hour_is_told_again(group):
 
 
 async def test_a_task_that_ends_on_a_full_disk_is_posted_later_and_paid_once(group, monkeypatch):
-    monkeypatch.setattr("tuppence.bot.jobs.task_runner.STORAGE_PAUSE", 0.02)
+    monkeypatch.setattr("tuppence.bot.tasks.runner.STORAGE_PAUSE", 0.02)
     await group.start()
     gate = asyncio.Event()
     play(group, lambda request: say("Found it.").after(gate))

@@ -21,7 +21,7 @@ from tuppence.bot.jobs import embeddings
 from tuppence.core.chat import Sender
 from tuppence.core.messenger import TimeStamp
 from tuppence.models.types import Answer
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 
 async def all_done(group):

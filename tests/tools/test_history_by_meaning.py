@@ -15,7 +15,8 @@ from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import similarity, vectors
 from tuppence.bot.jobs import embeddings
-from tuppence.services import forgetting, models
+from tuppence.services import models
+from tuppence.services.privacy import forgetting
 
 OWNER = 77
 

@@ -13,7 +13,7 @@ from tuppence.bot.tools.context import Output, Tool
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.bot.tools.outside import MADE_UP
 from tuppence.models.types import ToolSpec
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 from tuppence.web.links import address_of, addresses_in
 
 REFUSED = f"error: {MADE_UP}"

@@ -7,9 +7,9 @@ import pytest
 from tests.fakes.provider import call, send
 from tests.fakes.telegram import ANA, BO, CY, GROUP, person
 from tests.stage import eventually
+from tuppence.bot.reminders.tool import PER_MEMBER, schedule_of
 from tuppence.bot.tools.context import ToolError
-from tuppence.bot.tools.remind import PER_MEMBER, schedule_of
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 LONDON = ZoneInfo("Europe/London")
 NOW = datetime(2027, 3, 27, 12, tzinfo=LONDON).timestamp()  # The clocks go forward that night.

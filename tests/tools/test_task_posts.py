@@ -9,7 +9,7 @@ from tests.fakes.provider import call, say, send
 from tests.fakes.telegram import ANA, BO, CY, GROUP, bad_request, too_many_requests
 from tests.stage import eventually
 from tests.tools.test_task import held, in_task, play
-from tuppence.bot.jobs import task_posts
+from tuppence.bot.tasks import posts as task_posts
 
 READ_ALL = call("history", since="2020-01-01")
 

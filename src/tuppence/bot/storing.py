@@ -12,10 +12,10 @@ from tuppence.config.files import Config
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, MINUTE, Clock, is_private
 from tuppence.core.messenger import IncomingMessage
-from tuppence.services import forgetting
 from tuppence.services.bots import Bot
-from tuppence.services.disruptions import Disruptions
-from tuppence.services.eraser import Eraser
+from tuppence.services.privacy import forgetting
+from tuppence.services.privacy.disruptions import Disruptions
+from tuppence.services.privacy.eraser import Eraser
 
 log = logging.getLogger(__name__)
 

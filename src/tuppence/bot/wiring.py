@@ -35,12 +35,12 @@ from tuppence.bot.console.wiring import open_console
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.jobs.housekeeping import sure_time
-from tuppence.bot.jobs.reminders import ReminderScheduler
-from tuppence.bot.jobs.task_posts import TaskPosts
-from tuppence.bot.jobs.task_runner import TaskRunner
-from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.media.service import MediaService
+from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.bot.storing import Storing
+from tuppence.bot.tasks.posts import TaskPosts
+from tuppence.bot.tasks.queue import Tasks
+from tuppence.bot.tasks.runner import TaskRunner
 from tuppence.bot.tools.built_in import built_in_tools
 from tuppence.bot.tools.catalog import ToolCatalog, ToolMaker
 from tuppence.bot.tools.mcp import McpServers
@@ -56,11 +56,11 @@ from tuppence.services.bots import Bots
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
-from tuppence.services.disruptions import Disruptions
-from tuppence.services.eraser import Eraser
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
 from tuppence.services.outbox import Outbox
+from tuppence.services.privacy.disruptions import Disruptions
+from tuppence.services.privacy.eraser import Eraser
 from tuppence.web.client import WebAccess
 from tuppence.workspace import Workspaces
 

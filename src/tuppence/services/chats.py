@@ -9,7 +9,7 @@ from tuppence.archive.verdicts import AttentionReason
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings, ChatSettings, Settings
 from tuppence.core.chat import ConversationId, is_private, is_supergroup
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 
 class Chats:

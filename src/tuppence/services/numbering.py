@@ -8,9 +8,9 @@ import logging
 from tuppence.archive import chats, renumbering
 from tuppence.archive.database import Database
 from tuppence.core.chat import is_supergroup
-from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

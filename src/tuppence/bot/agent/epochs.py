@@ -21,10 +21,10 @@ from tuppence.context.tokens import estimate
 from tuppence.context.window import LEAST_SAVING, TokenLimits, cheapest_span, is_due
 from tuppence.core.chat import Clock, ConversationId, Message, Place, is_private
 from tuppence.models.types import ChatModel, Prompt
-from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

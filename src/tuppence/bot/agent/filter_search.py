@@ -13,9 +13,9 @@ from tuppence.bot.agent.confirming import Probe, is_always_refused, is_refused
 from tuppence.context.lines import body, contain
 from tuppence.context.names import plain_name
 from tuppence.models.types import ChatModel, Failure
-from tuppence.services import forgetting
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import GREETING, Models
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

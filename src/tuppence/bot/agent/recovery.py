@@ -24,11 +24,11 @@ from tuppence.bot.agent.strikes import EndedTurn, Strikes
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.core.chat import MINUTE, ConversationId
 from tuppence.models.types import Failure, ModelError
-from tuppence.services import forgetting
 from tuppence.services.alerts import Alerts
 from tuppence.services.caps import CapReached
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from tuppence.archive.database import Database
 from tuppence.bot.agent.strikes import EndedTurn
 from tuppence.context.window import Ceiling
 from tuppence.core.chat import DAY, Clock, ConversationId
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from tuppence.context.tokens import clip
 from tuppence.core.background import Background
 from tuppence.core.chat import HOUR, Clock, ConversationId, Message, Place
 from tuppence.models.types import ChatModel, Failure, ModelError, Request
-from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from tuppence.context.tokens import estimate
 from tuppence.context.window import ContextMeter
 from tuppence.core.chat import Clock
 from tuppence.models.types import Answer, Prompt, Result, Step, ToolCall, Usage
-from tuppence.services import forgetting
 from tuppence.services.models import Paid
+from tuppence.services.privacy import forgetting
 
 
 class Transcript(Protocol):

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from tuppence.bot.agent.loop import Exchange, FollowUp
+from tuppence.bot.agent.speaker import Speaker
 from tuppence.bot.tools.context import Effect, ToolContext
-from tuppence.bot.tools.speaker import Speaker
 from tuppence.context import prompts
 from tuppence.context.slips import is_closing_remark, is_silence
 from tuppence.services.inbox import PendingReply

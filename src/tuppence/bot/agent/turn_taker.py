@@ -15,6 +15,7 @@ from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.bot.agent.loop import AgentLoop, LoopLimits
 from tuppence.bot.agent.recovery import Recovery
+from tuppence.bot.agent.speaker import Speaker, shares_of
 from tuppence.bot.agent.strikes import EndedTurn, Strikes
 from tuppence.bot.agent.transcript import EpochTranscript, open_calls
 from tuppence.bot.agent.turn import Turn
@@ -22,7 +23,6 @@ from tuppence.bot.agent.warming import CacheWarmer
 from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.bot.tools.context import ToolContext
-from tuppence.bot.tools.speaker import Speaker, shares_of
 from tuppence.bot.tools.tool import answer_call
 from tuppence.config.files import Config
 from tuppence.core.chat import Clock, ConversationId

@@ -9,7 +9,7 @@ from tuppence.archive.erasing import hiding
 from tuppence.archive.tasks import CatchUp, CatchUpCause
 from tuppence.bot.catchup.period import read_period
 from tuppence.bot.commands.context import CommandContext, CommandRule
-from tuppence.bot.jobs.tasks import Tasks
+from tuppence.bot.tasks.queue import Tasks
 from tuppence.bot.tools.askers import asker_of
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.tool import tool

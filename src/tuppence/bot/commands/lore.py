@@ -7,7 +7,7 @@ from tuppence.archive import pins
 from tuppence.archive.database import Database
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.commands.numbered import numbered, picked
-from tuppence.services import forgetting
+from tuppence.services.privacy import forgetting
 
 MOST_CHARACTERS = 2_000  # for all entries together, since every request holds them
 MOST_ENTRIES = 30

@@ -6,7 +6,7 @@ from tuppence.archive import ledger, messages, reminders
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
 from tuppence.bot.commands.context import CommandContext, CommandRule
-from tuppence.bot.jobs.tasks import Tasks
+from tuppence.bot.tasks.queue import Tasks
 from tuppence.context.lines import moment
 from tuppence.core.chat import Clock
 from tuppence.services.caps import Caps

@@ -5,10 +5,10 @@ from tuppence.archive.erasing import hiding
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.commands.context import CommandContext, CommandRule
-from tuppence.bot.jobs.reminders import ReminderScheduler
+from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.core.background import Background
-from tuppence.services import forgetting
 from tuppence.services.bots import Bots
+from tuppence.services.privacy import forgetting
 
 
 class ModerationCommands:

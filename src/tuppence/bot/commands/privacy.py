@@ -11,15 +11,15 @@ from tuppence.archive.erasing.confirmations import Confirmation
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.commands.numbered import numbered, picked
-from tuppence.bot.jobs.tasks import Tasks
+from tuppence.bot.tasks.queue import Tasks
 from tuppence.core.chat import ConversationId, Message
-from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
-from tuppence.services.disruptions import Disruptions
-from tuppence.services.eraser import Eraser
-from tuppence.services.forgetting import Loss
 from tuppence.services.outbox import Outbox
+from tuppence.services.privacy import forgetting
+from tuppence.services.privacy.disruptions import Disruptions
+from tuppence.services.privacy.eraser import Eraser
+from tuppence.services.privacy.forgetting import Loss
 
 MOST_PINS = 10
 PIN_CHARACTERS = 200

@@ -15,7 +15,7 @@ from tuppence.bot.console.keys import Edits, Keys
 from tuppence.bot.console.live import Draft, LiveSettings
 from tuppence.bot.console.problems import told_as
 from tuppence.bot.console.screens import Refusal
-from tuppence.bot.jobs.reminders import ReminderScheduler
+from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.config.files import Config, read_text
 from tuppence.config.toml_values import value_at, with_values
 

@@ -9,7 +9,7 @@ from tuppence.bot.console.live import LiveSettings
 from tuppence.bot.console.menus import Menus
 from tuppence.bot.console.remedies import Remedies
 from tuppence.bot.console.trial import Trials
-from tuppence.bot.jobs.reminders import ReminderScheduler
+from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.core.background import Background
 from tuppence.core.chat import Clock

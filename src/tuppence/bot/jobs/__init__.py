@@ -1,1 +1,1 @@
-"""Work that runs outside a turn: background tasks, reminders and daily housekeeping."""
+"""Upkeep that runs outside a turn."""

@@ -8,12 +8,12 @@ from itertools import islice
 from tuppence.archive import ledger, messages, outside, posts, reminders
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import erasure
-from tuppence.bot.jobs.reminders import cron_times
+from tuppence.bot.reminders.scheduler import cron_times
 from tuppence.config.files import Config
 from tuppence.core.chat import DAY, MINUTE, Clock
 from tuppence.core.errors import OwnerError
-from tuppence.services import forgetting
 from tuppence.services.chats import Chats
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from functools import cache
 
 from tuppence.bot.jobs.embeddings import Embeddings
-from tuppence.bot.jobs.reminders import ReminderScheduler
-from tuppence.bot.jobs.tasks import Tasks
 from tuppence.bot.media.service import MediaService
+from tuppence.bot.reminders.scheduler import ReminderScheduler
+from tuppence.bot.reminders.tool import remind_tool
+from tuppence.bot.tasks.queue import Tasks
+from tuppence.bot.tasks.tool import task_tool
 from tuppence.bot.tools.catalog import ToolMaker
 from tuppence.bot.tools.code import Scripts
 from tuppence.bot.tools.context import Tool
@@ -15,9 +17,7 @@ from tuppence.bot.tools.history import history_tool
 from tuppence.bot.tools.look import look_tool
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.poll import poll
-from tuppence.bot.tools.remind import remind_tool
 from tuppence.bot.tools.send import send_tool
-from tuppence.bot.tools.task import task_tool
 from tuppence.bot.tools.web import web_tool
 from tuppence.bot.tools.workspace import workspace_tools
 from tuppence.config.files import Config

@@ -8,11 +8,11 @@ from cachetools import TTLCache
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
+from tuppence.bot.agent.speaker import Speaker
 from tuppence.bot.tools.context import Tool, ToolContext
 from tuppence.bot.tools.group_history import group_history_tool
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.bot.tools.outside import OutsideText
-from tuppence.bot.tools.speaker import Speaker
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ToolName
 from tuppence.context.line_index import LineIndex

@@ -8,7 +8,7 @@ from typing import Any
 
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.bot.tools.speaker import Speaker
+from tuppence.bot.agent.speaker import Speaker
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import LineWriter
 from tuppence.context.names import Reader

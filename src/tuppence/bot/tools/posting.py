@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from tuppence.archive.posts import Receipt
+from tuppence.bot.agent.speaker import Addressee
 from tuppence.bot.tools.context import Effect, Output, ToolContext, ToolError
-from tuppence.bot.tools.speaker import Addressee
 from tuppence.context.posting import for_members
 from tuppence.core.chat import link_to
 from tuppence.core.messenger import File, Part

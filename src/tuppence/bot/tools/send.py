@@ -7,10 +7,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from tuppence.bot.agent.speaker import Addressee
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.posting import MOST_FILES, as_posted, digest_of, post, read_upload, report
-from tuppence.bot.tools.speaker import Addressee
 from tuppence.bot.tools.tool import tool
 from tuppence.context import targets
 from tuppence.context.slips import is_silence_marker

@@ -33,7 +33,7 @@ def forget(
     """Erase a member, a whole chat or the past, for good."""
     import asyncio
 
-    from tuppence.services.forgetting import finish_erasures
+    from tuppence.services.privacy.forgetting import finish_erasures
 
     with opened(config) as archive:
         chat = chat and archive.served.current_id(chat)
@@ -85,7 +85,7 @@ def reminders(
 
 
 def _plan_member(archive: Archive, who: str, chat: int | None) -> Plan:
-    from tuppence.services.forgetting import forget_member
+    from tuppence.services.privacy.forgetting import forget_member
 
     id = _member(archive, who, chat)
     what = f"all from {who!r} (id {id}) in {chat or 'every chat'}"
@@ -107,7 +107,7 @@ def _plan_past(archive: Archive, before: str) -> Plan:
 
 def _plan_chat(archive: Archive, chat: int) -> Plan:
     from tuppence.archive import chats
-    from tuppence.services.forgetting import forget_chat
+    from tuppence.services.privacy.forgetting import forget_chat
     from tuppence.workspace.removal import remove_workspace
 
     if not chats.is_known(archive.db, chat):

@@ -11,11 +11,11 @@ from tuppence.archive import ledger, messages, tasks
 from tuppence.archive.database import Database
 from tuppence.context.window import SUMMARY_TOKENS
 from tuppence.core.chat import MINUTE, Clock, Message, Place
-from tuppence.services import forgetting
 from tuppence.services.caps import Caps
-from tuppence.services.eraser import Eraser
-from tuppence.services.forgetting import EndedEpoch, Loss
 from tuppence.services.models import Models
+from tuppence.services.privacy import forgetting
+from tuppence.services.privacy.eraser import Eraser
+from tuppence.services.privacy.forgetting import EndedEpoch, Loss
 
 HIDDEN_FOR = 10 * MINUTE  # and for as long a first loss is remembered
 SLOW_TO_HIDE = 2000  # messages; every chat waits some milliseconds for that

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.bot.jobs.tasks import Tasks
+from tuppence.bot.tasks.queue import Tasks
 from tuppence.bot.tools.askers import asker_of
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool

@@ -11,8 +11,8 @@ from tuppence.archive.erasing import erasure, expiry, hiding, purging
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import DAY, MINUTE, Clock
 from tuppence.core.errors import OwnerError
-from tuppence.services import forgetting
 from tuppence.services.alerts import Alerts
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from cronsim import CronSimError
 from pydantic import BeforeValidator, Field
 
 from tuppence.archive.reminders import Reminder
-from tuppence.bot.jobs.reminders import ReminderScheduler, cron_times, split_mentions
+from tuppence.bot.reminders.scheduler import ReminderScheduler, cron_times, split_mentions
 from tuppence.bot.tools.askers import asker_of, askers
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.posting import as_posted

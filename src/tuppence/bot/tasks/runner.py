@@ -19,8 +19,8 @@ from tuppence.archive.turns import TurnEnding
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
 from tuppence.bot.agent.transcript import MemoryTranscript
 from tuppence.bot.catchup.catch_ups import CatchUps
-from tuppence.bot.jobs.task_posts import TaskPosts
-from tuppence.bot.jobs.tasks import Tasks
+from tuppence.bot.tasks.posts import TaskPosts
+from tuppence.bot.tasks.queue import Tasks
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.bot.tools.context import ToolContext
 from tuppence.bot.tools.posting import as_posted
@@ -34,11 +34,11 @@ from tuppence.core.background import Background
 from tuppence.core.chat import IdRange, Message
 from tuppence.core.messenger import Upload
 from tuppence.models.types import ChatModel, Failure, ModelError
-from tuppence.services import forgetting
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 from tuppence.services.models import Models
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 

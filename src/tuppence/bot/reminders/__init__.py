@@ -1,0 +1,1 @@
+"""Reminders: the tool that sets them, the command that lists them, and their posting."""

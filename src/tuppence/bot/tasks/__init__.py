@@ -1,0 +1,1 @@
+"""Tasks: long work in the background, with a context of its own."""
