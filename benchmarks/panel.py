@@ -50,7 +50,7 @@ FILL = (
         output, latency, dollars)
     SELECT at, date(at, 'unixepoch'), iif(is_turn, 'reply', 'decider'), 'made-up', 1, chat, 0,
         iif(is_turn, n + 1, NULL), iif(is_turn, 1000 - epochs_ago, NULL), 3 * :epoch_turns,
-        iif(n % 100, NULL, 'expired'), 'ok', 300, iif(is_turn, 9000, 0), 30, 1.5, 0.0001 FROM plan""",
+        iif(n % 100, NULL, 'quiet'), 'ok', 300, iif(is_turn, 9000, 0), 30, 1.5, 0.0001 FROM plan""",
     """INSERT INTO conversations (id, bot, chat, topic, epoch, meter, head)
     SELECT slot, 1, id, 0, 1000, '{"start": 5000, "prompt": 9300}', :head FROM chats""",
     """INSERT INTO steps SELECT slot, 3 * n + column1, n + 1, column2, column3, column4 FROM plan CROSS JOIN (VALUES

@@ -85,7 +85,7 @@ async def test_an_expired_epoch_gives_way_to_a_shorter_one_that_loses_nothing(si
         await asyncio.sleep(silence)
         await ask(room)
         *_, before, after = calls(room, "reply")
-        assert (after["miss"] == "new epoch: the cache had expired") == is_new
+        assert (after["epoch"] > 1) == is_new
         assert (after["written"] + after["cached"] < before["written"] + before["cached"]) == is_new
         shown = "".join(step.text for step in [each for each in requests if each.tools][-1].steps)
         assert shown.count("remark number") == 21  # No summary covered the oldest yet.
@@ -100,7 +100,7 @@ async def test_what_a_tool_found_outlives_the_cache():
         intercept(room, lambda request, billed: replace(billed, value=lookups.pop()) if lookups else billed)
         await ask(room, then=HOUR)
         await ask(room)
-        assert calls(room, "reply")[-1]["miss"] == "expired"
+        assert calls(room, "reply")[-1]["miss"] == "quiet"
 
 
 @in_virtual_time
@@ -129,7 +129,7 @@ async def test_talk_keeps_the_cache_warm_and_the_chat_sees_nothing_of_it():
             return len(calls(room, "warming")), calls(room, "reply")[-1]["miss"]
 
     assert await half_an_hour(True) == (3, None)
-    assert await half_an_hour(False) == (0, "new epoch: the cache had expired")
+    assert await half_an_hour(False) == (0, "quiet")
 
 
 @in_virtual_time
@@ -186,7 +186,7 @@ async def test_warming_sends_nothing_that_may_not_be_sent(bar):
         if bar == "paused":
             chats.set_paused(room.db, GROUP.chat, True)
         else:
-            forgetting.hide_messages(room.db, GROUP.chat, [1], "dropped")
+            forgetting.hide_messages(room.db, GROUP.chat, [1])
         await asyncio.sleep(HOUR)
         assert not calls(room, "warming")
 
@@ -202,7 +202,7 @@ async def test_the_lifetime_follows_the_chats_gaps_and_the_ledger_its_price(gap,
     async with billed(main) as room:
         for _ in range(25):
             await ask(room, then=gap)
-        forgetting.hide_messages(room.db, GROUP.chat, [len(room.transcript)], "dropped")  # It ends the epoch.
+        forgetting.hide_messages(room.db, GROUP.chat, [len(room.transcript)])  # It ends the epoch.
         await ask(room)
         last = calls(room, "reply")[-1]
         unread = last["fresh"] + last["written"]

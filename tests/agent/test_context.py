@@ -102,7 +102,7 @@ async def test_a_failing_summary_changes_nothing_backs_off_and_never_makes_the_b
     group.skip(61)
     await chat(group, 36, start=14)
     assert len(summaries(group)) == 2
-    assert group.rows("SELECT reason FROM conversations") == [("the window was full",)]
+    assert group.rows("SELECT reason FROM conversations") == [("full",)]
 
 
 async def test_a_new_persona_starts_an_epoch_that_forgets_nothing(group):

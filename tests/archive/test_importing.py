@@ -27,7 +27,7 @@ def test_messages_are_stored_whole_and_wake_nobody(db):
 def test_live_messages_are_never_overwritten_or_unhidden(db):
     say(db, 1, "as edited")
     say(db, 2, "offensive")
-    forgetting.hide_messages(db, CHAT, [2], "test")
+    forgetting.hide_messages(db, CHAT, [2])
     assert import_messages(db, CHAT, CHAT, [message(id, "as exported") for id in (1, 2, 3)]) == (3, 1)
     assert [m.text for m in stored(db)] == ["as edited", "as exported"]
     assert find(db, "exported") == [3]

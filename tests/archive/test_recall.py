@@ -140,7 +140,7 @@ def test_neighbours_are_those_of_the_same_topic_however_far_apart_their_ids(db):
 def test_what_is_hidden_known_or_in_another_chat_is_not_found_and_lends_no_words(db):
     chat_with(db, message(100, "plum"), message(200, "plum", BO), message(300, "plum"), message(301, "x", reply_to=300))
     say(db, 400, "plum", chat=OTHER_CHAT)
-    forgetting.hide_messages(db, CHAT, [100], "test")
+    forgetting.hide_messages(db, CHAT, [100])
     forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
     assert best(db, "plum", known={300}) == []
 

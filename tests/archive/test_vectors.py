@@ -71,7 +71,7 @@ def test_what_no_model_may_see_is_neither_sent_nor_found(db):
     forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
     say(db, 2, "late", BO)
     say(db, 3, "rude")
-    forgetting.hide_messages(db, CHAT, [3], "test")
+    forgetting.hide_messages(db, CHAT, [3])
     assert (embed_all(db), nearest(db, "early")) == ([], [])
     hiding.stop_ignoring(db, CHAT, BO.id, hiding.Cause.OWN_WISH)
     assert (embed_all(db), nearest(db, "early")) == (["Bo Li: late"], [1])

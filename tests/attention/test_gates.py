@@ -137,7 +137,7 @@ async def test_an_edit_to_a_waiting_remark_is_judged_once_in_its_new_words(enter
 async def test_a_remark_hidden_while_it_waits_is_never_read(enter):
     async with enter() as room:
         await room.murmur(1)
-        forgetting.hide_messages(room.db, GROUP.chat, [(await room.say(REMARK)).id], "dropped")
+        forgetting.hide_messages(room.db, GROUP.chat, [(await room.say(REMARK)).id])
         await asyncio.sleep(600)
         assert not room.model.questions
 
@@ -197,7 +197,7 @@ async def test_a_message_hidden_while_the_decider_reads_starts_no_turn(enter):
     async with enter() as room:
         room.model.deciding = 5
         message = await room.say(QUESTION)
-        forgetting.hide_messages(room.db, GROUP.chat, [message.id], "dropped")
+        forgetting.hide_messages(room.db, GROUP.chat, [message.id])
         await asyncio.sleep(600)
         assert len(room.model.questions) == 1 and not room.model.requests
 

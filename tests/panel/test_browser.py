@@ -164,7 +164,7 @@ async def test_yesterdays_answer_is_found_by_date_or_by_words_and_can_be_read(gr
     group.provider.script(send("By the duck pond"))
     await group.ask("where is the picnic?", sender=BO)
     group.skip(86400)
-    forgetting.end_epochs(group.app.db, GROUP, "starting afresh was cheaper")
+    forgetting.end_epochs(group.app.db, GROUP, "cheaper")
     for _ in range(2):
         await group.ask()
     card = re.compile(r"Bo\s*@mochi_bot where is the picnic\?\s*Mochi\s*By the duck pond")

@@ -7,6 +7,7 @@ from contextlib import closing
 import httpx2
 import pytest
 from PIL import Image
+from tuppence.owner.panel.misses import KINDS
 
 from tests.fakes.provider import call, fail, raw_call, say, send, verdict
 from tests.fakes.telegram import ANA, BO, GROUP
@@ -21,7 +22,6 @@ from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.config.files import load
 from tuppence.models.types import Failure
 from tuppence.owner.offline import virtual_time
-from tuppence.owner.panel.misses import KINDS
 from tuppence.owner.panel.pages import PAGES, render
 from tuppence.owner.panel.server import application
 from tuppence.owner.panel.wording import Words, words_of
@@ -290,7 +290,7 @@ async def test_hidden_words_leave_every_page(group):
 
     assert await showing() == ["day", "turns", "request", "decider"]
     with closing(Database(group.folder / "data")) as db:
-        forgetting.hide_messages(db, GROUP, [message["message_id"]], "a message was hidden")
+        forgetting.hide_messages(db, GROUP, [message["message_id"]])
     await group.ask()
     assert await showing() == []
     assert "not kept" in await read(group, "request", call=request)

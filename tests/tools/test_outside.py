@@ -50,7 +50,7 @@ async def test_after_outside_text_only_others_addresses_are_fetched_also_after_a
         assert text in await result_of(group, url=site.url + path)
     for path in ("/menu?4711", "/men", "/%6denu"):
         assert await result_of(group, url=site.url + path) == REFUSED
-    forgetting.end_epochs(group.app.db, GROUP, "a test")
+    forgetting.end_epochs(group.app.db, GROUP, "other")
     assert "Fresh" in await result_of(group, url=site.put("/fresh", "Fresh."))
 
 
@@ -82,7 +82,7 @@ async def test_its_own_post_launders_nothing_even_in_a_new_epoch(group, site):
     [post] = await group.ask()
     group.telegram.say("hm", reply_to=post, quote={"text": site.leak, "position": 11})
     assert await result_of(group, url=site.leak) == REFUSED
-    forgetting.end_epochs(group.app.db, GROUP, "a test")
+    forgetting.end_epochs(group.app.db, GROUP, "other")
     assert await result_of(group, url=site.leak) == REFUSED
 
 
@@ -90,7 +90,7 @@ async def test_a_reminder_launders_nothing_even_in_a_new_epoch(group, site):
     await group.start()
     group.provider.script(call("web", query="tides"), call("remind", when="1h", text=site.leak, think=True), send("Ok"))
     await group.ask()
-    forgetting.end_epochs(group.app.db, GROUP, "a test")
+    forgetting.end_epochs(group.app.db, GROUP, "other")
     group.provider.script(call("web", url=site.leak))
     group.skip(3700)
     await group.start()

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
@@ -15,6 +16,22 @@ from tuppence.core.chat import ConversationId
 from tuppence.models.types import Answer, Image, Prompt, Result, Step, ToolCall, ToolSpec
 
 IN_CONVERSATION = "bot = ? AND chat = ? AND topic = ?"
+
+
+class Ending(StrEnum):
+    """Why an epoch ended, or why a call missed the cache."""
+
+    FIRST = "first"  # There was none before.
+    QUIET = "quiet"  # for longer than the cache lasts
+    PROVIDER = "provider"  # It missed a request that came in time. That ends no epoch.
+    CHEAPER = "cheaper"
+    FULL = "full"
+    SETTINGS = "settings"
+    OWNER = "owner"  # /compact or /reset
+    CAP = "cap"
+    REFUSED = "refused"
+    REMOVED = "removed"  # Something that it showed was hidden, edited out or erased.
+    OTHER = "other"
 
 
 class EpochEnded(Exception):
@@ -35,7 +52,7 @@ class Epoch:
     row_id: int
     conversation: ConversationId
     number: int
-    reason: str  # why it began
+    reason: Ending  # of the one before
     cursor: int  # the last `messages.arrival` that it has dealt with
     meter: ContextMeter
     line_index: LineIndex
@@ -63,7 +80,7 @@ def load(db: Database, conversation: ConversationId) -> Epoch:
             row_id=row["id"],
             conversation=conversation,
             number=row["epoch"],
-            reason=row["reason"],
+            reason=Ending(row["reason"]),
             cursor=row["cursor"],
             meter=METER.validate_json(row["meter"]),
             line_index=LINE_INDEX.validate_json(row["page"] or "{}"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
 from tuppence.archive import chats, renumbering
+from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.config.phrases import phrase
@@ -70,7 +71,7 @@ class Chats:
             return
         with self._db.transaction():
             if renumbering.migrate(self._db, old, new):
-                forgetting.end_epochs(self._db, new, "the group became a supergroup")
+                forgetting.end_epochs(self._db, new, Ending.OTHER)
         self._moved[old] = new
         if old in self._chats:
             self._chats.setdefault(new, self._chats.pop(old))

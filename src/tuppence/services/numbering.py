@@ -6,6 +6,7 @@ There each account numbers messages by itself, so the new bot's ids would collid
 import logging
 
 from tuppence.archive import chats, renumbering
+from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.core.chat import is_supergroup
 from tuppence.services.bots import Bots
@@ -30,5 +31,5 @@ def follow(db: Database, chat: int, bot: int) -> None:
         if former is not None:
             log.info("chat %s was served by bot %s; its messages are renumbered", chat, former)
             renumbering.move_ids_down(db, chat)
-            forgetting.end_epochs(db, chat, "another bot took over")
+            forgetting.end_epochs(db, chat, Ending.OTHER)
         renumbering.set_numbered_by(db, chat, bot)

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from tuppence.archive import conversations, ledger, messages, summaries
 from tuppence.archive.chats import state
-from tuppence.archive.conversations import Epoch
+from tuppence.archive.conversations import Ending, Epoch
 from tuppence.archive.database import Database
 from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.summariser import Summariser
@@ -34,7 +34,6 @@ SUMMARY_PATIENCE = 8  # seconds that an answer waits for a summary
 MOST_GAPS = 40  # between calls, from which a cache's lifetime is chosen
 FEWEST_GAPS = 8
 DOUBT = 1.1  # The next gaps will differ, so a shorter lifetime must be clearly cheaper.
-EXPIRED = "the cache had expired"
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Epochs:
         """Keeps an epoch in memory after a whole turn, and starts a summary if it needs one."""
         self._in_memory[epoch.conversation] = epoch
         is_owed = epoch.line_index.summary_owed_through is not None
-        is_new = epoch.reason == EXPIRED and epoch.meter.turns == 1  # See `_kept_until_summarised`.
+        is_new = epoch.reason is Ending.QUIET and epoch.meter.turns == 1
         if not may_summarise or not (is_owed or is_new or self._is_due(epoch, model)):
             return
         if self._newest_uncovered(epoch.conversation.place, self._kept(epoch, model)):
@@ -131,7 +130,7 @@ class Epochs:
         if fits and self._has_expired(epoch, model):
             kept = self._kept_until_summarised(epoch, model, kept)
         if epoch.head:
-            changed = "the model, persona or tools changed"
+            changed = Ending.SETTINGS
             if not (reason := self._reason_to_end(epoch, model, kept) if fits else changed):
                 return epoch
             forgetting.end_epoch(self.db, epoch.conversation, reason)
@@ -160,13 +159,13 @@ class Epochs:
         now = self.clock()
         return model.price(now).input > 0 and epoch.meter.has_expired(now, model.cache_ttl)
 
-    def _reason_to_end(self, epoch: Epoch, model: ChatModel, kept: list[Message]) -> str | None:
+    def _reason_to_end(self, epoch: Epoch, model: ChatModel, kept: list[Message]) -> Ending | None:
         """Why an epoch that is due should end now, or None while it must wait for its summary."""
         if not self._newest_uncovered(epoch.conversation.place, kept):
             has_expired = self._has_expired(epoch, model)
-            return EXPIRED if has_expired else "starting afresh was cheaper"
+            return Ending.QUIET if has_expired else Ending.CHEAPER
         is_full = epoch.meter.size(epoch.steps) >= self.limits(epoch, model).soft
-        return "the window was full" if is_full else None
+        return Ending.FULL if is_full else None
 
     def _newest_uncovered(self, place: Place, kept: list[Message]) -> Message | None:
         """The newest message that would be neither kept in a new epoch nor in the summary."""

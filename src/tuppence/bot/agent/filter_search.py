@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tuppence.archive import chats, messages, pins, summaries
-from tuppence.archive.conversations import Epoch, EpochEnded
+from tuppence.archive.conversations import Ending, Epoch, EpochEnded
 from tuppence.archive.database import Database
 from tuppence.bot.agent.confirming import Probe, is_always_refused, is_refused
 from tuppence.context.lines import body, contain
@@ -138,7 +138,7 @@ def _suspects(db: Database, inbox: Inbox, epoch: Epoch) -> list[Suspect]:
     unaccepted = messages.get(db, chat, epoch.line_index.shown_after(epoch.meter.lines)).values()
 
     def hiding(ids: list[int]) -> Callable[[], object]:
-        return partial(forgetting.hide_messages, db, chat, ids, REASON)
+        return partial(forgetting.hide_messages, db, chat, ids)
 
     def unpin(pin: int, member: int, words: str, *, is_lore: bool) -> None:
         with db.transaction():
@@ -157,7 +157,7 @@ def _suspects(db: Database, inbox: Inbox, epoch: Epoch) -> list[Suspect]:
     for entry in pins.lore(db, chat):
         suspects.append(Suspect(contain(entry.text), None, partial(unpin, *entry, is_lore=True)))
     if not epoch.meter.steps and (summary := summaries.get(db, conversation.place).text):
-        drop = partial(forgetting.drop_summary, db, conversation.place, REASON)
+        drop = partial(forgetting.drop_summary, db, conversation.place, Ending.REFUSED)
         suspects.append(Suspect(contain(summary), None, drop))
     if not epoch.meter.steps and (title := chats.state(db, chat).title):
         clear = partial(chats.seen, db, chat, "", conversation.bot)  # until the next message

@@ -12,6 +12,7 @@ tiny request is accepted and the real one is not, each new failure takes one mor
 import logging
 from collections import Counter
 
+from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import OUTAGES
 from tuppence.archive.verdicts import AttentionReason
@@ -75,7 +76,7 @@ class Recovery:
             return
         if cap.has_room and turn.unanswered and self._shrinker.squeeze(turn):
             turn.strikes.counts[SQUEEZED] += 1
-            forgetting.end_epoch(self._db, turn.epoch.conversation, SQUEEZED)
+            forgetting.end_epoch(self._db, turn.epoch.conversation, Ending.CAP)
             return
         if cap.is_shared and turn.unanswered:
             self._alerts.tell_cap(cap, turn.epoch.conversation.chat)
@@ -114,7 +115,7 @@ class Recovery:
         """Gets past a bug of ours: it tries again, then drops the epoch, then what is owed."""
         strikes.counts[OUR_FAULT] += 1
         if strikes.counts[OUR_FAULT] > 1:
-            forgetting.end_epoch(self._db, conversation, OUR_FAULT)
+            forgetting.end_epoch(self._db, conversation, Ending.REFUSED)
         if strikes.counts[OUR_FAULT] >= MOST_STRIKES:
             self._inbox.give_up_all(conversation, AttentionReason.FAILED)
             name = type(fault).__name__
@@ -176,7 +177,7 @@ class Recovery:
         self._give_up(None, turn)
         # Left in view, it would come up again.
         chat = turn.epoch.conversation.chat
-        forgetting.hide_messages(self._db, chat, asked, filter_search.REASON)
+        forgetting.hide_messages(self._db, chat, asked)
 
     async def _remove_what_is_refused(self, error: ModelError, turn: EndedTurn) -> bool:
         """Searches all that the provider has not yet accepted. Returns whether it found any."""
@@ -189,7 +190,7 @@ class Recovery:
             self._inbox.give_up(conversation, refused, AttentionReason.FAILED)
         elif epoch.meter.steps or not await self._mend_prefix(error, turn):
             return False
-        forgetting.end_epoch(self._db, conversation, filter_search.REASON)
+        forgetting.end_epoch(self._db, conversation, Ending.REFUSED)
         # New bad messages must not cost others their answer. Nor may a fickle filter get the
         # whole archive hidden.
         strikes.counts[filter_search.REASON] += epoch.cursor == strikes.searched_at
@@ -218,7 +219,7 @@ class Recovery:
         return bool(refused.tools or refused.persona)
 
     def _end_epoch(self, error: ModelError, turn: EndedTurn) -> None:
-        reason = f"the provider refused the last request ({error.kind})"
+        reason = Ending.REFUSED
         forgetting.end_epoch(self._db, turn.epoch.conversation, reason)
 
     def _give_up(self, error: ModelError | None, turn: EndedTurn) -> None:

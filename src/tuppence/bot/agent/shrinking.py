@@ -3,6 +3,7 @@
 import logging
 
 from tuppence.archive import conversations
+from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.bot.agent.strikes import EndedTurn
 from tuppence.context.window import Ceiling
@@ -67,7 +68,7 @@ class Shrinker:
         """Gives the next turn its whole memory back."""
         if turn.strikes.shrinking.before:
             self._restore(turn)
-            forgetting.end_epoch(self._db, turn.epoch.conversation, "it was smaller than need be")
+            forgetting.end_epoch(self._db, turn.epoch.conversation, Ending.CHEAPER)
 
     def _restore(self, turn: EndedTurn) -> None:
         shrinking = turn.strikes.shrinking

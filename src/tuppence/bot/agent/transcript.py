@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from tuppence.archive import conversations, ledger, messages
-from tuppence.archive.conversations import Epoch, EpochEnded, FixedPrefix
+from tuppence.archive.conversations import Ending, Epoch, EpochEnded, FixedPrefix
 from tuppence.archive.database import Database
 from tuppence.bot.tools.context import Tool
 from tuppence.context.tokens import estimate
@@ -96,10 +96,12 @@ class EpochTranscript:
 
     def _cause_of_miss(self, usage: Usage) -> str | None:
         if not self.meter.steps:
-            return f"new epoch: {self._epoch.reason}"
+            return self._epoch.reason
         if usage.cached is None or not self.meter.missed(usage):
             return None
-        return "expired" if self.meter.is_late(self._clock(), self._cache_ttl) else "provider"
+        return (
+            Ending.QUIET if self.meter.is_late(self._clock(), self._cache_ttl) else Ending.PROVIDER
+        )
 
     def _read_before(self, usage: Usage) -> int:
         """The tokens of this request that are not new: the last request, or an epoch's opening."""
@@ -118,7 +120,7 @@ class EpochTranscript:
         conversation = self._epoch.conversation
         if found and not messages.all_visible(self._db, conversation.chat, found):
             self.check_current()
-            forgetting.end_epoch(self._db, conversation, "a message that it found was hidden")
+            forgetting.end_epoch(self._db, conversation, Ending.REMOVED)
             raise EpochEnded
 
     def _count_shown(self) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The commands for admins and owners."""
 
+from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import hiding
 from tuppence.archive.erasing.hiding import Cause
@@ -58,11 +59,11 @@ class ModerationCommands:
         return context.words("compact-begun")
 
     def reset(self, context: CommandContext) -> str:
-        forgetting.drop_summary(self._db, context.conversation.place, "an owner sent /reset")
+        forgetting.drop_summary(self._db, context.conversation.place, Ending.OWNER)
         return context.words("reset-done")
 
     async def _compact(self, context: CommandContext) -> None:
         if summarised := await self._summariser.summarise(context.conversation):
             topic = context.conversation.topic
-            forgetting.end_epochs(self._db, context.chat, "an owner sent /compact", topic=topic)
+            forgetting.end_epochs(self._db, context.chat, Ending.OWNER, topic=topic)
         context.follow_up(context.words("compact-done" if summarised else "compact-failed"))

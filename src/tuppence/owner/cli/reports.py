@@ -35,7 +35,7 @@ MESSAGE = re.compile(
     re.VERBOSE,
 )
 MISSES = {
-    "expired": "the cache had expired since the request before",
+    "quiet": "the cache had expired since the request before",
     "provider": "the provider's doing; "
     "the request extended the one before, within the cache's lifetime",
 }
@@ -162,9 +162,10 @@ def _print_miss(call: "Call", zone: ZoneInfo) -> None:
     from tuppence.context.lines import moment
 
     if call.miss:
+        cause = MISSES.get(call.miss, f"new epoch: {call.miss}")
         extra = "" if call.extra is None else f" The miss added {money(call.extra)} of that."
         print(
-            f"{moment(call.at, zone)}  Cache miss: {MISSES.get(call.miss, call.miss)}. "
+            f"{moment(call.at, zone)}  Cache miss: {cause}. "
             f"{call.uncached:,} tokens were read afresh, and the call cost {money(call.dollars)}."
             + extra
         )

@@ -19,6 +19,7 @@ from tuppence.archive import (
     searched_from,
     summaries,
 )
+from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import discarding, erasure, expiry, hiding, purging
 from tuppence.archive.erasing.discarding import EndedEpoch as EndedEpoch
@@ -31,8 +32,6 @@ from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import HOUR, ConversationId, IdRange, Message, Place
 from tuppence.workspace import attachments
 
-ERASED = "messages were erased"
-EDITED = "words were edited out"
 EDIT_GRACE = HOUR  # An epoch that showed the old words goes on for this long, to keep its cache.
 SUMMARIES_A_TIMER = 4  # how often, at most, expiring messages make a summary be written anew
 
@@ -55,10 +54,10 @@ class Loss:
 # Hiding
 
 
-def hide_messages(db: Database, chat: int, ids: Collection[int], reason: str) -> Loss:
+def hide_messages(db: Database, chat: int, ids: Collection[int]) -> Loss:
     """Hides messages from every model. They stay in the archive."""
     with db.transaction():
-        return _discard_what_came_from(db, chat, hiding.hide(db, chat, ids), reason)
+        return _discard_what_came_from(db, chat, hiding.hide(db, chat, ids))
 
 
 def ignore_member(db: Database, chat: int, member: int, *, by_admin: bool) -> Loss:
@@ -76,7 +75,7 @@ def remove_pin(db: Database, chat: int, pin: int) -> Loss:
         pins.remove(db, chat, pin)
         for conversation, shown in discarding.open_epochs(db, chat).items():
             if pin in shown.pins:
-                loss.epochs.append(discarding.end_epoch(db, conversation, "a pin was removed"))
+                loss.epochs.append(discarding.end_epoch(db, conversation, Ending.REMOVED))
     return loss
 
 
@@ -104,19 +103,19 @@ def forget_chat(db: Database, chat: int, now: float) -> None:
     with db.transaction():
         erasure.begin(db, chat, ALL, now)
         discarding.delete_summaries(db, chat)
-        end_epochs(db, chat, ERASED)
+        end_epochs(db, chat, Ending.REMOVED)
 
 
 def drop_message(db: Database, chat: int, id: int) -> Loss:
     """Erases one message, with the bot's replies to it and the forwards of it."""
     with db.transaction():
         gone = erasure.drop(db, chat, id)
-        return _discard_what_came_from(db, chat, gone, "a message was dropped")
+        return _discard_what_came_from(db, chat, gone)
 
 
 async def delete_erased_rows(db: Database) -> int:
     """Carries out the erasures that are written down. Returns how many messages went."""
-    return await erasure.finish(db, partial(_discard_what_came_from, db, reason=ERASED))
+    return await erasure.finish(db, partial(_discard_what_came_from, db))
 
 
 async def finish_erasures(db: Database) -> int:
@@ -130,7 +129,7 @@ async def erase_expired(db: Database, now: float) -> None:
     """Erases the messages whose chat's auto-delete timer has run out."""
 
     def discard(chat: int, gone: Sequence[Gone]) -> None:
-        loss = _discard_what_came_from(db, chat, gone, "messages expired")
+        loss = _discard_what_came_from(db, chat, gone)
         # The next summary leaves out what goes soon, or each such message would cost a new one.
         soon = now + expiry.timer(db, chat) / SUMMARIES_A_TIMER
         if loss.summaries and (left_out := expiry.newest_due_by(db, chat, soon)) is not None:
@@ -156,7 +155,7 @@ def forget_old_words(db: Database, old: Message, new: Message, now: float) -> Lo
     outside.blank_hosts(db, new.chat, old.text, kept=new.text)
     purging.request(db, old.date)
     gone.append(Gone(new.topic, new.id))
-    return _discard_what_came_from(db, new.chat, gone, EDITED, epochs_end_at=now + EDIT_GRACE)
+    return _discard_what_came_from(db, new.chat, gone, epochs_end_at=now + EDIT_GRACE)
 
 
 def still_stand(db: Database, read: Sequence[Message]) -> bool:
@@ -178,14 +177,14 @@ def next_end_of_epoch(db: Database) -> float | None:
 
 def end_outdated_epochs(db: Database, now: float) -> None:
     for conversation in discarding.due_to_end(db, now):
-        end_epoch(db, conversation, EDITED)
+        end_epoch(db, conversation, Ending.REMOVED)
         purging.request(db, purging.AFTER_ANY_COPY)
 
 
 # Summaries and epochs
 
 
-def drop_summary(db: Database, place: Place, reason: str) -> None:
+def drop_summary(db: Database, place: Place, reason: Ending) -> None:
     """Forgets the summary for good: what it covered is not summarised again."""
     newest = messages.newest(db, place, 1)
     with db.transaction():
@@ -194,12 +193,12 @@ def drop_summary(db: Database, place: Place, reason: str) -> None:
         end_epochs(db, place.chat, reason, topic=place.topic)
 
 
-def end_epoch(db: Database, conversation: ConversationId, reason: str) -> None:
+def end_epoch(db: Database, conversation: ConversationId, reason: Ending) -> None:
     """Makes the conversation's next turn start from the summary and the latest messages."""
     discarding.end_epoch(db, conversation, reason)
 
 
-def end_epochs(db: Database, chat: int, reason: str, *, topic: int | None = None) -> None:
+def end_epochs(db: Database, chat: int, reason: Ending, *, topic: int | None = None) -> None:
     """Ends the epochs of all bots, in one topic or in the whole chat."""
     with db.transaction():
         for conversation in discarding.conversations_in(db, chat):
@@ -216,13 +215,12 @@ def _hide_member(
     last: int = HIGHEST_ID,
     until: float | None = None,
 ) -> Loss:
-    reason = ERASED if cause is Cause.ERASING else "a member is ignored"
     with db.transaction():
         gone = hiding.ignore(db, chat, member, cause, last=last, until=until)
-        loss = _discard_what_came_from(db, chat, gone, reason)
+        loss = _discard_what_came_from(db, chat, gone)
         for conversation, shown in discarding.open_epochs(db, chat).items():
             if member in shown.notes_for:
-                loss.epochs.append(discarding.end_epoch(db, conversation, reason))
+                loss.epochs.append(discarding.end_epoch(db, conversation, Ending.REMOVED))
     return loss
 
 
@@ -230,7 +228,6 @@ def _discard_what_came_from(
     db: Database,
     chat: int,
     gone: Sequence[Gone],
-    reason: str,
     *,
     epochs_end_at: float | None = None,
 ) -> Loss:
@@ -242,7 +239,7 @@ def _discard_what_came_from(
     if not gone:
         return loss
     for owner in searched_from.take(db, chat):
-        end_epochs(db, owner, reason)
+        end_epochs(db, owner, Ending.REMOVED)
     ids = sorted(message.id for message in gone)
     if db.folder:
         attachments.remove(db.folder / "workspaces" / str(chats.state(db, chat).slot), ids)
@@ -258,13 +255,13 @@ def _discard_what_came_from(
         if conversation.place not in loss.summaries and not _has_shown(shown, ids):
             continue
         if epochs_end_at is None:
-            loss.epochs.append(discarding.end_epoch(db, conversation, reason))
+            loss.epochs.append(discarding.end_epoch(db, conversation, Ending.REMOVED))
         else:
             discarding.end_epoch_later(db, conversation, epochs_end_at)
     for key, sources in results.sources(db, chat).items():
         if sources.holds_any(ids):
             posts = hiding.hide(db, chat, results.withdraw(db, key))
-            loss.add(_discard_what_came_from(db, chat, posts, reason, epochs_end_at=epochs_end_at))
+            loss.add(_discard_what_came_from(db, chat, posts, epochs_end_at=epochs_end_at))
     return loss
 
 

@@ -6,7 +6,6 @@ from datetime import date
 
 from tuppence.archive.figures import charts
 from tuppence.owner.panel import widgets
-from tuppence.owner.panel.misses import kind_of
 from tuppence.owner.panel.visit import Visit
 from tuppence.owner.panel.widgets import Chart, Column, Part, Tile
 from tuppence.owner.panel.wording import number, share
@@ -100,7 +99,7 @@ def _by_kind(causes: list[charts.MissTotal]) -> list[CauseRow]:
     """The dearest first."""
     groups = defaultdict(list)
     for cause in causes:
-        groups[kind_of(cause.miss)].append(cause)
+        groups[cause.miss].append(cause)
     rows = []
     for kind, group in groups.items():
         is_known = any(each.unpriced < each.calls for each in group)
@@ -111,7 +110,7 @@ def _by_kind(causes: list[charts.MissTotal]) -> list[CauseRow]:
 
 def _miss_row(visit: Visit, call: charts.Call) -> MissRow:
     return MissRow(
-        kind=kind_of(call.miss or ""),
+        kind=call.miss or "",
         when=visit.when(call.at),
         chat=visit.title_of(call.chat),
         call=call,

@@ -15,7 +15,6 @@ from tuppence.context.window import ContextMeter
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Answer, Prompt, Result, Step
 from tuppence.owner.panel import widgets
-from tuppence.owner.panel.misses import kind_of
 from tuppence.owner.panel.visit import Visit
 from tuppence.owner.panel.widgets import Bar, Part, Tile
 from tuppence.owner.panel.wording import Words, cached_share, number, share
@@ -114,7 +113,7 @@ def composition(sent: charts.SentRequest, words: Words) -> Composition:
 def _tiles(call: charts.Call, words: Words) -> list[Tile]:
     cache_note = words("tokens", count=call.reused)
     if call.miss:
-        cache_note = words(f"miss-{kind_of(call.miss)}")
+        cache_note = words(f"miss-{call.miss}")
     cost_note = call.model
     if call.outcome != "ok":
         cost_note += f" · {words.name('failure', call.outcome)}"

@@ -14,7 +14,6 @@ from tuppence.context.lines import placeholder
 from tuppence.core.chat import MINUTE, Message
 from tuppence.models.types import Step
 from tuppence.owner.panel import steps
-from tuppence.owner.panel.misses import kind_of
 from tuppence.owner.panel.steps import Passage, StepRow
 from tuppence.owner.panel.visit import LONGEST_SEARCH, Choice, Visit
 from tuppence.owner.panel.wording import Words, cached_share
@@ -171,4 +170,4 @@ def _facts(words: Words, call: charts.Call) -> Iterator[str]:
         yield words.name("failure", call.outcome)
     yield money(call.dollars)
     if call.miss:
-        yield words(f"miss-{kind_of(call.miss)}")
+        yield words(f"miss-{call.miss}")
