@@ -48,16 +48,16 @@ async def test_requests_go_through_the_proxy(telegram, bot, proxy, monkeypatch, 
     if from_environment:
         monkeypatch.setenv("http_proxy", url)
         monkeypatch.setenv("no_proxy", "")
-    client = await Telegram.connect(bot.token, api_url=telegram.url, proxy=None if from_environment else url)
+    client = await Telegram.connect(bot.token, api_url="http://bots.test", proxy=None if from_environment else url)
     await client.post(Place(GROUP), Text("hello"), None)
     await client.close()
     assert set(asked) == {scheme} and len(telegram.posts) == 1
 
 
-async def test_exceptions_to_the_environments_proxy_may_be_networks(telegram, bot, proxy, monkeypatch):
+async def test_a_server_on_this_machine_is_reached_past_the_desktops_proxy(telegram, bot, proxy, monkeypatch):
     address, asked = proxy
-    monkeypatch.setenv("all_proxy", f"socks5://{address}")
-    monkeypatch.setenv("no_proxy", "127.0.0.1,10.0.0.0/8,fd00::/8,[::1]")
+    monkeypatch.setenv("all_proxy", f"socks://{address}/")
+    monkeypatch.setenv("no_proxy", "10.0.0.0/8,fd00::/8,[::1]")
     client = await Telegram.connect(bot.token, api_url=telegram.url)
     await client.close()
     assert client.me.id == bot.id and not asked

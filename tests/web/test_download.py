@@ -154,11 +154,12 @@ async def test_a_proxy_is_given_the_checked_address_or_a_name_that_tls_will_veri
 
 
 async def test_the_environments_proxy_is_used_but_for_its_exceptions(site, names, monkeypatch):
-    names["near.test"] = [PUBLIC]
+    names["near.test"] = names["far.test"] = [PUBLIC]
     async with FakeProxy(site) as proxy:
         monkeypatch.setenv("ALL_PROXY", proxy.address)
         monkeypatch.setenv("NO_PROXY", "near.test")
-        await fetch(site.put("/"))
+        site.put("/")
+        await fetch(f"http://far.test:{site.port}/")
         await fetch(f"http://near.test:{site.port}/")
     assert (len(site.requests), len(proxy.asked)) == (2, 1)
 

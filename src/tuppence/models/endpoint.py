@@ -20,6 +20,7 @@ import httpx2
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
+from tuppence.core.proxies import proxy_for
 from tuppence.core.send_progress import SendProgress
 from tuppence.models.bills import bounded, openrouter_cost_in, usage_in
 from tuppence.models.bodies import ANSWER_FIELDS, body_of
@@ -102,7 +103,8 @@ class _Client(httpx2.AsyncClient):
 
     def __init__(self, settings: ModelSettings, route: Route, headers: dict[str, str]) -> None:
         super().__init__(
-            proxy=settings.proxy,
+            proxy=proxy_for(route.url, settings.proxy),
+            trust_env=False,
             verify=_certificates(),
             timeout=httpx2.Timeout(settings.deadline, connect=10),
             # Each request checks every idle connection, so only a few are kept.

@@ -77,7 +77,7 @@ class Api:
         self._secret = re.compile(re.escape(token.partition(":")[2]), re.IGNORECASE)
         self._is_on_this_machine = httpx2.URL(url).host in ("localhost", "127.0.0.1", "::1")
         self._slots = asyncio.Semaphore(AT_ONCE)
-        self._http = Transport(proxy)
+        self._http = Transport(url, proxy)
         self._bot = Bot(token, f"{url}/bot", f"{url}/file/bot", self._http, self._http)
 
     @property

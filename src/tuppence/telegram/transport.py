@@ -13,6 +13,7 @@ import httpx2
 from telegram.request import BaseRequest, RequestData
 
 from tuppence.core.messenger import TimeStamp
+from tuppence.core.proxies import client_for
 from tuppence.core.send_progress import SendProgress
 
 send_progress: ContextVar[SendProgress] = ContextVar("send_progress")
@@ -22,8 +23,8 @@ send_progress: ContextVar[SendProgress] = ContextVar("send_progress")
 class Transport(BaseRequest):
     read_timeout = None  # The caller has one deadline for the whole request.
 
-    def __init__(self, proxy: str | None) -> None:
-        self._client = httpx2.AsyncClient(proxy=proxy, timeout=httpx2.Timeout(None, connect=10))
+    def __init__(self, url: str, proxy: str | None) -> None:
+        self._client = client_for(url, proxy, timeout=httpx2.Timeout(None, connect=10))
         self.last_response: TimeStamp | None = None
 
     async def initialize(self) -> None:

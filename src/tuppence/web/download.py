@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager, suppress
 from functools import cache
 from ipaddress import ip_address
 from typing import NamedTuple
-from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
 from tuppence.core.isolated import Unreadable
+from tuppence.core.proxies import proxy_for
 from tuppence.web.addresses import FAKE_IPS, Address, AddressRules
 from tuppence.web.links import as_url
 
@@ -78,15 +78,6 @@ async def explained() -> AsyncIterator[None]:
         raise Unreadable("no such host") from None
     except (httpx2.HTTPError, OSError, ValueError) as error:  # ValueError: an unknown kind of proxy
         raise Unreadable(f"the connection failed ({type(error).__name__})") from None
-
-
-def proxy_for(url: httpx2.URL, configured: str | None) -> str | None:
-    """The configured proxy, or else the one that the environment names for this URL."""
-    if configured or proxy_bypass(url.host):
-        return configured
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 async def new_client(proxy: str | None) -> httpx2.AsyncClient:

@@ -10,7 +10,8 @@ import httpx2
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from tuppence.core.isolated import Unreadable, run_isolated
-from tuppence.web.download import SECONDS, body_of, explained, new_client, proxy_for
+from tuppence.core.proxies import proxy_for
+from tuppence.web.download import SECONDS, body_of, explained, new_client
 
 BRAVE_URL = "https://api.search.brave.com"
 MAX_HITS = 5
@@ -73,7 +74,7 @@ def _region(query: str) -> Region:
 
 
 async def keyless(query: str, proxy: str | None) -> list[Hit]:
-    route = proxy_for(httpx2.URL("https://duckduckgo.com"), proxy)
+    route = proxy_for("https://duckduckgo.com", proxy)
     return await run_isolated(_scrape, query, route, seconds=SECONDS)
 
 

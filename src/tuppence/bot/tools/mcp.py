@@ -18,6 +18,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import McpSettings
 from tuppence.core import extras, imports
 from tuppence.core.errors import OwnerError
+from tuppence.core.proxies import client_for
 from tuppence.models.schemas import repaired_schema
 from tuppence.models.types import ToolSpec
 
@@ -134,14 +135,15 @@ class _Server:
     async def _connect(self, stack: AsyncExitStack) -> "Client":
         # They take a second to load. The SDK would load the latter in the first call.
         await asyncio.to_thread(imports.load, "mcp", "jsonschema")
-        from httpx2 import AsyncClient
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
-        if self._settings.url:
-            http = await asyncio.to_thread(AsyncClient, headers=self._headers, timeout=None)
+        if url := self._settings.url:
+            http = await asyncio.to_thread(
+                client_for, url, None, headers=self._headers, timeout=None
+            )
             transport = streamable_http_client(
-                self._settings.url, http_client=await stack.enter_async_context(http)
+                url, http_client=await stack.enter_async_context(http)
             )
         else:
             program, *arguments = self._settings.command
