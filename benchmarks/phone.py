@@ -5,14 +5,13 @@ bot's answer.
 """
 
 import asyncio
-import sqlite3
 import time
 from contextlib import closing
 
 from benchmarks.live import cpu_seconds, live, stalls
 from tests.fakes.telegram import ANA
 from tests.stage import eventually
-from tuppence.archive.database import FILE_NAME
+from tuppence.archive.database import Database
 
 CALLS = 300
 COMMANDS = ("/status", "/settings", "/set model", "/set daily 2.5", "/set persona A cat.")
@@ -24,8 +23,8 @@ def fill_ledger(stage, chats):
         "VALUES (?1, date(?1, 'unixepoch'), 'reply', 'main', ?2, 'ok', 200, 9000, 40, 1e-6)"
     )
     calls = ((time.time() - number * 8000, chat) for number in range(CALLS) for chat in chats)
-    with closing(sqlite3.connect(stage.folder / "data" / FILE_NAME, timeout=30)) as db, db:
-        db.executemany(insert, calls)
+    with closing(Database(stage.folder / "data")) as db, db.transaction():
+        db.run_many(insert, calls)
 
 
 async def timed(stage, name, act, is_done):

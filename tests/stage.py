@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 import tomlkit
 
 from tests.fakes.telegram import GROUP
+from tuppence.archive.connection import Connection
 from tuppence.archive.database import FILE_NAME, Database
 from tuppence.bot.serve import serving
 from tuppence.config.files import load
@@ -151,8 +151,8 @@ class Stage:
         return process.returncode, out.decode(), errors.decode()
 
     def rows(self, sql, *parameters):
-        with closing(sqlite3.connect(self.folder / "data" / FILE_NAME)) as db:
-            return db.execute(sql, parameters).fetchall()
+        with closing(Connection(self.folder / "data" / FILE_NAME)) as db:
+            return db.rows(sql, parameters)
 
     @property
     def log(self):

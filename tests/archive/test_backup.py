@@ -1,5 +1,4 @@
 import os
-import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -9,6 +8,7 @@ import pytest
 
 from tests.archive.talk import CHAT, find, say
 from tuppence.archive import database
+from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
 from tuppence.config.files import load
 from tuppence.core.errors import OwnerError
@@ -117,9 +117,9 @@ def test_a_migration_takes_a_copy_first(db, monkeypatch):
     monkeypatch.setattr(database, "migrations", lambda: [*scripts, "DELETE FROM messages;"])
     Database(db.folder).close()
     assert find(db) == []
-    with closing(sqlite3.connect(db.folder / f"before-migration-{len(scripts) + 1}.db")) as copy:
-        assert copy.execute("SELECT text FROM messages").fetchall() == [("tea",)]
-        assert copy.execute("PRAGMA user_version").fetchone() == (len(scripts),)
+    with closing(Connection(db.folder / f"before-migration-{len(scripts) + 1}.db")) as copy:
+        assert copy.rows("SELECT text FROM messages") == [("tea",)]
+        assert copy.row("PRAGMA user_version") == (len(scripts),)
 
 
 def leftovers(tmp_path):

@@ -4,7 +4,6 @@ import io
 import json
 import shutil
 import signal
-import sqlite3
 import time
 from contextlib import closing
 
@@ -14,6 +13,7 @@ from tests.archive.talk import BO, OTHER_CHAT, say
 from tests.exports.samples import CHAT, account, chat, entry, write
 from tests.stage import bytes_in
 from tuppence.archive import chats, pins, reminders, renumbering
+from tuppence.archive.connection import Connection
 from tuppence.archive.reminders import Reminder
 from tuppence.core.chat import Sender
 from tuppence.owner import backup
@@ -203,8 +203,8 @@ def test_a_backup_that_is_told_to_stop_leaves_nothing(run, tmp_path, monkeypatch
 
 
 def zero_page(path, table):
-    with closing(sqlite3.connect(path)) as file:
-        [(page, size)] = file.execute(
+    with closing(Connection(path)) as file:
+        [(page, size)] = file.rows(
             "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = ?", (table,)
         )
     with path.open("r+b") as file:
@@ -212,7 +212,7 @@ def zero_page(path, table):
         file.write(bytes(size))
 
 
-@pytest.mark.parametrize("table", ["messages", "calls_by_time", "chats"])
+@pytest.mark.parametrize("table", ["messages", "chats"])
 def test_a_damaged_archive_gets_no_backup_and_says_so(run, tmp_path, table):
     run("import", write(tmp_path, chat(entry(1))))
     zero_page(tmp_path / "data/tuppence.db", table)

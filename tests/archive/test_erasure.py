@@ -9,7 +9,7 @@ from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_befor
 from tests.stage import bytes_in
 from tuppence.archive import chats, conversations, files, messages, pins, posts, renumbering, results, summaries
 from tuppence.archive.database import Database
-from tuppence.archive.erasing import erasure, purging
+from tuppence.archive.erasing import erasure
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index
 from tuppence.core.chat import ConversationId, FileHandle, IdRange, Media, Place, Sender
@@ -173,7 +173,7 @@ async def test_two_erasures_at_once_both_leave_nothing(db, monkeypatch):
 
 
 async def test_a_reader_that_keeps_old_pages_alive_is_reported(db, monkeypatch):
-    monkeypatch.setattr(purging, "WAIT_FOR_READERS", 0)
+    monkeypatch.setattr("tuppence.archive.rewriting.WAIT_FOR_READERS", 0)
     say(db, 1, MARK, ZOE)
     with closing(Database(db.folder)) as reader:
         reader.run("BEGIN")

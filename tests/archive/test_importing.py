@@ -1,4 +1,3 @@
-import sqlite3
 from contextlib import closing
 from threading import Timer
 
@@ -47,12 +46,12 @@ def test_an_interrupted_import_is_completed_by_repeating_it(db, monkeypatch):
 
 
 def test_a_writer_waits_for_the_lock_and_gives_up_in_the_end(db, monkeypatch):
-    with closing(sqlite3.connect(db.folder / database.FILE_NAME, check_same_thread=False)) as importer:
-        importer.execute("BEGIN IMMEDIATE")
+    with closing(database.Database(db.folder)) as importer:
+        importer.run("BEGIN IMMEDIATE")
         with monkeypatch.context() as impatient, pytest.raises(database.StorageError, match="locked"):
-            impatient.setattr(database, "LOCK_PATIENCE", 0.01)
+            impatient.setattr("tuppence.archive.connection.LOCK_PATIENCE", 0.01)
             say(db, 1)
-        Timer(0.05, importer.rollback).start()
+        Timer(0.05, importer.run, ["ROLLBACK"]).start()
         say(db, 2)
     assert find(db) == [2]
 

@@ -178,9 +178,9 @@ BY_WORD = "INTEGER PRIMARY KEY (rowid=?)"
 def test_no_query_scans_or_sorts_the_archive(action, expected):
     db, statements = Database(None), []
     say(db, 1, "tea", ANA)
-    db.connection.set_trace_callback(statements.append)
+    db.connection.exec_trace = lambda cursor, *_: not statements.append(cursor.expanded_sql)
     action(db)
-    db.connection.set_trace_callback(None)
+    db.connection.exec_trace = None
     ours = [sql for sql in statements if sql.split()[0] in ("SELECT", "WITH", "UPDATE") and "'main'" not in sql]
     plan = [row["detail"] for sql in ours for row in db.rows(f"EXPLAIN QUERY PLAN {sql}")]
     assert any(expected in step for step in plan), plan

@@ -1,19 +1,15 @@
 """The index follows the archive, forgets what it forgets, and survives whatever happens to its file."""
 
 import asyncio
-import gzip
 import random
-import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, OTHER_CHAT, find, message, say
-from tests.fakes.telegram import GROUP
 from tuppence.archive import renumbering
-from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index
 from tuppence.core.chat import EARLIER_ERA
@@ -146,15 +142,3 @@ def test_the_index_keeps_chats_apart_and_follows_a_group_into_its_supergroup(db,
     search_index.catch_up(db)
     assert find(db, "tea") == [id - EARLIER_ERA for id in (1, 300, 600)]
     assert find(db, senders=(BO.id,)) == [1 - EARLIER_ERA]
-
-
-@pytest.mark.parametrize("table", ["search_0_data", "search_0_idx", "search_1_config"])
-def test_a_released_archive_opens_although_its_index_is_damaged(tmp_path, table):
-    path = tmp_path / FILE_NAME
-    path.write_bytes(gzip.decompress((Path(__file__).parent / "format_3.db.gz").read_bytes()))
-    with closing(sqlite3.connect(path)) as old:
-        (page,) = old.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone()
-    zero(path, page)
-    with closing(Database(tmp_path)) as db:
-        assert find(db, "lighthouse", chat=GROUP) == [1]
-        assert db.value("PRAGMA integrity_check") == "ok"

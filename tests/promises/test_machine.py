@@ -348,7 +348,11 @@ class Promises(RuleBasedStateMachine):
         self.each_request_extends_the_last_and_holds_nothing_hidden_or_foreign()
 
     def what_was_erased_is_in_no_table(self):
-        dump = "\n".join(self.world.db.connection.iterdump())
+        db = self.world.db
+        tables = db.rows("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        dump = "\n".join(
+            str(value) for (table,) in tables for row in db.rows(f"SELECT * FROM {table}") for value in row
+        )
         found = {*TOKEN.findall(dump), *(f"word{echo}" for echo in ECHO.findall(dump))}
         assert not found & self.gone(self.carried_out())[0]
 

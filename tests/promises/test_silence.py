@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sqlite3
 import time
 from contextlib import closing
 
@@ -14,6 +13,7 @@ from tests.stage import eventually
 from tests.tools.test_mcp import SERVER
 from tests.tools.test_task import in_task, play
 from tuppence.archive import messages, reminders
+from tuppence.archive.connection import Connection
 from tuppence.archive.database import FILE_NAME
 from tuppence.archive.searching import search_index
 from tuppence.bot import serve
@@ -74,10 +74,10 @@ def fill_disk(group, full=True):
 
 def zero_table(group, table):
     file = group.folder / "data" / FILE_NAME
-    with closing(sqlite3.connect(file)) as db:
-        while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:  # A thread may still be reading.
+    with closing(Connection(file)) as db:
+        while db.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # A thread may still be reading.
             time.sleep(0.01)
-        [(page, size)] = db.execute(
+        [(page, size)] = db.rows(
             "SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size WHERE name = ?", (table,)
         )
     with file.open("r+b") as archive:

@@ -232,7 +232,7 @@ class World:
     async def crash(self):
         """What it writes while its tasks are being cancelled goes to a copy of the archive that is thrown away."""
         survivor = Database(None)
-        self.db.connection.backup(survivor.connection)
+        survivor.connection.deserialize("main", self.db.connection.serialize("main"))
         await self.app.background.close()
         await self.stop()
         self.db.close()

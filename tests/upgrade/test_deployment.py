@@ -1,10 +1,8 @@
 """Folders that earlier versions left in the middle of their work. write_deployment.py tells their made-up story."""
 
 import re
-import sqlite3
 import tarfile
 import time
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -101,8 +99,7 @@ async def test_switches_the_ledger_and_verdicts_hold(upgraded):
 
 
 async def test_an_unfinished_task_keeps_its_period(upgraded):
-    with closing(sqlite3.connect(upgraded.folder / "data/tuppence.db")) as db, db:
-        db.execute("UPDATE tasks SET since = 1798761600")
+    upgraded.rows("UPDATE tasks SET since = 1798761600")
     await start(upgraded)
     [task] = [request for request in upgraded.provider.requests if "background task" in request.system[:80]]
     assert "compare the ferries (Read the chat since 2027-01-01 00:00:00 UTC.)" in task.text

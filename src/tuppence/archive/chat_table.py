@@ -36,7 +36,7 @@ def read(db: Database, chat: int, since: float, zone: tzinfo) -> ChatTable:
     is_whole = True
     with db.snapshot():
         keys = key_range(db, chat, int(since))
-        with closing(db.run(query, (*keys, since))) as found:
+        with closing(db.each(query, (*keys, since))) as found:
             for id, date, sender, name, is_bot, text, attachment in found:
                 room -= len(text)
                 if room < 0 or len(rows) == MOST_MESSAGES:

@@ -1,18 +1,18 @@
-"""The connection, its transactions and its migrations."""
+"""The archive's file: opening it, migrating it, and getting commits onto the disk."""
 
 import asyncio
 import logging
 import os
-import sqlite3
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+import shutil
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
-from tuppence.archive.searching import old_index
+from tuppence.archive.connection import ArchiveError, Connection
+from tuppence.archive.connection import Row as Row
+from tuppence.archive.connection import StorageError as StorageError
 from tuppence.archive.searching.words import searchable
 from tuppence.core.errors import OwnerError
 
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 
 FILE_NAME = "tuppence.db"
 SYNCS_A_CHECKPOINT = 20
-LOCK_PATIENCE = 10  # seconds
 COURTESY = 0.004  # seconds for which long work frees the lock between steps, for other writers
 PRAGMAS = (
     "journal_mode = WAL",
@@ -30,13 +29,9 @@ PRAGMAS = (
     "secure_delete = ON",
 )
 
-Parameters = Sequence[object] | Mapping[str, object]
-StorageError = sqlite3.OperationalError
-"""The disk is full or failing, or another process holds the lock for too long."""
 
-
-class Database:
-    """A connection to the archive, for the thread that opened it. Calls block: keep them short."""
+class Database(Connection):
+    """A connection to the archive. A commit survives a crash, and after `sync` a power cut."""
 
     def __init__(self, folder: Path | None, *, is_read_only: bool = False) -> None:
         """Opens the archive in a data folder, or one in memory, and migrates it if it is old.
@@ -46,90 +41,31 @@ class Database:
         self.folder = folder
         self.is_read_only = is_read_only
         self._syncs = 0
-        self._failure: sqlite3.DatabaseError | None = None
         if is_read_only:
-            self.connection = _connect(folder, "ro")
+            super().__init__(folder and folder / FILE_NAME, is_read_only=True)
             return
         try:
             if folder:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.connection = _connect(folder, "rwc")
+                _make_private(folder)
+            super().__init__(folder and folder / FILE_NAME)
+            self.connection.create_scalar_function(
+                "searchable", lambda *text: searchable(str(*text)), 1, deterministic=True
+            )
             for pragma in PRAGMAS:
                 self.run(f"PRAGMA {pragma}")
             self._migrate()
             # Only now, or a migration would hold in memory every page that it changes.
             self.run("PRAGMA temp_store = MEMORY")
-            self.run("PRAGMA busy_timeout = 1")
-        except (OSError, sqlite3.DatabaseError) as error:
+        except (OSError, ArchiveError) as error:
             raise OwnerError(
                 f"The archive in {folder} cannot be opened ({error}); "
                 "check disk space and permissions, or restore a backup."
             ) from None
 
-    def run(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
-        """Runs one statement, and tries again while another process holds the lock.
-
-        SQLite's own waiting backs off, and so would miss the short gaps that an import leaves.
-        """
-        began = time.monotonic()
-        while True:
-            try:
-                return self.connection.execute(sql, parameters)
-            except sqlite3.DatabaseError as error:
-                if not _is_busy(error) or time.monotonic() - began > LOCK_PATIENCE:
-                    self._failure = error
-                    raise
-
-    def rows(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
-        cursor = self.run(sql, parameters)
-        try:
-            return cursor.fetchall()
-        except sqlite3.DatabaseError as error:
-            self._failure = error
-            raise
-
-    def take_failure(self) -> sqlite3.DatabaseError | None:
-        """The last error since this was last asked, whoever has dealt with it."""
-        failure = self._failure
-        self._failure = None
-        return failure
-
-    def row(self, sql: str, parameters: Parameters = ()) -> sqlite3.Row | None:
-        # Reads to the end: a statement that is left open would hold its transaction open.
-        return next(iter(self.rows(sql, parameters)), None)
-
-    def value(self, sql: str, parameters: Parameters = ()) -> Any:
-        return row[0] if (row := self.row(sql, parameters)) else None
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Makes the writes inside it all or nothing. Never await inside one.
-
-        A commit survives a crash, and after `sync` also a power cut.
-        """
-        if self.connection.in_transaction:
-            yield
-            return
-        try:
-            self.run("BEGIN IMMEDIATE")
-            yield
-            self.run("COMMIT")
-        finally:
-            self.connection.rollback()
-
     @property
     def changes(self) -> object:
         """Differs from its last value if this connection or another has written since."""
-        return self.connection.total_changes, self.value("PRAGMA data_version")
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Reads inside it see the archive as it was at the first of them. It takes no lock."""
-        self.run("SAVEPOINT snapshot")
-        try:
-            yield
-        finally:
-            self.run("RELEASE snapshot")
+        return self.connection.total_changes(), self.value("PRAGMA data_version")
 
     async def sync(self, *, with_checkpoint: bool = False) -> None:
         """Writes all commits to the disk, in a thread so that a slow disk holds up no chat."""
@@ -137,7 +73,7 @@ class Database:
             self._syncs += 1
             await asyncio.to_thread(self.sync_now)
             if with_checkpoint or self._syncs % SYNCS_A_CHECKPOINT == 0:
-                await asyncio.to_thread(_checkpoint, self.folder)
+                await asyncio.to_thread(checkpoint, self.folder / FILE_NAME, "PASSIVE")
 
     def sync_now(self) -> None:
         if not self.folder:
@@ -151,12 +87,15 @@ class Database:
             raise failure from None
 
     def copy_to(self, path: Path) -> None:
-        """Writes a consistent copy of the archive, even while another process writes."""
-        with closing(sqlite3.connect(path)) as copy:
-            self.connection.backup(copy)
-
-    def close(self) -> None:
-        self.connection.close()
+        """Writes a consistent copy, even while another process writes. It is whole or absent."""
+        draft = path.with_name(f"{path.name}.part")
+        try:
+            draft.unlink(missing_ok=True)
+            draft.touch(0o600)
+            self.run("VACUUM INTO ?", (str(draft),))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _migrate(self) -> None:
         scripts = migrations()
@@ -169,19 +108,12 @@ class Database:
             return
         if version and self.folder:
             log.info("upgrading the archive; a large one takes some seconds")
+            require_room(self.folder / FILE_NAME)
             self.copy_to(self.folder / f"before-migration-{version + 1}.db")
-        if version:
-            old_index.empty_if_damaged(self.connection)
-        pending = "\n".join(scripts[version:])
-        try:
-            self.connection.executescript(
-                f"BEGIN IMMEDIATE; {pending} PRAGMA user_version = {len(scripts)}; COMMIT;"
-            )
-        except sqlite3.OperationalError:
-            self.connection.rollback()
-            # It is no failure if another process has just migrated the archive.
-            if self.value("PRAGMA user_version") != len(scripts):
-                raise
+        with self.transaction():  # Another process may have migrated it meanwhile.
+            for script in scripts[self.value("PRAGMA user_version") :]:
+                self.run(script)
+            self.run(f"PRAGMA user_version = {len(scripts)}")
 
 
 def sql_list(words: Iterable[str]) -> str:
@@ -189,29 +121,30 @@ def sql_list(words: Iterable[str]) -> str:
     return f"({', '.join(repr(str(word)) for word in words)})"
 
 
-def _connect(folder: Path | None, mode: str) -> sqlite3.Connection:
-    address = f"{(folder / FILE_NAME).absolute().as_uri()}?mode={mode}" if folder else ":memory:"
-    connection = sqlite3.connect(
-        address, LOCK_PATIENCE, isolation_level=None, cached_statements=256, uri=True
-    )
-    connection.row_factory = sqlite3.Row
-    connection.create_function("searchable", 1, searchable, deterministic=True)
-    return connection
+def checkpoint(path: Path, mode: str) -> bool:
+    """Moves a file's write-ahead log into it, without waiting. False if someone is in the way."""
+    with closing(Connection(path)) as file:
+        return not file.value(f"PRAGMA wal_checkpoint({mode})")
 
 
-def _checkpoint(folder: Path) -> None:
-    """Moves as much of the write-ahead log into the file as it can now, from any thread."""
-    # No timeout, since a checkpoint that waits blocks writers.
-    with closing(sqlite3.connect(folder / FILE_NAME, timeout=0)) as connection:
-        try:
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-        except sqlite3.OperationalError as error:
-            if not _is_busy(error):
-                raise
+def require_room(path: Path) -> None:
+    """Raises `StorageError` unless a file can be written anew: that takes a copy and a log."""
+    needed = 2 * path.stat().st_size
+    free = shutil.disk_usage(path.parent).free
+    if free < needed:
+        raise StorageError(
+            f"rewriting {path.name} needs {needed / 1e6:,.0f} MB of free disk space, "
+            f"and there are {free / 1e6:,.0f} MB"
+        )
 
 
-def _is_busy(error: sqlite3.DatabaseError) -> bool:
-    return getattr(error, "sqlite_errorname", "") in ("SQLITE_BUSY", "SQLITE_BUSY_RECOVERY")
+def _make_private(folder: Path) -> None:
+    """Makes the data folder, and closes it to other users: some tools unpack it without modes."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(PermissionError):  # It is another user's, such as a mounted volume.
+        if folder.stat().st_mode & 0o077:
+            for path in (folder, *folder.iterdir()):
+                path.chmod(path.stat().st_mode & 0o700)
 
 
 @cache  # A running bot keeps its format, even if a newer version is installed meanwhile.

@@ -86,9 +86,7 @@ def _stage(db: Database, messages: Iterable[Message]) -> None:
     ]
     db.run("SAVEPOINT staging")  # Not `db.transaction`, which takes the archive's lock.
     db.run("DELETE FROM staged")
-    db.connection.executemany(
-        "INSERT OR IGNORE INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
-    )
+    db.run_many("INSERT OR IGNORE INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     db.run("RELEASE staging")
 
 
@@ -107,7 +105,7 @@ def _renumbered(
         f"WHERE key BETWEEN max(:first, {KEY_OF_ID_ZERO} + :lowest) AND :last",
         {**keys._asdict(), "chat": chat, "lowest": lowest_live},
     )
-    heard = set(map(tuple, rows))
+    heard = set(rows)
 
     def lowered(id: int) -> int:
         return id % EARLIER_ERA - EARLIER_ERA + lowest_live

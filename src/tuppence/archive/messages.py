@@ -1,12 +1,11 @@
 """Storing what is said, and reading back what a model may see of it."""
 
-import sqlite3
 from collections.abc import Collection, Sequence
 from enum import Enum, auto
 
 from pydantic import TypeAdapter
 
-from tuppence.archive.database import Database
+from tuppence.archive.database import Database, Row
 from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import Media, Message, Place, Sender
 
@@ -31,7 +30,7 @@ class Stored(Enum):
     KNOWN = auto()  # a replay, another bot's copy, or an edit that is late or changes nothing
 
 
-def to_message(row: sqlite3.Row) -> Message:
+def to_message(row: Row) -> Message:
     """Reads a row that starts with FIELDS. It goes by position, which is quicker than by name."""
     chat, topic, id, date = row[:4]
     sender = Sender(*row[4:8])
@@ -167,7 +166,7 @@ def recent(
     new = [id for _, id, edited in waiting if not edited] if len(waiting) == members - 1 else []
     last = max(new, default=HIGHEST_ID)
     members -= sum(sender not in bots for sender, *_ in waiting)
-    rows = db.run(
+    rows = db.each(
         f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key <= {KEY_OF_ID_ZERO} + :last "
         "AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC",
         {**since, "last": last},

@@ -6,9 +6,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
-from tuppence.archive.damage import is_damage
+from tuppence.archive.connection import ArchiveError, DamagedArchive
 from tuppence.archive.database import FILE_NAME, Database, migrations
-from tuppence.archive.soundness import ArchiveError, fault_behind
 from tuppence.core.errors import OwnerError
 
 LOCK_NAME = "lock"
@@ -41,10 +40,10 @@ def read_only(folder: Path) -> Iterator[Database]:
             yield db
     except OSError as error:
         raise Unreadable("closed", error.strerror or "") from None
+    except DamagedArchive as error:
+        raise Unreadable("damaged", str(error)) from None
     except ArchiveError as error:
-        if not fault_behind(error):
-            raise
-        raise Unreadable("damaged" if is_damage(error) else "closed", str(error)) from None
+        raise Unreadable("closed", str(error)) from None
 
 
 def for_a_command(folder: Path) -> Database:

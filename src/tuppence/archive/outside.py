@@ -111,7 +111,7 @@ def mentions(db: Database, chat: int, host: str) -> Iterator[tuple[bool, str]]:
 
     It may read the whole chat, so call it in a thread.
     """
-    rows = db.run(
+    rows = db.each(
         "SELECT sender IN (SELECT bot FROM standings WHERE chat = :chat), words FROM ("
         "SELECT key, sender, text || ' ' || coalesce(description, '') AS words FROM visible "
         f"WHERE {IN_CHAT}) WHERE instr(lower(words), :host) ORDER BY key DESC",

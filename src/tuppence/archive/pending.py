@@ -48,7 +48,7 @@ def oldest(db: Database, conversation: ConversationId, members: int) -> list[Pen
     """The oldest rows, up to where more than so many members would be among them."""
     found = []
     seen = set()
-    rows = db.run(
+    rows = db.each(
         f"{SELECT} WHERE {IN_CONVERSATION} AND NOT is_postponed ORDER BY id", conversation
     )
     for row in rows:

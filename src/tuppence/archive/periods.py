@@ -64,7 +64,7 @@ def before(request: int, ids: IdRange) -> IdRange:
 def outline(db: Database, place: Place, ids: IdRange, limit: int) -> list[Entry]:
     """The newest visible messages of a range, oldest first."""
     size = "length(CAST(text || coalesce(description, '') AS BLOB))"
-    rows = db.run(
+    rows = db.each(
         f"SELECT id, date, {size} FROM visible WHERE {HERE} AND {IN_RANGE} "
         "ORDER BY key DESC LIMIT :limit",
         place._asdict() | ids._asdict() | {"limit": limit},
@@ -95,7 +95,7 @@ def calling(db: Database, place: Place, ids: IdRange, member: int) -> list[int]:
     forms += [f"(?i:@{re.escape(username)})"] if username else []
     call = re.compile(rf"(?<!\w)(?:{'|'.join(forms) or '(?!)'})(?!\w)", re.ASCII)
     parent = "SELECT sender FROM messages WHERE key = visible.key - visible.id + visible.reply_to"
-    rows = db.run(
+    rows = db.each(
         f"SELECT id, text, ({parent}) FROM visible WHERE {HERE} AND {IN_RANGE} "
         "AND sender != :member AND kind != 'bot' ORDER BY key",
         values,

@@ -1,51 +1,25 @@
-"""Tells whether the archive's file, or a copy of it, is whole, and whether it can be written."""
+"""Tells whether an SQLite file is whole, and whether the archive can be written."""
 
-import sqlite3
-from enum import Enum, auto
+from contextlib import closing
 from pathlib import Path
 
-from tuppence.archive.damage import DamagedArchive, first_damage, is_damage, noticing_damage
-from tuppence.archive.database import FILE_NAME, LOCK_PATIENCE, Database, StorageError
-
-ArchiveError = sqlite3.DatabaseError
-"""Any error that SQLite gives, `StorageError` included."""
-
-DISK_ERRORS = (
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_READONLY,
-    sqlite3.SQLITE_CANTOPEN,
-)
+from tuppence.archive.connection import ArchiveError as ArchiveError
+from tuppence.archive.connection import Connection, DamagedArchive
+from tuppence.archive.database import FILE_NAME, Database
 
 
-class Fault(Enum):
-    STORAGE = auto()  # the disk is full, failing or closed to us
-    DAMAGE = auto()
+def damage_in(folder: Path, name: str = FILE_NAME, *, with_indexes: bool = False) -> str | None:
+    """Reads a whole file. Returns SQLite's words for the first damage, if there is any.
 
-
-def fault_behind(error: BaseException) -> Fault | None:
-    """What an error shows about the disk or the file. A lock or bad SQL shows nothing."""
-    if not isinstance(error, ArchiveError):
-        return None
-    if is_damage(error):
-        return Fault.DAMAGE
-    # A `StorageError` without a code is our own, for a write that the disk did not confirm.
-    unconfirmed = sqlite3.SQLITE_IOERR if isinstance(error, StorageError) else 0
-    code = getattr(error, "sqlite_errorcode", unconfirmed) & 0xFF
-    return Fault.STORAGE if code in DISK_ERRORS else None
-
-
-def damage_in(folder: Path) -> str | None:
-    """Reads the whole archive. Returns SQLite's words for the first damage, if there is any."""
-    return first_damage(folder / FILE_NAME, LOCK_PATIENCE)
-
-
-def write_checked_copy(db: Database, path: Path) -> None:
-    """Copies the archive, then reads every table and index of the copy. Raises `DamagedArchive`."""
-    with noticing_damage():
-        db.copy_to(path)
-    if damage := first_damage(path, LOCK_PATIENCE, with_indexes=True):
-        raise DamagedArchive(damage)
+    `with_indexes` also compares each index with its table, which is much slower.
+    """
+    check = "integrity_check" if with_indexes else "quick_check"
+    try:
+        with closing(Connection(folder / name)) as file:
+            verdict: str = file.value(f"PRAGMA {check}(1)")
+    except DamagedArchive as error:
+        return str(error)
+    return None if verdict == "ok" else verdict.splitlines()[-1]
 
 
 def try_writing(db: Database) -> None:

@@ -1,10 +1,9 @@
 """Background tasks that have not finished."""
 
-import sqlite3
 from enum import StrEnum
 from typing import NamedTuple
 
-from tuppence.archive.database import Database
+from tuppence.archive.database import Database, Row
 from tuppence.core.chat import ConversationId, IdRange
 
 
@@ -66,7 +65,7 @@ def remove(db: Database, turn: int) -> Task | None:
     return _to_task(row) if row else None
 
 
-def _to_task(row: sqlite3.Row) -> Task:
+def _to_task(row: Row) -> Task:
     task = Task(*row[:-3])
     cause, first, last = row[-3:]
     ids = None if first is None else IdRange(first, last)

@@ -13,8 +13,9 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import tomlkit
 
+from tuppence.archive.connection import DamagedArchive
 from tuppence.archive.database import FILE_NAME, Database, StorageError
-from tuppence.archive.soundness import write_checked_copy
+from tuppence.archive.soundness import damage_in
 from tuppence.config.files import Config, read_text
 from tuppence.config.secrets import SENSITIVE
 from tuppence.core.errors import OwnerError
@@ -42,7 +43,9 @@ def back_up(db: Database, config: Config, target: Path) -> None:
         with scratch_folder(config.data, target.parent) as scratch:
             copy = scratch / FILE_NAME
             packed = scratch / "backup.zip"
-            write_checked_copy(db, copy)
+            db.copy_to(copy)
+            if damage := damage_in(scratch, with_indexes=True):
+                raise DamagedArchive(damage)
             _pack(packed, copy, config)
             _read_back(packed)
             packed.rename(target)

@@ -1,18 +1,14 @@
 """Wiping the bytes of deleted rows from the whole data folder."""
 
 import asyncio
-import subprocess
-import sys
 from pathlib import Path
 
-from tuppence.archive.database import FILE_NAME, Database, StorageError
-from tuppence.archive.erasing import scrubbing
+from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.rewriting import rewrite
 from tuppence.archive.searching import search_index
 from tuppence.core.chat import HOUR
-from tuppence.core.errors import OwnerError
 from tuppence.core.scratch import remove_unfinished_backups
 
-WAIT_FOR_READERS = 120  # seconds
 AFTER_ANY_COPY = 2**62  # as the date of messages that were stored after the last upgrade
 
 
@@ -26,14 +22,14 @@ def is_wanted(db: Database) -> bool:
 
 
 async def purge(db: Database) -> None:
-    """Wipes what was requested so far. It is safe to repeat, and holds no lock for long."""
+    """Wipes what was requested so far. It is safe to repeat."""
     [(newest_request, oldest)] = db.rows("SELECT max(id), min(oldest) FROM purges")
     if newest_request is None:
         return
     if db.folder:
         await asyncio.to_thread(_remove_copies, db.folder, oldest)
         await search_index.purge(db)
-        await asyncio.to_thread(_scrub, db.folder)
+        await rewrite(db.folder / FILE_NAME)
     db.run("DELETE FROM purges WHERE id <= ?", (newest_request,))
 
 
@@ -45,19 +41,3 @@ def _remove_copies(folder: Path, oldest: int) -> None:
                 copy.unlink()
         except FileNotFoundError:
             pass  # Another purge got there first.
-
-
-def _scrub(folder: Path) -> None:
-    script = [sys.executable, "-I", "-S", scrubbing.__file__]  # It needs no library of ours.
-    arguments = [str((folder / FILE_NAME).resolve()), str(WAIT_FOR_READERS)]
-    try:
-        ended = subprocess.run([*script, *arguments], capture_output=True, text=True, check=False)
-    except OSError as error:
-        raise StorageError(f"the wiping could not start: {error.strerror}") from None
-    if ended.returncode == scrubbing.KEPT_BUSY:
-        raise OwnerError(
-            "Another program keeps reading the archive, so erased words are still on the disk; "
-            "close it. A running bot then wipes them by itself, as does the next `tuppence forget`."
-        )
-    if ended.returncode:
-        raise StorageError(ended.stderr.strip() or "the wiping was stopped")

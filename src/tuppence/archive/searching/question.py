@@ -136,7 +136,7 @@ def _names_in(db: Database, chat: int, text: str) -> dict[str, list[int]]:
     handles = set(re.findall(r"\w+", text.lower(), re.ASCII)) - set(FILLERS.split())
     not_lower_case = _spelled(NAME_PART.sub(_unless_lower_case, text))
     found: dict[str, list[int]] = {}
-    rows = db.run(
+    rows = db.each(
         "SELECT member, name, username, spelled FROM names WHERE chat = ? AND member NOT IN "
         "(SELECT member FROM ignored WHERE chat = names.chat)",
         (chat,),

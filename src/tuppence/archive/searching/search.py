@@ -172,7 +172,7 @@ def _read(
         f"WHERE {where} AND {FITS_THE_FILTERS} ORDER BY key DESC"
     )
     for batch in batches:
-        with closing(db.run(sql, {**batch, **query.filters})) as rows:
+        with closing(db.each(sql, {**batch, **query.filters})) as rows:
             for id, date, sender, text in rows:
                 said = _spaced(stems(text)) if phrases else ""
                 if id not in query.without and all(phrase in said for phrase in phrases):

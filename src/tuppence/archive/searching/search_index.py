@@ -177,7 +177,7 @@ def _read_directly(db: Database, stretch: int, postings: Postings) -> int:
 
 def _terms_by_message(db: Database, keys: Keys) -> Iterator[tuple[int, set[str], int]]:
     """Each message's key, terms and length. Row by row, which lets other threads run between."""
-    rows = db.run(
+    rows = db.each(
         f"SELECT key, {words.SEARCHED_TEXT}, sender, json_extract(media, '$.kind') FROM messages "
         "WHERE key BETWEEN ? AND ?",
         keys,

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tuppence.archive.damage import first_damage, is_damage
+from tuppence.archive.searching.damage import first_damage, is_damage
 from tuppence.core.errors import OwnerError
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 from tuppence.archive import chats, soundness
+from tuppence.archive.connection import ArchiveError, DamagedArchive, Locked, StorageError
 from tuppence.archive.database import Database
-from tuppence.archive.soundness import Fault
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config
 from tuppence.core.background import wait_for_event
@@ -69,15 +69,15 @@ class Watch:
     def archive_failed(self, error: BaseException) -> bool:
         """Reports an error of the disk or of the archive's file. False if it is neither."""
         folder = self._config.data
-        match soundness.fault_behind(error):
-            case Fault.DAMAGE:
+        match error:
+            case DamagedArchive():
                 self.report(Trouble.DAMAGE, cause=str(error), folder=str(folder))
-            case Fault.STORAGE:
+            case StorageError() if not isinstance(error, Locked):
                 free = "?"
                 with suppress(OSError):
                     free = f"{shutil.disk_usage(folder).free >> 20:,}"
                 self.report(Trouble.STORAGE, cause=str(error), folder=str(folder), free=free)
-            case None:
+            case _:
                 return False
         return True
 
@@ -110,7 +110,7 @@ class Watch:
         self._was_clock_wrong = bool(error)
 
     def _look_at_mutes(self) -> None:
-        with suppress(soundness.ArchiveError):  # It is reported, and the next look tries again.
+        with suppress(ArchiveError):  # It is reported, and the next look tries again.
             muted = {
                 (chat, bot): since
                 for chat, bot, since in chats.mutes(self._db)

@@ -114,8 +114,7 @@ class Archive(NamedTuple):
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
     """Opens the archive of the configuration at `path`. Its errors become `OwnerError`."""
-    from tuppence.archive.damage import DamagedArchive, noticing_damage
-    from tuppence.archive.database import StorageError
+    from tuppence.archive.connection import DamagedArchive, StorageError
     from tuppence.archive.opening import for_a_command
     from tuppence.archive.searching.search import BadQuery
     from tuppence.services.chats import Chats
@@ -123,8 +122,7 @@ def opened(path: Path) -> Iterator[Archive]:
     config = load_config(path)
     with closing(for_a_command(config.data)) as db:
         try:
-            with noticing_damage():
-                yield Archive(config, db, Chats(db, config.settings))
+            yield Archive(config, db, Chats(db, config.settings))
         except DamagedArchive as error:
             raise OwnerError(
                 f"The archive is damaged ({error}), so this was not done; "

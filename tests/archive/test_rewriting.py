@@ -1,6 +1,8 @@
 import asyncio
 import random
 
+import pytest
+
 from tests.stage import bytes_in
 from tuppence.archive.erasing import purging
 
@@ -14,7 +16,10 @@ def write(db, dice, mark, count):
     return rows
 
 
-async def test_the_copies_that_deleting_misses_are_wiped_while_the_bot_writes(db):
+@pytest.mark.parametrize("auto_vacuum", ["NONE", "FULL"])
+async def test_the_copies_that_deleting_misses_are_wiped_while_the_bot_writes(db, auto_vacuum):
+    db.run(f"PRAGMA auto_vacuum = {auto_vacuum}; VACUUM")
+    db.run("PRAGMA secure_delete = OFF")  # With it, copies are too rare to count on.
     dice = random.Random(1)
     kept = {}
     for _ in range(20):

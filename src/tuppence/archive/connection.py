@@ -1,0 +1,171 @@
+"""A connection to one SQLite file, and the errors that mean trouble with the disk or the file.
+
+SQLite comes in APSW's wheel. Never open the same file with Python's own `sqlite3` in this process:
+two copies of SQLite drop each other's locks.
+"""
+
+import time
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import apsw
+
+LOCK_PATIENCE = 10  # seconds
+LOCK_POLL = 0.001  # SQLite's own waiting backs off, and would miss the gaps that an import leaves.
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+
+class ArchiveError(Exception):
+    """Trouble that is no fault of the program's. A mistake in our SQL is not one of these."""
+
+
+class StorageError(ArchiveError):
+    """The disk is full, failing or closed to us, or the file is locked. Waiting may help."""
+
+
+class Locked(StorageError):
+    """Another connection has held the lock for too long."""
+
+
+class DamagedArchive(ArchiveError):
+    """The file is damaged. The message is SQLite's own."""
+
+
+TROUBLES: dict[type[apsw.Error], type[ArchiveError]] = {
+    apsw.BusyError: Locked,
+    apsw.FullError: StorageError,
+    apsw.IOError: StorageError,
+    apsw.ReadOnlyError: StorageError,
+    apsw.CantOpenError: StorageError,
+    apsw.CorruptError: DamagedArchive,
+    apsw.NotADBError: DamagedArchive,
+}
+
+
+class Row(tuple[Any, ...]):
+    """A tuple whose values can also be had by the names of their columns."""
+
+    __slots__ = ()
+    columns: ClassVar[dict[str, int]]
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(self.columns[key] if isinstance(key, str) else key)
+
+    def keys(self) -> Iterable[str]:
+        return self.columns
+
+
+class Result(list[Row]):
+    rowcount: int  # how many rows the statement inserted, updated or deleted
+
+
+class Connection:
+    """Use it in one thread at a time. Calls block: on the event loop, keep them short."""
+
+    def __init__(self, path: Path | None, *, is_read_only: bool = False) -> None:
+        """Opens a file, or a database in memory."""
+        self._failure: ArchiveError | None = None
+        writable = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
+        with self._naming_trouble():
+            self.connection = apsw.Connection(
+                str(path or ":memory:"),
+                apsw.SQLITE_OPEN_READONLY if is_read_only else writable,
+                statementcachesize=256,
+            )
+
+    def run(self, sql: str, parameters: Parameters = ()) -> Result:
+        """Runs a statement to its end."""
+        result = Result(self.each(sql, parameters))
+        result.rowcount = self.connection.changes()
+        return result
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        return list(self.each(sql, parameters))
+
+    def row(self, sql: str, parameters: Parameters = ()) -> Row | None:
+        return next(iter(self.rows(sql, parameters)), None)
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        return row[0] if (row := self.row(sql, parameters)) else None
+
+    def each(self, sql: str, parameters: Parameters = ()) -> Generator[Row, None, None]:
+        """Rows as they are read. Until it ends or is closed, it holds its transaction open."""
+        with self._naming_trouble():
+            cursor = self._start(sql, parameters)
+            try:
+                row_type = _row_type(cursor.get_description())
+            except apsw.ExecutionCompleteError:  # There are no rows.
+                return
+            yield from map(row_type, cursor)
+
+    def run_many(self, sql: str, rows: Iterable[Parameters]) -> None:
+        """Runs a statement for each of the rows. Use it inside a transaction."""
+        with self._naming_trouble():
+            self.connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Makes the writes inside it all or nothing. Never await inside one."""
+        if self.connection.in_transaction:
+            yield
+            return
+        try:
+            self.run("BEGIN IMMEDIATE")
+            yield
+            self.run("COMMIT")
+        finally:
+            if self.connection.in_transaction:
+                self.run("ROLLBACK")
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads inside it see the file as it was at the first of them. It takes no lock."""
+        self.run("SAVEPOINT snapshot")
+        try:
+            yield
+        finally:
+            if self.connection.in_transaction:  # Some errors end it.
+                self.run("RELEASE snapshot")
+
+    def take_failure(self) -> ArchiveError | None:
+        """The last trouble since this was last asked, whoever has dealt with it."""
+        failure, self._failure = self._failure, None
+        return failure
+
+    def interrupt(self) -> None:
+        """Ends a long statement from another thread, so that a bot which stops need not wait."""
+        with suppress(apsw.ConnectionClosedError):
+            self.connection.interrupt()
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _start(self, sql: str, parameters: Parameters) -> apsw.Cursor:
+        deadline = time.monotonic() + LOCK_PATIENCE
+        while True:
+            try:
+                return self.connection.execute(sql, parameters)
+            except apsw.BusyError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(LOCK_POLL)
+
+    @contextmanager
+    def _naming_trouble(self) -> Iterator[None]:
+        try:
+            yield
+        except apsw.Error as error:
+            if type(error) not in TROUBLES:
+                raise
+            self._failure = failure = TROUBLES[type(error)](str(error))
+            raise failure from None
+
+
+@cache
+def _row_type(description: tuple[tuple[str, str], ...]) -> type[Row]:
+    columns = {name: place for place, (name, _) in enumerate(description)}
+    return type("Row", (Row,), {"__slots__": (), "columns": columns})

@@ -1,0 +1,49 @@
+"""Writing an SQLite file anew, so that no byte of a deleted row stays in it or in its log.
+
+`secure_delete` is not enough: SQLite leaves copies behind when it moves rows between pages.
+"""
+
+import asyncio
+import time
+from contextlib import closing
+from pathlib import Path
+
+from tuppence.archive.connection import Connection
+from tuppence.archive.database import checkpoint, require_room
+from tuppence.core.errors import OwnerError
+
+WAIT_FOR_READERS = 120  # seconds
+PAUSE = 0.05  # seconds
+
+
+async def rewrite(path: Path) -> None:
+    """Writers wait meanwhile. Raises `StorageError` if the disk is short of room."""
+    await _empty_log(path)  # Or each try behind a lasting reader would add a whole copy to the log.
+    require_room(path)
+    file = Connection(path)
+    try:
+        await asyncio.to_thread(_vacuum, file)
+    except asyncio.CancelledError:
+        file.interrupt()
+        raise
+    await _empty_log(path)
+
+
+def _vacuum(file: Connection) -> None:
+    with closing(file):
+        file.run("VACUUM")
+
+
+async def _empty_log(path: Path) -> None:
+    deadline = time.monotonic() + WAIT_FOR_READERS
+    while True:
+        await asyncio.to_thread(checkpoint, path, "PASSIVE")  # The bulk, while writers go on.
+        if await asyncio.to_thread(checkpoint, path, "TRUNCATE"):
+            return
+        if time.monotonic() > deadline:
+            raise OwnerError(
+                f"Another program keeps reading {path.name}, so erased words are still on the "
+                "disk; close it. A running bot then wipes them by itself, as does the next "
+                "`tuppence forget`."
+            )
+        await asyncio.sleep(PAUSE)
