@@ -6,7 +6,6 @@ import sys
 BENCHMARKS = (
     "cost",
     "attention",
-    "chattiness",
     "media",
     "documents",
     "errand",

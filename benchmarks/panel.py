@@ -2,7 +2,7 @@
 
 The archive is made up, and written straight into the tables: 3,000 or 300,000 calls spread evenly over 365 days,
 two in five of them a turn and the rest the decider's, with two messages and two verdicts for each. Every chat
-has an open epoch of up to 200 turns. The search index is left empty, since the panel never reads it.
+has an open epoch of up to 200 turns.
 """
 
 import re
@@ -74,8 +74,8 @@ def fill(folder: Path, calls: int, chats: int) -> None:
 
 def measure(folder: Path, calls: int, chat: int) -> None:
     long_ago = datetime.now(UTC).date() - timedelta(days=200)
-    pages = [f"/{page}" for page in ("spend", "day", "cache", "context", "turns", "decider")]
-    pages += [f"{page}?chat={chat}" for page in pages] + [f"/request?call={calls - 3}"]
+    pages = [f"/{page}" for page in ("spend", "turns", "request", "cache", "chattiness")]
+    pages += [f"{page}?chat={chat}" for page in pages] + [f"/spend?period={long_ago}"]
     pages += [f"/turns?day={long_ago}", "/turns?search=usual", "/turns?search=nowhere"]
     command = Path(sys.executable).with_name("tuppence"), "panel", "--port", "0"
     with (

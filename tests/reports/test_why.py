@@ -80,10 +80,10 @@ async def test_the_shell_explains_messages_and_each_kind_of_cache_miss(group):
     code, out, _ = await group.cli("why", "--limit", 10)
     assert code == 0
     assert "\x1b" not in out
-    for words in ("chose to say nothing", "new epoch: first", "the provider's doing", "had expired"):
+    for words in ("chose to say nothing", "first request", "did not use its cache", "quiet for longer"):
         assert words in out
     _, out, _ = await group.cli("why", f"https://t.me/c/1234567890/{group.asked['message_id']}?single")
-    assert ("I was mentioned" in out, "had expired" in out, "provider" in out) == (True, True, False)
+    assert ("I was mentioned" in out, "quiet for longer" in out, "did not use" in out) == (True, True, False)
 
 
 async def test_the_shell_names_what_is_wrong_with_a_message_id(group):

@@ -1,18 +1,20 @@
-"""Finds turns, and what was asked and answered in them, for the panel. These queries only read."""
+"""Finds turns, and what was asked and answered in them, for the panel."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from tuppence.archive import messages
-from tuppence.archive.conversations import IN_CONVERSATION, load_steps
 from tuppence.archive.database import Database
-from tuppence.archive.figures.charts import NEWEST_FIRST, Scope
+from tuppence.archive.figures.scope import Scope
+from tuppence.archive.searching import search
+from tuppence.archive.searching.search import Query
 from tuppence.core.chat import ConversationId, Message
-from tuppence.models.types import Step
 
-TURNS = "SELECT id, at, bot, chat, topic, cause, outcome, posts, cap FROM turns t"
+TURNS = "SELECT id, at, bot, chat, topic, cause, outcome, cap, cap_dollars FROM turns"
 
 
-class Turn(NamedTuple):
+class PastTurn(NamedTuple):
     id: int
     at: float
     bot: int
@@ -20,85 +22,68 @@ class Turn(NamedTuple):
     topic: int
     cause: str
     outcome: str | None
-    posts: int
     cap: str | None  # that ended it
+    cap_dollars: float | None  # how high that was
 
     @property
     def conversation(self) -> ConversationId:
         return ConversationId(self.bot, self.chat, self.topic)
 
 
-class Exchange(NamedTuple):
-    """A turn's messages. None stands for one that is hidden or erased."""
-
-    asked: list[Message | None]
-    posted: list[Message | None]
+def latest(db: Database, scope: Scope, most: int) -> list[PastTurn]:
+    return scope.select(db, PastTurn, f"{TURNS} WHERE {scope.page(most)}")
 
 
-def turns(db: Database, scope: Scope, most: int, words: str = "") -> list[Turn]:
-    """A page of turns, newest first. Each word must be in its messages or their senders' names."""
-    patterns = {f"word{index}": _in_any_case(word) for index, word in enumerate(words.split())}
-    holding = "".join(
-        f""" AND EXISTS (
-            SELECT 1 FROM turn_messages m CROSS JOIN chats ON chats.id = m.chat
-            CROSS JOIN visible ON key = (slot << 32) + 2147483648 + message
-            WHERE turn = t.id
-            AND lower(printf('%s @%s %s %s', name, username, text, description)) GLOB :{name})"""
-        for name in patterns
-    )
-    query = f"{TURNS} WHERE {{period}} AND {{page}} {holding} {NEWEST_FIRST} LIMIT {most:d}"
-    return scope.select(db, Turn, query, **patterns)
+def found(
+    db: Database, scope: Scope, most: int, chats: Iterable[int], words: str
+) -> list[PastTurn]:
+    """The latest turns with a message that the archive's search finds by these words or name."""
+    holding = f"""
+        {TURNS} CROSS JOIN turn_messages USING (chat)
+        WHERE id = turn AND chat = :chat AND message = :message AND id < :before AND at < :until"""
+    turns: set[PastTurn] = set()
+    for chat in chats:
+        for query in Query(words), Query(senders=search.members(db, chat, words)):
+            hits = (
+                turn
+                for match in search._matches(db, chat, query)[0]
+                for turn in scope.select(db, PastTurn, holding, chat=chat, message=match.id)
+            )
+            turns.update(islice(hits, most))
+    return sorted(turns, reverse=True)[:most]
 
 
-def _in_any_case(word: str) -> str:
-    """A GLOB pattern for a text that SQLite has lowered, which it does for A to Z only."""
-    pieces = []
-    for letter in word:
-        if letter.isascii():
-            pieces.append(f"[{letter}]" if letter in "*?[" else letter.lower())
-        else:
-            cases = {case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}
-            pieces.append(f"[{''.join(cases)}]" if len(cases) > 1 else letter)
-    return f"*{''.join(pieces)}*"
-
-
-def dearest(db: Database, scope: Scope, most: int) -> list[tuple[Turn, float]]:
-    """The turns that cost most in the period, each with its dollars."""
+def dearest(db: Database, scope: Scope, most: int) -> list[PastTurn]:
     query = f"""
-        SELECT turn, total(dollars) AS dollars FROM calls WHERE {{period}} AND +turn IS NOT NULL
-        GROUP BY +turn ORDER BY 2 DESC LIMIT {most:d}"""
-    return [
-        (Turn(*row), dollars)
-        for turn, dollars in scope.select(db, lambda turn, dollars: (turn, dollars), query)
-        for row in db.rows(f"{TURNS} WHERE id = ?", (turn,))
-    ]
+        {TURNS} JOIN (
+            SELECT turn, total(dollars) AS cost FROM calls WHERE {scope.where} AND +turn
+            GROUP BY +turn ORDER BY cost DESC LIMIT {most:d}
+        ) ON id = turn ORDER BY cost DESC"""
+    return scope.select(db, PastTurn, query)
 
 
-def exchange(db: Database, turn: Turn) -> Exchange:
-    query = "SELECT message, is_post FROM turn_messages WHERE turn = ? ORDER BY message"
-    is_post: dict[int, bool] = dict(db.run(query, (turn.id,)))
-    visible = messages.get(db, turn.chat, is_post)
-    return Exchange(
-        asked=[visible.get(id) for id in is_post if not is_post[id]],
-        posted=[visible.get(id) for id in is_post if is_post[id]],
-    )
+def stopped_by_caps(db: Database, since: float) -> list[PastTurn]:
+    """The turns that a cap has ended since then, in chats where nothing was answered after."""
+    query = f"""
+        {TURNS} t INDEXED BY turns_capped WHERE at >= ? AND cap NOT NULL AND cause != 'unprompted'
+        AND NOT EXISTS (
+            SELECT 1 FROM turns WHERE chat = t.chat AND at > t.at AND posts AND cause != 'task')"""
+    return [PastTurn(*row) for row in db.rows(query, (since,))]
 
 
-def other_tries(db: Database, turn: Turn) -> list[int]:
+def said(db: Database, turn: PastTurn, *, is_post: bool) -> list[Message | None]:
+    """What it was asked, or what it posted. None stands for a message that is hidden or erased."""
+    query = "SELECT message FROM turn_messages WHERE turn = ? AND is_post = ? ORDER BY 1"
+    ids = [id for (id,) in db.rows(query, (turn.id, is_post))]
+    return list(map(messages.get(db, turn.chat, ids).get, ids))
+
+
+def other_tries(db: Database, turn: PastTurn) -> list[int]:
     """The other turns in which the bot took up one of this turn's questions, oldest first."""
     query = """
-        SELECT DISTINCT other.turn FROM turn_messages own
-        CROSS JOIN turn_messages other USING (chat, message) CROSS JOIN turns t ON t.id = other.turn
-        WHERE own.turn = :id AND other.turn != :id AND NOT own.is_post AND NOT other.is_post
-            AND (t.bot, t.cause) = (:bot, :cause) AND t.cause = 'addressed' ORDER BY 1"""
-    return [row[0] for row in db.rows(query, turn._asdict())]
-
-
-def steps_by_turn(db: Database, conversation: ConversationId) -> dict[int, list[Step]]:
-    """The steps of the conversation's current epoch, by the id of their turn."""
-    row_id = db.value(f"SELECT id FROM conversations WHERE {IN_CONVERSATION}", conversation)
-    owners = db.rows("SELECT turn FROM steps WHERE conversation = ? ORDER BY position", (row_id,))
-    steps: dict[int, list[Step]] = {}
-    for (turn,), step in zip(owners, load_steps(db, row_id), strict=True):
-        steps.setdefault(turn, []).append(step)
-    return steps
+        SELECT id FROM turn_messages own
+        CROSS JOIN turn_messages other USING (chat, message, is_post)
+        CROSS JOIN turns ON id = other.turn
+        WHERE own.turn = :id AND id != :id AND NOT is_post
+            AND (bot, cause) = (:bot, :cause) AND cause = 'addressed' ORDER BY 1"""
+    return [id for (id,) in db.rows(query, turn._asdict())]

@@ -20,8 +20,8 @@ class Traffic(NamedTuple):
 
     calls: int
     usage: Usage
-    dollars: float
-    first_at: float | None
+    dollars: float = 0
+    first_at: float | None = None
 
 
 class PastAnswer(NamedTuple):

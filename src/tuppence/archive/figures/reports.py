@@ -1,15 +1,16 @@
 """The queries behind /status and /why. Only sums over all time slow down as the archive grows."""
 
+from math import inf
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
+from tuppence.archive.figures.scope import Scope
 from tuppence.archive.messages import KEY_OF_ID_ZERO
 
 LOOKBACK = 2000  # messages between a post and the one that it answers
 PROMPT = "fresh + written + coalesce(cached, 0)"
 # If the provider does not say how much it read from its cache, what it could have read stands in.
 REUSED = "coalesce(cached, min(expected, fresh))"
-UNREPORTED = "cached IS NULL AND fresh > 0"
 
 
 class Envelope(NamedTuple):
@@ -92,32 +93,26 @@ def turn_record(db: Database, turn: int) -> TurnRecord:
     return TurnRecord(*db.rows(query, (turn,))[0])
 
 
-def sums(db: Database, chat: int | None, since: float | None) -> dict[str, Sums]:
-    """The ledger's totals for each purpose, in one chat or in all."""
-    rows = db.rows(
-        "SELECT purpose, count(*), sum(outcome NOT IN ('ok', 'pending')), count(DISTINCT turn), "
-        f"total(dollars), sum({PROMPT}), sum({REUSED}), sum({UNREPORTED}), sum(output) "
-        f"FROM calls WHERE true {_only(chat, since)} GROUP BY purpose",
-        {"chat": chat, "since": since},
-    )
-    return {purpose: Sums(*figures) for purpose, *figures in rows}
+def sums(db: Database, scope: Scope) -> dict[str, Sums]:
+    """The ledger's totals for each purpose."""
+    query = f"""
+        SELECT purpose, count(*), sum(outcome NOT IN ('ok', 'pending')), count(DISTINCT turn),
+            total(dollars), sum({PROMPT}), sum({REUSED}), sum(cached IS NULL AND fresh > 0),
+            sum(output)
+        FROM calls WHERE {scope.where} GROUP BY purpose"""
+    return {purpose: Sums(*figures) for purpose, *figures in db.rows(query, scope._asdict())}
 
 
-def replies(db: Database, chat: int | None, since: float | None) -> int:
+def replies(db: Database, chat: int | None, since: float, until: float = inf) -> int:
     """How many turns posted something."""
-    query = f"SELECT count(*) FROM turns WHERE posts AND cause != 'task' {_only(chat, since)}"
-    return int(db.value(query, {"chat": chat, "since": since}))
+    scope = Scope(chat, since, until)
+    query = f"SELECT count(*) FROM turns WHERE posts AND cause != 'task' AND {scope.where}"
+    return scope.select(db, int, query)[0]
 
 
 def contexts(db: Database, chat: int | None) -> list[ContextSize]:
     """Each open epoch with the size of its last request, largest first."""
-    tokens = "max(json_extract(meter, '$.prompt'), json_extract(meter, '$.start'))"
-    query = (
-        f"SELECT bot, chat, topic, epoch, {tokens} AS tokens FROM conversations "
-        f"WHERE head IS NOT NULL {_only(chat)} ORDER BY tokens DESC"
-    )
-    return [ContextSize(*row) for row in db.rows(query, {"chat": chat})]
-
-
-def _only(chat: int | None, since: float | None = None) -> str:
-    return ("AND chat = :chat " if chat else "") + ("AND at >= :since" if since else "")
+    query = """
+        SELECT bot, chat, topic, epoch, max(meter ->> 'prompt', meter ->> 'start')
+        FROM conversations WHERE head NOT NULL AND chat = coalesce(?, chat) ORDER BY 5 DESC"""
+    return [ContextSize(*row) for row in db.rows(query, (chat,))]

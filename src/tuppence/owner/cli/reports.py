@@ -4,7 +4,6 @@ import re
 import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -22,9 +21,6 @@ from tuppence.owner.cli.common import (
 from tuppence.services.reports.money import money
 
 if TYPE_CHECKING:
-    from tuppence.archive.figures.charts import Call
-    from tuppence.archive.figures.reports import ContextSize
-    from tuppence.services.caps import Cap
     from tuppence.services.reports.status import Figures
 
 MESSAGE = re.compile(
@@ -34,11 +30,6 @@ MESSAGE = re.compile(
     """,
     re.VERBOSE,
 )
-MISSES = {
-    "quiet": "the cache had expired since the request before",
-    "provider": "the provider's doing; "
-    "the request extended the one before, within the cache's lifetime",
-}
 SHOWN = 10  # of the chats' caps, and of the contexts. JSON has them all.
 
 
@@ -67,40 +58,24 @@ def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None
             "contexts": [each._asdict() for each in contexts],
         }
         print(printable_json(record))
-    else:
-        _print_figures(today, ever)
-        _print_caps(limits)
-        _print_contexts(contexts)
-
-
-def _print_figures(today: "Figures", ever: "Figures") -> None:
-    todays_column = _column(today)
-    print(f"{'':<18}{'Today':>16}{'All time':>16}")
-    for label, value in _column(ever).items():
-        print(f"{label:<18}{todays_column.get(label, money(0)):>16}{value:>16}")
+        return
+    todays_column = _column(today, "Today")
+    for label, value in _column(ever, "All time").items():
+        print(f"{label:<18}{todays_column.get(label, '$0'):>16}{value:>16}")
     if ever.hit_rate_estimated:
-        print(
-            "≈ The provider reports no cache figures: this is what requests shared. "
-            "Nothing is priced by it."
-        )
-
-
-def _print_caps(caps: "list[Cap]") -> None:
-    most = 2 + SHOWN  # The deployment's own two come first.
-    print("\nSpent against the caps" + (" (the chats that spent most)" if caps[most:] else ""))
-    for cap in sorted(caps, key=lambda cap: (bool(cap.chat), -cap.spent))[:most]:
+        print("≈ is an estimate: the provider reports no cache figures.")
+    print("\nSpent against the caps")
+    # The deployment's own two come before those of the chats.
+    for cap in sorted(limits, key=lambda cap: (bool(cap.chat), -cap.spent))[: 2 + SHOWN]:
         print(f"  {money(cap.spent)} of {cap.setting}")
-
-
-def _print_contexts(contexts: "list[ContextSize]") -> None:
     print("\nLargest contexts" if contexts else "\nNo conversation is open.")
     for bot, chat, topic, epoch, tokens in contexts[:SHOWN]:
-        place = f"chat {chat}, topic {topic}" if topic else f"chat {chat}"
-        print(f"  {tokens:,} tokens in {place} (bot {bot}, epoch {epoch})")
+        print(f"  {tokens:,} tokens in chat {chat} (topic {topic}, bot {bot}, epoch {epoch})")
 
 
-def _column(figures: "Figures") -> dict[str, str]:
+def _column(figures: "Figures", title: str) -> dict[str, str]:
     return {
+        "": title,
         "Spent": money(figures.dollars),
         **{f"  {purpose}": money(dollars) for purpose, dollars in figures.by_purpose.items()},
         "Replies": f"{figures.replies:,}",
@@ -126,9 +101,7 @@ def why(
 ) -> None:
     """Explain why the bots spoke or kept quiet. It also says why the cache missed."""
     with opened(config) as archive:
-        asked = None
-        if message:
-            chat, asked = _locate(archive, message, chat)
+        chat, asked = _locate(archive, message, chat) if message else (chat, None)
         for each in archive.chats(chat):
             _explain_chat(archive, each, asked, limit)
 
@@ -136,39 +109,36 @@ def why(
 def _explain_chat(archive: Archive, chat: int, asked: int | None, limit: int) -> None:
     """Explains one message, or else the chat's latest, and then the cache misses."""
     from tuppence.archive import messages
-    from tuppence.archive.figures import charts, reports
+    from tuppence.archive.figures import calls, reports
+    from tuppence.archive.figures.scope import Scope
+    from tuppence.context.lines import moment
+    from tuppence.owner.panel.wording import words_of
     from tuppence.services.reports.why import explain, turns_of
 
     db = archive.db
     if asked is None:
         ids = reports.latest(db, chat, limit)
-        calls = charts.misses(db, charts.Scope(chat, 0), limit)[::-1]
+        made = calls.misses(db, Scope(chat), limit)[::-1]
     else:
         ids = [asked]
-        calls = [call for turn in turns_of(db, chat, asked) for call in charts.calls_of(db, turn)]
+        made = [call for turn in turns_of(db, chat, asked) for call in calls.of_turn(db, turn)]
     if not ids:
         print(f"Nothing has been heard in chat {chat}.")
     said = messages.get(db, chat, ids)
-    chatty = archive.served.is_chatty(chat)
     for id in ids:
         print(archive.line(said[id], 80) if id in said else f"{chat}/{id}")
-        for line in explain(db, chat, id, "en", chatty=chatty).splitlines():
+        for line in explain(db, chat, id, "en", chatty=archive.served.is_chatty(chat)).splitlines():
             print(f"  {printable(line)}")
-    for call in calls:
-        _print_miss(call, archive.zone(chat))
-
-
-def _print_miss(call: "Call", zone: ZoneInfo) -> None:
-    from tuppence.context.lines import moment
-
-    if call.miss:
-        cause = MISSES.get(call.miss, f"new epoch: {call.miss}")
-        extra = "" if call.extra is None else f" The miss added {money(call.extra)} of that."
-        print(
-            f"{moment(call.at, zone)}  Cache miss: {cause}. "
-            f"{call.uncached:,} tokens were read afresh, and the call cost {money(call.dollars)}."
-            + extra
-        )
+    for call in made:
+        if call.miss:
+            extra = f" The miss added {money(call.extra)} of that." if call.extra else ""
+            print(
+                moment(call.at, archive.zone(chat)),
+                " Cache miss:",
+                words_of("en")[f"miss-{call.miss}"],
+                f"{call.prompt - (call.cached or 0):,} tokens were read afresh,",
+                f"and the call cost {money(call.dollars)}.{extra}",
+            )
 
 
 def _locate(archive: Archive, message: str, chat: int | None) -> tuple[int, int]:

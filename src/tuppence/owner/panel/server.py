@@ -1,5 +1,6 @@
 """Serves the pages on loopback, to whoever holds the token."""
 
+import logging
 import secrets
 import socket
 
@@ -13,14 +14,17 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from tuppence.config.files import Config, load
+from tuppence.config.files import Config
 from tuppence.core.errors import OwnerError
-from tuppence.owner.panel.pages import render, render_problem
+from tuppence.owner.panel.pages import PAGES, render, render_problem
+
+log = logging.getLogger(__name__)
 
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
-        "img-src 'self' data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'none'; style-src 'self'; style-src-attr 'unsafe-inline'; script-src 'self'; "
+        "connect-src 'self'; img-src 'self' data:; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
     ),
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -37,7 +41,7 @@ def application(config: Config, token: str) -> Starlette:
         if request.url.path.startswith("/static/"):  # The page that asks for the token needs them.
             response = await call_next(request)
         elif not secrets.compare_digest(offered.encode(), token.encode()):
-            response = render_problem("no-token", 403, config.settings)
+            response = render_problem("no-token", 403, config)
         elif "token" in request.query_params:
             response = RedirectResponse(request.url.remove_query_params("token"), 303)
             response.set_cookie(cookie, token, httponly=True, samesite="lax")
@@ -47,30 +51,23 @@ def application(config: Config, token: str) -> Starlette:
         return response
 
     def page(request: Request) -> Response:
-        name = request.path_params.get("name", "spend")
-        try:  # An owner may change a setting at any time, from Telegram too.
-            config.settings = load(config.path).settings
-        except OwnerError:
-            return render(name, request.query_params, config, has_bad_settings=True)
-        return render(name, request.query_params, config)
-
-    def not_found(request: Request, error: Exception) -> Response:
-        return render_problem("no-page", 404, config.settings)
-
-    def fault(request: Request, error: Exception) -> Response:
-        response = render_problem("fault", 500, config.settings)
-        response.headers.update(HEADERS)
-        return response
+        name = request.path_params["name"] or "spend"
+        if name not in PAGES:
+            return render_problem("no-page", 404, config)
+        try:
+            return render(name, request.query_params, config)
+        except Exception:
+            log.exception("the panel has a fault")
+            return render_problem("fault", 500, config)
 
     files = StaticFiles(packages=[(__package__, "static")])
     return Starlette(
-        routes=[Route("/", page), Route("/{name}", page), Mount("/static", files)],
+        routes=[Mount("/static", files), Route("/{name:path}", page)],
         middleware=[
             # Against DNS rebinding.
             Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]),
             Middleware(BaseHTTPMiddleware, dispatch=guard),
         ],
-        exception_handlers={404: not_found, Exception: fault},
     )
 
 
@@ -79,9 +76,11 @@ def serve(config: Config, port: int) -> None:
     listener = _listen(port)
     port = listener.getsockname()[1]
     token = secrets.token_urlsafe(24)
-    tunnel = f"ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER"
     print(f"http://127.0.0.1:{port}/?token={token}")
-    print(f"From another computer, first run: {tunnel}", flush=True)
+    print(
+        f"From another computer, first run: ssh -N -L {port}:127.0.0.1:{port} THIS_SERVER",
+        flush=True,
+    )
     # An access log would hold the token.
     settings = uvicorn.Config(application(config, token), log_config=None, access_log=False)
     uvicorn.Server(settings).run([listener])

@@ -1,37 +1,31 @@
-"""The panel's words in each language, and how it writes numbers and dates."""
+"""The panel's words in each language, and how it writes numbers."""
 
 import re
 import tomllib
 from dataclasses import dataclass
-from datetime import date
 from functools import cache
 from importlib import resources
 
 from markupsafe import Markup, escape
 
-from tuppence.archive.figures.charts import Call
+from tuppence.archive.figures.calls import Call
 from tuppence.config.settings import Language, Settings
-
-CODE = re.compile("`([^`]+)`")
 
 
 @cache
 def words_of(language: Language) -> dict[str, str]:
-    file = resources.files(__package__).joinpath("words", f"{language}.toml")
-    return tomllib.loads(file.read_text("utf-8"))
+    file = resources.files(__package__) / f"words/{language}.toml"
+    return tomllib.loads(file.read_text("utf-8")) if file.is_file() else {}
 
 
 @dataclass(frozen=True)
-class Words:
-    """One language's words. English stands in for any that it lacks.
-
-    If the blank `count` is 1, the key with "-one" at its end is used, where there is one.
-    """
+class Wording:
+    """One language's words. English stands in for any that it lacks."""
 
     language: Language
 
     @classmethod
-    def for_owner(cls, settings: Settings) -> "Words":
+    def for_owner(cls, settings: Settings) -> "Wording":
         """The language of an owner's private chat, if it has its own, or else the default one."""
         own = (
             chat.language
@@ -40,42 +34,35 @@ class Words:
         )
         return cls(next(own, settings.defaults.language))
 
-    def __call__(self, key: str, /, **blanks: object) -> str:
-        return self._template(key, blanks).format(**blanks)
+    def __call__(self, key: str, /, **blanks: object) -> Markup:
+        """The words as HTML. Texts in the blanks are escaped, and keep their own direction.
 
-    def html(self, key: str, /, **blanks: object) -> Markup:
-        """With `code` set as such. Texts in the blanks are escaped, and keep their direction."""
-        escaped = str(escape(self._template(key, blanks)))
-        template = Markup(CODE.sub(r"<code>\1</code>", escaped))
+        If `count` is 1, a key that ends in "-one" comes first. A key without words shows as it
+        is, since the archive may hold a cause or a purpose that no file names.
+        """
+        words = words_of(self.language) if key in words_of(self.language) else words_of("en")
+        text = (blanks.get("count") == 1 and words.get(f"{key}-one")) or words.get(key, key)
+        html = Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text))))
         isolated = {
-            name: Markup("<bdi>{}</bdi>").format(value) if isinstance(value, str) else value
+            name: Markup("<bdi>{}</bdi>").format(value)
             for name, value in blanks.items()
+            if isinstance(value, str)
         }
-        return template.format(**isolated)
+        return html.format(**blanks | isolated)
 
-    def name(self, kind: str, stored: str) -> str:
-        """What something in the archive is called. One that has no words here shows as stored."""
-        key = f"{kind}-{stored}"
-        return self(key) if key in words_of("en") else stored
 
-    def day(self, day: date) -> str:
-        return self("day", day=day)
+def anchor(text: str, address: str) -> Markup:
+    return Markup('<a href="{}">{}</a>').format(address, text)
 
-    def _template(self, key: str, blanks: dict[str, object]) -> str:
-        own = words_of(self.language)
-        words = own if key in own else words_of("en")
-        return words.get(f"{key}-one", words[key]) if blanks.get("count") == 1 else words[key]
+
+def dotted(*texts: str | None) -> Markup:
+    """Several short facts on one line."""
+    return Markup(" · ").join(Markup("<bdi>{}</bdi>").format(text) for text in texts if text)
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}"
-
-
-def share(part: float, whole: float, *, guessed: bool = False) -> str:
-    if not whole:
-        return "–"
-    return f"{'≈' if guessed else ''}{part / whole:.1%}"
+    return f"{value:,.10g}"
 
 
 def cached_share(call: Call) -> str:
-    return share(call.reused, call.prompt, guessed=call.cached is None)
+    return f"{'≈' if call.cached is None else ''}{call.reused / (call.prompt or 1):.1%}"

@@ -1,10 +1,12 @@
 """What was spent, and what it bought."""
 
 from dataclasses import dataclass
+from math import inf
 
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
 from tuppence.archive.figures.reports import Sums
+from tuppence.archive.figures.scope import Scope
 from tuppence.archive.ledger import CallPurpose
 
 
@@ -35,13 +37,13 @@ class Figures:
         return f"{mark}{self.hit_rate:.1%}"
 
 
-def figures(db: Database, *, chat: int | None = None, since: float | None = None) -> Figures:
+def figures(db: Database, chat: int | None = None, since: float = 0, until: float = inf) -> Figures:
     """Adds up the ledger, for one chat or for all.
 
     Without `since` it reads the whole ledger, which is too slow for a running bot's event loop.
     """
-    sums = reports.sums(db, chat, since)
-    replies = reports.replies(db, chat, since)
+    sums = reports.sums(db, Scope(chat, since, until))
+    replies = reports.replies(db, chat, since, until)
     everything = _added(*sums.values())
     decider = sums.get(CallPurpose.DECIDER, Sums())
     talk = _added(sums.get(CallPurpose.REPLY, Sums()), sums.get(CallPurpose.UNPROMPTED, Sums()))

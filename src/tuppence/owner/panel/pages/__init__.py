@@ -1,132 +1,75 @@
-"""Renders the page that an address names, inside the frame that all pages share."""
+"""Renders the page that an address names."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader
 from pydantic import ValidationError
 from starlette.responses import HTMLResponse
 
-from tuppence.archive.figures import charts
-from tuppence.archive.opening import Unreadable, read_only
-from tuppence.config.files import Config
-from tuppence.config.settings import Settings
-from tuppence.owner.panel.notices import Notice, notices
-from tuppence.owner.panel.pages import cache, context, day, decider, request, spend, turns
-from tuppence.owner.panel.visit import LONGEST_PERIOD, Choice, Visit
-from tuppence.owner.panel.wording import Words, number
-from tuppence.services.reports.money import money
-
-
-class Page(NamedTuple):
-    view: Callable[[Visit], object]
-    under: str | None = None  # the page of the menu that leads to it, if it is not in the menu
-    has_chat: bool = True
-    has_period: bool = True
-
+from tuppence.archive.opening import Unreadable, _is_in_use, read_only
+from tuppence.config.files import Config, load
+from tuppence.core.errors import OwnerError
+from tuppence.owner.panel.notices import notices
+from tuppence.owner.panel.pages import cache, chattiness, request, spend, turns
+from tuppence.owner.panel.viewing import LONGEST_PERIOD, LONGEST_SEARCH, Choice, Viewing
+from tuppence.owner.panel.widgets import Card
+from tuppence.owner.panel.wording import Wording, anchor
 
 PAGES = {
-    "spend": Page(spend.view),
-    "day": Page(day.view, under="spend", has_period=False),
-    "turns": Page(turns.view, has_period=False),
-    "request": Page(request.view, under="turns", has_chat=False, has_period=False),
-    "cache": Page(cache.view),
-    "context": Page(context.view),
-    "decider": Page(decider.view),
+    "spend": spend.view,
+    "turns": turns.view,
+    "request": request.view,
+    "cache": cache.view,
+    "chattiness": chattiness.view,
 }
 PERIODS = (1, 7, 14, LONGEST_PERIOD)
 
 TEMPLATES = Environment(
-    loader=PackageLoader("tuppence.owner.panel"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
+    loader=PackageLoader("tuppence.owner.panel"), autoescape=True, trim_blocks=True
 )
-TEMPLATES.filters.update(money=money, number=number)
 
 
-class Option(NamedTuple):
-    value: int | str
-    label: str
-    chosen: bool
-
-
-@dataclass(frozen=True)
-class Frame:
-    """The view of `base.html`."""
-
-    page: Page
-    menu: list[Option]  # Their values are links.
-    chats: list[Option]
-    periods: list[Option]
-    kept: dict[str, object]  # the rest of the address, which a new chat or period leaves as it is
-    notices: list[Notice]
-    timezone: str
-
-
-def render(
-    name: str, query: Mapping[str, str], config: Config, *, has_bad_settings: bool = False
-) -> HTMLResponse:
-    settings = config.settings
-    if name not in PAGES:
-        return render_problem("no-page", 404, settings)
+def render(name: str, query: Mapping[str, str], config: Config) -> HTMLResponse:
     try:
         choice = Choice.model_validate({key: value for key, value in query.items() if value})
     except ValidationError as error:
-        return render_problem("bad-address", 400, settings, field=error.errors()[0]["loc"][0])
+        return render_problem("bad-address", 400, config, field=error.errors()[0]["loc"][0])
+    troubles = [] if _is_in_use(config.data) else ["notice-not-running"]
+    try:  # An owner may change a setting at any time, from Telegram too.
+        config.settings = load(config.path).settings
+    except OwnerError:
+        troubles.append("notice-settings")
     try:
         with read_only(config.data) as db:
-            if not charts.has_heard_anything(db) and not charts.has_called_anything(db):
-                raise Unreadable("missing")
-            visit = Visit(db, settings, choice)
-            frame = _frame(name, visit)
-            view = PAGES[name].view(visit)
+            viewing = Viewing(db, config.settings, choice)
+            say = viewing.say
+            found = [*((True, say(key)) for key in troubles), *notices(viewing)]
+            return _page(
+                200,
+                say,
+                title=say(f"page-{name}"),
+                page=name,
+                pages=PAGES,
+                periods=dict.fromkeys([*PERIODS, choice.period]),
+                longest_search=LONGEST_SEARCH,
+                viewing=viewing,
+                notices=sorted(found, key=lambda notice: not notice[0]),
+                widgets=PAGES[name](viewing),
+            )
     except Unreadable as error:
         status = 200 if error.state == "missing" else 503
-        folder = str(config.data)
-        return render_problem(error.state, status, settings, folder=folder, said=error.said)
-    if has_bad_settings:
-        frame.notices.insert(0, Notice(True, visit.words.html("notice-settings")))
-    return _page(name, 200, visit.words, title=visit.words(f"page-{name}"), frame=frame, view=view)
+        return render_problem(error.state, status, config, folder=config.data, said=error.said)
 
 
-def render_problem(problem: str, status: int, settings: Settings, **blanks: object) -> HTMLResponse:
+def render_problem(problem: str, status: int, config: Config, **blanks: object) -> HTMLResponse:
     """A page that says why there is nothing to show, and what to do."""
-    words = Words.for_owner(settings)
-    title = words(f"problem-{problem}")
-    return _page(
-        "problem", status, words, title=title, advice=words.html(f"do-{problem}", **blanks)
-    )
+    say = Wording.for_owner(config.settings)
+    advice = [say(f"do-{problem}", **blanks), anchor(say("start-again"), "/")]
+    card = Card(f"problem-{problem}", notes=advice)
+    return _page(status, say, title=say(card.id), page="problem", notices=[], widgets=[card])
 
 
-def _page(template: str, status: int, words: Words, **values: object) -> HTMLResponse:
-    page = TEMPLATES.get_template(f"{template}.html")
-    html = page.render(language=words.language, say=words.html, **values)
+def _page(status: int, say: Wording, **values: object) -> HTMLResponse:
+    html = TEMPLATES.get_template("page.html").render(say=say, **values)
     # A model can write half a surrogate pair.
     return HTMLResponse(html.encode(errors="replace"), status)
-
-
-def _frame(name: str, visit: Visit) -> Frame:
-    choice = visit.choice
-    words = visit.words
-    page = PAGES[name]
-    menu = [
-        Option(visit.link(other), words(f"page-{other}"), other in (name, page.under))
-        for other in PAGES
-        if not PAGES[other].under
-    ]
-    listed = [*visit.served, *filter(visit.titles.__contains__, visit.served.with_owners())]
-    chats = [Option(0, words("all-chats"), False)]
-    chats += [
-        Option(chat, visit.title_of(chat), chat == choice.chat)
-        for chat in dict.fromkeys([*listed, choice.chat])
-        if chat
-    ]
-    periods = [
-        Option(days, words("period", count=days), days == choice.days)
-        for days in sorted({*PERIODS, choice.days})
-    ]
-    kept = choice.given("chat", "days", "before")
-    return Frame(page, menu, chats, periods, kept, notices(visit), str(visit.zone))

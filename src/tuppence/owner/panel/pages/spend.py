@@ -1,160 +1,141 @@
-"""The Spend page: the money against its caps, by day, purpose, chat and month."""
+"""The Spend page: the money against its caps, and what a day or a period was spent on."""
 
-from dataclasses import dataclass
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from datetime import date
-from typing import NamedTuple
+from statistics import median
 
-from tuppence.archive import verdicts
-from tuppence.archive.figures import charts, judgements
-from tuppence.config.phrases import phrase
-from tuppence.owner.panel import widgets
-from tuppence.owner.panel.breakdown import Breakdown, breakdown, colour_of
-from tuppence.owner.panel.notices import tight_caps
-from tuppence.owner.panel.visit import Visit
-from tuppence.owner.panel.widgets import Bar, BarRow, Chart, Column, Legend, Mark, Part, Tile
-from tuppence.owner.panel.wording import number
+from tuppence.archive.figures import calls, feed
+from tuppence.archive.ledger import CallPurpose
+from tuppence.context.lines import body
+from tuppence.owner.panel.notices import CapState, cap_states
+from tuppence.owner.panel.viewing import CHATS_SHOWN, ONE_DAY, Viewing
+from tuppence.owner.panel.widgets import Card, Chart, Stat, Widget
+from tuppence.owner.panel.wording import anchor, dotted
 from tuppence.services.caps import Cap
 from tuppence.services.reports.money import money
 from tuppence.services.reports.status import Figures
 
-ASKED_FOR = (*verdicts.ADDRESSED, *verdicts.LAPSED, verdicts.AttentionReason.HIDDEN)
+DEAREST_TURNS = 5
 
 
-class CapRow(NamedTuple):
-    chat: str
-    cap: Cap
-    gauge: Bar
-    has_stopped: bool
-
-
-@dataclass(frozen=True)
-class SpendView:
-    period: str
-    total: Figures
-    tiles: list[Tile]
-    by_day: Chart
-    dearest_day: Column | None
-    legend: Legend
-    costs: Breakdown
-    chat_links: dict[int, str]
-    funnel: list[BarRow]
-    reasons: list[tuple[str, int]]
-    chat_caps: list[CapRow]
-    monthly_cap: float
-    by_month: list[BarRow]
-
-
-def view(visit: Visit) -> SpendView:
-    words = visit.words
-    caps = visit.caps_of(visit.choice.chat)
-    monthly = caps[0]
-    daily = caps[-1]
-    stopping = [tight.cap for tight in tight_caps(visit) if tight.has_stopped]
-    period = words("in-period", count=visit.choice.days)
-    total = visit.figures()
-    days = charts.by_day(visit.db, visit.longest_scope)
-    by_day = _by_day(visit, days, daily.dollars)
-    reasons = judgements.reasons(visit.db, visit.scope)
-    costs = breakdown(visit, charts.costs(visit.db, visit.scope))
-    chats = [row.chat for row in costs.by_chat if row.chat]
-    return SpendView(
-        period=period,
-        total=total,
-        tiles=[
-            _cap_tile(visit, "today", daily, any(cap in stopping for cap in caps)),
-            _cap_tile(visit, "this-month", monthly, monthly in stopping),
-            _replies_tile(visit, total, period),
-            Tile(words("hit-rate"), total.hits, words("hit-rate-note")),
-        ],
-        by_day=by_day,
-        dearest_day=max(by_day.table, key=lambda column: column.total, default=None),
-        legend=[
-            (colour_of(purpose), words.name("purpose", purpose))
-            for purpose in sorted({row.purpose for row in days}, key=colour_of)
-        ],
-        costs=costs,
-        chat_links={chat: visit.link("spend", chat=chat) for chat in chats},
-        funnel=_funnel(visit, reasons),
-        reasons=[(phrase(words.language, f"why-{reason}"), count) for reason, count in reasons],
-        chat_caps=[
-            _cap_row(visit, chat, stopping)
-            for chat in dict.fromkeys([*chats, *(cap.chat for cap in stopping[: len(chats) + 1])])
-            if chat in visit.served
-        ],
-        monthly_cap=monthly.dollars,
-        by_month=[
-            BarRow(month, widgets.gauge(dollars, monthly.dollars), money(dollars))
-            for month, dollars in charts.by_month(visit.db, visit.scope)
-        ],
+def view(viewing: Viewing) -> Iterator[Widget]:
+    say, period = viewing.say, viewing.choice.period
+    states = cap_states(viewing)
+    monthly, daily, *own = states
+    if viewing.chat and own:
+        daily = own.pop()
+    total = viewing.figures(viewing.scope)
+    days = viewing.daily("spend", _column)
+    usual = say("usual-day", cost=money(median([day.total for day in days if day.total] or [0])))
+    if isinstance(period, date):
+        yield Stat(viewing.period, money(total.dollars), usual)
+        links = {"day-before": period - ONE_DAY, "day-after": period + ONE_DAY}
+        note = dotted(
+            *(anchor(say(key), viewing.link("spend", period=links[key])) for key in links)
+        )
+    else:
+        yield _gauge(viewing, daily, states[daily], "today")
+        dearest = max(days, key=lambda day: day.total)
+        why = anchor(say("dearest-day", day=dearest.name, cost=dearest.figure), dearest.link)
+        note = dotted(usual, why if dearest.total else None)
+    yield _gauge(viewing, monthly, states[monthly], "this-month")
+    each = total.dollars_per_reply
+    replies = say("replies", count=total.replies, cost=money(total.dollars), period=viewing.period)
+    yield Stat(say("per-thousand"), money(each and 1000 * each), replies)
+    extra = money(sum(row.extra or 0 for row in calls.miss_totals(viewing.db, viewing.scope)))
+    yield Stat(
+        say("hit-rate"), total.hits, anchor(say("misses-added", cost=extra), viewing.link("cache"))
+    )
+    yield Card("by-day", say("choose-a-day"), notes=[note], chart=Chart(days, money, daily.dollars))
+    yield from _breakdown(viewing, say("calls", count=total.calls, failed=total.failures))
+    yield _dearest_turns(viewing)
+    if own:
+        own.sort(key=lambda cap: (states[cap] == "fine", -cap.spent))
+        rows = [_gauge(viewing, cap, states[cap]) for cap in own[:CHATS_SHOWN]]
+        yield Card("chat-caps", rows=rows, is_half=True)
+    months = [
+        Stat(month, money(dollars), parts={"fine": dollars}, whole=monthly.dollars)
+        for month, dollars in calls.by_month(viewing.db, viewing.chat).items()
+    ]
+    yield Card(
+        "by-month", say("against-cap", cap=money(monthly.dollars)), months, is_half=bool(own)
     )
 
 
-def _cap_tile(visit: Visit, key: str, cap: Cap, has_stopped: bool) -> Tile:
-    label = visit.words(f"{key}-all" if visit.choice.chat and not cap.chat else key)
-    note = visit.words("of-cap-stopped" if has_stopped else "of-cap", cap=money(cap.dollars))
-    gauge = widgets.gauge(cap.spent, cap.dollars, has_stopped=has_stopped)
-    return Tile(label, money(cap.spent), note, gauge)
+def _column(day: Figures) -> Stat:
+    """The purposes stand in the same order on every day."""
+    parts = {each.value: day.by_purpose[each] for each in CallPurpose if each in day.by_purpose}
+    return Stat("", money(day.dollars), parts=parts | day.by_purpose)
 
 
-def _cap_row(visit: Visit, chat: int, stopping: list[Cap]) -> CapRow:
-    caps = visit.caps_of(chat)
-    own = caps[-1]
-    has_stopped = any(cap in stopping for cap in caps)
-    gauge = widgets.gauge(own.spent, own.dollars, has_stopped=has_stopped)
-    return CapRow(visit.title_of(chat), own, gauge, has_stopped)
+def _gauge(viewing: Viewing, cap: Cap, state: CapState, key: str = "") -> Stat:
+    """A cap that has stopped the bot is drawn as full, since the rest of it cannot be used."""
+    is_of_all = viewing.chat and not cap.chat
+    name = viewing.say(f"{key}-all" if is_of_all else key) or viewing.served.title(cap.chat)
+    has_room = state in ("fine", "low")
+    note = viewing.say("of-cap" if has_room else "of-cap-stopped", cap=money(cap.dollars))
+    bar = {str(state): cap.spent / cap.dollars} if has_room else {"bad": 1.0}
+    return Stat(name, money(cap.spent), note, bar, whole=1)
 
 
-def _replies_tile(visit: Visit, total: Figures, period: str) -> Tile:
-    each = total.dollars_per_reply
-    note = visit.words("replies", count=total.replies, cost=money(total.dollars), period=period)
-    return Tile(visit.words("per-thousand"), "–" if each is None else money(1000 * each), note)
+def _breakdown(viewing: Viewing, note: str) -> Iterator[Card]:
+    """By chat and by purpose. It counts in the last place shown, so that the figures add up."""
+    say = viewing.say
+    costs = calls.costs(viewing.db, viewing.scope)
+    dollars = round(sum(cost.dollars for cost in costs), 9)
+    places = max(2, 3 - math.floor(math.log10(dollars or 1)))
+    by_chat: dict[int | None, Counter[str]] = defaultdict(Counter)
+    exact = 0.0
+    for chat, purpose, amount in costs:
+        # Each carries the rounding of those before it, so the total is right too.
+        before, exact = exact, exact + amount * 10**places
+        by_chat[chat][purpose] = round(exact) - round(before)
 
+    def written(units: int) -> str:
+        return f"${units / 10**places:,.{places}f}"
 
-def _by_day(visit: Visit, totals: list[charts.DayTotal], cap: float) -> Chart:
-    def column_of(day: date) -> Column:
-        rows = [row for row in totals if row.day == day.isoformat()]
-        return Column(
-            parts=sorted(Part(colour_of(row.purpose), row.dollars) for row in rows),
-            name=visit.words.day(day),
-            figure=money(sum(row.dollars for row in rows)),
-            link=visit.link("day", day=day),
+    def row(name: str, parts: Counter[str], link: str = "") -> Stat:
+        slices = (
+            say("slice", purpose=say(f"part-{part}"), cost=written(units))
+            for part, units in parts.most_common()
+        )
+        return Stat(
+            name, written(parts.total()), dotted(*slices), dict(parts.most_common()), link=link
         )
 
-    columns = widgets.daily_columns(visit, column_of)
-    highest = max(column.total for column in columns)
-    label = visit.words("cap-line", cap=money(cap))
-    if highest and cap > 3 * highest:  # On the axis, such a cap would flatten the columns.
-        top = widgets.axis_top(highest)
-        mark = Mark(f"↑ {label}", y="0%", anchor="end", has_line=False)
-    else:
-        top = widgets.axis_top(max(highest, cap))
-        mark = Mark(label, y=widgets.percent(top - cap, top), anchor="end")
-    return widgets.chart(visit.words("by-day"), columns, top, money, marks=[mark])
-
-
-def _funnel(visit: Visit, reasons: list[judgements.ReasonTotal]) -> list[BarRow]:
-    """How many messages came, and how many of them led to a decision, a turn and a post."""
-    causes = charts.causes(visit.db, visit.scope)
-    asked = [row for row in causes if row.cause != "unprompted"]
-    unprompted = [row for row in causes if row.cause == "unprompted"]
-    stages = {
-        "heard": [Part("c7", judgements.messages_received(visit.db, visit.scope))],
-        "decisions": [
-            Part("c1", sum(row.messages for row in reasons if row.reason in ASKED_FOR)),
-            Part("c2", sum(row.decisions for row in judgements.scores(visit.db, visit.scope))),
-        ],
-        "turns": [
-            Part("c1", sum(row.turns for row in asked)),
-            Part("c2", sum(row.turns for row in unprompted)),
-        ],
-        "posts": [
-            Part("c1", sum(row.posts for row in asked)),
-            Part("c2", sum(row.posts for row in unprompted)),
-        ],
-    }
-    totals = {name: sum(part.value for part in parts) for name, parts in stages.items()}
-    widest = max(totals.values())
-    return [
-        BarRow(visit.words(f"funnel-{name}"), widgets.bar(parts, widest), number(totals[name]))
-        for name, parts in stages.items()
+    ranked = sorted(by_chat, key=lambda chat: -by_chat[chat].total())
+    chats = [
+        row(viewing.served.title(chat), by_chat[chat], viewing.link("spend", chat=chat))
+        if chat
+        else row(say("no-chat"), by_chat[chat])
+        for chat in ranked[:CHATS_SHOWN]
     ]
+    if rest := [by_chat[chat] for chat in ranked[CHATS_SHOWN:]]:
+        chats.append(row(say("more-chats", count=len(rest)), sum(rest, Counter())))
+    by_purpose = sum(by_chat.values(), Counter[str]())
+    purposes = [
+        Stat(say(f"part-{purpose}"), written(units), parts={purpose: units})
+        for purpose, units in by_purpose.most_common()
+    ]
+    total = Stat(say("total"), written(by_purpose.total()), style="total")
+    yield Card("by-chat", viewing.period, [*chats, total], is_half=True)
+    yield Card("by-purpose", viewing.period, [*purposes, total], [note], is_half=True)
+
+
+def _dearest_turns(viewing: Viewing) -> Card:
+    db, say = viewing.db, viewing.say
+    rows = []
+    for turn in feed.dearest(db, viewing.scope, DEAREST_TURNS):
+        asked = next(filter(None, feed.said(db, turn, is_post=False)), None)
+        row = Stat(
+            f"{asked.sender.name}: {body(asked)}" if asked else say(f"cause-{turn.cause}"),
+            money(sum(call.dollars for call in calls.of_turn(db, turn.id))),
+            dotted(viewing.name_of(turn.conversation), viewing.when(turn.at)),
+            link=viewing.link("turns", before=turn.id + 1),
+        )
+        rows.append(row)
+    period = viewing.choice.period
+    all_turns = viewing.link("turns", day=period if isinstance(period, date) else "")
+    return Card("dearest-turns", viewing.period, rows, [anchor(say("all-turns"), all_turns)])

@@ -1,173 +1,123 @@
 """The Turns page: who asked what, what the bot answered, and how it got there."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime, time
-from typing import NamedTuple
+from datetime import time
+from functools import cache, partial
+from math import inf
 
-from markupsafe import Markup
-
-from tuppence.archive import reactions
-from tuppence.archive.figures import charts, feed
+from tuppence.archive import past_epochs, reactions
+from tuppence.archive.figures import calls, feed
+from tuppence.archive.figures.calls import Call
+from tuppence.archive.figures.feed import PastTurn
+from tuppence.archive.figures.scope import Scope
 from tuppence.archive.turns import TurnCause, TurnEnding
 from tuppence.context.lines import placeholder
-from tuppence.core.chat import MINUTE, Message
+from tuppence.core.chat import MINUTE
 from tuppence.models.types import Step
-from tuppence.owner.panel import steps
-from tuppence.owner.panel.steps import Passage, StepRow
-from tuppence.owner.panel.visit import LONGEST_SEARCH, Choice, Visit
-from tuppence.owner.panel.wording import Words, cached_share
+from tuppence.owner.panel.pages.request import passages_of
+from tuppence.owner.panel.viewing import PAGE, Viewing
+from tuppence.owner.panel.widgets import Card, Passage, Widget
+from tuppence.owner.panel.wording import anchor, cached_share, dotted
 from tuppence.services.reports.money import money
 
-OUTCOME_COLOURS = {"answered": "good", "silent": "c7", None: "c3"}  # All others are "bad".
+OUTCOME_COLOURS = {"answered": "fine", "silent": "plain", None: "low"}  # All others are "bad".
 
 
-class Speech(NamedTuple):
-    name: str
-    words: Passage
+def view(viewing: Viewing) -> Iterator[Widget]:
+    db, choice = viewing.db, viewing.choice
+    until = viewing.moment(choice.day or viewing.today, choice.time or time(23, 59)) + MINUTE
+    scope = Scope(viewing.chat, until=until, before=choice.before or inf)
+    if words := choice.search.strip():
+        turns = feed.found(db, scope, PAGE, viewing.chats, words)
+    else:
+        turns = feed.latest(db, scope, PAGE)
+    epoch_of = cache(partial(past_epochs.read, db))
+    for turn in turns:
+        own_calls = calls.of_turn(db, turn.id)
+        epochs = (
+            epoch_of(turn.conversation, number)
+            for number in sorted({call.epoch or 0 for call in own_calls})
+        )
+        steps = [step for epoch in epochs if epoch for step in epoch.steps_of(turn.id)]
+        yield _card(viewing, turn, own_calls, steps)
+    if older := viewing.older_link("turns", [turn.id for turn in turns]):
+        yield Card("older", title=older)
+    if not turns:
+        yield Card("no-turns", notes=[viewing.say("no-turns-note")])
 
 
-class Remark(NamedTuple):
-    """A sentence about how the turn went."""
-
-    text: str
-    link: str | None = None
-
-
-class CallRow(NamedTuple):
-    link: str | None
-    facts: list[str]
-
-
-@dataclass(frozen=True)
-class TurnCard:
-    id: int
-    conversation: Markup
-    when: str
-    cause: str
-    cause_colour: str
-    outcome: str
-    outcome_colour: str
-    reactions: dict[str, int]
-    dollars: float
-    asked: list[Speech | None]  # None: it is hidden or erased
-    posted: list[Speech | None]
-    remarks: list[Remark]
-    steps: list[StepRow]
-    no_steps: str | None  # why there are none
-    calls: list[CallRow]
-
-
-@dataclass(frozen=True)
-class TurnsView:
-    choice: Choice
-    longest_search: int
-    turns: list[TurnCard]
-    newest_link: str | None  # None: these are the newest, and the page follows new ones
-    older_link: str | None
-
-
-def view(visit: Visit) -> TurnsView:
-    choice = visit.choice
-    scope = visit.scope._replace(since=0, until=_until(visit))
-    turns = feed.turns(visit.db, scope, charts.PAGE, choice.search)
-    by_turn: dict[int, list[Step]] = {}
-    for conversation in {turn.conversation for turn in turns}:
-        by_turn |= feed.steps_by_turn(visit.db, conversation)
-    older_link = None
-    if len(turns) == charts.PAGE:
-        older_link = visit.link("turns", **choice.given("before"), before=turns[-1].id)
-    is_newest = not (scope.before or scope.until or choice.search)
-    return TurnsView(
-        choice=choice,
-        longest_search=LONGEST_SEARCH,
-        turns=[_card(visit, turn, by_turn.get(turn.id, [])) for turn in turns],
-        newest_link=None if is_newest else visit.link("turns"),
-        older_link=older_link,
+def _card(viewing: Viewing, turn: PastTurn, own_calls: list[Call], steps: list[Step]) -> Card:
+    say = viewing.say
+    posted = list(_speech(viewing, turn, "posted"))
+    tags = {
+        say(f"cause-{turn.cause}"): "unasked" if turn.cause == TurnCause.UNPROMPTED else "asked",
+        say(f"outcome-{turn.outcome or 'open'}"): OUTCOME_COLOURS.get(turn.outcome, "bad"),
+        **{
+            f"{emoji} {count}": "plain"
+            for emoji, count in reactions.on_turn(viewing.db, turn.id).items()
+        },
+        money(sum(call.dollars for call in own_calls)): "plain",
+    }
+    lines = [_call_line(viewing, number, call) for number, call in enumerate(own_calls, 1)]
+    if not steps and any(call.outcome == "ok" for call in own_calls):
+        lines.append(say("no-steps-task" if turn.cause == TurnCause.TASK else "not-kept"))
+    how = Card(
+        f"steps-{turn.id}",
+        title=say("how-it-went", count=len(own_calls)),
+        passages=[each for step in steps for each in passages_of(step, say, is_exact=False)],
+        notes=lines,
+    )
+    return Card(
+        f"turn-{turn.id}",
+        viewing.when(turn.at),
+        title=viewing.name_of(turn.conversation),
+        tags=tags,
+        passages=[*_speech(viewing, turn, "question"), *posted],
+        notes=[*map(say, _ending(turn, own_calls, posted)), *_other_tries(viewing, turn)],
+        folded=how if own_calls else None,
     )
 
 
-def _until(visit: Visit) -> float | None:
-    """The end of the day or the minute that the reader has jumped to."""
-    choice = visit.choice
-    if not choice.day and not choice.time:
-        return None
-    minute = datetime.combine(choice.day or visit.today, choice.time or time(23, 59), visit.zone)
-    return minute.timestamp() + MINUTE
+def _speech(viewing: Viewing, turn: PastTurn, style: str) -> Iterator[Passage]:
+    for message in feed.said(viewing.db, turn, is_post=style == "posted"):
+        if message:
+            text = f"{placeholder(message)} {message.text}" if message.media else message.text
+            yield Passage(style, message.sender.name, text)
+        else:
+            yield Passage(style, viewing.say("hidden"), "")
 
 
-def _card(visit: Visit, turn: feed.Turn, own_steps: list[Step]) -> TurnCard:
-    words = visit.words
-    calls = charts.calls_of(visit.db, turn.id)
-    exchange = feed.exchange(visit.db, turn)
-    return TurnCard(
-        id=turn.id,
-        conversation=visit.name_of(turn.conversation),
-        when=visit.when(turn.at),
-        cause=words.name("cause", turn.cause),
-        cause_colour="c2" if turn.cause == TurnCause.UNPROMPTED else "c1",
-        outcome=words.name("outcome", turn.outcome or "open"),
-        outcome_colour=OUTCOME_COLOURS.get(turn.outcome, "bad"),
-        reactions=reactions.on_turn(visit.db, turn.id),
-        dollars=sum(call.dollars for call in calls),
-        asked=[_speech(message) if message else None for message in exchange.asked],
-        posted=[_speech(message) if message else None for message in exchange.posted],
-        remarks=[*_ending(words, turn, calls, exchange), *_other_tries(visit, turn)],
-        steps=list(steps.rows(own_steps, words)),
-        no_steps=None if own_steps else _why_no_steps(words, turn, calls),
-        calls=[CallRow(visit.request_link(call), list(_facts(words, call))) for call in calls],
-    )
-
-
-def _speech(message: Message) -> Speech:
-    text = f"{placeholder(message)} {message.text}" if message.media else message.text
-    return Speech(message.sender.name, steps.passage(text))
-
-
-def _ending(
-    words: Words, turn: feed.Turn, calls: Sequence[charts.Call], exchange: feed.Exchange
-) -> Iterator[Remark]:
-    """Says what went wrong, and why there is no answer to read."""
-    failures = dict.fromkeys(
-        words.name("failure", call.outcome)
-        for call in calls
-        if call.outcome not in ("ok", "pending")
+def _ending(turn: PastTurn, own_calls: list[Call], posted: Sequence[Passage]) -> list[str]:
+    """The keys of the words that say what went wrong, and why there is no answer to read."""
+    failures = sorted(
+        {f"failure-{call.outcome}" for call in own_calls if call.outcome not in ("ok", "pending")}
     )
     if turn.outcome == TurnEnding.ANSWERED:
-        yield from (Remark(words("recovered", why=why)) for why in failures)
-        if not exchange.posted:
-            yield Remark(words("ended-wordless"))
-    elif turn.outcome == TurnEnding.CAPPED and turn.cap:
-        yield Remark(words.name("capped", turn.cap))
-    elif failures:
-        yield from map(Remark, failures)
-    else:
-        yield Remark(words.name("ended", turn.outcome or "open"))
+        return [*(failures and ["recovered", *failures]), *([] if posted else ["ended-wordless"])]
+    if turn.outcome == TurnEnding.CAPPED and turn.cap:
+        return [f"capped-{turn.cap}"]
+    return failures or [f"ended-{turn.outcome or 'open'}"]
 
 
-def _other_tries(visit: Visit, turn: feed.Turn) -> Iterator[Remark]:
-    others = feed.other_tries(visit.db, turn)
-    if earlier := [other for other in others if other < turn.id]:
-        yield Remark(visit.words("tried-before"), visit.turn_link(earlier[-1]))
-    if later := [other for other in others if other > turn.id]:
-        yield Remark(visit.words("tried-again"), visit.turn_link(later[-1]))
+def _other_tries(viewing: Viewing, turn: PastTurn) -> list[str]:
+    """Links to the try before this one, and to the last."""
+    tries = {
+        "tried-before" if other < turn.id else "tried-again": other
+        for other in feed.other_tries(viewing.db, turn)
+    }
+    return [anchor(viewing.say(key), viewing.link("turns", before=tries[key] + 1)) for key in tries]
 
 
-def _why_no_steps(words: Words, turn: feed.Turn, calls: Sequence[charts.Call]) -> str | None:
-    if turn.cause == TurnCause.TASK:
-        return words("no-steps-task")
-    return words("no-steps") if any(call.outcome == "ok" for call in calls) else None
-
-
-def _facts(words: Words, call: charts.Call) -> Iterator[str]:
-    if call.purpose not in ("reply", "unprompted"):
-        yield words.name("purpose", call.purpose)
-    if call.outcome == "ok":
-        yield words("call-read", count=call.prompt, cached=cached_share(call))
-        yield words("call-wrote", count=call.output)
-        yield words("seconds", seconds=call.latency or 0)
-    else:
-        yield words.name("failure", call.outcome)
-    yield money(call.dollars)
-    if call.miss:
-        yield words(f"miss-{call.miss}")
+def _call_line(viewing: Viewing, number: int, call: Call) -> str:
+    say = viewing.say
+    name = say("request-number", number=number)
+    return dotted(
+        anchor(name, viewing.link("request", call=call.id))
+        if call.epoch
+        else say(f"part-{call.purpose}"),
+        say("call-facts", call=call, cached=cached_share(call))
+        if call.outcome == "ok"
+        else say(f"failure-{call.outcome}"),
+        money(call.dollars),
+        call.miss and say(f"miss-{call.miss}"),
+    )

@@ -1,69 +1,37 @@
 // The pages work without this. It applies a choice at once, and keeps the feed of turns fresh.
 const POLL = 2000; // ms
-const element = (selector) => document.querySelector(selector);
+const one = (selector, page = document) => page.querySelector(selector);
+const all = (selector) => [...document.querySelectorAll(selector)];
 
-async function fetchPage(address, signal) {
-  const response = await fetch(address, { signal });
-  if (!response.ok) throw new Error(response.statusText);
-  return new DOMParser().parseFromString(await response.text(), "text/html");
+for (const select of all("select")) {
+  select.onchange = () => {
+    select.form.action = "#" + select.id; // So that it has the focus on the next page too.
+    select.form.submit();
+  };
 }
 
-function swap(page, selectors) {
-  for (const selector of selectors) element(selector).replaceWith(page.querySelector(selector));
-  shownFeed = element("#feed")?.innerHTML;
-}
+// After Back, the page shows what it did before: its own choices, and the cards that were open.
+const rememberOpenCards = () => history.replaceState(all("details[id][open]").map((card) => card.id), "");
+let shown = one("main").innerHTML;
+for (const card of all("details")) card.open = history.state?.includes(card.id);
+addEventListener("toggle", rememberOpenCards, true);
+onpageshow = () => all("option").forEach((option) => (option.selected = option.defaultSelected));
 
-// A choice replaces all but the selectors, so that they keep the focus and the arrow keys go on working.
-const choice = element("#choice");
-let shownAddress = new URL(performance.getEntriesByType("navigation")[0].name).search;
-let loading;
-
-choice?.addEventListener("change", async () => {
-  const address = `${location.pathname}?${new URLSearchParams(new FormData(choice))}`;
-  loading?.abort();
-  const { signal } = (loading = new AbortController());
-  try {
-    swap(await fetchPage(address, signal), ["nav", "#notices", "main"]);
-    history.pushState(null, "", address);
-    shownAddress = location.search;
-  } catch {
-    if (!signal.aborted) location.assign(address); // That page says what is wrong.
-  }
-});
-const showTheAddress = () => location.search !== shownAddress && location.reload();
-addEventListener("popstate", showTheAddress);
-showTheAddress(); // Back may have been pressed again while this page was loading.
-
-// New turns come in by themselves only while nobody is reading. Otherwise a button offers them.
-let shownFeed = element("#feed")?.innerHTML;
-
-function isReading() {
-  const isBusy = element("#feed:hover, #feed:focus-within, #feed details[open]");
-  return scrollY > 0 || isBusy || !getSelection().isCollapsed;
-}
+// New turns come in by themselves only while nobody is reading. Otherwise a link offers them.
+const isReading = () => scrollY || one("main :hover, main :focus, [open]") || !getSelection().isCollapsed;
 
 async function refresh() {
-  const address = location.href;
-  const page = await fetchPage(address);
-  if (address !== location.href || page.querySelector("#feed").innerHTML === shownFeed) return;
-  if (isReading() && !element("#feed .empty")) element("#news").hidden = false;
-  else swap(page, ["#notices", "#news", "#feed"]);
+  const page = new DOMParser().parseFromString(await (await fetch("")).text(), "text/html");
+  one("#notices").replaceWith(one("#notices", page));
+  const latest = one(".turns main", page).innerHTML; // It fails if a problem is shown instead.
+  if (latest === shown) return;
+  if (isReading()) one("#news").hidden = false;
+  else one("main").innerHTML = shown = latest;
 }
 
-async function follow() {
-  const pulse = element("#pulse");
-  if (pulse && !document.hidden) {
-    const reached = await refresh().then(() => true, () => false);
-    const words = reached ? pulse.dataset.watching : pulse.dataset.lost;
-    if (pulse.textContent !== words) pulse.textContent = words;
-    pulse.classList.toggle("lost", !reached);
-  }
-  setTimeout(follow, POLL);
+async function follow(pulse, watching) {
+  if (!document.hidden) pulse.textContent = await refresh().then(() => watching, () => pulse.dataset.lost);
+  setTimeout(follow, POLL, pulse, watching);
 }
 
-addEventListener("click", ({ target }) => {
-  if (target.id !== "news") return;
-  scrollTo(0, 0);
-  location.reload();
-});
-if (element("#feed")) setTimeout(follow, POLL);
+for (const pulse of all("#pulse")) setTimeout(follow, POLL, pulse, pulse.textContent);
