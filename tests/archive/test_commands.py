@@ -136,7 +136,7 @@ def test_a_whole_chat_is_erased_though_it_is_no_longer_listed(run, found, db):
     say(db, 1, "gone zqxj", Sender(8, "Zqxj"), chat=OTHER_CHAT)
     chats.seen(db, OTHER_CHAT, "The zqxj club", 99)
     pins.add(db, OTHER_CHAT, 8, "zqxj")
-    reminders.add(db, Reminder(99, OTHER_CHAT, 0, 8, 1, "zqxj", 2e9, None, False))
+    reminders.save(db, Reminder(99, OTHER_CHAT, 0, 8, 1, "zqxj", 2e9, None, False))
     locked = db.folder / "workspaces" / str(chats.state(db, OTHER_CHAT).slot) / "locked"
     locked.mkdir(parents=True)
     (locked / "notes").write_text("zqxj")
@@ -157,8 +157,10 @@ def test_a_whole_chat_is_erased_though_it_is_no_longer_listed(run, found, db):
 def test_an_owner_lists_and_cancels_anyones_reminders(run, db):
     say(db, 1, "hello", BO, chat=OTHER_CHAT)
     for text in "water the ferns", "feed the cat":
-        reminders.add(db, Reminder(99, OTHER_CHAT, 0, BO.id, 1, text, 2e9, "0 9 * * *", False))
-    assert f"1  Wed 2033-05-18 03:33, then 0 9 * * *  {OTHER_CHAT}  Bo Li: water the ferns\n2 " in run("reminders")
+        reminders.save(db, Reminder(99, OTHER_CHAT, 0, BO.id, 1, text, 2e9, "0 9 * * *", False))
+    assert f"1  Wed 2033-05-18 03:33, then every day, at 09:00  {OTHER_CHAT}  Bo Li: water the ferns\n2 " in run(
+        "reminders"
+    )
     assert "no reminder 3" in run("reminders", "--cancel", "3", fails=True)
     run("reminders", "--cancel", "1")
     assert "ferns" not in run("reminders") and "cat" in run("reminders")

@@ -61,7 +61,7 @@ async def test_no_byte_of_a_member_is_left_in_the_data_folder(db):
     say(db, 1, f"in private g{MARK}", ZOE, chat=ZOE.id)
     chats.seen(db, ZOE.id, ZOE.name, 99)
     pins.add(db, CHAT, ZOE.id, f"I am {MARK}")
-    db.run("INSERT INTO reminders VALUES (1, 99, ?, 0, ?, 1, ?, 0, NULL, 0)", (CHAT, ZOE.id, MARK))
+    db.run("INSERT INTO reminders VALUES (1, 99, ?, 0, ?, 1, ?, 0, NULL, 0, NULL)", (CHAT, ZOE.id, MARK))
     epoch = open_epoch(db, CHAT, Prompt(f"Zoe said {MARK}", (Image(MARK.encode() * 5000, 1, 1),)))
     db.copy_to(db.folder / "before-migration-2.db")
     assert traces(db)

@@ -1,6 +1,9 @@
 """Whose reminders fire, and when."""
 
 import asyncio
+import re
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -27,7 +30,7 @@ async def test_members_reach_their_own_reminders_and_an_owner_everyones(group, c
     assert "stretch" not in await command("/reminders", sender=CY)
     assert "no such" in await command("/reminders cancel 1", sender=CY)
     first, second, _ = (await command("/reminders")).splitlines()
-    assert first.startswith("1. Bo") and first.endswith("repeating: stretch") and second.endswith("call home")
+    assert first.startswith("1. Bo") and "every hour" in first and second.endswith("call home")
     assert await command("/reminders cancel 1") == await command("/reminders cancel 2", sender=CY) == "Cancelled."
     assert await command("/reminders") == "There are no reminders."
 
@@ -49,6 +52,24 @@ async def test_the_reminders_of_one_who_is_out_of_the_chat_stop(group, how):
     await eventually(lambda: posted(group, "call home"))
     left = len(group.rows("SELECT 1 FROM reminders"))
     assert len(posted(group, "coins")) == left == (how == "commenting from outside")
+    if how != "removed in sight":
+        assert len(posted(group, "every hour, at minute 0")) == len(posted(group, "Bo has left")) == 1 - left
+
+
+async def test_reminders_follow_the_chats_zone_and_are_listed_in_its_language(group, command):
+    await group.start(**OWNED)
+    day = f"{datetime.fromtimestamp(group.clock() + 20 * 86400, UTC):%Y-%m-%d}"
+    for when in ("0 9 * * *", "RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR;BYHOUR=9", f"{day} 09:00", "30d"):
+        await set_reminder(group, BO, "stretch", when)
+    before = group.rows("SELECT due FROM reminders ORDER BY id")
+    await command("/start", chat=ANA["id"])
+    await command("/set timezone Asia/Tehran", chat=ANA["id"])
+    after = await eventually(lambda: (due := group.rows("SELECT due FROM reminders ORDER BY id")) != before and due)
+    assert [f"{datetime.fromtimestamp(due, ZoneInfo('Asia/Tehran')):%H:%M}" for (due,) in after[:3]] == ["09:00"] * 3
+    assert after[3] == before[3]
+    assert "2. Bo, every 2 weeks, on Friday, at 09:00 (next: Fri " in await command("/reminders")
+    await group.start(defaults={"language": "zh", "timezone": "Asia/Tehran"})
+    assert re.search(r"每2周 周五 09:00（下次：\d+年\d+月\d+日 周五 09:00）", await command("/reminders"))
 
 
 async def test_what_falls_due_in_a_pause_comes_after_it_unless_it_repeats(group, command):

@@ -311,7 +311,7 @@ async def test_one_start_far_ahead_moves_no_daily_reminder_and_erases_nothing(gr
         call("remind", when="0 9 * * *", text="Pills") + call("remind", when="3h", text="Tea") + send("Set")
     )
     await group.ask("keep this")
-    daily = "SELECT due FROM reminders WHERE cron IS NOT NULL"
+    daily = "SELECT due FROM reminders WHERE rule IS NOT NULL"
     due = group.rows(daily)
     group.skip(ahead)
     await group.start()

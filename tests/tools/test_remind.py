@@ -7,12 +7,11 @@ import pytest
 from tests.fakes.provider import call, send
 from tests.fakes.telegram import ANA, BO, CY, GROUP, person
 from tests.stage import eventually
-from tuppence.bot.reminders.tool import PER_MEMBER, schedule_of
-from tuppence.bot.tools.context import ToolError
+from tuppence.bot.reminders.tool import FORMS, PER_MEMBER
 from tuppence.services.privacy import forgetting
 
 LONDON = ZoneInfo("Europe/London")
-NOW = datetime(2027, 3, 27, 12, tzinfo=LONDON).timestamp()  # The clocks go forward that night.
+NOW = datetime(2027, 3, 27, 12, 0, 1, tzinfo=LONDON).timestamp()  # The clocks go forward that night.
 
 
 async def use(group, sender=None, **arguments):
@@ -21,34 +20,45 @@ async def use(group, sender=None, **arguments):
     return group.provider.requests[-1].results[-1]
 
 
-@pytest.mark.parametrize(
-    ("when", "first"),
-    [
-        ("90m", "2027-03-27 13:30+00:00"),
-        ("in 1h30m", "2027-03-27 13:30+00:00"),
-        ("18:30", "2027-03-27 18:30+00:00"),
-        ("9:00", "2027-03-28 09:00+01:00"),
-        ("2027-04-01 09:00", "2027-04-01 09:00+01:00"),
-        ("2027-04-01T09:00Z", "2027-04-01 09:00+00:00"),
-        ("0 9 * * mon", "2027-03-29 09:00+01:00"),
-    ],
-)
-def test_times_are_read_in_the_chats_zone(when, first):
-    assert schedule_of(when, NOW, LONDON)[0] == datetime.fromisoformat(first).timestamp()
+async def test_each_form_of_time_is_read_in_the_chats_zone_and_an_error_teaches_them(group):
+    group.skip(NOW - group.clock())
+    await group.start(defaults={"timezone": "Europe/London"})
+    results = {
+        "in 24 hours": "reminder 1, Sun 2027-03-28 13:00: ",
+        "tomorrow 12:00": "reminder 2, Sun 2027-03-28 12:00: ",
+        "2027-04-01T09:00Z": "reminder 3, Thu 2027-04-01 10:00: ",
+        "0 9 * * mon": "reminder 4, Mon 2027-03-29 09:00, then every week, on Monday, at 09:00: ",
+        "RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR": "reminder 5, Fri 2027-04-02 09:00, then every 2 weeks",
+        "2020-01-01 09:00": "error: that is past",
+        "RRULE:FREQ=DAILY;UNTIL=20200101": "error: that is past",
+        "9" * 99 + "w": "error: that is past, or too far off",
+        "0 9 1-7 * 1": "error: when: cron",
+    }
+    for when, result in results.items():
+        assert (await use(group, text="Tea", when=when)).startswith(result)
+    for when in ("every other Friday", "0 9 1-7 * 1"):
+        assert (await use(group, text="Tea", when=when)).endswith(FORMS)
 
 
-@pytest.mark.parametrize("when", ["", "soon", "25:00", "2020-01-01 09:00", "* * * * *", "0,5 9 * * *", "0 0 31 2 *"])
-def test_a_time_that_is_unclear_past_or_too_frequent_is_refused(when):
-    with pytest.raises(ToolError):
-        schedule_of(when, NOW, LONDON)
-
-
-async def test_a_plain_reminder_is_posted_with_no_model_call(group):
+async def test_a_plain_reminder_is_formatted_like_any_post_with_no_model_call(group):
     await group.start()
-    await use(group, text="Tea *now*", when="0.3s")
+    await use(group, text="Tea **now**", when="0.3s")
     *_, post = await group.telegram.wait_for_posts(2)
-    assert (post.text, post.reply_to) == ("⏰ Tea *now*", group.asked["message_id"])
-    assert len(group.provider.requests) == 2
+    assert (post.text, post.reply_to) == ("⏰ Tea now", group.asked["message_id"])
+    assert post.entities[-1]["type"] == "bold" and len(group.provider.requests) == 2
+
+
+async def test_cancel_with_a_time_moves_a_reminder_and_a_mistake_leaves_it(group):
+    await group.start()
+    await use(group, text="Tea", when="1h", think=True)
+    before = group.rows("SELECT * FROM reminders")
+    for mistake in ({"text": "Cake", "when": "soon"}, {"when": "2020-01-01 09:00"}, {"text": "Cake"}):
+        assert (await use(group, cancel=1, **mistake)).startswith("error")
+    assert (await use(group, BO, cancel=1, text="Cake", when="2h")).startswith("error")
+    assert group.rows("SELECT * FROM reminders") == before
+    assert (await use(group, cancel=1, when="0 7 * * *")).endswith("at 07:00: Tea")
+    assert (await use(group, cancel=1, text="Cake", when="18:30")).endswith("18:30: Cake")
+    assert group.rows("SELECT id, text, rule, thinks FROM reminders") == [(1, "Cake", None, 1)]
 
 
 async def test_one_that_needs_thought_wakes_the_bot(group):
@@ -69,7 +79,7 @@ async def test_a_recurring_one_missed_for_days_fires_once_and_says_it_is_late(gr
     await group.settled()
     [_, post] = group.telegram.posts
     assert post.text.startswith("⏰ Stand-up\n(Late")
-    assert "09:00, then 0 9 * * *: Stand-up" in await use(group)
+    assert "09:00, then every day, at 09:00: Stand-up" in await use(group)
 
 
 async def test_members_list_and_cancel_only_their_own(group):
@@ -171,5 +181,5 @@ async def test_a_reminder_mentions_members_who_have_no_username(group):
     await use(group, sender=CY, text="🍵 with @小明 and @ana, *now*", when="0.3s")
     del group.telegram.chats[GROUP].messages[group.asked["message_id"]]
     *_, post = await group.telegram.wait_for_posts(2)
-    assert (post.text, post.pinged) == ("⏰ 🍵 with @小明 and @ana, *now*", {CY["id"], 104, "@ana"})
-    assert [(each["offset"], each["length"]) for each in post.entities] == [(0, 1), (10, 3)]
+    assert (post.text, post.pinged) == ("⏰ 🍵 with @小明 and @ana, now", {CY["id"], 104, "@ana"})
+    assert [(each["offset"], each["length"]) for each in post.entities] == [(0, 1), (10, 3), (24, 3)]

@@ -14,57 +14,45 @@ class Reminder(NamedTuple):
     message: int | None  # the one that asked for it
     text: str
     due: float
-    cron: str | None  # set if it repeats
+    rule: str | None  # if it repeats: an RRULE or a cron line
     thinks: bool  # it wakes the bot with its text, and does not post it
+    local: str | None = None  # if it comes once, and not after a delay: its local date and time
     id: int | None = None
 
     @property
     def conversation(self) -> ConversationId:
-        return ConversationId(self.bot, self.chat, self.topic)
+        return ConversationId(*self[:3])
 
 
 COLUMNS = ", ".join(Reminder._fields)
 
 
-def add(db: Database, reminder: Reminder) -> int:
-    """Stores a reminder, and returns its id."""
-    query = f"INSERT INTO reminders ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
-    return int(db.value(query, reminder))
+def save(db: Database, reminder: Reminder) -> Reminder:
+    """Stores a reminder, in place of the one with its id. A new one is given an id."""
+    blanks = ", ".join("?" * len(reminder))
+    query = f"REPLACE INTO reminders ({COLUMNS}) VALUES ({blanks}) RETURNING id"
+    return reminder._replace(id=db.value(query, reminder))
 
 
-def of(db: Database, chat: int, member: int) -> list[Reminder]:
-    """A member's reminders in a chat, soonest first."""
-    query = f"SELECT {COLUMNS} FROM reminders WHERE chat = ? AND member = ? ORDER BY due"
-    return [Reminder(*row) for row in db.rows(query, (chat, member))]
-
-
-def everyones(db: Database, chat: int | None = None) -> list[Reminder]:
-    """All reminders, or one chat's, soonest first."""
-    query = f"SELECT {COLUMNS} FROM reminders WHERE chat = coalesce(?, chat) ORDER BY due"
-    return [Reminder(*row) for row in db.rows(query, (chat,))]
-
-
-def get(db: Database, id: int | None) -> Reminder | None:
-    row = db.row(f"SELECT {COLUMNS} FROM reminders WHERE id = ?", (id,))
-    return Reminder(*row) if row else None
+def remove(db: Database, reminder: Reminder) -> None:
+    db.run("DELETE FROM reminders WHERE id = ?", (reminder.id,))
 
 
 def remove_all(db: Database, chat: int, member: int) -> None:
     db.run("DELETE FROM reminders WHERE chat = ? AND member = ?", (chat, member))
 
 
+def of(db: Database, chat: int | None = None, member: int | None = None) -> list[Reminder]:
+    """All reminders, or a chat's, or a member's there, soonest first."""
+    return _select(db, "chat = coalesce(?, chat) AND member = coalesce(?, member)", chat, member)
+
+
 def soonest(db: Database) -> Reminder | None:
     """The next to fall due. One that does not repeat waits while its chat is paused."""
-    row = db.row(
-        f"SELECT {COLUMNS} FROM reminders WHERE cron IS NOT NULL "
-        "OR chat NOT IN (SELECT id FROM chats WHERE paused) ORDER BY due LIMIT 1"
-    )
-    return Reminder(*row) if row else None
+    may_fire = "rule NOTNULL OR chat NOT IN (SELECT id FROM chats WHERE paused)"
+    return next(iter(_select(db, may_fire, limit=1)), None)
 
 
-def move(db: Database, reminder: Reminder, due: float | None) -> None:
-    """Sets when a reminder is next due. None removes it."""
-    if due is None:
-        db.run("DELETE FROM reminders WHERE id = ?", (reminder.id,))
-    else:
-        db.run("UPDATE reminders SET due = ? WHERE id = ?", (due, reminder.id))
+def _select(db: Database, condition: str, *values: int | None, limit: int = -1) -> list[Reminder]:
+    query = f"SELECT {COLUMNS} FROM reminders WHERE {condition} ORDER BY due LIMIT {limit}"
+    return [Reminder(*row) for row in db.rows(query, values)]

@@ -115,6 +115,7 @@ def _resume(services: Services, tooling: Tooling, listening: Listening) -> None:
     listening.privacy.resume()
     tooling.media.resume()
     services.config.on_change(tooling.media.resume)
+    services.config.on_change(tooling.reminders.follow_zones)
     listening.live.wake_the_waiting()
 
 
@@ -127,6 +128,6 @@ def _start_jobs(background: Background, tooling: Tooling, agent: Agent) -> None:
 def _start_upkeep(services: Services, confirmed_time: Clock) -> None:
     """Starts the jobs that look after the archive."""
     db = services.db
-    housekeeping = Housekeeping(services.config, db, services.chats, services.clock, confirmed_time)
+    housekeeping = Housekeeping(services.config, db, services.clock, confirmed_time)
     for job in (housekeeping.run, services.eraser.run, partial(search_index.keep_up, db)):
         services.background.keep(job)

@@ -21,7 +21,6 @@ from tuppence.core.chat import DAY, Clock, ConversationId, Message
 from tuppence.core.messenger import (
     Delivered,
     Edit,
-    Entity,
     Keyboard,
     Migrated,
     Outcome,
@@ -88,7 +87,7 @@ class Outbox:
         reply_to: int | None = None,
         *,
         notice: bool = True,
-        mentions: Sequence[Entity] = (),
+        markdown: bool = False,
         member: int | None = None,
         outlasts_pause: bool = False,
         only_for: int | None = None,
@@ -101,7 +100,7 @@ class Outbox:
         `replaces` is an earlier post of the bot's, which is edited into this one.
         """
         messenger = self._bots[conversation.bot].messenger
-        texts = messenger.compose(text, markdown=False, mentions=mentions)
+        texts = messenger.compose(text, markdown=markdown)
         texts = [replace(part, only_for=only_for) for part in texts]
         texts[-1:] = [
             replace(last, buttons=buttons, wants_reply=wants_reply) for last in texts[-1:]

@@ -1,13 +1,12 @@
 """The commands that anyone may give."""
 
-import re
-
-from tuppence.archive import ledger, messages, reminders
+from tuppence.archive import ledger, messages
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.reminders.command import reminders_rule
+from tuppence.bot.tasks.command import stop_rule
 from tuppence.bot.tasks.queue import Tasks
-from tuppence.context.lines import moment
 from tuppence.core.chat import Clock
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
@@ -15,7 +14,6 @@ from tuppence.services.reports.money import money
 from tuppence.services.reports.status import figures
 from tuppence.services.reports.why import explain
 
-LISTED_REMINDERS = 30
 GOAL_CHARACTERS = 80
 
 
@@ -38,8 +36,8 @@ class MemberCommands:
         return [
             CommandRule("status", self.status, only_answers=True),
             CommandRule("why", self.why, only_answers=True),
-            CommandRule("reminders", self.reminders, asks_if_admin=True),
-            CommandRule("stop", self.stop, asks_if_admin=True),
+            reminders_rule(self._db, self._chats),
+            stop_rule(self._tasks),
         ]
 
     def status(self, context: CommandContext) -> str:
@@ -75,36 +73,3 @@ class MemberCommands:
         chatty = self._chats.is_chatty(asked.chat)
         now = self._clock()
         return explain(self._db, asked.chat, target, context.language, chatty=chatty, now=now)
-
-    def reminders(self, context: CommandContext) -> str:
-        """Lists or cancels the member's own reminders here. An admin reaches everyone's."""
-        found = [
-            reminder
-            for reminder in reminders.everyones(self._db, context.chat)
-            if context.by_admin or reminder.member == context.member
-        ]
-        if cancelling := re.fullmatch(r"(?:cancel|remove)\s+(\d{1,18})", context.argument.lower()):
-            chosen = [reminder for reminder in found if reminder.id == int(cancelling[1])]
-            for reminder in chosen:
-                reminders.move(self._db, reminder, None)
-            return context.words("reminders-cancelled" if chosen else "reminders-no such")
-        if not found:
-            return context.words("reminders-none")
-        zone = self._chats.zone(context.chat)
-        lines = [
-            context.words(
-                "reminders-repeating" if reminder.cron else "reminders-once",
-                id=reminder.id,
-                name=reports.name_of(self._db, context.chat, reminder.member),
-                due=moment(reminder.due, zone),
-                text=reminder.text[:GOAL_CHARACTERS],
-            )
-            for reminder in found[:LISTED_REMINDERS]
-        ]
-        if more := len(found) - len(lines):
-            lines.append(context.words("reminders-more", count=more))
-        return context.words("reminders-list", lines="\n".join(lines), id=found[0].id)
-
-    def stop(self, context: CommandContext) -> str:
-        stopped = self._tasks.stop(context.chat, None if context.by_admin else context.member)
-        return context.words("stop-done" if stopped else "stop-none", count=stopped)

@@ -3,16 +3,13 @@
 import asyncio
 import logging
 from dataclasses import dataclass
-from itertools import islice
 
-from tuppence.archive import ledger, messages, outside, posts, reminders
+from tuppence.archive import ledger, messages, outside, posts
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import erasure
-from tuppence.bot.reminders.scheduler import cron_times
 from tuppence.config.files import Config
 from tuppence.core.chat import DAY, MINUTE, Clock
 from tuppence.core.errors import OwnerError
-from tuppence.services.chats import Chats
 from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
@@ -30,14 +27,12 @@ def sure_time(db: Database, clock: Clock, confirmed_time: Clock) -> float:
 class Housekeeping:
     config: Config
     db: Database
-    chats: Chats
     clock: Clock
     confirmed_time: Clock
 
     async def run(self) -> None:
         while True:
             try:
-                self._bring_back_reminders()
                 await self._clear_out()
             except (StorageError, OwnerError) as error:
                 log.warning("housekeeping has to wait: %s", error)
@@ -55,13 +50,3 @@ class Housekeeping:
         outside.prune(db, now - KEPT)
         while posts.prune(db, now - KEPT):
             await asyncio.sleep(0.01)
-
-    def _bring_back_reminders(self) -> None:
-        """Mends repeating reminders that last fired while the clock was far ahead."""
-        now = max(self.clock(), self.confirmed_time())
-        for reminder in reminders.everyones(self.db):
-            if reminder.cron and reminder.chat in self.chats:
-                zone = self.chats.zone(reminder.chat)
-                coming = list(islice(cron_times(reminder.cron, now, zone), 2))
-                if coming and reminder.due > coming[-1]:
-                    reminders.move(self.db, reminder, coming[0])

@@ -2,25 +2,23 @@
 
 import asyncio
 import logging
-import re
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
-from zoneinfo import ZoneInfo
-
-from cachetools import TTLCache
-from cronsim import CronSim
+from itertools import islice
 
 from tuppence.archive import reminders
 from tuppence.archive.chats import set_paused
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import hiding
 from tuppence.archive.erasing.hiding import Cause
+from tuppence.archive.figures.reports import name_of
 from tuppence.archive.reminders import Reminder
+from tuppence.bot.reminders.wording import how_often
 from tuppence.context.lines import contain, moment, note
+from tuppence.context.recurrence import coming_times
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import HOUR, Clock, ConversationId
-from tuppence.core.messenger import Entity
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
@@ -32,152 +30,154 @@ LATE = 120  # seconds
 STORAGE_PAUSE = 60
 MEMBERSHIP_WAIT = 3
 LONGEST_SLEEP = HOUR  # Timers do not notice the clock being set, or the machine having slept.
-MENTION = re.compile(r"\[([^][\n]+)\]\(tg://user\?id=(\d{1,16})\)")
 
 
+@dataclass
 class ReminderScheduler:
-    def __init__(
-        self, db: Database, chats: Chats, bots: Bots, inbox: Inbox, outbox: Outbox, clock: Clock
-    ) -> None:
-        self._db = db
-        self._chats = chats
-        self._bots = bots
-        self._inbox = inbox
-        self._outbox = outbox
-        self._clock = clock
-        self._changed = asyncio.Event()
-        self._recently_in = TTLCache[tuple[int, int], bool](1000, 10, clock)  # chat and member
+    db: Database
+    chats: Chats
+    bots: Bots
+    inbox: Inbox
+    outbox: Outbox
+    clock: Clock
+    _changed: asyncio.Event = field(default_factory=asyncio.Event)
+    _is_aligned: bool = False  # with the chats' zones
 
-    def add(self, reminder: Reminder) -> Reminder:
-        """Stores a reminder, and returns it with its id."""
+    def save(self, reminder: Reminder) -> Reminder:
         self._changed.set()
-        return reminder._replace(id=reminders.add(self._db, reminder))
+        return reminders.save(self.db, reminder)
 
-    def of(self, chat: int, member: int) -> list[Reminder]:
-        return reminders.of(self._db, chat, member)
-
-    def cancel(self, reminder: Reminder) -> None:
-        reminders.move(self._db, reminder, None)
+    def follow_zones(self) -> None:
+        """To be called when a chat's time zone may have changed."""
+        self._is_aligned = False
+        self._changed.set()
 
     def set_paused(self, chat: int, is_paused: bool) -> None:
         """Pauses a chat, or ends its pause and lets out all that has waited for that."""
-        set_paused(self._db, chat, is_paused)
+        set_paused(self.db, chat, is_paused)
         if not is_paused:
-            self._inbox.end_pause(chat)
+            self.inbox.end_pause(chat)
             self._changed.set()
+
+    def see_off(self, chat: int, member: int) -> None:
+        """Removes the reminders of one who has left. The group may count on those that repeat."""
+        with self.db.transaction():
+            theirs = reminders.of(self.db, chat, member)
+            for reminder in theirs:
+                reminders.remove(self.db, reminder)
+            repeating = [reminder for reminder in theirs if reminder.rule]
+            if repeating and not hiding.is_ignored(self.db, chat, member, Cause.ADMIN):
+                # Their words are left out: they may be why the member was removed.
+                rules = "\n".join(
+                    how_often(each.rule or "", self.chats[chat].language) for each in repeating
+                )
+                name = name_of(self.db, chat, member)
+                text = self.chats.phrase(chat, "reminder-left", name=name, rules=rules)
+                first = repeating[0]
+                self.outbox.notify(f"left {first.id}", self._where(first), text, first.message)
 
     async def run(self) -> None:
         while True:
             self._changed.clear()
-            reminder = reminders.soonest(self._db)
-            wait = min(reminder.due - self._clock(), LONGEST_SLEEP) if reminder else LONGEST_SLEEP
-            if reminder and wait <= 0:
-                try:
-                    await self._fire_if_wanted(reminder)
-                except StorageError as error:
-                    log.warning("a reminder has to wait: %s", error)
-                    wait = STORAGE_PAUSE
-            await wait_for_event(self._changed, max(wait, 0.001))
+            try:
+                wait = await self._fire_next()
+            except StorageError as error:
+                log.warning("a reminder has to wait: %s", error)
+                wait = STORAGE_PAUSE
+            await wait_for_event(self._changed, min(max(wait, 0.001), LONGEST_SLEEP))
 
-    async def _fire_if_wanted(self, reminder: Reminder) -> None:
-        """Fires a reminder, or removes all of them if their member is no longer in the chat."""
-        if await self._is_shut_out(reminder):
-            reminders.remove_all(self._db, reminder.chat, reminder.member)
-        elif reminders.get(self._db, reminder.id) == reminder:  # It may have gone meanwhile.
+    async def _fire_next(self) -> float:
+        """Fires the soonest reminder if it is due. Returns the seconds to wait."""
+        if not self._is_aligned:
+            with self.db.transaction():
+                self._align()
+            self._is_aligned = True
+        if not (reminder := reminders.soonest(self.db)):
+            return LONGEST_SLEEP
+        if (wait := reminder.due - self.clock()) > 0:
+            return wait
+        if reminder.chat not in self.chats:
+            reminders.remove(self.db, reminder)
+        elif await self._has_left(reminder):
+            self.see_off(reminder.chat, reminder.member)
+        else:
             self._fire(reminder)
+        return 0
 
-    async def _is_shut_out(self, reminder: Reminder) -> bool:
-        is_person_in_group = reminder.member > 0 > reminder.chat
-        if not is_person_in_group or reminder.chat not in self._chats:
-            return False
-        key = (reminder.chat, reminder.member)
-        if key not in self._recently_in:
-            messenger = self._bots[self._conversation(reminder).bot].messenger
+    def _align(self) -> None:
+        """Moves each reminder that is not due at one of its next times in its chat's zone.
+
+        That also brings back one that last fired while the clock was far ahead.
+        """
+        now = self.clock()
+        for reminder in reminders.of(self.db):
+            if reminder.due > now and reminder.chat in self.chats:
+                zone = self.chats.zone(reminder.chat)
+                coming = []
+                if reminder.rule:
+                    coming = list(islice(coming_times(reminder.rule, now, zone), 2))
+                elif reminder.local:
+                    coming = [
+                        datetime.fromisoformat(reminder.local).replace(tzinfo=zone).timestamp()
+                    ]
+                if coming and reminder.due not in coming:
+                    reminders.save(self.db, reminder._replace(due=coming[0]))
+
+    async def _has_left(self, reminder: Reminder) -> bool:
+        if reminder.member > 0 > reminder.chat:  # a person, in a group
+            messenger = self.bots[self._where(reminder).bot].messenger
             with suppress(TimeoutError):
                 async with asyncio.timeout(MEMBERSHIP_WAIT):
-                    if await messenger.is_shut_out(*key):
-                        return True
-            self._recently_in[key] = True
+                    return await messenger.is_shut_out(reminder.chat, reminder.member)
         return False
 
     def _fire(self, reminder: Reminder) -> None:
         """Posts a reminder and moves it on in one transaction, so that it fires only once."""
-        chat = reminder.chat
-        if chat not in self._chats:
-            self.cancel(reminder)
-            return
-        if not reminder.cron and self._chats.is_paused(chat):
-            return
-        later = None
-        if reminder.cron:
-            later = next(cron_times(reminder.cron, self._clock(), self._chats.zone(chat)), None)
-        with self._db.transaction():
-            reminders.move(self._db, reminder, later)
-            is_silenced = hiding.is_ignored(self._db, chat, reminder.member, Cause.ADMIN)
-            if is_silenced or self._chats.is_paused(chat):
+        chat, now, zone = reminder.chat, self.clock(), self.chats.zone(reminder.chat)
+        with self.db.transaction():
+            if reminders.soonest(self.db) != reminder:  # It has gone or moved meanwhile.
                 return
-            if reminder.thinks:
-                self._wake_the_bot(reminder)
+            if reminder.rule and (later := next(coming_times(reminder.rule, now, zone), None)):
+                reminders.save(self.db, reminder._replace(due=later))
             else:
-                self._post(reminder)
+                reminders.remove(self.db, reminder)
+            is_silenced = hiding.is_ignored(self.db, chat, reminder.member, Cause.ADMIN)
+            if is_silenced or self.chats.is_paused(chat):
+                return
+            deliver = self._wake_the_bot if reminder.thinks else self._post
+            deliver(reminder, is_late=now - reminder.due > LATE)
 
-    def _wake_the_bot(self, reminder: Reminder) -> None:
-        zone = self._chats.zone(reminder.chat)
-        heading = f"It is {moment(self._clock(), zone)}."
-        if self._is_late(reminder):
+    def _wake_the_bot(self, reminder: Reminder, is_late: bool) -> None:
+        zone = self.chats.zone(reminder.chat)
+        heading = f"It is {moment(self.clock(), zone)}."
+        if is_late:
             heading += f" It was due {moment(reminder.due, zone)}: say that it is late."
         heading += " Act on this reminder, set at a member's request:"
         text = f"{note(heading)} {contain(reminder.text)}"
-        conversation = self._conversation(reminder)
-        self._inbox.add_reminder(conversation, reminder.member, reminder.message, text)
+        self.inbox.add_reminder(self._where(reminder), reminder.member, reminder.message, text)
 
-    def _post(self, reminder: Reminder) -> None:
-        chat = reminder.chat
-        key = "reminder-late" if self._is_late(reminder) else "reminder"
-        due = moment(reminder.due, self._chats.zone(chat))
-        # The bell mentions the member, who may have no username, and whose request may be gone.
-        bell = f"[⏰](tg://user?id={reminder.member})" if reminder.member > 0 > chat else "⏰"
-        words = self._chats.phrase(chat, key, bell=bell, text=reminder.text, due=due)
-        text, mentions = split_mentions(words)
-        self._outbox.notify(
+    def _post(self, reminder: Reminder, is_late: bool) -> None:
+        chat, member, text = reminder.chat, reminder.member, reminder.text
+        words = self.chats.phrase(
+            chat,
+            "reminder-late" if is_late else "reminder",
+            # The bell mentions the member, who may have no username, and whose request may be gone.
+            bell=f"[⏰](tg://user?id={member})" if member > 0 > chat else "⏰",
+            text=f"\n{text}" if "\n" in text else text,  # A list or a block needs its own line.
+            due=datetime.fromtimestamp(reminder.due, self.chats.zone(chat)),
+        )
+        self.outbox.notify(
             f"reminder {reminder.id} {reminder.due}",
-            self._conversation(reminder),
-            text,
+            self._where(reminder),
+            words,
             reminder.message,
-            notice=hiding.is_ignored(self._db, chat, reminder.member),  # No model sees a notice.
-            mentions=mentions,
-            member=reminder.member,
-            outlasts_pause=not reminder.cron,
+            notice=hiding.is_ignored(self.db, chat, member),  # No model sees a notice.
+            markdown=True,
+            member=member,
+            outlasts_pause=not reminder.rule,
         )
 
-    def _is_late(self, reminder: Reminder) -> bool:
-        return self._clock() - reminder.due > LATE
-
-    def _conversation(self, reminder: Reminder) -> ConversationId:
+    def _where(self, reminder: Reminder) -> ConversationId:
         """Where it fires. The owner may have given the chat to another bot since it was set."""
-        bots = [bot.id for bot in self._bots.in_chat(reminder.chat)]
+        bots = [bot.id for bot in self.bots.in_chat(reminder.chat)]
         return reminder.conversation._replace(bot=reminder.bot if reminder.bot in bots else bots[0])
-
-
-def cron_times(cron: str, now: float, zone: ZoneInfo) -> Iterator[float]:
-    """The times after `now` that a cron line names."""
-    times = (at.timestamp() for at in CronSim(cron, datetime.fromtimestamp(now, zone)))
-    # In the hour that repeats when the clocks go back, CronSim starts with a time that is past.
-    return (at for at in times if at > now)
-
-
-def split_mentions(text: str) -> tuple[str, list[Entity]]:
-    """Takes the links to members out of a reminder's text, which is otherwise no Markdown."""
-    plain = ""
-    mentions = []
-    end = 0
-    for found in MENTION.finditer(text):
-        plain += text[end : found.start()]
-        mentions.append(Entity("text_mention", _units(plain), _units(found[1]), user=int(found[2])))
-        plain += found[1]
-        end = found.end()
-    return plain + text[end:], mentions
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 RESULT_TOKENS = 3000
 PART_TOKENS = 1700  # by estimate, which leaves room under 2,048 for its error
-ERROR_TOKENS = 80
+ERROR_TOKENS = 120
 RUN_TOGETHER = re.compile(r'(?<=})\s*(?=\{\s*")')
 ENVELOPES = ("arguments", "parameters", "args", "input", "properties")
 

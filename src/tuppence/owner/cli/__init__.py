@@ -11,7 +11,7 @@ import typer
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_lines
-from tuppence.owner.cli import archive, erasing, offline, reports, search, setup
+from tuppence.owner.cli import archive, erasing, offline, reminders, reports, search, setup
 from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath
 
 app = typer.Typer(
@@ -36,7 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": archive.import_export,
     "forecast": offline.forecast,
     "forget": erasing.forget,
-    "reminders": erasing.reminders,
+    "reminders": reminders.reminders,
     "backup": archive.backup,
 }
 for name, command in COMMANDS.items():

@@ -1,4 +1,4 @@
-"""The commands that erase a member, a chat or the past, and that cancel reminders."""
+"""The commands that erase a member, a chat or the past."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import typer
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable
-from tuppence.owner.cli.common import DEFAULT_CONFIG, Archive, ConfigPath, OneChat, an_id, opened
+from tuppence.owner.cli.common import DEFAULT_CONFIG, Archive, ConfigPath, an_id, opened
 
 Plan = tuple[str, Callable[[], object]]
 """What is to be erased, in words, and the call that begins it."""
@@ -53,35 +53,6 @@ def forget(
         begin()
         erased = asyncio.run(finish_erasures(archive.db))
         print(f"Erased {erased:,} messages. Any backups still hold them.")
-
-
-def reminders(
-    chat: OneChat = None,
-    cancel: Annotated[
-        int | None, typer.Option(callback=an_id, help="Cancel the reminder with this number.")
-    ] = None,
-    config: ConfigPath = DEFAULT_CONFIG,
-) -> None:
-    """List everyone's reminders, or cancel one."""
-    from tuppence.archive.figures.reports import name_of
-    from tuppence.archive.reminders import everyones, move
-    from tuppence.context.lines import moment
-
-    with opened(config) as archive:
-        zone = ZoneInfo(archive.config.settings.defaults.timezone)
-        found = everyones(archive.db, chat and archive.served.current_id(chat))
-        found = [reminder for reminder in found if cancel in (None, reminder.id)]
-        if cancel and not found:
-            raise OwnerError(f"There is no reminder {cancel}; `tuppence reminders` lists them.")
-        for reminder in found:
-            name = name_of(archive.db, reminder.chat, reminder.member)
-            when = moment(reminder.due, zone) + (f", then {reminder.cron}" if reminder.cron else "")
-            print(printable(f"{reminder.id}  {when}  {reminder.chat}  {name}: {reminder.text}"))
-        if cancel:
-            move(archive.db, found[0], None)
-            print("Cancelled.")
-        elif not found:
-            print("There are no reminders.")
 
 
 def _plan_member(archive: Archive, who: str, chat: int | None) -> Plan:

@@ -196,7 +196,7 @@ def _observe(
     outcome.posts = [Post(message.text, authors.get(message.reply_to)) for message in posted]
     outcome.reactions = [part.emoji for part in messenger.posted if isinstance(part, Reaction)]
     outcome.reminders = [
-        SetReminder(who, reminder.due, reminder.text, bool(reminder.cron))
+        SetReminder(who, reminder.due, reminder.text, bool(reminder.rule))
         for who, member in members.items()
         for reminder in reminders.of(db, GROUP.chat, member.id)
     ]
