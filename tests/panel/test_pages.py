@@ -311,7 +311,7 @@ async def test_a_day_adds_up_and_a_miss_shows_its_extra_cost_in_every_providers_
     assert set(by_purpose) == {"Replies", "Drawing pictures", "Setup checks"}
 
     page = await read(group, "cache")
-    assert re.search(r"did not use its cache, though it could have. · × 4 \S+ A few are normal", page)
+    assert re.search(r"did not use its cache, though it could have. \S+ 4 times. A few are normal", page)
     for name, (first, missed) in bills.items():
         extra = first.prompt * (PRICE["cache_write" if missed.written else "input"] - PRICE["cache_read"]) / 1e6
         assert money(extra) != money(dollars(missed))

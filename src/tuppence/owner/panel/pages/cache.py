@@ -6,7 +6,7 @@ from math import inf
 from tuppence.archive.figures import calls
 from tuppence.owner.panel.viewing import PAGE, Viewing
 from tuppence.owner.panel.widgets import Card, Chart, Stat, Widget
-from tuppence.owner.panel.wording import dotted, number
+from tuppence.owner.panel.wording import number
 from tuppence.services.reports.money import money
 from tuppence.services.reports.status import Figures
 
@@ -28,9 +28,9 @@ def view(viewing: Viewing) -> Iterator[Widget]:
     )
     rows = [
         Stat(
-            dotted(say(f"miss-{cause}"), say("times", count=count)),
+            say(f"miss-{cause}"),
             money(extra),
-            say(f"advice-{cause}"),
+            say("times", count=count, advice=say(f"advice-{cause}")),
         )
         for cause, count, extra, _ in causes
     ]

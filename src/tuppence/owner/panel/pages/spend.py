@@ -30,7 +30,7 @@ def view(viewing: Viewing) -> Iterator[Widget]:
     days = viewing.daily("spend", _column)
     usual = say("usual-day", cost=money(median([day.total for day in days if day.total] or [0])))
     if isinstance(period, date):
-        yield Stat(viewing.period, money(total.dollars), usual)
+        yield Stat(say("long-day", day=period), money(total.dollars), usual)
         links = {"day-before": period - ONE_DAY, "day-after": period + ONE_DAY}
         note = dotted(
             *(anchor(say(key), viewing.link("spend", period=links[key])) for key in links)
