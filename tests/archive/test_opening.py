@@ -1,10 +1,11 @@
+import fcntl
 import gzip
 from pathlib import Path
 
 import pytest
 
 from tuppence.archive.database import FILE_NAME, StorageError, migrations
-from tuppence.archive.opening import Unreadable, for_a_command, read_only
+from tuppence.archive.opening import LOCK_NAME, Unreadable, for_a_command, read_only
 from tuppence.bot.serve import only_copy
 from tuppence.core.errors import OwnerError
 
@@ -36,6 +37,14 @@ def test_it_is_upgraded_once_the_bot_has_stopped_and_then_opens_beside_one(tmp_p
     assert db.value("PRAGMA user_version") == len(migrations())
     assert db.value("SELECT count(DISTINCT is_post) FROM turn_messages") == 2
     db.close()
+
+
+def test_a_bot_starts_though_the_panel_is_just_then_looking_whether_one_runs(tmp_path, monkeypatch):
+    with (tmp_path / LOCK_NAME).open("w") as look:
+        fcntl.flock(look, fcntl.LOCK_SH)
+        monkeypatch.setattr("time.sleep", lambda seconds: look.close())
+        with only_copy(tmp_path):
+            assert look.closed
 
 
 async def test_a_reader_cannot_write_and_the_bot_does_not_wait_for_it(group):

@@ -142,12 +142,15 @@ def only_copy(data: Path) -> Iterator[None]:
             f"{data} cannot be written ({error.strerror}); check its owner and the disk space."
         ) from None
     with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        for _ in range(3):  # The panel takes it for an instant, to see whether a bot is running.
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(0.1)
+        else:
             raise AlreadyRunning(
                 f"Another tuppence is already running on {data}; stop that one first."
-            ) from None
+            )
         yield
 
 
