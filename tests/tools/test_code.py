@@ -54,6 +54,15 @@ async def test_tools_are_async_functions_that_give_data(run):
     assert await run("a = await price('tea', 3)\nb = await price(item='tea')\nprint(a['pence'], b)") == "6 {'pence': 2}"
 
 
+async def test_any_tool_takes_a_list_that_is_written_as_json_text():
+    @tool("")
+    async def pick(context: ToolContext, options: list[str], note: str) -> Output:
+        return Output(f"{options[1]} {note}")
+
+    written = json.dumps({"options": '["Soup","Pie"]', "note": '["as is"]'})
+    assert (await answer_call(context_with([pick]), ToolCall("1", "pick", written))).text == 'Pie ["as is"]'
+
+
 async def test_the_usual_ways_of_writing_a_script_work(run):
     assert await run("import asyncio\nasync def main():\n  return await price('tea')\nasyncio.run(main())") == (
         "{'pence': 2}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from cachetools import TTLCache
 
@@ -24,41 +25,34 @@ ToolMaker = Callable[[Sequence[ToolName]], list[Tool]]
 """Gives the built-in tools for the groups of tools that a chat has turned on."""
 
 
+@dataclass
 class ToolCatalog:
-    def __init__(
-        self,
-        db: Database,
-        chats: Chats,
-        bots: Bots,
-        built_in: ToolMaker,
-        servers: McpServers | None,
-        secrets: Secrets,
-        clock: Clock,
-    ) -> None:
-        self._db = db
-        self._chats = chats
-        self._bots = bots
-        self._built_in = built_in
-        self._group_history = group_history_tool(db, chats)
-        self._servers = servers
-        self._secrets = secrets
-        self._clock = clock
-        self._left_out = TTLCache[str, None](math.inf, DAY, clock)  # by name
+    db: Database
+    chats: Chats
+    bots: Bots
+    make_built_in: ToolMaker
+    servers: McpServers | None
+    secrets: Secrets
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self._group_history = group_history_tool(self.db, self.chats)
+        self._left_out = TTLCache[str, None](math.inf, DAY, self.clock)  # by name
 
     async def ready(self) -> None:
         """Waits for the MCP servers' lists. An epoch opened sooner would lack them all its life."""
-        if self._servers:
-            await self._servers.ready()
+        if self.servers:
+            await self.servers.ready()
 
     def built_in(self, chat: int) -> list[Tool]:
-        tools = self._built_in(tuple(self._chats[chat].tools))
-        return [*tools, self._group_history] if self._chats.searched_from(chat) else tools
+        tools = self.make_built_in(tuple(self.chats[chat].tools))
+        return [*tools, self._group_history] if self.chats.searched_from(chat) else tools
 
     def tools(self, chat: int) -> dict[str, Tool]:
         """The chat's tools by name, always in the same order."""
         tools = self.built_in(chat)
-        if self._servers and "mcp" in self._chats[chat].tools:
-            tools = [*tools, *map(OutsideText(self._db).watched, self._servers.tools())]
+        if self.servers and "mcp" in self.chats[chat].tools:
+            tools = [*tools, *map(OutsideText(self.db).watched, self.servers.tools())]
         return {tool.spec.name: tool for tool in tools if tool.spec.name not in self._left_out}
 
     def leave_out(self, name: str) -> None:
@@ -77,12 +71,12 @@ class ToolCatalog:
         assert conversation
         return ToolContext(
             conversation=conversation,
-            archive=ChatArchive(self._db, conversation.chat),
-            reader=self._bots.reader(conversation),
+            archive=ChatArchive(self.db, conversation.chat),
+            reader=self.bots.reader(conversation),
             line_index=line_index,
             tools=tools,
             charge=charge,
-            clock=self._clock,
-            redact=self._secrets.redact,
+            clock=self.clock,
+            redact=self.secrets.redact,
             turn_speaker=speaker,
         )

@@ -3,9 +3,8 @@
 import ast
 import asyncio
 import json
-import time
 from collections.abc import Coroutine, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -26,7 +25,6 @@ from tuppence.bot.tools.tool import PART_TOKENS, invoke, one_line, tool
 from tuppence.bot.tools.web import UNTRUSTED
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import clip
-from tuppence.core.chat import MINUTE
 from tuppence.core.workers import WorkerShares
 
 WAITING_SECONDS = 150  # beyond computing: for tools, sleep and a free worker
@@ -63,63 +61,78 @@ def _gather(*awaitables, return_exceptions=False):
 """
 
 
+@dataclass
 class Scripts:
     """Runs scripts, a few at a time."""
 
-    def __init__(self, settings: CodeSettings) -> None:
-        self._settings = settings
-        self._workers = asyncio.Semaphore(MOST_WORKERS)
+    settings: CodeSettings
+    _workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_WORKERS))
 
     def tool(self, others: Sequence[Tool]) -> Tool:
         """The `code` tool for a chat that has these other tools."""
+        shapes = ", ".join(
+            f"{each.spec.name}→{each.script_result}" for each in others if each.script_result
+        )
+        calling = f" Await other tools in it: {shapes}. asyncio.gather takes return_exceptions."
 
-        @tool(_description(others), in_scripts=False)
+        @tool(f"{PURPOSE}{calling if shapes else ''} {LIBRARY}", in_scripts=False)
         async def code(
             context: ToolContext, script: Annotated[str, Field(max_length=20_000)]
         ) -> Output:
-            return await self._run(context, script)
+            run = _ScriptRun(context)
+            seconds = self.settings.compute + WAITING_SECONDS
+            try:
+                async with asyncio.timeout(seconds), SHARES.taken(), self._workers:
+                    problem = await run.in_worker(script, self.settings)
+                    await asyncio.gather(*run.calls)  # A call that was not awaited still counts.
+            except TimeoutError:
+                problem = f"stopped after {seconds:g} s"
+            finally:
+                for call in run.calls:
+                    call.cancel()
+            # It is redacted before clipping, which could leave half of a secret.
+            text = clip(context.redact(run.printed.output).rstrip(), PART_TOKENS)
+            if text and run.has_outside_text:
+                text = f"{UNTRUSTED}\n{text}"
+            if problem:
+                text += f"\nerror: {one_line(context, problem)}"
+            return Output(text.lstrip("\n") or "(nothing printed)")
 
         return code
 
-    async def _run(self, context: ToolContext, script: str) -> Output:
-        calls = _Calls(context)
-        printed = CollectString(MOST_BYTES)
-        seconds = self._settings.compute + WAITING_SECONDS
-        try:
-            async with asyncio.timeout(seconds), SHARES.taken(), self._workers:
-                source = await asyncio.to_thread(_adapted, script)
-                problem = await self._run_in_worker(source, calls, printed)
-                await asyncio.gather(*calls.tasks)  # A call that was not awaited still counts.
-        except TimeoutError:
-            problem = f"stopped after {seconds:g} s"
-        finally:
-            for task in calls.tasks:
-                task.cancel()
-        # It is redacted before clipping, which could leave half of a secret.
-        text = clip(context.redact(printed.output).rstrip(), PART_TOKENS)
-        lines = [text] if text else []
-        if text and any(called.returns_outside_text for called in calls.made):
-            lines.insert(0, UNTRUSTED)
-        if problem:
-            lines.append(f"error: {one_line(context, problem)}")
-        return Output("\n".join(lines) or "(nothing printed)")
 
-    async def _run_in_worker(self, source: str, calls: "_Calls", printed: CollectString) -> str:
-        """Runs a script in a process that ends with it. Returns what went wrong, if anything."""
+class _ScriptRun:
+    """One run of a script, with its calls to other tools."""
+
+    def __init__(self, context: ToolContext) -> None:
+        self.context = context
+        self.tools = {name: each for name, each in context.tools.items() if each.in_scripts}
+        self.printed = CollectString(MOST_BYTES)
+        self.calls: list[asyncio.Task[Output | ToolError]] = []  # that it has not yet awaited
+        self.has_outside_text = False
+        self._called: list[Tool] = []
+        self._starting = asyncio.Lock()
+
+    async def in_worker(self, script: str, settings: CodeSettings) -> str:
+        """Runs it in a process that ends with it. Returns what went wrong, if anything."""
+        source = await asyncio.to_thread(_adapted, script)
         limits = ResourceLimits(
-            max_feed_duration_secs=self._settings.compute,
-            max_memory=self._settings.memory_mb << 20,
+            max_feed_duration_secs=settings.compute,
+            max_memory=settings.memory_mb << 20,
             max_total_sleep_secs=SLEEPING_SECONDS,
         )
-        functions = "".join(f"{name} = _tool({name!r})\n" for name in calls.tools)
+        # Its clock is the bot's, which may not be the machine's, and stands still while it runs.
+        now = datetime.fromtimestamp(int(self.context.clock()), UTC)
+        clock: OSPolicy = {"timezone": self.context.reader.zone.key, "datetime": now}
+        functions = "".join(f"{name} = _tool({name!r})\n" for name in self.tools)
         try:
             async with (
                 AsyncMonty(min_processes=0) as pool,
-                pool.checkout(limits=limits, os_policy=_clock_policy(calls.context)) as vm,
+                pool.checkout(limits=limits, os_policy=clock) as vm,
             ):
                 await vm.feed_run(PRELUDE + functions)
-                lookup = {"_call": calls.start, "_zone": _zone_on}
-                await vm.feed_run(source, external_lookup=lookup, print_callback=printed)
+                lookup = {"_call": self._start, "_zone": _zone_on}
+                await vm.feed_run(source, external_lookup=lookup, print_callback=self.printed)
         except (MontyRuntimeError, MontySyntaxError) as error:
             frames = error.traceback()
             lines = [frame.source_line for frame in frames if frame.filename == frames[0].filename]
@@ -128,23 +141,49 @@ class Scripts:
             return str(error)
         return ""
 
+    def _start(self, name: str, arguments: str) -> Coroutine[None, None, Any]:
+        call = asyncio.create_task(self._make(name, arguments, self.has_outside_text))
+        self.calls.append(call)
 
-def _description(others: Sequence[Tool]) -> str:
-    """Names only tools that the chat has."""
-    results = [f"{each.spec.name}→{each.script_result}" for each in others if each.script_result]
-    if not results:
-        return f"{PURPOSE} {LIBRARY}"
-    calling = f"Await other tools in it: {', '.join(results)}."
-    return f"{PURPOSE} {calling} asyncio.gather takes return_exceptions. {LIBRARY}"
+        async def value() -> Any:
+            outcome = await call
+            self.calls.remove(call)  # Or every result would be held until the script ends.
+            self.has_outside_text |= name in self.tools and self.tools[name].returns_outside_text
+            if isinstance(outcome, ToolError):
+                raise RuntimeError(f"{name}: {outcome}")
+            return outcome.text if outcome.data is None else outcome.data
 
+        return value()
 
-def _clock_policy(context: ToolContext) -> OSPolicy:
-    """A script's time is the bot's. Where that is not the machine's, it stands at the minute."""
-    zone = context.reader.zone
-    now = context.clock()
-    if abs(now - time.time()) < MINUTE:
-        return {"timezone": zone.key}
-    return {"timezone": zone.key, "datetime": datetime.fromtimestamp(now - now % MINUTE, UTC)}
+    async def _make(self, name: str, arguments: str, follows_outside: bool) -> Output | ToolError:
+        if not (called := self.tools.get(name)):
+            return ToolError("a script cannot call that")
+        self._called.append(called)
+        number = len(self._called)
+        posts = sum(each.posts for each in self._called)
+        if number > MOST_CALLS or (called.posts and posts > MOST_POSTS):
+            return ToolError(f"a script may make {MOST_CALLS} calls, {MOST_POSTS} of them posts")
+        if len(arguments) > MOST_BYTES:
+            return ToolError("the arguments are too long")
+        values, named = json.loads(arguments)
+        parameters = called.spec.parameters.get("properties", {})
+        if len(values) > len(parameters):
+            return ToolError(f"it takes only {', '.join(parameters)}")
+        context = replace(
+            self.context,
+            key=f"{self.context.key}.{number}",
+            is_closing=False,
+            posts_after=0,
+            in_script=True,
+            follows_outside_text=follows_outside,
+        )
+        # Thirty searches begun at once would stall the event loop.
+        async with self._starting:
+            await asyncio.sleep(0.005)
+        try:
+            return await invoke(context, name, dict(zip(parameters, values, strict=False)) | named)
+        except ToolError as error:
+            return error
 
 
 def _zone_on(name: str, date: str) -> timezone:
@@ -158,61 +197,6 @@ def _zone_on(name: str, date: str) -> timezone:
         moment = moment.replace(hour=12)  # Clocks change at night.
     moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
     return timezone(moment.utcoffset() or timedelta(), moment.tzname() or name)
-
-
-class _Calls:
-    """One script's calls to other tools."""
-
-    def __init__(self, context: ToolContext) -> None:
-        self.context = context
-        self.tools = {name: each for name, each in context.tools.items() if each.in_scripts}
-        self.made: list[Tool] = []
-        self.tasks: list[asyncio.Task[Output | ToolError]] = []
-        self._starting = asyncio.Lock()
-        self._has_outside_text = False
-
-    def start(self, name: str, arguments: str) -> Coroutine[None, None, Any]:
-        task = asyncio.create_task(self._make(name, arguments, self._has_outside_text))
-        self.tasks.append(task)
-        return self._value_of(name, task)
-
-    async def _value_of(self, name: str, task: asyncio.Task[Output | ToolError]) -> Any:
-        outcome = await task
-        self.tasks.remove(task)  # Or every result would be held until the script ends.
-        if name in self.tools and self.tools[name].returns_outside_text:
-            self._has_outside_text = True
-        if isinstance(outcome, ToolError):
-            raise RuntimeError(f"{name}: {outcome}")
-        return outcome.text if outcome.data is None else outcome.data
-
-    async def _make(self, name: str, arguments: str, follows_outside: bool) -> Output | ToolError:
-        if not (called := self.tools.get(name)):
-            return ToolError("a script cannot call that")
-        self.made.append(called)
-        posts = sum(each.posts for each in self.made)
-        if len(self.made) > MOST_CALLS or (called.posts and posts > MOST_POSTS):
-            return ToolError(f"a script may make {MOST_CALLS} calls, {MOST_POSTS} of them posts")
-        if len(arguments) > MOST_BYTES:
-            return ToolError("the arguments are too long")
-        values, named = json.loads(arguments)
-        parameters = list(called.spec.parameters.get("properties", {}))
-        if len(values) > len(parameters):
-            return ToolError(f"it takes only {', '.join(parameters)}")
-        key = f"{self.context.key}.{len(self.made)}"
-        context = replace(
-            self.context,
-            key=key,
-            is_closing=False,
-            posts_after=0,
-            in_script=True,
-            follows_outside_text=follows_outside,
-        )
-        async with self._starting:  # Thirty searches begun at once would stall the event loop.
-            await asyncio.sleep(0.005)
-        try:
-            return await invoke(context, name, dict(zip(parameters, values, strict=False)) | named)
-        except ToolError as error:
-            return error
 
 
 def _adapted(script: str) -> str:

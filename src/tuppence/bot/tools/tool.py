@@ -4,7 +4,6 @@ import inspect
 import logging
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
@@ -18,7 +17,7 @@ from tuppence.context.lines import defuse
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.errors import ToolFailure
 from tuppence.core.workers import working_for
-from tuppence.models.json_values import as_object
+from tuppence.models.json_values import as_object, dig, repaired
 from tuppence.models.types import ModelError, ToolCall, ToolSpec
 from tuppence.services.caps import CapReached
 
@@ -28,7 +27,7 @@ RESULT_TOKENS = 3000
 PART_TOKENS = 1700  # by estimate, which leaves room under 2,048 for its error
 ERROR_TOKENS = 120
 RUN_TOGETHER = re.compile(r'(?<=})\s*(?=\{\s*")')
-ENVELOPES = ("arguments", "parameters", "args", "input", "properties")
+HAS_AN_END = re.compile(r"""}|[]"'][`\s]*$""")
 
 Function = Callable[..., Awaitable[Output]]
 
@@ -67,39 +66,48 @@ def tool(
         # Words are worth posting without an extra. A search or reminder would come out wrong.
         extra: ExtraValues = "ignore" if traits.get("posts") else "forbid"
         config = ConfigDict(extra=extra, coerce_numbers_to_str=True)
-        names = {_letters(name): name for name in fields} | {
-            _letters(alias): name for alias, name in (aliases or {}).items()
-        }
         model = create_model(function.__name__, __config__=config, **fields)
-
-        required = {name for name, field in model.model_fields.items() if field.is_required()}
+        schema = _lean(model.model_json_schema())
+        known = {name: name for name in fields} | dict(aliases or {})
+        names = {_letters(written): name for written, name in known.items()}
 
         async def run(context: ToolContext, arguments: Mapping[str, Any]) -> Output:
-            given = {
-                names.get(_letters(key), key): value
-                for key, value in sorted(arguments.items(), key=lambda item: item[0] in fields)
-                if value is not None and (value != "" or key in required) and key not in without
-            }
+            given = {}
+            for key, value in sorted(
+                _unwrapped(arguments).items(), key=lambda item: item[0] in fields
+            ):
+                name = names.get(_letters(key), key)
+                if isinstance(value, str) and dig(schema, f"properties.{name}.items"):
+                    value = repaired(value) or value  # a list, written as JSON text
+                is_blank = value is None or (value == "" and key not in schema.get("required", ()))
+                if not is_blank and key not in without:
+                    given[name] = value
             try:
                 valid = model.model_validate(given)
             except ValidationError as error:
                 first = error.errors()[0]
-                raise ToolError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+                raise ToolError(f"{first['loc'][0]}: {first['msg']}") from None
             return await function(context, **dict(valid))
 
-        spec = ToolSpec(function.__name__, description, _lean(model.model_json_schema()))
-        return Tool(spec, run, **traits)
+        return Tool(ToolSpec(function.__name__, description, schema), run, **traits)
 
     return declare
 
 
 def _letters(name: str) -> str:
-    return name.lower().replace("_", "").replace("-", "").strip()
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _unwrapped(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Some models write the whole call, with the arguments inside it."""
+    if arguments.keys() - {"name"} in ({"arguments"}, {"parameters"}):
+        return as_object(dig(arguments, "arguments", "parameters")) or arguments
+    return arguments
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     """Cuts a schema down to what a model needs. It learns of a bound from the error, if ever."""
-    schema = {**schema, **next(iter(schema.get("anyOf", [])), {})}
+    schema = schema | next(iter(schema.get("anyOf", [])), {})
     lean: dict[str, Any] = {
         key: schema[key] for key in ("type", "enum", "description") if key in schema
     }
@@ -155,23 +163,18 @@ async def answer_call(context: ToolContext, call: ToolCall, tokens: int = RESULT
 def _arguments(context: ToolContext, call: ToolCall) -> dict[str, Any]:
     """A call's arguments. Sloppy JSON is repaired, but half a call is never taken for a whole."""
     written = call.arguments.strip() or "{}"
-    tool = context.tools.get(call.name)
-    offered = tool.spec.parameters.get("properties", {}) if tool else {}
-    arguments = None
-    with suppress(ValueError):
+    try:
         arguments = from_json(written)
-    if not isinstance(arguments, dict):
-        has_an_end = written.rstrip("` \n").endswith(("}", "]", '"', "'"))
-        if context.is_cut_off or ("{" in written and not has_an_end and "}" not in written):
-            raise ToolError("the arguments were cut off; write less")
-        if isinstance(arguments, str) and "{" not in arguments and "text" in offered:
-            return {"text": arguments}  # only the words, in quotes
-        if not (arguments := as_object(written)):
-            raise ToolError("the arguments are not a JSON object")
-        first, *_ = RUN_TOGETHER.split(written)
-        if first != written and as_object(first) not in ({}, arguments):
-            raise ToolError("those are the arguments of several calls; make each by itself")
-    for envelope in (*ENVELOPES, call.name):
-        if arguments.keys() - {"name"} == {envelope} and envelope not in offered:
-            return as_object(arguments[envelope]) or arguments
+    except ValueError:
+        if context.is_cut_off or not HAS_AN_END.search(written):
+            raise ToolError("the arguments were cut off, or are not JSON; write less") from None
+        if len(set(RUN_TOGETHER.split(written))) > 1:
+            raise ToolError(
+                "those are the arguments of several calls; make each by itself"
+            ) from None
+        arguments = None
+    if isinstance(arguments, str) and "{" not in arguments:
+        return {"text": arguments}  # only the words, in quotes
+    if not isinstance(arguments, dict) and not (arguments := as_object(written)):
+        raise ToolError("the arguments are not a JSON object")
     return arguments
