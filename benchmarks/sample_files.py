@@ -3,7 +3,6 @@
 import io
 import random
 
-import pillow_heif
 from PIL import Image
 
 from tests.fakes.web import article, pdf
@@ -29,9 +28,7 @@ def photo(size):
 
 def saved(format, size, count=1):
     file = io.BytesIO()
-    if format == "HEIC":
-        pillow_heif.from_pillow(photo(size)).save(file, enc_params={"preset": "ultrafast"})
-    elif count == 1:
+    if count == 1:
         photo(size).save(file, format, speed=10, compress_level=1)
     else:
         photo(size).save(file, format, save_all=True, append_images=[photo(size) for _ in range(count - 1)])
@@ -53,10 +50,10 @@ def files():
     yield "pptx", "500 slides", *(slides(*(sentence() for _ in range(count))) for count in (5, 500))
     yield "PDF", "2,000 pages", *(pdf(*["The ferry leaves at noon. " * 70] * count) for count in (2, 2000))
     yield "Scanned PDF", "20 pages", saved("PDF", (1240, 1754)), saved("PDF", (1240, 1754), 20)
-    for format in ("JPEG", "HEIC", "AVIF", "WEBP"):
+    for format in ("JPEG", "AVIF", "WEBP"):
         yield format, "12 million pixels", saved(format, (640, 480)), saved(format, (4000, 3000))
     for format in ("PNG", "BMP", "TIFF"):
         yield format, "6 million pixels", saved(format, (640, 480)), saved(format, (3000, 2000))
     yield "Animated GIF", "100 frames", saved("GIF", (160, 120), 5), saved("GIF", (480, 360), 100)
-    bombs = (zipped({"word/document.xml": bytes(size << 20)}) for size in (101, 1000))
+    bombs = (zipped({"word/document.xml": bytes(size << 20)}) for size in (201, 1000))
     yield "Zip bomb", "1,000 MB unpacked", *bombs

@@ -4,9 +4,9 @@ import gzip
 import io
 import json
 from functools import cache
+from pathlib import Path
 
 import av
-import pillow_heif
 from PIL import Image, ImageColor
 
 COLOURS = ("red", "lime", "blue", "yellow", "magenta", "cyan", "black", "white")
@@ -18,10 +18,9 @@ def picture(colour="red", size=(200, 150), format="JPEG", **options):
     return file.getvalue()
 
 
-def heic(colour="red", size=(200, 150), **options):
-    file = io.BytesIO()
-    pillow_heif.from_pillow(Image.new("RGB", size, colour)).save(file, **options)
-    return file.getvalue()
+def heic(name="blue"):
+    """The library that reads them cannot write one. "sideways" is 400 by 200, to be turned."""
+    return (Path(__file__).parent / f"files/{name}.heic").read_bytes()
 
 
 def animation(*colours, format="GIF"):

@@ -35,9 +35,7 @@ def test_the_formats_of_phones_and_scanners_are_decoded(format):
 
 
 def test_a_heic_photo_is_turned_upright_once():
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    [image] = decoding.still(heic(size=(400, 200), exif=exif.tobytes()), 100)
+    [image] = decoding.still(heic("sideways"), 100)
     assert size_of(image.jpeg) == (50, 100)
 
 

@@ -37,10 +37,10 @@ async def test_office_files_are_read_with_default_settings_and_a_script_can_add_
     group.telegram.send_document("明天下午三点开会".encode("gbk"), "note.txt", mime="text/plain")
     group.telegram.send_document(bound(pdf("Pay"), password="sesame"), "pay.pdf", mime="application/pdf")
     assert await result(group, "look", line=1) == "Bring a tent"
-    assert await result(group, "look", line=2) == "[slide 1]\n预算"
-    script = "rows = (await look(3)).splitlines()[1:]\nprint(sum(int(row.split(',')[1]) for row in rows))"
+    assert await result(group, "look", line=2) == "## Slide 1\n\n## 预算"
+    script = "rows = (await look(3)).splitlines()[2:]\nprint(sum(int(row.split('|')[2]) for row in rows))"
     assert (await result(group, "code", script=script)).strip() == str(sum(range(2000)))
-    assert (await result(group, "look", line=4)).endswith("\n明天下午三点开会")
+    assert await result(group, "look", line=4) == "明天下午三点开会"
     assert "locked with a password" in await result(group, "look", line=5)
     assert group.provider.requests == group.turns
 
@@ -59,7 +59,7 @@ async def test_a_scan_is_read_in_one_call_that_the_asker_pays_for_and_reading_on
     group.telegram.send_document(bound(pdf("Cover letter"), scan("red", "blue")), "lease.pdf", mime="application/pdf")
     aides.instead["eyes"] = say("The rent is 900. " * 450 + "Signed.")
     start = re.search(r"start=(\d+)", await result(group, "look", line=1))[1]
-    assert re.search(r"Signed\.\n.*\nCover letter", await result(group, "look", line=1, start=int(start)))
+    assert re.search(r"Signed\.\n.*\n\[page 1]\n.*Cover letter", await result(group, "look", line=1, start=int(start)))
     [request] = aides.calls("eyes")
     assert aides.seen == ["red blue"] and max(size_of(request.images[0])) == 1536
     assert group.rows("SELECT member FROM calls WHERE purpose = 'vision'") == [(101,)]

@@ -47,7 +47,7 @@ async def test_files_are_read_only_on_request_and_a_stretch_at_a_time(group):
     group.telegram.send_document(pdf("High water is at noon"), "tides.pdf", mime="application/pdf")
     await group.ask()
     assert "[file log.txt]" in group.turns[0].last and not group.telegram.called("getFile")
-    assert await looked(group, line=2) == "High water is at noon"
+    assert (await looked(group, line=2)).endswith("High water is at noon")
     whole = await looked(group, line=1)
     assert len(whole) < len(text) * 0.8
     while more := re.search(r"\n\[read on with start=(\d+), of \d+]$", whole):

@@ -51,7 +51,7 @@ async def test_an_errand_of_a_search_three_pages_and_history_takes_two_calls(gro
         UNTRUSTED,
         "['The first boat departs at 09:40.']",
         "web: the site answered HTTP 404",
-        "['The second boat departs at 11:15.']",
+        "['## The second boat departs at 11:15.']",
         "['The last boat departs at 16:05.']",
         "meet on the quay",
     ]

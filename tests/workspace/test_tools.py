@@ -96,7 +96,7 @@ async def test_each_mistake_goes_back_to_the_model_as_one_line(group):
     assert errors == [
         "error: old occurs 2 times; it must occur once",
         "error: cannot read missing: no such file",
-        "error: it is not a document, a picture or a text file",
+        "error: it holds no text",
         "error: cannot write /etc/passwd: it is outside /work",
         "error: there is no line 999",
     ]

@@ -20,7 +20,7 @@ def open_picture(content: bytes) -> "Image":
 
     formats: tuple[str, ...] = FORMATS
     if content.startswith(b"ftyp", 4):  # Only then is its large library worth loading.
-        from pillow_heif import register_heif_opener
+        from pi_heif import register_heif_opener
 
         register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
         formats += ("HEIF",)

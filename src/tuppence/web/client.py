@@ -54,7 +54,7 @@ class Web:
         document = self._pages.get((reader, url))
         if document is None:
             found = await download(url.strip(), self._rules, self._proxy, on_visit)
-            document = await read_document(found.content, found.mime, found.path)
+            document = await read_document(found.content, found.mime, is_from_web=True)
             with suppress(ValueError):  # It is too large to keep.
                 self._pages[reader, url] = document
         return document

@@ -20,7 +20,7 @@ from tuppence.services.budget import WorstCase
 from tuppence.services.caps import CapReached
 from tuppence.services.models import Models
 from tuppence.web.documents import Document, read_document
-from tuppence.web.documents.pdf import SCAN_SIDE
+from tuppence.web.documents.document import SCAN_SIDE
 
 MISHAPS = (Unavailable, Unreadable, CapReached, ModelError)
 """All that can go wrong with one file."""
@@ -113,7 +113,7 @@ class Perception:
     async def document(self, media: Media) -> Document:
         """Fetches a file and reads it. No model is called."""
         async with self._slots:
-            return await read_document(await self._bots.download(media), media.mime, media.label)
+            return await read_document(await self._bots.download(media), media.mime)
 
     def _viewer(self, charge: Charge) -> ChatModel:
         if not (model := self._models.viewer(charge.chat)):

@@ -26,7 +26,7 @@ class DocumentReader:
         """
         if not document.pictures:
             return document.text
-        if not document.is_scan:
+        if not document.text:
             [picture] = document.pictures
             return await self._perception.ask_about_picture(
                 picture, question or USUAL_QUESTION, charge

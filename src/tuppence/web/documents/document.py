@@ -1,21 +1,23 @@
-"""What reading a file gives, and how much of it is kept."""
+"""What reading a file gives, and how its text is cut."""
 
 from dataclasses import dataclass
 
-MAX_CHARACTERS = 200_000
+LOCKED = "it is locked with a password"
+SCAN_SIDE = 1536  # pixels; small print needs more than a photo does
 
 
 @dataclass(frozen=True)
 class Document:
-    """Text, pictures for a vision model, or both: a PDF can have scans among its pages."""
+    """Markdown, pictures for a vision model, or both.
+
+    Headings begin with `#`, and so do the names of sheets and the numbers of slides. In a PDF a
+    line such as `[page 3]` begins each page.
+    """
 
     text: str = ""
     pictures: tuple[bytes, ...] = ()  # the file itself, or a JPEG of each scanned page
-    is_scan: bool = False
 
 
 def cut(text: str, most: int) -> str:
     """The text, or its start and a note that says so."""
-    if len(text) <= most:
-        return text
-    return f"{text[:most]}\n[cut after {most} characters]"
+    return text if len(text) <= most else f"{text[:most]}…\n[cut after {most} characters]\n"

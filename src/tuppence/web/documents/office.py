@@ -1,121 +1,96 @@
-"""Reads Word and PowerPoint files.
+"""Reads Word, Excel, PowerPoint and OpenDocument files, RTF and EPUB, all with anydoc.
 
-The libraries find the parts. Their own `text` leaves out text boxes, form fields, groups and
-tracked insertions, so the XML is walked here. Both formats name its elements alike.
+No library reads all that matters in docx, xlsx and pptx, so what anydoc would get wrong is first
+spelled out in a copy of the file.
 """
 
 import io
-from collections.abc import Iterable, Iterator
-from typing import Any
+import re
+from zipfile import ZipFile
 
-from tuppence.web.documents.document import MAX_CHARACTERS
+import anydoc
+from lxml import etree
 
-Element = Any  # lxml's
+from tuppence.core.isolated import Unreadable
+from tuppence.web.documents.document import LOCKED, cut
 
-# Settings, the old place of moved text, and a second copy of a shape for older programs.
-SKIPPED = {"pPr", "rPr", "moveFrom", "Fallback"}
-SIGNS = {
-    "tab": "\t",
-    "br": "\n",
-    "cr": "\n",
-    "noBreakHyphen": "-",
-    "blip": "[picture]",
-    "chart": "[chart]",
-}
-WORD_EXTRAS = ("header", "footer", "footnotes", "endnotes", "comments")
-
-
-def read_word(content: bytes) -> str:
-    import docx
-    from docx.oxml import parse_xml
-
-    document = docx.Document(io.BytesIO(content))
-    sections = [_joined(_lines(document.element))]
-    for relation in document.part.rels.values():
-        kind = relation.reltype.rpartition("/")[2]
-        if kind in WORD_EXTRAS:
-            text = _joined(_lines(parse_xml(relation.target_part.blob)))
-            sections.append(text and f"[{kind}] {text}")
-    return _joined(dict.fromkeys(sections), "\n\n")
+MAX_UNPACKED_BYTES = 200 << 20
+RAISED = str.maketrans("0123456789+-−()nxstdhr", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾ⁿˣˢᵗᵈʰʳ")
+HIDDEN_TEXT = "//w:r[w:rPr/w:vanish[not(@w:val='0' or @w:val='false')]]/w:t"
+RAISED_TEXT = "//w:r[w:rPr/w:vertAlign/@w:val='superscript']/w:t[text()]"
+WORD_MARGIN = re.compile(r"word/(header|footer|comments)\d*\.xml")
+SLIDE_TITLE = (
+    b'<p:sp><p:nvSpPr><p:nvPr><p:ph type="title"/></p:nvPr></p:nvSpPr>'
+    b"<p:txBody><a:p><a:r><a:t>Slide %b</a:t></a:r></a:p></p:txBody></p:sp><p:nvGrpSpPr>"
+)
+CHINESE_DATE_FORMAT = re.compile(rb'(?<=numFmtId=")(2[7-9]|3[016]|5[0-478])(?=")')
+# Programs that write a workbook without computing it leave the value out.
+UNCOMPUTED = re.compile(rb'(<c r="\w+"(?: s="\d+")?)><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
+ROW_NUMBER = re.compile(rb'(?:(?<= r=")|(?<=[A-Z]))\d+(?=[":][^<]*>)')
+EMPTY_COLUMNS = re.compile(r"(?:\| (?:---)? ){100,}")
 
 
-def read_slides(content: bytes) -> str:
-    import pptx
-
-    slides = pptx.Presentation(io.BytesIO(content)).slides
-    return _joined((_slide(slide, number) for number, slide in enumerate(slides, 1)), "\n\n")
-
-
-def _slide(slide: Any, number: int) -> str:
-    lines = [f"[slide {number}]", *_lines(slide.element)]
-    notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
-    if notes and notes.text.strip():
-        lines.append(f"[notes] {notes.text}")
-    return _joined(lines)
-
-
-def _joined(texts: Iterable[str], separator: str = "\n") -> str:
-    """Joins the texts that are not blank. It stops once there is more than is kept."""
-    kept = []
-    length = 0
-    for text in texts:
-        if text.strip():
-            kept.append(text)
-            length += len(text)
-        if length > MAX_CHARACTERS:
-            break
-    return separator.join(kept)
+def read(content: bytes, most: int) -> str:
+    # Nothing shows the kind of a file that has a password, and any name finds the lock.
+    kind = anydoc.format_from_bytes(content) or "docx"
+    margins = ""
+    if content.startswith(b"PK"):
+        content, margins = _spelled_out(ZipFile(io.BytesIO(content)))
+    try:
+        text = anydoc.to_markdown_bytes(content, kind, ocr="reject")  # "hosted" would upload it.
+    except anydoc.EncryptedError:
+        raise Unreadable(LOCKED) from None
+    except anydoc.MissingPartError:
+        raise Unreadable("it is an archive, but not a document") from None
+    except anydoc.ResourceLimitError as error:
+        raise Unreadable(f"it is too large: {error}") from None
+    if kind not in ("xlsx", "ods"):
+        return cut(text + margins, most)
+    # A long sheet must not crowd out the others.
+    sheets = re.split(r"(?m)^(?=## )", EMPTY_COLUMNS.sub("| … ", text))
+    short = [len(sheet) for sheet in sheets if len(sheet) <= most / len(sheets)]
+    share = (most - sum(short)) // max(1, len(sheets) - len(short))
+    return "".join(cut(sheet, max(share, *short)) for sheet in sheets)
 
 
-def _name(element: Element) -> str:
-    return str(element.tag).rpartition("}")[2]
+def _spelled_out(package: ZipFile) -> tuple[bytes, str]:
+    """The file for anydoc, and the text of Word's margins, which anydoc leaves out."""
+    if sum(file.file_size for file in package.filelist) > MAX_UNPACKED_BYTES:
+        raise Unreadable(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB")
+    margins = ""
+    file = io.BytesIO()
+    with ZipFile(file, "w") as copy:
+        for name in package.namelist():
+            part = package.read(name)
+            if name == "word/document.xml":
+                part = _as_word_shows_it(part)
+            elif margin := WORD_MARGIN.match(name):
+                for paragraph in etree.fromstring(part).iter("{*}p"):
+                    if words := "".join(paragraph.itertext("{*}t", with_tail=False)):
+                        margins += f"\n[{margin[1]}] {words}"
+            elif slide := re.match(r"ppt/slides/slide(\d+)", name):
+                part = part.replace(b"<p:nvGrpSpPr>", SLIDE_TITLE % slide[1].encode(), 1)
+            elif name == "xl/styles.xml":
+                part = CHINESE_DATE_FORMAT.sub(b"14", part)
+            elif re.match(r"xl/worksheets/\w+\.xml", name):
+                part = UNCOMPUTED.sub(rb'\1 t="str"><v>=\2</v></c>', _without_gaps(part))
+            copy.writestr(name, part)
+    return file.getvalue(), margins
 
 
-def _lines(parent: Element) -> Iterator[str]:
-    """Yields a line for each paragraph, and for each row of a table."""
-    for element in parent:
-        name = _name(element)
-        if name == "p":
-            words = _words(element)
-            yield words and _paragraph_mark(element) + words
-        elif name == "tr":
-            yield " | ".join(_cells(element))
-        elif name in ("blip", "chart"):
-            yield SIGNS[name]
-        elif name not in SKIPPED:
-            yield from _lines(element)
+def _as_word_shows_it(xml: bytes) -> bytes:
+    """Leaves out hidden text, and keeps 10⁶ from becoming 106."""
+    body = etree.fromstring(xml)
+    find = etree.XPathEvaluator(body, namespaces={"w": etree.QName(body).namespace})
+    for words in find(RAISED_TEXT):
+        words.text = words.text.translate(RAISED)
+    for words in find(HIDDEN_TEXT):
+        words.text = ""
+    return bytes(etree.tostring(body))
 
 
-def _cells(row: Element) -> Iterator[str]:
-    for element in row:
-        if _name(element) == "tc":
-            yield _joined(_lines(element), " ")
-            span = element.find("{*}tcPr/{*}gridSpan")
-            if span is not None:  # Empty cells keep the next ones under their headings.
-                yield from [""] * (min(int(span.values()[0]), 64) - 1)
-        else:
-            yield from _cells(element)
-
-
-def _paragraph_mark(paragraph: Element) -> str:
-    """Marks Word's headings and list items, as Markdown does."""
-    style = paragraph.find("{*}pPr/{*}pStyle")
-    style_name = "".join(style.values()) if style is not None else ""
-    if style_name.startswith(("Heading", "Title")):
-        return "# "
-    if style_name.startswith("List") or paragraph.find("{*}pPr/{*}numPr") is not None:
-        return "- "
-    return ""
-
-
-def _words(parent: Element) -> str:
-    pieces = []
-    for element in parent:
-        name = _name(element)
-        if name == "t":
-            pieces.append(element.text or "")
-        elif name == "txbxContent":
-            pieces.append(f"\n{_joined(_lines(element))}\n")
-        elif name not in SKIPPED:
-            pieces.append(SIGNS.get(name) or _words(element))
-    return "".join(pieces)
+def _without_gaps(sheet: bytes) -> bytes:
+    """Numbers the rows afresh, since one stray cell far below would make a million of them."""
+    rows = sorted(set(ROW_NUMBER.findall(sheet)), key=int)
+    numbers = {row: b"%d" % number for number, row in enumerate(rows, 1)}
+    return ROW_NUMBER.sub(lambda row: numbers[row[0]], sheet)
