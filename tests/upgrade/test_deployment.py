@@ -3,6 +3,8 @@
 import re
 import tarfile
 import time
+from functools import reduce
+from operator import add
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,8 @@ THE_UPGRADE_STEP = ("[models.main]\n", '[models.main]\napi_key_env = "OPENAI_API
 
 
 def respond(request):
+    if request.model == "main" and (asked := re.findall(r"look up (.*)", request.last)):
+        return reduce(add, (call("history", query=words) for words in asked[-1].split(", ")))
     if "background task" in request.system[:80]:
         return say("The north ferry is faster.")
     return send("The brown boots.") if "which boots" in request.text else None
@@ -30,7 +34,7 @@ def version():
 
 @pytest.fixture
 def upgraded(group, version):
-    """The folder with only the fakes' addresses changed and the changelog's step taken, two minutes later."""
+    """The folder with the fakes' addresses and pace and the changelog's step taken, two minutes later."""
     with tarfile.open(Path(__file__).with_name(f"deployment_{version}.tar.gz")) as tar:
         for file in filter(tarfile.TarInfo.isfile, tar):
             (group.folder / file.name).parent.mkdir(exist_ok=True)
@@ -38,14 +42,17 @@ def upgraded(group, version):
     settings = (group.folder / "tuppence.toml").read_text()
     for key, url in (("api_url", group.telegram.url), ("base_url", group.provider.url)):
         settings = re.sub(rf'{key} = ".*"', f'{key} = "{url}"', settings)
-    (group.folder / "tuppence.toml").write_text(settings.replace(*THE_UPGRADE_STEP))
+    settings = settings.replace("[telegram]", "[telegram]\nsends_per_minute = 100_000")
+    if version < "0.2":
+        settings = settings.replace(*THE_UPGRADE_STEP)
+    (group.folder / "tuppence.toml").write_text(settings)
     group.configure = lambda: None
     group.skip(group.rows("SELECT max(at) FROM calls")[0][0] + 120 - time.time())
     group.telegram.add_chat("forum", "Hikers", id=FORUM)
     group.telegram.add_chat(title="Quiet", id=PAUSED)
     group.telegram.chats[FORUM].topics |= {FERRIES, TIDES, BOOTS, MAPS}
     for chat in group.telegram.chats.values():
-        chat.last_id = 100
+        chat.last_id = 1000
     group.provider.key = KEY
     group.provider.respond = respond
     return group
@@ -62,24 +69,23 @@ async def command(group, text, **how):
     return (await group.telegram.wait_for_posts(len(group.telegram.posts) + 1))[-1].text
 
 
-@pytest.mark.parametrize("version", ["0.1.0", "0.1.1"])
-async def test_all_that_was_owed_is_posted_once(upgraded):
+@pytest.mark.parametrize("version", ["0.1.0", "0.1.1", "0.2.0"])
+async def test_all_that_was_owed_is_posted_once(upgraded, version):
     for _ in range(2):
         await start(upgraded)
     assert sorted((post.chat, post.topic, post.text) for post in upgraded.telegram.posts) == [
         (FORUM, FERRIES, "The north ferry is faster."),
-        (FORUM, TIDES, "Task: read the tide tables\nHigh tide is at 14:05."),
+        (FORUM, TIDES, ("Task: read the tide tables\n" if version < "0.2" else "") + "High tide is at 14:05."),
         (FORUM, BOOTS, "The brown boots."),
         (FORUM, MAPS, "The map is in the shed."),
     ]
     assert len(list(upgraded.folder.glob("data/before-migration-*.db"))) == 1
 
 
-@pytest.mark.parametrize("version", ["0.1.0", "0.1.1"])
+@pytest.mark.parametrize("version", ["0.1.0", "0.1.1", "0.2.0"])
 async def test_the_model_is_shown_what_it_knew_and_nothing_that_was_hidden(upgraded):
     await start(upgraded)
-    upgraded.provider.script(call("history", query="野餐"), call("history", query="secret plan"))
-    assert len(await upgraded.ask("what now?", sender=BEN)) == 1
+    assert len(await upgraded.ask("look up 野餐, secret plan", sender=BEN)) == 1
     request = upgraded.turns[-1]
     assert "fond of otters" in request.system
     for known in ("They chose the lighthouse", "I am vegetarian", "We meet at ten", "A red kite", "周六去野餐吧"):
@@ -122,3 +128,42 @@ async def test_an_owed_result_goes_with_the_words_that_it_may_have_read(upgraded
     await start(upgraded)
     assert not any("14:05" in request.text for request in upgraded.provider.requests)
     assert not any("14:05" in post.text for post in upgraded.telegram.posts)
+
+
+@pytest.mark.parametrize("version", ["0.2.0"])
+async def test_notes_polls_and_settings_from_the_phone_hold_and_what_was_hidden_stays_out(upgraded):
+    await start(upgraded)
+    assert len(await upgraded.ask("look up pie, dropped remark, spam", sender=BEN)) == 1
+    read = upgraded.turns[-1].text
+    assert "We hike on Sundays" in read and "Pie: 3" in read and "Europe/London" in read
+    assert "my dropped remark" not in read and "buy my spam" not in read
+    assert await upgraded.ask("anyone?", chat=PAUSED) == []
+    mochi = upgraded.app.bots[upgraded.bot.id].settings
+    assert [upgraded.app.chats.chattiness(chat, mochi) for chat in (GROUP, FORUM)] == [0.3, 0.1]
+    assert "of at most $1.25" in await command(upgraded, "/status")  # half of the daily cap
+
+
+@pytest.mark.parametrize("version", ["0.2.0"])
+async def test_recurring_reminders_keep_their_times(upgraded):
+    before = upgraded.rows("SELECT text, due FROM reminders ORDER BY id")
+    await start(upgraded)
+    assert upgraded.rows("SELECT text, due FROM reminders ORDER BY id") == before
+    text, due = before[-1]
+    upgraded.skip(due - upgraded.clock())
+    await upgraded.start()
+    await eventually(lambda: any("take out the bins" in post.text for post in upgraded.telegram.posts))
+    assert upgraded.rows("SELECT due FROM reminders WHERE text = ?", text) == [(due + 7 * 86400,)]
+
+
+@pytest.mark.parametrize("version", ["0.2.0"])
+async def test_digests_and_vectors_are_not_paid_for_again(upgraded):
+    def embedded():
+        return [each.text for each in upgraded.provider.requests if each.model == "embed"]
+
+    await start(upgraded)
+    await upgraded.ask("look up physician")
+    assert "doctor Okafor" in upgraded.turns[-1].results[-1]
+    assert "The ferry leaves at dawn." in await command(upgraded, "/catchup 7d", sender=BEN)
+    await upgraded.start()  # A start embeds what is new at once.
+    await eventually(lambda: any("look up physician" in text for text in embedded()))
+    assert not any("Packing list" in text for text in embedded())
