@@ -8,7 +8,7 @@ from tuppence.archive import chats, messages
 from tuppence.config.phrases import phrases
 from tuppence.services import outbox
 from tuppence.services.pacing import Pacer
-from tuppence.telegram.updates import read_message
+from tuppence.telegram.messages import read_message
 
 
 async def test_a_replayed_command_is_not_carried_out_again(group, command):

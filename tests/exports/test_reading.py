@@ -98,7 +98,11 @@ RICH = [
     [
         ({"text": ["a ", {"type": "bold", "text": "b"}, ""]}, "a b"),
         ({"text": [{"type": "text_link", "text": "map", "href": "https://e.org"}]}, "map (https://e.org)"),
-        ({"text": None, "rich_message": {"blocks": RICH}}, "Plan\nbe early\ntent\nrope\na | b\nthe hill"),
+        (
+            {"text": [{"type": "strikethrough", "text": "Friday "}, "😀 ", {"type": "spoiler", "text": "he\ndies"}]},
+            "~~Friday~~ 😀 ||he||\n||dies||",
+        ),
+        ({"text": None, "rich_message": {"blocks": RICH}}, "Plan\nbe early\ntent\nrope\na | b\n[photo] the hill"),
         ({"poll": {"question": "When?", "answers": [{"text": "Mon"}, {"text": "Tue"}]}}, "[poll: When? (Mon / Tue)]"),
         ({"todo_list": {"title": "Pack", "answers": [{"text": "tent"}]}}, "[checklist: Pack (tent)]"),
         ({"contact_information": {"first_name": "Bo", "last_name": "", "phone_number": "+1"}}, "[contact: Bo]"),

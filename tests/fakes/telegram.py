@@ -38,6 +38,13 @@ REACTIONS = set(
     🤨 😐 🍓 🍾 💋 🖕 😈 😴 😭 🤓 👻 👨\u200d💻 👀 🎃 🙈 😇 😨 🤝 ✍ 🤗 🫡 🎅 🎄 ☃ 💅 🤪 🗿 🆒 💘 🙉 🦄 😘 💊
     🙊 😎 👾 🤷\u200d♂ 🤷 🤷\u200d♀ 😡""".split()  # noqa: SIM905
 )
+STRINGS = {"text", "question", "name", "file_id", "sticker", "action", "language_code"}  # of the parameters
+SCOPES = {  # of a menu, with the fields that each needs
+    **dict.fromkeys(("default", "all_private_chats", "all_group_chats", "all_chat_administrators"), frozenset()),
+    **dict.fromkeys(("chat", "chat_administrators"), frozenset({"chat_id"})),
+    "chat_member": {"chat_id", "user_id"},
+}
+SERVICE = re.compile("migrate_|new_chat_|left_chat_|forum_topic_|pinned_")
 MARKED_UP = re.compile(
     r"(?P<url>https?://\S+)|(?<![\w/])(?P<bot_command>/[A-Za-z0-9_]+(?:@\w+)?)|(?<!\w)(?P<mention>@[A-Za-z]\w{2,})",
     re.ASCII,
@@ -62,6 +69,16 @@ def entities_in(text):
         {"type": found.lastgroup, "offset": units(text[: found.start()]), "length": units(found[0])}
         for found in MARKED_UP.finditer(text)
     ]
+
+
+def present(**fields):
+    """The Bot API leaves out an optional field that is false or empty."""
+    return {key: value for key, value in fields.items() if value}
+
+
+def entity(type, text, part, **more):
+    """An entity that covers the first `part` of the text."""
+    return {"type": type, "offset": units(text[: text.index(part)]), "length": units(part)} | more
 
 
 def span(entity):
@@ -98,7 +115,7 @@ class Bot:
     privacy: bool = False  # if on, and it is no admin, it hears only commands, replies to it and service messages
     revoked: bool = False
     webhook: str = ""
-    commands: dict = field(default_factory=dict)  # chat id, or None for the default menu: [(command, description)]
+    menus: dict = field(default_factory=dict)  # by (scope's type, chat, user, language): [(command, description)]
     updates: deque = field(default_factory=deque)  # not yet acknowledged
     next_update_id: int = 1000  # lower it to act out a week of silence
     allowed_updates: list = field(default_factory=list)
@@ -108,6 +125,15 @@ class Bot:
     @property
     def user(self):
         return {"id": self.id, "is_bot": True, "first_name": self.name, "username": self.username}
+
+    @property
+    def commands(self):
+        """The menus for everyone, by chat id. None has the default one."""
+        return {
+            chat: menu
+            for (scope, chat, _, language), menu in self.menus.items()
+            if scope in ("default", "chat") and not language
+        }
 
 
 @dataclass(eq=False)
@@ -125,6 +151,10 @@ class Chat:
     statuses: dict = field(default_factory=dict)  # by user or bot id: "restricted", "left" or "kicked"
     timer: int = 0  # seconds after which messages are deleted
     channel: int | None = None  # the one whose comments it holds
+    username: str | None = None  # its public name
+    shows_history: bool = False  # to newcomers. Only a bot that is an admin of a supergroup is told.
+    description: str = ""
+    pinned: int | None = None  # a message's id
     migrated_to: int | None = None
     last_id: int = 0
 
@@ -133,7 +163,7 @@ class Chat:
         if self.kind == "private":
             return {"id": self.id, "type": "private", "first_name": self.title}
         info = {"id": self.id, "type": "group" if self.kind == "basic" else "supergroup", "title": self.title}
-        return info | ({"is_forum": True} if self.kind == "forum" else {})
+        return info | present(is_forum=self.kind == "forum", username=self.username)
 
 
 @dataclass
@@ -151,6 +181,8 @@ class Post:
     message: dict | None = None  # to pass as `reply_to`; a reaction has none
     at: float = field(default_factory=time.monotonic)
     only_for: int | None = None  # the one member who sees it
+    is_silent: bool = False
+    is_deleted: bool = False
 
     @property
     def buttons(self):
@@ -205,6 +237,7 @@ class FakeTelegram:
         self.presses = {}  # by id: when it was pressed, and then the bot's answer, or None so far
         self._stickers = {}
         self._reactions = {}
+        self._ballots = defaultdict(dict)  # by poll and voter: the options' numbers
         self._recent = defaultdict(deque)
         self._serial = itertools.count(1)
         self._changed = asyncio.Event()
@@ -242,6 +275,10 @@ class FakeTelegram:
         self.say(chat=chat, sender=sender, topic=topic, forum_topic_created={"name": name, "icon_color": 7322096})
         return topic
 
+    def rename_topic(self, chat, topic, name, *, sender=ANA):
+        """The topic's first message keeps the old name."""
+        self.say(chat=chat, sender=sender, topic=topic, forum_topic_edited={"name": name})
+
     def add_file(self, content):
         """The fields that all files have. Equal bytes share a `file_unique_id`; each bot sees its own `file_id`."""
         key = hashlib.sha256(content).hexdigest()[:16]
@@ -260,9 +297,19 @@ class FakeTelegram:
         """In a private chat, the user blocks the bot."""
         self._set_status(bot, chat, "kicked", announce)
 
-    def admit(self, bot, chat=GROUP, *, announce=True):
-        """Adds or unmutes the bot."""
-        self._set_status(bot, chat, "member", announce)
+    def admit(self, bot, chat=GROUP, *, announce=True, by=ANA):
+        """Unmutes the bot, or lets it back in after `kick`. See `add_to_group` for a new chat."""
+        self._set_status(bot, chat, "member", announce, by)
+
+    def add_to_group(self, bot, chat, *, by=ANA, as_admin=False, code=None):
+        """Someone adds the bot. A link's `code` follows as /start, except from an iPhone: leave it out for that."""
+        self.chats[chat].statuses[bot.id] = "left"
+        if as_admin:
+            self.chats[chat].admins.add(bot.id)
+        self._set_status(bot, chat, "member", True, by)
+        self.say(chat=chat, sender=by, new_chat_members=[bot.user])
+        if code:
+            self.say(f"/start@{bot.username} {code}", chat=chat, sender=by)
 
     def set_timer(self, chat, seconds):
         """Sets the auto-delete timer, as an admin does. The fake deletes nothing."""
@@ -282,12 +329,28 @@ class FakeTelegram:
 
     # What members do
 
+    def join(self, *people, chat=GROUP, by=None):
+        """People join, or are added `by` someone. Returns the service message."""
+        for each in people:
+            self.chats[chat].statuses.pop(each["id"], None)
+        return self.say(chat=chat, sender=by or people[0], new_chat_members=list(people))
+
+    def pin(self, message, *, sender=ANA):
+        """Pins a message or a `Post`. No bot is told of an unpinning: for that, set the chat's `pinned` to None."""
+        message = message.message if isinstance(message, Post) else message
+        chat = self.chats[message["chat"]["id"]]
+        chat.pinned = message["message_id"]
+        return self.say(chat=chat.id, sender=sender, topic=topic_of(message), pinned_message=unlinked(message))
+
     def say(self, text=None, *, sender=ANA, chat=None, reply_to=None, topic=0, date=None, bot=None, **raw_fields):
         """Delivers a message and returns it, with entities for its mentions, links and commands.
 
         `reply_to` is a message, a `Post` or an id; `chat` and `topic` default to its own, else to GROUP.
         `chat=sender["id"]` is the private chat with `bot`, by default the first. `raw_fields` override anything.
+        A reply to a post that only one member sees is seen only by that bot, and has the `message_id` 0.
         """
+        if isinstance(reply_to, Post) and reply_to.only_for:
+            return self._say_only_to_bot(reply_to, sender, self._words("text", text) | raw_fields, date)
         if isinstance(reply_to, Post):
             reply_to = reply_to.message
         if isinstance(reply_to, dict):
@@ -346,6 +409,20 @@ class FakeTelegram:
             if (close or message["from"]["id"] == bot.id) and "poll" in (bot.allowed_updates or ["poll"]):
                 self.push(bot, poll=seen_by(bot, poll))
 
+    def answer_poll(self, post, *options, sender=ANA):
+        """A member votes for these options, counted from 0, in a bot's poll. None takes their vote back."""
+        poll = post.message["poll"]
+        assert not poll["is_closed"], "the poll is closed"
+        ballots = self._ballots[poll["id"]]
+        ballots[sender["id"]] = options
+        if not poll["is_anonymous"] and "poll_answer" in (post.bot.allowed_updates or ["poll_answer"]):
+            self.push(post.bot, poll_answer={"poll_id": poll["id"], "user": sender, "option_ids": list(options)})
+        for number, option in enumerate(poll["options"]):
+            option["voter_count"] = sum(number in chosen for chosen in ballots.values())
+        poll["total_voter_count"] = sum(map(bool, ballots.values()))
+        if "poll" in (post.bot.allowed_updates or ["poll"]):
+            self.push(post.bot, poll=seen_by(post.bot, poll))
+
     def react(self, message, *emoji, sender=ANA):
         """Replaces a member's reactions. In a group only an admin hears it, and only if it has asked to."""
         chat = self.chats[message["chat"]["id"]]
@@ -396,6 +473,20 @@ class FakeTelegram:
         """The parameters of each call of a method so far."""
         return [call.parameters for call in self.calls if call.method == method]
 
+    def menu(self, bot, user, chat=GROUP, language="en"):
+        """The names in the menu that a user sees: that of the narrowest scope, in their language if it has one."""
+        is_admin = user["id"] in self.chats[chat].admins if chat < 0 else False
+        scopes = [
+            ("chat_member", chat, user["id"]),
+            *[("chat_administrators", chat, None)] * is_admin,
+            ("chat", chat, None),
+            *[("all_chat_administrators", None, None)] * is_admin,
+            ("all_group_chats" if chat < 0 else "all_private_chats", None, None),
+            ("default", None, None),
+        ]
+        menus = (bot.menus.get((*scope, code)) for scope in scopes for code in (language, ""))
+        return [name for name, _ in next(filter(None, menus), [])]
+
     # The chats' side
 
     def _notify(self):
@@ -425,12 +516,27 @@ class FakeTelegram:
         chat.last_id += 1
         message = {"message_id": chat.last_id, "from": sender, "chat": chat.info, "date": int(date or self.clock())}
         if parent := chat.messages.get(reply_to or topic):
-            message["reply_to_message"] = {key: value for key, value in parent.items() if key != "reply_to_message"}
+            message["reply_to_message"] = unlinked(parent)
             if chat.kind == "supergroup":
                 message["message_thread_id"] = parent.get("message_thread_id", reply_to)
         if topic:
             message |= {"message_thread_id": topic, "is_topic_message": True}
         chat.messages[chat.last_id] = message = message | fields
+        return message
+
+    def _ephemeral(self, chat, message, receiver):
+        """Takes a message that has just been recorded out of the chat, where it uses up no id."""
+        del chat.messages[message["message_id"]]
+        chat.last_id -= 1
+        message |= {"message_id": 0, "ephemeral_message_id": next(self._serial), "receiver_user": receiver}
+        return message
+
+    def _say_only_to_bot(self, post, sender, fields, date):
+        assert sender["id"] == post.only_for, "nobody else sees that post"
+        chat = self.chats[post.chat]
+        message = self._ephemeral(chat, self._record(chat, sender, fields, None, post.topic, date), post.bot.user)
+        message["reply_to_message"] = unlinked(post.message)
+        self.push(post.bot, message=seen_by(post.bot, message))
         return message
 
     def _deliver(self, kind, message, private_bot):
@@ -447,7 +553,7 @@ class FakeTelegram:
         return bool(
             re.match(rf"/\w+(@{bot.username})?(\s|$)", message.get("text", ""), re.IGNORECASE)
             or message.get("reply_to_message", {}).get("from", {}).get("id") == bot.id
-            or any(key.startswith(("migrate_", "new_chat_", "left_chat_", "forum_topic_")) for key in message)
+            or any(map(SERVICE.match, message))
         )
 
     def _member(self, chat, user):
@@ -456,13 +562,13 @@ class FakeTelegram:
             return {"user": user, "status": status, "is_member": True, "can_send_messages": False}
         return {"user": user, "status": "administrator" if status == "member" and user["id"] in chat.admins else status}
 
-    def _set_status(self, bot, chat, status, announce):
+    def _set_status(self, bot, chat, status, announce, by=ANA):
         chat = self.chats[chat]
         old = self._member(chat, bot.user)
         chat.statuses[bot.id] = status
         if announce and (not bot.allowed_updates or "my_chat_member" in bot.allowed_updates):
             change = {"old_chat_member": old, "new_chat_member": self._member(chat, bot.user)}
-            self.push(bot, my_chat_member={"chat": chat.info, "from": ANA, "date": int(self.clock())} | change)
+            self.push(bot, my_chat_member={"chat": chat.info, "from": by, "date": int(self.clock())} | change)
 
     # The Bot API's side
 
@@ -567,14 +673,26 @@ class FakeTelegram:
         commands = [(entry["command"], entry["description"]) for entry in parameters["commands"]]
         if not all(re.fullmatch(r"[a-z0-9_]{1,32}", name) and 1 <= len(text) <= 256 for name, text in commands):
             raise bad_request("BOT_COMMAND_INVALID")
-        scope = parameters.get("scope", {})
-        bot.commands[self._chat(bot, scope).id if "chat_id" in scope else None] = commands
+        scope, language = parameters.get("scope", {"type": "default"}), parameters.get("language_code", "")
+        if SCOPES.get(scope["type"]) != scope.keys() - {"type"}:
+            raise bad_request("can't parse BotCommandScope")
+        if not re.fullmatch("([a-z]{2})?", language):
+            raise bad_request("invalid language code specified")
+        chat = self._chat(bot, scope) if "chat_id" in scope else None
+        if chat and chat.kind == "private" and scope["type"] != "chat":
+            raise bad_request("can't use specified scope in private chats")
+        bot.menus[scope["type"], chat and chat.id, scope.get("user_id"), language] = commands
         return True
 
     def _api_getChat(self, bot, parameters):
         chat = self._chat(bot, parameters)
-        optional = {"message_auto_delete_time": chat.timer, "linked_chat_id": chat.channel}
-        info = chat.info | {key: value for key, value in optional.items() if value}
+        info = chat.info | present(
+            message_auto_delete_time=chat.timer,
+            linked_chat_id=chat.channel,
+            description=chat.description,
+            pinned_message=unlinked(chat.messages.get(chat.pinned, {})),
+            has_visible_history=chat.shows_history and chat.kind != "basic" and bot.id in chat.admins,
+        )
         if chat.reactions is None:
             return info
         return info | {"available_reactions": [{"type": "emoji", "emoji": emoji} for emoji in chat.reactions]}
@@ -624,6 +742,9 @@ class FakeTelegram:
                 raise bad_request(f"entity URL '{entity.get('url')}' is invalid: Wrong HTTP URL")
             if entity["type"] == "text_mention" and not {"id", "is_bot", "first_name"} <= entity.get("user", {}).keys():
                 raise bad_request("can't parse entities: can't parse MessageEntity: field \"user\" must be a User")
+        quotes = [set(span(each)) for each in entities if each["type"].endswith("blockquote")]
+        if any(one & other for one, other in itertools.combinations(quotes, 2)):
+            raise bad_request("can't parse entities: blockquotes can't be nested")  # The wording is not documented.
         text = text.rstrip() if entities else text.strip()
         fields = {"text": text} | ({"entities": entities[:100]} if entities else {})
         if has_keyboard(parameters):
@@ -648,6 +769,18 @@ class FakeTelegram:
             del message[key]
         return message
 
+    def _api_deleteMessage(self, bot, parameters):
+        chat = self._chat(bot, parameters)
+        if not (message := chat.messages.get(parameters["message_id"])):
+            raise bad_request("message to delete not found")
+        is_old = self.clock() - message["date"] > 48 * 3600
+        if is_old or (message["from"]["id"] != bot.id and chat.id < 0 and bot.id not in chat.admins):
+            raise bad_request("message can't be deleted")
+        del chat.messages[message["message_id"]]
+        for post in self.posts:
+            post.is_deleted |= post.message is message
+        return True
+
     def _api_answerCallbackQuery(self, bot, parameters):
         id, text = str(parameters["callback_query_id"]), parameters.get("text", "")
         pressed, answer = self.presses.get(id, (0, None))
@@ -667,6 +800,11 @@ class FakeTelegram:
         if not all(1 <= len(option) <= 100 for option in options):
             raise bad_request("poll options length must not exceed 100")
         poll = self._poll(question, options, parameters.get("allows_multiple_answers", False))
+        poll["is_anonymous"] = parameters.get("is_anonymous", True)
+        if "close_date" in parameters or "open_period" in parameters:
+            poll["close_date"] = parameters.get("close_date") or int(self.clock()) + parameters["open_period"]
+            if not 5 <= poll["close_date"] - int(self.clock()) <= 2_628_000:
+                raise bad_request("wrong poll close date")  # The wording is not documented.
         return self._publish(bot, parameters, [("poll", question, b"", {"poll": poll})])[0]
 
     def _poll(self, question, options, several=False):
@@ -737,7 +875,8 @@ class FakeTelegram:
         return chat
 
     def _writable(self, bot, parameters):
-        chat, topic = self._chat(bot, parameters), parameters.get("message_thread_id", 0)
+        chat = self._chat(bot, parameters)
+        topic = parameters.get("message_thread_id", 0) if chat.kind == "forum" else 0  # Elsewhere it is ignored.
         if chat.statuses.get(bot.id) == "restricted":
             raise bad_request("not enough rights to send text messages to the chat")
         if topic and topic not in chat.topics:
@@ -774,12 +913,10 @@ class FakeTelegram:
         for kind, text, content, fields in items:
             messages.append(message := self._record(chat, bot.user, fields, reply_to, topic))
             if only_for:
-                del chat.messages[message["message_id"]]
-                message |= {"message_id": 0, "ephemeral_message_id": next(self._serial)}
-            entities = fields.get("entities", [])
-            self.posts.append(
-                Post(bot, chat.id, kind, text, topic, reply_to, entities, content, message, only_for=only_for)
-            )
+                self._ephemeral(chat, message, person(only_for, "Someone"))
+            post = Post(bot, chat.id, kind, text, topic, reply_to, fields.get("entities", []), content, message)
+            post.only_for, post.is_silent = only_for, parameters.get("disable_notification", False)
+            self.posts.append(post)
         return messages
 
 
@@ -792,6 +929,11 @@ def has_keyboard(parameters):
         if not button["text"] or not 1 <= len(button.get("callback_data", "").encode()) <= 64:
             raise bad_request("BUTTON_DATA_INVALID")
     return bool(rows)
+
+
+def unlinked(message):
+    """A message as it is inside another: without the one that it replies to."""
+    return {key: value for key, value in message.items() if key != "reply_to_message"}
 
 
 def topic_of(message):
@@ -828,7 +970,5 @@ async def parameters_of(request):
             with value.file:
                 parameters[key] = (value.filename, value.file.read())
         else:
-            parameters[key] = (
-                value if key in {"text", "question", "name", "file_id", "sticker", "action"} else json.loads(value)
-            )
+            parameters[key] = value if key in STRINGS else json.loads(value)
     return parameters

@@ -11,6 +11,8 @@ from tests.fakes.telegram import ANA, BO, GROUP, MB, REACTIONS, FakeTelegram, Re
 from tuppence.core.chat import EARLIER_ERA, Place, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import (
+    ChatFacts,
+    Deletion,
     Delivered,
     Edit,
     File,
@@ -355,3 +357,37 @@ async def test_a_poll_and_a_text_file_are_posted(telegram, client):
     await client.post(HERE, TextFile("notes.txt", "GIF89a 饺子"), None)
     file = telegram.posts[-1]
     assert (file.kind, file.content.decode("utf-8-sig")) == ("document", "GIF89a 饺子")
+
+
+async def test_a_post_can_be_silent_and_can_be_deleted(telegram, client):
+    [posted] = (await client.post(HERE, Text("psst", is_silent=True), None)).messages
+    await client.post(HERE, HELLO, None)
+    assert await client.post(HERE, Deletion(posted.id), None) == Delivered()
+    assert [(post.is_silent, post.is_deleted) for post in telegram.posts] == [(True, True), (False, False)]
+    assert not (await client.post(HERE, Deletion(posted.id), None)).muted
+
+
+async def test_a_chats_past_counts_as_open_only_where_telegram_says_so(telegram, bot, client):
+    chat = telegram.chats[GROUP]
+    chat.shows_history = True
+    assert await client.facts(GROUP) == ChatFacts(newcomers_see_history=False)
+    chat.admins.add(bot.id)
+    assert await client.facts(GROUP) == ChatFacts(newcomers_see_history=True)
+    chat.shows_history, chat.username, chat.timer = False, "lunch", 60
+    assert await client.facts(GROUP) == ChatFacts(True, "lunch", timer=60)
+    telegram.down = True
+    assert await client.facts(GROUP) is None
+
+
+async def test_each_role_and_language_can_have_its_own_menu(telegram, bot, client):
+    other = telegram.add_chat()
+    for chat in (GROUP, other):
+        telegram.chats[chat].admins.add(ANA["id"])
+    await client.set_commands([("all", "-")])
+    await client.set_commands([("chinese", "-")], language="zh")
+    await client.set_commands([("admins", "-")], whose="admins")
+    await client.set_commands([("admins_here", "-")], GROUP, whose="admins")
+    await client.set_commands([("bo", "-")], GROUP, whose=BO["id"])
+    viewers = [(BO, other), (BO, other, "zh"), (ANA, other), (ANA, GROUP), (BO, GROUP)]
+    menus = [telegram.menu(bot, *viewer) for viewer in viewers]
+    assert menus == [["all"], ["chinese"], ["admins"], ["admins_here"], ["bo"]]

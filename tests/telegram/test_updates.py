@@ -1,14 +1,21 @@
 import pytest
 
-from tests.fakes.telegram import ANA, BO, CY, GROUP, person, units
-from tuppence.core.chat import FileHandle, Media, Message, Sender
-from tuppence.core.messenger import Command, IncomingMessage, Migrated, PostingRightChanged
+from tests.fakes.telegram import ANA, BO, CY, GROUP, entity, person
+from tuppence.core.chat import FileHandle, Media, Message, Place, Sender, Source
+from tuppence.core.messenger import (
+    Command,
+    IncomingMessage,
+    MembersJoined,
+    Migrated,
+    Poll,
+    PostingRightChanged,
+    Text,
+    TopicNamed,
+    Voted,
+    is_whisper,
+)
 
 CHANNEL = {"id": -1009, "type": "channel", "title": "News", "username": "news"}
-
-
-def entity(type, text, part, **more):
-    return {"type": type, "offset": units(text[: text.index(part)]), "length": units(part)} | more
 
 
 async def test_a_plain_message(telegram, hear):
@@ -134,15 +141,14 @@ async def test_anonymous_admins_channels_and_bots_are_told_from_people(telegram,
 )
 async def test_other_things_are_spelled_out_and_call_nobody(telegram, hear, fields, text):
     telegram.say(**fields)
-    [heard] = await hear()
+    heard = (await hear())[-1]
     assert (heard.message.text, heard.prose) == (text, "")
 
 
 async def test_noise_yields_nothing(telegram, bot, hear):
-    telegram.say(pinned_message={"message_id": 1})
     telegram.say(new_chat_title="Dinner Club")
     telegram.say(video_chat_started={})
-    telegram.say("ephemeral", message_id=0)
+    telegram.say("only scheduled", message_id=0)
     telegram.push(bot, telepathy={"id": 1})
     assert await hear() == []
 
@@ -215,11 +221,92 @@ async def test_either_notice_of_a_migration_is_enough(telegram, hear):
     assert await hear() == [Migrated(old, new)] * 2
 
 
-async def test_changes_of_standing(telegram, bot, hear):
+async def test_changes_of_standing_say_who_added_the_bot(telegram, bot, hear):
     for change in (telegram.mute, telegram.admit, telegram.kick):
         change(bot)
-    assert await hear() == [
-        PostingRightChanged(GROUP, False),
-        PostingRightChanged(GROUP, True),
-        PostingRightChanged(GROUP, False),
+    telegram.admit(bot, by=BO)
+    changes = [(False, None), (True, None), (False, None), (True, BO["id"])]
+    assert await hear() == [PostingRightChanged(GROUP, *change, "Lunch Club") for change in changes]
+
+
+async def test_nobody_adds_the_bot_to_a_private_chat(telegram, bot, hear):
+    telegram.say("hi", chat=ANA["id"])
+    telegram.kick(bot, ANA["id"])
+    telegram.admit(bot, ANA["id"])
+    assert (await hear())[-1].added_by is None
+
+
+async def test_joining_is_an_event_and_a_line(telegram, hear):
+    notice = telegram.join(BO, CY, by=ANA)
+    joined, line = await hear()
+    assert joined == MembersJoined(GROUP, notice["message_id"], notice["date"], (BO["id"], CY["id"]))
+    assert line.message.text == "[joined: Bo, Cy]"
+
+
+async def test_a_pin_brings_the_message(telegram, client, hear):
+    telegram.pin(telegram.say("No spam", sender=BO))
+    rules, pin = await hear()
+    assert pin.pinned == rules == (await client.facts(GROUP)).pinned
+
+
+async def test_a_topics_name_comes_with_its_making_its_renaming_and_its_root(telegram, hear):
+    forum = telegram.add_chat("forum")
+    topic = telegram.add_topic(forum, "Plans")
+    telegram.rename_topic(forum, topic, "Trips")
+    telegram.say(chat=forum, topic=topic, forum_topic_edited={"icon_custom_emoji_id": "1"})
+    telegram.say("hi", chat=forum, topic=topic)
+    *named, said = await hear()
+    assert named == [TopicNamed(Place(forum, topic), name) for name in ("Plans", "Trips")]
+    assert said.topic_name == "Plans"
+
+
+async def test_only_a_poll_with_names_tells_who_voted(telegram, client, hear):
+    for shows_names in (False, True):
+        posted = await client.post(Place(GROUP), Poll("Coming?", ("Yes", "No"), shows_names=shows_names), None)
+        telegram.answer_poll(telegram.posts[-1], 1, sender=CY)
+    assert [each for each in await hear() if isinstance(each, Voted)] == [Voted(posted.poll, Sender(103, "Cy"), (1,))]
+
+
+async def test_a_reply_to_a_post_for_one_is_a_whisper(telegram, bot, client, hear):
+    telegram.chats[GROUP].admins.add(bot.id)
+    assert not (await client.post(Place(GROUP), Text("Sure?", only_for=ANA["id"]), None)).messages
+    for _ in range(2):
+        telegram.say("/forgetme yes", reply_to=telegram.posts[0])
+    one, other = await hear()
+    assert is_whisper(one.message.id) and one.message.id != other.message.id
+    assert (one.command.argument, one.message.reply_to, one.parent) == ("yes", None, None)
+
+
+async def test_spoilers_and_strikes_are_kept_as_marks(telegram, hear):
+    text = "/remember 😀 Friday Saturday: the butler\n\ndid it, see here"
+    entities = [
+        entity("bot_command", text, "/remember"),
+        entity("strikethrough", text, "Friday "),
+        entity("spoiler", text, " the butler\n\ndid it, see here"),
+        entity("strikethrough", text, "the"),
+        entity("text_link", text, "here", url="https://x.org"),
     ]
+    said = telegram.say(text, entities=entities)
+    telegram.say("oh", reply_to=said, quote={"text": "butler", "entities": [entity("spoiler", "butler", "butler")]})
+    telegram.say("oh", reply_to=said, quote={"rich_texts": [{"type": "spoiler", "text": "butler"}]})
+    heard, *replies = await hear()
+    marked = "😀 ~~Friday~~ Saturday: ||~~the~~ butler||\n\n||did it, see here (https://x.org)||"
+    assert (heard.message.text, heard.command.argument) == (f"/remember {marked}", marked)
+    assert [reply.message.quote for reply in replies] == ["||butler||"] * 2
+
+
+async def test_a_reply_to_a_photo_elsewhere_carries_it_as_its_authors(telegram, client, hear):
+    photo = [telegram.add_file(b"jpeg") | {"width": 9, "height": 9}]
+    elsewhere = {"origin": {"type": "user", "sender_user": BO, "date": 5}, "photo": photo}
+    telegram.say("real?", external_reply=elsewhere, quote={"text": "a yeti"})
+    [heard] = await hear()
+    assert (heard.message.media.kind, heard.message.quote) == ("photo", "[this file from Bo, elsewhere] a yeti")
+    assert await client.download(heard.handle.file_id) == b"jpeg" and Source(BO["id"], 5) in heard.sources
+
+
+async def test_a_link_that_is_only_a_preview_or_a_button_is_spelled_out(telegram, hear):
+    buttons = {"inline_keyboard": [[{"text": "Tickets", "url": "https://b.org"}, {"text": "👍", "callback_data": "1"}]]}
+    telegram.say("News", link_preview_options={"url": "https://a.org/1"}, reply_markup=buttons)
+    telegram.say("see a.org", link_preview_options={"url": "http://a.org/"})
+    texts = ["News\nlink (https://a.org/1)\nTickets (https://b.org)", "see a.org"]
+    assert [heard.message.text for heard in await hear()] == texts

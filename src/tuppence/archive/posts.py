@@ -10,14 +10,24 @@ from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
 from tuppence.core.chat import ConversationId
-from tuppence.core.messenger import Edit, Part, Poll, Reaction, Sticker, Text, TextFile, Upload
+from tuppence.core.messenger import (
+    Deletion,
+    Edit,
+    Part,
+    Poll,
+    Reaction,
+    Sticker,
+    Text,
+    TextFile,
+    Upload,
+)
 
 State = Literal["queued", "held", "sending", "delivered", "unknown", "dropped"]
 UNFINISHED = "state IN ('queued', 'sending')"
 UNSENT = "state IN ('queued', 'sending', 'held')"  # A held post waits for the end of a pause.
 WENT_OUT = "state IN ('delivered', 'unknown')"
 
-StoredPart = Text | Sticker | Reaction | Edit | Poll | TextFile
+StoredPart = Text | Sticker | Reaction | Edit | Deletion | Poll | TextFile
 PART: TypeAdapter[StoredPart] = TypeAdapter(Annotated[StoredPart, Field(discriminator="kind")])
 
 

@@ -9,6 +9,13 @@ from tuppence.core.chat import FileHandle, Media, Message, Place, Sender, Source
 from tuppence.core.errors import ToolFailure
 
 LARGEST_DOWNLOAD = 20 * 2**20  # Telegram's limit for bots
+FIRST_WHISPER = 2 * 10**9
+"""A whisper is a member's reply to a post that only they see, and only the bot sees it. It has no
+id in the chat, so it is given one from here up, above all real ones. It is never archived."""
+
+
+def is_whisper(message: int | None) -> bool:
+    return (message or 0) >= FIRST_WHISPER
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +55,7 @@ class IncomingMessage:
     sources: tuple[Source, ...] = ()  # of a forward, a join line, or a quote from elsewhere
     parent_sources: tuple[Source, ...] = ()
     removed: int | None = None  # the member whom the sender has just removed from the chat
+    topic_name: str = ""  # the name that its topic began with. Only a `TopicNamed` is up to date.
     clock_lead: float = 0  # seconds by which our clock is ahead of the one that dated it
 
     @property
@@ -70,6 +78,33 @@ class PostingRightChanged:
 
     chat: int
     can_post: bool
+    added_by: int | None = None  # the user who has just brought it into a group
+    chat_title: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class MembersJoined:
+    """It comes just before the message that says so in words."""
+
+    chat: int
+    message: int
+    date: int
+    members: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class MessagePinned:
+    """Telegram tells of no unpinning. `ChatFacts` has what is pinned now."""
+
+    pinned: IncomingMessage
+
+
+@dataclass(frozen=True, slots=True)
+class TopicNamed:
+    """A forum's topic was made or renamed."""
+
+    place: Place
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +116,15 @@ class PollCounted:
     is_closed: bool
     chat: int | None = None
     message: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Voted:
+    """A member voted in one of the bot's polls that shows names."""
+
+    poll: str
+    voter: Sender
+    options: tuple[int, ...]  # counted from 0; none if they took their vote back
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +161,11 @@ Event = (
     IncomingMessage
     | Migrated
     | PostingRightChanged
+    | MembersJoined
+    | MessagePinned
+    | TopicNamed
     | PollCounted
+    | Voted
     | Reacted
     | ButtonPressed
     | TimerChanged
@@ -154,6 +202,7 @@ class Text:
     only_for: int | None = None  # the one member who sees it, where that can be; elsewhere all do
     buttons: Keyboard = ()
     wants_reply: bool = False  # It opens the reader's box for a reply, and can have no buttons.
+    is_silent: bool = False  # It makes no sound on members' phones.
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,10 +228,20 @@ class Edit:
 
 
 @dataclass(frozen=True, slots=True)
+class Deletion:
+    """Takes one of the bot's posts out of the chat. Telegram allows that for 48 hours."""
+
+    message: int
+    kind: Literal["deletion"] = "deletion"
+
+
+@dataclass(frozen=True, slots=True)
 class Poll:
     question: str
     options: tuple[str, ...]
     allows_several: bool = False
+    shows_names: bool = False
+    open_for: int | None = None  # seconds
     kind: Literal["poll"] = "poll"
 
 
@@ -209,13 +268,13 @@ class Upload:
     kind: Literal["upload"] = "upload"
 
 
-Part = Text | Sticker | Reaction | Edit | Poll | TextFile | Upload
+Part = Text | Sticker | Reaction | Edit | Deletion | Poll | TextFile | Upload
 """What one request to the messenger can post."""
 
 
 @dataclass(frozen=True, slots=True)
 class Delivered:
-    # Empty for a reaction, an edit, or what only one member sees.
+    # Empty for a reaction, an edit, a deletion, or what only one member sees.
     messages: tuple[Message, ...] = ()
     poll: str | None = None  # the id under which a poll's votes will come
 
@@ -244,6 +303,15 @@ class Unknown:
 
 
 Outcome = Delivered | TryLater | Refused | Unknown | Migrated
+
+
+@dataclass(frozen=True, slots=True)
+class ChatFacts:
+    # False also where Telegram does not say: in a basic group, or to a bot that is no admin.
+    newcomers_see_history: bool = True
+    username: str | None = None  # its public name
+    pinned: IncomingMessage | None = None  # the newest of its pinned messages
+    timer: int = 0  # seconds after which its messages are deleted
 
 
 class Unavailable(ToolFailure):
@@ -293,6 +361,9 @@ class Messenger(Protocol):
 
     async def auto_delete_timer(self, chat: int) -> int | None:
         """After how many seconds the chat's messages are deleted, or 0. None if it is not known."""
+
+    async def facts(self, chat: int) -> ChatFacts | None:
+        """Asks how the chat is set up now. None if it cannot be found out."""
 
     async def admins(self, chat: int) -> list[Sender]:
         """Lists a group's admins. Raises `Unavailable`."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Self
+from typing import Literal, Self
 
 import httpx2
 from cachetools import TTLCache
@@ -14,35 +14,43 @@ from tuppence.core.chat import FileHandle, Media, Place, Sender, is_private
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
+    ChatFacts,
     Delivered,
-    Edit,
     Entity,
     File,
     Migrated,
     Outcome,
     Part,
-    Poll,
     Reaction,
     Refused,
     Text,
     TimeStamp,
     Unavailable,
     Upload,
+    is_whisper,
 )
 from tuppence.telegram.api import Api, BadToken, RequestFailed
-from tuppence.telegram.attachments import read_file
+from tuppence.telegram.files import read_file
 from tuppence.telegram.markdown import parse
+from tuppence.telegram.messages import UNREADABLE, read_message, read_party
 from tuppence.telegram.reactions import ALL_REACTIONS, nearest_reaction
-from tuppence.telegram.requests import address, pack, request_for
+from tuppence.telegram.requests import address, given, pack, request_for
 from tuppence.telegram.safeguards import safeguard, without_entities
 from tuppence.telegram.splitting import split
-from tuppence.telegram.updates import UNREADABLE, may_post, read_message, read_user
+from tuppence.telegram.updates import is_in, may_post
 from tuppence.telegram.words import Json
 
 TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
 BAD_ENTITIES = re.compile(r"entit|\burl|user not found|access to the user", re.IGNORECASE)
 REACTIONS_KEPT = 600  # seconds, like the next
 OWN_RANK_KEPT = 60
+# Telegram's name for whom a menu is for, by their role and by whether it is for one chat.
+SCOPES: dict[tuple[object, bool], str] = {
+    ("everyone", False): "default",
+    ("everyone", True): "chat",
+    ("admins", False): "all_chat_administrators",
+    ("admins", True): "chat_administrators",
+}
 
 
 def rejected_token(bot: str, hint: str = "") -> OwnerError:
@@ -66,7 +74,7 @@ class Telegram:
 
     def __init__(self, api: Api, me: Json) -> None:
         self.api = api
-        self.me = read_user(me)
+        self.me = read_party(me)
         self.reads_all_messages = bool(me.get("can_read_all_group_messages"))  # privacy mode is off
         self._reactions = TTLCache[int, Sequence[str]](1000, REACTIONS_KEPT)
         self._is_admin_in = TTLCache[int, bool](1000, OWN_RANK_KEPT)
@@ -117,12 +125,23 @@ class Telegram:
             return str((await self.api.call("getWebhookInfo"))["url"])
 
     async def set_commands(
-        self, commands: Sequence[tuple[str, str]], chat: int | None = None
+        self,
+        commands: Sequence[tuple[str, str]],
+        chat: int | None = None,
+        *,
+        whose: Literal["everyone", "admins"] | int = "everyone",
+        language: str | None = None,
     ) -> None:
-        """Sets a chat's menu, or the default, to (name, description)s. Raises `Unavailable`."""
+        """Sets a menu of (name, description)s, in one chat or in all. Raises `Unavailable`.
+
+        A user sees the narrowest menu that is theirs; an empty one is none. `whose` may be one
+        member of the chat. `language`, such as "zh", is that of the user's app.
+        """
+        scope: Json = {"type": SCOPES.get((whose, bool(chat)), "chat_member"), "chat_id": chat}
+        scope["user_id"] = whose if isinstance(whose, int) else None
         menu = [{"command": name, "description": description} for name, description in commands]
-        scope = {"type": "chat", "chat_id": chat} if chat else None
-        await self.api.call("setMyCommands", {"commands": menu, "scope": scope})
+        parameters = {"commands": menu, "scope": given(scope), "language_code": language}
+        await self.api.call("setMyCommands", parameters)
 
     def compose(self, text: str, *, markdown: bool, mentions: Sequence[Entity] = ()) -> list[Text]:
         return split(safeguard(parse(text) if markdown else Text(text, tuple(mentions))))
@@ -131,24 +150,16 @@ class Telegram:
         return pack(files)
 
     async def reaction(self, chat: int, emoji: str, message: int) -> Reaction:
-        allowed = await self._allowed_reactions(chat)
+        if chat not in self._reactions:
+            with suppress(Unavailable, *UNREADABLE):
+                listed = (await self._chat(chat)).get("available_reactions")
+                plain = [each["emoji"] for each in listed or () if "emoji" in each]
+                self._reactions[chat] = ALL_REACTIONS if listed is None else plain
+        allowed = self._reactions.get(chat, ALL_REACTIONS)
         if nearest := nearest_reaction(emoji, allowed):
             return Reaction(nearest, message)
-        if not allowed:
-            raise Unavailable("this chat takes no reactions")
-        raise Unavailable(
-            f"this chat does not take that reaction; it takes {' '.join(allowed[:20])}"
-        )
-
-    async def _allowed_reactions(self, chat: int) -> Sequence[str]:
-        if chat not in self._reactions:
-            with suppress(Unavailable), _reading():
-                details = await self.api.call("getChat", {"chat_id": chat})
-                if (listed := details.get("available_reactions")) is None:
-                    self._reactions[chat] = ALL_REACTIONS
-                else:
-                    self._reactions[chat] = [each["emoji"] for each in listed if "emoji" in each]
-        return self._reactions.get(chat, ALL_REACTIONS)
+        takes = " ".join(allowed[:20]) or "none"
+        raise Unavailable(f"this chat does not take that reaction; it takes {takes}")
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
         if isinstance(part, Text) and part.only_for:
@@ -177,12 +188,11 @@ class Telegram:
                 case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
                     return await self._post(place, without_entities(part), reply_to)
             return failure.outcome
-        if isinstance(part, Edit):
-            return Delivered()
         with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
-            posted = map(read_message, result if isinstance(result, list) else [result])
-            poll = str(result["poll"]["id"]) if isinstance(part, Poll) else None
-            return Delivered(tuple(incoming.message for incoming in posted if incoming), poll)
+            raws = result if isinstance(result, list) else [result]
+            read = map(read_message, raws if method.startswith("send") else [])
+            posted = (each.message for each in read if each and not is_whisper(each.message.id))
+            return Delivered(tuple(posted), result["poll"]["id"] if "Poll" in method else None)
         return Delivered()
 
     async def show_typing(self, place: Place) -> None:
@@ -214,40 +224,54 @@ class Telegram:
         return self.reads_all_messages or is_private(chat) or await self.is_admin(chat, self.me.id)
 
     async def is_admin(self, chat: int, user: int) -> bool:
-        with suppress(Unavailable), _reading():
-            member = await self.api.call("getChatMember", {"chat_id": chat, "user_id": user})
-            return member["status"] in ("creator", "administrator")
+        with suppress(Unavailable, *UNREADABLE):
+            return (await self._member(chat, user))["status"] in ("creator", "administrator")
         return False
 
     async def is_shut_out(self, chat: int, user: int) -> bool:
-        with suppress(Unavailable), _reading():
-            member = await self.api.call("getChatMember", {"chat_id": chat, "user_id": user})
-            if member["status"] == "left" or member.get("is_member") is False:
-                # People write in a channel's comments without joining its group.
-                details = await self.api.call("getChat", {"chat_id": chat})
-                return "linked_chat_id" not in details or "join_to_send_messages" in details
-            return bool(member["status"] == "kicked")
+        with suppress(Unavailable, *UNREADABLE):
+            member = await self._member(chat, user)
+            if is_in(member) or member["status"] == "kicked":
+                return not is_in(member)
+            # People write in a channel's comments without joining its group.
+            details = await self._chat(chat)
+            return "linked_chat_id" not in details or "join_to_send_messages" in details
         return False
 
     async def auto_delete_timer(self, chat: int) -> int | None:
-        with suppress(Unavailable), _reading():
-            details = await self.api.call("getChat", {"chat_id": chat})
-            return max(int(details.get("message_auto_delete_time", 0)), 0)
+        return facts.timer if (facts := await self.facts(chat)) else None
+
+    async def facts(self, chat: int) -> ChatFacts | None:
+        with suppress(Unavailable, *UNREADABLE):
+            details = await self._chat(chat)
+            username = details.get("username")
+            return ChatFacts(
+                bool(username or details.get("has_visible_history")),
+                username,
+                read_message(details["pinned_message"]) if "pinned_message" in details else None,
+                max(int(details.get("message_auto_delete_time", 0)), 0),
+            )
         return None
 
     async def admins(self, chat: int) -> list[Sender]:
         with _reading():
             members = await self.api.call("getChatAdministrators", {"chat_id": chat})
-            return [read_user(member["user"]) for member in members]
+            return [read_party(member["user"]) for member in members]
 
     async def can_post(self, chat: int) -> bool | None:
         try:
-            member = await self.api.call("getChatMember", {"chat_id": chat, "user_id": self.me.id})
+            member = await self._member(chat, self.me.id)
             if member["status"] != "member" or is_private(chat):
                 return may_post(member)
-            everyone = (await self.api.call("getChat", {"chat_id": chat})).get("permissions", {})
+            everyone = (await self._chat(chat)).get("permissions", {})
             return bool(everyone.get("can_send_messages", True))
         except RequestFailed as failure:
             return False if isinstance(failure.outcome, Refused) and failure.outcome.muted else None
         except UNREADABLE:
             return None
+
+    async def _chat(self, chat: int) -> Json:
+        return dict(await self.api.call("getChat", {"chat_id": chat}))
+
+    async def _member(self, chat: int, user: int) -> Json:
+        return dict(await self.api.call("getChatMember", {"chat_id": chat, "user_id": user}))

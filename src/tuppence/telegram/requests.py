@@ -9,6 +9,7 @@ from telegram import InputFile, InputMediaPhoto
 
 from tuppence.core.chat import Place
 from tuppence.core.messenger import (
+    Deletion,
     Edit,
     Entity,
     File,
@@ -20,6 +21,7 @@ from tuppence.core.messenger import (
     TextFile,
     Unavailable,
     Upload,
+    is_whisper,
 )
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json
@@ -64,6 +66,10 @@ def _shown_as(file: File) -> Literal["photo", "animation", "document"]:
     return "photo" if fits else "document"
 
 
+def given(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 def address(place: Place) -> Json:
     return {"chat_id": place.chat, "message_thread_id": place.topic or None}
 
@@ -71,7 +77,8 @@ def address(place: Place) -> Json:
 def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Json]:
     """The method that posts this part, and its parameters."""
     where = address(place)
-    if reply_to and reply_to > 0:  # Ids of an earlier era mean nothing to Telegram.
+    # The ids of whispers, and those of an earlier era, mean nothing to Telegram.
+    if reply_to and reply_to > 0 and not is_whisper(reply_to):
         where["reply_parameters"] = {"message_id": reply_to, "allow_sending_without_reply": True}
     match part:
         case Text(text, entities):
@@ -80,6 +87,7 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
                 "entities": [_entity(each) for each in entities] or None,
                 "link_preview_options": {"is_disabled": True},
                 "reply_markup": _markup(part),
+                "disable_notification": part.is_silent or None,
             }
             if part.only_for:
                 where["ephemeral_message_parameters"] = {"receiver_user_id": part.only_for}
@@ -87,11 +95,15 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
         case Edit(message, text):
             _, words = request_for(Place(place.chat), text, None)
             return "editMessageText", words | {"message_id": message}
-        case Poll(question, options, allows_several):
+        case Deletion(message):
+            return "deleteMessage", {"chat_id": place.chat, "message_id": message}
+        case Poll(question, options):
             return "sendPoll", where | {
                 "question": narrow(question),
                 "options": [{"text": narrow(option)} for option in options],
-                "allows_multiple_answers": allows_several,
+                "allows_multiple_answers": part.allows_several,
+                "is_anonymous": not part.shows_names,
+                "open_period": part.open_for,
             }
         case TextFile(name, content):
             # Without the byte order mark, phones guess at the encoding.
@@ -124,7 +136,7 @@ def _markup(text: Text) -> Json | None:
 
 
 def _entity(entity: Entity) -> Json:
-    fields = {key: value for key, value in asdict(entity).items() if value is not None}
+    fields = given(asdict(entity))
     if entity.user:  # The Bot API asks for a whole User, and reads only its id.
         fields["user"] = {"id": entity.user, "is_bot": False, "first_name": "Member"}
     return fields

@@ -1,6 +1,7 @@
 """Reads a message's text, mentions and command from its entities or its rich blocks."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tuppence.core.messenger import Command
@@ -8,22 +9,19 @@ from tuppence.telegram.utf16 import narrow, widen
 
 Json = dict[str, Any]
 
-NOT_PROSE = {
-    "url",
-    "text_link",
-    "email",
-    "email_address",
-    "mention",
-    "text_mention",
-    "bot_command",
-    "code",
-    "pre",
-}
+NOT_PROSE = re.compile("url|text_link|email.*|.*mention|bot_command|code|pre|media")
+# The styles that change what words mean. They are kept as Markdown, the inner one first.
+MARKS = {"strikethrough": "~~", "spoiler": "||"}
+LINE = re.compile(r"\S(?:.*\S)?")
 RICH_MEDIA = {"photo", "video", "animation", "audio", "voice_note", "map"}
-RICH_FIELDS = (
-    *("label", "summary", "text", "alternative_text", "expression"),
-    *("blocks", "items", "cells", "caption", "credit"),
-)
+CELLS = " | "
+# The fields of a rich block, as the Bot API or an export names them, each with what parts its list.
+RICH_FIELDS = {
+    **dict.fromkeys(("label", "title", "summary", "text", "alternative_text", "expression"), ""),
+    **dict.fromkeys(("block", "blocks", "items", "rows"), "\n"),
+    "cells": CELLS,
+    **dict.fromkeys(("source", "caption", "credit"), ""),
+}
 
 
 class Words(NamedTuple):
@@ -33,78 +31,89 @@ class Words(NamedTuple):
     command: Command | None = None
 
 
+class Styled(NamedTuple):
+    text: str  # wide
+    entities: Sequence[Json] = ()
+
+
 def read_words(message: Json) -> Words:
-    if "rich_message" in message:
-        text, entities = _flatten(message["rich_message"])
+    """Reads a message, or a quote of one."""
+    if rich := message.get("rich_message") or message.get("rich_texts"):
+        text, entities = _flatten(rich)
     else:
         text = widen(message.get("text") or message.get("caption") or "")
         entities = message.get("entities") or message.get("caption_entities") or []
-    prose = ""
-    position = 0
+    marked = _with_marks(text, entities)
+    prose = list(text)
     command = None
     mentions: set[str | int] = set()
-    not_prose = [each for each in entities if each["type"] in NOT_PROSE]
-    for entity in sorted(not_prose, key=lambda each: each["offset"]):
-        start = entity["offset"]
-        stop = start + entity["length"]
-        prose += text[position:start] + " "
-        position = max(position, stop)
-        marked = narrow(text[start:stop]).lower()
-        if entity["type"] == "mention":
-            mentions.add(entity.get("username", marked).lower().removeprefix("@"))
-        elif entity["type"] == "text_mention":
-            mentions.add(entity["user"].get("username", "").lower() or int(entity["user"]["id"]))
-        elif entity["type"] == "bot_command" and start == 0:
-            name, _, bot = marked.removeprefix("/").partition("@")
-            command = Command(name, bot or None, narrow(text[stop:]).strip())
-    return Words(
-        _spell_out_links(text, entities),
-        narrow(prose + text[position:]),
-        frozenset(mentions),
-        command,
-    )
+    for entity in entities:
+        if NOT_PROSE.fullmatch(entity["type"]):
+            span = _span(entity)
+            covered = narrow(text[span]).lower()
+            prose[span] = " " * len(text[span])
+        match entity:
+            case {"type": "mention"}:
+                mentions.add(entity.get("username", covered).lower().removeprefix("@"))
+            case {"type": "text_mention", "user": user}:
+                mentions.add(user.get("username", "").lower() or int(user["id"]))
+            case {"type": "bot_command", "offset": 0}:
+                name, _, bot = covered.removeprefix("/").partition("@")
+                command = Command(name, bot or None, _whole(marked[span.stop :]).strip())
+    return Words(_whole(marked), _whole(prose), frozenset(mentions), command)
 
 
-def _spell_out_links(text: str, entities: Sequence[Json]) -> str:
-    """Writes each link's hidden address after its label."""
-    links = sorted(
-        (each["offset"] + each["length"], each["url"]) for each in entities if each.get("url")
-    )
-    for stop, url in reversed(links):
-        if not text.endswith(url, 0, stop):
-            text = f"{text[:stop]} ({url}){text[stop:]}"
-    return narrow(text)
+def rich_text(node: object) -> str:
+    """The words of a text, a list of pieces or a tree of blocks, as an export holds them."""
+    return node if isinstance(node, str) else _whole(_with_marks(*_flatten(node)))
 
 
-def _flatten(rich: Json) -> tuple[str, list[Json]]:
-    """Turns a rich message into wide text and entities, like those of any other."""
+def _with_marks(text: str, entities: Sequence[Json]) -> list[str]:
+    """The text's characters, each with the marks and the hidden address that stand beside it."""
+    cells = list(text)
+    for entity in entities:
+        span = _span(entity)
+        if (url := entity.get("url") or entity.get("href")) and text[span] not in ("", url):
+            cells[span.stop - 1] += f" ({url})"
+    for style, mark in MARKS.items():
+        for span in (_span(entity) for entity in entities if entity["type"] == style):
+            for line in LINE.finditer(text, span.start, span.stop):  # Marks end with the line.
+                cells[line.start()] = mark + cells[line.start()]
+                cells[line.end() - 1] += mark
+    return cells
+
+
+def _span(entity: Json) -> slice:
+    return slice(entity["offset"], entity["offset"] + entity["length"])
+
+
+def _whole(cells: Iterable[str]) -> str:
+    return narrow("".join(cells))
+
+
+def _flatten(node: Any, separator: str = "") -> Styled:
+    """The text under a node, also of a type that we do not know. Each node becomes an entity."""
+    if isinstance(node, list):
+        # The Bot API's table is a list of rows, each a list of cells.
+        if separator == CELLS and isinstance(node[0], list):
+            return _joined((_flatten(row, CELLS) for row in node if row), "\n")
+        return _joined(map(_flatten, node), separator)
+    if not isinstance(node, dict):
+        return Styled(widen(node or ""))
+    kind = node.get("type", "")
+    # The label is our word, so it is no prose of the sender's.
+    label = [_flatten({"type": "media", "text": f"[{kind}]"})] if kind in RICH_MEDIA else []
+    parts = (_flatten(node[key], gap) for key, gap in RICH_FIELDS.items() if node.get(key))
+    text, entities = _joined([*label, *parts], " ")
+    return Styled(text, [node | {"type": kind, "offset": 0, "length": len(text)}, *entities])
+
+
+def _joined(pieces: Iterable[Styled], separator: str) -> Styled:
     text = ""
-    entities = []
-    for piece, node in _pieces(rich):
-        piece = widen(piece)
-        if node:
-            entities.append(node | {"offset": len(text), "length": len(piece)})
-        text += piece
-    return text, entities
-
-
-def _pieces(node: object, separator: str = "") -> Iterator[tuple[str, Json | None]]:
-    """Yields the runs of text under a node, also of a type that we do not know.
-
-    A run that is not prose, such as a link, comes with its node.
-    """
-    if isinstance(node, str):
-        yield node, None
-    elif isinstance(node, list):
-        for index, child in enumerate(node):
-            yield separator if index else "", None
-            # A list among lines is a table's row.
-            yield from _pieces(child, " | " if separator else "")
-    elif isinstance(node, dict) and node.get("type") in NOT_PROSE:
-        yield "".join(piece for piece, _ in _pieces(node.get("text"))), node
-    elif isinstance(node, dict):
-        if is_media := node.get("type") in RICH_MEDIA:
-            yield f"[{node['type']}]", {"type": "code"}  # Our word, so no prose of the sender's.
-        for index, field in enumerate(field for field in RICH_FIELDS if node.get(field)):
-            yield " " if index or is_media else "", None
-            yield from _pieces(node[field], "\n" if field in ("blocks", "items", "cells") else "")
+    entities: list[Json] = []
+    for piece in pieces:
+        if text and piece.text:
+            text += separator
+        entities += [each | {"offset": len(text) + each["offset"]} for each in piece.entities]
+        text += piece.text
+    return Styled(text, entities)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tuppence.core.chat import Clock, FileHandle, Media, Message, Place, Sender
 from tuppence.core.messenger import (
+    ChatFacts,
     Command,
     Delivered,
     Entity,
@@ -94,6 +95,9 @@ class MemoryMessenger:
 
     async def auto_delete_timer(self, chat: int) -> int | None:
         return 0
+
+    async def facts(self, chat: int) -> ChatFacts | None:
+        return ChatFacts()
 
     async def admins(self, chat: int) -> list[Sender]:
         return []

@@ -9,6 +9,7 @@ from typing import Any
 
 from tuppence.core.chat import EARLIER_ERA, Media, MediaKind, Message, Sender
 from tuppence.core.errors import OwnerError
+from tuppence.telegram.words import rich_text
 
 Entry = dict[str, Any]
 
@@ -23,18 +24,6 @@ MEDIA_KINDS: dict[str, MediaKind] = {
     "voice_message": "voice",
     "audio_file": "audio",
 }
-RICH_PARTS = (
-    "title",
-    "text",
-    "block",
-    "blocks",
-    "items",
-    "rows",
-    "cells",
-    "source",
-    "caption",
-    "credit",
-)
 
 
 def marked_id(kind: str, bare: int) -> int:
@@ -160,8 +149,8 @@ def _media(entry: Entry) -> Media | None:
 
 def _text(entry: Entry) -> str:
     if poll := entry.get("poll") or entry.get("todo_list"):
-        question = _flatten(poll.get("question") or poll.get("title"))
-        options = " / ".join(map(_flatten, poll.get("answers", ())))
+        question = rich_text(poll.get("question") or poll.get("title"))
+        options = " / ".join(map(rich_text, poll.get("answers", ())))
         return f"[{'poll' if 'poll' in entry else 'checklist'}: {question} ({options})]"
     if contact := entry.get("contact_information"):
         names = filter(None, (contact.get("first_name"), contact.get("last_name")))
@@ -170,18 +159,4 @@ def _text(entry: Entry) -> str:
         if "place_name" in entry:
             return f"[place: {entry['place_name']}, {entry.get('address', '')}]"
         return f"[location: {point['latitude']:.4f}, {point['longitude']:.4f}]"
-    return _flatten(entry.get("text") or entry.get("rich_message") or entry.get("text_entities"))
-
-
-def _flatten(node: Any) -> str:
-    """Joins the words of a text, a list of pieces or a tree of blocks. Links keep addresses."""
-    if not node or isinstance(node, str):
-        return node or ""
-    if isinstance(node, list):
-        return "".join(map(_flatten, node))
-    pieces = []
-    for key in RICH_PARTS:
-        part = node.get(key)
-        pieces += part if isinstance(part, list) and key != "text" else [part]
-    text = (" | " if "cells" in node else "\n").join(filter(None, map(_flatten, pieces)))
-    return f"{text} ({node['href']})" if node.get("href", text) != text else text
+    return rich_text(entry.get("text") or entry.get("rich_message") or entry.get("text_entities"))
