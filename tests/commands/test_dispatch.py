@@ -6,8 +6,6 @@ import pytest
 from tests.fakes.telegram import ANA, BO, GROUP
 from tuppence.archive import chats, messages
 from tuppence.config.phrases import phrases
-from tuppence.services import outbox
-from tuppence.services.pacing import Pacer
 from tuppence.telegram.messages import read_message
 
 
@@ -64,21 +62,48 @@ async def test_an_old_question_lapses_but_an_old_opt_out_holds(group, command):
     assert not await group.ask()
 
 
-async def test_a_flood_takes_half_the_posts_and_one_look_up_and_loses_no_effect(group, monkeypatch):
-    monkeypatch.setattr(outbox, "Pacer", lambda _: Pacer(100_000))  # Or each post would take a second.
-    await group.start(telegram={"sends_per_minute": 20})
+async def test_a_flood_takes_one_look_up_and_loses_no_effect(group):
+    await group.start()
     for _ in range(40):
-        group.telegram.say("/help", sender=BO)
         group.telegram.say("/pause", sender=BO)
     group.telegram.say("/ignoreme", sender=BO)
-    posts = await group.ask()
-    assert len(posts) == 8
-    assert any(post.reply_to == group.asked["message_id"] for post in posts)
+    await group.settled()
     assert [call["user_id"] for call in group.telegram.called("getChatMember")].count(BO["id"]) == 1
     assert group.rows("SELECT member FROM ignored") == [(BO["id"],)]
-    group.skip(61)
-    group.telegram.say("/help")
-    await group.telegram.wait_for_posts(9)
+
+
+async def test_a_command_in_reply_to_a_post_for_one_is_carried_out_once(group):
+    group.telegram.chats[GROUP].admins.add(group.bot.id)
+    await group.start()
+    group.telegram.say("my cat is Miso", sender=BO)
+    group.telegram.say("/forgetme", sender=BO)
+    [warning] = await group.telegram.wait_for_posts(1)
+    whisper = group.telegram.say("/forgetme yes", sender=BO, reply_to=warning)
+    group.telegram.push(group.bot, message=whisper)
+    await group.telegram.wait_for_posts(3)
+    await group.settled()
+    assert [post.only_for for post in group.telegram.posts] == [BO["id"]] * 3
+    assert not group.rows("SELECT text FROM messages WHERE sender = ?", BO["id"])
+    assert await group.ask(sender=BO, date=group.clock() + 2)
+
+
+async def test_a_question_in_reply_to_a_post_for_one_is_answered_to_them_alone(group):
+    group.telegram.chats[GROUP].admins.add(group.bot.id)
+    await group.start()
+    group.telegram.say("/help", sender=BO)
+    [help] = await group.telegram.wait_for_posts(1)
+    whisper = group.telegram.say("what does /drop do?", sender=BO, reply_to=help)
+    group.telegram.push(group.bot, message=whisper)
+    await group.settled()
+    [_, answer], [turn] = group.telegram.posts, group.turns
+    assert (answer.text, answer.only_for) == ("Reply number 1.", BO["id"]) and "what does /drop do?" in turn.last
+    assert group.rows("SELECT text FROM messages") == [("/help",)]
+    [public] = await group.ask()
+    assert public.only_for is None
+    group.telegram.say("/ignoreme", sender=BO, reply_to=help)
+    group.telegram.say("and this?", sender=BO, reply_to=help)
+    await group.settled()
+    assert len(group.turns) == 2
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

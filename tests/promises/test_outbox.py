@@ -208,3 +208,27 @@ async def test_a_remark_that_the_bot_woke_for_has_one_answer_after_an_edit_addre
     world.edit(remark, "@mochi_bot why is the sky blue?")
     await world.settled()
     assert len(world.posts()) == 1
+
+
+@in_virtual_time
+async def test_twelve_quick_commands_are_each_answered_in_turn(world):
+    await world.start()
+    asked = [world.say("/lore").message.id for _ in range(12)]
+    await asyncio.sleep(15)
+    assert [attempt.reply_to for attempt in world.messenger.attempts] == asked
+
+
+@in_virtual_time
+async def test_a_flood_of_commands_holds_up_no_answer_and_comes_to_an_end(world):
+    await world.start()
+    for _ in range(90):
+        world.say("/help", sender=BO)
+    await asyncio.sleep(30)
+    world.mention()
+    status = world.say("/status")
+    await asyncio.sleep(3)
+    assert "main answer 1." in world.posts()
+    await world.crash()
+    await world.start()
+    await world.settled()
+    assert len(world.posts()) < 25 and world.messenger.attempts[-1].reply_to == status.message.id

@@ -133,3 +133,15 @@ async def test_an_exchange_with_another_bot_ends_until_a_member_asks_something(g
     other = {"id": 555, "is_bot": True, "first_name": "Echo", "username": "echo_bot"}
     assert [len(await group.ask(sender=other)) for _ in range(7)] == [1, 1, 1, 1, 0, 0, 0]
     assert len(await group.ask(sender=BO)) == len(await group.ask(sender=other)) == 1
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+async def test_a_post_for_a_topic_that_is_gone_comes_in_general(group, is_deleted):
+    forum = group.telegram.chats[group.telegram.add_chat("forum")]
+    topic = group.telegram.add_topic(forum.id)
+    await group.start(telegram={"chats": [forum.id]})
+    group.telegram.say("@mochi_bot lunch?", chat=forum.id, topic=topic)
+    forum.topics.remove(topic) if is_deleted else forum.closed_topics.add(topic)
+    await group.settled()
+    assert [(post.topic, post.text) for post in group.telegram.posts] == [(0, "Reply number 1.")]
+    assert len(group.provider.requests) == 1

@@ -78,7 +78,7 @@ async def test_another_poller_is_reported_and_outlasted(telegram, bot, hear, cap
     await hear()
     await telegram.until(lambda: bot.poller)
     rival = await Telegram.connect(bot.token, api_url=telegram.url)
-    await rival.api.long_poll({"timeout": 0})
+    await rival.api.call("getUpdates")
     await rival.close()
     telegram.say("mine")
     assert texts(await hear()) == ["mine"]

@@ -1,7 +1,7 @@
 """The outbox's rows: each part of each post, from intent to outcome."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
@@ -10,25 +10,17 @@ from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
 from tuppence.core.chat import ConversationId
-from tuppence.core.messenger import (
-    Deletion,
-    Edit,
-    Part,
-    Poll,
-    Reaction,
-    Sticker,
-    Text,
-    TextFile,
-    Upload,
-)
+from tuppence.core.messenger import Part, Text, Upload, is_whisper
 
 State = Literal["queued", "held", "sending", "delivered", "unknown", "dropped"]
 UNFINISHED = "state IN ('queued', 'sending')"
 UNSENT = "state IN ('queued', 'sending', 'held')"  # A held post waits for the end of a pause.
 WENT_OUT = "state IN ('delivered', 'unknown')"
 
-StoredPart = Text | Sticker | Reaction | Edit | Deletion | Poll | TextFile
-PART: TypeAdapter[StoredPart] = TypeAdapter(Annotated[StoredPart, Field(discriminator="kind")])
+COMMAND = "command "
+"""It begins the key of an answer to a command. Those have a queue of their own, beside the talk."""
+
+PART: TypeAdapter[Part] = TypeAdapter(Annotated[Part, Field(discriminator="kind")])
 
 
 @dataclass(frozen=True)
@@ -50,11 +42,11 @@ class Post:
 class Entry(NamedTuple):
     """One part of a post, waiting in the outbox."""
 
+    conversation: ConversationId
+    part: Part | None  # None for an upload: files are too big to store, so a restart drops it
     id: int
     key: str
-    conversation: ConversationId
     state: State
-    part: StoredPart | None  # None for an upload: files are too big to store, so a restart drops it
     expires: float
     reply_to: int | None
     turn: int | None
@@ -75,21 +67,23 @@ def enqueue(db: Database, post: Post, at: float) -> dict[int, Upload]:
     """Stores a post unless its key is known. Returns its uploads by entry, which are not stored."""
     insert = (
         "INSERT INTO outbox (key, at, expires, bot, chat, topic, turn, settles, notice, digest, "
-        "outlasts_pause, member, request, reply_to, part) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
+        f"outlasts_pause, member, request, reply_to, part) VALUES (?{', ?' * 14}) RETURNING id"
     )
+    member, request = _asker(db, post)
     terms = post.turn, post.settles, post.notice, post.digest, post.outlasts_pause
-    shared = (post.key, at, post.expires, *post.conversation, *terms, *_asker(db, post))
+    shared = (post.key, at, post.expires, *post.conversation, *terms, member, request)
     uploads = {}
     with db.transaction():
         if exists(db, post.key):
             return {}
         for position, part in enumerate(post.parts):
-            stored = None if isinstance(part, Upload) else PART.dump_json(part).decode()
+            if isinstance(part, Text) and is_whisper(request):
+                part = replace(part, only_for=part.only_for or member)
             reply_to = post.reply_to if post.links_every_part or not position else None
-            entry = db.value(insert, (*shared, reply_to, stored))
             if isinstance(part, Upload):
-                uploads[entry] = part
+                uploads[db.value(insert, (*shared, reply_to, None))] = part
+            else:
+                db.value(insert, (*shared, reply_to, PART.dump_json(part).decode()))
     return uploads
 
 
@@ -128,25 +122,24 @@ def is_queued(db: Database, entry: int) -> bool:
     return bool(db.value("SELECT 1 FROM outbox WHERE id = ? AND state = 'queued'", (entry,)))
 
 
-def next_entry(db: Database, conversation: ConversationId) -> Entry | None:
+def next_entry(
+    db: Database, conversation: ConversationId, of_commands: bool = False
+) -> Entry | None:
     query = (
-        "SELECT * FROM outbox INDEXED BY outbox_unfinished "
-        f"WHERE {IN_CONVERSATION} AND {UNFINISHED} ORDER BY id LIMIT 1"
+        f"SELECT {', '.join(Entry._fields[1:])} FROM outbox INDEXED BY outbox_unfinished "
+        f"WHERE {IN_CONVERSATION} AND {UNFINISHED} AND (key GLOB '{COMMAND}*') = ? "
+        "ORDER BY id LIMIT 1"
     )
-    if not (row := db.row(query, conversation)):
+    if not (row := db.row(query, (*conversation, of_commands))):
         return None
-    return Entry(
-        id=row["id"],
-        key=row["key"],
-        conversation=conversation,
-        state=row["state"],
-        part=PART.validate_json(row["part"]) if row["part"] else None,
-        expires=row["expires"],
-        reply_to=row["reply_to"],
-        turn=row["turn"],
-        notice=bool(row["notice"]),
-        outlasts_pause=bool(row["outlasts_pause"]),
-    )
+    part, *others = row
+    return Entry(conversation, part and PART.validate_json(part), *others)
+
+
+def waiting_for(db: Database, chat: int, reader: int | None) -> int:
+    """How many of the chat's unsent parts are only for this member."""
+    query = f"SELECT count(*) FROM outbox WHERE chat = ? AND {UNSENT} AND part ->> 'only_for' IS ?"
+    return int(db.value(query, (chat, reader)))
 
 
 def queue_of(db: Database, conversation: ConversationId) -> ConversationId:
@@ -171,16 +164,15 @@ def mark(
 
 
 def receipt(db: Database, key: str) -> Receipt | None:
-    query = f"SELECT *, {WENT_OUT} AS went_out FROM outbox WHERE key = ? ORDER BY id"
+    query = (
+        f"SELECT {WENT_OUT}, message, iif({WENT_OUT}, NULL, coalesce(reason, 'not yet sent')), "
+        "turn FROM outbox WHERE key = ? ORDER BY id"
+    )
     if not (rows := db.rows(query, (key,))):
         return None
-    problems = (row["reason"] or "not yet sent" for row in rows if not row["went_out"])
-    return Receipt(
-        went_out=any(row["went_out"] for row in rows),
-        messages=[row["message"] for row in rows if row["message"] is not None],
-        problem=next(problems, None),
-        turn=rows[0]["turn"],
-    )
+    went_out, ids, problems, turns = zip(*rows, strict=True)
+    problem = next(filter(None, problems), None)
+    return Receipt(any(went_out), list(filter(None, ids)), problem, turns[0])
 
 
 class Origin(NamedTuple):

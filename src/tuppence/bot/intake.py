@@ -28,6 +28,7 @@ from tuppence.core.messenger import (
     PostingRightChanged,
     Reacted,
     TimerChanged,
+    is_whisper,
 )
 from tuppence.services import numbering
 from tuppence.services.bots import Bot, Bots
@@ -150,6 +151,8 @@ class Intake:
         elif bot not in self._bots.in_chat(chat):
             if incoming.command and is_private(chat):  # An owner may ask any bot for its link.
                 routed.commands.append(incoming)
+        elif is_whisper(incoming.message.id):  # The chat never saw it, so it is not stored.
+            routed.commands.append(incoming)
         elif current_id == chat:
             self._store_and_route(bot, incoming, routed)
         elif not incoming.command:

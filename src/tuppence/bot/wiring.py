@@ -243,7 +243,7 @@ def build_listening(services: Services, tooling: Tooling, summariser: Summariser
         config, chats, bots, caps, models, inbox, services.alerts, tooling.make_tools
     )
     console = open_console(live, db, outbox, tooling.catalog, tooling.reminders, background, clock)
-    commands = Commands(config, db, chats, bots, outbox, pairing, console, rules, clock)
+    commands = Commands(config, db, chats, bots, inbox, outbox, pairing, console, rules, clock)
 
     storing = Storing(config, db, services.eraser, disruptions, background, clock)
     intake = Intake(db, chats, bots, storing, inbox, gates, commands, config.secrets, clock)

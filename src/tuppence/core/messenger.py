@@ -293,6 +293,7 @@ class Refused:
 
     reason: str
     muted: bool = False  # the bot may post nothing at all in this chat
+    is_closed: bool = False  # the topic is closed or deleted
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ The intent to post is stored first, and only a post that certainly did not arriv
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -17,7 +17,7 @@ from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import borrowings
 from tuppence.archive.posts import Entry, Post, Receipt
 from tuppence.core.background import Background
-from tuppence.core.chat import DAY, Clock, ConversationId, Message
+from tuppence.core.chat import DAY, Clock, ConversationId, Message, Place
 from tuppence.core.messenger import (
     Delivered,
     Edit,
@@ -44,31 +44,26 @@ PAUSED = "an admin paused you"
 TOO_LATE = "the talk has moved on"
 
 
+@dataclass
 class Outbox:
-    def __init__(
-        self,
-        db: Database,
-        chats: Chats,
-        bots: Bots,
-        background: Background,
-        clock: Clock,
-        sends_per_minute: int,
-    ) -> None:
-        self._db = db
-        self._chats = chats
-        self._bots = bots
-        self._background = background
-        self._clock = clock
-        self._pacers = {bot.id: Pacer(sends_per_minute) for bot in bots}
-        self._locks = WeakValueDictionary[ConversationId, asyncio.Lock]()
+    db: Database
+    chats: Chats
+    bots: Bots
+    background: Background
+    clock: Clock
+    sends_per_minute: int
+
+    def __post_init__(self) -> None:
+        self._pacers = {bot.id: Pacer(self.sends_per_minute) for bot in self.bots}
+        self._locks = WeakValueDictionary[object, asyncio.Lock]()  # by queue
         self._uploads: dict[int, Upload] = {}  # by entry
         self._conditions: dict[str, Callable[[], bool]] = {}  # by key
-        self._in_flight: set[int] = set()
+        self._in_flight = 0
         self._is_open = True
 
     def enqueue(self, post: Post) -> None:
         """Stores a post, within the caller's transaction. `deliver` sends it."""
-        self._uploads |= posts.enqueue(self._db, post, self._clock())
+        self._uploads |= posts.enqueue(self.db, post, self.clock())
 
     async def deliver(self, post: Post, still_wanted: Callable[[], bool] = lambda: True) -> Receipt:
         """Sends a stored post. `still_wanted` is asked just before its first part goes."""
@@ -77,7 +72,7 @@ class Outbox:
             await self.drain(post.conversation)
         finally:
             self._conditions.pop(post.key, None)
-        return posts.receipt(self._db, post.key) or Receipt(False, [], "it was erased", post.turn)
+        return posts.receipt(self.db, post.key) or Receipt(False, [], "it was erased", post.turn)
 
     def notify(
         self,
@@ -88,6 +83,7 @@ class Outbox:
         *,
         notice: bool = True,
         markdown: bool = False,
+        is_silent: bool = False,
         member: int | None = None,
         outlasts_pause: bool = False,
         only_for: int | None = None,
@@ -99,28 +95,28 @@ class Outbox:
 
         `replaces` is an earlier post of the bot's, which is edited into this one.
         """
-        messenger = self._bots[conversation.bot].messenger
-        texts = messenger.compose(text, markdown=markdown)
-        texts = [replace(part, only_for=only_for) for part in texts]
-        texts[-1:] = [
-            replace(last, buttons=buttons, wants_reply=wants_reply) for last in texts[-1:]
-        ]
+        messenger = self.bots[conversation.bot].messenger
+        composed = messenger.compose(text, markdown=markdown)
+        texts = [replace(part, only_for=only_for, is_silent=is_silent) for part in composed]
+        if texts:
+            texts[-1] = replace(texts[-1], buttons=buttons, wants_reply=wants_reply)
         parts: Sequence[Part] = [Edit(replaces, texts[0]), *texts[1:]] if replaces else texts
-        expires = self._clock() + NOTICE_LIFETIME
+        expires = self.clock() + NOTICE_LIFETIME
         post = Post(key, conversation, parts, expires, reply_to, notice=notice)
         self.enqueue(replace(post, member=member, outlasts_pause=outlasts_pause))
-        self._background.spawn(self.drain(conversation))
+        self.background.spawn(self.drain(conversation, key.startswith(posts.COMMAND)))
 
     def resume(self) -> None:
-        """Sends what the last run left in the queue."""
-        for conversation in posts.unfinished_conversations(self._db):
-            if conversation.bot in self._bots:
-                self._background.spawn(self.drain(conversation))
+        """Sends what the last run left in the queues."""
+        for conversation in posts.unfinished_conversations(self.db):
+            if conversation.bot in self.bots:
+                for of_commands in (False, True):
+                    self.background.spawn(self.drain(conversation, of_commands))
 
     def end_pause(self, chat: int) -> None:
         """Sends the posts that have waited for a pause to end."""
-        for conversation in posts.release(self._db, chat, self._clock() + NOTICE_LIFETIME):
-            self._background.spawn(self.drain(conversation))
+        for conversation in posts.release(self.db, chat, self.clock() + NOTICE_LIFETIME):
+            self.background.spawn(self.drain(conversation))
 
     async def close(self, seconds: float) -> None:
         """Waits for posts that are on their way, so that a clean stop leaves none unknown."""
@@ -129,119 +125,113 @@ class Outbox:
             if self._in_flight:
                 await asyncio.sleep(0.05)
 
-    async def drain(self, conversation: ConversationId) -> None:
-        """Posts whatever is queued for a conversation, in order."""
-        async with self._locks.setdefault(posts.queue_of(self._db, conversation), asyncio.Lock()):
+    async def drain(self, conversation: ConversationId, of_commands: bool = False) -> None:
+        """Posts, in order, the talk that is queued for a conversation or its commands' answers."""
+        queue = posts.queue_of(self.db, conversation), of_commands
+        next_in = partial(posts.next_entry, self.db, of_commands=of_commands)
+        async with self._locks.setdefault(queue, asyncio.Lock()):
             pause = 0.5
-            while entry := self._next_entry(conversation):
-                outcome = await _patiently(partial(self._attempt, entry))
+            while entry := next_in(conversation) or next_in(self.chats.current(conversation)):
+                outcome = await _patiently(partial(self._attempt, entry, of_commands))
                 await _patiently(partial(self._record, entry, outcome))
                 if isinstance(outcome, TryLater):
                     pause = min(pause * 2, LONGEST_PAUSE)
                     pacer = self._pacers[conversation.bot]
                     pacer.hold(entry.conversation.chat, outcome.seconds or pause)
 
-    def _next_entry(self, conversation: ConversationId) -> Entry | None:
-        moved = self._chats.current(conversation)
-        return posts.next_entry(self._db, conversation) or posts.next_entry(self._db, moved)
-
-    async def _attempt(self, entry: Entry) -> Outcome:
-        bot, chat, _ = entry.conversation
+    async def _attempt(self, entry: Entry, for_command: bool) -> Outcome:
+        bot, chat, topic = entry.conversation
         if entry.state == "sending":
             return Unknown("interrupted while sending")
         if not (part := entry.part or self._uploads.get(entry.id)):
             return Refused("a restart lost the file")
         if not self._objection(entry):
-            await self._pacers[bot].wait(chat)
-        if (moved := self._chats.current_id(chat)) != chat:
+            await self._pacers[bot].wait(chat, for_command=for_command)
+        if (moved := self.chats.current_id(chat)) != chat:
             return Migrated(chat, moved)
         if objection := self._objection(entry):
             return Refused(objection)
         if not self._is_open:
             await asyncio.Future()  # It stays queued for the next start.
-        posts.mark(self._db, entry.id, "sending")
-        # Ids from before a migration are negative, and mean nothing to Telegram.
-        reply_to = entry.reply_to if (entry.reply_to or 0) > 0 else None
-        self._in_flight.add(entry.id)
+        posts.mark(self.db, entry.id, "sending")
+        post = self.bots[bot].messenger.post
+        self._in_flight += 1
         try:
-            if len(self._in_flight) > 1:
-                await self._db.sync()
-            else:
-                self._db.sync_now()  # With no other post to hold up, a thread only adds delay.
-            return await self._bots[bot].messenger.post(entry.conversation.place, part, reply_to)
+            await self.db.sync()
+            outcome = await post(Place(chat, topic), part, entry.reply_to)
+            if topic and isinstance(outcome, Refused) and outcome.is_closed:
+                return await post(Place(chat), part, None)  # It comes in General.
+            return outcome
         finally:
-            self._in_flight.discard(entry.id)
+            self._in_flight -= 1
 
     def _objection(self, entry: Entry) -> str | None:
         """Why an entry must not be posted now, or None if it may be."""
         chat = entry.conversation.chat
-        if not posts.is_queued(self._db, entry.id):
+        if not posts.is_queued(self.db, entry.id):
             return "it was erased"
-        if not entry.notice and chat not in self._chats:
+        if not entry.notice and chat not in self.chats:
             return "the chat is not served"
-        if not entry.notice and self._chats.is_paused(chat):
+        if not entry.notice and self.chats.is_paused(chat):
             return PAUSED
         still_wanted = self._conditions.get(entry.key, lambda: True)
-        if self._clock() > entry.expires or not still_wanted():
+        if self.clock() > entry.expires or not still_wanted():
             return TOO_LATE
         return None
 
     async def _record(self, entry: Entry, outcome: Outcome) -> None:
-        db = self._db
         bot, chat, _ = entry.conversation
-        if outcome == Refused(PAUSED) and entry.outlasts_pause:
-            if self._chats.is_paused(chat) and posts.is_queued(db, entry.id):
-                posts.mark(db, entry.id, "held", PAUSED)
-            return
+        mark = partial(posts.mark, self.db, entry.id)
         if not isinstance(outcome, Delivered):
             log.warning("post to chat %s: %s", chat, outcome)
+        with self.db.transaction():
+            match outcome:
+                case Delivered(posted, poll):
+                    mark("delivered", message=posted[0].id if posted else None)
+                    for message in posted:
+                        self._store(entry, message, poll)
+                case Unknown():
+                    mark("unknown")
+                case TryLater():
+                    mark("queued")
+                case Migrated(old, new):
+                    self.chats.migrate(old, new)
+                    is_left_behind = entry.conversation in posts.unfinished_conversations(self.db)
+                    mark("dropped" if is_left_behind else "queued", "the chat has moved")
+                case Refused(reason) if reason == PAUSED and entry.outlasts_pause:
+                    if self._objection(entry) == PAUSED:  # It still is, after a wait for the disk.
+                        mark("held", PAUSED)
+                    return
+                case Refused(reason, muted):
+                    mark("dropped", reason)
+                    if muted:
+                        set_muted(self.db, chat, bot, self.clock())
+            if isinstance(outcome, Delivered | Unknown):
+                self._conditions.pop(entry.key, None)  # Half an answer is worse than a late one.
+                if entry.turn is not None:
+                    turns.count_post(self.db, entry.turn)
         if isinstance(outcome, Delivered | Unknown | Refused):
             self._uploads.pop(entry.id, None)
-        with db.transaction():
-            match outcome:
-                case Delivered() | Unknown():
-                    self._went_out(entry, outcome)
-                case TryLater():
-                    posts.mark(db, entry.id, "queued")
-                case Migrated(old, new):
-                    self._chats.migrate(old, new)
-                    left_behind = posts.next_entry(db, entry.conversation) is not None
-                    state: posts.State = "dropped" if left_behind else "queued"
-                    posts.mark(db, entry.id, state, "the chat has moved")
-                case Refused(reason, muted):
-                    posts.mark(db, entry.id, "dropped", reason)
-                    if muted:
-                        set_muted(db, chat, bot, self._clock())
 
-    def _went_out(self, entry: Entry, outcome: Delivered | Unknown) -> None:
-        posted = outcome.messages if isinstance(outcome, Delivered) else ()
-        state: posts.State = "delivered" if isinstance(outcome, Delivered) else "unknown"
-        posts.mark(self._db, entry.id, state, message=posted[0].id if posted else None)
-        self._conditions.pop(entry.key, None)  # Half an answer is worse than a late one.
+    def _store(self, entry: Entry, posted: Message, poll: str | None) -> None:
+        db = self.db
         bot, chat, _ = entry.conversation
         # Another bot's private chat with the same person numbers its messages by itself.
-        if chat in self._chats and self._bots[bot] in self._bots.in_chat(chat):
-            for message in posted:
-                # A notice may repeat a member's words, which erasing them would not find here.
-                text = "" if entry.notice else message.text
-                stored = replace(message, text=text, reply_to=entry.reply_to)
-                self._store(entry, stored)
-                if isinstance(outcome, Delivered) and outcome.poll:
-                    polls.link(self._db, message.chat, message.id, outcome.poll)
-        if entry.turn is not None:
-            turns.count_post(self._db, entry.turn)
-
-    def _store(self, entry: Entry, posted: Message) -> None:
-        db = self._db
+        if chat not in self.chats or self.bots[bot] not in self.bots.in_chat(chat):
+            return
+        # A notice may repeat a member's words, which erasing them would not find here.
+        posted = replace(posted, text="" if entry.notice else posted.text, reply_to=entry.reply_to)
         member, request = posts.asker_of(db, entry.id)
         sources = []
         if member is not None and not entry.notice:
-            sources.append(borrowings.source_at(db, posted.chat, member, request))
+            sources.append(borrowings.source_at(db, chat, member, request))
         with borrowings.storing(db, posted, sources) as admitted:
             if results.is_key(entry.key) and not entry.notice:
                 results.store_post(db, entry.key, admitted)
             else:
                 messages.store(db, admitted, hidden=entry.notice)
+        if poll:
+            polls.link(db, chat, posted.id, poll)
 
 
 async def _patiently(step: Callable[[], Awaitable[T]]) -> T:

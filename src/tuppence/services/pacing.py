@@ -3,35 +3,29 @@
 import asyncio
 from collections import defaultdict, deque
 
-from tuppence.core.chat import is_private
+from tuppence.core.chat import MINUTE, is_private
 
 USUAL_PER_MINUTE = 20
 BOT_PER_SECOND = 30
+COMMANDS_SHARE = 0.75  # of a group's posts. The rest is kept for talk.
 
 
 class RateLimit:
     """Allows at most `count` events in any `seconds`."""
 
     def __init__(self, count: int, seconds: float) -> None:
-        self._count = count
+        self._times = deque[float](maxlen=count)
         self._seconds = seconds
-        self._times: deque[float] = deque()
 
     def opens_at(self) -> float:
         """When the next event is allowed."""
-        return self._times[-self._count] + self._seconds if len(self._times) >= self._count else 0
-
-    def record(self, now: float) -> None:
-        self._times.append(now)
-        while self._times[0] < now - self._seconds:
-            self._times.popleft()
+        return self._times[0] + self._seconds if len(self._times) == self._times.maxlen else 0
 
     def take(self, now: float) -> bool:
         """Counts an event if it is allowed now. Returns whether it was."""
-        if self.opens_at() > now:
-            return False
-        self.record(now)
-        return True
+        if is_allowed := self.opens_at() <= now:
+            self._times.append(now)
+        return is_allowed
 
 
 class Pacer:
@@ -40,32 +34,29 @@ class Pacer:
     def __init__(self, per_minute: int) -> None:
         scale = per_minute / USUAL_PER_MINUTE
         self._overall = RateLimit(max(1, int(BOT_PER_SECOND * scale)), 1)
-        self._queue = asyncio.Lock()
-        self._chats: dict[int, tuple[RateLimit, RateLimit]] = defaultdict(
-            lambda: (RateLimit(per_minute, 60), RateLimit(1, 1 / scale))
+        self._chats: dict[int, list[RateLimit]] = defaultdict(
+            lambda: [
+                RateLimit(1, 1 / scale),
+                RateLimit(per_minute, MINUTE),
+                RateLimit(max(1, int(per_minute * COMMANDS_SHARE)), MINUTE),
+            ]
         )
-        self._held_until: dict[int, float] = {}
+        self._held_until: dict[int, float] = defaultdict(float)
 
     def hold(self, chat: int, seconds: float) -> None:
         """Lets nothing go to the chat for a while."""
         until = asyncio.get_running_loop().time() + seconds
-        self._held_until[chat] = max(self._held_until.get(chat, 0), until)
+        self._held_until[chat] = max(self._held_until[chat], until)
 
-    async def wait(self, chat: int) -> None:
+    async def wait(self, chat: int, *, for_command: bool) -> None:
         """Returns when a post may go to the chat, and counts it."""
         now = asyncio.get_running_loop().time
-        while True:
-            if (delay := self._opens_at(chat) - now()) > 0:
-                await asyncio.sleep(delay)
-            async with self._queue:
-                if (delay := self._overall.opens_at() - now()) > 0:
-                    await asyncio.sleep(delay)
-                if self._opens_at(chat) <= now():  # Another topic of the chat may have gone first.
-                    for limit in (self._overall, *self._chats[chat]):
-                        limit.record(now())
-                    return
-
-    def _opens_at(self, chat: int) -> float:
-        per_minute, per_second = (limit.opens_at() for limit in self._chats[chat])
+        per_second, per_minute, of_commands = self._chats[chat]
+        limits = [self._overall, per_second]
         # Only groups have a limit for the minute, and an owner's menu takes a post for every tap.
-        return max(self._held_until.get(chat, 0), per_second, 0 if is_private(chat) else per_minute)
+        if not is_private(chat):
+            limits += [per_minute, of_commands] if for_command else [per_minute]
+        while (opens := max(self._held_until[chat], *map(RateLimit.opens_at, limits))) > now():
+            await asyncio.sleep(opens - now())
+        for limit in limits:
+            limit.take(now())

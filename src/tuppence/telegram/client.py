@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import httpx2
 from cachetools import TTLCache
@@ -18,7 +18,6 @@ from tuppence.core.messenger import (
     Delivered,
     Entity,
     File,
-    Migrated,
     Outcome,
     Part,
     Reaction,
@@ -27,23 +26,28 @@ from tuppence.core.messenger import (
     TimeStamp,
     Unavailable,
     Upload,
-    is_whisper,
 )
-from tuppence.telegram.api import Api, BadToken, RequestFailed
+from tuppence.telegram.api import Api, BadToken, RequestFailed, given
 from tuppence.telegram.files import read_file
 from tuppence.telegram.markdown import parse
 from tuppence.telegram.messages import UNREADABLE, read_message, read_party
 from tuppence.telegram.reactions import ALL_REACTIONS, nearest_reaction
-from tuppence.telegram.requests import address, given, pack, request_for
+from tuppence.telegram.requests import pack, request_for
 from tuppence.telegram.safeguards import safeguard, without_entities
 from tuppence.telegram.splitting import split
 from tuppence.telegram.updates import is_in, may_post
 from tuppence.telegram.words import Json
 
+T = TypeVar("T")
+
 TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
-BAD_ENTITIES = re.compile(r"entit|\burl|user not found|access to the user", re.IGNORECASE)
+BAD_ENTITIES = re.compile(r"(?i)entit|\burl|user not found|access to the user")
 REACTIONS_KEPT = 600  # seconds, like the next
 OWN_RANK_KEPT = 60
+STRANGE_ANSWER = "Telegram's answer could not be read"
+REJECTED_TOKEN = (
+    "Telegram rejected the token of {bot}; get the current one from @BotFather and put it in .env."
+)
 # Telegram's name for whom a menu is for, by their role and by whether it is for one chat.
 SCOPES: dict[tuple[object, bool], str] = {
     ("everyone", False): "default",
@@ -51,22 +55,6 @@ SCOPES: dict[tuple[object, bool], str] = {
     ("admins", False): "all_chat_administrators",
     ("admins", True): "chat_administrators",
 }
-
-
-def rejected_token(bot: str, hint: str = "") -> OwnerError:
-    return OwnerError(
-        f"Telegram rejected the token of {bot}; "
-        f"get the current one from @BotFather and put it in .env.{hint}"
-    )
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    """Turns the errors that an answer of the wrong shape causes into `Unavailable`."""
-    try:
-        yield
-    except UNREADABLE:
-        raise Unavailable("Telegram's answer could not be read") from None
 
 
 class Telegram:
@@ -104,13 +92,22 @@ class Telegram:
                 "Telegram's proxy is unusable; set `telegram.proxy` to http://… or socks5://…."
             ) from None
         try:
-            with _reading():
-                return cls(api, await api.call("getMe"))
+            return cls(api, await api.call("getMe"))
         except BaseException as problem:
             await api.close()
             if isinstance(problem, BadToken):
-                raise rejected_token(f"bot {token.partition(':')[0]}", token_hint) from None
+                bot = f"bot {token.partition(':')[0]}"
+                raise OwnerError(REJECTED_TOKEN.format(bot=bot) + token_hint) from None
+            if isinstance(problem, UNREADABLE):
+                raise Unavailable(STRANGE_ANSWER) from None
             raise
+
+    async def ask(self, method: str, read: Callable[[Any], T], /, **parameters: Any) -> T:
+        """Calls a method and reads its result. Raises `Unavailable`."""
+        try:
+            return read(await self.api.call(method, **parameters))
+        except UNREADABLE:
+            raise Unavailable(STRANGE_ANSWER) from None
 
     async def close(self) -> None:
         await self.api.close()
@@ -121,8 +118,7 @@ class Telegram:
 
     async def webhook(self) -> str:
         """The URL of the bot's webhook, or "" if it has none. Raises `Unavailable`."""
-        with _reading():
-            return str((await self.api.call("getWebhookInfo"))["url"])
+        return await self.ask("getWebhookInfo", lambda info: str(info["url"]))
 
     async def set_commands(
         self,
@@ -140,8 +136,9 @@ class Telegram:
         scope: Json = {"type": SCOPES.get((whose, bool(chat)), "chat_member"), "chat_id": chat}
         scope["user_id"] = whose if isinstance(whose, int) else None
         menu = [{"command": name, "description": description} for name, description in commands]
-        parameters = {"commands": menu, "scope": given(scope), "language_code": language}
-        await self.api.call("setMyCommands", parameters)
+        await self.api.call(
+            "setMyCommands", commands=menu, scope=given(scope), language_code=language
+        )
 
     def compose(self, text: str, *, markdown: bool, mentions: Sequence[Entity] = ()) -> list[Text]:
         return split(safeguard(parse(text) if markdown else Text(text, tuple(mentions))))
@@ -162,63 +159,57 @@ class Telegram:
         raise Unavailable(f"this chat does not take that reaction; it takes {takes}")
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
-        if isinstance(part, Text) and part.only_for:
-            if await self._may_post_for_one(place.chat):
-                outcome = await self._post(place, part, reply_to)
-                if not isinstance(outcome, Refused):
-                    return outcome
+        if isinstance(part, Text) and part.only_for and not await self._may_whisper(place.chat):
             part = replace(part, only_for=None)
-        return await self._post(place, part, reply_to)
+        method, parameters = request_for(place, part, reply_to)
+        try:
+            result = await self.api.call(method, **parameters)
+        except RequestFailed as failure:
+            match failure.outcome, part:
+                case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
+                    return await self.post(place, without_entities(part), reply_to)
+                case Refused(is_closed=False), Text(only_for=int()):
+                    return await self.post(place, replace(part, only_for=None), reply_to)
+            return failure.outcome
+        if method.startswith("send") and not parameters.get("ephemeral_message_parameters"):
+            with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
+                read = map(read_message, result if isinstance(result, list) else [result])
+                poll = result["poll"]["id"] if method == "sendPoll" else None
+                return Delivered(tuple(each.message for each in read if each), poll)
+        return Delivered()
 
-    async def _may_post_for_one(self, chat: int) -> bool:
+    async def _may_whisper(self, chat: int) -> bool:
         """Whether the bot may post what only one member sees. An admin of a group may."""
         if (is_admin := self._is_admin_in.get(chat)) is None:
             is_admin = not is_private(chat) and await self.is_admin(chat, self.me.id)
             self._is_admin_in[chat] = is_admin
         return is_admin
 
-    async def _post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
-        method, parameters = request_for(place, part, reply_to)
-        try:
-            result = await self.api.call(method, parameters, upload=isinstance(part, Upload))
-        except RequestFailed as failure:
-            match failure.outcome, part:
-                case Migrated(new=new), _:
-                    return Migrated(place.chat, new)
-                case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
-                    return await self._post(place, without_entities(part), reply_to)
-            return failure.outcome
-        with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
-            raws = result if isinstance(result, list) else [result]
-            read = map(read_message, raws if method.startswith("send") else [])
-            posted = (each.message for each in read if each and not is_whisper(each.message.id))
-            return Delivered(tuple(posted), result["poll"]["id"] if "Poll" in method else None)
-        return Delivered()
-
     async def show_typing(self, place: Place) -> None:
-        if not self.api.busy:  # Posts come first.
+        if not self.api.slots.locked():  # Posts come first.
             with suppress(Unavailable):
-                await self.api.call("sendChatAction", address(place) | {"action": "typing"})
+                where = {"chat_id": place.chat, "message_thread_id": place.topic or None}
+                await self.api.call("sendChatAction", action="typing", **where)
 
     async def answer_press(self, press: str, text: str) -> None:
         with suppress(Unavailable):  # Telegram takes an answer only for a short while.
-            answer = {"callback_query_id": press, "text": text or None}
-            await self.api.call("answerCallbackQuery", answer)
+            await self.api.call("answerCallbackQuery", callback_query_id=press, text=text or None)
 
     async def download(self, file_id: str) -> bytes:
-        with _reading():
-            file = await self.api.call("getFile", {"file_id": file_id})
-            # A self-hosted server would hand over gigabytes.
-            if file.get("file_size", 0) <= LARGEST_DOWNLOAD:
-                content = await self.api.fetch(file["file_path"])
-                if len(content) <= LARGEST_DOWNLOAD:
-                    return content
-        raise Unavailable("the file is larger than the 20 MB that a bot may download")
+        size, path = await self.ask(
+            "getFile", lambda file: (file.get("file_size", 0), file["file_path"]), file_id=file_id
+        )
+        # A self-hosted server would hand over gigabytes.
+        if size > LARGEST_DOWNLOAD or len(content := await self.api.fetch(path)) > LARGEST_DOWNLOAD:
+            raise Unavailable("the file is larger than the 20 MB that a bot may download")
+        return content
 
     async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
-        with _reading():
-            found = await self.api.call("getStickerSet", {"name": name})
-            return [read_file("sticker", sticker) for sticker in found["stickers"]]
+        return await self.ask(
+            "getStickerSet",
+            lambda found: [read_file("sticker", each) for each in found["stickers"]],
+            name=name,
+        )
 
     async def hears_all(self, chat: int) -> bool:
         return self.reads_all_messages or is_private(chat) or await self.is_admin(chat, self.me.id)
@@ -254,9 +245,11 @@ class Telegram:
         return None
 
     async def admins(self, chat: int) -> list[Sender]:
-        with _reading():
-            members = await self.api.call("getChatAdministrators", {"chat_id": chat})
-            return [read_party(member["user"]) for member in members]
+        return await self.ask(
+            "getChatAdministrators",
+            lambda members: [read_party(each["user"]) for each in members],
+            chat_id=chat,
+        )
 
     async def can_post(self, chat: int) -> bool | None:
         try:
@@ -267,11 +260,11 @@ class Telegram:
             return bool(everyone.get("can_send_messages", True))
         except RequestFailed as failure:
             return False if isinstance(failure.outcome, Refused) and failure.outcome.muted else None
-        except UNREADABLE:
+        except (Unavailable, *UNREADABLE):
             return None
 
     async def _chat(self, chat: int) -> Json:
-        return dict(await self.api.call("getChat", {"chat_id": chat}))
+        return await self.ask("getChat", dict, chat_id=chat)
 
     async def _member(self, chat: int, user: int) -> Json:
-        return dict(await self.api.call("getChatMember", {"chat_id": chat, "user_id": user}))
+        return await self.ask("getChatMember", dict, chat_id=chat, user_id=user)

@@ -1,7 +1,6 @@
 """Reads the file that a message holds."""
 
 from tuppence.core.chat import FileHandle, Media, MediaKind
-from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json
 
 LARGEST_SIDE = 1280
@@ -30,14 +29,14 @@ def read_file(kind: MediaKind, file: Json) -> tuple[Media, FileHandle]:
     song = " – ".join(file[field] for field in ("performer", "title") if file.get(field))
     media = Media(
         kind,
-        key=narrow(file["file_unique_id"]),
-        label=narrow(file.get("emoji") or song or file.get("file_name") or ""),
-        mime=narrow(file.get("mime_type") or _implied_mime(kind, file)),
+        key=file["file_unique_id"],
+        label=file.get("emoji") or song or file.get("file_name") or "",
+        mime=file.get("mime_type") or _implied_mime(kind, file),
         size=int(file.get("file_size", 0)),
         seconds=int(file.get("duration", 0)),
     )
     thumbnail_id = file.get("thumbnail", {}).get("file_id")
-    return media, FileHandle(narrow(file["file_id"]), thumbnail_id)
+    return media, FileHandle(file["file_id"], thumbnail_id)
 
 
 def _best_size(sizes: list[Json]) -> Json:

@@ -8,7 +8,6 @@ from zlib import crc32
 from tuppence.core.chat import Message, Sender, Source
 from tuppence.core.messenger import FIRST_WHISPER, IncomingMessage
 from tuppence.telegram.files import read_media
-from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json, Words, read_words
 
 UNREADABLE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
@@ -61,7 +60,7 @@ def read_message(raw: Json) -> IncomingMessage | None:
         quote=_quote(raw, bool(borrowed_file)),
         forwarded_from=name_of(_author(origin)) if origin else None,
         media=media,
-        album=narrow(raw.get("media_group_id", "")) or None,
+        album=raw.get("media_group_id"),
         edited=int(raw.get("edit_date", 0)),
     )
     parent = None
@@ -80,7 +79,7 @@ def read_message(raw: Json) -> IncomingMessage | None:
         sources=tuple(_sources(raw, bool(borrowed_file))),
         parent_sources=parent.sources if parent else (),
         removed=None if left == message.sender.id else left,
-        topic_name=narrow(above.get("forum_topic_created", {}).get("name", "")),
+        topic_name=above.get("forum_topic_created", {}).get("name", ""),
     )
 
 
@@ -91,17 +90,14 @@ def topic_of(raw: Json) -> int:
 
 def read_party(party: Json, signature: str | None = None) -> Sender:
     """Reads a user, or a chat in whose name someone speaks."""
-    name = narrow(signature or name_of(party))
-    username = narrow(party.get("username") or "") or None
-    if "type" in party:
-        return Sender(int(party["id"]), name, username, "chat")
-    return Sender(int(party["id"]), name, username, "bot" if party.get("is_bot") else "person")
+    who = int(party["id"]), signature or name_of(party), party.get("username")
+    return Sender(*who, "chat" if "type" in party else "bot" if party.get("is_bot") else "person")
 
 
 def name_of(party: Json) -> str:
     """The display name of a user or a chat."""
     name = " ".join(filter(None, map(party.get, ("title", "first_name", "last_name"))))
-    return narrow(name or party.get("username") or "Someone")
+    return name or party.get("username") or "Someone"
 
 
 def _author(origin: Json) -> Json:
@@ -115,7 +111,7 @@ def _with_links(text: str, raw: Json) -> str:
     rows = raw.get("reply_markup", {}).get("inline_keyboard", [])
     for link in [preview, *(button for row in rows for button in row)]:
         if "url" in link and link["url"].partition("//")[2].rstrip("/") not in text:
-            text += narrow(f"\n{link.get('text', 'link')} ({link['url']})")
+            text += f"\n{link.get('text', 'link')} ({link['url']})"
     return text
 
 
@@ -148,22 +144,20 @@ def _spell_out(raw: Json) -> str:
     """A few words for what is neither text nor a file, or "" if there is no such thing."""
     match raw:
         case {"poll": {"question": question, "options": options}}:
-            words = f"poll: {question} ({' / '.join(option['text'] for option in options)})"
+            return f"poll: {question} ({' / '.join(option['text'] for option in options)})"
         case {"checklist": {"title": title, "tasks": tasks}}:
-            words = f"checklist: {title} ({' / '.join(task['text'] for task in tasks)})"
+            return f"checklist: {title} ({' / '.join(task['text'] for task in tasks)})"
         case {"venue": {"title": title, "address": address}}:
-            words = f"place: {title}, {address}"
+            return f"place: {title}, {address}"
         case {"location": {"latitude": latitude, "longitude": longitude}}:
-            words = f"location: {latitude:.4f}, {longitude:.4f}"
+            return f"location: {latitude:.4f}, {longitude:.4f}"
         case {"contact": contact}:
-            words = f"contact: {name_of(contact)}"
+            return f"contact: {name_of(contact)}"
         case {"dice": {"emoji": emoji, "value": value}}:
-            words = f"dice {emoji}: {value}"
+            return f"dice {emoji}: {value}"
         case {"new_chat_members": members}:
-            words = f"joined: {', '.join(map(name_of, members))}"
+            return f"joined: {', '.join(map(name_of, members))}"
         case {"left_chat_member": member}:
-            words = f"left: {name_of(member)}"
-        case _:
-            unknown = (key for key in raw if isinstance(raw[key], dict) and not ENVELOPE.match(key))
-            words = next(unknown, "").replace("_", " ")
-    return narrow(words)
+            return f"left: {name_of(member)}"
+    unknown = (key for key in raw if isinstance(raw[key], dict) and not ENVELOPE.match(key))
+    return next(unknown, "").replace("_", " ")

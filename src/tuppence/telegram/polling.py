@@ -10,11 +10,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn
 
 from tuppence.core.errors import OwnerError
-from tuppence.core.messenger import Event, TryLater, Unknown
+from tuppence.core.messenger import Event, TryLater, Unavailable
 from tuppence.telegram.api import BadToken, Conflict, RequestFailed
-from tuppence.telegram.client import Telegram, rejected_token
+from tuppence.telegram.client import REJECTED_TOKEN, Telegram
 from tuppence.telegram.updates import UPDATE_KINDS, read_updates
-from tuppence.telegram.words import Json
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +21,11 @@ POLL_SECONDS = 25  # Proxies tend to cut a connection that is silent for 30.
 SHORTEST_PAUSE = 0.25
 LONGEST_PAUSE = 30.0
 FULL_BATCH = 100
+RIVAL = "another program is polling with this token; if this goes on, stop it or use another token"
+WEBHOOK = (
+    "A webhook takes the messages of {bot}; stop the program that set it and call "
+    "Telegram's deleteWebhook, or use another bot's token."
+)
 
 
 class Observer:
@@ -54,7 +58,7 @@ async def poll(
     If `handle` raises, or the process ends before it returns, it gets the same events again.
     """
     bot = f"@{telegram.me.username}"
-    offset: int | None = None
+    offset = None
     pause = SHORTEST_PAUSE
     last_trouble = ""
     emptied: float | None = None  # when a poll last left nothing waiting
@@ -62,20 +66,23 @@ async def poll(
         began = time.monotonic()
         try:
             # The first poll does not wait, so that whatever comes after it is known to be new.
-            updates = await _fetch(telegram, offset, POLL_SECONDS if emptied else 0)
+            seconds = POLL_SECONDS if emptied else 0
+            updates = await telegram.ask(
+                "getUpdates", list, offset=offset, timeout=seconds, allowed_updates=UPDATE_KINDS
+            )
             fetched = time.monotonic()
+            # Not the highest id so far: after a quiet week Telegram starts again from a random one.
+            next_offset = updates[-1]["update_id"] + 1 if updates else offset
             if events := observer.fetched(read_updates(updates), emptied and fetched - emptied):
                 await handle(events)
         except Exception as problem:
-            trouble = _describe(problem, bot)
-            if isinstance(problem, Conflict):
-                observer.lost_to_rival()
-            else:
-                observer.failed(problem, trouble)
-            if trouble != last_trouble:
+            if (trouble := _report(problem, bot, observer)) != last_trouble:
                 log.warning("%s is not receiving: %s", bot, trouble)
             last_trouble = trouble
-            await asyncio.sleep(max(pause, _wait_asked_for(problem)))
+            match problem:
+                case RequestFailed(outcome=TryLater(seconds=int(asked))):
+                    pause = max(pause, asked)
+            await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
             continue
         observer.handled(events)
@@ -83,8 +90,6 @@ async def poll(
             log.info("%s is receiving again", bot)
         last_trouble = ""
         pause = SHORTEST_PAUSE
-        # Not the highest id so far: after a quiet week Telegram starts again from a random one.
-        next_offset = updates[-1]["update_id"] + 1 if updates else offset
         if next_offset == offset and emptied:
             # A server that answers at once with nothing new must not make us spin.
             await asyncio.sleep(began + SHORTEST_PAUSE - time.monotonic())
@@ -93,40 +98,18 @@ async def poll(
             emptied = fetched
 
 
-def _describe(problem: Exception, bot: str) -> str:
-    """Says why polling failed, for the log. Raises `OwnerError` if waiting cannot help."""
-    match problem:
-        case BadToken():
-            raise rejected_token(bot) from None
-        case Conflict() if "webhook" in str(problem).lower():
-            raise OwnerError(
-                f"A webhook takes the messages of {bot}; stop the program that set it and call "
-                "Telegram's deleteWebhook, or use another bot's token."
-            ) from None
-        case Conflict():
-            return (
-                "another program is polling with this token; "
-                "if this goes on, stop it or use another token"
-            )
-        case RequestFailed():
-            return str(problem)
-    cause = f"{type(problem).__name__}: {problem}"
-    return f"its messages could not be stored, and wait at Telegram ({cause})"
-
-
-def _wait_asked_for(problem: Exception) -> float:
-    if isinstance(problem, RequestFailed) and isinstance(problem.outcome, TryLater):
-        return problem.outcome.seconds or 0
-    return 0
-
-
-async def _fetch(telegram: Telegram, offset: int | None, seconds: int) -> list[Json]:
-    parameters = {"offset": offset, "timeout": seconds, "allowed_updates": UPDATE_KINDS}
-    batch = await telegram.api.long_poll(parameters)
-    if not isinstance(batch, list):
-        raise RequestFailed(Unknown("Telegram's answer could not be read"))
-    return [
-        update
-        for update in batch
-        if isinstance(update, dict) and isinstance(update.get("update_id"), int)
-    ]
+def _report(problem: Exception, bot: str, observer: Observer) -> str:
+    """Tells why polling failed, and returns that. Raises `OwnerError` if waiting cannot help."""
+    cause = str(problem)
+    if isinstance(problem, BadToken):
+        raise OwnerError(REJECTED_TOKEN.format(bot=bot)) from None
+    if isinstance(problem, Conflict):
+        if "webhook" in cause:
+            raise OwnerError(WEBHOOK.format(bot=bot)) from None
+        observer.lost_to_rival()
+        return RIVAL
+    if not isinstance(problem, Unavailable):
+        cause = f"{type(problem).__name__}: {cause}"
+        cause = f"its messages could not be stored, and wait at Telegram ({cause})"
+    observer.failed(problem, cause)
+    return cause

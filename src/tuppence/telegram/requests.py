@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from io import BytesIO
-from typing import Literal
-
-from telegram import InputFile, InputMediaPhoto
 
 from tuppence.core.chat import Place
 from tuppence.core.messenger import (
+    FIRST_WHISPER,
     Deletion,
     Edit,
     Entity,
@@ -21,8 +19,8 @@ from tuppence.core.messenger import (
     TextFile,
     Unavailable,
     Upload,
-    is_whisper,
 )
+from tuppence.telegram.api import given
 from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json
 
@@ -32,22 +30,15 @@ LARGEST_ALBUM = 10
 
 def pack(files: Sequence[File]) -> list[Upload]:
     """Groups photos into albums. Every other file is a post of its own."""
-    photos: list[File] = []
-    others: list[File] = []
     for file in files:
-        if not file.content:
-            raise Unavailable(f"{file.name} is empty")
-        if len(file.content) > 50 * MB:
-            raise Unavailable(f"{file.name} is larger than the 50 MB that a bot may send")
-        (photos if _shown_as(file) == "photo" else others).append(file)
-    albums = [
-        Upload(tuple(photos[first : first + LARGEST_ALBUM]))
-        for first in range(0, len(photos), LARGEST_ALBUM)
-    ]
-    return albums + [Upload((file,)) for file in others]
+        if not 0 < len(file.content) <= 50 * MB:
+            raise Unavailable(f"{file.name} is empty, or over the 50 MB that a bot may send")
+    photos = tuple(file for file in files if _shown_as(file) == "photo")
+    albums = (photos[n : n + LARGEST_ALBUM] for n in range(0, len(photos), LARGEST_ALBUM))
+    return [*map(Upload, albums), *(Upload((file,)) for file in files if file not in photos)]
 
 
-def _shown_as(file: File) -> Literal["photo", "animation", "document"]:
+def _shown_as(file: File) -> str:
     """Picks how to send a file, by its content and Telegram's limits for photos."""
     from PIL import Image
 
@@ -55,93 +46,72 @@ def _shown_as(file: File) -> Literal["photo", "animation", "document"]:
         return "animation"
     try:
         # This reads only the header.
-        width, height = Image.open(BytesIO(file.content), formats=("JPEG", "PNG", "WEBP")).size
+        short, long = sorted(Image.open(BytesIO(file.content), "r", ("JPEG", "PNG", "WEBP")).size)
     except (OSError, ValueError, Image.DecompressionBombError):
         return "document"
-    fits = (
-        len(file.content) <= 10 * MB
-        and width + height <= 10_000
-        and max(width, height) <= 20 * min(width, height)
-    )
+    fits = len(file.content) <= 10 * MB and short + long <= 10_000 and long <= 20 * short
     return "photo" if fits else "document"
-
-
-def given(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
-def address(place: Place) -> Json:
-    return {"chat_id": place.chat, "message_thread_id": place.topic or None}
 
 
 def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Json]:
     """The method that posts this part, and its parameters."""
-    where = address(place)
-    # The ids of whispers, and those of an earlier era, mean nothing to Telegram.
-    if reply_to and reply_to > 0 and not is_whisper(reply_to):
-        where["reply_parameters"] = {"message_id": reply_to, "allow_sending_without_reply": True}
+    method, parameters = _content(part)
+    if method.startswith("send"):
+        parameters["message_thread_id"] = place.topic or None
+        # The ids of an earlier era, and those of whispers, mean nothing to Telegram.
+        if 0 < (reply_to or 0) < FIRST_WHISPER:
+            reply = {"message_id": reply_to, "allow_sending_without_reply": True}
+            parameters["reply_parameters"] = reply
+    return method, parameters | {"chat_id": place.chat}
+
+
+def _content(part: Part) -> tuple[str, Json]:
     match part:
-        case Text(text, entities):
-            words = {
-                "text": narrow(text),
-                "entities": [_entity(each) for each in entities] or None,
+        case Text(text, entities, only_for=reader):
+            return "sendMessage", {
+                "text": text,
+                "entities": list(map(_entity, entities)) or None,
                 "link_preview_options": {"is_disabled": True},
                 "reply_markup": _markup(part),
                 "disable_notification": part.is_silent or None,
+                "ephemeral_message_parameters": reader and {"receiver_user_id": reader},
             }
-            if part.only_for:
-                where["ephemeral_message_parameters"] = {"receiver_user_id": part.only_for}
-            return "sendMessage", where | words
-        case Edit(message, text):
-            _, words = request_for(Place(place.chat), text, None)
-            return "editMessageText", words | {"message_id": message}
+        case Edit(message, words):
+            return "editMessageText", _content(words)[1] | {"message_id": message}
         case Deletion(message):
-            return "deleteMessage", {"chat_id": place.chat, "message_id": message}
+            return "deleteMessage", {"message_id": message}
+        case Reaction(emoji, message):
+            reaction = [{"type": "emoji", "emoji": emoji}]
+            return "setMessageReaction", {"message_id": message, "reaction": reaction}
         case Poll(question, options):
-            return "sendPoll", where | {
-                "question": narrow(question),
-                "options": [{"text": narrow(option)} for option in options],
+            return "sendPoll", {
+                "question": question,
+                "options": [{"text": option} for option in options],
                 "allows_multiple_answers": part.allows_several,
                 "is_anonymous": not part.shows_names,
                 "open_period": part.open_for,
             }
-        case TextFile(name, content):
-            # Without the byte order mark, phones guess at the encoding.
-            file = File(name, narrow(content).encode("utf-8-sig"))
-            return "sendDocument", where | {"document": _streamed(file, attach=False)}
         case Sticker(file_id):
-            return "sendSticker", where | {"sticker": file_id}
-        case Reaction(emoji, message):
-            reaction = [{"type": "emoji", "emoji": emoji}]
-            return "setMessageReaction", {
-                "chat_id": place.chat,
-                "message_id": message,
-                "reaction": reaction,
-            }
+            return "sendSticker", {"sticker": file_id}
+        case TextFile(name, text):
+            # Without the byte order mark, phones guess at the encoding.
+            return "sendDocument", {"document": File(name, narrow(text).encode("utf-8-sig"))}
         case Upload([file]):
             kind = _shown_as(file)
-            return f"send{kind.title()}", where | {kind: _streamed(file, attach=False)}
-    photos = [InputMediaPhoto(_streamed(file, attach=True)) for file in part.files]
-    return "sendMediaGroup", where | {"media": photos}
+            return f"send{kind.title()}", {kind: file}
+    photos = {f"photo{number}": file for number, file in enumerate(part.files)}
+    media = [{"type": "photo", "media": f"attach://{name}"} for name in photos]
+    return "sendMediaGroup", {"media": media, **photos}
 
 
 def _markup(text: Text) -> Json | None:
     if text.wants_reply:
         return {"force_reply": True}
-    rows = [
-        [{"text": narrow(button.label), "callback_data": button.data} for button in row]
-        for row in text.buttons
-    ]
+    rows = [[{"text": key.label, "callback_data": key.data} for key in row] for row in text.buttons]
     return {"inline_keyboard": rows} if rows else None
 
 
 def _entity(entity: Entity) -> Json:
-    fields = given(asdict(entity))
-    if entity.user:  # The Bot API asks for a whole User, and reads only its id.
-        fields["user"] = {"id": entity.user, "is_bot": False, "first_name": "Member"}
-    return fields
-
-
-def _streamed(file: File, *, attach: bool) -> InputFile:
-    """Wraps a file to be sent in pieces. Encrypting 50 MB at once would stall the event loop."""
-    return InputFile(BytesIO(file.content), narrow(file.name), attach, read_file_handle=False)
+    # The Bot API asks for a whole User, and reads only its id.
+    user = entity.user and {"id": entity.user, "is_bot": False, "first_name": "Member"}
+    return given(asdict(entity) | {"user": user})

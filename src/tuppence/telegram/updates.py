@@ -18,7 +18,6 @@ from tuppence.core.messenger import (
     Voted,
 )
 from tuppence.telegram.messages import UNREADABLE, name_of, read_message, read_party, topic_of
-from tuppence.telegram.utf16 import narrow
 from tuppence.telegram.words import Json
 
 log = logging.getLogger(__name__)
@@ -40,10 +39,9 @@ def read_updates(updates: list[Json]) -> list[Event]:
     events: list[Event] = []
     for update in updates:
         try:
-            for event in _read_update(update):  # One by one: what was read before a fault is kept.
-                events.append(event)
+            events += _read_update(update)  # What it yields before a fault is kept.
         except UNREADABLE as error:
-            log.warning("Skipped update %s (%s)", update["update_id"], type(error).__name__)
+            log.warning("Skipped update %s (%s)", update.get("update_id"), type(error).__name__)
     return events
 
 
@@ -63,18 +61,16 @@ def _read_update(update: Json) -> Iterator[Event]:
             adder = int(change["from"]["id"]) if is_added and "group" in chat["type"] else None
             yield PostingRightChanged(int(chat["id"]), may_post(member), adder, name_of(chat))
         case {"callback_query": {"id": id, "from": user, "message": post, "data": data}}:
-            yield ButtonPressed(str(id), *_where(post), int(user["id"]), narrow(data))
+            yield ButtonPressed(str(id), *_where(post), int(user["id"]), data)
         case {"poll": poll}:
             yield _read_poll(poll)
         case {"poll_answer": vote}:
             voter = read_party(vote.get("voter_chat") or vote["user"])
-            yield Voted(narrow(vote["poll_id"]), voter, tuple(map(int, vote["option_ids"])))
+            yield Voted(vote["poll_id"], voter, tuple(map(int, vote["option_ids"])))
         case {"message_reaction": change}:
             member = change.get("user") or change["actor_chat"]
-            signs = (
-                each.get("emoji") or STAND_INS[each["type"]] for each in change["new_reaction"]
-            )
-            emoji = frozenset(narrow(each.get("emoji") or STAND_INS[each["type"]]) for each in now)
+            now = change["new_reaction"]
+            emoji = frozenset(each.get("emoji") or STAND_INS[each["type"]] for each in now)
             yield Reacted(*_where(change), int(member["id"]), int(change["date"]), emoji)
         case {"message": message}:
             yield from _read_service(message)
@@ -102,7 +98,7 @@ def _read_service(message: Json) -> Iterator[Event]:
         case {"pinned_message": raw} if pinned := read_message(raw):
             yield MessagePinned(pinned)
         case {"forum_topic_created": {"name": name}} | {"forum_topic_edited": {"name": name}}:
-            yield TopicNamed(Place(chat, topic_of(message)), narrow(name))
+            yield TopicNamed(Place(chat, topic_of(message)), name)
 
 
 def _read_talk(message: Json) -> Iterator[Event]:
@@ -126,4 +122,4 @@ def _read_poll(poll: Json, chat: int | None = None, message: int | None = None) 
         votes = f"{' / '.join(f'{text}: {count}' for text, count in counts)}; {voters} voted"
     elif voters:  # Telegram gives 0 for a count that it hides.
         votes = f"{voters} voted; the counts are hidden"
-    return PollCounted(narrow(poll["id"]), narrow(votes), bool(poll["is_closed"]), chat, message)
+    return PollCounted(poll["id"], votes, bool(poll["is_closed"]), chat, message)

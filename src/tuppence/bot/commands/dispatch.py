@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from cachetools import TTLCache
 
-from tuppence.archive import verdicts
+from tuppence.archive import posts, verdicts
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.erasing import hiding
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.commands.pairing import Pairing
@@ -17,53 +18,49 @@ from tuppence.bot.console.console import Console
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
-from tuppence.core.chat import HOUR, MINUTE, Clock, ConversationId, Message, is_private
-from tuppence.core.messenger import ButtonPressed, Command, IncomingMessage
+from tuppence.context.lines import body, note
+from tuppence.context.names import plain_name
+from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
+from tuppence.core.messenger import ButtonPressed, Command, IncomingMessage, is_whisper
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
+from tuppence.services.inbox import Inbox
 from tuppence.services.outbox import Outbox
-from tuppence.services.pacing import RateLimit
 
 log = logging.getLogger(__name__)
 
 PAIRING = ("start", "addgroup")  # These work in any chat, served or not.
-KEPT_FOR_OTHERS = 3  # answers to commands, in a minute
+MOST_WAITING = 20  # answers to one member. Further commands are carried out unanswered.
 ADMIN_MEMORY = 30  # seconds, like the next
 ADMIN_WAIT = 3
+WHISPER = "{name} asks you in private. Only they will see your answer; tell nobody else of it:"
 
 
+@dataclass
 class Commands:
-    def __init__(
-        self,
-        config: Config,
-        db: Database,
-        chats: Chats,
-        bots: Bots,
-        outbox: Outbox,
-        pairing: Pairing,
-        console: Console,
-        rules: Sequence[CommandRule],
-        clock: Clock,
-    ) -> None:
-        self._config = config
-        self._db = db
-        self._chats = chats
-        self._bots = bots
-        self._outbox = outbox
-        self._pairing = pairing
-        self._console = console
-        self._clock = clock
+    config: Config
+    db: Database
+    chats: Chats
+    bots: Bots
+    inbox: Inbox
+    outbox: Outbox
+    pairing: Pairing
+    console: Console
+    rules: Sequence[CommandRule]
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        helping = partial(CommandRule, carry_out=self._help, only_answers=True)
         own_rules = [
             # An owner's use of these three never gets this far, so the rules only refuse others.
-            CommandRule("settings", self._help, "owners", only_answers=True),
-            CommandRule("set", self._help, "owners", only_answers=True),
-            CommandRule("addgroup", self._help, "owners", only_answers=True, in_menu=False),
-            CommandRule("help", self._help, only_answers=True),
-            CommandRule("start", self._help, only_answers=True, in_menu=False),
+            helping("settings", who="owners"),
+            helping("set", who="owners"),
+            helping("addgroup", who="owners", in_menu=False),
+            helping("help"),
+            helping("start", in_menu=False),
         ]
-        self._rules = {rule.name: rule for rule in (*rules, *own_rules)}
-        self._answers = TTLCache[tuple[int, int | None], RateLimit](10_000, MINUTE, clock)
-        self._admins = TTLCache[tuple[int, int], bool](1000, ADMIN_MEMORY, clock)
+        self._rules = {rule.name: rule for rule in (*self.rules, *own_rules)}
+        self._admins = TTLCache[tuple[int, int], bool](1000, ADMIN_MEMORY, self.clock)
 
     def menu(self, language: Language) -> list[tuple[str, str]]:
         """The name and the description of each command."""
@@ -72,145 +69,122 @@ class Commands:
 
     def is_ours(self, incoming: IncomingMessage) -> bool:
         """Whether a message in a served chat is a command of ours. No model sees those."""
-        command = incoming.command
-        if is_private(incoming.message.chat) and self._console.claims(incoming):
-            return True
-        if command is None or command.name not in self._rules:
-            return False
-        return any(_is_for(bot, command) for bot in self._bots.in_chat(incoming.message.chat))
+        is_for_console = is_private(incoming.message.chat) and self.console.claims(incoming)
+        return is_for_console or bool(self._called(incoming))
 
     async def run(self, bot: Bot, incoming: IncomingMessage | ButtonPressed) -> None:
-        """Carries out a command or a press, before its batch is acknowledged."""
+        """Carries out a command, a whisper or a press, before its batch is acknowledged."""
         try:
+            await asyncio.sleep(0)  # A batch may hold a hundred.
             if isinstance(incoming, ButtonPressed):
-                await self._console.press(bot, incoming)
-            else:
+                await self.console.press(bot, incoming)
+            elif not incoming.message.edited and incoming.message.sender.kind != "bot":
                 await self._run(bot, incoming)
         except StorageError:
             raise  # The batch will be offered again.
         except Exception:  # Or the chat would be stuck on it.
             log.exception("a command failed")
 
-    async def _run(self, bot: Bot, incoming: IncomingMessage) -> None:
-        message = incoming.message
+    def _called(self, incoming: IncomingMessage) -> list[Bot]:
+        """The chat's bots that know the message's command, and that it may be meant for."""
         command = incoming.command
-        await asyncio.sleep(0)  # A batch may hold a hundred.
-        if message.edited or message.sender.kind == "bot":
-            return
-        is_served = message.chat in self._chats and bot in self._bots.in_chat(message.chat)
+        bots = self.bots.in_chat(incoming.message.chat)
+        return [bot for bot in bots if command and _is_for(bot, command, self._rules)]
+
+    async def _run(self, bot: Bot, incoming: IncomingMessage) -> None:
+        message, command = incoming.message, incoming.command
+        is_served = message.chat in self.chats and bot in self.bots.in_chat(message.chat)
         if is_served and self._is_done(message):
             return
-        is_pairing = command and command.name in PAIRING and _is_for(bot, command)
-        if is_pairing and await self._pairing.take(bot, incoming):
+        if command and _is_for(bot, command, PAIRING) and await self.pairing.take(bot, incoming):
             return
-        if not is_served or not self.is_ours(incoming):
+        if not is_served:
             return
-        if self._console.claims(incoming):
-            await self._console.take(bot, incoming)
-            self._mark_done(bot.id, message)
-            return
-        assert command
-        candidates = (bot, *self._bots.in_chat(message.chat))
-        bot = next(candidate for candidate in candidates if _is_for(candidate, command))
+        if self.is_ours(incoming) and self.console.claims(incoming):
+            await self.console.take(bot, incoming)
+            self._mark_done(bot, message)
+        elif command and (called := self._called(incoming)):
+            await self._carry_out(bot if bot in called else called[0], incoming, command)
+        elif is_whisper(message.id):
+            self._pass_to_model(bot, message)
+
+    async def _carry_out(self, bot: Bot, incoming: IncomingMessage, command: Command) -> None:
+        """The effect, the answer and the mark of being done are stored together or not at all."""
+        message = incoming.message
         rule = self._rules[command.name]
-        conversation = ConversationId(bot.id, *message.place)
         needs_rank = rule.who == "admins" or rule.asks_if_admin
         context = CommandContext(
-            conversation=conversation,
+            conversation=ConversationId(bot.id, *message.place),
             message=message,
             parent=incoming.parent,
             argument=command.argument,
-            language=self._chats[message.chat].language,
+            language=self.chats[message.chat].language,
             by_admin=needs_rank and await self._is_admin(bot, message),
-            follow_up=partial(self._answer, conversation, message, 2),
+            follow_up=partial(self._answer, bot, message, 2),
         )
-        self._carry_out_once(context, rule)
-
-    def _carry_out_once(self, context: CommandContext, rule: CommandRule) -> None:
-        """The effect, the answer and the mark of being done are stored together or not at all."""
-        message = context.message
-        now = self._clock()
-        with self._db.transaction():
+        is_allowed = {
+            "anyone": True,
+            # All anonymous admins share the chat's own id.
+            "named": context.member != context.chat or is_private(context.chat),
+            "admins": context.by_admin,
+            "owners": self._is_owner(message),
+        }[rule.who]
+        with self.db.transaction():
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return
-            self._mark_done(context.conversation.bot, message)
-            is_pointless = now - message.date > HOUR or not self._may_answer(message)
-            if rule.only_answers and is_pointless:
-                return
-            if self._is_allowed(context, rule):
-                answer = rule.carry_out(context)
-            else:
-                answer = context.words(f"only-{rule.who}")
-            self._answer(context.conversation, message, 1, answer)
+            self._mark_done(bot, message)
+            if not (rule.only_answers and self.clock() - message.date > HOUR):
+                text = rule.carry_out(context) if is_allowed else context.words(f"only-{rule.who}")
+                self._answer(bot, message, 1, text)
 
-    def _is_allowed(self, context: CommandContext, rule: CommandRule) -> bool:
-        match rule.who:
-            case "anyone":
-                return True
-            case "named":  # All anonymous admins share the chat's own id.
-                return context.member != context.chat or is_private(context.chat)
-            case "admins":
-                return context.by_admin
-            case "owners":
-                return self._is_owner(context.message)
+    def _pass_to_model(self, bot: Bot, message: Message) -> None:
+        """Has a whisper answered. It comes as a note, since the archive is for all to search."""
+        member = message.sender.id
+        words = f"{note(WHISPER.format(name=plain_name(message.sender.name)))} {body(message)}"
+        with self.db.transaction():
+            self._mark_done(bot, message)
+            if not hiding.is_ignored(self.db, message.chat, member):
+                conversation = ConversationId(bot.id, *message.place)
+                self.inbox.add_reminder(conversation, member, message.id, words)
 
     def _help(self, context: CommandContext) -> str:
         lines = (f"/{name} {description}" for name, description in self.menu(context.language))
         return "\n".join([context.words("help"), *lines])
 
-    def _answer(
-        self, conversation: ConversationId, message: Message, number: int, text: str
-    ) -> None:
-        if self._may_answer(message):
-            for limit in self._limits(message):
-                limit.record(self._clock())
-            key = f"command {conversation.chat} {message.id} {number}"
-            asker = message.sender.id if message.sender.kind == "person" else None
-            self._outbox.notify(key, conversation, text, message.id, only_for=asker)
+    def _answer(self, bot: Bot, message: Message, number: int, text: str) -> None:
+        asker = message.sender.id if message.sender.kind == "person" else None
+        if posts.waiting_for(self.db, message.chat, asker) < MOST_WAITING:
+            key = f"{posts.COMMAND}{message.chat} {message.id} {number}"
+            conversation = ConversationId(bot.id, *message.place)
+            self.outbox.notify(key, conversation, text, message.id, only_for=asker)
 
-    def _may_answer(self, message: Message) -> bool:
-        return all(limit.opens_at() <= self._clock() for limit in self._limits(message))
-
-    def _limits(self, message: Message) -> list[RateLimit]:
-        """Commands may take half of a chat's posts, and one member's only most of that half."""
-        half = self._config.settings.telegram.sends_per_minute // 2
-        counts: dict[tuple[int, int | None], int] = {(message.chat, None): half}
-        if not is_private(message.chat):
-            counts[message.chat, message.sender.id] = half - KEPT_FOR_OTHERS
-        for key, count in counts.items():  # Storing it again keeps it for another minute.
-            self._answers[key] = self._answers.get(key) or RateLimit(max(1, count), MINUTE)
-        return [self._answers[key] for key in counts]
-
-    def _mark_done(self, bot: int, message: Message) -> None:
-        now = self._clock()
-        done = AttentionVerdict(message.chat, message.id, bot, now, AttentionReason.COMMAND)
-        verdicts.put(self._db, done)
+    def _mark_done(self, bot: Bot, message: Message) -> None:
+        reason = AttentionReason.COMMAND
+        done = AttentionVerdict(message.chat, message.id, bot.id, self.clock(), reason)
+        verdicts.put(self.db, done)
 
     def _is_done(self, message: Message) -> bool:
-        found = verdicts.on(self._db, message.chat, message.id)
+        found = verdicts.on(self.db, message.chat, message.id)
         return any(verdict.reason is AttentionReason.COMMAND for verdict in found)
 
     def _is_owner(self, message: Message) -> bool:
-        owners = self._config.settings.telegram.owners
+        owners = self.config.settings.telegram.owners
         return message.sender.kind == "person" and message.sender.id in owners
 
     async def _is_admin(self, bot: Bot, message: Message) -> bool:
         """Asks Telegram. Polling waits for this, hence the short patience and the memory."""
-        chat = message.chat
-        sender = message.sender
+        who = message.chat, message.sender.id
         # The chat's own id is that of an anonymous admin, or of a private chat's user.
-        if sender.id == chat or self._is_owner(message):
+        if message.sender.id == message.chat or self._is_owner(message):
             return True
-        if sender.kind != "person":
-            return False
-        if (is_admin := self._admins.get((chat, sender.id))) is None:
-            is_admin = False
-            with suppress(TimeoutError):
-                async with asyncio.timeout(ADMIN_WAIT):
-                    is_admin = await bot.messenger.is_admin(chat, sender.id)
-            self._admins[chat, sender.id] = is_admin
-        return is_admin
+        if who not in self._admins and message.sender.kind == "person":
+            try:
+                self._admins[who] = await asyncio.wait_for(bot.messenger.is_admin(*who), ADMIN_WAIT)
+            except TimeoutError:
+                self._admins[who] = False
+        return self._admins.get(who, False)
 
 
-def _is_for(bot: Bot, command: Command) -> bool:
-    return command.bot in (None, (bot.messenger.me.username or "").lower())
+def _is_for(bot: Bot, command: Command, names: Container[str]) -> bool:
+    username = (bot.messenger.me.username or "").lower()
+    return command.name in names and command.bot in (None, username)
