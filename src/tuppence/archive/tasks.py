@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from tuppence.archive.database import Database, Row
+from tuppence.archive.database import Database
 from tuppence.core.chat import ConversationId, IdRange
 
 
@@ -31,12 +31,17 @@ class Task(NamedTuple):
 
     @property
     def conversation(self) -> ConversationId:
-        return ConversationId(self.bot, self.chat, self.topic)
+        return ConversationId(*self[1:4])
 
     @property
     def is_personal(self) -> bool:
         """Whether its result is meant for the asker alone."""
         return self.catch_up is not None and self.catch_up.cause is not CatchUpCause.REMINDER
+
+    @property
+    def only_for(self) -> int | None:
+        """The one person who is to see its posts, if they are not for the whole chat."""
+        return self.member if self.is_personal and self.member > 0 else None
 
 
 def add(db: Database, task: Task) -> None:
@@ -46,27 +51,17 @@ def add(db: Database, task: Task) -> None:
 
 
 def get(db: Database, turn: int) -> Task | None:
-    row = db.row("SELECT * FROM tasks WHERE turn = ?", (turn,))
-    return _to_task(row) if row else None
+    return next((task for task in unfinished(db) if task.turn == turn), None)
 
 
 def unfinished(db: Database, chat: int | None = None) -> list[Task]:
-    return [
-        _to_task(row)
-        for row in db.rows(
-            "SELECT * FROM tasks WHERE chat = coalesce(?, chat) ORDER BY turn", (chat,)
-        )
-    ]
+    query = "SELECT * FROM tasks WHERE chat = coalesce(?, chat) ORDER BY turn"
+    found = []
+    for *fields, cause, first, last in db.rows(query, (chat,)):
+        ids = None if first is None else IdRange(first, last)
+        found.append(Task._make([*fields, cause and CatchUp(CatchUpCause(cause), ids)]))
+    return found
 
 
-def remove(db: Database, turn: int) -> Task | None:
-    """Deletes the task and returns it, or None if it was stopped or erased meanwhile."""
-    row = db.row("DELETE FROM tasks WHERE turn = ? RETURNING *", (turn,))
-    return _to_task(row) if row else None
-
-
-def _to_task(row: Row) -> Task:
-    task = Task(*row[:-3])
-    cause, first, last = row[-3:]
-    ids = None if first is None else IdRange(first, last)
-    return task._replace(catch_up=cause and CatchUp(CatchUpCause(cause), ids))
+def remove(db: Database, turn: int) -> None:
+    db.run("DELETE FROM tasks WHERE turn = ?", (turn,))

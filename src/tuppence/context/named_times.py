@@ -4,7 +4,7 @@ import re
 from datetime import date, datetime, time
 from typing import NamedTuple
 
-from dateutil.relativedelta import MO, relativedelta  # type: ignore[import-untyped]
+from dateutil.relativedelta import MO, relativedelta
 
 from tuppence.context.times import COUNTS, WEEKDAY, WEEKDAYS
 

@@ -1,6 +1,7 @@
 """Keeps the list of background tasks: which exist, and starting and stopping one."""
 
 import asyncio
+from dataclasses import dataclass
 
 from tuppence.archive import tasks, turns
 from tuppence.archive.database import Database
@@ -16,16 +17,18 @@ PER_CHAT = 3
 CATCH_UPS_PER_MEMBER = 3  # They take none of the chat's places: many may ask at once.
 
 
+@dataclass
 class Tasks:
     """A task is a row in the archive, so it survives a restart. `TaskRunner` does the work."""
 
-    def __init__(self, db: Database, budget: Budget, clock: Clock) -> None:
-        self._db = db
-        self._budget = budget
-        self._clock = clock
-        self._to_start = asyncio.Queue[Task]()
+    db: Database
+    budget: Budget
+    clock: Clock
+
+    def __post_init__(self) -> None:
         self.workers: dict[int, asyncio.Task[None]] = {}  # by the task's turn
-        for task in tasks.unfinished(db):
+        self._to_start = asyncio.Queue[Task]()
+        for task in tasks.unfinished(self.db):
             self._to_start.put_nowait(task)
 
     def begin(
@@ -50,25 +53,25 @@ class Tasks:
                 raise ToolFailure("they are still waiting for others")
         elif len(running) >= PER_CHAT:
             raise ToolFailure(f"{PER_CHAT} tasks are running already")
-        elif not self._budget.allows(CallPurpose.TASK, conversation.chat):
+        elif not self.budget.allows(CallPurpose.TASK, conversation.chat):
             raise ToolFailure("the budget is too low for tasks")
-        now = self._clock()
-        with self._db.transaction():
-            turn = turns.begin(self._db, conversation, now, TurnCause.TASK, member)
+        now = self.clock()
+        with self.db.transaction():
+            turn = turns.begin(self.db, conversation, now, TurnCause.TASK, member)
             task = Task(turn, *conversation, member, now, goal, request, catch_up)
-            tasks.add(self._db, task)
+            tasks.add(self.db, task)
         self._to_start.put_nowait(task)
 
     async def next_to_start(self) -> Task:
         return await self._to_start.get()
 
     def running(self, chat: int) -> list[Task]:
-        return tasks.unfinished(self._db, chat)
+        return tasks.unfinished(self.db, chat)
 
     def wanted(self, turn: int) -> Task | None:
         """The task as it is now. None if it was stopped or erased, or its member is ignored."""
-        task = tasks.get(self._db, turn)
-        return task if task and not hiding.is_ignored(self._db, task.chat, task.member) else None
+        task = tasks.get(self.db, turn)
+        return task if task and not hiding.is_ignored(self.db, task.chat, task.member) else None
 
     def stop(self, chat: int, member: int | None = None) -> int:
         """Stops a member's tasks in a chat, or everyone's. Returns how many there were."""
@@ -81,6 +84,8 @@ class Tasks:
 
     def end(self, task: Task, ending: TurnEnding) -> Task | None:
         """Takes a task off the list, and returns it as it was stored."""
-        with self._db.transaction():
-            turns.end(self._db, task.turn, ending)
-            return tasks.remove(self._db, task.turn)
+        with self.db.transaction():
+            turns.end(self.db, task.turn, ending)
+            stored = tasks.get(self.db, task.turn)
+            tasks.remove(self.db, task.turn)
+        return stored
