@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from tests.fakes.provider import call, say, send
-from tests.fakes.telegram import BO, GROUP, person
+from tests.fakes.telegram import BO, GROUP, person, too_many_requests
 from tests.stage import eventually
 from tuppence.workspace import attachments
 
@@ -191,6 +191,23 @@ async def test_a_task_sends_the_files_that_its_result_names(group):
     await group.ask()
     *_, file = await group.telegram.wait_for_posts(3)
     assert (file.text, file.content, file.reply_to) == ("表.csv", b"1,2\n", group.asked["message_id"])
+
+
+async def test_a_tasks_file_that_waits_over_a_restart_still_comes(group):
+    await group.start(**ON)
+    gate = asyncio.Event()
+    work = iter([call("bash", command="echo 1,2 > a.csv"), say("See /work/a.csv").after(gate)])
+    talk = iter([call("task", goal="a table") + send("On it")])
+    group.provider.respond = lambda request: next(talk if "send" in request.tools else work)
+    await group.ask()
+    group.telegram.faults.extend([None, too_many_requests(60)])
+    gate.set()
+    waiting = "SELECT 1 FROM outbox WHERE key LIKE 'files %' AND state = 'queued'"
+    await eventually(lambda: group.telegram.called("sendDocument") and group.rows(waiting))
+    await group.start()
+    await group.settled()
+    _, _, file = group.telegram.posts
+    assert (file.text, file.content) == ("a.csv", b"1,2\n")
 
 
 async def test_a_task_starts_again_when_something_in_its_table_is_hidden(group):

@@ -118,6 +118,10 @@ def exists(db: Database, key: str) -> bool:
     return bool(db.value("SELECT 1 FROM outbox WHERE key = ? LIMIT 1", (key,)))
 
 
+def entries(db: Database, key: str) -> list[int]:
+    return [id for (id,) in db.rows("SELECT id FROM outbox WHERE key = ? ORDER BY id", (key,))]
+
+
 def is_queued(db: Database, entry: int) -> bool:
     return bool(db.value("SELECT 1 FROM outbox WHERE id = ? AND state = 'queued'", (entry,)))
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tuppence.archive import messages
+from tuppence.archive.connection import Row
 from tuppence.archive.database import Database
 from tuppence.archive.messages import KEY_OF_ID_ZERO
 from tuppence.archive.posts import UNSENT
@@ -11,6 +12,7 @@ from tuppence.context.tokens import clip
 from tuppence.core.chat import IdRange, Media, Message
 
 KEY_PREFIX = "task "
+FILES_PREFIX = "files "
 FILE_NAME = "result.txt"
 SHORT_FORM_TOKENS = 200
 
@@ -29,7 +31,7 @@ def key_of(task: int) -> str:
 
 def files_key(key: str) -> str:
     """The key of the post that carries the files which a result names."""
-    return f"files {key.removeprefix(KEY_PREFIX)}"
+    return key.replace(KEY_PREFIX, FILES_PREFIX)
 
 
 def is_key(key: str) -> bool:
@@ -62,6 +64,15 @@ def store_post(db: Database, key: str, posted: Message) -> None:
         f"UPDATE results SET post = (SELECT key FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id) "
         "WHERE key = :key AND post IS NULL",
         {"key": key, "chat": posted.chat, "id": posted.id},
+    )
+
+
+def with_waiting_files(db: Database) -> list[Row]:
+    """The key, bot and chat of each post of files that is unsent, and its result's text."""
+    return db.rows(
+        "SELECT DISTINCT outbox.key, bot, outbox.chat, text FROM results JOIN outbox "
+        f"ON outbox.key = replace(results.key, ?, ?) WHERE {UNSENT}",
+        (KEY_PREFIX, FILES_PREFIX),
     )
 
 

@@ -88,6 +88,7 @@ async def running(
         answering = wiring.build_answering(services, tooling.catalog, tooling.media)
         listening = wiring.build_listening(services, tooling, answering.summariser)
 
+        await tooling.task_runner.posts.restore_files()  # before the outbox misses them
         _resume(services, tooling, listening)
         _start_jobs(services.background, tooling, answering.agent)
         if upkeep:

@@ -36,8 +36,10 @@ from tuppence.bot.intake import Intake
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.jobs.housekeeping import sure_time
 from tuppence.bot.media.service import MediaService
+from tuppence.bot.reminders.command import reminders_rule
 from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.bot.storing import Storing
+from tuppence.bot.tasks.command import stop_rule
 from tuppence.bot.tasks.posts import TaskPosts
 from tuppence.bot.tasks.queue import Tasks
 from tuppence.bot.tasks.runner import TaskRunner
@@ -235,6 +237,8 @@ def build_listening(services: Services, tooling: Tooling, summariser: Summariser
         tooling.catch_up.rule(),
         lore_rule(db),
         *MemberCommands(db, chats, caps, tooling.tasks, clock).rules(),
+        reminders_rule(db, chats),
+        stop_rule(tooling.tasks),
         *privacy.rules(),
         *ModerationCommands(db, bots, summariser, tooling.reminders, background).rules(),
     ]

@@ -65,6 +65,10 @@ class Outbox:
         """Stores a post, within the caller's transaction. `deliver` sends it."""
         self._uploads |= posts.enqueue(self.db, post, self.clock())
 
+    def restore(self, key: str, uploads: Sequence[Upload]) -> None:
+        """Gives a post that has waited over a restart its files again."""
+        self._uploads.update(zip(posts.entries(self.db, key), uploads, strict=False))
+
     async def deliver(self, post: Post, still_wanted: Callable[[], bool] = lambda: True) -> Receipt:
         """Sends a stored post. `still_wanted` is asked just before its first part goes."""
         self._conditions[post.key] = still_wanted

@@ -4,8 +4,6 @@ from tuppence.archive import ledger, messages
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
 from tuppence.bot.commands.context import CommandContext, CommandRule
-from tuppence.bot.reminders.command import reminders_rule
-from tuppence.bot.tasks.command import stop_rule
 from tuppence.bot.tasks.queue import Tasks
 from tuppence.core.chat import Clock
 from tuppence.services.caps import Caps
@@ -36,8 +34,6 @@ class MemberCommands:
         return [
             CommandRule("status", self.status, only_answers=True),
             CommandRule("why", self.why, only_answers=True),
-            reminders_rule(self._db, self._chats),
-            stop_rule(self._tasks),
         ]
 
     def status(self, context: CommandContext) -> str:

@@ -84,17 +84,26 @@ class TaskPosts:
 
     async def files_named_in(self, text: str, task: Task) -> list[Upload]:
         """The files of the chat's workspace that a result names and that can be sent."""
-        if task.catch_up or not self.workspaces or "workspace" not in self.chats[task.chat].tools:
+        return [] if task.catch_up else await self._files(text, task.bot, task.chat)
+
+    async def restore_files(self) -> None:
+        """Reads again the files that still waited at the last stop. The outbox stores none."""
+        for key, bot, chat, text in results.with_waiting_files(self.db):
+            if bot in self.bots and chat in self.chats:
+                self.outbox.restore(key, await self._files(text, bot, chat))
+
+    async def _files(self, text: str, bot: int, chat: int) -> list[Upload]:
+        if not self.workspaces or "workspace" not in self.chats[chat].tools:
             return []
-        slot = chats.state(self.db, self.chats.current_id(task.chat)).slot
+        slot = chats.state(self.db, self.chats.current_id(chat)).slot
         found: list[File] = []
         for path in list(dict.fromkeys(WORK_PATH.findall(text)))[:MOST_FILES]:
             try:
                 if (file := await read_upload(self.workspaces, slot, path, found)).content:
                     found.append(file)
             except ToolFailure as failure:
-                log.warning("chat %s: a task's file is not sent: %s", task.chat, failure)
-        return await asyncio.to_thread(self.bots[task.bot].messenger.pack, found)
+                log.warning("chat %s: a task's file is not sent: %s", chat, failure)
+        return await asyncio.to_thread(self.bots[bot].messenger.pack, found)
 
     def post_result(
         self, task: Task, text: str, sources: IdRange | None, files: Sequence[Upload]
