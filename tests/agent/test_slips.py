@@ -236,11 +236,6 @@ async def test_no_argument_is_offered_that_cannot_work(group):
     assert "sticker" not in offered["send"]["properties"] and "question" not in offered["look"]["properties"]
 
 
-async def test_a_tool_called_send_message_is_send(group):
-    await group.start()
-    assert await posted(group, raw_call("send_message", '{"text": "Here"}')) == ["Here"]
-
-
 async def test_two_calls_that_ran_together_lose_no_words(group):
     await group.start()
     group.provider.script(raw_call("send", '{"text": "one"}{"text": "two"}'), send("one") + send("two"))

@@ -66,7 +66,6 @@ def papers():
 ODD_SCHEMAS = {
     "either": {"anyOf": [{"properties": {"item": {"type": "string"}}}, {"properties": {"code": {"type": "integer"}}}]},
     "basket": {"properties": {"items": {"type": "array"}}},
-    "broken": {"properties": {"item": {"$ref": "#/nowhere"}}},
 }
 for odd_name, odd_schema in ODD_SCHEMAS.items():
     server.add_tool(pid, name=odd_name)

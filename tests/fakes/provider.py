@@ -10,7 +10,7 @@ Each request takes the next scripted reply, or else what `provider.respond(reque
 a rule gets the provider's 400, and leaving the `async with` then fails unless `provider.violations` was cleared.
 
 `provider.reshape = function` changes each successful reply on its way out, as a sloppy relay would. The function
-takes the body and returns another, or bytes. `provider_mutations.MUTATIONS` has many that keep the answer's meaning.
+takes the body and returns another, or bytes. `provider_mutations.MUTATIONS` has those of Chat Completions.
 """
 
 import asyncio
@@ -93,6 +93,7 @@ class FakeProvider:
         self.reshape = lambda body: body
         self.reports_cache = True
         self.reports_usage = True
+        self.has_flex_capacity = True
         self._queue = deque()
         self._ledger = Ledger()
         self._numbers = itertools.count(1)
@@ -147,7 +148,13 @@ class FakeProvider:
             self.violations.append(str(refusal))
             return web.json_response({"error": {"type": "invalid_request_error", "message": str(refusal)}}, status=400)
 
+        if request.is_flex and not self.has_flex_capacity:  # It is never moved to the usual tier.
+            self.requests.append(request)
+            error = {"message": "Resource unavailable", "code": "resource_unavailable"}
+            return web.json_response({"error": error}, status=503 if wire.name == "gemini" else 429)
         reply = await self._reply_to(request)
+        if request.only_caches:
+            reply = replace(reply, text="", calls=())
         if reply.hangs_up:
             http.transport.close()
             return web.Response()

@@ -21,22 +21,23 @@ def require(condition, message):
         raise Refusal(message)
 
 
-def check_schema(schema, top=True):
+def check_schema(schema, root=None):
     """Refuses a tool's schema if OpenAI, Anthropic or Gemini would."""
     require(isinstance(schema, dict), "Invalid schema: it must be an object")
     properties = schema.get("properties", {})
-    if top:
+    if reference := schema.get("$ref"):
+        require(
+            reference.rpartition("/")[2] in ("#", *(root or schema).get("$defs", {})), "Invalid schema: no such $ref"
+        )
+    if root is None:
         require(schema.get("type") == "object", "Invalid schema: it must have type 'object'")
         combined = {"anyOf", "oneOf", "allOf", "enum", "not"} & set(schema)
         require(not combined, "Invalid schema: no anyOf, oneOf, allOf, enum or not at the top level")
         require(all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in properties), "Invalid property key")
-    require("$ref" not in schema, "Invalid schema: unknown name $ref")
-    require("type" in schema or "anyOf" in schema, "Invalid schema: it must have a 'type' key")
     require(schema.get("type") != "array" or "items" in schema, "Invalid schema: array schema missing items")
-    require(set(schema.get("required", [])) <= set(properties), "Invalid schema: a required property is not defined")
-    require(all(word and isinstance(word, str) for word in schema.get("enum", [])), "Invalid schema: enum takes words")
-    for inner in (*properties.values(), *schema.get("anyOf", []), *([schema["items"]] if "items" in schema else [])):
-        check_schema(inner, top=False)
+    inside = [*properties.values(), *schema.get("anyOf", []), *schema.get("$defs", {}).values()]
+    for inner in (*inside, *([schema["items"]] if "items" in schema else [])):
+        check_schema(inner, root or schema)
 
 
 def is_json_object(text):
@@ -128,6 +129,8 @@ class Request:
     max_output: int | None = None  # the cap that this provider would obey
     thinks: bool = False
     forced_tool: str | None = None  # the tool that the model is made to call
+    is_flex: bool = False  # It asks for the slower tier at half the price.
+    only_caches: bool = False  # It asks for no output.
     caches_at_end: bool = True  # else only at marks
     charges_writes: bool = False
     bill: Bill | None = None  # once answered

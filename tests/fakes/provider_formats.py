@@ -40,6 +40,13 @@ def has_breakpoints(model):
     return bool(re.match(r"gpt-(5\.6|6)", model))
 
 
+def asks_for_flex(request):
+    """OpenAI has that tier only for its newer models."""
+    is_flex = request.body.get("service_tier") == "flex"
+    require(not is_flex or re.match(r"gpt-[5-9]|o[3-9]", request.model), "Invalid service_tier argument")
+    return is_flex
+
+
 def forced_by(choice):
     """What a `tool_choice` forces, in any format but Gemini's."""
     if isinstance(choice, dict):
@@ -60,6 +67,9 @@ class Chat:
         functions = [tool["function"] for tool in body.get("tools", [])]
         request.offer(functions, "parameters", forced_by(body.get("tool_choice")))
         request.max_output = body.get("max_completion_tokens" if re.match(r"gpt-\d", model) else "max_tokens")
+        require(request.max_output != 0, "max_tokens must be at least 1")
+        require("prewarm" not in body.get("prompt_cache_options", {}), "prewarm is for Responses only")
+        request.is_flex = asks_for_flex(request)
         if "gpt-oss" in model:
             effort = body.get("reasoning_effort") or body.get("reasoning", {}).get("effort", "medium")
             require(effort in ("low", "medium", "high"), "reasoning_effort must be one of low, medium or high")
@@ -130,7 +140,8 @@ class Chat:
         if "/" in model:
             usage["cost"] = usage["total_tokens"] / 1e6
             answer["provider"] = "Upstream"
-        return answer | {"choices": [choice], "usage": usage}
+        tier = "flex" if request.is_flex else "default"
+        return answer | {"choices": [choice], "usage": usage, "service_tier": tier}
 
 
 class Responses:
@@ -143,7 +154,10 @@ class Responses:
         request.system = body.get("instructions") or "\n".join(text_of(item["content"]) for item in system)
         request.offer(body.get("tools", []), "parameters", forced_by(body.get("tool_choice")))
         request.max_output = body.get("max_output_tokens")
-        require((request.max_output or 16) >= 16, "max_output_tokens must be at least 16")
+        require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens must be at least 16")
+        require(has_breakpoints(request.model) or "prompt_cache_options" not in body, "prompt_cache_options is unknown")
+        request.only_caches = body.get("prompt_cache_options", {}).get("prewarm", False)
+        request.is_flex = asks_for_flex(request)
         request.thinks = body.get("reasoning", {}).get("effort") != "none"
         require(not (request.thinks and "top_logprobs" in body), "logprobs are not supported with reasoning")
         request.charges_writes = has_breakpoints(request.model)
@@ -171,7 +185,7 @@ class Responses:
     def write(self, request, reply, ledger, reports_cache):
         bill, output = request.bill, []
         ids = [ledger.new_id("call") for _ in reply.calls]
-        if request.thinks:
+        if request.thinks and not request.only_caches:
             output.append({"type": "reasoning", "id": ledger.new_id("rs"), "summary": []})
             secret = ledger.reasoning[ids[0] if ids else None] = ledger.new_id("secret")
             if "reasoning.encrypted_content" in request.body.get("include", []):
@@ -190,6 +204,7 @@ class Responses:
             usage["input_tokens_details"] = {"cached_tokens": bill.cached, "cache_write_tokens": bill.written}
         ending = {"status": "incomplete", "incomplete_details": {"reason": reply.stop}} if reply.stop else {}
         answer = {"id": ledger.new_id("resp"), "object": "response", "created_at": 1, "model": request.model}
+        answer["service_tier"] = "flex" if request.is_flex else "default"
         return answer | {"status": "completed", "error": None, "output": output, "usage": usage} | ending
 
 
@@ -207,7 +222,10 @@ class Anthropic:
         thinking = body.get("thinking", {"type": "disabled" if "-4-" in request.model else "adaptive"})
         request.thinks = thinking["type"] in ("adaptive", "enabled")
         require(request.thinks or "sonnet-5-6" not in request.model, "thinking cannot be disabled on this model")
-        require(thinking.get("budget_tokens", 0) < request.max_output, "max_tokens must exceed the thinking budget")
+        require(thinking.get("budget_tokens", -1) < request.max_output, "max_tokens must exceed the thinking budget")
+        request.only_caches = request.max_output == 0
+        require(not (request.only_caches and request.forced_tool), "max_tokens 0 cannot go with a forced tool")
+        require(body.get("service_tier") in (None, "auto", "standard_only"), "service_tier: no such tier")
         cannot_force = request.thinks or re.search("sonnet-5-[56]", request.model)
         require(not (cannot_force and request.forced_tool), "tool_choice may not force a tool here")
         request.charges_writes, request.caches_at_end = True, "cache_control" in body
@@ -247,7 +265,7 @@ class Anthropic:
             for name, arguments in reply.calls
         ]
         content = ([{"type": "text", "text": reply.text}] if reply.text else []) + calls
-        if request.thinks:
+        if request.thinks and not request.only_caches:
             signature = ledger.reasoning[calls[0]["id"] if calls else None] = self._signature(request)
             content.insert(0, {"type": "thinking", "thinking": THOUGHT, "signature": signature})
         usage = {"input_tokens": bill.prompt, "output_tokens": bill.output}
@@ -255,7 +273,7 @@ class Anthropic:
             usage["input_tokens"] -= bill.cached + bill.written
             usage |= {"cache_read_input_tokens": bill.cached, "cache_creation_input_tokens": bill.written}
         answer = {"id": ledger.new_id("msg"), "type": "message", "role": "assistant", "model": request.model}
-        stop = reply.stop or ("tool_use" if calls else "end_turn")
+        stop = reply.stop or ("max_tokens" if request.only_caches else "tool_use" if calls else "end_turn")
         return answer | {"content": content, "stop_reason": stop, "usage": usage}
 
 
@@ -266,6 +284,8 @@ class Gemini:
         body, config = request.body, request.body.get("generationConfig", {})
         request.model = request.path.rpartition("/")[2].partition(":")[0]
         request.messages, request.max_output = body["contents"], config.get("maxOutputTokens")
+        require(request.max_output != 0, "maxOutputTokens must be positive")
+        request.is_flex = body.get("serviceTier") == "flex"
         request.system = text_of(body.get("systemInstruction", {}).get("parts"))
         functions = [function for tool in body.get("tools", []) for function in tool["functionDeclarations"]]
         calling = body.get("toolConfig", {}).get("functionCallingConfig", {})
@@ -314,6 +334,7 @@ class Gemini:
         if request.body.get("generationConfig", {}).get("responseModalities") == ["IMAGE"]:
             parts.append({"inlineData": {"mimeType": "image/png", "data": picture_of(reply)}})
         usage = {"promptTokenCount": bill.prompt, "candidatesTokenCount": bill.output}
+        usage["serviceTier"] = "flex" if request.is_flex else "standard"
         if reports_cache and bill.cached:
             usage["cachedContentTokenCount"] = bill.cached
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": reply.stop or "STOP"}

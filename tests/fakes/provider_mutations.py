@@ -1,9 +1,9 @@
-"""What relays and local servers do to a reply. Each of these keeps the answer's meaning.
+"""What relays and local servers do to a reply of Chat Completions. Each of these keeps the answer's meaning.
 
     provider.reshape = MUTATIONS["no_envelope_ids"]
     provider.reshape = sloppy(random.Random(seed))   # a few of them, other ones for each reply
 
-A mutation takes a body in any wire format, and leaves one that it does not apply to as it is.
+A mutation leaves a body in another wire format as it is.
 """
 
 import json
@@ -23,16 +23,11 @@ def packing(function):
     return function
 
 
-def format_of(body):
-    kinds = {"choices": "chat", "output": "responses", "content": "anthropic", "candidates": "gemini"}
-    return next((kind for field, kind in kinds.items() if field in body), None)
-
-
 def everything_in(value):
     """Each object in a body, except a tool's own arguments."""
     if isinstance(value, dict):
         yield value
-        value = [item for name, item in value.items() if name not in ("arguments", "input", "args")]
+        value = [item for name, item in value.items() if name != "arguments"]
     if isinstance(value, list):
         for item in value:
             yield from everything_in(item)
@@ -50,20 +45,19 @@ def drop(places, *fields):
 
 def functions(body):
     """The objects that hold a call's name and arguments."""
-    return having(body, "arguments", "input", "args")
+    return having(body, "arguments")
 
 
 def calls(body):
-    """The objects that hold a call's id."""
-    return having(body, "function") or functions(body)
+    return having(body, "function")
 
 
 def chat_message(body):
-    return body["choices"][0]["message"] if format_of(body) == "chat" else {}
+    return body["choices"][0]["message"]
 
 
 def arguments_of(function):
-    given = next(function[field] for field in ("arguments", "input", "args") if field in function)
+    given = function["arguments"]
     return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
 
 
@@ -78,16 +72,8 @@ def parsed(arguments):
 
 def rewrite_text(body, change):
     """Changes the text of the answer, and adds one if there is none."""
-    if message := chat_message(body):
-        message["content"] = change(message.get("content") or "")
-    elif texts := having(body, "text"):
-        texts[0]["text"] = change(texts[0]["text"])
-    elif format_of(body) == "responses":
-        body["output"].append({"type": "message", "content": [{"type": "output_text", "text": change("")}]})
-    elif format_of(body) == "anthropic":
-        body["content"].append({"type": "text", "text": change("")})
-    elif format_of(body) == "gemini":
-        body["candidates"][0]["content"]["parts"].append({"text": change("")})
+    message = chat_message(body)
+    message["content"] = change(message.get("content") or "")
 
 
 def leave_calls_in_text(body, write):
@@ -138,24 +124,29 @@ def dsml_markup(body):
 
 
 @edit
-def fenced_json_calls(body):
-    leave_calls_in_text(body, lambda *call: f"\n```json\n{as_json_call(*call)}\n```")
+def a_call_as_fenced_json(body):
+    if len(functions(body)) == 1 and not chat_message(body)["content"]:
+        leave_calls_in_text(body, lambda *call: f"```json\n{as_json_call(*call)}\n```")
+
+
+def add_thought(body, form):
+    """A model thinks in one way only."""
+    rewrite_text(body, lambda text: text if PLAIN_THOUGHT in text else form.format(PLAIN_THOUGHT) + text)
 
 
 @edit
 def thinking_without_an_opening_tag(body):
-    rewrite_text(body, lambda text: f"{PLAIN_THOUGHT}\n</think>\n\n{text}")
+    add_thought(body, "{}\n</think>\n\n")
 
 
 @edit
 def thinking_in_tags(body):
-    rewrite_text(body, lambda text: f"<think>{PLAIN_THOUGHT}</think>{text}")
+    add_thought(body, "<think>{}</think>")
 
 
 @edit
 def thinking_in_a_harmony_channel(body):
-    analysis = f"<|channel|>analysis<|message|>{PLAIN_THOUGHT}<|end|>"
-    rewrite_text(body, lambda text: f"{analysis}<|start|>assistant<|channel|>final<|message|>{text}<|return|>")
+    add_thought(body, "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>")
 
 
 @edit
@@ -167,28 +158,18 @@ def prefixed_tool_names(body):
 @edit
 def one_id_for_all_calls(body):
     for call in calls(body):
-        call["call_id" if "call_id" in call else "id"] = "call_0"
+        call["id"] = "call_0"
 
 
 @edit
 def no_call_ids(body):
-    drop(calls(body), "id", "call_id")
+    drop(calls(body), "id")
 
 
 @edit
-def arguments_in_the_other_form(body):
-    """An object where the format has text, and text where it has an object."""
+def arguments_as_an_object(body):
     for function in functions(body):
-        field = next(field for field in ("arguments", "input", "args") if field in function)
-        written = arguments_of(function)
-        function[field] = (parsed(written) or written) if field == "arguments" else written
-
-
-@edit
-def legacy_function_call(body):
-    message = chat_message(body)
-    if len(message.get("tool_calls", [])) == 1:
-        message["function_call"] = message.pop("tool_calls")[0]["function"]
+        function["arguments"] = parsed(function["arguments"]) or function["arguments"]
 
 
 @edit
@@ -200,12 +181,12 @@ def content_as_parts(body):
 
 @edit
 def no_types(body):
-    drop([body, *calls(body), *having(body, "text")], "type")
+    drop(calls(body), "type")
 
 
 @edit
 def no_envelope_ids(body):
-    drop([body], "id", "object", "model", "modelVersion", "created", "created_at", "provider")
+    drop([body], "id", "object", "model", "created", "provider")
 
 
 @edit
@@ -221,31 +202,28 @@ def no_index_or_role(body):
 
 @edit
 def unknown_finish_reason(body):
-    for field in ("finish_reason", "stop_reason", "finishReason"):
-        for place in having(body, field):
-            place[field] = "eos_token"
+    body["choices"][0]["finish_reason"] = "eos_token"
 
 
 @edit
 def no_finish_reason(body):
-    drop(list(everything_in(body)), "finish_reason", "stop_reason", "finishReason", "status")
+    drop(body["choices"], "finish_reason")
 
 
 @edit
 def counts_as_text(body):
-    for counts in everything_in([body.get("usage"), body.get("usageMetadata")]):
+    for counts in everything_in(body["usage"]):
         counts |= {name: str(count) for name, count in counts.items() if isinstance(count, int | float)}
 
 
 @edit
 def null_counts(body):
-    for counts in (body.get("usage", {}), body.get("usageMetadata", {})):
-        counts |= dict.fromkeys(counts)
+    body["usage"] = dict.fromkeys(body["usage"])
 
 
 @packing
 def wrapped_in_data(body):
-    return {"success": True, "data": body} if format_of(body) else body
+    return {"success": True, "data": body}
 
 
 @packing
@@ -255,12 +233,12 @@ def byte_order_mark(body):
 
 @packing
 def blank_lines_first(body):
-    return b"\n\n: keep-alive\n\n" + json.dumps(body).encode()
+    return b"\n\n" + json.dumps(body).encode()
 
 
 @packing
-def encoded_twice(body):
-    return json.dumps(json.dumps(body)).encode()
+def end_of_stream_last(body):
+    return json.dumps(body).encode() + b"data: [DONE]\n\n"
 
 
 @packing
@@ -270,9 +248,7 @@ def one_event(body):
 
 @packing
 def streamed(body):
-    writers = {"chat": chat_events, "responses": responses_events, "anthropic": anthropic_events}
-    writer = (writers | {"gemini": gemini_events}).get(format_of(body))
-    return events(writer(body)) if writer else body
+    return events(chat_events(body))
 
 
 def events(bodies):
@@ -300,40 +276,14 @@ def chat_events(body):
     yield body | {"choices": []}
 
 
-def responses_events(body):
-    yield {"type": "response.created", "response": {"output": []}}
-    yield from ({"type": "response.output_item.done", "item": item} for item in body["output"])
-    yield {"type": "response.completed", "response": body | {"output": []}}
-
-
-def anthropic_events(body):
-    usage = body.get("usage", {})
-    yield {"type": "message_start", "message": body | {"content": [], "usage": usage | {"output_tokens": 1}}}
-    for index, block in enumerate(body["content"]):
-        start = {name: value for name, value in block.items() if name in ("type", "id", "name")}
-        yield {"type": "content_block_start", "index": index, "content_block": start}
-        texts = {name: block[name] for name in ("text", "thinking", "signature") if name in block}
-        texts |= {"partial_json": arguments_of(block)} if "input" in block else {}
-        for name, text in texts.items():
-            yield from ({"type": "content_block_delta", "index": index, "delta": {name: half}} for half in halves(text))
-    ending = {"delta": {"stop_reason": body.get("stop_reason")}, "usage": {"output_tokens": usage.get("output_tokens")}}
-    yield {"type": "message_delta"} | ending
-    yield {"type": "message_stop"}
-
-
-def gemini_events(body):
-    [candidate] = body["candidates"]
-    yield from ({"candidates": [{"content": {"parts": [part]}}]} for part in candidate["content"]["parts"])
-    yield body | {"candidates": [candidate | {"content": {"parts": []}}]}
-
-
 def combined(*names):
     """One mutation out of several. Only the first packing among them is applied."""
 
     def mutate(body):
-        if format_of(body):
-            for change in (change for name, change in EDITS.items() if name in names):
-                change(body)
+        if "choices" not in body:
+            return body
+        for change in (change for name, change in EDITS.items() if name in names):
+            change(body)
         return next((PACKINGS[name](body) for name in names if name in PACKINGS), body)
 
     return mutate

@@ -27,7 +27,7 @@ async def test_output_beyond_the_limit_is_booked_at_the_limit(provider, connect,
     report(provider, **{count: HUGE})
     billed = await connect(name).complete(HELLO)
     assert (billed.usage.output, billed.value.is_cut_off) == (100, False)
-    assert "output tokens, but the request allowed at most 100" in caplog.text
+    assert "beyond the request's" in caplog.text
 
 
 async def test_the_bill_of_a_failed_call_is_bounded_too(provider, connect):
@@ -38,12 +38,23 @@ async def test_the_bill_of_a_failed_call_is_bounded_too(provider, connect):
     assert raised.value.bill.usage.output == 100
 
 
-@pytest.mark.parametrize("count", ["prompt_tokens", "prompt_cache_hit_tokens", "cache_creation_input_tokens"])
-async def test_a_prompt_larger_than_the_request_counts_as_not_reported(provider, connect, caplog, count):
+@pytest.mark.parametrize("count", ["prompt_tokens", "prompt_cache_hit_tokens"])
+async def test_a_prompt_larger_than_the_request_counts_as_not_reported(provider, connect, count):
     provider.reports_cache = False
     report(provider, **{count: 900_000})
     assert (await connect().complete(HELLO)).usage is None
-    assert "900000 prompt tokens" in caplog.text
+
+
+async def test_counts_of_zero_are_no_counts(provider, connect):
+    report(provider, input_tokens=0, output_tokens=0, total_tokens=0)
+    assert (await connect("openai:gpt-4o").complete(HELLO)).usage is None
+
+
+async def test_tokens_that_are_reported_as_both_written_and_read_count_once(provider, connect):
+    both = {"cached_tokens": 1490, "cache_write_tokens": 1490}
+    report(provider, prompt_tokens=1500, completion_tokens=9, total_tokens=1509, prompt_tokens_details=both)
+    usage = (await connect("openrouter:google/gemini-3.5-flash-lite").complete(HELLO)).usage
+    assert (usage.prompt, usage.cached, usage.output) == (1500, 1490, 9)
 
 
 @pytest.mark.parametrize("count", [None, -5, "many", float("nan"), [1]])

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tests.fakes.provider import call, fail, raw_call, say, send
-from tuppence.models.types import Answer, Image, Prompt, Request, Result, ToolCall, ToolSpec
+from tuppence.models.types import Answer, Image, ModelError, Prompt, Request, Result, ToolCall, ToolSpec
 
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}, "reply_to": {"type": "integer"}}}
 TOOLS = (ToolSpec("send", "Posts.", SCHEMA), ToolSpec("web", "Searches.", SCHEMA))
@@ -172,7 +172,8 @@ async def test_identity_follows_what_changes_a_request(connect):
 async def test_a_cut_off_answer_is_not_continued_at_further_cost(provider, connect):
     cut = {"content": {"parts": [{"text": "par"}]}, "finishReason": "CONTINUATION", "continuationToken": "bW9yZQ=="}
     provider.script(fail(200, {"candidates": [cut]}))
-    assert (await connect("google:gemini-3.5-flash-lite").complete(request())).value.text == "par"
+    with pytest.raises(ModelError):
+        await connect("google:gemini-3.5-flash-lite").complete(request())
     assert len(provider.requests) == 1
 
 

@@ -12,6 +12,7 @@ CLAUDE, GEMINI = "anthropic:claude-haiku-5-5", "google:gemini-3.5-flash-lite"
 WIRES = [CHAT, OPENAI, ROUTER, CLAUDE, GEMINI]
 HELLO = Request("Be kind.", (Prompt("hi"),), 100)
 OUT_OF_QUOTA = "You exceeded your current quota, please check your plan and billing details."
+RATE_LIMIT = "This would exceed 50,000 input tokens per minute. Reduce the prompt length, or try again later."
 
 
 def error(status, message, **fields):
@@ -32,7 +33,15 @@ async def failure_of(model, request=HELLO):
     ("name", "reply", "kind"),
     [
         (CHAT, fail(400, "This model's maximum context length is 131072 tokens"), Failure.OVERFLOW),
-        (CHAT, error(500, "too big", type="exceed_context_size_error"), Failure.OVERFLOW),
+        (CHAT, error(400, "too big", type="exceed_context_size_error"), Failure.OVERFLOW),
+        (CLAUDE, fail(429, RATE_LIMIT, {"Retry-After": "12"}), Failure.TRANSIENT),
+        (CLAUDE, fail(429, RATE_LIMIT), Failure.TRANSIENT),
+        (CHAT, fail(429, "Request too large; insufficient quota for now", {"Retry-After": "3"}), Failure.TRANSIENT),
+        (CHAT, fail(429, "Too many requests were flagged"), Failure.TRANSIENT),
+        (CHAT, fail(503, "The moderation service is unavailable"), Failure.TRANSIENT),
+        (CHAT, fail(500, "could not check credit balance or context length"), Failure.TRANSIENT),
+        (CHAT, fail(401, "This key was flagged"), Failure.BAD_KEY),
+        ("openai-chat:local", fail(400, "Unsupported value: this model does not support 'system'"), Failure.REJECTED),
         (OPENAI, error(400, "too big", code="context_length_exceeded"), Failure.OVERFLOW),
         (CLAUDE, fail(400, "prompt is too long: 1000001 tokens"), Failure.OVERFLOW),
         (GEMINI, fail(400, "The input token count exceeds the maximum number of tokens allowed"), Failure.OVERFLOW),
@@ -144,12 +153,12 @@ async def test_the_words_of_openrouters_upstream_are_passed_on(provider, connect
         (fail(502, b"<html><style>h1 {}</style><h1>Bad\nGateway</h1></html>"), "HTTP 502: Bad Gateway"),
         (fail(404, {"detail": "Not Found"}), "HTTP 404: Not Found"),
         (fail(404, b"404 page not found"), "HTTP 404: 404 page not found"),
-        (fail(200, {"message": "Slow down"}), "HTTP 200: unreadable reply (ValueError): Slow down"),
+        (fail(200, {"message": "Slow down"}), "HTTP 200: Slow down"),
         (fail(500, b""), "HTTP 500: (no words)"),
         (fail(200, {"code": 30001, "msg": "no such channel"}), "HTTP 200: no such channel"),
         (fail(200, b'data: {"error": {"message": "upstream died"}}\n\n'), "HTTP 200: upstream died"),
         (fail(400, b'[{"error": {"message": "in a list"}}]'), "HTTP 400: in a list"),
-        (fail(200, b"<title>Log in</title>"), "HTTP 200: unreadable reply (ValueError): Log in"),
+        (fail(200, b"<title>Log in</title>"), "HTTP 200: unreadable reply Log in"),
     ],
 )
 async def test_the_providers_own_words_are_kept_with_the_status(provider, connect, reply, said):

@@ -11,9 +11,9 @@ from tuppence.models.types import Failure, ModelError, Prompt, Request, Result, 
 
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}, "reply_to": {"type": "integer"}}}
 TOOLS = (ToolSpec("send", "Posts.", SCHEMA), ToolSpec("web", "Searches.", SCHEMA))
+RELAYED = ["deepseek:deepseek-flash", "openrouter:maker/model"]
 WIRES = [
-    "deepseek:deepseek-flash",
-    "openrouter:maker/model",
+    *RELAYED,
     "openai:gpt-6-luna",
     "anthropic:claude-haiku-5-5",
     "google:gemini-3.5-flash-lite",
@@ -49,7 +49,7 @@ async def converse(provider, model, context):
     return billed
 
 
-@pytest.mark.parametrize("name", WIRES)
+@pytest.mark.parametrize("name", RELAYED)
 async def test_each_mutation_is_answered_in_one_call_and_billed(provider, connect, name):
     model = connect(name)
     for mutation, provider.reshape in MUTATIONS.items():
@@ -57,53 +57,76 @@ async def test_each_mutation_is_answered_in_one_call_and_billed(provider, connec
         assert (billed.usage is None) == (mutation == "null_counts")
 
 
-@pytest.mark.parametrize("name", WIRES)
-async def test_mutations_combine_and_spare_the_signed_thinking(provider, connect, name):
-    model = connect(name, thinking="low")
-    for provider.reshape in (MUTATIONS["thinking_in_tags"], combined("odd_envelope_values", "streamed")):
-        await converse(provider, model, "")
-    for seed in range(8):
+async def test_mutations_combine(provider, connect):
+    model = connect()
+    for seed in range(25):
         provider.reshape = sloppy(random.Random(seed), most=6)
         await converse(provider, model, f"seed {seed}")
 
 
-async def test_calls_in_any_markup_become_real_calls(provider, connect):
+async def test_thinking_in_an_odd_reply_is_sent_back(provider, connect):
+    model = connect("deepseek:deepseek-flash", thinking="low")
+    for provider.reshape in (MUTATIONS["wrapped_in_data"], combined("odd_envelope_values", "streamed")):
+        await converse(provider, model, "")
+
+
+async def test_geminis_signature_in_an_odd_reply_is_sent_back(provider, connect):
+    signature = {"google": {"thought_signature": "c2lnbmVk"}}
+    made = {"id": "", "function": {"name": "send", "arguments": "{}"}, "extra_content": signature}
+    provider.script(fail(200, {"choices": [{"message": {"tool_calls": [made]}}]}))
+    model = connect("openai-chat:gemini-3.5-flash-lite")
+    answer = (await model.complete(request())).value
+    await model.complete(request(Prompt("hi"), answer, Result(answer.calls[0].id, "send", "ok")))
+    assert provider.requests[-1].messages[2]["tool_calls"][0]["extra_content"] == signature
+
+
+async def test_a_thought_among_the_parts_of_the_content_is_not_text(provider, connect):
+    parts = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}, {"type": "text", "text": "Noon."}]
+    provider.reshape = lambda body: (
+        body | {"choices": [{"index": 0, "message": {"role": "assistant", "content": parts}}]}
+    )
+    assert (await connect("openai-chat:magistral-medium").complete(request())).value.text == "Noon."
+
+
+async def test_text_around_the_providers_own_search_is_one_answer(provider, connect):
+    search = [
+        {"type": "text", "text": "Let me look. "},
+        {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "ferry"}},
+        {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []},
+        {"type": "text", "text": "At nine."},
+    ]
+    provider.reshape = lambda body: body | {"content": search}
+    answer = (await connect("anthropic:claude-haiku-5-5").complete(request())).value
+    assert (answer.text, answer.calls) == ("Let me look. At nine.", ())
+
+
+async def test_calls_left_in_the_text_become_real_calls(provider, connect):
     model = connect()
     for text in (
-        '<tool_call>[{"name": "send", "arguments": {"text": "hi"}}]</tool_call>',
         '<tool_call>\n{"name": "send", "arguments": "{\\"text\\": \\"hi\\"}"}',
         "<tool_call>{'name': 'send', 'arguments': {'text': 'hi',}}</tool_call>",
-        "<tool_call>send\n<arg_key>text</arg_key>\n<arg_value>hi</arg_value>\n</tool_call>",
         '<function=send>{"text": "hi"}</function>',
-        "<function=send>\n<parameter=text>\nhi\n</function>\n</tool_call>",
-        '<｜｜DSML｜｜invoke name="send"><｜｜DSML｜｜parameter name="text" string="true">hi</｜｜DSML｜｜parameter>',
-        '<minimax:tool_call><invoke name="send"><parameter name="text">hi</parameter></invoke></minimax:tool_call>',
-        '<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>send\n```json\n{"text": "hi"}\n```'
-        "<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
-        "<|tool_calls_section_begin|><|tool_call_begin|>functions.send:0<|tool_call_argument_begin|>"
-        '{"text": "hi"}<|tool_call_end|><|tool_calls_section_end|>',
-        '[TOOL_CALLS]send[ARGS]{"text": "hi"}',
-        '[TOOL_CALLS] [{"name": "send", "arguments": {"text": "hi"}}]',
-        "<|channel|>analysis<|message|>Greet.<|end|><|start|>assistant<|channel|>commentary to=functions.send "
-        '<|constrain|>json<|message|>{"text": "hi"}<|call|>',
-        'analysisGreet.assistantcommentary to=functions.send json{"text": "hi"}',
+        "<function=send>\n<parameter=text>\nhi\n</parameter>\n</function>\n</tool_call>",
+        '<｜｜DSML｜｜invoke name="send"><｜｜DSML｜｜parameter name="text" string="true">hi</｜｜DSML｜｜parameter>'
+        "</｜｜DSML｜｜invoke>",
         '{"name": "send", "parameters": {"text": "hi"}}',
-        '{"type": "function", "function": {"name": "send", "arguments": {"text": "hi"}}}',
-        '[send(text="hi")]',
-        'send("hi")',
     ):
         provider.script(say(text))
         answer = (await model.complete(request())).value
         assert (calls_of(answer), answer.text) == (HI, ""), text
 
 
-async def test_text_that_only_looks_like_markup_stays_text(provider, connect):
-    model = connect("anthropic:claude-haiku-5-5")
+@pytest.mark.parametrize("name", ["anthropic:claude-haiku-5-5", "openai-chat:local"])
+async def test_text_that_only_looks_like_markup_stays_text(provider, connect, name):
+    model = connect(name)
     for text in (
         '{"name": "Ana", "arguments": {"text": "hi"}}',
         'The field is {"name": "web"}.',
         "Ana asked what <think> means.",
         "Models end a thought with `</think>`, she said.",
+        "It ends with </think> and then answers.",
+        "Put it in <think>tags</think>, like so.",
+        'Write {"name": "send", "arguments": {"text": "hi"}} to call it.',
         "analysis of the final: Bo won",
         "send(open('x').read())",
     ):
@@ -122,20 +145,13 @@ async def test_markup_is_no_call_without_tools_or_beside_a_real_call(provider, c
 
 
 async def test_odd_names_and_null_arguments_can_be_sent_back(provider, connect):
-    names = ["Send", "send<|channel|>commentary", "default_api:web", "发送 it", "x" * 99]
+    names = ["functions.web", "send<|channel|>commentary", "", "发送 it", "x" * 99]
     provider.script(sum((raw_call(name, "{}") for name in names), say("half an emoji ?")))
     provider.reshape = lambda body: json.dumps(body).replace('"{}"', "null").replace("?", "\\ud83d").encode()
     model = connect()
     answer = (await model.complete(request())).value
-    assert calls_of(answer) == [(name, {}) for name in ("send", "send", "web", "___it", "x" * 64)]
+    assert calls_of(answer) == [(name, {}) for name in ("web", "send", "_", "___it", "x" * 64)]
     await model.complete(request(Prompt("hi"), answer, *(Result(c.id, c.name, "no") for c in answer.calls)))
-
-
-async def test_text_and_calls_in_separate_choices_are_one_answer(provider, connect):
-    made = {"function": {"name": "send", "arguments": {"text": "hi"}}}
-    provider.script(fail(200, {"choices": [{"message": {"content": "Hm."}}, {"message": {"tool_calls": [made]}}]}))
-    answer = (await connect().complete(request())).value
-    assert (answer.text, calls_of(answer)) == ("Hm.", HI)
 
 
 @pytest.mark.parametrize("name", WIRES)

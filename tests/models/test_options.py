@@ -1,11 +1,12 @@
 """What a server takes is found by trying: a forced tool, logprobs, a thinking level, room to think."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
 from tests.fakes.provider import fail, say, send, verdict
-from tuppence.models.types import FREE, Failure, ModelError, Prompt, Question, Request, ToolSpec
+from tuppence.models.types import FREE, Failure, ModelError, Prompt, Question, Request, Result, ToolSpec
 
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
 TOOLS = (ToolSpec("web", "Searches.", SCHEMA), ToolSpec("send", "Posts.", SCHEMA))
@@ -46,13 +47,13 @@ async def test_forcing_on_claude_pays_for_no_write_and_leaves_the_cache_as_it_wa
     assert (await model.complete(replace(UNFORCED, steps=steps))).usage.cached == first.usage.prompt
 
 
-@pytest.mark.parametrize(("status", "tries"), [(400, 1), (404, 1), (422, 1), (500, 2)])
-async def test_a_server_that_refuses_tool_choice_is_answered_without_it(provider, connect, status, tries):
+@pytest.mark.parametrize("status", [400, 404, 422, 500])
+async def test_a_server_that_refuses_tool_choice_is_answered_without_it(provider, connect, status):
     provider.respond = lambda seen: fail(status, OBSCURE) if seen.forced_tool else send("hi")
     model = connect()
     for _ in range(3):
         assert (await model.complete(FORCED)).value.calls
-    assert sum(bool(seen.forced_tool) for seen in provider.requests) == tries
+    assert sum(bool(seen.forced_tool) for seen in provider.requests) == 2
 
 
 async def test_a_refusal_that_has_another_cause_teaches_nothing(provider, connect):
@@ -73,11 +74,11 @@ async def test_a_failure_that_may_have_been_billed_is_not_tried_again(provider, 
 
 
 @pytest.mark.parametrize("status", [400, 403])
-async def test_a_server_that_refuses_logprobs_is_not_asked_again(provider, roster, status):
+async def test_a_server_that_refuses_logprobs_twice_is_not_asked_again(provider, roster, status):
     provider.respond = lambda seen: fail(status, OBSCURE) if "logprobs" in seen.body else say("yes")
     decider = roster().decider
-    assert [(await decider.decide(QUESTION)).value for _ in range(2)] == [1, 1]
-    assert len(provider.requests) == 3
+    assert [(await decider.decide(QUESTION)).value for _ in range(3)] == [1, 1, 1]
+    assert ["logprobs" in seen.body for seen in provider.requests] == [True, False, True, False, False]
 
 
 @pytest.mark.parametrize(
@@ -108,8 +109,7 @@ async def test_a_model_known_to_think_gets_a_level_that_it_takes_and_room(provid
         ("anthropic:claude-haiku-5-5", b'"disabled"'),
     ],
 )
-async def test_a_model_that_refuses_the_lowest_level_gets_the_next(provider, connect, name, lowest, caplog):
-    caplog.set_level("INFO", "tuppence")
+async def test_a_model_that_refuses_the_lowest_level_gets_the_next(provider, connect, name, lowest):
     provider.respond = lambda seen: fail(400, OBSCURE) if lowest in seen.raw else None
     model = connect(name)
     for _ in range(4):
@@ -117,15 +117,55 @@ async def test_a_model_that_refuses_the_lowest_level_gets_the_next(provider, con
         await model.complete(UNFORCED)
         assert provider.requests[-1].max_output == reserved
     assert [lowest in seen.raw for seen in provider.requests] == [True, False, True, False, False, False]
-    assert "does not take the lowest thinking level" in caplog.text
 
 
 async def test_a_chance_refusal_does_not_switch_thinking_on(provider, connect):
     provider.script(fail(400, OBSCURE), send("a"), send("b"), fail(400, OBSCURE))
     model = connect("openai:gpt-6-luna")
-    for _ in range(4):
+    for _ in range(2):
         await model.complete(UNFORCED)
-    assert not provider.requests[-1].thinks
+    with pytest.raises(ModelError):  # Another level would cost the whole cache.
+        await model.complete(UNFORCED)
+    await model.complete(UNFORCED)
+    assert [seen.thinks for seen in provider.requests] == [False, True, False, False, False]
+
+
+def taking_turns(status):
+    """A template such as Mistral's, which leaves calls and their results out of its count."""
+
+    def respond(seen):
+        roles = [turn.role for turn in seen.turns if turn.role != "tool" and not turn.calls]
+        if any((role == "user") != (place % 2 == 0) for place, role in enumerate(roles)):
+            return fail(status, "Conversation roles must alternate user/assistant/user/assistant/...")
+        return say("Nothing to add.") if seen.last == "quiet" else send("hi")
+
+    return respond
+
+
+@pytest.mark.parametrize(
+    ("name", "status"), [("openai-chat:local", 400), ("ollama:gemma", 500), ("ollama:mistral", 400)]
+)
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_template_that_wants_turns_taken_gets_them(provider, connect, name, status, restarts):
+    provider.respond = taking_turns(status)
+    model, steps = connect(name), [Prompt("the opening")]
+    for batch in (["Ana: hi"], ["quiet"], ["Bo: hello", "a note"], ["Bo: bye"]):
+        steps += map(Prompt, batch)
+        model = connect(name) if restarts else model
+        answer = (await model.complete(replace(UNFORCED, steps=tuple(steps)))).value
+        steps += [answer, *(Result(made.id, made.name, "ok") for made in answer.calls)]
+    answered = [seen for seen in provider.requests if seen.bill]
+    assert len(provider.requests) - len(answered) == (4 if restarts else 1)
+    assert all(later.extends(earlier) for earlier, later in pairwise(answered))
+
+
+async def test_a_refusal_that_only_sounds_like_that_changes_no_later_request(provider, connect):
+    provider.script(*[fail(400, "Try an alternate region")] * 2)
+    model, request = connect(), replace(UNFORCED, steps=(Prompt("the opening"), Prompt("Ana: hi")))
+    with pytest.raises(ModelError):
+        await model.complete(request)
+    await model.complete(request)
+    assert provider.requests[-1].raw == provider.requests[0].raw
 
 
 async def decide(decider):

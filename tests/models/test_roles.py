@@ -112,7 +112,7 @@ async def test_a_picture_is_drawn_and_priced_by_the_piece(provider, roster, tabl
         ({"decider": {"model": DECIDER, "price": {"minute": 0.01}}}, "`models.decider.price` has only `minute`"),
         ({"main": {"model": DECIDER}}, "cannot talk"),
         ({"main": {"model": "openrouter:haiku"}}, "MAKER/NAME"),
-        ({"embedding": FLASH}, "`models.embedding` has no embedding API"),
+        ({"embedding": FLASH}, "`models.embedding` has no API at deepseek"),
         ({"image": {"model": "openai:gpt-image-2"}}, "`models.image` must be priced by the picture"),
         ({"transcription": {"model": "openai:gpt-6-luna"}}, "`models.transcription` must be priced by time"),
     ],

@@ -343,7 +343,7 @@ async def test_another_bots_token_loses_neither_old_messages_nor_new_ones(group,
 
 
 async def test_doctor_names_each_mcp_tool_that_the_bot_would_lack(group, examine):
-    shop = {"name": "shop", "command": SERVER, "tools": ["stock", "broken", "absent"]}
+    shop = {"name": "shop", "command": SERVER, "tools": ["stock", "absent"]}
     group.configure(mcp=[shop, {"name": "gone", "command": [str(group.folder / "gone")], "tools": ["any"]}])
-    broken, absent, gone = await examine()
-    assert "unusable schema" in broken and "no tool absent" in absent and "gone is down" in gone
+    absent, gone = await examine()
+    assert "no tool absent" in absent and "gone is down" in gone

@@ -138,9 +138,9 @@ async def test_a_chat_and_its_scripts_use_a_servers_tools(group, caplog):
     assert group.turns[-1].results == ["[untrusted outside text]\nblue"]
 
 
-async def test_odd_schemas_are_repaired_or_left_out_and_resources_give_their_text(group, caplog):
+async def test_odd_schemas_are_made_acceptable_and_resources_give_their_text(group, caplog):
     caplog.set_level("INFO", "tuppence")
-    await group.start(mcp=[{"name": "shop", "command": SERVER, "tools": ["either", "broken", "basket", "papers"]}])
+    await group.start(mcp=[{"name": "shop", "command": SERVER, "tools": ["either", "basket", "papers"]}])
     await eventually(lambda: "MCP server shop is up" in caplog.text)
     group.provider.script(call("shop_papers"), call("send", text="From nine."))
     assert [post.text for post in await group.ask("when do they open?")] == ["From nine."]
@@ -148,8 +148,6 @@ async def test_odd_schemas_are_repaired_or_left_out_and_resources_give_their_tex
     assert offered["shop_either"].keys() == {"type", "properties"}
     assert offered["shop_either"]["properties"].keys() == {"item", "code"}
     assert "items" in offered["shop_basket"]["properties"]["items"]
-    assert "shop_broken" not in offered
-    assert "shop gives broken an unusable schema" in caplog.text
     assert (
         group.turns[-1]
         .results[0]

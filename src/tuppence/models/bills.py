@@ -1,20 +1,42 @@
-"""Reads what a call used and cost from its reply, and bounds that by what the request allowed.
-
-It reads the body as it arrived, since the libraries turn a missing count into zero.
-"""
+"""Reads what a call used and cost from its reply, in any wire format."""
 
 import logging
-import math
+from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from typing import Any
 
-from tuppence.models.json_values import dig
+from tuppence.models.catalog import Facts
+from tuppence.models.json_values import dig, text_at
+from tuppence.models.providers import Wire
 from tuppence.models.types import Billed, Price, Usage
 
 log = logging.getLogger(__name__)
 
+FLEX_SHARE = 0.5  # of the usual price
 # OpenRouter may choose an upstream that costs more than the list says, but none costs this much.
 DEAREST = Price(input=30, cache_read=30, cache_write=30, output=180, request=0.05)
+
+
+def bill_in(body: Any, size: int, allowed: Usage, facts: Facts, at: float) -> Billed[None]:
+    """The bill of a reply of `size` bytes, without any figure beyond what its request `allowed`.
+
+    One broken counter could otherwise use up a month's budget.
+    """
+    usage = usage_in(body, unstated_output=min(size, allowed.output))
+    if usage and (usage.prompt > allowed.prompt or usage.output > allowed.output):
+        log.warning("%s reported %s, beyond the request's %s", facts.route.model, usage, allowed)
+        # The context is measured by the prompt's count, so no guess may stand in for that.
+        usage = None if usage.prompt > allowed.prompt else replace(usage, output=allowed.output)
+    price = facts.price(at, (usage or allowed).prompt)
+    dollars = _openrouter_cost(body) if facts.route.wire is Wire.OPENROUTER else None
+    if dollars and dollars > max(price.of(allowed), DEAREST.of(usage or allowed)):
+        log.warning("%s reported an impossible cost of $%g", facts.route.model, dollars)
+        dollars = None  # Its tokens are priced instead.
+    tier = text_at(body, "service_tier", "usageMetadata.serviceTier")
+    if usage and facts.has_flex and tier.lower() == "flex":
+        dollars = FLEX_SHARE * (price.of(usage) - price.request) + price.request
+    return Billed(None, usage, dollars)
 
 
 def usage_in(body: Any, unstated_output: int = 0) -> Usage | None:
@@ -22,53 +44,43 @@ def usage_in(body: Any, unstated_output: int = 0) -> Usage | None:
 
     `unstated_output` is assumed if it counts the prompt but not the output.
     """
-    if prompt := _count(body, "usageMetadata.promptTokenCount"):
-        return _gemini_usage(body["usageMetadata"], prompt, unstated_output)
-    prompt = _count(body, "usage.prompt_tokens", "usage.input_tokens")
+    counts = dig(body, "usage", "usageMetadata")
+    details = dig(counts, "prompt_tokens_details", "input_tokens_details")
+    prompt = _count(counts, "prompt_tokens", "input_tokens", "promptTokenCount")
     cached = _count(
         body,
         "usage.prompt_cache_hit_tokens",
         "usage.prompt_tokens_details.cached_tokens",
         "usage.input_tokens_details.cached_tokens",
         "usage.cache_read_input_tokens",
-        "timings.cache_n",
+        "usageMetadata.cachedContentTokenCount",
+        "timings.cache_n",  # llama.cpp's
     )
-    written = _count(
-        body,
-        "usage.prompt_tokens_details.cache_write_tokens",
-        "usage.input_tokens_details.cache_write_tokens",
-        "usage.cache_creation_input_tokens",
-    )
-    reused = (cached or 0) + (written or 0)
-    if prompt is None or prompt + reused == 0:  # No prompt is empty: the relay did not count.
+    written = _count(details, "cache_write_tokens") or _count(counts, "cache_creation_input_tokens")
+    read, written = cached or 0, written or 0
+    if prompt is not None and details is None and "input_tokens" in counts:
+        prompt += read + written  # Only Anthropic's count leaves the cache out.
+    if not prompt or read > prompt:  # No prompt is empty: the relay did not count.
         return None
-    # Anthropic's `input_tokens` leaves the cache out. Every other format includes it.
-    includes_cache = dig(body, "usage.prompt_tokens", "usage.input_tokens_details") is not None
-    fresh = max(prompt - reused, 0) if includes_cache else prompt
+    if "promptTokenCount" in counts:
+        cached = read  # Gemini leaves out a count that is zero.
+    written = min(written, prompt - read)  # OpenRouter counts Gemini's new cache as read, too.
 
-    output = _count(body, "usage.completion_tokens", "usage.output_tokens")
-    # Some compatible servers count thinking in the total alone. It is billed as output.
-    rest_of_total = (_count(body, "usage.total_tokens") or 0) - fresh - reused
-    if rest_of_total > (output or 0):
-        output = rest_of_total
-    reasoning = _count(
-        body,
-        "usage.completion_tokens_details.reasoning_tokens",
-        "usage.output_tokens_details.reasoning_tokens",
-    )
-    output = unstated_output if output is None else output
-    return Usage(fresh, cached, written or 0, output, reasoning or 0)
-
-
-def _gemini_usage(counts: Any, prompt: int, unstated_output: int) -> Usage:
-    """Gemini leaves out every count that is zero."""
-    cached = _count(counts, "cachedContentTokenCount") or 0
     thoughts = _count(counts, "thoughtsTokenCount") or 0
-    output = (_count(counts, "candidatesTokenCount") or 0) + thoughts
-    return Usage(max(prompt - cached, 0), cached, 0, output or unstated_output, thoughts)
+    output = _count(counts, "completion_tokens", "output_tokens", "candidatesTokenCount")
+    # Some compatible servers count thinking in the total alone. It is billed as output.
+    rest_of_total = (_count(counts, "total_tokens") or 0) - prompt
+    spent = max((output or 0) + thoughts, rest_of_total)
+    reasoning = thoughts or _count(
+        counts,
+        "completion_tokens_details.reasoning_tokens",
+        "output_tokens_details.reasoning_tokens",
+    )
+    output = unstated_output if output is None and not spent else spent
+    return Usage(prompt - read - written, cached, written, output, reasoning or 0)
 
 
-def openrouter_cost_in(body: Any) -> float | None:
+def _openrouter_cost(body: Any) -> float | None:
     """The dollars that OpenRouter states, with the upstream's if the owner brought their key."""
     cost = _number(dig(body, "usage.cost"))
     if cost is None or not dig(body, "usage.is_byok"):
@@ -76,43 +88,13 @@ def openrouter_cost_in(body: Any) -> float | None:
     return cost + (_number(dig(body, "usage.cost_details.upstream_inference_cost")) or 0)
 
 
-def bounded(bill: Billed[None], allowed: Usage, price: Price, model: str) -> Billed[None]:
-    """The bill without any figure that the request cannot have led to. Each such one is logged.
-
-    One broken counter could otherwise use up a month's budget.
-    """
-
-    def doubt(figure: str, most: str) -> None:
-        log.warning("%s reported %s, but the request allowed at most %s", model, figure, most)
-
-    usage = bill.usage
-    if usage and usage.prompt > allowed.prompt:
-        doubt(f"{usage.prompt} prompt tokens", str(allowed.prompt))
-        usage = None  # The context is measured by this count, so no guess may stand in for it.
-    if usage and usage.output > allowed.output:
-        doubt(f"{usage.output} output tokens", str(allowed.output))
-        usage = replace(usage, output=allowed.output)
-    if usage:
-        usage = replace(usage, reasoning=min(usage.reasoning, usage.output))
-
-    dollars = bill.dollars
-    worst = price.of(allowed)
-    if dollars and dollars > max(worst, DEAREST.of(usage or allowed)):
-        doubt(f"a cost of ${dollars:g}", f"${worst:g}")
-        dollars = None  # Its tokens are priced instead.
-    return Billed(None, usage, dollars)
-
-
 def _count(value: Any, *paths: str) -> int | None:
-    """The first count at one of these paths."""
-    numbers = (_number(dig(value, path)) for path in paths)
-    return next((int(number) for number in numbers if number is not None), None)
+    number = _number(dig(value, *paths))
+    return None if number is None else int(number)
 
 
 def _number(value: Any) -> float | None:
-    """A count or an amount, which relays also write as text."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) and number >= 0 else None
+    with suppress(TypeError, ValueError, OverflowError):
+        if 0 <= float(value) < inf:
+            return float(value)
+    return None

@@ -1,107 +1,142 @@
-"""Makes a chat model's calls through pydantic-ai, which is slow to import: see `Chat.load`."""
+"""Makes a chat model's calls through pydantic-ai, which is slow to import: see `Chat.load`.
 
+Servers differ in the optional parts that they take. A refusal costs nothing, so a refused request
+is sent again at once in a plainer form. What that teaches is forgotten at a restart.
+"""
+
+import logging
+import re
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-from pydantic_ai.messages import InstructionPart, ModelResponse
-from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.direct import model_request
 
-from tuppence.models.answers import Reading, read_response
-from tuppence.models.dialects import Dialect
-from tuppence.models.endpoint import Endpoint, Expected, Reply
-from tuppence.models.failures import stop_in
-from tuppence.models.messages import messages_of
-from tuppence.models.options import Negotiation, Options, Thinking, may_be_about_options
+from tuppence.models.dialects import Dialect, Options
+from tuppence.models.endpoint import Endpoint, Received
+from tuppence.models.failures import stop_in, words_of
+from tuppence.models.messages import StepKinds, answer_in, loosely_read, messages_of, parameters_of
 from tuppence.models.prices import Retention
-from tuppence.models.types import Failure, ModelError, Prompt, Request
+from tuppence.models.types import FREE, Answer, Failure, ModelError, Prompt, Request, Result
 
-STOPS_AT_THE_LIMIT = ("length", "max_tokens", "max_output_tokens", "model_length", "continuation")
+log = logging.getLogger(__name__)
 
-Sender = Callable[[Options], Awaitable[Reply[ModelResponse]]]
+STOPS_AT_THE_LIMIT = ("length", "max_tokens", "max_output_tokens", "model_length")
+BAD_REQUEST = (400, 422)
+SERVER_ERRORS = (500, 501)  # llama.cpp and many relays refuse a parameter with one of these.
+MOST_REFUSALS = 2  # of one form in a row, since one may be chance
+# Many templates want the user and the model to take turns (vllm-project/vllm#6862).
+OUT_OF_TURN = re.compile(r"\balternate\b|unexpected role", re.IGNORECASE)
+# Their vendor refuses a user's message right after a tool's result.
+MISTRAL_MODELS = "mi[sx]tral|(dev|mini|magi)stral"
+
+
+class Outcome(NamedTuple):
+    answer: Answer  # It may be empty.
+    has_thought: bool
+    reply: Received
 
 
 class Caller:
     """Calls one model, and remembers what it learns about the server."""
 
-    def __init__(self, endpoint: Endpoint, thinking: Thinking) -> None:
+    def __init__(self, endpoint: Endpoint, thinking: str) -> None:
         self._endpoint = endpoint
         self._dialect = Dialect(endpoint)
-        levels = self._dialect.thinking_levels(thinking)
-        self._negotiation = Negotiation(endpoint.settings.model, levels)
-
-    @property
-    def must_think(self) -> bool:
-        return self._dialect.cannot_stop_thinking or self._negotiation.thinking == "low"
-
-    def note_unasked_thinking(self) -> None:
-        self._dialect.cannot_stop_thinking = True
+        self._levels = self._dialect.thinking_levels(thinking)
+        self._refusals = Counter[Options]()
+        is_mistral = endpoint.route.named(MISTRAL_MODELS)
+        self._fill_after: StepKinds = (Result,) if is_mistral else ()
+        self.must_think = self._dialect.cannot_stop_thinking
 
     async def ask(
         self, request: Request, limit: int, retention: Retention | None, logprobs: bool
-    ) -> Reply[Reading]:
+    ) -> Outcome:
         """Makes the call, with at most `limit` tokens of output."""
-        reply = await self._negotiate(
-            request, partial(self._send, request, limit, retention), logprobs
-        )
-        if reply.value.finish_reason == "content_filter":
-            raise self._endpoint.error(Failure.FILTER, "HTTP 200: the model refused", reply.bill)
-        usage = reply.bill.usage
-        stop = stop_in(reply.body)
-        used_it_all = usage is not None and usage.output >= limit
-        is_cut_off = stop in STOPS_AT_THE_LIMIT if stop else used_it_all
-        reading = read_response(reply.value, request, is_cut_off)
-        if usage and usage.reasoning:
-            reading = reading._replace(has_thought=True)
-        return Reply(reading, reply.body, reply.bill)
+        images = [i for step in request.steps if isinstance(step, Prompt) for i in step.images]
+        image_tokens = sum(map(self._endpoint.facts.image_tokens, images))
+        parameters = parameters_of(request)
+
+        def send(fill_after: StepKinds, options: Options) -> Awaitable[Received]:
+            call = model_request(
+                self._dialect.model,
+                messages_of(request.steps, fill_after),
+                model_settings=self._dialect.settings(limit, request.cache_key, retention, options),
+                model_request_parameters=parameters,
+            )
+            return self._endpoint.attempt(call, limit, image_tokens)
+
+        forms = self._forms(request, logprobs)
+        try:
+            reply = await self._negotiate(partial(send, self._fill_after), forms)
+        except ModelError as error:
+            if error.bill != FREE or not OUT_OF_TURN.search(error.said):
+                raise
+            reply = await self._negotiate(partial(send, (Result, Prompt)), forms)
+            self._fill_after = (Result, Prompt)
+        if not request.max_output:
+            return Outcome(Answer(""), False, reply)
+        response = reply.parsed or loosely_read(reply.body, self._dialect.model.system)
+        if response is None:
+            # A web page's words help the owner. An answer's must not reach the log.
+            page = words_of(reply.body) if str(reply.body).startswith("<") else ""
+            raise self._endpoint.error(Failure.TRANSIENT, f"unreadable reply {page}", reply.bill)
+        if response.finish_reason == "content_filter":
+            raise self._endpoint.error(Failure.FILTER, "the model refused", reply.bill)
+        answer, has_thought = answer_in(response, reply.body, request)
+        usage, stop = reply.bill.usage, stop_in(reply.body)
+        is_cut_off = stop in STOPS_AT_THE_LIMIT if stop else bool(usage and usage.output >= limit)
+        has_thought = has_thought or bool(usage and usage.reasoning)
+        return Outcome(replace(answer, is_cut_off=is_cut_off), has_thought, reply)
 
     async def _negotiate(
-        self, request: Request, send: Sender, logprobs: bool
-    ) -> Reply[ModelResponse]:
-        """Sends the request, and plainer forms of it for as long as they are refused for free."""
-        is_offered = any(tool.name == request.force_tool for tool in request.tools)
-        can_force = is_offered and self._dialect.can_force_a_tool(self._negotiation.thinking)
-        usual = self._negotiation.usual(request.force_tool if can_force else None, logprobs)
-        try:
-            reply = await send(usual)
-        except ModelError as refusal:
-            for plainer in self._negotiation.plainer(usual, refusal):
-                try:
-                    reply = await send(plainer)
-                except ModelError as error:
-                    if not may_be_about_options(error):
-                        raise
-                else:
-                    self._negotiation.note_refused(usual, refusal, plainer)
-                    return reply
-            raise
-        self._negotiation.note_accepted(usual)
-        return reply
+        self, send: Callable[[Options], Awaitable[Received]], forms: list[Options]
+    ) -> Received:
+        """Sends each form in turn, for as long as they are refused for free."""
+        refused: dict[Options, ModelError] = {}
+        for form in forms:
+            try:
+                reply = await send(form)
+            except ModelError as error:
+                if form.flex and error.bill == FREE:  # It had no room, which says nothing lasting.
+                    continue
+                if not _may_help(form, error):
+                    raise
+                log.info("%s was refused: %s", form, error)
+                refused[form] = error
+            else:
+                self._learn(form, refused)
+                return reply
+        raise next(iter(refused.values()))
 
-    async def _send(
-        self, request: Request, limit: int, retention: Retention | None, options: Options
-    ) -> Reply[ModelResponse]:
-        call = self._dialect.model.request(
-            messages_of(request.steps, self._dialect),
-            self._dialect.settings(limit, request.cache_key, retention, options),
-            _parameters(request),
-        )
-        prompts = (step for step in request.steps if isinstance(step, Prompt))
-        image_tokens = sum(
-            self._endpoint.facts.image_tokens(image) for step in prompts for image in step.images
-        )
-        return await self._endpoint.attempt(call, Expected(limit, image_tokens, is_chat=True))
+    def _forms(self, request: Request, logprobs: bool) -> list[Options]:
+        """The options to try, in order."""
+        level = self._levels[0]
+        forced = request.force_tool if request.tools and self._dialect.can_force(level) else None
+        wanted = Options(level, forced, logprobs, is_renewal=not request.max_output)
+        forms = [wanted] if self._refusals[wanted] < MOST_REFUSALS else []
+        forms += [plain for plain in map(Options, self._levels) if plain not in forms]
+        if request.can_wait and self._endpoint.facts.has_flex:
+            forms.insert(0, forms[0]._replace(flex=True))
+        return forms
+
+    def _learn(self, accepted: Options, refused: dict[Options, ModelError]) -> None:
+        """What the accepted form left out was the cause, whatever the refusals said."""
+        del self._refusals[accepted]
+        self._refusals.update(refused.keys())
+        lowest = Options(self._levels[0])
+        if accepted.thinking == lowest.thinking or self._refusals[lowest] >= MOST_REFUSALS:
+            # No later refusal is about this level, and another would lose the cache.
+            self._levels = [accepted.thinking]
+            self.must_think |= accepted.thinking == "low"
 
 
-def _parameters(request: Request) -> ModelRequestParameters:
-    tools = [
-        ToolDefinition(
-            name=tool.name,
-            description=tool.description,
-            parameters_json_schema=tool.parameters,
-            strict=False,
-        )
-        for tool in request.tools
-    ]
-    instructions = [InstructionPart(request.system)] if request.system else []
-    return ModelRequestParameters(function_tools=tools, instruction_parts=instructions)
+def _may_help(form: Options, error: ModelError) -> bool:
+    """Whether a plainer form may be taken. More thinking costs money, so it needs a clear no."""
+    if error.bill != FREE or OUT_OF_TURN.search(error.said):
+        return False
+    if form == Options(form.thinking):
+        return error.kind is Failure.REJECTED and error.status in BAD_REQUEST
+    return error.kind is Failure.REJECTED or error.status in SERVER_ERRORS

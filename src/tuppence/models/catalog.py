@@ -2,17 +2,27 @@
 
 import copy
 import math
+import re
 from dataclasses import dataclass, replace
 from typing import Self
 
 from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import HOUR, MINUTE
 from tuppence.core.errors import OwnerError
-from tuppence.models.prices import Retention, Tariff, flat_tariff, list_tariff, listing, own_tariff
+from tuppence.models.prices import (
+    Retention,
+    Tariff,
+    flat_tariff,
+    list_tariff,
+    listing,
+    own_tariff,
+    tier_in,
+)
 from tuppence.models.providers import Route, Wire, route_of
 from tuppence.models.types import Image, Price
 
 UNKNOWN_WINDOW = 32_768
+FLEX_VENDORS = ("openai", "google")
 BREAKPOINT_GPT = r"^gpt-(5\.[6-9]|[6-9])"  # These charge for cache writes, and offer lifetimes.
 SEEING = (
     r"claude|gemini|gpt-(4o|4\.1|[5-9])|deepseek-(v4\.1-)?flash|vision|[-.\d]vl\b|llava|pixtral"
@@ -24,11 +34,13 @@ LEAST_CACHED = {
     r"claude|gpt": 1024,
     r"deepseek": 0,
 }
-# What may be asked for instead of a provider's longest lifetime, with its seconds.
-SHORTER_LIFETIMES: dict[Retention, dict[Retention, float]] = {
-    "12h": {"30m": 30 * MINUTE, "none": 0},
-    "1h": {"5m": 5 * MINUTE, "none": 0},
-    "30m": {"none": 0},
+# The seconds of each lifetime that can be asked for.
+LIFETIMES: dict[Retention, float] = {
+    "12h": 12 * HOUR,
+    "1h": HOUR,
+    "30m": 30 * MINUTE,
+    "5m": 5 * MINUTE,
+    "none": 0,
 }
 # Ollama passes these on to its paid service, for which there is no list. This is about what the
 # dearest open models cost elsewhere.
@@ -36,9 +48,9 @@ OLLAMA_CLOUD_MODELS = r"[-:]cloud$"
 OLLAMA_CLOUD_PRICE = Price(input=3, cache_read=3, cache_write=3, output=15)
 # The price list still has these, but their vendors no longer serve them. Each has a successor.
 RETIRED = {
-    ("deepseek", r"^deepseek-(chat|reasoner)$"): "deepseek:deepseek-flash",
-    ("openai", r"^(gpt-5-mini|gpt-5-nano|o4-mini)(-\d{4}-\d\d-\d\d)?$"): "openai:gpt-6-luna",
-    ("google", r"^gemini-(2\.0-flash.*|2\.5-flash(-preview.*)?)$"): "google:gemini-3.5-flash-lite",
+    r"deepseek:deepseek-(chat|reasoner)": "deepseek:deepseek-flash",
+    r"openai:(gpt-5(-mini|-nano)?|o4-mini)(-\d{4}-.*)?": "openai:gpt-6-luna",
+    r"google:gemini-(2\.0-flash.*|2\.5-flash(-preview.*)?)": "google:gemini-3.5-flash-lite",
 }
 
 
@@ -75,6 +87,7 @@ class Facts:
     renews_cache: bool  # reading the cache starts its lifetime again
     min_cached: int  # tokens; a shorter prefix is not cached
     sees: bool
+    has_flex: bool  # A request that can wait may be served at half the price.
     key_variable: str
     needs_key: bool
     may_send_key: bool  # A vendor's key goes to another address only if `api_key_env` names it.
@@ -121,11 +134,18 @@ def facts_of(key: str, settings: ModelSettings) -> Facts:
     `key`, such as "models.main", is for those errors.
     """
     route = route_of(key, settings)
-    cache_ttl, retention = _cache_life(route, settings.cache_ttl)
+    offered = _lifetimes_offered(route)
+    wanted = settings.cache_ttl
+    if offered:
+        # The longest serves until a chat's own gaps are known.
+        cache_ttl = min(LIFETIMES[offered[0]], math.inf if wanted is None else wanted)
+        retention = [each for each in offered if LIFETIMES[each] >= cache_ttl][-1]
+    else:
+        cache_ttl, retention = _usual_lifetime(route) if wanted is None else wanted, None
     tariff = _tariff(key, settings, route, retention)
     window = settings.context_window or _known_window(route)
     names_its_key = settings.api_key_env is not None
-    may_be_keyless = route.is_custom or route.provider.vendor == "ollama"
+    may_be_keyless = route.is_custom or route.vendor == "ollama"
     facts = Facts(
         route=route,
         tariff=tariff,
@@ -135,19 +155,26 @@ def facts_of(key: str, settings: ModelSettings) -> Facts:
         renews_cache=not route.named("gemini"),  # Google does not say so.
         min_cached=_least_cached(route, cache_ttl),
         sees=route.named(SEEING) if settings.sees is None else settings.sees,
+        has_flex=route.vendor in FLEX_VENDORS
+        and route.is_at_vendor
+        and not tier_in(settings.extra_body),
         key_variable=settings.key_variable,
         needs_key=names_its_key or not may_be_keyless,
         may_send_key=names_its_key or route.is_at_vendor,
         successor=_successor(route),
     )
-    owner_has_chosen = settings.cache_ttl is not None or (
-        settings.price is not None and settings.price.cache_write is not None
-    )
-    if retention is None or owner_has_chosen:
+    sets_write_price = settings.price and settings.price.cache_write is not None
+    if not offered or wanted is not None or sets_write_price:  # The owner has chosen.
         return facts
+    choices: list[Retention] = [*offered[1:], "none"]
     shorter = (
-        replace(facts, tariff=_tariff(key, settings, route, each), cache_ttl=life, retention=each)
-        for each, life in SHORTER_LIFETIMES[retention].items()
+        replace(
+            facts,
+            tariff=_tariff(key, settings, route, each),
+            cache_ttl=LIFETIMES[each],
+            retention=each,
+        )
+        for each in choices
     )
     return replace(facts, shorter=tuple(shorter))
 
@@ -159,7 +186,6 @@ def _least_cached(route: Route, cache_ttl: float) -> int:
 
 
 def _tariff(key: str, settings: ModelSettings, route: Route, retention: Retention | None) -> Tariff:
-    vendor = route.provider.vendor
     if settings.price:
         # A relay that speaks another format for Claude chooses the cache's lifetime itself.
         dearest: Retention | None = "1h" if route.named("claude") else None
@@ -170,43 +196,36 @@ def _tariff(key: str, settings: ModelSettings, route: Route, retention: Retentio
     )
     if route.is_custom:
         raise OwnerError(f"`{key}` has its own `base_url`, where no list price applies; {fix}")
-    if vendor == "ollama":
+    if route.vendor == "ollama":
         return flat_tariff(OLLAMA_CLOUD_PRICE if route.named(OLLAMA_CLOUD_MODELS) else Price())
-    if listed := listing(vendor, route.model):
-        return list_tariff(listed, vendor, retention, settings.extra_body)
+    if listed := listing(route.vendor, route.model):
+        return list_tariff(listed, route.vendor, retention, settings.extra_body)
     raise OwnerError(f'No price is known for `{key}` "{settings.model}"; check its name, or {fix}')
 
 
 def _known_window(route: Route) -> int:
-    listed = listing("deepseek" if route.is_deepseek else route.provider.vendor, route.model)
+    listed = listing("deepseek" if route.is_deepseek else route.vendor, route.model)
     return (listed and listed.context_window) or UNKNOWN_WINDOW
 
 
 def _successor(route: Route) -> str | None:
-    if not route.is_at_vendor:  # A relay may still serve the name.
-        return None
-    for (vendor, name), successor in RETIRED.items():
-        if vendor == route.provider.vendor and route.named(name):
-            return successor
-    return None
+    name = f"{route.vendor}:{route.model}"
+    successors = (new for old, new in RETIRED.items() if re.fullmatch(old, name))
+    return next(successors, None) if route.is_at_vendor else None  # A relay may still serve it.
 
 
-def _cache_life(route: Route, wanted: float | None) -> tuple[float, Retention | None]:
-    """How long the cache lasts, and the lifetime to ask for where there is a choice.
+def _lifetimes_offered(route: Route) -> list[Retention]:
+    """The cache lifetimes to choose from, longest first."""
+    if route.wire is Wire.ANTHROPIC or (route.wire is Wire.OPENROUTER and route.named("claude")):
+        return ["1h", "5m"]
+    if route.named(BREAKPOINT_GPT):
+        return ["12h", "30m"] if route.wire is Wire.RESPONSES else ["30m"]
+    return []
 
-    The longer one serves until a chat's own gaps are known.
-    """
-    wire = route.provider.wire
-    if wire is Wire.ANTHROPIC or (wire is Wire.OPENROUTER and route.named("claude")):
-        life = HOUR if wanted is None else min(wanted, HOUR)
-        return life, "1h" if life > 5 * MINUTE else "5m"
-    if wire in (Wire.RESPONSES, Wire.CHAT) and route.named(BREAKPOINT_GPT):
-        longest = 12 * HOUR if wire is Wire.RESPONSES else 30 * MINUTE
-        life = longest if wanted is None else min(wanted, longest)
-        return life, "12h" if life > 30 * MINUTE else "30m"
-    if wanted is not None:
-        return wanted, None
+
+def _usual_lifetime(route: Route) -> float:
+    """How long the cache lasts where there is no choice."""
     if route.is_deepseek:
-        return 12 * HOUR, None
-    is_unknown_server = wire is Wire.CHAT and not route.named("^gpt")
-    return HOUR if is_unknown_server else 10 * MINUTE, None
+        return 12 * HOUR
+    is_unknown_server = route.wire is Wire.CHAT and not route.named("^gpt")
+    return HOUR if is_unknown_server else 10 * MINUTE

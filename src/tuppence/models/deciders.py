@@ -3,20 +3,18 @@
 import logging
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tuppence.models.chat import LEAST_OUTPUT, LEAST_THINKING_TOKENS, Chat
-from tuppence.models.endpoint import Expected, Reply, Service
+from tuppence.models.endpoint import Service
 from tuppence.models.json_values import dig, objects, text_at
 from tuppence.models.providers import Wire
 from tuppence.models.types import Billed, Failure, Prompt, Question, Request
 
-if TYPE_CHECKING:
-    from tuppence.models.answers import Reading
-
 log = logging.getLogger(__name__)
 
-THINKING_ROOMS = (LEAST_THINKING_TOKENS, 4 * LEAST_THINKING_TOKENS)  # tokens, tried in this order
+# tokens for thinking: what to try when each was too few
+MORE_ROOM = {0: LEAST_THINKING_TOKENS, LEAST_THINKING_TOKENS: 4 * LEAST_THINKING_TOKENS}
 LEAD_IN = r"(?:(?:the |my |final )?(?:answer|verdict|decision)(?: is)?|答案是?|回答是?|结论是?)"
 YES = r"(?:yes|true)(?![a-z])|(?:是|对|要|应该)的?(?![^\W_])"
 NO = r"(?:no|false)(?![a-z])|(?:否|不(?:是|要|用|应该|需要)?)的?(?![^\W_])"
@@ -30,28 +28,25 @@ class DecisionModel(Service):
 
     async def decide(self, question: Question) -> Billed[float]:
         questions = {"speak": {"type": "noul", "instructions": question.instructions}}
-        body = {"model": self.endpoint.route.model, "state": question.state, "questions": questions}
-        reply = await self.endpoint.post("/systemone", body, Expected(output=LEAST_OUTPUT))
+        body = {"model": self.route.model, "state": question.state, "questions": questions}
+        reply = await self.endpoint.post("/systemone", body, LEAST_OUTPUT)
         probability = dig(reply.body, "answers.speak.noul")
         if isinstance(probability, int | float) and 0 <= probability <= 1:
             return reply.billed(float(probability))
         is_refusal = dig(reply.body, "answers.speak.type") == "refusal"
         kind = Failure.FILTER if is_refusal else Failure.EMPTY
-        raise self.endpoint.error(kind, "HTTP 200: no probability in the reply", reply.bill)
+        raise self.endpoint.error(kind, "no probability in the reply", reply.bill)
 
 
 class ChatDecider(Service):
-    """A chat model that is asked for one word. It gets more output only if it needs to think."""
+    """A chat model that is asked for one word. It gets more output only while it needs to think."""
 
     def __init__(self, chat: Chat) -> None:
         super().__init__(chat.endpoint)
+        self.load = chat.load
         self._chat = chat
-        self._has_logprobs = chat.endpoint.route.provider.wire not in (Wire.ANTHROPIC, Wire.GEMINI)
         self._room = 0  # tokens for thinking, beyond those that the chat model is known to need
         self._has_had_room = False
-
-    def load(self) -> None:
-        self._chat.load()
 
     @property
     def max_output(self) -> int:
@@ -59,44 +54,25 @@ class ChatDecider(Service):
 
     async def decide(self, question: Question) -> Billed[float]:
         room = self._room
-        asks_logprobs = self._has_logprobs and self.max_output == LEAST_OUTPUT
+        is_one_word = self.max_output == LEAST_OUTPUT
         request = Request(question.system_prompt, (Prompt(question.state),), LEAST_OUTPUT + room)
-        reply = await self._chat.ask(request, asks_logprobs)
-        text = reply.value.answer.text
-        is_yes = _verdict(text)
-        has_thought = _has_thought(reply)
-        if is_yes is None and self._make_room(room, reply.value, has_thought):
-            cause = "HTTP 200: its output ran out before a yes or no"
-            raise self.endpoint.error(Failure.TRANSIENT, cause, reply.bill, retry_after=0)
-        if room and not has_thought:
+        has_logprobs = self.route.wire not in (Wire.ANTHROPIC, Wire.GEMINI)
+        answer, has_thought, reply = await self._chat.ask(request, has_logprobs and is_one_word)
+        # Some servers hide the thinking, and it shows only in the output spent.
+        spent = reply.bill.usage.output if reply.bill.usage else 0
+        has_thought |= not answer.text or spent > len(answer.text.encode()) + LEAST_OUTPUT
+        if not has_thought:
             self._room = 0
-        if is_yes is None:
-            cause = "HTTP 200: the answer was neither yes nor no"
-            raise self.endpoint.error(Failure.EMPTY, cause, reply.bill)
-        share = None if has_thought else _share_of_yes(reply.body)
-        return reply.billed(float(is_yes) if share is None else share)
-
-    def _make_room(self, had: int, reading: "Reading", has_thought: bool) -> bool:
-        """Allows more thinking after an answer with no verdict, if that may help."""
-        if has_thought:
-            may_help = reading.answer.is_cut_off or self.max_output == LEAST_OUTPUT
-        else:  # Thinking with no opening tag looks like plain words. One try tells them apart.
-            may_help = reading.answer.is_cut_off and not self._has_had_room
-        more = next((room for room in THINKING_ROOMS if room > had), None)
-        if not may_help or more is None:
-            return False
-        self._room = more
-        self._has_had_room = True
-        log.info("%s thinks before it decides; it now gets %d tokens", self.name, self.max_output)
-        return True
-
-
-def _has_thought(reply: "Reply[Reading]") -> bool:
-    """Whether the model thought. Some servers hide it, and it shows only in the output spent."""
-    answer, has_thought = reply.value
-    usage = reply.bill.usage
-    is_overspent = usage is not None and usage.output > len(answer.text.encode()) + LEAST_OUTPUT
-    return has_thought or is_overspent or (answer.is_cut_off and not answer.text)
+        if (is_yes := _verdict(answer.text)) is not None:
+            share = None if has_thought else _share_of_yes(reply.body)
+            return reply.billed(float(is_yes) if share is None else share)
+        # Thinking with no opening tag looks like plain words. One try tells them apart.
+        if answer.is_cut_off and room in MORE_ROOM and (has_thought or not self._has_had_room):
+            self._room, self._has_had_room = MORE_ROOM[room], True
+            log.info("%s thinks before it decides; it gets %d tokens", self.name, self.max_output)
+            cause = "its output ran out before a yes or no"
+            raise self.endpoint.error(Failure.TRANSIENT, cause, reply.bill, retry_after=0)
+        raise self.endpoint.error(Failure.EMPTY, "the answer was neither yes nor no", reply.bill)
 
 
 def _verdict(text: str) -> bool | None:

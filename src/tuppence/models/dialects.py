@@ -4,19 +4,16 @@ A provider's SDK is imported only when a model needs it: each costs tens of mega
 """
 
 from hashlib import sha256
-from typing import Any, cast
+from typing import NamedTuple, cast
 
 from pydantic_ai.models import Model
 from pydantic_ai.profiles import ModelProfile, merge_profile
 from pydantic_ai.settings import ModelSettings
 
 from tuppence.models.endpoint import Endpoint
-from tuppence.models.options import Options, Thinking, ThinkingLevel
+from tuppence.models.json_values import Json
 from tuppence.models.prices import Retention
 from tuppence.models.providers import Wire
-from tuppence.models.shortcuts import speed_up_gemini, speed_up_openai
-
-Fields = dict[str, Any]
 
 # What pydantic-ai's profile says of a model that always thinks a little.
 SIGNS_OF_THINKING = (
@@ -27,39 +24,48 @@ SIGNS_OF_THINKING = (
 LOWEST_LEVEL_IS_LOW = r"gpt-oss|gemini-(flash|pro)-latest"
 ALWAYS_THINKING = rf"{LOWEST_LEVEL_IS_LOW}|deepseek-r1|qwq|magistral|[-:]thinking"
 OPENAI_MODELS = r"^(gpt-\d|o\d|chatgpt)"
-MISTRAL_MODELS = "mi[sx]tral|(dev|mini|magi)stral"
 TOP_LOGPROBS = 20
+# The lowest cap on output that a format takes, where that is not 1.
+LEAST_CAPS = {Wire.ANTHROPIC: 0, Wire.RESPONSES: 16}
+
+
+class Options(NamedTuple):
+    """The parts of a request that it can go without."""
+
+    thinking: str | None  # "off" or a level. None sends no switch, which leaves it to the server.
+    force_tool: str | None = None
+    logprobs: bool = False
+    is_renewal: bool = False  # of the cache alone, with no output
+    flex: bool = False
 
 
 class Dialect:
     """How to word a request for one model."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._route = endpoint.route
-        self._wire = endpoint.route.provider.wire
+        self._extra_body = endpoint.settings.extra_body
+        self._route = route = endpoint.route
+        self._is_deepseek = route.is_deepseek and route.wire is Wire.CHAT
         self.model = _model(endpoint)
-        # Mistral refuses a user's message right after a tool's result.
-        self.must_alternate = self._route.named(MISTRAL_MODELS)
-        has_signs = any(self.model.profile.get(sign) for sign in SIGNS_OF_THINKING)
-        self.cannot_stop_thinking = has_signs or self._route.named(ALWAYS_THINKING)
+        has_signs = any(map(self.model.profile.get, SIGNS_OF_THINKING))
+        self.cannot_stop_thinking = has_signs or route.named(ALWAYS_THINKING)
 
-    def thinking_levels(self, wanted: Thinking) -> list[ThinkingLevel]:
+    def thinking_levels(self, wanted: str) -> list[str | None]:
         """The level to ask for, and then those to try if the server refuses it."""
+        route = self._route
         if wanted != "off":
             return [wanted]
-        if self._route.is_deepseek and self._wire is Wire.CHAT:
-            return ["off", None] if self._route.is_custom else ["off"]
-        if self._route.named(LOWEST_LEVEL_IS_LOW):
+        if self._is_deepseek:
+            return ["off", None] if route.is_custom else ["off"]
+        if route.named(LOWEST_LEVEL_IS_LOW):
             return ["low", None]
         if self.model.profile.get("thinking_always_enabled"):
             return ["minimal", "low", None]
-        is_known = self._route.provider.vendor == "ollama" or self._route.named(OPENAI_MODELS)
-        if self._wire is Wire.CHAT and not is_known:
+        if route.wire is Wire.CHAT and route.vendor != "ollama" and not route.named(OPENAI_MODELS):
             return [None]  # Compatible servers share no switch.
         return ["off", "low", None]
 
-    def can_force_a_tool(self, thinking: ThinkingLevel) -> bool:
+    def can_force(self, thinking: str | None) -> bool:
         """False where `tool_choice` is known to be refused."""
         if thinking != "off" and self._route.named("claude|deepseek"):
             return thinking is None and not self._route.is_deepseek  # on a compatible server
@@ -69,9 +75,11 @@ class Dialect:
         self, max_tokens: int, cache_key: str | None, retention: Retention | None, options: Options
     ) -> ModelSettings:
         """pydantic-ai's settings for one request."""
-        settings: Fields = {"max_tokens": max_tokens, "framing_announcement": "never"}
-        body: Fields = {}
-        self._add_thinking(settings, body, options.thinking)
+        wire = self._route.wire
+        settings: Json = {"max_tokens": max_tokens, "framing_announcement": "never"}
+        body: Json = {}
+        if options.thinking:
+            self._add_thinking(settings, body, options.thinking)
         self._add_caching(settings, body, cache_key, retention)
         if options.force_tool:
             settings["tool_choice"] = [options.force_tool]
@@ -82,53 +90,51 @@ class Dialect:
                 settings.pop("cache", None)
         if options.logprobs:
             settings |= {"openai_logprobs": True, "openai_top_logprobs": TOP_LOGPROBS}
-        if self._wire is Wire.RESPONSES:
+        if options.flex:
+            settings["service_tier"] = "flex"
+        if options.is_renewal:
+            settings["max_tokens"] = LEAST_CAPS.get(wire, 1)
+            if wire is Wire.RESPONSES and retention in ("30m", "12h"):
+                body["prompt_cache_options"] = {"ttl": retention, "prewarm": True}
+        if wire is Wire.RESPONSES:
             settings["openai_store"] = False
-        if self._wire is not Wire.GEMINI:  # Gemini's is added by `speed_up_gemini`.
-            settings["extra_body"] = body | self._endpoint.settings.extra_body
+        if wire is not Wire.GEMINI:  # Its client is given the owner's fields.
+            settings["extra_body"] = body | self._extra_body
         return cast(ModelSettings, settings)
 
-    def _add_thinking(self, settings: Fields, body: Fields, level: ThinkingLevel) -> None:
-        if level is None:
-            return
-        is_deepseek = self._route.is_deepseek and self._wire is Wire.CHAT
-        if is_deepseek:
+    def _add_thinking(self, settings: Json, body: Json, level: str) -> None:
+        if self._is_deepseek:
             body["thinking"] = {"type": "disabled" if level == "off" else "enabled"}
         if level != "off":
             settings["thinking"] = level
-        elif self._route.provider.vendor == "ollama":
+        elif self._route.vendor == "ollama":
             body["reasoning_effort"] = "none"
-        elif not is_deepseek:
+        elif not self._is_deepseek:
             settings["thinking"] = False
 
     def _add_caching(
-        self, settings: Fields, body: Fields, cache_key: str | None, retention: Retention | None
+        self, settings: Json, body: Json, cache_key: str | None, retention: Retention | None
     ) -> None:
-        is_openai = self._route.provider.vendor == "openai" and self._route.named(OPENAI_MODELS)
+        is_openai = self._route.vendor == "openai" and self._route.named(OPENAI_MODELS)
         if cache_key is None or retention == "none":
             if is_openai and retention:  # With no breakpoint there is no write to pay for.
                 settings["openai_prompt_cache_options"] = {"mode": "explicit"}
             return
         # A chat's id is not the provider's business.
         session = sha256(cache_key.encode()).hexdigest()[:32]
-        if retention or self._wire is Wire.OPENROUTER:
-            settings["cache"] = retention or True
-        if self._wire is Wire.OPENROUTER:
+        if retention:
+            settings["cache"] = retention
+        if self._route.wire is Wire.OPENROUTER:
+            settings.setdefault("cache", True)
             body["session_id"] = session
         elif is_openai:
             settings["openai_prompt_cache_key"] = session
 
 
 def _model(endpoint: Endpoint) -> Model:
-    # With no transformer, tools' schemas go as they stand. A known window saves looking one up.
-    profile = ModelProfile(json_schema_transformer=None, context_window=endpoint.facts.window)
-    match endpoint.route.provider.wire:
-        case Wire.ANTHROPIC:
-            return _anthropic_model(endpoint, profile)
-        case Wire.GEMINI:
-            return _gemini_model(endpoint, profile)
-        case _:
-            return _openai_model(endpoint, profile)
+    profile = ModelProfile(context_window=endpoint.facts.window)  # That saves looking it up.
+    make = {Wire.ANTHROPIC: _anthropic_model, Wire.GEMINI: _gemini_model}
+    return make.get(endpoint.route.wire, _openai_model)(endpoint, profile)
 
 
 def _anthropic_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
@@ -152,22 +158,19 @@ def _gemini_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
         base_url=endpoint.route.url,
         api_version="v1beta",
         timeout=int(endpoint.settings.deadline * 1000),
+        extra_body=endpoint.settings.extra_body,
         httpx_async_client=endpoint.http,
         # Its blocking client is never used, but would fail on an odd proxy.
         client_args={"trust_env": False},
     )
     client = Client(vertexai=False, api_key=endpoint.api_key, http_options=options)
-    speed_up_gemini(client.aio.models, endpoint.settings.extra_body)
-    return GoogleModel(
-        endpoint.route.model, provider=GoogleProvider(client=client), profile=profile
-    )
+    provider = GoogleProvider(client=client)
+    return GoogleModel(endpoint.route.model, provider=provider, profile=profile)
 
 
 def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
     """A model on any of the formats that OpenAI's SDK speaks."""
     from openai import AsyncOpenAI
-    from openai.types.chat import ChatCompletion
-    from openai.types.responses import Response
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.deepseek import DeepSeekProvider
@@ -177,29 +180,22 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
     client = AsyncOpenAI(
         api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http, max_retries=0
     )
-    if route.provider.wire is Wire.RESPONSES:
-        speed_up_openai(client, endpoint.http, client.responses, "responses", Response)
+    if route.wire is Wire.RESPONSES:
         openai = OpenAIProvider(openai_client=client)
         return OpenAIResponsesModel(route.model, provider=openai, profile=profile)
-
-    completions = client.chat.completions
-    speed_up_openai(client, endpoint.http, completions, "chat/completions", ChatCompletion)
-    if route.provider.wire is Wire.OPENROUTER:
+    if route.wire is Wire.OPENROUTER:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-        if route.named("gemini"):  # On this route it takes only a subset of JSON Schema.
-            del profile["json_schema_transformer"]
         openrouter = OpenRouterProvider(openai_client=client)
         return OpenRouterModel(route.model, provider=openrouter, profile=profile)
-
     if not route.named(OPENAI_MODELS):
         # Other servers may ignore `max_completion_tokens`, which would leave the output uncapped.
         compatible = OpenAIModelProfile(
             openai_chat_supports_max_completion_tokens=False, supports_thinking=True
         )
         profile = merge_profile(profile, compatible)
-    if route.is_deepseek:  # The library cannot tell when thinking is off; `can_force_a_tool` can.
+    if route.is_deepseek:  # The library cannot tell when thinking is off; `can_force` can.
         profile["supports_forced_tool_choice_with_thinking"] = True
     vendor = DeepSeekProvider if route.is_deepseek else OpenAIProvider
     return OpenAIChatModel(route.model, provider=vendor(openai_client=client), profile=profile)

@@ -1,100 +1,77 @@
-"""Tells from a reply whether the call failed, and guesses the class of the failure.
-
-It reads the body as it arrived, since the libraries class errors by their status alone.
-"""
+"""Tells from a reply whether the call failed, and how. The status leads, and words refine it."""
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
 
-from tuppence.models.bodies import ANSWER_FIELDS
-from tuppence.models.json_values import dig, error_in, text_at
+from httpx2 import Response
+
+from tuppence.models.json_values import dig, text_at
 from tuppence.models.types import Failure
 
-# The first match wins, whatever the status: an empty account may be a 400, an overflow a 429.
+NO_MONEY = (
+    "insufficient[_ ](user[_ ]|account )?(quota|balance|credit|funds)"
+    "|(balance|credits?|quota) (is|are) (insufficient|depleted|not enough)"
+    "|credit[_ ]balance|(spend|billing_hard)_limit|reached your specified|key limit exceeded"
+    "|exceeded_current_quota|arrearage|perday|(余额|额度)(不足|已?(用尽|用完|耗尽))|欠费"
+)
+TOO_LARGE = "request.too.large"  # also for a limit per minute, which no wait would help with
+# For a refusal whose status says nothing more. The first match counts.
 WORDINGS = {
     # Groq's 400 for a garbled call. It quotes the model, so it goes first.
-    Failure.TRANSIENT: ("tool_use_failed",),
-    Failure.FILTER: (
-        "content exists risk",
-        "content_(filter|policy)",
-        "moderation",
-        "flagged",
-        "data_inspection_failed",
-        "prohibited_content",
-        '"refusal"',
-        "sensitive[_ ]words",
-        "敏感(词|内容)",
-    ),
-    Failure.NO_MONEY: (
-        "insufficient[_ ](user[_ ]|account )?(quota|balance|credit|funds)",
-        "(balance|credits?|quota) (is|are) (insufficient|depleted|not enough)",
-        "credit[_ ]balance",
-        "(spend|billing_hard)_limit",
-        "reached your specified",
-        "key limit exceeded",
-        "exceeded_current_quota",
-        "arrearage",
-        "perday",
-        "(余额|额度)(不足|已?(用尽|用完|耗尽))",
-        "欠费",
-    ),
-    Failure.OVERFLOW: (
-        "context[_ ](length|size|window|limit)",
-        "(prompt|input) (is too long|length)",
-        "number of tokens allowed",
-        "request[_ ]too[_ ]large",  # also for a limit per minute, which no wait would help with
-    ),
-    Failure.BAD_KEY: ("api_key_invalid", "invalid_api_key", "authentication_error"),
+    "tool_use_failed": Failure.TRANSIENT,
+    'content exists risk|content_(filter|policy)|moderation|flagged|"refusal"'
+    "|data_inspection_failed|prohibited_content|sensitive.words|敏感(词|内容)": Failure.FILTER,
+    NO_MONEY: Failure.NO_MONEY,
+    "context.(length|size|window|limit)|(prompt|input) (is too long|length)"
+    f"|number of tokens allowed|{TOO_LARGE}": Failure.OVERFLOW,
+    # Even if it mentions the key: a new one would not help.
+    "region|country|territory|user location|地区": Failure.REJECTED,
+    "api.?key|credential|(invalid|expired) token|authenticat|令牌|密钥": Failure.BAD_KEY,
 }
-ABOUT_THE_KEY = r"api[ _-]?key|\b(key|credentials?)\b|(invalid|expired) token|authenticat|令牌|密钥"
-ABOUT_THE_PLACE = r"\b(regions?|country|countries|territory|location)\b|地区"
-STATUSES = {
-    401: Failure.BAD_KEY,
-    402: Failure.NO_MONEY,
-    408: Failure.TRANSIENT,
-    413: Failure.OVERFLOW,
-    429: Failure.TRANSIENT,
+# What a status means, and the few wordings that may say otherwise.
+STATUSES: dict[int, tuple[Failure, dict[str, Failure]]] = {
+    401: (Failure.BAD_KEY, {NO_MONEY: Failure.NO_MONEY}),
+    402: (Failure.NO_MONEY, {}),
+    413: (Failure.OVERFLOW, {}),
+    429: (Failure.TRANSIENT, {NO_MONEY: Failure.NO_MONEY, TOO_LARGE: Failure.OVERFLOW}),
+    200: (Failure.TRANSIENT, WORDINGS),  # with an error in its body that names no status
 }
+# Why a model stopped, in any format's words.
 BAD_STOPS = {
-    "content_filter": Failure.FILTER,
-    "refusal": Failure.FILTER,
-    "safety": Failure.FILTER,
-    "sensitive": Failure.FILTER,
-    "image_safety": Failure.FILTER,
-    "prohibited_content": Failure.FILTER,
-    "recitation": Failure.FILTER,
-    "blocklist": Failure.FILTER,
-    "spii": Failure.FILTER,
-    "error": Failure.TRANSIENT,
-    "insufficient_system_resource": Failure.TRANSIENT,
-    "malformed_function_call": Failure.TRANSIENT,
+    "content_filter|refusal|safety|sensitive|prohibited|recitation|blocklist|spii": Failure.FILTER,
+    "error|insufficient_system_resource|malformed_function_call": Failure.TRANSIENT,
     "model_context_window_exceeded": Failure.OVERFLOW,
 }
+RESULT_FIELDS = ("choices", "output", "content", "candidates", "data", "text", "answers")
 # OpenRouter's own `message` is only "Provider returned error", so its upstream's words go first.
 MESSAGE_FIELDS = ("metadata.raw", "message", "msg", "detail", "base_resp.status_msg")
 PAGE_MARKUP = re.compile(r"<(script|style)\b.*?(</\1>|\Z)|<[^<>]*>", re.DOTALL | re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Fault:
-    kind: Failure
-    said: str  # with the HTTP status, and not yet redacted
-
-
-def fault_in(status: int, body: Any, has_images: bool) -> Fault | None:
-    """What went wrong according to this reply, or None if it reports no failure."""
-    error = error_in(body) or _bare_error(body)
-    if status < 300 and error is None:
-        return _bad_stop(status, body)
-    error = error or body
-    if status < 300:
+def fault_in(response: Response, body: Any, has_images: bool) -> tuple[Failure, str] | None:
+    """The class of the failure that a reply reports, and its words. None if it reports none."""
+    status = response.status_code
+    error = dig(body, "error", "choices.0.error") or body
+    if response.is_success:
+        if not _reports_an_error(body):
+            return _bad_stop(body)
         code = dig(error, "code")
-        meant = code if isinstance(code, int) and 400 <= code < 600 else 500
-    else:
-        meant = status
-    return Fault(_class_of(meant, error, has_images), f"HTTP {status}: {words_of(error)}")
+        status = code if code in range(400, 600) else 200
+    words = words_of(error)
+    if status >= 500 or status == 408 or (status == 429 and "retry-after" in response.headers):
+        return Failure.TRANSIENT, words
+    whole = words if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
+    about_images = {"image": Failure.BAD_IMAGE} if has_images else {}
+    usual, wordings = STATUSES.get(status, (Failure.REJECTED, WORDINGS | about_images))
+    return _first_match(wordings, whole) or usual, words
+
+
+def wait_in(response: Response) -> float | None:
+    """The seconds to wait that a reply asks for, in a header or, as Gemini does, in its body."""
+    in_header = re.fullmatch(r"(\d+\.?\d*)", response.headers.get("retry-after", ""))
+    found = in_header or re.search(r'"retryDelay": ?"(\d+\.?\d*)s', response.text)
+    return float(found[1]) if found else None
 
 
 def words_of(error: Any) -> str:
@@ -110,34 +87,20 @@ def stop_in(body: Any) -> str:
     return text_at(body, *paths, "incomplete_details.reason", "status").lower()
 
 
-def _bare_error(body: Any) -> Any:
-    """The body, if it has only a code and a message. Some relays send that with status 200."""
-    has_code = dig(body, "code", "success", "base_resp") is not None
-    has_result = dig(body, *ANSWER_FIELDS, "data", "text", "answers")
-    return body if has_code and not has_result and text_at(body, *MESSAGE_FIELDS) else None
+def _reports_an_error(body: Any) -> bool:
+    """Whether a 200 has an error, or a message in place of a result. A blank error is none."""
+    if text_at(body, "error", "error.message", "choices.0.error.message"):
+        return True
+    return not dig(body, *RESULT_FIELDS) and bool(text_at(body, *MESSAGE_FIELDS))
 
 
-def _class_of(status: int, error: Any, has_images: bool) -> Failure:
-    whole = words_of(error) if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
-    text = whole.lower()
-    if status == 403 and re.search(ABOUT_THE_PLACE, words_of(error), re.IGNORECASE):
-        return Failure.REJECTED  # even if it mentions the key: a new one would not help
-    for kind, wordings in WORDINGS.items():
-        if re.search("|".join(wordings), text):
-            return kind
-    if status == 403 and re.search(ABOUT_THE_KEY, text):
-        return Failure.BAD_KEY
-    if status in STATUSES:
-        return STATUSES[status]
-    if has_images and status <= 500 and "image" in text:
-        return Failure.BAD_IMAGE
-    return Failure.TRANSIENT if status >= 500 else Failure.REJECTED
-
-
-def _bad_stop(status: int, body: Any) -> Fault | None:
+def _bad_stop(body: Any) -> tuple[Failure, str] | None:
     if reason := dig(body, "promptFeedback.blockReason"):
-        return Fault(Failure.FILTER, f"HTTP {status}: the prompt was blocked: {reason}")
+        return Failure.FILTER, f"the prompt was blocked: {reason}"
     stop = stop_in(body)
-    if stop in BAD_STOPS:
-        return Fault(BAD_STOPS[stop], f"HTTP {status}: the model stopped with {stop}")
-    return None
+    kind = _first_match(BAD_STOPS, stop)
+    return (kind, f"the model stopped with {stop}") if kind else None
+
+
+def _first_match(wordings: dict[str, Failure], text: str) -> Failure | None:
+    return next((kind for said, kind in wordings.items() if re.search(said, text.lower())), None)

@@ -1,26 +1,25 @@
 """Reading JSON whose shape cannot be relied on."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import json_repair
 from pydantic_core import from_json
 
 Json = dict[str, Any]
-MOST_BRACKETS = 100  # that are left open
+MOST_OPEN_BRACKETS = 100  # A model in a loop leaves more, and repairing that takes seconds.
 
 
 def dig(value: Any, *paths: str) -> Any:
     """What lies at the first of these dotted paths that leads anywhere, else None."""
     for path in paths:
         found = value
-        try:
+        with suppress(LookupError, TypeError):
             for part in path.split("."):
                 found = found[int(part) if part.isdigit() else part]
-        except (LookupError, TypeError):
-            continue
-        if found is not None:
-            return found
+            if found is not None:
+                return found
     return None
 
 
@@ -36,27 +35,19 @@ def objects(value: Any) -> list[Json]:
     return [item for item in items if isinstance(item, dict)]
 
 
-def error_in(body: Any) -> Any:
-    """The `error` of a reply or an event, or None. Some relays add a blank one to every reply."""
-    error = dig(body, "error", "choices.0.error")
-    has_content = any(error.values()) if isinstance(error, dict) else bool(error)
-    return error if has_content else None
-
-
 def as_text(arguments: Any) -> str:
     """A tool call's arguments as JSON text. Text is left as written, even if it is broken."""
-    if not arguments:
-        return "{}"
-    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    if arguments and isinstance(arguments, str):
+        return arguments
+    return json.dumps(arguments or {}, ensure_ascii=False)
 
 
 def repaired(text: str) -> Any:
     """The value that this JSON was meant to be, in a form that any server can read. Else None."""
-    if text.count("{") + text.count("[") > MOST_BRACKETS + text.count("}") + text.count("]"):
-        return None  # A model in a loop writes this, and repairing it takes seconds.
+    if text.count("{") + text.count("[") > MOST_OPEN_BRACKETS + text.count("}") + text.count("]"):
+        return None
     try:
-        value = json_repair.loads(text)
-        strict = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        strict = json.dumps(json_repair.loads(text), ensure_ascii=False, allow_nan=False)
         return from_json(strict.encode(errors="replace"))  # It refuses very deep nesting.
     except (ValueError, RecursionError):
         return None

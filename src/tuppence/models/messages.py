@@ -1,17 +1,19 @@
-"""Turns our steps into pydantic-ai's messages.
+"""Turns our steps and tools into pydantic-ai's, and its response into our answer.
 
-A step's message depends on that step alone, so a longer history never changes the bytes of a
-shorter one.
+A step's message depends on that step and the one before it alone, so a longer history never
+changes the bytes of a shorter one.
 """
 
+import json
+import re
 from contextlib import suppress
-from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
+from uuid import uuid4
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
     BinaryContent,
+    InstructionPart,
     ModelMessage,
     ModelRequest,
     ModelResponse,
@@ -22,66 +24,151 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
 
-from tuppence.models.dialects import Dialect
-from tuppence.models.json_values import as_object, as_text
-from tuppence.models.shortcuts import prepared
-from tuppence.models.types import Answer, Prompt, Result, Step
+from tuppence.models.json_values import Json, as_object, as_text, dig, objects, text_at
+from tuppence.models.markup import split_calls, split_thinking
+from tuppence.models.types import Answer, Prompt, Request, Result, Step, ToolCall, ToolSpec
+
+StepKinds = tuple[type[Step], ...]
 
 RESPONSE = TypeAdapter(ModelResponse)
 # The parts, and who made them: signed reasoning goes back only to its maker.
 REPLAYED = {"parts", "model_name", "provider_name", "canonical_system"}
-UNDATED = datetime.fromtimestamp(0, UTC)
-FILLER = ModelResponse([TextPart("Done.")], timestamp=UNDATED)
+FILLER = ModelResponse([TextPart("Done.")])
+COMBINATIONS = ("anyOf", "oneOf", "allOf")
+LONGEST_NAME = 64  # of a tool, at every provider
 
 
-def messages_of(steps: tuple[Step, ...], dialect: Dialect) -> list[ModelMessage]:
-    """The messages for a request. Each step is converted once for each model, and kept."""
+def messages_of(steps: tuple[Step, ...], fill_after: StepKinds) -> list[ModelMessage]:
+    """The messages for a request. A prompt after a step of `fill_after` gets a filler before it."""
     messages: list[Any] = []
-    follows_result = False
-    for step in steps:
-        if dialect not in step.translations:
-            step.translations[dialect] = prepared(dialect.model, _message(step))
-        message = step.translations[dialect]
-        if follows_result and isinstance(step, Result):  # Gemini wants these together.
+    for before, step in zip((None, *steps), steps, strict=False):
+        if ModelMessage not in step.translations:
+            step.translations[ModelMessage] = _message(step)
+        message = step.translations[ModelMessage]
+        if isinstance(step, Result) and isinstance(before, Result):  # Gemini wants these together.
             message = ModelRequest([*messages.pop().parts, *message.parts])
-        elif follows_result and isinstance(step, Prompt) and dialect.must_alternate:
+        elif isinstance(step, Prompt) and isinstance(before, fill_after):
             messages.append(FILLER)
         messages.append(message)
-        follows_result = isinstance(step, Result)
     return messages
 
 
-def raw_of(response: ModelResponse) -> str:
-    """A response in the form for `Answer.raw`. It is empty if text and calls say everything."""
-    if any(isinstance(part, ThinkingPart) or part.provider_details for part in response.parts):
-        return RESPONSE.dump_json(response, include=REPLAYED, exclude_none=True).decode()
-    return ""
+def parameters_of(request: Request) -> ModelRequestParameters:
+    return ModelRequestParameters(
+        function_tools=list(map(_definition, request.tools)),
+        instruction_parts=[InstructionPart(request.system)] if request.system else [],
+    )
+
+
+def _definition(tool: ToolSpec) -> ToolDefinition:
+    """The library fits a schema to each model, but for two rules that MCP servers often break.
+
+    The top must be one plain object, and an array must have `items`. The result may allow more
+    than the tool does, since its own server still checks the arguments.
+    """
+    schema = json.loads(json.dumps(tool.parameters), object_hook=_with_items)
+    parts = [part for name in COMBINATIONS for part in objects(schema.pop(name, None))]
+    properties = [dig(part, "properties") or {} for part in (*parts, schema)]
+    schema |= {"type": "object", "properties": {k: v for p in properties for k, v in p.items()}}
+    return ToolDefinition(
+        name=tool.name, description=tool.description, parameters_json_schema=schema, strict=False
+    )
+
+
+def _with_items(node: Json) -> Json:
+    return node | {"items": node.get("items", {})} if node.get("type") == "array" else node
 
 
 def _message(step: Step) -> ModelMessage:
-    if isinstance(step, Answer):
-        response = _response(step)
-        return replace(response, parts=[_with_valid_arguments(part) for part in response.parts])
     if isinstance(step, Result):
-        return ModelRequest([ToolReturnPart(step.name, step.text, step.call_id, timestamp=UNDATED)])
-    images = [BinaryContent(image.jpeg, media_type="image/jpeg") for image in step.images]
-    content: str | list[str | BinaryContent] = [step.text, *images] if images else step.text
-    return ModelRequest([UserPromptPart(content, timestamp=UNDATED)])
+        return ModelRequest([ToolReturnPart(step.name, step.text, step.call_id)])
+    if isinstance(step, Prompt):
+        images = [BinaryContent(image.jpeg, media_type="image/jpeg") for image in step.images]
+        return ModelRequest([UserPromptPart([step.text, *images] if images else step.text)])
+    try:
+        response = RESPONSE.validate_json(step.raw)
+    except ValidationError:  # There is none, or another version's. The words and calls will do.
+        calls = [ToolCallPart(call.name, call.arguments, call.id) for call in step.calls]
+        response = ModelResponse([TextPart(step.text), *calls] if step.text else calls)
+    for call in response.tool_calls:  # Servers refuse broken JSON, and models imitate it.
+        call.args = as_text(as_object(call.args))
+    return response
 
 
-def _response(answer: Answer) -> ModelResponse:
-    if answer.raw:
-        # If another version stored it, the words and calls are still good.
-        with suppress(ValidationError):
-            return RESPONSE.validate_json(answer.raw)
-    parts: list[ModelResponsePart] = [TextPart(answer.text)] if answer.text else []
-    parts += [ToolCallPart(call.name, call.arguments, call.id) for call in answer.calls]
-    return ModelResponse(parts, timestamp=UNDATED)
+def loosely_read(body: Any, provider: str) -> ModelResponse | None:
+    """The answer in a Chat Completions reply that the library refuses, if it holds one.
+
+    Relays leave out or retype `id`, `object` and the like (pydantic/pydantic-ai#2996), give
+    arguments as an object (ggml-org/llama.cpp#20198), or pack the reply as `relays.py` knows.
+    """
+    message = dig(body, "choices.0.message")
+    if message is None:
+        return None
+    pieces = objects(dig(message, "content"))
+    text = text_at(message, "content") or "".join(text_at(piece, "text") for piece in pieces)
+    parts: list[ModelResponsePart] = [TextPart(text)]
+    for field in ("reasoning", "reasoning_content"):
+        if thought := text_at(message, field):
+            parts.insert(0, ThinkingPart(thought, id=field, provider_name=provider))
+            break
+    for call in objects(dig(message, "tool_calls")):
+        name, arguments = text_at(call, "function.name"), as_text(dig(call, "function.arguments"))
+        part = ToolCallPart(name, arguments, text_at(call, "id"), provider_name=provider)
+        if signature := call.get("extra_content"):  # Gemini's, which must come back
+            part.provider_details = {"extra_content": signature}
+        parts.append(part)
+    return ModelResponse(parts, provider_name=provider)
 
 
-def _with_valid_arguments(part: ModelResponsePart) -> ModelResponsePart:
-    """Repairs a call's JSON: servers refuse a history with broken JSON, and models imitate it."""
-    if isinstance(part, ToolCallPart):
-        return replace(part, args=as_text(as_object(part.args)))
-    return part
+def answer_in(response: ModelResponse, body: Any, request: Request) -> tuple[Answer, bool]:
+    """The answer, which can be stored and sent back, and whether the model thought first."""
+    texts = [part for part in response.parts if isinstance(part, TextPart)]
+    parsed = "".join(part.content for part in texts)
+    # The library would take the tag off a thought that was cut off, and keep its words.
+    thought, text = split_thinking(text_at(body, "choices.0.message.content") or parsed)
+    written_calls, text = split_calls(text, request.tools)
+    text = _storable(text.strip())
+
+    parts = list(response.parts)
+    if text != parsed or not all(part.content.strip() for part in texts):
+        # Providers refuse a blank text in a history.
+        parts = [part for part in parts if not isinstance(part, TextPart)]
+        thinking = sum(isinstance(part, ThinkingPart) for part in parts)
+        parts[thinking:thinking] = [TextPart(text)] if text else []
+    if not response.tool_calls:  # Otherwise the markup may repeat a real call.
+        parts += [ToolCallPart(name, arguments, "") for name, arguments in written_calls]
+    response.parts = parts
+
+    taken = {"", *(step.call_id for step in request.steps if isinstance(step, Result))}
+    calls = []
+    for call in response.tool_calls:
+        if call.tool_call_id in taken:
+            call.tool_call_id = uuid4().hex[:9]  # Mistral takes only nine letters and digits.
+        taken.add(call.tool_call_id)
+        call.tool_name = _legal_name(call.tool_name)
+        call.args = _storable(as_text(call.args))
+        calls.append(ToolCall(call.tool_call_id, call.tool_name, call.args))
+
+    raw = ""  # if the text and the calls say everything
+    if any(isinstance(part, ThinkingPart) or part.provider_details for part in parts):
+        with suppress(ValueError):  # half an emoji
+            raw = RESPONSE.dump_json(response, include=REPLAYED, exclude_none=True).decode()
+    has_thought = thought or any(isinstance(part, ThinkingPart) for part in parts)
+    return Answer(text, tuple(calls), raw), bool(has_thought)
+
+
+def _storable(text: str) -> str:
+    """Without any half of an emoji, which a JSON escape may stand for."""
+    return text.encode(errors="replace").decode()
+
+
+def _legal_name(name: str) -> str:
+    """A name that no provider refuses in a history, without what gpt-oss's servers leave on it.
+
+    That is `functions.` before it, or a token after it (vllm-project/vllm#32587).
+    """
+    name = name.removeprefix("functions.").partition("<|")[0]
+    return re.sub(r"^[^A-Za-z]|[^A-Za-z0-9_-]|^$", "_", name)[:LONGEST_NAME]

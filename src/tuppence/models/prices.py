@@ -128,12 +128,14 @@ def _price_steps(listed: "ModelInfo") -> list[int]:
     return sorted({tier.start for rate in rates for tier in getattr(rate, "tiers", ())})
 
 
+def tier_in(extra_body: Mapping[str, Any]) -> Any:
+    """The service tier that the owner has chosen, if any."""
+    return extra_body.get("service_tier") or extra_body.get("serviceTier")
+
+
 def _surcharge(listed: "ModelInfo", extra_body: Mapping[str, Any]) -> tuple[dict[str, str], float]:
     """The switches that the list has this model's prices for, and a factor for the others."""
-    asked = {
-        "service_tier": extra_body.get("service_tier") or extra_body.get("serviceTier"),
-        "speed": extra_body.get("speed"),
-    }
+    asked = {"service_tier": tier_in(extra_body), "speed": extra_body.get("speed")}
     known = [variant.when for variant in listed.price_variants or ()]
     switches = {}
     factor = 1 if extra_body.get("inference_geo", "global") == "global" else REGION_FACTOR

@@ -37,7 +37,7 @@ PROVIDERS = {
     "ollama": Provider("ollama", Wire.CHAT, "http://localhost:11434/v1"),
 }
 OLLAMA_CLOUD = "https://ollama.com"
-DECISIONS = "openrouter-decisions"  # For a decision model whose name does not give it away.
+DECISION_MODELS = r"openrouter(-decisions|:.*(decide|decision)|:liquid/d\d)"
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,11 @@ class Route:
     """Where a model's requests go."""
 
     provider: Provider
+    vendor: str
+    wire: Wire
     model: str  # without the provider
     url: str
+    only_decides: bool  # It is one of OpenRouter's decision models.
 
     @property
     def is_custom(self) -> bool:
@@ -55,7 +58,7 @@ class Route:
     @property
     def is_at_vendor(self) -> bool:
         """Whether the address is the vendor's own, if perhaps with another path or region."""
-        home = OLLAMA_CLOUD if self.provider.vendor == "ollama" else self.provider.url
+        home = OLLAMA_CLOUD if self.vendor == "ollama" else self.provider.url
         address = urlsplit(self.url)
         is_its_host = f".{address.hostname}".endswith(f".{urlsplit(home).hostname}")
         return not self.is_custom or (is_its_host and address.scheme == "https")
@@ -63,8 +66,7 @@ class Route:
     @property
     def is_deepseek(self) -> bool:
         """Whether this is DeepSeek's own API, perhaps behind a relay."""
-        vendor = self.provider.vendor
-        return vendor == "deepseek" or (vendor == "openai" and self.named("^deepseek"))
+        return self.vendor == "deepseek" or (self.vendor == "openai" and self.named("^deepseek"))
 
     def named(self, pattern: str) -> bool:
         """Whether the model's name holds this pattern."""
@@ -74,11 +76,13 @@ class Route:
 def route_of(key: str, settings: ModelSettings) -> Route:
     """The route of a configured model. `key`, such as "models.main", is for errors."""
     prefix, _, model = settings.model.partition(":")
-    provider = PROVIDERS.get("openrouter" if prefix == DECISIONS else prefix)
+    provider = PROVIDERS.get(prefix.replace("openrouter-decisions", "openrouter"))
     if provider is None or not model:
         raise OwnerError(
             f'`{key}.model` "{settings.model}" names no known provider and model; '
             f"write PROVIDER:NAME with one of {', '.join(PROVIDERS)}, "
             "or openai-chat:NAME with `base_url` for any compatible server."
         )
-    return Route(provider, model, settings.base_url or provider.url)
+    url = settings.base_url or provider.url
+    only_decides = re.match(DECISION_MODELS, settings.model, re.IGNORECASE) is not None
+    return Route(provider, provider.vendor, provider.wire, model, url, only_decides)

@@ -1,7 +1,9 @@
 """Builds the models that the settings name. Nothing here touches the network."""
 
 import time
+from collections.abc import Callable
 from functools import cache
+from typing import TypeVar
 
 from cachetools import cached
 
@@ -10,12 +12,20 @@ from tuppence.config.settings import ModelSettings, Settings
 from tuppence.core.errors import OwnerError
 from tuppence.models.chat import Chat
 from tuppence.models.deciders import ChatDecider, DecisionModel
-from tuppence.models.embeddings import EmbeddingModel
 from tuppence.models.endpoint import Endpoint
-from tuppence.models.media import PictureModel, SpeechModel
+from tuppence.models.media import EmbeddingModel, PictureModel, SpeechModel
 from tuppence.models.prices import listing
-from tuppence.models.providers import DECISIONS, Route, Wire, route_of
+from tuppence.models.providers import Wire, route_of
 from tuppence.models.types import Decider, Roster
+
+M = TypeVar("M")
+
+# The vendors that have no API for a role.
+UNSERVED = {
+    "models.transcription": ("anthropic", "google"),
+    "models.image": ("anthropic",),
+    "models.embedding": ("anthropic", "deepseek", "groq"),
+}
 
 
 def build_roster(settings: Settings, secrets: Secrets) -> Roster:
@@ -33,35 +43,34 @@ def build_roster(settings: Settings, secrets: Secrets) -> Roster:
             )
         return chat
 
+    def optional(role: str, make: Callable[[str, ModelSettings, Secrets], M]) -> M | None:
+        model = getattr(roles, role)
+        return make(f"models.{role}", model, secrets) if model else None
+
     main = talker("models.main", roles.main)
     by_chat = {
         chat.id: talker(f"chats[{chat.id}].model", chat.model)
         for chat in settings.chats
         if chat.model
     }
-    if roles.decider:
-        decider = _decider(roles.decider, secrets)
-        decider_by_chat = {}
-    else:
-        as_decider = cache(_as_decider)
-        decider = as_decider(main)
-        decider_by_chat = {chat: as_decider(model) for chat, model in by_chat.items()}
+    as_decider = cache(_as_decider)
+    judges = {} if roles.decider else by_chat
     return Roster(
         main=main,
-        decider=decider,
+        decider=optional("decider", _decider) or as_decider(main),
         by_chat=dict(by_chat),
-        decider_by_chat=decider_by_chat,
+        decider_by_chat={chat: as_decider(model) for chat, model in judges.items()},
         by_bot={
             bot.name: talker(f"bots[{number}].model", bot.model)
             for number, bot in enumerate(settings.bots, 1)
             if bot.model
         },
         fallback=talker("models.fallback", roles.fallback) if roles.fallback else None,
-        summary=chat_model("models.summary", roles.summary, secrets) if roles.summary else None,
-        vision=chat_model("models.vision", roles.vision, secrets) if roles.vision else None,
-        transcriber=_transcriber(roles.transcription, secrets) if roles.transcription else None,
-        painter=_painter(roles.image, secrets) if roles.image else None,
-        embedder=_embedder(roles.embedding, secrets) if roles.embedding else None,
+        summary=optional("summary", chat_model),
+        vision=optional("vision", chat_model),
+        transcriber=optional("transcription", _transcriber),
+        painter=optional("image", lambda *given: PictureModel(_endpoint(*given))),
+        embedder=optional("embedding", lambda *given: EmbeddingModel(_endpoint(*given))),
     )
 
 
@@ -75,86 +84,56 @@ def load_libraries(roster: Roster) -> None:
 def chat_model(key: str, settings: ModelSettings, secrets: Secrets) -> Chat:
     """One model that talks. `key`, such as "models.main", is for errors."""
     route = route_of(key, settings)
-    if _only_decides(route, settings):
+    if route.only_decides:
         raise OwnerError(
             f"`{key}` is a decision model, which cannot talk; use it as `models.decider` only."
         )
-    if route.provider.wire is Wire.OPENROUTER and "/" not in route.model:
+    if route.wire is Wire.OPENROUTER and "/" not in route.model:
         raise OwnerError(
             f'`{key}.model` lacks the maker; write it as OpenRouter does, "openrouter:MAKER/NAME".'
         )
-    _check_priced_for_text(key, settings)
-    return Chat(Endpoint(key, settings, secrets), settings.thinking)
+    return Chat(_endpoint(key, settings, secrets), settings.thinking)
 
 
-def _check_priced_for_text(key: str, settings: ModelSettings) -> None:
-    """Refuses a price by the minute alone, under which every call would count as free."""
-    if settings.price and settings.price.model_fields_set == {"minute"}:
+def _endpoint(key: str, settings: ModelSettings, secrets: Secrets) -> Endpoint:
+    """Refuses a vendor that cannot do the job, and a price under which it would count as free."""
+    route = route_of(key, settings)
+    if route.vendor in UNSERVED.get(key, ()):
+        raise OwnerError(
+            f"`{key}` has no API at {route.vendor}; use openai, openrouter or a compatible server."
+        )
+    rates = settings.price and settings.price.model_fields_set
+    if key == "models.image" and rates != {"request"}:
+        raise OwnerError(
+            f"`{key}` must be priced by the picture; "
+            "give it `price = { request = … }` in dollars."
+        )
+    if key != "models.transcription" and rates == {"minute"}:
         raise OwnerError(
             f"`{key}.price` has only `minute`, which is for speech; "
             "give it `input` and `output`, or `request`."
         )
+    return Endpoint(key, settings, secrets)
 
 
-def _only_decides(route: Route, settings: ModelSettings) -> bool:
-    by_name = route.provider.wire is Wire.OPENROUTER and route.named(r"decide|decision|^liquid/d\d")
-    return by_name or settings.model.startswith(DECISIONS)
-
-
-def _decider(settings: ModelSettings, secrets: Secrets) -> Decider:
-    key = "models.decider"
-    if _only_decides(route_of(key, settings), settings):
-        _check_priced_for_text(key, settings)
-        return DecisionModel(Endpoint(key, settings, secrets))
+def _decider(key: str, settings: ModelSettings, secrets: Secrets) -> Decider:
+    if route_of(key, settings).only_decides:
+        return DecisionModel(_endpoint(key, settings, secrets))
     return ChatDecider(chat_model(key, settings, secrets))
 
 
 def _as_decider(chat: Chat) -> Decider:
     """A talking model as a decider, with thinking off: one word is not worth it."""
-    if chat.endpoint.settings.thinking != "off":
-        chat = Chat(chat.endpoint, "off")
-    return ChatDecider(chat)
+    return ChatDecider(chat if chat.thinking == "off" else Chat(chat.endpoint, "off"))
 
 
-def _transcriber(settings: ModelSettings, secrets: Secrets) -> SpeechModel:
-    key = "models.transcription"
+def _transcriber(key: str, settings: ModelSettings, secrets: Secrets) -> SpeechModel:
     route = route_of(key, settings)
-    if route.provider.wire in (Wire.ANTHROPIC, Wire.GEMINI):
-        raise OwnerError(
-            f"`{key}` has no transcription API; "
-            "use openai, groq, openrouter or a compatible server."
-        )
-    if settings.price or (not route.is_custom and listing(route.provider.vendor, route.model)):
-        model = SpeechModel(Endpoint(key, settings, secrets))
+    if settings.price or (not route.is_custom and listing(route.vendor, route.model)):
+        model = SpeechModel(_endpoint(key, settings, secrets))
         price = model.price(time.time())
         if not price.input and not price.output:
             return model
     raise OwnerError(
         f"`{key}` must be priced by time; give it `price = {{ minute = … }}` in dollars."
     )
-
-
-def _painter(settings: ModelSettings, secrets: Secrets) -> PictureModel:
-    key = "models.image"
-    if route_of(key, settings).provider.wire is Wire.ANTHROPIC:
-        raise OwnerError(
-            f"`{key}` has no picture API; use openai, google, openrouter or a compatible server."
-        )
-    if settings.price is None or settings.price.model_fields_set != {"request"}:
-        raise OwnerError(
-            f"`{key}` must be priced by the picture; "
-            "give it `price = { request = … }` in dollars."
-        )
-    return PictureModel(Endpoint(key, settings, secrets))
-
-
-def _embedder(settings: ModelSettings, secrets: Secrets) -> EmbeddingModel:
-    key = "models.embedding"
-    route = route_of(key, settings)
-    if route.provider.vendor in ("anthropic", "deepseek", "groq"):
-        raise OwnerError(
-            f"`{key}` has no embedding API; "
-            "use openai, google, openrouter, ollama or a compatible server."
-        )
-    _check_priced_for_text(key, settings)
-    return EmbeddingModel(Endpoint(key, settings, secrets))

@@ -20,7 +20,7 @@ class Image:
 
 @dataclass(frozen=True, slots=True)
 class _Step:
-    # Every call sends all steps again, so `models` keeps each step's converted form here, by model.
+    # Every call sends all steps again, so `models` keeps each step's converted form here.
     translations: dict[object, Any] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -69,7 +69,7 @@ Step = Prompt | Answer | Result
 class ToolSpec:
     name: str
     description: str
-    parameters: dict[str, Any]  # JSON Schema, sent as it stands
+    parameters: dict[str, Any]  # JSON Schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,12 +78,14 @@ class Request:
 
     system: str
     steps: tuple[Step, ...]
-    max_output: int
+    max_output: int  # 0 only renews the cache, and the answer is empty.
     tools: tuple[ToolSpec, ...] = ()
     # Names the conversation. None marks a one-off request, which is not worth writing to a cache.
     cache_key: str | None = None
     # A tool that the model must call. Where that cannot be demanded, the request goes without.
     force_tool: str | None = None
+    # Nobody is waiting, so it may go at a slower tier for half the price, where there is one.
+    can_wait: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +156,7 @@ class Billed(Generic[T]):
 
     value: T
     usage: Usage | None  # None: the provider did not say, so the worst case is charged
-    dollars: float | None = None  # only if the provider itself states the cost
+    dollars: float | None = None  # only if the provider states the cost, or a cheaper tier
 
 
 class Failure(StrEnum):

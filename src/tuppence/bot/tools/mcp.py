@@ -19,7 +19,6 @@ from tuppence.config.settings import McpSettings
 from tuppence.core import extras, imports
 from tuppence.core.errors import OwnerError
 from tuppence.core.proxies import client_for
-from tuppence.models.schemas import repaired_schema
 from tuppence.models.types import ToolSpec
 
 if TYPE_CHECKING:
@@ -162,11 +161,11 @@ class _Server:
         for name in self._settings.tools:
             if not (found := offered.get(name)):
                 self._note(f"has no tool {name}; it has {', '.join(offered)}")
-            elif (schema := repaired_schema(found.input_schema)) is None:
-                self._note(f"gives {name} an unusable schema, so that tool is left out")
             else:
                 identifier = re.sub(r"\W", "_", f"{server}_{name}", flags=re.ASCII)
-                spec = ToolSpec(identifier[:LONGEST_NAME], found.description or name, schema)
+                spec = ToolSpec(
+                    identifier[:LONGEST_NAME], found.description or name, found.input_schema
+                )
                 self.tools.append(Tool(spec, partial(self._call, name), returns_outside_text=True))
 
     async def _call(self, name: str, context: ToolContext, arguments: Mapping[str, Any]) -> Output:
