@@ -1,6 +1,7 @@
 """Says a reminder in words."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -33,40 +34,36 @@ def how_often(stored: str, language: Language) -> str:
     except UnclearTime:  # A cron line from 0.2.0 that no RRULE can say.
         return stored
     say = partial(phrase, language)
-    places = dict(zip(PLACES, names(language, "often-places"), strict=True))
-    weekdays = dict(zip(DAYS, names(language, "weekdays"), strict=True))
+    every = names(language, "often-every" if rule["INTERVAL"] == "1" else "often-every few")
+    said = [every[FREQUENCIES.index(rule["FREQ"])].format(count=rule["INTERVAL"])]
+
+    def add(key: str, these: Iterable[object]) -> None:
+        if listed := say("often-and").join(map(str, these)):
+            said.append(say(key, these=listed))
 
     def day(number: int) -> str:
         if number < 0:
             return say("often-last day" if number == -1 else "often-day from end", day=-number)
         return say("often-day or last" if number == late_day(rule) else "often-day", day=number)
 
-    every = names(language, "often-every" if rule["INTERVAL"] == "1" else "often-every few")
-    named = re.findall(r"(-?\d)?([A-Z]+)", rule.get("BYDAY", ""))
-    [minute] = numbers(rule, "BYMINUTE")
-    hours = numbers(rule, "BYHOUR")
-    is_all_day = len(hours) in (0, 24)
-    pieces = [
-        (
-            "often-months",
-            [names(language, "months")[each - 1] for each in numbers(rule, "BYMONTH")],
-        ),
-        ("often-days", [day(each) for each in numbers(rule, "BYMONTHDAY")]),
-        (
-            "often-days",
-            [
-                say("often-nth", nth=places[nth], weekday=weekdays[name]) if nth else weekdays[name]
-                for nth, name in sorted(named, key=lambda each: DAYS.index(each[1]))
-            ],
-        ),
-        ("often-minute", [str(minute)])
-        if is_all_day and rule["FREQ"] == "HOURLY"
-        else ("often-times", [f"{hour:02}:{minute:02}" for hour in hours]),
-        ("often-only", [places[str(each)] for each in numbers(rule, "BYSETPOS")]),
-        ("often-count", rule.get("COUNT", "").split()),
-    ]
-    said = [every[FREQUENCIES.index(rule["FREQ"])].format(count=rule["INTERVAL"])]
-    said += [say(key, these=say("often-and").join(these)) for key, these in pieces if these]
+    def weekday(code: str) -> str:
+        nth, name = code[:-2], names(language, "weekdays")[DAYS.index(code[-2:])]
+        return say("often-nth", nth=place(nth), weekday=name) if nth else name
+
+    def place(number: object) -> str:
+        return names(language, "often-places")[PLACES.index(str(number))]
+
+    codes = [code for each in DAYS for code in rule.get("BYDAY", "").split(",") if each in code]
+    hours, minutes = numbers(rule, "BYHOUR"), numbers(rule, "BYMINUTE")
+    add("often-months", [names(language, "months")[each - 1] for each in numbers(rule, "BYMONTH")])
+    add("often-days", map(day, numbers(rule, "BYMONTHDAY")))
+    add("often-days", map(weekday, codes))
+    if rule["FREQ"] == "HOURLY" and len(hours) in (0, 24):
+        add("often-minute", minutes)
+    else:
+        add("often-times", [f"{hour:02}:{minute:02}" for hour in hours for minute in minutes])
+    add("often-only", map(place, numbers(rule, "BYSETPOS")))
+    add("often-count", numbers(rule, "COUNT"))
     if "UNTIL" in rule:
         said.append(say("often-until", day=datetime.fromisoformat(rule["UNTIL"])))
     return say("often-comma").join(said)
