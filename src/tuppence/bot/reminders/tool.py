@@ -26,8 +26,8 @@ DESCRIPTION = (
     "cancel: a reminder's number; with when, moves it. No arguments: list them."
 )
 FORMS = (
-    "Write 90m, 2027-03-01 09:00, cron (0 9 * * 1-5) "
-    "or RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR;BYHOUR=9"
+    'Write it like "90m", "2027-03-01 09:00", "0 9 * * 1-5" '
+    'or "RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR;BYHOUR=9"'
 )
 ALIASES = {"message": "text", "time": "when", "at": "when", "in": "when"}
 
@@ -111,7 +111,7 @@ def _timing(context: ToolContext, when: str) -> dict[str, Any]:
     try:
         if delay := read_duration(when):
             due = now + delay
-        elif LOOKS_LIKE_A_RULE.search(when := when.strip()):
+        elif LOOKS_LIKE_A_RULE.search(when := when.removeprefix("cron").strip(": ")):
             rule = checked_rule(when, today)
             due = next(coming_times(rule, now, zone), 0)
         else:
