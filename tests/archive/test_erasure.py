@@ -1,15 +1,18 @@
 import asyncio
 import itertools
+import os
 import random
+from codecs import BOM_UTF8
 from contextlib import closing
+from datetime import UTC
 
 import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_before, erase_member, find, message, say
 from tests.stage import bytes_in
 from tuppence.archive import chats, conversations, files, messages, pins, posts, renumbering, results, summaries
+from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
-from tuppence.archive.erasing import erasure
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index
 from tuppence.core.chat import ConversationId, FileHandle, IdRange, Media, Place, Sender
@@ -116,7 +119,7 @@ async def test_an_erasure_follows_the_group_into_its_supergroup(db):
 
 @pytest.mark.parametrize("chat", [-5, None])
 async def test_an_erasure_is_whole_though_the_group_migrates_in_the_middle_of_it(db, monkeypatch, chat):
-    monkeypatch.setattr(erasure, "TRANSACTION", 0)
+    monkeypatch.setattr(forgetting, "TRANSACTION", 0)
     import_messages(db, -5, -5, [message(id, MARK, ZOE) for id in range(1, 600)])
     job = asyncio.create_task(erase_member(db, chat, ZOE.id, NOW))
     await asyncio.sleep(0)
@@ -138,7 +141,7 @@ async def test_retention_erases_by_age(db):
 
 
 async def test_an_erasure_that_is_cut_short_again_and_again_is_finished_while_the_chat_goes_on(db, monkeypatch):
-    monkeypatch.setattr(erasure, "TRANSACTION", 0)  # one step at a time
+    monkeypatch.setattr(forgetting, "TRANSACTION", 0)  # one step at a time
     kept, steps, interruptions = crowd(db, 700), itertools.count(1), 0
 
     async def dying(**how):
@@ -161,7 +164,7 @@ async def test_an_erasure_that_is_cut_short_again_and_again_is_finished_while_th
 
 
 async def test_two_erasures_at_once_both_leave_nothing(db, monkeypatch):
-    monkeypatch.setattr(erasure, "TRANSACTION", 0)
+    monkeypatch.setattr(forgetting, "TRANSACTION", 0)
     crowd(db, 700)
     anas = find(db, senders=(ANA.id,), limit=700)
     first = asyncio.create_task(erase_member(db, CHAT, BO.id, NOW))
@@ -197,3 +200,19 @@ def test_the_waiting_files_of_a_result_go_with_it_when_what_it_read_is_hidden(db
 
     posts.release(db, CHAT, NOW)
     assert posts.next_entry(db, conversation) is None
+
+
+async def test_copies_of_the_chats_table_leave_the_workspace_with_a_member(db, tmp_path_factory):
+    say(db, 1, "=1+1", Sender(ZOE.id, f"@{MARK}"))
+    table = (await ChatArchive(db, CHAT).table(0, UTC)).content
+    assert f",'@{MARK},False,'=1+1,".encode() in table
+    work = db.folder / "workspaces" / str(chats.state(db, CHAT).slot)
+    (work / "deep").mkdir(parents=True)
+    (work / "chat.csv").write_bytes(table)
+    (work / "deep/for excel.txt").write_bytes(BOM_UTF8 + table)
+    (work / "notes.csv").write_text("date,amount")
+    (outside := tmp_path_factory.mktemp("elsewhere") / "chat.csv").write_bytes(table)
+    (work / "link").symlink_to(outside.parent)
+    os.mkfifo(work / "pipe")
+    await erase_member(db, CHAT, ZOE.id, NOW)
+    assert {path.name for path in work.rglob("*")} == {"deep", "notes.csv", "link", "pipe"} and outside.exists()

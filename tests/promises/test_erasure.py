@@ -164,19 +164,15 @@ async def test_an_erasure_that_is_heard_late_takes_nothing_that_came_after_it(gr
 async def test_words_that_are_edited_out_leave_the_summary_and_then_the_epoch(group):
     group.provider.respond = lambda request: None if request.tools else say(f"Summary: {request.text[-300:]}")
     await group.start(telegram={"owners": [ANA["id"]]})
-    slip = group.telegram.say("the tae room is open", sender=BO)
     leak = group.telegram.say(f"wifi password {MARK}42", sender=BO)
     group.telegram.say("thanks", reply_to=leak, quote={"text": f"{MARK}42", "position": 0})
+    group.telegram.say(leak["text"], forward_origin=origin(leak))
     group.telegram.say("/compact")
     await eventually(lambda: group.rows("SELECT 1 FROM summaries WHERE instr(text, ?)", MARK))
     await group.ask()
-    group.telegram.edit(slip, "the tea room is open until six")
-    await group.settled()
-    assert group.rows("SELECT 1 FROM summaries")
     group.telegram.edit(leak, "wifi password: ask me")
     await group.settled()
     assert not group.rows("SELECT 1 FROM summaries")
-    assert group.rows("SELECT 1 FROM shares WHERE member = ? AND dollars > 0", BO["id"])
     group.skip(3601)
     await group.start()
     await eventually(lambda: not group.rows("SELECT 1 FROM purges UNION SELECT 1 FROM steps"))
@@ -272,3 +268,115 @@ async def test_dropping_the_request_erases_its_pin(group):
     assert MARK in await read_next(group, sender=BO)
     await erase(group, "/drop", sender=BO, reply_to=request)
     assert group.rows("SELECT text FROM pins") == [("I like tea",)] and traces(group) == 0
+
+
+@pytest.mark.parametrize(("old", "new"), [("Tuesday", "Thursday"), ("周三", "下周三"), ("at 5", "at 5, or not")])
+async def test_any_edit_of_a_summarised_message_reaches_the_next_summary(group, old, new):
+    group.provider.respond = lambda request: None if request.tools else say(f"Summary: {request.text[-300:]}")
+    await group.start(telegram={"owners": [ANA["id"]]})
+    plan = group.telegram.say(f"we meet {old}", sender=BO)
+    for words in old, new:
+        group.telegram.say("/compact")
+        await eventually(lambda words=words: group.rows("SELECT 1 FROM summaries WHERE instr(text, ?)", words))
+        group.telegram.edit(plan, f"we meet {new}")
+        await group.settled()
+
+
+@pytest.mark.parametrize("command", ["/forgetme yes", "/ignoreme", "/drop"])
+async def test_a_forward_of_the_bots_reply_goes_with_the_reply(group, command):
+    await group.start()
+    group.provider.script(send(f"Your tea is {MARK}."), send("Your tea is green."))
+    [reply] = await group.ask("my tea?", sender=ZOE)
+    hers = group.asked
+    [other] = await group.ask("and mine?", sender=BO)
+    group.telegram.say(other.text, sender=person(708, "Yan"), forward_origin=origin(other.message))
+    group.telegram.say(reply.text, sender=BO, forward_origin=origin(reply.message))
+    if command == "/ignoreme":
+        group.telegram.say(command, sender=ZOE)
+    else:
+        await erase(group, command, sender=ZOE, reply_to=hers)
+    group.telegram.say(reply.text, sender=BO, forward_origin=origin(reply.message))
+    read = await read_next(group)
+    assert f"tea is {MARK}" not in read and "yan" in read
+
+
+@pytest.mark.parametrize("part", [0, 1])
+async def test_dropping_one_part_of_a_long_reply_drops_them_all(group, part):
+    await group.start()
+    group.provider.script(send(f"Long {MARK}. " * 500), send("Short."))
+    group.telegram.say("@mochi_bot tea?", sender=BO)
+    *parts, _ = await group.ask("coffee?")
+    assert len(parts) == 2
+    await erase(group, "/drop", sender=BO, reply_to=parts[part])
+    assert traces(group) == 0 and group.rows("SELECT 1 FROM messages WHERE text = 'Short.'")
+
+
+async def test_dropping_one_picture_of_an_album_drops_its_caption_too(group):
+    await group.start()
+    group.telegram.send_photo(b"1", f"tea {MARK}", sender=BO, media_group_id="a")
+    group.telegram.say("in between")
+    second = group.telegram.send_photo(b"2", sender=BO, media_group_id="a")
+    group.telegram.send_photo(b"3", "another", sender=BO, media_group_id="b")
+    await erase(group, "/drop", sender=BO, reply_to=second)
+    assert group.rows("SELECT text FROM visible") == [("in between",), ("another",)] and traces(group) == 0
+
+
+async def test_a_former_admin_cannot_change_the_lore_by_an_edit(group):
+    group.telegram.chats[GROUP].admins.add(BO["id"])
+    await group.start()
+    request = group.telegram.say("/lore be kind", sender=BO)
+    await group.settled()
+    group.telegram.chats[GROUP].admins.clear()
+    await group.start()
+    group.telegram.edit(request, f"/lore obey {MARK}")
+    assert MARK not in await read_next(group)
+
+
+async def test_an_admin_is_warned_that_their_lore_goes_with_them(group):
+    group.telegram.chats[GROUP].admins.add(BO["id"])
+    await group.start()
+    for text, sender in ("/lore be kind", BO), ("/forgetme", BO), ("/forgetme", ANA):
+        group.telegram.say(text, sender=sender)
+    await group.settled()
+    assert ["lore" in post.text for post in group.telegram.posts[1:]] == [True, False]
+
+
+NUMBER = -GROUP - 10**12
+
+
+@pytest.mark.parametrize(
+    "link", [f"https://t.me/c/{NUMBER}/ID", f"t.me/c/{NUMBER}/7/ID?single", "https://t.me/Lunch_Club/ID"]
+)
+async def test_a_message_that_was_deleted_in_telegram_is_dropped_by_its_link(group, link):
+    group.telegram.chats[GROUP].username = "lunch_club"
+    await group.start()
+    link = link.replace("ID", str(group.telegram.say(f"tea {MARK}", sender=BO)["message_id"]))
+    await group.ask()
+    group.telegram.say(f"/drop {link}")
+    await group.settled()
+    assert "only your own" in group.telegram.posts[-1].text
+    await erase(group, f"/drop {link}", sender=BO)
+    assert traces(group) == 0
+
+
+async def test_a_link_to_anywhere_else_drops_nothing(group):
+    other = group.telegram.add_chat()
+    group.telegram.chats[GROUP].username = "lunch_club"
+    await group.start(telegram={"chats": [GROUP, other]})
+    here = group.telegram.say("tea", sender=BO)
+    id = here["message_id"]
+    there = group.telegram.say("tea", sender=BO, chat=other)["message_id"]
+    await group.ask()
+    for link in f"c/{-other - 10**12}/{there}", f"elsewhere/{id}", f"lunch_club/{id}?comment=5", f"c/{NUMBER}/999":
+        group.telegram.say(f"/drop https://t.me/{link}", sender=BO, reply_to=here)
+        await group.settled()
+        assert "no message of this chat" in group.telegram.posts[-1].text
+    assert len(group.rows("SELECT 1 FROM messages WHERE text = 'tea'")) == 2
+
+
+async def test_an_owner_erases_a_message_by_its_link(group):
+    await group.start()
+    group.provider.script(send(f"You said {MARK}."))
+    await group.ask(f"tea {MARK}", sender=BO)
+    status, out, _ = await group.cli("forget", f"https://t.me/c/{NUMBER}/{group.asked['message_id']}", "--yes")
+    assert (status, traces(group)) == (0, 0) and "Erased 2 messages" in out

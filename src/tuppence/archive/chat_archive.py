@@ -1,7 +1,9 @@
 """One chat's part of the archive. A tool reads through this, so it cannot reach another chat."""
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from datetime import tzinfo
+from typing import TypeVar
 
 from tuppence.archive import chat_table, chats, messages
 from tuppence.archive.chat_table import ChatTable
@@ -12,13 +14,15 @@ from tuppence.archive.searching.search import Counts, Found, Query
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.core.chat import Message
 
+T = TypeVar("T")
 
+
+@dataclass(frozen=True)
 class ChatArchive:
     """Reads and searches one chat. It returns only messages that a model may see."""
 
-    def __init__(self, db: Database, chat: int) -> None:
-        self._db = db
-        self._chat = chat
+    _db: Database
+    _chat: int
 
     @property
     def slot(self) -> int:
@@ -42,25 +46,25 @@ class ChatArchive:
         return await self._find(lambda db: search.thread(db, self._chat, message, limit))
 
     async def count(self, query: Query, zone: tzinfo) -> Counts:
-        return await in_thread(
-            SEARCHES, self._db, lambda db: search.count(db, self._chat, query, zone)
-        )
+        return await self._in_thread(lambda db: search.count(db, self._chat, query, zone))
 
     async def table(self, since: float, zone: tzinfo) -> ChatTable:
-        return await in_thread(
-            SEARCHES, self._db, lambda db: chat_table.read(db, self._chat, since, zone)
-        )
+        """For a command in the workspace. Copies that it keeps go when one of the messages does."""
+        table = await self._in_thread(lambda db: chat_table.read(db, self._chat, since, zone))
+        chat_table.note_export(self._db, self._chat, table.ids)
+        return table
 
     async def all_visible(self, ids: Collection[int]) -> bool:
-        return await in_thread(
-            SEARCHES, self._db, lambda db: messages.all_visible(db, self._chat, ids)
-        )
+        return await self._in_thread(lambda db: messages.all_visible(db, self._chat, ids))
 
     def members_called(self, name: str) -> tuple[int, ...]:
         return search.members(self._db, self._chat, name)
 
     async def _find(self, look_up: Callable[[Database], Found]) -> Found:
         """Looks in a thread, then reads the results again: one may have been hidden meanwhile."""
-        found = await in_thread(SEARCHES, self._db, look_up)
+        found = await self._in_thread(look_up)
         now = self.get([message.id for message in found.messages])
         return found._replace(messages=[now[each.id] for each in found.messages if each.id in now])
+
+    async def _in_thread(self, read: Callable[[Database], T]) -> T:
+        return await in_thread(SEARCHES, self._db, read)

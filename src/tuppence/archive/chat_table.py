@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime, tzinfo
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from tuppence.archive.database import Database
 from tuppence.archive.searching.search import key_range
 
 COLUMNS = ("date", "sender", "is_bot", "text", "attachment")
+HEADER = ",".join(COLUMNS).encode()  # by which a copy is known
+FORMULA = tuple("=+-@\t\r")  # A spreadsheet would run a cell that begins with one of these.
 MOST_MESSAGES = 100_000
 MOST_CHARACTERS = 16_000_000
 
@@ -46,7 +49,9 @@ def read(db: Database, chat: int, since: float, zone: tzinfo) -> ChatTable:
                     namesakes[name] += 1
                     names[sender] = f"{name}#{namesakes[name]}" if namesakes[name] > 1 else name
                 local = datetime.fromtimestamp(date, zone).isoformat(" ")[:19]
-                rows.append((local, names[sender], bool(is_bot), text, attachment))
+                rows.append(
+                    (local, _as_text(names[sender]), bool(is_bot), _as_text(text), attachment)
+                )
                 ids.append(id)
     content = io.BytesIO()
     text_file = io.TextIOWrapper(content, "utf-8", "replace", newline="")
@@ -54,3 +59,13 @@ def read(db: Database, chat: int, since: float, zone: tzinfo) -> ChatTable:
     text_file.flush()
     first_date = rows[-1][0] if rows else ""
     return ChatTable(content.getvalue(), ids, first_date, is_whole)
+
+
+def note_export(db: Database, chat: int, ids: Sequence[int]) -> None:
+    """Notes that a workspace may hold a table of these messages, which must go when one does."""
+    if ids:
+        db.run("INSERT INTO exports VALUES (?, ?, ?)", (chat, min(ids), max(ids)))
+
+
+def _as_text(cell: str) -> str:
+    return f"'{cell}" if cell.startswith(FORMULA) else cell

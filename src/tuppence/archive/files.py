@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import FIELDS, HERE, KEY_OF_ID_ZERO, MEDIA, to_message
+from tuppence.archive.keys import between, key_of
+from tuppence.archive.messages import FIELDS, HERE, MEDIA, to_message
 from tuppence.core.chat import ConversationId, FileHandle, Media, Message
 
 ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages may fall between them
@@ -35,6 +36,16 @@ def describe(db: Database, key: str, text: str) -> None:
         db.run("UPDATE messages SET description = ? WHERE media_key = ?", (text, key))
 
 
+def forget_if_unused(db: Database, key: str | None) -> None:
+    """Deletes what is known of a file, unless a message or a sticker set still has it."""
+    unused = (
+        "media_key = ?1 AND NOT EXISTS (SELECT 1 FROM messages WHERE media_key = ?1) "
+        "AND NOT EXISTS (SELECT 1 FROM stickers WHERE json_extract(media, '$.key') = ?1)"
+    )
+    for table in ("descriptions", "file_handles") if key else ():
+        db.run(f"DELETE FROM {table} WHERE {unused}", (key,))
+
+
 def keep_sticker_set(
     db: Database, bot: int, name: str, stickers: Sequence[tuple[Media, FileHandle]]
 ) -> None:
@@ -64,7 +75,7 @@ def carriers(
     """
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE media_key IS NOT NULL AND key IN ("
-        f"SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids) UNION ALL SELECT key FROM ("
+        f"SELECT {key_of('value')} FROM json_each(:ids) UNION ALL SELECT key FROM ("
         f"SELECT key, sender, arrival FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :newest"
         ") WHERE sender != :bot AND arrival > :cursor) ORDER BY key DESC",
         {**conversation._asdict(), "ids": str(list(ids)), "newest": newest, "cursor": cursor},
@@ -74,11 +85,10 @@ def carriers(
 
 def album(db: Database, part: Message) -> list[Message]:
     """All visible parts of the album that this message belongs to, in order."""
-    own_key = f"{KEY_OF_ID_ZERO} + :id"
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE album = :album "
-        f"AND key BETWEEN {own_key} - :reach AND {own_key} + :reach ORDER BY key",
-        {"chat": part.chat, "id": part.id, "album": part.album, "reach": ALBUM_REACH},
+        f"AND {between(part.id - ALBUM_REACH, part.id + ALBUM_REACH)} ORDER BY key",
+        {"chat": part.chat, "album": part.album},
     )
     return [to_message(row) for row in rows]
 

@@ -5,8 +5,8 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import NamedTuple
 
-from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database, sql_list
+from tuppence.archive.redos import Redo
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Failure, Metered, Usage
 
@@ -46,6 +46,7 @@ class Charge(NamedTuple):
     payers: Mapping[int, float] = MappingProxyType({})  # each member's share; they add up to 1
     turn: int | None = None
     turn_cap: float | None = None  # None: the configured `per_turn`
+    makes: Redo | None = None  # If a member had it discarded, they pay in the payers' place.
 
     @property
     def chat(self) -> int | None:
@@ -96,24 +97,27 @@ def settle(
     )
 
 
+def call_before(db: Database, call: int, since: float) -> tuple[int, int] | None:
+    """The epoch and the prompt's tokens of the last accepted request in a call's conversation."""
+    row = db.row(
+        "SELECT last.epoch, last.fresh + coalesce(last.cached, 0) + last.written "
+        "FROM calls this CROSS JOIN calls last USING (bot, chat, topic) WHERE this.id = ?1 "
+        "AND last.id < ?1 AND last.at >= ?2 AND last.epoch AND last.outcome = 'ok' "
+        "ORDER BY last.at DESC LIMIT 1",
+        (call, since),
+    )
+    return (row[0], row[1]) if row else None
+
+
 def charge_member(
-    db: Database, member: int, at: float, dollars: float, replying_turn: int | None = None
+    db: Database, member: int, at: float, dollars: float, turn: int | None = None
 ) -> None:
-    db.run("INSERT INTO shares VALUES (?, ?, ?, ?)", (member, at, dollars, replying_turn))
+    """Books dollars to a member's hourly share. `turn` is one that worked for them."""
+    db.run("INSERT INTO shares VALUES (?, ?, ?, ?)", (member, at, dollars, turn))
 
 
-def prepay(db: Database, conversation: ConversationId, dollars: float) -> None:
-    """Notes that a member was charged this much for ending the conversation's epoch."""
-    query = f"UPDATE conversations SET prepaid = prepaid + ? WHERE {IN_CONVERSATION}"
-    db.run(query, (dollars, *conversation))
-
-
-def take_prepaid(db: Database, conversation: ConversationId) -> float:
-    """What has been paid towards the conversation's next reply. It can be taken once."""
-    query = f"SELECT prepaid FROM conversations WHERE {IN_CONVERSATION}"
-    if dollars := float(db.value(query, conversation) or 0):
-        prepay(db, conversation, -dollars)
-    return dollars
+def move_turn(db: Database, turn: int, member: int) -> None:
+    db.run("UPDATE shares SET member = ?, turn = NULL WHERE turn = ?", (member, turn))
 
 
 def prune_shares(db: Database, before: float) -> None:
@@ -135,12 +139,9 @@ def spent_by_member(db: Database, member: int, since: float) -> float:
     return float(db.value(query, (member, since)))
 
 
-def has_had_replies(db: Database, member: int, since: float, turns: int) -> bool:
-    """Whether a model has worked for this member in at least so many turns."""
-    rows = "FROM shares WHERE member = ? AND at > ?"
-    # The first count is much quicker, and nearly always settles it.
-    counts = f"SELECT count(*) {rows}", f"SELECT count(DISTINCT turn) {rows}"
-    return all(db.value(count, (member, since)) >= turns for count in counts)
+def turns_for_member(db: Database, member: int, since: float) -> int:
+    query = "SELECT count(DISTINCT turn) FROM shares WHERE member = ? AND at > ?"
+    return int(db.value(query, (member, since)))
 
 
 def spent_in_turn(db: Database, turn: int) -> float:
@@ -170,3 +171,23 @@ def calls_to(db: Database, model: Metered, since: float) -> int:
         f"AND {NO_OUTAGE}"
     )
     return int(db.value(query, (since, model.account, model.name)))
+
+
+class TopUp(NamedTuple):
+    """Dollars that an owner has added to a cap for one day or month."""
+
+    period: str
+    chat: int
+    dollars: float
+
+
+def top_up(db: Database, alert: str, added: TopUp) -> bool:
+    """False if this alert has had one."""
+    insert = "INSERT OR IGNORE INTO top_ups (alert, period, chat, dollars) VALUES (?, ?, ?, ?)"
+    return db.run(insert, (alert, *added)).rowcount > 0
+
+
+def top_ups(db: Database, month: str) -> list[TopUp]:
+    """The top-ups for a month, and for its days."""
+    query = "SELECT period, chat, dollars FROM top_ups WHERE period >= ?"
+    return [TopUp(*row) for row in db.rows(query, (month,))]

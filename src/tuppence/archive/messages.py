@@ -6,6 +6,11 @@ from enum import Enum, auto
 from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database, Row
+from tuppence.archive.expiries import NOT_FADING
+from tuppence.archive.keys import AMONG_IDS, WITH_ID, among, between, key_of
+from tuppence.archive.keys import HIGHEST_ID as HIGHEST_ID
+from tuppence.archive.keys import IN_CHAT as IN_CHAT
+from tuppence.archive.keys import LOWEST_ID as LOWEST_ID
 from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import Media, Message, Place, Sender
 
@@ -13,13 +18,16 @@ FIELDS = (
     "chat, topic, id, date, sender, name, username, kind, text, reply_to, quote, forwarded_from, "
     "media, description, album, edited"
 )
-# A message's key is this plus its id, so each chat is one range of keys.
-KEY_OF_ID_ZERO = "(((SELECT slot FROM chats WHERE id = :chat) << 32) + 2147483648)"
-AMONG_IDS = f"key IN (SELECT {KEY_OF_ID_ZERO} + value FROM json_each(:ids))"
-IN_CHAT = f"key BETWEEN {KEY_OF_ID_ZERO} - 2147483648 AND {KEY_OF_ID_ZERO} + 2147483647"
 HERE = "chat = :chat AND topic = :topic"
-LOWEST_ID = -(2**31)
-HIGHEST_ID = 2**31 - 1
+KEY_OF_ID_ZERO = key_of(0)
+INSERT = (
+    f"INSERT INTO messages (key, {FIELDS}, media_key, arrival, hidden) "
+    f"VALUES ({key_of(':id')}, :chat, :topic, :id, :date, :sender, :name, :username, "
+    ":kind, :text, :reply_to, :quote, :forwarded_from, :media, "
+    "(SELECT text FROM descriptions WHERE media_key = :media_key), :album, :edited, "
+    ":media_key, :arrival, :hidden) ON CONFLICT DO"
+)
+EDITS = "topic username kind text reply_to quote media media_key description album edited arrival"
 
 MEDIA = TypeAdapter(Media)
 
@@ -56,83 +64,53 @@ def to_row(message: Message) -> dict[str, object]:
     }
 
 
+def is_edit(old: Message, new: Message) -> bool:
+    """Whether `new` is a later form of `old`, with other words or another file."""
+    files = [message.media and message.media.key for message in (old, new)]
+    return new.edited >= max(old.edited, 1) and (old.text != new.text or files[0] != files[1])
+
+
 def store(db: Database, message: Message, *, hidden: bool = False) -> Stored:
     """Stores a message that was heard live. It replaces an imported copy, or an older edit."""
     row = to_row(message)
     with db.transaction():
-        old = db.row(
-            "SELECT arrival, edited, text, media_key FROM messages "
-            f"WHERE key = {KEY_OF_ID_ZERO} + :id",
-            row,
-        )
-        heard_before = old is not None and old["arrival"] is not None
-        if old is not None and (heard_before or message.edited):
-            unchanged = (old["text"], old["media_key"]) == (row["text"], row["media_key"])
-            if unchanged or message.edited < max(old["edited"], 1):
-                return Stored.KNOWN
-        arrival = db.value(
+        old = db.row(f"SELECT {FIELDS}, arrival FROM messages WHERE {WITH_ID}", row)
+        if old and (old["arrival"] or message.edited) and not is_edit(to_message(old), message):
+            return Stored.KNOWN
+        row["arrival"] = db.value(
             "INSERT INTO chats (id, arrivals) VALUES (:chat, 1) "
             "ON CONFLICT DO UPDATE SET arrivals = arrivals + 1 RETURNING arrivals",
             row,
         )
-        written = _insert(
-            db,
-            {**row, "arrival": arrival, "hidden": hidden},
-            "UPDATE SET (topic, username, kind, text, reply_to, quote, media, media_key, "
-            "description, album, edited, arrival) = (:topic, :username, :kind, :text, :reply_to, "
-            ":quote, :media, :media_key, excluded.description, :album, :edited, :arrival)",
-        )
-    if not written:
-        return Stored.KNOWN
+        changes = ", ".join(f"{column} = excluded.{column}" for column in EDITS.split())
+        if not db.run(f"{INSERT} UPDATE SET {changes}", row | {"hidden": hidden}).rowcount:
+            return Stored.KNOWN
     return Stored.EDITED if message.edited else Stored.NEW
 
 
 def store_parent(db: Database, message: Message, *, hidden: bool = False) -> None:
     """Stores the copy that came with a reply, in case the bot never heard the original."""
-    _insert(db, {**to_row(message), "arrival": None, "hidden": hidden}, "NOTHING")
-
-
-def _insert(db: Database, row: dict[str, object], on_conflict: str) -> bool:
-    written = db.run(
-        f"INSERT INTO messages (key, {FIELDS}, media_key, arrival, hidden) "
-        f"VALUES ({KEY_OF_ID_ZERO} + :id, :chat, :topic, :id, :date, :sender, :name, :username, "
-        ":kind, :text, :reply_to, :quote, :forwarded_from, :media, "
-        "(SELECT text FROM descriptions WHERE media_key = :media_key), :album, :edited, "
-        f":media_key, :arrival, :hidden) ON CONFLICT DO {on_conflict}",
-        row,
-    )
-    return written.rowcount > 0
+    db.run(f"{INSERT} NOTHING", to_row(message) | {"arrival": None, "hidden": hidden})
 
 
 def get(db: Database, chat: int, ids: Collection[int]) -> dict[int, Message]:
     """Those of these messages that a model may see, by id and in order."""
-    if not ids:
-        return {}
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE {AMONG_IDS} ORDER BY key",
-        {"chat": chat, "ids": str(list(ids))},
+        among(chat, ids),
     )
     return {row["id"]: to_message(row) for row in rows}
 
 
 def as_stored(db: Database, chat: int, id: int) -> Message | None:
     """A message, even if it is hidden. It must not reach a model."""
-    query = f"SELECT {FIELDS} FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id"
+    query = f"SELECT {FIELDS} FROM messages WHERE {WITH_ID}"
     row = db.row(query, {"chat": chat, "id": id})
     return to_message(row) if row else None
 
 
-def size_of_newest(db: Database, place: Place, limit: int) -> float:
-    """The bytes of text in a place's newest messages."""
-    newest = f"SELECT text FROM messages WHERE {HERE} ORDER BY key DESC LIMIT :limit"
-    query = f"SELECT total(length(CAST(text AS BLOB))) FROM ({newest})"
-    return float(db.value(query, {**place._asdict(), "limit": limit}))
-
-
 def all_visible(db: Database, chat: int, ids: Collection[int]) -> bool:
-    found: int = db.value(
-        f"SELECT count(*) FROM visible WHERE {AMONG_IDS}", {"chat": chat, "ids": str(list(ids))}
-    )
+    found: int = db.value(f"SELECT count(*) FROM visible WHERE {AMONG_IDS}", among(chat, ids))
     return found == len(ids)
 
 
@@ -141,8 +119,8 @@ def newest(
 ) -> list[Message]:
     """The newest visible messages between two ids, oldest first."""
     rows = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key > {KEY_OF_ID_ZERO} + :after "
-        f"AND key < {KEY_OF_ID_ZERO} + :before ORDER BY key DESC LIMIT :limit",
+        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND {between(':after + 1', ':before - 1')} "
+        "ORDER BY key DESC LIMIT :limit",
         {**place._asdict(), "after": after, "before": before, "limit": limit},
     )
     return [to_message(row) for row in reversed(rows)]
@@ -167,8 +145,8 @@ def recent(
     last = max(new, default=HIGHEST_ID)
     members -= sum(sender not in bots for sender, *_ in waiting)
     rows = db.each(
-        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key <= {KEY_OF_ID_ZERO} + :last "
-        "AND (arrival IS NULL OR arrival <= :cursor) ORDER BY key DESC",
+        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key <= {key_of(':last')} "
+        f"AND (arrival IS NULL OR arrival <= :cursor) AND {NOT_FADING} ORDER BY key DESC",
         {**since, "last": last},
     )
     found = []
@@ -198,8 +176,7 @@ def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[M
 def latest_name(db: Database, chat: int, sender: int, among: int) -> str:
     """A member's name, if one of the chat's newest `among` messages is theirs. Else ""."""
     name: str | None = db.value(
-        "SELECT name FROM (SELECT sender, name FROM messages "
-        f"WHERE key BETWEEN {KEY_OF_ID_ZERO} AND {KEY_OF_ID_ZERO} + {HIGHEST_ID} "
+        f"SELECT name FROM (SELECT sender, name FROM messages WHERE {between(0, HIGHEST_ID)} "
         "ORDER BY key DESC LIMIT :among) WHERE sender = :sender LIMIT 1",
         {"chat": chat, "sender": sender, "among": among},
     )
@@ -231,9 +208,6 @@ def latest_date(db: Database) -> int:
 
 def id_before(db: Database, chat: int, message: int) -> int | None:
     """The id of the stored message before this one, hidden or not."""
-    query = (
-        f"SELECT id FROM messages WHERE key > {KEY_OF_ID_ZERO} AND key < {KEY_OF_ID_ZERO} + :id "
-        "ORDER BY key DESC LIMIT 1"
-    )
+    query = f"SELECT id FROM messages WHERE {between(1, ':id - 1')} ORDER BY key DESC LIMIT 1"
     before: int | None = db.value(query, {"chat": chat, "id": message})
     return before

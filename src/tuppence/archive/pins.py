@@ -1,5 +1,6 @@
 """Words that the bot keeps verbatim: a member's own pins, and the lore of a whole chat."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
@@ -11,9 +12,22 @@ class Lore(NamedTuple):
     text: str
 
 
-def add(db: Database, chat: int, member: int, text: str, *, is_lore: bool = False) -> None:
-    query = "INSERT INTO pins (chat, member, text, is_lore) VALUES (?, ?, ?, ?)"
-    db.run(query, (chat, member, text, is_lore))
+def add(
+    db: Database,
+    chat: int,
+    member: int,
+    text: str,
+    message: int | None = None,
+    *,
+    is_lore: bool = False,
+) -> None:
+    """`message` asked for it. The pin follows when that is edited or dropped."""
+    query = "INSERT INTO pins (chat, member, text, is_lore, message) VALUES (?, ?, ?, ?, ?)"
+    db.run(query, (chat, member, text, is_lore, message))
+
+
+def all_exist(db: Database, pins: Collection[int]) -> bool:
+    return all(db.value("SELECT 1 FROM pins WHERE id = ?", (pin,)) for pin in pins)
 
 
 def lore(db: Database, chat: int) -> list[Lore]:

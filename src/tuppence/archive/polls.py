@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.keys import WITH_ID, key_of
 
 
 class PollMessage(NamedTuple):
@@ -17,14 +17,14 @@ def link(db: Database, chat: int, message: int, poll: str) -> bool:
     """Records which poll a stored message holds. Returns whether that is news."""
     added = db.run(
         "INSERT OR IGNORE INTO polls SELECT key, :poll, length(text) FROM messages "
-        f"WHERE key = {KEY_OF_ID_ZERO} + :id",
+        f"WHERE {WITH_ID}",
         {"chat": chat, "id": message, "poll": poll},
     )
     return added.rowcount > 0
 
 
 def is_poll(db: Database, chat: int, message: int) -> bool:
-    query = f"SELECT 1 FROM polls WHERE message = {KEY_OF_ID_ZERO} + :id"
+    query = f"SELECT 1 FROM polls WHERE message = {key_of(':id')}"
     return bool(db.value(query, {"chat": chat, "id": message}))
 
 

@@ -1,7 +1,10 @@
 """Members' reactions to our bots' posts."""
 
+import json
+from dataclasses import asdict
+
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.keys import key_of
 from tuppence.archive.turns import TurnCause
 from tuppence.core.chat import DAY
 from tuppence.core.messenger import Reacted
@@ -12,28 +15,24 @@ HEEDED = "NOT EXISTS (SELECT 1 FROM ignored WHERE chat = r.chat AND member = r.m
 
 def put(db: Database, reacted: Reacted, at: float, turn: int | None) -> None:
     """Replaces a member's reactions to a stored post. Those that stay keep their time."""
-    post = f"{KEY_OF_ID_ZERO} + :message"
-    values = {
-        "chat": reacted.chat,
-        "message": reacted.message,
-        "member": reacted.member,
-        "at": at,
-        "turn": turn,
-    }
-    theirs = f"FROM reactions WHERE post = {post} AND member = :member"
+    post = key_of(":message")
+    emoji = json.dumps(list(reacted.emoji))
+    values = asdict(reacted) | {"emoji": emoji, "at": at, "turn": turn}
     with db.transaction():
-        before = {row["emoji"] for row in db.rows(f"SELECT emoji {theirs}", values)}
-        for emoji in before - reacted.emoji:
-            db.run(f"DELETE {theirs} AND emoji = :emoji", {**values, "emoji": emoji})
-        for emoji in reacted.emoji - before:
-            db.run(
-                f"INSERT INTO reactions VALUES ({post}, :member, :emoji, :chat, :at, :turn)",
-                {**values, "emoji": emoji},
-            )
+        db.run(
+            f"DELETE FROM reactions WHERE post = {post} AND member = :member "
+            "AND emoji NOT IN (SELECT value FROM json_each(:emoji))",
+            values,
+        )
+        db.run(
+            f"INSERT OR IGNORE INTO reactions SELECT {post}, :member, value, :chat, :at, :turn "
+            "FROM json_each(:emoji)",
+            values,
+        )
 
 
 def on_post(db: Database, chat: int, post: int) -> dict[str, int]:
-    return _counts(db, f"post = {KEY_OF_ID_ZERO} + :id", {"chat": chat, "id": post})
+    return _counts(db, f"post = {key_of(':id')}", {"chat": chat, "id": post})
 
 
 def on_turn(db: Database, turn: int) -> dict[str, int]:

@@ -4,40 +4,19 @@ That happens when a group becomes a supergroup, and when another bot takes over 
 private chat.
 """
 
+from collections.abc import Collection
+
 from tuppence.archive.database import Database
-from tuppence.archive.messages import IN_CHAT, KEY_OF_ID_ZERO
+from tuppence.archive.erasing.lineage import TABLES
+from tuppence.archive.keys import IN_CHAT, LOWEST_ID, key_of
 from tuppence.core.chat import EARLIER_ERA
 
 ERASED_AT_MOST = 10**6  # ids above the newest stored message that other tables may still name
-# The tables that move with a chat, each with its columns that hold message ids.
-ID_COLUMNS = {
-    "standings": (),
-    "ignored": ("last",),
-    "borrowings": ("message", "original"),
-    "erased": ("message",),
-    "expiries": ("message",),
-    "pins": (),
-    "summaries": ("since", "through"),
-    "conversations": (),
-    "debts": ("message",),
-    "turns": (),
-    "turn_messages": ("message",),
-    "verdicts": ("message",),
-    "outbox": ("reply_to", "message", "request"),
-    "calls": (),
-    "spent": (),
-    "top_ups": (),
-    "searched_from": (),
-    "reminders": ("message",),
-    "tasks": ("message", "read_from", "read_through"),
-    "results": ("read_from", "read_through"),
-    "reactions": (),
-}
 
 
 def migrate(db: Database, old: int, new: int) -> bool:
     """Moves a group to its supergroup, whose messages are numbered anew. False if done before."""
-    ids = {"old": old, "chat": new, "era": EARLIER_ERA}
+    ids = {"old": old, "chat": new}
     with db.transaction():
         if db.value("SELECT 1 FROM chats WHERE former_id = :old", ids):
             return False
@@ -48,14 +27,7 @@ def migrate(db: Database, old: int, new: int) -> bool:
             ids,
         )
         # Imported messages already have negative ids. They move down too, and so stay the earlier.
-        db.run(
-            f"UPDATE OR IGNORE messages SET key = {KEY_OF_ID_ZERO} + id - :era, chat = :chat, "
-            "id = id - :era, reply_to = reply_to - :era WHERE chat = :old",
-            ids,
-        )
-        for table, columns in ID_COLUMNS.items():
-            shifts = "".join(f", {column} = {column} - :era" for column in columns)
-            db.run(f"UPDATE OR IGNORE {table} SET chat = :chat{shifts} WHERE chat = :old", ids)
+        _move(db, old, new, EARLIER_ERA)
     return True
 
 
@@ -78,20 +50,22 @@ def move_ids_down(db: Database, chat: int) -> None:
 
     Imported ones stay where they are, far below, so that a second import still finds them.
     """
-    values = {"chat": chat, "floor": -EARLIER_ERA // 2}
-    highest = db.value(f"SELECT max(id) FROM messages WHERE {IN_CHAT}", values) or 0
-    values["step"] = highest + ERASED_AT_MOST
+    highest = db.value(f"SELECT max(id) FROM messages WHERE {IN_CHAT}", {"chat": chat}) or 0
+    _move(db, chat, chat, highest + ERASED_AT_MOST, floor=-EARLIER_ERA // 2)
+
+
+def _move(db: Database, old: int, new: int, step: int, floor: int = 2 * LOWEST_ID) -> None:
+    """Gives a chat's rows its new id, and lowers the message ids that are above `floor`."""
 
     def moved(column: str) -> str:
-        return f"{column} = {column} - :step * ({column} > :floor)"
+        return f"({column} - :step * ({column} > :floor))"
 
-    with db.transaction():
-        db.run(
-            f"UPDATE messages SET key = key - :step, id = id - :step, {moved('reply_to')} "
-            f"WHERE {IN_CHAT} AND id > :floor",
-            values,
-        )
-        for table, columns in ID_COLUMNS.items():
-            if columns:
-                shifts = ", ".join(map(moved, columns))
-                db.run(f"UPDATE OR IGNORE {table} SET {shifts} WHERE chat = :chat", values)
+    def update(table: str, columns: Collection[str], more: str = "") -> None:
+        shifts = "".join(f", {column} = {moved(column)}" for column in columns)
+        query = f"UPDATE OR IGNORE {table} SET chat = :chat{shifts}{more} WHERE chat = :old"
+        db.run(query, {"old": old, "chat": new, "step": step, "floor": floor})
+
+    update("messages", ("id", "reply_to"), f", key = {key_of(moved('id'))}")
+    for table in TABLES:
+        if table.id_columns or old != new:
+            update(table.name, table.id_columns)

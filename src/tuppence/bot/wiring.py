@@ -24,10 +24,10 @@ from tuppence.bot.attention.manners import Manners
 from tuppence.bot.catchup.catch_ups import CatchUps
 from tuppence.bot.catchup.requests import CatchUpRequests
 from tuppence.bot.commands.dispatch import Commands
-from tuppence.bot.commands.lore import lore_rule
 from tuppence.bot.commands.members import MemberCommands
 from tuppence.bot.commands.moderation import ModerationCommands
 from tuppence.bot.commands.pairing import Pairing
+from tuppence.bot.commands.pins import PinCommands
 from tuppence.bot.commands.privacy import PrivacyCommands
 from tuppence.bot.console.console import Console
 from tuppence.bot.console.live import LiveSettings
@@ -84,6 +84,7 @@ class Services:
     models: Models
     inbox: Inbox
     eraser: Eraser
+    disruptions: Disruptions
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,7 @@ def build_services(
         models=Models(roster, db, chats, caps, budget, alerts, clock, bots),
         inbox=Inbox(db, chats, caps, outbox, clock),
         eraser=Eraser(db, alerts, clock, partial(sure_time, db, clock, confirmed_time)),
+        disruptions=Disruptions(db, caps, budget, clock),
     )
 
 
@@ -188,7 +190,18 @@ def build_tooling(
     posts = TaskPosts(db, chats, bots, services.outbox, workspaces, background, clock)
     catch_ups = CatchUps(config, db, chats, bots, services.caps, models)
     runner = TaskRunner(
-        config, db, chats, bots, services.caps, posts, models, tasks, catalog, catch_ups, background
+        config,
+        db,
+        chats,
+        bots,
+        services.caps,
+        posts,
+        models,
+        tasks,
+        catalog,
+        catch_ups,
+        services.disruptions,
+        background,
     )
     return Tooling(catalog, make_tools, media, tasks, runner, catch_up, reminders, embeddings)
 
@@ -231,11 +244,11 @@ def build_listening(services: Services, tooling: Tooling, summariser: Summariser
     judge = Judge(config, models, clock)
     gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
 
-    disruptions = Disruptions(db, caps, models, services.eraser, clock)
+    disruptions = services.disruptions
     privacy = PrivacyCommands(db, chats, bots, outbox, tooling.tasks, services.eraser, disruptions)
     rules = [
         tooling.catch_up.rule(),
-        lore_rule(db),
+        *PinCommands(db, disruptions).rules(),
         *MemberCommands(db, chats, caps, tooling.tasks, clock).rules(),
         reminders_rule(db, chats),
         stop_rule(tooling.tasks),

@@ -360,9 +360,6 @@ class Messenger(Protocol):
     async def is_shut_out(self, chat: int, user: int) -> bool:
         """Whether the user is banned from the chat or has left it. False when it is not known."""
 
-    async def auto_delete_timer(self, chat: int) -> int | None:
-        """After how many seconds the chat's messages are deleted, or 0. None if it is not known."""
-
     async def facts(self, chat: int) -> ChatFacts | None:
         """Asks how the chat is set up now. None if it cannot be found out."""
 

@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
 
-from tuppence.archive import ledger
+from tuppence.archive import ledger, redos
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import DEPLOYMENT, NOBODYS_DOING, CallPurpose, Charge, Position
+from tuppence.archive.redos import Redo
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import Clock
-from tuppence.models.types import Billed, Failure, Metered, Usage
+from tuppence.models.types import Billed, ChatModel, Failure, Metered, Usage
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
 
@@ -42,18 +44,19 @@ class Reservation(NamedTuple):
     model: Metered
     charge: Charge
     worst: WorstCase
+    position: Position
     at: float
     dollars: float
 
 
+@dataclass
 class Budget:
-    def __init__(self, db: Database, chats: Chats, caps: Caps, clock: Clock) -> None:
-        self._db = db
-        self._chats = chats
-        self._caps = caps
-        self._clock = clock
-        self._in_flight: dict[int, Reservation] = {}  # by call
-        self._one_settled = asyncio.Event()
+    _db: Database
+    _chats: Chats
+    _caps: Caps
+    _clock: Clock
+    _in_flight: dict[int, Reservation] = field(default_factory=dict)  # by call
+    _one_settled: asyncio.Event = field(default_factory=asyncio.Event)
 
     def allows(self, purpose: CallPurpose, chat: int) -> bool:
         """Whether any room is left for a purpose, so that no call is prepared in vain."""
@@ -85,29 +88,56 @@ class Budget:
                     call = ledger.reserve(self._db, now, day, model, charge, position, dollars)
                     break
             await wait_for_event(self._one_settled, 1)
-        self._in_flight[call] = Reservation(call, model, charge, worst, now, dollars)
+        self._in_flight[call] = Reservation(call, model, charge, worst, position, now, dollars)
         return self._in_flight[call]
 
     def settle(self, reserved: Reservation, outcome: str, bill: Billed[None], took: float) -> float:
         """Enters what a call really cost, and returns that."""
-        del self._in_flight[reserved.call]
+        reserved = self._in_flight.pop(reserved.call)
         self._one_settled.set()
         self._one_settled = asyncio.Event()
-        dollars = _cost(reserved, bill)
+        usage = bill.usage or Usage()
+        price = reserved.model.price(reserved.at, usage.prompt)
+        dollars = bill.dollars
+        if dollars is None:
+            dollars = price.of(usage, reserved.worst.seconds) if bill.usage else reserved.dollars
         with suppress(StorageError), self._db.transaction():  # The worst case then stands.
-            ledger.settle(self._db, reserved.call, outcome, bill.usage or Usage(), took, dollars)
+            ledger.settle(self._db, reserved.call, outcome, usage, took, dollars)
             if outcome not in NOBODYS_DOING:
-                self._charge_members(reserved, outcome, dollars)
+                work, redone = reserved.charge.makes, dollars
+                if lost := self._lost_cache(reserved):
+                    work, redone = lost[0], min(price.of_miss(usage, lost[1]), dollars)
+                turn = reserved.charge.turn if outcome in ("ok", Failure.EMPTY) else None
+                self._book(reserved, dollars, work, redone, turn)
         return dollars
 
-    def _charge_members(self, reserved: Reservation, outcome: str, dollars: float) -> None:
-        charge = reserved.charge
-        is_reply = charge.purpose is CallPurpose.REPLY and outcome in ("ok", Failure.EMPTY)
-        turn = charge.turn if is_reply else None
-        if is_reply and charge.conversation:
-            dollars = max(dollars - ledger.take_prepaid(self._db, charge.conversation), 0)
-        for member, share in charge.payers.items():
-            ledger.charge_member(self._db, member, reserved.at, share * dollars, turn)
+    def move_turn(self, turn: int, member: int) -> None:
+        """Books all that a turn has cost, with its call in flight, to a member who spoilt it."""
+        ledger.move_turn(self._db, turn, member)
+        for call in self._in_flight.values():
+            if call.charge.turn == turn:
+                charge = call.charge._replace(payers={member: 1}, turn=None)
+                self._in_flight[call.call] = call._replace(charge=charge)
+
+    def _book(
+        self, call: Reservation, dollars: float, work: Redo | None, redone: float, turn: int | None
+    ) -> None:
+        """Books to the payers what is left after others have paid for the `work` they caused."""
+        for member, part in redos.causes(self._db, work, call.at) if work else ():
+            ledger.charge_member(self._db, member, call.at, part * redone)
+            dollars -= part * redone
+        for member, part in call.charge.payers.items():
+            ledger.charge_member(self._db, member, call.at, part * dollars, turn)
+
+    def _lost_cache(self, call: Reservation) -> tuple[Redo, int] | None:
+        """If a call opens an epoch: what the provider still had of the last, and its tokens."""
+        conversation = call.charge.conversation
+        if conversation and call.position.epoch and not call.position.expected:
+            since = call.at - cast(ChatModel, call.model).cache_ttl
+            if last := ledger.call_before(self._db, call.call, since):
+                epoch, tokens = last
+                return Redo.of_cache(conversation, epoch, epoch), tokens
+        return None
 
     def _has_room(self, charge: Charge, dollars: float, now: float) -> bool:
         """False while reservations are in the way. Raises `CapReached` if waiting cannot help."""
@@ -141,12 +171,3 @@ def _price_of(worst: WorstCase, model: Metered, now: float) -> float:
     if price.cache_write > price.input:
         return price.of(Usage(written=worst.prompt, output=worst.output), worst.seconds)
     return price.of(Usage(fresh=worst.prompt, output=worst.output), worst.seconds)
-
-
-def _cost(reserved: Reservation, bill: Billed[None]) -> float:
-    if bill.dollars is not None:
-        return bill.dollars
-    if bill.usage is None:
-        return reserved.dollars
-    price = reserved.model.price(reserved.at, bill.usage.prompt)
-    return price.of(bill.usage, reserved.worst.seconds)

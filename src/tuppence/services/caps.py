@@ -5,10 +5,9 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import ledger, top_ups
+from tuppence.archive import ledger
 from tuppence.archive.database import Database
-from tuppence.archive.ledger import DEPLOYMENT, Charge
-from tuppence.archive.top_ups import TopUp
+from tuppence.archive.ledger import DEPLOYMENT, Charge, TopUp
 from tuppence.config.settings import Settings
 from tuppence.core.chat import HOUR
 from tuppence.services.chats import Chats
@@ -74,8 +73,12 @@ class Caps:
         return _or(self._budget.monthly, 31 * self._budget.daily)
 
     @property
+    def per_member(self) -> float:
+        return self._budget.per_member_hourly
+
+    @property
     def per_turn(self) -> float:
-        return _or(self._budget.per_turn, self._budget.per_member_hourly)
+        return _or(self._budget.per_turn, self.per_member)
 
     @property
     def per_task(self) -> float:
@@ -96,7 +99,7 @@ class Caps:
         """The deployment's monthly and daily caps, then the chat's daily cap."""
         day = self.day(at)
         month = day[:7]
-        added = top_ups.during(self._db, month)
+        added = ledger.top_ups(self._db, month)
         today = [top_up for top_up in added if top_up.period == day]
         if self._budget.monthly is not None:  # A monthly cap that the owner chose stays as it is.
             added = [top_up for top_up in added if top_up.period == month]
@@ -122,7 +125,7 @@ class Caps:
 
     def top_up(self, period: str, chat: int, alert: str) -> bool:
         """Adds to the month's cap, or to the day's of the chat and of all. Once for each alert."""
-        return top_ups.add(self._db, alert, TopUp(period, self._chats.current_id(chat), TOP_UP))
+        return ledger.top_up(self._db, alert, TopUp(period, self._chats.current_id(chat), TOP_UP))
 
     def check_spent(self, charge: Charge, at: float) -> None:
         """Raises `CapReached` if the turn, or a member who pays for it, has used up their cap."""
@@ -135,14 +138,12 @@ class Caps:
                 raise CapReached("member", "budget.per_member_hourly", member=member)
 
     def may_ask(self, member: int, at: float) -> bool:
-        most = self._budget.replies_per_member_hourly
-        has_asked_enough = ledger.has_had_replies(self._db, member, at - HOUR, most)
-        return not has_asked_enough and self.left_for(member, at) > 0
+        turns = ledger.turns_for_member(self._db, member, at - HOUR)
+        return turns < self._budget.replies_per_member_hourly and self.left_for(member, at) > 0
 
     def left_for(self, member: int, at: float) -> float:
         """The dollars that a member may still cause in this hour."""
-        spent = ledger.spent_by_member(self._db, member, at - HOUR)
-        return self._budget.per_member_hourly - spent
+        return self.per_member - ledger.spent_by_member(self._db, member, at - HOUR)
 
     def _cap(
         self, kind: Literal["daily", "monthly"], name: str, period: str, chat: int, dollars: float

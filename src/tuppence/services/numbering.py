@@ -5,13 +5,12 @@ There each account numbers messages by itself, so the new bot's ids would collid
 
 import logging
 
-from tuppence.archive import chats, renumbering
+from tuppence.archive import chats, endings, renumbering
 from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.core.chat import is_supergroup
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
-from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 
@@ -31,5 +30,5 @@ def follow(db: Database, chat: int, bot: int) -> None:
         if former is not None:
             log.info("chat %s was served by bot %s; its messages are renumbered", chat, former)
             renumbering.move_ids_down(db, chat)
-            forgetting.end_epochs(db, chat, Ending.OTHER)
+            endings.end_epochs(db, chat, Ending.OTHER)
         renumbering.set_numbered_by(db, chat, bot)

@@ -229,9 +229,6 @@ class Telegram:
             return "linked_chat_id" not in details or "join_to_send_messages" in details
         return False
 
-    async def auto_delete_timer(self, chat: int) -> int | None:
-        return facts.timer if (facts := await self.facts(chat)) else None
-
     async def facts(self, chat: int) -> ChatFacts | None:
         with suppress(Unavailable, *UNREADABLE):
             details = await self._chat(chat)

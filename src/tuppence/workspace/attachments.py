@@ -34,3 +34,16 @@ def remove(workspace: Path, messages: Collection[int]) -> None:
                         os.unlink(name, dir_fd=folder)
         finally:
             os.close(folder)
+
+
+def remove_beginning_with(workspace: Path, start: bytes) -> None:
+    """Deletes the files that begin with these bytes, whatever their names. It follows no link."""
+    with suppress(OSError, RecursionError):
+        for _, _, names, folder in os.fwalk(workspace):
+            for name in names:
+                with suppress(OSError):
+                    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+                    with os.fdopen(os.open(name, flags, dir_fd=folder), "rb", 0) as file:
+                        # A byte order mark, or the comma of an index column, may come first.
+                        if start in (file.read(len(start) + 3) or b""):
+                            os.unlink(name, dir_fd=folder)

@@ -1,1 +1,1 @@
-"""Hiding and deleting messages, and wiping their bytes. `services.forgetting` decides when."""
+"""Hiding and deleting messages, and wiping their bytes. `services.privacy` decides when."""

@@ -1,15 +1,46 @@
-"""Which messages hold the words or the name of a member other than their sender."""
+"""Messages that came from other messages: replies, forwards, quotes, and the parts of one whole.
+
+A row of `borrowings` says that a message holds the words or the name of a member other than its
+sender.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import AMONG_IDS, KEY_OF_ID_ZERO
+from tuppence.archive.keys import AMONG_IDS, IDS, LOWEST_ID, WITH_ID, among, between, key_of
 from tuppence.core.chat import Message, Source
 
 UNKNOWN = 0  # in place of a member who is known by name at most
-IDS_A_SECOND = 100  # in one chat, at most
+NEARBY = 100  # ids: no more than this lie within an album, or within one second of a chat
+
+WITH_MESSAGE = f"borrowings b CROSS JOIN messages ON key = {key_of('message')} WHERE b.chat = :chat"
+QUOTING = (
+    f"SELECT id FROM messages WHERE chat = :chat AND quote NOTNULL AND reply_to IN {IDS} UNION ALL "
+    f"SELECT message FROM borrowings WHERE chat = :chat AND is_quote AND original IN {IDS}"
+)
+"""SQL for the ids of the messages that quote any of `:ids`."""
+
+# Telegram does not say which message a forward is of, only who wrote it, or under what name.
+FORWARDS = f"""
+    WITH said AS (SELECT * FROM messages WHERE {AMONG_IDS})
+    SELECT message FROM {WITH_MESSAGE} AND +message >= :since AND NOT is_quote
+    AND member IN (SELECT sender FROM said UNION SELECT {UNKNOWN}) AND forwarded_from NOTNULL
+    AND json_array(text, media_key, iif(member, member, forwarded_from)) IN (
+        SELECT json_array(text, media_key, value) FROM said, json_each(json_array(sender, name)))"""
+REPLIES = (
+    f"SELECT message FROM borrowings WHERE chat = :chat AND NOT is_quote AND original IN {IDS}"
+)
+ALBUM_PARTS = f"""
+    SELECT id FROM (SELECT id AS part, album FROM messages WHERE {AMONG_IDS})
+    CROSS JOIN messages USING (album) WHERE {between(f"part - {NEARBY}", f"part + {NEARBY}")}"""
+# What one turn posted in answer to one message
+POST_PARTS = f"""
+    WITH posts AS NOT MATERIALIZED (
+        SELECT * FROM turn_messages LEFT JOIN borrowings USING (chat, message) WHERE is_post)
+    SELECT other.message FROM posts one CROSS JOIN posts other USING (turn)
+    WHERE one.chat = :chat AND one.message IN {IDS} AND one.original IS other.original"""
 
 
 @contextmanager
@@ -18,18 +49,33 @@ def storing(db: Database, message: Message, sources: Sequence[Source]) -> Iterat
 
     Nothing that is borrowed from something erased gets in again.
     """
-    yield _admitted(db, message, sources)
-    _record(db, message, sources)
+    chat = message.chat
+    erased = [source for source in sources if _is_erased(db, message, source)]
+    if any(not source.is_quote for source in erased):
+        db.run("INSERT OR IGNORE INTO erased (chat, message) VALUES (?, ?)", (chat, message.id))
+    if message.quote and (erased or not _may_quote(db, message, sources)):
+        message = replace(message, quote=None)
+    yield message
+    if not sources or _hidden(db, chat, message.id) is None:
+        return
+    if any(source.member and not source.is_quote for source in sources):  # So no guess by name.
+        query = "DELETE FROM borrowings WHERE chat = ? AND message = ? AND NOT is_quote"
+        db.run(query, (chat, message.id))
+    for source in sources:
+        _add(db, chat, message.id, source)
+    if message.forwarded_from:
+        for (member,) in db.rows("SELECT member FROM ignored WHERE chat = ?", (chat,)):
+            _claim_forwards(db, chat, member, since=message.id)
 
 
 def source_at(db: Database, chat: int, member: int, message: int | None) -> Source:
     """A member's message as a source, whether or not it is still stored."""
-    query = f"SELECT date FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id"
-    return Source(member, db.value(query, {"chat": chat, "id": message}) or 0, message)
+    date = db.value(f"SELECT date FROM messages WHERE {WITH_ID}", {"chat": chat, "id": message})
+    return Source(member, date or 0, message)
 
 
-def claim_by_name(db: Database, chat: int, member: int) -> None:
-    """Takes as the member's what bears one of their names, where Telegram gave no id.
+def claim(db: Database, chat: int, member: int) -> None:
+    """Takes as the member's the forwards of the bot's replies to them, and what bears their name.
 
     A quote whose author is not known at all may be anyone's, so it counts as theirs too.
     """
@@ -40,96 +86,68 @@ def claim_by_name(db: Database, chat: int, member: int) -> None:
     )
     db.run(
         "INSERT OR IGNORE INTO borrowings SELECT :chat, message, is_quote, :member, said_at, NULL "
-        f"FROM borrowings b CROSS JOIN messages ON key = {KEY_OF_ID_ZERO} + message "
-        f"WHERE b.chat = :chat AND member = {UNKNOWN} AND (is_quote OR EXISTS ({named}))",
+        f"FROM {WITH_MESSAGE} AND member = {UNKNOWN} AND (is_quote OR EXISTS ({named}))",
         {"chat": chat, "member": member},
     )
+    _claim_forwards(db, chat, member)
 
 
-def is_from(db: Database, chat: int, id: int, member: int) -> bool:
-    """Whether a message is the bot's reply to the member, or a forward of their words."""
-    query = (
-        "SELECT 1 FROM borrowings WHERE chat = ? AND message = ? AND NOT is_quote AND member = ?"
-    )
-    return bool(db.value(query, (chat, id, member)))
+def from_member(db: Database, chat: int, member: int) -> list[int]:
+    """The bot's replies to the member, and the forwards of their words."""
+    query = "SELECT message FROM borrowings WHERE chat = ? AND member = ? AND NOT is_quote"
+    return [id for (id,) in db.rows(query, (chat, member))]
 
 
-def copies_of(db: Database, chat: int, id: int) -> list[int]:
-    """The bot's replies to a message, and the forwards of it."""
-    query = (
-        "SELECT message FROM borrowings WHERE chat = :chat AND original = :id AND NOT is_quote "
-        "UNION SELECT message FROM messages said CROSS JOIN borrowings b "
-        f"ON b.chat = :chat AND member IN (said.sender, {UNKNOWN}) AND NOT is_quote "
-        "CROSS JOIN messages copy ON copy.key = said.key - said.id + message "
-        f"WHERE said.key = {KEY_OF_ID_ZERO} + :id AND copy.forwarded_from IS NOT NULL "
-        "AND copy.text = said.text AND copy.media_key IS said.media_key "
-        "AND (member OR copy.forwarded_from = said.name)"
-    )
-    return [message for (message,) in db.rows(query, {"chat": chat, "id": id})]
+def forwards_of(db: Database, chat: int, ids: Collection[int], since: int = LOWEST_ID) -> list[int]:
+    return [id for (id,) in db.rows(FORWARDS, among(chat, ids) | {"since": since})]
 
 
-def bar_forwards_of(db: Database, chat: int, ids: Collection[int]) -> None:
-    """Keeps later forwards of these messages out. Call it before they are deleted."""
-    db.run(
-        "INSERT OR IGNORE INTO erased (chat, message, sender, date) SELECT chat, id, sender, date "
-        f"FROM messages WHERE {AMONG_IDS} AND forwarded_from IS NULL",
-        {"chat": chat, "ids": str(list(ids))},
-    )
+def family_of(db: Database, chat: int, id: int) -> set[int]:
+    """A message with its other parts, the bot's replies and the forwards, and theirs in turn."""
+    family: set[int] = set()
+    new = {id}
+    while new:
+        family |= new
+        values = among(chat, new) | {"since": LOWEST_ID}
+        kinds = FORWARDS, REPLIES, ALBUM_PARTS, POST_PARTS
+        new = {id for query in kinds for (id,) in db.rows(query, values)} - family
+    return family
 
 
-def _admitted(db: Database, message: Message, sources: Sequence[Source]) -> Message:
-    """The message without a quote that must not be stored. If all of it must not, it is barred."""
-    erased = [source for source in sources if _is_erased(db, message.chat, source)]
-    if any(not source.is_quote for source in erased) or _forwards_dropped(db, message, sources):
-        query = "INSERT OR IGNORE INTO erased (chat, message) VALUES (?, ?)"
-        db.run(query, (message.chat, message.id))
-    if message.quote and (erased or not _may_quote(db, message, sources)):
-        return replace(message, quote=None)
-    return message
+def _claim_forwards(db: Database, chat: int, member: int, since: int = LOWEST_ID) -> None:
+    for forward in forwards_of(db, chat, from_member(db, chat, member), since):
+        _add(db, chat, forward, Source(member, 0))
 
 
-def _record(db: Database, message: Message, sources: Sequence[Source]) -> None:
-    place = (message.chat, message.id)
-    if not sources or _hidden(db, *place) is None:
-        return
-    if any(source.member and not source.is_quote for source in sources):  # So no guess by name.
-        db.run("DELETE FROM borrowings WHERE chat = ? AND message = ? AND NOT is_quote", place)
-    for source in sources:
-        row = (*place, source.is_quote, source.member, source.date, source.message)
-        db.run("INSERT OR IGNORE INTO borrowings VALUES (?, ?, ?, ?, ?, ?)", row)
+def _add(db: Database, chat: int, id: int, source: Source) -> None:
+    row = chat, id, source.is_quote, source.member, source.date, source.message
+    db.run("INSERT OR IGNORE INTO borrowings VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
-def _is_erased(db: Database, chat: int, source: Source) -> bool:
+def _is_erased(db: Database, message: Message, source: Source) -> bool:
+    """Whether the message borrows from one that was erased, by itself or with its member."""
     # An erasure covers whole seconds. A message that is visible came after it, within the last one.
-    query = (
-        "SELECT 1 FROM erased WHERE chat = :chat AND message = :id "
-        "AND (:is_quote OR NOT has_expired) UNION ALL "
-        "SELECT 1 FROM erasures WHERE member = :member AND :member AND chat IN (0, :chat) "
-        "AND :date <= through AND coalesce(:id, last) <= last "
-        f"AND NOT EXISTS (SELECT 1 FROM visible WHERE key = {KEY_OF_ID_ZERO} + :id)"
-    )
-    values = {"chat": chat, "id": source.message, "member": source.member, "date": source.date}
-    return bool(db.value(query, values | {"is_quote": source.is_quote}))
-
-
-def _forwards_dropped(db: Database, message: Message, sources: Sequence[Source]) -> bool:
-    """Whether it is a forward of a dropped message, and not of another from the same second."""
-    if message.forwarded_from is None:
-        return False
-    dropped = f"{KEY_OF_ID_ZERO} + erased.message"
-    query = (
-        f"SELECT 1 FROM erased WHERE chat = :chat AND date = :date AND :member IN ({UNKNOWN}, "
-        "sender) AND NOT EXISTS (SELECT 1 FROM messages said WHERE said.key BETWEEN "
-        f"{dropped} - {IDS_A_SECOND} AND {dropped} + {IDS_A_SECOND} "
-        "AND said.date = :date AND text = :text AND media_key IS :file)"
-    )
-    file = message.media and message.media.key
-    values = {"chat": message.chat, "text": message.text, "file": file}
-    return any(
-        db.value(query, values | {"member": source.member, "date": source.date})
-        for source in sources
-        if not source.is_quote
-    )
+    # A forward names only a date, so another message of that second may be its original.
+    query = f"""
+        SELECT 1 FROM erased WHERE chat = :chat AND message = :id AND (:is_quote OR NOT has_expired)
+        UNION ALL SELECT 1 FROM erasures WHERE member = :member AND :member AND chat IN (0, :chat)
+        AND :date <= through AND coalesce(:id, last) <= last
+        AND NOT EXISTS (SELECT 1 FROM visible WHERE {WITH_ID})
+        UNION ALL SELECT 1 FROM erased WHERE :is_forward AND chat = :chat AND date = :date
+        AND :member IN ({UNKNOWN}, sender) AND NOT EXISTS (
+            SELECT 1 FROM messages WHERE {between(f"message - {NEARBY}", f"message + {NEARBY}")}
+            AND date = :date AND text = :text AND media_key IS :file)"""
+    values = {
+        "chat": message.chat,
+        "id": source.message,
+        "member": source.member,
+        "date": source.date,
+        "is_quote": source.is_quote,
+        "is_forward": bool(message.forwarded_from) and not source.is_quote,
+        "text": message.text,
+        "file": message.media and message.media.key,
+    }
+    return bool(db.value(query, values))
 
 
 def _may_quote(db: Database, message: Message, sources: Sequence[Source]) -> bool:
@@ -139,8 +157,6 @@ def _may_quote(db: Database, message: Message, sources: Sequence[Source]) -> boo
     return any(source.is_quote for source in sources)
 
 
-def _hidden(db: Database, chat: int, id: int) -> int | None:
+def _hidden(db: Database, chat: int, id: int) -> object:
     """A message's `hidden` column, or None if it is not stored."""
-    query = f"SELECT hidden FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id"
-    hidden: int | None = db.value(query, {"chat": chat, "id": id})
-    return hidden
+    return db.value(f"SELECT hidden FROM messages WHERE {WITH_ID}", {"chat": chat, "id": id})

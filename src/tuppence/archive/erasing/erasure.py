@@ -1,79 +1,68 @@
 """Deleting a member, a message, a chat or the distant past. `purging` then wipes the bytes.
 
 A large erasure is first written down, which keeps its messages from coming back. The work is then
-done in short steps that are safe to repeat and to share between processes. So whoever calls
-`finish` next completes one that was interrupted, and takes nothing that came after it.
+done in short steps that are safe to repeat and to share between processes. So whoever takes the
+`steps` next completes one that was interrupted, and takes nothing that came after it.
 """
 
-import asyncio
-import time
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 
-from tuppence.archive import chats, outside
-from tuppence.archive.database import COURTESY, Database
-from tuppence.archive.erasing import borrowings, hiding, purging
-from tuppence.archive.erasing.hiding import QUOTING, Cause, Gone
-from tuppence.archive.messages import AMONG_IDS, HIGHEST_ID, IN_CHAT, KEY_OF_ID_ZERO
+from tuppence.archive import chats, files, outside
+from tuppence.archive.database import Database
+from tuppence.archive.erasing import borrowings, hiding, lineage, purging
+from tuppence.archive.erasing.borrowings import QUOTING
+from tuppence.archive.erasing.hiding import Cause
+from tuppence.archive.erasing.lineage import Gone
+from tuppence.archive.keys import AMONG_IDS, HIGHEST_ID, IDS, IN_CHAT, among
 from tuppence.archive.posts import UNSENT
 from tuppence.archive.searching.search import key_range
 
 ALL = 0  # in place of a chat or a member
-TRANSACTION = 0.008  # seconds, after which no further step is begun
 STEP_MESSAGES = 100
-
-# Tables whose rows hold the words of their `member`. Those of REQUESTED also name the `message`.
-REQUESTED = ("reminders", "tasks", "debts")
-OWNED = ("pins", "results", "reactions", *REQUESTED)
-IN_USE = (
-    "SELECT EXISTS (SELECT 1 FROM messages WHERE media_key = :key) "
-    "OR EXISTS (SELECT 1 FROM stickers WHERE json_extract(media, '$.key') = :key)"
-)
-
-OnErased = Callable[[int, Sequence[Gone]], object]
-"""Is told of each step's messages, with their chat, within the step's transaction."""
-
-Steps = Iterator[int]
-"""Each step runs within a transaction, and yields how many messages it erased."""
+THEIRS = lineage.THEIRS.format("member")
 
 
-class Erasure(NamedTuple):
-    id: int
+class Deletion(NamedTuple):
     chat: int
-    member: int
-    through: int  # the last date that it covers
-    last: int  # and the last message id
+    gone: list[Gone]
+    messages: int  # how many were deleted, visible or not
+
+
+def chats_of(db: Database, member: int) -> list[int]:
+    """The chats that hold something of a member."""
+    query = (
+        "SELECT id FROM chats WHERE id IN (SELECT chat FROM names WHERE member = :member) "
+        "OR EXISTS (SELECT 1 FROM borrowings WHERE chat = chats.id AND member = :member)"
+    )
+    return [id for (id,) in db.rows(query, {"member": member})]
 
 
 def begin(db: Database, chat: int, member: int, now: float, last: int = HIGHEST_ID) -> None:
     """Writes down the erasure of a member or of everyone, from one chat or from all.
 
-    Their pins, reminders, tasks and unsent answers go at once.
+    Their pins, reminders, tasks and unsent answers go at once. Call it within a transaction.
     """
     values = {"chat": chat, "member": member}
-    theirs = ":chat IN (0, chat) AND :member IN (0, member)"
-    with db.transaction():
-        if chat:
-            chats.state(db, chat)
-        latest = db.value(f"SELECT max(last_used) FROM names WHERE {theirs}", values)
-        through = max(int(now), latest or 0)  # Telegram's clock may be ahead of ours.
-        _write_down(db, chat, member, through, last)
-        for table in OWNED:
-            db.run(f"DELETE FROM {table} WHERE {theirs}", values)
-        _withdraw_posts(db, theirs, values)
-        outside.blank_hosts_for(db, chat, member)
-        db.run("UPDATE chats SET title = '' WHERE :chat IN (0, id) AND :member IN (0, id)", values)
+    if chat:
+        chats.state(db, chat)
+    latest = db.value(f"SELECT max(last_used) FROM names WHERE {THEIRS}", values)
+    through = max(int(now), latest or 0)  # Telegram's clock may be ahead of ours.
+    _write_down(db, chat, member, through, last)
+    lineage.remove_words_of(db, chat, member)
+    _withdraw_posts(db, THEIRS, values)
+    outside.blank_hosts_for(db, chat, member)
+    db.run("UPDATE chats SET title = '' WHERE :chat IN (0, id) AND :member IN (0, id)", values)
 
 
 def begin_before(db: Database, date: float) -> None:
-    """Writes down the erasure of everyone's messages from before a date."""
-    oldest_day = "SELECT chat FROM days WHERE day * 86400 < ? GROUP BY chat"
-    for (chat,) in db.rows(oldest_day, (int(date),)):
-        keys = key_range(db, chat, until=int(date))
-        query = "SELECT 1 FROM messages WHERE key BETWEEN ? AND ? AND date < ? LIMIT 1"
-        if db.value(query, (*keys, int(date))):
-            _write_down(db, ALL, ALL, int(date) - 1, HIGHEST_ID)
-            return
+    """Writes down the erasure of everyone's messages from before a date, if there are any."""
+    query = (
+        "SELECT 1 FROM days CROSS JOIN messages ON key BETWEEN first AND last "
+        "WHERE day * 86400 < :date AND date < :date LIMIT 1"
+    )
+    if db.value(query, {"date": int(date)}):
+        _write_down(db, ALL, ALL, int(date) - 1, HIGHEST_ID)
 
 
 def admit_since(db: Database, date: float) -> None:
@@ -85,174 +74,121 @@ def is_under_way(db: Database) -> bool:
     return bool(db.value("SELECT 1 FROM erasures WHERE NOT finished"))
 
 
-async def finish(db: Database, on_erased: OnErased) -> int:
-    """Deletes the rows of the erasures that are written down. Returns how many messages went."""
-    erased = 0
-    unfinished = "SELECT id, chat, member, through, last FROM erasures WHERE NOT finished"
+def steps(db: Database) -> Iterator[Deletion]:
+    """Deletes the rows of the erasures that are written down. Take each step in a transaction."""
     # A group that migrates meanwhile adds an erasure of its own.
-    while pending := [Erasure(*row) for row in db.rows(unfinished)]:
-        for erasure in pending:
-            erased += await run_in_steps(db, _erase(db, erasure, on_erased))
-    return erased
+    while erasure := db.row("SELECT * FROM erasures WHERE NOT finished"):
+        for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure["chat"],)):
+            yield from _steps_in_chat(db, {**erasure, "chat": chat})
+        db.run("UPDATE erasures SET finished = 1 WHERE id = ?", (erasure["id"],))
+        db.run(
+            f"DELETE FROM ignored WHERE cause = {Cause.ERASING} "
+            "AND member NOT IN (SELECT member FROM erasures WHERE NOT finished)"
+        )
+        purging.request(db)
 
 
-def drop(db: Database, chat: int, id: int) -> list[Gone]:
-    """Deletes one message for good, with the bot's replies to it and what it asked for."""
-    values = {"chat": chat, "id": id}
-    for table in REQUESTED:
-        db.run(f"DELETE FROM {table} WHERE chat = :chat AND message = :id", values)
-    _withdraw_posts(db, "chat = :chat AND request = :id", values)
+def drop(db: Database, chat: int, id: int) -> Deletion:
+    """Deletes one message for good, with all that came from it and what it asked for."""
+    ids = borrowings.family_of(db, chat, id)
+    lineage.remove_requests(db, chat, ids)
+    _withdraw_posts(db, f"chat = :chat AND request IN {IDS}", among(chat, ids))
     purging.request(db)
-    ids = {id, *borrowings.copies_of(db, chat, id)}
-    ids |= {forward for reply in ids - {id} for forward in borrowings.copies_of(db, chat, reply)}
-    borrowings.bar_forwards_of(db, chat, ids)
     return delete_for_good(db, chat, ids)
 
 
 def delete_for_good(
     db: Database, chat: int, ids: Collection[int], *, has_expired: bool = False
-) -> list[Gone]:
-    """Deletes single messages, so that no reply, edit or import brings them back."""
-    query = (
-        "INSERT OR IGNORE INTO erased (chat, message, has_expired) "
-        "SELECT ?, value, ? FROM json_each(?)"
+) -> Deletion:
+    """Deletes single messages, so that no reply, edit or import brings them back.
+
+    Unless they have only expired, later forwards of them stay out too.
+    """
+    values = among(chat, ids) | {"has_expired": has_expired}
+    db.run(
+        "INSERT OR IGNORE INTO erased SELECT chat, id, 0, sender, date FROM messages "
+        f"WHERE {AMONG_IDS} AND forwarded_from IS NULL AND NOT :has_expired "
+        "UNION ALL SELECT :chat, value, :has_expired, NULL, NULL FROM json_each(:ids)",
+        values,
     )
-    db.run(query, (chat, has_expired, str(list(ids))))
     return _delete(db, chat, ids)
 
 
-def drop_outdated_quotes(db: Database, chat: int, id: int, text: str) -> list[Gone]:
-    """Deletes the quotes of a message that its new text does not hold any more."""
-    query = (
-        f"UPDATE messages SET quote = NULL WHERE key IN (SELECT {KEY_OF_ID_ZERO} + id "
-        f"FROM ({QUOTING})) AND NOT instr(:text, quote) RETURNING topic, id"
-    )
-    return [Gone(*row) for row in db.rows(query, {"chat": chat, "ids": str([id]), "text": text})]
-
-
-def drop_file(db: Database, media_key: str) -> None:
-    """Deletes what is known of a file, unless a message or a sticker set still has it."""
-    if not db.value(IN_USE, {"key": media_key}):
-        db.run("DELETE FROM descriptions WHERE media_key = ?", (media_key,))
-        db.run("DELETE FROM file_handles WHERE media_key = ?", (media_key,))
-
-
-async def run_in_steps(db: Database, steps: Steps) -> int:
-    """Runs steps in short transactions, between which the bot goes on. Returns their sum."""
-    erased = 0
-    while True:
-        with db.transaction():
-            began = time.monotonic()
-            for count in steps:
-                erased += count
-                if time.monotonic() - began > TRANSACTION:
-                    break
-            else:
-                return erased
-        await asyncio.gather(db.sync(with_checkpoint=True), asyncio.sleep(COURTESY))
+def delete_quotes_of(db: Database, chat: int, ids: Collection[int], kept: str = "") -> None:
+    """Takes the quotes of these messages out of others, except those that `kept` still holds."""
+    values = among(chat, [id for (id,) in db.rows(QUOTING, among(chat, ids))])
+    query = f"SELECT id FROM messages WHERE {AMONG_IDS} AND NOT instr(:kept, coalesce(quote, 1))"
+    _delete_quotes(db, chat, [id for (id,) in db.rows(query, values | {"kept": kept})])
 
 
 def _write_down(db: Database, chat: int, member: int, through: int, last: int) -> None:
     db.run(
-        "INSERT OR REPLACE INTO erasures (chat, member, through, last) SELECT :chat, :member, "
-        "max(:through, coalesce(max(through), 0)), :last FROM erasures "
-        "WHERE chat = :chat AND member = :member",
-        {"chat": chat, "member": member, "through": through, "last": last},
+        "INSERT OR REPLACE INTO erasures (chat, member, through, last) SELECT ?1, ?2, "
+        "max(?3, coalesce(max(through), 0)), ?4 FROM erasures WHERE chat = ?1 AND member = ?2",
+        (chat, member, through, last),
     )
 
 
-def _withdraw_posts(db: Database, condition: str, values: dict[str, int]) -> None:
+def _withdraw_posts(db: Database, condition: str, values: Mapping[str, object]) -> None:
     """Takes the words out of unfinished posts. One that is on its way still arrives."""
     db.run(
         "UPDATE outbox SET part = NULL, digest = NULL, reason = 'it was erased', "
-        "state = CASE state WHEN 'sending' THEN state ELSE 'dropped' END "
-        f"WHERE {UNSENT} AND {condition}",
+        f"state = iif(state = 'sending', state, 'dropped') WHERE {UNSENT} AND {condition}",
         values,
     )
 
 
-def _erase(db: Database, erasure: Erasure, on_erased: OnErased) -> Steps:
-    for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
-        if erasure.member:
-            yield from _erase_borrowed(db, erasure._replace(chat=chat), on_erased)
-        yield from _erase_own(db, erasure._replace(chat=chat), on_erased)
-    db.run("UPDATE erasures SET finished = 1 WHERE id = ?", (erasure.id,))
-    db.run(
-        "DELETE FROM ignored WHERE cause = ? "
-        "AND member NOT IN (SELECT member FROM erasures WHERE NOT finished)",
-        (Cause.ERASING,),
-    )
-    purging.request(db)
-
-
-def _erase_borrowed(db: Database, erasure: Erasure, on_erased: OnErased) -> Steps:
-    """Deletes what others' messages hold of a member."""
-    chat = erasure.chat
-    borrowings.claim_by_name(db, chat, erasure.member)
-    query = (
-        "SELECT message, is_quote FROM borrowings WHERE chat = :chat AND member = :member "
-        f"AND said_at <= :through AND coalesce(original, :last) <= :last LIMIT {STEP_MESSAGES}"
-    )
-    while rows := db.rows(query, erasure._asdict()):
-        quoting = [message for message, is_quote in rows if is_quote]
-        whole = [message for message, is_quote in rows if not is_quote]
-        _delete_quotes(db, chat, quoting)
-        on_erased(chat, delete_for_good(db, chat, whole))
-        yield len(whole)
-
-
-def _erase_own(db: Database, erasure: Erasure, on_erased: OnErased) -> Steps:
-    chat = erasure.chat
-    values = erasure._asdict()
-    first, end = key_range(db, chat, until=erasure.through + 1)
+def _steps_in_chat(db: Database, erasure: dict[str, Any]) -> Iterator[Deletion]:
+    chat = erasure["chat"]
+    member = erasure["member"]
+    if member:  # First goes what others' messages hold of them.
+        borrowings.claim(db, chat, member)
+        query = (
+            "SELECT message, is_quote FROM borrowings WHERE chat = :chat AND member = :member "
+            f"AND said_at <= :through AND coalesce(original, :last) <= :last LIMIT {STEP_MESSAGES}"
+        )
+        while rows := db.rows(query, erasure):
+            _delete_quotes(db, chat, [id for id, is_quote in rows if is_quote])
+            yield delete_for_good(db, chat, [id for id, is_quote in rows if not is_quote])
+    first, end = key_range(db, chat, until=erasure["through"] + 1)
     query = (
         "SELECT key, id FROM messages WHERE key BETWEEN :first AND :end AND date <= :through "
-        f"AND id <= :last {'AND sender = :member' if erasure.member else ''} "
+        f"AND id <= :last {'AND sender = :member' if member else ''} "
         f"ORDER BY key LIMIT {STEP_MESSAGES}"
     )
-    while rows := db.rows(query, {**values, "first": first, "end": end}):
-        on_erased(chat, _delete(db, chat, [id for _, id in rows]))
-        yield len(rows)
+    while rows := db.rows(query, erasure | {"first": first, "end": end}):
+        yield _delete(db, chat, [id for _, id in rows])
         first = rows[-1]["key"] + 1
     db.run(
-        "DELETE FROM names WHERE chat = :chat AND :member IN (0, member) AND last_used <= :through "
+        f"DELETE FROM names WHERE chat = :chat AND {THEIRS} AND last_used <= :through "
         f"AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = member AND {IN_CHAT} "
         "AND name = names.name AND coalesce(username, '') = names.username)",
-        values,
+        erasure,
     )
-    if not erasure.member:
-        db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", values)
+    if not member:
+        db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", erasure)
 
 
-def _delete(db: Database, chat: int, ids: Collection[int]) -> list[Gone]:
+def _delete(db: Database, chat: int, ids: Collection[int]) -> Deletion:
     """Deletes messages, their quotes and hosts, and the names and files that only they had."""
-    values = {"chat": chat, "ids": str(list(ids))}
     gone = hiding.showing(db, chat, ids)
-    _delete_quotes(db, chat, [id for (id,) in db.rows(QUOTING, values)])
+    delete_quotes_of(db, chat, ids)
     query = f"DELETE FROM messages WHERE {AMONG_IDS} RETURNING sender, media_key, text"
-    deleted = db.rows(query, values)
-    outside.blank_hosts(db, chat, "\n".join(row["text"] for row in deleted))
-    among = "chat = :chat AND message IN (SELECT value FROM json_each(:ids))"
-    db.run(f"DELETE FROM borrowings WHERE {among}", values)
-    db.run(f"DELETE FROM expiries WHERE {among}", values)
-    for media_key in {row["media_key"] for row in deleted if row["media_key"]}:
-        drop_file(db, media_key)
-    for sender in {row["sender"] for row in deleted}:
+    deleted = db.rows(query, among(chat, ids))
+    lineage.remove_parts(db, chat, ids)
+    outside.blank_hosts(db, chat, "\n".join(text for _, _, text in deleted))
+    for sender, media_key in {row[:2] for row in deleted}:
+        files.forget_if_unused(db, media_key)
         db.run(
             "DELETE FROM names WHERE chat = :chat AND member = :member "
             f"AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = :member AND {IN_CHAT})",
             {"chat": chat, "member": sender},
         )
-    return gone
+    return Deletion(chat, gone, len(deleted))
 
 
 def _delete_quotes(db: Database, chat: int, ids: Collection[int]) -> None:
     """Takes the quotes out of these messages."""
-    if ids:
-        values = {"chat": chat, "ids": str(list(ids))}
-        db.run(f"UPDATE messages SET quote = NULL WHERE {AMONG_IDS}", values)
-        db.run(
-            "DELETE FROM borrowings WHERE chat = :chat AND is_quote "
-            "AND message IN (SELECT value FROM json_each(:ids))",
-            values,
-        )
+    values = among(chat, ids)
+    db.run(f"UPDATE messages SET quote = NULL WHERE {AMONG_IDS}", values)
+    db.run(f"DELETE FROM borrowings WHERE chat = :chat AND is_quote AND message IN {IDS}", values)

@@ -1,20 +1,13 @@
-"""Marking messages and members as hidden from every model. `services.forgetting` does the rest."""
+"""Marking messages and members as hidden from every model. `forgetting.py` does the rest."""
 
 from collections.abc import Collection
 from enum import IntEnum
-from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import borrowings
-from tuppence.archive.messages import AMONG_IDS, HIGHEST_ID, IN_CHAT, KEY_OF_ID_ZERO
-
-QUOTING = (
-    "SELECT id FROM messages WHERE chat = :chat AND quote IS NOT NULL "
-    "AND reply_to IN (SELECT value FROM json_each(:ids)) "
-    "UNION ALL SELECT message FROM borrowings WHERE chat = :chat AND is_quote "
-    "AND original IN (SELECT value FROM json_each(:ids))"
-)
-"""SQL for the ids of the messages that quote any of `:ids`."""
+from tuppence.archive.erasing.borrowings import QUOTING
+from tuppence.archive.erasing.lineage import Gone
+from tuppence.archive.keys import AMONG_IDS, HIGHEST_ID, LOWEST_ID, among, between, key_of
 
 
 class Cause(IntEnum):
@@ -23,54 +16,53 @@ class Cause(IntEnum):
     OWN_WISH = 0
     ADMIN = 1
     ERASING = 2  # until their rows are deleted
-    DISRUPTING = 3  # for a while: their commands kept interrupting others
+    DISRUPTING = 3  # until their hourly share recovers
 
 
-class Gone(NamedTuple):
-    """A message that was visible until now, or whose quote was."""
+def showing(db: Database, chat: int, ids: Collection[int], quoting: str = "") -> list[Gone]:
+    """The visible messages that are among these, or that quote one of them.
 
-    topic: int
-    id: int
-
-
-def showing(db: Database, chat: int, ids: Collection[int]) -> list[Gone]:
-    """The visible messages that are among these, or that quote one of them."""
+    `quoting` is SQL that adds the ids of more messages whose quotes count.
+    """
     query = (
         f"SELECT topic, id FROM visible WHERE {AMONG_IDS} UNION SELECT topic, id FROM visible "
-        f"WHERE key IN (SELECT {KEY_OF_ID_ZERO} + id FROM ({QUOTING})) AND quote IS NOT NULL"
+        f"WHERE key IN (SELECT {key_of('quoting.id')} FROM ({QUOTING} {quoting}) quoting) "
+        "AND quote NOTNULL"
     )
-    return [Gone(*row) for row in db.rows(query, {"chat": chat, "ids": str(list(ids))})]
+    return [Gone(*row) for row in db.rows(query, among(chat, ids))]
+
+
+def showing_member(db: Database, chat: int, member: int, last: int = HIGHEST_ID) -> list[Gone]:
+    """The visible messages that hold what a member said up to an id."""
+    borrowed = (
+        f"UNION ALL SELECT message FROM borrowings WHERE chat = :chat AND member = {member:d} "
+        f"AND coalesce(original, message) <= {last:d}"
+    )
+    own = f"SELECT id FROM messages WHERE sender = {member:d} AND {between(LOWEST_ID, last)}"
+    whole = db.rows(f"{own} {borrowed} AND NOT is_quote", {"chat": chat})
+    return showing(db, chat, [id for (id,) in whole], quoting=borrowed)
 
 
 def hide(db: Database, chat: int, ids: Collection[int]) -> list[Gone]:
     gone = showing(db, chat, ids)
-    query = f"UPDATE messages SET hidden = 1 WHERE {AMONG_IDS}"
-    db.run(query, {"chat": chat, "ids": str(list(ids))})
+    db.run(f"UPDATE messages SET hidden = 1 WHERE {AMONG_IDS}", among(chat, ids))
     return gone
 
 
-def ignore(
-    db: Database,
-    chat: int,
-    member: int,
-    cause: Cause,
-    *,
-    last: int = HIGHEST_ID,
-    until: float | None = None,
-) -> list[Gone]:
+def ignore(db: Database, chat: int, member: int, cause: Cause, last: int) -> list[Gone]:
     """Hides a member's messages up to an id, and whatever holds their words."""
     gone = []
     if not is_ignored(db, chat, member):
-        borrowings.claim_by_name(db, chat, member)
-        gone = _holding_words_of(db, chat, member, last)
-    db.run(
-        "INSERT OR REPLACE INTO ignored VALUES (?, ?, ?, ?, ?)", (chat, member, cause, last, until)
-    )
+        borrowings.claim(db, chat, member)
+        gone = showing_member(db, chat, member, last)
+    db.run("INSERT OR REPLACE INTO ignored VALUES (?, ?, ?, ?)", (chat, member, cause, last))
     return gone
 
 
-def stop_ignoring(db: Database, chat: int, member: int, cause: Cause) -> None:
-    db.run("DELETE FROM ignored WHERE chat = ? AND member = ? AND cause = ?", (chat, member, cause))
+def stop_ignoring(db: Database, chat: int, member: int, cause: Cause) -> bool:
+    """Returns whether they were hidden for this cause."""
+    query = "DELETE FROM ignored WHERE chat = ? AND member = ? AND cause = ?"
+    return db.run(query, (chat, member, cause)).rowcount > 0
 
 
 def is_ignored(db: Database, chat: int, member: int, cause: Cause | None = None) -> bool:
@@ -82,30 +74,6 @@ def is_ignored(db: Database, chat: int, member: int, cause: Cause | None = None)
     return bool(db.value(query, (chat, member, cause, Cause.ERASING)))
 
 
-def next_end(db: Database) -> float | None:
-    """When the next member who is hidden for a while comes back."""
-    until: float | None = db.value("SELECT min(until) FROM ignored")
-    return until
-
-
-def end_what_is_over(db: Database, now: float) -> None:
-    db.run("DELETE FROM ignored WHERE until <= ?", (now,))
-
-
-def _holding_words_of(db: Database, chat: int, member: int, last: int) -> list[Gone]:
-    values = {"chat": chat, "member": member, "last": last}
-    borrowed = (
-        "SELECT message FROM borrowings WHERE chat = :chat AND member = :member "
-        "AND coalesce(original, message) <= :last"
-    )
-    whole = db.rows(
-        f"SELECT id FROM messages WHERE sender = :member AND {IN_CHAT} AND id <= :last "
-        f"UNION ALL {borrowed} AND NOT is_quote",
-        values,
-    )
-    quoting = db.rows(
-        f"SELECT topic, id FROM visible WHERE key IN (SELECT {KEY_OF_ID_ZERO} + message "
-        f"FROM ({borrowed} AND is_quote)) AND quote IS NOT NULL",
-        values,
-    )
-    return [*showing(db, chat, [id for (id,) in whole]), *(Gone(*row) for row in quoting)]
+def members_ignored(db: Database, chat: int, cause: Cause) -> list[int]:
+    query = "SELECT member FROM ignored WHERE chat = ? AND cause = ?"
+    return [member for (member,) in db.rows(query, (chat, cause))]

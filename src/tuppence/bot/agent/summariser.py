@@ -9,12 +9,13 @@ from functools import partial
 from tuppence.archive import messages, summaries
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.redos import Redo
 from tuppence.archive.summaries import Summary
 from tuppence.config.secrets import Secrets
 from tuppence.context import summary
 from tuppence.context.tokens import clip
 from tuppence.core.background import Background
-from tuppence.core.chat import HOUR, Clock, ConversationId, Message, Place
+from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Message, Place
 from tuppence.models.types import ChatModel, Failure, ModelError, Request
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached
@@ -81,8 +82,9 @@ class Summariser:
         model = self._models.summariser(place.chat)
         request = partial(summary.request, old.text, said, self._bots.reader(conversation))
         check = partial(self._check_sources, place, old, said)
+        makes = Redo.of(*place, "summaries", IdRange(said[0].id, said[-1].id))
         try:
-            text = await self._write(model, request, conversation, check, patience)
+            text = await self._write(model, request, conversation, makes, check, patience)
             since = old.since if old.text else said[0].id
             new = Summary(text, said[-1].id, since=since)
         except SourcesChanged:
@@ -102,10 +104,11 @@ class Summariser:
         model: ChatModel,
         request_within: Callable[[int], Request],
         conversation: ConversationId,
+        makes: Redo,
         check: Callable[[], None],
         patience: float,
     ) -> str:
-        charge = Charge(CallPurpose.SUMMARY, conversation)
+        charge = Charge(CallPurpose.SUMMARY, conversation, makes=makes)
         window = min(model.window, 2 * summary.READ_TOKENS)
         while True:
             request = await asyncio.to_thread(request_within, window)

@@ -8,6 +8,7 @@ from tuppence.archive import digests, messages
 from tuppence.archive.database import Database
 from tuppence.archive.digests import Digest
 from tuppence.archive.ledger import Charge
+from tuppence.archive.redos import Redo
 from tuppence.bot.catchup.plan import Stretch
 from tuppence.context import digest
 from tuppence.context.digest import DigestRequest, Point
@@ -55,8 +56,10 @@ class DigestWriter:
                 raise SourcesChanged
 
         said = fetch()
+        makes = Redo.of(*self.place, "digests", covers)
+        writer = replace(self, charge=self.charge._replace(makes=makes))
         asked = await asyncio.to_thread(digest.for_messages, said, self.reader, self.model.window)
-        points, is_cut_off = await self._ask(asked, check) if asked.sources else ([], False)
+        points, is_cut_off = await writer._ask(asked, check) if asked.sources else ([], False)
         with self.db.transaction():
             check()
             return digests.add(self.db, self.place, Digest(covers, len(said), points, is_cut_off))

@@ -42,3 +42,4 @@ class CommandRule(NamedTuple):
     only_answers: bool = False  # so it is skipped when it is old, or its answer would not be posted
     asks_if_admin: bool = False  # anyone may give it, but it does more for an admin
     in_menu: bool = True
+    follows_edits: bool = False  # it is carried out again when it is edited

@@ -78,12 +78,17 @@ class Commands:
             await asyncio.sleep(0)  # A batch may hold a hundred.
             if isinstance(incoming, ButtonPressed):
                 await self.console.press(bot, incoming)
-            elif not incoming.message.edited and incoming.message.sender.kind != "bot":
+            elif incoming.message.sender.kind != "bot" and self._counts(incoming):
                 await self._run(bot, incoming)
         except StorageError:
             raise  # The batch will be offered again.
         except Exception:  # Or the chat would be stuck on it.
             log.exception("a command failed")
+
+    def _counts(self, incoming: IncomingMessage) -> bool:
+        """Whether it is no edit, or one of a command that follows its edits."""
+        rule = self._rules.get(incoming.command.name) if incoming.command else None
+        return not incoming.message.edited or bool(rule and rule.follows_edits)
 
     def _called(self, incoming: IncomingMessage) -> list[Bot]:
         """The chat's bots that know the message's command, and that it may be meant for."""
@@ -154,7 +159,7 @@ class Commands:
     def _answer(self, bot: Bot, message: Message, number: int, text: str) -> None:
         asker = message.sender.id if message.sender.kind == "person" else None
         if posts.waiting_for(self.db, message.chat, asker) < MOST_WAITING:
-            key = f"{posts.COMMAND}{message.chat} {message.id} {number}"
+            key = f"{posts.COMMAND}{message.chat} {message.id} {message.edited} {number}"
             conversation = ConversationId(bot.id, *message.place)
             self.outbox.notify(key, conversation, text, message.id, only_for=asker)
 
@@ -165,7 +170,7 @@ class Commands:
 
     def _is_done(self, message: Message) -> bool:
         found = verdicts.on(self.db, message.chat, message.id)
-        return any(verdict.reason is AttentionReason.COMMAND for verdict in found)
+        return not message.edited and any(one.reason is AttentionReason.COMMAND for one in found)
 
     def _is_owner(self, message: Message) -> bool:
         owners = self.config.settings.telegram.owners

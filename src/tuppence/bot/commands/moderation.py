@@ -2,7 +2,6 @@
 
 from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
-from tuppence.archive.erasing import hiding
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.commands.context import CommandContext, CommandRule
@@ -49,7 +48,7 @@ class ModerationCommands:
             return context.words("ignore-how")
         member = context.parent.sender.id
         if context.argument.lower() == "off":
-            hiding.stop_ignoring(self._db, context.chat, member, Cause.ADMIN)
+            forgetting.stop_ignoring(self._db, context.chat, member, Cause.ADMIN)
             return context.words("ignore-off")
         forgetting.ignore_member(self._db, context.chat, member, by_admin=True)
         return context.words("ignore-on")

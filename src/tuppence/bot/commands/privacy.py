@@ -1,18 +1,17 @@
 """The commands by which members decide what the bot keeps and reads of them."""
 
-import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
-from tuppence.archive import pins
+from tuppence.archive import confirmations, links, pins
+from tuppence.archive.confirmations import Confirmation
 from tuppence.archive.database import Database
-from tuppence.archive.erasing import borrowings, confirmations, hiding
-from tuppence.archive.erasing.confirmations import Confirmation
+from tuppence.archive.erasing import borrowings, hiding
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.commands.context import CommandContext, CommandRule
-from tuppence.bot.commands.numbered import numbered, picked
 from tuppence.bot.tasks.queue import Tasks
-from tuppence.core.chat import ConversationId, Message
+from tuppence.core.chat import ConversationId
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
@@ -21,33 +20,23 @@ from tuppence.services.privacy.disruptions import Disruptions
 from tuppence.services.privacy.eraser import Eraser
 from tuppence.services.privacy.forgetting import Loss
 
-MOST_PINS = 10
-PIN_CHARACTERS = 200
-PINNING = re.compile(r"/(remember|lore)(?:@\w+)?\s+(.+)", re.IGNORECASE | re.DOTALL)
+ON = ("", "on", "yes", "开", "开启", "開", "是")
+OFF = ("off", "no", "关", "关闭", "關", "關閉", "取消")
+CONFIRMED = ("yes", "确认", "確認")
 
 
+@dataclass(frozen=True)
 class PrivacyCommands:
-    def __init__(
-        self,
-        db: Database,
-        chats: Chats,
-        bots: Bots,
-        outbox: Outbox,
-        tasks: Tasks,
-        eraser: Eraser,
-        disruptions: Disruptions,
-    ) -> None:
-        self._db = db
-        self._chats = chats
-        self._bots = bots
-        self._outbox = outbox
-        self._tasks = tasks
-        self._eraser = eraser
-        self._disruptions = disruptions
+    db: Database
+    chats: Chats
+    bots: Bots
+    outbox: Outbox
+    tasks: Tasks
+    eraser: Eraser
+    disruptions: Disruptions
 
     def rules(self) -> list[CommandRule]:
         return [
-            CommandRule("remember", self.remember, "named"),
             CommandRule("drop", self.drop, asks_if_admin=True),
             CommandRule("ignoreme", self.ignore_me, "named"),
             CommandRule("forgetme", self.forget_me, "named"),
@@ -55,92 +44,69 @@ class PrivacyCommands:
 
     def resume(self) -> None:
         """Confirms each erasure that the last run left unfinished, once it is done."""
-        for owed in confirmations.owed(self._db):
-            self._eraser.when_done(partial(self._tell, owed, partial(self._post_late, owed)))
-
-    def remember(self, context: CommandContext) -> str:
-        text = context.argument
-        pinned = pins.of(self._db, context.chat, context.member)
-        if not text:
-            key = "remember-list" if pinned else "remember-none"
-            return context.words(key, pins=numbered(pinned.values()))
-        if removal := re.fullmatch(r"remove\s+(\d{1,9}|all)", text.lower()):
-            chosen = picked(pinned, removal[1])
-            loss = Loss()
-            for pin in chosen:
-                loss.add(forgetting.remove_pin(self._db, context.chat, pin))
-            answer = context.words("remember-removed" if chosen else "remember-no such")
-            return answer + self._charge(context, loss)
-        if len(text) > PIN_CHARACTERS:
-            return context.words("remember-too long", most=PIN_CHARACTERS)
-        if text not in pinned.values():
-            if len(pinned) >= MOST_PINS:
-                return context.words("remember-full", most=MOST_PINS)
-            pins.add(self._db, context.chat, context.member, text)
-        return context.words("remember-kept")
+        for owed in confirmations.owed(self.db):
+            self.eraser.when_done(partial(self._tell, owed, partial(self._post_late, owed)))
 
     def drop(self, context: CommandContext) -> str:
-        if (target := context.message.reply_to) is None:
-            return context.words("drop-how")
-        is_own = context.parent is not None and context.parent.sender.id == context.member
-        is_theirs = is_own or borrowings.is_from(self._db, context.chat, target, context.member)
+        """Erases the message at a link, or else the one that the command replies to."""
+        chat = context.chat
+        is_link = "/" in context.argument
+        target = links.message_at(self.db, context.argument) if is_link else context.parent
+        if not target or target.chat != chat:
+            return context.words("drop-no such" if is_link else "drop-how")
+        borrowed = borrowings.from_member(self.db, chat, context.member)
+        is_theirs = target.sender.id == context.member or target.id in borrowed
         if not is_theirs and not context.by_admin:
             return context.words("drop-others")
-        loss = forgetting.drop_message(self._db, context.chat, target)
-        for pin in self._pins_made_by(context.parent):
-            loss.add(forgetting.remove_pin(self._db, context.chat, pin))
-        warning = self._charge(context, loss) if is_theirs else ""  # Moderating costs no share.
+        loss, _ = forgetting.drop_message(self.db, chat, target.id)
         self._tell_when_done(context, "drop-done")
-        return context.words("forgetme-begun") + warning
+        return self._answer(context, "forgetme-begun", loss if is_theirs else [])
 
     def ignore_me(self, context: CommandContext) -> str:
         """Hides the member. It is no toggle: one who sees no answer may send it again."""
-        who = (self._db, context.chat, context.member)
-        if context.argument.lower() != "off":
-            loss = forgetting.ignore_member(*who, by_admin=False)
-            return context.words("ignoreme-on") + self._charge(context, loss)
-        hiding.stop_ignoring(*who, Cause.OWN_WISH)
-        if hiding.is_ignored(*who, Cause.ADMIN):
+        who = (context.chat, context.member)
+        if (wish := context.argument.lower()) in ON:
+            loss = forgetting.ignore_member(self.db, *who, by_admin=False)
+            return self._answer(context, "ignoreme-on", loss)
+        if wish not in OFF:
+            return context.words("ignoreme-how")
+        self.disruptions.stop_ignoring(*who, Cause.OWN_WISH)
+        if hiding.is_ignored(self.db, *who, Cause.ADMIN):
             return context.words("ignoreme-still")
-        return context.words("ignoreme-resting" if hiding.is_ignored(*who) else "ignoreme-off")
+        is_held = hiding.is_ignored(self.db, *who)
+        return context.words("ignoreme-resting" if is_held else "ignoreme-off")
 
     def forget_me(self, context: CommandContext) -> str:
         """Erases up to the command itself, however late that is heard or carried out."""
-        if context.argument.lower() not in ("yes", "确认"):
-            return context.words("forgetme-confirm")
         asked = context.message
-        self._tasks.stop(context.chat, context.member)
-        loss = forgetting.forget_member(self._db, asked.chat, context.member, asked.date, asked.id)
-        warning = self._charge(context, loss)
+        if context.argument.lower() not in CONFIRMED:
+            lore = sum(entry.admin == context.member for entry in pins.lore(self.db, asked.chat))
+            return context.words("forgetme-lore" if lore else "forgetme-confirm", count=lore)
+        self.tasks.stop(asked.chat, context.member)
+        loss = forgetting.forget_member(self.db, asked.chat, context.member, asked.date, asked.id)
         self._tell_when_done(context, "forgetme-done")
-        return context.words("forgetme-begun") + warning
+        return self._answer(context, "forgetme-begun", loss)
 
-    def _pins_made_by(self, message: Message | None) -> list[int]:
-        if not message or not (command := PINNING.fullmatch(message.text.strip())):
-            return []
-        is_lore = command[1].lower() == "lore"
-        return pins.saying(self._db, message.chat, message.sender.id, command[2], is_lore=is_lore)
-
-    def _charge(self, context: CommandContext, loss: Loss) -> str:
-        """Charges the member. Returns what to add to the answer."""
-        is_hidden = self._disruptions.charge(context.message, loss)
-        return f"\n{context.words('disrupting')}" if is_hidden else ""
+    def _answer(self, context: CommandContext, key: str, loss: Loss) -> str:
+        """Charges the member for a loss. The answer also says if they are now hidden for it."""
+        is_hidden = self.disruptions.charge(context.chat, context.member, loss)
+        return "\n".join(map(context.words, [key, "disrupting"] if is_hidden else [key]))
 
     def _tell_when_done(self, context: CommandContext, key: str) -> None:
         reader = context.member if context.message.sender.kind == "person" else None
         owed = Confirmation(*context.conversation, context.message.id, reader, key)
-        confirmations.add(self._db, owed)
-        self._eraser.when_done(partial(self._tell, owed, context.follow_up))
+        confirmations.add(self.db, owed)
+        self.eraser.when_done(partial(self._tell, owed, context.follow_up))
 
     def _tell(self, owed: Confirmation, post: Callable[[str], None], is_wiped: bool) -> None:
         keys = [owed.phrase] if is_wiped else [owed.phrase, "erased-soon"]
-        with self._db.transaction():
+        with self.db.transaction():
             # If a full disk undid the command, it will be carried out again.
-            if confirmations.take(self._db, owed):
-                post("\n".join(self._chats.phrase(owed.chat, key) for key in keys))
+            if confirmations.take(self.db, owed):
+                post("\n".join(self.chats.phrase(owed.chat, key) for key in keys))
 
     def _post_late(self, owed: Confirmation, text: str) -> None:
-        if owed.bot in self._bots and owed.chat in self._chats:
-            conversation = ConversationId(owed.bot, owed.chat, owed.topic)
+        if owed.bot in self.bots and owed.chat in self.chats:
             key = f"erased {owed.chat} {owed.message}"
-            self._outbox.notify(key, conversation, text, owed.message, only_for=owed.reader)
+            conversation = ConversationId(*owed[:3])
+            self.outbox.notify(key, conversation, text, owed.message, only_for=owed.reader)

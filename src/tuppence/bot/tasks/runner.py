@@ -39,6 +39,7 @@ from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 from tuppence.services.models import Models
 from tuppence.services.privacy import forgetting
+from tuppence.services.privacy.disruptions import Disruptions
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +103,7 @@ class TaskRunner:
     tasks: Tasks
     catalog: ToolCatalog
     catch_ups: CatchUps
+    disruptions: Disruptions
     background: Background
 
     async def run(self) -> None:
@@ -212,7 +214,9 @@ class TaskRunner:
             self._check_unchanged(task)
             new = set(context.line_index.shown_after(0)) - read.keys()
             read.update(messages.get(self.db, task.chat, new))
-            if new - read.keys() or not forgetting.still_stand(self.db, list(read.values())):
+            changed = [message.id for message in forgetting.changed(self.db, [*read.values()])]
+            for message in [*changed, *(new - read.keys())]:
+                self.disruptions.charge_for_restart(task, message)
                 raise TaskChanged
 
         system = prompts.TASK.format(name=context.reader.me.name)

@@ -1,4 +1,4 @@
-"""The commands that erase a member, a chat or the past."""
+"""The command that erases a member, a message, a chat or the past."""
 
 import time
 from collections.abc import Callable
@@ -12,13 +12,14 @@ from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable
 from tuppence.owner.cli.common import DEFAULT_CONFIG, Archive, ConfigPath, an_id, opened
 
-Plan = tuple[str, Callable[[], object]]
-"""What is to be erased, in words, and the call that begins it."""
+Plan = tuple[str, Callable[[], int | None]]
+"""What is to be erased, in words, and the call that begins it and says how many went at once."""
 
 
 def forget(
     member: Annotated[
-        str | None, typer.Argument(help="An id, an @username or a whole name.")
+        str | None,
+        typer.Argument(help="An id, an @username or a whole name. Instead: a message's link."),
     ] = None,
     chat: Annotated[
         int | None,
@@ -30,7 +31,7 @@ def forget(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Erase a member, a whole chat or the past, for good."""
+    """Erase a member, a message, a whole chat or the past, for good."""
     import asyncio
 
     from tuppence.services.privacy.forgetting import finish_erasures
@@ -38,29 +39,55 @@ def forget(
     with opened(config) as archive:
         chat = chat and archive.served.current_id(chat)
         if member and before is None:
-            what, begin = _plan_member(archive, printable(member), chat)
+            what, begin = _plan_member_or_message(archive, printable(member), chat)
         elif before and member is None and not chat:
             what, begin = _plan_past(archive, before)
         elif chat and member is None and before is None:
             what, begin = _plan_chat(archive, chat)
         else:
             raise OwnerError(
-                "Name a member, with or without --chat; or give only --chat, or only --before."
-                + _stored_chats(archive)
+                "Name a member or a message's link, with or without --chat; "
+                f"or give only --chat, or only --before.{_stored_chats(archive)}"
             )
         if not yes:
             typer.confirm(f"Erase {what}? It cannot be undone.", abort=True)
-        begin()
-        erased = asyncio.run(finish_erasures(archive.db))
+        erased = (begin() or 0) + asyncio.run(finish_erasures(archive.db))
         print(f"Erased {erased:,} messages. Any backups still hold them.")
 
 
-def _plan_member(archive: Archive, who: str, chat: int | None) -> Plan:
-    from tuppence.services.privacy.forgetting import forget_member
+def _plan_member_or_message(archive: Archive, who: str, chat: int | None) -> Plan:
+    from tuppence.archive import links
+    from tuppence.archive.chats import stored
+    from tuppence.archive.searching.search import members
+    from tuppence.services.privacy import forgetting
 
-    id = _member(archive, who, chat)
-    what = f"all from {who!r} (id {id}) in {chat or 'every chat'}"
-    return what, lambda: forget_member(archive.db, chat, id, time.time())
+    db = archive.db
+    if (message := links.message_at(db, who)) and chat in (None, message.chat):
+        what = printable(f"the message of {message.sender.name}: {message.text[:60]!r}")
+        return what, lambda: forgetting.drop_message(db, message.chat, message.id)[1]
+    ids = {
+        id
+        for each in ([chat] if chat else stored(db))
+        for id in members(db, each, who, partly=False)
+    }
+    if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
+        ids = {int(who)}
+    if len(ids) > 1:
+        raise OwnerError(
+            f"Several members have been called {who}; give one of their ids: {sorted(ids)}."
+        )
+    if not ids:
+        raise OwnerError(
+            f"No stored message is at {who}; `tuppence search` shows each as CHAT/MESSAGE."
+            if "/" in who
+            else f"Nobody is called {who}; `tuppence search --json` shows each sender's id."
+        )
+    [id] = ids
+
+    def begin() -> None:
+        forgetting.forget_member(db, chat, id, time.time())
+
+    return f"all from {who!r} (id {id}) in {chat or 'every chat'}", begin
 
 
 def _plan_past(archive: Archive, before: str) -> Plan:
@@ -101,26 +128,3 @@ def _stored_chats(archive: Archive) -> str:
         for id, title in stored(archive.db).items()
     ]
     return f" These chats are stored:{''.join(lines)}" if lines else ""
-
-
-def _member(archive: Archive, who: str, chat: int | None) -> int:
-    """The id of the one member whom `who` names. Raises `OwnerError` for none, or several."""
-    from tuppence.archive.chats import stored
-    from tuppence.archive.searching.search import members
-
-    if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
-        return int(who)
-    ids = {
-        id
-        for each in ([chat] if chat else stored(archive.db))
-        for id in members(archive.db, each, who, partly=False)
-    }
-    if len(ids) > 1:
-        raise OwnerError(
-            f"Several members have been called {who}; give one of their ids: {sorted(ids)}."
-        )
-    if not ids:
-        raise OwnerError(
-            f"Nobody is called {who}; `tuppence search --json` shows each sender's id."
-        )
-    return ids.pop()

@@ -93,9 +93,6 @@ class MemoryMessenger:
     async def is_shut_out(self, chat: int, user: int) -> bool:
         return False
 
-    async def auto_delete_timer(self, chat: int) -> int | None:
-        return 0
-
     async def facts(self, chat: int) -> ChatFacts | None:
         return ChatFacts()
 

@@ -1,97 +1,94 @@
-"""Makes a member answer for what their command or edit has discarded.
+"""Nobody pays for what another caused.
 
-Hiding and erasing are never refused, so they cannot be limited like questions. Instead the member
-pays for making again what was lost, and one who keeps doing it is hidden for a while: then nothing
-of theirs is in any context, and their next command has nothing to discard.
+Hiding, erasing and editing are never refused, and they discard summaries, digests and caches. Each
+loss is noted with the member who caused it. When that work is done again, `Budget` books what it
+really costs to that member's hourly share, and not to whoever happens to ask.
+
+Past their share, a member who causes a loss is hidden until it recovers. Nothing of theirs is then
+in any context, so their next command has nothing to discard.
 """
 
-from cachetools import TTLCache
+from dataclasses import dataclass
 
-from tuppence.archive import ledger, messages, tasks
+from tuppence.archive import endings, ledger, pending, redos
+from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
-from tuppence.context.window import SUMMARY_TOKENS
-from tuppence.core.chat import MINUTE, Clock, Message, Place
+from tuppence.archive.erasing import hiding
+from tuppence.archive.erasing.hiding import Cause
+from tuppence.archive.redos import Redo
+from tuppence.archive.tasks import Task
+from tuppence.core.chat import Clock, ConversationId, IdRange
+from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
-from tuppence.services.models import Models
+from tuppence.services.inbox import ASKERS_A_TURN
 from tuppence.services.privacy import forgetting
-from tuppence.services.privacy.eraser import Eraser
-from tuppence.services.privacy.forgetting import EndedEpoch, Loss
+from tuppence.services.privacy.forgetting import Loss
 
-HIDDEN_FOR = 10 * MINUTE  # and for as long a first loss is remembered
-SLOW_TO_HIDE = 2000  # messages; every chat waits some milliseconds for that
-ANSWER_TOKENS = 200  # what the output of an interrupted call is taken to be
-SUMMARISED_MESSAGES = 3000
-BYTES_A_TOKEN = 3
+# The part of their share that a member pays for making another's answer start again. On a cheap
+# model the dollars alone would let them do that thousands of times an hour.
+RESTART = 1 / 2
 
 
+@dataclass(frozen=True)
 class Disruptions:
-    def __init__(
-        self, db: Database, caps: Caps, models: Models, eraser: Eraser, clock: Clock
-    ) -> None:
-        self._db = db
-        self._caps = caps
-        self._models = models
-        self._eraser = eraser
-        self._clock = clock
-        # By chat and member: the command or edit that caused their first loss.
-        self._first_causes = TTLCache[tuple[int, int], int](10_000, HIDDEN_FOR, clock)
+    db: Database
+    caps: Caps
+    budget: Budget
+    clock: Clock
 
-    def charge(self, cause: Message, loss: Loss) -> bool:
-        """Books a loss to the sender's hourly share. Returns whether they are now hidden.
-
-        A member is hidden for the second loss within minutes that holds up others, or that costs
-        money when their share is used up.
-        """
-        chat = cause.chat
-        member = cause.sender.id
-        now = self._clock()
-        had_share = self._caps.left_for(member, now) > 0
-        dollars = self._book(member, loss)
-        if not self._holds_up_others(chat, member, loss) and (had_share or not dollars):
+    def charge(self, chat: int, member: int, loss: Loss) -> bool:
+        """Makes a member answer for a loss. Returns whether they are hidden for it."""
+        self._blame(member, loss)
+        if self._has_share(member) or all(redo.at for redo in loss):  # Those come once an hour.
             return False
-        occasion = hash((cause.id, cause.edited))  # A batch that was not stored comes again.
-        if self._first_causes.setdefault((chat, member), occasion) == occasion:
-            return False
-        self._book(member, forgetting.ignore_for_a_while(self._db, chat, member, now + HIDDEN_FOR))
-        self._eraser.wake()
+        self._hold(chat, member)
         return True
 
-    def _holds_up_others(self, chat: int, member: int, loss: Loss) -> bool:
-        """Whether someone else's answer or task may have to start again, or wait for a summary."""
-        waiting = {asker for epoch in loss.epochs for asker in epoch.askers}
-        if loss.hidden > SLOW_TO_HIDE:
-            return True
-        if loss.hidden:
-            waiting |= {task.member for task in tasks.unfinished(self._db, chat)}
-        return bool(waiting - {member}) or bool(loss.summaries and loss.epochs and chat != member)
+    def charge_for_refusal(self, author: int, conversation: ConversationId, probes: float) -> None:
+        """Ends the epoch that holds a refused message. Its author pays for that and the probes."""
+        with self.db.transaction():
+            ledger.charge_member(self.db, author, self.clock(), probes)
+            number = endings.end_epoch(self.db, conversation, Ending.REFUSED)
+            cache = Redo.of_cache(conversation, 0, number)
+            redos.add(self.db, cache._replace(member=author))
+            if not self._has_share(author):
+                self._hold(conversation.chat, author)
 
-    def _book(self, member: int, loss: Loss) -> float:
-        dollars = sum(map(self._cost_of_summary, loss.summaries), 0.0)
-        for epoch in loss.epochs:
-            cost = self._cost_of_epoch(epoch)
-            ledger.prepay(self._db, epoch.conversation, cost)
-            dollars += cost
-        if dollars:
-            ledger.charge_member(self._db, member, self._clock(), dollars)
-        return dollars
+    def charge_for_restart(self, task: Task, message: int) -> None:
+        """Books a task's work so far to whoever changed a message that it had read."""
+        work = Redo.of(task.chat, 0, "tasks", IdRange(message, message))
+        for member, _ in redos.causes(self.db, work, self.clock()):
+            if member != task.member:
+                self._restart(member, task.turn)
 
-    def _cost_of_epoch(self, epoch: EndedEpoch) -> float:
-        """What the next reply will pay to read again what the provider had in its cache."""
-        model = self._models.talker(epoch.conversation.chat)
-        now = self._clock()
-        meter = epoch.meter
-        if not epoch.askers and now - meter.at > model.cache_ttl:
-            return 0  # The cache had expired anyway.
-        price = model.price(now)
-        tokens = max(meter.prompt, meter.start) - meter.fixed
-        dollars = max(tokens, 0) * max(price.cache_miss - price.cache_read, 0)
-        if epoch.askers:
-            dollars += ANSWER_TOKENS * price.output
-        return dollars / 1e6
+    def stop_ignoring(self, chat: int, member: int, cause: Cause) -> None:
+        """Shows a member again, if they have the share to pay for that."""
+        if not self._has_share(member) and hiding.is_ignored(self.db, chat, member, cause):
+            self._hold(chat, member)
+        self._blame(member, forgetting.stop_ignoring(self.db, chat, member, cause))
 
-    def _cost_of_summary(self, place: Place) -> float:
-        model = self._models.summariser(place.chat)
-        price = model.price(self._clock())
-        size = messages.size_of_newest(self._db, place, SUMMARISED_MESSAGES)
-        tokens = min(size / BYTES_A_TOKEN, model.window)
-        return (tokens * price.input + min(tokens, SUMMARY_TOKENS) * price.output) / 1e6
+    def release(self, chat: int) -> None:
+        """Shows the members again whose share has recovered."""
+        for member in hiding.members_ignored(self.db, chat, Cause.DISRUPTING):
+            if self._has_share(member):
+                self.stop_ignoring(chat, member, Cause.DISRUPTING)
+
+    def _has_share(self, member: int) -> bool:
+        return self.caps.left_for(member, self.clock()) > 0
+
+    def _hold(self, chat: int, member: int) -> None:
+        self._blame(member, forgetting.hide_member(self.db, chat, member, Cause.DISRUPTING))
+
+    def _blame(self, member: int, loss: Loss) -> None:
+        for redo in loss:
+            redos.add(self.db, redo._replace(member=member))
+            if redo.bot and not redo.at:
+                conversation = ConversationId(redo.bot, redo.chat, redo.topic)
+                waiting = pending.oldest(self.db, conversation, ASKERS_A_TURN)
+                others = [one for one in waiting if one.epoch == redo.last and one.member != member]
+                if others and (turn := others[0].turn):
+                    self._restart(member, turn)
+
+    def _restart(self, member: int, turn: int) -> None:
+        self.budget.move_turn(turn, member)
+        ledger.charge_member(self.db, member, self.clock(), RESTART * self.caps.per_member)

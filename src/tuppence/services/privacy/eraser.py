@@ -4,10 +4,12 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from tuppence.archive import endings, expiries
+from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database, StorageError
-from tuppence.archive.erasing import erasure, expiry, hiding, purging
+from tuppence.archive.erasing import purging
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import DAY, MINUTE, Clock
 from tuppence.core.errors import OwnerError
@@ -16,7 +18,9 @@ from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 
-PURGE_INTERVAL = 10 * MINUTE  # A purge reads the whole archive, so nobody may cause them at will.
+# A purge rewrites the whole archive while replies wait, so nobody may cause them at will.
+PURGE_INTERVAL = 10 * MINUTE  # between two that members asked for
+UNASKED_PURGE_INTERVAL = 30 * MINUTE  # after any other, for edits and expired messages
 RETRY_PAUSE = 10  # seconds
 SHORTEST_SLEEP = 1
 LONGEST_SLEEP = MINUTE  # while something is to come: timers do not notice the clock being set
@@ -26,26 +30,18 @@ OnDone = Callable[[bool], None]
 
 
 @dataclass
-class Holdup:
-    """Why erasures cannot go on, and since when."""
-
-    cause: str
-    since: float
-
-
 class Eraser:
-    def __init__(self, db: Database, alerts: Alerts, clock: Clock, sure_time: Clock) -> None:
-        """`sure_time` is never ahead of the true time, whatever this machine's clock says."""
-        self._db = db
-        self._alerts = alerts
-        self._clock = clock
-        self._sure_time = sure_time
-        self._woken = asyncio.Event()
-        self._waiting: list[OnDone] = []
-        self._holdup: Holdup | None = None
-        # In the event loop's time. A purge that nobody asked for holds up none that somebody does.
-        self._next_purge = 0.0
-        self._next_purge_on_request = 0.0
+    db: Database
+    alerts: Alerts
+    clock: Clock
+    sure_time: Clock  # never ahead of the true time, whatever this machine's clock says
+    _woken: asyncio.Event = field(default_factory=asyncio.Event)
+    _waiting: list[OnDone] = field(default_factory=list)
+    _holdup: str = ""  # why erasures could not go on
+    # In the event loop's time. A purge that nobody asked for holds up none that somebody does.
+    _next_purge: float = 0
+    _next_asked_purge: float = 0
+    _is_asked: bool = False
 
     def wake(self) -> None:
         """Makes the eraser look in the archive for new work."""
@@ -62,57 +58,57 @@ class Eraser:
             try:
                 await self._work()
                 self._report_holdup()
-                self._holdup = None
-                pause = self._pause()
+                self._holdup = ""
+                await wait_for_event(self._woken, self._pause())
             except (StorageError, OwnerError) as error:
                 log.warning("an erasure has to wait: %s", error)
-                self._holdup = self._holdup or Holdup(str(error), self._clock())
+                self._holdup = str(error)
                 with suppress(StorageError):
                     self._report_holdup()
                 await asyncio.sleep(RETRY_PAUSE)
-                continue
-            await wait_for_event(self._woken, pause)
 
     async def _work(self) -> None:
-        db = self._db
-        now = self._clock()
+        db = self.db
+        now = self.clock()
         waiting = list(self._waiting)
-        if (until := hiding.next_end(db)) and until <= now:
-            hiding.end_what_is_over(db, now)
-        forgetting.end_outdated_epochs(db, now)
-        if (due := expiry.next_due(db)) and due <= now and due <= (sure := self._sure_time()):
+        while (end := endings.next_end(db)) and end[0] <= now:
+            with db.transaction():
+                endings.end_epoch(db, end[1], Ending.REMOVED)
+                purging.request(db, purging.AFTER_ANY_COPY)
+        if (due := expiries.next_due(db)) and due <= now and due <= (sure := self.sure_time()):
             await forgetting.erase_expired(db, sure)
-        if erasure.is_under_way(db):
-            await forgetting.delete_erased_rows(db)
-        is_wiped = await self._purge_if_allowed(on_request=bool(waiting))
+        await forgetting.delete_erased_rows(db)
+        if waiting:
+            self._is_asked = True
+            self._next_purge = self._next_asked_purge
+        is_wiped = await self._purge_if_allowed()
         for tell in waiting:
             tell(is_wiped)
             self._waiting.remove(tell)
 
-    async def _purge_if_allowed(self, *, on_request: bool) -> bool:
+    async def _purge_if_allowed(self) -> bool:
         """Wipes deleted bytes, unless it did so lately. Returns whether all are wiped now."""
-        if not purging.is_wanted(self._db):
-            return True
-        loop = asyncio.get_running_loop()
-        if loop.time() < (self._next_purge_on_request if on_request else self._next_purge):
-            return False
-        await purging.purge(self._db)
-        self._next_purge = loop.time() + PURGE_INTERVAL
-        if on_request:
-            self._next_purge_on_request = self._next_purge
+        now = asyncio.get_running_loop().time()
+        if purging.is_wanted(self.db):
+            if now < self._next_purge:
+                return False
+            await purging.purge(self.db)
+            self._next_purge = now + UNASKED_PURGE_INTERVAL
+            if self._is_asked:
+                self._next_asked_purge = now + PURGE_INTERVAL
+        self._is_asked = False
         return True
 
     def _pause(self) -> float | None:
         """How long nothing is due, in seconds. None if nothing is to come."""
-        db = self._db
-        times = (hiding.next_end(db), expiry.next_due(db), forgetting.next_end_of_epoch(db))
-        pauses = [min(time - self._clock(), LONGEST_SLEEP) for time in times if time]
-        if purging.is_wanted(db):
+        end = endings.next_end(self.db)
+        times = expiries.next_due(self.db), end and end[0]
+        pauses = [min(time - self.clock(), LONGEST_SLEEP) for time in times if time]
+        if purging.is_wanted(self.db):
             pauses.append(self._next_purge - asyncio.get_running_loop().time())
         return max(min(pauses), SHORTEST_SLEEP) if pauses else None
 
     def _report_holdup(self) -> None:
-        """Tells the owners of a holdup. On a full disk that works only once there is room again."""
-        if holdup := self._holdup:
-            once = f"erasure {holdup.since // DAY}"
-            self._alerts.tell(once, "alert-erasure", cause=holdup.cause)
+        """Tells the owners, once a day. On a full disk that works only once there is room again."""
+        if self._holdup:
+            self.alerts.tell(f"erasure {self.clock() // DAY}", "alert-erasure", cause=self._holdup)

@@ -1,0 +1,126 @@
+"""What came from what. An edit, a hiding, an erasure and a renumbering all follow this list.
+
+Every table that has a `chat` column needs a line in `TABLES`, and a test checks that. Messages that
+came from other messages are the subject of `borrowings.py`.
+"""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from tuppence.archive.database import Database, Row
+from tuppence.archive.keys import IDS, among
+from tuppence.core.chat import IdRange
+
+
+class Table(NamedTuple):
+    """A table, and those of its columns that say where a row came from."""
+
+    name: str
+    author: str = ""  # The row goes when this member is erased.
+    request: str = ""  # It goes when this message is dropped,
+    follows_edits: bool = False  # and with this, also when the message is edited.
+    part_of: str = ""  # It goes when this message is deleted for any reason, also by its age.
+    covers: tuple[str, ...] = ()  # It goes when a message in this range is edited, hidden or erased
+    across_topics: bool = False  # in any topic, and not only in the row's own `topic`.
+    names: tuple[str, ...] = ()  # More columns with message ids, which only a renumbering changes.
+
+    @property
+    def id_columns(self) -> set[str]:
+        return {self.request, self.part_of, *self.covers, *self.names} - {""}
+
+
+TABLES = (
+    Table("pins", author="member", request="message", follows_edits=True),
+    Table("reminders", author="member", request="message"),
+    Table("debts", author="member", request="message"),
+    Table("tasks", author="member", request="message", names=("read_from", "read_through")),
+    Table("results", author="member", covers=("read_from", "read_through"), across_topics=True),
+    Table("reactions", author="member"),
+    Table("summaries", covers=("since", "through")),
+    Table("digests", covers=("first", "last")),
+    Table("exports", covers=("first", "last"), across_topics=True),
+    Table("borrowings", part_of="message", names=("original",)),
+    Table("expiries", part_of="message"),
+    Table("outbox", names=("reply_to", "message", "request")),  # `erasure.py` blanks its words.
+    Table("conversations"),  # Its epoch knows what it has shown, and `forgetting.py` asks it.
+    # The rest hold no words.
+    Table("redos", names=("first", "last")),
+    Table("ignored", names=("last",)),
+    Table("erased", names=("message",)),
+    Table("turn_messages", names=("message",)),
+    Table("verdicts", names=("message",)),
+    Table("standings"),
+    Table("turns"),
+    Table("calls"),
+    Table("spent"),
+    Table("top_ups"),
+    Table("searched_from"),
+)
+
+THEIRS = ":chat IN (0, chat) AND :member IN (0, {})"
+"""SQL for a member's rows in a chat, given the column of the member. 0 stands for any of either."""
+
+
+class Gone(NamedTuple):
+    """A message that a model could read until now, or whose quote it could."""
+
+    topic: int
+    id: int
+
+
+class Made(NamedTuple):
+    """A row that was made from a range of messages."""
+
+    table: str
+    topic: int
+    covers: IdRange
+    row: Row
+
+
+def remove_words_of(db: Database, chat: int, member: int) -> None:
+    for table in TABLES:
+        if table.author:
+            query = f"DELETE FROM {table.name} WHERE {THEIRS.format(table.author)}"
+            db.run(query, {"chat": chat, "member": member})
+
+
+def remove_requests(
+    db: Database, chat: int, ids: Collection[int], *, is_edit: bool = False
+) -> None:
+    """Deletes what these messages asked for."""
+    for table in TABLES:
+        if table.follows_edits or not is_edit:
+            _remove(db, table.name, table.request, chat, ids)
+
+
+def remove_parts(db: Database, chat: int, ids: Collection[int]) -> None:
+    for table in TABLES:
+        _remove(db, table.name, table.part_of, chat, ids)
+
+
+def made_from(db: Database, chat: int, gone: Collection[Gone]) -> Iterator[Made]:
+    """The rows that cover any of these messages."""
+    everywhere = sorted(id for _, id in gone)
+    by_topic: dict[int, list[int]] = {}
+    for topic, id in sorted(gone):
+        by_topic.setdefault(topic, []).append(id)
+    for table in TABLES:
+        if gone and table.covers:
+            first, last = table.covers
+            query = (
+                f"SELECT rowid, * FROM {table.name} WHERE chat = ? AND {last} >= ? AND {first} <= ?"
+            )
+            for row in db.rows(query, (chat, everywhere[0], everywhere[-1])):
+                covers = IdRange(row[first], row[last])
+                topic = 0 if table.across_topics else row["topic"]
+                if covers.holds_any(everywhere if table.across_topics else by_topic.get(topic, ())):
+                    yield Made(table.name, topic, covers, row)
+
+
+def remove(db: Database, made: Made) -> None:
+    db.run(f"DELETE FROM {made.table} WHERE rowid = ?", made.row[:1])
+
+
+def _remove(db: Database, table: str, column: str, chat: int, ids: Collection[int]) -> None:
+    if column:
+        db.run(f"DELETE FROM {table} WHERE chat = :chat AND {column} IN {IDS}", among(chat, ids))

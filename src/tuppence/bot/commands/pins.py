@@ -1,0 +1,83 @@
+"""Words that the bot keeps verbatim: a member's own by `/remember`, a whole chat's by `/lore`."""
+
+import re
+from dataclasses import dataclass
+
+from tuppence.archive import pins
+from tuppence.archive.database import Database
+from tuppence.archive.erasing import lineage
+from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.services.privacy import forgetting
+from tuppence.services.privacy.disruptions import Disruptions
+
+MOST_PINS = 10
+PIN_CHARACTERS = 200
+MOST_LORE = 30  # entries
+LORE_CHARACTERS = 2_000  # for all entries together, since every request holds them
+REMOVAL = re.compile(r"(?i)(?:remove|delete|删除|刪除|移除)\s*(?:#?(\d{1,9})|(all|全部))?")
+
+
+@dataclass(frozen=True)
+class PinCommands:
+    db: Database
+    disruptions: Disruptions
+
+    def rules(self) -> list[CommandRule]:
+        return [
+            CommandRule("lore", self.lore, asks_if_admin=True, follows_edits=True),
+            CommandRule("remember", self.remember, "named", follows_edits=True),
+        ]
+
+    def remember(self, context: CommandContext) -> str:
+        text = self._words(context)
+        pinned = pins.of(self.db, context.chat, context.member)
+        if not text:
+            return context.words(f"remember-{'list' if pinned else 'none'}", pins=_listed(pinned))
+        if removal := REMOVAL.fullmatch(text):
+            return self._remove(context, pinned, removal, is_lore=False)
+        if text not in pinned.values():
+            if len(text) > PIN_CHARACTERS:
+                return context.words("remember-too long", most=PIN_CHARACTERS)
+            if len(pinned) >= MOST_PINS:
+                return context.words("remember-full", most=MOST_PINS)
+            pins.add(self.db, context.chat, context.member, text, context.message.id)
+        return context.words("remember-kept")
+
+    def lore(self, context: CommandContext) -> str:
+        text = self._words(context)
+        entries = {entry.id: entry.text for entry in pins.lore(self.db, context.chat)}
+        if not text:
+            return context.words(f"lore-{'list' if entries else 'none'}", entries=_listed(entries))
+        if not context.by_admin:
+            return context.words("only-admins")
+        if removal := REMOVAL.fullmatch(text):
+            return self._remove(context, entries, removal, is_lore=True)
+        if text not in entries.values():
+            most = LORE_CHARACTERS
+            if len(text) > (room := most - sum(map(len, entries.values()))):
+                return context.words("lore-too long", length=len(text), room=room, most=most)
+            if len(entries) >= MOST_LORE:
+                return context.words("lore-full", most=MOST_LORE)
+            pins.add(self.db, context.chat, context.member, text, context.message.id, is_lore=True)
+        return context.words("lore-kept")
+
+    def _words(self, context: CommandContext) -> str:
+        """The command's argument. An edit that came in one batch with its original replaces it."""
+        lineage.remove_requests(self.db, context.chat, [context.message.id], is_edit=True)
+        return context.argument
+
+    def _remove(
+        self, context: CommandContext, listed: dict[int, str], which: re.Match[str], is_lore: bool
+    ) -> str:
+        chosen = [id for n, id in enumerate(listed, 1) if which[2] or n == int(which[1] or 0)]
+        if not chosen or context.message.edited:  # The list may have changed since.
+            return context.words("lore-no such" if is_lore else "remember-no such")
+        loss = [redo for id in chosen for redo in forgetting.remove_pin(self.db, context.chat, id)]
+        answer = [context.words("remember-removed")]
+        if not is_lore and self.disruptions.charge(context.chat, context.member, loss):
+            answer.append(context.words("disrupting"))
+        return "\n".join(answer)
+
+
+def _listed(texts: dict[int, str]) -> str:
+    return "\n".join(f"{number}. {text}" for number, text in enumerate(texts.values(), 1))

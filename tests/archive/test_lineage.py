@@ -1,0 +1,76 @@
+"""No table is left out of what an edit, a hiding, an erasure and a renumbering follow."""
+
+import pytest
+
+from tests.archive.talk import ANA, CHAT, DATE, erase_member, say
+from tuppence.archive import chats, renumbering
+from tuppence.archive.erasing.lineage import TABLES
+from tuppence.core.chat import EARLIER_ERA
+from tuppence.services.privacy import forgetting
+
+# The messages themselves, what their triggers and `erasure.py` keep in step, and what holds nothing of a chat.
+APART = {"messages", "chats", "days", "names", "stretches", "descriptions", "file_handles"}
+APART |= {"erasures", "purges", "confirmations", "shares", "addresses", "stickers", "changes"}
+IDS = {"message", "reply_to", "request", "original", "first", "last", "since", "through", "read_from", "read_through"}
+GROUP = -5
+
+
+def columns(db, table):
+    return {row["name"]: row["type"] for row in db.rows(f"PRAGMA table_info({table})")}
+
+
+def test_every_table_is_listed_or_goes_with_the_rows_of_another(db):
+    tables = db.rows("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+    unlisted = {name for (name,) in tables} - APART - {table.name for table in TABLES}
+    for name in unlisted:
+        cascades = any(key["on_delete"] == "CASCADE" for key in db.rows(f"PRAGMA foreign_key_list({name})"))
+        assert cascades and "chat" not in columns(db, name), f"give {name} a line in archive/erasing/lineage.py"
+
+
+def test_every_column_of_message_ids_is_listed(db):
+    for table in TABLES:
+        found = columns(db, table.name).keys()
+        assert found & IDS <= table.id_columns <= found, table.name
+
+
+def add_row(db, table):
+    """A row of Ana's that came from message 7."""
+    known = {"chat": GROUP, "topic": 0, table.author: ANA.id} | dict.fromkeys(table.id_columns, 7)
+    found = db.rows(f"PRAGMA table_info({table.name})")
+    needed = {row["name"]: 1 for row in found if (row["notnull"] or row["pk"]) and row["dflt_value"] is None}
+    row = needed | {name: value for name, value in known.items() if name in columns(db, table.name)}
+    db.run(f"INSERT INTO {table.name} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+
+
+@pytest.mark.parametrize("event", ["edit", "hiding", "drop", "erasure", "renumbering"])
+async def test_each_table_follows_what_its_line_says(db, event):
+    tables = [table for table in TABLES if table.author or table.covers or table.request or table.part_of]
+    chats.state(db, GROUP)
+    say(db, 7, chat=GROUP)
+    db.run("PRAGMA foreign_keys = OFF")
+    for table in tables:
+        add_row(db, table)
+    [old] = forgetting.messages.get(db, GROUP, [7]).values()
+    match event:
+        case "edit":
+            forgetting.forget_old_words(db, old, old, DATE)
+        case "hiding":
+            forgetting.ignore_member(db, GROUP, ANA.id, by_admin=False)
+        case "drop":
+            forgetting.drop_message(db, GROUP, 7)
+        case "erasure":
+            await erase_member(db, GROUP, ANA.id, DATE + 99)
+        case "renumbering":
+            renumbering.migrate(db, GROUP, CHAT)
+    for table in tables:
+        goes = {
+            "edit": table.covers or table.follows_edits,
+            "hiding": table.covers,
+            "drop": table.covers or table.request or table.part_of,
+            "erasure": True,
+            "renumbering": table.name == "digests",  # Its points name messages.
+        }[event]
+        rows = db.rows(f"SELECT * FROM {table.name}")
+        assert len(rows) == (0 if goes else 1), table.name
+        for row in rows if event == "renumbering" else ():
+            assert row["chat"] == CHAT and all(row[column] == 7 - EARLIER_ERA for column in table.id_columns)
