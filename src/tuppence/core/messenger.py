@@ -183,6 +183,10 @@ class Entity:
     language: str | None = None
     user: int | None = None  # whom a "text_mention" names
 
+    @property
+    def end(self) -> int:
+        return self.offset + self.length
+
 
 @dataclass(frozen=True, slots=True)
 class Button:
@@ -324,11 +328,12 @@ class Messenger(Protocol):
 
     me: Sender
 
-    def compose(self, text: str, *, markdown: bool, mentions: Sequence[Entity] = ()) -> list[Text]:
+    def compose(self, text: str, *, markdown: bool) -> list[Text]:
         """Splits text of any length into parts that fit. Blank text gives none.
 
         Together they ping at most ten people, and no link in them poses as another address.
-        `mentions` are for text that is no Markdown.
+        In Markdown, `<details>…</details>` is a folded quote, and a very long text gets one by
+        itself. Other text stays as it is, but for its ||spoilers|| and ~~strikes~~.
         """
 
     def pack(self, files: Sequence[File]) -> list[Upload]:

@@ -16,7 +16,6 @@ from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
     ChatFacts,
     Delivered,
-    Entity,
     File,
     Outcome,
     Part,
@@ -29,7 +28,7 @@ from tuppence.core.messenger import (
 )
 from tuppence.telegram.api import Api, BadToken, RequestFailed, given
 from tuppence.telegram.files import read_file
-from tuppence.telegram.markdown import parse
+from tuppence.telegram.markdown.writer import from_markdown, from_plain
 from tuppence.telegram.messages import UNREADABLE, read_message, read_party
 from tuppence.telegram.reactions import ALL_REACTIONS, nearest_reaction
 from tuppence.telegram.requests import pack, request_for
@@ -140,8 +139,8 @@ class Telegram:
             "setMyCommands", commands=menu, scope=given(scope), language_code=language
         )
 
-    def compose(self, text: str, *, markdown: bool, mentions: Sequence[Entity] = ()) -> list[Text]:
-        return split(safeguard(parse(text) if markdown else Text(text, tuple(mentions))))
+    def compose(self, text: str, *, markdown: bool) -> list[Text]:
+        return list(split(safeguard(from_markdown(text) if markdown else from_plain(text))))
 
     def pack(self, files: Sequence[File]) -> list[Upload]:
         return pack(files)

@@ -1,93 +1,55 @@
 """Lays a table out for a phone. Telegram has no tables, and wraps a line that is too long."""
 
+import operator
 import re
-import unicodedata
+from collections import Counter
+from functools import reduce
 from itertools import zip_longest
-from typing import NamedTuple
-
-from tuppence.core.messenger import Text
-from tuppence.telegram.markdown.inline import parse_inline
-from tuppence.telegram.markdown.pieces import joined, marked
+from unicodedata import category, east_asian_width
 
 PHONE_COLUMNS = 34  # of a fixed-width font
-GAP = "  "
 WIDE_SPACE = "\u3000"
-
-RULE_CELL = r"[ ]*+ :?-++:? [ ]*+"
-TABLE = rf"""^(?P<table> (?=.*\|) .{{1,400}}+ \n
-    (?=.*\|) [ ]*+ \|? {RULE_CELL} (?: \| {RULE_CELL} )*+ \|? [ \r]*+ $
-    (?: \n (?=.*\|) .*+ )++ )"""
+# The parser would cut code at its bars, and drop the cells that have no heading.
 CELL = re.compile(r"((?:\\\||`[^`\n]*+`|[^|])*+)\|")
 
-Row = list[Text]
+Row = list[str]
 
 
-class Width(NamedTuple):
-    """A phone's Chinese characters are not exactly two letters wide, so they are counted apart."""
-
-    wide: int
-    narrow: int
-
-
-def parse_table(source: str) -> Text:
-    """A table that fits becomes aligned columns. Any other becomes a paragraph for each row."""
-    first, rule, *others = source.split("\n")
-    header = _row(first)
-    rows = [_row(line) for line in others]
-    cells = [cell for row in (header, *rows) for cell in row]
-    has_links = any(entity.url or entity.user for cell in cells for entity in cell.entities)
-    if not has_links and all(len(row) <= len(header) for row in rows):
-        widths = _column_widths([header, *rows])
-        needed = sum(2 * wide + narrow + len(GAP) for wide, narrow in widths) - len(GAP)
-        if needed <= PHONE_COLUMNS:
-            right = {n for n, cell in enumerate(_cells(rule)) if re.fullmatch("-+:", cell)}
-            lines = [_aligned(row, widths, right) for row in (header, *rows)]
-            return marked(Text("\n".join(lines)), "pre")
-    return joined((_paragraph(header, row) for row in rows), "\n\n")
-
-
-def _cells(line: str) -> list[str]:
-    line = line.strip().removeprefix("|")
-    if not line.endswith("|") or line.endswith(r"\|"):
-        line += "|"
-    return [cell.strip() for cell in CELL.findall(line)]
-
-
-def _row(line: str) -> Row:
+def cells(line: str) -> Row:
+    inner = re.sub(r"^[\s>]*\|?|(?<!\\)\|\s*$", "", line)
     return [
-        parse_inline(re.sub("<br ?/?>", " ", cell.replace(r"\|", "|"))) for cell in _cells(line)
+        re.sub("<br ?/?>", " ", cell.strip().replace(r"\|", "|"))
+        for cell in CELL.findall(f"{inner}|")
     ]
 
 
-def _width(text: str) -> Width:
-    seen = [c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf")]
-    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in seen)
-    return Width(wide, len(seen) - wide)
+def in_columns(rows: list[Row], rule: Row) -> str | None:
+    """The table with its columns lined up, or None if that would not fit."""
+    if max(map(len, rows)) > len(rule):
+        return None
+    columns = zip_longest(*rows, fillvalue="")
+    widths = [reduce(operator.or_, map(_blanks, column)) for column in columns]
+    if sum(width.total() + width[WIDE_SPACE] + 2 for width in widths) > PHONE_COLUMNS + 2:
+        return None
+    return "\n".join("  ".join(map(_padded, row, widths, rule)).rstrip() for row in rows)
 
 
-def _column_widths(rows: list[Row]) -> list[Width]:
-    widths = []
-    for column in zip_longest(*rows, fillvalue=Text("")):
-        cells = [_width(cell.text) for cell in column]
-        widths.append(Width(max(each.wide for each in cells), max(each.narrow for each in cells)))
-    return widths
+def in_paragraphs(header: Row, *rows: Row) -> str:
+    """Markdown with a paragraph for each row, and a line for each cell after its column's name."""
+    paragraphs = []
+    for row in rows or [header]:
+        named = zip_longest(header if rows else (), row)
+        lines = [f"{name}: {cell}" if name else cell for name, cell in named if cell] or [""]
+        paragraphs.append("\n".join([f"<b>{lines[0]}</b>", *lines[1:]]))
+    return "\n\n".join(paragraphs)
 
 
-def _aligned(row: Row, widths: list[Width], right_aligned: set[int]) -> str:
-    """Pads each cell to the same number of wide and of narrow characters, which suits any font."""
-    cells = []
-    for number, (cell, column) in enumerate(zip(row, widths, strict=False)):
-        own = _width(cell.text)
-        padding = WIDE_SPACE * (column.wide - own.wide) + " " * (column.narrow - own.narrow)
-        cells.append(padding + cell.text if number in right_aligned else cell.text + padding)
-    return GAP.join(cells).rstrip()
+def _blanks(text: str) -> Counter[str]:
+    """The spaces that are as wide as a text. A Chinese character is not exactly two letters."""
+    seen = (c for c in text if category(c) not in ("Mn", "Me", "Cf"))
+    return Counter(WIDE_SPACE if east_asian_width(c) in "WF" else " " for c in seen)
 
 
-def _paragraph(header: Row, row: Row) -> Text:
-    """A row as one line for each cell, after its column's name. The first line is bold."""
-    lines = [
-        joined([name, cell], ": ") if name.text else cell
-        for name, cell in zip_longest(header, row, fillvalue=Text(""))
-        if cell.text
-    ]
-    return joined([*(marked(line, "bold") for line in lines[:1]), *lines[1:]], "\n")
+def _padded(cell: str, width: Counter[str], rule: str) -> str:
+    padding = "".join((width - _blanks(cell)).elements())
+    return padding + cell if re.fullmatch("-+:", rule) else cell + padding
