@@ -18,7 +18,11 @@ WIRES = [
     "anthropic:claude-haiku-5-5",
     "google:gemini-3.5-flash-lite",
 ]
-TURNS = [say("Looking.") + call("web", text="42") + send('你好 "Ana"\nbye', reply_to=3), send("ok"), say("Just text.")]
+TURNS = [
+    say("Looking.") + call("web", text="42") + send('你好 "Ana"\nbye', reply_to="3"),
+    send("ok"),
+    say("Words."),
+]
 HI = [("send", {"text": "hi"})]
 
 

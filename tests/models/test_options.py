@@ -142,9 +142,7 @@ def taking_turns(status):
     return respond
 
 
-@pytest.mark.parametrize(
-    ("name", "status"), [("openai-chat:local", 400), ("ollama:gemma", 500), ("ollama:mistral", 400)]
-)
+@pytest.mark.parametrize(("name", "status"), [("openai-chat:local", 400), ("ollama:gemma", 500)])
 @pytest.mark.parametrize("restarts", [False, True])
 async def test_a_template_that_wants_turns_taken_gets_them(provider, connect, name, status, restarts):
     provider.respond = taking_turns(status)

@@ -1,6 +1,7 @@
 """Reads what a call used and cost from its reply, in any wire format."""
 
 import logging
+import time
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
@@ -18,7 +19,7 @@ FLEX_SHARE = 0.5  # of the usual price
 DEAREST = Price(input=30, cache_read=30, cache_write=30, output=180, request=0.05)
 
 
-def bill_in(body: Any, size: int, allowed: Usage, facts: Facts, at: float) -> Billed[None]:
+def bill_in(body: Any, size: int, allowed: Usage, facts: Facts) -> Billed[None]:
     """The bill of a reply of `size` bytes, without any figure beyond what its request `allowed`.
 
     One broken counter could otherwise use up a month's budget.
@@ -28,7 +29,7 @@ def bill_in(body: Any, size: int, allowed: Usage, facts: Facts, at: float) -> Bi
         log.warning("%s reported %s, beyond the request's %s", facts.route.model, usage, allowed)
         # The context is measured by the prompt's count, so no guess may stand in for that.
         usage = None if usage.prompt > allowed.prompt else replace(usage, output=allowed.output)
-    price = facts.price(at, (usage or allowed).prompt)
+    price = facts.price(time.time(), (usage or allowed).prompt)
     dollars = _openrouter_cost(body) if facts.route.wire is Wire.OPENROUTER else None
     if dollars and dollars > max(price.of(allowed), DEAREST.of(usage or allowed)):
         log.warning("%s reported an impossible cost of $%g", facts.route.model, dollars)

@@ -17,9 +17,9 @@ from pydantic_ai.direct import model_request
 from tuppence.models.dialects import Dialect, Options
 from tuppence.models.endpoint import Endpoint, Received
 from tuppence.models.failures import stop_in, words_of
-from tuppence.models.messages import StepKinds, answer_in, loosely_read, messages_of, parameters_of
+from tuppence.models.messages import answer_in, loosely_read, messages_of, parameters_of
 from tuppence.models.prices import Retention
-from tuppence.models.types import FREE, Answer, Failure, ModelError, Prompt, Request, Result
+from tuppence.models.types import FREE, Answer, Failure, ModelError, Prompt, Request
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +29,7 @@ SERVER_ERRORS = (500, 501)  # llama.cpp and many relays refuse a parameter with 
 MOST_REFUSALS = 2  # of one form in a row, since one may be chance
 # Many templates want the user and the model to take turns (vllm-project/vllm#6862).
 OUT_OF_TURN = re.compile(r"\balternate\b|unexpected role", re.IGNORECASE)
-# Their vendor refuses a user's message right after a tool's result.
-MISTRAL_MODELS = "mi[sx]tral|(dev|mini|magi)stral"
+MISTRAL_MODELS = "mi[sx]tral|(dev|mini|magi)stral"  # These are known to.
 
 
 class Outcome(NamedTuple):
@@ -47,8 +46,7 @@ class Caller:
         self._dialect = Dialect(endpoint)
         self._levels = self._dialect.thinking_levels(thinking)
         self._refusals = Counter[Options]()
-        is_mistral = endpoint.route.named(MISTRAL_MODELS)
-        self._fill_after: StepKinds = (Result,) if is_mistral else ()
+        self._takes_turns = endpoint.route.named(MISTRAL_MODELS)
         self.must_think = self._dialect.cannot_stop_thinking
 
     async def ask(
@@ -59,10 +57,10 @@ class Caller:
         image_tokens = sum(map(self._endpoint.facts.image_tokens, images))
         parameters = parameters_of(request)
 
-        def send(fill_after: StepKinds, options: Options) -> Awaitable[Received]:
+        def send(takes_turns: bool, options: Options) -> Awaitable[Received]:
             call = model_request(
                 self._dialect.model,
-                messages_of(request.steps, fill_after),
+                messages_of(request.steps, takes_turns),
                 model_settings=self._dialect.settings(limit, request.cache_key, retention, options),
                 model_request_parameters=parameters,
             )
@@ -70,14 +68,17 @@ class Caller:
 
         forms = self._forms(request, logprobs)
         try:
-            reply = await self._negotiate(partial(send, self._fill_after), forms)
+            reply = await self._negotiate(partial(send, self._takes_turns), forms)
         except ModelError as error:
             if error.bill != FREE or not OUT_OF_TURN.search(error.said):
                 raise
-            reply = await self._negotiate(partial(send, (Result, Prompt)), forms)
-            self._fill_after = (Result, Prompt)
+            reply = await self._negotiate(partial(send, True), forms)
+            self._takes_turns = True
         if not request.max_output:
             return Outcome(Answer(""), False, reply)
+        return self._read(reply, request, limit)
+
+    def _read(self, reply: Received, request: Request, limit: int) -> Outcome:
         response = reply.parsed or loosely_read(reply.body, self._dialect.model.system)
         if response is None:
             # A web page's words help the owner. An answer's must not reach the log.
@@ -114,7 +115,8 @@ class Caller:
     def _forms(self, request: Request, logprobs: bool) -> list[Options]:
         """The options to try, in order."""
         level = self._levels[0]
-        forced = request.force_tool if request.tools and self._dialect.can_force(level) else None
+        is_offered = any(tool.name == request.force_tool for tool in request.tools)
+        forced = request.force_tool if is_offered and self._dialect.can_force(level) else None
         wanted = Options(level, forced, logprobs, is_renewal=not request.max_output)
         forms = [wanted] if self._refusals[wanted] < MOST_REFUSALS else []
         forms += [plain for plain in map(Options, self._levels) if plain not in forms]

@@ -16,6 +16,7 @@ from tuppence.models.prices import (
     list_tariff,
     listing,
     own_tariff,
+    price_steps,
     tier_in,
 )
 from tuppence.models.providers import Route, Wire, route_of
@@ -95,7 +96,7 @@ class Facts:
     shorter: tuple["Facts", ...] = ()  # the same with each shorter lifetime that may be chosen
 
     def price(self, at: float, prompt_tokens: int = 0) -> Price:
-        return self.tariff.price(at, prompt_tokens)
+        return self.tariff(at, prompt_tokens)
 
     def image_tokens(self, image: Image) -> int:
         """What a picture adds to a prompt."""
@@ -109,7 +110,7 @@ class Facts:
 
 
 class PricedByFacts:
-    """The part of a chat model, real or stand-in, that follows from its facts."""
+    """The part of a model, real or stand-in, that follows from its facts."""
 
     _facts: Facts
     cache_ttl: float
@@ -142,22 +143,19 @@ def facts_of(key: str, settings: ModelSettings) -> Facts:
         retention = [each for each in offered if LIFETIMES[each] >= cache_ttl][-1]
     else:
         cache_ttl, retention = _usual_lifetime(route) if wanted is None else wanted, None
-    tariff = _tariff(key, settings, route, retention)
-    window = settings.context_window or _known_window(route)
+    offers_flex = route.vendor in FLEX_VENDORS and route.is_at_vendor
     names_its_key = settings.api_key_env is not None
     may_be_keyless = route.is_custom or route.vendor == "ollama"
     facts = Facts(
         route=route,
-        tariff=tariff,
-        window=min(window, tariff.first_step or window),
+        tariff=_tariff(key, settings, route, retention),
+        window=_window(settings, route),
         cache_ttl=cache_ttl,
         retention=retention,
         renews_cache=not route.named("gemini"),  # Google does not say so.
         min_cached=_least_cached(route, cache_ttl),
         sees=route.named(SEEING) if settings.sees is None else settings.sees,
-        has_flex=route.vendor in FLEX_VENDORS
-        and route.is_at_vendor
-        and not tier_in(settings.extra_body),
+        has_flex=offers_flex and not tier_in(settings.extra_body),
         key_variable=settings.key_variable,
         needs_key=names_its_key or not may_be_keyless,
         may_send_key=names_its_key or route.is_at_vendor,
@@ -203,9 +201,10 @@ def _tariff(key: str, settings: ModelSettings, route: Route, retention: Retentio
     raise OwnerError(f'No price is known for `{key}` "{settings.model}"; check its name, or {fix}')
 
 
-def _known_window(route: Route) -> int:
+def _window(settings: ModelSettings, route: Route) -> int:
     listed = listing("deepseek" if route.is_deepseek else route.vendor, route.model)
-    return (listed and listed.context_window) or UNKNOWN_WINDOW
+    window = settings.context_window or (listed and listed.context_window) or UNKNOWN_WINDOW
+    return min([window, *price_steps(listed)]) if listed and not settings.price else window
 
 
 def _successor(route: Route) -> str | None:

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from tuppence.core import imports
-from tuppence.models.catalog import PricedByFacts
 from tuppence.models.endpoint import Endpoint, Service
 from tuppence.models.types import Answer, Billed, Failure, Request
 
@@ -21,10 +20,10 @@ LEAST_THINKING_TOKENS = 1024  # for a model that cannot stop
 LIBRARY = version("pydantic-ai-slim")
 
 
-class Chat(PricedByFacts, Service):
+class Chat(Service):
     def __init__(self, endpoint: Endpoint, thinking: str) -> None:
         super().__init__(endpoint)
-        self._facts = facts = endpoint.facts
+        facts = endpoint.facts
         self.window = facts.window
         self.cache_ttl = facts.cache_ttl
         self.renews_cache = facts.renews_cache

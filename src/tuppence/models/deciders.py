@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+from collections import defaultdict
 from typing import Any
 
 from tuppence.models.chat import LEAST_OUTPUT, LEAST_THINKING_TOKENS, Chat
@@ -33,9 +34,7 @@ class DecisionModel(Service):
         probability = dig(reply.body, "answers.speak.noul")
         if isinstance(probability, int | float) and 0 <= probability <= 1:
             return reply.billed(float(probability))
-        is_refusal = dig(reply.body, "answers.speak.type") == "refusal"
-        kind = Failure.FILTER if is_refusal else Failure.EMPTY
-        raise self.endpoint.error(kind, "no probability in the reply", reply.bill)
+        raise self.endpoint.error(Failure.EMPTY, "no probability in the reply", reply.bill)
 
 
 class ChatDecider(Service):
@@ -85,7 +84,7 @@ def _share_of_yes(body: Any) -> float | None:
     """The share of yes, over all spellings, at the token where the model chose its word."""
     tokens = objects(dig(body, "choices.0.logprobs.content", "output.0.content.0.logprobs"))
     words = (token for token in tokens if _verdict(text_at(token, "token")) is not None)
-    mass: dict[bool | None, float] = {True: 0, False: 0, None: 0}
+    mass = defaultdict[bool | None, float](float)
     for option in objects(dig(next(words, None), "top_logprobs")):
         if isinstance(logprob := option.get("logprob"), int | float):
             mass[_verdict(text_at(option, "token"))] += math.exp(min(logprob, 0))

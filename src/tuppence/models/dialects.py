@@ -7,7 +7,6 @@ from hashlib import sha256
 from typing import NamedTuple, cast
 
 from pydantic_ai.models import Model
-from pydantic_ai.profiles import ModelProfile, merge_profile
 from pydantic_ai.settings import ModelSettings
 
 from tuppence.models.endpoint import Endpoint
@@ -46,7 +45,8 @@ class Dialect:
         self._extra_body = endpoint.settings.extra_body
         self._route = route = endpoint.route
         self._is_deepseek = route.is_deepseek and route.wire is Wire.CHAT
-        self.model = _model(endpoint)
+        makers = {Wire.ANTHROPIC: _anthropic_model, Wire.GEMINI: _gemini_model}
+        self.model = makers.get(route.wire, _openai_model)(endpoint)
         has_signs = any(map(self.model.profile.get, SIGNS_OF_THINKING))
         self.cannot_stop_thinking = has_signs or route.named(ALWAYS_THINKING)
 
@@ -131,13 +131,7 @@ class Dialect:
             settings["openai_prompt_cache_key"] = session
 
 
-def _model(endpoint: Endpoint) -> Model:
-    profile = ModelProfile(context_window=endpoint.facts.window)  # That saves looking it up.
-    make = {Wire.ANTHROPIC: _anthropic_model, Wire.GEMINI: _gemini_model}
-    return make.get(endpoint.route.wire, _openai_model)(endpoint, profile)
-
-
-def _anthropic_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
+def _anthropic_model(endpoint: Endpoint) -> Model:
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
@@ -145,10 +139,10 @@ def _anthropic_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
         api_key=endpoint.api_key, base_url=endpoint.route.url, http_client=endpoint.http
     )
     provider.client.max_retries = 0
-    return AnthropicModel(endpoint.route.model, provider=provider, profile=profile)
+    return AnthropicModel(endpoint.route.model, provider=provider)
 
 
-def _gemini_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
+def _gemini_model(endpoint: Endpoint) -> Model:
     from google.genai import Client
     from google.genai.types import HttpOptions
     from pydantic_ai.models.google import GoogleModel
@@ -164,11 +158,10 @@ def _gemini_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
         client_args={"trust_env": False},
     )
     client = Client(vertexai=False, api_key=endpoint.api_key, http_options=options)
-    provider = GoogleProvider(client=client)
-    return GoogleModel(endpoint.route.model, provider=provider, profile=profile)
+    return GoogleModel(endpoint.route.model, provider=GoogleProvider(client=client))
 
 
-def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
+def _openai_model(endpoint: Endpoint) -> Model:
     """A model on any of the formats that OpenAI's SDK speaks."""
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
@@ -181,20 +174,17 @@ def _openai_model(endpoint: Endpoint, profile: ModelProfile) -> Model:
         api_key=endpoint.api_key, base_url=route.url, http_client=endpoint.http, max_retries=0
     )
     if route.wire is Wire.RESPONSES:
-        openai = OpenAIProvider(openai_client=client)
-        return OpenAIResponsesModel(route.model, provider=openai, profile=profile)
+        return OpenAIResponsesModel(route.model, provider=OpenAIProvider(openai_client=client))
     if route.wire is Wire.OPENROUTER:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-        openrouter = OpenRouterProvider(openai_client=client)
-        return OpenRouterModel(route.model, provider=openrouter, profile=profile)
+        return OpenRouterModel(route.model, provider=OpenRouterProvider(openai_client=client))
+    profile = OpenAIModelProfile()
     if not route.named(OPENAI_MODELS):
         # Other servers may ignore `max_completion_tokens`, which would leave the output uncapped.
-        compatible = OpenAIModelProfile(
-            openai_chat_supports_max_completion_tokens=False, supports_thinking=True
-        )
-        profile = merge_profile(profile, compatible)
+        profile["openai_chat_supports_max_completion_tokens"] = False
+        profile["supports_thinking"] = True
     if route.is_deepseek:  # The library cannot tell when thinking is off; `can_force` can.
         profile["supports_forced_tool_choice_with_thinking"] = True
     vendor = DeepSeekProvider if route.is_deepseek else OpenAIProvider

@@ -7,7 +7,6 @@ request had left.
 """
 
 import asyncio
-import time
 from collections.abc import Awaitable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -22,12 +21,12 @@ from tuppence.core.errors import OwnerError
 from tuppence.core.proxies import client_for
 from tuppence.core.send_progress import SendProgress
 from tuppence.models.bills import bill_in
-from tuppence.models.catalog import facts_of
+from tuppence.models.catalog import PricedByFacts, facts_of
 from tuppence.models.failures import fault_in, wait_in
 from tuppence.models.json_values import Json, dig
 from tuppence.models.providers import Wire
 from tuppence.models.relays import body_of
-from tuppence.models.types import FREE, UNACCOUNTED, Billed, Failure, ModelError, Price, Usage
+from tuppence.models.types import FREE, UNACCOUNTED, Billed, Failure, ModelError, Usage
 
 T = TypeVar("T")
 
@@ -127,7 +126,7 @@ class Endpoint:
         # No tokenizer makes more than one token of a byte.
         most_prompt = exchange.request_size + image_tokens + HIDDEN_PROMPT_TOKENS
         allowed = Usage(fresh=most_prompt, output=most_output)
-        bill = bill_in(body, len(response.content), allowed, self.facts, time.time())
+        bill = bill_in(body, len(response.content), allowed, self.facts)
         if fault := fault_in(response, body, has_images=image_tokens > 0):
             status = response.status_code
             may_have_worked = response.is_success or status in GATEWAY_TIMEOUTS
@@ -192,17 +191,15 @@ async def _on_response(response: httpx2.Response) -> None:
     _exchange.get().response = response
 
 
-class Service:
+class Service(PricedByFacts):
     """The base of every kind of model. It implements `Metered`."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
+        self._facts = endpoint.facts
         self.route = endpoint.route
         self.name = endpoint.settings.model
         where = sha256(self.route.url.encode()).hexdigest()[:8]  # It may hold a password.
         self.account = f"{self.name} {endpoint.facts.key_variable} {where}"
         self.deadline = endpoint.settings.deadline
         self.calls_per_day = endpoint.settings.calls_per_day
-
-    def price(self, at: float, prompt_tokens: int = 0) -> Price:
-        return self.endpoint.facts.price(at, prompt_tokens)

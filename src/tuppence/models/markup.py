@@ -4,19 +4,17 @@ Only forms that were really seen, and that ordinary words cannot be taken for, b
 any other, the agent loop asks the model to call `send`.
 """
 
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from tuppence.models.json_values import as_text, dig, objects, repaired
-from tuppence.models.types import ToolSpec
+from tuppence.models.json_values import as_text, dig, repaired
+from tuppence.models.types import ToolCall, ToolSpec
 
 # Thinking comes first, and the output limit may cut it off.
 THOUGHT = re.compile(
     r"\s*<(think|thinking|thought)>.*?(?:</\1>|\Z)"
-    r"|\s*\[THINK].*?(?:\[/THINK]|\Z)"  # Mistral's
+    r"|\s*\[THINK].*?(?:\[/THINK]|\Z)"  # Mistral's (isaiah-harville/Primer#109)
     # gpt-oss's channels, with or without their tokens (ml-explore/mlx-lm#875)
     r"|<\|channel\|>analysis.*?(?:final<\|message\|>|\Z)|analysis\w.*?assistantfinal"
     # The template opened the tag (openvinotoolkit/model_server#3829). A tag that is only talked
@@ -35,49 +33,30 @@ JSON_CALL = re.compile(
 WRAPPER_TAG = re.compile(r"</?(?:tool|function)_calls?>")
 
 
-class WrittenCall(NamedTuple):
-    """A tool call that was found in text."""
-
-    name: str
-    arguments: str
-
-
 def split_thinking(text: str) -> tuple[str, str]:
     """The thinking that a text begins with, and the rest of it."""
     found = THOUGHT.match(text)
     return (found[0], text[found.end() :].strip()) if found else ("", text)
 
 
-def split_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[list[WrittenCall], str]:
-    """The calls of these tools that are written out in a text, and the rest of it."""
-    schemas = {tool.name: tool.parameters for tool in tools}
+def split_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[list[ToolCall], str]:
+    """The calls of these tools that are written out in a text, with no ids, and the rest."""
+    names = [tool.name for tool in tools]
     calls = []
 
     def take_xml(found: re.Match[str]) -> str:
-        name, body = found.groups()
-        values = {
-            key: _typed(value, dig(schemas.get(name), f"properties.{key}"))
-            for key, value in XML_ARGUMENT.findall(body)
-        }
-        return take(found, name, values or body.strip())
+        """Each value stays text. The tool turns it into the type that it expects."""
+        return take(found, found[1], dict(XML_ARGUMENT.findall(found[2])) or found[2].strip())
 
     def take_json(found: re.Match[str]) -> str:
         call = repaired(found[1] or found[2])
         return take(found, dig(call, "name"), dig(call, "arguments", "parameters"))
 
     def take(found: re.Match[str], name: Any, arguments: Any) -> str:
-        if arguments is None or str(name) not in schemas:
+        if arguments is None or name not in names:
             return found[0]
-        calls.append(WrittenCall(name, as_text(arguments)))
+        calls.append(ToolCall("", name, as_text(arguments)))
         return ""
 
     rest = JSON_CALL.sub(take_json, XML_CALL.sub(take_xml, DSML_TAG.sub(r"<\1", text)))
     return calls, WRAPPER_TAG.sub("", rest).strip() if calls else text
-
-
-def _typed(value: str, schema: Any) -> Any:
-    """A tag's text as the type that the tool expects."""
-    if all(choice.get("type") != "string" for choice in objects(dig(schema, "anyOf") or schema)):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value

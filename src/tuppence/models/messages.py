@@ -31,8 +31,6 @@ from tuppence.models.json_values import Json, as_object, as_text, dig, objects, 
 from tuppence.models.markup import split_calls, split_thinking
 from tuppence.models.types import Answer, Prompt, Request, Result, Step, ToolCall, ToolSpec
 
-StepKinds = tuple[type[Step], ...]
-
 RESPONSE = TypeAdapter(ModelResponse)
 # The parts, and who made them: signed reasoning goes back only to its maker.
 REPLAYED = {"parts", "model_name", "provider_name", "canonical_system"}
@@ -41,8 +39,8 @@ COMBINATIONS = ("anyOf", "oneOf", "allOf")
 LONGEST_NAME = 64  # of a tool, at every provider
 
 
-def messages_of(steps: tuple[Step, ...], fill_after: StepKinds) -> list[ModelMessage]:
-    """The messages for a request. A prompt after a step of `fill_after` gets a filler before it."""
+def messages_of(steps: tuple[Step, ...], takes_turns: bool) -> list[ModelMessage]:
+    """The messages for a request. With `takes_turns`, the model speaks before each later prompt."""
     messages: list[Any] = []
     for before, step in zip((None, *steps), steps, strict=False):
         if ModelMessage not in step.translations:
@@ -50,7 +48,7 @@ def messages_of(steps: tuple[Step, ...], fill_after: StepKinds) -> list[ModelMes
         message = step.translations[ModelMessage]
         if isinstance(step, Result) and isinstance(before, Result):  # Gemini wants these together.
             message = ModelRequest([*messages.pop().parts, *message.parts])
-        elif isinstance(step, Prompt) and isinstance(before, fill_after):
+        elif takes_turns and isinstance(step, Prompt) and isinstance(before, Prompt | Result):
             messages.append(FILLER)
         messages.append(message)
     return messages
@@ -91,11 +89,15 @@ def _message(step: Step) -> ModelMessage:
     try:
         response = RESPONSE.validate_json(step.raw)
     except ValidationError:  # There is none, or another version's. The words and calls will do.
-        calls = [ToolCallPart(call.name, call.arguments, call.id) for call in step.calls]
+        calls = list(map(_call_part, step.calls))
         response = ModelResponse([TextPart(step.text), *calls] if step.text else calls)
     for call in response.tool_calls:  # Servers refuse broken JSON, and models imitate it.
         call.args = as_text(as_object(call.args))
     return response
+
+
+def _call_part(call: ToolCall) -> ToolCallPart:
+    return ToolCallPart(call.name, call.arguments, call.id)
 
 
 def loosely_read(body: Any, provider: str) -> ModelResponse | None:
@@ -139,7 +141,7 @@ def answer_in(response: ModelResponse, body: Any, request: Request) -> tuple[Ans
         thinking = sum(isinstance(part, ThinkingPart) for part in parts)
         parts[thinking:thinking] = [TextPart(text)] if text else []
     if not response.tool_calls:  # Otherwise the markup may repeat a real call.
-        parts += [ToolCallPart(name, arguments, "") for name, arguments in written_calls]
+        parts += map(_call_part, written_calls)
     response.parts = parts
 
     taken = {"", *(step.call_id for step in request.steps if isinstance(step, Result))}

@@ -4,7 +4,7 @@ A rate that is not known is taken at its dearest plausible value, so that a cap 
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 Retention = Literal["none", "5m", "30m", "1h", "12h"]
+Tariff = Callable[[float, int], Price]  # by the moment, and by the prompt's tokens
 
 # What a cache write costs, as a multiple of the input price, for each lifetime that is asked for.
 WRITE_FACTORS: dict[Retention | None, float] = {"5m": 1.25, "30m": 1.25, "1h": 2, "12h": 2.5}
@@ -33,31 +34,15 @@ SATURDAY = 5
 BASE_TIER = -1
 
 
-@dataclass(frozen=True)
-class Tariff:
-    """A model's price, which may depend on the moment and on the prompt's size."""
-
-    price: Callable[[float, int], Price]
-    first_step: int | None = None  # a longer prompt costs more for every token
-
-
 def flat_tariff(price: Price) -> Tariff:
-    return Tariff(lambda at, prompt_tokens: price)
+    return lambda at, prompt_tokens: price
 
 
 def own_tariff(given: PriceSettings, retention: Retention | None) -> Tariff:
     """The owner's prices, with those that they left out filled in."""
     fresh = given.input or 0
-    written = fresh * WRITE_FACTORS.get(retention, 1)
-    price = Price(
-        input=fresh,
-        cache_read=fresh if given.cache_read is None else given.cache_read,
-        cache_write=written if given.cache_write is None else given.cache_write,
-        output=given.output or 0,
-        request=given.request or 0,
-        minute=given.minute or 0,
-    )
-    return flat_tariff(price)
+    price = Price(cache_read=fresh, cache_write=fresh * WRITE_FACTORS.get(retention, 1))
+    return flat_tariff(replace(price, **given.model_dump(exclude_none=True)))
 
 
 def listing(vendor: str, model: str) -> "ModelInfo | None":
@@ -74,7 +59,7 @@ def list_tariff(
     listed: "ModelInfo", vendor: str, retention: Retention | None, extra_body: Mapping[str, Any]
 ) -> Tariff:
     """The list's prices, raised by whatever `extra_body` switches on."""
-    steps = _price_steps(listed)
+    steps = price_steps(listed)
     switches, factor = _surcharge(listed, extra_body)
     fee = SEARCH_FEE if any(switch in extra_body for switch in SEARCH_SWITCHES) else 0
 
@@ -94,7 +79,7 @@ def list_tariff(
         step = max((step for step in steps if prompt_tokens > step), default=BASE_TIER)
         return price_in(int(at // 60), step)
 
-    return Tariff(price, steps[0] if steps else None)
+    return price
 
 
 def _price(rates: Mapping[str, float], retention: Retention | None, fee: float) -> Price:
@@ -118,13 +103,9 @@ def _rate(value: Any, step: int) -> float:
     return float(reached[-1] if reached else getattr(value, "base", value))
 
 
-def _price_steps(listed: "ModelInfo") -> list[int]:
-    """The prompt sizes above which the model costs more."""
-    if isinstance(listed.prices, list):
-        schedule = [entry.prices for entry in listed.prices]
-    else:
-        schedule = [listed.prices]
-    rates = (rate for prices in schedule for rate in vars(prices).values())
+def price_steps(listed: "ModelInfo") -> list[int]:
+    """The prompt sizes above which the model costs more for every token."""
+    rates = vars(listed.get_prices(datetime.now(UTC))).values()
     return sorted({tier.start for rate in rates for tier in getattr(rate, "tiers", ())})
 
 
