@@ -28,7 +28,7 @@ XML_CALL = re.compile(r'<(?:invoke name="|function=)([\w-]+)"?>(.*?)</(?:invoke|
 XML_ARGUMENT = re.compile(r'<parameter(?: name="|=)([\w.-]+)[^<>]*>\n?(.*?)\n?</parameter>', re.S)
 # In its tag, or as the whole text (ollama/ollama#12174)
 JSON_CALL = re.compile(
-    r"<tool_call>\s*(\{.*?)(?:</tool_call>|\Z)|\A\s*(?:```json)?\s*(\{.*})\s*(?:```)?\s*\Z", re.S
+    r"<tool_call>\s*(\{.*?)(?:</tool_call>|\Z)|\A\s*+(?:```json)?\s*+(\{.*})[\s`]*+\Z", re.S
 )
 WRAPPER_TAG = re.compile(r"</?(?:tool|function)_calls?>")
 
