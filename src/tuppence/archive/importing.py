@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tuppence.archive import chats
 from tuppence.archive.database import COURTESY, Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO, to_row
+from tuppence.archive.keys import key_of
+from tuppence.archive.messages import to_row
 from tuppence.archive.searching.search import key_range
 from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
 
@@ -18,7 +19,7 @@ BATCH = 140_000  # characters, counting 100 more for each message
 STAGED = "id, topic, date, sender, name, kind, text, edited, reply_to, forwarded_from, media"
 INSERT_STAGED = f"""
     INSERT INTO messages (key, chat, {STAGED})
-    SELECT {KEY_OF_ID_ZERO} + id, :chat, id, topic, date, sender, name, kind, text, edited,
+    SELECT {key_of("staged.id")}, :chat, id, topic, date, sender, name, kind, text, edited,
         nullif(reply_to, 0), nullif(forwarded_from, 0), nullif(media, 0)
     FROM staged WHERE true ORDER BY id ON CONFLICT DO NOTHING
 """
@@ -102,7 +103,7 @@ def _renumbered(
     keys = key_range(db, chat, min(dates), max(dates) + 1)
     rows = db.rows(
         "SELECT sender, date FROM messages "
-        f"WHERE key BETWEEN max(:first, {KEY_OF_ID_ZERO} + :lowest) AND :last",
+        f"WHERE key BETWEEN max(:first, {key_of(':lowest')}) AND :last",
         {**keys._asdict(), "chat": chat, "lowest": lowest_live},
     )
     heard = set(rows)

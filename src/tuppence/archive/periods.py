@@ -4,11 +4,12 @@ import re
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO, newest
+from tuppence.archive.keys import between, key_of
+from tuppence.archive.messages import HERE, newest
 from tuppence.archive.searching.search import END_OF_TIME, key_range
 from tuppence.core.chat import DAY, MINUTE, IdRange, Place
 
-IN_RANGE = f"key BETWEEN {KEY_OF_ID_ZERO} + :first AND {KEY_OF_ID_ZERO} + :last"
+IN_RANGE = between(":first", ":last")
 NO_MESSAGES = IdRange(0, -1)
 FIRST_PERIOD = 7 * DAY  # for a member who has never spoken
 # Words that are this recent, with this little said since, are a greeting on coming back.
@@ -42,7 +43,7 @@ def ids_between(db: Database, chat: int, since: int, until: int) -> IdRange:
 def since_they_spoke(db: Database, place: Place, member: int, request: int) -> IdRange:
     """The messages between a member's last words and their request. It may scan a whole chat."""
     values = place._asdict() | {"member": member, "request": request}
-    earlier = f"FROM messages WHERE {HERE} AND key <= {KEY_OF_ID_ZERO} + :request"
+    earlier = f"FROM messages WHERE {HERE} AND key <= {key_of(':request')}"
     now = db.value(f"SELECT date {earlier} ORDER BY key DESC LIMIT 1", values) or 0
     # Commands are hidden, and do not count.
     last_said = (

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.keys import key_of
 from tuppence.core.chat import ConversationId
 from tuppence.core.messenger import Part, Text, Upload, is_whisper
 
@@ -93,7 +93,7 @@ def _asker(db: Database, post: Post) -> tuple[int | None, int | None]:
         return post.member, post.reply_to
     row = db.row(
         "SELECT member, message FROM debts WHERE answer = :key UNION ALL "
-        f"SELECT sender, id FROM messages WHERE key = {KEY_OF_ID_ZERO} + :reply_to LIMIT 1",
+        f"SELECT sender, id FROM messages WHERE key = {key_of(':reply_to')} LIMIT 1",
         {"key": post.key, "chat": post.conversation.chat, "reply_to": post.reply_to},
     )
     return (row[0], row[1]) if row else (None, post.reply_to)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tuppence.archive import messages
 from tuppence.archive.connection import Row
 from tuppence.archive.database import Database
-from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.keys import WITH_ID
 from tuppence.archive.posts import UNSENT
 from tuppence.context.tokens import clip
 from tuppence.core.chat import IdRange, Media, Message
@@ -61,7 +61,7 @@ def store_post(db: Database, key: str, posted: Message) -> None:
         posted = replace(posted, text=short_form, media=file)
     messages.store(db, posted)
     db.run(
-        f"UPDATE results SET post = (SELECT key FROM messages WHERE key = {KEY_OF_ID_ZERO} + :id) "
+        f"UPDATE results SET post = (SELECT key FROM messages WHERE {WITH_ID}) "
         "WHERE key = :key AND post IS NULL",
         {"key": key, "chat": posted.chat, "id": posted.id},
     )

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.messages import LOWEST_ID
+from tuppence.archive.keys import LOWEST_ID
 from tuppence.core.chat import IdRange, Place
 
 

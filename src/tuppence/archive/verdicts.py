@@ -5,7 +5,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tuppence.archive.database import Database, sql_list
-from tuppence.archive.messages import HERE, KEY_OF_ID_ZERO
+from tuppence.archive.keys import key_of
+from tuppence.archive.messages import HERE
 from tuppence.core.chat import Place
 
 
@@ -123,7 +124,7 @@ def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
         f"AND reason IN {sql_list(ADDRESSED)} ORDER BY message DESC LIMIT :most"
     )
     query = (
-        f"SELECT count(*) FROM ({addressed}) JOIN messages ON key = {KEY_OF_ID_ZERO} + message "
+        f"SELECT count(*) FROM ({addressed}) JOIN messages ON key = {key_of('message')} "
         "WHERE kind = 'bot' AND at > :since"
     )
     return int(db.value(query, {"chat": chat, "since": since, "most": most}))
@@ -134,7 +135,7 @@ def joins(db: Database, place: Place, recent: int) -> int:
     oldest = (
         f"SELECT min(id) FROM (SELECT id FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :recent)"
     )
-    topic = f"SELECT topic FROM messages WHERE key = {KEY_OF_ID_ZERO} + message"
+    topic = f"SELECT topic FROM messages WHERE key = {key_of('message')}"
     query = f"SELECT count(*) {_joined()} AND message >= ({oldest}) AND :topic = ({topic})"
     return int(db.value(query, {**place._asdict(), "recent": recent}))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.figures.scope import Scope
-from tuppence.archive.messages import KEY_OF_ID_ZERO
+from tuppence.archive.keys import HIGHEST_ID, WITH_ID, between
 
 LOOKBACK = 2000  # messages between a post and the one that it answers
 PROMPT = "fresh + written + coalesce(cached, 0)"
@@ -54,7 +54,7 @@ def envelope(db: Database, chat: int, message: int) -> Envelope | None:
     is_visible = "EXISTS (SELECT 1 FROM visible WHERE key = m.key)"
     row = db.row(
         f"SELECT topic, date, sender, kind, arrival IS NOT NULL, {is_visible} "
-        f"FROM messages m WHERE key = {KEY_OF_ID_ZERO} + :id AND chat = :chat",
+        f"FROM messages m WHERE {WITH_ID} AND chat = :chat",
         {"chat": chat, "id": message},
     )
     return Envelope(*row) if row else None
@@ -62,7 +62,7 @@ def envelope(db: Database, chat: int, message: int) -> Envelope | None:
 
 def latest(db: Database, chat: int, most: int) -> list[int]:
     """The ids of the chat's newest visible messages, in any topic, oldest first."""
-    keys = f"key BETWEEN {KEY_OF_ID_ZERO} AND {KEY_OF_ID_ZERO} + 2147483647"
+    keys = between(0, HIGHEST_ID)
     rows = db.rows(
         f"SELECT id FROM visible WHERE {keys} ORDER BY key DESC LIMIT :most",
         {"chat": chat, "most": most},

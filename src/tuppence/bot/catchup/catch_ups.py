@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from tuppence.archive import digests, messages, periods
 from tuppence.archive.database import Database
 from tuppence.archive.digests import Digest
+from tuppence.archive.keys import HIGHEST_ID
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.periods import Counts, Entry
 from tuppence.archive.tasks import Task
@@ -88,7 +89,7 @@ class CatchUps:
     async def _period(self, task: Task) -> IdRange:
         if task.catch_up and task.catch_up.ids:
             return task.catch_up.ids
-        asked = task.conversation.place, task.member, task.message or messages.HIGHEST_ID
+        asked = task.conversation.place, task.member, task.message or HIGHEST_ID
         return await in_thread(SEARCHES, self.db, lambda db: periods.since_they_spoke(db, *asked))
 
     def _writer(self, task: Task, check_wanted: Callable[[], None]) -> DigestWriter:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tuppence.archive import digests, messages
 from tuppence.archive.database import Database
 from tuppence.archive.digests import Digest
+from tuppence.archive.keys import LOWEST_ID
 from tuppence.archive.ledger import Charge
 from tuppence.archive.redos import Redo
 from tuppence.bot.catchup.plan import Stretch
@@ -121,7 +122,7 @@ class DigestWriter:
 def in_order(points: Sequence[Point]) -> list[Point]:
     """Sorts points by time. One that cites no message stays behind the point before it."""
     ids = []
-    latest = messages.LOWEST_ID
+    latest = LOWEST_ID
     for point in points:
         latest = point.source.id if point.source else latest
         ids.append(latest)
