@@ -17,7 +17,7 @@ from tests.fakes.provider import call, fail, raw_call, say, send, verdict
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.panel import made_up
 from tests.stage import eventually
-from tuppence.archive import chats
+from tuppence.archive import chats, endings
 from tuppence.archive.conversations import Ending
 from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.ledger import CallPurpose
@@ -176,14 +176,19 @@ async def test_every_request_of_the_epoch_is_shown_as_the_provider_got_it(group)
         assert sum(parts) == pytest.approx(request.bill.prompt, abs=4)
 
 
-async def test_a_request_shows_its_pictures(group):
+async def test_a_request_shows_its_pictures_also_after_its_epoch(group):
     await group.start(media={"mode": "inline"}, models={"main": {"sees": True}})
     picture = io.BytesIO()
     Image.new("RGB", (64, 48), "teal").save(picture, "JPEG")
     group.telegram.send_photo(picture.getvalue(), caption="@mochi_bot what is this?")
     await group.settled()
     [sent] = group.provider.requests[-1].images
-    assert f"base64,{b64encode(sent).decode()}" in await source(group, "request", call=1)
+    page = await source(group, "request", call=1)
+    assert f"base64,{b64encode(sent).decode()}" in page
+    await group.ask("and now?")
+    before = card(await source(group, "request", call=2), "whole-request")
+    endings.end_epochs(group.app.db, GROUP, Ending.OWNER)
+    assert card(await source(group, "request", call=2), "whole-request") == before
 
 
 async def test_a_turn_shows_the_reactions_to_its_posts(group):

@@ -1,7 +1,8 @@
-"""Ending epochs, at once or at a set time. That deletes their stored requests."""
+"""Ending epochs, at once or at a set time."""
 
 from typing import NamedTuple
 
+from tuppence.archive import past_epochs
 from tuppence.archive.conversations import IN_CONVERSATION, LINE_INDEX, Ending
 from tuppence.archive.database import Database
 from tuppence.context.line_index import LineIndex
@@ -26,6 +27,8 @@ def end_epoch(db: Database, conversation: ConversationId, reason: Ending) -> int
     """Makes the next turn start from the summary and the latest messages. Returns which ended."""
     row = f"SELECT id FROM conversations WHERE {IN_CONVERSATION}"
     with db.transaction():
+        if reason is not Ending.REMOVED:
+            past_epochs.keep(db, conversation)
         db.run(f"DELETE FROM steps WHERE conversation IN ({row})", conversation)
         ended = db.value(
             "UPDATE conversations SET epoch = epoch + 1, reason = ?, head = NULL, page = NULL, "
@@ -41,6 +44,8 @@ def end_epochs(db: Database, chat: int, reason: Ending, *, topic: int | None = N
     with db.transaction():
         for bot, each in db.rows(query, (chat, topic)):
             end_epoch(db, ConversationId(bot, chat, each), reason)
+        if reason is Ending.REMOVED:
+            past_epochs.discard(db, chat)
 
 
 def end_later(db: Database, conversation: ConversationId, time: float) -> float:

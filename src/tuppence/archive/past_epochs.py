@@ -1,11 +1,16 @@
-"""What a model read and did, as the panel shows it. No model ever reads this again."""
+"""What a model read and did, kept for the panel after its epoch has ended. No model reads it."""
 
 from typing import NamedTuple
 
+from pydantic import ConfigDict, TypeAdapter
+
 from tuppence.archive.conversations import HEAD, IN_CONVERSATION, FixedPrefix, load_steps
 from tuppence.archive.database import Database
-from tuppence.core.chat import ConversationId
+from tuppence.archive.keys import IN_CHAT, LOWEST_ID
+from tuppence.core.chat import DAY, ConversationId
 from tuppence.models.types import Step
+
+KEPT = 3 * DAY
 
 
 class EpochRecord(NamedTuple):
@@ -17,11 +22,39 @@ class EpochRecord(NamedTuple):
         return [step for step, own in zip(self.steps, self.turns, strict=True) if own == turn]
 
 
+RECORD = TypeAdapter(
+    EpochRecord, config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+)
+
+
 def read(db: Database, conversation: ConversationId, epoch: int | None) -> EpochRecord | None:
-    """None if the epoch is not kept."""
-    query = f"SELECT id, head FROM conversations WHERE {IN_CONVERSATION} AND epoch = ?"
-    row_id, head = db.row(query, (*conversation, epoch)) or (0, None)
-    if not head:
-        return None
-    turns = db.rows("SELECT turn FROM steps WHERE conversation = ? ORDER BY position", (row_id,))
-    return EpochRecord(HEAD.validate_json(head), load_steps(db, row_id), [id for (id,) in turns])
+    """An epoch that is open or kept, or else None."""
+    where, values = f"WHERE {IN_CONVERSATION} AND epoch = ?", (*conversation, epoch)
+    for id, head in db.rows(f"SELECT id, head FROM conversations {where} AND head NOTNULL", values):
+        turns = db.rows("SELECT turn FROM steps WHERE conversation = ? ORDER BY position", (id,))
+        return EpochRecord(HEAD.validate_json(head), load_steps(db, id), [row[0] for row in turns])
+    record = db.value(f"SELECT record FROM past_epochs {where}", values)
+    return RECORD.validate_json(record) if record else None
+
+
+def keep(db: Database, conversation: ConversationId) -> None:
+    """Copies the open epoch, unless it is due to end because it holds words that were edited."""
+    query = f"SELECT epoch FROM conversations WHERE {IN_CONVERSATION} AND ends_at IS NULL"
+    epoch = db.value(query, conversation)
+    if record := read(db, conversation, epoch):
+        db.run(
+            f"""
+            REPLACE INTO past_epochs SELECT :chat, :topic, :bot, :epoch,
+                (SELECT coalesce(max(at), 0) FROM turns WHERE chat = :chat), id, :record
+            FROM messages WHERE {IN_CHAT} ORDER BY key DESC LIMIT 1""",
+            conversation._asdict() | {"epoch": epoch, "record": RECORD.dump_json(record).decode()},
+        )
+
+
+def discard(db: Database, chat: int, message: int = LOWEST_ID) -> None:
+    """Deletes all that could hold something of this message or a later one. By default, all."""
+    db.run("DELETE FROM past_epochs WHERE chat = ? AND last >= ?", (chat, message))
+
+
+def prune(db: Database, now: float) -> None:
+    db.run("DELETE FROM past_epochs WHERE at < ?", (now - KEPT,))

@@ -43,6 +43,7 @@ TABLES = (
     Table("expiries", part_of="message"),
     Table("outbox", names=("reply_to", "message", "request")),  # `erasure.py` blanks its words.
     Table("conversations"),  # Its epoch knows what it has shown, and `forgetting.py` asks it.
+    Table("past_epochs", names=("last",)),  # `forgetting.py` discards them.
     # The rest hold no words.
     Table("redos", names=("first", "last")),
     Table("ignored", names=("last",)),

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from dataclasses import dataclass
 
-from tuppence.archive import ledger, messages, outside, posts
+from tuppence.archive import ledger, messages, outside, past_epochs, posts
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import erasure
 from tuppence.config.files import Config
@@ -47,6 +47,7 @@ class Housekeeping:
             erasure.begin_before(db, now - retention * DAY)
         await forgetting.finish_erasures(db)
         ledger.prune_shares(db, now - DAY)
+        past_epochs.prune(db, now)
         outside.prune(db, now - KEPT)
         while posts.prune(db, now - KEPT):
             await asyncio.sleep(0.01)

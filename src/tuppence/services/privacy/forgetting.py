@@ -15,6 +15,7 @@ from tuppence.archive import (
     expiries,
     messages,
     outside,
+    past_epochs,
     pins,
     polls,
     redos,
@@ -61,6 +62,7 @@ def ignore_member(db: Database, chat: int, member: int, *, by_admin: bool) -> Lo
 def hide_member(db: Database, chat: int, member: int, cause: Cause, last: int = HIGHEST_ID) -> Loss:
     """Hides a member's past and future messages from every model."""
     with db.transaction():
+        past_epochs.discard(db, chat)
         loss = _discard(db, chat, hiding.ignore(db, chat, member, cause, last))
         return loss + _end_epochs(db, chat, lambda epoch: member in epoch.shown.notes_for)
 
@@ -76,6 +78,7 @@ def stop_ignoring(db: Database, chat: int, member: int, cause: Cause) -> Loss:
 def remove_pin(db: Database, chat: int, pin: int) -> Loss:
     with db.transaction():
         pins.remove(db, chat, pin)
+        past_epochs.discard(db, chat)
         return _end_epochs(db, chat)
 
 
@@ -108,6 +111,7 @@ def forget_chat(db: Database, chat: int, now: float) -> None:
 def drop_message(db: Database, chat: int, id: int) -> tuple[Loss, int]:
     """Erases one message with all that came from it. Also returns how many messages went."""
     with db.transaction():
+        past_epochs.discard(db, chat, id)  # No model saw a command, but one saw what it pinned.
         deletion = erasure.drop(db, chat, id)
         return _discard(db, chat, deletion.gone), deletion.messages
 
@@ -168,6 +172,7 @@ def forget_old_words(db: Database, old: Message, new: Message, now: float) -> Lo
         outside.blank_hosts(db, chat, old.text, kept=new.text)
         purging.request(db, old.date)
     lineage.remove_requests(db, chat, [old.id], is_edit=True)
+    past_epochs.discard(db, chat, old.id)
     return _end_epochs(db, chat) + _discard(db, chat, gone, now + EDIT_GRACE)
 
 
@@ -204,6 +209,7 @@ def _discard(db: Database, chat: int, gone: Sequence[Gone], epochs_end_at: float
     ids = sorted(id for _, id in gone)
     workspace = db.folder and db.folder / "workspaces" / str(chats.state(db, chat).slot)
     if ids:
+        past_epochs.discard(db, chat, ids[0])
         for owner in searched_from.take(db, chat):
             end_epochs(db, owner, Ending.REMOVED)
         if workspace:
