@@ -153,3 +153,11 @@ async def test_odd_schemas_are_made_acceptable_and_resources_give_their_text(gro
         .results[0]
         .endswith("Open from nine.\n[a file that is not text]\nPrices https://shop.test/prices")
     )
+
+
+async def test_under_systemd_uvx_is_pointed_to_the_services_own_cache(monkeypatch):
+    monkeypatch.setenv("CACHE_DIRECTORY", "/var/cache/tuppence")
+    async with started(McpSettings(name="shop", command=SERVER, tools=["variables"])) as (servers, use):
+        await eventually(servers.tools)
+        variables = (await use("shop_variables")).data
+    assert variables["UV_CACHE_DIR"] == "/var/cache/tuppence/uv_cache_dir"

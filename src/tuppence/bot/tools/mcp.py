@@ -6,6 +6,7 @@ A server's tools are remembered while it is down, so that the cached prompt stay
 import asyncio
 import json
 import logging
+import os
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+INSTALLERS_FOLDERS = ("UV_CACHE_DIR", "UV_TOOL_DIR", "npm_config_cache")
 CONNECT_SECONDS = 45
 CALL_SECONDS = 60
 IDLE_SECONDS = 600
@@ -86,6 +88,9 @@ class _Server:
         self._environment = {
             name: secrets.require(name, f"for MCP server {settings.name}") for name in settings.env
         }
+        # Under systemd the home is read-only, and uvx and npx need somewhere to install.
+        if cache := os.environ.get("CACHE_DIRECTORY"):
+            self._environment |= {name: f"{cache}/{name.lower()}" for name in INSTALLERS_FOLDERS}
         self._headers = secrets.expand(settings.headers)
         self._connection: Connection | None = None
         # The last holds the connection; any others are closing.
