@@ -143,7 +143,8 @@ def _make_private(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(PermissionError):  # It is another user's, such as a mounted volume.
         if folder.stat().st_mode & 0o077:
-            for path in (folder, *folder.iterdir()):
+            # Folders in it keep their modes: under root, a sandbox reads one as another user.
+            for path in (folder, *filter(Path.is_file, folder.iterdir())):
                 path.chmod(path.stat().st_mode & 0o700)
 
 
