@@ -1,4 +1,5 @@
 from ipaddress import ip_address, ip_network
+from socket import AF_INET
 from types import SimpleNamespace
 
 import pytest
@@ -40,6 +41,6 @@ def test_fake_addresses_are_permitted_for_names_only():
 def test_the_servers_own_public_address_is_refused_unless_it_is_allowed(monkeypatch):
     own = ip_address("93.184.216.34")  # Nothing connects to it.
     assert AddressRules().permit("a.test", own)
-    monkeypatch.setattr("psutil.net_if_addrs", lambda: {"eth0": [SimpleNamespace(address=str(own))]})
+    monkeypatch.setattr("psutil.net_if_addrs", lambda: {"eth0": [SimpleNamespace(address=str(own), family=AF_INET)]})
     assert not AddressRules().permit("a.test", own)
     assert AddressRules((ip_network(own),)).permit("a.test", own)

@@ -19,6 +19,7 @@ from encodings import idna  # noqa: F401
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import psutil  # noqa: F401
 import pyseccomp  # noqa: F401
 
 from tuppence.config.settings import WorkspaceSettings

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from hashlib import blake2b
 
-from tuppence.archive.database import Database
+from tuppence.archive.database import Database, Row
 from tuppence.archive.messages import IN_CHAT
 from tuppence.core.chat import ConversationId
 
@@ -13,6 +13,8 @@ CURRENT_CALL = (
     "AND purpose IN ('reply', 'unprompted', 'task')), 0)"
 )
 EARLIER_READS = f"SELECT turn FROM outside_reads WHERE call < {CURRENT_CALL}"
+# A search engine or an MCP server has no dot in its name, and stays.
+BLANK = "UPDATE OR REPLACE visits SET host = '…' FROM turns WHERE id = turn AND instr(host, '.')"
 
 
 def note_read(db: Database, turn: int) -> None:
@@ -61,27 +63,15 @@ def note_visit(db: Database, turn: int, host: str) -> None:
 
 def blank_hosts(db: Database, chat: int, erased: str, kept: str = "") -> None:
     """Takes the hosts that erased words name out of a chat's visits. The visits still show."""
-    if "." not in erased:
-        return
-    erased = erased.lower()
-    kept = kept.lower()
-    in_chat = "(SELECT chat FROM turns WHERE id = turn) = ?"
-    query = f"SELECT DISTINCT host FROM visits WHERE instr(host, '.') AND {in_chat}"
-    for (host,) in db.rows(query, (chat,)):
-        if host in erased and host not in kept:
-            db.run(
-                f"UPDATE OR REPLACE visits SET host = '…' WHERE host = ? AND {in_chat}",
-                (host, chat),
-            )
+    if "." in erased:
+        named = "instr(:erased, host) AND NOT instr(:kept, host)"
+        words = {"erased": erased.lower(), "kept": kept.lower()}
+        db.run(f"{BLANK} AND {named} AND chat = :chat", {"chat": chat, **words})
 
 
 def blank_hosts_for(db: Database, chat: int, member: int) -> None:
     """Takes the hosts out of the visits that a member caused in a chat. 0 stands for any."""
-    db.run(
-        "UPDATE OR REPLACE visits SET host = '…' WHERE instr(host, '.') AND EXISTS "
-        "(SELECT 1 FROM turns WHERE id = turn AND ? IN (0, chat) AND ? IN (0, member))",
-        (chat, member),
-    )
+    db.run(f"{BLANK} AND ? IN (0, chat) AND ? IN (0, member)", (chat, member))
 
 
 def hosts_reached(db: Database, turn: int) -> list[str]:
@@ -92,13 +82,10 @@ def note_addresses(
     db: Database, slot: int, addresses: Collection[str], at: float, *, is_found: bool
 ) -> None:
     """Records addresses as found in a result, or as the model's own. The first record stands."""
+    insert = "INSERT INTO addresses VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET at = excluded.at"
     with db.transaction():
         for address in addresses:
-            db.run(
-                "INSERT INTO addresses VALUES (?, ?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET at = excluded.at",
-                (slot, _digest(address), at, is_found),
-            )
+            db.run(insert, (slot, _digest(address), at, is_found))
 
 
 def was_found(db: Database, slot: int, address: str) -> bool:
@@ -106,19 +93,17 @@ def was_found(db: Database, slot: int, address: str) -> bool:
     return bool(db.value(query, (slot, _digest(address))))
 
 
-def mentions(db: Database, chat: int, host: str) -> Iterator[tuple[bool, str]]:
+def mentions(db: Database, chat: int, host: str) -> Iterator[Row]:
     """The visible messages that hold a host's name, newest first: whether ours, and the words.
 
     It may read the whole chat, so call it in a thread.
     """
-    rows = db.each(
-        "SELECT sender IN (SELECT bot FROM standings WHERE chat = :chat), words FROM ("
-        "SELECT key, sender, text || ' ' || coalesce(description, '') AS words FROM visible "
-        f"WHERE {IN_CHAT}) WHERE instr(lower(words), :host) ORDER BY key DESC",
+    return db.each(
+        "SELECT sender IN (SELECT bot FROM standings WHERE chat = :chat), "
+        "concat_ws(' ', text, description) AS words FROM visible "
+        f"WHERE {IN_CHAT} AND instr(lower(words), :host) ORDER BY key DESC",
         {"chat": chat, "host": host},
     )
-    for is_ours, words in rows:
-        yield bool(is_ours), words
 
 
 def pinned_words(db: Database, chat: int) -> str:

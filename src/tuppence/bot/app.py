@@ -114,8 +114,8 @@ def _resume(services: Services, tooling: Tooling, listening: Listening) -> None:
     services.outbox.resume()
     listening.console.resume()
     listening.privacy.resume()
-    tooling.media.resume()
-    services.config.on_change(tooling.media.resume)
+    tooling.media.stickers.fetch()
+    services.config.on_change(tooling.media.stickers.fetch)
     services.config.on_change(tooling.reminders.follow_zones)
     listening.live.wake_the_waiting()
 

@@ -3,10 +3,7 @@
 import asyncio
 import resource
 import signal
-import tempfile
 from collections.abc import Callable
-from contextlib import AsyncExitStack
-from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 from anyio import BrokenWorkerProcess, to_process
@@ -18,7 +15,6 @@ MEMORY_LIMIT = 1 << 30
 WORKERS = 3
 SHARES = WorkerShares(per_member=WORKERS - 1, per_chat=WORKERS - 1)
 IDLE_SECONDS = 60
-LARGEST_PIPED = 4 << 20  # bytes
 
 Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
@@ -29,7 +25,7 @@ class Unreadable(ToolFailure):
 
 
 async def run_isolated(
-    function: Callable[[*Arguments], T], *arguments: *Arguments, seconds: float
+    function: Callable[[*Arguments], T], *arguments: *Arguments, seconds: float = 20
 ) -> T:
     """Calls `function` in a worker, within limits of time and memory. Raises only `Unreadable`.
 
@@ -38,9 +34,10 @@ async def run_isolated(
     """
     to_process.current_default_process_limiter().total_tokens = WORKERS
     try:
-        async with SHARES.taken(), asyncio.timeout(seconds), AsyncExitStack() as files:
-            handed = [await _hand_over(argument, files) for argument in arguments]
-            return await to_process.run_sync(_confined, function, handed, seconds, cancellable=True)
+        async with SHARES.taken(), asyncio.timeout(seconds):
+            return await to_process.run_sync(
+                _confined, function, arguments, seconds, cancellable=True
+            )
     except TimeoutError:
         raise Unreadable(f"reading it took over {seconds:g} s") from None
     except BrokenWorkerProcess:
@@ -49,23 +46,13 @@ async def run_isolated(
         raise Unreadable(f"the reader could not start ({error.strerror})") from None
 
 
-async def _hand_over(argument: object, files: AsyncExitStack) -> object:
-    """Swaps large content for a temporary file. Piping it would stall the event loop."""
-    if not isinstance(argument, bytes) or len(argument) < LARGEST_PIPED:
-        return argument
-    path = Path(files.enter_context(tempfile.NamedTemporaryFile()).name)  # noqa: SIM115
-    await asyncio.to_thread(path.write_bytes, argument)
-    return path
-
-
-def _confined(function: Callable[..., T], arguments: list[object], seconds: float) -> T:
+def _confined(function: Callable[..., T], arguments: tuple[object, ...], seconds: float) -> T:
     """The worker's side: sets the limits, and calls the function."""
     # The alarm ends the worker unless more work comes first, so an idle bot has no workers.
     signal.alarm(int(seconds) + IDLE_SECONDS)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
     try:
-        values = [each.read_bytes() if isinstance(each, Path) else each for each in arguments]
-        return function(*values)
+        return function(*arguments)
     except Unreadable:
         raise
     except MemoryError:

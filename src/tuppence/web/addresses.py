@@ -2,7 +2,7 @@
 
 import socket
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 Address = IPv4Address | IPv6Address
 
@@ -10,29 +10,11 @@ FAKE_IPS = ip_network("198.18.0.0/15")
 NAT64 = ip_network("64:ff9b::/96")
 IPV6_UNICAST = ip_network("2000::/3")
 # The workspace's proxy refuses these too. Python's `is_global` lets some of them pass.
-NOT_PUBLIC = tuple(
-    ip_network(network)
-    for network in (
-        "0.0.0.0/8",
-        "10.0.0.0/8",
-        "100.64.0.0/10",
-        "127.0.0.0/8",
-        "168.63.129.16",  # Azure's channel to the host
-        "169.254.0.0/16",
-        "172.16.0.0/12",
-        "192.0.0.0/24",
-        "192.168.0.0/16",
-        "198.18.0.0/15",
-        "224.0.0.0/3",
-        "::/127",
-        "64:ff9b::/32",
-        "2002::/16",
-        "3fff::/20",
-        "fc00::/7",
-        "fe80::/9",
-        "ff00::/8",
-    )
-)
+# 168.63.129.16 is Azure's channel to the host.
+NOT_PUBLIC_RANGES = """0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16 169.254.0.0/16
+    172.16.0.0/12 192.0.0.0/24 192.168.0.0/16 198.18.0.0/15 224.0.0.0/3
+    ::/127 64:ff9b::/32 2002::/16 3fff::/20 fc00::/7 fe80::/9 ff00::/8"""
+NOT_PUBLIC = [ip_network(network) for network in NOT_PUBLIC_RANGES.split()]
 
 
 def is_public(address: Address) -> bool:
@@ -57,15 +39,19 @@ class AddressRules:
             return not _is_numeric(host)
         if any(address in network for network in self.allowed):
             return True
-        return is_public(address) and not _is_ours(address)
+        return is_public(address) and address not in own_addresses()
 
 
-def _is_ours(address: Address) -> bool:
-    """Whether this machine has the address. A request to it would pass by the firewall."""
+def own_addresses() -> set[Address]:
+    """This machine's addresses. A request to one would pass by the firewall."""
     import psutil  # type: ignore[import-untyped]
 
-    own = (each.address for card in psutil.net_if_addrs().values() for each in card)
-    return str(address) in own
+    return {
+        ip_address(each.address.partition("%")[0])
+        for card in psutil.net_if_addrs().values()
+        for each in card
+        if each.family in (socket.AF_INET, socket.AF_INET6)
+    }
 
 
 def _is_numeric(host: str) -> bool:

@@ -1,7 +1,6 @@
 """Searches and reads the web, with the owner's engine, proxy and address rules."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from ipaddress import ip_network
 from typing import Protocol
@@ -16,7 +15,7 @@ from tuppence.web.documents import Document, read_document
 from tuppence.web.download import download
 from tuppence.web.search import BRAVE_URL, Hit, brave, keyless, searxng
 
-KEPT_PAGES = 16
+KEPT_PAGES = 16  # One with scans may take a few megabytes.
 KEPT_SECONDS = 300
 
 
@@ -37,9 +36,7 @@ class Web:
         self._rules = _address_rules(settings)
         self._engine = _engine(settings, secrets)
         self._proxy = settings.proxy
-        self._pages = TTLCache[tuple[object, str], Document](
-            KEPT_PAGES, KEPT_SECONDS, getsizeof=_weight
-        )
+        self._pages = TTLCache[object, Document](KEPT_PAGES, KEPT_SECONDS)
 
     async def search(self, query: str) -> list[Hit]:
         return await self._engine(query, proxy=self._proxy)
@@ -51,18 +48,12 @@ class Web:
 
         It is kept briefly, for this `reader` alone, so that reading on fetches nothing.
         """
-        document = self._pages.get((reader, url))
-        if document is None:
-            found = await download(url.strip(), self._rules, self._proxy, on_visit)
-            document = await read_document(found.content, found.mime, is_from_web=True)
-            with suppress(ValueError):  # It is too large to keep.
+        if not (document := self._pages.get((reader, url))):
+            content, mime = await download(url.strip(), self._rules, self._proxy, on_visit)
+            document = await read_document(content, mime, is_from_web=True)
+            if document.text:  # A picture has nothing to read on in.
                 self._pages[reader, url] = document
         return document
-
-
-def _weight(document: Document) -> int:
-    """How many kept pages a document counts for: one more for each megabyte of pictures."""
-    return 1 + (sum(map(len, document.pictures)) >> 20)
 
 
 def _address_rules(settings: WebSettings) -> AddressRules:

@@ -2,17 +2,14 @@
 
 import asyncio
 import socket
-import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import cache
 from ipaddress import ip_address
-from typing import NamedTuple
 
 import httpx2
 
 from tuppence.core.isolated import Unreadable
-from tuppence.core.proxies import proxy_for
+from tuppence.core.proxies import client_for, proxy_for
 from tuppence.web.addresses import FAKE_IPS, Address, AddressRules
 from tuppence.web.links import as_url
 
@@ -29,18 +26,12 @@ class BadStatus(Unreadable):
         self.status = status
 
 
-class Download(NamedTuple):
-    content: bytes
-    mime: str
-    path: str
-
-
 async def download(
     link: str, rules: AddressRules, proxy: str | None, on_visit: Callable[[str], object] = str
-) -> Download:
+) -> tuple[bytes, str]:
     """Fetches a link and follows its redirects, checking each address. Raises `Unreadable`.
 
-    `on_visit` is told each host before it is contacted.
+    Returns the content and its stated type. `on_visit` is told each host before it is contacted.
     """
     async with explained():
         url = as_url(link)
@@ -48,13 +39,13 @@ async def download(
         for _ in range(MAX_REDIRECTS + 1):
             addresses = await _permitted_addresses(url, rules)
             on_visit(url.raw_host.decode())
-            route = proxy_for(url, proxy)
-            async with await new_client(route) as client:
+            async with new_client(url, proxy) as client:
                 request = httpx2.Request("GET", url, cookies=cookies)
-                response = await _open(client, request, addresses, proxied=route is not None)
+                response = await _open(
+                    client, request, addresses, proxied=bool(proxy_for(str(url), proxy))
+                )
                 if not response.has_redirect_location:
-                    mime = response.headers.get("content-type", "")
-                    return Download(await body_of(response), mime, url.path)
+                    return await body_of(response), response.headers.get("content-type", "")
                 response.request = request  # Cookies belong to the name, not to its address.
                 cookies.extract_cookies(response)
                 url = url.join(response.headers["location"])
@@ -80,35 +71,22 @@ async def explained() -> AsyncIterator[None]:
         raise Unreadable(f"the connection failed ({type(error).__name__})") from None
 
 
-async def new_client(proxy: str | None) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(
-        proxy=proxy,
-        verify=await asyncio.to_thread(_certificates),
-        trust_env=False,
-        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-        headers={"user-agent": USER_AGENT},
-    )
+def new_client(url: httpx2.URL, proxy: str | None) -> httpx2.AsyncClient:
+    timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
+    return client_for(str(url), proxy, timeout=timeout, headers={"user-agent": USER_AGENT})
 
 
 async def body_of(response: httpx2.Response) -> bytes:
     """Reads the body of a successful response, up to `MAX_BYTES`."""
     if not response.is_success:
         raise BadStatus(response.status_code)
-    too_large = Unreadable(f"it is over {MAX_BYTES >> 20} MB")
-    if int(response.headers.get("content-length", 0)) > MAX_BYTES:
-        raise too_large
     body = bytearray()
     # httpx2 inflates a megabyte at a time, so the cap holds for compression bombs too.
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > MAX_BYTES:
-            raise too_large
+            raise Unreadable(f"it is over {MAX_BYTES >> 20} MB")
     return bytes(body)
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return ssl.create_default_context()
 
 
 async def _permitted_addresses(url: httpx2.URL, rules: AddressRules) -> list[Address]:
@@ -129,12 +107,8 @@ async def _open(
     url = request.url
 
     async def get(target: httpx2.URL) -> httpx2.Response:
-        aimed = client.build_request(
-            "GET",
-            target,
-            headers=request.headers,  # with the name as its Host
-            extensions={"sni_hostname": url.raw_host.decode()},
-        )
+        name = {"sni_hostname": url.raw_host.decode()}  # The headers have it too, as Host.
+        aimed = client.build_request("GET", target, headers=request.headers, extensions=name)
         return await client.send(aimed, stream=True)
 
     # Proxies route by name, often because local DNS answers are wrong. Under TLS, the certificate

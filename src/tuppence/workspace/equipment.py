@@ -3,14 +3,14 @@
 Every sandbox sees that folder at the same path, so it can be moved with the bot.
 """
 
-import asyncio
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from subprocess import PIPE, STDOUT
+
+from anyio import run_process
 
 from tuppence.core.errors import OwnerError
 from tuppence.workspace.sandbox import last_line
@@ -18,15 +18,7 @@ from tuppence.workspace.sandbox import last_line
 FOLDER = "tools"  # in the data folder
 SEEN_AT = "/opt/tools"
 CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
-FOR_CHARTS = (
-    "python=3.13",
-    "pandas",
-    "matplotlib-base",
-    "openpyxl",
-    "pillow",
-    "font-ttf-noto-cjk",
-    "harfbuzz",
-)
+FOR_CHARTS = "python=3.13 pandas matplotlib-base openpyxl pillow font-ttf-noto-cjk harfbuzz"
 ROOM_NEEDED = 2 * 2**30  # bytes, while it installs
 WEIGHTS = {"Regular": 400, "Bold": 700}
 CHART_SETTINGS = "etc/matplotlibrc"
@@ -44,10 +36,14 @@ async def install(folder: Path, packages: Sequence[str], channel: str) -> None:
 
     Nothing changes until all of it is ready.
     """
-    is_for_charts = set(FOR_CHARTS) <= set(packages)
+    is_for_charts = "matplotlib-base" in packages
     if is_for_charts and shutil.disk_usage(folder.parent).free < ROOM_NEEDED:
         raise OwnerError(f"Equipping the workspace needs 2 GB free in {folder.parent}; make room.")
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".tools-") as scratch, _readable():
+    with (
+        tempfile.TemporaryDirectory(dir=folder.parent, prefix=".tools-") as scratch,
+        ExitStack() as undo,
+    ):
+        undo.callback(os.umask, os.umask(0o022))  # Under root, a sandbox runs as another user.
         draft = Path(scratch, FOLDER)
         await _download(draft, packages, channel, Path(scratch, "cache"))
         if is_for_charts:
@@ -57,31 +53,9 @@ async def install(folder: Path, packages: Sequence[str], channel: str) -> None:
         draft.rename(folder)
 
 
-def draws_charts(folder: Path) -> bool:
-    return (folder / CHART_SETTINGS).exists()
-
-
-@contextmanager
-def _readable() -> Iterator[None]:
-    """Lets everyone read what is made: under root, a sandbox runs as another user."""
-    before = os.umask(0o022)
-    try:
-        yield
-    finally:
-        os.umask(before)
-
-
 async def _download(draft: Path, packages: Sequence[str], channel: str, cache: Path) -> None:
     import rattler
-    from rattler import exceptions
 
-    failures = (
-        exceptions.GatewayError,
-        exceptions.InstallerError,
-        exceptions.InvalidChannelError,
-        exceptions.IoError,
-        exceptions.SolverError,
-    )
     try:
         records = await rattler.solve(
             [channel],
@@ -96,7 +70,7 @@ async def _download(draft: Path, packages: Sequence[str], channel: str, cache: P
             execute_link_scripts=False,  # They would run outside any sandbox.
             alternative_target_prefix=SEEN_AT,
         )
-    except failures as error:
+    except Exception as error:  # Its errors have no base of their own.
         raise OwnerError(
             f"The programs could not be installed ({' '.join(str(error).split())[:300]}); "
             "check the network and the disk space, or name a mirror of conda-forge with --mirror."
@@ -110,23 +84,18 @@ async def _set_up_fonts(draft: Path) -> None:
     """
     fonts = draft / "fonts"
     [for_matplotlib, *_] = draft.glob("lib/python*/site-packages/matplotlib/mpl-data/fonts/ttf")
-    variable = list(fonts.glob("Noto*CJK*-VF.ttf"))
     for style, weight in WEIGHTS.items():
         font = fonts / f"NotoSansCJKsc-{style}.ttf"
-        cutting = await asyncio.create_subprocess_exec(
-            draft / "bin/hb-subset",
-            *("--keep-everything", f"--variations=wght={weight}", "-o", font),
-            fonts / "NotoSansCJKsc-VF.ttf",
-            stdout=PIPE,
-            stderr=STDOUT,
+        options = ["--keep-everything", f"--variations=wght={weight}", "-o", str(font)]
+        cutting = await run_process(
+            [draft / "bin/hb-subset", *options, fonts / "NotoSansCJKsc-VF.ttf"], check=False
         )
-        output, _ = await cutting.communicate()
         if cutting.returncode:
             raise OwnerError(
-                f"The Chinese font could not be prepared ({last_line(output)}); "
+                f"The Chinese font could not be prepared ({last_line(cutting.stderr)}); "
                 "check the disk space, and run this again."
             )
         (for_matplotlib / font.name).hardlink_to(font)
-    for font in variable:
+    for font in fonts.glob("Noto*CJK*-VF.ttf"):
         font.unlink()
     (draft / CHART_SETTINGS).write_text(MATPLOTLIBRC)

@@ -8,9 +8,8 @@ import re
 import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-
-from tuppence.workspace.sandbox import CHUNK
 
 MB = 1 << 20
 DISK_RESERVE = 256 * MB  # left for the archive, whatever the chats' own limits add up to
@@ -20,27 +19,27 @@ FULL = "/work is full; delete files"
 MEMORY_IN_STATUS = re.compile(rb"\n(?:RssAnon|RssShmem|VmSwap):\s+(\d+)")  # kilobytes
 
 
+@dataclass
 class Printout:
     """The start of what a command printed, and the end, where errors are."""
 
-    def __init__(self) -> None:
-        self._kept = bytearray()
-        self._total = 0
+    kept: bytes = b""
+    total: int = 0
 
     async def collect(self, stream: asyncio.StreamReader) -> str | None:
         """Reads the stream to its end, or until it is too long: then it names that limit."""
-        while chunk := await stream.read(CHUNK):
-            self._total += len(chunk)
-            self._kept += chunk
-            del self._kept[OUTPUT_KEPT:-OUTPUT_KEPT]
-            if self._total > OUTPUT_LIMIT:
+        while chunk := await stream.read(MB):
+            self.total += len(chunk)
+            self.kept += chunk
+            self.kept = self.kept[:OUTPUT_KEPT] + self.kept[OUTPUT_KEPT:][-OUTPUT_KEPT:]
+            if self.total > OUTPUT_LIMIT:
                 return f"printed over {OUTPUT_LIMIT // MB} MB"
         return None
 
     def text(self) -> str:
-        left_out = self._total - len(self._kept)
+        left_out = self.total - len(self.kept)
         gap = f"\n[{left_out} bytes left out]\n" if left_out else ""
-        joined = self._kept[:OUTPUT_KEPT] + gap.encode() + self._kept[OUTPUT_KEPT:]
+        joined = self.kept[:OUTPUT_KEPT] + gap.encode() + self.kept[OUTPUT_KEPT:]
         return joined.decode(errors="replace")
 
 
@@ -60,10 +59,10 @@ def _resident(proc: Path) -> int:
 
 
 async def over_quota(usage: Callable[[], Awaitable[int]], most: int) -> str:
-    await asyncio.sleep(0.5)
-    while await usage() <= most:
+    while True:
         await asyncio.sleep(0.5)
-    return FULL
+        if await usage() > most:
+            return FULL
 
 
 def spare_disk(folder: Path) -> int:

@@ -4,23 +4,16 @@ Squid has a sandbox of its own, which shares the host's network.
 """
 
 import asyncio
-import ipaddress
 import re
 import socket
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 from tuppence.core.errors import OwnerError
-from tuppence.web.addresses import NOT_PUBLIC
-from tuppence.workspace.sandbox import (
-    Mount,
-    Running,
-    WorkspaceError,
-    last_line,
-    sandbox,
-    writable_folder,
-)
+from tuppence.web.addresses import NOT_PUBLIC, own_addresses
+from tuppence.workspace.sandbox import Mount, Running, Sandbox, wait_for, writable_folder
 
 HOST_NAME = re.compile(r"\.?([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*", re.ASCII | re.IGNORECASE)
 # Names are checked before addresses: looking up an unlisted name would carry data out through DNS.
@@ -59,19 +52,18 @@ socat -u /dev/null TCP:127.0.0.1:3128,retry=1000,interval=0.005
 export {http_proxy,https_proxy,HTTP_PROXY,HTTPS_PROXY}=http://127.0.0.1:3128
 export no_proxy=localhost,127.0.0.1
 """
-HOST_NETWORK = (
-    "--share-net",
-    *("--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"),
-    *("--ro-bind-try", "/etc/hosts", "/run/hosts"),
-)
+HOST_NETWORK = """--share-net --ro-bind-try /etc/resolv.conf /etc/resolv.conf
+    --ro-bind-try /etc/hosts /run/hosts"""
 
 
+@dataclass
 class Proxy:
-    def __init__(self, hosts: Sequence[str], folder: Path, seccomp: bytes, bubblewrap: str) -> None:
-        self._names = _squid_names(hosts)
-        self._folder = folder
-        self._seccomp = seccomp
-        self._bubblewrap = bubblewrap
+    hosts: Sequence[str]
+    folder: Path
+    sandbox: Sandbox
+
+    def __post_init__(self) -> None:
+        self._names = _squid_names(self.hosts)
         self._stack = AsyncExitStack()
         self._starting = asyncio.Lock()
         self._running: Running | None = None
@@ -82,7 +74,7 @@ class Proxy:
             if not self._running or self._running.process.returncode is not None:
                 await self.close()
                 self._running = await self._start()
-        return Mount(self._folder / "socket", "/run/proxy.sock")
+        return Mount(self.folder / "socket", "/run/proxy.sock")
 
     async def close(self) -> None:
         self._running = None
@@ -92,15 +84,12 @@ class Proxy:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         config = SQUID.format(port=port, names=" ".join(self._names), inward=" ".join(_inward()))
-        mounts = [Mount(await writable_folder(self._folder), "/run/proxy", writable=True)]
-        program = ["bash", "-c", SERVE, str(port)]
-        running = await self._stack.enter_async_context(
-            sandbox(program, mounts, self._seccomp, HOST_NETWORK, config.encode(), self._bubblewrap)
+        mounts = [Mount(await writable_folder(self.folder), "/run/proxy", writable=True)]
+        squid = self.sandbox.run(
+            ["bash", "-c", SERVE, str(port)], mounts, HOST_NETWORK.split(), config.encode()
         )
-        try:
-            await running.output.readuntil(b"listening\n")
-        except asyncio.IncompleteReadError as error:
-            raise WorkspaceError(f"the proxy did not start: {last_line(error.partial)}") from None
+        running = await self._stack.enter_async_context(squid)
+        await wait_for(b"listening\n", running.output, "the proxy")
         return running
 
 
@@ -119,15 +108,5 @@ def _squid_names(hosts: Sequence[str]) -> list[str]:
 
 def _inward() -> list[str]:
     """The ranges that are not public, and this machine's own addresses."""
-    own = re.findall(r"([\d.]+)\n\s+/32 host LOCAL", Path("/proc/net/fib_trie").read_text())
-    if (table := Path("/proc/net/if_inet6")).exists():
-        own += [
-            str(ipaddress.IPv6Address(int(line[:32], 16)))
-            for line in table.read_text().splitlines()
-        ]
-    public = {
-        address
-        for address in own
-        if not any(ipaddress.ip_address(address) in each for each in NOT_PUBLIC)
-    }
-    return [*map(str, NOT_PUBLIC), *public]
+    own = (each for each in own_addresses() if not any(each in range for range in NOT_PUBLIC))
+    return list(map(str, [*NOT_PUBLIC, *own]))

@@ -6,22 +6,25 @@ import os
 import shlex
 import signal
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 from typing import NamedTuple
+
+from anyio import run_process
 
 from tuppence.core.errors import ToolFailure
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 # The host's paths that a sandbox can read.
 SHOWN = """/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ld.so.cache /etc/ssl/certs /etc/fonts
-    /etc/ImageMagick-6 /etc/ImageMagick-7"""
+    /etc/ImageMagick-6 /etc/ImageMagick-7""".split()  # noqa: SIM905
 UNUSED_UID = 60_999  # in a range that neither Debian nor systemd hands out
-CHUNK = 1 << 16  # Copying a large file in one piece would stall the event loop.
-ISOLATION = """--unshare-all --unshare-user --disable-userns --die-with-parent --new-session
-    --cap-drop ALL --clearenv --setenv LANG C.UTF-8 --uid 1000 --gid 1000 --hostname box
+ARGUMENT_LIMIT = 100_000  # the kernel's is 128 KiB
+ISOLATION = f"""--unshare-all --unshare-user --disable-userns --die-with-parent --new-session
+    --cap-drop ALL --clearenv --setenv LANG C.UTF-8 --setenv PATH {SYSTEM_PATH}
+    --uid 1000 --gid 1000 --hostname box
     --proc /proc --dev /dev --size 67108864 --tmpfs /dev/shm --size 268435456 --tmpfs /tmp"""
 ETC = {
     "/etc/passwd": b"bot:x:1000:1000::/work:/bin/bash\n",
@@ -52,46 +55,57 @@ class Running:
     proc: Path  # the sandbox's own /proc, seen from outside
 
 
-@asynccontextmanager
-async def sandbox(
-    program: Sequence[str],
-    mounts: Sequence[Mount],
-    seccomp: bytes,
-    options: Sequence[str] = (),
-    stdin: bytes = b"",
-    bubblewrap: str = "bwrap",
-) -> AsyncIterator[Running]:
-    """Runs a program in a sandbox. `options` are passed to bubblewrap.
+@dataclass(frozen=True)
+class Sandbox:
+    bubblewrap: str
+    seccomp: bytes
 
-    Nothing in the sandbox outlives the block, or the thread that entered it.
-    """
-    with ExitStack() as cleanup:
+    @asynccontextmanager
+    async def run(
+        self,
+        program: list[str],
+        mounts: Sequence[Mount],
+        options: Sequence[str],
+        stdin: bytes = b"",
+    ) -> AsyncIterator[Running]:
+        """Runs a program in a fresh sandbox. `options` are passed to bubblewrap.
+
+        Nothing in the sandbox outlives the block, or the thread that entered it.
+        """
+        if any("\0" in word or len(word.encode()) > ARGUMENT_LIMIT for word in program):
+            raise WorkspaceError(
+                f"a command or path may have no NUL and at most {ARGUMENT_LIMIT:,} bytes"
+            )
         descriptors = []
 
         def memory_file(content: bytes) -> str:
             """Makes a file that bubblewrap inherits, and returns its descriptor as an argument."""
-            descriptor = os.memfd_create("sandbox")
-            cleanup.callback(os.close, descriptor)
-            descriptors.append(descriptor)
+            descriptors.append(descriptor := os.memfd_create("sandbox"))
             os.pwrite(descriptor, content, 0)
             return str(descriptor)
 
-        launcher: list[str] = []
-        if os.geteuid() == 0:
-            launcher, mounts = _leaving_root(mounts)
+        launcher, mounts = _leaving_root(mounts) if os.geteuid() == 0 else ([], mounts)
         info = memory_file(b"")
-        argv = [*launcher, bubblewrap, *ISOLATION.split()]
-        argv += ["--info-fd", info, "--seccomp", memory_file(seccomp)]
-        for path in SHOWN.split():
+        argv = [*launcher, self.bubblewrap, *ISOLATION.split(), "--info-fd", info]
+        argv += ["--seccomp", memory_file(self.seccomp)]
+        for path in SHOWN:
             argv += ["--ro-bind-try", path, path]
         for path, content in ETC.items():
             argv += ["--ro-bind-data", memory_file(content), path]
         for mount in mounts:
             argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
-        argv += ["--setenv", "PATH", SYSTEM_PATH, *options]
-        argv += ["--remount-ro", "/dev", "--remount-ro", "/"]
-        argv += ["--", "/bin/sh", "-c", GATE, "sh", *program]
-
+        argv += [
+            *options,
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+            "/bin/sh",
+            "-c",
+            GATE,
+            "sh",
+            *program,
+        ]
         spawning = asyncio.create_task(
             asyncio.create_subprocess_exec(
                 *argv,
@@ -109,29 +123,26 @@ async def sandbox(
         try:
             process = await asyncio.shield(spawning)
             assert process.stdin and process.stdout
-            try:
-                await process.stdout.readuntil(b"ready\n")
-            except asyncio.IncompleteReadError as error:
-                raise WorkspaceError(
-                    f"the sandbox did not start: {last_line(error.partial)}"
-                ) from None
+            await wait_for(b"ready\n", process.stdout, "the sandbox")
             pid = json.loads(os.pread(int(info), 4096, 0))["child-pid"]
-            init = os.pidfd_open(pid)
-            cleanup.callback(os.close, init)
-            feeding = asyncio.create_task(_open_gate(process.stdin, stdin))
-            cleanup.callback(feeding.cancel)
+            descriptors.append(init := os.pidfd_open(pid))
+            process.stdin.write(b"\n" + stdin)  # The first line opens the gate.
+            process.stdin.close()
             yield Running(process, process.stdout, Path(f"/proc/{pid}/root/proc"))
         finally:
-            await _end(await spawning, init)
+            try:
+                await _end(await spawning, init)
+            finally:
+                for descriptor in descriptors:
+                    os.close(descriptor)
 
 
-async def _open_gate(pipe: asyncio.StreamWriter, content: bytes) -> None:
-    """Lets the program start, and feeds it its standard input."""
-    with closing(pipe), suppress(ConnectionError):  # The program need not read its input.
-        pipe.write(b"\n")
-        for start in range(0, len(content), CHUNK):
-            pipe.write(content[start : start + CHUNK])
-            await pipe.drain()
+async def wait_for(word: bytes, output: asyncio.StreamReader, what: str) -> None:
+    """Raises `WorkspaceError` if a program ends before it has said that it is up."""
+    try:
+        await output.readuntil(word)
+    except asyncio.IncompleteReadError as error:
+        raise WorkspaceError(f"{what} did not start: {last_line(error.partial)}") from None
 
 
 async def _end(process: asyncio.subprocess.Process, init: int | None) -> None:
@@ -155,13 +166,13 @@ def _leaving_root(mounts: Sequence[Mount]) -> tuple[list[str], list[Mount]]:
     cannot pass through root's private folders, so the sources are first bound to an open place, in
     a mount namespace of their own.
     """
-    staged = [
-        mount._replace(source=Path(f"/dev/shm/{number}")) for number, mount in enumerate(mounts)
-    ]
+    staged = []
     script = ["mount -n -t tmpfs stage /dev/shm"]
-    for mount, stage in zip(mounts, staged, strict=True):
-        script.append(f"{'mkdir' if mount.source.is_dir() else ':>'} {stage.source}")
-        script.append(f"mount -n --rbind {shlex.quote(str(mount.source))} {stage.source}")
+    for number, mount in enumerate(mounts):
+        stage = Path(f"/dev/shm/{number}")
+        script.append(f"{'mkdir' if mount.source.is_dir() else ':>'} {stage}")
+        script.append(f"mount -n --rbind {shlex.quote(str(mount.source))} {stage}")
+        staged.append(mount._replace(source=stage))
     script.append(f'exec setpriv --reuid {UNUSED_UID} --regid {UNUSED_UID} --clear-groups "$@"')
     return ["unshare", "--mount", "sh", "-ec", "\n".join(script), "sh"], staged
 
@@ -170,10 +181,7 @@ async def writable_folder(folder: Path) -> Path:
     """Makes the folder, and gives it to the sandbox's user. A restored backup needs that too."""
     folder.mkdir(exist_ok=True)
     if os.geteuid() == 0 and folder.stat().st_uid != UNUSED_UID:
-        chown = await asyncio.create_subprocess_exec(
-            "chown", "-RhP", f"{UNUSED_UID}:{UNUSED_UID}", folder
-        )
-        await chown.wait()
+        await run_process(["chown", "-RhP", f"{UNUSED_UID}:{UNUSED_UID}", folder], check=False)
     folder.chmod(0o700)  # A command may have locked itself out.
     return folder
 

@@ -4,14 +4,13 @@ This process never opens a path in a workspace: it could be a link to one of the
 """
 
 import asyncio
-import io
 import os
 import shutil
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -30,43 +29,25 @@ from tuppence.workspace.limits import (
 )
 from tuppence.workspace.proxy import BRIDGE, Proxy
 from tuppence.workspace.sandbox import (
-    CHUNK,
     SHOWN,
     SYSTEM_PATH,
     Mount,
     Running,
+    Sandbox,
     WorkspaceError,
-    sandbox,
     writable_folder,
 )
 from tuppence.workspace.syscalls import seccomp_filter
 
 # The model is told which of these are installed.
-NOTABLE = (
-    "python3",
-    "uv",
-    "node",
-    "git",
-    "ffmpeg",
-    "magick",
-    "convert",
-    "rg",
-    "curl",
-    "jq",
-    "gcc",
-    "chromium",
-)
-NOTABLE_MODULES = ("pandas", "matplotlib", "openpyxl", "PIL")
-PROBE = f"""type -P {" ".join(NOTABLE)}
+PROBE = """type -P python3 uv node git ffmpeg magick convert rg curl jq gcc chromium
 python3 -c 'import importlib.util, sys
-for name in filter(importlib.util.find_spec, sys.argv[1:]): print(name)
-' {" ".join(NOTABLE_MODULES)} 2> /dev/null
+print(*filter(importlib.util.find_spec, sys.argv[1:]))' pandas matplotlib openpyxl PIL 2> /dev/null
 true"""
 INPUT = "/tmp/chat.csv"  # It ends with its command, so that no erasure has to find it.
 COMMANDS_AT_ONCE = 2
 READS_AT_ONCE = 4
 PROCESSES = 256  # threads count too, and a browser has over a hundred
-ARGUMENT_LIMIT = 100_000  # the kernel's is 128 KiB
 # Process 1 is bubblewrap's, but a command can reach it, so it is limited too. If the server runs
 # short of memory or time, commands give way to the bot.
 LIMITED = (
@@ -106,20 +87,15 @@ class Workspaces:
         self._settings = settings
         self._root = root
         self._tools = root.parent / equipment.FOLDER
-        self._bubblewrap = _bubblewrap(self._tools)
-        self._seccomp = seccomp_filter()
-        self._proxy: Proxy | None = None
-        if settings.allowed_hosts:
-            self._proxy = Proxy(
-                settings.allowed_hosts, root / "proxy", self._seccomp, self._bubblewrap
-            )
+        self._sandbox = Sandbox(_bubblewrap(settings, self._tools), seccomp_filter())
+        self._proxy = Proxy(settings.allowed_hosts, root / "proxy", self._sandbox)
         self._commands = asyncio.Semaphore(COMMANDS_AT_ONCE)
         self._reads = asyncio.Semaphore(READS_AT_ONCE)
         self._locks: defaultdict[Key, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.networked = self._proxy is not None
-        self.draws_charts = equipment.draws_charts(self._tools)
-        self.programs: tuple[str, ...] = ()
-        self.modules: tuple[str, ...] = ()  # Python's
+        self.networked = bool(settings.allowed_hosts)
+        self.draws_charts = (self._tools / equipment.CHART_SETTINGS).exists()
+        self.programs: list[str] = []
+        self.modules: list[str] = []  # Python's
 
     @classmethod
     async def open(cls, settings: WorkspaceSettings, root: Path) -> Self:
@@ -128,39 +104,35 @@ class Workspaces:
         `root` is a folder in the data folder, beside the programs of `tuppence workspace`.
         """
         root = root.resolve()
-        _check_system(settings, root.parent / equipment.FOLDER)
         _check_paths(settings, root)
-        root.mkdir(0o700, parents=True, exist_ok=True)
         workspaces = cls(settings, root)
+        root.mkdir(0o700, parents=True, exist_ok=True)
         try:
             probe = await workspaces.run("probe", PROBE)
             if probe.status != 0:
                 raise WorkspaceError(probe.limit or " ".join(probe.output.split()))
-        except BaseException as error:
+        except WorkspaceError as error:
             await workspaces.close()
-            if isinstance(error, WorkspaceError):
-                raise OwnerError(
-                    f"The workspace does not work here ({error}). It needs bubblewrap 0.8, which "
-                    "`tuppence workspace` installs, and cannot run in a container. Under systemd, "
-                    "run `tuppence service --force`. Or set `workspace.enabled = false`."
-                ) from None
-            raise
-        found = [Path(line).name for line in probe.output.splitlines()]
-        workspaces.programs = tuple(name for name in found if name in NOTABLE)
-        workspaces.modules = tuple(name for name in found if name in NOTABLE_MODULES)
+            raise OwnerError(
+                f"The workspace does not work here ({error}). It needs bubblewrap 0.8, which "
+                "`tuppence workspace` installs, and cannot run in a container. Under systemd, "
+                "run `tuppence service --force`. Or set `workspace.enabled = false`."
+            ) from None
+        found = probe.output.split()
+        workspaces.programs = [Path(path).name for path in found if "/" in path]
+        workspaces.modules = [name for name in found if "/" not in name]
         return workspaces
 
     async def close(self) -> None:
-        if self._proxy:
-            await self._proxy.close()
+        await self._proxy.close()
 
     async def run(self, key: Key, command: str, given: bytes = b"") -> CommandResult:
         """Runs a command. It finds what it is `given` in the file INPUT."""
-        script = (BRIDGE if self._proxy else "") + 'exec bash -c "$0"'
+        script = (BRIDGE if self.networked else "") + 'exec bash -c "$0"'
         if given:
             script = f"cat > {INPUT} || exit\n{script}"
         async with self._locks[key], self._commands:
-            mounts = [await self._proxy.socket()] if self._proxy else []
+            mounts = [await self._proxy.socket()] if self.networked else []
             return await self._watched(key, script, command, mounts, given)
 
     async def write(self, key: int, path: str, content: bytes) -> None:
@@ -194,7 +166,7 @@ class Workspaces:
             f"--data={settings.memory_mb * MB} --fsize={room} --nproc={PROCESSES} --nofile=1024"
         )
         program = ["bash", "-c", LIMITED.format(limits=limits), script, argument]
-        async with await self._sandbox(key, program, mounts, stdin=stdin) as running:
+        async with self._entered(key, program, mounts, stdin=stdin) as running:
             watchers = [
                 asyncio.create_task(watcher)
                 for watcher in (
@@ -232,24 +204,19 @@ class Workspaces:
     ) -> tuple[int, bytes]:
         """Runs one of our own programs, and returns its exit status and all of its output."""
         program = ["timeout", "-v", "30", *program]
-        async with await self._sandbox(key, program, options=options) as running:
-            output = io.BytesIO()
-            while chunk := await running.output.read(CHUNK):
-                output.write(chunk)
-            return await running.process.wait(), output.getvalue()
+        async with self._entered(key, program, options=options) as running:
+            output = await running.output.read()
+            return await running.process.wait(), output
 
-    async def _sandbox(
+    @asynccontextmanager
+    async def _entered(
         self,
         key: Key,
         program: list[str],
         mounts: Sequence[Mount] = (),
         options: Sequence[str] = (),
         stdin: bytes = b"",
-    ) -> AbstractAsyncContextManager[Running]:
-        if any("\0" in argument or len(argument.encode()) > ARGUMENT_LIMIT for argument in program):
-            raise WorkspaceError(
-                f"a command or path may have no NUL and at most {ARGUMENT_LIMIT:,} bytes"
-            )
+    ) -> AsyncIterator[Running]:
         folder = await writable_folder(self._root / str(key))
         mounts = [*mounts, Mount(folder, "/work", writable=True)]
         options = [*options, "--chdir", "/work", "--setenv", "HOME", "/work"]
@@ -264,7 +231,8 @@ class Workspaces:
             mounts.append(Mount(Path(toolchain), toolchain))
             path = f"{toolchain}/bin:{path}"
         options += ["--setenv", "PATH", path]
-        return sandbox(program, mounts, self._seccomp, options, stdin, self._bubblewrap)
+        async with self._sandbox.run(program, mounts, options, stdin) as running:
+            yield running
 
 
 def _reason(output: str) -> str:
@@ -272,31 +240,30 @@ def _reason(output: str) -> str:
     return output.strip().rpartition(": ")[2]
 
 
-def _bubblewrap(tools: Path) -> str:
-    """Our own copy is there only if the system's was missing or too old. Root cannot use it."""
-    own = tools / "bin/bwrap"
-    return str(own) if own.exists() and os.geteuid() else "bwrap"
-
-
-def _check_system(settings: WorkspaceSettings, tools: Path) -> None:
-    """Raises `OwnerError` unless this is Linux, with the programs that the sandbox needs."""
+def _bubblewrap(settings: WorkspaceSettings, tools: Path) -> str:
+    """The sandbox's program. Raises `OwnerError` unless this is Linux, with all that it needs."""
     if sys.platform != "linux":
         raise OwnerError(
             "The workspace needs Linux; "
             "run the bot in a Linux VM, or set `workspace.enabled = false`."
         )
-    missing = [] if shutil.which(_bubblewrap(tools), path=SYSTEM_PATH) else ["bubblewrap"]
+    # Our own copy is there only if the system's was missing or too old. Root cannot use it.
+    own = tools / "bin/bwrap"
+    bubblewrap = str(own) if own.exists() and os.geteuid() else "bwrap"
+    packages = {bubblewrap: "bubblewrap"}
     if settings.allowed_hosts:
-        missing += [name for name in ("squid", "socat") if not shutil.which(name, path=SYSTEM_PATH)]
+        packages |= {"squid": "squid", "socat": "socat"}
+    missing = [packages[name] for name in packages if not shutil.which(name, path=SYSTEM_PATH)]
     if missing:
         raise OwnerError(
             f"The workspace lacks a program; run `sudo apt install {' '.join(missing)}`."
         )
+    return bubblewrap
 
 
 def _check_paths(settings: WorkspaceSettings, root: Path) -> None:
     """Raises `OwnerError` if the toolchain is unusable, or workspaces could read the bot's data."""
-    shown = [Path(path) for path in SHOWN.split()]
+    shown = list(map(Path, SHOWN))
     if settings.toolchain:
         toolchain = Path(settings.toolchain)
         is_usable = toolchain.is_absolute() and (toolchain / "bin").is_dir()

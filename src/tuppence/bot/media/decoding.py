@@ -45,26 +45,13 @@ def still(content: bytes, side: int, frames: int = 1) -> list[Image]:
     """
     picture = open_picture(content)
     total = getattr(picture, "n_frames", 1) if picture.format in WITH_FRAMES else 1
-    if total == 1:
-        return [_upright(picture, side)]
     # To reach a frame, all those before it are decoded.
-    total = min(total, max(1, MOST_ANIMATED_PIXELS // (picture.width * picture.height)))
+    total = min(total, MOST_ANIMATED_PIXELS // (picture.width * picture.height))
     images = []
-    for part in range(frames):
-        picture.seek(int(total * (part + 0.5) / frames))
-        images.append(_upright(picture.copy(), side))
+    for frame in sorted({int(total * (part + 0.5) / frames) for part in range(frames)}):
+        picture.seek(frame)
+        images.append(_as_jpeg(picture.copy() if total > 1 else picture, side))
     return list(dict.fromkeys(images))
-
-
-def _upright(bitmap: "Bitmap", side: int) -> Image:
-    from PIL import ImageOps
-
-    if bitmap.mode.startswith("I;16"):
-        bitmap = bitmap.convert("I").point(lambda grey: grey / 256).convert("L")
-    # Pillow shrinks these two by dropping pixels, and thin strokes with them.
-    if bitmap.mode not in ("1", "P"):
-        bitmap.thumbnail((side, side))
-    return _as_jpeg(ImageOps.exif_transpose(bitmap), side)
 
 
 def lottie(content: bytes, side: int) -> list[Image]:
@@ -114,9 +101,14 @@ def speech(content: bytes) -> Speech:
 
 def _as_jpeg(bitmap: "Bitmap", side: int) -> Image:
     from PIL import Image as Pillow
+    from PIL import ImageOps
 
-    bitmap = bitmap.convert("RGBA")
+    if bitmap.mode.startswith("I;16"):
+        bitmap = bitmap.convert("I").point(lambda grey: grey / 256).convert("L")
+    if bitmap.mode in ("1", "P"):  # Pillow would shrink these by dropping pixels, and thin strokes.
+        bitmap = bitmap.convert("RGBA")
     bitmap.thumbnail((side, side))
+    bitmap = ImageOps.exif_transpose(bitmap).convert("RGBA")
     flat = Pillow.new("RGB", bitmap.size, BACKDROP)
     flat.paste(bitmap, mask=bitmap)
     jpeg = io.BytesIO()
@@ -153,14 +145,10 @@ def _opus_seconds(ogg: bytes) -> float:
         at += 27 + len(segments)
         for size in segments:
             if starts_packet and size and not ogg.startswith((b"OpusHead", b"OpusTags"), at):
-                milliseconds += _packet_milliseconds(ogg[at : at + 2])
+                # Its first byte gives its frames' length and number, or says that the next does.
+                configuration, code = ogg[at] >> 3, ogg[at] & 3
+                frames = ogg[at + 1] & 63 if code == 3 else (1, 2, 2)[code]
+                milliseconds += frames * OPUS_FRAME_MS[configuration]
             at += size
             starts_packet = size < 255
     return milliseconds / 1000
-
-
-def _packet_milliseconds(start: bytes) -> float:
-    """A packet's first byte gives its frames' length and number. Code 3 puts the number next."""
-    code = start[0] & 3
-    frames = start[1] & 63 if code == 3 else (1, 2, 2)[code]
-    return frames * OPUS_FRAME_MS[start[0] >> 3]

@@ -2,75 +2,69 @@
 
 import asyncio
 import logging
+import time
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from tuppence.archive import files
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
 from tuppence.bot.media.perception import MISHAPS, Perception
 from tuppence.core.background import Background
-from tuppence.core.chat import DAY, HOUR, MINUTE, Clock, Media
+from tuppence.core.chat import MINUTE, Clock, Media
 from tuppence.core.workers import working_for
 from tuppence.services.caps import CapReached
 
 log = logging.getLogger(__name__)
 
-PAUSES = (0, 10 * MINUTE, 6 * HOUR, 7 * DAY)  # after a file's first failure, its second, and so on
-FAILURES_REMEMBERED = 1000
+TRIES = 2  # for one file, and then there is a pause
+PAUSE = 10 * MINUTE
 
 
 class Job(NamedTuple):
     task: asyncio.Task[str | None]  # It returns what went wrong, if anything did.
-    began: float  # by the event loop's clock
+    began: float  # by the monotonic clock
 
 
-class Failures(NamedTuple):
-    so_far: int = 0
-    retry_at: float = 0
-
-
+@dataclass
 class Descriptions:
     """A file has at most one call in flight, and only successes are stored."""
 
-    def __init__(
-        self, db: Database, perception: Perception, background: Background, clock: Clock
-    ) -> None:
-        self._db = db
-        self._perception = perception
-        self._background = background
-        self._clock = clock
+    db: Database
+    perception: Perception
+    background: Background
+    clock: Clock
+
+    def __post_init__(self) -> None:
         self._jobs: dict[str, Job] = {}
-        self._failures = LRUCache[str, Failures](FAILURES_REMEMBERED)
+        self._failures = TTLCache[str, int](1000, PAUSE, self.clock)
 
     def get(self, media: Media) -> str | None:
-        return files.description(self._db, media.key)
+        return files.description(self.db, media.key)
 
     def request(self, media: Media, charge: Charge) -> Job | None:
         """Starts describing a file. None if that is done, or has failed too often for now."""
         key = media.key
-        if key is None:
+        if not key or self.get(media) or self._failures.get(key) == TRIES:
             return None
         if key not in self._jobs:
-            if self.get(media) or self._clock() < self._failures.get(key, Failures()).retry_at:
-                return None
-            task = self._background.spawn(self._make(key, media, charge))
-            self._jobs[key] = Job(task, asyncio.get_running_loop().time())
+            task = self.background.spawn(self._make(key, media, charge))
+            self._jobs[key] = Job(task, time.monotonic())
         return self._jobs[key]
 
     async def _make(self, key: str, media: Media, charge: Charge) -> str | None:
         try:
             with working_for(charge.chat, charge.main_payer):
-                text = await self._perception.put_into_words(media, charge)
+                text = await self.perception.put_into_words(media, charge)
         except MISHAPS as mishap:
             log.info("a %s stays a placeholder: %s", media.kind, mishap)
             if not isinstance(mishap, CapReached):
-                count = min(self._failures.get(key, Failures()).so_far, len(PAUSES) - 1)
-                self._failures[key] = Failures(count + 1, self._clock() + PAUSES[count])
+                self._failures[key] = self._failures.get(key, 0) + 1
             return str(mishap)
         finally:
             del self._jobs[key]
-        if files.handles(self._db, key):  # Else it was erased meanwhile.
-            files.describe(self._db, key, text)
+        if files.handles(self.db, key):  # Else it was erased meanwhile.
+            files.describe(self.db, key, text)
         return None

@@ -42,7 +42,7 @@ def built_in_tools(
     settings = config.settings
     web = web or Web(settings.web, config.secrets)
     has_media = settings.media.mode != "off"
-    documents = media.documents if has_media else None
+    perception = media.perception if has_media else None
     roster = models.roster
     talkers = (roster.main, *roster.by_chat.values())
     sees = roster.vision is not None or any(model.sees for model in talkers)
@@ -51,7 +51,7 @@ def built_in_tools(
     # By the name that turns them on in `tools`. The rest depend on which are on.
     groups: dict[ToolName, list[Tool]] = {
         "history": [history_tool(embeddings)],
-        "web": [web_tool(settings.web, web, models, outside, documents)],
+        "web": [web_tool(settings.web, web, models, outside, perception)],
         "task": [task_tool(tasks), catch_up],
         "remind": [remind_tool(reminders)],
         "poll": [poll],

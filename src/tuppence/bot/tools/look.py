@@ -5,12 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.bot.media.perception import USUAL_QUESTION, is_picture
+from tuppence.bot.media.perception import is_picture
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
-from tuppence.core.chat import Media
 
 
 def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears: bool) -> Tool:
@@ -27,14 +26,19 @@ def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears:
         start: Annotated[int, Field(ge=0)] = 0,
     ) -> Output:
         media = context.attachment(line)
-        if service.perception.hears(media) and not (question and is_picture(media)):
-            text = await _transcript(context, service, media)
+        perception = service.perception
+        if perception.hears(media) and not (question and is_picture(media)):
+            job = service.descriptions.request(media, context.charge)
+            problem = await asyncio.shield(job.task) if job else None  # Others may await it too.
+            if not (text := service.descriptions.get(media)):
+                raise ToolError(problem or "it could not be transcribed")
         elif media.kind == "file" and not media.mime.startswith("video/"):
-            document = await service.perception.document(media)
-            text = await service.documents.text_of(document, question, context.charge)
+            text = await perception.text_of(
+                await perception.document(media), question, context.charge
+            )
         elif is_picture(media):
             # The answer is to this chat's question, so it is not kept as the description.
-            text = await service.perception.ask(media, question or USUAL_QUESTION, context.charge)
+            text = await perception.ask(await perception.pictures(media), question, context.charge)
         else:
             raise ToolError("you cannot listen to that")
         text = context.redact(text)  # Whole, so that no secret is cut in two.
@@ -42,11 +46,3 @@ def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears:
         return Output(part_of(text, start), text[start:])
 
     return look
-
-
-async def _transcript(context: ToolContext, service: MediaService, media: Media) -> str:
-    job = service.descriptions.request(media, context.charge)
-    problem = await asyncio.shield(job.task) if job else None  # Others may be waiting for it too.
-    if not (text := service.descriptions.get(media)):
-        raise ToolError(problem or "it could not be transcribed")
-    return text

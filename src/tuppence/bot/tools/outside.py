@@ -6,8 +6,8 @@ seen any, it may fetch only addresses that somebody else wrote: a member, a resu
 
 import asyncio
 import json
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,42 +23,41 @@ MADE_UP = (
 )
 
 
+@dataclass(frozen=True)
 class OutsideText:
     """What each chat has read from outside, and so where it may go next."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    db: Database
 
     async def admit(self, context: ToolContext, link: str) -> None:
         """Raises `ToolError` if outside text may have told the model to make this link up."""
         if not (address := address_of(link)):
             raise ToolError("that is not a valid URL")
-        if outside.was_found(self._db, context.archive.slot, address):
+        if outside.was_found(self.db, context.archive.slot, address):
             return
         turn = context.charge.turn
-        if context.follows_outside_text or not turn or outside.was_read_in_chat(self._db, turn):
+        if context.follows_outside_text or not turn or outside.was_read_in_chat(self.db, turn):
             look = partial(authors, chat=context.conversation.chat, link=link)
-            by_member, names_host = await in_thread(SEARCHES, self._db, look)
-            # Our posts outlive their epoch, and outside text may have dictated one.
+            by_member, names_host = await in_thread(SEARCHES, self.db, look)
+            # A post that outside text dictated may live on in a summary.
             if not by_member and (names_host or self._is_in_sight(context)):
                 raise ToolError(MADE_UP)
 
     def note_visit(self, context: ToolContext, host: str) -> None:
         if turn := context.charge.turn:
-            outside.note_visit(self._db, turn, host)
+            outside.note_visit(self.db, turn, host)
 
     def note_read(self, context: ToolContext) -> None:
         """Call it before outside text is handed to the model or a script."""
         if turn := context.charge.turn:
-            outside.note_read(self._db, turn)
+            outside.note_read(self.db, turn)
 
-    def note_links(self, context: ToolContext, links: Collection[str]) -> None:
-        """Lets these links be fetched from now on."""
-        self._note(context, {address for link in links if (address := address_of(link))})
-
-    async def note_result(self, context: ToolContext, text: str, *, asked: str) -> None:
-        """Lets a result's addresses be fetched, except those that may echo what was `asked`."""
-        self._note(context, await asyncio.to_thread(_unprompted_addresses, text, asked))
+    async def note_result(
+        self, context: ToolContext, text: str, *, asked: str, links: Iterable[str] = ()
+    ) -> None:
+        """Lets `links` be fetched, and the text's addresses at hosts that were not `asked` for."""
+        found = await asyncio.to_thread(_unprompted_addresses, text, asked.lower())
+        self._note(context, found.union(filter(None, map(address_of, links))))
 
     def watched(self, tool: Tool) -> Tool:
         """A server's tool, with its calls and results recorded."""
@@ -77,19 +76,22 @@ class OutsideText:
         return replace(tool, run=run)
 
     def _is_in_sight(self, context: ToolContext) -> bool:
-        """Whether outside text is in the script or context, in a chat that has read some.
+        """Whether the model may be following outside text, in a chat that has read some.
 
-        A task's goal counts, since the model that wrote it may have been reading such text.
+        Such text may have dictated a task's goal, or any of our posts, and those in turn the next.
         """
         turn = context.charge.turn
         if context.follows_outside_text or not turn or not context.turn_speaker:
             return True
-        return outside.is_in_epoch(self._db, context.conversation, turn)
+        shown = context.archive.get(context.line_index.shown_after(0)).values()
+        if any(message.sender.kind == "bot" for message in shown):
+            return True
+        return outside.is_in_epoch(self.db, context.conversation, turn)
 
     def _note(self, context: ToolContext, addresses: set[str], *, is_found: bool = True) -> None:
-        if addresses:
-            slot = context.archive.slot
-            outside.note_addresses(self._db, slot, addresses, context.clock(), is_found=is_found)
+        outside.note_addresses(
+            self.db, context.archive.slot, addresses, context.clock(), is_found=is_found
+        )
 
 
 def authors(db: Database, chat: int, link: str) -> tuple[bool, bool]:
@@ -109,8 +111,6 @@ def authors(db: Database, chat: int, link: str) -> tuple[bool, bool]:
 
 
 def _unprompted_addresses(text: str, asked: str) -> set[str]:
-    """The text's addresses, without those at a host that was named in the request."""
-    asked = asked.lower()
     return {address for address in addresses_in(text) if host_of(address) not in asked}
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tuppence.archive.ledger import CallPurpose
-from tuppence.bot.media.reading import DocumentReader
+from tuppence.bot.media.perception import Perception
 from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
@@ -42,39 +42,38 @@ def web_tool(
     client: WebAccess,
     models: Models,
     outside: OutsideText,
-    documents: DocumentReader | None,
+    perception: Perception | None,
 ) -> Tool:
-    """`documents` is None where the owner has turned pictures off."""
+    """`perception` is None where the owner has turned pictures off."""
 
     async def read(context: ToolContext, url: str, question: str) -> str:
         await outside.admit(context, url)
         on_visit = partial(outside.note_visit, context)
         document = await client.page(url, context.archive.slot, on_visit)
-        if documents:
-            text = await documents.text_of(document, question, context.charge)
+        if perception:
+            text = await perception.text_of(document, question, context.charge)
         elif not (text := document.text):
             raise ToolError("it is a picture, and pictures are turned off here")
         outside.note_read(context)
-        outside.note_links(context, [url])  # The model may want to read on.
-        await outside.note_result(context, text, asked=question)
+        await outside.note_result(context, text, asked=question, links=[url])  # It may read on.
         return text
 
     async def search(context: ToolContext, query: str) -> list[Hit]:
         outside.note_visit(context, f"search:{settings.engine}")
-        if hits := await ask_engine(context, query):
-            outside.note_read(context)
-            outside.note_links(context, [hit.url for hit in hits if not _echoes(hit, query)])
-            words = "\n".join(f"{hit.title} {hit.snippet}" for hit in hits)
-            await outside.note_result(context, words, asked=query)
-        return hits
-
-    async def ask_engine(context: ToolContext, query: str) -> list[Hit]:
         if settings.price is None:
-            return await client.search(query)
-        engine = _PaidEngine(settings.engine, settings.price)
-        charge = context.charged_as(CallPurpose.SEARCH)
-        paid = await models.pay(engine, charge, WorstCase(), lambda: _billed(client, query))
-        return paid.value
+            hits = await client.search(query)
+        else:
+            engine = _PaidEngine(settings.engine, settings.price)
+            charge = context.charged_as(CallPurpose.SEARCH)
+            hits = (
+                await models.pay(engine, charge, WorstCase(), lambda: _billed(client, query))
+            ).value
+        if hits:
+            outside.note_read(context)
+            words = "\n".join(f"{hit.title} {hit.snippet}" for hit in hits)
+            links = [hit.url for hit in hits if not _echoes(hit, query)]
+            await outside.note_result(context, words, asked=query, links=links)
+        return hits
 
     @tool(
         "For recent or unsure facts from outside this chat, and for links. query: words to search"

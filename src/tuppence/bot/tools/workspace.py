@@ -42,16 +42,21 @@ def workspace_tools(
     async def bash(
         context: ToolContext, command: str, attach: Lines = (), history: Since = ""
     ) -> Output:
-        paths = [await _bring_in(workspaces, service, context, line) for line in attach]
+        slot = context.archive.slot
+        paths = []
+        for line in attach:
+            media = context.attachment(line)
+            paths.append(attachments.path_for(context.message(line).id, media))
+            await workspaces.write(slot, paths[-1], await service.bots.download(media))
         lines = [f"[saved {path}]" for path in paths]
         if paths:
             command = f"set -- {shlex.join(paths)}; {command}"
         if history:
             table = await context.archive.table(_start_of(history, context), context.reader.zone)
-            result = await workspaces.run(context.archive.slot, command, table.content)
+            result = await workspaces.run(slot, command, table.content)
             lines.append(await _account_for(table, context))
         else:
-            result = await workspaces.run(context.archive.slot, command)
+            result = await workspaces.run(slot, command)
         lines += [result.output.rstrip(), f"[exit {result.status}]" if result.status else ""]
         lines += [f"[stopped: {result.limit}]" if result.limit else ""]
         return Output("\n".join(filter(None, lines)) or "ok", asdict(result))
@@ -73,13 +78,12 @@ def workspace_tools(
     async def edit(
         context: ToolContext, path: str, old: Annotated[str, Field(min_length=1)], new: str
     ) -> Output:
-        async with editing[context.archive.slot]:  # Of two edits made at once, one would be lost.
-            content = await workspaces.read(context.archive.slot, path, LARGEST_TEXT)
+        slot = context.archive.slot
+        async with editing[slot]:  # Of two edits made at once, one would be lost.
+            content = await workspaces.read(slot, path, LARGEST_TEXT)
             if (count := content.count(old.encode())) != 1:
                 raise ToolError(f"old occurs {count} times; it must occur once")
-            await workspaces.write(
-                context.archive.slot, path, content.replace(old.encode(), new.encode())
-            )
+            await workspaces.write(slot, path, content.replace(old.encode(), new.encode()))
         return Output("ok")
 
     return [bash, read, write, edit]
@@ -101,7 +105,7 @@ async def _text_of(content: bytes) -> str:
     if b"\0" not in content:
         with suppress(UnicodeDecodeError):
             return content.decode()
-    document = await read_document(content, "")
+    document = await read_document(content)
     if not document.text:
         raise ToolError("it is not text")
     return document.text
@@ -128,13 +132,3 @@ async def _account_for(table: ChatTable, context: ToolContext) -> str:
         context.line_index.add_unnumbered(table.ids)
     rest = "" if table.is_whole else "; older ones did not fit"
     return f"[{INPUT} had {len(table.ids)} messages, from {table.first_date}{rest}]"
-
-
-async def _bring_in(
-    workspaces: Workspaces, service: MediaService, context: ToolContext, line: int
-) -> str:
-    """Saves a line's attachment in the workspace, and returns its path."""
-    media = context.attachment(line)
-    path = attachments.path_for(context.message(line).id, media)
-    await workspaces.write(context.archive.slot, path, await service.download(media))
-    return path

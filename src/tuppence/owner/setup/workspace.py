@@ -64,7 +64,7 @@ async def _equip(config: Config, channel: str) -> None:
     if problem:
         video = [] if shutil.which("ffmpeg", path=SYSTEM_PATH) else ["ffmpeg"]
         print(f"Installing into {tools}, which takes a few minutes…")
-        await equipment.install(tools, [*sandbox, *equipment.FOR_CHARTS, *video], channel)
+        await equipment.install(tools, [*sandbox, *equipment.FOR_CHARTS.split(), *video], channel)
         if problem := await _trial(config):
             raise OwnerError(
                 f"The programs are installed, but fail in the sandbox ({problem}); "

@@ -21,7 +21,9 @@ def read(content: bytes, charset: str | None, is_web_page: bool) -> str:
     # As in a browser, "gb2312" means GBK and "latin1" means Windows-1252.
     declared = webencodings.lookup(charset or "")
     candidates = UNICODE + ([declared.codec_info.name] if declared else LEGACY.split())
-    found = chardet.detect(content, include_encodings=candidates, max_bytes=len(content) + 1)
+    found = chardet.detect(
+        content, include_encodings=candidates, max_bytes=len(content) + 1, no_match_encoding=None
+    )
     text = content.decode(found["encoding"] or "utf-8", "replace")
     if is_garbled(text):
         raise Unreadable("it is not a document, a picture or text in a known encoding")
