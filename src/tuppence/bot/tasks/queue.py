@@ -82,10 +82,7 @@ class Tasks:
                 worker.cancel()
         return len(stopped)
 
-    def end(self, task: Task, ending: TurnEnding) -> Task | None:
-        """Takes a task off the list, and returns it as it was stored."""
+    def end(self, task: Task, ending: TurnEnding) -> None:
         with self.db.transaction():
             turns.end(self.db, task.turn, ending)
-            stored = tasks.get(self.db, task.turn)
             tasks.remove(self.db, task.turn)
-        return stored

@@ -124,7 +124,7 @@ class TaskRunner:
         progress = self.background.spawn(self.posts.show_progress(task))
         try:
             result = await self._result(task)
-            files = await self.posts.files_named_in(result.text, task) if result else []
+            files = await self.posts.files_named_in(result.text, task)
             while True:
                 try:
                     return self._hand_in(task, result, files)
@@ -136,8 +136,8 @@ class TaskRunner:
             if not self.tasks.wanted(task.turn):  # Else it goes on after the restart.
                 self.background.spawn(self.posts.end_progress(task))
 
-    async def _result(self, task: Task) -> TaskResult | None:
-        """The task's result, or words on why it has none. None if it is no longer wanted."""
+    async def _result(self, task: Task) -> TaskResult:
+        """The task's result, or words on why it has none."""
         try:
             async with asyncio.timeout(self.config.settings.task.deadline):
                 return await self._solve(task.turn)
@@ -152,22 +152,20 @@ class TaskRunner:
             cause = type(error).__name__
         return TaskResult(self.chats.phrase(task.chat, "task-failed", cause=cause))
 
-    def _hand_in(self, task: Task, result: TaskResult | None, files: Sequence[Upload]) -> None:
+    def _hand_in(self, task: Task, result: TaskResult, files: Sequence[Upload]) -> None:
         """Ends the task and queues its result in one transaction, so that it is told only once."""
         with self.db.transaction():
-            is_wanted = self.tasks.wanted(task.turn) is not None
-            stored = self.tasks.end(task, result.ending if result else TurnEnding.SILENT)
-            if not (is_wanted and stored and result):
+            current = self.tasks.wanted(task.turn)
+            self.tasks.end(task, result.ending)
+            if not (current and result.text):
                 return
-            if not messages.all_visible(self.db, stored.chat, result.read):
-                result = TaskResult(self.chats.phrase(stored.chat, "task-void"))
-                files = []
-            sources = IdRange(min(result.read), max(result.read)) if result.read else None
-            sources = sources or result.period
-            self.posts.post_result(stored, self.config.secrets.redact(result.text), sources, files)
+            if not messages.all_visible(self.db, current.chat, result.read):
+                result, files = TaskResult(self.chats.phrase(task.chat, "task-void")), []
+            sources = IdRange(min(result.read), max(result.read)) if result.read else result.period
+            self.posts.post_result(current, self.config.secrets.redact(result.text), sources, files)
 
-    async def _solve(self, turn: int) -> TaskResult | None:
-        """Tries until there is a result. None if the task is no longer wanted."""
+    async def _solve(self, turn: int) -> TaskResult:
+        """Tries until there is a result, which is empty if the task is no longer wanted."""
         while task := self.tasks.wanted(turn):
             model = self.models.talker(task.chat, task.bot)
             try:
@@ -183,7 +181,7 @@ class TaskRunner:
             except (CapReached, ModelError) as problem:
                 if not self.models.fall_back(model, problem):
                     raise
-        return None
+        return TaskResult("", TurnEnding.SILENT)
 
     async def _attempt(self, task: Task, model: ChatModel) -> TaskResult:
         context = self._context(task)
