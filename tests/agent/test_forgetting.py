@@ -67,6 +67,7 @@ async def test_what_leaves_the_window_with_a_sudden_new_epoch_is_summarised(grou
     else:
         await command(group, "/ignoreme", sender=CY)
     await group.ask()
+    await group.ask()
     [request] = summary_requests(group)
     assert all(f"remark {number}." in request.text for number in range(40))
     assert "They counted remarks." in group.turns[-1].text and "remark 3." not in group.turns[-1].text

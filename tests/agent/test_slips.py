@@ -197,28 +197,33 @@ async def test_owners_and_admins_are_marked_and_an_impostor_is_not(group):
 FORWARD = {"forward_origin": {"type": "hidden_user", "sender_user_name": "News", "date": 1}}
 
 
-async def test_a_question_that_points_at_a_forward_waits_for_it(group):
+@pytest.mark.parametrize("more", ["a forward", "words", "an edit"])
+async def test_an_answer_has_seen_whatever_the_asker_added_meanwhile(group, more):
     await group.start()
-    group.telegram.say("@mochi_bot is this true?")
-    await group.telegram.acknowledged()
-    await asyncio.sleep(0.1)
-    group.telegram.say("The moon is cheese", **FORWARD)
-    await group.settled()
-    [request] = group.turns
-    assert "cheese" in request.last and len(group.telegram.posts) == 1
-
-
-async def test_any_other_question_is_answered_again_before_a_blind_answer_goes_out(group):
-    await group.start()
-    forwarded = asyncio.Event()
-    group.provider.script(send("Blind").after(forwarded), send("Informed"))
+    added = asyncio.Event()
+    group.provider.script(send("Blind").after(added), send("Informed"))
     question = group.telegram.say("@mochi_bot my aunt worries me")
     await group.provider.wait_for_requests(1)
-    group.telegram.say("The moon is cheese", date=question["date"], **FORWARD)
+    if more == "an edit":
+        group.telegram.edit(question, "@mochi_bot the moon is cheese, she says")
+    else:
+        group.telegram.say("the moon is cheese", **FORWARD if more == "a forward" else {})
     await group.telegram.acknowledged()
-    forwarded.set()
+    added.set()
     await group.settled()
     assert [(post.text, post.reply_to) for post in group.telegram.posts] == [("Informed", question["message_id"])]
+    assert "cheese" in group.turns[-1].last
+
+
+@pytest.mark.parametrize(("writer", "calls"), [(BO, 1), (None, 2)])
+async def test_others_never_hold_an_answer_back_and_the_asker_only_once(group, writer, calls):
+    async def write_meanwhile(request):
+        group.telegram.say("and another thing", **{"sender": writer} if writer else {})
+        await group.telegram.acknowledged()
+
+    await group.start()
+    group.provider.respond = write_meanwhile
+    assert len(await group.ask()) == 1 and len(group.turns) == calls
 
 
 async def test_every_part_of_a_long_answer_stays_in_a_thread_of_comments(group):

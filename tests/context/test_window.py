@@ -2,11 +2,10 @@ import math
 
 import pytest
 
-from tuppence.context.window import LEAST_SPAN, ContextMeter, TokenLimits, cheapest_span, is_due
+from tuppence.context.window import LEAST_SPAN, ContextMeter, TokenLimits, cheapest_span, has_outgrown
 from tuppence.models.types import Price
 
 STEEP, FLAT = Price(0.14, 0.0028, 0.14, 0.28), Price(3, 0.3, 3.75, 15)
-ROOM = TokenLimits.within(131072, None, 16_000, 8_000)
 
 
 def span(price, hit_rate=1):
@@ -24,14 +23,11 @@ def test_a_cache_that_misses_makes_short_ones():
 
 def test_a_free_model_grows_to_its_window():
     assert span(Price()) == math.inf
-    meter = ContextMeter(start=9000, turns=500)
-    assert [is_due(meter, size, math.inf, ROOM) for size in (100_000, 110_000)] == [False, True]
 
 
-def test_no_cut_falls_within_five_turns_of_a_look_up_unless_the_window_is_full():
-    due = [is_due(ContextMeter(start=9000, turns=turns, lookup_turn=50), 20_000, 8000, ROOM) for turns in range(50, 57)]
-    assert due == [False] * 5 + [True] * 2
-    assert is_due(ContextMeter(start=9000, turns=50, lookup_turn=50), ROOM.soft, 8000, ROOM)
+def test_no_cut_falls_within_five_turns_of_a_look_up():
+    meters = [ContextMeter(start=9000, turns=turns, lookup_turn=50) for turns in range(50, 57)]
+    assert [has_outgrown(meter, 20_000, 8000) for meter in meters] == [False] * 5 + [True] * 2
 
 
 @pytest.mark.parametrize("window", [4096, 8192, 32768, 10**6])

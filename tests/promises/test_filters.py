@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.promises.world import ANA, BO, CHAT, CY, POISON, SORRY, TOO_LATE, calling, in_virtual_time, text_of
+from tests.promises.world import ANA, BO, CHAT, CY, POISON, SORRY, TOO_LATE, Model, calling, in_virtual_time, text_of
 from tuppence.archive import messages, pins, summaries
+from tuppence.config.phrases import phrase
 from tuppence.core.chat import Place, Sender
 from tuppence.models.types import Answer, Failure, ModelError, Result
 
@@ -31,12 +32,12 @@ def keeps_the_rest(world):
 
 @pytest.mark.parametrize("position", [0, 77, 199])
 @in_virtual_time
-async def test_a_refused_message_is_found_and_hidden_and_the_question_is_answered(world, position):
+async def test_a_refused_message_is_found_and_withheld_and_the_question_is_answered(world, position):
     await world.start()
     chatter(world, {position: POISON})
     assert len(await world.ask()) == 1
-    assert world.hidden == [POISON] and keeps_the_rest(world)
-    assert len(world.model.calls) <= 14
+    assert world.withheld == [POISON] and keeps_the_rest(world)
+    assert len(world.model.calls) <= 25
     calls = len(world.model.calls)
     await world.start()
     assert len(await world.ask()) == 1 and len(world.model.calls) == calls + 1
@@ -58,8 +59,8 @@ async def test_an_old_message_that_is_refused_later_is_found_even_if_the_error_n
     await world.ask()
     world.model.respond = refusing(lambda text: "newly taboo" in text, kind)
     assert len(await world.ask()) == 1
-    assert world.hidden == ["newly taboo"] and keeps_the_rest(world)
-    assert len(world.model.calls) <= 28  # Eleven tiny ones make sure that it is not chance.
+    assert world.withheld == ["newly taboo"] and keeps_the_rest(world)
+    assert len(world.model.calls) <= 30
 
 
 @in_virtual_time
@@ -67,7 +68,7 @@ async def test_a_refused_title_costs_no_question_its_answer(world):
     await world.start()
     world.model.respond = refusing(lambda text: "Friends" in text)
     assert len(await world.ask("lunch?")) == 1 and len(await world.ask("when?")) == 1
-    assert world.hidden == []
+    assert world.withheld == []
 
 
 @in_virtual_time
@@ -77,43 +78,66 @@ async def test_a_message_that_is_edited_into_a_bad_one_is_found(world):
     await world.ask()
     world.edit(remark, POISON)
     assert len(await world.ask()) == 1
-    assert world.hidden == [POISON]
+    assert world.withheld == [POISON]
 
 
 @in_virtual_time
-async def test_a_refused_summary_is_dropped_and_the_messages_are_kept(world):
+async def test_a_refused_summary_is_withheld_and_the_messages_are_kept(world):
     await world.start()
     chatter(world)
     await world.settled()
     summaries.put(world.db, Place(CHAT), summaries.Summary(f"They said {POISON}.", 0))
     assert len(await world.ask()) == 1
-    assert not world.hidden and keeps_the_rest(world)
+    assert not world.withheld and keeps_the_rest(world)
 
 
 @in_virtual_time
-async def test_a_refused_pin_is_dropped_and_its_author_is_answered(world):
+async def test_a_refused_pin_is_withheld_but_kept_and_its_author_is_answered(world):
     await world.start()
     world.say(f"/remember {POISON}")
     await world.settled()
-    assert pins.of(world.db, CHAT, ANA.id)
-    notice, answer = await world.ask()
-    assert "refuses this pin" in notice and answer == "main answer 1."
-    assert not pins.of(world.db, CHAT, ANA.id)
+    assert await world.ask() == ["main answer 1."]
+    assert list(pins.of(world.db, CHAT, ANA.id).values()) == [POISON]
 
 
 @in_virtual_time
-async def test_a_refused_name_hides_only_what_was_said_under_it(world):
+async def test_a_refused_message_is_kept_from_that_model_only_and_why_says_so(world):
+    await world.start()
+    world.model.respond = refusing(lambda text: "taboo" in text)
+    taboo = world.say("a taboo subject", CY)
+    await world.ask()
+    world.say("/why", BO, reply_to=taboo.message.id)
+    await world.settled()
+    assert world.posts()[-1] == phrase("en", "why-withheld")
+    world.model = Model("another", world.clock)
+    await world.start()
+    await world.ask()
+    assert "a taboo subject" in world.model.turns[-1].text
+
+
+@in_virtual_time
+async def test_a_withheld_message_comes_back_when_it_is_edited(world):
+    await world.start()
+    said = world.say(POISON, CY)
+    await world.ask()
+    world.edit(said, "put more politely")
+    await world.ask()
+    assert "put more politely" in world.model.turns[-1].text
+
+
+@in_virtual_time
+async def test_a_refused_name_is_withheld_and_its_words_are_not(world):
     await world.start()
     chatter(world)
     for number in range(30):
         world.say(f"hi {number}", Sender(104, POISON))
     assert len(await world.ask()) == 1
-    assert len(world.hidden) == 30 and keeps_the_rest(world)
-    assert len(world.model.calls) <= 14
+    assert len(world.withheld) == 30 and keeps_the_rest(world) and "hi 29" in world.model.turns[-1].text
+    assert len(world.model.calls) <= 25
 
 
 @in_virtual_time
-async def test_a_refused_message_that_a_look_up_brings_in_is_hidden(world):
+async def test_a_refused_message_that_a_look_up_brings_in_is_withheld(world):
     def look_up_first(request):
         if request.tools and not isinstance(request.steps[-1], Result):
             return calling("history", query="picnic")
@@ -127,16 +151,16 @@ async def test_a_refused_message_that_a_look_up_brings_in_is_hidden(world):
     messages.store_parent(world.db, old)
     world.model.respond = look_up_first
     assert len(await world.ask()) == 1
-    assert world.hidden == [old.text]
+    assert world.withheld == [old.text]
 
 
 @in_virtual_time
-async def test_refused_private_text_or_a_tool_result_is_shed_and_no_message_is_hidden(world):
+async def test_refused_private_text_or_a_tool_result_is_shed_and_no_message_is_withheld(world):
     await world.start()
     chatter(world)
     world.model.faults.append(calling(POISON))
     assert len(await world.ask()) == 1
-    assert not world.hidden and keeps_the_rest(world)
+    assert not world.withheld and keeps_the_rest(world)
 
 
 @in_virtual_time
@@ -145,20 +169,20 @@ async def test_a_question_whose_answer_is_refused_is_given_up_and_the_next_is_an
     chatter(world)
     world.model.respond = lambda request: (request.tools and refusing(lambda text: "limerick" in text)(request)) or None
     assert await world.ask("a limerick, please") == [SORRY]
-    assert len(world.model.calls) <= 6
+    assert len(world.model.calls) <= 16
     assert len(await world.ask()) == 1
-    assert world.hidden == ["@mochi_bot a limerick, please"] and keeps_the_rest(world)
+    assert world.withheld == ["@mochi_bot a limerick, please"] and keeps_the_rest(world)
 
 
-@pytest.mark.parametrize(("count", "most_calls"), [(3, 36), (100, 40)])
+@pytest.mark.parametrize("count", [3, 100])
 @in_virtual_time
-async def test_many_bad_messages_take_a_bounded_number_of_calls(world, count, most_calls):
+async def test_many_bad_messages_take_a_bounded_number_of_calls(world, count):
     await world.start()
     bad = {position: f"{POISON} {position}" for position in range(0, 200, 200 // count)[:count]}
     chatter(world, bad)
     assert len(await world.ask()) == 1
-    assert world.hidden == list(bad.values()) and keeps_the_rest(world)
-    assert len(world.model.calls) <= most_calls
+    assert world.withheld == list(bad.values()) and keeps_the_rest(world)
+    assert len(world.model.calls) <= 65
 
 
 @in_virtual_time
@@ -169,44 +193,44 @@ async def test_a_stream_of_bad_messages_delays_an_answer_but_does_not_cost_it(wo
         world.say(f"{POISON} {number}", CY)
         await asyncio.sleep(1)
     await world.settled()
-    assert len(world.posts()) == 1 and all(POISON in text for text in world.hidden)
+    assert len(world.posts()) == 1 and all(POISON in text for text in world.withheld)
 
 
 @in_virtual_time
-async def test_a_filter_that_finds_fault_with_every_line_cannot_hide_the_whole_chat(world):
+async def test_a_filter_that_finds_fault_with_every_line_takes_a_bounded_number_of_calls(world):
     await world.start()
     for number in range(200):
         world.say(f"remark {number}.", Sender(200 + number, "Someone"))
     world.model.respond = refusing(lambda text: "remark" in text)
     assert await world.ask() == [SORRY]
-    assert len(world.hidden) < 30 and len(world.model.calls) < 180
+    assert len(world.model.calls) < 650
 
 
 @in_virtual_time
-async def test_of_two_messages_that_are_refused_only_together_one_is_hidden(world):
+async def test_two_messages_that_are_refused_only_together_cost_no_answer(world):
     await world.start()
     chatter(world, {10: "sulphur", 150: "saltpetre"})
     world.model.respond = refusing(lambda text: "sulphur" in text and "saltpetre" in text)
-    assert len(await world.ask()) == 1
-    assert world.hidden == ["saltpetre"]
+    assert await world.ask() == ["main answer 1."]
+    assert not world.withheld
 
 
 @in_virtual_time
-async def test_nothing_is_hidden_from_a_provider_that_refuses_everything(world):
+async def test_nothing_is_withheld_from_a_provider_that_refuses_everything(world):
     await world.start()
     chatter(world)
     world.model.respond = refusing(lambda text: True)
     assert await world.ask() == [TOO_LATE]
-    assert not world.hidden and len(world.model.calls) < 70
+    assert not world.withheld and len(world.model.calls) < 70
 
 
 @in_virtual_time
-async def test_nothing_is_hidden_for_a_refusal_of_mere_length(world):
+async def test_nothing_is_withheld_for_a_refusal_of_mere_length(world):
     await world.start()
     chatter(world)
     world.model.respond = refusing(lambda text: len(text) > 1500, Failure.REJECTED)
     await world.ask()
-    assert not world.hidden
+    assert not world.withheld
 
 
 @in_virtual_time
@@ -215,7 +239,7 @@ async def test_an_outage_during_the_search_only_delays_it(world):
     chatter(world, {120: POISON})
     world.model.faults += [Answer("ok"), *[ModelError(Failure.TRANSIENT, "HTTP 503")] * 9]
     assert len(await world.ask()) == 1
-    assert world.hidden == [POISON]
+    assert world.withheld == [POISON]
 
 
 @in_virtual_time

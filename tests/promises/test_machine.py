@@ -66,10 +66,7 @@ MODEL_FAULTS = {
     "sends twice": lambda lines: answers_to(lines[:1], copies=2),
 }
 # Why an epoch may begin. A restart is not among them.
-REASONS = re.compile(
-    "first|cheaper|window was full|refused|too dear|smaller than need be|cache had expired"
-    "|hidden by an admin|edited out|erased|dropped|ignored|pin was removed"
-)
+REASONS = re.compile("first|cheaper|full|refused|cap|quiet|removed")
 
 
 @pytest.fixture(autouse=True)
@@ -243,7 +240,7 @@ class Promises(RuleBasedStateMachine):
     @rule(index=st.integers(0, 5))
     def hide(self, index):
         message = self.earlier(index)
-        forgetting.hide_messages(self.world.db, message.chat, [message.id], "hidden by an admin")
+        forgetting.hide_messages(self.world.db, message.chat, [message.id])
         if message.id not in self.forwarded:  # A filter has not refused the forward.
             self.hidden.setdefault(self.latest[message.id], len(self.world.model.calls))
         self.excused.add(message.id)

@@ -36,7 +36,7 @@ async def test_a_wait_past_the_deadline_is_kept_outside_the_call(world):
     await world.start()
     world.model.faults.append(outage(retry_after=200))
     assert len(await world.ask()) == 1
-    first, second = world.model.calls
+    first, second = world.model.turns
     assert second.at - first.at >= 200
 
 
@@ -60,7 +60,7 @@ async def test_a_call_that_hangs_ends_at_the_deadline_and_is_entered_at_its_wors
     await asyncio.sleep(1)
     world.model.latency = 1
     await world.settled()
-    first, second = world.model.calls
+    first, second = world.model.turns
     assert 120 <= second.at - first.at < 130 and len(world.posts()) == 1
     assert world.column("SELECT dollars FROM calls")[0] > first.dollars
 
@@ -191,7 +191,8 @@ async def test_a_fault_of_our_own_is_logged_and_does_not_silence_the_chat(world,
     await world.start()
     world.model.respond = lambda request: 1 / 0
     assert await world.ask() == [SORRY]
-    assert len(world.model.calls) == caplog.text.count("a turn failed\n") == 4
+    assert len(world.model.calls) == caplog.text.count("a turn failed\n") == 3
+    assert "ZeroDivisionError" in world.posts(OWNER)[0]
     caplog.clear()
     world.model.respond = lambda request: None
     assert len(await world.ask()) == 1

@@ -20,6 +20,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.stage import merged
+from tuppence.archive import messages, withheld
 from tuppence.archive.database import Database, StorageError
 from tuppence.bot.agent.transcript import open_calls
 from tuppence.bot.app import running
@@ -298,6 +299,13 @@ class World:
     @property
     def billed(self):
         return sum(call.dollars for call in self.model.calls)
+
+    @property
+    def withheld(self):
+        """The texts of the messages whose words or speaker some model does not get."""
+        refused = withheld.filter_of(self.db, CHAT, None, self.clock())
+        said = messages.newest(self.db, Place(CHAT), 10_000)
+        return [message.text for message in said if refused.message(message) != message]
 
     @property
     def hidden(self):

@@ -60,6 +60,12 @@ class Epoch:
     steps: list[Step]
 
     @property
+    def prefix(self) -> FixedPrefix:
+        """The head of an epoch that is open."""
+        assert self.head
+        return self.head
+
+    @property
     def cache_key(self) -> str:
         return f"c{self.row_id}"
 

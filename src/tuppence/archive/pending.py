@@ -60,6 +60,11 @@ def oldest(db: Database, conversation: ConversationId, members: int) -> list[Pen
     return found
 
 
+def older_than(db: Database, conversation: ConversationId, date: float) -> list[PendingReply]:
+    query = f"{SELECT} WHERE {IN_CONVERSATION} AND NOT is_postponed AND date < ? ORDER BY id"
+    return [PendingReply(*row) for row in db.rows(query, (*conversation, date))]
+
+
 def exists(db: Database, conversation: ConversationId) -> bool:
     query = f"SELECT 1 FROM debts WHERE {IN_CONVERSATION} AND NOT is_postponed LIMIT 1"
     return bool(db.value(query, conversation))

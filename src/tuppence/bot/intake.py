@@ -13,7 +13,6 @@ from tuppence.archive.database import Database
 from tuppence.archive.messages import Stored
 from tuppence.bot.attention.addressing import addressees
 from tuppence.bot.attention.gates import Gates
-from tuppence.bot.attention.sequels import expects_sequel
 from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.feedback import Feedback
 from tuppence.bot.storing import Storing
@@ -38,7 +37,7 @@ from tuppence.services.inbox import Inbox
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-SEQUEL_WAIT = 1.0  # for the rest of an album, or the forward that a question is about
+ALBUM_WAIT = 1.0  # for the rest of it
 BACKLOG_WAIT = 0.5  # for the next batch
 BACKLOG_AGE = 60  # A message this old on arrival is part of a backlog, as is a nearly full batch.
 BACKLOG_SIZE = 90
@@ -101,7 +100,7 @@ class Intake:
         finally:
             for conversation in routed.owing:
                 self._inbox.wake(conversation)
-        self._inbox.hold(routed.unfinished, SEQUEL_WAIT)
+        self._inbox.hold(routed.unfinished, ALBUM_WAIT)
         if self._is_backlog(events):  # Its questions share turns, and do not get one a batch.
             self._inbox.hold(self._inbox.awake, BACKLOG_WAIT)
         for incoming in routed.unaddressed:
@@ -189,8 +188,6 @@ class Intake:
             by_our_clock = replace(message, date=message.date + int(incoming.clock_lead))
             if bot in bots and self._inbox.add_question(conversation, by_our_clock, reason):
                 routed.owing.add(conversation)
-                if expects_sequel(incoming):
-                    routed.unfinished.add(conversation)
         elif stored is Stored.NEW and not incoming.command:
             routed.unaddressed.append(incoming)
 

@@ -14,9 +14,7 @@ from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.recovery import Recovery
-from tuppence.bot.agent.shrinking import Shrinker
 from tuppence.bot.agent.summariser import Summariser
-from tuppence.bot.agent.turn_taker import TurnTaker
 from tuppence.bot.agent.warming import CacheWarmer
 from tuppence.bot.attention.decider import Judge
 from tuppence.bot.attention.gates import Gates
@@ -216,15 +214,24 @@ def build_answering(services: Services, catalog: ToolCatalog, media: MediaServic
     clock = services.clock
 
     summariser = Summariser(db, bots, inbox, models, config.secrets, background, clock)
-    prefixes = Prefixes(config, services.chats, bots, catalog, media, clock)
+    prefixes = Prefixes(config, services.chats, bots, catalog, media)
     epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
-    batches = Batches(db, bots, inbox, media, clock)
-    recovery = Recovery(db, inbox, models, prefixes, catalog, services.alerts, Shrinker(db, clock))
-    warmer = CacheWarmer(config, db, inbox, models, epochs, background, clock)
-    turn_taker = TurnTaker(
-        config, db, bots, inbox, models, catalog, media, epochs, batches, recovery, warmer, clock
+    agent = Agent(
+        config=config,
+        db=db,
+        bots=bots,
+        inbox=inbox,
+        outbox=services.outbox,
+        models=models,
+        catalog=catalog,
+        media=media,
+        epochs=epochs,
+        batches=Batches(db, bots, inbox, media, clock),
+        recovery=Recovery(db, inbox, models, services.alerts, services.disruptions, clock),
+        warmer=CacheWarmer(config, db, inbox, models, epochs, background, clock),
+        background=background,
+        clock=clock,
     )
-    agent = Agent(inbox, services.outbox, turn_taker, recovery, background, clock)
     return Answering(agent, summariser)
 
 

@@ -18,13 +18,17 @@ def cost_of_lifetime(gaps: Sequence[float], lifetime: float, price: Price) -> fl
     return sum(in_time if gap < lifetime else price.cache_miss for gap in gaps)
 
 
-def is_worth_renewing(meter: ContextMeter, price: Price, turns: float, output: int) -> bool:
+def is_worth_renewing(
+    meter: ContextMeter, price: Price, turns: float, output: int, renewals: int
+) -> bool:
     """Whether reading the cached context once more, to keep it, is likely to save money.
 
     `turns` are expected within the lifetime that this buys. Without it, the first of them would
-    start a new epoch at the full price. `output` is the most that the reading may write.
+    start a new epoch at the full price. `output` is the most that the reading may write. However
+    likely a turn seems, all the `renewals` since the last must cost less than they can save.
     """
     reread = meter.reread_price(price) * meter.prompt / 1e6
-    afresh = meter.start * price.cache_miss / 1e6
+    saving = meter.start * price.cache_miss / 1e6 - reread
+    cost = reread + price.of(Usage(output=output))
     chance = 1 - math.exp(-turns)
-    return chance * (afresh - reread) > reread + price.of(Usage(output=output))
+    return chance * saving > cost and saving > renewals * cost

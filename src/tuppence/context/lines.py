@@ -96,13 +96,20 @@ class LineWriter:
         return "\n".join(self._lines)
 
     def aside(self, line: str) -> None:
-        """Adds a line that is not a message."""
-        self._lines.append(line)
-        self._above = None
+        """Adds a line that is not a message, unless it is empty."""
+        if line:
+            self._lines.append(line)
+            self._above = None
+
+    def quote(self, heading: str, *texts: str) -> None:
+        """Adds a note, and after it texts that others wrote."""
+        shown = (contain(self._reader.filter.text(text)) for text in texts)
+        self.aside(("\n| " if len(texts) > 1 else " ").join([note(heading), *shown]))
 
     def chat(self, message: Message, limit: int = MESSAGE_TOKENS, *, numbered: bool = True) -> None:
         """Adds the next message of the conversation, or an edit of an earlier one."""
         index = self._index
+        message = self._reader.filter.message(message)
         if message.edited and index.newest is not None and message.id <= index.newest:
             self.aside(f"[edited] {self._line(message, limit, above=None)}")
             return
@@ -144,7 +151,9 @@ class LineWriter:
     def described(self, message: Message) -> None:
         """Adds the description of media that was shown without one."""
         self._index.placeholders.remove(message.id)
-        self.aside(f"[line {self._index.number(message.id)} is] {contain(placeholder(message))}")
+        message = self._reader.filter.message(message)
+        what = placeholder(message) if message.media else message.text
+        self.aside(f"[line {self._index.number(message.id)} is] {contain(what)}")
 
     def label(self, sender: Sender, *, with_rank: bool = True) -> str:
         """Names a speaker. The first time, it adds their @username and any former name."""
@@ -212,6 +221,7 @@ class LineWriter:
 
     def _line(self, message: Message, limit: int, above: Message | None) -> str:
         index = self._index
+        message = self._reader.filter.message(message)
         number = index.number(message.id)
         if message.media and not message.description and message.id not in index.placeholders:
             index.placeholders.append(message.id)

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import regex
 
+from tuppence.context.screening import Filter
 from tuppence.core.chat import Sender
 
 YOU = "you"
@@ -36,6 +37,7 @@ class Reader:
     zone: ZoneInfo
     owners: Mapping[int, str] = field(default_factory=dict)  # their names here, or "", by id
     admins: Collection[int] = ()
+    filter: Filter = Filter()  # noqa: RUF009
 
     def rank_of(self, sender: Sender) -> str:
         if sender.id in self.owners:

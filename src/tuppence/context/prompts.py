@@ -1,7 +1,7 @@
 """The messages of an epoch: its fixed prefix, its opening and each batch of new lines."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from itertools import pairwise
@@ -18,6 +18,8 @@ LINE_FRAMING = 5  # tokens
 NUMBERED_LINES = 8  # at the end of an opening
 HANDLE = re.compile(r"@\w+", re.ASCII)
 
+SUMMARY = "Summary so far:"
+LORE = "The admins pinned this for the chat:"
 ONLY_SEND = note("Members hear only `send`.")
 LAST_CALL = note("No more look-ups: answer now with `send`.")
 UNPROMPTED = note("Nobody addressed you. Only if it helps, `send` with reply_to; else write: pass")
@@ -44,6 +46,14 @@ def nudge(lines: Sequence[int], *, has_posted: bool) -> str:
         return note("Nothing you wrote was heard. Answer with `send`, or send: pass")
     waiting = f"Still unanswered: line {_listed(lines)}." if lines else "The chat is still waiting."
     return note(f"{waiting} Answer with `send`. If what you sent covers it already, send: pass")
+
+
+def lapsed(lines: Sequence[int]) -> str:
+    return note(f"Leave unanswered: {_listed(lines)}.") if lines else ""
+
+
+def pictures(lines: Sequence[int]) -> str:
+    return note(f"The pictures are those of lines: {_listed(lines)}.")
 
 
 def _listed(lines: Sequence[int]) -> str:
@@ -88,20 +98,17 @@ class Opening:
 
 def opening(line_index: LineIndex, reader: Reader, start: Opening, tokens: int) -> str:
     writer = LineWriter(line_index, reader, start.parents)
-    where = "Private chat" if start.title is None else f"Group: {contain(start.title)}"
+    title = contain(reader.filter.text(start.title or ""))
+    where = "Private chat" if start.title is None else f"Group: {title}"
     writer.aside(note(f"{where}. Times: {reader.zone.key}."))
     if start.summary:
-        writer.aside(_summary(start.summary))
+        writer.quote(SUMMARY, start.summary)
     numbered = _numbered(start.messages)
     for message in start.messages:
         writer.chat(message, message_limit(tokens), numbered=message.id in numbered)
     writer.aside(ONLY_SEND)
     line_index.stamped = 0  # The day is said again, close to the question.
     return writer.text()
-
-
-def _summary(text: str) -> str:
-    return f"{note('Summary so far:')} {contain(text)}"
 
 
 def _numbered(messages: Sequence[Message]) -> set[int]:
@@ -125,45 +132,5 @@ def _numbered(messages: Sequence[Message]) -> set[int]:
     )
 
 
-@dataclass(frozen=True)
-class Batch:
-    messages: Sequence[Message]
-    parents: Mapping[int, Message]
-    now: float
-    left_out: int = 0
-    late_summary: str = ""  # one that was not ready for the opening
-    described: Sequence[Message] = ()  # shown earlier, as placeholders
-    lapsed: Collection[int] = ()
-    pins: Sequence[tuple[Message, str]] = ()  # each with a message of the member who pinned it
-    notes: Sequence[str] = ()
-    lore: Sequence[str] = ()
-
-
 def lore(entries: Sequence[str]) -> str:
-    return "\n| ".join([note("The admins pinned this for the chat:"), *map(contain, entries)])
-
-
-def batch(line_index: LineIndex, reader: Reader, new: Batch, tokens: int) -> str:
-    writer = LineWriter(line_index, reader, new.parents)
-    if new.lore:
-        writer.aside(lore(new.lore))
-    if new.late_summary:
-        writer.aside(_summary(new.late_summary))
-    for message in new.described:
-        writer.described(message)
-    if new.left_out:
-        writer.aside(note(f"{new.left_out} messages are left out here."))
-    for message in new.messages:
-        writer.chat(message, message_limit(tokens))
-    if lapsed := [
-        str(line_index.number(message.id)) for message in new.messages if message.id in new.lapsed
-    ]:
-        writer.aside(note(f"Leave unanswered: {', '.join(lapsed)}."))
-    for message, words in new.pins:
-        heading = note(f"{writer.label(message.sender)} once asked you to remember:")
-        writer.aside(f"{heading} {contain(words)}")
-    for line in new.notes:
-        writer.aside(line)
-    if writer.text():
-        writer.now(new.now)
-    return writer.text()
+    return "\n| ".join([note(LORE), *map(contain, entries)])

@@ -20,16 +20,16 @@ STEP_FRAMING = 16  # the most that a chat template puts around a message
 TOOL_FRAMING = 600  # and that a provider adds to explain tool calls
 
 
-class Ceiling(NamedTuple):
-    """The most tokens that a request may hold, as learnt from a failure, and until when."""
+class Cut(NamedTuple):
+    """How an epoch is made smaller than usual, because a request failed."""
 
-    tokens: int | None
-    until: float
+    ceiling: int | None = None  # tokens
+    lacks_outside_tools: bool = False
 
 
 @dataclass
 class ContextMeter:
-    """A conversation's measurements. The last four outlive an epoch."""
+    """A conversation's measurements. The last two outlive an epoch."""
 
     start: int = 0  # tokens that the epoch began with
     fixed: int = 0  # those of them that the next epoch will find in the cache
@@ -42,20 +42,14 @@ class ContextMeter:
     turns: int = 0
     lookup_turn: int | None = None
     lifetime: float | None = None  # chosen for its cache, where the provider offers a choice
+    ceiling: int | None = None  # of an epoch that was cut
+    cut_until: float = 0  # when such an epoch ends
     outlasts: bool = False  # the last request after the cache's lifetime still found it
     hit_rate: float = 1  # of the requests that came in time
-    ceiling: int | None = None  # learnt from a request that the model found too long
-    ceiling_until: float = 0
 
     def restarted(self, fixed: int, opening: int) -> "ContextMeter":
-        """The meter for a new epoch. Its ceiling creeps up, in case a passing fault set it."""
-        meter = ContextMeter(fixed + opening, fixed, outlasts=self.outlasts, hit_rate=self.hit_rate)
-        if self.ceiling:
-            meter.set_ceiling(Ceiling(min(int(self.ceiling * 1.05), 10**7), self.ceiling_until))
-        return meter
-
-    def set_ceiling(self, ceiling: Ceiling) -> None:
-        self.ceiling, self.ceiling_until = ceiling
+        """The meter for a new epoch."""
+        return ContextMeter(fixed + opening, fixed, outlasts=self.outlasts, hit_rate=self.hit_rate)
 
     def size(self, steps: Sequence[Step]) -> int:
         """Tokens of a request with these steps: as last reported, plus a guess at the rest."""
@@ -101,8 +95,6 @@ class ContextMeter:
         self.lines = lines
         self.at = at
         self.pictures = 0
-        if at > self.ceiling_until:
-            self.ceiling = None
 
 
 @dataclass(frozen=True)
@@ -142,14 +134,12 @@ def cheapest_span(meter: ContextMeter, size: int, price: Price, summary_price: P
     return max(LEAST_SPAN, math.sqrt(2 * growth * restart / reread))
 
 
-def is_due(meter: ContextMeter, size: int, span: float, room: TokenLimits) -> bool:
-    """Whether the epoch is full, or past its span with no recent lookup to follow up."""
+def has_outgrown(meter: ContextMeter, size: int, span: float) -> bool:
+    """Whether the epoch is past its span, with no recent lookup to follow up."""
     following_up = (
         meter.lookup_turn is not None and meter.turns - meter.lookup_turn < TURNS_AFTER_A_LOOKUP
     )
-    return meter.turns > 0 and (
-        size >= room.soft or (size - meter.start >= span and not following_up)
-    )
+    return meter.turns > 0 and size - meter.start >= span and not following_up
 
 
 def worst_case(request: Request, meter: ContextMeter | None = None) -> int:

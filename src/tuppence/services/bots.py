@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tuppence.archive import files, results
+from tuppence.archive import files, results, withheld
 from tuppence.archive.chats import set_muted, standings
 from tuppence.archive.database import Database
 from tuppence.config.files import Config
@@ -11,6 +11,7 @@ from tuppence.config.settings import BotSettings, Settings
 from tuppence.context.names import Reader
 from tuppence.core.chat import Clock, ConversationId, Media
 from tuppence.core.messenger import LARGEST_DOWNLOAD, Messenger, Unavailable
+from tuppence.models.types import Metered
 from tuppence.services.chats import Chats
 from tuppence.services.ranks import Ranks
 
@@ -74,12 +75,14 @@ class Bots:
         bots = self.in_chat(conversation.chat)
         return [bot.settings.name for bot in bots if bot.id != conversation.bot]
 
-    def reader(self, conversation: ConversationId) -> Reader:
+    def reader(self, conversation: ConversationId, model: Metered | None = None) -> Reader:
+        """Without a `model` it is kept from what any model's provider refuses."""
         bot, chat, _ = conversation
-        return Reader(self[bot].messenger.me, self._chats.zone(chat), *self._ranks[chat])
-
-    async def refresh_ranks(self, conversation: ConversationId) -> None:
-        await self._ranks.refresh(conversation.chat, self[conversation.bot].messenger)
+        refused = withheld.filter_of(
+            self._db, chat, model.account if model else None, self._clock()
+        )
+        owners, admins = self._ranks[chat]
+        return Reader(self[bot].messenger.me, self._chats.zone(chat), owners, admins, refused)
 
     async def download(self, media: Media, *, thumbnail: bool = False) -> bytes:
         """Fetches a file through any of our bots that has seen it. Raises `Unavailable`."""
@@ -93,9 +96,10 @@ class Bots:
                 return await self[bot].messenger.download(file_id)
         raise Unavailable("the file is not available")
 
-    async def recheck_mute(self, conversation: ConversationId) -> None:
-        """Asks whether a muted bot may speak again: Telegram does not report the end of a mute."""
+    async def refresh(self, conversation: ConversationId) -> None:
+        """Asks now and then what Telegram does not report: the admins, and the end of a mute."""
         bot, chat, _ = conversation
+        await self._ranks.refresh(chat, self[bot].messenger)
         muted_since = standings(self._db, chat).get(bot)
         if muted_since is not None and self._clock() - muted_since > MUTE_RECHECK:
             can_post = await self[bot].messenger.can_post(chat)

@@ -5,6 +5,7 @@ has gone out or it is given up for a reason that `/why` can tell.
 """
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
@@ -19,18 +20,18 @@ from tuppence.archive.pending import PendingReply
 from tuppence.archive.posts import Post, Receipt
 from tuppence.archive.turns import TurnCause
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
-from tuppence.core.chat import DAY, HOUR, Clock, ConversationId, Message
+from tuppence.core.chat import DAY, HOUR, MINUTE, Clock, ConversationId, Message
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
-from tuppence.services.pacing import RateLimit
 
 __all__ = ["DueWork", "Inbox", "Invitation", "PendingReply", "Wakefulness"]
 
 LIFETIME = HOUR  # of a pending reply
+SOON = 10 * MINUTE
 INVITATION_LIFETIME = 60
 BOT_EXCHANGES = 4  # answers to other bots with no member's in between, in a day
-LATE_NOTICES = 5  # in a chat in an hour, for questions that have waited too long
+MOST_NAMED = 30  # askers in one notice
 ASKERS_A_TURN = 8
 QUESTIONS_AN_ASKER = 20  # in one turn
 
@@ -84,7 +85,6 @@ class Inbox:
         self._clock = clock
         self.awake: dict[ConversationId, Wakefulness] = {}
         self._newly_awake = asyncio.Queue[ConversationId]()
-        self._late_notices = defaultdict[int, RateLimit](lambda: RateLimit(LATE_NOTICES, HOUR))
 
     # Taking things in
 
@@ -173,32 +173,36 @@ class Inbox:
 
     # A turn's work
 
-    def due(self, conversation: ConversationId, invitation: Invitation | None) -> DueWork | None:
+    def due(self, conversation: ConversationId) -> DueWork | None:
         """What the next turn should do. Whatever cannot be answered any more is given up here."""
         pending.remove_answered(self._db)  # An answer may have gone out just before a restart.
         work = self._due_replies(conversation)
-        if not invitation:
+        if not (invitation := self.awake[conversation].invitation):
             return work
         in_time = self._clock() < invitation.until
         if not work and in_time and not self._chats.blocked_reason(conversation):
             return DueWork(invitation=invitation)
+        self.use_up(conversation, invitation)
         bot, chat, _ = conversation
         for verdict in verdicts.on(self._db, chat, invitation.message):
             # An edit may have made it a question since.
-            if verdict.bot == bot and verdict.reason is AttentionReason.JOINED:
+            if verdict.bot == bot and verdict.reason is AttentionReason.JOINED and not verdict.turn:
                 verdicts.revise(self._db, chat, invitation.message, bot, AttentionReason.BUSY)
         return work
+
+    def use_up(self, conversation: ConversationId, invitation: Invitation) -> None:
+        if self.awake[conversation].invitation == invitation:
+            self.awake[conversation].invitation = None
 
     def questions_among(self, conversation: ConversationId, ids: Collection[int]) -> set[int]:
         """Those of these messages that still wait for an answer."""
         return pending.questions_among(self._db, conversation, ids)
 
-    def assign(
-        self, conversation: ConversationId, replies: Sequence[PendingReply], epoch: int, turn: int
-    ) -> None:
-        """Records that a turn has shown these to the model."""
-        pending.assign(self._db, replies, epoch, turn)
-        verdicts.link(self._db, conversation.chat, _question_ids(replies), conversation.bot, turn)
+    def assign(self, conversation: ConversationId, work: DueWork, epoch: int, turn: int) -> None:
+        """Records that a turn has shown this to the model."""
+        pending.assign(self._db, work.replies, epoch, turn)
+        ids = [work.invitation.message] if work.invitation else _question_ids(work.replies)
+        verdicts.link(self._db, conversation.chat, ids, conversation.bot, turn)
 
     def awaiting(self, turn: int) -> list[PendingReply]:
         """What the turn took up and has not answered yet, oldest first."""
@@ -227,14 +231,15 @@ class Inbox:
 
     def settle(self, replies: Iterable[PendingReply]) -> None:
         """Closes replies that need no post of their own, as the model has said."""
-        with self._db.transaction():
-            for reply in replies:
-                pending.remove(self._db, reply)
+        for reply in replies:
+            pending.remove(self._db, reply)
 
     def give_up(
         self, conversation: ConversationId, replies: Sequence[PendingReply], reason: AttentionReason
     ) -> None:
         """Closes replies that will get no answer, and tells the askers so where it can."""
+        if not replies:
+            return
         bot, chat, _ = conversation
         with self._db.transaction():
             for reply in replies:
@@ -247,10 +252,10 @@ class Inbox:
             if reason in (AttentionReason.FAILED, AttentionReason.STALE):  # A cap has its own.
                 self._tell_askers(conversation, replies, reason)
 
-    def give_up_all(self, conversation: ConversationId, reason: AttentionReason) -> None:
-        """Gives up what the next turn would be for."""
-        if work := self._due_replies(conversation):
-            self.give_up(conversation, work.replies, reason)
+    def give_up_all(self, conversation: ConversationId) -> None:
+        self.awake[conversation].invitation = None
+        waiting = pending.older_than(self._db, conversation, math.inf)
+        self.give_up(conversation, waiting, AttentionReason.FAILED)
 
     def give_up_for_cap(
         self, conversation: ConversationId, replies: Sequence[PendingReply], cap: CapReached
@@ -272,30 +277,31 @@ class Inbox:
             self._outbox.notify(key, conversation, text, last.message)
             self.give_up(conversation, replies, AttentionReason.CAPPED)
 
-    def tell_unpinned(
-        self, conversation: ConversationId, pin: int, member: int, words: str, *, is_lore: bool
-    ) -> None:
-        """Gives back pinned words that the provider refuses. Any admin may pin lore anew."""
-        phrase = "lore-refused" if is_lore else "remember-refused"
-        text = self._chats.phrase(conversation.chat, phrase, words=words)
-        reader = None if is_lore or member < 0 else member
-        key = f"unpinned {pin} {self._clock()}"  # A pin's id may be given again.
-        self._outbox.notify(key, conversation, text, member=member, only_for=reader)
-
     def _tell_askers(
         self, conversation: ConversationId, replies: Sequence[PendingReply], reason: AttentionReason
     ) -> None:
-        """Posts one fixed notice for each member who asked."""
+        """Posts one fixed notice for all who asked. After a long stop there may be hundreds."""
         chat = conversation.chat
-        newest = {reply.member: reply for reply in replies}
-        for reply in newest.values():
-            # After a long stop there may be hundreds.
-            if reason is AttentionReason.FAILED or self._late_notices[chat].take(self._clock()):
-                text = self._chats.phrase(chat, f"unanswered-{reason}")
-                self._outbox.notify(f"unanswered {reply.id}", conversation, text, reply.message)
+        text = self._chats.phrase(chat, f"unanswered-{reason}")
+        asked = messages.get(self._db, chat, _question_ids(replies)).values()
+        askers = {message.sender.id: message.sender for message in asked}.values()
+        if len(askers) > 1:
+            names = [f"@{one.username}" if one.username else one.name for one in askers]
+            text = f"{', '.join(names[-MOST_NAMED:])}{'…' * (len(names) > MOST_NAMED)}\n{text}"
+        last = replies[-1]
+        self._outbox.notify(f"unanswered {last.id}", conversation, text, last.message)
 
     def _due_replies(self, conversation: ConversationId) -> DueWork | None:
         waiting = pending.oldest(self._db, conversation, ASKERS_A_TURN)
+        now = self._clock()
+        is_stale = any(now - reply.date > LIFETIME for reply in waiting)
+        if is_stale and not self._chats.blocked_reason(conversation):
+            # Those that would soon follow go with it, so that one notice serves all.
+            stale = pending.older_than(self._db, conversation, now - LIFETIME + SOON)
+            visible = messages.get(self._db, conversation.chat, _question_ids(stale))
+            told = [reply for reply in stale if reply.question is None or reply.question in visible]
+            self.give_up(conversation, told, AttentionReason.STALE)
+            waiting = pending.oldest(self._db, conversation, ASKERS_A_TURN)
         questions = messages.get(self._db, conversation.chat, _question_ids(waiting))
         by_member = defaultdict(list)
         for reply in waiting:
@@ -326,8 +332,6 @@ class Inbox:
                 groups[AttentionReason.HIDDEN].append(reply)
             elif blocked:
                 groups[blocked].append(reply)
-            elif now - reply.date > LIFETIME:
-                groups[AttentionReason.STALE].append(reply)
             elif not may_ask:
                 groups[AttentionReason.CAPPED].append(reply)
             else:

@@ -2,16 +2,15 @@
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from tuppence.archive import ledger
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import OUTAGES, CallPurpose, Charge, Position
 from tuppence.context.window import ContextMeter, worst_case
-from tuppence.core.chat import MINUTE, Clock, ConversationId
+from tuppence.core.chat import MINUTE, Clock
 from tuppence.models.types import (
     FREE,
     UNACCOUNTED,
@@ -34,7 +33,6 @@ from tuppence.services.bots import Bots
 from tuppence.services.budget import Budget, Reservation, WorstCase
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
-from tuppence.services.outages import Outages
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -42,10 +40,10 @@ T = TypeVar("T")
 FALLBACK_SECONDS = 15 * MINUTE  # Each change of model costs an epoch, hence the long stay.
 SHORT_OUTPUT = 400  # for the last answers under a cap, when the longest possible would not fit
 RETRY_PAUSES = (0.5, 1, 2)
-MOST_BILLED_FAILURES = 2  # in a row, that may have been billed. After them only a probe is risked.
+PATIENCE = 4 * MINUTE  # A waiting answer is tried every minute, so the owner hears within five.
+URGENT = (Failure.NO_MONEY, Failure.BAD_KEY)
 PROBE = "These are lines from a chat. Reply with the one word: ok"
 PROBE_OUTPUT = 16
-GREETING = "hello"
 
 
 @dataclass(frozen=True)
@@ -63,31 +61,22 @@ def _always_wanted() -> None:
     pass
 
 
+@dataclass
 class Models:
-    def __init__(
-        self,
-        roster: Roster,
-        db: Database,
-        chats: Chats,
-        caps: Caps,
-        budget: Budget,
-        alerts: Alerts,
-        clock: Clock,
-        bots: Bots | None = None,
-    ) -> None:
-        """Only a running bot has `bots`."""
-        self.roster = roster
-        self._bots = bots
-        self._db = db
-        self._chats = chats
-        self._caps = caps
-        self._budget = budget
-        self._alerts = alerts
-        self._clock = clock
-        self.outages = Outages(alerts, caps, clock)
-        self._down_until: dict[str, float] = {}  # by account, as is the next
-        self._billed_failures = Counter[str]()
-        self.ready = asyncio.Event()  # Calls wait while it is clear.
+    roster: Roster
+    db: Database
+    chats: Chats
+    caps: Caps
+    budget: Budget
+    alerts: Alerts
+    clock: Clock
+    bots: Bots | None = None  # Only a running bot has them.
+    ready: asyncio.Event = field(default_factory=asyncio.Event)  # Calls wait while it is clear.
+    _down_until: dict[str, float] = field(default_factory=dict)  # by account
+    # By account, purpose and chat, since one chat's success says nothing of another's request.
+    _failing_since: dict[tuple[str, CallPurpose, int | None], float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
         self.ready.set()
 
     def reconfigure(self, roster: Roster) -> None:
@@ -99,13 +88,13 @@ class Models:
 
     def talker(self, chat: int | None, bot: int | None = None) -> ChatModel:
         """The model that talks in a chat now: its own, else the bot's, or the fallback."""
-        name = self._bots[bot].settings.name if bot and self._bots else None
-        model = self.roster.talker(chat and self._chats[chat].id, name)
-        is_down = self._clock() < self._down_until.get(model.account, 0)
+        name = self.bots[bot].settings.name if bot and self.bots else None
+        model = self.roster.talker(chat and self.chats[chat].id, name)
+        is_down = self.clock() < self._down_until.get(model.account, 0)
         return self.roster.fallback if is_down and self.roster.fallback else model
 
     def decider(self, chat: int) -> Decider:
-        return self.roster.decider_by_chat.get(self._chats[chat].id, self.roster.decider)
+        return self.roster.decider_by_chat.get(self.chats[chat].id, self.roster.decider)
 
     def summariser(self, chat: int) -> ChatModel:
         return self.roster.summary or self.talker(chat)
@@ -118,14 +107,12 @@ class Models:
     def fall_back(self, model: ChatModel, problem: ModelError | CapReached) -> bool:
         """Lets the fallback take over if that could help. Returns whether it did."""
         fallback = self.roster.fallback
-        if fallback is None or model.account == fallback.account:
-            return False
-        until = self._clock() + FALLBACK_SECONDS
+        now = self.clock()
         if isinstance(problem, CapReached):
-            if problem.kind != "calls":
-                return False
-            until = self._caps.next_midnight(self._clock())
-        elif problem.kind not in (*OUTAGES, Failure.REJECTED):
+            could_help, until = problem.kind == "calls", self.caps.next_midnight(now)
+        else:
+            could_help, until = problem.kind in (*OUTAGES, Failure.REJECTED), now + FALLBACK_SECONDS
+        if not (could_help and fallback and model.account != fallback.account):
             return False
         log.warning("%s takes over from %s", fallback.name, model.name)
         self._down_until[model.account] = until
@@ -142,21 +129,11 @@ class Models:
         meter: ContextMeter | None = None,
         epoch: int | None = None,
         check: Callable[[], None] = _always_wanted,
-        pauses: Sequence[float] = RETRY_PAUSES,
     ) -> Paid[Answer]:
         """Makes one chat request. Raises `CapReached`, `ModelError`, or whatever `check` raises.
 
         `meter` knows the size of what was sent before. `check` runs just before each try.
         """
-        if (
-            self._billed_failures[model.account] >= MOST_BILLED_FAILURES
-            and charge.purpose != CallPurpose.RECOVERY
-        ):
-            try:
-                await self.probe(model, charge.conversation)
-            except ModelError as error:
-                self.outages.failed(model, charge, error, self._clock())
-                raise
         prompt = worst_case(request, meter) + _new_image_tokens(model, request, meter)
         position = Position(epoch, len(request.steps), meter.prompt) if meter else Position()
 
@@ -165,7 +142,7 @@ class Models:
                 return WorstCase(prompt, model.output_limit(request.max_output))
 
             return await self.pay(
-                model, charge, worst, lambda: model.complete(request), position, check, pauses
+                model, charge, worst, lambda: model.complete(request), position, check
             )
 
         try:
@@ -177,25 +154,16 @@ class Models:
         return await send(replace(request, max_output=SHORT_OUTPUT))
 
     async def probe(
-        self,
-        model: ChatModel,
-        conversation: ConversationId | None,
-        text: str = GREETING,
-        *,
-        system: str = PROBE,
-        tools: Sequence[ToolSpec] = (),
-    ) -> None:
-        """Sends the cheapest request that holds these things. Raises unless the model takes it."""
-        request = Request(system, (Prompt(text),), PROBE_OUTPUT, tuple(tools))
-        # Words count as refused only after several tries. For the bare greeting one is enough.
-        pauses = () if (text, system) == (GREETING, PROBE) else RETRY_PAUSES
+        self, model: ChatModel, charge: Charge, text: str = "hello", tools: Sequence[ToolSpec] = ()
+    ) -> float:
+        """Sends the cheapest request that holds this. Returns its cost, if the model takes it."""
+        request = Request(PROBE, (Prompt(text),), PROBE_OUTPUT, tuple(tools))
         try:
-            await self.ask(
-                model, request, Charge(CallPurpose.RECOVERY, conversation), pauses=pauses
-            )
+            return (await self.ask(model, request, charge)).dollars
         except ModelError as error:
             if error.kind is not Failure.EMPTY:
                 raise
+            return model.price(self.clock()).of(error.bill.usage or Usage())
 
     async def pay(
         self,
@@ -205,7 +173,6 @@ class Models:
         attempt: Callable[[], Awaitable[Billed[T]]],
         position: Position = Position(),  # noqa: B008
         check: Callable[[], None] = _always_wanted,
-        pauses: Sequence[float] = RETRY_PAUSES,
     ) -> Paid[T]:
         """Makes any paid call, and retries after a passing failure. No other layer does.
 
@@ -213,7 +180,8 @@ class Models:
         """
         await self.ready.wait()
         loop = asyncio.get_running_loop()
-        pauses_left = iter(pauses)
+        # A probe asks how the provider is just now.
+        pauses = [] if charge.purpose is CallPurpose.RECOVERY else list(RETRY_PAUSES)
         deadline = None
         while True:
             at_most = worst() if callable(worst) else worst  # A model may learn that it thinks.
@@ -223,21 +191,23 @@ class Models:
             try:
                 billed = await _within(deadline, attempt)
             except ModelError as error:
-                self._budget.settle(reserved, error.kind, error.bill, loop.time() - began)
-                self._note_failure(model, charge, error, reserved.at)
-                pause = self._pause_before_retry(model, error, next(pauses_left, None))
-                if pause is None or loop.time() + pause >= deadline:
+                self.budget.settle(reserved, error.kind, error.bill, loop.time() - began)
+                self.note_failure(model, charge, error, reserved.at)
+                if error.kind is not Failure.TRANSIENT or not pauses:
+                    raise
+                pause = max(pauses.pop(0), error.retry_after or 0)
+                if error.bill != FREE:  # It may have been billed, so only one more is risked.
+                    pauses.clear()
+                if loop.time() + pause >= deadline:
                     raise
                 await asyncio.sleep(pause)
             except BaseException:
-                self._budget.settle(reserved, "interrupted", UNACCOUNTED, loop.time() - began)
+                self.budget.settle(reserved, "interrupted", UNACCOUNTED, loop.time() - began)
                 raise
             else:
                 bill = Billed(None, billed.usage, billed.dollars)
-                dollars = self._budget.settle(reserved, "ok", bill, loop.time() - began)
-                if charge.purpose is not CallPurpose.RECOVERY:
-                    del self._billed_failures[model.account]
-                self.outages.succeeded(model, charge)
+                dollars = self.budget.settle(reserved, "ok", bill, loop.time() - began)
+                self._failing_since.pop((model.account, charge.purpose, charge.chat), None)
                 price = model.price(reserved.at, billed.usage.prompt if billed.usage else 0)
                 return Paid(billed.value, billed.usage, dollars, reserved.call, price)
 
@@ -253,38 +223,40 @@ class Models:
 
         def check_and_count() -> None:
             check()
-            now = self._clock()
+            now = self.clock()
             most = model.calls_per_day
-            if most and ledger.calls_to(self._db, model, self._caps.midnight(now)) >= most:
-                raise CapReached("calls", f"calls_per_day of {model.name}", self._caps.day(now))
+            if most and ledger.calls_to(self.db, model, self.caps.midnight(now)) >= most:
+                raise CapReached("calls", f"calls_per_day of {model.name}", self.caps.day(now))
 
         try:
-            return await self._budget.reserve(model, charge, worst, position, check_and_count)
+            return await self.budget.reserve(model, charge, worst, position, check_and_count)
         except CapReached as cap:
             if cap.kind == "calls":
                 once = f"{model.account} {cap.period}"
-                self._alerts.tell(once, "alert-calls", model=model.name, calls=model.calls_per_day)
+                self.alerts.tell(once, "alert-calls", model=model.name, calls=model.calls_per_day)
             raise
 
-    def _pause_before_retry(
-        self, model: Metered, error: ModelError, usual: float | None
-    ) -> float | None:
-        """How long to wait before the next try, or None if there should be none."""
-        if error.kind is not Failure.TRANSIENT or usual is None:
-            return None
-        if error.bill != FREE and self._billed_failures[model.account] >= MOST_BILLED_FAILURES:
-            return None
-        return error.retry_after or usual
+    # Telling the owners
 
-    def _note_failure(
-        self, model: Metered, charge: Charge, error: ModelError, began: float
-    ) -> None:
-        if error.kind is Failure.TRANSIENT and error.bill != FREE:
-            self._billed_failures[model.account] += 1
-        if error.kind is not Failure.EMPTY:
-            log.warning("%s call to %s failed: %s", charge.purpose, model.name, error)
-        if charge.purpose is not CallPurpose.TRIAL:  # The owner is told of that directly.
-            self.outages.failed(model, charge, error, began)
+    def note_failure(self, model: Metered, charge: Charge, error: ModelError, began: float) -> None:
+        """Tells the owners of what no wait will mend, and of what has lasted for some minutes."""
+        is_talk = charge.purpose in (CallPurpose.REPLY, CallPurpose.UNPROMPTED)
+        if is_talk and error.kind is Failure.EMPTY:  # The model may have chosen silence.
+            return
+        log.warning("%s call to %s failed: %s", charge.purpose, model.name, error)
+        # Probes are meant to fail, and an owner sees a trial's failure directly.
+        if charge.purpose not in (CallPurpose.RECOVERY, CallPurpose.TRIAL):
+            since = self._failing_since.setdefault(
+                (model.account, charge.purpose, charge.chat), began
+            )
+            if error.kind in URGENT or self.clock() - since >= PATIENCE:
+                self.tell_owners(model, error)
+
+    def tell_owners(self, model: Metered, error: ModelError, advice: str = "") -> None:
+        """Tells them now, in the provider's own words, but only once a day."""
+        advice = advice or (error.kind if error.kind in (*OUTAGES, Failure.FILTER) else "rejected")
+        once = f"{advice} {model.account} {self.caps.day(self.clock())}"
+        self.alerts.tell(once, f"alert-{advice}", model=model.name, said=error.said)
 
 
 def _new_image_tokens(model: ChatModel, request: Request, meter: ContextMeter | None) -> int:

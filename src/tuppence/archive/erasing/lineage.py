@@ -36,6 +36,7 @@ TABLES = (
     Table("tasks", author="member", request="message", names=("read_from", "read_through")),
     Table("results", author="member", covers=("read_from", "read_through"), across_topics=True),
     Table("reactions", author="member"),
+    Table("withheld", author="member"),
     Table("summaries", covers=("since", "through")),
     Table("digests", covers=("first", "last")),
     Table("exports", covers=("first", "last"), across_topics=True),

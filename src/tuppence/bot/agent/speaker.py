@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tuppence.archive import messages, posts
+from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.posts import Post, Receipt
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.attention.bursts import MOVED_ON
-from tuppence.bot.attention.sequels import belongs_to
 from tuppence.context.lines import body
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private, is_supergroup
@@ -41,37 +42,40 @@ def shares_of(
     return {member: weight / total for member, weight in weights.items()}
 
 
+@dataclass
 class Speaker:
-    def __init__(
-        self,
-        db: Database,
-        inbox: Inbox,
-        messenger: Messenger,
-        conversation: ConversationId,
-        turn: int | None,
-        work: DueWork,
-        clock: Clock,
-    ) -> None:
-        self._db = db
-        self._inbox = inbox
-        self._conversation = conversation
-        self._turn = turn
-        self._work = work
-        self._clock = clock
-        self._spoken_to: set[int] = set()  # ids of pending replies
-        self._last_addressed: int | None = None
-        self.messenger = messenger
-        self.taken = work.replies
-        self.has_posted = False
-        self.was_refused = False
+    db: Database
+    inbox: Inbox
+    messenger: Messenger
+    epoch: Epoch
+    turn: int | None
+    work: DueWork
+    clock: Clock
+    has_posted: bool = False
+    was_refused: bool = False
+    spoken_to: set[int] = field(default_factory=set)  # ids of pending replies
+    _last_addressed: int | None = None
+
+    @property
+    def conversation(self) -> ConversationId:
+        return self.epoch.conversation
+
+    @property
+    def taken(self) -> Sequence[PendingReply]:
+        return self.work.replies
+
+    @property
+    def is_getting_on(self) -> bool:
+        """Whether it has answered anyone."""
+        return len(self.awaiting()) < len(self.taken)
 
     @property
     def is_unprompted(self) -> bool:
-        return self._work.invitation is not None
+        return self.work.invitation is not None
 
     @property
     def is_blocked(self) -> bool:
-        return self._inbox.blocked_reason(self._conversation) is not None
+        return self.inbox.blocked_reason(self.conversation) is not None
 
     @property
     def askers(self) -> list[PendingReply]:
@@ -84,21 +88,21 @@ class Speaker:
     @property
     def asked(self) -> str:
         """The words of the turn's questions."""
-        return "\n".join(question.text for question in self._work.questions.values())
+        return "\n".join(question.text for question in self.work.questions.values())
 
     def awaiting(self) -> list[PendingReply]:
-        return self._inbox.awaiting(self._turn) if self._turn is not None else []
+        return self.inbox.awaiting(self.turn) if self.turn is not None else []
 
     def is_still_asked(self) -> bool:
         """Whether the turn is for questions, and none of them has been hidden or erased."""
         asked = {reply.question for reply in self.askers if reply.question is not None}
-        return bool(asked) and messages.all_visible(self._db, self._conversation.chat, asked)
+        return bool(asked) and messages.all_visible(self.db, self.conversation.chat, asked)
 
     def charge(self) -> Charge:
         """Who pays for the next call: those who are still waiting."""
-        payers = shares_of(self.awaiting() or self.taken, self._work.questions)
+        payers = shares_of(self.awaiting() or self.taken, self.work.questions)
         purpose = CallPurpose.UNPROMPTED if self.is_unprompted else CallPurpose.REPLY
-        return Charge(purpose, self._conversation, payers, self._turn)
+        return Charge(purpose, self.conversation, payers, self.turn)
 
     def addressee(self, named: Sequence[int], posts_after: int) -> Addressee:
         """Whom a post answers, given the messages that the model named as its target."""
@@ -113,7 +117,7 @@ class Speaker:
             return Addressee(named[0], answered)
         if answered:
             return Addressee(answered[-1].message, answered)
-        invitation = self._work.invitation
+        invitation = self.work.invitation
         return Addressee(invitation.message if invitation else self._last_addressed)
 
     async def post(
@@ -125,65 +129,63 @@ class Speaker:
         is_answer: bool,
         digest: str | None = None,
     ) -> Receipt:
-        invitation = self._work.invitation
+        invitation = self.work.invitation
         post = Post(
             key,
-            self._conversation,
+            self.conversation,
             parts,
-            expires=invitation.until if invitation else self._clock() + POST_LIFETIME,
+            expires=invitation.until if invitation else self.clock() + POST_LIFETIME,
             reply_to=self._link(addressee),
-            turn=self._turn,
+            turn=self.turn,
             settles=is_answer,
             digest=digest,
             links_every_part=self._is_in_a_thread(addressee),
         )
-        receipt = await self._inbox.answer(post, addressee.replies, self._is_still_wanted)
+        receipt = await self.inbox.answer(post, addressee.replies, self._is_still_wanted)
         if receipt.went_out:
             self.has_posted = True
             self._last_addressed = addressee.message
-            self._spoken_to.update(reply.id for reply in addressee.replies)
+            self.spoken_to.update(reply.id for reply in addressee.replies)
         else:
             self.was_refused = True
         return receipt
 
     def receipt(self, key: str) -> Receipt | None:
         """What became of a post that was begun before a restart."""
-        return posts.receipt(self._db, key)
+        return posts.receipt(self.db, key)
 
     def let_pass(self, replies: Sequence[PendingReply]) -> None:
         """Settles replies that the model has chosen not to answer, or not again."""
-        if replies:
-            self._inbox.settle(replies)
+        self.inbox.settle(replies)
 
     def hand_over(self, reply: PendingReply) -> None:
         """Settles a reply whose answer a background task will post."""
-        self._inbox.settle([reply])
+        self.inbox.settle([reply])
         self.has_posted = True
-
-    def has_spoken_to(self, reply: PendingReply) -> bool:
-        return reply.id in self._spoken_to
 
     def was_only_named(self, reply: PendingReply) -> bool:
         """Whether the message merely holds the bot's name, which may also be an ordinary word."""
-        return self._inbox.how_addressed(self._conversation, reply) is AttentionReason.NAME
+        return self.inbox.how_addressed(self.conversation, reply) is AttentionReason.NAME
 
-    def asker_has_added(self, newest_shown: int) -> bool:
-        """Whether a new question was followed at once by a forward or file that the model lacks."""
-        new = [reply.question for reply in self.taken if reply.turn is None]
-        questions = [self._work.questions[id] for id in new if id is not None]
-        if self.has_posted or not questions:
-            return False
-        later = messages.newest(self._db, self._conversation.place, MOVED_ON, after=newest_shown)
-        return any(belongs_to(message, question) for message in later for question in questions)
+    def is_still_writing(self, addressee: Addressee) -> bool:
+        """Whether the asker has added or edited something that the answer has not seen.
+
+        That holds an answer back only once, so that nobody waits for ever.
+        """
+        ids = {reply.id for reply in addressee.replies} - self.spoken_to
+        served = [reply for reply in self.askers if reply.id in ids]
+        askers = {reply.member for reply in served} - {r.member for r in served if r.turn}
+        unseen, _ = messages.arrived(self.db, self.conversation.place, self.epoch.cursor, MOVED_ON)
+        return any(message.sender.id in askers for message in unseen)
 
     def is_repeat(self, digest: str, addressee: Addressee) -> bool:
         """Whether the bot has just said this. The same words may answer another question."""
         link = self._link(addressee)
-        latest = posts.latest_words(self._db, self._conversation, REPEATS_CHECKED)
+        latest = posts.latest_words(self.db, self.conversation, REPEATS_CHECKED)
         for position, said in enumerate(latest):
             if said.digest != digest:
                 continue
-            is_same_turn = said.turn == self._turn
+            is_same_turn = said.turn == self.turn
             if said.reply_to == link and (is_same_turn or link is not None):
                 return True
             if self.is_unprompted and (position == 0 or is_same_turn):
@@ -192,22 +194,22 @@ class Speaker:
 
     def _link(self, addressee: Addressee) -> int | None:
         """The message to reply to. In a private chat the newest question needs no link."""
-        newest = max(self._work.questions, default=None)
-        if is_private(self._conversation.chat) and addressee.message == newest:
+        newest = max(self.work.questions, default=None)
+        if is_private(self.conversation.chat) and addressee.message == newest:
             return None
         return addressee.message
 
     def _is_in_a_thread(self, addressee: Addressee) -> bool:
         """Whether it may be under a channel's post, where every part must be a reply."""
-        _, chat, topic = self._conversation
+        _, chat, topic = self.conversation
         if topic or not is_supergroup(chat) or addressee.message is None:
             return False
-        target = messages.get(self._db, chat, [addressee.message]).get(addressee.message)
+        target = messages.get(self.db, chat, [addressee.message]).get(addressee.message)
         return target is not None and (target.reply_to is not None or target.sender.kind == "chat")
 
     def _is_still_wanted(self) -> bool:
         """False for an unprompted remark once the talk has moved on."""
-        if not (invitation := self._work.invitation):
+        if not (invitation := self.work.invitation):
             return True
-        place = self._conversation.place
-        return len(messages.newest(self._db, place, MOVED_ON, after=invitation.message)) < MOVED_ON
+        place = self.conversation.place
+        return len(messages.newest(self.db, place, MOVED_ON, after=invitation.message)) < MOVED_ON

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from tuppence.archive import conversations, ledger, messages
+from tuppence.archive import conversations, endings, ledger, messages
 from tuppence.archive.conversations import Ending, Epoch, EpochEnded, FixedPrefix
 from tuppence.archive.database import Database
 from tuppence.bot.tools.context import Tool
@@ -12,7 +12,6 @@ from tuppence.context.window import ContextMeter
 from tuppence.core.chat import Clock
 from tuppence.models.types import Answer, Prompt, Result, Step, ToolCall, Usage
 from tuppence.services.models import Paid
-from tuppence.services.privacy import forgetting
 
 
 class Transcript(Protocol):
@@ -120,7 +119,7 @@ class EpochTranscript:
         conversation = self._epoch.conversation
         if found and not messages.all_visible(self._db, conversation.chat, found):
             self.check_current()
-            forgetting.end_epoch(self._db, conversation, Ending.REMOVED)
+            endings.end_epoch(self._db, conversation, Ending.REMOVED)
             raise EpochEnded
 
     def _count_shown(self) -> tuple[int, int]:

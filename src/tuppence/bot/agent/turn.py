@@ -1,7 +1,9 @@
 """A turn's goal: everyone whom it took up is answered, with as few model calls as possible."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from tuppence.archive.turns import TurnEnding
 from tuppence.bot.agent.loop import Exchange, FollowUp
 from tuppence.bot.agent.speaker import Speaker
 from tuppence.bot.tools.context import Effect, ToolContext
@@ -12,29 +14,37 @@ from tuppence.services.inbox import PendingReply
 MOST_FAILED_POSTS = 4
 
 
+@dataclass
 class Turn:
-    def __init__(self, context: ToolContext, speaker: Speaker) -> None:
-        self._context = context
-        self._speaker = speaker
-        self._failures: list[str] = []
-        self._left_at_nudge: int | None = None  # how many were waiting at the last nudge
-        self.unanswerable: list[PendingReply] = []  # what the model would not or could not answer
+    context: ToolContext
+    speaker: Speaker
+    unanswerable: Sequence[PendingReply] = ()  # what the model would not or could not answer
+    _failures: list[str] = field(default_factory=list)
+    _left_at_nudge: int | None = None  # how many were waiting at the last nudge
+
+    @property
+    def ending(self) -> TurnEnding:
+        if self.speaker.has_posted:
+            return TurnEnding.ANSWERED
+        if self.speaker.was_refused:
+            return TurnEnding.NOT_POSTED
+        return TurnEnding.FAILED if self.unanswerable else TurnEnding.SILENT
 
     def tool_context(self) -> ToolContext:
-        return replace(self._context, charge=self._speaker.charge())
+        return replace(self.context, charge=self.speaker.charge())
 
     def follow_up(self, exchange: Exchange) -> FollowUp | None:
         effects = {output.effect for output in exchange.outputs}
         if Effect.BLOCKED in effects:
             return None
-        awaiting = self._speaker.awaiting()
+        awaiting = self.speaker.awaiting()
         if exchange.answer.calls and not exchange.is_closing:  # It has results to read.
             return FollowUp(prompts.LAST_CALL if exchange.calls_left == 1 and awaiting else "")
         if Effect.FAILED in effects and (awaiting or Effect.DONE not in effects):
             return self._after_failed_post(exchange, awaiting)
         if not exchange.answer.calls:
-            self._speaker.let_pass(self._passed_over(exchange.answer.text, awaiting))
-            awaiting = self._speaker.awaiting()
+            self.speaker.let_pass(self._passed_over(exchange.answer.text, awaiting))
+            awaiting = self.speaker.awaiting()
         return self._nudge(awaiting, exchange) if awaiting else None
 
     def _after_failed_post(
@@ -48,7 +58,7 @@ class Turn:
 
     def _passed_over(self, text: str, awaiting: list[PendingReply]) -> list[PendingReply]:
         """Those that a response without any call means to leave as they are."""
-        speaker = self._speaker
+        speaker = self.speaker
         if is_silence(text, speaker.asked) or (speaker.has_posted and is_closing_remark(text)):
             return awaiting
         if text:
@@ -57,7 +67,7 @@ class Turn:
         return [
             reply
             for reply in awaiting
-            if speaker.was_only_named(reply) or (was_nudged and speaker.has_spoken_to(reply))
+            if speaker.was_only_named(reply) or (was_nudged and reply.id in speaker.spoken_to)
         ]
 
     def _nudge(self, awaiting: list[PendingReply], exchange: Exchange) -> FollowUp | None:
@@ -65,11 +75,10 @@ class Turn:
         if self._left_at_nudge is not None and len(awaiting) >= self._left_at_nudge:
             return self._fail(awaiting)
         if not exchange.calls_left:  # If it is getting on, the next turn takes the rest.
-            is_getting_on = len(awaiting) < len(self._speaker.taken)
-            return None if is_getting_on else self._fail(awaiting)
+            return None if self.speaker.is_getting_on else self._fail(awaiting)
         self._left_at_nudge = len(awaiting)
-        lines = self._context.line_index.numbers(reply.question for reply in awaiting)
-        return FollowUp(prompts.nudge(lines, has_posted=self._speaker.has_posted), "send")
+        lines = self.context.line_index.numbers(reply.question for reply in awaiting)
+        return FollowUp(prompts.nudge(lines, has_posted=self.speaker.has_posted), "send")
 
     def _fail(self, awaiting: list[PendingReply]) -> FollowUp | None:
         self.unanswerable = awaiting

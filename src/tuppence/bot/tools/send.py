@@ -61,10 +61,10 @@ def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool
         speaker = context.speaker
         if receipt := speaker.receipt(context.key):  # It was interrupted by a restart.
             return report(context, receipt)
-        if context.is_closing and speaker.asker_has_added(context.line_index.newest or 0):
-            return NOT_YET
         named = await _named_messages(context, reply_to)
         addressee = speaker.addressee(named, context.posts_after)
+        if context.is_closing and speaker.is_still_writing(addressee):
+            return NOT_YET
         text = as_posted(context, text)
         is_pass = is_silence_marker(text, speaker.asked)
         digest = digest_of(text) if text.strip() and not is_pass else None

@@ -2,7 +2,7 @@
 
 import time
 
-from tuppence.archive import chats, outside, posts, reactions, verdicts
+from tuppence.archive import chats, messages, outside, posts, reactions, verdicts, withheld
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
 from tuppence.archive.figures.reports import Envelope
@@ -30,6 +30,10 @@ def explain(
 
     `chatty` and `now` help to tell why a message has no verdict.
     """
+    now = now or time.time()
+    refused = withheld.filter_of(db, chat, None, now)
+    if any(refused.message(one) != one for one in messages.get(db, chat, [message_id]).values()):
+        return phrase(language, "why-withheld")
     if found := verdicts.on(db, chat, message_id):
         return _verdicts(db, found, language)
     if not (envelope := reports.envelope(db, chat, message_id)):
@@ -40,7 +44,7 @@ def explain(
         if counts := reactions.on_post(db, chat, message_id):
             lines.append(phrase(language, "why-reactions", counts=tally(counts)))
         return "\n".join(lines)
-    is_recent = (now or time.time()) - envelope.date < JUDGED_WITHIN
+    is_recent = now - envelope.date < JUDGED_WITHIN
     causes = (
         ("why-unseen", not envelope.visible),
         ("why-imported", not envelope.live),

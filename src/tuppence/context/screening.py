@@ -1,0 +1,42 @@
+"""Keeps from a model the texts that its provider refuses. They are known by their fingerprints."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from tuppence.core.chat import Message, Sender
+
+WITHHELD = "[left out: your provider refuses this text]"
+
+
+def fingerprint(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="replace")).digest()[:8]
+
+
+def words_of(message: Message) -> str:
+    """All that a line can show of a message, apart from its speaker."""
+    label = message.media.label if message.media else ""
+    parts = message.forwarded_from, message.quote, label, message.description, message.text
+    return " ".join(filter(None, parts))
+
+
+def names_of(sender: Sender) -> str:
+    return f"Name: {sender.name} {sender.username or ''}"
+
+
+class Filter(NamedTuple):
+    refused: Collection[bytes] = ()
+
+    def refuses(self, text: str) -> bool:
+        return bool(self.refused) and fingerprint(text) in self.refused
+
+    def text(self, text: str) -> str:
+        return WITHHELD if self.refuses(text) else text
+
+    def message(self, message: Message) -> Message:
+        if self.refuses(names_of(message.sender)):
+            message = replace(message, sender=Sender(message.sender.id, "someone"))
+        if self.refuses(words_of(message)):
+            return Message(*message.place, message.id, message.date, message.sender, WITHHELD)
+        return message
