@@ -88,6 +88,6 @@ async def test_the_shell_explains_messages_and_each_kind_of_cache_miss(group):
 
 async def test_the_shell_names_what_is_wrong_with_a_message_id(group):
     group.configure(telegram={"chats": [GROUP, -5]})
-    for words, advice in (("yesterday", "by its link"), ("7", "--chat"), ("t.me/c/42/7", "not listed")):
+    for words, advice in (("yesterday", "by its link"), ("7", "--chat"), ("t.me/c/42/7", "No stored message")):
         code, _, errors = await group.cli("why", words)
         assert (code, advice in errors) == (1, True), errors

@@ -1,7 +1,6 @@
 """Finds turns, and what was asked and answered in them, for the panel."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 from tuppence.archive import messages
@@ -41,7 +40,7 @@ def found(
     holding = f"""
         {TURNS} CROSS JOIN turn_messages USING (chat)
         WHERE id = turn AND chat = :chat AND message = :message AND id < :before AND at < :until"""
-    turns: set[PastTurn] = set()
+    turns: list[PastTurn] = []
     for chat in chats:
         for query in Query(words), Query(senders=search.members(db, chat, words)):
             hits = (
@@ -49,8 +48,11 @@ def found(
                 for match in search._matches(db, chat, query)[0]
                 for turn in scope.select(db, PastTurn, holding, chat=chat, message=match.id)
             )
-            turns.update(islice(hits, most))
-    return sorted(turns, reverse=True)[:most]
+            for turn in hits:
+                if len(turns) == most and turn < turns[-1]:
+                    break  # The rest are older still.
+                turns = sorted({*turns, turn}, reverse=True)[:most]
+    return turns
 
 
 def dearest(db: Database, scope: Scope, most: int) -> list[PastTurn]:

@@ -23,13 +23,6 @@ from tuppence.services.reports.money import money
 if TYPE_CHECKING:
     from tuppence.services.reports.status import Figures
 
-MESSAGE = re.compile(
-    r"""
-    (?: (?:https?://)? t\.me/ (?: c/(?P<chat>\d{1,13}) | [a-zA-Z]\w+ ) / (?:\d+/)? )?  # a link
-    (?P<id>\d{1,9}) (?:\?.*)?
-    """,
-    re.VERBOSE,
-)
 SHOWN = 10  # of the chats' caps, and of the contexts. JSON has them all.
 
 
@@ -143,15 +136,15 @@ def _explain_chat(archive: Archive, chat: int, asked: int | None, limit: int) ->
 
 def _locate(archive: Archive, message: str, chat: int | None) -> tuple[int, int]:
     """The chat and the id of the message that an id or a link names."""
-    if not (found := MESSAGE.fullmatch(message)):
-        raise OwnerError(
-            "Name the message by its id, or by its link, such as https://t.me/c/1234567890/42."
-        )
-    if found["chat"]:
-        chat = -(10**12) - int(found["chat"])
+    from tuppence.archive import links
+
+    if found := links.message_at(archive.db, message):
+        return found.chat, found.id
+    if not re.fullmatch(r"\d{1,9}", message):
+        raise OwnerError("No stored message is there. Name one by its id, or by its link.")
     if chat is None and len(archive.served) != 1:
         raise OwnerError("Say which chat that message is in with --chat.")
-    return chat or next(iter(archive.served)), int(found["id"])
+    return chat or next(iter(archive.served)), int(message)
 
 
 def panel(
