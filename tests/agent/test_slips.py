@@ -46,7 +46,6 @@ async def test_sloppy_arguments_are_posted_as_meant(group):
     await group.start(budget=UNLIMITED)
     for arguments in (
         '{"text": "one\ntwo"}',
-        '{"text": "one\\\\ntwo"}',
         "{'text': 'one\\ntwo',}",
         '```json\n{"text": "one\\ntwo"}\n```',
         '{text: "one\\ntwo"',
@@ -56,7 +55,6 @@ async def test_sloppy_arguments_are_posted_as_meant(group):
         '{"text": ["one", "two"]}',
         '{"reply": "one\\ntwo"}',
         '"one\\ntwo"',
-        json.dumps({"text": json.dumps({"text": "one\ntwo"})}),
     ):
         assert await posted(group, raw_call("send", arguments)) == ["one\ntwo"], arguments
 
@@ -70,8 +68,7 @@ async def test_half_a_call_is_not_taken_for_a_whole_one(group):
 async def test_nothing_of_the_format_is_posted(group):
     await group.start(budget=UNLIMITED)
     for text in (
-        *("4 you>3: Noodles", "you: Noodles", "Mochi: Noodles", "→ Noodles", "2 Ana>1: Noodles", "5>4: Noodles"),
-        *("[12:30] Noodles", "[Mon 12:30]\n7 you: Noodles", "⟦Line 3 awaits you.⟧ Noodles"),
+        *("4 you>3: Noodles", "[Mon 12:30]\n7 you: Noodles", "⟦Line 3 awaits you.⟧ Noodles"),
         *("<think>hm, `x`?</think>Noodles", "pondering</think>\nNoodles", "Noodles</parameter></invoke>"),
         '<tool_call>{"name": "send", "arguments": {"text": "Noodles"}}</tool_call>',
     ):
@@ -83,10 +80,21 @@ async def test_ordinary_words_that_only_look_like_slips_arrive_unchanged(group):
     for text in (
         *("Silence.", "pass the salt", "10:30 works", "1 cup: flour", "1 Ana: 5 points\n2 Bo: 3 points"),
         *("→ left\n→ right", "You: hi\nMe: bye", r"It is in C:\new\notes", r"End a line with \n there"),
+        *("[00:42] is the solo", "Mochi: a rice cake", "3>2: true", "→ means implies"),
         *("[12:00] lunch\n[13:00] nap", "Write to ana@ana.example", "It opens with <think> and so on"),
     ):
         assert await posted(group, send(text)) == [text]
     assert await posted(group, send(r"Use `a\nb` or `<think>x</think>`")) == [r"Use a\nb or <think>x</think>"]
+
+
+async def test_a_formula_survives_single_backslashes_in_the_json(group):
+    await group.start(budget=UNLIMITED)
+    for written, shown in (
+        (r"$a \times b$, for $5 or $10", "a × b, for $5 or $10"),
+        (r"\(\frac{3}{4}\)", "3/4"),
+        (r"So:\n\[ \sqrt{2} \cdot \theta \neq \underline{x} \]\n\"Done\"", 'So:\n√(2) · θ ≠ x\n"Done"'),
+    ):
+        assert await posted(group, raw_call("send", f'{{"text": "{written}"}}')) == [shown]
 
 
 async def test_silence_has_a_way_to_say_so(group):
@@ -122,8 +130,8 @@ async def test_a_reminder_is_set_though_the_model_fills_in_what_it_does_not_need
 
 async def test_a_reminders_words_are_cleaned_like_any_post(group):
     await group.start()
-    await posted(group, call("remind", when="1h", text="<think>hm</think>2 you>1: tea\\ncake") + send("Set"))
-    assert group.rows("SELECT text FROM reminders") == [("tea\ncake",)]
+    await posted(group, call("remind", when="1h", text="<think>hm</think>2 you>1: tea\\n- cake") + send("Set"))
+    assert group.rows("SELECT text FROM reminders") == [("tea\n- cake",)]
 
 
 async def test_a_name_that_is_also_a_word_needs_no_second_call(group):

@@ -29,7 +29,11 @@ def cleaned(text):
         *("Use the <parameter> element", "Close it with </think> and go on", "It puts <think> and </think> round it"),
         *("The token <|endoftext|> ends it", "放在<think>标签和</think>标签之间", "Use <function=foo> syntax"),
         *(r"\u4f60 is 你", r'Write "a \"b\" c"', r"In JSON that is \u4f60\u597d"),
-        *('{"text": "hello", "lang": "en"}', "You: the one I love\nunder the moon", "Mochi: hi\nAna: hello"),
+        *("[00:42] is the solo", "Mochi: a rice cake", "3>2: true", "→ means implies", "2 Ana: 5 points", "you: 你"),
+        *("2 apples>1: yes", r"It is in docs\notes", r"C:\new\nb", "type A =\n| x\n| y", "<answer>42</answer>"),
+        *("⟦Expr⟧ is its meaning", "End it with </parameter>", "a\tb\nto\tton", "Tea\t$5\tto go\t$6", "`@Ana`"),
+        '```json\n{"name": "send", "arguments": {"text": "hi"}}\n```',
+        *('{"text": "hello"}', "You: the one I love\nunder the moon", "Mochi: hi\nAna: hello"),
     ],
 )
 def test_ordinary_words_stay(text):
@@ -39,27 +43,26 @@ def test_ordinary_words_stay(text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        *((head + "hi", "hi") for head in ("4 Mochi (@mochi_bot)>3: ", "**4 you>3:** ", "**Mochi:** ", "4 you > 3: ")),
-        *((head + "Steps:\n1. a", "Steps:\n1. a") for head in ("you: ", "→ ", "4 Ana>3: ")),
+        *((head + "hi", "hi") for head in ("2 you>1: ", "12 you: ", "4 you>:", "[Mon 12:30]\n7 you: ")),
         ('hi</parameter>\n<parameter name="reply_to">3</parameter>', "hi"),
-        ('hi", "reply_to": "3"}', "hi"),
-        ('{"reply_to": 3, "text": "hi"}', "hi"),
-        ("<answer>hi</answer>", "hi"),
-        ("⟦Line 3 awaits you.\nhi", "hi"),
+        ("hi</｜DSML｜parameter>\n</｜DSML｜invoke>", "hi"),
+        ("⟦Line 3 awaits you.⟧\nhi\n⟦Members hear only `send`.⟧", "hi"),
         ("<think>use ``` here</think>hi", "hi"),
         ('<tool_call>{"name": "send", "arguments": {"text": "use `x`"}}</tool_call>', "use `x`"),
-        (r"A:\nyes\nB:\nno", "A:\nyes\nB:\nno"),
-        (r"\u4f60\u597d \ud83d\ude00", "你好 😀"),
-        (r"他说\"好\"\n走了", '他说"好"\n走了'),
-        (r'"One"\nTwo', '"One"\nTwo'),
+        (r"Yes.\nUse `a\nb`\nthen", "Yes.\nUse `a\\nb`\nthen"),
         (r"Files:\n- a.txt\nreadme.md", "Files:\n- a.txt\nreadme.md"),
+        ("$a \times \beta \neq \frac12 \rho \to 0$", r"$a \times \beta \neq \frac12 \rho \to 0$"),
+        ("In C:\temp\files now", r"In C:\temp\files now"),
+        ("@al, @you and @Ana's `@May`", "[@al](tg://user?id=3), @mochi_bot and [@Ana](tg://user?id=1)'s `@May`"),
     ],
 )
 def test_slips_go(text, words):
     assert cleaned(text) == words
 
 
-@pytest.mark.parametrize("text", ["<pass/>", "pass (not meant for me)", "pass（不是在叫我）", "（无需回应）", "\u200b"])
+@pytest.mark.parametrize(
+    "text", ["<pass/>", "pass (not meant for me)", "pass（不是在叫我）", "（无需回应）", "NO_REPLY"]
+)
 def test_a_marker_with_its_reason_is_silence(text):
     assert is_silence_marker(text) and is_silence(text)
 

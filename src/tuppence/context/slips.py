@@ -1,75 +1,77 @@
-"""Reads what a model meant where it did not keep to the form that it was given."""
+"""Reads what a model meant where it did not keep to the form that it was given.
+
+A slip belongs here only if no right answer looks like it. Words that are cut on a guess are lost.
+"""
 
 import re
+from collections.abc import Sequence
 
-_WRAPPING = r"[\s\[\](){}<>⟦⟧（）【】「」*_`\"'“”.。!！…~-]*"
-# No member would be told these.
-_MARKERS = r"""
-    (?:(?:write|send)[:(]\ ?"?)? pass
-    | no[\s_-]?(?:reply|response|answer)\ (?:is\ )?(?:needed|necessary|required)
-    | no[_-]?(?:reply|response) | (?:无需|不需要)回[复应] | </?pass\ ?/?> | /pass
-    | [\u200b\u2060\u2800\u3164\ufeff]+
-"""
-# These can also be an answer, unless they stand in brackets like a stage direction.
-_WORDS = r"""
-    skip | silen(?:ce|t) | (?:stay|remain)(?:s|ing)?\ (?:silent|quiet) | says?\ nothing
-    | no\ (?:reply|response|answer|message) | ignor(?:e|es|ed|ing)(?:\ (?:it|this|that))?
-    | (?:保持)?沉默 | 不[作予]?回[复应] | 不理会? | 忽略 | 跳过
-"""
-_FLAGS = re.IGNORECASE | re.VERBOSE
+from tuppence.context.names import YOU
+from tuppence.models.json_values import as_object, text_at
+from tuppence.models.markup import split_calls, split_thinking
+from tuppence.models.types import ToolSpec
+
+_NOTE = r"⟦[A-Z][^⟦⟧]* [^⟦⟧]*⟧"  # It is a sentence, which the ⟦x⟧ of mathematics is not.
+# Our notes and the head of the model's own line, which it copies from the chat.
+OPENING = re.compile(rf"\A\s*(?:{_NOTE}\s*)*(?:(?:\[.*\d]\n)?\d+ ?{YOU}(?:>[\d?]*)?[:：])?")
+# The text ran on into the end of its call, or into the next argument.
+ENDING = re.compile(
+    rf"{_NOTE}\s*\Z|(?<! )</\S*parameter>\s*(?:</\S+>\s*)*(?:<\S*parameter name=.re(?s:.*))?\Z"
+)
+
+# In JSON, a backslash that is not doubled turns the letter after it into a control character.
+LOST_BACKSLASH = re.compile(
+    r"""[\b\f\r](?=[a-z]) | \t(?= imes | heta | ext\w*\{ | frac\{ | ilde\{ | riangle )
+    | (?: \t(?=(?:an|au|o)\b) | \n(?=(?:eq?|abla|u|eg|otin)\b) ) (?=.*(?:\S\$(?!\w)|\\[)\]]))
+    | \b[C-H]: (?: [\\\t\b\f\r] \w+ )+""",
+    re.VERBOSE,
+)
+AS_ESCAPES = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
+# A break that was escaped twice shows at a paragraph, a list's item or a new sentence.
+ESCAPED_BREAK = re.compile(r"""[^\s\\"'`]\\n(?:\\n[^\s"'`]|[-*•] |\d+[.、)])|[.!?。！？：]\\n\w""")
+BREAK_OR_CODE = re.compile(r"((?<!`)`[^`]+`(?!`))|\\n(?!eq\b|abla)")
+
+_AROUND = r"[\s\[\](){}<>/⟦⟧（）【】*_`\"'“”.。!-]*"
+# Other words for it can be an answer, unless they stand in brackets like a stage direction.
 SILENCE_MARKER = re.compile(
-    rf"{_WRAPPING}(?: {_MARKERS} | (?<=[\[(<⟦（【*])(?<!\*\*)(?:{_WORDS}) ){_WRAPPING}", _FLAGS
+    rf"""(?ix) {_AROUND} (?: pass (?:\ ?[(（].*)? | no_reply | no\ (?:reply|response)\ needed
+    | 无需回[复应] | (?<=[\[(（【]) (?: silence | no\ (?:reply|response) | 沉默 ) ) {_AROUND}"""
 )
-SILENCE = re.compile(rf"{_WRAPPING}(?: {_MARKERS} | {_WORDS} ){_WRAPPING}", _FLAGS)
-PASS_THEN_REASON = re.compile(r"\s*pass(?: ?[(（][^()（）]*[)）]\s*\Z|\.?\n\n| [-–—] )")
-REASON_THEN_PASS = re.compile(r"(?:\n|[.,]\s|[。，]|I'll )[\s(\[*]*pass[\s.。)\]*]*\Z", re.I)
-PASS_AS_A_CHOICE = re.compile(r"pass\W{0,3}(?:or\b|/|还是|或)|(?:\bor|/|还是|或)\W{0,3}pass", re.I)
-PASS_AS_A_WORD = re.compile(r"(?<![a-z])pass(?:e[sd])?(?![a-z])", re.IGNORECASE)
-# It has to begin so. "Bo, the steak is done" is an answer that was not sent.
+PASS_AND_REASON = re.compile(r"(?i)\A\s*pass\.?\n\n|(?:\n|[.,]\s|[。，])\s*pass\W*\Z")
+PASS_AS_A_CHOICE = re.compile(r"(?i)pass\W{0,3}(?:or\b|/|还是|或)|(?:\bor|/|还是|或)\W{0,3}pass")
+# "Bo, the steak is done" is none: it is an answer that was not sent.
 CLOSING_REMARK = re.compile(
-    r"""\W*+ (?: (?: ok(?:ay)? | i | ve | s | have | has | is | are | was | were | been | already
-                  | both | all | it | that | this | the | my | above | previous | reminder
-                  | repl(?:y|ies) | (?:answer|message|question|line)s? | and | \d+ ) \W++ )*
-        (?: (?:done|sent|covered|covers|answered|replied|posted|set)\b
-          | nothing\ (?:more\ |else\ )?to\ add\b )
-    | \W*+ (?:ok(?:ay)?|好的?) \W*$
-    | \W*+ (?:好的|我|都|均|消息|回复|上面|以上|两[个位]|问题|的|\W)*
-        (?: 已经?都?(?:回[复答]|发送|完成) | 回[复答]过?了 | 完成 )""",
-    _FLAGS,
+    r"""(?ix) \W* (?: ok | okay | done | sent | 好的 | 完成 | .{0,8} 已经? (?:回[复答]|发送) ) \W*
+    | (?: I(?:'ve|\ have)?\ | my\ reply\ | both\ )? (?:already\ )? (?:answered|replied|covered).*"""
 )
-LONGEST_MARKER = 200  # characters
-LONGEST_CLOSING_REMARK = 120  # characters
+
+
+def mended(text: str, tools: Sequence[ToolSpec]) -> str:
+    """What a model wrote to be posted, without its thinking and what it copied of our format."""
+    calls, rest = split_calls(text, tools)
+    if calls and not rest and not text.startswith("`"):  # All of it is a call, written out.
+        text = "\n".join(text_at(as_object(call.arguments), "text") for call in calls)
+    text = LOST_BACKSLASH.sub(lambda found: found[0].translate(AS_ESCAPES), text)
+    if "\n" not in text and ESCAPED_BREAK.search(text):
+        text = BREAK_OR_CODE.sub(lambda found: found[1] or "\n", text)
+    return ENDING.sub("", OPENING.sub("", split_thinking(text)[1])).strip()
 
 
 def is_silence_marker(text: str, asked: str = "") -> bool:
     """Whether a text that was sent to be posted only stands for silence.
 
-    "Pass" is a real answer where the words that were `asked` call for it: "pass or fail?".
+    "Pass" is a real answer where the words that were `asked` call for it: "pass or fail?". The
+    model is told to write the marker in small letters, so any other may well be meant.
     """
-    if len(text) > LONGEST_MARKER or _is_an_answer(text, asked):
-        return False
-    return bool(SILENCE_MARKER.fullmatch(text) or PASS_THEN_REASON.match(text))
+    is_called_for = PASS_AS_A_CHOICE.search(asked) if text.islower() else "pass" in asked.lower()
+    return bool(SILENCE_MARKER.fullmatch(text)) and not (is_called_for and "pass" in text.lower())
 
 
 def is_silence(text: str, asked: str = "") -> bool:
     """Whether private text says that the model will say nothing."""
-    if _is_an_answer(text, asked):
-        return False
-    is_marker = len(text) <= LONGEST_MARKER and SILENCE.fullmatch(text)
-    ending = text.rstrip()[-LONGEST_MARKER:]
-    return bool(is_marker or PASS_THEN_REASON.match(text) or REASON_THEN_PASS.search(ending))
-
-
-def _is_an_answer(text: str, asked: str) -> bool:
-    """Whether "pass" in the text answers what was asked.
-
-    The model is told to write the marker in small letters, so any other may well be meant.
-    """
-    if not (word := PASS_AS_A_WORD.search(text)) or text.lstrip().startswith(("[", "(", "⟦")):
-        return False
-    return bool((PASS_AS_A_CHOICE if word[0].islower() else PASS_AS_A_WORD).search(asked))
+    return is_silence_marker("pass" if PASS_AND_REASON.search(text) else text, asked)
 
 
 def is_closing_remark(text: str) -> bool:
     """Whether private text only says that the work is done, as in "Done." or "I answered both"."""
-    return len(text) <= LONGEST_CLOSING_REMARK and CLOSING_REMARK.match(text) is not None
+    return bool(CLOSING_REMARK.fullmatch(text.strip()))
