@@ -52,8 +52,7 @@ async def test_the_reminders_of_one_who_is_out_of_the_chat_stop(group, how):
     await eventually(lambda: posted(group, "call home"))
     left = len(group.rows("SELECT 1 FROM reminders"))
     assert len(posted(group, "coins")) == left == (how == "commenting from outside")
-    if how != "removed in sight":
-        assert len(posted(group, "every hour, at minute 0")) == len(posted(group, "Bo has left")) == 1 - left
+    assert len(posted(group, "every hour, at minute 0")) == len(posted(group, "Bo has left")) == 1 - left
 
 
 async def test_reminders_follow_the_chats_zone_and_are_listed_in_its_language(group, command):

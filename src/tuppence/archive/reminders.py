@@ -38,10 +38,6 @@ def remove(db: Database, reminder: Reminder) -> None:
     db.run("DELETE FROM reminders WHERE id = ?", (reminder.id,))
 
 
-def remove_all(db: Database, chat: int, member: int) -> None:
-    db.run("DELETE FROM reminders WHERE chat = ? AND member = ?", (chat, member))
-
-
 def of(db: Database, chat: int | None = None, member: int | None = None) -> list[Reminder]:
     """All reminders, or a chat's, or a member's there, soonest first."""
     return _select(db, "chat = coalesce(?, chat) AND member = coalesce(?, member)", chat, member)

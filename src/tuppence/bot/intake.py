@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, is_dataclass, replace
 from typing import TypeVar
 
-from tuppence.archive import reminders
 from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database
 from tuppence.archive.messages import Stored
@@ -15,6 +14,7 @@ from tuppence.bot.attention.addressing import addressees
 from tuppence.bot.attention.gates import Gates
 from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.feedback import Feedback
+from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.bot.storing import Storing
 from tuppence.config.secrets import Secrets, without_keys
 from tuppence.core.chat import EARLIER_ERA, Clock, ConversationId, Message, is_private
@@ -66,6 +66,7 @@ class Intake:
         inbox: Inbox,
         gates: Gates,
         commands: Commands,
+        reminders: ReminderScheduler,
         secrets: Secrets,
         clock: Clock,
     ) -> None:
@@ -76,6 +77,7 @@ class Intake:
         self._inbox = inbox
         self._gates = gates
         self._commands = commands
+        self._reminders = reminders
         self._secrets = secrets
         self._clock = clock
         self._feedback = Feedback(db, bots, clock)
@@ -177,7 +179,7 @@ class Intake:
         numbering.follow(self._db, message.chat, bot.id)
         stored = self._storing.store(bot, incoming, hidden=is_command)
         if incoming.removed and stored is Stored.NEW:
-            reminders.remove_all(self._db, message.chat, incoming.removed)
+            self._reminders.see_off(message.chat, incoming.removed)
         if message.album:
             routed.unfinished.add(conversation)
         if is_command:

@@ -274,7 +274,9 @@ def build_listening(services: Services, tooling: Tooling, summariser: Summariser
     commands = Commands(config, db, chats, bots, inbox, outbox, pairing, console, rules, clock)
 
     storing = Storing(config, db, services.eraser, disruptions, background, clock)
-    intake = Intake(db, chats, bots, storing, inbox, gates, commands, config.secrets, clock)
+    intake = Intake(
+        db, chats, bots, storing, inbox, gates, commands, tooling.reminders, config.secrets, clock
+    )
     return Listening(intake, commands, privacy, console, live)
 
 
