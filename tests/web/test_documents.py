@@ -218,6 +218,11 @@ async def test_a_long_sheet_hides_no_other(text_of):
     assert "\n## Last\n" in text and text.endswith("| the end |")
 
 
+async def test_rows_that_are_left_unread_are_pointed_out(text_of):
+    text = await text_of(workbook(Sums=[[(f"={'1+' * 900}1", 901)]] * 99), most=500)
+    assert text.endswith("| 901 |\n| cut here: the sheet has more rows |")
+
+
 async def test_strict_office_files_are_read_like_the_usual_ones(text_of):
     for usual in (word("Tent"), slides("Tent"), workbook(Kit=[["Tent"]])):
         parts = {name: ZipFile(io.BytesIO(usual)).read(name) for name in ZipFile(io.BytesIO(usual)).namelist()}

@@ -27,6 +27,8 @@ CHINESE_DATE_FORMAT = re.compile(rb'(?<=numFmtId=")(2[7-9]|3[016]|5[0-478])(?=")
 # Programs that write a workbook without computing it leave the value out.
 UNCOMPUTED = re.compile(rb'(<c r="\w+"(?: s="\d+")?)><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
 ROW_NUMBER = re.compile(rb'(?:(?<= r=")|(?<=[A-Z]))\d+(?=[":][^<]*>)')
+XML_A_CHARACTER = 20  # bytes; a cell takes about 40, and gives at least 3 characters
+LAST_ROW = b'<row><c t="str"><v>cut here: the sheet has more rows</v></c></row>'
 EMPTY_COLUMNS = re.compile(r"(?:\| (?:---)? ){100,}")
 
 
@@ -35,7 +37,7 @@ def read(content: bytes, most: int) -> str:
     kind = anydoc.format_from_bytes(content) or "docx"
     margins = ""
     if content.startswith(b"PK"):
-        content, margins = _spelled_out(ZipFile(io.BytesIO(content)))
+        content, margins = _spelled_out(ZipFile(io.BytesIO(content)), most)
     try:
         text = anydoc.to_markdown_bytes(content, kind, ocr="reject")  # "hosted" would upload it.
     except anydoc.EncryptedError:
@@ -53,7 +55,7 @@ def read(content: bytes, most: int) -> str:
     return "".join(cut(sheet, max(share, *short)) for sheet in sheets)
 
 
-def _spelled_out(package: ZipFile) -> tuple[bytes, str]:
+def _spelled_out(package: ZipFile, most: int) -> tuple[bytes, str]:
     """The file for anydoc, and the text of Word's margins, which anydoc leaves out."""
     if sum(file.file_size for file in package.filelist) > MAX_UNPACKED_BYTES:
         raise Unreadable(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB")
@@ -73,7 +75,8 @@ def _spelled_out(package: ZipFile) -> tuple[bytes, str]:
             elif name == "xl/styles.xml":
                 part = CHINESE_DATE_FORMAT.sub(b"14", part)
             elif re.match(r"xl/worksheets/\w+\.xml", name):
-                part = UNCOMPUTED.sub(rb'\1 t="str"><v>=\2</v></c>', _without_gaps(part))
+                part = _without_gaps(_first_rows(part, most))
+                part = UNCOMPUTED.sub(rb'\1 t="str"><v>=\2</v></c>', part)
             copy.writestr(name, part)
     return file.getvalue(), margins
 
@@ -87,6 +90,12 @@ def _as_word_shows_it(xml: bytes) -> bytes:
     for words in find(HIDDEN_TEXT):
         words.text = ""
     return bytes(etree.tostring(body))
+
+
+def _first_rows(sheet: bytes, most: int) -> bytes:
+    """anydoc would hold every row in memory, wanted or not."""
+    end = sheet.find(b"<row ", most * XML_A_CHARACTER)
+    return sheet if end < 0 else sheet[:end] + LAST_ROW + sheet[sheet.rindex(b"</sheetData>") :]
 
 
 def _without_gaps(sheet: bytes) -> bytes:

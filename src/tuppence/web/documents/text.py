@@ -38,7 +38,7 @@ def read(content: bytes, charset: str | None, is_web_page: bool) -> str:
             compact_tables=True, extract_metadata=False, skip_images=True, sup_symbol="^"
         )
         return convert(text, plain).content or ""
-    return "\n".join(text.replace("\0", "").splitlines())
+    return re.sub("\r\n?", "\n", text).replace("\0", "")  # Exports with fixed widths pad with NUL.
 
 
 def is_garbled(text: str) -> bool:
