@@ -71,6 +71,19 @@ async def test_reminders_follow_the_chats_zone_and_are_listed_in_its_language(gr
     assert re.search(r"每2周 周五 09:00（下次：\d+年\d+月\d+日 周五 09:00）", await command("/reminders"))
 
 
+async def test_a_reminder_whose_topic_has_closed_comes_in_general(group):
+    forum = group.telegram.chats[group.telegram.add_chat("forum")]
+    topic = group.telegram.add_topic(forum.id)
+    await group.start(telegram={"chats": [forum.id]})
+    group.provider.script(call("remind", when="1h", text="Tea"), send("Set."))
+    await group.ask(chat=forum.id, topic=topic)
+    forum.closed_topics.add(topic)
+    group.skip(3600)
+    await group.start()
+    *_, post = await group.telegram.wait_for_posts(2)
+    assert (post.topic, post.text) == (0, "⏰ Tea")
+
+
 async def test_what_falls_due_in_a_pause_comes_after_it_unless_it_repeats(group, command):
     await group.start(**OWNED)
     await set_reminder(group, BO, "take the bread out")
