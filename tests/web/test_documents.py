@@ -164,12 +164,14 @@ async def test_slides_give_their_numbers_groups_charts_and_notes(text_of):
     first.shapes.title.text = "Budget"
     first.shapes.add_group_shape().shapes.add_textbox(0, 0, 9, 9).text = "预算"
     first.notes_slide.notes_text_frame.text = "Speak slowly"
+    second.element.set("show", "0")
     figures = CategoryChartData()
     figures.categories = ["May"]
     figures.add_series("Sales", [19.2])
     second.shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, figures)
     assert await text_of(saved(deck)) == (
-        "## Slide 1\n\n## Budget\n\n预算\n\n> Speak slowly\n\n## Slide 2\n\n|  | Sales |\n| --- | --- |\n| May | 19.2 |"
+        "## Slide 1\n\n## Budget\n\n预算\n\n> Speak slowly\n\n"
+        "## Slide 2, hidden\n\n|  | Sales |\n| --- | --- |\n| May | 19.2 |"
     )
 
 

@@ -71,7 +71,8 @@ def _spelled_out(package: ZipFile, most: int) -> tuple[bytes, str]:
                     if words := "".join(paragraph.itertext("{*}t", with_tail=False)):
                         margins += f"\n[{margin[1]}] {words}"
             elif slide := re.match(r"ppt/slides/slide(\d+)", name):
-                part = part.replace(b"<p:nvGrpSpPr>", SLIDE_TITLE % slide[1].encode(), 1)
+                number = slide[1] + (", hidden" if b' show="0"' in part else "")
+                part = part.replace(b"<p:nvGrpSpPr>", SLIDE_TITLE % number.encode(), 1)
             elif name == "xl/styles.xml":
                 part = CHINESE_DATE_FORMAT.sub(b"14", part)
             elif re.match(r"xl/worksheets/\w+\.xml", name):
