@@ -17,7 +17,7 @@ from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index
 from tuppence.core.chat import ConversationId, FileHandle, IdRange, Media, Place, Sender
 from tuppence.core.errors import OwnerError
-from tuppence.core.messenger import File, Upload
+from tuppence.core.messenger import File, Text, Upload
 from tuppence.models.types import Image, Prompt
 from tuppence.services.privacy import forgetting
 
@@ -216,3 +216,29 @@ async def test_copies_of_the_chats_table_leave_the_workspace_with_a_member(db, t
     os.mkfifo(work / "pipe")
     await erase_member(db, CHAT, ZOE.id, NOW)
     assert {path.name for path in work.rglob("*")} == {"deep", "notes.csv", "link", "pipe"} and outside.exists()
+
+
+def test_an_unsent_answer_goes_with_its_dropped_question(db):
+    say(db, 1, "well?", ZOE)
+    conversation = ConversationId(99, CHAT)
+    posts.enqueue(db, posts.Post("answer", conversation, [Text(MARK)], NOW, reply_to=1), DATE)
+    forgetting.drop_message(db, CHAT, 1)
+    assert [tuple(row) for row in db.rows("SELECT state, part FROM outbox")] == [("dropped", None)]
+
+
+def test_an_edit_takes_only_the_quotes_and_summaries_that_it_outdates(db):
+    say(db, 2, "tea at five", ZOE)
+    say(db, 3, "yes", reply_to=2, quote="tea")
+    say(db, 4, "no", reply_to=2, quote="five")
+    summaries.put(db, Place(CHAT, 9), summaries.Summary("another topic", 5))
+    forgetting.forget_old_words(db, message(2, "tea at five", ZOE), message(2, "tea at six", ZOE), NOW)
+    assert [each.quote for each in messages.get(db, CHAT, [3, 4]).values()] == ["tea", None]
+    assert summaries.get(db, Place(CHAT, 9)).text
+
+
+async def test_an_erasure_ends_at_its_command_even_within_one_second(db):
+    for id in 1, 2, 3:
+        say(db, id, "tea", ZOE, date=NOW)
+    forgetting.forget_member(db, CHAT, ZOE.id, NOW, last=2)
+    await forgetting.delete_erased_rows(db)
+    assert find(db) == [3]

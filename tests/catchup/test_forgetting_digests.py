@@ -61,7 +61,8 @@ async def test_a_digest_that_is_being_written_is_written_again(club, group, way)
     await remove(group, way, secret)
     gate.set()
     await club.done()
-    assert "picnic" in group.telegram.posts[-1].text and "PARAPHRASE" not in group.telegram.posts[-1].text
+    told = "".join(post.text for post in group.telegram.posts)  # An erasure's own answer may come last.
+    assert "picnic" in told and "PARAPHRASE" not in told
     assert not holds_paraphrase(group)
 
 

@@ -15,14 +15,17 @@ from tests.promises.world import (
     MINUTE,
     OWNER,
     calling,
+    hang_up,
     in_virtual_time,
 )
+from tuppence.archive import ledger
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.config.files import parse
 from tuppence.config.phrases import phrase
 from tuppence.core.chat import ConversationId, Place, Sender
 from tuppence.core.messenger import Migrated
 from tuppence.models.types import Prompt, Request
-from tuppence.services.caps import CapReached
+from tuppence.services.caps import CapReached, Caps
 
 DAILY, MONTHLY, MEMBER, TURN = (phrase("en", f"capped-{kind}") for kind in ("daily", "monthly", "member", "turn"))
 
@@ -252,3 +255,40 @@ async def test_a_turn_that_runs_out_of_calls_leaves_its_other_askers_to_the_next
     await world.settled()
     assert world.posts() == ["first", TURN, "main answer 1."]
     assert [attempt.reply_to for attempt in world.messenger.attempts] == asked
+
+
+@in_virtual_time
+async def test_a_summary_leaves_as_much_again_under_the_cap_for_answers(world):
+    await world.start(budget={"daily": 0.1})
+    large = Request("", (), 4000)  # $0.06 at most
+    with pytest.raises(CapReached):
+        await world.app.models.ask(world.model, large, Charge(CallPurpose.SUMMARY, ConversationId(1, CHAT)))
+    await world.app.models.ask(world.model, Request("", (), 3000), Charge(CallPurpose.SUMMARY, ConversationId(1, CHAT)))
+    await world.app.models.ask(world.model, large, Charge(CallPurpose.REPLY, ConversationId(1, CHAT)))
+
+
+@in_virtual_time
+async def test_what_an_outage_may_have_cost_is_not_the_askers_doing(world):
+    await world.start()
+    world.model.faults.append(hang_up())
+    await world.ask()
+    assert ledger.spent_by_member(world.db, ANA.id, 0) == pytest.approx(world.model.calls[-1].dollars)
+
+
+@pytest.mark.parametrize(("spent", "has_room"), [(0.085, True), (0.095, False)])
+@in_virtual_time
+async def test_a_smaller_request_is_worth_trying_only_until_a_cap_is_nearly_spent(world, spent, has_room):
+    await world.start(budget={"daily": 0.1})
+    world.db.run("INSERT INTO spent VALUES (0, '2027-01-10', ?)", (spent,))
+    with pytest.raises(CapReached) as reached:
+        await world.app.models.ask(world.model, Request("", (), 4000), Charge(CallPurpose.RECOVERY))
+    assert reached.value.has_room is has_room
+
+
+@pytest.mark.parametrize(("monthly", "expected"), [(None, [32, 2]), (5, [5, 2])])
+@in_virtual_time
+async def test_a_days_top_up_leaves_a_monthly_cap_that_the_owner_chose(world, monthly, expected):
+    await world.start(budget={"daily": 1, "monthly": monthly})
+    caps = Caps(world.db, parse(world.settings), world.app.chats)
+    assert [caps.top_up("2027-01-10", CHAT, "one alert") for _ in range(2)] == [True, False]
+    assert [cap.dollars for cap in caps.shared(None, world.clock())] == expected

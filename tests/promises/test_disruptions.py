@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from tests.promises.world import ANA, BO, CHAT, CY, DAY, HOUR, MINUTE, OWNER, calling, in_virtual_time
+from tests.promises.world import ANA, BO, CHAT, CY, DAY, HOUR, MINUTE, OWNER, POISON, calling, in_virtual_time
 from tuppence.archive import ledger
+from tuppence.archive.erasing import purging
 from tuppence.config.phrases import phrase
-from tuppence.core.chat import ConversationId
 from tuppence.core.messenger import TimerChanged
 from tuppence.models.types import Answer, Result
 
@@ -100,8 +100,36 @@ async def test_a_command_costs_nothing_when_the_cache_has_expired(world):
     await world.ask()
     await asyncio.sleep(2 * HOUR)
     world.say("/ignoreme", BO)
-    await world.settled()
+    await world.ask()
     assert spent(world, BO) == 0
+
+
+@pytest.mark.parametrize("ends_sooner", [False, True])
+@in_virtual_time
+async def test_an_edit_costs_the_cache_only_if_the_epoch_ends_for_it(world, ends_sooner):
+    await world.start()
+    his = world.say("hello " * 200, BO)
+    await world.ask()
+    world.edit(his, "bye")
+    if ends_sooner:
+        await compact(world)
+    for _ in range(2):
+        await asyncio.sleep(31 * MINUTE)
+        await world.ask()
+    assert (spent(world, BO) == 0) is ends_sooner
+
+
+@in_virtual_time
+async def test_edits_have_the_archive_rewritten_twice_an_hour_at_most(world, monkeypatch):
+    purge, times = purging.purge, []
+    await world.start()
+    await asyncio.sleep(1)
+    monkeypatch.setattr(purging, "purge", lambda db: times.append(world.clock()) or purge(db))
+    his = world.say("hello", BO)
+    for number in range(55):
+        await asyncio.sleep(MINUTE)
+        world.edit(his, f"edit {number}")
+    assert len(times) == 2
 
 
 @in_virtual_time
@@ -197,6 +225,7 @@ async def test_past_their_share_a_members_edit_of_a_summarised_message_hides_the
         await compact(world)
         world.edit(his[0], f"edit {number}")
     assert sum(not call.request.tools for call in world.model.calls) <= 4
+    assert phrase("en", "disrupting") in world.posts()
 
 
 @in_virtual_time
@@ -241,7 +270,7 @@ async def test_one_who_keeps_interrupting_pays_for_those_turns_and_is_told_that_
         await world.settled()
         assert len(world.model.calls) == calls + 3
         assert spent(world, ANA) - before <= sum(call.dollars for call in world.model.calls[-2:]) + 1e-9
-    assert sum(phrase("en", "disrupting") in post for post in world.posts()) == 1
+    assert world.posts().count(phrase("en", "disrupting")) == 1
 
 
 @in_virtual_time
@@ -265,14 +294,22 @@ async def test_the_member_who_makes_a_task_start_again_pays_for_its_first_try(wo
 
 
 @in_virtual_time
-async def test_the_author_of_a_refused_message_pays_for_the_probes_and_the_lost_cache(world):
-    await world.start()
-    world.say("remark " * 400)
+async def test_refused_words_before_each_question_cost_their_author_and_not_the_asker(world):
+    await world.start(budget={"per_member_hourly": 0.05})
+    world.say("remark " * 400, CY)
     await world.ask()
-    before = spent(world, ANA)
-    world.app.intake._storing._disruptions.charge_for_refusal(BO.id, ConversationId(7001, CHAT), 0.5)
+    before, calls = spent(world, ANA), len(world.model.calls)
+    for number in range(30):
+        world.say(f"{POISON} {number}", BO)
+        assert "answer" in (await world.ask())[-1]
+        if phrase("en", "disrupting") in world.posts():
+            break
+    answers = [call.dollars for call in world.model.calls[calls:] if call.request.tools]
+    assert spent(world, ANA) - before < sum(answers) / 3 and 0.05 <= spent(world, BO) < 0.07
+    calls = len(world.model.calls)
+    world.say(POISON, BO)
     await world.ask()
-    assert spent(world, BO) > 0.5 + world.model.calls[-1].dollars / 2 > 0.5 + spent(world, ANA) - before
+    assert len(world.model.calls) == calls + 1
 
 
 @in_virtual_time

@@ -103,6 +103,16 @@ async def test_nothing_that_holds_a_members_words_is_read_again(group, spread, c
         assert traces(group) == 0
 
 
+async def test_a_later_forward_stays_out_though_it_hides_the_erased_members_account(group):
+    await group.start()
+    hers = group.telegram.say(f"tea {MARK}", sender=ZOE, date=int(group.clock()) - 60)
+    await erase(group, "/forgetme yes", sender=ZOE)
+    hidden = {"type": "hidden_user", "sender_user_name": ZOE["first_name"], "date": hers["date"]}
+    group.telegram.say(hers["text"], sender=BO, forward_origin=hidden)
+    group.telegram.say("tea from afar", forward_origin=hidden | {"sender_user_name": "Yan", "date": 1})
+    assert "tea from afar" in await read_next(group) and traces(group) == 0
+
+
 async def test_a_namesakes_forwarded_words_stay(group):
     await group.start()
     twin = {"type": "user", "sender_user": person(709, ZOE["first_name"]), "date": 1}
@@ -321,6 +331,20 @@ async def test_dropping_one_picture_of_an_album_drops_its_caption_too(group):
     assert group.rows("SELECT text FROM visible") == [("in between",), ("another",)] and traces(group) == 0
 
 
+@pytest.mark.parametrize("command", ["/remember", "/lore"])
+async def test_a_pin_follows_the_edits_of_its_command(group, command):
+    group.telegram.chats[GROUP].admins.add(BO["id"])
+    await group.start()
+    request = group.telegram.say(f"{command} I am {MARK}", sender=BO)
+    assert MARK in await read_next(group, sender=BO)
+    group.telegram.edit(request, f"{command} I am here")
+    group.telegram.edit(request, f"{command} I am vegan", date=request["date"] + 9)
+    read = await read_next(group, sender=BO)
+    assert "i am vegan" in read and MARK not in read and len(group.rows("SELECT 1 FROM pins")) == 1
+    group.telegram.edit(request, "never mind", date=request["date"] + 19)
+    assert "vegan" not in await read_next(group, sender=BO)
+
+
 async def test_a_former_admin_cannot_change_the_lore_by_an_edit(group):
     group.telegram.chats[GROUP].admins.add(BO["id"])
     await group.start()
@@ -380,3 +404,23 @@ async def test_an_owner_erases_a_message_by_its_link(group):
     await group.ask(f"tea {MARK}", sender=BO)
     status, out, _ = await group.cli("forget", f"https://t.me/c/{NUMBER}/{group.asked['message_id']}", "--yes")
     assert (status, traces(group)) == (0, 0) and "Erased 2 messages" in out
+
+
+async def test_a_forward_of_another_message_from_the_second_of_a_dropped_one_is_stored(group):
+    await group.start()
+    now = int(group.clock())
+    dropped, kept = (group.telegram.say(text, sender=BO, date=now) for text in (MARK, "tea"))
+    await erase(group, "/drop", sender=BO, reply_to=dropped)
+    for message in dropped, kept:
+        group.telegram.say(message["text"], forward_origin=origin(dropped))
+    await group.settled()
+    assert group.rows("SELECT text FROM messages WHERE forwarded_from NOTNULL") == [("tea",)]
+
+
+async def test_a_picture_that_is_replaced_by_an_edit_is_forgotten(group):
+    await group.start()
+    photo = group.telegram.send_photo(b"old", "look", sender=BO)
+    new = group.telegram.add_file(b"new") | {"width": 1, "height": 1}
+    group.telegram.edit(photo, "look", photo=[new])
+    await group.settled()
+    assert group.rows("SELECT media_key FROM file_handles") == [(new["file_unique_id"],)]

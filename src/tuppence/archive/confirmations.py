@@ -22,7 +22,6 @@ def owed(db: Database) -> list[Confirmation]:
     return [Confirmation(*row) for row in db.rows("SELECT * FROM confirmations")]
 
 
-def take(db: Database, confirmation: Confirmation) -> bool:
-    """Removes a confirmation, and returns whether it was still owed."""
+def remove(db: Database, confirmation: Confirmation) -> None:
     query = "DELETE FROM confirmations WHERE chat = ? AND message = ?"
-    return db.run(query, (confirmation.chat, confirmation.message)).rowcount > 0
+    db.run(query, (confirmation.chat, confirmation.message))

@@ -113,7 +113,6 @@ def _resume(services: Services, tooling: Tooling, listening: Listening) -> None:
     """Takes up what the last run left unfinished."""
     services.outbox.resume()
     listening.console.resume()
-    listening.privacy.resume()
     tooling.media.stickers.fetch()
     services.config.on_change(tooling.media.stickers.fetch)
     services.config.on_change(tooling.reminders.follow_zones)

@@ -48,9 +48,7 @@ STRANGERS_LOGGED = 1000
 class Routed:
     """What is to be done once the batch is stored."""
 
-    commands: list[IncomingMessage | ButtonPressed | PostingRightChanged] = field(
-        default_factory=list
-    )
+    commands: list[IncomingMessage | ButtonPressed] = field(default_factory=list)
     unaddressed: list[IncomingMessage] = field(default_factory=list)
     owing: set[ConversationId] = field(default_factory=set)
     unfinished: set[ConversationId] = field(default_factory=set)
@@ -118,7 +116,7 @@ class Intake:
         return event
 
     async def _run_commands(
-        self, bot: Bot, commands: Sequence[IncomingMessage | ButtonPressed | PostingRightChanged]
+        self, bot: Bot, commands: Sequence[IncomingMessage | ButtonPressed]
     ) -> None:
         served = len(self._chats)
         for incoming in commands:
@@ -141,7 +139,7 @@ class Intake:
                 self._feedback.note_reaction(event)
             case TimerChanged(chat, seconds) if chat in self._chats:
                 self._storing.timer_changed(chat, seconds)
-            case ButtonPressed() | PostingRightChanged(added_by=int()):  # An owner may be pairing.
+            case ButtonPressed():
                 routed.commands.append(event)
             case IncomingMessage():
                 self._take_message(bot, event, routed)
@@ -183,7 +181,7 @@ class Intake:
         if message.album:
             routed.unfinished.add(conversation)
         if is_command:
-            if not message.edited:
+            if not message.edited or stored is Stored.EDITED:
                 routed.commands.append(incoming)
         elif message.sender.id in self._bots:
             return  # Our bots read each other in the archive, and never wake each other.

@@ -9,7 +9,7 @@ from tuppence.archive.erasing import borrowings
 from tuppence.archive.messages import Stored
 from tuppence.config.files import Config
 from tuppence.core.background import Background
-from tuppence.core.chat import DAY, MINUTE, Clock, is_private
+from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId, is_private
 from tuppence.core.messenger import IncomingMessage
 from tuppence.services.bots import Bot
 from tuppence.services.privacy import forgetting
@@ -53,7 +53,9 @@ class Storing:
         old = messages.as_stored(db, message.chat, message.id) if message.edited else None
         if old and messages.is_edit(old, message):
             loss = forgetting.forget_old_words(db, old, message, self._clock())
-            self._disruptions.charge(message.chat, message.sender.id, loss)
+            self._disruptions.charge(
+                ConversationId(bot.id, *message.place), message.sender.id, loss
+            )
         with borrowings.storing(db, message, incoming.sources) as admitted:
             stored = messages.store(db, admitted, hidden=hidden)
         if old and old.media:

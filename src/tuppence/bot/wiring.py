@@ -28,8 +28,8 @@ from tuppence.bot.commands.pairing import Pairing
 from tuppence.bot.commands.pins import PinCommands
 from tuppence.bot.commands.privacy import PrivacyCommands
 from tuppence.bot.console.console import Console
-from tuppence.bot.console.dialog import Controls
 from tuppence.bot.console.live import LiveSettings
+from tuppence.bot.console.wiring import open_console
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.jobs.housekeeping import sure_time
@@ -109,7 +109,6 @@ class Answering:
 class Listening:
     intake: Intake
     commands: Commands
-    privacy: PrivacyCommands
     console: Console
     live: LiveSettings
 
@@ -131,6 +130,7 @@ def build_services(
     alerts = OwnerAlerts(config, chats, bots, outbox)
     caps = Caps(db, settings, chats)
     budget = Budget(db, chats, caps, clock)
+    sure = partial(sure_time, db, clock, confirmed_time)
     return Services(
         config=config,
         db=db,
@@ -144,8 +144,8 @@ def build_services(
         budget=budget,
         models=Models(roster, db, chats, caps, budget, alerts, clock, bots),
         inbox=Inbox(db, chats, caps, outbox, clock),
-        eraser=Eraser(db, alerts, clock, partial(sure_time, db, clock, confirmed_time)),
-        disruptions=Disruptions(db, caps, budget, clock),
+        eraser=Eraser(db, chats, bots, outbox, alerts, clock, sure),
+        disruptions=Disruptions(db, chats, outbox, caps, budget, clock),
     )
 
 
@@ -252,32 +252,27 @@ def build_listening(services: Services, tooling: Tooling, summariser: Summariser
     gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
 
     disruptions = services.disruptions
-    privacy = PrivacyCommands(db, chats, bots, outbox, tooling.tasks, services.eraser, disruptions)
     rules = [
         tooling.catch_up.rule(),
         *PinCommands(db, disruptions).rules(),
         *MemberCommands(db, chats, caps, tooling.tasks, clock).rules(),
         reminders_rule(db, chats),
         stop_rule(tooling.tasks),
-        *privacy.rules(),
+        *PrivacyCommands(db, tooling.tasks, services.eraser, disruptions).rules(),
         *ModerationCommands(db, bots, summariser, tooling.reminders, background).rules(),
     ]
+    pairing = Pairing(config, chats, outbox)
     live = LiveSettings(
         config, chats, bots, caps, models, inbox, services.alerts, tooling.make_tools
     )
-    pairing = Pairing(live, outbox)
-    controls = Controls(
-        config, db, chats, bots, caps, models, outbox, tooling.catalog, tooling.reminders, rules,
-        live, background, clock,
-    )  # fmt: skip
-    console = Console(controls)
+    console = open_console(live, db, outbox, tooling.catalog, tooling.reminders, background, clock)
     commands = Commands(config, db, chats, bots, inbox, outbox, pairing, console, rules, clock)
 
     storing = Storing(config, db, services.eraser, disruptions, background, clock)
     intake = Intake(
         db, chats, bots, storing, inbox, gates, commands, tooling.reminders, config.secrets, clock
     )
-    return Listening(intake, commands, privacy, console, live)
+    return Listening(intake, commands, console, live)
 
 
 async def open_workspaces(config: Config, stack: AsyncExitStack) -> Workspaces | None:

@@ -15,7 +15,9 @@ from tuppence.core.chat import Message, Source
 UNKNOWN = 0  # in place of a member who is known by name at most
 NEARBY = 100  # ids: no more than this lie within an album, or within one second of a chat
 
-WITH_MESSAGE = f"borrowings b CROSS JOIN messages ON key = {key_of('message')} WHERE b.chat = :chat"
+BY_MEMBER = f"""
+    borrowings b INDEXED BY borrowings_by_member CROSS JOIN messages ON key = {key_of("message")}
+    WHERE b.chat = :chat"""
 QUOTING = (
     f"SELECT id FROM messages WHERE chat = :chat AND quote NOTNULL AND reply_to IN {IDS} UNION ALL "
     f"SELECT message FROM borrowings WHERE chat = :chat AND is_quote AND original IN {IDS}"
@@ -25,7 +27,7 @@ QUOTING = (
 # Telegram does not say which message a forward is of, only who wrote it, or under what name.
 FORWARDS = f"""
     WITH said AS (SELECT * FROM messages WHERE {AMONG_IDS})
-    SELECT message FROM {WITH_MESSAGE} AND +message >= :since AND NOT is_quote
+    SELECT message FROM {BY_MEMBER} AND message >= :since AND NOT is_quote
     AND member IN (SELECT sender FROM said UNION SELECT {UNKNOWN}) AND forwarded_from NOTNULL
     AND json_array(text, media_key, iif(member, member, forwarded_from)) IN (
         SELECT json_array(text, media_key, value) FROM said, json_each(json_array(sender, name)))"""
@@ -86,7 +88,7 @@ def claim(db: Database, chat: int, member: int) -> None:
     )
     db.run(
         "INSERT OR IGNORE INTO borrowings SELECT :chat, message, is_quote, :member, said_at, NULL "
-        f"FROM {WITH_MESSAGE} AND member = {UNKNOWN} AND (is_quote OR EXISTS ({named}))",
+        f"FROM {BY_MEMBER} AND member = {UNKNOWN} AND (is_quote OR EXISTS ({named}))",
         {"chat": chat, "member": member},
     )
     _claim_forwards(db, chat, member)
@@ -108,7 +110,7 @@ def family_of(db: Database, chat: int, id: int) -> set[int]:
     new = {id}
     while new:
         family |= new
-        values = among(chat, new) | {"since": LOWEST_ID}
+        values = among(chat, new) | {"since": min(new)}
         kinds = FORWARDS, REPLIES, ALBUM_PARTS, POST_PARTS
         new = {id for query in kinds for (id,) in db.rows(query, values)} - family
     return family

@@ -116,9 +116,8 @@ def delete_for_good(
 
 def delete_quotes_of(db: Database, chat: int, ids: Collection[int], kept: str = "") -> None:
     """Takes the quotes of these messages out of others, except those that `kept` still holds."""
-    values = among(chat, [id for (id,) in db.rows(QUOTING, among(chat, ids))])
-    query = f"SELECT id FROM messages WHERE {AMONG_IDS} AND NOT instr(:kept, coalesce(quote, 1))"
-    _delete_quotes(db, chat, [id for (id,) in db.rows(query, values | {"kept": kept})])
+    quoting = [id for (id,) in db.rows(QUOTING, among(chat, ids))]
+    _delete_quotes(db, chat, quoting, kept)
 
 
 def _write_down(db: Database, chat: int, member: int, through: int, last: int) -> None:
@@ -157,7 +156,11 @@ def _steps_in_chat(db: Database, erasure: dict[str, Any]) -> Iterator[Deletion]:
         f"ORDER BY key LIMIT {STEP_MESSAGES}"
     )
     while rows := db.rows(query, erasure | {"first": first, "end": end}):
-        yield _delete(db, chat, [id for _, id in rows])
+        ids = [id for _, id in rows]
+        if member:  # A later forward may hide their account, and name only a date.
+            dates = f"SELECT chat, id, 0, NULL, date FROM messages WHERE {AMONG_IDS}"
+            db.run(f"INSERT OR IGNORE INTO erased {dates}", among(chat, ids))
+        yield _delete(db, chat, ids)
         first = rows[-1]["key"] + 1
     db.run(
         f"DELETE FROM names WHERE chat = :chat AND {THEIRS} AND last_used <= :through "
@@ -187,8 +190,10 @@ def _delete(db: Database, chat: int, ids: Collection[int]) -> Deletion:
     return Deletion(chat, gone, len(deleted))
 
 
-def _delete_quotes(db: Database, chat: int, ids: Collection[int]) -> None:
+def _delete_quotes(db: Database, chat: int, ids: Collection[int], kept: str = "") -> None:
     """Takes the quotes out of these messages."""
-    values = among(chat, ids)
-    db.run(f"UPDATE messages SET quote = NULL WHERE {AMONG_IDS}", values)
-    db.run(f"DELETE FROM borrowings WHERE chat = :chat AND is_quote AND message IN {IDS}", values)
+    query = f"UPDATE messages SET quote = NULL WHERE {AMONG_IDS} AND NOT instr(:kept, quote)"
+    db.run(query, among(chat, ids) | {"kept": kept})
+    if not kept:
+        query = f"DELETE FROM borrowings WHERE chat = :chat AND is_quote AND message IN {IDS}"
+        db.run(query, among(chat, ids))

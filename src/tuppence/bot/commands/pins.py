@@ -72,11 +72,10 @@ class PinCommands:
         chosen = [id for n, id in enumerate(listed, 1) if which[2] or n == int(which[1] or 0)]
         if not chosen or context.message.edited:  # The list may have changed since.
             return context.words("lore-no such" if is_lore else "remember-no such")
-        loss = [redo for id in chosen for redo in forgetting.remove_pin(self.db, context.chat, id)]
-        answer = [context.words("remember-removed")]
-        if not is_lore and self.disruptions.charge(context.chat, context.member, loss):
-            answer.append(context.words("disrupting"))
-        return "\n".join(answer)
+        for id in chosen:
+            loss = forgetting.remove_pin(self.db, context.chat, id)
+            self.disruptions.charge(context.conversation, context.member, [] if is_lore else loss)
+        return context.words("remember-removed")
 
 
 def _listed(texts: dict[int, str]) -> str:

@@ -1,20 +1,15 @@
 """The commands by which members decide what the bot keeps and reads of them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
-from tuppence.archive import confirmations, links, pins
+from tuppence.archive import confirmations, links, pins, posts
 from tuppence.archive.confirmations import Confirmation
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import borrowings, hiding
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.commands.dispatch import MOST_WAITING
 from tuppence.bot.tasks.queue import Tasks
-from tuppence.core.chat import ConversationId
-from tuppence.services.bots import Bots
-from tuppence.services.chats import Chats
-from tuppence.services.outbox import Outbox
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.disruptions import Disruptions
 from tuppence.services.privacy.eraser import Eraser
@@ -28,9 +23,6 @@ CONFIRMED = ("yes", "确认", "確認")
 @dataclass(frozen=True)
 class PrivacyCommands:
     db: Database
-    chats: Chats
-    bots: Bots
-    outbox: Outbox
     tasks: Tasks
     eraser: Eraser
     disruptions: Disruptions
@@ -41,11 +33,6 @@ class PrivacyCommands:
             CommandRule("ignoreme", self.ignore_me, "named"),
             CommandRule("forgetme", self.forget_me, "named"),
         ]
-
-    def resume(self) -> None:
-        """Confirms each erasure that the last run left unfinished, once it is done."""
-        for owed in confirmations.owed(self.db):
-            self.eraser.when_done(partial(self._tell, owed, partial(self._post_late, owed)))
 
     def drop(self, context: CommandContext) -> str:
         """Erases the message at a link, or else the one that the command replies to."""
@@ -59,15 +46,15 @@ class PrivacyCommands:
         if not is_theirs and not context.by_admin:
             return context.words("drop-others")
         loss, _ = forgetting.drop_message(self.db, chat, target.id)
-        self._tell_when_done(context, "drop-done")
-        return self._answer(context, "forgetme-begun", loss if is_theirs else [])
+        return self._begun(context, loss if is_theirs else [], "drop-done")
 
     def ignore_me(self, context: CommandContext) -> str:
         """Hides the member. It is no toggle: one who sees no answer may send it again."""
         who = (context.chat, context.member)
         if (wish := context.argument.lower()) in ON:
             loss = forgetting.ignore_member(self.db, *who, by_admin=False)
-            return self._answer(context, "ignoreme-on", loss)
+            self.disruptions.charge(context.conversation, context.member, loss)
+            return context.words("ignoreme-on")
         if wish not in OFF:
             return context.words("ignoreme-how")
         self.disruptions.stop_ignoring(*who, Cause.OWN_WISH)
@@ -84,29 +71,14 @@ class PrivacyCommands:
             return context.words("forgetme-lore" if lore else "forgetme-confirm", count=lore)
         self.tasks.stop(asked.chat, context.member)
         loss = forgetting.forget_member(self.db, asked.chat, context.member, asked.date, asked.id)
-        self._tell_when_done(context, "forgetme-done")
-        return self._answer(context, "forgetme-begun", loss)
+        return self._begun(context, loss, "forgetme-done")
 
-    def _answer(self, context: CommandContext, key: str, loss: Loss) -> str:
-        """Charges the member for a loss. The answer also says if they are now hidden for it."""
-        is_hidden = self.disruptions.charge(context.chat, context.member, loss)
-        return "\n".join(map(context.words, [key, "disrupting"] if is_hidden else [key]))
-
-    def _tell_when_done(self, context: CommandContext, key: str) -> None:
+    def _begun(self, context: CommandContext, loss: Loss, when_done: str) -> str:
+        """Has the eraser finish the work, and then say so, also after a restart."""
+        self.disruptions.charge(context.conversation, context.member, loss)
         reader = context.member if context.message.sender.kind == "person" else None
-        owed = Confirmation(*context.conversation, context.message.id, reader, key)
-        confirmations.add(self.db, owed)
-        self.eraser.when_done(partial(self._tell, owed, context.follow_up))
-
-    def _tell(self, owed: Confirmation, post: Callable[[str], None], is_wiped: bool) -> None:
-        keys = [owed.phrase] if is_wiped else [owed.phrase, "erased-soon"]
-        with self.db.transaction():
-            # If a full disk undid the command, it will be carried out again.
-            if confirmations.take(self.db, owed):
-                post("\n".join(self.chats.phrase(owed.chat, key) for key in keys))
-
-    def _post_late(self, owed: Confirmation, text: str) -> None:
-        if owed.bot in self.bots and owed.chat in self.chats:
-            key = f"erased {owed.chat} {owed.message}"
-            conversation = ConversationId(*owed[:3])
-            self.outbox.notify(key, conversation, text, owed.message, only_for=owed.reader)
+        if posts.waiting_for(self.db, context.chat, reader) < MOST_WAITING:
+            owed = Confirmation(*context.conversation, context.message.id, reader, when_done)
+            confirmations.add(self.db, owed)
+        self.eraser.wake()
+        return context.words("forgetme-begun")

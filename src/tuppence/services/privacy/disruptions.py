@@ -17,10 +17,12 @@ from tuppence.archive.erasing import hiding
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.archive.redos import Redo
 from tuppence.archive.tasks import Task
-from tuppence.core.chat import Clock, ConversationId, IdRange
+from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
+from tuppence.services.chats import Chats
 from tuppence.services.inbox import ASKERS_A_TURN
+from tuppence.services.outbox import Outbox
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.forgetting import Loss
 
@@ -32,27 +34,32 @@ RESTART = 1 / 2
 @dataclass(frozen=True)
 class Disruptions:
     db: Database
+    chats: Chats
+    outbox: Outbox
     caps: Caps
     budget: Budget
     clock: Clock
 
-    def charge(self, chat: int, member: int, loss: Loss) -> bool:
-        """Makes a member answer for a loss. Returns whether they are hidden for it."""
+    def charge(self, where: ConversationId, member: int, loss: Loss) -> None:
+        """Makes a member answer for what their command or edit has discarded."""
         self._blame(member, loss)
-        if self._has_share(member) or all(redo.at for redo in loss):  # Those come once an hour.
-            return False
-        self._hold(chat, member)
-        return True
+        at_once = [redo for redo in loss if not redo.at]  # The rest come once an hour at most.
+        for chat, topic, bot, _, _, epoch, *_ in at_once:
+            waiting = pending.oldest(self.db, ConversationId(bot, chat, topic), ASKERS_A_TURN)
+            for turn in {
+                one.turn for one in waiting if one.epoch == epoch and one.member != member
+            }:
+                self._restart(member, turn or 0)
+        if at_once:
+            self._hold_if_spent(where, member)
 
     def charge_for_refusal(self, author: int, conversation: ConversationId, probes: float) -> None:
         """Ends the epoch that holds a refused message. Its author pays for that and the probes."""
         with self.db.transaction():
             ledger.charge_member(self.db, author, self.clock(), probes)
             number = endings.end_epoch(self.db, conversation, Ending.REFUSED)
-            cache = Redo.of_cache(conversation, 0, number)
-            redos.add(self.db, cache._replace(member=author))
-            if not self._has_share(author):
-                self._hold(conversation.chat, author)
+            self._blame(author, [Redo.of_cache(conversation, 0, number)])
+            self._hold_if_spent(conversation, author)
 
     def charge_for_restart(self, task: Task, message: int) -> None:
         """Books a task's work so far to whoever changed a message that it had read."""
@@ -76,18 +83,20 @@ class Disruptions:
     def _has_share(self, member: int) -> bool:
         return self.caps.left_for(member, self.clock()) > 0
 
+    def _hold_if_spent(self, where: ConversationId, member: int) -> None:
+        """Hides a member who is past their share, and tells them so."""
+        if not self._has_share(member):
+            self._hold(where.chat, member)
+            key = f"hidden {where.chat} {member} {self.clock() // HOUR}"
+            text = self.chats.phrase(where.chat, "disrupting")
+            self.outbox.notify(key, where, text, only_for=member if member > 0 else None)
+
     def _hold(self, chat: int, member: int) -> None:
         self._blame(member, forgetting.hide_member(self.db, chat, member, Cause.DISRUPTING))
 
     def _blame(self, member: int, loss: Loss) -> None:
         for redo in loss:
             redos.add(self.db, redo._replace(member=member))
-            if redo.bot and not redo.at:
-                conversation = ConversationId(redo.bot, redo.chat, redo.topic)
-                waiting = pending.oldest(self.db, conversation, ASKERS_A_TURN)
-                others = [one for one in waiting if one.epoch == redo.last and one.member != member]
-                if others and (turn := others[0].turn):
-                    self._restart(member, turn)
 
     def _restart(self, member: int, turn: int) -> None:
         self.budget.move_turn(turn, member)

@@ -2,18 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tuppence.archive import endings, expiries
+from tuppence.archive import confirmations, endings, expiries, posts
 from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import purging
 from tuppence.core.background import wait_for_event
-from tuppence.core.chat import DAY, MINUTE, Clock
+from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId
 from tuppence.core.errors import OwnerError
 from tuppence.services.alerts import Alerts
+from tuppence.services.bots import Bots
+from tuppence.services.chats import Chats
+from tuppence.services.outbox import Outbox
 from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
@@ -25,18 +27,17 @@ RETRY_PAUSE = 10  # seconds
 SHORTEST_SLEEP = 1
 LONGEST_SLEEP = MINUTE  # while something is to come: timers do not notice the clock being set
 
-OnDone = Callable[[bool], None]
-"""Is told when the rows are deleted, and whether their bytes are wiped already."""
-
 
 @dataclass
 class Eraser:
     db: Database
+    chats: Chats
+    bots: Bots
+    outbox: Outbox
     alerts: Alerts
     clock: Clock
     sure_time: Clock  # never ahead of the true time, whatever this machine's clock says
     _woken: asyncio.Event = field(default_factory=asyncio.Event)
-    _waiting: list[OnDone] = field(default_factory=list)
     _holdup: str = ""  # why erasures could not go on
     # In the event loop's time. A purge that nobody asked for holds up none that somebody does.
     _next_purge: float = 0
@@ -46,11 +47,6 @@ class Eraser:
     def wake(self) -> None:
         """Makes the eraser look in the archive for new work."""
         self._woken.set()
-
-    def when_done(self, tell: OnDone) -> None:
-        """Calls `tell` once the erasures that are written down so far are finished."""
-        self._waiting.append(tell)
-        self.wake()
 
     async def run(self) -> None:
         while True:
@@ -70,7 +66,7 @@ class Eraser:
     async def _work(self) -> None:
         db = self.db
         now = self.clock()
-        waiting = list(self._waiting)
+        owed = confirmations.owed(db)  # Later ones may be for erasures that this round misses.
         while (end := endings.next_end(db)) and end[0] <= now:
             with db.transaction():
                 endings.end_epoch(db, end[1], Ending.REMOVED)
@@ -78,13 +74,23 @@ class Eraser:
         if (due := expiries.next_due(db)) and due <= now and due <= (sure := self.sure_time()):
             await forgetting.erase_expired(db, sure)
         await forgetting.delete_erased_rows(db)
-        if waiting:
+        if owed:
             self._is_asked = True
             self._next_purge = self._next_asked_purge
         is_wiped = await self._purge_if_allowed()
-        for tell in waiting:
-            tell(is_wiped)
-            self._waiting.remove(tell)
+        for confirmation in owed:
+            self._confirm(confirmation, is_wiped)
+
+    def _confirm(self, owed: confirmations.Confirmation, is_wiped: bool) -> None:
+        bot, chat, topic, command, reader, phrase = owed
+        keys = [phrase] if is_wiped else [phrase, "erased-soon"]
+        text = "\n".join(self.chats.phrase(chat, key) for key in keys)
+        with self.db.transaction():
+            confirmations.remove(self.db, owed)
+            if bot in self.bots and chat in self.chats:
+                key = f"{posts.COMMAND}{chat} {command} erased"
+                conversation = ConversationId(bot, chat, topic)
+                self.outbox.notify(key, conversation, text, command, only_for=reader)
 
     async def _purge_if_allowed(self) -> bool:
         """Wipes deleted bytes, unless it did so lately. Returns whether all are wiped now."""
