@@ -1,10 +1,7 @@
 """Which tools each chat has, and the context in which they run."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-
-from cachetools import TTLCache
 
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
@@ -17,7 +14,7 @@ from tuppence.bot.tools.outside import OutsideText
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ToolName
 from tuppence.context.line_index import LineIndex
-from tuppence.core.chat import DAY, Clock
+from tuppence.core.chat import Clock
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 
@@ -37,7 +34,6 @@ class ToolCatalog:
 
     def __post_init__(self) -> None:
         self._group_history = group_history_tool(self.db, self.chats)
-        self._left_out = TTLCache[str, None](math.inf, DAY, self.clock)  # by name
 
     async def ready(self) -> None:
         """Waits for the MCP servers' lists. An epoch opened sooner would lack them all its life."""
@@ -53,11 +49,7 @@ class ToolCatalog:
         tools = self.built_in(chat)
         if self.servers and "mcp" in self.chats[chat].tools:
             tools = [*tools, *map(OutsideText(self.db).watched, self.servers.tools())]
-        return {tool.spec.name: tool for tool in tools if tool.spec.name not in self._left_out}
-
-    def leave_out(self, name: str) -> None:
-        """Stops offering a tool that the provider refuses. It gets another chance in a day."""
-        self._left_out[name] = None
+        return {tool.spec.name: tool for tool in tools}
 
     def context(
         self,
