@@ -4,6 +4,7 @@ SQLite comes in APSW's wheel. Never open the same file with Python's own `sqlite
 two copies of SQLite drop each other's locks.
 """
 
+import json
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -76,6 +77,8 @@ class Connection:
                 apsw.SQLITE_OPEN_READONLY if is_read_only else writable,
                 statementcachesize=256,
             )
+        # A collection is bound as a JSON array, for `json_each`.
+        self.connection.convert_binding = lambda cursor, place, values: json.dumps(list(values))
 
     def run(self, sql: str, parameters: Parameters = ()) -> Result:
         """Runs a statement to its end."""

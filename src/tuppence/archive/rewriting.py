@@ -16,22 +16,22 @@ WAIT_FOR_READERS = 120  # seconds
 PAUSE = 0.05  # seconds
 
 
-async def rewrite(path: Path) -> None:
-    """Writers wait meanwhile. Raises `StorageError` if the disk is short of room."""
+async def rewrite(path: Path, script: str = "") -> None:
+    """Runs a script, then VACUUM, while writers wait. Raises `StorageError` if room is short."""
     await _empty_log(path)  # Or each try behind a lasting reader would add a whole copy to the log.
     require_room(path)
     file = Connection(path)
     try:
-        await asyncio.to_thread(_vacuum, file)
+        await asyncio.to_thread(_vacuum, file, script)
     except asyncio.CancelledError:
         file.interrupt()
         raise
     await _empty_log(path)
 
 
-def _vacuum(file: Connection) -> None:
+def _vacuum(file: Connection, script: str) -> None:
     with closing(file):
-        file.run("VACUUM")
+        file.run(f"{script} VACUUM")
 
 
 async def _empty_log(path: Path) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.rewriting import rewrite
-from tuppence.archive.searching import search_index
+from tuppence.archive.searching import search_index, vectors
 from tuppence.core.chat import HOUR
 from tuppence.core.scratch import remove_unfinished_backups
 
@@ -29,6 +29,7 @@ async def purge(db: Database) -> None:
     if db.folder:
         await asyncio.to_thread(_remove_copies, db.folder, oldest)
         await search_index.purge(db)
+        await vectors.FILE.purge(db)
         await rewrite(db.folder / FILE_NAME)
     db.run("DELETE FROM purges WHERE id <= ?", (newest_request,))
 

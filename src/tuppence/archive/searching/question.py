@@ -1,15 +1,13 @@
 """Reading a question, or a few keywords: what to look for, whom it names, and which time."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.searching.search_index import attachment_term
-from tuppence.archive.searching.words import UNSPACED, searchable, stems, terms
+from tuppence.archive.searching.search_index import any_of, attachment_term, sender_term
+from tuppence.archive.searching.words import UNSPACED, searchable, spaced, stems, terms
 from tuppence.context.named_times import NamedTime, named_time
 from tuppence.core.chat import DAY
 
@@ -58,16 +56,15 @@ ATTACHMENT_WORDS = {
 NAME_PART = re.compile(rf"(?:{UNSPACED.pattern}){{2,}}|(?:(?!{UNSPACED.pattern})[^\W_]){{2,}}")
 
 
-class Clue(NamedTuple):
-    terms: frozenset[str]  # a message may hold any of them
-    weight: float
-
-
-@dataclass(frozen=True)
-class Question:
-    clues: list[Clue]  # none if it names only speakers or a time
+class Question(NamedTuple):
+    clues: dict[str, float]
+    """Conditions for the index, each with its weight. Empty if it has no topic."""
     speakers: tuple[int, ...]
     time: NamedTime | None
+
+    @property
+    def by_a_speaker(self) -> str:
+        return any_of(map(sender_term, self.speakers))
 
     @property
     def period(self) -> tuple[int, int]:
@@ -82,46 +79,43 @@ def read_question(db: Database, chat: int, text: str, now: datetime) -> Question
     whole = _spelled(text)
     labels = [*names, _spelled(time.words)] if time else [*names]
     if whole in labels:  # It is one keyword, which merely is a name too.
-        return Question(_clues(_weights(terms(text))), (), time)
+        return Question(_clues(terms(text)), (), time)
     topic = whole
     for label in [*labels, *map(_spelled, CHINESE_QUESTION_WORDS.split())]:
         topic = topic.replace(label, " | ")
-    weights = _weights(term for piece in topic.split("|") for term in terms(piece) - _fillers())
-    if weights:
-        said_of_it = {term for label in labels for term in terms(label) - _fillers()}
-        weights = {term: NAME_OR_TIME for term in said_of_it if len(term) > 1} | weights
+    clues = _clues({term for piece in topic.split("|") for term in terms(piece)} - _fillers())
+    if clues:
+        said_of_it = {term for label in labels for term in terms(label)} - _fillers()
+        clues = {any_of([term]): NAME_OR_TIME for term in said_of_it if len(term) > 1} | clues
     elif not labels:
-        weights = _weights(terms(text))
-    return Question(_clues(weights), speakers, time)
+        clues = _clues(terms(text))
+    return Question(clues, speakers, time)
 
 
-def _weights(found: Iterable[str]) -> dict[str, float]:
+def _clues(found: set[str]) -> dict[str, float]:
     return {
-        term: 1 if not UNSPACED.match(term) else CHARACTER if len(term) == 1 else PAIR
-        for term in found
+        any_of(_forms().get(term, [term])): (
+            1 if not UNSPACED.match(term) else CHARACTER if len(term) == 1 else PAIR
+        )
+        for term in sorted(found)
     }
 
 
-def _clues(weights: dict[str, float]) -> list[Clue]:
-    by_forms = {_forms().get(term, frozenset([term])): weights[term] for term in sorted(weights)}
-    return [Clue(forms, weight) for forms, weight in by_forms.items()]
+@cache
+def _fillers() -> set[str]:
+    return set(stems(FILLERS))
 
 
 @cache
-def _fillers() -> frozenset[str]:
-    return frozenset(stems(FILLERS))
-
-
-@cache
-def _forms() -> dict[str, frozenset[str]]:
+def _forms() -> dict[str, list[str]]:
     """Maps a term that has other forms, such as "buy" and "bought", to all of them."""
     forms = {}
     for group in IRREGULAR_FORMS.split():
-        forms.update(dict.fromkeys(stems(group), frozenset(stems(group))))
+        forms.update(dict.fromkeys(stems(group), stems(group)))
     for kind, words in ATTACHMENT_WORDS.items():
         for word in words.split():
             term = "".join(stems(word))
-            forms[term] = frozenset([term, attachment_term(kind)])
+            forms[term] = [term, attachment_term(kind)]
     return forms
 
 
@@ -141,10 +135,10 @@ def _names_in(db: Database, chat: int, text: str) -> dict[str, list[int]]:
         "(SELECT member FROM ignored WHERE chat = names.chat)",
         (chat,),
     )
-    for member, name, username, spelled in rows:
+    for member, name, username, its_words in rows:
         if username.lower() in handles:
             found.setdefault(_spelled(username), []).append(member)
-        if words.isdisjoint(spelled.split()):
+        if words.isdisjoint(its_words.split()):
             continue
         if len(name) > 1 and _spelled(name) in whole:
             found.setdefault(_spelled(name), []).append(member)
@@ -172,5 +166,4 @@ def _parts(name: str) -> list[str]:
 
 
 def _spelled(text: str) -> str:
-    """The searchable words with one space around each, so that `in` finds whole words."""
-    return f" {' '.join(searchable(text).split())} "
+    return spaced(searchable(text).split())

@@ -7,15 +7,15 @@ whole conversation.
 
 import heapq
 import math
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from itertools import islice
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from tuppence.archive.searching.passages import REACH, Passages
-from tuppence.archive.searching.question import Clue, Question
-from tuppence.archive.searching.search_index import KeySet, Postings, sender_term
+from tuppence.archive.searching.question import Question
+from tuppence.archive.searching.search_index import Postings
 from tuppence.archive.searching.stretches import Keys
 
 # What a word is worth elsewhere, as a share of its worth for the message that holds it.
@@ -47,9 +47,8 @@ NEARNESS = [
 ]
 
 
-class WeighedClue(NamedTuple):
-    messages: int  # how many hold it
-    terms: frozenset[str]
+class Clue(NamedTuple):
+    keys: Sequence[int]  # of the messages that hold it
     in_a_line: float
     in_a_conversation: float
 
@@ -57,86 +56,50 @@ class WeighedClue(NamedTuple):
 class Ranking:
     def __init__(self, question: Question, postings: Postings) -> None:
         self._question = question
-        self._postings = postings
-        weighed = [self._weigh(clue) for clue in question.clues]
-        self._clues = sorted((clue for clue in weighed if clue.messages), key=lambda c: c.messages)
-        self._speakers = {sender_term(speaker) for speaker in question.speakers}
+        self._clues = [
+            _weigh(keys, weight, postings.messages)
+            for condition, weight in question.clues.items()
+            if (keys := postings.keys[condition])
+        ]
+        self._theirs = postings.keys[question.by_a_speaker]
         # A name says more about someone who seldom speaks: 2 at one message in ten, at most 3.
-        share = (postings.count(self._speakers) + 1) / (postings.messages + 1)
+        share = (len(self._theirs) + 1) / (postings.messages + 1)
         self._speaker_lift = min(3.0, 1.5 - math.log10(share) / 2)
 
-    def _weigh(self, clue: Clue) -> WeighedClue:
-        total = self._postings.messages
-        holding = min(total, self._postings.count(clue.terms))
-        rarity = math.log(1 + (total - holding + 0.5) / (holding + 0.5))
-        # The share of conversations that hold it. Words come in bursts, so it is about as if a
-        # conversation were half as long and they came at random.
-        share = -math.expm1(-REACH * (holding + 0.5) / (total + 1))
-        in_a_conversation = CONVERSATION * -math.log(share)
-        return WeighedClue(
-            holding, clue.terms, clue.weight * rarity, clue.weight * in_a_conversation
-        )
-
-    def promising(
-        self, keys: Keys, named_keys: Keys, required: Collection[Collection[str]], most: int
-    ) -> list[int]:
+    def promising(self, named_keys: Keys, required: Sequence[int] | None, most: int) -> list[int]:
         """The keys whose passages are worth reading, the best first.
 
-        `named_keys` span the time that the question names. A result must have one term of each
-        group in `required`, so a key must at least be near such a message.
+        `named_keys` span the time that the question names. A result must be one of `required`,
+        so a key must at least be near one.
         """
-        scores = self._rough_scores(keys)
-        for group in required:
-            scores = self._lifted_near(scores, group, own=2, near=1, far=0)
-        if self._speakers:
-            lift = self._speaker_lift
-            scores = self._lifted_near(scores, self._speakers, own=lift, near=lift**0.5, far=1)
-        if named_keys.last:
-            for key in scores:
-                if named_keys.first <= key <= named_keys.last:
-                    scores[key] *= TIME_LIFT
-        best = heapq.nlargest(most, zip(scores.values(), scores, strict=True))
-        return [key for score, key in best if score]
-
-    def _rough_scores(self, keys: Keys) -> dict[int, float]:
-        own: defaultdict[int, float] = defaultdict(float)
-        around: defaultdict[int, float] = defaultdict(float)
+        scores: defaultdict[int, float] = defaultdict(float)
+        by_cell: defaultdict[int, float] = defaultdict(float)
         room = MOST_KEYS
-        for clue in self._clues:
-            if own and clue.messages > room:
+        for keys, in_a_line, in_a_conversation in sorted(self._clues, key=lambda c: len(c.keys)):
+            room -= len(keys)
+            if scores and room < 0:
                 break
-            holding = list(islice(self._postings.keys(clue.terms), room))
-            room -= len(holding)
-            for_itself = clue.in_a_line / 2
-            for key in holding:
-                own[key] += for_itself
-            for_its_cells = for_itself + clue.in_a_conversation
-            for cell in _cells_around(holding):
-                around[cell] += for_its_cells
-        first, last = keys
-        return {key: own[key] + around[key >> CELL_BITS] for key in own if first <= key <= last}
-
-    def _lifted_near(
-        self, scores: dict[int, float], terms: Collection[str], own: float, near: float, far: float
-    ) -> dict[int, float]:
-        """Each score times a factor, by whether its message has one of the terms or is near one."""
-        holding = self._postings.among(terms, KeySet(scores))
-        if self._postings.count(terms) > MOST_KEYS:  # Then nearly everything is near one.
-            return {key: score * (own if key in holding else near) for key, score in scores.items()}
-        cells = _cells_around(list(self._postings.keys(terms)))
-        return {
-            key: score * (own if key in holding else near if key >> CELL_BITS in cells else far)
-            for key, score in scores.items()
-        }
+            for key in keys[-MOST_KEYS:]:
+                scores[key] += in_a_line / 2
+            cells = {key >> CELL_BITS for key in keys[-MOST_KEYS:]}
+            for cell in {cell + step for cell in cells for step in (-1, 0, 1)}:
+                by_cell[cell] += in_a_line / 2 + in_a_conversation
+        for key in scores:
+            scores[key] += by_cell[key >> CELL_BITS]
+            scores[key] *= self._speaker_lift ** _closeness(key, self._theirs)
+            if required is not None:
+                scores[key] *= _closeness(key, required)
+            if named_keys.first <= key <= named_keys.last:
+                scores[key] *= TIME_LIFT
+        return best(scores, most)
 
     def scores(self, passages: Passages, similar: Mapping[int, float]) -> dict[int, float]:
         """The scores of the messages worth showing, by key. `similar` is closeness in meaning."""
         scores = _scaled(self._by_words(passages))
-        if similar:
-            shape = [nearness + CONVERSATION for nearness in NEARNESS]
-            for key, score in _scaled(passages.by_key(passages.strongest(similar, shape))).items():
-                scores[key] = scores.get(key, 0) + MEANING * score
-            scores = _scaled(scores)
+        shape = [nearness + CONVERSATION for nearness in NEARNESS]
+        for key, score in _scaled(passages.spread(similar, shape)).items():
+            scores[key] += MEANING * score
+        scores = _scaled(scores)
         _pass_along_replies(scores, passages)
         self._lift_what_is_named(scores, passages)
         scores = _scaled({key: score for key, score in scores.items() if passages.lines[key].fits})
@@ -144,55 +107,60 @@ class Ranking:
 
     def _by_words(self, passages: Passages) -> dict[int, float]:
         lines = passages.lines
-        if not lines:
-            return {}
-        usual_length = fmean(line.length for line in lines.values()) + 1
-        candidates = KeySet(lines)
-        scores = passages.blank()
-        for _, terms, in_a_line, in_a_conversation in self._clues:
-            own = {}
-            for key in self._postings.among(terms, candidates):
-                length = min(lines[key].length / usual_length, 2)
-                own[key] = in_a_line / (1 + LENGTH_DISCOUNT * (length - 1)) + in_a_conversation
+        usual_length = fmean([line.length for line in lines.values()] or [0]) + 1
+        scores = dict.fromkeys(lines, 0.0)
+        for keys, in_a_line, in_a_conversation in self._clues:
+            holding = dict.fromkeys(lines.keys() & keys, 1.0)
             shape = [in_a_line * nearness + in_a_conversation for nearness in NEARNESS]
-            passages.spread(scores, own, shape)
-        return passages.by_key(scores)
+            for key, score in passages.spread(holding, shape).items():
+                if key in holding:
+                    length = min(lines[key].length / usual_length, 2)
+                    score = in_a_line / (1 + LENGTH_DISCOUNT * (length - 1)) + in_a_conversation
+                scores[key] += score
+        return scores
 
     def _lift_what_is_named(self, scores: dict[int, float], passages: Passages) -> None:
-        speakers = set(self._question.speakers)
-        theirs = {key for key, line in passages.lines.items() if line.sender in speakers}
-        near = passages.near(theirs, NEAR_SPEAKER)
+        theirs = dict.fromkeys(passages.lines.keys() & self._theirs, 1.0)
+        near = passages.spread(theirs, [1] * (2 * NEAR_SPEAKER + 1))
         since, until = self._question.period
-        for key, line in passages.lines.items():
-            is_then = since <= line.date < until
-            score = scores.get(key, 0)
-            if not score and not (is_then and key in theirs):
-                continue
-            if key in theirs:
+        for key, score in scores.items():
+            is_then = since <= passages.lines[key].date < until
+            if key in theirs and (score or is_then):
                 score = (score + SPEAKER_FLOOR) * self._speaker_lift
             elif key in near:
                 score *= self._speaker_lift**0.5
-            if is_then:
-                score = (score + TIME_FLOOR) * TIME_LIFT
-            scores[key] = score
+            scores[key] = (score + TIME_FLOOR) * TIME_LIFT if score and is_then else score
+
+
+def best(scores: Mapping[int, float], most: int) -> list[int]:
+    """The keys with the highest scores above 0. Among equals, the newest come first."""
+    ranked = heapq.nlargest(most, zip(scores.values(), scores, strict=True))
+    return [key for score, key in ranked if score > 0]
+
+
+def _weigh(keys: Sequence[int], weight: float, messages: int) -> Clue:
+    rarity = math.log(1 + (messages - len(keys) + 0.5) / (len(keys) + 0.5))
+    # The share of conversations that hold it. Words come in bursts, so it is about as if a
+    # conversation were half as long and they came at random.
+    share = -math.expm1(-REACH * (len(keys) + 0.5) / (messages + 1))
+    return Clue(keys, weight * rarity, weight * CONVERSATION * -math.log(share))
+
+
+def _closeness(key: int, keys: Sequence[int]) -> float:
+    """1 if the key is one of these, which are in order, and half of that if it is near one."""
+    nearby = keys[bisect(keys, key - REACH) : bisect(keys, key + REACH)]
+    return (bool(nearby) + (key in nearby)) / 2
 
 
 def _pass_along_replies(scores: dict[int, float], passages: Passages) -> None:
     before = scores.copy()
     for key, line in passages.lines.items():
-        if line.parent in passages.lines:
-            if (score := REPLY * before.get(line.parent, 0)) > scores.get(key, 0):
-                scores[key] = score
-            if (score := REPLIED_TO * before.get(key, 0)) > scores.get(line.parent, 0):
-                scores[line.parent] = score
-
-
-def _cells_around(keys: Collection[int]) -> set[int]:
-    cells = {key >> CELL_BITS for key in keys}
-    return cells.union([cell - 1 for cell in cells], [cell + 1 for cell in cells])
+        if line.parent in scores:
+            scores[key] = max(scores[key], REPLY * before[line.parent])
+            scores[line.parent] = max(scores[line.parent], REPLIED_TO * before[key])
 
 
 def _scaled(scores: dict[int, float]) -> dict[int, float]:
     """The scores, scaled so that the best is 1."""
-    best = max(scores.values(), default=0) or 1
-    return {key: score / best for key, score in scores.items()}
+    highest = max(scores.values(), default=0) or 1
+    return {key: score / highest for key, score in scores.items()}

@@ -1,21 +1,21 @@
 """Finding the messages of one chat that best answer a hazy question, or a few keywords."""
 
-import heapq
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.searching import search, search_index
-from tuppence.archive.searching.passages import read_around
+from tuppence.archive.searching.passages import Passages
 from tuppence.archive.searching.question import Question, read_question
-from tuppence.archive.searching.ranking import Ranking
+from tuppence.archive.searching.ranking import Ranking, best
 from tuppence.archive.searching.search import Found, Query
-from tuppence.archive.searching.search_index import sender_term
-from tuppence.archive.searching.stretches import Keys, key_of_id_zero
+from tuppence.archive.searching.stretches import Keys
 
+MOST_PASSAGES = 50
 PROMISING = 400  # messages; many share a passage
 MOST_QUOTED = 50
 MOST_NAMED = 100
@@ -29,8 +29,7 @@ class Meaning(NamedTuple):
     embedding: Sequence[float]
 
 
-@dataclass(frozen=True)
-class Circumstances:
+class Circumstances(NamedTuple):
     """What ranking knows beside the query."""
 
     now: datetime  # in the chat's zone
@@ -46,67 +45,51 @@ def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: i
         question = read_question(db, chat, query.words, given.now)
         if not question.clues:
             return _newest_named(db, chat, query, question, limit)
-        keys = search.keys_for(db, chat, query)
-        zero = key_of_id_zero(keys.first)
-        known = {zero + id for id in query.without}
-        terms = [
-            *(term for clue in question.clues for term in clue.terms),
-            *(term for group in query.required_terms for term in group),
-            *map(sender_term, question.speakers),
-        ]
-        postings = search_index.look_up(db, keys, set(terms))
+        keys = search.key_range(db, chat, query.since, query.until, query.before)
+        conditions = filter(None, [*question.clues, question.by_a_speaker, query.condition])
+        postings = search_index.look_up(db, keys, set(conditions))
         ranking = Ranking(question, postings)
-        similar = _similar(db, keys, query, given.meaning, known) if given.meaning else {}
-        seeds = [zero + id for id in _quoted(db, chat, query)]
+        similar = _similar(db, keys, query, given.meaning) if given.meaning else {}
+        seeds = _quoted(db, chat, query)
         if not seeds:
             named_keys = search.key_range(db, chat, *question.period)
-            promising = ranking.promising(keys, named_keys, query.required_terms, PROMISING)
-            named = [zero + id for id in _named_speakers_then(db, chat, query, question)]
-            seeds = [key for key in (*similar, *named, *promising) if key not in known]
-        passages = read_around(db, chat, query, seeds, known, extra=len(similar))
-        scores = ranking.scores(passages, similar)
-        best = heapq.nlargest(limit, scores, key=lambda key: (scores[key], key))
-        found = messages.get(db, chat, [key - zero for key in best])
-        return Found([found[key - zero] for key in best], complete=postings.complete)
+            promising = ranking.promising(named_keys, postings.keys.get(query.condition), PROMISING)
+            seeds = [*similar, *_named_speakers_then(db, chat, query, question), *promising]
+        passages = Passages(db, chat, query, seeds, MOST_PASSAGES + len(similar))
+        ids = [passages.lines[key].id for key in best(ranking.scores(passages, similar), limit)]
+        found = messages.get(db, chat, ids)
+        return Found([found[id] for id in ids], complete=postings.complete)
 
 
-def _similar(
-    db: Database, keys: Keys, query: Query, meaning: Meaning, known: Collection[int]
-) -> dict[int, float]:
+def _similar(db: Database, keys: Keys, query: Query, meaning: Meaning) -> dict[int, float]:
     """The keys of the messages nearest in meaning, the nearest first, each with 1 down to 0."""
     from tuppence.archive.searching import similarity
 
-    cosines = similarity.nearest(db, keys, meaning.model, similarity.packed(meaning.embedding))
-    fitting = db.rows(
-        "SELECT key FROM visible WHERE key IN (SELECT value FROM json_each(:keys)) "
-        f"AND {search.FITS_THE_FILTERS}",
-        {"keys": str(list(cosines.keys() - known)), **query.filters},
-    )
-    best = heapq.nlargest(MOST_SIMILAR, (key for (key,) in fitting), key=cosines.__getitem__)
-    if not best:
-        return {}
+    nearness = similarity.nearest(db, keys, *meaning)
+    rows = db.rows(search.AMONG_KEYS, vars(query) | {"keys": list(nearness)})
+    fitting = best({key: nearness[key] for key, *_ in rows}, MOST_SIMILAR)
     # Each model has its own range of cosines, so only the differences tell.
-    floor = cosines[best[-1]] - 1e-3
-    return {key: (cosines[key] - floor) / (cosines[best[0]] - floor) for key in best}
+    floor = min((nearness[key] for key in fitting), default=0) - 1
+    return {key: (nearness[key] - floor) / (nearness[fitting[0]] - floor) for key in fitting}
 
 
 def _quoted(db: Database, chat: int, query: Query) -> list[int]:
-    """The ids of the newest messages that hold the phrases which the query quotes."""
+    """The keys of the newest messages that hold the phrases which the query quotes."""
     phrases = "".join(found[0] for found in search.QUOTED.finditer(query.words))
-    if not phrases:
-        return []
-    found = search.search(db, chat, replace(query, words=phrases), MOST_QUOTED)
-    return [message.id for message in reversed(found.messages)]
+    return _newest(db, chat, replace(query, words=phrases), MOST_QUOTED) if phrases else []
 
 
 def _named_speakers_then(db: Database, chat: int, query: Query, question: Question) -> list[int]:
-    """The ids of a few messages that the named speakers wrote at the named time, on any topic."""
+    """The keys of a few messages that the named speakers wrote at the named time, on any topic."""
     if not question.speakers or not question.time:
         return []
     since, until = question.period
     query = replace(query, words="", senders=question.speakers, since=since, until=until)
-    ids = [message.id for message in search.search(db, chat, query, MOST_NAMED).messages]
-    return ids[::10]
+    return _newest(db, chat, query, MOST_NAMED)[::10]
+
+
+def _newest(db: Database, chat: int, query: Query, most: int) -> list[int]:
+    return [match.key for match in islice(search.matches(db, chat, query), most)]
 
 
 def _newest_named(db: Database, chat: int, query: Query, question: Question, limit: int) -> Found:

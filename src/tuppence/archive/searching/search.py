@@ -2,20 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from itertools import islice
 from typing import NamedTuple
 
 from tuppence.archive import messages
+from tuppence.archive.connection import Row
 from tuppence.archive.database import Database
-from tuppence.archive.messages import FIELDS, HIGHEST_ID, KEY_OF_ID_ZERO
-from tuppence.archive.searching import search_index
-from tuppence.archive.searching.search_index import BLOCK_BITS, Postings
-from tuppence.archive.searching.stretches import Keys, key_of_id_zero
-from tuppence.archive.searching.words import SEARCHED_TEXT, searchable, stems, terms
+from tuppence.archive.keys import HIGHEST_ID, key_of
+from tuppence.archive.messages import FIELDS
+from tuppence.archive.searching.search_index import any_of, attachment_term, look_up, sender_term
+from tuppence.archive.searching.stretches import Keys
+from tuppence.archive.searching.words import SEARCHED_TEXT, searchable, spaced, stems, terms
 from tuppence.core.chat import DAY, MediaKind, Message
 
 COUNTED = 200
@@ -23,15 +23,22 @@ COUNTED = 200
 LONGEST_QUERY = 500  # characters
 MOST_NAMESAKES = 50
 END_OF_TIME = 2**40
-QUARTER_HOUR = 900  # In every zone, days start at a whole number of these.
+READ_AT_ONCE = 500  # messages
 
 QUOTED = re.compile(r'["“„«「『]([^"“”„«»「」『』]+)["“”»」』]')
 
+# The parameters of these are the fields of a `Query`.
+IS_NEW = "id NOT IN (SELECT value FROM json_each(:without))"
 FITS_THE_FILTERS = """
     date >= :since AND date < :until AND id < :before
     AND (:senders IS NULL OR sender IN (SELECT value FROM json_each(:senders)))
-    AND (:attachment IS NULL OR json_extract(media, '$.kind') = :attachment)
+    AND (:attachment IS NULL OR media ->> 'kind' = :attachment)
 """
+FITTING = f"""
+    SELECT key, id, date, sender, {SEARCHED_TEXT} FROM visible WHERE {IS_NEW} AND {FITS_THE_FILTERS}
+"""
+AMONG_KEYS = f"{FITTING} AND key IN (SELECT value FROM json_each(:keys)) ORDER BY key DESC"
+IN_A_RANGE = f"{FITTING} AND key BETWEEN :first AND :last ORDER BY key DESC"
 
 
 class BadQuery(ValueError):
@@ -62,25 +69,12 @@ class Query:
         return not QUOTED.sub("", self.words).strip()
 
     @property
-    def required_terms(self) -> list[list[str]]:
-        """In the index, a message that fits the filters has one term of each group."""
-        groups = []
-        if self.senders is not None:
-            groups.append([search_index.sender_term(sender) for sender in self.senders])
+    def condition(self) -> str:
+        """What the index can tell of the filters, or "" if nothing."""
+        conditions = [] if self.senders is None else [any_of(map(sender_term, self.senders))]
         if self.attachment:
-            groups.append([search_index.attachment_term(self.attachment)])
-        return groups
-
-    @property
-    def filters(self) -> dict[str, object]:
-        """The parameters of FITS_THE_FILTERS."""
-        return {
-            "since": self.since,
-            "until": self.until,
-            "before": self.before,
-            "senders": None if self.senders is None else str(list(self.senders)),
-            "attachment": self.attachment,
-        }
+            conditions.append(any_of([attachment_term(self.attachment)]))
+        return " AND ".join(conditions)
 
 
 class Found(NamedTuple):
@@ -94,6 +88,7 @@ class Found(NamedTuple):
 
 
 class Match(NamedTuple):
+    key: int
     id: int
     date: int
     sender: int
@@ -109,78 +104,55 @@ class Counts(NamedTuple):
 def search(db: Database, chat: int, query: Query, limit: int) -> Found:
     """The newest messages that hold all the words. Punctuation is no syntax, except for quotes."""
     with db.snapshot():
-        matches, complete = _matches(db, chat, query)
-        with closing(matches):
-            ids = [match.id for match in islice(matches, limit + COUNTED)]
+        found, complete = _matches(db, chat, query)
+        ids = [match.id for match in islice(found, limit + COUNTED)]
         return _found(db, chat, ids, limit)._replace(complete=complete)
 
 
 def count(db: Database, chat: int, query: Query, zone: tzinfo) -> Counts:
     """Counts all the messages that `search` could find."""
-    by_quarter = Counter[int]()
     with db.snapshot():
-        matches, complete = _matches(db, chat, query)
+        found, complete = _matches(db, chat, query)
         counts = Counts(Counter(), Counter(), {}, complete)
-        for id, date, sender in matches:
+        for _, id, date, sender in found:
             counts.by_sender[sender] += 1
+            counts.by_day[str(datetime.fromtimestamp(date, zone).date())] += 1
             counts.newest.setdefault(sender, id)
-            by_quarter[date // QUARTER_HOUR] += 1
-    for quarter, number in by_quarter.items():
-        day = datetime.fromtimestamp(quarter * QUARTER_HOUR, zone).date()
-        counts.by_day[day.isoformat()] += number
     return counts
 
 
-def _matches(db: Database, chat: int, query: Query) -> tuple[Generator[Match, None, None], bool]:
-    """The messages that fit a query, newest first, and whether the whole chat is covered."""
-    keys = keys_for(db, chat, query)
+def matches(db: Database, chat: int, query: Query) -> Iterator[Match]:
+    """The messages that fit a query, newest first, read as they are asked for."""
+    return _matches(db, chat, query)[0]
+
+
+def _matches(db: Database, chat: int, query: Query) -> tuple[Iterator[Match], bool]:
+    """Those, and whether the whole chat is covered."""
+    keys = key_range(db, chat, query.since, query.until, query.before)
     pieces = [*QUOTED.findall(query.words), *QUOTED.sub(" ", query.words).split()]
-    phrases = [_spaced(words) for piece in pieces if (words := stems(piece))]
-    groups = [[term] for piece in pieces for term in terms(piece)] + query.required_terms
-    if pieces and not phrases:  # Punctuation alone matches nothing.
-        groups.append([])
-    if not groups:
-        return _read(db, "key BETWEEN :first AND :last", [keys._asdict()], query, phrases), True
-    postings = search_index.look_up(db, keys, {term for group in groups for term in group})
-    batches = ({"keys": str(batch)} for batch in _candidates(postings, groups))
-    where = "key IN (SELECT value FROM json_each(:keys))"
-    return _read(db, where, batches, query, phrases), postings.complete
-
-
-def _candidates(postings: Postings, groups: Sequence[Sequence[str]]) -> Iterator[list[int]]:
-    """The keys of the messages that the index has under all the groups, newest block first."""
-    blocks = {block for term in groups[0] for block in postings.by_term[term]}
-    for block in sorted(blocks, reverse=True):
-        first, *others = (
-            {offset for term in group for offset in postings.by_term[term].get(block, ())}
-            for group in groups
+    conditions = [any_of([term]) for piece in pieces for term in terms(piece)]
+    if pieces and not conditions:  # Punctuation alone matches nothing.
+        return iter(()), True
+    if not (condition := " AND ".join(filter(None, [*conditions, query.condition]))):
+        return _saying([], db.each(IN_A_RANGE, vars(query) | keys._asdict())), True
+    postings = look_up(db, keys, [condition])
+    candidates = postings.keys[condition][::-1]
+    rows = (
+        row
+        for start in range(0, len(candidates), READ_AT_ONCE)
+        for row in db.rows(
+            AMONG_KEYS, vars(query) | {"keys": list(candidates[start : start + READ_AT_ONCE])}
         )
-        if offsets := first.intersection(*others):
-            yield [(block << BLOCK_BITS) + offset for offset in offsets]
-
-
-def _read(
-    db: Database,
-    where: str,
-    batches: Iterable[Mapping[str, object]],
-    query: Query,
-    phrases: Sequence[str],
-) -> Generator[Match, None, None]:
-    """The visible candidates that really fit: the index does not know the order of words."""
-    sql = (
-        f"SELECT id, date, sender, {SEARCHED_TEXT if phrases else 'NULL'} FROM visible "
-        f"WHERE {where} AND {FITS_THE_FILTERS} ORDER BY key DESC"
     )
-    for batch in batches:
-        with closing(db.each(sql, {**batch, **query.filters})) as rows:
-            for id, date, sender, text in rows:
-                said = _spaced(stems(text)) if phrases else ""
-                if id not in query.without and all(phrase in said for phrase in phrases):
-                    yield Match(id, date, sender)
+    return _saying([piece for piece in pieces if len(stems(piece)) > 1], rows), postings.complete
 
 
-def _spaced(words: Sequence[str]) -> str:
-    return f" {' '.join(words)} "
+def _saying(phrases: Sequence[str], rows: Iterable[Row]) -> Iterator[Match]:
+    """The rows that hold all these phrases. The index does not know the order of words."""
+    wanted = [spaced(stems(phrase)) for phrase in phrases]
+    for *match, text in rows:
+        if all(phrase in spaced(stems(text)) for phrase in wanted):
+            yield Match(*match)
 
 
 def around(db: Database, chat: int, id: int, limit: int) -> Found:
@@ -190,7 +162,7 @@ def around(db: Database, chat: int, id: int, limit: int) -> Found:
         return Found([])
     before = messages.newest(db, middle.place, limit // 2, before=id)
     after = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE {messages.HERE} AND key >= {KEY_OF_ID_ZERO} + :id "
+        f"SELECT {FIELDS} FROM visible WHERE {messages.HERE} AND key >= {key_of(':id')} "
         "ORDER BY key LIMIT :most",
         {**middle.place._asdict(), "id": id, "most": limit - len(before)},
     )
@@ -204,12 +176,12 @@ def thread(db: Database, chat: int, id: int, limit: int) -> Found:
         WITH RECURSIVE linked (id) AS (
             SELECT :id
             UNION SELECT reply_to FROM linked
-                CROSS JOIN messages ON key = {KEY_OF_ID_ZERO} + linked.id WHERE reply_to IS NOT NULL
+                CROSS JOIN messages ON key = {key_of("linked.id")} WHERE reply_to IS NOT NULL
             UNION SELECT reply.id FROM linked
                 CROSS JOIN messages reply ON chat = :chat AND reply_to = linked.id
             LIMIT :most + 1
         )
-        SELECT visible.id FROM linked CROSS JOIN visible ON key = {KEY_OF_ID_ZERO} + linked.id
+        SELECT visible.id FROM linked CROSS JOIN visible ON key = {key_of("linked.id")}
         LIMIT :most
         """,
         {"chat": chat, "id": id, "most": limit + COUNTED},
@@ -220,7 +192,7 @@ def thread(db: Database, chat: int, id: int, limit: int) -> Found:
 def members(db: Database, chat: int, who: str, *, partly: bool = True) -> tuple[int, ...]:
     """Who has this id, or ever had this @username or name; failing that, whose name holds it."""
     who = who.strip()
-    spelled = "" if who.startswith("@") else searchable(who).strip()
+    name = "" if who.startswith("@") else searchable(who).strip()
     rows = db.rows(
         """
         SELECT member,
@@ -234,7 +206,7 @@ def members(db: Database, chat: int, who: str, *, partly: bool = True) -> tuple[
             "chat": chat,
             "who": who,
             "handle": who.removeprefix("@"),
-            "spelled": spelled or None,
+            "spelled": name or None,
             "partly": partly,
             "most": MOST_NAMESAKES,
         },
@@ -260,20 +232,16 @@ def _bounds(text: str, zone: tzinfo) -> tuple[int, int]:
         raise BadQuery("Write a time as 2025-12-31 or 2025-12-31 18:30.") from None
 
 
-def key_range(db: Database, chat: int, since: int = 0, until: int = END_OF_TIME) -> Keys:
-    """Keys that span all of the chat's messages from that time, and some others."""
+def key_range(
+    db: Database, chat: int, since: int = 0, until: int = END_OF_TIME, before: int = HIGHEST_ID
+) -> Keys:
+    """Keys that span all of the chat's messages of that time below that id, and some others."""
     row = db.rows(
-        "SELECT coalesce(min(first), 0), coalesce(max(last), 0) FROM days "
-        "WHERE chat = ? AND day BETWEEN ? AND ?",
-        (chat, since // DAY, (until - 1) // DAY),
+        f"SELECT coalesce(min(first), 0), coalesce(min(max(last), {key_of(':before')} - 1), 0) "
+        "FROM days WHERE chat = :chat AND day BETWEEN :first AND :last",
+        {"chat": chat, "first": since // DAY, "last": (until - 1) // DAY, "before": before},
     )[0]
     return Keys(*row)
-
-
-def keys_for(db: Database, chat: int, query: Query) -> Keys:
-    """Keys that span all the messages which may fit the query."""
-    first, last = key_range(db, chat, query.since, query.until)
-    return Keys(first, min(last, key_of_id_zero(first) + query.before - 1))
 
 
 def _found(db: Database, chat: int, ids: list[int], limit: int) -> Found:

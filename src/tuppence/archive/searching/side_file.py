@@ -1,29 +1,41 @@
 """An SQLite file beside the archive, which holds only what can be made again from the messages.
 
-Whatever happens to such a file, messages are still stored: one that is damaged is simply deleted.
+It follows the archive by comparing the versions of stretches, and updates each one that differs.
+That one rule covers new messages, edits, imports, erasures, an upgrade and a lost file. Whatever
+happens to such a file, messages are still stored: one that is damaged is simply deleted.
 """
 
+import asyncio
 import logging
-import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from tuppence.archive.searching.damage import first_damage, is_damage
-from tuppence.core.errors import OwnerError
+from tuppence.archive.connection import ArchiveError, Connection, DamagedArchive, StorageError
+from tuppence.archive.database import Database
+from tuppence.archive.rewriting import rewrite
+from tuppence.archive.searching.stretches import EVERY_KEY, keys_of, versions
+from tuppence.archive.soundness import damage_in
+from tuppence.archive.threads import UPKEEP, in_thread
+from tuppence.core.chat import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
-LOCK_PATIENCE = 60  # seconds; only background work ever waits
-WAIT_FOR_READERS = 120  # seconds
-SEAL = "seal INTEGER NOT NULL DEFAULT 127 CHECK (seal = 127)"
-"""The last column of a table with long rows. Without it SQLite misses a zeroed last page of one."""
+T = TypeVar("T")
+
+STRETCHES_A_STEP = 8  # in one transaction
+IDLE_PAUSE = 5  # seconds between looks at the archive
+BUSY_PAUSE = MINUTE  # after any work, so that new messages are dealt with together
+
+FOLLOWED = "CREATE TABLE IF NOT EXISTS followed (stretch INTEGER PRIMARY KEY, version, mark);"
 
 
-class Damaged(sqlite3.OperationalError):
+class Discarded(StorageError):
     """The file was damaged and has been deleted. Trying again starts a new one."""
 
 
@@ -32,93 +44,113 @@ class SideFile:
     """Each use opens the file anew, so any thread or process sees that it has been replaced."""
 
     name: str
-    tables: tuple[str, ...]  # the statements that create them
-    rules: str = ""  # a file that was made under other rules, or with other tables, starts anew
+    schema: str
+    """A script that is run on a new file, and again on an old one whenever the script changes."""
+    update: Callable[[Database, Connection, int], int]
+    """Makes a stretch's rows agree with the archive. What it returns is kept as its `mark`."""
 
-    def exists(self, folder: Path | None) -> bool:
-        return folder is not None and (folder / self.name).exists()
-
-    @contextmanager
-    def reading(self, folder: Path | None) -> Iterator[sqlite3.Connection]:
-        """One snapshot of the file, or of an empty one if there is none. It waits for no writer."""
-        if folder and self.exists(folder):
-            with self._opened(folder) as file:
-                file.execute("BEGIN")
-                if self._format_of(file) == self._format:
-                    yield file
-                    return
-        with closing(sqlite3.connect(":memory:")) as empty:
-            self._create_tables(empty)
-            yield empty
+    def read(self, db: Database, work: Callable[[Connection], T]) -> T:
+        """Calls `work` with one snapshot of the file, or with an empty one if that fails."""
+        if db.folder and (db.folder / self.name).exists():
+            try:
+                with self._opened(db.folder) as file, file.snapshot():
+                    return work(file)
+            except ArchiveError as error:
+                log.warning("doing without %s: %s", self.name, error)
+        with self._opened(None) as empty:
+            return work(empty)
 
     @contextmanager
-    def writing(self, folder: Path) -> Iterator[sqlite3.Connection]:
+    def writing(self, db: Database) -> Iterator[Connection]:
         """One transaction. Read the archive inside it, so that nothing erased is written back."""
-        with self._opened(folder) as file:
-            is_outdated = self._format_of(file) not in (0, self._format)
-        if is_outdated:
-            self.delete(folder)
-        with self._opened(folder) as file:
-            file.execute("PRAGMA journal_mode = WAL")
-            file.execute("PRAGMA synchronous = NORMAL")
-            file.execute("PRAGMA secure_delete = ON")
-            file.execute("BEGIN IMMEDIATE")
-            if not self._format_of(file):
-                self._create_tables(file)
+        with self._opened(db.folder) as file, file.transaction(), db.snapshot():
             yield file
-            file.execute("COMMIT")
 
-    def check(self, folder: Path) -> bool:
+    def follow(self, db: Database, file: Connection, stretch: int) -> int:
+        """Brings a stretch up to date, and returns its mark."""
+        mark = self.update(db, file, stretch)
+        version = versions(db, keys_of(stretch)).get(stretch)
+        file.run("REPLACE INTO followed VALUES (?, ?, ?)", (stretch, version, mark))
+        return mark
+
+    def steps(self, db: Database, *, with_new: bool) -> list[Callable[[Database], None]]:
+        """The work that updates the stretches which have changed, newest first."""
+        with self.writing(db) as file:  # It waits for a step that another process is writing.
+            followed: dict[int, int] = dict(file.run("SELECT stretch, version FROM followed"))
+            current = versions(db, EVERY_KEY)
+        stretches = sorted(current | followed if with_new else followed, reverse=True)
+        changed = [each for each in stretches if followed.get(each) != current.get(each)]
+        return [
+            partial(self._step, changed[start : start + STRETCHES_A_STEP])
+            for start in range(0, len(changed), STRETCHES_A_STEP)
+        ]
+
+    async def catch_up(self, db: Database, *, with_new: bool = False) -> bool:
+        """Takes those steps in a thread. Returns whether there were any."""
+        steps = await in_thread(UPKEEP, db, partial(self.steps, with_new=with_new))
+        for step in steps:
+            await in_thread(UPKEEP, db, step)
+        return bool(steps)
+
+    async def keep_up(self, db: Database, work: Callable[[], Awaitable[bool]]) -> None:
+        """For as long as the bot runs, checks the file daily and calls `work` after each change.
+
+        `work` returns whether it found anything to do.
+        """
+        next_check = 0.0
+        caught_up_with = None
+        pause: float = 0
+        while db.folder:
+            await asyncio.sleep(pause)
+            try:
+                if time.monotonic() >= next_check:
+                    await in_thread(UPKEEP, db, self.check)
+                    next_check = time.monotonic() + DAY
+                state = db.changes, (db.folder / self.name).exists()
+                if state != caught_up_with and await work():
+                    pause = BUSY_PAUSE
+                else:
+                    caught_up_with, pause = state, IDLE_PAUSE
+            except Exception as error:  # Searches go on meanwhile.
+                log.warning("%s has to wait: %s", self.name, error)
+                pause = min(max(2 * pause, BUSY_PAUSE), HOUR)
+
+    async def purge(self, db: Database, script: str = "") -> None:
+        """Leaves no byte of what has been deleted or edited out. `script` follows the deleting."""
+        if db.folder and (db.folder / self.name).exists():
+            with suppress(Discarded):
+                await self.catch_up(db)
+                await rewrite(db.folder / self.name, script)
+
+    def check(self, db: Database) -> bool:
         """Reads the whole file, and says whether it is sound. If not, it is deleted."""
-        if not self.exists(folder) or not first_damage(folder / self.name, LOCK_PATIENCE):
+        return not db.folder or self._check(db.folder)
+
+    def _check(self, folder: Path) -> bool:
+        if not (folder / self.name).exists() or not damage_in(folder, self.name):
             return True
         log.warning("%s was damaged; it is made again from the archive", self.name)
-        self.delete(folder)
+        for path in folder.glob(f"{self.name}*"):
+            path.unlink(missing_ok=True)
         return False
 
-    def rewrite(self, folder: Path) -> None:
-        """Clears the copies that SQLite leaves behind when it moves rows between pages."""
-        with self._opened(folder) as file:
-            file.execute("VACUUM")
-
-    def empty_log(self, folder: Path) -> None:
-        """Clears the earlier pages that the write-ahead log still holds."""
-        deadline = time.monotonic() + WAIT_FOR_READERS
-        with self._opened(folder) as file:
-            file.execute("PRAGMA busy_timeout = 1000")
-            while file.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if time.monotonic() > deadline:
-                    raise OwnerError(
-                        f"Another program keeps reading {self.name}; close it, "
-                        "and erase again to leave no trace."
-                    )
-                time.sleep(0.05)
-
-    def delete(self, folder: Path) -> None:
-        for suffix in ("-wal", "-shm", ""):
-            (folder / f"{self.name}{suffix}").unlink(missing_ok=True)
+    def _step(self, stretches: Iterable[int], db: Database) -> None:
+        with self.writing(db) as file:
+            for stretch in sorted(stretches):  # FTS5 is quicker when keys rise.
+                self.follow(db, file, stretch)
 
     @contextmanager
-    def _opened(self, folder: Path) -> Iterator[sqlite3.Connection]:
+    def _opened(self, folder: Path | None) -> Iterator[Connection]:
+        format = zlib.crc32(self.schema.encode()) >> 1
         try:
-            file = sqlite3.connect(folder / self.name, LOCK_PATIENCE, isolation_level=None)
-            with closing(file):
+            with closing(Connection(folder and folder / self.name)) as file:
+                file.run("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+                if file.value("PRAGMA user_version") != format:
+                    with file.transaction():
+                        file.run(f"{FOLLOWED} {self.schema} PRAGMA user_version = {format}")
                 yield file
-        except sqlite3.DatabaseError as error:
+        except DamagedArchive:
             # The check tells damage here from damage that the caller met in the archive.
-            if is_damage(error) and not self.check(folder):
-                raise Damaged(f"{self.name} was damaged") from None
+            if folder and not self._check(folder):
+                raise Discarded(f"{self.name} was damaged") from None
             raise
-
-    def _create_tables(self, file: sqlite3.Connection) -> None:
-        for statement in self.tables:
-            file.execute(statement)
-        file.execute(f"PRAGMA user_version = {self._format}")
-
-    @property
-    def _format(self) -> int:
-        return zlib.crc32(repr((self.tables, self.rules)).encode()) >> 1 or 1
-
-    @staticmethod
-    def _format_of(file: sqlite3.Connection) -> int:
-        return int(file.execute("PRAGMA user_version").fetchone()[0])

@@ -1,90 +1,42 @@
-"""The arithmetic on vectors. Import it late: numpy takes 20 MB, and most bots never need it.
+"""The arithmetic on vectors. Import it late: numpy takes 20 MB, and most bots never need it."""
 
-A search first compares only the signs of every vector, which is quick, and then the nearest
-few hundred in full.
-"""
-
-import logging
-import sqlite3
-from collections.abc import Sequence
-from itertools import groupby
+import heapq
+import json
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
-from tuppence.archive.searching.stretches import STRETCH_BITS, Keys
-from tuppence.archive.searching.vectors import FILE, Vector
-
-log = logging.getLogger(__name__)
+from tuppence.archive.searching.stretches import Keys, keys_of, versions
+from tuppence.archive.searching.vectors import FILE
 
 MOST_DIMENSIONS = 512  # It bounds time and disk. Most larger models are trained to be cut short.
-SHORTLIST = 800
-STRETCHES_AT_ONCE = 64
+NEAREST = 800
+
+# Two values for a whole stretch are several times quicker to fetch than a row for each message.
+OF_A_STRETCH = """
+    SELECT json_group_array(key), CAST(coalesce(group_concat(numbers, ''), '') AS BLOB)
+    FROM meanings WHERE key BETWEEN ? AND ? AND model = ? AND length(numbers) = ?
+"""
 
 
-def packed(embedding: Sequence[float]) -> Vector:
-    """An embedding as it is stored: scaled to bytes, and filled up to a multiple of 64."""
+def packed(embedding: Sequence[float]) -> bytes:
+    """An embedding as it is stored: a byte for each number, and of length 127 as a vector."""
     numbers = np.array(embedding[:MOST_DIMENSIONS], np.float32)
-    numbers = np.pad(numbers, (0, -len(numbers) % 64))
-    scaled = np.round(numbers * (127 / (np.abs(numbers).max() or 1))).astype(np.int8)
-    return Vector(np.packbits(numbers > 0).tobytes(), scaled.tobytes())
+    numbers = np.pad(numbers, (0, -len(numbers) % 64))  # as 0.2.0 did, whose vectors still serve
+    return bytes(np.round(numbers * 127 / (np.linalg.norm(numbers) or 1)).astype(np.int8))
 
 
-def nearest(db: Database, keys: Keys, model: str, wanted: Vector) -> dict[int, float]:
-    """The cosines of some hundreds of the nearest messages, by key. Some may be hidden."""
-    try:
-        with FILE.reading(db.folder) as file:
-            return _cosines(file, _shortlist(file, keys, model, wanted), wanted)
-    except sqlite3.DatabaseError as error:
-        log.warning("searching by words alone: %s", error)
-        return {}
+def nearest(db: Database, keys: Keys, model: str, embedding: Sequence[float]) -> dict[int, float]:
+    """Some hundreds of the nearest messages by key, each with its nearness. Some may be hidden."""
+    wanted = np.frombuffer(packed(embedding), np.int8).astype(np.float32)
 
+    def compared(file: Connection) -> Iterator[tuple[float, int]]:
+        for stretch in versions(db, keys):
+            [(found, numbers)] = file.run(OF_A_STRETCH, (*keys_of(stretch), model, len(wanted)))
+            nearness = np.frombuffer(numbers, np.int8).reshape(-1, len(wanted)) @ wanted
+            yield from zip(nearness.tolist(), json.loads(found), strict=True)
 
-def _shortlist(
-    file: sqlite3.Connection, keys: Keys, model: str, wanted: Vector
-) -> list[tuple[int, int, int]]:
-    """The messages with the most equal signs: each one's stretch, place in its row and offset."""
-    rows = file.execute(
-        "SELECT stretch, offsets, signs FROM vectors WHERE stretch BETWEEN ? AND ? AND model = ? "
-        "AND length(signs) = length(offsets) * ?",
-        (*keys.stretches, model, len(wanted.signs)),
-    )
-    wanted_words = np.frombuffer(wanted.signs, np.uint64)
-    best = np.empty((0, 4), np.int64)  # distance, stretch, place, offset
-    furthest = 8 * len(wanted.signs) + 1
-    while batch := rows.fetchmany(STRETCHES_AT_ONCE):
-        stretches, offsets, signs = zip(*batch, strict=True)
-        words = np.frombuffer(b"".join(signs), np.uint64).reshape(-1, len(wanted_words))
-        distances = np.zeros(len(words), np.uint16)
-        for column, word in zip(words.T, wanted_words, strict=True):
-            distances += np.bitwise_count(column ^ word)
-        near = np.flatnonzero(distances < furthest)
-        starts = np.cumsum([0, *map(len, offsets)])
-        row = np.searchsorted(starts, near, "right") - 1
-        found = (
-            distances[near],
-            np.array(stretches)[row],
-            near - starts[row],
-            np.frombuffer(b"".join(offsets), np.uint8)[near],
-        )
-        best = np.concatenate([best, np.stack(found, axis=1)])
-        if len(best) > SHORTLIST:
-            best = best[np.argpartition(best[:, 0], SHORTLIST)[:SHORTLIST]]
-            furthest = best[:, 0].max()
-    return sorted((stretch, place, offset) for _, stretch, place, offset in best.tolist())
-
-
-def _cosines(
-    file: sqlite3.Connection, shortlist: list[tuple[int, int, int]], wanted: Vector
-) -> dict[int, float]:
-    size = len(wanted.numbers)
-    numbers: dict[int, bytes] = {}
-    for stretch, its_messages in groupby(shortlist, lambda each: each[0]):
-        with file.blobopen("vectors", "numbers", stretch, readonly=True) as blob:
-            for _, place, offset in its_messages:
-                blob.seek(place * size)
-                numbers[(stretch << STRETCH_BITS) + offset] = blob.read(size)
-    together = np.frombuffer(b"".join([wanted.numbers, *numbers.values()]), np.int8)
-    vectors = together.reshape(-1, size).astype(np.float32)
-    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None] + 1e-9
-    return dict(zip(numbers, np.einsum("ij,j->i", vectors[1:], vectors[0]).tolist(), strict=True))
+    best = FILE.read(db, lambda file: heapq.nlargest(NEAREST, compared(file)))
+    return {key: nearness for nearness, key in best}

@@ -1,241 +1,146 @@
-"""Each message's meaning as a vector, from the owner's embedding model, in a file of its own.
+"""Each message's meaning as a vector, from the owner's embedding model, in a file of its own."""
 
-A stretch's vectors are one row, so that a search reads them in bulk. Like the index of words, the
-file follows the archive by comparing the versions of stretches.
-"""
-
-import asyncio
-import sqlite3
 import zlib
 from array import array
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
-from tuppence.archive.searching.side_file import SEAL, Damaged, SideFile
-from tuppence.archive.searching.stretches import (
-    CHAT_BITS,
-    EVERY_KEY,
-    STRETCH_BITS,
-    keys_of,
-    versions,
-)
+from tuppence.archive.searching.search import END_OF_TIME, key_range
+from tuppence.archive.searching.side_file import SideFile
+from tuppence.archive.searching.stretches import keys_of, versions
 from tuppence.archive.searching.words import SEARCHED_TEXT
-from tuppence.archive.threads import UPKEEP, in_thread
 from tuppence.context.tokens import clip
 
 LONGEST_TEXT = 400  # tokens; small models read no more than 512
 BYTES_A_TOKEN = 3.3
 
-FILE = SideFile(
-    "vectors.db",
-    (
-        # SQLite leaves copies behind when it moves the first page's worth of a row, but never of
-        # the rest. With that much padding in front, an erasure need not rewrite the whole file.
-        f"""CREATE TABLE vectors (
-            stretch INTEGER PRIMARY KEY,
-            model TEXT NOT NULL,
-            padding BLOB NOT NULL,
-            offsets BLOB NOT NULL,  -- of the messages' keys in the stretch, a byte each
-            digests BLOB NOT NULL,  -- of their texts, four bytes each
-            signs BLOB NOT NULL,    -- a bit for each dimension
-            numbers BLOB NOT NULL,  -- a byte for each dimension
-            {SEAL}
-        )""",
-        """CREATE TABLE embedded (
-            stretch INTEGER PRIMARY KEY,
-            version INTEGER NOT NULL,
-            finished INTEGER NOT NULL  -- 0, or the `_goal` under which no vector is missing
-        )""",
-    ),
-)
-
-
-class Vector(NamedTuple):
-    """An embedding as it is stored. `similarity.packed` makes it."""
-
-    signs: bytes
-    numbers: bytes
+# 0.2.0 kept a row of `vectors` for each stretch. Those count as changed, and `_update` moves them.
+SCHEMA = """
+    CREATE TABLE IF NOT EXISTS meanings (key INTEGER PRIMARY KEY, digest, model, numbers);
+    CREATE TABLE IF NOT EXISTS vectors (stretch, model, offsets, digests, numbers);
+    INSERT OR IGNORE INTO followed SELECT stretch, 0, 0 FROM vectors;
+"""
+INSERT = "REPLACE INTO meanings VALUES (?, ?, ?, ?)"
 
 
 class Unfinished(NamedTuple):
     chat: int
     stretch: int
+    version: int
 
 
 class Backlog(NamedTuple):
     messages: int
-    tokens: int
-
-
-class _Text(NamedTuple):
-    offset: int
-    text: str
-    digest: int
-    is_visible: bool  # to a model. An ignored member's vectors are kept, as their messages are.
+    tokens: float
 
 
 def unfinished(db: Database, model: str, chats: Collection[int]) -> list[Unfinished]:
-    """The stretches that may lack a vector or hold one too many, each chat's newest first."""
-    with FILE.reading(db.folder) as file:
-        done = set(file.execute("SELECT stretch, version, finished FROM embedded"))
-    found = []
-    for chat in chats:
-        if slot := db.value("SELECT slot FROM chats WHERE id = ?", (chat,)):
-            goal = _goal(db, chat, model)
-            for stretch, version in reversed(versions(db, keys_of(slot, CHAT_BITS)).items()):
-                if (stretch, version, goal) not in done:
-                    found.append(Unfinished(chat, stretch))
-    return found
+    """The stretches that may lack a vector, each chat's newest first."""
+    done = FILE.read(db, lambda file: set(file.run("SELECT stretch, version, mark FROM followed")))
+    return [
+        Unfinished(chat, stretch, version)
+        for chat, goal in ((chat, _goal(db, chat, model)) for chat in chats)
+        for stretch, version in reversed(versions(db, key_range(db, chat)).items())
+        if (stretch, version, goal) not in done
+    ]
 
 
-def backlog(db: Database, model: str, stretches: Iterable[Unfinished]) -> Backlog:
-    """Estimates how much of these stretches is still to be embedded."""
-    messages = 0
-    tokens = 0
-    with FILE.reading(db.folder) as file:
-        for _, stretch in stretches:
-            visible, size = db.rows(
-                "SELECT count(*), total(min(length(CAST(name || text AS BLOB)), :longest)) "
-                "FROM visible WHERE key BETWEEN :first AND :last",
-                {**keys_of(stretch, STRETCH_BITS)._asdict(), "longest": 4 * LONGEST_TEXT},
-            )[0]
-            query = "SELECT total(length(offsets)) FROM vectors WHERE stretch = ? AND model = ?"
-            lacking = visible - int(file.execute(query, (stretch, model)).fetchone()[0])
-            if lacking > 0:
-                messages += lacking
-                tokens += round(lacking * (size / visible / BYTES_A_TOKEN + 2))
-    return Backlog(messages, tokens)
+def backlog(
+    db: Database, model: str, stretches: Collection[Unfinished], before: float = END_OF_TIME
+) -> Backlog:
+    """Estimates how much of these stretches, said before some time, is still to be embedded."""
+    query = f"""
+        SELECT count(*),
+            total(min(octet_length(name || text) / {BYTES_A_TOKEN}, {LONGEST_TEXT}) + 2)
+        FROM visible WHERE key BETWEEN ? AND ? AND key NOT IN (SELECT value FROM json_each(?))
+        AND date < ? AND trim({SEARCHED_TEXT}) != ''
+    """
+
+    def measure(file: Connection) -> Backlog:
+        rows = [
+            db.rows(query, (*keys_of(each.stretch), _having(file, model, each.stretch), before))[0]
+            for each in stretches
+        ]
+        return Backlog(sum(row[0] for row in rows), sum(row[1] for row in rows))
+
+    return FILE.read(db, measure)
 
 
-def stamp(db: Database, where: Unfinished) -> object:
-    """Differs from its last value if what a model may see of the stretch may have changed."""
-    return versions(db, keys_of(where.stretch, STRETCH_BITS)), _goal(db, where.chat, "")
-
-
-def check(db: Database) -> bool:
-    """Reads the whole file, and says whether it is sound. If not, it is deleted and made again."""
-    return not db.folder or FILE.check(db.folder)
+def texts(db: Database, stretch: int, table: str = "visible") -> dict[int, str]:
+    """A stretch's texts to embed, by key. Each has its speaker, whom a question often names."""
+    query = f"SELECT key, name, {SEARCHED_TEXT} FROM {table} WHERE key BETWEEN ? AND ?"
+    return {
+        key: clip(f"{name}: {said.strip()}", LONGEST_TEXT)
+        for key, name, said in db.run(query, keys_of(stretch))
+        if said.strip()
+    }
 
 
 def missing(db: Database, model: str, stretch: int) -> list[str]:
-    """The texts to embed, each once."""
-    with FILE.reading(db.folder) as file:
-        kept_model, kept = _read(file, stretch)
-    known = kept if kept_model == model else {}
-    texts = _texts(db, stretch)
-    return list({each.text: None for each in texts if each.is_visible and each.digest not in known})
+    """The texts that have no vector yet, each once."""
+    return list(dict.fromkeys(FILE.read(db, partial(_missing, db, model, stretch)).values()))
 
 
-def store(db: Database, model: str, where: Unfinished, new: Mapping[str, Vector]) -> None:
-    """Adds the vectors of those texts that the stretch still holds, and drops any others."""
-    assert db.folder
-    with FILE.writing(db.folder) as file, db.snapshot():
-        kept_model, kept = _read(file, where.stretch)
-        known = {_digest(text): vector for text, vector in new.items()}
-        sizes = {len(vector.numbers) for vector in (*known.values(), *kept.values())}
-        if kept_model == model and len(sizes) == 1:
-            known |= kept
-        _write(db, file, where.stretch, model, known, _goal(db, where.chat, model))
+def store(db: Database, model: str, where: Unfinished, new: Mapping[str, bytes]) -> None:
+    """Adds the vectors of those texts that the stretch still holds."""
+    with FILE.writing(db) as file:
+        FILE.follow(db, file, where.stretch)
+        wanted = _missing(db, model, where.stretch, file)
+        found = [
+            (key, _digest(text), model, new[text]) for key, text in wanted.items() if text in new
+        ]
+        file.run_many(INSERT, found)
+        if len(found) == len(wanted):
+            goal = _goal(db, where.chat, model)
+            file.run("UPDATE followed SET mark = ? WHERE stretch = ?", (goal, where.stretch))
 
 
-async def purge(db: Database) -> None:
-    """Leaves no byte of the vectors of what has been deleted, hidden or edited."""
-    if not db.folder or not FILE.exists(db.folder):
-        return
-    with suppress(Damaged):  # Then the file is gone, with all that it held.
-        for stretch in await in_thread(UPKEEP, db, _outdated):
-            await in_thread(UPKEEP, db, partial(_drop_leftovers, stretch=stretch))
-        await asyncio.to_thread(FILE.empty_log, db.folder)
+def _missing(db: Database, model: str, stretch: int, file: Connection) -> dict[int, str]:
+    having = _having(file, model, stretch)
+    return {
+        key: text for key, text in texts(db, stretch).items() if having.get(key) != _digest(text)
+    }
 
 
-def _outdated(db: Database) -> list[int]:
-    assert db.folder
-    with FILE.writing(db.folder) as file:  # It waits for a row that another process is writing.
-        embedded = set(file.execute("SELECT stretch, version FROM embedded"))
-        return [stretch for stretch, _ in embedded - versions(db, EVERY_KEY).items()]
+def _having(file: Connection, model: str, stretch: int) -> dict[int, int]:
+    """By key, the digests of the texts that have a vector."""
+    query = "SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ? AND model = ?"
+    return dict(file.run(query, (*keys_of(stretch), model)))
 
 
-def _drop_leftovers(db: Database, stretch: int) -> None:
-    assert db.folder
-    with FILE.writing(db.folder) as file, db.snapshot():
-        model, kept = _read(file, stretch)
-        _write(db, file, stretch, model, kept, goal=0)
+def _update(db: Database, file: Connection, stretch: int) -> int:
+    """Drops the vectors of what was erased or edited. Those of hidden messages stay, as they do."""
+    keys = keys_of(stretch)
+    file.run_many(INSERT, list(_take_packed(file, stretch)))
+    digests = {key: _digest(text) for key, text in texts(db, stretch, "messages").items()}
+    stored = file.run("SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ?", keys)
+    gone = [(key,) for key, digest in stored if digests.get(key) != digest]
+    file.run_many("DELETE FROM meanings WHERE key = ?", gone)
+    return 0
+
+
+def _take_packed(file: Connection, stretch: int) -> Iterable[tuple[int, int, str, bytes]]:
+    from tuppence.archive.searching.similarity import packed
+
+    query = "DELETE FROM vectors WHERE stretch = ? RETURNING model, offsets, digests, numbers"
+    for model, offsets, digests, numbers in file.run(query, (stretch,)):
+        size = len(numbers) // len(offsets)
+        for place, digest in enumerate(array("I", digests)):
+            vector = packed(array("b", numbers[place * size : (place + 1) * size]))
+            yield keys_of(stretch).first + offsets[place], digest, model, vector
 
 
 def _goal(db: Database, chat: int, model: str) -> int:
-    """A number for all that decides, beside the messages, which vectors a chat should have."""
+    """The mark of a stretch that lacks nothing. It stands for all that decides what is needed."""
     ignored = db.rows("SELECT DISTINCT member FROM ignored WHERE chat = ? ORDER BY 1", (chat,))
-    return _digest(f"{model} {[member for (member,) in ignored]}") + 1
-
-
-def _texts(db: Database, stretch: int) -> list[_Text]:
-    """A stretch's texts to embed. Each has its speaker's name, which a question often holds."""
-    keys = keys_of(stretch, STRETCH_BITS)
-    rows = db.rows(
-        f"SELECT key, name, {SEARCHED_TEXT}, key IN (SELECT key FROM visible WHERE key BETWEEN "
-        ":first AND :last) FROM messages WHERE key BETWEEN :first AND :last AND NOT hidden",
-        keys._asdict(),
-    )
-    texts = []
-    for key, name, said, is_visible in rows:
-        if said.strip():
-            text = clip(f"{name}: {said.strip()}", LONGEST_TEXT)
-            texts.append(_Text(key - keys.first, text, _digest(text), is_visible))
-    return texts
+    return _digest(f"{model} {ignored}") + 1
 
 
 def _digest(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
-def _read(file: sqlite3.Connection, stretch: int) -> tuple[str, dict[int, Vector]]:
-    """A stretch's model, and its vectors by the digests of their texts."""
-    query = "SELECT model, digests, signs, numbers FROM vectors WHERE stretch = ?"
-    row = file.execute(query, (stretch,)).fetchone()
-    if not row:
-        return "", {}
-    model, packed_digests, signs, numbers = row
-    digests = array("I", packed_digests)
-    vectors = map(Vector, _pieces(signs, len(digests)), _pieces(numbers, len(digests)))
-    return model, dict(zip(digests, vectors, strict=True))
-
-
-def _pieces(whole: bytes, count: int) -> list[bytes]:
-    size = len(whole) // count
-    return [whole[start : start + size] for start in range(0, len(whole), size)]
-
-
-def _write(
-    db: Database,
-    file: sqlite3.Connection,
-    stretch: int,
-    model: str,
-    known: Mapping[int, Vector],
-    goal: int,
-) -> None:
-    """Replaces a stretch's row with the known vectors of the texts that it holds now."""
-    texts = _texts(db, stretch)
-    having = [each for each in texts if each.digest in known]
-    file.execute("DELETE FROM vectors WHERE stretch = ?", (stretch,))
-    if having:
-        file.execute(
-            "INSERT INTO vectors (stretch, model, padding, offsets, digests, signs, numbers) "
-            "VALUES (?, ?, zeroblob((SELECT page_size FROM pragma_page_size)), ?, ?, ?, ?)",
-            (
-                stretch,
-                model,
-                bytes(each.offset for each in having),
-                array("I", [each.digest for each in having]).tobytes(),
-                b"".join(known[each.digest].signs for each in having),
-                b"".join(known[each.digest].numbers for each in having),
-            ),
-        )
-    is_finished = all(each.digest in known for each in texts if each.is_visible)
-    version = versions(db, keys_of(stretch, STRETCH_BITS)).get(stretch, 0)
-    file.execute(
-        "INSERT OR REPLACE INTO embedded VALUES (?, ?, ?)",
-        (stretch, version, goal if is_finished else 0),
-    )
+FILE = SideFile("vectors.db", SCHEMA, _update)

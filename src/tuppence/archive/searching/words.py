@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import pairwise
 
 import opencc
 import Stemmer
 
-RULES = f"1 {unicodedata.unidata_version} {opencc.__version__} {Stemmer.version()}"
+RULES = f"2 {unicodedata.unidata_version} {opencc.__version__} {Stemmer.version()}"
 """An index that was made under other rules is rebuilt. Raise the number when spelling changes."""
 
 SEARCHED_TEXT = "text || printf(' %s %s', description, json_extract(media, '$.label'))"
@@ -23,12 +24,15 @@ UNSPACED = re.compile(
     "\u3005-\u3007\u3040-\u31ff\uac00-\ud7af"  # kana, Hangul
     "\u3400-\u9fff\U00020000-\U0003ffff]"  # Han
 )
-# Accents, Hebrew and Arabic vowel points, joiners, variation selectors and skin tones.
+# Accents, Hebrew and Arabic vowel points, hamza, the stroke that stretches an Arabic word, joiners,
+# variation selectors and skin tones.
 DECORATION = re.compile(
-    "[\u00ad\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u200d\ufe00-\ufe0f\U0001f3fb-\U0001f3ff]"
+    "[\u00ad\u0300-\u036f\u05b0-\u05bd\u0640\u064b-\u065f\u0670\u200d\ufe00-\ufe0f"
+    "\U0001f3fb-\U0001f3ff]"
 )
-# Unicode does not split these into a letter and an accent.
-STROKED = str.maketrans("đħıłø", "dhilo")
+# Letters that Unicode keeps apart, although people type one for the other: those with a stroke, and
+# those that differ between Arabic, Persian and Urdu keyboards.
+ALIKE = str.maketrans("đħıłøکیىےہھەةۃ", "dhiloكيييههههه")
 # A chat does not say which language a word is in, so its script decides.
 LANGUAGE_OF_SCRIPT = {
     "LATIN": "english",
@@ -49,6 +53,11 @@ def searchable(text: str) -> str:
 def stems(text: str) -> list[str]:
     """The words in order, without their endings."""
     return list(map(_stem, searchable(text).split()))
+
+
+def spaced(words: Iterable[str]) -> str:
+    """The words with one space around each, so that `in` finds whole words."""
+    return f" {' '.join(words)} "
 
 
 def terms(text: str) -> set[str]:
@@ -86,6 +95,8 @@ def _spell(character: str) -> str:
     if DECORATION.match(character):
         return ""
     category = unicodedata.category(character)
+    if category == "Nd":  # a digit, in any script
+        return str(int(character))
     is_letter = category[0] in "LMN"
     if is_letter and UNSPACED.match(character):
         simplified = _simplifier().convert(character)
@@ -95,7 +106,7 @@ def _spell(character: str) -> str:
         return "й"
     if is_letter:
         decomposed = unicodedata.normalize("NFD", character.casefold())
-        return DECORATION.sub("", decomposed).translate(STROKED)
+        return DECORATION.sub("", decomposed).translate(ALIKE)
     # "Cn" is what this Python does not know yet, mostly new emoji. C++ and C# are not just C.
     if category in ("So", "Cn") or character in "+#":
         return f" {character} "

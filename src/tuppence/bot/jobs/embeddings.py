@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
-import math
-import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
+
+from cachetools import TTLCache
 
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.searching import vectors
 from tuppence.archive.searching.recall import Meaning
-from tuppence.archive.searching.vectors import Unfinished, Vector
+from tuppence.archive.searching.vectors import Unfinished
 from tuppence.archive.threads import UPKEEP, in_thread
 from tuppence.context.tokens import at_most
-from tuppence.core.chat import DAY, HOUR, MINUTE, Clock, ConversationId
+from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId
 from tuppence.models.types import Embedder, ModelError, Price, Usage
 from tuppence.services.alerts import Alerts
 from tuppence.services.bots import Bots
@@ -26,49 +28,39 @@ from tuppence.services.reports.money import money
 
 log = logging.getLogger(__name__)
 
-BATCH = 64  # texts in one call
+BATCH = 64  # the most texts in one call
+HARMLESS = "Hello!"
 FRAMING_TOKENS = 4  # the most that a model adds to a text
-IDLE_PAUSE = 5  # seconds between looks at the archive
-BUSY_PAUSE = MINUTE  # after any work, so that new messages share a call
-LONGEST_PAUSE = HOUR  # after failures
 QUERY_PATIENCE = 3  # seconds
 QUERY_REST = MINUTE  # for which searches go by words alone after a failure
 WORTH_TELLING = 0.01  # dollars
 
 
 class _Changed(Exception):
-    """Something in the stretch may have been hidden or erased since it was read."""
+    """A text has been hidden, edited or erased since it was read."""
 
 
+@dataclass
 class Embeddings:
-    def __init__(
-        self,
-        db: Database,
-        chats: Chats,
-        bots: Bots,
-        models: Models,
-        alerts: Alerts,
-        clock: Clock,
-    ) -> None:
-        self._db = db
-        self._chats = chats
-        self._bots = bots
-        self._models = models
-        self._alerts = alerts
-        self._clock = clock
-        self._down_until = 0.0
-        self._priced: set[Unfinished] = set()
-        self._failed_at: dict[Unfinished, float] = {}
+    db: Database
+    chats: Chats
+    bots: Bots
+    models: Models
+    alerts: Alerts
+    clock: Clock
+    _down_until: float = 0
+    _priced: int = 0  # stretches
+    _passed_over: TTLCache[Unfinished, None] = field(default_factory=lambda: TTLCache(10**5, DAY))
 
     @property
     def _model(self) -> Embedder:
         """The current embedding model. Its key may be changed while the bot runs."""
-        assert self._models.roster.embedder
-        return self._models.roster.embedder
+        assert self.models.roster.embedder
+        return self.models.roster.embedder
 
     async def meaning_of(self, query: str, charge: Charge) -> Meaning | None:
         """The query's vector. None if the model is slow or down, or there is no money for it."""
-        if self._clock() < self._down_until:
+        if self.clock() < self._down_until:
             return None
         try:
             async with asyncio.timeout(QUERY_PATIENCE):
@@ -77,104 +69,86 @@ class Embeddings:
             return None
         except (ModelError, TimeoutError):
             log.warning("%s does not answer, so searches go by words alone", self._model.name)
-            self._down_until = self._clock() + QUERY_REST
+            self._down_until = self.clock() + QUERY_REST
             return None
         return Meaning(self._model.name, embedding)
 
     async def run(self) -> None:
-        """Keeps the vectors up to date and sound for as long as the bot runs."""
-        next_check = time.monotonic()
-        caught_up_with = None
-        after_failure = BUSY_PAUSE
-        while True:
-            pause = IDLE_PAUSE
-            try:
-                if time.monotonic() >= next_check:
-                    await in_thread(UPKEEP, self._db, vectors.check)
-                    next_check = time.monotonic() + DAY
-                if (state := self._db.changes) != caught_up_with:
-                    if await self._catch_up():
-                        pause = BUSY_PAUSE
-                    else:
-                        caught_up_with = state
-                after_failure = BUSY_PAUSE
-            except Exception as error:  # Searches go on meanwhile, with the vectors that there are.
-                log.warning("embedding has to wait: %s", error)
-                pause = after_failure
-                after_failure = min(2 * after_failure, LONGEST_PAUSE)
-            await asyncio.sleep(pause)
+        await vectors.FILE.keep_up(self.db, self._catch_up)
 
     async def _catch_up(self) -> bool:
         """Embeds as much as the caps allow. Returns whether there was anything to do."""
-        chats = [chat for chat in searched_chats(self._chats) if not self._chats.is_paused(chat)]
-        find = partial(vectors.unfinished, model=self._model.name, chats=chats)
-        unfinished = await in_thread(UPKEEP, self._db, find)
-        await self._state_the_cost(unfinished)
-        # A stretch that the provider refuses must not hold up the others.
-        unfinished.sort(key=lambda where: self._failed_at.get(where, 0))
-        capped = set()
-        for where in unfinished:
-            try:
-                if where.chat not in capped:
-                    await self._finish(where)
-            except CapReached:
-                capped.add(where.chat)
-            except _Changed:
-                continue
-            except ModelError:
-                self._failed_at[where] = self._clock()
-                raise
+        await vectors.FILE.catch_up(self.db)
+        chats = [chat for chat in searched_chats(self.chats) if not self.chats.is_paused(chat)]
+        name = self._model.name
+        found = await in_thread(UPKEEP, self.db, lambda db: vectors.unfinished(db, name, chats))
+        unfinished = [where for where in found if where not in self._passed_over]
+        if len(unfinished) > self._priced:  # Pricing reads it all, and a cap may hold it for days.
+            await self._state_the_cost(unfinished)
+        self._priced = len(unfinished)
+        for chat in chats:
+            with suppress(CapReached, _Changed):
+                for where in unfinished:
+                    if where.chat == chat:
+                        await self._finish(where)
         return bool(unfinished)
 
     async def _state_the_cost(self, unfinished: Sequence[Unfinished]) -> None:
-        is_priced = self._priced.issuperset(unfinished)
-        self._priced = set(unfinished)
-        if is_priced:  # Pricing reads the whole backlog, which a cap may hold up for days.
-            return
-        measure = partial(vectors.backlog, model=self._model.name, stretches=unfinished)
-        backlog = await in_thread(UPKEEP, self._db, measure)
-        dollars = cost_of(backlog, self._model.price(self._clock()))
+        name = self._model.name
+        backlog = await in_thread(UPKEEP, self.db, lambda db: vectors.backlog(db, name, unfinished))
+        dollars = cost_of(backlog, self._model.price(self.clock()))
         if dollars >= WORTH_TELLING:
-            self._alerts.tell(
-                f"embedding {self._model.name} {self._clock() // (30 * DAY)}",
+            self.alerts.tell(
+                f"embedding {name} {self.clock() // (30 * DAY)}",
                 "alert-embedding",
                 messages=f"{backlog.messages:,}",
-                model=self._model.name,
+                model=name,
                 dollars=money(dollars),
             )
 
     async def _finish(self, where: Unfinished) -> None:
+        """Embeds a stretch. If a call fails although the model works, it sends fewer texts.
+
+        Servers differ in how many they take. One that is refused alone waits for a day.
+        """
         from tuppence.archive.searching.similarity import packed
 
         name = self._model.name
-        stamp = vectors.stamp(self._db, where)
+        charge = Charge(CallPurpose.EMBEDDING, ConversationId(self.bots.first.id, where.chat))
+        texts = await in_thread(
+            UPKEEP, self.db, lambda db: vectors.missing(db, name, where.stretch)
+        )
+        new: dict[str, bytes] = {}
+        most = BATCH
 
         def check() -> None:
-            if vectors.stamp(self._db, where) != stamp:
+            if not set(vectors.texts(self.db, where.stretch).values()).issuperset(batch):
                 raise _Changed
 
-        find = partial(vectors.missing, model=name, stretch=where.stretch)
-        texts = await in_thread(UPKEEP, self._db, find)
-        charge = Charge(CallPurpose.EMBEDDING, ConversationId(self._bots.first.id, where.chat))
-        new: dict[str, Vector] = {}
         try:
-            for start in range(0, len(texts), BATCH):
-                batch = texts[start : start + BATCH]
-                new.update(
-                    zip(batch, map(packed, await self._embed(batch, charge, check)), strict=True)
-                )
+            while batch := texts[:most]:
+                try:
+                    new |= zip(
+                        batch, map(packed, await self._embed(batch, charge, check)), strict=True
+                    )
+                except ModelError:
+                    await self._embed([HARMLESS], charge)
+                    if len(batch) > 1:
+                        most = len(batch) // 2
+                        continue
+                    self._passed_over[where] = None
+                del texts[:most]
         finally:  # What has been paid for is kept.
-            if new or not texts:
-                await in_thread(
-                    UPKEEP, self._db, partial(vectors.store, model=name, where=where, new=new)
-                )
+            await in_thread(
+                UPKEEP, self.db, partial(vectors.store, model=name, where=where, new=new)
+            )
 
     async def _embed(
         self, texts: Sequence[str], charge: Charge, check: Callable[[], None] = lambda: None
     ) -> list[list[float]]:
         worst = WorstCase(sum(at_most(text) + FRAMING_TOKENS for text in texts))
         embed = partial(self._model.embed, texts)
-        return (await self._models.pay(self._model, charge, worst, embed, check=check)).value
+        return (await self.models.pay(self._model, charge, worst, embed, check=check)).value
 
 
 def searched_chats(chats: Chats) -> list[int]:
@@ -184,5 +158,5 @@ def searched_chats(chats: Chats) -> list[int]:
 
 def cost_of(backlog: vectors.Backlog, price: Price) -> float:
     """About how many dollars it takes to embed a backlog."""
-    calls = math.ceil(backlog.messages / BATCH)
-    return calls * price.of(Usage(fresh=backlog.tokens // (calls or 1)))
+    calls = backlog.messages // BATCH + 1
+    return calls * price.of(Usage(fresh=round(backlog.tokens / calls)))

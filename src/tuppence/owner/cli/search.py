@@ -123,23 +123,14 @@ def _as_json(message: Message) -> str:
 
 
 def update_index(archive: Archive) -> None:
-    """Brings the search index up to date, with a progress bar on a terminal if that takes long."""
+    """Brings the search index up to date, with a progress bar on a terminal."""
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import track
 
     from tuppence.archive.searching import search_index
 
     console = Console(stderr=True)
-    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    bar = progress.add_task("Indexing")
-
-    def show(done: int, total: int) -> None:
-        progress.update(bar, completed=done, total=total)
-        if done < total:
-            progress.start()
-
-    try:
-        search_index.catch_up(archive.db, show)
-    finally:
-        if progress.live.is_started:
-            progress.stop()
+    steps = search_index.FILE.steps(archive.db, with_new=True)
+    is_hidden = len(steps) < 2 or not console.is_terminal
+    for step in track(steps, "Indexing", console=console, transient=True, disable=is_hidden):
+        step(archive.db)
