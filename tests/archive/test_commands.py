@@ -224,7 +224,7 @@ def test_a_damaged_archive_gets_no_backup_and_says_so(run, tmp_path, table):
 
 def test_a_damaged_search_index_is_reported_and_made_again(run, found, tmp_path):
     run("import", write(tmp_path, chat(entry(1, "tea"), entry(900))))
-    zero_page(tmp_path / "data/search.db", "postings")
+    zero_page(tmp_path / "data/search.db", "words_data")
     assert "search index was damaged" in run("backup", "first.zip")
     assert found("tea") == ["tea"] and "damaged" not in run("backup", "second.zip")
 

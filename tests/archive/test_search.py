@@ -29,6 +29,10 @@ from tuppence.services.privacy import forgetting
         ("서울", "서울에서 만나요", "울산에서"),
         ("ข้าว", "กินข้าวยัง", "ขาว"),
         ("किताब", "यह किताब है", "कातिब"),
+        ("کیک 450", "كيك ۴۵۰", "کیک ۴۵۱"),
+        ("علي ٢٠", "علی 20", "عالی 20"),
+        ("احمد مدرسه", "أَحْمَـــد مدرسة", "محمد مدرسة"),
+        ("2024", "साल २०२४", "साल २०२५"),
         ("CAFE", "le cafe\u0301 du coin", "cafeteria"),
         ("Łódź", "going to lodz", "lodge"),
         ("strasse", "Die Straße", "Die Gasse"),
@@ -51,12 +55,17 @@ def test_words_are_found_in_any_script_and_punctuation_is_text(words, hit, miss)
     assert find(db, words) == [1]
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
-@given(st.text(max_size=30))
-def test_any_text_finds_itself_if_it_has_words(text):
+def test_any_text_finds_itself_if_it_has_words():
     db = Database(None)
-    say(db, 1, f"word {text}")
-    assert find(db, f"word {text}") == [1]
+
+    @settings(derandomize=True, max_examples=60, deadline=None)
+    @given(st.text(max_size=30))
+    def finds_itself(text):
+        db.run("DELETE FROM messages")
+        say(db, 1, f"word {text}")
+        assert find(db, f"word {text}") == [1]
+
+    finds_itself()
 
 
 def test_punctuation_alone_finds_nothing_and_a_huge_query_is_refused(db):

@@ -11,7 +11,7 @@ from tests.archive.talk import ANA, BO, CHAT, DATE, OTHER_CHAT, find, message, s
 from tuppence.archive import renumbering
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.archive.searching import search, search_index
+from tuppence.archive.searching import search, search_index, side_file
 from tuppence.core.chat import EARLIER_ERA
 
 PAGE = 4096
@@ -42,9 +42,9 @@ def delete(db, id):
     db.run("DELETE FROM messages WHERE chat = ? AND id = ?", (CHAT, id))
 
 
-def blocks_written(db):
-    steps = []
-    search_index.catch_up(db, lambda done, total: steps.append(done))
+def steps_taken(db):
+    steps = search_index.FILE.steps(db, with_new=True)
+    search_index.catch_up(db)
     return len(steps)
 
 
@@ -64,18 +64,11 @@ def test_a_search_is_right_however_far_behind_the_index_is(db):
         assert find(db, word, limit=99) == sorted(id for id in truth if word in truth[id])
 
 
-def test_only_the_block_that_changed_is_written_again(db):
+def test_only_the_stretch_that_changed_is_written_again(db):
     fill(db, range(1, 40_000, 100))
-    say(db, 39_902, "a new message")
-    assert blocks_written(db) == 0
+    assert steps_taken(db) == 0
     delete(db, 101)
-    assert blocks_written(db) == 1
-
-
-def test_a_block_with_more_terms_than_fit_in_memory_is_whole(db, monkeypatch, only_the_index):
-    monkeypatch.setattr(search_index, "MOST_TERMS_IN_MEMORY", 20)
-    fill(db, range(1, 600))
-    assert find(db, "tea", limit=999) == list(range(1, 600))
+    assert steps_taken(db) == 1
 
 
 async def test_a_purge_leaves_no_byte_of_what_was_deleted_or_edited_out(db, only_the_index):
@@ -109,7 +102,8 @@ def test_any_zeroed_page_is_noticed_and_meanwhile_messages_are_stored_and_found(
 
 
 async def test_the_running_bot_builds_the_index_and_replaces_a_damaged_one(db, monkeypatch, only_the_index):
-    monkeypatch.setattr(search_index, "PAUSE", 0.01)
+    monkeypatch.setattr(side_file, "IDLE_PAUSE", 0.01)
+    monkeypatch.setattr(side_file, "BUSY_PAUSE", 0.01)
     import_messages(db, CHAT, CHAT, (message(id, "tea") for id in range(1, 20_000, 50)))
     assert not is_complete(db)
     job = asyncio.create_task(search_index.keep_up(db))
@@ -129,9 +123,13 @@ def test_an_index_of_another_archive_or_of_other_rules_is_not_believed(db, tmp_p
         import_messages(other, CHAT, CHAT, (message(id, "milk") for id in range(1, 600)))
         (other.folder / "search.db").write_bytes((db.folder / "search.db").read_bytes())
         assert (len(find(other, "milk", limit=999)), find(other, "tea")) == (599, [])
-    monkeypatch.setattr(search_index, "FILE", replace(search_index.FILE, rules="newer"))
+    monkeypatch.setattr(
+        search_index,
+        "FILE",
+        replace(search_index.FILE, schema=search_index.SCHEMA.replace("rules", "rules of tomorrow")),
+    )
     assert find(db, "word5") == [5]
-    assert blocks_written(db) == 1
+    assert steps_taken(db) == 1
 
 
 def test_the_index_keeps_chats_apart_and_follows_a_group_into_its_supergroup(db, only_the_index):

@@ -41,8 +41,7 @@ def talk(db):
 
 @pytest.mark.parametrize("size", [100, 1536])
 def test_the_nearest_message_is_found_with_no_word_in_common(db, talk, monkeypatch, size):
-    monkeypatch.setattr(similarity, "SHORTLIST", 40)
-    monkeypatch.setattr(similarity, "STRETCHES_AT_ONCE", 2)
+    monkeypatch.setattr(similarity, "NEAREST", 40)
     say(db, 700, "w300", chat=OTHER_CHAT)
     embed_all(db, size=size)
     assert [nearest(db, f"w{id}", size=size) for id in (1, 300, 599)] == [[1], [300], [599]]
@@ -86,11 +85,11 @@ async def test_a_purge_leaves_no_byte_of_an_erased_messages_vector(db):
     def left():
         stored = b"".join(path.read_bytes() for path in db.folder.glob("vectors.db*"))
         packed = {id: similarity.packed(embedding(f"w{id}")) for id in ids}
-        return [id for id in ids if packed[id].signs[:12] in stored or packed[id].numbers[:40] in stored]
+        return [id for id in ids if packed[id][:40] in stored]
 
     assert left() == ids
     db.run("DELETE FROM messages WHERE id % 2")
-    await vectors.purge(db)
+    await vectors.FILE.purge(db)
     assert left() == [id for id in ids if id % 2 == 0]
 
 
@@ -101,7 +100,7 @@ def test_a_vector_that_arrives_after_its_message_was_erased_is_not_stored(db):
     db.run("DELETE FROM messages")
     vector = similarity.packed(embedding(text))
     vectors.store(db, "m", where, {text: vector})
-    assert vector.signs not in (db.folder / "vectors.db").read_bytes()
+    assert vector not in (db.folder / "vectors.db").read_bytes()
 
 
 def test_a_damaged_file_is_replaced_and_meanwhile_words_are_searched(db, talk):

@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -29,7 +28,6 @@ from tests.promises.world import (
     hang_up,
     outage,
 )
-from tuppence.archive.searching import search_index
 from tuppence.core.chat import Place, Sender, Source
 from tuppence.core.messenger import Refused, TryLater, Unknown
 from tuppence.models.types import Answer, Failure, ModelError, Prompt, ToolCall
@@ -67,11 +65,6 @@ MODEL_FAULTS = {
 }
 # Why an epoch may begin. A restart is not among them.
 REASONS = re.compile("first|cheaper|full|refused|cap|quiet|removed")
-
-
-@pytest.fixture(autouse=True)
-def days_pass_quickly(monkeypatch):
-    monkeypatch.setattr(search_index, "PAUSE", HOUR)
 
 
 class Promises(RuleBasedStateMachine):

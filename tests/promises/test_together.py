@@ -15,9 +15,8 @@ from tests.promises.test_erasure import MARK, ZOE, erase, origin, read_next, tra
 from tests.promises.world import CHAT, DAY, HOUR, OWNER, calling, in_virtual_time
 from tests.stage import eventually
 from tests.tools.test_task import in_task
-from tuppence.archive.searching import vectors
+from tuppence.archive.searching import side_file, vectors
 from tuppence.bot.health.clock import CheckedClock
-from tuppence.bot.jobs import embeddings
 from tuppence.core.chat import Sender
 from tuppence.core.messenger import TimeStamp
 from tuppence.models.types import Answer
@@ -32,8 +31,8 @@ async def all_done(group):
 
 @pytest.mark.parametrize("how", ["/forgetme yes", "/drop", "forget --chat"])
 async def test_erasure_reaches_every_feature_also_after_a_migration(group, monkeypatch, how):
-    monkeypatch.setattr(embeddings, "IDLE_PAUSE", 1000)  # One round, or its requests would take scripted replies.
-    monkeypatch.setattr(embeddings, "BUSY_PAUSE", 0.01)
+    monkeypatch.setattr(side_file, "IDLE_PAUSE", 1000)  # One round, or its requests would take scripted replies.
+    monkeypatch.setattr(side_file, "BUSY_PAUSE", 0.01)
     telegram, club, phone = group.telegram, Club(group), Phone(group)
     chat = telegram.add_chat("basic")
     telegram.chats[chat].admins |= {ZOE["id"], group.bot.id}

@@ -13,7 +13,7 @@ from tests.fakes.telegram import GROUP, person
 from tests.stage import eventually
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.archive.searching import similarity, vectors
+from tuppence.archive.searching import side_file, similarity, vectors
 from tuppence.bot.jobs import embeddings
 from tuppence.services import models
 from tuppence.services.privacy import forgetting
@@ -25,7 +25,7 @@ OWNER = 77
 def start(group, monkeypatch):
     """Starts the bot on a past of three stretches, none of which is in its context."""
     for pause in ("IDLE_PAUSE", "BUSY_PAUSE"):
-        monkeypatch.setattr(embeddings, pause, 0.01)
+        monkeypatch.setattr(side_file, pause, 0.01)
     monkeypatch.setattr(models, "RETRY_PAUSES", ())
     group.telegram.chats[GROUP].last_id = 1000
 
@@ -85,9 +85,22 @@ async def test_a_search_does_not_wait_long_for_the_model(group, start, monkeypat
     gate.set()
 
 
-async def test_a_text_that_the_provider_refuses_holds_up_no_other_stretch(group, start):
-    await start(lambda request: fail(400, "Invalid input") if "Okafor" in request.text else None)
-    await eventually(lambda: "Ana: w1" in embedded(group))
+@pytest.mark.parametrize("status", [400, 413, 500])
+async def test_a_server_that_takes_ten_texts_and_refuses_one_embeds_all_the_rest(group, start, status):
+    def respond(request):
+        if len(request.turns) > 10 or "Ana: w321" in request.text:
+            return fail(status, "Invalid input")
+        accepted.update(turn.text for turn in request.turns)
+        return None
+
+    accepted = set()
+    await start(respond)
+    await eventually(lambda: len(vectors.unfinished(group.app.db, "openai-chat:embed", [GROUP])) == 1)
+    assert {f"Ana: w{id}" for id in range(1, 600, 10)} - accepted == {"Ana: w321"}
+    assert "doctor Okafor" in await look_up(group, "physician")
+    await eventually(lambda: any("@mochi_bot physician" in text for text in accepted))
+    alone = [each for each in group.provider.requests if [turn.text for turn in each.turns] == ["Ana: w321"]]
+    assert len(alone) <= 3  # one call with its retries: it is not asked for in each round
 
 
 async def test_a_dear_backlog_is_announced_and_leaves_half_the_cap_for_answers(group, start):
@@ -119,7 +132,7 @@ async def test_an_erasure_leaves_no_byte_of_a_vector(group, start):
 
     def is_stored():
         stored = b"".join(file.read_bytes() for file in (group.folder / "data").glob("*.db*"))
-        return vector.signs in stored or vector.numbers[:64] in stored
+        return vector[:64] in stored
 
     assert is_stored()
     await erase_member(group.app.db, GROUP, BO.id, group.clock())

@@ -105,10 +105,10 @@ class Connection:
                 return
             yield from map(row_type, cursor)
 
-    def run_many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        """Runs a statement for each of the rows. Use it inside a transaction."""
+    def run_many(self, sql: str, rows: Iterable[Parameters]) -> int:
+        """Runs a statement for each of the rows, inside a transaction. Counts what it returns."""
         with self._naming_trouble():
-            self.connection.executemany(sql, rows)
+            return len(self.connection.executemany(sql, rows).fetchall())
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -99,19 +99,21 @@ class Database(Connection):
 
     def _migrate(self) -> None:
         scripts = migrations()
-        version = self.value("PRAGMA user_version")
-        if version > len(scripts):
-            raise OwnerError(
-                f"The archive in {self.folder} was written by a newer tuppence; upgrade this one."
-            )
-        if version == len(scripts):
+        if self.value("PRAGMA user_version") == len(scripts):
             return
-        if version and self.folder:
-            log.info("upgrading the archive; a large one takes some seconds")
-            require_room(self.folder / FILE_NAME)
-            self.copy_to(self.folder / f"before-migration-{version + 1}.db")
-        with self.transaction():  # Another process may have migrated it meanwhile.
-            for script in scripts[self.value("PRAGMA user_version") :]:
+        with self.transaction():
+            version = self.value("PRAGMA user_version")  # Another process may have been quicker.
+            if version > len(scripts):
+                raise OwnerError(
+                    f"The archive in {self.folder} was written by a newer tuppence; "
+                    "upgrade this one."
+                )
+            if self.folder and 0 < version < len(scripts):
+                log.info("upgrading the archive; a large one takes some seconds")
+                require_room(self.folder / FILE_NAME)
+                with closing(Database(self.folder, is_read_only=True)) as old:
+                    old.copy_to(self.folder / f"before-migration-{version + 1}.db")
+            for script in scripts[version:]:
                 self.run(script)
             self.run(f"PRAGMA user_version = {len(scripts)}")
 
@@ -141,7 +143,7 @@ def require_room(path: Path) -> None:
 def _make_private(folder: Path) -> None:
     """Makes the data folder, and closes it to other users: some tools unpack it without modes."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with suppress(PermissionError):  # It is another user's, such as a mounted volume.
+    with suppress(OSError):  # It is another user's, such as a mounted volume.
         if folder.stat().st_mode & 0o077:
             # Folders in it keep their modes: under root, a sandbox reads one as another user.
             for path in (folder, *filter(Path.is_file, folder.iterdir())):

@@ -48,7 +48,7 @@ def read_only(folder: Path) -> Iterator[Database]:
 
 def for_a_command(folder: Path) -> Database:
     """Opens the archive for a shell command. An old one is upgraded only if no bot is using it."""
-    if _is_older(folder) and _is_in_use(folder):
+    if _is_older(folder) and is_in_use(folder):
         raise OwnerError(
             "The bot that is running has not upgraded the archive yet, so nothing was done. "
             "Restart the bot, so that it runs this version, and then run this again."
@@ -64,8 +64,8 @@ def _is_older(folder: Path) -> bool:
         return error.state == "older"
 
 
-def _is_in_use(folder: Path) -> bool:
-    """Whether a bot is running. Ask only when it matters: one that starts just then would fail."""
+def is_in_use(folder: Path) -> bool:
+    """Whether a bot is running."""
     try:
         with (folder / LOCK_NAME).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tuppence.archive.connection import Connection
-from tuppence.archive.database import checkpoint, require_room
+from tuppence.archive.database import checkpoint
 from tuppence.core.errors import OwnerError
 
 WAIT_FOR_READERS = 120  # seconds
@@ -17,10 +17,11 @@ PAUSE = 0.05  # seconds
 
 
 async def rewrite(path: Path, script: str = "") -> None:
-    """Runs a script, then VACUUM, while writers wait. Raises `StorageError` if room is short."""
+    """Runs a script, then VACUUM, while writers wait. See `require_room`."""
     await _empty_log(path)  # Or each try behind a lasting reader would add a whole copy to the log.
-    require_room(path)
     file = Connection(path)
+    # VACUUM's copy would go to the system's folder, which may be small, or in memory.
+    file.connection.pragma("temp_store_directory", str(path.parent))
     try:
         await asyncio.to_thread(_vacuum, file, script)
     except asyncio.CancelledError:

@@ -1,13 +1,17 @@
 """Wiping the bytes of deleted rows from the whole data folder."""
 
 import asyncio
+import logging
+from contextlib import suppress
 from pathlib import Path
 
-from tuppence.archive.database import FILE_NAME, Database
+from tuppence.archive.database import FILE_NAME, Database, require_room
 from tuppence.archive.rewriting import rewrite
 from tuppence.archive.searching import search_index, vectors
 from tuppence.core.chat import HOUR
 from tuppence.core.scratch import remove_unfinished_backups
+
+log = logging.getLogger(__name__)
 
 AFTER_ANY_COPY = 2**62  # as the date of messages that were stored after the last upgrade
 
@@ -28,17 +32,19 @@ async def purge(db: Database) -> None:
         return
     if db.folder:
         await asyncio.to_thread(_remove_copies, db.folder, oldest)
+        for file in FILE_NAME, search_index.FILE.name, vectors.FILE.name:
+            with suppress(FileNotFoundError):  # First, or each new try would redo the others.
+                require_room(db.folder / file)
+        await rewrite(db.folder / FILE_NAME)
         await search_index.purge(db)
         await vectors.FILE.purge(db)
-        await rewrite(db.folder / FILE_NAME)
     db.run("DELETE FROM purges WHERE id <= ?", (newest_request,))
 
 
 def _remove_copies(folder: Path, oldest: int) -> None:
     remove_unfinished_backups(folder)
     for copy in folder.glob("before-migration-*"):
-        try:
+        with suppress(FileNotFoundError):  # Another purge got there first.
             if copy.stat().st_mtime > oldest - HOUR:  # One that is older holds none of it.
                 copy.unlink()
-        except FileNotFoundError:
-            pass  # Another purge got there first.
+                log.warning("deleted %s, since it held what has been erased or edited", copy.name)

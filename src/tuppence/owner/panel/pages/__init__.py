@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader
 from pydantic import ValidationError
 from starlette.responses import HTMLResponse
 
-from tuppence.archive.opening import Unreadable, _is_in_use, read_only
+from tuppence.archive.opening import Unreadable, is_in_use, read_only
 from tuppence.config.files import Config, load
 from tuppence.core.errors import OwnerError
 from tuppence.owner.panel.notices import notices
@@ -34,7 +34,7 @@ def render(name: str, query: Mapping[str, str], config: Config) -> HTMLResponse:
         choice = Choice.model_validate({key: value for key, value in query.items() if value})
     except ValidationError as error:
         return render_problem("bad-address", 400, config, field=error.errors()[0]["loc"][0])
-    troubles = [] if _is_in_use(config.data) else ["notice-not-running"]
+    troubles = [] if is_in_use(config.data) else ["notice-not-running"]
     try:  # An owner may change a setting at any time, from Telegram too.
         config.settings = load(config.path).settings
     except OwnerError:
