@@ -7,6 +7,7 @@ from tests.archive.talk import CHAT, DATE, OTHER_CHAT, find, message, say
 from tuppence.archive import database, importing, messages, renumbering
 from tuppence.archive.importing import import_messages
 from tuppence.core.chat import EARLIER_ERA, Media, Place
+from tuppence.core.errors import OwnerError
 from tuppence.services.privacy import forgetting
 
 GROUP = -5
@@ -70,6 +71,16 @@ def test_a_basic_groups_ids_collide_with_nothing_and_what_was_heard_live_is_not_
         (2 - EARLIER_ERA, "two", 1 - EARLIER_ERA),
         (1, "three", None),
     ]
+
+
+@pytest.mark.parametrize(("ids", "seconds"), [((71, 72, 73), (1, 2, 3)), ((2, 3, 4), (1, 2, 3)), ((3, 4), (90, 91))])
+def test_another_accounts_export_of_a_basic_group_is_refused_and_the_same_accounts_is_not(db, ids, seconds):
+    import_group(db, GROUP)
+    with pytest.raises(OwnerError, match="same account"):
+        import_messages(db, GROUP, GROUP, [message(id, date=DATE + at) for id, at in zip(ids, seconds, strict=True)])
+    later = [message(4, "same second", date=DATE + 3), message(5, "five")]
+    assert import_messages(db, GROUP, GROUP, later).stored == 2
+    assert import_messages(db, GROUP, GROUP, [message(1, "one"), message(3, "three"), message(6)]).stored == 1
 
 
 @pytest.mark.parametrize("imported_before", [False, True])

@@ -3,6 +3,7 @@
 import re
 import tarfile
 import time
+from contextlib import closing
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -11,11 +12,13 @@ import pytest
 
 from tests.fakes.provider import call, say, send
 from tests.fakes.telegram import ANA, GROUP, person
-from tests.stage import KEY, eventually
+from tests.stage import KEY, bytes_in, eventually
+from tuppence.archive.connection import Connection
 
 FORUM, PAUSED = -1002000000001, -1002000000002
 FERRIES, TIDES, BOOTS, MAPS = 1, 2, 3, 4
 BEN = person(502, "Ben")
+DEE = 504
 THE_UPGRADE_STEP = ("[models.main]\n", '[models.main]\napi_key_env = "OPENAI_API_KEY"\n')
 
 
@@ -156,14 +159,33 @@ async def test_recurring_reminders_keep_their_times(upgraded):
 
 
 @pytest.mark.parametrize("version", ["0.2.0"])
-async def test_digests_and_vectors_are_not_paid_for_again(upgraded):
+async def test_vectors_are_not_paid_for_again_and_digests_stay(upgraded):
     def embedded():
         return [each.text for each in upgraded.provider.requests if each.model == "embed"]
 
     await start(upgraded)
     await upgraded.ask("look up physician")
     assert "doctor Okafor" in upgraded.turns[-1].results[-1]
-    assert "The ferry leaves at dawn." in await command(upgraded, "/catchup 7d", sender=BEN)
+    assert "The ferry leaves at dawn." in upgraded.rows("SELECT points FROM digests")[0][0]
     await upgraded.start()  # A start embeds what is new at once.
     await eventually(lambda: any("look up physician" in text for text in embedded()))
     assert not any("Packing list" in text for text in embedded())
+
+
+@pytest.mark.parametrize("version", ["0.2.0"])
+async def test_an_erasure_before_the_first_start_reaches_the_old_index_and_vectors(upgraded):
+    def vectors(query):
+        with closing(Connection(upgraded.folder / "data/vectors.db")) as file:
+            return [value for (value,) in file.rows(query)]
+
+    packed = b"".join(vectors("SELECT numbers FROM vectors"))
+    assert b"okafor" in (upgraded.folder / "data/search.db").read_bytes()
+    status, _, errors = await upgraded.cli("forget", DEE, "--yes")
+    assert status == 0, errors
+    left = bytes_in(upgraded.folder / "data")
+    assert b"okafor" not in left.lower()
+    assert not any(packed[start : start + 384] in left for start in range(0, len(packed), 384))
+    keys = {key for (key,) in upgraded.rows("SELECT key FROM messages")}
+    assert len(kept := vectors("SELECT key FROM meanings")) > 30 and keys.issuperset(kept)
+    _, found, _ = await upgraded.cli("search", "کیک 450", "--sender", "علی")
+    assert "كيك ۴۵۰" in found

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from tuppence.archive import chats
 from tuppence.archive.database import Database
-from tuppence.archive.keys import key_of
+from tuppence.archive.keys import AMONG_IDS, among, key_of
 from tuppence.archive.messages import to_row
 from tuppence.archive.searching.search import key_range
 from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
+from tuppence.core.errors import OwnerError
 
 BATCH = 100_000  # characters, counting 100 more for each message
 INSERT = """
@@ -85,18 +86,27 @@ def _renumbered(
         yield from batch
         return
     lowest_live = -EARLIER_ERA if chat in chats.migrations(db).values() else 0
-    dates = [message.date for message in batch]
-    keys = key_range(db, chat, min(dates), max(dates) + 1)
-    rows = db.rows(
-        "SELECT sender, date FROM messages "
-        f"WHERE key BETWEEN max(:first, {key_of(':lowest')}) AND :last",
-        {**keys._asdict(), "chat": chat, "lowest": lowest_live},
-    )
-    heard = set(rows)
 
     def lowered(id: int) -> int:
         return id % EARLIER_ERA - EARLIER_ERA + lowest_live
 
+    dates = [message.date for message in batch]
+    foreign = [message for message in batch if not same_numbering or message.id <= 0]
+    ours = {lowered(message.id): (message.sender.id, message.date) for message in foreign}
+    rows = db.rows(
+        f"SELECT id, sender, date FROM messages WHERE key BETWEEN :first AND :last OR {AMONG_IDS}",
+        key_range(db, chat, min(dates), max(dates) + 1)._asdict() | among(chat, ours),
+    )
+    stored = {id: (sender, date) for id, sender, date in rows}
+    heard = {said for id, said in stored.items() if id >= lowest_live}
+    # The first second is left out, since the batch before may end in it.
+    later = {said for said in ours.values() if said[1] > min(dates)} - heard
+    shared = [id for id, said in stored.items() if id in ours or said in later]
+    if shared and not any(ours.get(id) == stored[id] for id in shared):
+        raise OwnerError(
+            "An earlier import of this chat numbers its messages differently, so the import "
+            "stopped. Export the chat from the same account as then."
+        )
     for message in batch:
         if same_numbering and message.id > 0:
             yield message

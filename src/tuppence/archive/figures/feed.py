@@ -45,7 +45,7 @@ def found(
         for query in Query(words), Query(senders=search.members(db, chat, words)):
             hits = (
                 turn
-                for match in search._matches(db, chat, query)[0]
+                for match in search.matches(db, chat, query)
                 for turn in scope.select(db, PastTurn, holding, chat=chat, message=match.id)
             )
             for turn in hits:
