@@ -145,3 +145,15 @@ async def test_a_post_for_a_topic_that_is_gone_comes_in_general(group, is_delete
     await group.settled()
     assert [(post.topic, post.text) for post in group.telegram.posts] == [(0, "Reply number 1.")]
     assert len(group.provider.requests) == 1
+
+
+async def test_the_owner_is_told_once_if_general_is_closed_too(group):
+    forum = group.telegram.chats[group.telegram.add_chat("forum")]
+    topic = group.telegram.add_topic(forum.id)
+    forum.closed_topics |= {topic, 0}
+    await group.start(telegram={"chats": [forum.id], "owners": [ANA["id"]]})
+    group.telegram.say("/start", chat=ANA["id"])
+    for _ in range(2):
+        group.telegram.say("/help", chat=forum.id, topic=topic, sender=BO)
+    await group.settled()
+    assert [post.chat for post in group.telegram.posts if "General" in post.text] == [ANA["id"]]

@@ -55,6 +55,12 @@ async def test_styles_stay_on_their_words_past_the_tenth_ping(post):
     assert [sent.text[span(each).start : span(each).stop] for each in sent.entities] == ["@\u2060last one", "end"]
 
 
+async def test_a_plain_resend_keeps_a_spoiler_hidden(telegram, post):
+    [sent] = await post("[See](http://nowhere) **how** ||he dies||")
+    [spoiler] = sent.entities
+    assert spoiler["type"] == "spoiler" and sent.text[spoiler["offset"] :] == "he dies"
+
+
 async def test_a_plain_resend_does_not_wake_the_handles_that_were_code(telegram, post):
     telegram.faults.append(bad_request("ENTITIES_TOO_LONG"))
     [sent] = await post(f"@ana `{' '.join(HANDLES)}`")

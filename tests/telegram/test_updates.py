@@ -295,6 +295,13 @@ async def test_spoilers_and_strikes_are_kept_as_marks(telegram, hear):
     assert [reply.message.quote for reply in replies] == ["||butler||"] * 2
 
 
+async def test_a_block_quote_is_kept_as_marked_lines(telegram, hear):
+    text = "She wrote:\nno sesame\nno nuts\nOK?"
+    telegram.say(text, entities=[entity("blockquote", text, "no sesame\nno nuts")])
+    [heard] = await hear()
+    assert heard.message.text == "She wrote:\n> no sesame\n> no nuts\nOK?"
+
+
 async def test_a_reply_to_a_photo_elsewhere_carries_it_as_its_authors(telegram, client, hear):
     photo = [telegram.add_file(b"jpeg") | {"width": 9, "height": 9}]
     elsewhere = {"origin": {"type": "user", "sender_user": BO, "date": 5}, "photo": photo}

@@ -1,24 +1,31 @@
 """Polls. Their votes are written after their message's words, so models read them as an edit."""
 
+import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
+from tuppence.archive.erasing.lineage import Gone
 from tuppence.archive.keys import WITH_ID, key_of
+from tuppence.context.names import plain_name
+from tuppence.core.messenger import Voted
+
+MOST_NAMES = 100  # that a poll's line shows. Its counts are of all.
+VOTED_IN = "votes CROSS JOIN messages ON key = poll WHERE member = ?"
 
 
 class PollMessage(NamedTuple):
     key: int
-    chat: int
     sender: int
     is_forwarded: bool
 
 
-def link(db: Database, chat: int, message: int, poll: str) -> bool:
+def link(db: Database, chat: int, message: int, poll: str, options: Sequence[str] = ()) -> bool:
     """Records which poll a stored message holds. Returns whether that is news."""
     added = db.run(
-        "INSERT OR IGNORE INTO polls SELECT key, :poll, length(text) FROM messages "
-        f"WHERE {WITH_ID}",
-        {"chat": chat, "id": message, "poll": poll},
+        "INSERT OR IGNORE INTO polls (message, id, words, options) "
+        f"SELECT key, :poll, length(text), :options FROM messages WHERE {WITH_ID}",
+        {"chat": chat, "id": message, "poll": poll, "options": json.dumps(options)},
     )
     return added.rowcount > 0
 
@@ -31,22 +38,56 @@ def is_poll(db: Database, chat: int, message: int) -> bool:
 def holding(db: Database, poll: str) -> list[PollMessage]:
     """The messages that hold a poll."""
     query = (
-        "SELECT key, chat, sender, forwarded_from IS NOT NULL "
+        "SELECT key, sender, forwarded_from IS NOT NULL "
         "FROM polls JOIN messages ON key = message WHERE polls.id = ? AND NOT hidden"
     )
     return [PollMessage(*row) for row in db.rows(query, (poll,))]
 
 
-def show(db: Database, message: PollMessage, votes: str, now: float) -> None:
+def set_counts(db: Database, key: int, counts: str, now: float) -> None:
+    db.run("UPDATE polls SET counts = ? WHERE message = ?", (counts, key))
+    _show(db, key, now)
+
+
+def vote(db: Database, voted: Voted, now: float) -> None:
+    query = (
+        "INSERT OR REPLACE INTO votes SELECT message, ?, ?, ? FROM polls "
+        "WHERE id = ? AND options != '[]' RETURNING poll"
+    )
+    ballot = voted.voter.id, plain_name(voted.voter.name), json.dumps(voted.options)
+    for (key,) in db.rows(query, (*ballot, voted.poll)):
+        _show(db, key, now)
+
+
+def follow_voter(db: Database, chat: int, member: int, *, is_erased: bool = False) -> list[Gone]:
+    """Rewrites the polls of a voter who is hidden, erased or shown again, and returns them."""
+    query = f"SELECT key, topic, id FROM {VOTED_IN} AND chat = ?"
+    rows = db.rows(query, (member, chat))
+    for key, *_ in rows:
+        if is_erased:
+            db.run("DELETE FROM votes WHERE poll = ? AND member = ?", (key, member))
+        _show(db, key)
+    return [Gone(*row[1:]) for row in rows]
+
+
+def chats_of(db: Database, voter: int) -> list[int]:
+    return [chat for (chat,) in db.rows(f"SELECT chat FROM {VOTED_IN}", (voter,))]
+
+
+def _show(db: Database, key: int, now: float = 0) -> None:
     """Replaces what follows the poll's own words. A change arrives like an edit."""
-    values = {**message._asdict(), "votes": votes, "now": int(now)}
+    [(options, counts)] = db.rows("SELECT options, counts FROM polls WHERE message = ?", (key,))
+    query = "SELECT name, chosen FROM visible_votes WHERE poll = ? LIMIT ?"
+    ballots = [(name, json.loads(chosen)) for name, chosen in db.rows(query, (key, MOST_NAMES))]
+    for number, option in enumerate(json.loads(options)):
+        if voters := ", ".join(name for name, chosen in ballots if number in chosen):
+            counts += f" [for {option}: {voters}]"
     text = "substr(text, 1, (SELECT words FROM polls WHERE message = :key)) || ' ' || :votes"
-    with db.transaction():
-        changed = db.run(
-            f"UPDATE messages SET text = {text}, edited = :now, "
-            "arrival = (SELECT arrivals + 1 FROM chats WHERE id = :chat) "
-            f"WHERE key = :key AND text != {text}",
-            values,
-        )
-        if changed.rowcount:
-            db.run("UPDATE chats SET arrivals = arrivals + 1 WHERE id = :chat", values)
+    changed = db.rows(
+        f"UPDATE messages SET text = {text}, edited = max(edited, :now), "
+        "arrival = (SELECT arrivals + 1 FROM chats WHERE id = chat) "
+        f"WHERE key = :key AND text != {text} RETURNING chat",
+        {"key": key, "votes": counts.strip(), "now": int(now)},
+    )
+    for (chat,) in changed:
+        db.run("UPDATE chats SET arrivals = arrivals + 1 WHERE id = ?", (chat,))

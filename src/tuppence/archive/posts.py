@@ -52,6 +52,8 @@ class Entry(NamedTuple):
     turn: int | None
     notice: bool
     outlasts_pause: bool
+    member: int | None  # whom it answers, and their message
+    request: int | None
 
 
 class Receipt(NamedTuple):
@@ -99,19 +101,13 @@ def _asker(db: Database, post: Post) -> tuple[int | None, int | None]:
     return (row[0], row[1]) if row else (None, post.reply_to)
 
 
-def asker_of(db: Database, entry: int) -> tuple[int | None, int | None]:
-    member, request = db.rows("SELECT member, request FROM outbox WHERE id = ?", (entry,))[0]
-    return member, request
-
-
-def release(db: Database, chat: int, expires: float) -> list[ConversationId]:
-    """Queues the posts that a pause has held. Returns their conversations."""
-    rows = db.rows(
+def release(db: Database, chat: int, expires: float) -> None:
+    """Queues the posts that a pause has held."""
+    db.run(
         f"UPDATE outbox SET state = 'queued', expires = ? WHERE chat = ? AND {UNSENT} "
-        "AND state = 'held' RETURNING bot, chat, topic",
+        "AND state = 'held'",
         (expires, chat),
     )
-    return list({ConversationId(*row) for row in rows})
 
 
 def exists(db: Database, key: str) -> bool:

@@ -7,7 +7,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.erasing import hiding
 from tuppence.archive.figures import reports
 from tuppence.core.chat import Clock, ConversationId
-from tuppence.core.messenger import PollCounted, Reacted
+from tuppence.core.messenger import PollCounted, Reacted, Voted
 from tuppence.services.bots import Bots
 
 # Telegram tells a bot of each vote only in its own polls. A model must know what it cannot see.
@@ -40,7 +40,10 @@ class Feedback:
         else:
             votes = f"{AS_OF}: {counted.votes}" if counted.votes else NOT_TOLD
         for holder in holders:
-            polls.show(self.db, holder, f"[{votes}]", self.clock())
+            polls.set_counts(self.db, holder.key, f"[{votes}]", self.clock())
+
+    def note_vote(self, voted: Voted) -> None:
+        polls.vote(self.db, voted, self.clock())
 
     def note_reaction(self, reacted: Reacted) -> None:
         """Keeps a reaction if it is to one of our bots' posts."""

@@ -27,6 +27,7 @@ from tuppence.core.messenger import (
     PostingRightChanged,
     Reacted,
     TimerChanged,
+    Voted,
     is_whisper,
 )
 from tuppence.services import numbering
@@ -135,6 +136,8 @@ class Intake:
                 set_muted(self._db, chat, bot.id, None if can_post else self._clock())
             case PollCounted():
                 self._feedback.count_votes(event)
+            case Voted():
+                self._feedback.note_vote(event)
             case Reacted(chat) if chat in self._chats:
                 self._feedback.note_reaction(event)
             case TimerChanged(chat, seconds) if chat in self._chats:

@@ -128,6 +128,7 @@ def build_services(
     numbering.follow_all(db, chats, bots)
     outbox = Outbox(db, chats, bots, background, clock, settings.telegram.sends_per_minute)
     alerts = OwnerAlerts(config, chats, bots, outbox)
+    outbox.tell_owners = alerts.tell
     caps = Caps(db, settings, chats)
     budget = Budget(db, chats, caps, clock)
     sure = partial(sure_time, db, clock, confirmed_time)

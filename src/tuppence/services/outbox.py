@@ -25,6 +25,7 @@ from tuppence.core.messenger import (
     Migrated,
     Outcome,
     Part,
+    Poll,
     Refused,
     TryLater,
     Unknown,
@@ -52,6 +53,7 @@ class Outbox:
     background: Background
     clock: Clock
     sends_per_minute: int
+    tell_owners: Callable[..., None] | None = None  # `Alerts.tell`, which itself posts through here
 
     def __post_init__(self) -> None:
         self._pacers = {bot.id: Pacer(self.sends_per_minute) for bot in self.bots}
@@ -111,7 +113,7 @@ class Outbox:
         self.background.spawn(self.drain(conversation, key.startswith(posts.COMMAND)))
 
     def resume(self) -> None:
-        """Sends what the last run left in the queues."""
+        """Sends what is in the queues, such as what the last run left there."""
         for conversation in posts.unfinished_conversations(self.db):
             if conversation.bot in self.bots:
                 for of_commands in (False, True):
@@ -119,8 +121,8 @@ class Outbox:
 
     def end_pause(self, chat: int) -> None:
         """Sends the posts that have waited for a pause to end."""
-        for conversation in posts.release(self.db, chat, self.clock() + NOTICE_LIFETIME):
-            self.background.spawn(self.drain(conversation))
+        posts.release(self.db, chat, self.clock() + NOTICE_LIFETIME)
+        self.resume()
 
     async def close(self, seconds: float) -> None:
         """Waits for posts that are on their way, so that a clean stop leaves none unknown."""
@@ -206,10 +208,13 @@ class Outbox:
                     if self._objection(entry) == PAUSED:  # It still is, after a wait for the disk.
                         mark("held", PAUSED)
                     return
-                case Refused(reason, muted):
+                case Refused(reason, muted, is_closed):
                     mark("dropped", reason)
                     if muted:
                         set_muted(self.db, chat, bot, self.clock())
+                    if is_closed and self.tell_owners:
+                        once = f"closed {chat} {self.clock() // DAY}"
+                        self.tell_owners(once, "alert-closed", title=self.chats.title(chat))
             if isinstance(outcome, Delivered | Unknown):
                 self._conditions.pop(entry.key, None)  # Half an answer is worse than a late one.
                 if entry.turn is not None:
@@ -225,17 +230,16 @@ class Outbox:
             return
         # A notice may repeat a member's words, which erasing them would not find here.
         posted = replace(posted, text="" if entry.notice else posted.text, reply_to=entry.reply_to)
-        member, request = posts.asker_of(db, entry.id)
         sources = []
-        if member is not None and not entry.notice:
-            sources.append(borrowings.source_at(db, chat, member, request))
+        if entry.member is not None and not entry.notice:
+            sources.append(borrowings.source_at(db, chat, entry.member, entry.request))
         with borrowings.storing(db, posted, sources) as admitted:
             if results.is_key(entry.key) and not entry.notice:
                 results.store_post(db, entry.key, admitted)
             else:
                 messages.store(db, admitted, hidden=entry.notice)
-        if poll:
-            polls.link(db, chat, posted.id, poll)
+        if poll and isinstance(entry.part, Poll):
+            polls.link(db, chat, posted.id, poll, entry.part.options)
 
 
 async def _patiently(step: Callable[[], Awaitable[T]]) -> T:

@@ -32,7 +32,7 @@ from tuppence.telegram.markdown.writer import from_markdown, from_plain
 from tuppence.telegram.messages import UNREADABLE, read_message, read_party
 from tuppence.telegram.reactions import ALL_REACTIONS, nearest_reaction
 from tuppence.telegram.requests import pack, request_for
-from tuppence.telegram.safeguards import safeguard, without_entities
+from tuppence.telegram.safeguards import safeguard, unformatted
 from tuppence.telegram.splitting import split
 from tuppence.telegram.updates import is_in, may_post
 from tuppence.telegram.words import Json
@@ -165,8 +165,9 @@ class Telegram:
             result = await self.api.call(method, **parameters)
         except RequestFailed as failure:
             match failure.outcome, part:
-                case Refused(reason), Text(entities=[_, *_]) if BAD_ENTITIES.search(reason):
-                    return await self.post(place, without_entities(part), reply_to)
+                case Refused(reason), Text() if BAD_ENTITIES.search(reason):
+                    if (plain := unformatted(part)) != part:
+                        return await self.post(place, plain, reply_to)
                 case Refused(is_closed=False), Text(only_for=int()):
                     return await self.post(place, replace(part, only_for=None), reply_to)
             return failure.outcome

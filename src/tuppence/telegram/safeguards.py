@@ -47,12 +47,13 @@ def safeguard(post: Text) -> Text:
     return _append(post.text, kept, {at: JOINER for at in handles if handles[at] in spared})
 
 
-def without_entities(part: Text) -> Text:
-    """The same words with no formatting. Links are spelled out, and it pings nobody new."""
+def unformatted(part: Text) -> Text:
+    """The same words with only their spoilers. Links are spelled out, and nobody new is pinged."""
     links = [entity for entity in part.entities if entity.url]
     spelled = _spell_out(Text(widen(part.text), part.entities), links)
-    plain = _append(spelled.text, (), dict.fromkeys(_handles(spelled, in_code=True), JOINER))
-    return replace(part, text=narrow(plain.text), entities=())
+    spoilers = [entity for entity in spelled.entities if entity.type == "spoiler"]
+    plain = _append(spelled.text, spoilers, dict.fromkeys(_handles(spelled, in_code=True), JOINER))
+    return replace(part, text=narrow(plain.text), entities=plain.entities)
 
 
 def _handles(post: Text, *, in_code: bool) -> dict[int, str]:

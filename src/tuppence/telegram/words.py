@@ -11,7 +11,12 @@ Json = dict[str, Any]
 
 NOT_PROSE = re.compile("url|text_link|email.*|.*mention|bot_command|code|pre|media")
 # The styles that change what words mean. They are kept as Markdown, the inner one first.
-MARKS = {"strikethrough": "~~", "spoiler": "||"}
+MARKS = {
+    "strikethrough": ("~~", "~~"),
+    "spoiler": ("||", "||"),
+    "blockquote": ("> ", ""),
+    "expandable_blockquote": ("> ", ""),
+}
 LINE = re.compile(r"\S(?:.*\S)?")
 RICH_MEDIA = {"photo", "video", "animation", "audio", "voice_note", "map"}
 CELLS = " | "
@@ -75,11 +80,11 @@ def _with_marks(text: str, entities: Sequence[Json]) -> list[str]:
         span = _span(entity)
         if (url := entity.get("url") or entity.get("href")) and text[span] not in ("", url):
             cells[span.stop - 1] += f" ({url})"
-    for style, mark in MARKS.items():
+    for style, (before, after) in MARKS.items():
         for span in (_span(entity) for entity in entities if entity["type"] == style):
             for line in LINE.finditer(text, span.start, span.stop):  # Marks end with the line.
-                cells[line.start()] = mark + cells[line.start()]
-                cells[line.end() - 1] += mark
+                cells[line.start()] = before + cells[line.start()]
+                cells[line.end() - 1] += after
     return cells
 
 

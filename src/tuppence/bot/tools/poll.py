@@ -1,21 +1,31 @@
 """`poll`: starts a poll. Its votes reach the model as edits of its line."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 
 from tuppence.bot.tools.context import Effect, Output, ToolContext, ToolError
 from tuppence.bot.tools.posting import digest_of, post, report
 from tuppence.bot.tools.tool import tool
+from tuppence.context.times import read_duration, read_moment
+from tuppence.core.chat import DAY
 from tuppence.core.messenger import Poll
 
 # Telegram's limits
 LONGEST_QUESTION = 300
 LONGEST_OPTION = 100
 MOST_OPTIONS = 12
+OPEN_FOR = range(5, 30 * DAY + 1)
 
 
-@tool("Post a poll.", posts=True)
+@tool("Post a poll. named: shows who voted. closes: 2h, or a date and time.", posts=True)
 async def poll(
-    context: ToolContext, question: str = "", options: Sequence[str] = (), multiple: bool = False
+    context: ToolContext,
+    question: str = "",
+    options: Sequence[str] = (),
+    multiple: bool = False,
+    named: bool = False,
+    closes: str = "",
 ) -> Output:
     speaker = context.speaker
     if receipt := speaker.receipt(context.key):
@@ -26,9 +36,22 @@ async def poll(
         raise ToolError(f"give a question of at most {LONGEST_QUESTION} characters")
     if not 2 <= len(choices) <= MOST_OPTIONS or max(map(len, choices)) > LONGEST_OPTION:
         raise ToolError(f"give 2 to {MOST_OPTIONS} options of at most {LONGEST_OPTION} characters")
-    part = Poll(question, choices, multiple)
-    digest = digest_of(repr(part))
+    part = Poll(
+        question, choices, multiple, named, _seconds_to(closes, context) if closes else None
+    )
+    digest = digest_of(repr((question, choices, multiple, named)))
     addressee = speaker.addressee([], context.posts_after)
     if speaker.is_repeat(digest, addressee):
         return Output("not posted: you have just started that poll", effect=Effect.DONE)
     return await post(context, [part], addressee, digest)
+
+
+def _seconds_to(closes: str, context: ToolContext) -> int:
+    now = datetime.fromtimestamp(context.clock(), context.reader.zone)
+    with suppress(ValueError, OverflowError):
+        if not (seconds := read_duration(closes)):
+            end = read_moment(closes, now)
+            seconds = end.replace(tzinfo=end.tzinfo or now.tzinfo).timestamp() - now.timestamp()
+        if int(seconds) in OPEN_FOR:
+            return int(seconds)
+    raise ToolError("closes: give a time in the next 30 days, such as 2h or 2027-03-01 18:00")

@@ -63,13 +63,16 @@ def hide_member(db: Database, chat: int, member: int, cause: Cause, last: int = 
     """Hides a member's past and future messages from every model."""
     with db.transaction():
         past_epochs.discard(db, chat)
-        loss = _discard(db, chat, hiding.ignore(db, chat, member, cause, last))
+        gone = hiding.ignore(db, chat, member, cause, last)
+        gone += polls.follow_voter(db, chat, member, is_erased=cause is Cause.ERASING)
+        loss = _discard(db, chat, gone)
         return loss + _end_epochs(db, chat, lambda epoch: member in epoch.shown.notes_for)
 
 
 def stop_ignoring(db: Database, chat: int, member: int, cause: Cause) -> Loss:
     """Shows a member again, unless another cause remains. Digests that lack them are read anew."""
     was_ignored = hiding.stop_ignoring(db, chat, member, cause)
+    polls.follow_voter(db, chat, member)
     back = hiding.showing_member(db, chat, member) if was_ignored else []
     lacking = [made for made in lineage.made_from(db, chat, back) if made.table == "digests"]
     return [_lose(db, chat, made) for made in lacking]
@@ -94,7 +97,9 @@ def forget_member(
     loss = []
     with db.transaction():
         erasure.begin(db, chat or ALL, member, now, last)
-        for each in [chat] if chat else erasure.chats_of(db, member):
+        for each in (
+            [chat] if chat else {*erasure.chats_of(db, member), *polls.chats_of(db, member)}
+        ):
             loss += hide_member(db, each, member, Cause.ERASING, last)
     return loss
 

@@ -2,20 +2,24 @@
 
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, MutableSequence
 from datetime import datetime, tzinfo
 from functools import lru_cache
 from typing import Any
 
 from tuppence.core.chat import EARLIER_ERA, Media, MediaKind, Message, Sender
 from tuppence.core.errors import OwnerError
+from tuppence.telegram.messages import name_of
 from tuppence.telegram.words import rich_text
 
 Entry = dict[str, Any]
+Topics = dict[int, MutableSequence[int]]
 
+PAGE = 1024
 IS_TALK = {"message": True, "service": False, "unsupported": False}
 COMMAND = re.compile(r"/[A-Za-z0-9_]+(@\w+)?(\s|$)")
-PEER = re.compile(r"(user|chat|channel)?(\d{1,18})")
+PEER = re.compile(r"^(user|chat|channel)?(\d{1,18})$")
 MEDIA_KINDS: dict[str, MediaKind] = {
     "sticker": "sticker",
     "animation": "gif",
@@ -31,58 +35,38 @@ def marked_id(kind: str, bare: int) -> int:
     return {"user": bare, "chat": -bare, "channel": -(10**12 + bare)}[kind]
 
 
-class _Topics:
-    """Each message's topic. It uses arrays: a dict would take 100 MB for a million messages."""
-
-    PAGE = 1024
-
-    def __init__(self) -> None:
-        self._pages: dict[int, array[int]] = {}
-
-    def __getitem__(self, message: int) -> int:
-        page = self._pages.get(message // self.PAGE)
-        return page[message % self.PAGE] if page else 0
-
-    def __setitem__(self, message: int, topic: int) -> None:
-        page, index = divmod(message, self.PAGE)
-        if page not in self._pages:
-            self._pages[page] = array("i", [0]) * self.PAGE
-        self._pages[page][index] = topic
-
-
 def to_messages(entries: Iterable[Entry], chat: int, zone: tzinfo) -> Iterator[Message]:
     """Yields what members said. Service messages and commands to bots are left out."""
-    topics = _Topics()
+    # Each message's topic, in pages: a dict would take 100 MB for a million messages.
+    topics: Topics = defaultdict(lambda: array("i", [0]) * PAGE)
     for number, entry in enumerate(entries, 1):
         try:
-            message = _read_entry(entry, chat, zone, topics)
+            if message := _read_entry(entry, chat, zone, topics):
+                yield message
         except (KeyError, TypeError, ValueError, AttributeError):
             raise OwnerError(
                 f"Message number {number} of the export has a missing or malformed id, type, "
                 "date, sender or text; use the file as Telegram Desktop wrote it."
             ) from None
-        if message:
-            yield message
 
 
-def _read_entry(entry: Entry, chat: int, zone: tzinfo, topics: _Topics) -> Message | None:
-    id = _message_id(entry["id"])
-    parent = _message_id(entry.get("reply_to_message_id") or 0)
+def _read_entry(entry: Entry, chat: int, zone: tzinfo, topics: Topics) -> Message | None:
+    ids = entry["id"], entry.get("reply_to_message_id") or 0
+    id, parent = (_within(int(each), 1 - EARLIER_ERA, 2**31) for each in ids)
     if "reply_to_peer_id" in entry and _sender(entry["reply_to_peer_id"], None).id != chat:
         parent = 0
     elif id < 0 < parent:
         parent -= EARLIER_ERA
     # An export names no topics. A post "answers" its topic's first message, or another in it.
-    topic = id if entry.get("action") == "topic_created" else topics[parent]
+    topic = id if entry.get("action") == "topic_created" else topics[parent // PAGE][parent % PAGE]
     if topic:
-        topics[id] = topic
+        topics[id // PAGE][id % PAGE] = topic
     if not IS_TALK[entry["type"]]:
         return None
     text = _text(entry)
     media = _media(entry)
     if not (text or media) or COMMAND.match(text):
         return None
-    is_forward = "forwarded_from" in entry
     return Message(
         chat,
         topic,
@@ -91,34 +75,31 @@ def _read_entry(entry: Entry, chat: int, zone: tzinfo, topics: _Topics) -> Messa
         _sender(entry.get("from_id") or 0, entry.get("from")),
         text,
         reply_to=None if parent in (0, topic) else parent,
-        forwarded_from=(entry["forwarded_from"] or "someone") if is_forward else None,
+        forwarded_from=(entry["forwarded_from"] or "someone")
+        if "forwarded_from" in entry
+        else None,
         media=media,
         edited=_date(entry, "edited", zone) if entry.get("edited", "") > "1971" else 0,
     )
 
 
-def _message_id(value: str | float) -> int:
-    id = int(value)
-    if not -EARLIER_ERA < id < 2**31:
+def _within(number: int, lowest: int, highest: int) -> int:
+    if not lowest <= number < highest:
         raise ValueError
-    return id
+    return number
 
 
 def _date(entry: Entry, field: str, zone: tzinfo) -> int:
     if not (seconds := int(entry.get(f"{field}_unixtime") or 0)):
         moment = datetime.fromisoformat(entry[field])
         seconds = int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
-    if not 0 <= seconds < 2**33:
-        raise ValueError
-    return seconds
+    return _within(seconds, 0, 2**33)
 
 
 @lru_cache(maxsize=4096)
 def _sender(peer: str | int, name: str | None) -> Sender:
-    if not (parts := PEER.fullmatch(str(peer))):
-        raise ValueError
-    kind = parts[1]
-    bare = int(parts[2])
+    [(kind, digits)] = PEER.findall(str(peer))
+    bare = int(digits)
     if not kind:
         # Old exports have bare numbers: an id of 32 bits, with the kind in the bits above.
         kind = "channel" if bare >= 2**33 else "user"
@@ -153,8 +134,7 @@ def _text(entry: Entry) -> str:
         options = " / ".join(map(rich_text, poll.get("answers", ())))
         return f"[{'poll' if 'poll' in entry else 'checklist'}: {question} ({options})]"
     if contact := entry.get("contact_information"):
-        names = filter(None, (contact.get("first_name"), contact.get("last_name")))
-        return f"[contact: {' '.join(names)}]"
+        return f"[contact: {name_of(contact)}]"
     if point := entry.get("location_information"):
         if "place_name" in entry:
             return f"[place: {entry['place_name']}, {entry.get('address', '')}]"

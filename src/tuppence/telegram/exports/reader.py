@@ -10,7 +10,7 @@ from datetime import tzinfo
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import ijson
 
@@ -30,12 +30,6 @@ WATCHED = {
     for prefix in CHAT_PREFIXES
     for key in ("", "name", "type", "id", "messages", "messages.item")
 }
-
-
-class _Outline(NamedTuple):
-    prefix: str
-    header: dict[str, Any]
-    size: int | None  # how many entries it has; those of a lone chat need no counting
 
 
 @dataclass(frozen=True)
@@ -80,9 +74,9 @@ def read_export(path: Path, progress: Progress = lambda done, size: None) -> lis
     return chats
 
 
-def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[_Outline]:
-    """Yields each chat's place, fields and size, from the parser's events."""
-    header: dict[str, Any] = {}
+def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[tuple[str, Entry, int | None]]:
+    """Yields each chat's place, fields and size, from the parser's events. A lone one has None."""
+    header: Entry = {}
     size = 0
     for path, event, value in events:
         if event == "map_key" or path not in WATCHED:
@@ -91,11 +85,11 @@ def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[_Outline]:
             case (_, "messages.item"), _:
                 size += event not in ("end_map", "end_array")
             case ("", "messages"), "start_array" if header.keys() >= {"type", "id"}:
-                yield _Outline("", header, None)
+                yield "", header, None
                 return
             case (prefix, ""), "end_map":
                 if "messages" in header:
-                    yield _Outline(prefix, header, size)
+                    yield prefix, header, size
                 header = {}
                 size = 0
             case (_, key), _:
@@ -106,7 +100,7 @@ def _onwards(entries: Iterator[tuple[int, Entry]], first: int) -> Iterator[Entry
     return (entry for number, entry in entries if number >= first)
 
 
-def _chat_id(header: dict[str, Any]) -> int | None:
+def _chat_id(header: Entry) -> int | None:
     kind = str(header.get("type") or "")
     bare = str(header.get("id")).removesuffix(".0")
     if not kind or not bare.isdecimal():
@@ -142,23 +136,14 @@ def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]])
 def _chunks(path: Path, progress: Progress) -> Generator[bytes, None, None]:
     """Yields the file in pieces, as valid JSON in UTF-8."""
     with path.open("rb") as file:
-        size = path.stat().st_size
-        done = 0
+        if file.peek().lstrip().startswith(b"<"):
+            raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
         decoder = codecs.getincrementaldecoder(json.detect_encoding(file.peek(4)))()
-        half_escape = ""
         while chunk := file.read(1 << 16):
-            text = half_escape + decoder.decode(chunk)
-            if not done and text.lstrip().startswith("<"):
-                raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
-            done += len(chunk)
-            progress(done, size)
-            backslashes = len(text) - len(text.rstrip("\\"))
-            half_escape = "\\" * (backslashes % 2)
-            yield _mend_escapes(text.removesuffix(half_escape)).encode()
-
-
-def _mend_escapes(text: str) -> str:
-    r"""Telegram Desktop writes a control character as `\x01`, which JSON spells `\u0001`."""
-    if r"\x" not in text:
-        return text
-    return r"\\".join(piece.replace(r"\x", r"\u00") for piece in text.split(r"\\"))
+            text = decoder.decode(chunk)
+            while text.endswith("\\") and (chunk := file.read(1)):  # No escape is cut in two.
+                text += decoder.decode(chunk)
+            progress(file.tell(), path.stat().st_size)
+            # Telegram Desktop writes a control character as \x01, which JSON spells \u0001.
+            pieces = (piece.replace(r"\x", r"\u00") for piece in text.split(r"\\"))
+            yield r"\\".join(pieces).encode()
