@@ -4,7 +4,6 @@ from datetime import datetime
 import pytest
 
 from tests.attention.room import BO, CY, in_virtual_time
-from tuppence.archive import chats
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.core.chat import Sender
 from tuppence.models.types import Result
@@ -31,22 +30,19 @@ async def test_it_speaks_above_one_minus_chattiness(enter, chattiness, probabili
 
 
 @pytest.mark.parametrize(
-    ("by_bot", "by_chat", "by_command", "expected"),
+    ("by_bot", "by_chat", "expected"),
     [
-        (0, None, None, 0),
-        (0.2, None, None, 0.2),
-        (0.2, 0, None, 0),
-        (0, 0.3, None, 0.3),
-        (0, 0, 0.4, 0.4),
-        (1, 1, 0, 0),
+        (0, None, 0),
+        (0.2, None, 0.2),
+        (0.2, 0, 0),
+        (0, 0.3, 0.3),
     ],
 )
 @in_virtual_time
-async def test_set_outranks_the_chat_and_the_chat_the_bot(enter, by_bot, by_chat, by_command, expected):
+async def test_the_chats_chattiness_outranks_the_bots(enter, by_bot, by_chat, expected):
     tables = {"bots": [{"name": "Mochi", "chattiness": by_bot}], "chats": [{"id": GROUP.chat, "chattiness": by_chat}]}
     async with enter(**tables) as room:
         await room.murmur(1)
-        chats.set_chattiness(room.db, GROUP.chat, by_command)
         message = await newcomer(room)
         assert room.app.chats.is_chatty(GROUP.chat) == bool(room.model.questions)
         assert room.verdict(message).threshold == 1 - expected if expected else not room.model.questions

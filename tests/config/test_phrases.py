@@ -1,10 +1,8 @@
 from datetime import UTC, datetime
-from typing import get_args
 
 import pytest
 
-from tuppence.config.phrases import names, phrase, phrases, written_date
-from tuppence.config.settings import Language
+from tuppence.config.phrases import LANGUAGES, names, phrase, phrases, written_date
 
 AT = datetime(2027, 1, 5, 9, tzinfo=UTC)
 
@@ -16,7 +14,7 @@ def test_a_date_in_a_phrase_is_written_in_its_language():
     assert written_date("zh", AT.replace(month=12), "%b %A") == "12月 周日"
 
 
-@pytest.mark.parametrize("language", get_args(Language))
+@pytest.mark.parametrize("language", LANGUAGES)
 def test_each_list_is_as_long_as_the_english_one(language):
     lists = [key for key in phrases("en") if key.startswith(("weekdays", "months", "often"))]
     assert [len(names(language, key)) for key in lists] == [len(names("en", key)) for key in lists]

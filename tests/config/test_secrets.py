@@ -64,6 +64,18 @@ def test_nothing_else_is_redacted(secrets_with, monkeypatch):
     assert secrets.redact(talk) == talk
 
 
+def test_any_key_in_the_file_is_a_secret_whether_or_not_it_is_in_use(secrets_with, tmp_path, monkeypatch):
+    secrets_with()
+    monkeypatch.setenv("OTHER", "exported")
+    keys = [f"made-up-key-number-{number}" for number in range(7)]
+    lines = "GROQ_API_KEY={}\nexport SPARE = '{}'\n# OLD={}\nSHOP={}\nSHOP=“{}”\nOTHER={} # hidden\nDB=pg://me:{}@db"
+    (tmp_path / ".env").write_text(lines.format(*keys) + "\nTZ=America/New_York\nSITE=https://example.org/v1/page")
+    secrets = load(tmp_path / "tuppence.toml").secrets
+    assert secrets.redact(" ".join(keys)).split() == ["[secret]"] * 7
+    assert secrets.get("SHOP") == keys[4]
+    assert "[secret]" not in secrets.redact("America/New_York, https://example.org/v1/page")
+
+
 def test_a_bot_token_is_redacted_in_an_address_too(secrets_with):
     secrets = secrets_with(TELEGRAM_BOT_TOKEN="123456789:made-up-tail")
     assert secrets.redact("/bot123456789%3Amade-up-tail/getMe") == "/bot123456789%3A[secret]/getMe"

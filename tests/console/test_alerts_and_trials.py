@@ -80,26 +80,46 @@ async def test_a_persona_is_tried_on_the_last_five_questions_with_no_effect(grou
     card = await phone.send("A pirate.")
     in_group = [post for post in group.telegram.posts if post.chat == GROUP]
     asked = len(group.provider.requests)
-    group.provider.script(call("remind", when="+1m", text="x") + call("task", goal="x"), send("Arr 1."))
-    group.provider.script(say("Unheard"), *(send(f"Arr {number}.") for number in range(2, 6)))
+    group.provider.script(call("remind", when="+1m", text="x") + call("task", goal="x") + send("Arr 1."))
+    group.provider.script(call("web", query="x"), say("Unheard"), *(send(f"Arr {n}.") for n in (2, 3, 4, 5, 0)))
     await phone.tap("Try it first")
     assert await phone.press("Try it first", card) == "That has been done already."
 
     pairs = re.findall(r"question (\d)\nOld \(\$[\d.]+\): Old (\d)\.\nNew \(≈\$[\d.]+\): Arr (\d)", phone.screen)
-    assert pairs == [(str(number),) * 3 for number in range(1, 6)]
-    assert "It would have used: remind, task" in phone.screen
+    assert pairs == [(str(number),) * 3 for number in (2, 3, 4, 5, 0)]
+    assert "It would have used: web" in phone.screen and "I left out" in phone.screen
     replays = group.provider.requests[asked:]
     assert all(request.system.endswith("A pirate.") and "hidden one" not in request.text for request in replays)
     assert "Old 0." in replays[0].text and "Old 1." not in replays[0].text
     assert [post for post in group.telegram.posts if post.chat == GROUP] == in_group
     assert not group.rows("SELECT 1 FROM reminders UNION SELECT 1 FROM tasks")
-    assert group.rows("SELECT chat, count(*) FROM calls WHERE purpose = 'trial'") == [(OWNER, 7)]
+    assert group.rows("SELECT chat, count(*) FROM calls WHERE purpose = 'trial'") == [(OWNER, 8)]
     await group.ask()
     assert "pirate" not in group.turns[-1].system
     await phone.tap("Use it")
     assert await phone.press("Use it", card) == "That has been done already."
     await group.ask()
     assert "pirate" in group.turns[-1].system
+
+
+async def test_a_change_is_tried_on_a_question_that_the_owner_types(group, phone):
+    await phone.start()
+    group.telegram.say("The picnic is on Sunday.", sender=BO)
+    await phone.send("/set persona")
+    await phone.tap("Type it…")
+    await phone.send("A pirate.")
+    for label in ("Try it first", "Ask it something…"):  # With no past question, the first asks for one.
+        await phone.tap(label)
+        group.provider.script(send(f"Arr, Sunday. {label}"))
+        assert f"Arr, Sunday. {label}" in (await phone.send("When is the picnic?")).text
+        request = group.provider.requests[-1]
+        assert request.system.endswith("A pirate.")
+        assert re.search("on Sunday.*When is the picnic", request.text, re.DOTALL)
+    assert len(group.provider.requests) == 2
+    assert {post.chat for post in group.telegram.posts} == {OWNER}
+    assert "persona" not in phone.written["bots"][0]
+    await phone.tap("Use it")
+    assert "in force" in phone.screen
 
 
 async def test_a_model_is_offered_with_this_chats_cost_and_its_trial_keeps_to_the_caps(group, phone):

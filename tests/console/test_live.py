@@ -13,7 +13,7 @@ from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import KEY, eventually
 from tuppence.config.editing import write
 from tuppence.config.files import parse
-from tuppence.config.locating import line_of
+from tuppence.config.mistakes import line_of
 from tuppence.core.errors import OwnerError
 
 OWNER = ANA["id"]

@@ -1,6 +1,8 @@
 """`/set` and `/settings` in an owner's private chat."""
 
 import asyncio
+import errno
+import os
 import re
 import tomllib
 
@@ -8,16 +10,20 @@ import pytest
 
 from tests.fakes.provider import call, fail, send
 from tests.fakes.telegram import ANA, BO, GROUP
-from tuppence.archive import chats
+from tests.stage import eventually
 from tuppence.bot.console import typed
+from tuppence.bot.console.settings import SETTINGS
 from tuppence.config import editing
-from tuppence.config.phrases import phrases
+from tuppence.config.editing import with_values
+from tuppence.config.phrases import LANGUAGES, phrases
 from tuppence.config.secrets import without_keys
-from tuppence.config.toml_values import with_values
-from tuppence.core.errors import OwnerError
 
 OWNER = ANA["id"]
 CAT = [{"name": "Mochi", "chattiness": 0, "persona": "cat.md"}]
+
+
+def full_disk(file):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
 
 async def test_a_cap_holds_at_once_keeps_the_comments_and_can_be_undone_after_a_restart(group, phone):
@@ -205,12 +211,11 @@ async def test_a_broken_or_unwritable_file_changes_nothing_and_says_why(group, p
     phone.file.write_text(good)
     await phone.told("in order again")
 
-    def refuse(path, text):
-        raise OwnerError(f"{path.name} cannot be written")
-
-    monkeypatch.setattr(editing, "write", refuse)
+    monkeypatch.setattr(os, "fsync", full_disk)
     assert "cannot be written" in (await phone.send("/set daily 2")).text
+    assert "cannot be written" in (await phone.send("/set persona A dog.")).text
     assert group.app.live.config.settings.budget.daily == 1
+    assert sorted(file.name for file in group.folder.iterdir()) == [".env", "data", "tuppence.toml"]
 
 
 async def test_a_failed_change_is_told_wholly_in_the_owners_language(phone, monkeypatch):
@@ -228,21 +233,123 @@ async def test_a_failed_change_is_told_wholly_in_the_owners_language(phone, monk
     phone.file.write_text(good)
     await phone.told("已恢复正常")
 
-    def refuse(*_):
-        raise OwnerError("it cannot be done")
-
-    monkeypatch.setattr(editing, "write", refuse)
+    monkeypatch.setattr(os, "fsync", full_disk)
     await refused("/set daily 3", "无法写入")
-    monkeypatch.setattr("tuppence.bot.console.editor.with_values", refuse)
+    monkeypatch.setattr(editing, "_replace", lambda *_: None)
     await refused("/set daily 3", "请手动修改")
 
 
-async def test_chattiness_that_an_older_version_stored_gives_way_to_the_file(group, phone):
+async def test_chattiness_that_an_older_version_stored_moves_into_the_file_once(group, phone):
     await phone.start()
     await group.ask()
-    chats.set_chattiness(group.app.db, GROUP, 0.9)
+    group.app.db.run("UPDATE chats SET chattiness = 0.9 WHERE id = ?", (GROUP,))
+    await phone.restart()
+    assert phone.written["chats"] == [{"id": GROUP, "chattiness": 0.9}]
     assert "keep their own: Lunch Club" in (await phone.send("/set chattiness 20%")).text
     assert "0.9 → 0.2" in (await phone.send("/set Lunch Club chattiness default")).text
+    await phone.restart()
+    assert "chats" not in phone.written
+
+
+async def test_a_bots_new_persona_or_model_says_where_a_groups_own_wins(group, phone):
+    (group.folder / "cat.md").write_text("A cat.")
+    await phone.start(chats=[{"id": GROUP, "persona": "cat.md", "model": group.model("own")}])
+    await group.ask()
+    for command in ("/set Mochi persona A dog.", "/set Mochi model other 1 2"):
+        card = await phone.send(command)
+        assert "keep their own: Lunch Club" in card.text and "in force" not in card.text
+    assert "in force" in (await phone.send("/set Mochi chattiness 0.1")).text
+
+
+async def test_a_name_aliases_and_stickers_are_set_and_undone(group, phone):
+    await phone.start(chats=[{"id": GROUP, "bots": ["Mochi"]}])
+    renamed = await phone.send("/set name Señor Kiwi")
+    await phone.send("/set aliases Kiwi Bird，小奇")
+    await phone.send("/set stickers https://t.me/addstickers/Happy_Cats Dogs")
+    [bot] = phone.written["bots"]
+    assert (bot["name"], bot["aliases"]) == ("Señor Kiwi", ["Kiwi Bird", "小奇"])
+    assert bot["sticker_sets"] == ["Happy_Cats", "Dogs"]
+    group.telegram.say("Kiwi Bird, are you there?")
+    await phone.settled()
+    assert "Señor Kiwi" in group.turns[-1].system
+    await phone.press("Undo", renamed)
+    assert (phone.written["bots"][0]["name"], phone.written["chats"][0]["bots"]) == ("Mochi", ["Mochi"])
+
+
+async def test_a_group_is_removed_by_a_button_or_by_hand_whatever_settings_it_has(group, phone):
+    await phone.start()
+    await group.ask()
+    group.telegram.say("/set chattiness 0.1")
+    await phone.send("/set Lunch Club persona A chef.")
+    await phone.send("/settings")
+    await phone.tap("Just one chat…", "Lunch Club", "Remove a group")
+    assert phone.written["telegram"]["chats"] == []
+    assert not await group.ask()
+    await phone.tap("Undo")
+    assert await group.ask() and group.turns[-1].system.endswith("A chef.")
+
+    (group.folder / "persona.md").unlink()
+    phone.file.write_text(phone.file.read_text().replace(f"[{GROUP}]", "[]"))
+    await eventually(lambda: GROUP not in group.app.chats)
+    await phone.restart()
+    assert not await group.ask()
+
+
+async def test_a_groups_lore_and_reminders_are_listed_in_private(group, phone):
+    await phone.start()
+    group.telegram.say("/lore We meet on Fridays.")
+    group.provider.script(call("remind", when="in 2 hours", text="water the ferns") + send("Will do."))
+    await group.ask("remind me", sender=BO)
+    await phone.send("/settings")
+    await phone.tap("Just one chat…", "Lunch Club")
+    menu = phone.posts[-1]
+    for label, listed in (("Lore", "We meet on Fridays."), ("Reminders", "water the ferns")):
+        await phone.press(label, menu)
+        assert listed in phone.screen and "Lunch Club" in phone.screen
+
+
+async def test_only_the_tools_that_are_set_up_are_ticked(group, phone):
+    await phone.start()
+    menu = await phone.send("/set tools")
+    assert [label[2:].strip() for label in menu.buttons if label[0] == "▫"] == ["draw", "workspace", "mcp"]
+    assert "set up on the server" in await phone.press("▫️ draw")
+    await phone.tap("✅ web")
+    assert "draw" not in phone.screen
+    await group.start(**phone.written | {"models": {"image": group.model("x", price={"request": 1})}})
+    assert {"✅ draw", "▫️ web"} <= (await phone.send("/set tools")).buttons.keys()
+
+
+async def test_a_relays_key_is_never_offered_to_its_namesake_even_once_the_relay_is_left(group, phone):
+    group.env["LOCAL_KEY"] = "sk-another-made-up-key-42"
+    local = group.model("local", api_key_env="LOCAL_KEY")
+    await phone.start(models={"fallback": local})
+    for _ in range(2):
+        menu = await phone.send("/set model")
+        assert "OPENAI_API_KEY is a relay's key" in menu.text
+        assert not [label for label in menu.buttons if label.startswith("openai:")]
+        assert "send it nowhere else" in (await phone.send("/set model gpt-6-luna")).text
+        await phone.send("/set model local")
+        assert phone.written["models"]["main"] == local
+        await phone.restart()
+
+
+async def test_a_kill_between_the_two_files_of_a_persona_leaves_nothing_over(group, phone, monkeypatch):
+    await phone.start()
+    write = editing.write
+
+    def killed(path, text):
+        if path != phone.file:
+            return write(path, text)
+        (group.folder / ".draft-1-tuppence.toml").write_text(text[:9])
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(editing, "write", killed)
+    group.telegram.say("/set persona A dog.", chat=OWNER)
+    await eventually(lambda: list(group.folder.glob(".draft-*")))
+    monkeypatch.setattr(editing, "write", write)
+    await phone.restart()
+    await phone.told("in force")
+    assert sorted(file.name for file in group.folder.iterdir()) == [".env", "data", "persona.md", "tuppence.toml"]
 
 
 async def test_a_group_is_searched_from_private_only_once_picked_and_what_is_hidden_goes(group, phone):
@@ -276,6 +383,12 @@ async def test_a_group_is_searched_from_private_only_once_picked_and_what_is_hid
         (typed.hours, "8-25", None),
         (typed.zone, "UTC+8", "Etc/GMT-8"),
         (typed.zone, "utc", "UTC"),
+        *((typed.zone, text, "Asia/Kolkata") for text in ("UTC+5:30", "gmt +05:30", "+0530", "“utc+5.30”")),
+        (typed.zone, "UTC+5:45", "Asia/Kathmandu"),
+        (typed.zone, "UTC\N{MINUS SIGN}03:00", "Etc/GMT+3"),
+        *((typed.zone, text, None) for text in ("UTC-3:30", "UTC+5.5", "UTC+25", "")),
+        (typed.aliases, "none", []),
+        (typed.sticker_sets, "https://example.org/cats", None),
         (typed.zone, "../x", None),
         (typed.language, "French", None),
     ],
@@ -316,5 +429,10 @@ def test_ordinary_words_are_not_taken_for_keys():
     assert without_keys(text) == text
 
 
-def test_both_languages_have_every_phrase():
+def test_chinese_has_every_phrase_and_no_language_has_a_stray_one():
     assert phrases("zh").keys() == phrases("en").keys()
+    assert all(phrases(language).keys() <= phrases("en").keys() for language in LANGUAGES)
+
+
+def test_every_setting_has_its_phrases():
+    assert {f"{kind}-{key}" for key in SETTINGS for kind in ("key", "about", "how")} <= phrases("en").keys()

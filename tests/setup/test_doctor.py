@@ -113,6 +113,11 @@ async def test_each_fault_is_one_failure_with_its_fix_and_the_rest_is_still_chec
     assert "disk" in group.report and "workspace" in group.report
 
 
+async def test_the_settings_of_a_chat_that_is_not_served_are_only_a_warning(report):
+    [line] = await report(chats=[{"id": GROUP - 1, "persona": "gone.md"}])
+    assert line.startswith(f"warn  [[chats]] {GROUP - 1}: it is not served")
+
+
 async def test_a_full_disk_is_a_failure(report, monkeypatch):
     usage = shutil.disk_usage(".")._replace(free=50 << 20)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -10,10 +11,9 @@ from tests.fakes.provider import fail, say, send
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import KEY
 from tuppence.config.files import load
-from tuppence.config.secrets import Secrets
 from tuppence.core.errors import OwnerError
 from tuppence.owner.cli import setup
-from tuppence.owner.setup.choices import choices, model_table
+from tuppence.owner.setup.ollama import address
 
 IDS = ("--chat", GROUP, "--owner", ANA["id"])
 
@@ -124,6 +124,33 @@ async def test_a_relay_is_given_its_key_by_name(group, token, monkeypatch):
     assert written(group).models.main.api_key_env == "OPENAI_API_KEY"
 
 
+async def test_a_relays_model_is_asked_its_address_and_price_and_gets_no_vendors_key(group, terminal, api, token):
+    (group.folder / ".env").write_text("OPENAI_API_KEY=sk-the-real-one-for-openai")
+    group.provider.key = KEY
+    init = terminal("init", *api, *IDS)
+    await init.answer("The model", "openai-chat:mine")
+    await init.answer("Its address", group.provider.url)
+    await init.answer("Its price", "cheap")
+    await init.answer("Its price", "$0.3, 1,2")
+    await init.answer("RELAY_API_KEY", f"“{KEY}”")
+    await init.answer("Go ahead", "n")
+    assert await init.status() == 0
+    main = written(group).models.main
+    assert (main.base_url, main.api_key_env) == (group.provider.url, "RELAY_API_KEY")
+    assert (main.price.input, main.price.output, len(group.provider.requests)) == (0.3, 1.2, 1)
+    assert f"RELAY_API_KEY={KEY}\n" in (group.folder / ".env").read_text()
+
+
+async def test_an_owner_whose_phone_sends_no_code_is_paired_by_adding_the_bot(group, terminal, api, token):
+    init = terminal("init", *api, "--owner", ANA["id"], "--model", "ollama:qwen3")
+    await init.link("startgroup")
+    strangers, own = group.telegram.add_chat(), group.telegram.add_chat()
+    group.telegram.add_to_group(group.bot, strangers, by=BO)
+    group.telegram.add_to_group(group.bot, own, by=ANA)
+    assert await init.status() == 0
+    assert written(group).telegram.chats == [own]
+
+
 async def init_with(group, **options):
     path = group.folder / "tuppence.toml"
     await asyncio.to_thread(setup.init, path, api_url=group.telegram.url, chat=[GROUP], **options)
@@ -159,15 +186,14 @@ async def test_a_chinese_machine_with_a_deaf_bot_and_a_stray_key(group, token, m
     assert settings.models.decider is None and KEY not in (group.folder / ".env").read_text()
 
 
-async def test_ollamas_cloud_is_not_free_and_a_model_without_tools_is_refused(group, token, ollama):
+async def test_ollamas_cloud_is_not_free_and_a_model_without_tools_is_refused(group, token, ollama, terminal, api):
     ollama += [
         {"name": "gemma:latest", "capabilities": ["completion"]},
         {"name": "big:120b-cloud", "capabilities": ["tools"]},
         {"name": "mine", "remote_host": "https://cloud.example"},
     ]
-    secrets = Secrets(os.environ)
-    offers = [offer for offer in await asyncio.to_thread(choices, secrets) if offer.model.startswith("ollama")]
-    assert [(offer.monthly > 0, offer.is_ready) for offer in offers] == [(True, False)] * 2
+    menu = await terminal("init", *api).shows(r"(?s)Likely cost(.*)The model.*\[1\]: ")
+    assert re.findall(r"ollama:(\S+) +\$[1-9]", menu[1]) == ["big:120b-cloud", "mine"] and "gemma" not in menu[1]
     with pytest.raises(OwnerError, match="cannot call tools"):
         await init_with(group, model="ollama:gemma")
     await init_with(group, model="ollama:mine")
@@ -243,16 +269,15 @@ def test_help_loads_no_heavy_library():
 @pytest.mark.parametrize(
     ("host", "url"),
     [
-        ("", None),
+        ("", "http://localhost:11434/v1"),
         (":8000", "http://localhost:8000/v1"),
         ("box", "http://box:11434/v1"),
         ("[::1]", "http://[::1]:11434/v1"),
         ("https://box/", "https://box/v1"),
     ],
 )
-def test_an_unusual_ollama_host_is_written_down(host, url, monkeypatch):
-    monkeypatch.setattr("tuppence.owner.setup.choices._ollama_models", lambda secrets: {})  # These hosts are made up.
-    assert model_table("ollama:qwen3", Secrets({"OLLAMA_HOST": host})).get("base_url") == url
+def test_ollamas_host_is_read_in_each_form(host, url):
+    assert f"{address(host)}/v1" == url
 
 
 async def test_a_malformed_ollama_host_is_refused_in_a_sentence(group, api, token, monkeypatch):

@@ -42,6 +42,16 @@ async def test_an_owner_adds_a_group_with_no_restart_and_keeps_their_comments(gr
     assert [post.chat for post in await group.ask(chat=new)] == [new]
 
 
+@pytest.mark.parametrize("sends_the_code", [False, True])
+async def test_adding_the_bot_pairs_once_with_or_without_the_code_and_only_for_an_owner(group, code, sends_the_code):
+    strangers, own = group.telegram.add_chat(), group.telegram.add_chat()
+    for chat, adder in ((strangers, BO), (own, ANA)):
+        group.telegram.add_to_group(group.bot, chat, by=adder, code=code if sends_the_code else None)
+    await group.settled()
+    assert (listed(group), [post.chat for post in group.telegram.posts]) == ([GROUP, own], [own])
+    assert await group.ask(chat=own)
+
+
 async def test_a_question_that_arrives_together_with_the_pairing_is_answered_once(group, code):
     new = group.telegram.add_chat()
     group.telegram.say(f"/start@mochi_bot {code}", chat=new)

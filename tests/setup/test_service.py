@@ -28,3 +28,11 @@ async def test_an_edited_unit_is_replaced_only_on_request(group):
     assert (status, "--force" in errors, unit.read_text()) == (1, True, "# mine")
     assert (await group.cli("service", "--force"))[0] == 0
     assert "ExecStart=" in unit.read_text()
+
+
+async def test_programs_that_the_service_starts_have_a_cache_and_the_owners_path(group, monkeypatch):
+    monkeypatch.setenv("PATH", "/opt/node/bin:/odd%:/usr/bin")
+    group.configure()
+    await group.cli("service")
+    text = (group.folder / "tuppence.service").read_text()
+    assert ':/opt/node/bin:/usr/bin"\nCacheDirectory=%N' in text

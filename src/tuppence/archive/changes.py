@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from tuppence.archive.database import Database
 
+IN_JSON = ("old", "edits")
+
 
 class Change(NamedTuple):
     id: int
@@ -19,6 +21,14 @@ class Change(NamedTuple):
     old: Any
     edits: list[Any]  # each is a place, its value before and its value after
 
+    @property
+    def before(self) -> dict[tuple[Any, ...], Any]:
+        return {tuple(place): value for place, value, _ in self.edits}
+
+    @property
+    def after(self) -> dict[tuple[Any, ...], Any]:
+        return {tuple(place): value for place, _, value in self.edits}
+
 
 def add(db: Database, cause: str, owner: int, scope: int, key: str, typed: str) -> Change:
     """Stores a proposed change. The same cause gives the same one again."""
@@ -26,31 +36,32 @@ def add(db: Database, cause: str, owner: int, scope: int, key: str, typed: str) 
         "INSERT OR IGNORE INTO changes (cause, owner, scope, key, typed) VALUES (?, ?, ?, ?, ?)"
     )
     db.run(insert, (cause, owner, scope, key, typed))
-    return _where(db, "cause = ?", cause)[0]
+    return _where(db, "cause", cause)[0]
 
 
 def get(db: Database, change: int) -> Change | None:
-    return next(iter(_where(db, "id = ?", change)), None)
+    return next(iter(_where(db, "id", change)), None)
 
 
 def busy(db: Database) -> list[Change]:
-    return _where(db, "is_busy = ?", True)
+    return _where(db, "is_busy", True)
+
+
+def replaced(db: Database, key: str) -> list[Any]:
+    """Every value that a change of this setting has replaced."""
+    return [value for change in _where(db, "key", key) for value in change.before.values()]
 
 
 def update(db: Database, change: Change, **values: Any) -> Change:
     """Stores these fields alone, and returns the change as it now is."""
-    stored = {
-        name: json.dumps(value) if name in ("old", "edits") else value
-        for name, value in values.items()
-    }
-    columns = ", ".join(f"{name} = :{name}" for name in stored)
-    db.run(f"UPDATE changes SET {columns} WHERE id = :id", stored | {"id": change.id})
-    return _where(db, "id = ?", change.id)[0]
+    columns = ", ".join(f"{name} = ?" for name in values)
+    stored = [json.dumps(value) if name in IN_JSON else value for name, value in values.items()]
+    db.run(f"UPDATE changes SET {columns} WHERE id = ?", (*stored, change.id))
+    return change._replace(**values)
 
 
-def _where(db: Database, condition: str, value: object) -> list[Change]:
-    rows = db.rows(f"SELECT * FROM changes WHERE {condition}", (value,))
+def _where(db: Database, column: str, value: object) -> list[Change]:
+    rows = db.rows(f"SELECT * FROM changes WHERE {column} = ?", (value,))
     return [
-        Change(*row)._replace(old=json.loads(row["old"]), edits=json.loads(row["edits"]))
-        for row in rows
+        Change(*row)._replace(**{name: json.loads(row[name]) for name in IN_JSON}) for row in rows
     ]

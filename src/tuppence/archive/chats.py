@@ -9,18 +9,17 @@ class ChatState(NamedTuple):
     slot: int  # stays the same when the chat's id changes
     title: str
     paused: bool
-    chattiness: float | None
 
 
 def state(db: Database, chat: int) -> ChatState:
     """The chat's stored state. A chat that is new gets a row."""
-    query = "SELECT slot, title, paused, chattiness FROM chats WHERE id = ?"
+    query = "SELECT slot, title, paused FROM chats WHERE id = ?"
     if not (row := db.row(query, (chat,))):
         if db.is_read_only:
-            return ChatState(0, "", False, None)
+            return ChatState(0, "", False)
         db.run("INSERT OR IGNORE INTO chats (id) VALUES (?)", (chat,))
         row = db.rows(query, (chat,))[0]
-    return ChatState(row["slot"], row["title"], bool(row["paused"]), row["chattiness"])
+    return ChatState(row["slot"], row["title"], bool(row["paused"]))
 
 
 def seen(db: Database, chat: int, title: str, bot: int) -> None:
@@ -37,8 +36,13 @@ def set_paused(db: Database, chat: int, paused: bool) -> None:
     db.run("UPDATE chats SET paused = ? WHERE id = ?", (paused, chat))
 
 
-def set_chattiness(db: Database, chat: int, chattiness: float | None) -> None:
-    db.run("UPDATE chats SET chattiness = ? WHERE id = ?", (chattiness, chat))
+def old_chattiness(db: Database) -> dict[int, float]:
+    """What version 0.1 stored here. It belongs in tuppence.toml."""
+    return dict(db.run("SELECT id, chattiness FROM chats WHERE chattiness NOT NULL"))
+
+
+def forget_old_chattiness(db: Database) -> None:
+    db.run("UPDATE chats SET chattiness = NULL")
 
 
 def set_muted(db: Database, chat: int, bot: int, since: float | None) -> None:

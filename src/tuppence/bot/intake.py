@@ -49,7 +49,9 @@ STRANGERS_LOGGED = 1000
 class Routed:
     """What is to be done once the batch is stored."""
 
-    commands: list[IncomingMessage | ButtonPressed] = field(default_factory=list)
+    commands: list[IncomingMessage | ButtonPressed | PostingRightChanged] = field(
+        default_factory=list
+    )
     unaddressed: list[IncomingMessage] = field(default_factory=list)
     owing: set[ConversationId] = field(default_factory=set)
     unfinished: set[ConversationId] = field(default_factory=set)
@@ -117,7 +119,7 @@ class Intake:
         return event
 
     async def _run_commands(
-        self, bot: Bot, commands: Sequence[IncomingMessage | ButtonPressed]
+        self, bot: Bot, commands: Sequence[IncomingMessage | ButtonPressed | PostingRightChanged]
     ) -> None:
         served = len(self._chats)
         for incoming in commands:
@@ -142,7 +144,7 @@ class Intake:
                 self._feedback.note_reaction(event)
             case TimerChanged(chat, seconds) if chat in self._chats:
                 self._storing.timer_changed(chat, seconds)
-            case ButtonPressed():
+            case ButtonPressed() | PostingRightChanged(added_by=int()):  # An owner may be pairing.
                 routed.commands.append(event)
             case IncomingMessage():
                 self._take_message(bot, event, routed)

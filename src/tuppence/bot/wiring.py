@@ -28,8 +28,8 @@ from tuppence.bot.commands.pairing import Pairing
 from tuppence.bot.commands.pins import PinCommands
 from tuppence.bot.commands.privacy import PrivacyCommands
 from tuppence.bot.console.console import Console
+from tuppence.bot.console.dialog import Controls
 from tuppence.bot.console.live import LiveSettings
-from tuppence.bot.console.wiring import open_console
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.jobs.housekeeping import sure_time
@@ -262,11 +262,15 @@ def build_listening(services: Services, tooling: Tooling, summariser: Summariser
         *PrivacyCommands(db, tooling.tasks, services.eraser, disruptions).rules(),
         *ModerationCommands(db, bots, summariser, tooling.reminders, background).rules(),
     ]
-    pairing = Pairing(config, chats, outbox)
     live = LiveSettings(
         config, chats, bots, caps, models, inbox, services.alerts, tooling.make_tools
     )
-    console = open_console(live, db, outbox, tooling.catalog, tooling.reminders, background, clock)
+    pairing = Pairing(live, outbox)
+    controls = Controls(
+        config, db, chats, bots, caps, models, outbox, tooling.catalog, tooling.reminders, rules,
+        live, background, clock,
+    )  # fmt: skip
+    console = Console(controls)
     commands = Commands(config, db, chats, bots, inbox, outbox, pairing, console, rules, clock)
 
     storing = Storing(config, db, services.eraser, disruptions, background, clock)

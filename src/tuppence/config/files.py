@@ -14,7 +14,7 @@ from dotenv import dotenv_values
 from pydantic import ValidationError
 
 from tuppence.config.mistakes import Mistake, first_mistake
-from tuppence.config.secrets import PROXY_VARIABLES, Secrets
+from tuppence.config.secrets import PROXY_VARIABLES, SEARCH_KEY, Secrets
 from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
 
@@ -30,7 +30,7 @@ class Config:
     path: Path  # of tuppence.toml
     settings: Settings
     secrets: Secrets
-    _listeners: list[Callable[[], object]] = field(default_factory=list, init=False, compare=False)
+    _listeners: list[Callable[[], object]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.secrets.protect_named_in(self.settings)
@@ -41,7 +41,8 @@ class Config:
 
     def become(self, other: "Config") -> None:
         self.settings = other.settings
-        self.secrets.take_variables_of(other.secrets)
+        self.secrets.variables = other.secrets.variables
+        self.secrets.overridden = other.secrets.overridden
         for listener in self._listeners:
             listener()
 
@@ -52,6 +53,12 @@ class Config:
     @property
     def data(self) -> Path:
         return self.folder / "data"
+
+    def document(self) -> dict[str, Any]:
+        """The settings as they are written now. Raises `OwnerError` if they are broken."""
+        document = read_table(read_text(self.path))
+        parse(document)
+        return document
 
     def personas(self, unwritten: Mapping[Path, str]) -> dict[str | None, str]:
         """Each persona in use, by file. A text in `unwritten` stands in for its file."""
@@ -68,24 +75,19 @@ class Config:
         """The text of a persona file, or of the built-in persona if none is named."""
         if file is None:
             return resources.files(__package__).joinpath("persona.md").read_text("utf-8").strip()
-        if not (path := self.persona_path(file)).is_file():
-            message = f"`persona` names {path}, which is not a file; create it or remove the key."
-            raise Mistake(message, "persona", path=path)
-        if not (persona := read_text(path).strip()):
-            message = (
-                f"`persona` names {path}, which is empty; describe the bot there or remove the key."
-            )
-            raise Mistake(message, "persona", path=path)
-        return persona
+        path = self.persona_path(file)
+        if path.is_file() and (persona := read_text(path).strip()):
+            return persona
+        raise Mistake("mistake-persona", path=path)
 
 
-def load(path: Path, text: str | None = None) -> Config:
-    """Reads `tuppence.toml`, or `text` in its place, and its `.env`. Raises `OwnerError`."""
+def load(path: Path) -> Config:
+    """Reads `tuppence.toml` and its `.env`. Raises `OwnerError`."""
     if not path.is_file():
         raise OwnerError(
             f"There is no {path}; run `tuppence init` to make one, or name yours with --config."
         )
-    table = read_table(read_text(path) if text is None else text, path.name)
+    table = read_table(read_text(path), path.name)
     return Config(path.absolute(), parse(table, path.name), read_secrets(path.parent))
 
 
@@ -94,7 +96,7 @@ def read_table(text: str, source: str = "tuppence.toml") -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise Mistake(f"{source} is not valid TOML; mend this: {error}.", "syntax") from None
+        raise Mistake("mistake-syntax", source=source, cause=error) from None
 
 
 def parse(table: dict[str, Any], source: str = "tuppence.toml") -> Settings:
@@ -111,29 +113,29 @@ def read_secrets(folder: Path) -> Secrets:
     It also exports the proxy variables of `.env`, which libraries read from the environment alone.
     Nothing else is exported, so no child process inherits a key.
     """
-    saved = {name: value for name, value in read_env(folder / ".env").items() if value}
-    _export_proxies(saved)
+    saved = read_env(folder)
     exported = {name: value for name, value in os.environ.items() if value}
-    overridden = {
-        name for name in saved.keys() & exported if saved[name].strip() != exported[name].strip()
-    }
-    return Secrets(saved | exported, overridden)
+    overridden = [name for name in saved if exported.get(name, saved[name]).strip() != saved[name]]
+    secrets = Secrets(saved | exported, overridden)
+    secrets.protect_keys_in(env_text(folder))
+    secrets.get(SEARCH_KEY)
+    for name, value in secrets.variables.items():
+        if name.lower() in PROXY_VARIABLES:
+            secrets.protect_passwords_in(f"://{value}")  # Its scheme may be left out.
+            if name.lower() not in map(str.lower, exported):
+                os.environ.pop(name.lower(), None)  # Empty, it would switch the upper-case one off.
+                os.environ[name] = value
+    return secrets
 
 
-def _export_proxies(saved: Mapping[str, str]) -> None:
-    exported = {name.lower() for name, value in os.environ.items() if value}
-    for name, value in saved.items():
-        if name.lower() in PROXY_VARIABLES and name.lower() not in exported:
-            if os.environ.get(name.lower()) == "":  # Empty, it would switch the upper-case one off.
-                del os.environ[name.lower()]
-            os.environ[name] = value
+def read_env(folder: Path) -> dict[str, str]:
+    """The variables that have a value in the folder's `.env`."""
+    variables = dotenv_values(stream=io.StringIO(env_text(folder)), interpolate=False)
+    return {name: value.strip() for name, value in variables.items() if value}
 
 
-def read_env(path: Path) -> dict[str, str | None]:
-    """The variables in a `.env` file, which need not exist."""
-    if not path.is_file():
-        return {}
-    return dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+def env_text(folder: Path) -> str:
+    return read_text(folder / ".env") if (folder / ".env").is_file() else ""
 
 
 def read_text(path: Path) -> str:
@@ -144,8 +146,7 @@ def read_text(path: Path) -> str:
     try:
         return decode(path.read_bytes())
     except UnicodeDecodeError:
-        message = f"{path} is not Unicode text; save it as UTF-8."
-        raise Mistake(message, "encoding", path=path) from None
+        raise Mistake("mistake-encoding", path=path) from None
     except OSError as error:
         raise OwnerError(
             f"{path} cannot be read ({error.strerror}); check its owner and permissions."

@@ -1,83 +1,65 @@
-"""Says in one sentence what is wrong in an owner's files, in the owner's language."""
+"""Says in one sentence what is wrong in an owner's files, in their language, and on which line."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
-from typing import get_args
+from contextlib import suppress
+from typing import Any, get_args
 
+import tomlkit
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from tomlkit.exceptions import TOMLKitError
 
-from tuppence.config.phrases import phrase
-from tuppence.config.settings import Language, Settings
+from tuppence.config.phrases import phrase, phrases
+from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
 
-EXPECTED = {
-    "int_type": "a whole number, without quotes",
-    "float_type": "a number, without quotes",
-    "bool_type": "true or false, without quotes",
-    "string_type": "text in quotes",
-    "list_type": "a list in square brackets, or tables headed [[like.this]]",
-    "model_type": "a table",
-}
+MARK = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
 class Mistake(OwnerError):
-    """A common mistake. Its message is for the shell; the phrase `mistake-KIND` says the same."""
+    """Names the phrase that explains it. The shell and the log get the English one."""
 
-    def __init__(self, message: str, kind: str, /, **blanks: object) -> None:
-        super().__init__(message)
-        self.kind = kind
+    def __init__(self, key: str, /, **blanks: object) -> None:
+        super().__init__(phrase("en", key, **blanks))
+        self.key = key
         self.blanks = blanks
 
 
-def in_language(error: Exception, language: Language) -> str:
-    """What is wrong with the files. For a rare mistake, other languages point to the details."""
-    if language == "en":
-        return str(error)
+def in_language(error: Exception, language: str, otherwise: str = "mistake-other") -> str:
+    """What is wrong. An error that has no phrase of its own goes into the phrase `otherwise`."""
     if isinstance(error, Mistake):
-        return phrase(language, f"mistake-{error.kind}", **error.blanks)
-    return phrase(language, "mistake-other")
+        return phrase(language, error.key, **error.blanks)
+    return phrase(language, otherwise, problem=error)
 
 
 def first_mistake(error: ValidationError, source: str) -> Mistake:
-    """The one to mend first, of all that is wrong with the settings in the file `source`."""
+    """The one to mend first. It never quotes the value, which may be a stray key."""
     # A misspelt key also shows as a missing one, and the misspelling is the more useful news.
     first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-    found = _explain(first)
-    return Mistake(f"In {source}, {found}.", found.kind, **found.blanks)
-
-
-def _explain(error: ErrorDetails) -> Mistake:
-    """Says what is wrong with a setting. It never quotes the value, which may be a stray key."""
-    location = error["loc"]
-    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
     key = "".join(parts).lstrip(".")
-    match error["type"]:
-        case "extra_forbidden":
-            return _explain_unknown(key, [part for part in location if isinstance(part, str)])
-        case "missing":
-            fix = "add it (`tuppence init` writes an example in a new folder)"
-            return Mistake(f"`{key}` is missing; {fix}", "missing", key=key)
-        case kind if kind in EXPECTED:
-            return Mistake(f"`{key}` should be {EXPECTED[kind]}", kind, key=key)
-    complaint = error["msg"].removeprefix("Value error, ")
-    for subject in ("Input ", "String ", "List "):
-        complaint = complaint.removeprefix(subject)
-    return Mistake(f"`{key}` {complaint}", "value", key=key) if key else Mistake(complaint, "other")
+    complaint = re.sub("^(Value error,|Input|String|List) ", "", first["msg"])
+    kind = first["type"]
+    remedy = ""
+    if not key:
+        return Mistake("mistake-other", problem=f"In {source}, {complaint}.")
+    if kind == "extra_forbidden":
+        kind, remedy = _unknown([part for part in first["loc"] if isinstance(part, str)])
+    elif f"mistake-{kind}" not in phrases("en"):
+        kind = "value"
+    return Mistake(f"mistake-{kind}", source=source, key=key, complaint=complaint, remedy=remedy)
 
 
-def _explain_unknown(key: str, path: list[str]) -> Mistake:
-    """Says where an unknown key belongs, or how it should be spelt."""
+def _unknown(path: list[str]) -> tuple[str, str]:
+    """What kind of slip an unknown key is, and where it belongs or how it is spelt."""
     *table, name = path
     tables = dict(_tables(Settings))
     usual = (home for home in tables if len(home) == 1 or home == ("models", "main"))
     if homes := [f"`{'.'.join(home)}`" for home in usual if name in tables[home]]:
-        message = f"`{key}` is not a setting there; move it to {' or '.join(homes)}"
-        return Mistake(message, "misplaced", key=key, homes=" / ".join(homes))
-    if close := difflib.get_close_matches(name, tables[tuple(table)], n=1):
-        message = f"`{key}` is not a setting; write `{close[0]}` instead"
-        return Mistake(message, "misspelt", key=key, meant=close[0])
-    return Mistake(f"`{key}` is not a setting; remove it", "unknown", key=key)
+        return "misplaced", " / ".join(homes)
+    close = difflib.get_close_matches(name, tables[tuple(table)])
+    return ("misspelt", close[0]) if close else ("unknown", "")
 
 
 def _tables(
@@ -89,3 +71,30 @@ def _tables(
         for kind in (declared.annotation, *get_args(declared.annotation)):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
                 yield from _tables(kind, *path, key)
+
+
+def line_of(problem: str, text: str) -> int | None:
+    """The line of `tuppence.toml` that a problem's sentence names, or that of its first key."""
+    if stated := re.search(r"\(at line (\d+)", problem):
+        return int(stated[1])
+    if "(at end of document)" in problem:
+        return len(text.splitlines())
+    with suppress(TOMLKitError, LookupError, TypeError, ValueError):
+        document = tomlkit.parse(text)
+        section, *path = re.findall(r"[^.\[\]]+", problem.split("`")[1])
+        _mark(document[section], path)
+        return tomlkit.dumps(document).partition(MARK)[0].count("\n") + 1
+    return None
+
+
+def _mark(table: Any, path: list[str]) -> None:
+    """Puts the mark in place of the value at the path, or of the nearest value that exists."""
+    step: Any = path[0] if path else 1
+    if isinstance(table, list):
+        step = int(step) - 1
+    elif step not in table:
+        step = list(table)[0]  # noqa: RUF015
+    if isinstance(table[step], dict | list) and table[step]:
+        _mark(table[step], path[1:])
+    else:
+        table[step] = MARK

@@ -1,7 +1,7 @@
 """The few settings that a running bot cannot take up, because a connection or process has them."""
 
 from collections.abc import Mapping
-from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 from tuppence.config.secrets import PROXY_VARIABLES
@@ -19,37 +19,33 @@ RESTART_KEYS = (
 
 def without_restart(wanted: Settings, running: Settings) -> tuple[Settings, list[str]]:
     """As much of `wanted` as can hold now, and the keys that keep their running values."""
-    waiting = []
-    for key in RESTART_KEYS:
-        path = key.split(".")
-        kept = reduce(getattr, path, running)
-        if reduce(getattr, path, wanted) != kept:
-            waiting.append(key)
-            wanted = _with_value(wanted, path, kept)
-    if [bot.token_env for bot in wanted.bots] != [bot.token_env for bot in running.bots]:
+    waiting = [key for key in RESTART_KEYS if attrgetter(key)(wanted) != attrgetter(key)(running)]
+    if _tokens(wanted) != _tokens(running):
         waiting.append("bots")
-        served_by = {chat.id: chat.bots for chat in running.chats}
-        chats = [_with_value(chat, ["bots"], served_by.get(chat.id, [])) for chat in wanted.chats]
-        wanted = wanted.model_copy(update={"bots": running.bots, "chats": chats})
+    for key in waiting:
+        wanted = _with_value_of(running, wanted, key)
     return wanted, waiting
 
 
 def waiting_variables(
-    running: Settings, at_start: Mapping[str, str | None], now: Mapping[str, str | None]
+    running: Settings, at_start: Mapping[str, str], now: Mapping[str, str]
 ) -> list[str]:
-    """The variables of `.env` that have changed, but are read only at the start."""
-    tokens = {bot.token_env for bot in running.bots}
+    """The variables that have changed, but are read only at the start."""
     for_servers = repr([(server.env, server.headers) for server in running.mcp])
-    changed = (name for name in sorted({*at_start, *now}) if at_start.get(name) != now.get(name))
     return [
         name
-        for name in changed
-        if name in tokens or name.lower() in PROXY_VARIABLES or name in for_servers
+        for name in sorted({name for name, _ in at_start.items() ^ now.items()})
+        if name in _tokens(running) or name.lower() in PROXY_VARIABLES or name in for_servers
     ]
 
 
-def _with_value(section: Any, path: list[str], value: object) -> Any:
-    key, *rest = path
+def _tokens(settings: Settings) -> list[str]:
+    return [bot.token_env for bot in settings.bots]
+
+
+def _with_value_of(source: Any, section: Any, path: str) -> Any:
+    key, _, rest = path.partition(".")
+    value = getattr(source, key)
     if rest:
-        value = _with_value(getattr(section, key), rest, value)
+        value = _with_value_of(value, getattr(section, key), rest)
     return section.model_copy(update={key: value})

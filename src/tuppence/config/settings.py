@@ -2,7 +2,16 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from tuppence.config.values import (
     Count,
@@ -20,7 +29,8 @@ from tuppence.config.values import (
     written,
 )
 
-Language = Literal["en", "zh"]
+TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
+Language = Annotated[str, AfterValidator(language_code)]
 ToolName = Literal[
     "history", "web", "code", "task", "remind", "poll", "look", "draw", "workspace", "mcp"
 ]
@@ -279,7 +289,7 @@ class BotSettings(Section):
     """What members call it."""
     aliases: list[Name] = []
     """Other names that it answers to."""
-    token_env: Variable = "TELEGRAM_BOT_TOKEN"
+    token_env: Variable = TOKEN_VARIABLE
     """The variable that holds its token. Each bot needs its own."""
     persona: str | None = None
     """A Markdown file, relative to `tuppence.toml`. Unset: the built-in persona."""
@@ -294,8 +304,9 @@ class BotSettings(Section):
 
 
 class ChatDefaults(Section):
-    language: Annotated[Language, BeforeValidator(language_code)] = "en"
-    """Of commands and fixed notices. The model follows the language of the talk."""
+    language: Language = "en"
+    """Of commands and fixed notices: a code such as `en` or `zh`, of those that `/settings` lists.
+    The model follows the language of the talk."""
     timezone: Zone = "UTC"
     """For the times that the model sees, reminders and active hours."""
     tools: list[ToolName] = list(get_args(ToolName))
@@ -309,7 +320,8 @@ class ChatDefaults(Section):
 
 class ChatSettings(ChatDefaults):
     id: int
-    """One of `telegram.chats`, or an owner's id. It also takes every key of `[defaults]`."""
+    """One of `telegram.chats`, or an owner's id. It also takes every key of `[defaults]`.
+    The entry of a chat that is not served does nothing."""
     bots: list[Name] = []
     """The bots that serve it, by name. Unset: all. Outside supergroups only the first of them
     does."""
@@ -350,10 +362,17 @@ class Settings(Section):
         of_chats = {chat.persona for chat in self.chats if chat.persona}
         return {bot.persona for bot in self.bots} | of_chats
 
+    @field_validator("chats")
+    @classmethod
+    def _only_the_served(cls, chats: list[ChatSettings], so_far: ValidationInfo) -> Any:
+        """Taking a group out of `telegram.chats` is all that removing it needs."""
+        telegram = so_far.data.get("telegram")
+        served = {*telegram.chats, *telegram.owners} if telegram else ()
+        return [chat for chat in chats if chat.id in served]
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         names = [bot.name for bot in self.bots]
-        listed = {*self.telegram.chats, *self.telegram.owners}
         for key, values in (
             ("bots.name", names),
             ("bots.token_env", [bot.token_env for bot in self.bots]),
@@ -363,9 +382,7 @@ class Settings(Section):
             if len(set(values)) < len(values):
                 raise ValueError(f"two entries have the same `{key}`; give each its own")
         for chat in self.chats:
-            if chat.id not in listed:
-                raise ValueError(f"`chats.id` {chat.id} is not served; add it to `telegram.chats`")
-            if chat.searches and chat.id not in self.telegram.owners:
+            if chat.searches and chat.id < 0:
                 raise ValueError("`chats.searches` is only for an owner's private chat; remove it")
             if strangers := set(chat.bots) - set(names):
                 raise ValueError(

@@ -9,10 +9,20 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from tuppence.config.phrases import LANGUAGES, phrases
+
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 DURATION_PART = r"\s*(\d+(?:\.\d+)?)\s*([smhdw])"
-LANGUAGE_NAMES = {"english": "en", "chinese": "zh", "cn": "zh", "中文": "zh", "简体中文": "zh"}
-OFFSET = re.compile(r"(?:utc|gmt)([+-]\d\d?)(?::00)?")
+OFFSET = re.compile(r"(?:utc|gmt)?([+-])0?(\d\d?)[:.]?(\d\d)?")
+# Only whole hours have zones of their own. These places keep the other offsets all year.
+UNEVEN_OFFSETS = {
+    "+3:30": "tehran",
+    "+4:30": "kabul",
+    "+5:30": "kolkata",
+    "+5:45": "kathmandu",
+    "+6:30": "yangon",
+    "+9:30": "darwin",
+}
 
 
 def seconds(duration: object) -> float:
@@ -37,31 +47,36 @@ def hours(span: str) -> tuple[time, time]:
     raise ValueError('should be a span of the day such as "08:00-23:30"')
 
 
-def language_code(typed: object) -> object:
-    """A language's bare code, from a form such as "EN", "zh-CN", "zh_CN.UTF-8" or "Chinese"."""
-    if not isinstance(typed, str):
-        return typed
-    name = re.split(r"[-_.]", typed.strip().lower())[0]
-    return LANGUAGE_NAMES.get(name, name)
+def language_code(typed: str) -> str:
+    """The code of a language that has phrases, from a form such as "EN", "zh_CN" or "Chinese"."""
+    name = typed.strip().lower().replace("_", "-").partition(".")[0]
+    for code in (name, name.partition("-")[0]):
+        if code in LANGUAGES:
+            return code
+    for code in LANGUAGES:
+        if name in phrases(code).get("language-names", "").split():
+            return code
+    raise ValueError(f"should be {' or '.join(map(repr, LANGUAGES))}")
 
 
-def _checked_hours(span: str) -> str:
+def checked_hours(span: str) -> str:
     hours(span)
     return span
 
 
-def _zone_name(typed: str) -> str:
+def zone_name(typed: str) -> str:
     """A time zone's official name, from a form such as "asia/shanghai", "New York" or "UTC+8"."""
     with suppress(KeyError, ValueError, OSError):
         return ZoneInfo(typed).key
     wanted = "_".join(typed.lower().split())
-    if offset := OFFSET.fullmatch(wanted.replace("_", "")):
-        wanted = f"etc/gmt{-int(offset[1]):+}"  # These names have the sign reversed.
-    zones = sorted(available_timezones(), key=lambda zone: (zone.count("/"), zone))
-    same = (zone for zone in zones if zone.lower() == wanted)
-    of_that_city = (zone for zone in zones if zone.lower().endswith(f"/{wanted}"))
-    if zone := next(same, None) or next(of_that_city, None):
-        return zone
+    if offset := OFFSET.fullmatch(wanted.replace("_", "").replace("\N{MINUS SIGN}", "-")):
+        sign, hour, minutes = offset.groups("00")
+        wanted = f"etc/gmt{-int(sign + hour):+}"  # These names have the sign reversed.
+        if minutes != "00":
+            wanted = UNEVEN_OFFSETS.get(f"{sign}{hour}:{minutes}", "")
+    for zone in sorted(available_timezones(), key=lambda zone: (zone.count("/"), zone)):
+        if f"/{zone.lower()}".endswith(f"/{wanted}"):
+            return zone
     raise ValueError('should be a time zone such as "Europe/London" or "Asia/Shanghai"')
 
 
@@ -93,8 +108,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Id = Annotated[int, Field(gt=-(2**63), lt=2**63)]  # what the archive can hold
 Count = Annotated[int, Field(gt=0)]
 Name = Annotated[str, Field(min_length=1)]
-Hours = Annotated[str, AfterValidator(_checked_hours)]
-Zone = Annotated[str, AfterValidator(_zone_name)]
+Hours = Annotated[str, AfterValidator(checked_hours)]
+Zone = Annotated[str, AfterValidator(zone_name)]
 Url = Annotated[str, _address("http", "https")]
 Proxy = Annotated[str, _address("http", "https", "socks5", "socks5h")]
 Variable = Annotated[str, AfterValidator(_checked_variable)]

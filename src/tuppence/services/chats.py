@@ -38,14 +38,8 @@ class Chats:
             for owner in settings.telegram.owners
             if is_private(owner)
         }
-        self._chats = {}
-        for chat in settings.telegram.chats:
-            self.add(chat)
+        self._chats = {self.current_id(id): self._settings_of(id) for id in settings.telegram.chats}
         self._former = {chat: own for chat, own in self._former.items() if chat not in self}
-
-    def add(self, chat: int) -> None:
-        self._chats[self.current_id(chat)] = self._settings_of(chat)
-        self._former.pop(self.current_id(chat), None)
 
     def _settings_of(self, chat: int) -> ChatSettings:
         own = self._overrides.get(chat) or ChatSettings(id=chat)
@@ -59,6 +53,11 @@ class Chats:
     def with_owners(self) -> list[int]:
         """Every served chat, listed or not."""
         return list(self._chats | self._owners)
+
+    @property
+    def groups(self) -> list[int]:
+        """The listed chats, without the owners' own."""
+        return [chat for chat in self._chats if chat not in self._owners]
 
     @property
     def sharing_the_budget(self) -> int:
@@ -93,11 +92,9 @@ class Chats:
         return bots if is_supergroup(chat) else bots[:1]
 
     def chattiness(self, chat: int, bot: BotSettings) -> float:
-        """How readily a bot joins in. `/set` outranks the chat's setting, and that the bot's."""
-        if bot.mentions_only:
-            return 0
-        choices = chats.state(self._db, chat).chattiness, self[chat].chattiness
-        return next((choice for choice in choices if choice is not None), bot.chattiness)
+        """How readily a bot joins in. The chat's setting outranks the bot's."""
+        own = self[chat].chattiness
+        return 0 if bot.mentions_only else bot.chattiness if own is None else own
 
     def is_chatty(self, chat: int) -> bool:
         """Whether any bot may join in unasked."""

@@ -21,7 +21,13 @@ from tuppence.config.settings import Language
 from tuppence.context.lines import body, note
 from tuppence.context.names import plain_name
 from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
-from tuppence.core.messenger import ButtonPressed, Command, IncomingMessage, is_whisper
+from tuppence.core.messenger import (
+    ButtonPressed,
+    Command,
+    IncomingMessage,
+    PostingRightChanged,
+    is_whisper,
+)
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
@@ -72,12 +78,16 @@ class Commands:
         is_for_console = is_private(incoming.message.chat) and self.console.claims(incoming)
         return is_for_console or bool(self._called(incoming))
 
-    async def run(self, bot: Bot, incoming: IncomingMessage | ButtonPressed) -> None:
-        """Carries out a command, a whisper or a press, before its batch is acknowledged."""
+    async def run(
+        self, bot: Bot, incoming: IncomingMessage | ButtonPressed | PostingRightChanged
+    ) -> None:
+        """Carries out a command, whisper, press or pairing, before its batch is acknowledged."""
         try:
             await asyncio.sleep(0)  # A batch may hold a hundred.
             if isinstance(incoming, ButtonPressed):
                 await self.console.press(bot, incoming)
+            elif isinstance(incoming, PostingRightChanged):
+                await self.pairing.take(bot, incoming)
             elif incoming.message.sender.kind != "bot" and self._counts(incoming):
                 await self._run(bot, incoming)
         except StorageError:

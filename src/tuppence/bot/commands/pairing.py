@@ -1,39 +1,41 @@
-"""Adds a group by a link, so that nobody looks up an id. The link posts `/start CODE` there."""
+"""Adds a group by a link, so that nobody looks up an id.
+
+The link adds the bot to the group and posts `/start CODE` there. Either is enough, since an iPhone
+leaves out the code, and a bot that is in the group already is not added.
+"""
 
 import hmac
-import logging
+import time
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
+from tuppence.bot.console.live import LiveSettings
 from tuppence.bot.tokens import token_of
-from tuppence.config.editing import add_chat
-from tuppence.config.files import Config
-from tuppence.core.chat import ConversationId, Message, Sender, is_private
+from tuppence.config.editing import with_values
+from tuppence.config.files import read_text
+from tuppence.core.chat import ConversationId, Sender, is_private
 from tuppence.core.errors import OwnerError
-from tuppence.core.messenger import IncomingMessage
+from tuppence.core.messenger import Command, Event, IncomingMessage, PostingRightChanged
 from tuppence.services.bots import Bot
-from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
-
-log = logging.getLogger(__name__)
 
 CODE_PREFIX = "pair"
 
 
-def start_code(incoming: IncomingMessage) -> str:
+def start_code(event: Event) -> str:
     """The pairing code that a message brings, right or wrong, or ""."""
-    argument = (
-        incoming.command.argument if incoming.command and incoming.command.name == "start" else ""
-    )
-    return argument if argument.startswith(CODE_PREFIX) else ""
+    match event:
+        case IncomingMessage(command=Command("start", _, code)) if code.startswith(CODE_PREFIX):
+            return code
+    return ""
 
 
-@dataclass(frozen=True)
-class GroupLink:
+class GroupLink(NamedTuple):
     owner: int
     code: str
 
     @classmethod
-    def of(cls, owner: int, token: str, chats_served: int) -> "GroupLink":
+    def of(cls, owner: int, token: str, chats_served: int) -> Self:
         """The owner's current link.
 
         Nothing is stored, so it outlives a restart. Using it adds a chat, which changes the code.
@@ -50,60 +52,75 @@ class GroupLink:
         plain = f"https://t.me/{bot.username}?startgroup={self.code}"
         return {"link": f"{plain}&admin=manage_chat", "plain_link": plain}
 
-    def is_opened_in(self, incoming: IncomingMessage) -> bool:
-        """Whether a group's message holds the code. Anyone there can copy it: check the sender."""
-        is_match = hmac.compare_digest(start_code(incoming).encode(), self.code.encode())
-        return is_match and not is_private(incoming.message.chat)
+    def group_in(self, event: Event) -> tuple[int, str] | None:
+        """The id and title of the group that the owner has just brought the bot into, if any."""
+        match event:
+            case PostingRightChanged(added_by=self.owner):
+                return event.chat, event.chat_title
+            # Anyone in the group can copy the code, so the sender counts too.
+            case IncomingMessage(message) if start_code(event) == self.code:
+                if message.sender.id == self.owner and not is_private(message.chat):
+                    return message.chat, event.chat_title
+        return None
+
+    def is_opened_anonymously(self, event: Event) -> bool:
+        is_anonymous = isinstance(event, IncomingMessage) and event.message.sender.kind == "chat"
+        return is_anonymous and start_code(event) == self.code
 
 
+@dataclass(frozen=True)
 class Pairing:
-    def __init__(self, config: Config, chats: Chats, outbox: Outbox) -> None:
-        self._config = config
-        self._chats = chats
-        self._outbox = outbox
+    live: LiveSettings
+    outbox: Outbox
 
-    async def take(self, bot: Bot, incoming: IncomingMessage) -> bool:
-        """Handles `/start` or `/addgroup` in any chat. It is safe to repeat.
+    async def take(self, bot: Bot, event: IncomingMessage | PostingRightChanged) -> bool:
+        """Handles `/start`, `/addgroup` or the bot's arrival, in any chat. It is safe to repeat.
 
-        Returns whether the command has been dealt with, if only by silence.
+        Returns whether a command has been dealt with, if only by silence.
         """
-        message = incoming.message
-        token = token_of(self._config, bot.settings)
-        asks_for_link = incoming.command is not None and incoming.command.name == "addgroup"
-        for owner in self._config.settings.telegram.owners:
-            link = GroupLink.of(owner, token, len(self._chats))
-            if asks_for_link and message.sender.id == owner:
-                urls = link.urls(bot.messenger.me)
-                self._tell(bot, owner, f"{message.chat} {message.id}", "pair-link", **urls)
-                return True
-            if message.chat in self._chats or not link.is_opened_in(incoming):
-                continue
-            if message.sender.kind == "chat":
+        config = self.live.config
+        chats = self.live.chats
+        for owner in config.settings.telegram.owners:
+            link = GroupLink.of(owner, token_of(config, bot.settings), len(chats))
+            match event:
+                case IncomingMessage(message, command=Command("addgroup")) if (
+                    message.sender.id == owner
+                ):
+                    self._tell(
+                        bot,
+                        owner,
+                        f"{message.chat} {message.id}",
+                        "pair-link",
+                        **link.urls(bot.messenger.me),
+                    )
+                    return True
+            if link.is_opened_anonymously(event):
                 self._tell(bot, owner, link.code, "pair-anonymous")
-            elif message.sender.id == owner:
-                self._add_group(bot, message)
-                await self._say_if_deaf(bot, message)
-        if not (asks_for_link or start_code(incoming)):  # It may have been added by hand.
-            await self._say_if_deaf(bot, message)
-        return bool(start_code(incoming))
+            elif (group := link.group_in(event)) and chats.current_id(group[0]) not in chats:
+                await self._add(bot, link, group[0])
+        match event:
+            case IncomingMessage(message, command=Command("start")) if not start_code(event):
+                await self._say_if_deaf(bot, message.chat, message.id)  # It was added by hand.
+        return bool(start_code(event))
 
-    def _add_group(self, bot: Bot, message: Message) -> None:
-        chat = message.chat
+    async def _add(self, bot: Bot, link: GroupLink, chat: int) -> None:
+        config = self.live.config
         try:
-            add_chat(self._config.path, chat)
+            listed = {("telegram", "chats"): [*config.document()["telegram"]["chats"], chat]}
+            await self.live.change(
+                lambda: {config.path: with_values(read_text(config.path), listed)}
+            )
         except OwnerError as problem:
-            once = f"{chat} {message.id}"
-            self._tell(bot, message.sender.id, once, "pair-failed", problem=problem)
-            return
-        self._chats.add(chat)
-        log.info("chat %s is added to telegram.chats", chat)
-        username = bot.messenger.me.username
-        self._tell(bot, chat, message.id, "pair-done", name=bot.settings.name, username=username)
+            self._tell(bot, link.owner, f"{chat} {problem}", "pair-failed", problem=problem)
+        else:
+            names = {"name": bot.settings.name, "username": bot.messenger.me.username}
+            self._tell(bot, chat, time.time(), "pair-done", **names)
+            await self._say_if_deaf(bot, chat, time.time())
 
-    async def _say_if_deaf(self, bot: Bot, message: Message) -> None:
-        if message.chat in self._chats and not await bot.messenger.hears_all(message.chat):
-            self._tell(bot, message.chat, message.id, "pair-deaf")
+    async def _say_if_deaf(self, bot: Bot, chat: int, once: object) -> None:
+        if chat in self.live.chats and not await bot.messenger.hears_all(chat):
+            self._tell(bot, chat, once, "pair-deaf")
 
     def _tell(self, bot: Bot, chat: int, once: object, key: str, **blanks: object) -> None:
-        text = self._chats.phrase(chat, key, **blanks)
-        self._outbox.notify(f"{key} {bot.id} {chat} {once}", ConversationId(bot.id, chat), text)
+        text = self.live.chats.phrase(chat, key, **blanks)
+        self.outbox.notify(f"{key} {bot.id} {chat} {once}", ConversationId(bot.id, chat), text)

@@ -1,111 +1,210 @@
 """The steps of a change: it is asked for, perhaps tried, checked, applied, and perhaps undone."""
 
 import logging
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Coroutine
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from tuppence.archive import changes
 from tuppence.archive.changes import Change
-from tuppence.archive.database import Database
 from tuppence.archive.figures.past_answers import PastAnswer
-from tuppence.bot.console import typed
-from tuppence.bot.console.editor import Editor
-from tuppence.bot.console.keys import ALL, Keys
-from tuppence.bot.console.menus import WORTH_TRYING, Menus
-from tuppence.bot.console.problems import PROBLEMS, explain
-from tuppence.bot.console.screens import Refusal, Screen, button
-from tuppence.bot.console.trial import Trials
-from tuppence.bot.console.visit import Visit
-from tuppence.core.background import Background
+from tuppence.bot.console import menus, trial, typed, writing
+from tuppence.bot.console.dialog import PROBLEMS, Dialog, Refusal, Scope, button, shortened
+from tuppence.bot.console.live import Draft
+from tuppence.bot.console.setting import Edits
+from tuppence.bot.console.settings import find
+from tuppence.bot.console.trial import Trial
+from tuppence.core.chat import Message
+from tuppence.core.errors import OwnerError
+from tuppence.core.messenger import Button
 
 log = logging.getLogger(__name__)
 
+TRIAL = "trial"  # the subject of a question for a trial
 
-@dataclass(frozen=True)
+
 class Changing:
-    """Takes a change through its steps, and raises `PROBLEMS`. Calls go on in the background."""
+    """One change. A step that raises one of `PROBLEMS` has changed nothing."""
 
-    db: Database
-    keys: Keys
-    editor: Editor
-    menus: Menus
-    trials: Trials
-    background: Background
+    def __init__(self, dialog: Dialog, change: Change) -> None:
+        self.dialog = dialog
+        self.app = dialog.app
+        self.change = change
+        self.scope, self.setting = find(Scope(dialog, change.scope), change.key)
 
-    async def begin(self, visit: Visit, scope: int, key: str, text: str, *, at_once: bool) -> None:
-        """Takes a typed value. Unless `at_once`, a new model or persona waits to be tried."""
-        if key == "search":
-            scope = visit.owner
-            text = str((typed.leading(self.keys.scopes_by_name(), text) or [text])[0])
-        change = changes.add(self.db, visit.cause, visit.owner, scope, key, text)
-        if (scope, key) == (ALL, "persona") and len(self.keys.bots.ids()) > 1:
-            visit.show(self.menus.which_bot(change, visit.words))
-        elif at_once or key not in WORTH_TRYING or typed.plain(text) in typed.DEFAULT:
-            await self.use(visit, change)
+    @classmethod
+    def asked(cls, dialog: Dialog, scope: int, key: str, text: str) -> Self:
+        return cls(dialog, changes.add(dialog.app.db, dialog.cause, dialog.owner, scope, key, text))
+
+    @classmethod
+    def stored(cls, dialog: Dialog, number: int, *states: str) -> Self:
+        """The change that a button names, if it is in one of these states."""
+        if not (change := changes.get(dialog.app.db, number)):
+            raise Refusal("press-stale")
+        if change.is_busy:
+            raise Refusal("press-busy")
+        if change.state not in states:
+            raise Refusal("press-done")
+        return cls(dialog, change)
+
+    async def begin(self, *, at_once: bool = False) -> None:
+        """Unless `at_once`, a new model or persona waits to be tried."""
+        dialog = self.dialog
+        if self.setting.is_personal and not self.scope.chat and len(self.scope.bots) > 1:
+            bots = [
+                button(bot.settings.name, "for", self.change.id, bot.id) for bot in self.app.bots
+            ]
+            dialog.show([dialog.words("set-which bot")], *menus.rows(bots, 2))
+        elif at_once or not self.setting.is_worth_trying or self._is_reset:
+            await self.use()
         else:
-            await self._propose(visit, change)
+            self._plan()
+            new, remarks = await self.setting.forecast(self.scope, self.change.typed)
+            lines = [*self._old_and_new(self.setting.shown(self.scope), new), *remarks]
+            back = dialog.button("back", "menu", self.scope.id, self.setting.key)
+            steps = [self._button("try", "try"), self._button("use", "use")]
+            dialog.show(
+                [*lines, dialog.words("set-proposed")],
+                steps,
+                [self._button("ask", "question"), back],
+            )
 
-    async def use(self, visit: Visit, change: Change) -> None:
-        if change.state == "applied":  # It is a replay.
-            visit.show(self.menus.applied(change, visit.words))
-        elif change.key == "model" and await self.editor.changes_anything(change):
-            visit.say(visit.words("set-checking"))
-            self._in_background(visit, change, self._probe_and_apply)
+    async def use(self) -> None:
+        if self.setting.key == "model" and not self.change.edits:
+            self._plan()
+            self.dialog.say("set-checking")
+            self._in_background(self._probe_and_apply())
         else:
-            await self._apply(visit, change)
+            await self.apply()
+            self._show_applied()
 
-    async def undo(self, visit: Visit, change: Change) -> None:
-        change = await self.editor.undo(change)
-        log.info("owner %s took back a change of %s", visit.owner, change.key)
-        visit.show(self.menus.undone(change, visit.words))
+    async def apply(self) -> None:
+        """What it replaces is stored first, so a replay after a crash finishes the same edits."""
+        if not self.change.edits:
+            self._update(edits=self._plan(), old=self.setting.shown(self.scope))
+        if self.change.state == "proposed":
+            before = self.change.before
+            try:
+                await writing.write(self.app, self.change.after)
+            except OwnerError:
+                writing.remove_unused_files(self.app.config, before)
+                self._update(edits=[])
+                raise
+            self._update(state="applied")
+            log.info("owner %s changed %s", self.dialog.owner, self.setting.key)
 
-    async def try_out(self, visit: Visit, change: Change) -> None:
-        pasts = await self.trials.questions(change)
-        visit.say(visit.words("try-begun", count=len(pasts)))
-        self._in_background(visit, change, partial(self._compare, pasts=pasts))
+    async def undo(self) -> None:
+        """Brings back the old values, unless something else has replaced the new ones since."""
+        before = self.change.before
+        if writing.read(self.app, before) not in (self.change.after, before):
+            raise Refusal("undo-overtaken")
+        await writing.write(self.app, before)
+        writing.remove_unused_files(self.app.config, before)
+        self._update(state="undone")
+        log.info("owner %s took back a change of %s", self.dialog.owner, self.setting.key)
+        done = self.dialog.words("undo-done", value=self.setting.shown(self.scope))
+        self.dialog.show([menus.heading(self.scope, self.setting), done], [self.settings_button])
 
-    async def _propose(self, visit: Visit, change: Change) -> None:
-        if not await self.editor.changes_anything(change):
+    async def try_on_the_past(self) -> None:
+        if self.change.was_tried:
+            raise Refusal("press-done")
+        if pasts := await trial.latest_questions(self.scope, self.setting):
+            self.dialog.say("try-begun")
+            self._in_background(self._try(pasts))
+        else:
+            self.ask_for_a_question("try-nothing")
+
+    def ask_for_a_question(self, key: str = "try-ask") -> None:
+        self.dialog.ask(self.change.id, TRIAL, self.dialog.words(key))
+
+    def try_on(self, question: Message) -> None:
+        self._in_background(self._try(question))
+
+    @property
+    def settings_button(self) -> Button:
+        return self.dialog.button("settings", "open", self.scope.id, self.setting.key)
+
+    @property
+    def _is_reset(self) -> bool:
+        return self.setting.has_default(self.scope) and typed.means(self.change.typed, "default")
+
+    def _edits(self) -> Edits:
+        if self._is_reset:
+            return dict.fromkeys(self.setting.places(self.scope))
+        try:
+            return self.setting.edits(self.scope, self.change.typed)
+        except ValueError:
+            raise Refusal(
+                f"how-{self.setting.key}", choices=", ".join(self.setting.choices)
+            ) from None
+
+    def _plan(self) -> list[Any]:
+        """Each place with its value before and after. Raises `Refusal` if there is no point."""
+        after = self._edits()
+        before = writing.read(self.app, after)
+        if before == after:
             raise Refusal("set-same")
-        table: Any = None
-        if change.key == "model":
-            [table] = (await self.editor.edits(change)).values()
-        visit.show(await self.menus.proposal(change, table, visit.words))
+        plan = [[place, before[place], after[place]] for place in after]
+        if self.app.config.secrets.redact(str(plan)) != str(plan):  # It is about to be stored.
+            raise Refusal("set-holds a key")
+        return plan
 
-    async def _apply(self, visit: Visit, change: Change) -> None:
-        change = await self.editor.apply(change)
-        log.info("owner %s changed %s", visit.owner, change.key)
-        visit.show(self.menus.applied(change, visit.words))
+    async def _draft(self) -> Draft:
+        return await self.app.live.preview(partial(writing.texts, self.app.config, self._edits()))
 
-    async def _probe_and_apply(self, visit: Visit, change: Change) -> None:
-        draft = await self.editor.preview(change)
-        await self.trials.probe(self.trials.model_in(draft, change.scope), visit.owner)
-        await self._apply(visit, change)
+    async def _probe_and_apply(self) -> None:
+        chat = self.scope.chat
+        bot = self.scope.name if self.scope.kind == "bot" else None
+        model = (await self._draft()).roster.talker(chat.id if chat else None, bot)
+        await trial.probe(self.dialog, model)
+        await self.apply()
+        self._show_applied()
 
-    async def _compare(self, visit: Visit, change: Change, pasts: list[PastAnswer]) -> None:
-        draft = await self.editor.preview(change)
-        words = visit.words
-        text = await self.trials.compare(draft, pasts, visit.owner, words)
-        change = changes.update(self.db, change, was_tried=True)
-        verb = "use" if change.state == "proposed" else "undo"
-        visit.show(Screen(text, ((button(words(f"button-{verb}"), f"{verb}!", change.id),),)))
+    async def _try(self, questions: list[PastAnswer] | Message) -> None:
+        run = Trial(self.scope, self.setting, await self._draft())
+        if isinstance(questions, Message):
+            pieces = await run.answer(questions)
+        else:
+            pieces = await run.compare(questions)
+            self._update(was_tried=True)
+        verb = "use" if self.change.state == "proposed" else "undo"
+        self.dialog.show(
+            ["\n\n".join(pieces)], [self._button(verb, f"{verb}!"), self._button("ask", "question")]
+        )
 
-    def _in_background(
-        self, visit: Visit, change: Change, work: Callable[[Visit, Change], Awaitable[None]]
-    ) -> None:
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
         """Runs slow work with the change marked busy, so that a restart can tell the owner."""
-        visit = visit.later().below()
 
         async def run() -> None:
             try:
-                await work(visit, change)
+                await work
             except Exception as problem:
                 if not isinstance(problem, PROBLEMS):
-                    log.exception("a change of %s failed", change.key)
-                visit.say(explain(problem, visit.words, self.keys.config.secrets))
-            changes.update(self.db, change, is_busy=False)
+                    log.exception("a change of %s failed", self.setting.key)
+                self.dialog.explain(problem)
+            self._update(is_busy=False)
 
-        changes.update(self.db, change, is_busy=True)
-        self.background.spawn(run())
+        self._update(is_busy=True)
+        self.app.background.spawn(run())
+
+    def _show_applied(self) -> None:
+        scope = self.scope
+        own = ", ".join(Scope(self.dialog, id).name for id in self.setting.overriders(scope))
+        lines = [
+            *self._old_and_new(self.change.old, self.setting.shown(scope)),
+            scope.words("set-others keep" if own else "set-applied", names=shortened(own, 200)),
+            *self.setting.caveats(scope),
+        ]
+        compare = [self._button("compare", "try")] if self.setting.is_worth_trying else []
+        self.dialog.show(lines, [self._button("undo", "undo"), *compare, self.settings_button])
+
+    def _old_and_new(self, old: object, new: str) -> list[str]:
+        is_long = len(f"{old}{new}") > 80
+        key = "set-old and new long" if is_long else "set-old and new"
+        return [menus.heading(self.scope, self.setting), self.scope.words(key, old=old, new=new)]
+
+    def _button(self, name: str, verb: str) -> Button:
+        return self.dialog.button(name, verb, self.change.id)
+
+    def _update(self, **values: object) -> None:
+        self.change = changes.update(self.app.db, self.change, **values)

@@ -5,24 +5,24 @@ so a call, task or post that is under way simply ends with what it began with.
 """
 
 import asyncio
+import io
 import logging
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from dotenv.parser import parse_stream
+
 from tuppence.archive.database import StorageError
-from tuppence.bot.console.problems import told_as
-from tuppence.bot.tokens import token_of
+from tuppence.bot.tokens import all_tokens
 from tuppence.config import editing, logs
-from tuppence.config.files import Config, load, read_env, read_text
-from tuppence.config.locating import line_of, unreadable_line
-from tuppence.config.mistakes import in_language
+from tuppence.config.files import Config, env_text, parse, read_secrets, read_table, read_text
+from tuppence.config.mistakes import in_language, line_of
 from tuppence.config.restarts import waiting_variables, without_restart
-from tuppence.config.settings import Language, Settings
+from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
 from tuppence.models.roster import build_roster, load_libraries
 from tuppence.models.types import Roster
@@ -38,7 +38,6 @@ log = logging.getLogger(__name__)
 WATCH_INTERVAL = 1.5  # seconds
 
 Texts = Mapping[Path, str]
-Stamps = dict[Path, tuple[int, ...]]
 
 
 class Draft(NamedTuple):
@@ -63,50 +62,41 @@ class LiveSettings:
     check_tools: Callable[[Config], object]  # raises `OwnerError` for tools that cannot work
 
     def __post_init__(self) -> None:
-        self._env = self.config.folder / ".env"
-        self._env_at_start = read_env(self._env)
-        self._watched = {self.config.path, self._env}
+        self._variables_at_start = self.config.secrets.variables
+        self._watched = self._files_of(self.config.settings)
         self._lock = asyncio.Lock()
         self._problem = ""
         self._waiting: list[str] = []
 
     async def watch(self) -> None:
-        """Takes up each edit once the files have stood still, since an editor may save in parts."""
-        taken = before = None
-        while True:
-            if taken is not None and taken == before:
-                await self._wait_for_edit(taken)
-            else:
-                await asyncio.sleep(WATCH_INTERVAL)
-            stamps = self._stamps()
-            if stamps == before and stamps != taken:
-                with suppress(StorageError):
-                    await self._take_up_edit()
-                    taken = stamps
-            before = stamps
-
-    async def _wait_for_edit(self, stamps: Stamps) -> None:
-        """Looks from a thread of its own, so that an idle bot's event loop can sleep."""
+        """Takes up each edit. It looks from a thread, so that an idle bot's loop can sleep."""
+        editing.remove_drafts(self._watched)
         loop = asyncio.get_running_loop()
         edited = asyncio.Event()
-        given_up = threading.Event()
+        stopped = threading.Event()
 
         def look() -> None:
-            while not given_up.wait(WATCH_INTERVAL):
-                if self._stamps() != stamps:
+            taken = before = None
+            while not stopped.wait(WATCH_INTERVAL):
+                stamps = self._stamps()
+                if taken != stamps == before:  # They stand still: an editor may save in parts.
+                    taken = stamps
                     with suppress(RuntimeError):  # The loop has just closed.
                         loop.call_soon_threadsafe(edited.set)
-                    return
+                before = stamps
 
         threading.Thread(target=look, name="settings", daemon=True).start()
         try:
-            await edited.wait()
+            while await edited.wait():
+                edited.clear()
+                with suppress(StorageError):  # The owners hear of that from elsewhere.
+                    await self._take_up_edit()
         finally:
-            given_up.set()
+            stopped.set()
 
     async def preview(self, edit: Callable[[], Texts]) -> Draft:
         """What the files would give with the texts that `edit` makes. Raises `OwnerError`."""
-        draft = await asyncio.to_thread(lambda: self._draft(edit()))
+        draft = await asyncio.to_thread(lambda: self.draft(edit()))
         self.check_tools(draft.config)
         return draft
 
@@ -117,79 +107,44 @@ class LiveSettings:
                 stamps = self._stamps()
                 draft = await self.preview(edit)
                 if stamps.items() <= self._stamps().items():  # Else someone else has written.
-                    break
-            for path, text in draft.unwritten.items():
-                with told_as("unwritable", path=path):
-                    editing.write(path, text)
-            self._put_in_force(draft)
+                    return self.put_in_force(draft)
 
-    async def _take_up_edit(self) -> None:
-        try:
-            await self.change()
-        except StorageError:
-            raise
-        except Exception as error:  # Whatever a file holds, the watching goes on.
-            problem = self.config.secrets.redact(str(error))
-            if problem != self._problem:
-                file, line = await asyncio.to_thread(self._locate, problem)
-                key = "alert-broken line" if line else "alert-broken"
-                self._tell(key, file=file.name, line=line, problem=partial(self._worded, error))
-            self._problem = problem
-        else:
-            if self._problem:
-                self._tell("alert-mended")
-            self._problem = ""
-
-    def _worded(self, error: Exception, language: Language) -> str:
-        return self.config.secrets.redact(in_language(error, language))
-
-    def _locate(self, problem: str) -> tuple[Path, int | None]:
-        """The file and the line that a problem is about, where that can be told."""
-        with suppress(OwnerError):
-            if "in .env" in problem and (line := unreadable_line(read_text(self._env))):
-                return self._env, line
-            return self.config.path, line_of(problem, read_text(self.config.path))
-        return self.config.path, None
-
-    def _draft(self, unwritten: Texts) -> Draft:
-        """Runs in a thread: a new model may have to load its provider's library."""
+    def draft(self, unwritten: Texts) -> Draft:
+        """It may be slow: a new model may have to load its provider's library."""
         running = self.config
-        wanted = load(running.path, unwritten.get(running.path))
-        running.secrets.share_with(wanted.secrets)
-        for bot in wanted.settings.bots:
-            token_of(wanted, bot)
-        settings, waiting = without_restart(wanted.settings, running.settings)
-        waiting += waiting_variables(settings, self._env_at_start, read_env(self._env))
-        config = Config(running.path, settings, wanted.secrets)
-        files = filter(None, settings.persona_files)
-        self._watched = {running.path, self._env, *map(config.persona_path, files)}
-        personas = config.personas(unwritten)
+        secrets = read_secrets(running.folder)
+        running.secrets.known.update(secrets.known)
+        secrets.known = running.secrets.known  # A replaced key stays a secret.
+        wanted = parse(read_table(unwritten.get(running.path) or read_text(running.path)))
+        all_tokens(Config(running.path, wanted, secrets))
+        settings, waiting = without_restart(wanted, running.settings)
+        waiting += waiting_variables(settings, self._variables_at_start, secrets.variables)
+        config = Config(running.path, settings, secrets)
+        self._watched = self._files_of(settings)
         roster = self.models.roster  # It has connections, and has learnt what its servers take.
-        same_keys = config.secrets.has_variables_of(running.secrets)
-        if not same_keys or _models_in(settings) != _models_in(running.settings):
-            roster = build_roster(settings, config.secrets)
+        if _roster_basis(config) != _roster_basis(running):
+            roster = build_roster(settings, secrets)
             load_libraries(roster)
-        return Draft(config, personas, roster, waiting, unwritten)
+        return Draft(config, config.personas(unwritten), roster, waiting, unwritten)
 
-    def _put_in_force(self, draft: Draft) -> None:
+    def put_in_force(self, draft: Draft) -> None:
+        for path, text in draft.unwritten.items():
+            editing.write(path, text)
         settings = draft.config.settings
-        has_new_models = draft.roster is not self.models.roster
-        if has_new_models or (settings, draft.personas) != (
-            self.config.settings,
-            self.bots.personas,
-        ):
+        running = self.config.settings, self.bots.personas, self.models.roster
+        if (settings, draft.personas, draft.roster) != running:
             if settings.log != self.config.settings.log:
                 logs.set_level(settings.log.level)
             self.chats.reconfigure(settings)
             self.bots.reconfigure(settings, draft.personas)
             self.caps.reconfigure(settings)
-            if has_new_models:
+            if draft.roster is not self.models.roster:
                 self.models.reconfigure(draft.roster)
             self.config.become(draft.config)
             log.info("the changed settings are in force")
             self.wake_the_waiting()
-        if draft.waiting and draft.waiting != self._waiting:
-            self._tell("alert-restart", keys=", ".join(draft.waiting))
+        if draft.waiting not in ([], self._waiting):
+            self.tell("alert-restart", keys=", ".join(draft.waiting))
         self._waiting = draft.waiting
 
     def wake_the_waiting(self) -> None:
@@ -198,26 +153,59 @@ class LiveSettings:
             if conversation.bot in self.bots:
                 self.inbox.wake(conversation)
 
-    def _tell(self, key: str, **blanks: object) -> None:
+    def tell(self, key: str, **blanks: object) -> None:
         """Alerts the owners, once for each edit of the files."""
-        edited = max((stamp[0] for stamp in self._stamps().values() if stamp), default=0)
-        self.alerts.tell(f"{key} {edited} {blanks.get('line')}", key, **blanks)
+        self.alerts.tell(f"{key} {max(self._stamps().values())}", key, **blanks)
 
-    def _stamps(self) -> Stamps:
-        return {path: _stamp(path) for path in self._watched}
+    async def _take_up_edit(self) -> None:
+        problem = ""
+        try:
+            await self.change()
+        except StorageError:
+            raise
+        except Exception as error:  # Whatever a file holds, the watching goes on.
+            if (problem := str(error)) != self._problem:
+                await self._tell_of(error)
+        if self._problem and not problem:
+            self.tell("alert-mended")
+        self._problem = problem
+
+    async def _tell_of(self, error: Exception) -> None:
+        config = self.config
+        file, line = config.path.name, None
+        with suppress(OwnerError):
+            line = await asyncio.to_thread(line_of, str(error), read_text(config.path))
+            if "in .env" in str(error) and (skipped := _unreadable_lines(env_text(config.folder))):
+                file, line = ".env", skipped[0]
+        self.tell(
+            "alert-broken line" if line else "alert-broken",
+            file=file,
+            line=line,
+            problem=lambda language: config.secrets.redact(in_language(error, language)),
+        )
+
+    def _files_of(self, settings: Settings) -> list[Path]:
+        names = filter(None, [".env", *settings.persona_files])
+        return [self.config.path, *map(self.config.persona_path, names)]
+
+    def _stamps(self) -> dict[Path, int]:
+        """When each file last changed, or 0 if it is missing."""
+        stamps = dict.fromkeys(self._watched, 0)
+        for path in stamps:
+            with suppress(OSError, ValueError):
+                stamps[path] = path.stat().st_ctime_ns
+        return stamps
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    """Something that changes whenever the file does."""
-    try:
-        found = path.stat()
-    except (OSError, ValueError):
-        return ()
-    return found.st_ctime_ns, found.st_size, found.st_ino
+def _unreadable_lines(env: str) -> list[int]:
+    """The lines of `.env` that are skipped. The parser counts from the blank lines before each."""
+    skipped = (binding.original for binding in parse_stream(io.StringIO(env)) if binding.error)
+    return [line + len(text) - len(text.lstrip("\n")) for text, line in skipped]
 
 
-def _models_in(settings: Settings) -> object:
-    """All that a roster is built from, keys aside."""
+def _roster_basis(config: Config) -> object:
+    """All that a roster is built from."""
+    settings = config.settings
     of_chats = {chat.id: chat.model for chat in settings.chats if chat.model}
     of_bots = {bot.name: bot.model for bot in settings.bots if bot.model}
-    return settings.models, settings.media.mode, of_chats, of_bots
+    return settings.models, settings.media.mode, of_chats, of_bots, config.secrets.variables

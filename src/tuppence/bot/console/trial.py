@@ -1,45 +1,43 @@
-"""Tries a model or a persona before it is used. Nothing is posted, and no tool has an effect."""
+"""Tries a model or a persona before it is used. Nothing is posted, and no tool has an effect.
+
+The owner's private chat pays, and no group.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuppence.archive import messages
-from tuppence.archive.changes import Change
-from tuppence.archive.database import Database
 from tuppence.archive.figures import past_answers
 from tuppence.archive.figures.past_answers import PastAnswer
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
 from tuppence.bot.agent.transcript import MemoryTranscript
-from tuppence.bot.console.keys import ALL, Keys
+from tuppence.bot.console.dialog import ALL, Dialog, Refusal, Scope, shortened
 from tuppence.bot.console.live import Draft
-from tuppence.bot.console.screens import Refusal, Words, shortened
-from tuppence.bot.tools.catalog import ToolCatalog
-from tuppence.bot.tools.context import Effect, Output, ToolContext
+from tuppence.bot.console.setting import Setting
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.send import send_tool
 from tuppence.context import prompts
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import body
 from tuppence.context.window import TokenLimits
-from tuppence.core.chat import Clock, ConversationId, is_private
-from tuppence.models.types import ChatModel, Failure, ModelError, Prompt, Request, Usage
+from tuppence.core.chat import ConversationId, Message, is_private
+from tuppence.models.types import ChatModel, ModelError
 from tuppence.services.caps import CapReached
-from tuppence.services.models import PROBE, Models
 from tuppence.services.reports.money import money
 from tuppence.services.reports.monthly import MONTH, repriced
 
-QUESTIONS = 5
+QUESTIONS = 5  # shown. As many earlier ones may take the place of those that are skipped.
 EARLIER_MESSAGES = 30
 EARLIER_TOKENS = 2000
 MOST_CALLS = 3  # for one question
-PROBE_OUTPUT = 100  # tokens
 QUESTION_CHARACTERS = 120
 ANSWER_CHARACTERS = 280
-READ_ONLY = ("history",)
+TYPED = 2**31 - 1  # the id of a question that the owner types: it comes after all the talk
 NOT_RUN = Output("This tool cannot run now. Answer as well as you can without it.")
 
 
@@ -47,198 +45,201 @@ class Hidden(Exception):
     """A message that the replay shows has been hidden meanwhile."""
 
 
-@dataclass
-class Replay:
-    """A goal: the model's answer to one old question, which is kept and not posted."""
+async def probe(dialog: Dialog, model: ChatModel) -> None:
+    """Makes one small request with a tool. Raises `CapReached` or `ModelError`."""
+    charge = Charge(CallPurpose.TRIAL, dialog.conversation)
+    await dialog.app.models.probe(model, charge, tools=[send_tool(None, None).spec])
 
-    context: ToolContext
-    said: list[str] = field(default_factory=list)
-    skipped: dict[str, None] = field(default_factory=dict)  # the tools that it asked for in vain
-    _was_nudged: bool = False
+
+async def latest_questions(scope: Scope, setting: Setting) -> list[PastAnswer]:
+    """The latest answered questions of one chat that a change would reach, oldest first."""
+    app = scope.app
+    since = app.clock() - MONTH
+    asked = await in_thread(SEARCHES, app.db, partial(past_answers.lately_addressed, since=since))
+    reached = _reached(scope, setting)
+    for chat, _ in sorted(asked, key=lambda pair: is_private(pair[0])):  # Groups come first.
+        if bots := reached.pop(chat, None):
+            find = partial(
+                past_answers.latest, chat=chat, bots=bots, since=since, most=2 * QUESTIONS
+            )
+            if found := await in_thread(SEARCHES, app.db, find):
+                return found
+    return []
+
+
+def _reached(scope: Scope, setting: Setting) -> dict[int, list[int]]:
+    """The bots that a change reaches in each chat. No other owner's private chat is among them."""
+    app = scope.app
+    own = set(setting.overriders(scope))
+    return {
+        chat: [
+            bot.id
+            for bot in app.bots.in_chat(chat)
+            if scope.id in (ALL, chat, bot.id) and own.isdisjoint((bot.id, app.chats[chat].id))
+        ]
+        for chat in (*app.chats.groups, scope.dialog.owner)
+    }
+
+
+class Replay:
+    """A goal: a bot's answer to one question under the new settings. It is kept, not posted."""
+
+    def __init__(self, dialog: Dialog, draft: Draft, bot: int, question: Message) -> None:
+        self._app = app = dialog.app
+        conversation = ConversationId(bot, *question.place)
+        own = app.bots[bot].settings
+        listed = app.chats[question.chat].id
+        settings = draft.config.settings
+        file = next((chat.persona for chat in settings.chats if chat.id == listed), None)
+        persona = draft.personas[file or settings.bots[app.bots.ids().index(bot)].persona]
+        handle = app.bots[bot].messenger.me.username
+        system = prompts.system(
+            own.name, own.aliases, handle, persona, app.bots.others(conversation)
+        )
+        self.model = draft.roster.talker(listed, own.name)
+
+        tools = {
+            name: tool if name == "history" else replace(tool, run=partial(self._stand_in, tool))
+            for name, tool in app.catalog.tools(question.chat).items()
+        }
+        context = app.catalog.context(Charge(CallPurpose.TRIAL, conversation), LineIndex(), tools)
+        self._context = replace(context, charge=Charge(CallPurpose.TRIAL, dialog.conversation))
+        self.transcript = MemoryTranscript(
+            system, tools.values(), self._opening(question), f"trial{dialog.owner}", self._check
+        )
+        self._words = dialog.words
+        self._said: list[str] = []
+        self._wanted: dict[str, None] = {}  # the tools that it asked for in vain
+        self._was_nudged = False
+        self.needs_an_effect = False
+
+    async def run(self) -> str:
+        """What it would say. Raises `Hidden`, `CapReached` or `ModelError`."""
+        config = self._app.config
+        output = config.settings.turn.output_tokens
+        tokens = TokenLimits.within(self.model.window, None, 0, output)
+        limits = LoopLimits(MOST_CALLS, "turn.calls", output, tokens)
+        await AgentLoop(
+            self._app.models, config.secrets, self.model, self.transcript, self, limits
+        ).run()
+        self._check()
+        answer = " ".join(self._said) or self._words("try-silent")
+        return (
+            self._words("try-wanted", tools=", ".join(self._wanted), answer=answer)
+            if self._wanted
+            else answer
+        )
 
     def tool_context(self) -> ToolContext:
-        """The chat's tools as the model knows them, with their effects taken out."""
-        tools = {
-            name: tool if name in READ_ONLY else replace(tool, run=partial(self._stand_in, name))
-            for name, tool in self.context.tools.items()
-        }
-        return replace(self.context, tools=tools)
+        return self._context
 
     def follow_up(self, exchange: Exchange) -> FollowUp | None:
-        if exchange.is_closing or not exchange.calls_left:
+        if exchange.is_closing or self.needs_an_effect or not exchange.calls_left:
             return None
         if exchange.answer.calls:
             return FollowUp(prompts.LAST_CALL if exchange.calls_left == 1 else "")
-        if self.said or self._was_nudged:
+        if self._said or self._was_nudged:
             return None
         self._was_nudged = True
         return FollowUp(prompts.nudge([], has_posted=False), "send")
 
-    async def _stand_in(self, name: str, _: ToolContext, arguments: Mapping[str, Any]) -> Output:
-        if name != "send":
-            self.skipped[name] = None
-            return NOT_RUN
-        self.said += [str(arguments[part]) for part in ("text", "react") if arguments.get(part)]
-        return Output("ok", effect=Effect.DONE)
+    async def _stand_in(self, tool: Tool, _: ToolContext, arguments: Mapping[str, Any]) -> Output:
+        if tool.spec.name == "send":
+            self._said += [
+                str(arguments[part]) for part in ("text", "react") if arguments.get(part)
+            ]
+            return Output("ok", effect=Effect.DONE)
+        self._wanted[tool.spec.name] = None
+        self.needs_an_effect |= tool.acts or tool.posts
+        return NOT_RUN
+
+    def _opening(self, question: Message) -> str:
+        """The talk as it stood when the question was asked."""
+        app = self._app
+        index = self._context.line_index
+        talk = [
+            *messages.newest(app.db, question.place, EARLIER_MESSAGES - 1, before=question.id),
+            question,
+        ]
+        shown = prompts.fit(talk, min(EARLIER_TOKENS, self.model.window // 4))
+        title = None if is_private(question.chat) else app.chats.title(question.chat)
+        start = prompts.Opening(title, "", shown, messages.parents(app.db, shown, index))
+        return prompts.opening(index, self._context.reader, start, EARLIER_TOKENS)
+
+    def _check(self) -> None:
+        shown = set(self._context.line_index.shown_after(0)) - {TYPED}
+        if not messages.all_visible(self._app.db, self._context.conversation.chat, shown):
+            raise Hidden
 
 
-class Character(NamedTuple):
-    """How a bot would talk in a chat under the new settings."""
+@dataclass
+class Trial:
+    scope: Scope
+    setting: Setting
+    draft: Draft
 
-    model: ChatModel
-    system: str
+    async def answer(self, typed: Message) -> list[str]:
+        """The answer to the owner's own question, as if it were asked in a chat that it reaches."""
+        app = self.scope.app
+        reached = [
+            (chat, bots[0]) for chat, bots in _reached(self.scope, self.setting).items() if bots
+        ]
+        if not reached:
+            raise Refusal("try-nowhere")
+        chat, bot = reached[0]
+        text = f"@{app.bots[bot].messenger.me.username} {typed.text}"
+        question = replace(typed, chat=chat, id=TYPED, text=text, reply_to=None)
+        replay = Replay(self.scope.dialog, self.draft, bot, question)
+        answer = await replay.run()
+        cost = money(replay.transcript.dollars)
+        return [
+            self.scope.words("try-answer", chat=app.chats.title(chat), answer=answer, dollars=cost)
+        ]
 
-
-@dataclass(frozen=True)
-class Trials:
-    """Probes models and compares answers. The owner's private chat pays, and no group."""
-
-    db: Database
-    keys: Keys
-    models: Models
-    catalog: ToolCatalog
-    clock: Clock
-
-    async def probe(self, model: ChatModel, owner: int) -> None:
-        """Makes one small request with a tool. Raises `CapReached` or `ModelError`."""
-        tools = (send_tool(None, None).spec,)
-        request = Request(PROBE, (Prompt("hello"),), PROBE_OUTPUT, tools)
-        try:
-            await self.models.ask(model, request, self._charge(owner))
-        except ModelError as error:
-            if error.kind is not Failure.EMPTY:
-                raise
-
-    def model_in(self, draft: Draft, scope: int) -> ChatModel:
-        """The model that a change for this scope brings."""
-        if scope in self.keys.bots:
-            return draft.roster.talker(None, self.keys.bots[scope].settings.name)
-        return draft.roster.talker(scope and self.keys.chats[scope].id, None)
-
-    async def questions(self, change: Change) -> list[PastAnswer]:
-        """The latest answered questions of one chat that the change would affect."""
-        since = self.clock() - MONTH
-        asked = await in_thread(
-            SEARCHES, self.db, partial(past_answers.lately_addressed, since=since)
-        )
-        own = set(self.keys.keeping_their_own(change.key))
-        reached = [(chat, bot) for chat, bot in asked if self._reaches(change, own, chat, bot)]
-        reached.sort(key=lambda pair: self.keys.chats.is_owners(pair[0]))  # Groups come first.
-        for chat in dict.fromkeys(chat for chat, _ in reached):
-            bots = {bot for where, bot in reached if where == chat}
-            find = partial(past_answers.latest, chat=chat, bots=bots, since=since, most=QUESTIONS)
-            if found := await in_thread(SEARCHES, self.db, find):
-                return found
-        raise Refusal("try-nothing")
-
-    async def compare(self, draft: Draft, pasts: list[PastAnswer], owner: int, words: Words) -> str:
+    async def compare(self, pasts: list[PastAnswer]) -> list[str]:
         """The old and the new answers. Raises `CapReached` or `ModelError` if it gets none."""
-        pieces: list[str] = []
+        app = self.scope.app
+        words = self.scope.words
+        pairs: list[str] = []
+        remarks: dict[str, None] = {}
         spent = 0.0
-        stop = ""
-        for past in pasts:
-            if spent >= self.keys.caps.per_turn:
-                stop = words("try-stopped")
+        for past in pasts[-QUESTIONS:] + pasts[:-QUESTIONS][::-1]:
+            if len(pairs) == QUESTIONS:
                 break
-            character = self._character(draft, ConversationId(past.bot, *past.question.place))
-            replay, transcript = self._prepare(past, character, owner)
+            replay = Replay(self.scope.dialog, self.draft, past.bot, past.question)
             try:
+                if spent >= app.caps.per_turn:
+                    raise CapReached("turn", "budget.per_turn")
                 with suppress(Hidden):
-                    await self._run(replay, transcript, character.model)
-                    transcript.check_current()
-                    pieces.append(self._side_by_side(past, replay, transcript, character, words))
+                    answer = await replay.run()
+                    if replay.needs_an_effect:
+                        remarks[words("try-skipped")] = None
+                    else:
+                        pairs.append(self._side_by_side(past, replay, answer))
             except (CapReached, ModelError) as problem:
-                if not pieces:
+                if not pairs:
                     raise
-                stop = words("try-stopped")
-                if isinstance(problem, ModelError):
-                    stop = words("try-failed", problem=problem.said)
+                is_capped = isinstance(problem, CapReached)
+                remarks[words("try-stopped" if is_capped else "try-failed", problem=problem)] = None
                 break
             finally:
-                spent += transcript.dollars
-        title = words("try-title", chat=self.keys.chats.title(pasts[0].question.chat))
+                spent += replay.transcript.dollars
+        title = words("try-title", chat=app.chats.title(pasts[0].question.chat))
         ending = words("try-ending", dollars=money(spent), messages=EARLIER_MESSAGES)
-        return "\n\n".join(filter(None, [title, *pieces, stop, ending]))
+        return [title, *pairs, *remarks, ending]
 
-    def _reaches(self, change: Change, own: set[int], chat: int, bot: int) -> bool:
-        """Whether the change affects a bot in a chat. `own` have values of their own."""
-        chats = self.keys.chats
-        if chat not in chats or bot not in self.keys.bots:
-            return False
-        if chats.is_owners(chat) and chat != change.owner:
-            return False
-        if change.scope != ALL and change.scope not in self.keys.bots:
-            return chat == chats.current_id(change.scope)
-        reaches_bot = bot not in own if change.scope == ALL else bot == change.scope
-        return reaches_bot and chats[chat].id not in own
-
-    def _character(self, draft: Draft, conversation: ConversationId) -> Character:
-        settings = draft.config.settings
-        bots = self.keys.bots
-        bot = settings.bots[bots.ids().index(conversation.bot)]
-        listed = self.keys.chats[conversation.chat].id
-        file = next((chat.persona for chat in settings.chats if chat.id == listed), None)
-        persona = draft.personas[file or bot.persona]
-        handle = bots[conversation.bot].messenger.me.username
-        system = prompts.system(bot.name, bot.aliases, handle, persona, bots.others(conversation))
-        return Character(draft.roster.talker(listed, bot.name), system)
-
-    def _prepare(
-        self, past: PastAnswer, character: Character, owner: int
-    ) -> tuple[Replay, MemoryTranscript]:
-        """The talk as it stood when the question was asked."""
-        question = past.question
-        chat = question.chat
-        index = LineIndex()
-        tools = self.catalog.tools(chat)
-        conversation = ConversationId(past.bot, *question.place)
-        context = self.catalog.context(Charge(CallPurpose.TRIAL, conversation), index, tools)
-        talk = messages.newest(self.db, question.place, EARLIER_MESSAGES, before=question.id + 1)
-        talk = prompts.fit(talk, min(EARLIER_TOKENS, character.model.window // 4))
-        title = None if is_private(chat) else self.keys.chats.title(chat)
-        start = prompts.Opening(title, "", talk, messages.parents(self.db, talk, index))
-        opening = prompts.opening(index, context.reader, start, EARLIER_TOKENS)
-
-        def check() -> None:
-            if not messages.all_visible(self.db, chat, {question.id, *index.shown_after(0)}):
-                raise Hidden
-
-        transcript = MemoryTranscript(
-            character.system, tools.values(), opening, f"trial{owner}", check
-        )
-        return Replay(replace(context, charge=self._charge(owner))), transcript
-
-    async def _run(self, replay: Replay, transcript: MemoryTranscript, model: ChatModel) -> None:
-        config = self.keys.config
-        output = config.settings.turn.output_tokens
-        tokens = TokenLimits.within(model.window, None, 0, output)
-        limits = LoopLimits(MOST_CALLS, "turn.calls", output, tokens)
-        await AgentLoop(self.models, config.secrets, model, transcript, replay, limits).run()
-
-    def _side_by_side(
-        self,
-        past: PastAnswer,
-        replay: Replay,
-        transcript: MemoryTranscript,
-        character: Character,
-        words: Words,
-    ) -> str:
+    def _side_by_side(self, past: PastAnswer, replay: Replay, answer: str) -> str:
         """Both answers. The new one is priced with the old one's context and cache."""
         old = past.traffic
-        usage = Usage(0, old.usage.cached, old.usage.written, transcript.output)
-        price = character.model.price(self.clock())
-        new = shortened(" ".join(replay.said), ANSWER_CHARACTERS) or words("try-silent")
-        if replay.skipped:
-            new += words("try-skipped", tools=", ".join(replay.skipped))
-        return words(
+        new = old._replace(
+            calls=max(old.calls, 1), usage=replace(old.usage, output=replay.transcript.output)
+        )
+        return self.scope.words(
             "try-pair",
             name=past.question.sender.name,
             question=shortened(body(past.question), QUESTION_CHARACTERS),
-            old=shortened(past.answer, ANSWER_CHARACTERS) or words("try-silent"),
+            old=shortened(past.answer, ANSWER_CHARACTERS) or self.scope.words("try-silent"),
             old_cost=money(old.dollars),
-            new=new,
-            new_cost=money(repriced(old._replace(calls=max(old.calls, 1), usage=usage), price)),
+            new=shortened(answer, ANSWER_CHARACTERS),
+            new_cost=money(repriced(new, replay.model.price(self.scope.app.clock()))),
         )
-
-    def _charge(self, owner: int) -> Charge:
-        return Charge(CallPurpose.TRIAL, ConversationId(self.keys.bots.first.id, owner))

@@ -2,82 +2,86 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import TypeVar, get_args
+from collections.abc import Mapping
+from typing import TypeVar
 
-from pydantic import TypeAdapter
-
-from tuppence.config.settings import Language, ToolName
-from tuppence.config.values import Hours, Zone, language_code
+from tuppence.config import values
+from tuppence.config.phrases import LANGUAGES, phrase
+from tuppence.config.secrets import QUOTES
 
 T = TypeVar("T")
 
-TOOLS: tuple[str, ...] = get_args(ToolName)
 # A comma before three digits may be either a decimal comma or a thousands mark, so it is refused.
 NUMBER = r"(\d{1,6}(?:\.\d{1,6}|,\d\d?)?|\.\d{1,6})"
 TIME = r"(\d\d?)(?:[:.](\d\d))?点?"
 ALL_DAY = "00:00-24:00"
-DEFAULT = ("default", "默认")
-YES = ("on", "yes", "true", "1", "开", "是", "开启")
-NO = ("off", "no", "false", "0", "关", "否", "关闭", "none", "无")
 
 
 def plain(typed: str) -> str:
     """Without full-width forms, capitals, and quotes around it."""
-    return unicodedata.normalize("NFKC", typed).strip().strip("\"'“”「」").lower()
+    return unicodedata.normalize("NFKC", typed).strip(QUOTES).lower()
+
+
+def means(typed: str, word: str) -> bool:
+    """Whether it is one of the words that the phrase `typed-WORD` lists, in any language."""
+    return any(plain(typed) in phrase(language, f"typed-{word}").split() for language in LANGUAGES)
 
 
 def dollars(typed: str) -> float:
-    return _number(rf"\$? ?{NUMBER} ?(?:\$|usd|dollars?|美元|美金|刀)?", typed)
+    number = _whole(rf"\$? ?{NUMBER} ?(?:\$|usd|dollars?|美元|美金|刀)?", typed)[1]
+    return float(number.replace(",", "."))
 
 
 def share(typed: str) -> float:
-    value = _number(rf"{NUMBER} ?%?", typed) / (100 if "%" in plain(typed) else 1)
+    number, percent, _ = plain(typed).partition("%")
+    value = dollars(number) / (100 if percent else 1)
     if value > 1:
         raise ValueError(typed)
     return value
 
 
 def switch(typed: str) -> bool:
-    if plain(typed) not in (*YES, *NO):
+    if means(typed, "on") == means(typed, "off"):
         raise ValueError(typed)
-    return plain(typed) in YES
+    return means(typed, "on")
 
 
 def language(typed: str) -> str:
-    code = language_code({"英文": "en", "英语": "en"}.get(plain(typed), plain(typed)))
-    return TypeAdapter[str](Language).validate_python(code)
+    return values.language_code(plain(typed))
 
 
 def zone(typed: str) -> str:
-    name = {"北京": "asia/shanghai", "上海": "asia/shanghai"}.get(plain(typed), plain(typed))
-    return TypeAdapter[str](Zone).validate_python(name)
+    return values.zone_name(re.sub("^(北京|上海|beijing)$", "shanghai", plain(typed)))
 
 
 def hours(typed: str) -> str:
-    if plain(typed) in ("always", "全天", *NO):
+    if means(typed, "all") or means(typed, "off"):
         return ALL_DAY
-    if not (found := re.fullmatch(rf"{TIME} ?(?:[-–—~到至]|to) ?{TIME}", plain(typed))):
-        raise ValueError(typed)
-    span = "{:0>2}:{}-{:0>2}:{}".format(*found.groups("00"))
-    return TypeAdapter[str](Hours).validate_python(span)
+    times = _whole(rf"{TIME} ?(?:[-–—~到至]|to) ?{TIME}", typed).groups("00")
+    return values.checked_hours("{:0>2}:{}-{:0>2}:{}".format(*times))
 
 
-def tools(typed: str, now_on: Sequence[str]) -> list[str]:
-    """A whole list such as "web history", or changes to the present one such as "+code -web"."""
-    if plain(typed) in ("all", "全部", *NO):
-        return [] if plain(typed) in NO else list(TOOLS)
-    words = re.split(r"[\s,、]+", plain(typed))
-    if any(word.lstrip("+-") not in TOOLS for word in words):
+def name(typed: str) -> str:
+    if not re.fullmatch(r".{1,64}", typed := typed.strip(QUOTES)):
         raise ValueError(typed)
-    kept = now_on if all(word[0] in "+-" for word in words) else ()
-    wanted = {*kept, *(word.lstrip("+") for word in words)}
-    return [tool for tool in TOOLS if tool in wanted and f"-{tool}" not in words]
+    return typed
+
+
+def aliases(typed: str) -> list[str]:
+    """Names with commas between them, since one may hold a space."""
+    parts = [] if means(typed, "off") else re.split(r"[,，、;\n]", typed)
+    return [name(part) for part in parts if part.strip()]
+
+
+def sticker_sets(typed: str) -> list[str]:
+    """The sets' names, or their links."""
+    parts = aliases(typed.replace(" ", ","))
+    return [_whole(r"(?:\S*addstickers\W(?:set=)?)?([a-z]\w*)/?", part)[1] for part in parts]
 
 
 def leading(names: Mapping[str, T], text: str) -> tuple[T, str] | None:
     """What the longest name at the start of the text stands for, and the rest of the text."""
-    starts = (name for name in names if name and text[: len(name)].lower() == name.lower())
+    starts = (name for name in names if text.lower().startswith(name.lower()))
     for name in sorted(starts, key=len, reverse=True):
         whole = r"(?![A-Za-z0-9_])" if name[-1].isascii() else ""
         if found := re.match(rf"{re.escape(name)}{whole}\s*[=:：]?\s*", text, re.IGNORECASE):
@@ -85,7 +89,8 @@ def leading(names: Mapping[str, T], text: str) -> tuple[T, str] | None:
     return None
 
 
-def _number(pattern: str, typed: str) -> float:
-    if not (found := re.fullmatch(pattern, plain(typed))):
+def _whole(pattern: str, typed: str) -> re.Match[str]:
+    text = unicodedata.normalize("NFKC", typed).strip(QUOTES)
+    if not (found := re.fullmatch(pattern, text, re.IGNORECASE)):
         raise ValueError(typed)
-    return float(found[1].replace(",", "."))
+    return found

@@ -44,6 +44,12 @@ class ToolCatalog:
         tools = self.make_built_in(tuple(self.chats[chat].tools))
         return [*tools, self._group_history] if self.chats.searched_from(chat) else tools
 
+    def is_set_up(self, name: ToolName) -> bool:
+        """Whether a chat that turns this on gets a tool for it."""
+        if name == "mcp":
+            return self.servers is not None
+        return len(self.make_built_in((name,))) > len(self.make_built_in(()))
+
     def tools(self, chat: int) -> dict[str, Tool]:
         """The chat's tools by name, always in the same order."""
         tools = self.built_in(chat)

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -43,7 +43,7 @@ def init(
         float, Option(metavar="DOLLARS", help="The most that it may spend in a day.")
     ] = 1.0,
     language: Annotated[
-        str | None, Option(metavar="en|zh", help="Of commands and notices. Unset: this machine's.")
+        str | None, Option(metavar="CODE", help="Of notices, such as zh. Unset: this machine's.")
     ] = None,
     timezone: Annotated[
         str | None, Option(metavar="ZONE", help="Such as Europe/London. Unset: this machine's.")
@@ -61,28 +61,36 @@ def init(
     TELEGRAM_BOT_TOKEN and the provider's variable, such as DEEPSEEK_API_KEY, or type them when
     asked. It tests both, with one small call to the model.
     """
+    from tuppence.config.settings import TOKEN_VARIABLE
     from tuppence.core.messenger import Unavailable
     from tuppence.owner.setup.wizard import set_up
 
+    options = {
+        ("telegram", "chats"): chat,
+        ("telegram", "owners"): owner,
+        ("telegram", "api_url"): api_url,
+        ("telegram", "proxy"): proxy,
+        ("budget", "daily"): daily,
+        ("defaults", "language"): language,
+        ("defaults", "timezone"): timezone,
+        ("bots", TOKEN_VARIABLE, "name"): name,
+    }
     main = {
         "model": model,
         "base_url": base_url,
         "context_window": context_window,
         "price": rates_in(price),
     }
-    flags: dict[str, dict[str, object]] = {
-        "telegram": {"chats": chat, "owners": owner, "api_url": api_url, "proxy": proxy},
-        "models.main": dict(main),
-        "budget": {"daily": daily},
-        "defaults": {"language": language, "timezone": timezone},
-        "bots": {"name": name},
-    }
     try:
-        set_up(config, flags)
+        set_up(config, _given(options), _given(main))
     except Unavailable as error:
         raise OwnerError(
             f"Nothing was written: {error}; check the network, --api-url and --proxy."
         ) from None
+
+
+def _given(options: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: value for key, value in options.items() if value is not None}
 
 
 def run(config: ConfigPath = DEFAULT_CONFIG) -> None:

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from tuppence.config.secrets import QUOTES
 from tuppence.core.errors import OwnerError
 
 
@@ -11,12 +12,14 @@ def can_ask() -> bool:
     return sys.stdin.isatty()
 
 
-def ask(question: str, instead: str, default: str | None = None, *, secret: bool = False) -> str:
+def ask(
+    question: str, instead: str = "", default: str | None = None, *, secret: bool = False
+) -> str:
     """Asks on the terminal. Without one it raises `OwnerError`, which says what to do `instead`."""
     if not can_ask():
         raise OwnerError(f"There is no terminal to ask in; {instead}.")
     answer: str = typer.prompt(question, default, hide_input=secret, show_default=bool(default))
-    return answer.strip()
+    return answer.strip(QUOTES)
 
 
 def agrees(question: str, *, default: bool) -> bool:

@@ -34,9 +34,7 @@ from tuppence.telegram.client import Telegram
 
 LEAST_FREE_MB = 300
 CHATS_AT_ONCE = 8
-WEBHOOK_FAULT = (
-    "a webhook takes its messages; stop the program that set it and call Telegram's deleteWebhook."
-)
+WEBHOOK_FAULT = "a webhook takes its messages; stop its program and call Telegram's deleteWebhook."
 PRIVACY_FAULT = (
     "privacy mode hides most messages from it; make it an admin there, "
     "or send /setprivacy to @BotFather, choose Disable, then remove it and add it again."
@@ -48,8 +46,7 @@ async def examine(config: Config) -> bool:
     settings = config.settings
     found = Findings(config.secrets)
     began = time.time()
-    for persona in [bot.persona for bot in settings.bots] + [c.persona for c in settings.chats]:
-        config.persona(persona)  # A missing one ends it, as any fault of the settings does.
+    config.personas({})  # A missing one ends it, as any fault of the settings does.
     with closing(for_a_command(config.data)) as db:
         check_health(config, db, found)
         served = Chats(db, settings)
@@ -66,7 +63,7 @@ async def examine(config: Config) -> bool:
             models = Models(roster, db, served, caps, budget, NoAlerts(), time.time)
             await probe_models(config, models, found, mcp_tools)
         with found.about("workspace"):
-            found.add("ok", "workspace", await _try_workspace(config))
+            found.ok("workspace", await _try_workspace(config))
         cost = money(figures(db, since=began).by_purpose.get(CallPurpose.DOCTOR, 0))
     print(f"\n{found.failures or 'Nothing'} to mend. The checks cost {cost}.")
     return not found.failures
@@ -79,10 +76,14 @@ def _check_files(config: Config, found: Findings) -> None:
 
     env = config.folder / ".env"
     if env.exists() and env.stat().st_mode & 0o077:
-        found.add("warn", ".env", f"other users may read it; run `chmod 600 {env}`.")
+        found.warn(".env", f"other users may read it; run `chmod 600 {env}`.")
 
+    settings = config.settings
     fault = "`telegram.chats` is empty; say /addgroup to the bot in private."
-    found.check(config.settings.telegram.chats, config.path.name, "valid", fault)
+    found.check(settings.telegram.chats, config.path.name, "valid", fault)
+    written = {chat["id"] for chat in config.document().get("chats", [])}
+    for chat in written - {chat.id for chat in settings.chats}:
+        found.warn(f"[[chats]] {chat}", "it is not served; mend the id, or delete the entry.")
 
 
 def _check_video_extra(config: Config, roster: Roster, found: Findings) -> None:
@@ -94,7 +95,7 @@ def _check_video_extra(config: Config, roster: Roster, found: Findings) -> None:
             "without the `video` extra the bot sees only the thumbnail of a video, and hears no "
             f"video message; run `{extras.command_to_add(*needed)}`."
         )
-        found.add("warn", "videos", fault)
+        found.warn("videos", fault)
 
 
 async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:
@@ -102,7 +103,7 @@ async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Fin
     token = token_of(config, bot)
     async with connected(token, settings.telegram, config.secrets.hint(bot.token_env)) as account:
         handle = f"@{account.me.username}"
-        found.add("ok", handle, "Telegram accepts the token")
+        found.ok(handle, "Telegram accepts the token")
         check_clock(account, found)
         found.check(not await account.webhook(), handle, "no webhook", WEBHOOK_FAULT)
         chats = (chat for chat in served if bot in served.bots(chat))
@@ -118,10 +119,10 @@ async def _check_chats(account: Telegram, chats: Iterator[int], found: Findings)
         can_post = await account.can_post(chat)
         if can_post is None:
             fault = "Telegram would not say; if it is now a supergroup, run the bot to follow it."
-            found.add("warn", subject, fault)
+            found.warn(subject, fault)
         elif not can_post:
             fault = "it cannot post; add or unmute it there, or mend the id in `telegram.chats`."
-            found.add("FAIL", subject, fault)
+            found.fail(subject, fault)
         else:
             fine = "it may post, and privacy mode is not in the way"
             found.check(await account.hears_all(chat), subject, fine, PRIVACY_FAULT)
@@ -132,7 +133,7 @@ async def _check_alerts(config: Config, account: Telegram, found: Findings) -> N
     settings = config.settings
     if not settings.telegram.owners:
         fault = "they reach only the log; put your user id in `telegram.owners`."
-        found.add("warn", "alerts", fault)
+        found.warn("alerts", fault)
     alert = Text(phrase(settings.defaults.language, "alert-test"))
     for owner in settings.telegram.owners:
         outcome = await account.post(Place(owner), alert, None)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from dataclasses import dataclass
 
-from rich.console import Console
-from rich.text import Text
+import typer
 
 from tuppence.config.secrets import Secrets
 from tuppence.core.errors import OwnerError
@@ -14,7 +13,6 @@ from tuppence.core.terminal import printable_lines
 from tuppence.models.types import Failure, ModelError
 from tuppence.services.caps import CapReached
 
-COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "bold red"}
 FIXES = {
     Failure.BAD_KEY: "put a working key in .env",
     Failure.NO_MONEY: "top up the account",
@@ -23,24 +21,29 @@ FIXES = {
 USUAL_FIX = "check the model's name, `base_url` and `extra_body` against the provider's manual"
 
 
+@dataclass
 class Findings:
     """Prints the result of each check, and counts the failures."""
 
-    def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
-        self._console = Console(soft_wrap=True)
-        self.failures = 0
+    secrets: Secrets
+    failures: int = 0
 
-    def add(self, grade: Literal["ok", "warn", "FAIL"], subject: str, text: str) -> None:
-        """Prints one finding. Unless the grade is "ok", the text should end with the fix."""
-        line = printable_lines(self._secrets.redact(f"{subject}: {text}"))
-        self._console.print(Text.assemble((f"{grade:6}", COLOURS[grade]), line))
-        if grade == "FAIL":
-            self.failures += 1
+    def ok(self, subject: str, text: str) -> None:
+        self._print("ok", "green", f"{subject}: {text}")
+
+    def warn(self, subject: str, text: str) -> None:
+        """As with a failure, the text should end with the fix."""
+        self._print("warn", "yellow", f"{subject}: {text}")
+
+    def fail(self, subject: str, text: str) -> None:
+        self._print("FAIL", "red", f"{subject}: {text}")
+        self.failures += 1
 
     def check(self, holds: object, subject: str, fine: str, fault: str) -> None:
-        """Prints `fine` if `holds` is true, and else fails with `fault`."""
-        self.add("ok" if holds else "FAIL", subject, fine if holds else fault)
+        if holds:
+            self.ok(subject, fine)
+        else:
+            self.fail(subject, fault)
 
     @contextmanager
     def about(self, subject: str) -> Iterator[None]:
@@ -48,12 +51,13 @@ class Findings:
         try:
             yield
         except OwnerError as error:
-            self.add("FAIL", subject, str(error))
+            self.fail(subject, str(error))
         except Unavailable as error:
-            fix = "check the network, `telegram.api_url` and `telegram.proxy`"
-            self.add("FAIL", subject, f"{error}; {fix}.")
+            self.fail(subject, f"{error}; check the network, `telegram.api_url` and the proxy.")
         except CapReached as error:
-            self.add("FAIL", subject, f"{error}; raise it in tuppence.toml, or wait.")
+            self.fail(subject, f"{error}; raise it in tuppence.toml, or wait.")
         except ModelError as error:
-            fix = FIXES.get(error.kind, USUAL_FIX)
-            self.add("FAIL", subject, f"{str(error).rstrip('.')}; {fix}.")
+            self.fail(subject, f"{str(error).rstrip('.')}; {FIXES.get(error.kind, USUAL_FIX)}.")
+
+    def _print(self, grade: str, colour: str, line: str) -> None:
+        typer.echo(typer.style(f"{grade:6}", colour) + printable_lines(self.secrets.redact(line)))

@@ -1,7 +1,6 @@
 """`doctor`'s checks of the archive, the clock, MCP servers, and what a running bot has met."""
 
 import time
-from contextlib import AsyncExitStack
 
 from tuppence.archive import soundness
 from tuppence.archive.database import Database, StorageError
@@ -43,18 +42,18 @@ def check_health(config: Config, db: Database, found: Findings) -> None:
             f"The archive in {config.data} cannot be written ({error}); "
             "make room on the disk, and check who owns the folder."
         ) from None
-    found.add("ok", "archive", "it is whole, and can be written")
+    found.ok("archive", "it is whole, and can be written")
     if not search_index.check(db):
-        found.add("warn", "search index", "it was damaged; the bot makes it again by itself.")
+        found.warn("search index", "it was damaged; the bot makes it again by itself.")
     for trouble, words in MET.items():
         if (ago := troubles.seconds_since(config.data, trouble)) is not None:
             text = f"{ago / MINUTE:.0f} min ago {words}."
-            found.add("FAIL" if ago < STILL_THERE else "warn", "the running bot", text)
+            (found.fail if ago < STILL_THERE else found.warn)("the running bot", text)
 
 
 def check_clock(account: Telegram, found: Findings) -> None:
     if not account.last_response():
-        found.add("warn", "clock", "this Bot API server does not tell the time; check it yourself.")
+        found.warn("clock", "this Bot API server does not tell the time; check it yourself.")
         return
     error = CheckedClock(time.time, account.last_response).error
     fault = f"this machine's is {offset_in_words(error)} from Telegram's; {CLOCK_FIX}."
@@ -63,15 +62,15 @@ def check_clock(account: Telegram, found: Findings) -> None:
 
 async def check_mcp(config: Config, found: Findings) -> tuple[ToolSpec, ...]:
     """Starts each server. Returns the tools that a model would be offered."""
-    tools: tuple[ToolSpec, ...] = ()
-    if not config.settings.mcp:
-        return tools
-    with found.about("MCP"):
-        async with AsyncExitStack() as stack:
+    if config.settings.mcp:
+        with found.about("MCP"):
             servers = McpServers(config.settings.mcp, config.secrets)
-            stack.push_async_callback(servers.close)
-            for problem in await servers.problems():
-                found.add("FAIL", "MCP", f"{problem}; mend the server or its [[mcp]] table.")
-            if tools := tuple(tool.spec for tool in servers.tools()):
-                found.add("ok", "MCP", f"the bot has {', '.join(tool.name for tool in tools)}")
-    return tools
+            try:
+                for problem in await servers.problems():
+                    found.fail("MCP", f"{problem}; mend the server or its [[mcp]] table.")
+                if tools := tuple(tool.spec for tool in servers.tools()):
+                    found.ok("MCP", f"the bot has {', '.join(tool.name for tool in tools)}")
+                return tools
+            finally:
+                await servers.close()
+    return ()

@@ -4,9 +4,10 @@ import asyncio
 import io
 import time
 import wave
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import PIL.Image
 
@@ -17,17 +18,14 @@ from tuppence.models.catalog import facts_of
 from tuppence.models.types import (
     Answer,
     ChatModel,
-    Failure,
     Image,
     Metered,
-    ModelError,
     Prompt,
     Question,
     Request,
     Roster,
     Step,
     ToolSpec,
-    Usage,
 )
 from tuppence.owner.offline.audition.candidate import Candidate
 from tuppence.owner.offline.audition.scoring import faults
@@ -35,11 +33,10 @@ from tuppence.owner.offline.audition.situation import built_in
 from tuppence.owner.offline.audition.stage import play
 from tuppence.owner.setup.findings import Findings
 from tuppence.services.budget import WorstCase
-from tuppence.services.models import Models
+from tuppence.services.models import PROBE, Models
 
 CHARGE = Charge(CallPurpose.DOCTOR)
 OUTPUT = 300
-BE_BRIEF = "These are lines from a chat. Reply to each message with the one word: ok"
 LINE_TOKENS = 10  # the least that a tokenizer makes of a line of the made-up talk
 CACHE_PAUSES = (0, 3)  # Some caches take a few seconds to be ready.
 
@@ -55,36 +52,34 @@ async def probe_models(
             await _audition(config, Candidate(model, roster.decider, models), found, key)
             if mcp_tools:
                 with found.about(subject := f"{key} with the MCP tools"):
-                    await _offer(models, model, mcp_tools)
-                    found.add("ok", subject, "it takes their schemas")
+                    await models.probe(model, CHARGE, tools=mcp_tools)
+                    found.ok(subject, "it takes their schemas")
+
+    async def check(role: str, model: Metered, call: Awaitable[object]) -> None:
+        with found.about(key := f"models.{role}"):
+            await call
+            found.ok(key, _answers(model))
+
+    async def pay(role: str, model: Metered, worst: WorstCase, call: Callable[[], Any]) -> None:
+        await check(role, model, models.pay(model, CHARGE, worst, call))
+
     if config.settings.models.decider:
-        with found.about(key := "models.decider"):
-            decider = roster.decider
-            decide = partial(decider.decide, Question("Is this a greeting?", "Hello!"))
-            await models.pay(decider, CHARGE, WorstCase(OUTPUT, decider.max_output), decide)
-            found.add("ok", key, _answers(decider))
-    for key, helper, images in (
-        ("models.summary", roster.summary, ()),
-        ("models.vision", roster.vision, (_blank_picture(),)),
-    ):
-        if helper:
-            with found.about(key):
-                request = Request("", (Prompt("Say hello.", images),), OUTPUT)
-                await models.ask(helper, request, CHARGE)
-                found.add("ok", key, _answers(helper))
-    if transcriber := roster.transcriber:
-        with found.about(key := "models.transcription"):
-            transcribe = partial(transcriber.transcribe, _second_of_silence(), "audio/wav")
-            await models.pay(transcriber, CHARGE, WorstCase(seconds=1), transcribe)
-            found.add("ok", key, _answers(transcriber))
-    if embedder := roster.embedder:
-        with found.about(key := "models.embedding"):
-            embed = partial(embedder.embed, ["Hello!"])
-            await models.pay(embedder, CHARGE, WorstCase(LINE_TOKENS), embed)
-            found.add("ok", key, _answers(embedder))
+        decider = roster.decider
+        decide = partial(decider.decide, Question("Is this a greeting?", "Hello!"))
+        await pay("decider", decider, WorstCase(OUTPUT, decider.max_output), decide)
+    if roster.summary:
+        await check("summary", roster.summary, models.probe(roster.summary, CHARGE))
+    if roster.vision:
+        request = Request("", (Prompt("Say hello.", (_blank_picture(),)),), OUTPUT)
+        await check("vision", roster.vision, models.ask(roster.vision, request, CHARGE))
+    if roster.transcriber:
+        transcribe = partial(roster.transcriber.transcribe, _second_of_silence(), "audio/wav")
+        await pay("transcription", roster.transcriber, WorstCase(seconds=1), transcribe)
+    if roster.embedder:
+        embed = partial(roster.embedder.embed, ["Hello!"])
+        await pay("embedding", roster.embedder, WorstCase(LINE_TOKENS), embed)
     if roster.painter:
-        fault = "not tried, since no picture is cheap; ask the bot to draw one."
-        found.add("warn", "models.image", fault)
+        found.warn("models.image", "not tried, since no picture is cheap; ask the bot for one.")
 
 
 def _talkers(config: Config, roster: Roster) -> Iterator[tuple[str, ChatModel, ModelSettings]]:
@@ -111,43 +106,36 @@ async def _check_cache(
     """Holds a conversation that is just long enough to be cached."""
     facts = facts_of(key, own)
     lines = max(facts.min_cached, 512) // LINE_TOKENS
-    steps: list[Step] = []
-
-    async def say(text: str) -> Usage | None:
-        steps.append(Prompt(text))
-        request = Request(BE_BRIEF, tuple(steps), OUTPUT, cache_key="doctor")
-        paid = await models.ask(model, request, CHARGE)
-        steps.append(Answer(paid.value.text or "ok"))
-        return paid.usage
-
-    await say("".join(f"{n} Ana: I have now read page {n} of the book.\n" for n in range(lines)))
-    found.add("ok", key, _answers(model))
+    talk = "".join(f"{n} Ana: I have now read page {n} of the book.\n" for n in range(lines))
+    steps: tuple[Step, ...] = (Prompt(talk),)
+    paid = await models.ask(model, Request(PROBE, steps, OUTPUT, cache_key="doctor"), CHARGE)
+    found.ok(key, _answers(model))
     for pause in CACHE_PAUSES:
         await asyncio.sleep(pause)
-        usage = await say("Ana: And one more page.")
-        if usage is None or usage.cached is None:
-            fault = (
+        steps += Answer(paid.value.text or "ok"), Prompt("Ana: And one more page.")
+        paid = await models.ask(model, Request(PROBE, steps, OUTPUT, cache_key="doctor"), CHARGE)
+        if not (usage := paid.usage) or usage.cached is None:
+            return found.warn(
+                key,
                 "it reports no cache figures, so all input counts at the full price; "
-                "on your own vLLM, add --enable-prompt-tokens-details."
+                "on your own vLLM, add --enable-prompt-tokens-details.",
             )
-            return found.add("warn", key, fault)
         if usage.cached > usage.prompt / 2:
-            fine = f"a later call read {usage.cached:,} of {usage.prompt:,} tokens from the cache"
-            return found.add("ok", key, fine)
+            return found.ok(
+                key, f"it read {usage.cached:,} of {usage.prompt:,} tokens from the cache"
+            )
+    fault = "further calls missed the cache"
     if facts.route.named("gemini"):
-        fault = "further calls missed the cache, as Gemini's often do; watch `tuppence status`."
-        return found.add("warn", key, fault)
-    price = model.price(time.time())
-    fault = (
-        "further calls missed the cache; if a relay is in between, go direct or pin one upstream."
-    )
-    return found.add("FAIL" if price.cache_read < price.input else "warn", key, fault)
+        return found.warn(key, f"{fault}, as Gemini's often do; watch `tuppence status`.")
+    report = found.fail if paid.price.cache_read < paid.price.input else found.warn
+    return report(key, f"{fault}; if a relay is in between, go direct or pin one upstream.")
 
 
 async def _audition(config: Config, candidate: Candidate, found: Findings, key: str) -> None:
     """Plays a few easy situations in the owner's language. Even a good model may slip in one."""
-    language = config.settings.defaults.language
-    situations = [each for each in built_in() if each.for_doctor and each.language == language]
+    easy = [each for each in built_in() if each.for_doctor]
+    own = [each for each in easy if each.language == config.settings.defaults.language]
+    situations = own or [each for each in easy if each.language == "en"]
     missed = []
     for situation in situations:
         outcome, failure = await play(config, candidate, situation)
@@ -157,21 +145,10 @@ async def _audition(config: Config, candidate: Candidate, found: Findings, key: 
             missed.append(f"{situation.name}: {wrong[0]}")
     score = f"it passed {len(situations) - len(missed)} of {len(situations)} easy audition cases"
     if not missed:
-        found.add("ok", key, score)
-    elif len(missed) == 1:
-        found.add("warn", key, f"{score} ({missed[0]}); `tuppence audition` tells more.")
-    else:
-        fix = "choose a better model, one that calls tools; `tuppence audition` compares them"
-        found.add("FAIL", key, f"{score} ({'; '.join(missed)}); {fix}.")
-
-
-async def _offer(models: Models, model: ChatModel, tools: tuple[ToolSpec, ...]) -> None:
-    """Raises `ModelError` if the provider refuses a request that has these tools."""
-    try:
-        await models.ask(model, Request(BE_BRIEF, (Prompt("Hello."),), OUTPUT, tools), CHARGE)
-    except ModelError as error:
-        if error.kind is not Failure.EMPTY:
-            raise
+        return found.ok(key, score)
+    report = found.fail if missed[1:] else found.warn
+    fix = "`tuppence audition` tells more, and helps to choose a model that calls tools well"
+    return report(key, f"{score} ({'; '.join(missed)}); {fix}.")
 
 
 def _answers(model: Metered) -> str:

@@ -1,16 +1,18 @@
 """`tuppence service`: writes a systemd unit beside the configuration, for the owner to install."""
 
+import os
 import pwd
 import re
 import shlex
 import sys
-from importlib import resources
 from pathlib import Path
 
 from tuppence.config.editing import write
 from tuppence.config.files import Config, read_text
 from tuppence.core.errors import OwnerError
+from tuppence.owner.setup.template import template
 
+ODD = re.compile(r"""[%$"'\\\n]""")  # systemd gives these a meaning
 FOR_THE_WORKSPACE = (
     "# The workspace is on. Its sandbox needs namespaces and mounts, so those are not restricted.\n"
 )
@@ -40,18 +42,21 @@ def write_unit(config: Config, name: str, *, force: bool) -> None:
     program = Path(sys.argv[0]).absolute()
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
         raise OwnerError("--name may hold only letters, digits, dots and dashes.")
-    if odd := re.search(r"""[%$"'\\\n]""", f"{program} {config.path} {config.data.resolve()}"):
+    if odd := ODD.search(f"{program} {config.path} {config.data.resolve()}"):
         raise OwnerError(
             f"systemd would misread the {odd[0]!r} in {config.path} or {program}; "
             "use a plainer path."
         )
     uid = config.path.stat().st_uid  # not our own, which is root's under sudo
     user = next((entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == uid), str(uid))
-    text = _template("unit.service").format(
+    text = template("unit.service").format(
         user=user,
         folder=config.folder.resolve(),
         data=config.data.resolve(),
         program=program,
+        path=":".join(
+            each for each in (str(program.parent), *os.get_exec_path()) if not ODD.search(each)
+        ),
         config=config.path,
         kernel=_restrictions(config, uid),
     )
@@ -69,11 +74,7 @@ def write_unit(config: Config, name: str, *, force: bool) -> None:
 def _restrictions(config: Config, uid: int) -> str:
     """The unit's lines that limit what the bot may ask of the kernel."""
     if not config.settings.workspace.enabled:
-        return _template("strict.conf")
+        return template("strict.conf")
     if uid == 0:  # Root needs its capabilities to hand a command to another user.
         return FOR_THE_WORKSPACE
     return FOR_THE_WORKSPACE + "CapabilityBoundingSet=\n"
-
-
-def _template(name: str) -> str:
-    return (resources.files(__package__) / name).read_text("utf-8")

@@ -1,0 +1,183 @@
+"""The setting `model`: from a name, as an owner types it, to the table that configures it."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from tuppence.archive import changes
+from tuppence.archive.figures import past_answers
+from tuppence.archive.figures.past_answers import Traffic
+from tuppence.archive.ledger import CallPurpose
+from tuppence.archive.threads import SEARCHES, in_thread
+from tuppence.bot.console import typed
+from tuppence.bot.console.dialog import ALL, Refusal, Scope
+from tuppence.bot.console.setting import Setting
+from tuppence.config.editing import Address, value_at
+from tuppence.config.settings import BotSettings, ModelSettings
+from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
+from tuppence.core.errors import OwnerError
+from tuppence.models.catalog import POPULAR, Facts, facts_of
+from tuppence.models.providers import PROVIDERS
+from tuppence.services.alerts import short_name
+from tuppence.services.reports.money import money
+from tuppence.services.reports.monthly import MONTH, monthly_cost
+
+Table = dict[str, Any]
+
+MAIN = ("models", "main")
+MOST_KNOWN = 12  # in the menu
+# What a new model inherits from the old. Prices, windows and the like are each model's own.
+OF_THE_OWNER = ("proxy", "deadline", "thinking")
+OF_THE_ACCOUNT = ("base_url", "api_key_env", "headers", "calls_per_day")
+
+
+class ModelSetting(Setting):
+    def value(self, scope: Scope, bot: BotSettings) -> Any:
+        own = scope.id != ALL and super().value(scope, bot)
+        return (own or scope.app.config.settings.models.main).model
+
+    def has_default(self, scope: Scope) -> bool:
+        return scope.id != ALL
+
+    def places(self, scope: Scope) -> list[Address]:
+        return [MAIN] if scope.id == ALL else super().places(scope)
+
+    def overriders(self, scope: Scope) -> list[int]:
+        bots = [bot.id for bot in scope.app.bots if bot.settings.model and scope.id == ALL]
+        return super().overriders(scope) + bots
+
+    def read(self, scope: Scope, text: str) -> Any:
+        """Raises `Refusal` for a model that could not work. It makes no call."""
+        known = KnownModels(scope, self.places(scope))
+        table = known.table_for(text)
+        facts = _facts(table)
+        if obstacle := known.obstacle(table, facts):
+            blanks = {"variable": facts.key_variable, "successor": facts.successor}
+            raise Refusal(f"set-{obstacle}", model=table["model"], **blanks)
+        return table
+
+    async def forecast(self, scope: Scope, text: str) -> tuple[str, list[str]]:
+        table = self.read(scope, text)
+        dollars = await _month_with(_facts(table), scope, await _traffic(scope))
+        return table["model"], [scope.words("settings-month", dollars=dollars)]
+
+    async def offer(self, scope: Scope, lines: list[str]) -> dict[str, str]:
+        """The configured and the popular models, each with a month's cost."""
+        known = KnownModels(scope, self.places(scope))
+        past = await _traffic(scope)
+        basis = "models-past" if past.calls else "models-usual"
+        lines.append(scope.words(basis, messages=ORDINARY_MESSAGES_A_DAY))
+        labels = {}
+        for name in known.names:
+            with suppress(Refusal):
+                table = known.table_for(name)
+                facts = _facts(table)
+                dollars = await _month_with(facts, scope, past)
+                lines.append(scope.words("settings-line", key=name, value=dollars))
+                if obstacle := known.obstacle(table, facts):
+                    lines[-1] += scope.words(f"models-{obstacle}", variable=facts.key_variable)
+                elif table != known.present:
+                    labels[short_name(name)] = name
+        return labels
+
+
+class KnownModels:
+    """The models that tuppence.toml has now, as they are written there."""
+
+    def __init__(self, scope: Scope, places: list[Address]) -> None:
+        self._app = scope.app
+        document = scope.app.config.document()
+        places += [("bots", scope.bots[0].token_env, "model"), MAIN]
+        roles = document["models"]
+        self._talkers = _tables(
+            *(value_at(document, place) for place in places),
+            roles.get("fallback"),
+            roles.get("summary"),
+            *(entry.get("model") for entry in document["bots"] + document.get("chats", [])),
+        )
+        self._all = self._talkers + _tables(*roles.values())
+        self.present = self._talkers[0]
+        own = list(dict.fromkeys(table["model"] for table in self._talkers))
+        self.names: Iterable[str] = dict.fromkeys(
+            own[:MOST_KNOWN] + [popular.model for popular in POPULAR]
+        )
+
+    def table_for(self, words: str) -> Table:
+        """`words` are a name, and perhaps the prices of input and output. Raises `ValueError`."""
+        name, *prices = words.split()
+        if not re.fullmatch(r"[\w.:/@+-]{1,120}", name, re.ASCII):
+            raise ValueError(words)
+        name = self._full_name(name)
+        present = self.present
+        table = next((dict(each) for each in self._talkers if each["model"] == name), None)
+        if table is None:
+            is_same_account = _provider(name) == _provider(present["model"])
+            inherited = OF_THE_OWNER + (OF_THE_ACCOUNT if is_same_account else ())
+            table = {"model": name} | {key: present[key] for key in inherited if key in present}
+            if is_same_account and present.get("price") == {"request": 0}:
+                table["price"] = present["price"]
+        if prices:
+            table["price"] = dict(zip(("input", "output"), map(typed.dollars, prices), strict=True))
+        return table
+
+    def obstacle(self, table: Table, facts: Facts) -> str | None:
+        """Why the model cannot be used, as the end of a phrase's key."""
+        if facts.successor:
+            return "retired"
+        if facts.needs_key and not self._app.config.secrets.get(facts.key_variable):
+            return "no key"
+        if "base_url" not in table and self._is_a_relays(facts.key_variable):
+            return "relays key"
+        return None
+
+    def _is_a_relays(self, variable: str) -> bool:
+        """Whether a key goes or went to a relay, and the file sends it to no vendor."""
+        direct = (ModelSettings(**each) for each in self._all if "base_url" not in each)
+        former = _tables(*changes.replaced(self._app.db, "model"))
+        relays = str([each for each in self._all + former if "base_url" in each])
+        is_relayed = variable in re.findall(r"\w+", relays)
+        return is_relayed and all(model.key_variable != variable for model in direct)
+
+    def _full_name(self, name: str) -> str:
+        """A name without a provider is that of a known model, or one of the present provider."""
+        provider = _provider(name)
+        if provider in PROVIDERS and ":" in name:
+            return provider + name[len(provider) :]
+        for full in self.names:
+            if name.lower() in (full.partition(":")[2].lower(), short_name(full)):
+                return full
+        return f"{_provider(self.present['model'])}:{name}"
+
+
+def _tables(*written: Any) -> list[Table]:
+    return [{"model": model} if isinstance(model, str) else model for model in written if model]
+
+
+def _provider(name: str) -> str:
+    return name.partition(":")[0].lower()
+
+
+def _facts(table: Table) -> Facts:
+    try:
+        return facts_of("model", ModelSettings(**table))
+    except OwnerError:
+        raise Refusal("set-no price", model=table["model"]) from None
+
+
+async def _month_with(facts: Facts, scope: Scope, past: Traffic) -> str:
+    return money(await asyncio.to_thread(monthly_cost, facts, scope.app.clock(), past))
+
+
+async def _traffic(scope: Scope) -> Traffic:
+    """The last month's calls that went to the model which talks."""
+    roles = scope.app.config.settings.models
+    purposes = [CallPurpose.REPLY, CallPurpose.UNPROMPTED, CallPurpose.TASK]
+    purposes += [] if roles.summary else [CallPurpose.SUMMARY]
+    purposes += [] if roles.decider else [CallPurpose.DECIDER]
+    chat, bot = (scope.id, None) if scope.chat else (ALL, scope.id)
+    since = scope.app.clock() - MONTH
+    add_up = partial(past_answers.traffic, chat=chat, bot=bot, since=since, purposes=purposes)
+    return await in_thread(SEARCHES, scope.app.db, add_up)
