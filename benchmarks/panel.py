@@ -20,6 +20,7 @@ import psutil
 
 from tuppence.archive.conversations import HEAD, FixedPrefix
 from tuppence.archive.database import Database
+from tuppence.archive.searching import search_index
 from tuppence.context.prompts import PROTOCOL
 
 YEAR, EPOCH_TURNS, LOADS = 365 * 86400, 200, 5
@@ -66,10 +67,12 @@ def fill(folder: Path, calls: int, chats: int) -> None:
     (folder / "tuppence.toml").write_text(config)
     values = {"calls": calls, "year": YEAR, "epoch_turns": EPOCH_TURNS, "first": FIRST_CHAT, "line": LINE}
     values |= {"chats": chats, "now": time.time(), "head": HEAD.dump_json(FixedPrefix("", PROTOCOL, ())).decode()}
-    with closing(Database(folder / "data")) as db, db.transaction():
+    with closing(Database(folder / "data")) as db:
         db.run("PRAGMA cache_size = -500000")
-        for statement in FILL:
-            db.run(statement, values)
+        with db.transaction():
+            for statement in FILL:
+                db.run(statement, values)
+        search_index.catch_up(db)
 
 
 def measure(folder: Path, calls: int, chat: int) -> None:

@@ -39,10 +39,12 @@ def found(
     """The latest turns with a message that the archive's search finds by these words or name."""
     holding = f"""
         {TURNS} CROSS JOIN turn_messages USING (chat)
-        WHERE id = turn AND chat = :chat AND message = :message AND id < :before AND at < :until"""
+        WHERE id = turn AND chat = :chat AND message = :message AND id < :before AND at < :until
+        ORDER BY id DESC"""
     turns: list[PastTurn] = []
     for chat in chats:
-        for query in Query(words), Query(senders=search.members(db, chat, words)):
+        named = search.members(db, chat, words)
+        for query in [Query(words), Query(senders=named)] if named else [Query(words)]:
             hits = (
                 turn
                 for match in search.matches(db, chat, query)
