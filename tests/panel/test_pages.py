@@ -424,13 +424,14 @@ async def test_turns_are_found_by_the_archives_own_search_by_name_by_day_and_pag
 
 async def test_a_turn_that_failed_says_why_and_leads_to_the_next_try(group):
     await group.start()
-    group.provider.script(fail(400, "This model's maximum context length is 900 tokens"), send("Noon"))
+    group.provider.script(fail(400, "This model's maximum context length is 900 tokens"))
     await group.ask("lunch?")
     failed = card(await source(group, "turns"), "turn-1")
     assert re.search(r"lunch\?.*too long for the model.*tried this question again", words_in(failed))
     assert "not kept" not in failed
     last_try = await source(group, "turns", before=re.search(r"before=(\d+)", failed)[1])
-    assert turns_in(last_try)[0] == 2 and "Noon" in card(last_try, "turn-2")
+    assert turns_in(last_try)[0] == 2
+    assert re.search("asked answered.*This question was tried before", words_in(card(last_try, "turn-2")))
 
 
 async def test_the_request_page_opens_on_the_latest_and_leads_to_each_open_conversation(group):
