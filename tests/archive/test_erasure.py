@@ -203,9 +203,10 @@ def test_the_waiting_files_of_a_result_go_with_it_when_what_it_read_is_hidden(db
 
 
 async def test_copies_of_the_chats_table_leave_the_workspace_with_a_member(db, tmp_path_factory):
-    say(db, 1, "=1+1", Sender(ZOE.id, f"@{MARK}"))
-    table = (await ChatArchive(db, CHAT).table(0, UTC)).content
-    assert f",'@{MARK},False,'=1+1,".encode() in table
+    say(db, 1, "=1+1", Sender(ZOE.id, f"@SUM({MARK})"))
+    given = await ChatArchive(db, CHAT).table(0, UTC)
+    table = given.content
+    assert f",'@SUM({MARK}),False,'=1+1,".encode() in table
     work = db.folder / "workspaces" / str(chats.state(db, CHAT).slot)
     (work / "deep").mkdir(parents=True)
     (work / "chat.csv").write_bytes(table)
@@ -216,6 +217,8 @@ async def test_copies_of_the_chats_table_leave_the_workspace_with_a_member(db, t
     os.mkfifo(work / "pipe")
     await erase_member(db, CHAT, ZOE.id, NOW)
     assert {path.name for path in work.rglob("*")} == {"deep", "notes.csv", "link", "pipe"} and outside.exists()
+    (work / "late.csv").write_bytes(table)  # by a command that was still running
+    assert not await ChatArchive(db, CHAT).still_stands(given) and not (work / "late.csv").exists()
 
 
 def test_an_unsent_answer_goes_with_its_dropped_question(db):

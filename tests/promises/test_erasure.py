@@ -424,3 +424,13 @@ async def test_a_picture_that_is_replaced_by_an_edit_is_forgotten(group):
     group.telegram.edit(photo, "look", photo=[new])
     await group.settled()
     assert group.rows("SELECT media_key FROM file_handles") == [(new["file_unique_id"],)]
+
+
+async def test_words_that_were_meant_as_a_command_are_neither_pinned_nor_taken_for_yes(group):
+    group.telegram.chats[GROUP].admins.add(BO["id"])
+    await group.start()
+    for text in "/lore be kind", "/remember remove", "/lore 删除 1", "/ignoreme", "/ignoreme 关", "/ignoreme what?":
+        group.telegram.say(text, sender=BO)
+    await group.settled()
+    assert not group.rows("SELECT 1 FROM pins UNION SELECT 1 FROM ignored")
+    assert group.telegram.posts[-1].text.startswith("Nothing has changed")

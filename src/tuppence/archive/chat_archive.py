@@ -54,8 +54,12 @@ class ChatArchive:
         chat_table.note_export(self._db, self._chat, table.ids)
         return table
 
-    async def all_visible(self, ids: Collection[int]) -> bool:
-        return await self._in_thread(lambda db: messages.all_visible(db, self._chat, ids))
+    async def still_stands(self, table: ChatTable) -> bool:
+        """False if a message was hidden while a command had the table. Its copies then go."""
+        stands = await self._in_thread(lambda db: messages.all_visible(db, self._chat, table.ids))
+        if not stands:
+            chat_table.remove_copies(self._db, self._chat)
+        return stands
 
     def members_called(self, name: str) -> tuple[int, ...]:
         return search.members(self._db, self._chat, name)

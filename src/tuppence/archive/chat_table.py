@@ -2,18 +2,23 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime, tzinfo
+from pathlib import Path
 from typing import NamedTuple
 
+from tuppence.archive import chats
 from tuppence.archive.database import Database
 from tuppence.archive.searching.search import key_range
+from tuppence.workspace import attachments
 
 COLUMNS = ("date", "sender", "is_bot", "text", "attachment")
 HEADER = ",".join(COLUMNS).encode()  # by which a copy is known
-FORMULA = tuple("=+-@\t\r")  # A spreadsheet would run a cell that begins with one of these.
+# A spreadsheet would run such a cell. A mere mention calls no function, and stays as it was said.
+FORMULA = re.compile(r"[-=+\t\r]|@.*[(|]", re.DOTALL)
 MOST_MESSAGES = 100_000
 MOST_CHARACTERS = 16_000_000
 
@@ -67,5 +72,14 @@ def note_export(db: Database, chat: int, ids: Sequence[int]) -> None:
         db.run("INSERT INTO exports VALUES (?, ?, ?)", (chat, min(ids), max(ids)))
 
 
+def remove_copies(db: Database, chat: int) -> None:
+    if workspace := workspace_of(db, chat):
+        attachments.remove_beginning_with(workspace, HEADER)
+
+
+def workspace_of(db: Database, chat: int) -> Path | None:
+    return db.folder and db.folder / "workspaces" / str(chats.state(db, chat).slot)
+
+
 def _as_text(cell: str) -> str:
-    return f"'{cell}" if cell.startswith(FORMULA) else cell
+    return f"'{cell}" if FORMULA.match(cell) else cell

@@ -60,7 +60,7 @@ def is_known(db: Database, chat: int) -> bool:
 
 def stored(db: Database) -> dict[int, str]:
     """The title of each chat that has messages in the archive, served or not, by id."""
-    has_messages = "SELECT 1 FROM messages WHERE key BETWEEN slot << 32 AND (slot + 1 << 32) - 1"
+    has_messages = "SELECT 1 FROM messages WHERE chat = chats.id"
     return dict(db.run(f"SELECT id, title FROM chats WHERE EXISTS ({has_messages}) ORDER BY id"))
 
 

@@ -9,14 +9,13 @@ from tuppence.archive.erasing import borrowings, hiding
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.commands.dispatch import MOST_WAITING
+from tuppence.bot.console.typed import means
 from tuppence.bot.tasks.queue import Tasks
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.disruptions import Disruptions
 from tuppence.services.privacy.eraser import Eraser
 from tuppence.services.privacy.forgetting import Loss
 
-ON = ("", "on", "yes", "开", "开启", "開", "是")
-OFF = ("off", "no", "关", "关闭", "關", "關閉", "取消")
 CONFIRMED = ("yes", "确认", "確認")
 
 
@@ -51,11 +50,11 @@ class PrivacyCommands:
     def ignore_me(self, context: CommandContext) -> str:
         """Hides the member. It is no toggle: one who sees no answer may send it again."""
         who = (context.chat, context.member)
-        if (wish := context.argument.lower()) in ON:
+        if not context.argument or means(context.argument, "on"):
             loss = forgetting.ignore_member(self.db, *who, by_admin=False)
             self.disruptions.charge(context.conversation, context.member, loss)
             return context.words("ignoreme-on")
-        if wish not in OFF:
+        if not means(context.argument, "off"):
             return context.words("ignoreme-how")
         self.disruptions.stop_ignoring(*who, Cause.OWN_WISH)
         if hiding.is_ignored(self.db, *who, Cause.ADMIN):

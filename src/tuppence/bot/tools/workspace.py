@@ -124,7 +124,7 @@ async def _account_for(table: ChatTable, context: ToolContext) -> str:
     """Records that the model may now know of these messages, and tells it which they are."""
     if not table.ids:
         return "[nothing was said in that time]"
-    if not await context.archive.all_visible(table.ids):
+    if not await context.archive.still_stands(table):
         raise ToolError("messages were hidden meanwhile; run it again")
     if context.turn_speaker:  # An epoch's index is stored at every step, so it must stay small.
         context.line_index.drawn_on.append(IdRange(table.ids[-1], table.ids[0]))

@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tuppence.archive import (
     chat_table,
-    chats,
     endings,
     expiries,
     messages,
@@ -49,10 +48,10 @@ Loss = list[Redo]
 # Hiding
 
 
-def hide_messages(db: Database, chat: int, ids: Collection[int]) -> Loss:
+def hide_messages(db: Database, chat: int, ids: Collection[int], epochs_end_at: float = 0) -> Loss:
     """Hides messages from every model. They stay in the archive."""
     with db.transaction():
-        return _discard(db, chat, hiding.hide(db, chat, ids))
+        return _discard(db, chat, hiding.hide(db, chat, ids), epochs_end_at)
 
 
 def ignore_member(db: Database, chat: int, member: int, *, by_admin: bool) -> Loss:
@@ -153,7 +152,7 @@ async def erase_expired(db: Database, now: float) -> None:
             loss = _discard(db, chat, gone)
             if loss and (newest := expiries.fade(db, chat, now)) is not None:
                 for place in {Place(chat, redo.topic) for redo in loss}:
-                    if not summaries.get(db, place).text:
+                    if not (old := summaries.get(db, place)).text and old.through < newest:
                         summaries.put(db, place, Summary(through=newest, since=newest + 1))
             yield count
 
@@ -176,6 +175,7 @@ def forget_old_words(db: Database, old: Message, new: Message, now: float) -> Lo
         erasure.delete_quotes_of(db, chat, [old.id], kept=new.text)
         outside.blank_hosts(db, chat, old.text, kept=new.text)
         purging.request(db, old.date)
+    past_epochs.discard(db, chat, old.id)  # No model saw a command, but one saw what it pinned.
     lineage.remove_requests(db, chat, [old.id], is_edit=True)
     past_epochs.discard(db, chat, old.id)
     return _end_epochs(db, chat) + _discard(db, chat, gone, now + EDIT_GRACE)
@@ -212,12 +212,11 @@ def _discard(db: Database, chat: int, gone: Sequence[Gone], epochs_end_at: float
     """Discards whatever drew on these messages. With `epochs_end_at` the epochs go on till then."""
     loss: Loss = []
     ids = sorted(id for _, id in gone)
-    workspace = db.folder and db.folder / "workspaces" / str(chats.state(db, chat).slot)
     if ids:
         past_epochs.discard(db, chat, ids[0])
         for owner in searched_from.take(db, chat):
             end_epochs(db, owner, Ending.REMOVED)
-        if workspace:
+        if workspace := chat_table.workspace_of(db, chat):
             attachments.remove(workspace, ids)
         if tasks.unfinished(db, chat):  # One that has read any of these starts again.
             loss.append(_note(db, Redo.of(chat, 0, "tasks", IdRange(ids[0], ids[-1]))))
@@ -227,8 +226,7 @@ def _discard(db: Database, chat: int, gone: Sequence[Gone], epochs_end_at: float
             posts += results.withdraw(db, made.row["key"])
         elif made.table == "exports":
             lineage.remove(db, made)
-            if workspace:
-                attachments.remove_beginning_with(workspace, chat_table.HEADER)
+            chat_table.remove_copies(db, chat)
         else:
             loss.append(_lose(db, chat, made))
     resummarised = {redo.topic for redo in loss if redo.made == "summaries"}
@@ -241,7 +239,7 @@ def _discard(db: Database, chat: int, gone: Sequence[Gone], epochs_end_at: float
         )
 
     loss += _end_epochs(db, chat, has_shown, epochs_end_at)
-    return loss + _discard(db, chat, hiding.hide(db, chat, posts), epochs_end_at) if posts else loss
+    return loss + hide_messages(db, chat, posts, epochs_end_at) if posts else loss
 
 
 def _end_epochs(
