@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tuppence.archive.database import FILE_NAME, StorageError, migrations
+from tests.archive.test_rewriting import leave_free
+from tuppence.archive.database import FILE_NAME, Database, StorageError, migrations
 from tuppence.archive.opening import LOCK_NAME, Unreadable, for_a_command, read_only
 from tuppence.bot.serve import only_copy
 from tuppence.core.errors import OwnerError
@@ -66,3 +67,33 @@ def test_a_reader_leaves_an_archive_that_it_cannot_use_as_it_is(tmp_path, state,
     with pytest.raises(Unreadable) as caught, read_only(tmp_path):
         pass
     assert caught.value.state == state and (tmp_path / FILE_NAME).read_bytes() == content
+
+
+def test_an_upgrade_without_room_changes_nothing_and_says_what_it_needs(tmp_path, monkeypatch):
+    data = with_an_older_archive(tmp_path)
+    leave_free(monkeypatch, len(OLDER))
+    with pytest.raises(OwnerError, match="MB of free disk space"):
+        Database(data)
+    assert (data / FILE_NAME).read_bytes() == OLDER and not list(data.glob("before-*"))
+
+
+def test_a_copy_that_fails_half_way_is_not_left_behind(tmp_path):
+    data = with_an_older_archive(tmp_path)
+    (data / FILE_NAME).write_bytes(OLDER[: len(OLDER) // 2].ljust(len(OLDER), b"\0"))
+    with pytest.raises(OwnerError, match="restore a backup"):
+        Database(data)
+    assert not list(data.glob("before-*"))
+
+
+async def test_a_folder_that_was_unpacked_without_modes_is_made_private(group):
+    data = with_an_older_archive(group.folder)
+    data.chmod(0o755)
+    (data / FILE_NAME).chmod(0o644)
+    await group.start()
+    assert [path.stat().st_mode & 0o777 for path in (data, data / FILE_NAME)] == [0o700, 0o600]
+
+
+def test_a_mistake_in_our_sql_is_not_waited_out_like_a_full_disk(db):
+    with pytest.raises(Exception, match="no such column") as caught:
+        db.run("SELECT gone FROM messages")
+    assert not isinstance(caught.value, StorageError) and not db.take_failure()

@@ -1,12 +1,17 @@
 import shutil
 import sys
+from contextlib import closing
 
 import pytest
 
+from tests.archive.talk import message
 from tests.audition.player import plays_well
 from tests.fakes.provider import fail, raw_call, say, send
 from tests.fakes.telegram import ANA, GROUP
 from tests.tools.test_mcp import SERVER
+from tuppence.archive.database import Database
+from tuppence.archive.importing import import_messages
+from tuppence.archive.searching import vectors
 from tuppence.config.files import load
 from tuppence.core.errors import OwnerError
 from tuppence.owner.setup import probes
@@ -169,3 +174,13 @@ async def test_it_notices_an_extra_that_is_needed_and_missing(report, monkeypatc
     )
     assert mcp.startswith("FAIL") and "uv tool install --compile-bytecode 'tuppence[mcp] @ file:" in mcp
     assert video.startswith("warn") and "'tuppence[video,mcp] @ file:" in video
+
+
+async def test_it_counts_the_messages_that_have_long_lacked_a_vector(group, report):
+    said = [message(1, "refused", chat=GROUP), message(2, "fine", chat=GROUP), message(3, "", chat=GROUP)]
+    with closing(Database(group.folder / "data")) as db:
+        import_messages(db, GROUP, GROUP, [*said, message(4, "new", chat=GROUP, date=int(group.clock()))])
+        [where] = vectors.unfinished(db, "openai-chat:embed", [GROUP])
+        vectors.store(db, "openai-chat:embed", where, {"Ana: fine": bytes(64)})
+    [line] = await report(models={"embedding": group.model("embed")})
+    assert line.startswith("warn  models.embedding: 1 older")

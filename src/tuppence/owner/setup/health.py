@@ -4,16 +4,18 @@ import time
 
 from tuppence.archive import soundness
 from tuppence.archive.database import Database, StorageError
-from tuppence.archive.searching import search_index
+from tuppence.archive.searching import search_index, vectors
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.health.watch import offset_in_words
+from tuppence.bot.jobs.embeddings import searched_chats
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.config.files import Config
-from tuppence.core.chat import MINUTE
+from tuppence.core.chat import HOUR, MINUTE
 from tuppence.core.errors import OwnerError
 from tuppence.models.types import ToolSpec
 from tuppence.owner.setup.findings import Findings
 from tuppence.services import troubles
+from tuppence.services.chats import Chats
 from tuppence.services.troubles import Trouble
 from tuppence.telegram.client import Telegram
 
@@ -45,6 +47,15 @@ def check_health(config: Config, db: Database, found: Findings) -> None:
     found.ok("archive", "it is whole, and can be written")
     if not search_index.check(db):
         found.warn("search index", "it was damaged; the bot makes it again by itself.")
+    if model := config.settings.models.embedding:
+        chats = searched_chats(Chats(db, config.settings))
+        unfinished = vectors.unfinished(db, model.model, chats)
+        if waiting := vectors.backlog(db, model.model, unfinished, time.time() - HOUR).messages:
+            found.warn(
+                "models.embedding",
+                f"{waiting:,} older messages are not embedded, so only their words find them; "
+                "if that stays so while the bot runs, its log says why.",
+            )
     for trouble, words in MET.items():
         if (ago := troubles.seconds_since(config.data, trouble)) is not None:
             text = f"{ago / MINUTE:.0f} min ago {words}."
