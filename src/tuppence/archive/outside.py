@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from hashlib import blake2b
 
 from tuppence.archive.database import Database, Row
-from tuppence.archive.messages import IN_CHAT
+from tuppence.archive.keys import IN_CHAT
 from tuppence.core.chat import ConversationId
 
 # The model call whose tools are running now.
