@@ -9,6 +9,7 @@ import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, OTHER_CHAT, find, message, say
 from tuppence.archive import renumbering
+from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index, side_file
@@ -99,6 +100,20 @@ def test_any_zeroed_page_is_noticed_and_meanwhile_messages_are_stored_and_found(
     say(db, 3000, "word7")
     assert find(db, "word7", limit=2) == [2807, 3000]
     assert not index.exists()
+
+
+@pytest.mark.parametrize("who_meets_it", ["a command", "a purge"])
+async def test_an_index_whose_pages_are_sound_but_whose_terms_are_not_is_made_again(db, only_the_index, who_meets_it):
+    fill(db, range(1, 600))
+    fill(db, range(600, 900))
+    with closing(Connection(db.folder / "search.db")) as index:
+        index.run("DELETE FROM words_data WHERE id > 10" if who_meets_it == "a purge" else "DELETE FROM words_data")
+    delete(db, 5)
+    if who_meets_it == "a purge":
+        await search_index.purge(db)
+        assert not (db.folder / "search.db").exists()
+    search_index.catch_up(db)
+    assert (find(db, "word5"), find(db, "word6"), is_complete(db)) == ([], [6], True)
 
 
 async def test_the_running_bot_builds_the_index_and_replaces_a_damaged_one(db, monkeypatch, only_the_index):

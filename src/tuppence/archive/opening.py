@@ -3,6 +3,7 @@
 import fcntl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -14,15 +15,12 @@ LOCK_NAME = "lock"
 """The file in the data folder that a running bot keeps locked."""
 
 
+@dataclass
 class Unreadable(Exception):
     """The archive cannot be read as it is. `said` is the cause in SQLite's own words."""
 
-    def __init__(
-        self, state: Literal["missing", "older", "newer", "damaged", "closed"], said: str = ""
-    ) -> None:
-        super().__init__(said)
-        self.state = state
-        self.said = said
+    state: Literal["missing", "older", "newer", "damaged", "closed"]
+    said: str = ""
 
 
 @contextmanager

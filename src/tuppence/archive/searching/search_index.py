@@ -7,15 +7,15 @@ What the file lacks, a search indexes for itself, in memory.
 import json
 import zlib
 from array import array
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
 from tuppence.archive.searching import words
-from tuppence.archive.searching.side_file import FOLLOWED, SideFile
+from tuppence.archive.searching.side_file import Discarded, SideFile, Step
 from tuppence.archive.searching.stretches import STRETCH_BITS, Keys, keys_of, versions
 
 MOST_READ_DIRECTLY = 16_000  # messages
@@ -73,8 +73,7 @@ def _look_up(db: Database, keys: Keys, conditions: Collection[str], file: Connec
             outdated.append(stretch)
     missing = sorted(current)
     read = 0
-    with closing(Connection(None)) as rest, rest.transaction():
-        rest.run(FOLLOWED + SCHEMA)
+    with FILE.opened(None) as rest, rest.transaction():
         while missing and read < MOST_READ_DIRECTLY:
             read += _update(db, rest, missing.pop())
         found: dict[str, Sequence[int]] = {
@@ -120,9 +119,13 @@ FILE = SideFile("search.db", SCHEMA, _update)
 check = FILE.check
 
 
-def catch_up(db: Database) -> None:
-    for step in FILE.steps(db, with_new=True):
-        step(db)
+def catch_up(db: Database, shown: Callable[[list[Step]], Iterable[Step]] = iter) -> None:
+    """Brings the index up to date, for a command. `shown` may put a progress bar on the steps."""
+    for _ in range(2):
+        with suppress(Discarded):
+            for step in shown(FILE.steps(db, with_new=True)):
+                step(db)
+            return
 
 
 async def keep_up(db: Database) -> None:

@@ -10,7 +10,7 @@ import logging
 import time
 import zlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from tuppence.core.chat import DAY, HOUR, MINUTE
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Step = Callable[[Database], None]
 
 STRETCHES_A_STEP = 8  # in one transaction
 IDLE_PAUSE = 5  # seconds between looks at the archive
@@ -53,17 +54,17 @@ class SideFile:
         """Calls `work` with one snapshot of the file, or with an empty one if that fails."""
         if db.folder and (db.folder / self.name).exists():
             try:
-                with self._opened(db.folder) as file, file.snapshot():
+                with self.opened(db.folder) as file, file.snapshot():
                     return work(file)
             except ArchiveError as error:
                 log.warning("doing without %s: %s", self.name, error)
-        with self._opened(None) as empty:
+        with self.opened(None) as empty:
             return work(empty)
 
     @contextmanager
     def writing(self, db: Database) -> Iterator[Connection]:
         """One transaction. Read the archive inside it, so that nothing erased is written back."""
-        with self._opened(db.folder) as file, file.transaction(), db.snapshot():
+        with self.opened(db.folder) as file, file.transaction(), db.snapshot():
             yield file
 
     def follow(self, db: Database, file: Connection, stretch: int) -> int:
@@ -73,7 +74,7 @@ class SideFile:
         file.run("REPLACE INTO followed VALUES (?, ?, ?)", (stretch, version, mark))
         return mark
 
-    def steps(self, db: Database, *, with_new: bool) -> list[Callable[[Database], None]]:
+    def steps(self, db: Database, *, with_new: bool) -> list[Step]:
         """The work that updates the stretches which have changed, newest first."""
         with self.writing(db) as file:  # It waits for a step that another process is writing.
             followed: dict[int, int] = dict(file.run("SELECT stretch, version FROM followed"))
@@ -118,21 +119,23 @@ class SideFile:
     async def purge(self, db: Database, script: str = "") -> None:
         """Leaves no byte of what has been deleted or edited out. `script` follows the deleting."""
         if db.folder and (db.folder / self.name).exists():
-            with suppress(Discarded):
+            try:
                 await self.catch_up(db)
                 await rewrite(db.folder / self.name, script)
+            except (Discarded, DamagedArchive):
+                self._discard(db.folder)
 
     def check(self, db: Database) -> bool:
         """Reads the whole file, and says whether it is sound. If not, it is deleted."""
-        return not db.folder or self._check(db.folder)
+        if db.folder and (db.folder / self.name).exists() and damage_in(db.folder, self.name):
+            self._discard(db.folder)
+            return False
+        return True
 
-    def _check(self, folder: Path) -> bool:
-        if not (folder / self.name).exists() or not damage_in(folder, self.name):
-            return True
+    def _discard(self, folder: Path) -> None:
         log.warning("%s was damaged; it is made again from the archive", self.name)
-        for path in folder.glob(f"{self.name}*"):
-            path.unlink(missing_ok=True)
-        return False
+        for suffix in "-wal", "-shm", "":
+            (folder / f"{self.name}{suffix}").unlink(missing_ok=True)
 
     def _step(self, stretches: Iterable[int], db: Database) -> None:
         with self.writing(db) as file:
@@ -140,17 +143,18 @@ class SideFile:
                 self.follow(db, file, stretch)
 
     @contextmanager
-    def _opened(self, folder: Path | None) -> Iterator[Connection]:
+    def opened(self, folder: Path | None) -> Iterator[Connection]:
+        """The file in this folder, or an empty one in memory."""
         format = zlib.crc32(self.schema.encode()) >> 1
-        try:
-            with closing(Connection(folder and folder / self.name)) as file:
+        with closing(Connection(folder and folder / self.name)) as file:
+            try:
                 file.run("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
                 if file.value("PRAGMA user_version") != format:
                     with file.transaction():
                         file.run(f"{FOLLOWED} {self.schema} PRAGMA user_version = {format}")
                 yield file
-        except DamagedArchive:
-            # The check tells damage here from damage that the caller met in the archive.
-            if folder and not self._check(folder):
-                raise Discarded(f"{self.name} was damaged") from None
-            raise
+            except DamagedArchive as error:
+                if folder and file.take_failure():  # If not, the caller met it in the archive.
+                    self._discard(folder)
+                    raise Discarded(str(error)) from None
+                raise

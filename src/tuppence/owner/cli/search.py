@@ -1,6 +1,7 @@
 """`tuppence search`. It needs no token or key, and works beside a running bot."""
 
 from datetime import datetime
+from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Annotated
 
@@ -130,7 +131,6 @@ def update_index(archive: Archive) -> None:
     from tuppence.archive.searching import search_index
 
     console = Console(stderr=True)
-    steps = search_index.FILE.steps(archive.db, with_new=True)
-    is_hidden = len(steps) < 2 or not console.is_terminal
-    for step in track(steps, "Indexing", console=console, transient=True, disable=is_hidden):
-        step(archive.db)
+    is_hidden = not console.is_terminal
+    bar = partial(track, description="Indexing", console=console, transient=True, disable=is_hidden)
+    search_index.catch_up(archive.db, bar)
