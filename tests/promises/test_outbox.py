@@ -6,12 +6,15 @@ import pytest
 
 from tests.promises.world import BO, CHAT, CHATS, HOUR, MINUTE, MOCHI, OWNER, TOO_LATE, calling, in_virtual_time
 from tuppence.archive import chats, verdicts
+from tuppence.archive.posts import Post
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
 from tuppence.core.chat import ConversationId, Place
-from tuppence.core.messenger import Migrated, TryLater
+from tuppence.core.messenger import Migrated, Text, TryLater
 from tuppence.models.types import Answer
+from tuppence.services.privacy import forgetting
 
 OLD = -42
+HERE = ConversationId(MOCHI.id, CHAT)
 
 
 def most_within(seconds, attempts):
@@ -232,3 +235,83 @@ async def test_a_flood_of_commands_holds_up_no_answer_and_comes_to_an_end(world)
     await world.start()
     await world.settled()
     assert len(world.posts()) < 25 and world.messenger.attempts[-1].reply_to == status.message.id
+
+
+@in_virtual_time
+async def test_a_post_that_a_crash_interrupts_counts_as_the_answer(world):
+    await world.start()
+    world.messenger.latency = 10
+    world.mention()
+    await asyncio.sleep(15)
+    await world.crash()
+    await world.start()
+    await world.settled()
+    assert world.posts() == ["main answer 1."] and len(world.model.calls) == 1
+    assert world.column("SELECT state FROM outbox") == ["unknown"]
+
+
+@in_virtual_time
+async def test_the_intent_is_on_the_disk_before_a_post_leaves(world):
+    await world.start()
+    synced = []
+
+    async def sync():
+        synced.append((world.column("SELECT state FROM outbox"), len(world.messenger.attempts)))
+
+    world.db.sync = sync
+    world.app.outbox.notify("key", HERE, "hello")
+    await world.settled()
+    assert (["sending"], 0) in synced
+
+
+@in_virtual_time
+async def test_a_key_is_posted_once_and_a_notices_words_are_not_archived(world):
+    await world.start()
+    for _ in range(2):
+        world.app.outbox.notify("key", HERE, "Bo cannot eat sesame")
+        await world.settled()
+    assert len(world.posts()) == 1 and world.column("SELECT text FROM messages") == [""]
+
+
+@in_virtual_time
+async def test_an_answer_that_is_erased_while_it_waits_is_not_posted(world):
+    await world.start()
+    world.messenger.faults[CHAT].append(TryLater("429", 30))
+    world.mention(sender=BO)
+    await asyncio.sleep(5)
+    forgetting.forget_member(world.db, CHAT, BO.id, world.clock())
+    await asyncio.sleep(MINUTE)
+    assert not world.posts()
+
+
+@in_virtual_time
+async def test_only_a_notice_goes_to_a_chat_that_is_not_served(world):
+    await world.start()
+    for notice in (False, True):
+        world.app.outbox.notify(str(notice), HERE._replace(chat=CHATS[1]), str(notice), notice=notice)
+    await world.settled()
+    assert world.posts(CHATS[1]) == ["True"]
+
+
+@pytest.mark.parametrize("is_wanted", [False, True])
+@in_virtual_time
+async def test_a_post_that_is_no_longer_wanted_is_dropped_whole_or_finished(world, is_wanted):
+    await world.start()
+    post = Post("key", HERE, [Text("one"), Text("two")], world.clock() + HOUR)
+    world.app.outbox.enqueue(post)
+    await world.app.outbox.deliver(post, lambda: is_wanted and not world.posts())
+    assert world.posts() == (["one", "two"] if is_wanted else [])
+
+
+@in_virtual_time
+async def test_a_post_that_outlasts_a_pause_comes_when_it_ends(world):
+    await world.start()
+    await world.ask()
+    chats.set_paused(world.db, CHAT, True)
+    world.app.outbox.notify("key", HERE, "tea", notice=False, outlasts_pause=True)
+    await asyncio.sleep(30 * HOUR)
+    assert "tea" not in world.posts()
+    chats.set_paused(world.db, CHAT, False)
+    world.app.outbox.end_pause(CHAT)
+    await world.settled()
+    assert world.posts()[-1] == "tea"

@@ -159,7 +159,7 @@ def _day(date: int, reader: Reader) -> str:
 
 def _pieces(line: str) -> tuple[Kind | None, int, str]:
     """A line's kind, the number that it cites (0 for none), and its words without addresses."""
-    line = BULLET.sub("", line)
+    line = BULLET.sub("", line).replace("||", "\0")  # A spoiler's bars are no separators.
     cited = CITATION.search(line)
     text = ADDRESS.sub("", CITATION.sub("|" if cited and cited.start() < 20 else "", line, 1))
     text = CITATION.sub("", text).lstrip(SEPARATORS)
@@ -170,4 +170,5 @@ def _pieces(line: str) -> tuple[Kind | None, int, str]:
         text = text[found.end() :].lstrip(SEPARATORS)
     if not cited and (cited := BARE_CITATION.match(text)):
         text = text[cited.end() :]
-    return kind, int(cited["line"]) if cited else 0, " ".join(text.strip(" |`").split())
+    words = " ".join(text.strip(" |`").split()).replace("\0", "||")
+    return kind, int(cited["line"]) if cited else 0, words

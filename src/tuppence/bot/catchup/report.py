@@ -17,7 +17,7 @@ POINT_TOKENS = 1_600  # for all of them, when they could not be merged
 MOST_CALLS = 5
 CALL_TOKENS = 25
 # Without these, words can neither make a link of their own nor spoil the one that follows them.
-MARKUP = str.maketrans("[]`", "()'")
+MARKUP = str.maketrans("[]`<", "()'‹")
 HANDLE = re.compile(r"@(?=\w)", re.ASCII)
 SILENT_AT = "@\u2060"  # Telegram sees no handle after it, and so pings nobody.
 
@@ -84,6 +84,8 @@ class Report:
 
     def _line(self, text: str, source: Source | None) -> str:
         line = "• " + HANDLE.sub(SILENT_AT, " ".join(text.translate(MARKUP).split()))
+        if line.count("||") % 2 and line.endswith("…"):  # The cut fell within a spoiler.
+            line += "||"
         if not source:
             return line
         time = self._time(source.date)
