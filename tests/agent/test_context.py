@@ -46,7 +46,7 @@ async def test_the_fixed_prefix_is_small_and_a_tool_that_is_off_sends_nothing(gr
     await group.start()
     await group.ask()
     request = group.turns[-1]
-    assert request.tools == ["send", "history", "web", "task", "catchup", "remind", "poll", "look", "code"]
+    assert request.tools == ["send", "history", "web", "task", "catchup", "remind", "remember", "poll", "look", "code"]
     assert tokens(json.dumps(request.body["tools"], ensure_ascii=False, separators=(",", ":")) + request.system) <= 1250
     await group.start(defaults={"tools": ["web"]})
     await group.ask()

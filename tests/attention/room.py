@@ -41,7 +41,7 @@ class Model:
     renews_cache = False
 
     def __init__(self):
-        self.questions, self.requests = [], []
+        self.questions, self.requests, self.script = [], [], []
         self.probability, self.error, self.speaks = 1.0, None, True
         self.deciding = self.answering = 0  # seconds
 
@@ -66,7 +66,7 @@ class Model:
         await asyncio.sleep(self.answering)
         words = json.dumps({"text": f"Answer {len(self.requests)}."})
         answer = Answer("", (ToolCall("call", "send", words),)) if self.speaks else Answer("pass")
-        return Billed(answer, Usage(fresh=1000, output=10))
+        return Billed(self.script.pop(0) if self.script else answer, Usage(fresh=1000, output=10))
 
 
 class Room:

@@ -15,6 +15,14 @@ QUESTION = "anyone know why my bread never rises?"
 REMARK = "the bread came out flat again today"
 
 
+async def greet(room, *senders):
+    """After this they are part of the talk, and their next words begin nothing new."""
+    await room.murmur(1)
+    for sender in senders:
+        await room.say("hi", sender, then=0)
+    await asyncio.sleep(1)
+
+
 async def ramble(room, sender=ANA):
     """Someone who talks on and on by themselves scores low."""
     room.model.probability = 0
@@ -64,7 +72,7 @@ async def test_a_chat_that_never_pauses_is_judged_all_the_same(enter):
 @in_virtual_time
 async def test_remarks_wait_up_to_three_minutes_and_share_one_call(enter):
     async with enter() as room:
-        await room.murmur(1)
+        await greet(room, *(Sender(10 + n, "Di") for n in range(5)))
         said = [await room.say(f"{REMARK} {n}", Sender(10 + n, "Di"), then=35) for n in range(5)]
         assert not room.model.questions
         await asyncio.sleep(6)
@@ -76,7 +84,7 @@ async def test_remarks_wait_up_to_three_minutes_and_share_one_call(enter):
 @in_virtual_time
 async def test_a_question_does_not_wait_and_takes_the_remarks_along(enter):
     async with enter() as room:
-        await room.murmur(1)
+        await greet(room, ANA)
         await room.say(REMARK, then=60)
         question = await room.say(QUESTION, BO)
         assert [post.reply_to for post in room.posts] == [question.id]
@@ -88,20 +96,29 @@ async def test_a_question_does_not_wait_and_takes_the_remarks_along(enter):
 @in_virtual_time
 async def test_a_remark_is_judged_before_the_talk_overtakes_it(enter):
     async with enter() as room:
-        await room.murmur(1)
+        await greet(room, ANA)
         remark = await room.say(REMARK, then=10)
         for _ in range(12):
             await room.say("lol", BO, then=10)
         assert [post.reply_to for post in room.posts] == [remark.id]
 
 
-@pytest.mark.parametrize(("silence", "is_judged"), [(3000, False), (3600, True)])
+@pytest.mark.parametrize(("silence", "is_judged"), [(1100, False), (1200, True)])
 @in_virtual_time
-async def test_the_first_words_after_an_hours_silence_do_not_wait(enter, silence, is_judged):
+async def test_a_members_first_sentence_after_a_silence_does_not_wait(enter, silence, is_judged):
     async with enter() as room:
+        await greet(room, ANA)
         await room.murmur(1, then=silence)
         await room.say(REMARK)
         assert bool(room.posts) == is_judged
+
+
+@in_virtual_time
+async def test_a_story_in_lively_talk_is_judged_whatever_its_score(enter):
+    async with enter() as room:
+        await ramble(room)
+        story = await room.say("so the oven door came off in my hand " * 3, then=WAITED)
+        assert room.verdict(story).score < PASS_MARK and room.reason(story) is AttentionReason.JOINED
 
 
 @in_virtual_time
@@ -127,7 +144,7 @@ async def test_words_for_another_member_are_judged_when_the_bot_is_in_the_conver
 @in_virtual_time
 async def test_an_edit_to_a_waiting_remark_is_judged_once_in_its_new_words(enter):
     async with enter() as room:
-        await room.murmur(1)
+        await greet(room, ANA)
         await room.edit(await room.say(REMARK), "the cake came out flat", then=600)
         [asked] = room.model.questions
         assert asked.state.endswith("-- new --\nAna: the cake came out flat")
@@ -136,7 +153,7 @@ async def test_an_edit_to_a_waiting_remark_is_judged_once_in_its_new_words(enter
 @in_virtual_time
 async def test_a_remark_hidden_while_it_waits_is_never_read(enter):
     async with enter() as room:
-        await room.murmur(1)
+        await greet(room, ANA)
         forgetting.hide_messages(room.db, GROUP.chat, [(await room.say(REMARK)).id])
         await asyncio.sleep(600)
         assert not room.model.questions
@@ -237,7 +254,7 @@ async def test_a_follow_up_outranks_a_better_score_in_its_burst(enter):
 
 
 @pytest.mark.parametrize(
-    ("wait", "to_another", "passes"), [(170, False, True), (190, False, False), (170, True, False)]
+    ("wait", "to_another", "passes"), [(170, False, True), (4 * 3600, False, False), (170, True, False)]
 )
 @in_virtual_time
 async def test_a_prompt_follow_up_passes_whatever_its_score(enter, monkeypatch, wait, to_another, passes):
@@ -245,6 +262,7 @@ async def test_a_prompt_follow_up_passes_whatever_its_score(enter, monkeypatch, 
     async with enter() as room:
         other = await room.say("morning", BO)
         await room.say("@mochi_bot how do I get to Vienna", then=wait)
+        await room.murmur(1)
         assert room.reason(await room.say("ok", CY)) is AttentionReason.LOW_SCORE
         room.model.probability = 0
         first, second = await room.say("ok", reply_to=other if to_another else None), await room.say("ok")
@@ -262,7 +280,7 @@ async def test_a_question_passes_whatever_its_score_and_again_if_nobody_speaks(e
         room.model.probability = 1
         await asyncio.sleep(WAITED)
         _, again = room.model.questions
-        assert again.state.endswith("-- new --\nAna: eh?\n-- three minutes later --")
+        assert again.state.endswith("-- new --\nAna: eh?\n-- 3 minutes later --")
         assert [post.reply_to for post in room.posts] == [question.id]
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.attention.room import BO, CY, in_virtual_time
 from tuppence.archive.verdicts import AttentionReason
-from tuppence.core.chat import Sender
+from tuppence.core.chat import Place, Sender
 from tuppence.models.types import Result
 from tuppence.owner.offline.messenger import GROUP
 
@@ -44,7 +44,7 @@ async def test_the_chats_chattiness_outranks_the_bots(enter, by_bot, by_chat, ex
     async with enter(**tables) as room:
         await room.murmur(1)
         message = await newcomer(room)
-        assert room.app.chats.is_chatty(GROUP.chat) == bool(room.model.questions)
+        assert bool(room.app.chats.listeners(Place(GROUP.chat))) == bool(room.model.questions)
         assert room.verdict(message).threshold == 1 - expected if expected else not room.model.questions
 
 
@@ -101,7 +101,7 @@ async def test_two_topics_judged_at_once_share_the_cooldown(enter):
 async def test_the_threshold_rises_with_the_bots_share_and_falls_again(enter):
     async with enter(attention=NO_COOLDOWN) as room:
         found = [room.verdict(await newcomer(room)) for _ in range(5)]
-        assert [verdict.threshold for verdict in found] == pytest.approx([0.45, 0.45, 0.45, 0.725, 1])
+        assert [verdict.threshold for verdict in found] == pytest.approx([0.45, 0.45, 0.45, 0.725, None])
         assert found[-1].reason is AttentionReason.TALKATIVE and len(room.model.questions) == 4
         await room.murmur(40)
         await room.say("@mochi_bot hello")

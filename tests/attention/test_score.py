@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.fit_score import STRIDE, cases, quality
 from tuppence.bot.attention.score import LOOKBACK, PASS_MARK, Features, features, is_question, score
 from tuppence.config.score_weights import WEIGHTS
+from tuppence.context.prompts import WELCOME
 from tuppence.core.chat import Message, Sender
 
 BOT, ANA, BOB, CAI = Sender(1, "Mochi", kind="bot"), Sender(2, "Ana"), Sender(3, "Bob"), Sender(4, "Cai")
@@ -31,22 +32,13 @@ def score_of_last(*lines):
     [
         "lunch?",
         "Как дела?",
-        "Anyone know a good dentist",
-        "hi all, how do I reset this",
-        "It broke again. Is there a fix",
-        "what’s the plan",
         "have you seen https://example.com/a?b=1?",
         "吃了？",
-        "你去吗",
-        "有沒有人去過",
-        "这个能不能退",
-        "为什么都不说话",
-        "这是谁的",
-        "https://example.com/a这个怎么用",
-        pytest.param("a long log line\n" * 200 + "any ideas", id="after a paste"),
+        "کی می‌آید؟",
+        pytest.param("a long log line\n" * 200 + "any ideas?", id="after a paste"),
     ],
 )
-def test_a_question_is_known_with_or_without_its_mark(text):
+def test_a_question_is_known_by_its_mark(text):
     assert is_question(text)
 
 
@@ -57,14 +49,6 @@ def test_a_question_is_known_with_or_without_its_mark(text):
         "see https://example.com/watch?v=1",
         "example.com/search?q=什",
         "what a day",
-        "I know how to do it",
-        "ask my brother, who is a vet",
-        "do it tomorrow",
-        "没什么",
-        "不怎么样",
-        "我什么都吃",
-        "哪怕下雨也去",
-        "买点水果什么的",
     ],
 )
 def test_a_statement_or_a_link_is_no_question(text):
@@ -153,7 +137,11 @@ def test_quality_counts_ties_as_half_and_restores_the_sampled_cases():
 
 
 def test_the_deciders_instructions_are_short_and_cannot_pass_for_a_summary_request():
-    prompt = (files("tuppence.bot.attention") / "decider.md").read_text(encoding="utf-8").format(name="Mochi")
+    prompt = (
+        (files("tuppence.bot.attention") / "decider.md")
+        .read_text(encoding="utf-8")
+        .format(name="Mochi", welcome=WELCOME)
+    )
     assert "Mochi" in prompt
     assert "summar" not in prompt.lower()
     assert len(ds_token.encode(prompt)) <= 430

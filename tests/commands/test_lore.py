@@ -5,7 +5,7 @@ from tests.fakes.telegram import ANA, BO, GROUP
 from tests.stage import eventually
 
 RULES = "No *spoilers*.\nThe Duke is Bo."
-SHOWN = "⟦The admins pinned this for the chat:⟧\n| No *spoilers*.\n| The Duke is Bo."
+SHOWN = "⟦The group's lore, from its admins:⟧ No *spoilers*.\n| The Duke is Bo."
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +16,7 @@ def _with_an_admin(group):
 async def test_lore_is_shown_once_in_every_epoch_and_adding_it_keeps_the_cache(group, command):
     await group.start(telegram={"owners": [ANA["id"]]})
     await group.ask()
-    assert "admins pinned" not in group.turns[0].text
+    assert "lore, from" not in group.turns[0].text
     await command(f"/lore {RULES}")
     await group.ask(sender=BO)
     await group.ask()
@@ -67,8 +67,6 @@ async def test_lore_that_the_provider_refuses_does_not_silence_the_chat(group, c
     await command("/lore Fridays")
     group.provider.respond = lambda r: fail(400, "Content Exists Risk") if "forbidden" in r.text else None
     await command("/remember a forbidden diet")
-    *notices, post = await group.ask()
-    assert "Reply number" in post.text and "Fridays" in group.turns[-1].text
-    pin, lore = (notice.text for notice in notices)
-    assert "/remember" in pin and pin.endswith("a forbidden diet")
-    assert "/lore" in lore and lore.endswith("forbidden words")
+    [post] = await group.ask()
+    assert post.text.startswith("Reply") and "Fridays" in group.turns[-1].text
+    assert "forbidden words" in await command("/lore")

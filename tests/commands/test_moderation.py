@@ -3,6 +3,7 @@ import pytest
 from tests.fakes.provider import fail, say
 from tests.fakes.telegram import ANA, BO, CY, GROUP
 from tuppence.config.files import load
+from tuppence.core.chat import Place
 
 OWNED = {"telegram": {"owners": [ANA["id"]]}}
 ANONYMOUS = {"id": 1087968824, "is_bot": True, "first_name": "Group", "username": "GroupAnonymousBot"}
@@ -26,7 +27,10 @@ async def test_each_rank_gets_its_own_commands_and_no_more(group, command):
         await command("/set chattiness default")
         await command("/pause", **who)
         await command("/set chattiness 0.5", **who)
-        assert (group.app.chats.is_paused(GROUP), group.app.chats.is_chatty(GROUP)) == (is_admin, is_owner), who
+        assert (group.app.chats.is_paused(GROUP), bool(group.app.chats.listeners(Place(GROUP)))) == (
+            is_admin,
+            is_owner,
+        ), who
     assert "under your own name" in await command("/forgetme yes", **anonymous)
 
 

@@ -14,6 +14,7 @@ from tests.stage import KEY, eventually
 from tuppence.config.editing import write
 from tuppence.config.files import parse
 from tuppence.config.mistakes import line_of
+from tuppence.core.chat import Place
 from tuppence.core.errors import OwnerError
 
 OWNER = ANA["id"]
@@ -175,7 +176,7 @@ async def test_each_character_has_its_own_model_and_ears_and_knows_the_others(gr
     assert mochi.system.endswith("Other characters here: Tofu.")
     assert tofu.system.endswith("Other characters here: Mochi.")
     assert "Other characters" not in alone.system
-    assert not group.app.chats.is_chatty(GROUP)
+    assert not bool(group.app.chats.listeners(Place(GROUP)))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.fakes.provider import say, send, verdict
-from tests.fakes.telegram import BO, GROUP
+from tests.fakes.telegram import BO, GROUP, person
 from tuppence.archive import turns, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
@@ -45,10 +45,10 @@ async def test_joining_in_shows_the_score_and_the_probability(group):
     await group.start(bots=[{"name": "Mochi", "chattiness": 0.6}], attention={"lull": "0.01s"})
     await group.ask("where is lunch?")
     group.provider.script(verdict(0.9), send("At noon"))
-    follow_up = group.telegram.say("and when is lunch?")
+    question = group.telegram.say("and when is lunch?", sender=person(502, "Bo"))
     _, post = await group.telegram.wait_for_posts(2)
     await group.settled()
-    for message in (follow_up, post):
+    for message in (question, post):
         text = await why(group, message)
         assert f"pass mark {PASS_MARK:.4f}" in text
         assert "threshold 0.40" in text
@@ -57,7 +57,7 @@ async def test_joining_in_shows_the_score_and_the_probability(group):
 
 async def test_messages_with_no_verdict_are_told_apart(group):
     await group.start()
-    assert "chattiness 0" in await why(group, group.telegram.say("nice day"))
+    assert "only when addressed" in await why(group, group.telegram.say("nice day"))
     await group.start(bots=[{"name": "Mochi"}], attention={"lull": "1h"})
     assert "before I decide" in await why(group, group.telegram.say("nice evening"))
     assert "backlog" in await why(group, group.telegram.say("nice morning", date=group.clock() - 600))

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database, Row
 from tuppence.archive.expiries import NOT_FADING
-from tuppence.archive.keys import AMONG_IDS, WITH_ID, among, between, key_of
+from tuppence.archive.keys import AMONG_IDS, IDS, WITH_ID, among, between, key_of
 from tuppence.archive.keys import HIGHEST_ID as HIGHEST_ID
 from tuppence.archive.keys import IN_CHAT as IN_CHAT
 from tuppence.archive.keys import LOWEST_ID as LOWEST_ID
@@ -171,6 +171,17 @@ def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[M
     if len(rows) == limit:  # Hidden ones are counted too, so that the index alone is read.
         more = db.value(f"SELECT count(*) FROM messages {where}", since) - limit
     return sorted(map(to_message, rows), key=lambda message: message.id), more
+
+
+def last_answer(db: Database, before: Message, bots: Collection[int], reach: int) -> Message | None:
+    """One of these bots' last reply to this message's sender, within so many ids before it."""
+    asker = f"SELECT sender FROM messages WHERE key = {key_of('post.reply_to')}"
+    row = db.row(
+        f"SELECT {FIELDS} FROM visible post WHERE {HERE} AND {between(':id - :reach', ':id')} "
+        f"AND sender IN {IDS} AND ({asker}) = :sender ORDER BY key DESC LIMIT 1",
+        {**to_row(before), **among(before.chat, bots), "reach": reach},
+    )
+    return to_message(row) if row else None
 
 
 def latest_name(db: Database, chat: int, sender: int, among: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
+from tuppence.core.chat import Sender
 
 
 class Lore(NamedTuple):
@@ -46,6 +47,17 @@ def saying(db: Database, chat: int, member: int, text: str, *, is_lore: bool) ->
     """The ids of what a member has pinned with these very words."""
     query = "SELECT id FROM pins WHERE chat = ? AND member = ? AND text = ? AND is_lore = ?"
     return [id for (id,) in db.rows(query, (chat, member, text, is_lore))]
+
+
+def everyones(db: Database, chat: int) -> list[tuple[int, Sender, str]]:
+    """The id, member and words of each pin whose member is not hidden."""
+    rows = db.rows(
+        "SELECT id, text, member, name, nullif(username, ''), max(last_used) "
+        "FROM pins JOIN names USING (chat, member) WHERE chat = ?1 AND NOT is_lore "
+        "AND member NOT IN (SELECT member FROM ignored WHERE chat = ?1) GROUP BY id",
+        (chat,),
+    )
+    return [(row["id"], Sender(*row[2:5]), row["text"]) for row in rows]
 
 
 def remove(db: Database, chat: int, pin: int) -> None:

@@ -16,11 +16,14 @@ class AttentionReason(StrEnum):
     REPLY = "reply"
     NAME = "name"
     PRIVATE = "private"
+    FOLLOW_UP = "follow-up"
+    HELP = "help"  # a question to the room, at a help desk
     # Addressed, and left unanswered
     STALE = "stale"
     CAPPED = "capped"
     PAUSED = "paused"
     MUTED = "muted"
+    OFF = "off"
     HIDDEN = "hidden"
     BOT_LOOP = "bot loop"
     FAILED = "failed"
@@ -30,6 +33,8 @@ class AttentionReason(StrEnum):
     LOW_SCORE = "low score"
     ASIDE = "aside"  # it was meant for another member
     TOO_SHORT = "too short"
+    ANSWERED = "answered"  # already
+    HUSHED = "hushed"
     OFF_HOURS = "off hours"
     COOLDOWN = "cooldown"
     UNWELCOME = "unwelcome"
@@ -48,12 +53,15 @@ ADDRESSED = (
     AttentionReason.REPLY,
     AttentionReason.NAME,
     AttentionReason.PRIVATE,
+    AttentionReason.FOLLOW_UP,
+    AttentionReason.HELP,
 )
 LAPSED = (
     AttentionReason.STALE,
     AttentionReason.CAPPED,
     AttentionReason.PAUSED,
     AttentionReason.MUTED,
+    AttentionReason.OFF,
     AttentionReason.BOT_LOOP,
     AttentionReason.FAILED,
 )
@@ -130,14 +138,15 @@ def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
     return int(db.value(query, {"chat": chat, "since": since, "most": most}))
 
 
-def joins(db: Database, place: Place, recent: int) -> int:
-    """How many of the `recent` newest messages a bot joined in on."""
+def joins(db: Database, place: Place, recent: int, since: float) -> int:
+    """How many of the `recent` newest messages a bot has joined in on since that time."""
     oldest = (
         f"SELECT min(id) FROM (SELECT id FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :recent)"
     )
     topic = f"SELECT topic FROM messages WHERE key = {key_of('message')}"
     query = f"SELECT count(*) {_joined()} AND message >= ({oldest}) AND :topic = ({topic})"
-    return int(db.value(query, {**place._asdict(), "recent": recent}))
+    values = {**place._asdict(), "recent": recent, "since": since}
+    return int(db.value(f"{query} AND v.at > :since", values))
 
 
 def last_join(db: Database, chat: int) -> float:

@@ -18,6 +18,7 @@ from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.agent.warming import CacheWarmer
 from tuppence.bot.attention.decider import Judge
 from tuppence.bot.attention.gates import Gates
+from tuppence.bot.attention.hushing import Hushing
 from tuppence.bot.attention.manners import Manners
 from tuppence.bot.catchup.catch_ups import CatchUps
 from tuppence.bot.catchup.requests import CatchUpRequests
@@ -45,6 +46,7 @@ from tuppence.bot.tools.built_in import built_in_tools
 from tuppence.bot.tools.catalog import ToolCatalog, ToolMaker
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.bot.tools.outside import OutsideText
+from tuppence.bot.tools.remember import remember_tool
 from tuppence.config.files import Config
 from tuppence.core.background import Background
 from tuppence.core.chat import Clock
@@ -178,6 +180,8 @@ def build_tooling(
         media=media,
         tasks=tasks,
         catch_up=catch_up.tool(),
+        remember=remember_tool(db, chats, services.outbox),
+        hushing=Hushing(db, chats, clock),
         reminders=reminders,
         workspaces=workspaces,
         embeddings=embeddings,
@@ -249,7 +253,7 @@ def build_listening(services: Services, tooling: Tooling, summariser: Summariser
     clock = services.clock
 
     manners = Manners(config, db, chats, services.budget, clock)
-    judge = Judge(config, models, clock)
+    judge = Judge(config, bots, models, clock)
     gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
 
     disruptions = services.disruptions
@@ -260,7 +264,7 @@ def build_listening(services: Services, tooling: Tooling, summariser: Summariser
         reminders_rule(db, chats),
         stop_rule(tooling.tasks),
         *PrivacyCommands(db, tooling.tasks, services.eraser, disruptions).rules(),
-        *ModerationCommands(db, bots, summariser, tooling.reminders, background).rules(),
+        *ModerationCommands(db, bots, summariser, tooling.reminders, background, clock).rules(),
     ]
     live = LiveSettings(
         config, chats, bots, caps, models, inbox, services.alerts, tooling.make_tools

@@ -31,8 +31,19 @@ from tuppence.config.values import (
 
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
 Language = Annotated[str, AfterValidator(language_code)]
+Mode = Literal["chat", "help", "mentions", "off"]
 ToolName = Literal[
-    "history", "web", "code", "task", "remind", "poll", "look", "draw", "workspace", "mcp"
+    "history",
+    "web",
+    "code",
+    "task",
+    "remind",
+    "remember",
+    "poll",
+    "look",
+    "draw",
+    "workspace",
+    "mcp",
 ]
 
 
@@ -192,12 +203,12 @@ class AttentionSettings(Section):
     judge: Literal["decider", "dice"] = "decider"
     """`dice` makes no model call: a keyed hash of the message stands in for the decider."""
     lull: Duration = written("8s")
-    """The silence after which a question or a follow-up is judged. Other talk waits up to 25 times
-    as long, and at most 3 minutes."""
+    """The silence after which a question is judged. A follow-up waits a quarter of that. Other
+    talk waits up to 25 times as long, and at most 3 minutes."""
     cooldown: Duration = written("2m")
     """The least time between unprompted replies in a chat."""
     max_share: Share = 0.1
-    """The ceiling on unprompted replies, as a share of the recent talk."""
+    """The ceiling on unprompted replies, as a share of the recent talk. Each counts for an hour."""
 
 
 class MediaSettings(Section):
@@ -304,6 +315,9 @@ class BotSettings(Section):
 
 
 class ChatDefaults(Section):
+    mode: Mode = "chat"
+    """`chat`: it answers and joins in. `help`: it answers every question to the room. `mentions`:
+    it speaks only when addressed. `off`: it stores, and posts only what was scheduled."""
     language: Language = "en"
     """Of commands and fixed notices: a code such as `en` or `zh`, of those that `/settings` lists.
     The model follows the language of the talk."""
@@ -322,6 +336,8 @@ class ChatSettings(ChatDefaults):
     id: int
     """One of `telegram.chats`, or an owner's id. It also takes every key of `[defaults]`.
     The entry of a chat that is not served does nothing."""
+    topics: dict[Annotated[str, Field(pattern=r"^[1-9]\d*$")], Mode] = {}
+    """The modes of a forum's topics, by the number that ends a topic's link: `{ 12 = "help" }`."""
     bots: list[Name] = []
     """The bots that serve it, by name. Unset: all. Outside supergroups only the first of them
     does."""

@@ -47,6 +47,11 @@ def contain(text: str) -> str:
     return "\n| ".join(defuse(text).splitlines())
 
 
+def quoted(heading: str, texts: Iterable[str]) -> str:
+    lines = contain("\n".join(texts))
+    return f"{note(heading)} {lines}"
+
+
 def moment(date: float, zone: ZoneInfo) -> str:
     return f"{datetime.fromtimestamp(date, zone):%a %Y-%m-%d %H:%M}"
 
@@ -103,8 +108,7 @@ class LineWriter:
 
     def quote(self, heading: str, *texts: str) -> None:
         """Adds a note, and after it texts that others wrote."""
-        shown = (contain(self._reader.filter.text(text)) for text in texts)
-        self.aside(("\n| " if len(texts) > 1 else " ").join([note(heading), *shown]))
+        self.aside(quoted(heading, map(self._reader.filter.text, texts)))
 
     def chat(self, message: Message, limit: int = MESSAGE_TOKENS, *, numbered: bool = True) -> None:
         """Adds the next message of the conversation, or an edit of an earlier one."""
@@ -157,6 +161,7 @@ class LineWriter:
 
     def label(self, sender: Sender, *, with_rank: bool = True) -> str:
         """Names a speaker. The first time, it adds their @username and any former name."""
+        sender = self._reader.filter.sender(sender)
         is_new = sender.id != self._reader.me.id and not self._index.label_of(sender)
         _, former = self._index.labels.get(sender.id, (None, None))
         label = self._names.label(sender)

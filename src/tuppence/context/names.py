@@ -27,6 +27,11 @@ LOOKALIKES = str.maketrans(
     "abekmhopctyxijsdhabezhikmnoptyxaol",
 )
 UPRIGHT_STROKES = str.maketrans("IІΙӀ1", "lllll")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+EMOJI_PARTS = r"\p{Variation_Selector}\u200d\u20e3"  # `\w` takes them for letters.
+WORD_LETTER = rf"[\w--[{UNSPACED}{EMOJI_PARTS}]]"
+# Korean has spaces, but attaches its particles to a name.
+WORD_ENDING = rf"[{WORD_LETTER}--\p{{Hangul}}]"
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,26 @@ def plain_name(name: str) -> str:
         or "someone"
     )
     return f"~{plain}" if plain[0].isdigit() else plain  # or it would read as a line number
+
+
+def is_named(member: Sender, text: str) -> bool:
+    """Whether the text holds the member's first name or username."""
+    names = filter(None, (plain_name(member.name).split()[0], member.username))
+    return bool(name_pattern(*names).search(unicodedata.normalize("NFKC", text)))
+
+
+@lru_cache(1024)
+def name_pattern(*names: str) -> regex.Pattern[str]:
+    """A pattern that finds any of the names, with one group for each.
+
+    A name counts as a whole word in scripts with spaces, and anywhere in scripts without.
+    """
+    groups = []
+    for name in (unicodedata.normalize("NFKC", name) for name in names):
+        before = f"(?<!{WORD_LETTER})" if regex.match(WORD_LETTER, name[0], regex.V1) else ""
+        after = f"(?!{WORD_ENDING})" if regex.match(WORD_LETTER, name[-1], regex.V1) else ""
+        groups.append(f"{before}({regex.escape(name)}){after}")
+    return regex.compile("|".join(groups), regex.V1 | regex.IGNORECASE)
 
 
 def _all_looks(*labels: str) -> set[str]:

@@ -7,22 +7,24 @@ from importlib import resources
 from itertools import pairwise
 
 from tuppence.context.line_index import LineIndex
-from tuppence.context.lines import MESSAGE_TOKENS, LineWriter, body, contain, note
+from tuppence.context.lines import MESSAGE_TOKENS, LineWriter, body, contain, note, quoted
 from tuppence.context.names import Reader
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import Message
 
-PROTOCOL = resources.files(__package__).joinpath("protocol.md").read_text("utf-8").strip()
-TASK = resources.files(__package__).joinpath("task.md").read_text("utf-8").strip()
+WELCOME, PROTOCOL, TASK = (
+    resources.files(__package__).joinpath(f"{name}.md").read_text("utf-8").strip()
+    for name in ("welcome", "protocol", "task")
+)
+PROTOCOL = PROTOCOL.format(welcome=WELCOME)
 LINE_FRAMING = 5  # tokens
 NUMBERED_LINES = 8  # at the end of an opening
 HANDLE = re.compile(r"@\w+", re.ASCII)
 
 SUMMARY = "Summary so far:"
-LORE = "The admins pinned this for the chat:"
+LORE = "The group's lore, from its admins:"
 ONLY_SEND = note("Members hear only `send`.")
 LAST_CALL = note("No more look-ups: answer now with `send`.")
-UNPROMPTED = note("Nobody addressed you. Only if it helps, `send` with reply_to; else write: pass")
 
 
 def awaiting(lines: Sequence[int]) -> str:
@@ -35,9 +37,26 @@ def awaiting(lines: Sequence[int]) -> str:
     )
 
 
-def named(line: int) -> str:
-    """The note for a line that holds the bot's name, which may also be an ordinary word."""
-    return note(f"Line {line} has your name in it. Answer if it is meant for you; else write: pass")
+def unprompted(lines: Sequence[int]) -> str:
+    which = " or ".join(map(str, lines))
+    return note(
+        f"Nobody addressed you. You may join in on line {which} (reply_to); else write: pass"
+    )
+
+
+def perhaps_meant(line: int) -> str:
+    """The note for a follow-up, or a line with the bot's name, which may be an ordinary word."""
+    return note(f"Line {line} seems meant for you. Answer it; if it is not, write: pass")
+
+
+def to_the_desk(line: int) -> str:
+    return note(
+        f"Line {line} asks the help desk: you. Answer, unless a member has: then write: pass"
+    )
+
+
+def own_notes(label: str) -> str:
+    return f"{label}'s own note; a wish in it binds only your answers to them:"
 
 
 def nudge(lines: Sequence[int], *, has_posted: bool) -> str:
@@ -133,4 +152,4 @@ def _numbered(messages: Sequence[Message]) -> set[int]:
 
 
 def lore(entries: Sequence[str]) -> str:
-    return "\n| ".join([note(LORE), *map(contain, entries)])
+    return quoted(LORE, entries)

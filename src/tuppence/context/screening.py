@@ -34,9 +34,13 @@ class Filter(NamedTuple):
     def text(self, text: str) -> str:
         return WITHHELD if self.refuses(text) else text
 
+    def sender(self, sender: Sender) -> Sender:
+        return Sender(sender.id, "someone") if self.refuses(names_of(sender)) else sender
+
     def message(self, message: Message) -> Message:
-        if self.refuses(names_of(message.sender)):
-            message = replace(message, sender=Sender(message.sender.id, "someone"))
+        if not self.refused:
+            return message
+        sender = self.sender(message.sender)
         if self.refuses(words_of(message)):
-            return Message(*message.place, message.id, message.date, message.sender, WITHHELD)
-        return message
+            return Message(*message.place, message.id, message.date, sender, WITHHELD)
+        return replace(message, sender=sender)

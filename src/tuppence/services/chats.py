@@ -8,9 +8,11 @@ from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.config.phrases import phrase
-from tuppence.config.settings import BotSettings, ChatSettings, Settings
-from tuppence.core.chat import ConversationId, is_private, is_supergroup
+from tuppence.config.settings import BotSettings, ChatSettings, Mode, Settings
+from tuppence.core.chat import ConversationId, Place, is_private, is_supergroup
 from tuppence.services.privacy import forgetting
+
+GENERAL = 1  # the number in the link of a forum's first topic, which we call 0
 
 
 class Chats:
@@ -96,9 +98,19 @@ class Chats:
         own = self[chat].chattiness
         return 0 if bot.mentions_only else bot.chattiness if own is None else own
 
-    def is_chatty(self, chat: int) -> bool:
-        """Whether any bot may join in unasked."""
-        return any(self.chattiness(chat, bot) for bot in self.bots(chat))
+    def mode(self, place: Place) -> Mode:
+        settings = self[place.chat]
+        return settings.topics.get(str(place.topic or GENERAL), settings.mode)
+
+    def listeners(self, place: Place) -> list[BotSettings]:
+        """The bots that may speak there without being named."""
+        mode = self.mode(place)
+        return [
+            bot
+            for bot in self.bots(place.chat)
+            if (mode == "chat" and self.chattiness(place.chat, bot))
+            or (mode == "help" and not bot.mentions_only)
+        ]
 
     def is_paused(self, chat: int) -> bool:
         return chats.state(self._db, chat).paused

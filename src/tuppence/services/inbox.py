@@ -41,6 +41,7 @@ class Invitation(NamedTuple):
 
     message: int
     until: float
+    judged: Sequence[int] = ()  # all that the decider's yes may have been for
 
 
 @dataclass
@@ -115,11 +116,13 @@ class Inbox:
         pending.add(self._db, conversation, member, self._clock(), request, note)
         self.wake(conversation)
 
-    def invite(self, conversation: ConversationId, message: int) -> None:
+    def invite(
+        self, conversation: ConversationId, message: int, judged: Sequence[int] = ()
+    ) -> None:
         """Wakes the bot to join in on a message that does not address it."""
         self.wake(conversation)
         until = self._clock() + INVITATION_LIFETIME
-        self.awake[conversation].invitation = Invitation(message, until)
+        self.awake[conversation].invitation = Invitation(message, until, judged or [message])
 
     # Waking and resting
 
@@ -193,6 +196,10 @@ class Inbox:
     def use_up(self, conversation: ConversationId, invitation: Invitation) -> None:
         if self.awake[conversation].invitation == invitation:
             self.awake[conversation].invitation = None
+
+    def owes(self, conversation: ConversationId, member: int) -> bool:
+        waiting = pending.older_than(self._db, conversation, math.inf)
+        return any(reply.member == member for reply in waiting)
 
     def questions_among(self, conversation: ConversationId, ids: Collection[int]) -> set[int]:
         """Those of these messages that still wait for an answer."""
@@ -325,6 +332,7 @@ class Inbox:
         member = own[0].member
         is_ignored = hiding.is_ignored(self._db, conversation.chat, member)
         blocked = self._chats.blocked_reason(conversation)
+        is_off = self._chats.mode(conversation.place) == "off"
         may_ask = self._caps.may_ask(member, now)
         groups = defaultdict[AttentionReason | None, list[PendingReply]](list)
         for reply in own:
@@ -332,6 +340,8 @@ class Inbox:
                 groups[AttentionReason.HIDDEN].append(reply)
             elif blocked:
                 groups[blocked].append(reply)
+            elif is_off and reply.note is None:
+                groups[AttentionReason.OFF].append(reply)
             elif not may_ask:
                 groups[AttentionReason.CAPPED].append(reply)
             else:

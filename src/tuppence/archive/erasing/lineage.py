@@ -51,6 +51,7 @@ TABLES = (
     Table("erased", names=("message",)),
     Table("turn_messages", names=("message",)),
     Table("verdicts", names=("message",)),
+    Table("hushes"),
     Table("standings"),
     Table("turns"),
     Table("calls"),

@@ -10,6 +10,7 @@ from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.context import prompts
 from tuppence.context.lines import LineWriter, note
+from tuppence.context.names import is_named
 from tuppence.context.tokens import clip
 from tuppence.core.chat import Clock, Message
 from tuppence.models.types import Answer, ChatModel, Prompt
@@ -35,6 +36,9 @@ class Batches:
         index = epoch.line_index
         unshown = [reply for reply in due.replies if reply.epoch != epoch.number]
         questions = [due.questions[r.question] for r in unshown if r.question is not None]
+        if due.invitation:  # A turn since may have read these, under no number.
+            unnumbered = [id for id in due.invitation.judged if not index.shows(id)]
+            questions = list(messages.get(self.db, conversation.chat, unnumbered).values())
         shown, left_out = self._choose_messages(epoch, questions, tokens)
         postponed = {message.id for message in questions if message not in shown}
         due = replace(due, replies=sorted(r for r in due.replies if r.question not in postponed))
@@ -50,8 +54,7 @@ class Batches:
             lapsed := verdicts.lapsed(self.db, conversation.chat, conversation.bot, shown[0].id)
         ):
             writer.aside(prompts.lapsed(index.numbers(lapsed & {message.id for message in shown})))
-        for asked in questions:
-            self._write_pins(writer, epoch, asked)
+        self._write_pins(writer, epoch, shown)
         for reply in unshown:
             if reply.note is not None:
                 writer.aside(clip(reply.note, tokens // 2))
@@ -120,19 +123,27 @@ class Batches:
             if message.description and id in index.placeholders and message not in shown:
                 writer.described(message)
 
-    def _write_pins(self, writer: LineWriter, epoch: Epoch, message: Message) -> None:
-        for pin, words in pins.of(self.db, message.chat, message.sender.id).items():
-            if pin not in epoch.line_index.pins and epoch.line_index.shows(message.id):
-                epoch.line_index.pins.append(pin)
-                writer.quote(f"{writer.label(message.sender)} once asked you to remember:", words)
+    def _write_pins(self, writer: LineWriter, epoch: Epoch, shown: Sequence[Message]) -> None:
+        """Adds the notes of those who speak or are named, once in an epoch."""
+        index = epoch.line_index
+        speakers = {message.sender.id for message in shown}
+        talk = "\n".join(message.text for message in shown)
+        for id, member, words in pins.everyones(self.db, epoch.conversation.chat):
+            if id not in index.pins and (member.id in speakers or is_named(member, talk)):
+                index.pins.append(id)
+                index.notes_for.append(member.id)
+                writer.quote(prompts.own_notes(writer.label(member)), words)
 
     def _call_to_answer(
         self, epoch: Epoch, due: DueWork, shown: Sequence[Message], *, has_news: bool
     ) -> str:
         """The note that ends a batch, if it is not plain what the model should do."""
+        index = epoch.line_index
         if due.invitation:
-            return prompts.UNPROMPTED
-        lines = epoch.line_index.numbers(reply.question for reply in due.replies)
+            return prompts.unprompted(
+                index.numbers(id for id in due.invitation.judged if index.shows(id))
+            )
+        lines = index.numbers(reply.question for reply in due.replies)
         if len(lines) > 1:
             return prompts.awaiting(lines)
         if not has_news:
@@ -140,7 +151,9 @@ class Batches:
         if not lines:
             return ""
         how = self.inbox.how_addressed(epoch.conversation, due.replies[0])
-        if how is AttentionReason.NAME:
-            return prompts.named(lines[0])
+        if how in (AttentionReason.NAME, AttentionReason.FOLLOW_UP):
+            return prompts.perhaps_meant(lines[0])
+        if how is AttentionReason.HELP:
+            return prompts.to_the_desk(lines[0])
         is_last = bool(shown) and due.replies[0].question == shown[-1].id
         return "" if is_last and how is not AttentionReason.REPLY else prompts.awaiting(lines)

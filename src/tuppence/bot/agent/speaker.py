@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tuppence.archive import messages, posts
@@ -15,7 +15,7 @@ from tuppence.bot.attention.bursts import MOVED_ON
 from tuppence.context.lines import body
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private, is_supergroup
-from tuppence.core.messenger import Messenger, Part
+from tuppence.core.messenger import Messenger, Part, Text
 from tuppence.services.inbox import DueWork, Inbox, PendingReply
 
 POST_LIFETIME = HOUR
@@ -129,7 +129,8 @@ class Speaker:
         is_answer: bool,
         digest: str | None = None,
     ) -> Receipt:
-        invitation = self.work.invitation
+        if invitation := self.work.invitation:  # Nobody's phone should ring for that.
+            parts = [replace(p, is_silent=True) if isinstance(p, Text) else p for p in parts]
         post = Post(
             key,
             self.conversation,
@@ -162,6 +163,11 @@ class Speaker:
         """Settles a reply whose answer a background task will post."""
         self.inbox.settle([reply])
         self.has_posted = True
+
+    def note_answered(self, member: int) -> None:
+        """Takes in that the program has posted to a member, so that the model need add nothing."""
+        self.has_posted = True
+        self.spoken_to.update(reply.id for reply in self.taken if reply.member == member)
 
     def was_only_named(self, reply: PendingReply) -> bool:
         """Whether the message merely holds the bot's name, which may also be an ordinary word."""

@@ -1,4 +1,7 @@
-"""Free rules that tell which messages are worth a judgement, and which of those cannot wait."""
+"""Free rules that tell which messages are worth a judgement, and which of those cannot wait.
+
+None of them knows a word of any language, so that no language waits longer than another.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -7,76 +10,80 @@ from operator import attrgetter
 
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.attention.score import PASS_MARK, is_question
-from tuppence.core.chat import HOUR, Message
+from tuppence.core.chat import HOUR, MINUTE, Message
 from tuppence.core.messenger import IncomingMessage
 
-FOLLOW_UP_SECONDS = 180
-LONG_SILENCE = HOUR
+FOLLOW_UP_WITHIN = 3 * MINUTE  # of the bot's answer
+COME_BACK_WITHIN = 3 * HOUR
+AWAY = 20 * MINUTE  # of a member's silence, after which their next words begin something new
 FEWEST_BYTES = 8  # Less is a grunt, such as "ok", "haha" or "好的".
+SENTENCE_BYTES = 20
+STORY_BYTES = 100
 # The score of a message to another member, above which the bot is part of that conversation.
 ASIDE_MARK = 0.05
 
 
 class Cue(IntEnum):
-    """What kind of message it is, from the least pressing. All but a remark are judged at once."""
+    """What kind of message it is. Of several that are judged together, the highest is answered."""
 
     REMARK = auto()
-    OPENING = auto()  # the first words after a long silence
+    COMEBACK = auto()  # from someone whom the bot answered a while ago
+    OPENING = auto()  # It begins something new, and may well be a question without its mark.
     QUESTION = auto()  # to the room
     FOLLOW_UP = auto()
+    HELP = auto()  # whatever is said to the room at a help desk
+
+    @property
+    def is_for_the_bot(self) -> bool:
+        return self in (Cue.COMEBACK, Cue.FOLLOW_UP, Cue.HELP)
+
+    @property
+    def can_wait(self) -> bool:
+        return self <= Cue.COMEBACK
 
 
-def cue_of(incoming: IncomingMessage, earlier: Sequence[Message]) -> Cue:
-    """The cue of a message that is no follow-up."""
+def cue_of(
+    incoming: IncomingMessage,
+    earlier: Sequence[Message],
+    waiting: Sequence[Message],
+    answer: Message | None,
+    *,
+    is_desk: bool,
+) -> Cue:
+    """`answer` is the bot's last to this speaker. The messages `waiting` are not judged yet."""
     message = incoming.message
-    if not _is_aside(incoming) and not message.forwarded_from and is_question(incoming.prose):
+    if _is_aside(incoming):
+        return Cue.REMARK
+    if is_desk:
+        return Cue.HELP
+    asks = not message.forwarded_from and is_question(incoming.prose)
+    own = [line for line in earlier if line.sender.id == message.sender.id and line not in waiting]
+    was_away = not own or message.date - own[-1].date >= AWAY
+    if answer and (age := message.date - answer.date) < COME_BACK_WITHIN:
+        is_next = not own or own[-1].id < answer.id
+        if (age <= FOLLOW_UP_WITHIN and (is_next or asks)) or (asks and (is_next or was_away)):
+            return Cue.FOLLOW_UP
+        if is_next or was_away:
+            return Cue.COMEBACK
+    if asks:
         return Cue.QUESTION
-    is_opening = not earlier or message.date - earlier[-1].date >= LONG_SILENCE
+    silence = message.date - earlier[-1].date if earlier else HOUR
+    is_opening = silence >= HOUR or (was_away and _bytes(message) >= SENTENCE_BYTES)
     return Cue.OPENING if is_opening else Cue.REMARK
 
 
 def reason_to_skip(incoming: IncomingMessage, cue: Cue, score: float) -> AttentionReason | None:
     """Why a message is worth no call. The decider may still read it beside one that is."""
-    if cue >= Cue.QUESTION:
+    size = _bytes(incoming.message)
+    if cue is Cue.FOLLOW_UP:
         return None
-    if score < PASS_MARK:
+    if cue is Cue.REMARK and score < PASS_MARK and size < STORY_BYTES:
         return AttentionReason.LOW_SCORE
     if _is_aside(incoming) and score < ASIDE_MARK:
         return AttentionReason.ASIDE
-    if len(incoming.message.text.encode(errors="replace")) < FEWEST_BYTES:
+    if size < FEWEST_BYTES and cue not in (Cue.QUESTION, Cue.COMEBACK):
         return AttentionReason.TOO_SHORT
     return None
-
-
-def _is_aside(incoming: IncomingMessage) -> bool:
-    """Whether it is meant for another member. A reply to a channel's post is for the room."""
-    parent = incoming.parent
-    speaker = incoming.message.sender
-    is_reply = (
-        parent is not None and parent.sender.id != speaker.id and parent.sender.kind != "chat"
-    )
-    return is_reply or bool(incoming.mentions)
-
-
-def follows_up(
-    message: Message, talk: Sequence[Message], waiting: Sequence[Message], bot: int
-) -> bool:
-    """Whether it is part of the next thing said by someone whom the bot has just answered.
-
-    Its earlier parts are among the messages `waiting` to be judged.
-    """
-    speaker = message.sender.id
-    authors = _authors(talk)
-    if message.reply_to is not None and authors.get(message.reply_to) != speaker:
-        return False
-    for line in reversed(talk[: position(message, talk)]):
-        if message.date - line.date > FOLLOW_UP_SECONDS:
-            return False
-        if line.sender.id == speaker and line not in waiting:
-            return False
-        if line.sender.id == bot and authors.get(line.reply_to) == speaker:
-            return True
-    return False
 
 
 def is_answered(question: Message, talk: Sequence[Message]) -> bool:
@@ -85,13 +92,12 @@ def is_answered(question: Message, talk: Sequence[Message]) -> bool:
     An answer with no reply link is left for the decider to see.
     """
     asker = question.sender.id
-    authors = _authors(talk)
+    authors: dict[int | None, int] = {line.id: line.sender.id for line in talk}
     later = talk[position(question, talk) + 1 :]
     return any(line.sender.id != asker and authors.get(line.reply_to) == asker for line in later)
 
 
 def others_have_spoken(question: Message, talk: Sequence[Message]) -> bool:
-    """Whether anyone but the asker has said anything since."""
     later = talk[position(question, talk) + 1 :]
     return any(line.sender.id != question.sender.id for line in later)
 
@@ -101,5 +107,19 @@ def position(message: Message, talk: Sequence[Message]) -> int:
     return bisect_left(talk, message.id, key=attrgetter("id"))
 
 
-def _authors(talk: Sequence[Message]) -> dict[int | None, int]:
-    return {line.id: line.sender.id for line in talk}
+def newer_than(message: Message, talk: Sequence[Message]) -> int:
+    """How many messages of `talk` came after this one."""
+    return len(talk) - position(message, talk) - 1
+
+
+def _is_aside(incoming: IncomingMessage) -> bool:
+    """Whether it is meant for another member. A reply to a channel's post is for the room."""
+    parent = incoming.parent
+    speaker = incoming.message.sender
+    is_reply = parent and parent.sender.id != speaker.id and parent.sender.kind != "chat"
+    return bool(is_reply or incoming.mentions)
+
+
+def _bytes(message: Message) -> int:
+    """A measure of how much is said that holds for every script."""
+    return len(message.text.encode(errors="replace"))

@@ -1,10 +1,10 @@
 """The second gate: how much a bot may say unasked, and when."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
-from typing import NamedTuple
 
-from tuppence.archive import reactions, verdicts
+from tuppence.archive import hushes, reactions, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.verdicts import AttentionReason
@@ -16,74 +16,57 @@ from tuppence.services.budget import Budget
 from tuppence.services.chats import Chats
 
 MOST_JOINS = 4  # in the recent talk, whose length is chosen to make this `max_share` of it
-LEAST_SHARE = 0.001
+FORGIVEN_AFTER = HOUR  # In a quiet chat, the recent talk may reach back for days.
+EVEN_ODDS = 0.5
 # The wait between unprompted remarks, by how many members have given one a thumbs down.
-HUSHES = (0, HOUR, 3 * HOUR, 8 * HOUR)
+SULKS = (0, HOUR, 3 * HOUR, 8 * HOUR)
 
 
-class Permission(NamedTuple):
-    threshold: float  # that the decider's probability must pass
-    objection: AttentionReason | None
-
-
-def recent_talk(max_share: float) -> int:
-    """Over how many messages the bots' share of the talk is measured."""
-    return ceil(MOST_JOINS / max(max_share, LEAST_SHARE))
-
-
-def room_after(joins: int) -> float:
-    """1 up to half the ceiling on their share of the talk, falling to 0 at the ceiling."""
-    return min(max(2 - 2 * joins / MOST_JOINS, 0), 1)
-
-
-def threshold_of(chattiness: float, room: float = 1) -> float:
-    return 1 - chattiness * room
-
-
+@dataclass(frozen=True)
 class Manners:
     """All our bots count as one. The share is that of a topic, the cooldown that of a chat."""
 
-    def __init__(
-        self, config: Config, db: Database, chats: Chats, budget: Budget, clock: Clock
-    ) -> None:
-        self._config = config
-        self._db = db
-        self._chats = chats
-        self._budget = budget
-        self._clock = clock
+    config: Config
+    db: Database
+    chats: Chats
+    budget: Budget
+    clock: Clock
 
-    def permission(self, place: Place, bot: Bot) -> Permission:
-        room = self._room(place)
-        threshold = threshold_of(self._chats.chattiness(place.chat, bot.settings), room)
-        return Permission(threshold, self._objection(place.chat, room))
+    def threshold(self, place: Place, bot: Bot, *, is_asked: bool) -> float:
+        """What the decider's probability must pass."""
+        if is_asked:
+            return EVEN_ODDS
+        return 1 - self.chats.chattiness(place.chat, bot.settings) * self._room(place)
+
+    def objection(self, place: Place) -> AttentionReason | None:
+        chat = place.chat
+        now = self.clock()
+        quiet_for = now - verdicts.last_join(self.db, chat)
+        objectors = reactions.objectors(self.db, chat, now)
+        objections = {
+            AttentionReason.HUSHED: hushes.asked_by(self.db, place, now),
+            AttentionReason.OFF_HOURS: not self._is_active(chat),
+            AttentionReason.COOLDOWN: now < self.cooldown_ends(chat),
+            AttentionReason.UNWELCOME: quiet_for < SULKS[min(objectors, len(SULKS) - 1)],
+            AttentionReason.TALKATIVE: not self._room(place),
+            AttentionReason.SAVING: not self.budget.allows(CallPurpose.UNPROMPTED, chat),
+        }
+        return next((reason for reason, holds in objections.items() if holds), None)
 
     def cooldown_ends(self, chat: int) -> float:
-        return verdicts.last_join(self._db, chat) + self._config.settings.attention.cooldown
+        return verdicts.last_join(self.db, chat) + self.config.settings.attention.cooldown
 
     def _room(self, place: Place) -> float:
-        max_share = self._config.settings.attention.max_share
-        if not max_share:
+        """1 up to half the ceiling on their share of the talk, falling to 0 at the ceiling."""
+        if not (max_share := self.config.settings.attention.max_share):
             return 0
-        return room_after(verdicts.joins(self._db, place, recent_talk(max_share)))
-
-    def _objection(self, chat: int, room: float) -> AttentionReason | None:
-        if not self._is_active(chat):
-            return AttentionReason.OFF_HOURS
-        if self._clock() < self.cooldown_ends(chat):
-            return AttentionReason.COOLDOWN
-        quiet_for = self._clock() - verdicts.last_join(self._db, chat)
-        objectors = reactions.objectors(self._db, chat, self._clock())
-        if objectors and quiet_for < HUSHES[min(objectors, len(HUSHES) - 1)]:
-            return AttentionReason.UNWELCOME
-        if not room:
-            return AttentionReason.TALKATIVE
-        if not self._budget.allows(CallPurpose.UNPROMPTED, chat):
-            return AttentionReason.SAVING
-        return None
+        recent = min(ceil(MOST_JOINS / max_share), 10_000)
+        joins = verdicts.joins(self.db, place, recent, self.clock() - FORGIVEN_AFTER)
+        return min(max(2 - 2 * joins / MOST_JOINS, 0), 1)
 
     def _is_active(self, chat: int) -> bool:
-        if (active_hours := self._chats[chat].active_hours) is None:
+        if (active_hours := self.chats[chat].active_hours) is None:
             return True
         start, end = hours(active_hours)
-        time = datetime.fromtimestamp(self._clock(), self._chats.zone(chat)).time()
+        time = datetime.fromtimestamp(self.clock(), self.chats.zone(chat)).time()
         return start <= time < end if start < end else not end <= time < start

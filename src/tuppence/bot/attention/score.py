@@ -23,27 +23,6 @@ _ENDS = 160  # characters
 _URL = re.compile(r"(?:https?://|www\.|\.[a-z]{2,6}/)[!-~]*[!->@-~]")
 _WORD = re.compile(r"[^\W\u3040-\u9fff]{4,}")  # Shorter words are mostly grammar.
 _UNSPACED_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
-_ENGLISH_QUESTION = re.compile(
-    r"""(?:^|[.!,:]\ ) (?:(?:so|and|but|hey|hi|ok)\ )? (?:
-        (?:(?<!,\ )who|what|when|where|why|how)
-          (?:['’]?s|\ (?:is|are|was|were|do|does|did|can|could|should|would|will))
-        | how\ (?:to|many|much|long|come|about) | what\ (?:time|about)
-        | which\ one | who\ (?:has|knows|wants)
-        | (?:is|are|was|does|did|can|could|should|would|will|has)
-          \ (?:i|you|we|they|he|she|there|any\w*|someone|somebody)
-        | (?:is|does)\ (?:it|this|that) | (?:do|have)\ (?:i|you|we|they) | any(?:one|body)
-    )\b | \bany(?:one|body)\ know\b | \bany\ (?:ideas?|tips|suggestions|recommendations)\b""",
-    re.VERBOSE | re.MULTILINE,
-)
-_CHINESE_QUESTION = re.compile(
-    r"""[吗嗎](?!啡) | 请问 | 請問 | 求助 | [为為]什[么麼] | 有[没沒]有
-    | ([是能会會要对對好行可用])不\1
-    | (?<![没沒不])
-      (?:怎[么麼][样樣]?+ | [什甚][么麼](?!的) | 如何 | 多少 | 多久
-        | [谁誰啥咋] | 哪[里裡儿兒个個]?+)
-      (?![都也怕])  # With these neighbours a question word means "any" or "none".""",
-    re.VERBOSE,
-)
 
 
 class Features(NamedTuple):
@@ -102,11 +81,7 @@ def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
 
 
 def is_question(text: str) -> bool:
-    """Whether it asks something: by its mark in any language, or English or Chinese wording."""
-    prose = _prose(text)
-    if any(mark in prose for mark in "?？؟"):
-        return True
-    return bool(_ENGLISH_QUESTION.search(prose) or _CHINESE_QUESTION.search(prose))
+    return any(mark in _prose(text) for mark in "?？؟")
 
 
 def _words(text: str) -> set[str]:

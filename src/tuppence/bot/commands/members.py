@@ -66,6 +66,6 @@ class MemberCommands:
         asked = context.message
         previous = messages.newest(self._db, asked.place, 1, before=asked.id)
         target = asked.reply_to or (previous[0].id if previous else 0)
-        chatty = self._chats.is_chatty(asked.chat)
+        chatty = bool(self._chats.listeners(asked.place))
         now = self._clock()
         return explain(self._db, asked.chat, target, context.language, chatty=chatty, now=now)

@@ -1,5 +1,8 @@
 """The commands for admins and owners."""
 
+from dataclasses import dataclass
+
+from tuppence.archive import hushes
 from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.archive.erasing.hiding import Cause
@@ -7,24 +10,19 @@ from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.core.background import Background
+from tuppence.core.chat import Clock
 from tuppence.services.bots import Bots
 from tuppence.services.privacy import forgetting
 
 
+@dataclass(frozen=True)
 class ModerationCommands:
-    def __init__(
-        self,
-        db: Database,
-        bots: Bots,
-        summariser: Summariser,
-        reminders: ReminderScheduler,
-        background: Background,
-    ) -> None:
-        self._db = db
-        self._bots = bots
-        self._summariser = summariser
-        self._reminders = reminders
-        self._background = background
+    db: Database
+    bots: Bots
+    summariser: Summariser
+    reminders: ReminderScheduler
+    background: Background
+    clock: Clock
 
     def rules(self) -> list[CommandRule]:
         return [
@@ -36,33 +34,34 @@ class ModerationCommands:
         ]
 
     def pause(self, context: CommandContext) -> str:
-        self._reminders.set_paused(context.chat, True)
+        self.reminders.set_paused(context.chat, True)
         return context.words("paused")
 
     def resume(self, context: CommandContext) -> str:
-        self._reminders.set_paused(context.chat, False)
+        self.reminders.set_paused(context.chat, False)
+        hushes.end(self.db, context.chat, self.clock())
         return context.words("resumed")
 
     def ignore(self, context: CommandContext) -> str:
-        if not context.parent or context.parent.sender.id in self._bots:
+        if not context.parent or context.parent.sender.id in self.bots:
             return context.words("ignore-how")
         member = context.parent.sender.id
         if context.argument.lower() == "off":
-            forgetting.stop_ignoring(self._db, context.chat, member, Cause.ADMIN)
+            forgetting.stop_ignoring(self.db, context.chat, member, Cause.ADMIN)
             return context.words("ignore-off")
-        forgetting.ignore_member(self._db, context.chat, member, by_admin=True)
+        forgetting.ignore_member(self.db, context.chat, member, by_admin=True)
         return context.words("ignore-on")
 
     def compact(self, context: CommandContext) -> str:
-        self._background.spawn(self._compact(context))
+        self.background.spawn(self._compact(context))
         return context.words("compact-begun")
 
     def reset(self, context: CommandContext) -> str:
-        forgetting.drop_summary(self._db, context.conversation.place, Ending.OWNER)
+        forgetting.drop_summary(self.db, context.conversation.place, Ending.OWNER)
         return context.words("reset-done")
 
     async def _compact(self, context: CommandContext) -> None:
-        if summarised := await self._summariser.summarise(context.conversation):
+        if summarised := await self.summariser.summarise(context.conversation):
             topic = context.conversation.topic
-            forgetting.end_epochs(self._db, context.chat, Ending.OWNER, topic=topic)
+            forgetting.end_epochs(self.db, context.chat, Ending.OWNER, topic=topic)
         context.follow_up(context.words("compact-done" if summarised else "compact-failed"))

@@ -1,12 +1,14 @@
 """Words that the bot keeps verbatim: a member's own by `/remember`, a whole chat's by `/lore`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tuppence.archive import pins
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import lineage
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.core.chat import Message
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.disruptions import Disruptions
 
@@ -35,13 +37,7 @@ class PinCommands:
             return context.words(f"remember-{'list' if pinned else 'none'}", pins=_listed(pinned))
         if removal := REMOVAL.fullmatch(text):
             return self._remove(context, pinned, removal, is_lore=False)
-        if text not in pinned.values():
-            if len(text) > PIN_CHARACTERS:
-                return context.words("remember-too long", most=PIN_CHARACTERS)
-            if len(pinned) >= MOST_PINS:
-                return context.words("remember-full", most=MOST_PINS)
-            pins.add(self.db, context.chat, context.member, text, context.message.id)
-        return context.words("remember-kept")
+        return keep(self.db, context.message, text, context.words) or context.words("remember-kept")
 
     def lore(self, context: CommandContext) -> str:
         text = self._words(context)
@@ -52,14 +48,8 @@ class PinCommands:
             return context.words("only-admins")
         if removal := REMOVAL.fullmatch(text):
             return self._remove(context, entries, removal, is_lore=True)
-        if text not in entries.values():
-            most = LORE_CHARACTERS
-            if len(text) > (room := most - sum(map(len, entries.values()))):
-                return context.words("lore-too long", length=len(text), room=room, most=most)
-            if len(entries) >= MOST_LORE:
-                return context.words("lore-full", most=MOST_LORE)
-            pins.add(self.db, context.chat, context.member, text, context.message.id, is_lore=True)
-        return context.words("lore-kept")
+        refusal = keep(self.db, context.message, text, context.words, is_lore=True)
+        return refusal or context.words("lore-kept")
 
     def _words(self, context: CommandContext) -> str:
         """The command's argument. An edit that came in one batch with its original replaces it."""
@@ -76,6 +66,31 @@ class PinCommands:
             loss = forgetting.remove_pin(self.db, context.chat, id)
             self.disruptions.charge(context.conversation, context.member, [] if is_lore else loss)
         return context.words("remember-removed")
+
+
+def keep(
+    db: Database, message: Message, text: str, words: Callable[..., str], *, is_lore: bool = False
+) -> str | None:
+    """Pins words that this message asked for. If there is no room, returns the phrase for that."""
+    others = texts_beside(db, message, is_lore=is_lore)
+    room = LORE_CHARACTERS - sum(map(len, others))
+    if text in others:
+        return None
+    if is_lore and len(text) > room:
+        return words("lore-too long", length=len(text), room=room, most=LORE_CHARACTERS)
+    if not is_lore and len(text) > PIN_CHARACTERS:
+        return words("remember-too long", most=PIN_CHARACTERS)
+    if len(others) >= (most := MOST_LORE if is_lore else MOST_PINS):
+        return words("lore-full" if is_lore else "remember-full", most=most)
+    pins.add(db, message.chat, message.sender.id, text, message.id, is_lore=is_lore)
+    return None
+
+
+def texts_beside(db: Database, message: Message, *, is_lore: bool) -> list[str]:
+    """The list that the message's pin belongs in: its chat's lore, or its sender's own."""
+    if is_lore:
+        return [entry.text for entry in pins.lore(db, message.chat)]
+    return list(pins.of(db, message.chat, message.sender.id).values())
 
 
 def _listed(texts: dict[int, str]) -> str:

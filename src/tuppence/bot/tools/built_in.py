@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
+from tuppence.bot.attention.hushing import Hushing
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.reminders.scheduler import ReminderScheduler
@@ -33,6 +34,8 @@ def built_in_tools(
     media: MediaService,
     tasks: Tasks,
     catch_up: Tool,
+    remember: Tool,
+    hushing: Hushing,
     reminders: ReminderScheduler,
     workspaces: Workspaces | None,
     embeddings: Embeddings | None,
@@ -54,6 +57,7 @@ def built_in_tools(
         "web": [web_tool(settings.web, web, models, outside, perception)],
         "task": [task_tool(tasks), catch_up],
         "remind": [remind_tool(reminders)],
+        "remember": [remember],
         "poll": [poll],
         "look": [look] if has_media else [],
         "draw": [draw_tool(models)] if roster.painter else [],
@@ -62,7 +66,7 @@ def built_in_tools(
     @cache
     def tools_for(wanted: Sequence[ToolName]) -> list[Tool]:
         send = send_tool(
-            media if has_media else None, workspaces if "workspace" in wanted else None
+            media if has_media else None, workspaces if "workspace" in wanted else None, hushing
         )
         tools = [send, *(tool for name in groups if name in wanted for tool in groups[name])]
         if workspaces and "workspace" in wanted:

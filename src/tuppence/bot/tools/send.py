@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from tuppence.bot.agent.speaker import Addressee
+from tuppence.bot.attention.hushing import Hushing
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
 from tuppence.bot.tools.posting import MOST_FILES, as_posted, digest_of, post, read_upload, report
@@ -19,8 +20,9 @@ from tuppence.core.messenger import File, Part
 from tuppence.workspace import Workspaces
 
 DESCRIPTION = (
-    "Post text (Markdown). With no other tool, it ends your turn. reply_to: the line's number, "
-    "or if it has none, `Ana: some words`. react: an emoji for that line."
+    "Post text. With no other tool, it ends your turn. reply_to: a line's number, "
+    "or if it has none, `Ana: some words`. react: an emoji for that line. "
+    "quiet: if told to be quiet, how long (3h; 0 ends it)."
 )
 ALIASES = {
     **dict.fromkeys(("message", "content", "msg", "body", "response", "answer", "reply"), "text"),
@@ -43,7 +45,9 @@ def _as_words(value: object) -> str:
 Words = Annotated[str, BeforeValidator(_as_words)]
 
 
-def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool:
+def send_tool(
+    media: MediaService | None, workspaces: Workspaces | None, hushing: Hushing | None = None
+) -> Tool:
     """Without `media` it offers no stickers, and without `workspaces` no files."""
     absent = [name for name, offered in (("sticker", media), ("files", workspaces)) if not offered]
 
@@ -54,6 +58,7 @@ def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool
         reply_to: Words = "",
         react: Words = "",
         sticker: Words = "",
+        quiet: Words = "",
         files: Annotated[
             Sequence[str], Field(max_length=MOST_FILES, description="/work paths")
         ] = (),
@@ -80,14 +85,20 @@ def send_tool(media: MediaService | None, workspaces: Workspaces | None) -> Tool
         if digest and not is_repeat:
             parts += speaker.messenger.compose(text, markdown=True)
         ornaments, problem = await _ornaments(context, media, sticker, react, addressee)
+        is_hushed = not targets.names_nobody(quiet)
+        if hushing and is_hushed:
+            for request in context.archive.get([addressee.message or 0]).values():
+                hushing.hush(request, quiet, by_admin=bool(context.reader.rank_of(request.sender)))
         if parts or ornaments:
             return await post(context, parts + ornaments, addressee, digest)
-        if not (is_pass or is_repeat):
+        if not (is_pass or is_repeat or is_hushed):
             raise ToolError(problem or "there is nothing to send")
         if context.is_closing:
             is_for_all = is_pass and not named and not context.posts_after
             speaker.let_pass(speaker.awaiting() if is_for_all else addressee.replies)
-        return Output("ok" if is_pass else "not posted: you have just said that", None, Effect.DONE)
+        return Output(
+            "not posted: you have just said that" if is_repeat else "ok", None, Effect.DONE
+        )
 
     return send
 

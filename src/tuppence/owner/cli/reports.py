@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tuppence.core.chat import Place
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable, printable_json
 from tuppence.owner.cli.common import (
@@ -120,7 +121,8 @@ def _explain_chat(archive: Archive, chat: int, asked: int | None, limit: int) ->
     said = messages.get(db, chat, ids)
     for id in ids:
         print(archive.line(said[id], 80) if id in said else f"{chat}/{id}")
-        for line in explain(db, chat, id, "en", chatty=archive.served.is_chatty(chat)).splitlines():
+        chatty = bool(archive.served.listeners(Place(chat)))
+        for line in explain(db, chat, id, "en", chatty=chatty).splitlines():
             print(f"  {printable(line)}")
     for call in made:
         if call.miss:

@@ -2,7 +2,7 @@
 
 import time
 
-from tuppence.archive import chats, messages, outside, posts, reactions, verdicts, withheld
+from tuppence.archive import chats, hushes, messages, outside, posts, reactions, verdicts, withheld
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
 from tuppence.archive.figures.reports import Envelope
@@ -11,7 +11,7 @@ from tuppence.archive.verdicts import AttentionVerdict
 from tuppence.config.phrases import phrase
 from tuppence.config.score_weights import PASS_MARK
 from tuppence.config.settings import Language
-from tuppence.core.chat import ConversationId
+from tuppence.core.chat import ConversationId, Place
 from tuppence.services.reports.money import money
 
 JUDGED_WITHIN = 200  # seconds: the longest that a remark waits, and the decider's answer
@@ -94,7 +94,10 @@ def _verdicts(db: Database, found: list[AttentionVerdict], language: Language) -
 
 
 def _verdict(db: Database, verdict: AttentionVerdict, language: Language) -> str:
-    lines = [phrase(language, f"why-{verdict.reason}"), *_figures(verdict, language)]
+    envelope = reports.envelope(db, verdict.chat, verdict.message)
+    asker = hushes.asked_by(db, Place(verdict.chat, envelope.topic if envelope else 0), verdict.at)
+    name = reports.name_of(db, verdict.chat, asker) if asker else ""
+    lines = [phrase(language, f"why-{verdict.reason}", name=name), *_figures(verdict, language)]
     if verdict.turn:
         is_passed_over = verdict.reason in verdicts.LAPSED
         lines.append(_turn(db, verdict.turn, language, is_passed_over=is_passed_over))

@@ -11,7 +11,6 @@ from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.app import App, running
 from tuppence.bot.attention.decider import Case, Judge
-from tuppence.bot.attention.manners import threshold_of
 from tuppence.config.files import Config
 from tuppence.config.settings import (
     BotSettings,
@@ -84,7 +83,7 @@ async def play(
         async with running(config, db, model.roster(), [messenger], model.clock, web=web) as app:
             await app.intake.receive(app.bots[messenger.me.id], new)
             if situation.is_for_decider:
-                judge = Judge(config, app.models, model.clock)
+                judge = Judge(config, app.bots, app.models, model.clock)
                 work = app.background.spawn(_decide(judge, app, messenger, new, outcome))
             else:
                 work = app.background.spawn(_talk(app, messenger, new))
@@ -176,10 +175,10 @@ async def _decide(
     outcome: Outcome,
 ) -> None:
     """Asks the decider. The free gates before it are passed over: they are not the model's work."""
-    case = Case(messenger.transcript, new[0].message, new[-1].message, overdue=False)
+    case = Case(messenger.transcript, new[0].message, new[-1].message)
     with suppress(ModelError):  # It said neither yes nor no.
-        chance, _ = await judge.weigh(app.bots[messenger.me.id], case)
-        outcome.joined_in = chance > threshold_of(USUAL_CHATTINESS)
+        chance, _ = await judge.weigh(app.bots[messenger.me.id], case, None)
+        outcome.joined_in = chance > 1 - USUAL_CHATTINESS
 
 
 def _observe(

@@ -1,0 +1,74 @@
+"""`remember`: pins a member's own sentence, as `/remember` does. The model only points at it."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from tuppence.archive.database import Database
+from tuppence.bot.commands.pins import keep, texts_beside
+from tuppence.bot.tools.askers import askers
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.tool import tool
+from tuppence.core.chat import Message
+from tuppence.services.chats import Chats
+from tuppence.services.outbox import Outbox
+
+DESCRIPTION = (
+    "Keep the asker's fact or standing wish for good. words: copied from their message. "
+    "lore: an admin's, for all."
+)
+ALIASES = dict.fromkeys(("text", "fact", "note", "content", "sentence"), "words")
+# A full stop after a short word may only abbreviate it, and a line break may lie within a list.
+SENTENCE_END = re.compile(r"(?<=\w{4}\.)\s+|(?<=[!?])\s+|(?<=[。！？])(?![”’」』）])")
+QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
+
+
+def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
+    @tool(DESCRIPTION, aliases=ALIASES, acts=True, in_scripts=False)
+    async def remember(context: ToolContext, words: str, lore: bool = False) -> Output:
+        found = next(_sentences_with(context, words), None)
+        if not found:
+            raise ToolError("not kept: copy words from a message that the asker wrote themselves")
+        message, sentence = found
+        if lore and not context.reader.rank_of(message.sender):
+            raise ToolError("not kept: only an admin adds to the lore")
+        if message.sender.kind != "person" and not lore:
+            raise ToolError("not kept: they are anonymous")
+        phrase = partial(chats.phrase, message.chat)
+        with db.transaction():
+            if refusal := keep(db, message, sentence, phrase, is_lore=lore):
+                raise ToolError(refusal)
+            number = texts_beside(db, message, is_lore=lore).index(sentence) + 1
+            receipt = phrase(
+                "lore-shown" if lore else "remember-shown", words=sentence, number=number
+            )
+            key = f"{context.key} pinned"
+            outbox.notify(
+                key,
+                context.conversation,
+                receipt,
+                message.id,
+                member=message.sender.id,
+                is_silent=True,
+            )
+        context.speaker.note_answered(message.sender.id)
+        return Output(
+            "kept, and they were told so. If that was all, write: pass", effect=Effect.DONE
+        )
+
+    return remember
+
+
+def _sentences_with(context: ToolContext, words: str) -> Iterator[tuple[Message, str]]:
+    """Whole sentences that hold the words, from the askers' own recent messages, newest first."""
+    members = {asker.member for asker in askers(context)}
+    pieces = words.replace("@you", "").replace("’", "'").strip(' "“”.。').split()
+    wanted = re.compile(r"\s+".join(map(re.escape, pieces)).replace("'", "['’]"), re.IGNORECASE)
+    handle = re.compile(rf"@{context.reader.me.username}\b[\s,，]*", re.IGNORECASE | re.ASCII)
+    for message in reversed(context.archive.get(context.line_index.recent_talk()).values()):
+        text = handle.sub("", QUOTED_LINE.sub("", message.text))
+        match = wanted.search(text)
+        if pieces and match and message.sender.id in members and not message.forwarded_from:
+            ends = [0, *(end.end() for end in SENTENCE_END.finditer(text)), len(text)]
+            start = max(end for end in ends if end <= match.start())
+            yield message, text[start : min(end for end in ends if end >= match.end())].strip()
