@@ -94,7 +94,7 @@ class Agent:
         """Answers, gives up or climbs a rung. Raises `ModelError` for an outage to wait out."""
         await self.bots.refresh(conversation)
         await self.catalog.ready()
-        await self.media.ready(conversation)
+        await self.media.stickers.ready()
         if not (due := self.inbox.due(conversation)):
             await asyncio.sleep(0)  # There may be thousands more to give up.
             return

@@ -29,14 +29,14 @@ class Prefixes:
         self, conversation: ConversationId, model: ChatModel, index: LineIndex, cut: Cut
     ) -> FixedPrefix:
         chat = conversation.chat
-        system = self._system(conversation) + self.media.sticker_catalog(conversation, index)
+        system = self._system(conversation) + self.media.stickers.catalog(conversation.bot, index)
         tools = (
             self.catalog.built_in(chat)
             if cut.lacks_outside_tools
             else self.catalog.tools(chat).values()
         )
         specs = tuple(tool.spec for tool in tools)
-        if not index.stickers and not self.media.has_seen_stickers(conversation):
+        if not index.stickers and not self.media.stickers.were_used_lately(conversation):
             specs = tuple(map(_without_sticker, specs))
         return FixedPrefix(self.fingerprint(conversation, model), system, specs)
 

@@ -86,15 +86,6 @@ class MediaService:
         self.stickers.restock_if_due(describes=bool(self.models.viewer(None)))
         return TurnMedia(list(wanted), pictures, took_time=bool(about))
 
-    async def ready(self, conversation: ConversationId) -> None:
-        await self.stickers.ready()
-
-    def sticker_catalog(self, conversation: ConversationId, index: LineIndex) -> str:
-        return self.stickers.catalog(conversation.bot, index)
-
-    def has_seen_stickers(self, conversation: ConversationId) -> bool:
-        return self.stickers.were_used_lately(conversation)
-
     def sticker_notes(
         self, conversation: ConversationId, index: LineIndex, shown: Sequence[Message]
     ) -> list[str]:
