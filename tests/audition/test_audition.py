@@ -95,6 +95,12 @@ async def test_the_command_asks_first_and_scores_each_model(group, capsys):
     assert errors.count("at most $0.") == 3
 
 
+def test_a_relays_key_is_not_tried_at_the_vendor_whose_name_it_bears(group):
+    group.configure()
+    with pytest.raises(OwnerError, match="OPENAI_API_KEY is a relay's key"):
+        trials_for(load(group.folder / "tuppence.toml"), [], ["openai:gpt-6-luna"])
+
+
 async def test_the_benchmark_plays_in_rounds_and_gives_nothing_away(tmp_path):
     situations = chosen(only=["en-old-plumber"])
     for reply in (

@@ -1,7 +1,12 @@
+import shutil
+import subprocess
+import sys
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
+import tuppence
 from tuppence.config.phrases import LANGUAGES, names, phrase, phrases, written_date
 
 AT = datetime(2027, 1, 5, 9, tzinfo=UTC)
@@ -18,3 +23,18 @@ def test_a_date_in_a_phrase_is_written_in_its_language():
 def test_each_list_is_as_long_as_the_english_one(language):
     lists = [key for key in phrases("en") if key.startswith(("weekdays", "months", "often"))]
     assert [len(names(language, key)) for key in lists] == [len(names("en", key)) for key in lists]
+
+
+def test_a_new_language_is_one_file(tmp_path):
+    shutil.copytree(Path(tuppence.__file__).parent, tmp_path / "tuppence")
+    file = tmp_path / "tuppence/config/phrases/eo.toml"
+    file.write_text(
+        'language = "Esperanto"\nlanguage-names = "esperanto"\ntyped-on = "jes"\nkey-pause = "Paŭzo"', "utf-8"
+    )
+    script = (
+        "from tuppence.bot.console import settings, typed; from tuppence.config.settings import ChatDefaults;"
+        "print(ChatDefaults(language='Esperanto').language, 'eo' in settings.SETTINGS['language'].choices,"
+        "settings.keys_by_name()['Paŭzo'], typed.switch('Jes'))"
+    )
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert run.stdout == "eo True pause True\n", run.stderr

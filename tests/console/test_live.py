@@ -121,6 +121,16 @@ async def test_what_needs_a_restart_says_so_and_the_rest_holds(group, phone):
     assert [bot.name for bot in group.app.chats.bots(GROUP)] == ["Mochi"]
 
 
+async def test_a_changed_proxy_needs_a_restart_though_the_old_one_was_exported(group, phone, monkeypatch):
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.setenv(name, "")
+    group.env["NO_PROXY"] = "127.0.0.1,a.example"
+    await phone.start()
+    group.env["NO_PROXY"] = "127.0.0.1,b.example"
+    group.configure()
+    await phone.told("needs a restart of the bot: NO_PROXY")
+
+
 async def test_a_chat_that_is_removed_during_a_turn_gets_nothing_more(group, phone):
     other = group.telegram.add_chat()
     await phone.start()

@@ -263,6 +263,8 @@ async def test_a_bots_new_persona_or_model_says_where_a_groups_own_wins(group, p
 
 async def test_a_name_aliases_and_stickers_are_set_and_undone(group, phone):
     await phone.start(chats=[{"id": GROUP, "bots": ["Mochi"]}])
+    for unfit in ("default", "Two\nlines", "x" * 65):
+        assert "Send my new name" in (await phone.send(f"/set name {unfit}")).text
     renamed = await phone.send("/set name Señor Kiwi")
     await phone.send("/set aliases Kiwi Bird，小奇")
     await phone.send("/set stickers https://t.me/addstickers/Happy_Cats Dogs")

@@ -189,3 +189,12 @@ async def test_an_erasure_before_the_first_start_reaches_the_old_index_and_vecto
     assert len(kept := vectors("SELECT key FROM meanings")) > 30 and keys.issuperset(kept)
     _, found, _ = await upgraded.cli("search", "کیک 450", "--sender", "علی")
     assert "كيك ۴۵۰" in found
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.1.1"])
+async def test_chattiness_from_the_archive_is_in_the_file_and_can_be_edited_there(upgraded):
+    await start(upgraded)
+    file = upgraded.folder / "tuppence.toml"
+    file.write_text(file.read_text().replace("chattiness = 0.3", "chattiness = 0.1"))
+    await start(upgraded)
+    assert upgraded.app.chats[GROUP].chattiness == 0.1

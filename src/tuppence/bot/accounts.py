@@ -16,32 +16,30 @@ LONGEST_PAUSE = 30  # seconds
 
 @asynccontextmanager
 async def connected(
-    token: str, settings: TelegramSettings, hint: str = ""
+    token: str, settings: TelegramSettings, hint: str = "", *, patiently: bool = False
 ) -> AsyncIterator[Telegram]:
-    """An account for the length of the block. Raises `OwnerError` or `Unavailable`."""
-    account = await _connect(token, settings, hint)
-    try:
-        yield account
-    finally:
-        await account.close()
+    """An account for the length of the block. Raises `OwnerError` or `Unavailable`.
 
-
-async def connect_patiently(token: str, settings: TelegramSettings, hint: str) -> Telegram:
-    """Keeps trying, since a server may boot before its network. The caller closes the account."""
+    `patiently` it keeps trying, since a server may boot before its network.
+    """
     pause = 1
     while True:
         try:
-            return await _connect(token, settings, hint)
+            account = await Telegram.connect(
+                token, api_url=settings.api_url, proxy=settings.proxy, token_hint=hint
+            )
+            break
         except Unavailable as error:
+            if not patiently:
+                raise
             log.warning(
                 "Telegram cannot be reached (%s); check telegram.api_url or proxy. Trying again.",
                 error,
             )
         await asyncio.sleep(pause)
         pause = min(2 * pause, LONGEST_PAUSE)
-
-
-async def _connect(token: str, settings: TelegramSettings, hint: str) -> Telegram:
-    return await Telegram.connect(
-        token, api_url=settings.api_url, proxy=settings.proxy, token_hint=hint
-    )
+    del settings  # They go out of date while the account lives.
+    try:
+        yield account
+    finally:
+        await account.close()

@@ -15,13 +15,12 @@ from pathlib import Path
 from tuppence.archive.database import Database
 from tuppence.archive.opening import LOCK_NAME
 from tuppence.archive.soundness import ArchiveError
-from tuppence.bot.accounts import connect_patiently
+from tuppence.bot.accounts import connected
 from tuppence.bot.app import App, running
 from tuppence.bot.commands.menus import keep_menus
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.health.last_words import remember_owners, tell_why_stopped
 from tuppence.bot.health.watch import PollWatch, Watch
-from tuppence.bot.tokens import all_tokens
 from tuppence.config.files import Config
 from tuppence.core import imports
 from tuppence.core.chat import Clock
@@ -83,7 +82,7 @@ async def serving(
 
     The last task loads the providers' libraries, which polling and storing do not wait for.
     """
-    tokens = all_tokens(config)
+    config.check_tokens()
     roster = build_roster(config.settings, config.secrets)
     async with AsyncExitStack() as stack:
         stack.enter_context(only_copy(config.data))
@@ -91,10 +90,10 @@ async def serving(
         config.on_change(lambda: remember_owners(config))
         db = stack.enter_context(closing(Database(config.data)))
         accounts = []
-        for bot, token in zip(config.settings.bots, tokens, strict=True):
+        for bot in config.settings.bots:
             hint = config.secrets.hint(bot.token_env)
-            accounts.append(await connect_patiently(token, config.settings.telegram, hint))
-            stack.push_async_callback(accounts[-1].close)
+            login = connected(config.token(bot), config.settings.telegram, hint, patiently=True)
+            accounts.append(await stack.enter_async_context(login))
         clock = CheckedClock(machine_clock, accounts[0].last_response)
         app = await stack.enter_async_context(
             running(

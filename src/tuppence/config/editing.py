@@ -91,8 +91,9 @@ def _put(document: Any, address: Address, value: Any) -> None:
             return
         if section == "chats":
             entries = document.setdefault(section, tomlkit.aot())
-            entry = {"id": address[1]}
-            entries.append(entry if isinstance(entries, AoT) else _inline(entry))
+            entry = tomlkit.table() if isinstance(entries, AoT) else tomlkit.inline_table()
+            entry.trivia.indent = "\n" if isinstance(entries, AoT) else ""
+            entries.append(entry.add("id", address[1]))
         else:
             document[section] = {}
     table = _table_at(document, address)

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from tuppence.config.mistakes import Mistake, first_mistake
 from tuppence.config.secrets import PROXY_VARIABLES, SEARCH_KEY, Secrets
-from tuppence.config.settings import Settings
+from tuppence.config.settings import BotSettings, ModelSettings, Settings
 from tuppence.core.errors import OwnerError
 
 
@@ -53,6 +53,22 @@ class Config:
     @property
     def data(self) -> Path:
         return self.folder / "data"
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        """Every model that the settings name, in any role."""
+        settings = self.settings
+        own = [each.model for each in settings.bots] + [each.model for each in settings.chats]
+        return [model for model in (*vars(settings.models).values(), *own) if model]
+
+    def token(self, bot: BotSettings) -> str:
+        """Raises `OwnerError` if it is not set."""
+        return self.secrets.require(bot.token_env, f"{bot.name}'s token from @BotFather")
+
+    def check_tokens(self) -> None:
+        """Raises `OwnerError` if one is missing or used twice."""
+        if len(set(map(self.token, self.settings.bots))) < len(self.settings.bots):
+            raise OwnerError("Two bots have the same token; make one for each with @BotFather.")
 
     def document(self) -> dict[str, Any]:
         """The settings as they are written now. Raises `OwnerError` if they are broken."""

@@ -1,7 +1,7 @@
 """Keys and tokens: where they come from, and how they are kept out of everything else."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from string import Template
 from urllib.parse import unquote
@@ -134,6 +134,15 @@ class Secrets:
     def _protect_if_sensitive(self, name: str, value: str) -> None:
         if re.search(SENSITIVE, name, re.IGNORECASE) and not ORDINARY_WORDS.fullmatch(value):
             self.protect(value)
+
+
+def is_a_relays_key(
+    variable: str, models: Sequence[ModelSettings], former: Sequence[ModelSettings] = ()
+) -> bool:
+    """Whether a key goes or went to a relay, and none of the models sends it to its vendor."""
+    relays = [(each.api_key_env, each.headers) for each in (*models, *former) if each.base_url]
+    direct = [each.key_variable for each in models if not each.base_url]
+    return variable in re.findall(r"\w+", str(relays)) and variable not in direct
 
 
 def without_keys(text: str) -> str:

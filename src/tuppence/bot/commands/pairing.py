@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from tuppence.bot.console.live import LiveSettings
-from tuppence.bot.tokens import token_of
 from tuppence.config.editing import with_values
 from tuppence.config.files import read_text
 from tuppence.core.chat import ConversationId, Sender, is_private
@@ -81,7 +80,7 @@ class Pairing:
         config = self.live.config
         chats = self.live.chats
         for owner in config.settings.telegram.owners:
-            link = GroupLink.of(owner, token_of(config, bot.settings), len(chats))
+            link = GroupLink.of(owner, config.token(bot.settings), len(chats))
             match event:
                 case IncomingMessage(message, command=Command("addgroup")) if (
                     message.sender.id == owner

@@ -1,19 +1,18 @@
 """The steps of a change: it is asked for, perhaps tried, checked, applied, and perhaps undone."""
 
 import logging
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
 from tuppence.archive import changes
 from tuppence.archive.changes import Change
-from tuppence.archive.figures.past_answers import PastAnswer
 from tuppence.bot.console import menus, trial, typed, writing
 from tuppence.bot.console.dialog import PROBLEMS, Dialog, Refusal, Scope, button, shortened
 from tuppence.bot.console.live import Draft
 from tuppence.bot.console.setting import Edits
 from tuppence.bot.console.settings import find
-from tuppence.bot.console.trial import Trial
 from tuppence.core.chat import Message
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Button
@@ -37,13 +36,18 @@ class Changing:
         return cls(dialog, changes.add(dialog.app.db, dialog.cause, dialog.owner, scope, key, text))
 
     @classmethod
-    def stored(cls, dialog: Dialog, number: int, *states: str) -> Self:
-        """The change that a button names, if it is in one of these states."""
+    def stored(cls, dialog: Dialog, number: int, verb: str) -> Self:
+        """The change that a button names, if what its verb asks is still to be done."""
         if not (change := changes.get(dialog.app.db, number)):
             raise Refusal("press-stale")
         if change.is_busy:
             raise Refusal("press-busy")
-        if change.state not in states:
+        is_done = {
+            "use": change.state == "applied",
+            "undo": change.state == "proposed",
+            "try": change.was_tried,
+        }
+        if change.state == "undone" or is_done.get(verb):
             raise Refusal("press-done")
         return cls(dialog, change)
 
@@ -106,19 +110,17 @@ class Changing:
         self.dialog.show([menus.heading(self.scope, self.setting), done], [self.settings_button])
 
     async def try_on_the_past(self) -> None:
-        if self.change.was_tried:
-            raise Refusal("press-done")
         if pasts := await trial.latest_questions(self.scope, self.setting):
             self.dialog.say("try-begun")
-            self._in_background(self._try(pasts))
+            self._in_background(self._try(partial(trial.compare, pasts), was_tried=True))
         else:
-            self.ask_for_a_question("try-nothing")
+            await self.ask_for_a_question("try-nothing")
 
-    def ask_for_a_question(self, key: str = "try-ask") -> None:
+    async def ask_for_a_question(self, key: str = "try-ask") -> None:
         self.dialog.ask(self.change.id, TRIAL, self.dialog.words(key))
 
     def try_on(self, question: Message) -> None:
-        self._in_background(self._try(question))
+        self._in_background(self._try(partial(trial.answer, question, self.setting)))
 
     @property
     def settings_button(self) -> Button:
@@ -126,17 +128,15 @@ class Changing:
 
     @property
     def _is_reset(self) -> bool:
-        return self.setting.has_default(self.scope) and typed.means(self.change.typed, "default")
+        return typed.means(self.change.typed, "default")
 
     def _edits(self) -> Edits:
-        if self._is_reset:
-            return dict.fromkeys(self.setting.places(self.scope))
-        try:
-            return self.setting.edits(self.scope, self.change.typed)
-        except ValueError:
-            raise Refusal(
-                f"how-{self.setting.key}", choices=", ".join(self.setting.choices)
-            ) from None
+        with suppress(ValueError):
+            if not self._is_reset:
+                return self.setting.edits(self.scope, self.change.typed)
+            if self.scope.kind not in self.setting.no_default:
+                return dict.fromkeys(self.setting.places(self.scope))
+        raise Refusal(f"how-{self.setting.key}", choices=", ".join(self.setting.choices))
 
     def _plan(self) -> list[Any]:
         """Each place with its value before and after. Raises `Refusal` if there is no point."""
@@ -160,13 +160,11 @@ class Changing:
         await self.apply()
         self._show_applied()
 
-    async def _try(self, questions: list[PastAnswer] | Message) -> None:
-        run = Trial(self.scope, self.setting, await self._draft())
-        if isinstance(questions, Message):
-            pieces = await run.answer(questions)
-        else:
-            pieces = await run.compare(questions)
-            self._update(was_tried=True)
+    async def _try(
+        self, run: Callable[[Scope, Draft], Awaitable[list[str]]], *, was_tried: bool = False
+    ) -> None:
+        pieces = await run(self.scope, await self._draft())
+        self._update(was_tried=was_tried or self.change.was_tried)
         verb = "use" if self.change.state == "proposed" else "undo"
         self.dialog.show(
             ["\n\n".join(pieces)], [self._button(verb, f"{verb}!"), self._button("ask", "question")]

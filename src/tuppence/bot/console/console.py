@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +31,13 @@ ANSWER_WAIT = 10 * MINUTE  # for which the next message is an answer without bei
 DOWNLOAD_WAIT = 10  # seconds; polling waits for it
 # A press that these refuse gets a flash on the screen, and no post.
 FLASHED = ("press-", "set-same", "set-not", "more-late", "undo-overtaken")
+# What a button can do with a change.
+STEPS: dict[str, Callable[[Changing], Awaitable[None]]] = {
+    "use": Changing.use,
+    "undo": Changing.undo,
+    "try": Changing.try_on_the_past,
+    "question": Changing.ask_for_a_question,
+}
 
 
 @dataclass(frozen=True)
@@ -112,7 +120,7 @@ class Console:
             case Command(argument=argument):
                 await self._set(dialog, argument, incoming)
             case (change, subject) if subject == TRIAL:
-                Changing.stored(dialog, change, "proposed", "applied").try_on(message)
+                Changing.stored(dialog, change, TRIAL).try_on(message)
             case (scope, key):
                 text = await self._value(key, message.text, incoming)
                 await Changing.asked(dialog, scope, key, text).begin()
@@ -196,6 +204,7 @@ class Console:
         ]
         if data[:1] in (["open"], ["use!"], ["undo!"]):
             dialog.pressed = None
+            data[0] = words[0].rstrip("!")
         match data:
             case ["menu" | "open", int(scope), *key] if len(key) < 2:
                 await _open(dialog, scope, *key)
@@ -208,16 +217,10 @@ class Console:
             case ["set", int(scope), key, _]:
                 await Changing.asked(dialog, scope, key, words[-1]).begin()
             case ["for", int(number), int(bot)]:
-                change = Changing.stored(dialog, number, "proposed").change
+                change = Changing.stored(dialog, number, "use").change
                 await Changing.asked(dialog, bot, change.key, change.typed).begin()
-            case ["use" | "use!", int(number)]:
-                await Changing.stored(dialog, number, "proposed").use()
-            case ["undo" | "undo!", int(number)]:
-                await Changing.stored(dialog, number, "applied").undo()
-            case ["try", int(number)]:
-                await Changing.stored(dialog, number, "proposed", "applied").try_on_the_past()
-            case ["question", int(number)]:
-                Changing.stored(dialog, number, "proposed", "applied").ask_for_a_question()
+            case [verb, int(number)] if verb in STEPS:
+                await STEPS[verb](Changing.stored(dialog, number, verb))
             case ["more", period, int(chat), _]:
                 remedies.top_up(dialog, period, chat, words[-1])
             case ["retry", _]:

@@ -17,9 +17,16 @@ from typing import NamedTuple
 from dotenv.parser import parse_stream
 
 from tuppence.archive.database import StorageError
-from tuppence.bot.tokens import all_tokens
 from tuppence.config import editing, logs
-from tuppence.config.files import Config, env_text, parse, read_secrets, read_table, read_text
+from tuppence.config.files import (
+    Config,
+    env_text,
+    parse,
+    read_env,
+    read_secrets,
+    read_table,
+    read_text,
+)
 from tuppence.config.mistakes import in_language, line_of
 from tuppence.config.restarts import waiting_variables, without_restart
 from tuppence.config.settings import Settings
@@ -62,7 +69,7 @@ class LiveSettings:
     check_tools: Callable[[Config], object]  # raises `OwnerError` for tools that cannot work
 
     def __post_init__(self) -> None:
-        self._variables_at_start = self.config.secrets.variables
+        self._env_at_start = read_env(self.config.folder)
         self._watched = self._files_of(self.config.settings)
         self._lock = asyncio.Lock()
         self._problem = ""
@@ -116,9 +123,9 @@ class LiveSettings:
         running.secrets.known.update(secrets.known)
         secrets.known = running.secrets.known  # A replaced key stays a secret.
         wanted = parse(read_table(unwritten.get(running.path) or read_text(running.path)))
-        all_tokens(Config(running.path, wanted, secrets))
+        Config(running.path, wanted, secrets).check_tokens()
         settings, waiting = without_restart(wanted, running.settings)
-        waiting += waiting_variables(settings, self._variables_at_start, secrets.variables)
+        waiting += waiting_variables(settings, self._env_at_start, read_env(running.folder))
         config = Config(running.path, settings, secrets)
         self._watched = self._files_of(settings)
         roster = self.models.roster  # It has connections, and has learnt what its servers take.

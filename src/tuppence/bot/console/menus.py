@@ -60,7 +60,7 @@ async def one_setting(scope: Scope, setting: Setting) -> None:
     offered = await setting.offer(scope, lines)
     choices = [button(label, "set", *target, text) for text, label in offered.items()]
     others = [dialog.button("type", "ask", *target)] if setting.is_typed else []
-    if setting.has_default(scope):
+    if scope.kind not in setting.no_default:
         others.append(dialog.button("default", "set", *target, "default"))
     others.append(dialog.button("back", "menu", scope.id))
     dialog.show(lines, *rows(choices, setting.columns), others)

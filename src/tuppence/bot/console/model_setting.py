@@ -16,6 +16,7 @@ from tuppence.bot.console import typed
 from tuppence.bot.console.dialog import ALL, Refusal, Scope
 from tuppence.bot.console.setting import Setting
 from tuppence.config.editing import Address, value_at
+from tuppence.config.secrets import is_a_relays_key
 from tuppence.config.settings import BotSettings, ModelSettings
 from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 from tuppence.core.errors import OwnerError
@@ -38,9 +39,6 @@ class ModelSetting(Setting):
     def value(self, scope: Scope, bot: BotSettings) -> Any:
         own = scope.id != ALL and super().value(scope, bot)
         return (own or scope.app.config.settings.models.main).model
-
-    def has_default(self, scope: Scope) -> bool:
-        return scope.id != ALL
 
     def places(self, scope: Scope) -> list[Address]:
         return [MAIN] if scope.id == ALL else super().places(scope)
@@ -98,7 +96,6 @@ class KnownModels:
             roles.get("summary"),
             *(entry.get("model") for entry in document["bots"] + document.get("chats", [])),
         )
-        self._all = self._talkers + _tables(*roles.values())
         self.present = self._talkers[0]
         own = list(dict.fromkeys(table["model"] for table in self._talkers))
         self.names: Iterable[str] = dict.fromkeys(
@@ -129,17 +126,14 @@ class KnownModels:
             return "retired"
         if facts.needs_key and not self._app.config.secrets.get(facts.key_variable):
             return "no key"
-        if "base_url" not in table and self._is_a_relays(facts.key_variable):
+        former = [
+            ModelSettings(**each) for each in _tables(*changes.replaced(self._app.db, "model"))
+        ]
+        if "base_url" not in table and is_a_relays_key(
+            facts.key_variable, self._app.config.models, former
+        ):
             return "relays key"
         return None
-
-    def _is_a_relays(self, variable: str) -> bool:
-        """Whether a key goes or went to a relay, and the file sends it to no vendor."""
-        direct = (ModelSettings(**each) for each in self._all if "base_url" not in each)
-        former = _tables(*changes.replaced(self._app.db, "model"))
-        relays = str([each for each in self._all + former if "base_url" in each])
-        is_relayed = variable in re.findall(r"\w+", relays)
-        return is_relayed and all(model.key_variable != variable for model in direct)
 
     def _full_name(self, name: str) -> str:
         """A name without a provider is that of a known model, or one of the present provider."""

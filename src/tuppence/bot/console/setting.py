@@ -29,6 +29,7 @@ class Setting:
     describe: Callable[[Any], str] = str
     unset: str = "value-none"  # the phrase for an empty value
     columns: int = 3  # of buttons
+    no_default: Sequence[ScopeKind] = ()  # where it cannot be taken back to one
     is_typed: bool = True  # else the buttons offer all that it can be
     is_personal: bool = False  # two bots would not want the same
     is_worth_trying: bool = False
@@ -69,9 +70,6 @@ class Setting:
     def caveats(self, scope: Scope) -> list[str]:
         """What limits the value that has just been set."""
         return []
-
-    def has_default(self, scope: Scope) -> bool:
-        return True
 
     def places(self, scope: Scope) -> list[Address]:
         if scope.chat:

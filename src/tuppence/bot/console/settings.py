@@ -70,9 +70,6 @@ class PersonaSetting(Setting):
 
 
 class NameSetting(Setting):
-    def has_default(self, scope: Scope) -> bool:
-        return False
-
     def edits(self, scope: Scope, text: str) -> Edits:
         """A chat that lists the bot by its name follows."""
         old = scope.bots[0].name
@@ -125,9 +122,6 @@ class PauseSetting(Setting):
     def value(self, scope: Scope, bot: BotSettings) -> Any:
         return {scope.app.chats.is_paused(chat) for _, chat in self.places(scope)} == {True}
 
-    def has_default(self, scope: Scope) -> bool:
-        return False
-
 
 class GroupChoice(Setting):
     """A setting whose value is one of the groups."""
@@ -142,21 +136,17 @@ class GroupChoice(Setting):
             raise ValueError(text)
         return chat
 
-    def has_default(self, scope: Scope) -> bool:
-        return False
-
 
 class SearchSetting(GroupChoice):
     def value(self, scope: Scope, bot: BotSettings) -> Any:
         searched = scope.app.chats.searched_from(scope.id)
         return searched and scope.app.chats.title(searched)
 
+    def read(self, scope: Scope, text: str) -> Any:
+        return None if typed.means(text, "off") else super().read(scope, text)
+
     async def offer(self, scope: Scope, lines: list[str]) -> dict[str, str]:
         return await super().offer(scope, lines) | {"off": scope.words(self.unset)}
-
-    def read(self, scope: Scope, text: str) -> Any:
-        is_off = typed.means(text, "off") or typed.means(text, "default")
-        return None if is_off else super().read(scope, text)
 
 
 class GroupRemoval(GroupChoice):
@@ -181,7 +171,9 @@ ON_OR_OFF = ("on", "off")
 SETTINGS = {
     setting.key: setting
     for setting in (
-        ModelSetting("model", ANYWHERE, home="bots", columns=1, is_worth_trying=True),
+        ModelSetting(
+            "model", ANYWHERE, home="bots", columns=1, no_default=["all"], is_worth_trying=True
+        ),
         DailyCap(
             "daily",
             CHATS,
@@ -207,7 +199,7 @@ SETTINGS = {
             describe="{:g}".format,
         ),
         PersonaSetting("persona", ANYWHERE, home="bots", is_personal=True, is_worth_trying=True),
-        NameSetting("name", BOTS, typed.name, home="bots", is_personal=True),
+        NameSetting("name", BOTS, typed.name, home="bots", no_default=BOTS, is_personal=True),
         Setting("aliases", BOTS, typed.aliases, home="bots", is_personal=True),
         Setting("stickers", BOTS, typed.sticker_sets, home="bots", file_key="sticker_sets"),
         Setting(
@@ -235,9 +227,11 @@ SETTINGS = {
         ),
         ToolsSetting("tools", CHATS, is_typed=False),
         Setting("mentions", BOTS, typed.switch, ON_OR_OFF, "bots", "mentions_only", is_typed=False),
-        PauseSetting("pause", GROUPS, typed.switch, ON_OR_OFF, is_typed=False),
+        PauseSetting("pause", GROUPS, typed.switch, ON_OR_OFF, no_default=GROUPS, is_typed=False),
         SearchSetting("search", ("all", "private"), file_key="searches", columns=1),
-        GroupRemoval("remove", ["all"], home="telegram", file_key="chats", columns=1),
+        GroupRemoval(
+            "remove", ["all"], home="telegram", file_key="chats", columns=1, no_default=["all"]
+        ),
     )
 }
 

@@ -5,7 +5,7 @@ The owner's private chat pays, and no group.
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -39,10 +39,6 @@ QUESTION_CHARACTERS = 120
 ANSWER_CHARACTERS = 280
 TYPED = 2**31 - 1  # the id of a question that the owner types: it comes after all the talk
 NOT_RUN = Output("This tool cannot run now. Answer as well as you can without it.")
-
-
-class Hidden(Exception):
-    """A message that the replay shows has been hidden meanwhile."""
 
 
 async def probe(dialog: Dialog, model: ChatModel) -> None:
@@ -114,7 +110,7 @@ class Replay:
         self.needs_an_effect = False
 
     async def run(self) -> str:
-        """What it would say. Raises `Hidden`, `CapReached` or `ModelError`."""
+        """What it would say. Raises `Refusal`, `CapReached` or `ModelError`."""
         config = self._app.config
         output = config.settings.turn.output_tokens
         tokens = TokenLimits.within(self.model.window, None, 0, output)
@@ -169,77 +165,69 @@ class Replay:
     def _check(self) -> None:
         shown = set(self._context.line_index.shown_after(0)) - {TYPED}
         if not messages.all_visible(self._app.db, self._context.conversation.chat, shown):
-            raise Hidden
+            raise Refusal("try-hidden")
 
 
-@dataclass
-class Trial:
-    scope: Scope
-    setting: Setting
-    draft: Draft
+async def answer(typed: Message, setting: Setting, scope: Scope, draft: Draft) -> list[str]:
+    """The answer to the owner's own question, as if it were asked in a chat that it reaches."""
+    app = scope.app
+    reached = [(chat, bots[0]) for chat, bots in _reached(scope, setting).items() if bots]
+    if not reached:
+        raise Refusal("try-nowhere")
+    chat, bot = reached[0]
+    text = f"@{app.bots[bot].messenger.me.username} {typed.text}"
+    question = replace(typed, chat=chat, id=TYPED, text=text, reply_to=None)
+    replay = Replay(scope.dialog, draft, bot, question)
+    answer = await replay.run()
+    cost = money(replay.transcript.dollars)
+    return [scope.words("try-answer", chat=app.chats.title(chat), answer=answer, dollars=cost)]
 
-    async def answer(self, typed: Message) -> list[str]:
-        """The answer to the owner's own question, as if it were asked in a chat that it reaches."""
-        app = self.scope.app
-        reached = [
-            (chat, bots[0]) for chat, bots in _reached(self.scope, self.setting).items() if bots
-        ]
-        if not reached:
-            raise Refusal("try-nowhere")
-        chat, bot = reached[0]
-        text = f"@{app.bots[bot].messenger.me.username} {typed.text}"
-        question = replace(typed, chat=chat, id=TYPED, text=text, reply_to=None)
-        replay = Replay(self.scope.dialog, self.draft, bot, question)
-        answer = await replay.run()
-        cost = money(replay.transcript.dollars)
-        return [
-            self.scope.words("try-answer", chat=app.chats.title(chat), answer=answer, dollars=cost)
-        ]
 
-    async def compare(self, pasts: list[PastAnswer]) -> list[str]:
-        """The old and the new answers. Raises `CapReached` or `ModelError` if it gets none."""
-        app = self.scope.app
-        words = self.scope.words
-        pairs: list[str] = []
-        remarks: dict[str, None] = {}
-        spent = 0.0
-        for past in pasts[-QUESTIONS:] + pasts[:-QUESTIONS][::-1]:
-            if len(pairs) == QUESTIONS:
-                break
-            replay = Replay(self.scope.dialog, self.draft, past.bot, past.question)
-            try:
-                if spent >= app.caps.per_turn:
-                    raise CapReached("turn", "budget.per_turn")
-                with suppress(Hidden):
-                    answer = await replay.run()
-                    if replay.needs_an_effect:
-                        remarks[words("try-skipped")] = None
-                    else:
-                        pairs.append(self._side_by_side(past, replay, answer))
-            except (CapReached, ModelError) as problem:
-                if not pairs:
-                    raise
-                is_capped = isinstance(problem, CapReached)
-                remarks[words("try-stopped" if is_capped else "try-failed", problem=problem)] = None
-                break
-            finally:
-                spent += replay.transcript.dollars
-        title = words("try-title", chat=app.chats.title(pasts[0].question.chat))
-        ending = words("try-ending", dollars=money(spent), messages=EARLIER_MESSAGES)
-        return [title, *pairs, *remarks, ending]
+async def compare(pasts: list[PastAnswer], scope: Scope, draft: Draft) -> list[str]:
+    """The old and the new answers. Raises `CapReached` or `ModelError` if it gets none."""
+    app = scope.app
+    words = scope.words
+    pairs: list[str] = []
+    remarks: dict[str, None] = {}
+    spent = 0.0
+    for past in pasts[-QUESTIONS:] + pasts[:-QUESTIONS][::-1]:
+        if len(pairs) == QUESTIONS:
+            break
+        replay = Replay(scope.dialog, draft, past.bot, past.question)
+        try:
+            if spent >= app.caps.per_turn:
+                raise CapReached("turn", "budget.per_turn")
+            with suppress(Refusal):  # A message that it shows has been hidden meanwhile.
+                answer = await replay.run()
+                if replay.needs_an_effect:
+                    remarks[words("try-skipped")] = None
+                else:
+                    pairs.append(_side_by_side(scope, past, replay, answer))
+        except (CapReached, ModelError) as problem:
+            if not pairs:
+                raise
+            said = problem.said if isinstance(problem, ModelError) else ""
+            remarks[words("try-failed" if said else "try-stopped", problem=said)] = None
+            break
+        finally:
+            spent += replay.transcript.dollars
+    title = words("try-title", chat=app.chats.title(pasts[0].question.chat))
+    ending = words("try-ending", dollars=money(spent), messages=EARLIER_MESSAGES)
+    return [title, *pairs, *remarks, ending]
 
-    def _side_by_side(self, past: PastAnswer, replay: Replay, answer: str) -> str:
-        """Both answers. The new one is priced with the old one's context and cache."""
-        old = past.traffic
-        new = old._replace(
-            calls=max(old.calls, 1), usage=replace(old.usage, output=replay.transcript.output)
-        )
-        return self.scope.words(
-            "try-pair",
-            name=past.question.sender.name,
-            question=shortened(body(past.question), QUESTION_CHARACTERS),
-            old=shortened(past.answer, ANSWER_CHARACTERS) or self.scope.words("try-silent"),
-            old_cost=money(old.dollars),
-            new=shortened(answer, ANSWER_CHARACTERS),
-            new_cost=money(repriced(new, replay.model.price(self.scope.app.clock()))),
-        )
+
+def _side_by_side(scope: Scope, past: PastAnswer, replay: Replay, answer: str) -> str:
+    """Both answers. The new one is priced with the old one's context and cache."""
+    old = past.traffic
+    new = old._replace(
+        calls=max(old.calls, 1), usage=replace(old.usage, output=replay.transcript.output)
+    )
+    return scope.words(
+        "try-pair",
+        name=past.question.sender.name,
+        question=shortened(body(past.question), QUESTION_CHARACTERS),
+        old=shortened(past.answer, ANSWER_CHARACTERS) or scope.words("try-silent"),
+        old_cost=money(old.dollars),
+        new=shortened(answer, ANSWER_CHARACTERS),
+        new_cost=money(repriced(new, replay.model.price(scope.app.clock()))),
+    )

@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from tuppence.bot.accounts import connected
-from tuppence.bot.tokens import token_of
 from tuppence.config import editing
 from tuppence.config.files import Config, parse, read_secrets
 from tuppence.core.errors import OwnerError
@@ -57,7 +56,7 @@ async def tell_why_stopped(config: Config, cause: str) -> None:
             accounts = []
             for bot in config.settings.bots:
                 with suppress(OwnerError, Unavailable):
-                    login = connected(token_of(config, bot), config.settings.telegram)
+                    login = connected(config.token(bot), config.settings.telegram)
                     accounts.append(await stack.enter_async_context(login))
             if accounts:
                 alerts = DirectAlerts(config, accounts, lambda _: config.settings.defaults.language)

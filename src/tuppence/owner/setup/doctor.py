@@ -11,7 +11,6 @@ from pathlib import Path
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.opening import for_a_command
 from tuppence.bot.accounts import connected
-from tuppence.bot.tokens import token_of
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
@@ -100,7 +99,7 @@ def _check_video_extra(config: Config, roster: Roster, found: Findings) -> None:
 
 async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:
     settings = config.settings
-    token = token_of(config, bot)
+    token = config.token(bot)
     async with connected(token, settings.telegram, config.secrets.hint(bot.token_env)) as account:
         handle = f"@{account.me.username}"
         found.ok(handle, "Telegram accepts the token")

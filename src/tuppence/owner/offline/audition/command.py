@@ -8,6 +8,7 @@ import typer
 from rich.console import Console
 
 from tuppence.config.files import Config, parse
+from tuppence.config.secrets import is_a_relays_key
 from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable, printable_json
@@ -35,10 +36,7 @@ def trials_for(
 
 def _named(config: Config, name: str, price: dict[str, float] | None) -> ModelSettings:
     """A model's settings. It takes the address and key of a configured one of its provider."""
-    settings = config.settings
-    tables = [*vars(settings.models).values()]
-    tables += [bot.model for bot in settings.bots] + [chat.model for chat in settings.chats]
-    known = [table for table in tables if isinstance(table, ModelSettings)]
+    known = config.models
     same = next((table for table in known if table.model == name), None)
     given = {"model": name} | ({"price": price} if price else {})
     least = {"telegram": {"chats": []}, "bots": [{"name": "any"}], "models": {"main": given}}
@@ -47,6 +45,10 @@ def _named(config: Config, name: str, price: dict[str, float] | None) -> ModelSe
         return same.model_copy(update={"price": model.price or same.price})
     provider = name.partition(":")[0]
     if not (kin := next((each for each in known if each.model.startswith(f"{provider}:")), None)):
+        if is_a_relays_key(model.key_variable, known):
+            raise OwnerError(
+                f"Your {model.key_variable} is a relay's key, so {name} cannot use it."
+            )
         return model
     shared = {key: getattr(kin, key) for key in ("base_url", "api_key_env", "headers", "proxy")}
     if kin.base_url and not price:
