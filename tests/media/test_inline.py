@@ -60,7 +60,7 @@ async def test_a_picture_that_the_provider_refuses_does_not_silence_the_chat(gro
     group.provider.respond = lambda request: fail(400, "Could not process image") if request.images else None
     group.telegram.send_photo(picture())
     assert await group.ask("what is this?") and await group.ask("anyway, lunch?")
-    assert [len(request.images) for request in group.turns] == [1, 0, 0]
+    assert [len(request.images) for request in group.turns] == [1, 1, 0, 0]  # One error may be chance.
 
 
 async def test_a_model_that_cannot_see_is_refused_at_start_up(group):

@@ -59,7 +59,7 @@ class Batches:
             if reply.note is not None:
                 writer.aside(clip(reply.note, tokens // 2))
                 index.notes_for.append(reply.member)
-        for line in self.media.sticker_notes(conversation, index, shown):
+        for line in self.media.stickers.notes(conversation, index, shown):
             writer.aside(line)
         if writer.text():
             writer.now(self.clock())

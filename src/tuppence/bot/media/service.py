@@ -13,10 +13,8 @@ from tuppence.bot.media.descriptions import Descriptions
 from tuppence.bot.media.perception import MISHAPS, Perception, is_picture
 from tuppence.bot.media.stickers import Stickers
 from tuppence.config.files import Config
-from tuppence.context.line_index import LineIndex
 from tuppence.core.background import Background
 from tuppence.core.chat import Clock, ConversationId, Media, Message
-from tuppence.core.messenger import Sticker
 from tuppence.core.workers import working_for
 from tuppence.models.types import Image
 from tuppence.services.bots import Bots
@@ -85,14 +83,6 @@ class MediaService:
             await asyncio.wait([job.task for job in jobs], timeout=patience)
         self.stickers.restock_if_due(describes=bool(self.models.viewer(None)))
         return TurnMedia(list(wanted), pictures, took_time=bool(about))
-
-    def sticker_notes(
-        self, conversation: ConversationId, index: LineIndex, shown: Sequence[Message]
-    ) -> list[str]:
-        return self.stickers.notes(conversation, index, shown)
-
-    def sticker(self, conversation: ConversationId, index: LineIndex, name: str) -> Sticker:
-        return self.stickers.named(conversation.bot, index, name)
 
     def _about(
         self, conversation: ConversationId, asked: Sequence[Message], cursor: int

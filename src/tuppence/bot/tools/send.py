@@ -126,7 +126,9 @@ async def _ornaments(
     problem = ""
     if media and sticker:
         try:
-            parts.append(media.sticker(context.conversation, context.line_index, sticker))
+            parts.append(
+                media.stickers.named(context.conversation.bot, context.line_index, sticker)
+            )
         except ToolFailure as failure:
             problem = str(failure)
     if react and addressee.message is None:
