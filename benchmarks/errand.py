@@ -77,7 +77,7 @@ async def bills(site, chat, steps, tools):
                 [post] = await group.ask("when does the ferry go on Saturday, and what did we say about it before?")
             finally:
                 await group.stop()
-    seen = "\n".join(group.turns[-1].results)
+    seen = "\n".join([group.turns[-1].text, *group.turns[-1].results])  # `history` skips what is in the window.
     assert post.text == ANSWER
     assert all(fact in seen for fact in (*FACTS, REMARK)), seen
     return [request.bill for request in group.turns[warm:]]
