@@ -391,3 +391,9 @@ async def test_each_role_and_language_can_have_its_own_menu(telegram, bot, clien
     viewers = [(BO, other), (BO, other, "zh"), (ANA, other), (ANA, GROUP), (BO, GROUP)]
     menus = [telegram.menu(bot, *viewer) for viewer in viewers]
     assert menus == [["all"], ["chinese"], ["admins"], ["admins_here"], ["bo"]]
+
+
+async def test_a_folded_answer_is_stored_as_its_bare_words(client):
+    [part] = client.compose("Yes.\n<details>why ||not||</details>", markdown=True)
+    [posted] = (await client.post(HERE, part, None)).messages
+    assert posted.text.split() == ["Yes.", "why", "||not||"]

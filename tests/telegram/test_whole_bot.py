@@ -1,5 +1,7 @@
 """What Telegram sends and takes, followed through the whole bot. The chats are made up."""
 
+import pytest
+
 from tests.fakes.provider import call, say, send
 from tests.fakes.telegram import ANA, BO, GROUP, entity, span
 from tests.media.samples import picture
@@ -44,3 +46,17 @@ async def test_the_model_can_look_at_a_photo_from_another_chat(group):
     group.provider.script(call("look", line=1), send("A yeti"))
     await group.ask("real?", external_reply={"origin": NEWS, "photo": photo})
     assert "this file from News" in group.turns[0].last and any(turn.images for turn in group.provider.requests)
+
+
+@pytest.mark.parametrize("command", ["/ignoreme", "/forgetme yes"])
+async def test_a_whisper_leaves_the_context_with_its_sender(group, command):
+    group.telegram.chats[GROUP].admins.add(group.bot.id)
+    await group.start()
+    group.telegram.say("/help", sender=BO)
+    [help] = await group.telegram.wait_for_posts(1)
+    group.telegram.say("is my rash serious?", sender=BO, reply_to=help)
+    await group.settled()
+    group.telegram.say(command, sender=BO, reply_to=help)
+    await group.settled()
+    await group.ask()
+    assert ["rash" in turn.text for turn in group.turns] == [True, False]

@@ -18,7 +18,7 @@ def is_whisper(message: int | None) -> bool:
     return (message or 0) >= FIRST_WHISPER
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TimeStamp:
     """A time that the messenger has shown."""
 
@@ -31,14 +31,14 @@ class TimeStamp:
         return self.date + time.monotonic() - self.seen
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Command:
     name: str  # lower case, without the slash
     bot: str | None  # the lower-case username after the @
     argument: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class IncomingMessage:
     """A new message, or an edited one if `message.edited` is set."""
 
@@ -64,7 +64,7 @@ class IncomingMessage:
         return max(self.message.date, self.message.edited)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Migrated:
     """A group became a supergroup, under a new id."""
 
@@ -72,7 +72,7 @@ class Migrated:
     new: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PostingRightChanged:
     """The bot was added, removed, muted or unmuted."""
 
@@ -82,7 +82,7 @@ class PostingRightChanged:
     chat_title: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class MembersJoined:
     """It comes just before the message that says so in words."""
 
@@ -92,14 +92,14 @@ class MembersJoined:
     members: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class MessagePinned:
     """Telegram tells of no unpinning. `ChatFacts` has what is pinned now."""
 
     pinned: IncomingMessage
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TopicNamed:
     """A forum's topic was made or renamed."""
 
@@ -107,7 +107,7 @@ class TopicNamed:
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PollCounted:
     """A poll's votes. They come by themselves, or with a message that holds the poll."""
 
@@ -118,7 +118,7 @@ class PollCounted:
     message: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Voted:
     """A member voted in one of the bot's polls that shows names."""
 
@@ -127,7 +127,7 @@ class Voted:
     options: tuple[int, ...]  # counted from 0; none if they took their vote back
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reacted:
     """A member changed their reactions to a message."""
 
@@ -138,7 +138,7 @@ class Reacted:
     emoji: frozenset[str]  # all that they have on it now
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ButtonPressed:
     """Someone pressed a button under one of the bot's posts."""
 
@@ -149,7 +149,7 @@ class ButtonPressed:
     data: str  # A client may send any data at all, not only a button's.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TimerChanged:
     """The chat's messages are deleted after so many seconds from now on; with 0, never."""
 
@@ -172,7 +172,7 @@ Event = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entity:
     """A style, link or mention that covers a span of a text."""
 
@@ -188,7 +188,7 @@ class Entity:
         return self.offset + self.length
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Button:
     label: str
     data: str  # at most 64 bytes, which come back when it is pressed
@@ -198,7 +198,7 @@ Keyboard = tuple[tuple[Button, ...], ...]
 """Rows of buttons."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Text:
     text: str
     entities: tuple[Entity, ...] = ()
@@ -209,20 +209,20 @@ class Text:
     is_silent: bool = False  # It makes no sound on members' phones.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sticker:
     file_id: str
     kind: Literal["sticker"] = "sticker"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reaction:
     emoji: str
     message: int
     kind: Literal["reaction"] = "reaction"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Edit:
     """New words for a text that the bot has posted."""
 
@@ -231,7 +231,7 @@ class Edit:
     kind: Literal["edit"] = "edit"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Deletion:
     """Takes one of the bot's posts out of the chat. Telegram allows that for 48 hours."""
 
@@ -239,7 +239,7 @@ class Deletion:
     kind: Literal["deletion"] = "deletion"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Poll:
     question: str
     options: tuple[str, ...]
@@ -249,7 +249,7 @@ class Poll:
     kind: Literal["poll"] = "poll"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TextFile:
     """A document that holds only text. Unlike an `Upload`, it can wait in the archive."""
 
@@ -258,13 +258,13 @@ class TextFile:
     kind: Literal["text file"] = "text file"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class File:
     name: str
     content: bytes
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Upload:
     """One photo, animation or document, or an album of up to ten photos."""
 
@@ -276,14 +276,14 @@ Part = Text | Sticker | Reaction | Edit | Deletion | Poll | TextFile | Upload
 """What one request to the messenger can post."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Delivered:
     # Empty for a reaction, an edit, a deletion, or what only one member sees.
     messages: tuple[Message, ...] = ()
     poll: str | None = None  # the id under which a poll's votes will come
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TryLater:
     """Certainly not posted, and worth another try."""
 
@@ -291,7 +291,7 @@ class TryLater:
     seconds: float | None = None  # how long the messenger asked us to wait
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Refused:
     """Certainly not posted, and another try would fare no better."""
 
@@ -300,7 +300,7 @@ class Refused:
     is_closed: bool = False  # the topic is closed or deleted
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Unknown:
     """It may have arrived; a retry could post it twice."""
 
@@ -310,7 +310,7 @@ class Unknown:
 Outcome = Delivered | TryLater | Refused | Unknown | Migrated
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ChatFacts:
     # False also where Telegram does not say: in a basic group, or to a bot that is no admin.
     newcomers_see_history: bool = True

@@ -48,6 +48,8 @@ def read_words(message: Json) -> Words:
     else:
         text = widen(message.get("text") or message.get("caption") or "")
         entities = message.get("entities") or message.get("caption_entities") or []
+    if message.get("from", {}).get("is_bot"):  # A bot folds its own words, and quotes nobody so.
+        entities = [each for each in entities if each["type"] != "expandable_blockquote"]
     marked = _with_marks(text, entities)
     prose = list(text)
     command = None
