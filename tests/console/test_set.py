@@ -46,6 +46,14 @@ async def test_a_cap_holds_at_once_keeps_the_comments_and_can_be_undone_after_a_
     assert phone.written["budget"]["daily"] == 0
 
 
+async def test_a_change_that_was_stored_under_the_bots_name_can_still_be_undone(group, phone):
+    await phone.start()
+    card = await phone.send("/set chattiness 0.4")
+    group.app.db.run("UPDATE changes SET edits = replace(edits, 'TELEGRAM_BOT_TOKEN', 'Mochi'), old = 0")
+    await phone.press("Undo", card)
+    assert phone.written["bots"][0]["chattiness"] == 0
+
+
 async def test_undo_leaves_a_later_change_alone(phone):
     await phone.start()
     first = await phone.send("/set daily 2")
@@ -378,6 +386,9 @@ async def test_a_group_is_searched_from_private_only_once_picked_and_what_is_hid
     [
         *((typed.dollars, text, 2.5) for text in ("2.5", "$2.50", "2,5", "２．５美元", "2.5 USD")),
         *((typed.dollars, text, None) for text in ("1,000", "-1", "nan", "1e9", "¥5", "2 5")),
+        (typed.price, "$0.3, 1,2", {"input": 0.3, "output": 1.2}),
+        (typed.price, "0", {"request": 0}),
+        *((typed.price, text, None) for text in ("0.3", "-1 2", "1,000 2", "1 2 3")),
         (typed.share, "40%", 0.4),
         (typed.share, "40", None),
         (typed.hours, "8-23:30", "08:00-23:30"),

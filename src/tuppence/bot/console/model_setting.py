@@ -117,7 +117,7 @@ class KnownModels:
             if is_same_account and present.get("price") == {"request": 0}:
                 table["price"] = present["price"]
         if prices:
-            table["price"] = dict(zip(("input", "output"), map(typed.dollars, prices), strict=True))
+            table["price"] = typed.price(" ".join(prices))
         return table
 
     def obstacle(self, table: Table, facts: Facts) -> str | None:

@@ -32,6 +32,12 @@ def dollars(typed: str) -> float:
     return float(number.replace(",", "."))
 
 
+def price(typed: str) -> dict[str, float]:
+    """Dollars per million tokens in and out, or a lone 0 for a model that is free."""
+    rates = [dollars(rate) for rate in re.split(r",?\s+", typed.strip())]
+    return {"request": 0} if rates == [0] else dict(zip(("input", "output"), rates, strict=True))
+
+
 def share(typed: str) -> float:
     number, percent, _ = plain(typed).partition("%")
     value = dollars(number) / (100 if percent else 1)

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-import re
 import time
+from contextlib import suppress
 from typing import Any
 
+from tuppence.bot.console import typed
 from tuppence.bot.tools.send import send_tool
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
@@ -61,8 +62,8 @@ def _choose(secrets: Secrets, ollama: Ollama, options: Table) -> Table:
     question = "\nThe model (a number, or any PROVIDER:NAME, or its name at a relay)"
     answer = ask(question, "choose a model with --model", min(ready, default="1"))
     name = offered.get(answer, answer)
-    if name.isdigit():
-        raise OwnerError("That is no number above.")
+    if name.isdigit() or name.rstrip(":") in PROVIDERS:
+        raise OwnerError("That is neither a number above nor a model's whole name.")
     if name.partition(":")[0] not in PROVIDERS:
         name = f"{RELAY}:{name}"
     table = ollama.table_for(name) | options
@@ -70,24 +71,11 @@ def _choose(secrets: Secrets, ollama: Ollama, options: Table) -> Table:
         question = "Its address, such as https://relay.example.org/v1 (Enter for the vendor's own)"
         if address := ask(question, default=""):
             table |= {"base_url": address, "api_key_env": RELAY_KEY}
-    if not _is_priced(table):
-        table["price"] = _ask_for_price()
+    while not _is_priced(table):
+        question = "Its price in dollars per million tokens in and out, such as 0.3 1.2 (0 if free)"
+        with suppress(ValueError):
+            table["price"] = typed.price(ask(question))
     return table
-
-
-def _ask_for_price() -> dict[str, float]:
-    while True:
-        answer = ask(
-            "Its price in dollars per million tokens in and out, such as 0.3 1.2 (0 if free)"
-        )
-        rates = [
-            float(rate.replace(",", ".")) for rate in re.findall(r"\d*\.\d+|\d+(?:,\d+)?", answer)
-        ]
-        kinds = re.findall(r"(\w+) ?=", answer) or (
-            ["request"] if rates == [0] else ["input", "output"]
-        )
-        if len(kinds) == len(rates):
-            return dict(zip(kinds, rates, strict=True))
 
 
 def _is_priced(table: Table) -> bool:
