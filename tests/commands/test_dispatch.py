@@ -120,7 +120,9 @@ def test_every_phrase_has_the_same_blanks_in_both_languages():
         english, chinese = (
             {part[1] for part in Formatter().parse(phrases(each)[key])} - {None} for each in ("en", "zh")
         )
-        assert english == chinese, key
+        # Only the English of a mistake goes on with details that come in English.
+        details = {"source", "cause", "complaint", "purpose", "problem"} if key.startswith("mistake-") else set()
+        assert english - details <= chinese <= english, key
 
 
 async def test_an_owner_adds_a_group_from_chats_that_are_not_served(group, command):
