@@ -22,6 +22,7 @@ from tuppence.core.messenger import (
     ButtonPressed,
     Event,
     IncomingMessage,
+    MembersJoined,
     Migrated,
     PollCounted,
     PostingRightChanged,
@@ -142,6 +143,8 @@ class Intake:
                 self._feedback.note_vote(event)
             case Reacted(chat) if chat in self._chats:
                 self._feedback.note_reaction(event)
+            case MembersJoined(chat) if chat in self._chats and bot in self._bots.in_chat(chat):
+                self._storing.members_joined(event)
             case TimerChanged(chat, seconds) if chat in self._chats:
                 self._storing.timer_changed(chat, seconds)
             case ButtonPressed() | PostingRightChanged(added_by=int()):  # An owner may be pairing.

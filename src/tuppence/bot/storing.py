@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tuppence.archive import chats, expiries, files, links, messages
+from tuppence.archive import chats, expiries, files, joins, links, messages
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import borrowings
 from tuppence.archive.messages import Stored
 from tuppence.config.files import Config
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId, is_private
-from tuppence.core.messenger import IncomingMessage
+from tuppence.core.messenger import IncomingMessage, MembersJoined
 from tuppence.services.bots import Bot
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.disruptions import Disruptions
@@ -68,6 +68,11 @@ class Storing:
         self._eraser.wake()
         return stored
 
+    def members_joined(self, joined: MembersJoined) -> None:
+        joins.add(self._db, joined)
+        joins.set_history_shown(self._db, joined.chat, False)  # It may have been hidden since.
+        self._next_look.pop(joined.chat, None)
+
     def timer_changed(self, chat: int, seconds: int) -> None:
         if self._follows_timers:
             expiries.set_timer(self._db, chat, seconds)
@@ -91,6 +96,7 @@ class Storing:
             return
         with suppress(StorageError):  # It asks again in a minute.
             links.set_public_name(self._db, chat, facts.username)
+            joins.set_history_shown(self._db, chat, facts.newcomers_see_history)
             # The timer may have been set before the bot came.
             if self._follows_timers and chat in self._unsure_after:
                 expiries.set_timer(self._db, chat, facts.timer, self._unsure_after[chat])

@@ -42,12 +42,15 @@ TABLES = (
     Table("exports", covers=("first", "last"), across_topics=True),
     Table("borrowings", part_of="message", names=("original",)),
     Table("expiries", part_of="message"),
+    Table("pinned", part_of="message"),
+    Table("topics"),  # `erasure.py` deletes them with their chat.
     Table("outbox", names=("reply_to", "message", "request")),  # `erasure.py` blanks its words.
     Table("conversations"),  # Its epoch knows what it has shown, and `forgetting.py` asks it.
     Table("past_epochs", names=("last",)),  # `forgetting.py` discards them.
     # The rest hold no words.
     Table("redos", names=("first", "last")),
     Table("ignored", names=("last",)),
+    Table("joins", names=("message",)),
     Table("erased", names=("message",)),
     Table("turn_messages", names=("message",)),
     Table("verdicts", names=("message",)),
