@@ -126,7 +126,9 @@ async def test_grunts_and_words_for_another_member_cost_no_call(enter):
     async with enter() as room:
         grunt = await room.say("haha")
         reply = await room.say("are you sure about that?", BO, reply_to=grunt)
+        mark = await room.say("??", BO)
         mention = await room.say("@bobo are you coming?", CY, then=600)
+        assert room.reason(mark) is AttentionReason.TOO_SHORT
         reasons = [room.reason(message) for message in (grunt, reply, mention)]
         assert reasons == [AttentionReason.TOO_SHORT, AttentionReason.ASIDE, AttentionReason.ASIDE]
         assert not room.model.questions

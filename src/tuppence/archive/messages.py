@@ -7,10 +7,16 @@ from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database, Row
 from tuppence.archive.expiries import NOT_FADING
-from tuppence.archive.keys import AMONG_IDS, IDS, WITH_ID, among, between, key_of
-from tuppence.archive.keys import HIGHEST_ID as HIGHEST_ID
-from tuppence.archive.keys import IN_CHAT as IN_CHAT
-from tuppence.archive.keys import LOWEST_ID as LOWEST_ID
+from tuppence.archive.keys import (
+    AMONG_IDS,
+    HIGHEST_ID,
+    IDS,
+    LOWEST_ID,
+    WITH_ID,
+    among,
+    between,
+    key_of,
+)
 from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import Media, Message, Place, Sender
 
@@ -19,7 +25,6 @@ FIELDS = (
     "media, description, album, edited"
 )
 HERE = "chat = :chat AND topic = :topic"
-KEY_OF_ID_ZERO = key_of(0)
 INSERT = (
     f"INSERT INTO messages (key, {FIELDS}, media_key, arrival, hidden) "
     f"VALUES ({key_of(':id')}, :chat, :topic, :id, :date, :sender, :name, :username, "

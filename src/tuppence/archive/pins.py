@@ -43,12 +43,6 @@ def of(db: Database, chat: int, member: int) -> dict[int, str]:
     return dict(db.run(query, (chat, member)))
 
 
-def saying(db: Database, chat: int, member: int, text: str, *, is_lore: bool) -> list[int]:
-    """The ids of what a member has pinned with these very words."""
-    query = "SELECT id FROM pins WHERE chat = ? AND member = ? AND text = ? AND is_lore = ?"
-    return [id for (id,) in db.rows(query, (chat, member, text, is_lore))]
-
-
 def everyones(db: Database, chat: int) -> list[tuple[int, Sender, str]]:
     """The id, member and words of each pin whose member is not hidden."""
     rows = db.rows(

@@ -75,17 +75,15 @@ class DueWork:
         return TurnCause.ADDRESSED if self.questions else TurnCause.NOTE
 
 
+@dataclass(frozen=True)
 class Inbox:
-    def __init__(
-        self, db: Database, chats: Chats, caps: Caps, outbox: Outbox, clock: Clock
-    ) -> None:
-        self._db = db
-        self._chats = chats
-        self._caps = caps
-        self._outbox = outbox
-        self._clock = clock
-        self.awake: dict[ConversationId, Wakefulness] = {}
-        self._newly_awake = asyncio.Queue[ConversationId]()
+    db: Database
+    chats: Chats
+    caps: Caps
+    outbox: Outbox
+    clock: Clock
+    awake: dict[ConversationId, Wakefulness] = field(default_factory=dict)
+    _newly_awake: asyncio.Queue[ConversationId] = field(default_factory=asyncio.Queue)
 
     # Taking things in
 
@@ -99,21 +97,21 @@ class Inbox:
         """
         if self._was_taken_up(conversation, message.id):
             return False
-        now = self._clock()
+        now = self.clock()
         if message.sender.kind == "bot" and self._is_bot_loop(conversation.chat):
             reason = AttentionReason.BOT_LOOP
         verdict = AttentionVerdict(conversation.chat, message.id, conversation.bot, now, reason)
-        verdicts.put(self._db, verdict)
+        verdicts.put(self.db, verdict)
         if reason not in verdicts.ADDRESSED:
             return False
-        pending.add(self._db, conversation, message.sender.id, min(message.date, now), message.id)
+        pending.add(self.db, conversation, message.sender.id, min(message.date, now), message.id)
         return True
 
     def add_reminder(
         self, conversation: ConversationId, member: int, request: int | None, note: str
     ) -> None:
         """Wakes the bot with a reminder's note. `request` is the message that asked for it."""
-        pending.add(self._db, conversation, member, self._clock(), request, note)
+        pending.add(self.db, conversation, member, self.clock(), request, note)
         self.wake(conversation)
 
     def invite(
@@ -121,7 +119,7 @@ class Inbox:
     ) -> None:
         """Wakes the bot to join in on a message that does not address it."""
         self.wake(conversation)
-        until = self._clock() + INVITATION_LIFETIME
+        until = self.clock() + INVITATION_LIFETIME
         self.awake[conversation].invitation = Invitation(message, until, judged or [message])
 
     # Waking and resting
@@ -136,20 +134,20 @@ class Inbox:
 
     def end_pause(self, chat: int) -> None:
         """Takes up the notes and posts that have waited for a pause to end."""
-        self._outbox.end_pause(chat)
-        for conversation in pending.take_up_postponed(self._db, chat, self._clock()):
+        self.outbox.end_pause(chat)
+        for conversation in pending.take_up_postponed(self.db, chat, self.clock()):
             self.wake(conversation)
 
     def blocked_reason(self, conversation: ConversationId) -> AttentionReason | None:
-        return self._chats.blocked_reason(conversation)
+        return self.chats.blocked_reason(conversation)
 
     def waiting_conversations(self) -> list[ConversationId]:
         """The conversations in which a reply is pending."""
-        return pending.conversations(self._db)
+        return pending.conversations(self.db)
 
     def hold(self, conversations: Iterable[ConversationId], seconds: float) -> None:
         """Delays their next turns, because more of the same is on its way."""
-        until = self._clock() + seconds
+        until = self.clock() + seconds
         for conversation in conversations:
             if state := self.awake.get(conversation):
                 state.held_until = max(state.held_until, until)
@@ -158,9 +156,9 @@ class Inbox:
         return await self._newly_awake.get()
 
     def has_work(self, conversation: ConversationId) -> bool:
-        if conversation.chat not in self._chats:
+        if conversation.chat not in self.chats:
             return False
-        return bool(self.awake[conversation].invitation) or pending.exists(self._db, conversation)
+        return bool(self.awake[conversation].invitation) or pending.exists(self.db, conversation)
 
     async def until_at_rest(self, conversation: ConversationId, patience: float) -> None:
         """Waits for a moment when nobody in the conversation is waiting for an answer."""
@@ -171,26 +169,26 @@ class Inbox:
 
     def rest(self, conversation: ConversationId) -> None:
         self.awake.pop(conversation).at_rest.set()
-        if (moved := self._chats.current(conversation)) != conversation:
+        if (moved := self.chats.current(conversation)) != conversation:
             self.wake(moved)
 
     # A turn's work
 
     def due(self, conversation: ConversationId) -> DueWork | None:
         """What the next turn should do. Whatever cannot be answered any more is given up here."""
-        pending.remove_answered(self._db)  # An answer may have gone out just before a restart.
+        pending.remove_answered(self.db)  # An answer may have gone out just before a restart.
         work = self._due_replies(conversation)
         if not (invitation := self.awake[conversation].invitation):
             return work
-        in_time = self._clock() < invitation.until
-        if not work and in_time and not self._chats.blocked_reason(conversation):
+        in_time = self.clock() < invitation.until
+        if not work and in_time and not self.chats.blocked_reason(conversation):
             return DueWork(invitation=invitation)
         self.use_up(conversation, invitation)
         bot, chat, _ = conversation
-        for verdict in verdicts.on(self._db, chat, invitation.message):
+        for verdict in verdicts.on(self.db, chat, invitation.message):
             # An edit may have made it a question since.
             if verdict.bot == bot and verdict.reason is AttentionReason.JOINED and not verdict.turn:
-                verdicts.revise(self._db, chat, invitation.message, bot, AttentionReason.BUSY)
+                verdicts.revise(self.db, chat, invitation.message, bot, AttentionReason.BUSY)
         return work
 
     def use_up(self, conversation: ConversationId, invitation: Invitation) -> None:
@@ -198,29 +196,29 @@ class Inbox:
             self.awake[conversation].invitation = None
 
     def owes(self, conversation: ConversationId, member: int) -> bool:
-        waiting = pending.older_than(self._db, conversation, math.inf)
+        waiting = pending.older_than(self.db, conversation, math.inf)
         return any(reply.member == member for reply in waiting)
 
     def questions_among(self, conversation: ConversationId, ids: Collection[int]) -> set[int]:
         """Those of these messages that still wait for an answer."""
-        return pending.questions_among(self._db, conversation, ids)
+        return pending.questions_among(self.db, conversation, ids)
 
     def assign(self, conversation: ConversationId, work: DueWork, epoch: int, turn: int) -> None:
         """Records that a turn has shown this to the model."""
-        pending.assign(self._db, work.replies, epoch, turn)
+        pending.assign(self.db, work.replies, epoch, turn)
         ids = [work.invitation.message] if work.invitation else _question_ids(work.replies)
-        verdicts.link(self._db, conversation.chat, ids, conversation.bot, turn)
+        verdicts.link(self.db, conversation.chat, ids, conversation.bot, turn)
 
     def awaiting(self, turn: int) -> list[PendingReply]:
         """What the turn took up and has not answered yet, oldest first."""
-        return pending.of_turn(self._db, turn)
+        return pending.of_turn(self.db, turn)
 
     def how_addressed(
         self, conversation: ConversationId, reply: PendingReply
     ) -> AttentionReason | None:
         """How a question addressed the bot, such as by a mention or a reply. None for a note."""
         bot, chat, _ = conversation
-        found = verdicts.on(self._db, chat, reply.question) if reply.question is not None else []
+        found = verdicts.on(self.db, chat, reply.question) if reply.question is not None else []
         return next((each.reason for each in found if each.bot == bot), None)
 
     # Settling
@@ -229,17 +227,17 @@ class Inbox:
         self, post: Post, replies: Sequence[PendingReply], still_wanted: Callable[[], bool]
     ) -> Receipt:
         """Posts an answer. It settles these replies if it goes out, even across a restart."""
-        with self._db.transaction():
-            pending.link_to_post(self._db, replies, post.key)
-            self._outbox.enqueue(post)
-        receipt = await self._outbox.deliver(post, still_wanted)
-        pending.remove_answered(self._db)
+        with self.db.transaction():
+            pending.link_to_post(self.db, replies, post.key)
+            self.outbox.enqueue(post)
+        receipt = await self.outbox.deliver(post, still_wanted)
+        pending.remove_answered(self.db)
         return receipt
 
     def settle(self, replies: Iterable[PendingReply]) -> None:
         """Closes replies that need no post of their own, as the model has said."""
         for reply in replies:
-            pending.remove(self._db, reply)
+            pending.remove(self.db, reply)
 
     def give_up(
         self, conversation: ConversationId, replies: Sequence[PendingReply], reason: AttentionReason
@@ -248,20 +246,20 @@ class Inbox:
         if not replies:
             return
         bot, chat, _ = conversation
-        with self._db.transaction():
+        with self.db.transaction():
             for reply in replies:
                 if reason is AttentionReason.PAUSED and reply.note is not None:
-                    pending.postpone(self._db, reply)  # Nobody could ask for a reminder again.
+                    pending.postpone(self.db, reply)  # Nobody could ask for a reminder again.
                     continue
-                pending.remove(self._db, reply)
+                pending.remove(self.db, reply)
                 if reply.question is not None:
-                    verdicts.revise(self._db, chat, reply.question, bot, reason)
+                    verdicts.revise(self.db, chat, reply.question, bot, reason)
             if reason in (AttentionReason.FAILED, AttentionReason.STALE):  # A cap has its own.
                 self._tell_askers(conversation, replies, reason)
 
     def give_up_all(self, conversation: ConversationId) -> None:
         self.awake[conversation].invitation = None
-        waiting = pending.older_than(self._db, conversation, math.inf)
+        waiting = pending.older_than(self.db, conversation, math.inf)
         self.give_up(conversation, waiting, AttentionReason.FAILED)
 
     def give_up_for_cap(
@@ -274,14 +272,14 @@ class Inbox:
         if not replies:
             return
         last = replies[-1]
-        once = {"member": f"{last.member} {self._clock() // HOUR}", "turn": f"debt {last.id}"}
+        once = {"member": f"{last.member} {self.clock() // HOUR}", "turn": f"debt {last.id}"}
         when = once.get(cap.kind, cap.period)
         key = f"capped {conversation.chat} {cap.phrase} {when} {cap.dollars:g}"
         if last.note is not None:  # Whoever waits for a reminder may not have seen the notice.
             key += f" reminder {last.message}"
-        text = self._chats.phrase(conversation.chat, cap.phrase)
-        with self._db.transaction():
-            self._outbox.notify(key, conversation, text, last.message)
+        text = self.chats.phrase(conversation.chat, cap.phrase)
+        with self.db.transaction():
+            self.outbox.notify(key, conversation, text, last.message)
             self.give_up(conversation, replies, AttentionReason.CAPPED)
 
     def _tell_askers(
@@ -289,27 +287,27 @@ class Inbox:
     ) -> None:
         """Posts one fixed notice for all who asked. After a long stop there may be hundreds."""
         chat = conversation.chat
-        text = self._chats.phrase(chat, f"unanswered-{reason}")
-        asked = messages.get(self._db, chat, _question_ids(replies)).values()
+        text = self.chats.phrase(chat, f"unanswered-{reason}")
+        asked = messages.get(self.db, chat, _question_ids(replies)).values()
         askers = {message.sender.id: message.sender for message in asked}.values()
         if len(askers) > 1:
             names = [f"@{one.username}" if one.username else one.name for one in askers]
             text = f"{', '.join(names[-MOST_NAMED:])}{'…' * (len(names) > MOST_NAMED)}\n{text}"
         last = replies[-1]
-        self._outbox.notify(f"unanswered {last.id}", conversation, text, last.message)
+        self.outbox.notify(f"unanswered {last.id}", conversation, text, last.message)
 
     def _due_replies(self, conversation: ConversationId) -> DueWork | None:
-        waiting = pending.oldest(self._db, conversation, ASKERS_A_TURN)
-        now = self._clock()
+        waiting = pending.oldest(self.db, conversation, ASKERS_A_TURN)
+        now = self.clock()
         is_stale = any(now - reply.date > LIFETIME for reply in waiting)
-        if is_stale and not self._chats.blocked_reason(conversation):
+        if is_stale and not self.chats.blocked_reason(conversation):
             # Those that would soon follow go with it, so that one notice serves all.
-            stale = pending.older_than(self._db, conversation, now - LIFETIME + SOON)
-            visible = messages.get(self._db, conversation.chat, _question_ids(stale))
+            stale = pending.older_than(self.db, conversation, now - LIFETIME + SOON)
+            visible = messages.get(self.db, conversation.chat, _question_ids(stale))
             told = [reply for reply in stale if reply.question is None or reply.question in visible]
             self.give_up(conversation, told, AttentionReason.STALE)
-            waiting = pending.oldest(self._db, conversation, ASKERS_A_TURN)
-        questions = messages.get(self._db, conversation.chat, _question_ids(waiting))
+            waiting = pending.oldest(self.db, conversation, ASKERS_A_TURN)
+        questions = messages.get(self.db, conversation.chat, _question_ids(waiting))
         by_member = defaultdict(list)
         for reply in waiting:
             by_member[reply.member].append(reply)
@@ -328,12 +326,12 @@ class Inbox:
         self, conversation: ConversationId, own: list[PendingReply], visible: Collection[int]
     ) -> list[PendingReply]:
         """Those of one member's pending replies that can be answered. The rest are given up."""
-        now = self._clock()
+        now = self.clock()
         member = own[0].member
-        is_ignored = hiding.is_ignored(self._db, conversation.chat, member)
-        blocked = self._chats.blocked_reason(conversation)
-        is_off = self._chats.mode(conversation.place) == "off"
-        may_ask = self._caps.may_ask(member, now)
+        is_ignored = hiding.is_ignored(self.db, conversation.chat, member)
+        blocked = self.chats.blocked_reason(conversation)
+        is_off = self.chats.mode(conversation.place) == "off"
+        may_ask = self.caps.may_ask(member, now)
         groups = defaultdict[AttentionReason | None, list[PendingReply]](list)
         for reply in own:
             if is_ignored or (reply.question is not None and reply.question not in visible):
@@ -355,16 +353,16 @@ class Inbox:
         return groups.get(None, [])
 
     def _was_taken_up(self, conversation: ConversationId, message: int) -> bool:
-        for earlier in verdicts.on(self._db, conversation.chat, message):
+        for earlier in verdicts.on(self.db, conversation.chat, message):
             if earlier.bot != conversation.bot:
                 continue
-            joined_in = earlier.turn and not turns.ended_silently(self._db, earlier.turn)
+            joined_in = earlier.turn and not turns.ended_silently(self.db, earlier.turn)
             return bool(joined_in) or earlier.reason in (*verdicts.ADDRESSED, *verdicts.LAPSED)
         return False
 
     def _is_bot_loop(self, chat: int) -> bool:
-        since = self._clock() - DAY
-        return verdicts.answers_to_bots(self._db, chat, since, BOT_EXCHANGES) >= BOT_EXCHANGES
+        since = self.clock() - DAY
+        return verdicts.answers_to_bots(self.db, chat, since, BOT_EXCHANGES) >= BOT_EXCHANGES
 
 
 def _question_ids(replies: Iterable[PendingReply]) -> list[int]:

@@ -81,7 +81,8 @@ def reason_to_skip(incoming: IncomingMessage, cue: Cue, score: float) -> Attenti
         return AttentionReason.LOW_SCORE
     if _is_aside(incoming) and score < ASIDE_MARK:
         return AttentionReason.ASIDE
-    if size < FEWEST_BYTES and cue not in (Cue.QUESTION, Cue.COMEBACK):
+    has_words = any(map(str.isalnum, incoming.message.text))
+    if size < FEWEST_BYTES and not (has_words and cue in (Cue.QUESTION, Cue.COMEBACK)):
         return AttentionReason.TOO_SHORT
     return None
 
