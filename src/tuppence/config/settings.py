@@ -338,6 +338,9 @@ class ChatSettings(ChatDefaults):
     The entry of a chat that is not served does nothing."""
     topics: dict[Annotated[str, Field(pattern=r"^[1-9]\d*$")], Mode] = {}
     """The modes of a forum's topics, by the number that ends a topic's link: `{ 12 = "help" }`."""
+    documents: list[Name] = []
+    """What it answers from: files and folders, relative to `tuppence.toml`, and public addresses.
+    They are read again when they change."""
     bots: list[Name] = []
     """The bots that serve it, by name. Unset: all. Outside supergroups only the first of them
     does."""
