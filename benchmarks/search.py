@@ -26,7 +26,7 @@ from tests.fakes.telegram import GROUP
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.archive.searching import search_index, similarity, vectors
+from tuppence.archive.searching import search_index, vectors
 from tuppence.archive.searching.recall import Circumstances, Meaning
 from tuppence.archive.searching.search import Query
 from tuppence.core.chat import Sender
@@ -45,18 +45,22 @@ def repeated(talk, size):
 
 
 def embedding():
-    return numbers.standard_normal(DIMENSIONS, np.float32)
+    return numbers.standard_normal(DIMENSIONS, np.float32).tolist()
+
+
+def stored_vector():
+    return numbers.integers(-11, 12, DIMENSIONS, np.int8).tobytes()
 
 
 def fill_with_vectors(db):
     for where in vectors.unfinished(db, MODEL, [GROUP]):
         texts = vectors.missing(db, MODEL, where.stretch)
-        vectors.store(db, MODEL, where, {text: similarity.packed(embedding()) for text in texts})
+        vectors.store(db, MODEL, where, {text: stored_vector() for text in texts})
 
 
 async def embed(request):
     texts = (await request.json())["input"]
-    data = [{"index": index, "embedding": embedding().tolist()} for index in range(len(texts))]
+    data = [{"index": index, "embedding": embedding()} for index in range(len(texts))]
     return web.json_response({"data": data, "usage": {"prompt_tokens": len(texts), "total_tokens": len(texts)}})
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.archive.talk import BO, CHAT, DATE, OTHER_CHAT, message, say
 from tuppence.archive.erasing import hiding
 from tuppence.archive.importing import import_messages
-from tuppence.archive.searching import similarity, vectors
+from tuppence.archive.searching import vectors
 from tuppence.archive.searching.recall import Circumstances, Meaning, recall
 from tuppence.archive.searching.search import Query
 from tuppence.services.privacy import forgetting
@@ -24,7 +24,7 @@ def embed_all(db, model="m", size=100):
     sent = []
     for where in vectors.unfinished(db, model, [CHAT, OTHER_CHAT]):
         texts = vectors.missing(db, model, where.stretch)
-        vectors.store(db, model, where, {text: similarity.packed(embedding(text, size)) for text in texts})
+        vectors.store(db, model, where, {text: vectors.packed(embedding(text, size)) for text in texts})
         sent += texts
     return sent
 
@@ -41,7 +41,7 @@ def talk(db):
 
 @pytest.mark.parametrize("size", [100, 1536])
 def test_the_nearest_message_is_found_with_no_word_in_common(db, talk, monkeypatch, size):
-    monkeypatch.setattr(similarity, "NEAREST", 40)
+    monkeypatch.setattr(vectors, "NEAREST", 40)
     say(db, 700, "w300", chat=OTHER_CHAT)
     embed_all(db, size=size)
     assert [nearest(db, f"w{id}", size=size) for id in (1, 300, 599)] == [[1], [300], [599]]
@@ -84,7 +84,7 @@ async def test_a_purge_leaves_no_byte_of_an_erased_messages_vector(db):
 
     def left():
         stored = b"".join(path.read_bytes() for path in db.folder.glob("vectors.db*"))
-        packed = {id: similarity.packed(embedding(f"w{id}")) for id in ids}
+        packed = {id: vectors.packed(embedding(f"w{id}")) for id in ids}
         return [id for id in ids if packed[id][:40] in stored]
 
     assert left() == ids
@@ -98,7 +98,7 @@ def test_a_vector_that_arrives_after_its_message_was_erased_is_not_stored(db):
     (where,) = vectors.unfinished(db, "m", [CHAT])
     (text,) = vectors.missing(db, "m", where.stretch)
     db.run("DELETE FROM messages")
-    vector = similarity.packed(embedding(text))
+    vector = vectors.packed(embedding(text))
     vectors.store(db, "m", where, {text: vector})
     assert vector not in (db.folder / "vectors.db").read_bytes()
 

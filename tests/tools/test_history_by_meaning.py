@@ -13,7 +13,7 @@ from tests.fakes.telegram import GROUP, person
 from tests.stage import eventually
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
-from tuppence.archive.searching import side_file, similarity, vectors
+from tuppence.archive.searching import side_file, vectors
 from tuppence.bot.jobs import embeddings
 from tuppence.services import models
 from tuppence.services.privacy import forgetting
@@ -128,7 +128,7 @@ async def test_what_is_hidden_during_a_call_is_not_sent_in_the_next(group, start
 async def test_an_erasure_leaves_no_byte_of_a_vector(group, start):
     await start()
     await caught_up(group)
-    vector = similarity.packed(Embeddings().vector("Bo Li: doctor Okafor"))
+    vector = vectors.packed(Embeddings().vector("Bo Li: doctor Okafor"))
 
     def is_stored():
         stored = b"".join(file.read_bytes() for file in (group.folder / "data").glob("*.db*"))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tuppence.archive import messages
 from tuppence.archive.database import Database
-from tuppence.archive.searching import search, search_index
+from tuppence.archive.searching import search, search_index, vectors
 from tuppence.archive.searching.passages import Passages
 from tuppence.archive.searching.question import Question, read_question
 from tuppence.archive.searching.ranking import Ranking, best
@@ -63,14 +63,12 @@ def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: i
 
 def _similar(db: Database, keys: Keys, query: Query, meaning: Meaning) -> dict[int, float]:
     """The keys of the messages nearest in meaning, the nearest first, each with 1 down to 0."""
-    from tuppence.archive.searching import similarity
-
-    nearness = similarity.nearest(db, keys, *meaning)
-    rows = db.rows(search.AMONG_KEYS, vars(query) | {"keys": list(nearness)})
-    fitting = best({key: nearness[key] for key, *_ in rows}, MOST_SIMILAR)
+    cosines = vectors.nearest(db, keys, *meaning)
+    rows = db.rows(search.AMONG_KEYS, vars(query) | {"keys": list(cosines)})
+    fitting = best({key: cosines[key] for key, *_ in rows}, MOST_SIMILAR)
     # Each model has its own range of cosines, so only the differences tell.
-    floor = min((nearness[key] for key in fitting), default=0) - 1
-    return {key: (nearness[key] - floor) / (nearness[fitting[0]] - floor) for key in fitting}
+    floor = min((cosines[key] for key in fitting), default=0) - 1e-3
+    return {key: (cosines[key] - floor) / (cosines[fitting[0]] - floor) for key in fitting}
 
 
 def _quoted(db: Database, chat: int, query: Query) -> list[int]:

@@ -1,21 +1,26 @@
 """Each message's meaning as a vector, from the owner's embedding model, in a file of its own."""
 
+import math
 import zlib
 from array import array
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
 from tuppence.archive.searching.search import END_OF_TIME, key_range
 from tuppence.archive.searching.side_file import SideFile
-from tuppence.archive.searching.stretches import keys_of, versions
+from tuppence.archive.searching.stretches import Keys, keys_of, versions
 from tuppence.archive.searching.words import SEARCHED_TEXT
 from tuppence.context.tokens import clip
 
 LONGEST_TEXT = 400  # tokens; small models read no more than 512
 BYTES_A_TOKEN = 3.3
+MOST_DIMENSIONS = 512  # It bounds time and disk. Most larger models are trained to be cut short.
+NEAREST = 800
 
 # 0.2.0 kept a row of `vectors` for each stretch. Those count as changed, and `_update` moves them.
 SCHEMA = """
@@ -35,6 +40,34 @@ class Unfinished(NamedTuple):
 class Backlog(NamedTuple):
     messages: int
     tokens: float
+
+
+def packed(embedding: Sequence[float]) -> bytes:
+    """An embedding as it is stored: a byte for each number, and of length 127 as a vector."""
+    numbers = embedding[:MOST_DIMENSIONS]
+    scale = 127 / (math.hypot(*numbers) or 1)
+    filling = bytes(-len(numbers) % 64)  # as in 0.2.0, whose vectors still serve
+    return array("b", [round(number * scale) for number in numbers]).tobytes() + filling
+
+
+def nearest(db: Database, keys: Keys, model: str, embedding: Sequence[float]) -> dict[int, float]:
+    """Some hundreds of the nearest messages by key, each with its cosine. Some may be hidden."""
+    query = f"""
+        SELECT key, 1 - pow(vec_distance_l2(vec_int8(numbers), vec_int8(?1)) / 127, 2) / 2
+        FROM meanings WHERE key BETWEEN ? AND ? AND model = ? AND length(numbers) = length(?1)
+        ORDER BY 2 DESC LIMIT {NEAREST}
+    """
+    # Importing the package would load a second SQLite, and numpy.
+    package = find_spec("sqlite_vec")
+    assert package and package.origin
+    extension = Path(package.origin).with_name("vec0")
+
+    def compare(file: Connection) -> dict[int, float]:
+        file.connection.enable_load_extension(True)
+        file.connection.load_extension(str(extension))
+        return dict(file.run(query, (packed(embedding), *keys, model)))
+
+    return FILE.read(db, compare)
 
 
 def unfinished(db: Database, model: str, chats: Collection[int]) -> list[Unfinished]:
@@ -123,8 +156,6 @@ def _update(db: Database, file: Connection, stretch: int) -> int:
 
 
 def _take_packed(file: Connection, stretch: int) -> Iterable[tuple[int, int, str, bytes]]:
-    from tuppence.archive.searching.similarity import packed
-
     query = "DELETE FROM vectors WHERE stretch = ? RETURNING model, offsets, digests, numbers"
     for model, offsets, digests, numbers in file.run(query, (stretch,)):
         size = len(numbers) // len(offsets)

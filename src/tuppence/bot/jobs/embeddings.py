@@ -111,8 +111,6 @@ class Embeddings:
 
         Servers differ in how many they take. One that is refused alone waits for a day.
         """
-        from tuppence.archive.searching.similarity import packed
-
         name = self._model.name
         charge = Charge(CallPurpose.EMBEDDING, ConversationId(self.bots.first.id, where.chat))
         texts = await in_thread(
@@ -128,9 +126,8 @@ class Embeddings:
         try:
             while batch := texts[:most]:
                 try:
-                    new |= zip(
-                        batch, map(packed, await self._embed(batch, charge, check)), strict=True
-                    )
+                    embeddings = await self._embed(batch, charge, check)
+                    new |= zip(batch, map(vectors.packed, embeddings), strict=True)
                 except ModelError:
                     await self._embed([HARMLESS], charge)
                     if len(batch) > 1:
