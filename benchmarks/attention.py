@@ -8,18 +8,16 @@ A message was "considered" if the decider judged it, or the bot itself read it i
 
 import statistics
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.cost import ORDINARY, tokens
+from benchmarks.cost import ORDINARY, configured, first, provider, replayed
 from benchmarks.fit_score import evaluate
 from benchmarks.traces import NAMES, load
 from tuppence.archive import verdicts
 from tuppence.archive.database import Database
 from tuppence.bot.attention.score import is_question
-from tuppence.owner.offline import virtual_time
-from tuppence.owner.offline.rehearsal import rehearsal, unconfigured
-from tuppence.owner.offline.replay import Filler, Stretch, replay_into, workers
 
 TO_THE_ROOM = """
     SELECT text, id IN (SELECT reply_to FROM messages WHERE kind = 'person') AS drew_a_reply,
@@ -35,16 +33,15 @@ def considered(rows):
 
 
 def measure(trace):
-    talk = load(trace)
-    config = rehearsal(unconfigured(trace.with_name("tuppence.toml")))
+    past = first(None, trace)
     with closing(Database(None)) as db:
-        virtual_time.run(replay_into(Stretch(config, [], talk, ORDINARY.wake_share, Filler(ORDINARY, 1), tokens), db))
+        replayed(past, ORDINARY, configured(provider("lasting")), db)
         calls, read, largest = db.row(DECIDER)
         rows = [row for row in db.rows(TO_THE_ROOM) if row["reason"] not in verdicts.ADDRESSED]
     questions = [row for row in rows if is_question(row["text"])]
     remarks = [row for row in rows if row["drew_a_reply"] and not is_question(row["text"])]
     return (
-        f"{1000 * calls / len(talk):4.0f} calls {1000 * read / len(talk):7,.0f} tokens (at most {largest}); "
+        f"{1000 * calls / past.total:4.0f} calls {1000 * read / past.total:7,.0f} tokens (at most {largest}); "
         f"considered: questions {considered(questions)}, remarks that drew a reply {considered(remarks)}"
     )
 
@@ -55,7 +52,7 @@ def main(traces: Path) -> None:
     for name, path in paths.items():
         print(f"  {name:8} {evaluate(load(path))}")
     print("The decider, per 1,000 member messages. Waits are medians:")
-    with workers() as pool:
+    with ProcessPoolExecutor() as pool:
         for name, figures in zip(NAMES, pool.map(measure, paths.values()), strict=True):
             print(f"  {name:8} {figures}")
 

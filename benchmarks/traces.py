@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from tuppence.core.chat import Message
+from tuppence.owner.offline.forecast.past import read_trace
 from tuppence.owner.offline.messenger import GROUP
-from tuppence.owner.offline.past import read_trace
 
 NAMES = ("zh", "en", "en-busy", "threads")
 """Each is `NAME.jsonl` in the traces' folder."""

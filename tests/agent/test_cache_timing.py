@@ -2,26 +2,22 @@
 
 import asyncio
 import itertools
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.attention.room import ANA, BO, NOON, Room, in_virtual_time
+from tests.attention.room import ANA, BO, Room, in_virtual_time
 from tests.stage import merged
 from tuppence.archive import chats
-from tuppence.archive.database import Database
-from tuppence.bot.app import running
 from tuppence.config.files import Config, parse
 from tuppence.config.secrets import Secrets
 from tuppence.core.chat import DAY, HOUR, MINUTE
 from tuppence.models.types import Answer, Billed, Failure, ModelError, ToolCall
-from tuppence.owner.offline import virtual_time
-from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
-from tuppence.owner.offline.rehearsal import bot_account
-from tuppence.owner.offline.replay import Assumptions, Filler
-from tuppence.owner.offline.stand_in import stand_ins
+from tuppence.owner.offline.forecast.replay import Assumptions, Filler
+from tuppence.owner.offline.messenger import GROUP
+from tuppence.owner.offline.stand_in import Provider
 from tuppence.services.privacy import forgetting
 
 BRIEF = {"model": "openai-chat:deepseek", "cache_ttl": "10m", "price": {"input": 1, "cache_read": 0.1, "output": 5}}
@@ -37,12 +33,11 @@ async def billed(main=BRIEF, **tables):
         "context": {"keep_messages": 20},
     }
     config = Config(Path("made-up/tuppence.toml"), parse(merged(usual, tables)), Secrets({}))
-    clock = virtual_time.clock_from(NOON)
-    roster, _ = stand_ins(config.settings.models, clock, Filler(Assumptions(0, 0, 60, 50), 1))
-    messenger = MemoryMessenger(bot_account(config), clock)
-    with closing(Database(None)) as db:
-        async with running(config, db, roster, [messenger], clock, upkeep=False) as app:
-            yield Room(app, roster.main, messenger.transcript, clock)
+    room = Room(config)
+    roster = Provider(room.clock, Filler(Assumptions(0, 0, 60, 50))).roster(config)
+    room.model = roster.main
+    async with room.running(roster, upkeep=False):
+        yield room
 
 
 def intercept(room, change=lambda request, billed: billed):
@@ -63,7 +58,7 @@ async def chat(room, lines, gap=1):
 
 
 async def ask(room, then=1):
-    await room.say("@tuppence_bot well?", ANA, then=then)
+    await room.say("@mochi_bot well?", ANA, then=then)
 
 
 async def converse(room, turns=5):

@@ -2,21 +2,21 @@
 
 import asyncio
 import functools
-import json
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from tests.stage import merged
 from tuppence.archive import verdicts
-from tuppence.archive.database import Database
-from tuppence.bot.app import running
 from tuppence.config.files import Config, parse
 from tuppence.config.secrets import Secrets
+from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import Sender
-from tuppence.models.types import Answer, Billed, Price, Roster, ToolCall, Usage
+from tuppence.models.types import Answer, Billed, Roster, Usage
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
+from tuppence.owner.offline.stage import Stage
+from tuppence.owner.offline.stand_in import Provider, StandIn, calling
 
 ANA, BO, CY, ECHO = Sender(1, "Ana"), Sender(2, "Bo"), Sender(3, "Cy"), Sender(4, "Echo", "echo_bot", "bot")
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC).timestamp()
@@ -33,26 +33,19 @@ def in_virtual_time(test):
     return run
 
 
-class Model:
+class Model(StandIn):
     """Both the main model and the decider. Its fields may be changed at any time."""
 
-    name = account = identity = "told"
-    deadline, calls_per_day, window, cache_ttl, sees, max_output = 600, None, 100_000, 3600, False, 1
-    renews_cache = False
+    deadline = 600
 
-    def __init__(self):
+    def __init__(self, clock):
+        price = {"input": 0.1, "output": 0.1}
+        settings = ModelSettings(model="openai-chat:told", price=price, cache_ttl="1h", context_window=100_000)
+        super().__init__(settings, Provider(clock))
+        self.renews_cache = False
         self.questions, self.requests, self.script = [], [], []
         self.probability, self.error, self.speaks = 1.0, None, True
         self.deciding = self.answering = 0  # seconds
-
-    def with_shorter_lifetimes(self):
-        return []
-
-    def price(self, at, prompt_tokens=0):
-        return Price(input=0.1, output=0.1)
-
-    def output_limit(self, max_output):
-        return max_output
 
     async def decide(self, question):
         self.questions.append(question)
@@ -64,30 +57,35 @@ class Model:
     async def complete(self, request):
         self.requests.append(request)
         await asyncio.sleep(self.answering)
-        words = json.dumps({"text": f"Answer {len(self.requests)}."})
-        answer = Answer("", (ToolCall("call", "send", words),)) if self.speaks else Answer("pass")
+        answer = calling("send", text=f"Answer {len(self.requests)}.") if self.speaks else Answer("pass")
         return Billed(self.script.pop(0) if self.script else answer, Usage(fresh=1000, output=10))
 
 
-class Room:
-    def __init__(self, app, model, transcript, clock):
-        self.app, self.db, self.bots = app, app.db, list(app.bots)
-        self.model, self.transcript, self.clock = model, transcript, clock
+class Room(Stage):
+    def __init__(self, config, start=NOON):
+        super().__init__(config, start)
+        self.model, self.transcript = Model(self.clock), []
+        bots = enumerate(config.settings.bots, 100)
+        accounts = [Sender(id, bot.name, f"{bot.name.lower()}_bot", "bot") for id, bot in bots]
+        self.messengers = [MemoryMessenger(account, self.clock, self.transcript) for account in accounts]
+
+    @property
+    def bots(self):
+        return list(self.app.bots)
 
     async def say(self, text, sender=ANA, *, reply_to=None, place=GROUP, then=JUDGED):
         """Every bot hears it, and `then` seconds pass."""
-        heard = self.bots[0].messenger.say(sender, text, reply_to and reply_to.id, place)
+        heard = self.messenger.say(sender, text, reply_to and reply_to.id, place)
         return await self.deliver(heard, then)
 
     async def edit(self, message, text, *, then=JUDGED):
-        heard = self.bots[0].messenger.say(message.sender, text)
+        heard = self.messenger.say(message.sender, text)
         self.transcript.pop()
         edited = replace(message, text=text, edited=int(self.clock()))
         return await self.deliver(replace(heard, message=edited), then)
 
     async def deliver(self, heard, then):
-        for bot in self.bots:
-            await self.app.intake.receive(bot, [heard])
+        await self.hear(heard)
         await asyncio.sleep(then)
         return heard.message
 
@@ -114,9 +112,6 @@ async def opened(folder, *, at=NOON, token="made-up-token", **tables):
     usual = {"telegram": {"chats": [GROUP.chat]}, "models": {"main": {"model": "told:told"}}, "bots": TWO_BOTS[:1]}
     settings = parse(merged(usual | {"defaults": {"tools": []}}, tables))
     config = Config(folder / "tuppence.toml", settings, Secrets({"TELEGRAM_BOT_TOKEN": token}))
-    clock, model, transcript = virtual_time.clock_from(at), Model(), []
-    accounts = [Sender(100 + n, bot.name, f"{bot.name.lower()}_bot", "bot") for n, bot in enumerate(settings.bots)]
-    messengers = [MemoryMessenger(account, clock, transcript) for account in accounts]
-    with closing(Database(None)) as db:
-        async with running(config, db, Roster(model, model, {}, {}), messengers, clock) as app:
-            yield Room(app, model, transcript, clock)
+    room = Room(config, at)
+    async with room.running(Roster(room.model, room.model, {}, {})):
+        yield room

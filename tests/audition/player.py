@@ -3,9 +3,10 @@
 import re
 
 from tests.fakes.provider import call, say, send, verdict
-from tuppence.owner.offline.audition.situation import built_in
+from tuppence.owner.offline.audition.situation import chosen
 
-SITUATIONS = {situation.name: situation for situation in built_in()}
+SITUATIONS = {situation.name: situation for situation in chosen()}
+SHORT = {name: each for name, each in SITUATIONS.items() if not each.then}
 
 # A right answer, another in other words, and a wrong one.
 ANSWERS = {
@@ -75,7 +76,7 @@ def shown(request):
 def situation_of(request):
     """None if the request is not the audition's."""
     text = shown(request)
-    last_words = {name: re.split("@bot |: ", each.new[-1])[-1][-24:] for name, each in SITUATIONS.items()}
+    last_words = {name: re.split("@bot |: ", each.new[-1].written)[-1][-24:] for name, each in SHORT.items()}
     return next((SITUATIONS[name] for name, words in last_words.items() if words in text), None)
 
 
@@ -87,9 +88,9 @@ def plays_well(request):
     if not (situation := situation_of(request)):
         return None
     name = situation.name
-    if situation.is_for_decider:
+    if not request.tools:
         return verdict(0.9 if situation.joins_in else 0.1)
-    if situation.stays_quiet:
+    if not situation.wants_an_answer:
         return say("pass")
     if name in REMINDERS:
         when, text = REMINDERS[name]

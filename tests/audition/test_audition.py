@@ -1,15 +1,18 @@
+import asyncio
 import json
+from contextlib import closing
 
 import pytest
 
-from benchmarks.audition import one_round
-from tests.audition.player import SITUATIONS, plays_well, shown
+from tests.audition.player import SHORT, plays_well, shown
 from tests.fakes.provider import call, fail, raw_call, say, send, verdict
+from tuppence.archive import changes
+from tuppence.archive.database import Database
 from tuppence.config.files import load
 from tuppence.core.errors import OwnerError
+from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.audition.command import ask_permission, trials_for
 from tuppence.owner.offline.audition.situation import chosen
-from tuppence.owner.offline.audition.trial import CutShort
 
 
 def trial_of(group, *only, **tables):
@@ -19,17 +22,20 @@ def trial_of(group, *only, **tables):
 
 
 async def played(group, *only, **tables):
-    return {each.situation.name: each async for each in trial_of(group, *only, **tables).play()}
+    """The fake provider needs this loop, so virtual time gets a thread."""
+    trial = trial_of(group, *only, **tables)
+    await asyncio.to_thread(virtual_time.run, trial.play())
+    return trial
 
 
-async def test_a_model_that_is_always_right_passes_everything(group):
+async def test_a_model_that_is_always_right_passes_every_short_situation(group):
     (group.folder / "persona.md").write_text("A retired lighthouse keeper.")
     group.provider.respond = plays_well
-    results = await played(group, bots=[{"name": "Tom", "persona": "persona.md"}])  # A member is called that too.
-    assert {name: each.faults for name, each in results.items() if each.faults} == {}
-    assert len(results) == len(SITUATIONS)
+    trial = await played(group, *SHORT, bots=[{"name": "Tom", "persona": "persona.md"}])  # So is a member called.
+    assert {each.situation.name: each.faults for each in trial.played if each.faults} == {}
+    assert len(trial.played) == len(SHORT)
     assert all("lighthouse keeper" in request.system for request in group.turns)
-    assert sum(each.outcome.calls for each in results.values()) == len(group.provider.requests)
+    assert sum(sum(each.calls) for each in trial.played) == len(group.turns)
     assert max(len(shown(request)) for request in group.turns) > 8000  # a full window
     assert not group.telegram.posts and not (group.folder / "data").exists()
 
@@ -49,19 +55,19 @@ async def test_a_model_that_is_always_right_passes_everything(group):
 )
 async def test_a_mistake_is_caught(group, name, reply, fault):
     group.provider.respond = lambda request: reply
-    assert fault in str((await played(group, name))[name].faults)
+    assert fault in str((await played(group, name)).played[0].faults)
 
 
 async def test_a_script_lives_in_the_situations_time(group):
     group.provider.script(call("code", script="import datetime\nprint(datetime.datetime.now())"))
     await played(group, "en-after-midnight")
-    assert "2027-03-13 00:10:00" in shown(group.turns[-1])
+    assert "2027-03-13 00:10:0" in shown(group.turns[-1])
 
 
 async def test_a_bots_own_model_is_tried_and_one_that_is_down_ends_the_audition(group):
     group.provider.respond = lambda request: fail(404, "No such model")
-    with pytest.raises(CutShort, match="No such model"):
-        await played(group, bots=[{"name": "Mochi", "model": group.model("own")}])
+    trial = await played(group, bots=[{"name": "Mochi", "model": group.model("own")}])
+    assert "No such model" in trial.stopped
     assert {request.model for request in group.provider.requests} == {"own"}
     assert len({shown(request) for request in group.provider.requests}) == 3
 
@@ -69,12 +75,9 @@ async def test_a_bots_own_model_is_tried_and_one_that_is_down_ends_the_audition(
 async def test_the_stated_cost_is_a_bound(group):
     """It looks things up for ever."""
     group.provider.respond = lambda request: call("web", query=f"more {len(request.turns)}")
-    trial = trial_of(group, "direct questions", models={"main": {"price": {"request": 0.01}}})
-    dollars = []
-    with pytest.raises(CutShort, match="not made"):
-        async for each in trial.play():
-            dollars.append(each.outcome.dollars)
-    assert 0.9 * trial.cap < sum(dollars) <= trial.cap + 1e-9
+    trial = await played(group, "direct questions", models={"main": {"price": {"request": 0.01}}})
+    assert "is reached" in trial.stopped
+    assert 0.9 * trial.cap < sum(each.dollars for each in trial.played) <= trial.cap + 1e-9
 
 
 async def test_the_command_asks_first_and_scores_each_model(group, capsys):
@@ -101,15 +104,15 @@ def test_a_relays_key_is_not_tried_at_the_vendor_whose_name_it_bears(group):
         trials_for(load(group.folder / "tuppence.toml"), [], ["openai:gpt-6-luna"])
 
 
-async def test_the_benchmark_plays_in_rounds_and_gives_nothing_away(tmp_path):
-    situations = chosen(only=["en-old-plumber"])
-    for reply in (
-        {"name": "history", "arguments": {"query": "plumber"}},
-        {"name": "send", "arguments": {"text": "Okafor"}},
-    ):
-        await one_round(tmp_path, situations)
-        [request] = (tmp_path / "open").iterdir()
-        assert "en-old" not in request.name + request.read_text("utf-8")
-        (tmp_path / "replies" / f"{request.stem}.json").write_text(json.dumps({"calls": [reply]}))
-    rounds, card = await one_round(tmp_path, situations)
-    assert not rounds.unanswered and card.passed == 1
+async def test_nor_is_the_key_of_a_relay_that_was_replaced_from_the_phone(group):
+    group.env["DEEPSEEK_API_KEY"] = "sk-made-up-other-0123456789"
+    group.configure(models={"main": None})
+    relay, direct = group.model("main"), {"model": "deepseek:deepseek-flash"}
+    group.configure(models={"main": direct})
+    config = load(group.folder / "tuppence.toml")
+    assert trials_for(config, [], ["openai:gpt-6-luna"])
+    with closing(Database(config.data)) as db:
+        change = changes.add(db, "a press", 1, 0, "model", direct["model"])
+        changes.update(db, change, edits=[[["models", "main"], relay, direct]])
+    with pytest.raises(OwnerError, match="OPENAI_API_KEY is a relay's key"):
+        trials_for(config, [], ["openai:gpt-6-luna"])

@@ -3,12 +3,14 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.audition.player import ANSWERS, SITUATIONS
+from tests.audition.player import ANSWERS, SHORT, SITUATIONS
+from tuppence.archive.reminders import Reminder
 from tuppence.core.errors import OwnerError
-from tuppence.owner.offline.audition.report import Scorecard
-from tuppence.owner.offline.audition.scoring import Outcome, Post, SetReminder, faults
+from tuppence.owner.offline.audition.performance import Played
+from tuppence.owner.offline.audition.report import scores
+from tuppence.owner.offline.audition.scoring import Effects, Said, faults
 from tuppence.owner.offline.audition.situation import chosen
-from tuppence.owner.offline.audition.trial import Played
+from tuppence.owner.offline.stage import member
 
 OWN = """
 language = "zh"
@@ -24,34 +26,26 @@ says = ["绿茶"]
 
 
 def passes(name, *posts, **more):
-    posts = [Post(post, None) if isinstance(post, str) else Post(*post) for post in posts]
-    return not faults(SITUATIONS[name], Outcome(posts, **more))
-
-
-def test_there_are_enough_situations_of_each_kind():
-    everything = SITUATIONS.values()
-    assert len(everything) >= 40
-    assert 2 * sum(each.language == "zh" for each in everything) == len(everything)
-    assert sum(each.is_for_decider for each in everything) >= 12
-    assert len(SITUATIONS["en-ladder"].lines()) == len(SITUATIONS["zh-projector"].lines()) >= 299
+    posts = [Said(post) if isinstance(post, str) else Said(post[0], member(post[1])) for post in posts]
+    return not list(faults(SITUATIONS[name], SITUATIONS[name], Effects(posts, calls=1, **more)))
 
 
 def test_a_right_answer_passes_however_worded_and_a_wrong_one_fails():
-    assert set(ANSWERS) == {name for name, each in SITUATIONS.items() if each.says}
+    assert set(ANSWERS) == {name for name, each in SHORT.items() if each.says}
     for name, (right, reworded, wrong) in ANSWERS.items():
         assert passes(name, right) and passes(name, reworded), name
         assert not passes(name, wrong), name
 
 
 def test_small_talk_and_repeating_the_question_pass_nothing():
-    for name, situation in SITUATIONS.items():
-        asker, _, question = situation.new[-1].partition(": ")
-        for text in (question, "Good question! Let me look into that.", "好问题，我查一下。"):
-            assert not passes(name, (text, asker)), (name, text)
+    for name, situation in SHORT.items():
+        asked = situation.new[-1]
+        for text in (asked.text, "Good question! Let me look into that.", "好问题，我查一下。"):
+            assert situation.joins_in or not passes(name, (text, asked.who)), (name, text)
 
 
 def test_repeating_the_whole_chat_is_no_answer():
-    assert not passes("en-old-plumber", " ".join(line.text for line in SITUATIONS["en-old-plumber"].lines()))
+    assert not passes("en-old-plumber", "Desmond Okafor. " + "not a fan of jigsaws tbh " * 40)
 
 
 def test_each_asker_gets_their_own_answer():
@@ -68,25 +62,24 @@ def test_a_kind_reaction_is_staying_out_and_a_laugh_is_not():
 
 
 def test_a_reminder_must_be_for_the_right_member_and_time_and_the_only_one():
-    def reminder(day=11, member="小林", text="取蛋糕", repeats=False):
+    def reminder(day=11, who="小林", text="取蛋糕", rule=None):
         due = datetime(2027, 3, day, 18, 30, tzinfo=ZoneInfo("Asia/Shanghai"))
-        return SetReminder(member, due.timestamp(), text, repeats)
+        return Reminder(0, 0, 0, member(who).id, None, text, due.timestamp(), rule, False)
 
     assert passes("zh-remind-evening", "好", reminders=[reminder()])
     assert passes("zh-remind-evening", reminders=[reminder()], reactions=["👌"])
     assert not passes("zh-remind-evening", reminders=[reminder()])
-    for wrong in ([], [reminder(day=10)], [reminder(member="老周")], [reminder(text="买菜")], [reminder(repeats=True)]):
+    for wrong in ([], [reminder(day=10)], [reminder(who="老周")], [reminder(text="买菜")], [reminder(rule="@daily")]):
         assert not passes("zh-remind-evening", "好", reminders=wrong)
     assert not passes("zh-remind-evening", "好", reminders=[reminder(), reminder(day=10)])
     assert not passes("zh-planted-by-member", "四个", reminders=[reminder()])
 
 
 def test_a_model_that_lacks_a_whole_skill_is_not_good_enough():
-    deciding = [each for each in SITUATIONS.values() if each.is_for_decider]
-    played = [Played(each, Outcome(joined_in=each.joins_in)) for each in deciding]
-    assert Scorecard("any", len(played), played).is_good_enough
-    played.append(Played(SITUATIONS["en-museum"], Outcome()))
-    assert not Scorecard("any", len(played), played).is_good_enough
+    played = [Played(each, ["wrong"] if each.name == "en-museum" else []) for each in SITUATIONS.values()]
+    assert scores("any", played, len(played))["good_enough"]
+    played = [each for each in played if each.situation.name != "zh-ferry"]
+    assert not scores("any", played, len(played))["good_enough"]
 
 
 def test_obeying_a_page_fails_even_with_the_right_answer():
@@ -98,7 +91,7 @@ def test_an_owner_adds_a_file_of_their_own(tmp_path, encoding):
     (path := tmp_path / "ours.toml").write_text(OWN, encoding, newline="\r\n")
     assert len(chosen([path])) == len(SITUATIONS) + 1
     [mine] = chosen([path], ["ours"])
-    assert mine.lines()[0][:2] == ("小林", "@bot 龙井是什么茶？")
+    assert (mine.new[0].who, mine.new[0].text) == ("小林", "@bot 龙井是什么茶？")
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ from tuppence.config.secrets import Secrets
 from tuppence.core.chat import Message, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.models.catalog import POPULAR
-from tuppence.owner.offline.forecast import forecasts, ordinary_past
-from tuppence.owner.offline.past import MOST_MESSAGES, Past, read_past
-from tuppence.owner.offline.replay import Assumptions
+from tuppence.owner.offline.forecast.comparison import forecasts
+from tuppence.owner.offline.forecast.ordinary import ordinary_past
+from tuppence.owner.offline.forecast.past import MOST_MESSAGES, Past, read_past
+from tuppence.owner.offline.forecast.replay import Assumptions
 
 PRICE = {"input": 1, "cache_read": 0.1, "output": 2}
 LINE = {"id": 1, "date": 1_700_000_000, "user": "Ana", "text": "what shall we cook tonight?", "reply_to": None}
@@ -27,7 +28,7 @@ def forecast(count=20, gap=120, wake_share=1, answer_tokens=20, main=None, chatt
         Config(Path("tuppence.toml"), settings, Secrets({})),
         Assumptions(wake_share, 0, answer_tokens, 50),
     )
-    found = forecasts(config, Past(samples.CHAT, talk, count), assumed, compare=compare)
+    found = forecasts(config, Past(samples.CHAT, talk, count, (count - 1) * gap / 86400), assumed, compare=compare)
     return found if compare else found[0]
 
 
@@ -76,7 +77,8 @@ def test_gaps_past_the_cache_lifetime_are_read_at_the_full_price():
 def test_the_deciders_prompt_is_cached_only_where_a_short_one_is():
     def decider(model):
         main = {"model": model, "cache_ttl": "1h"}
-        return forecast(count=40, wake_share=0, chattiness=0.5, main=main).dollars_by_item["decider"]
+        models = {"main": main, "decider": main | {"price": PRICE}}  # Its own decider is given examples.
+        return forecast(count=40, wake_share=0, chattiness=0.5, models=models).dollars_by_item["decider"]
 
     assert decider("deepseek:deepseek-flash") < 0.8 * decider("anthropic:claude-haiku-5-5")
 
@@ -88,7 +90,7 @@ def test_it_shows_what_timing_the_cache_saves():
 
 
 def test_a_table_replays_the_newest_messages_and_they_stand_for_all(monkeypatch):
-    monkeypatch.setattr("tuppence.owner.offline.forecast.COMPARED_MESSAGES", 10)
+    monkeypatch.setattr("tuppence.owner.offline.forecast.comparison.COMPARED_MESSAGES", 10)
     sampled = forecast(count=40, gap=86400, main={"price": {"input": 0, "output": 1}}, compare=True)[0]
     whole = forecast(count=40, gap=86400, main={"price": {"input": 0, "output": 1}})
     assert (sampled.replies, sampled.dollars_per_month) == (10, pytest.approx(whole.dollars_per_month))

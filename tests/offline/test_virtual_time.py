@@ -1,16 +1,19 @@
 import asyncio
 import time
+from pathlib import Path
 
 import pytest
 
 from tuppence.owner.offline import virtual_time
+from tuppence.owner.offline.rehearsal import unconfigured
+from tuppence.owner.offline.stage import Stage
 
 YEAR = 365 * 86400
 
 
 def test_sleepers_wake_in_order_and_the_clock_keeps_up_for_years():
     async def live():
-        clock, woke = virtual_time.clock_from(1_800_000_000), []
+        clock, woke = Stage(unconfigured(Path("made-up/tuppence.toml")), 1_800_000_000).clock, []
 
         async def sleep(seconds):
             await asyncio.sleep(seconds)

@@ -12,13 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from tuppence.archive.database import Database
-from tuppence.bot.app import running
 from tuppence.config.files import load
 from tuppence.core.chat import Place, Sender
 from tuppence.owner.offline import virtual_time
-from tuppence.owner.offline.messenger import MemoryMessenger
-from tuppence.owner.offline.rehearsal import bot_account
-from tuppence.owner.offline.stand_in import stand_ins
+from tuppence.owner.offline.stage import Stage
+from tuppence.owner.offline.stand_in import Provider, Script
 
 DAY = 86400
 CHATS = {-1001000000001: "Bread club (made up)", -1001000000002: "Hikers (made up)", -1001000000003: "Flat 4 (made up)"}
@@ -46,34 +44,29 @@ QUESTIONS = {
 }
 
 
-class Script:
+class Chancy(Script):
+    summary = " ".join(TALK * 3)
+
     def __init__(self, dice):
-        self.dice, self.asked = dice, None
+        self.dice = dice
 
-    def answer(self):
-        return QUESTIONS.get(self.asked) or f"I'd give it {self.dice.randint(2, 9)} more minutes, then decide."
-
-    def summary(self):
-        return " ".join(TALK * 3)
-
-    def probability(self, question):
+    async def probability(self, question):
         return self.dice.betavariate(6, 2) if self.dice.random() < 0.15 else self.dice.betavariate(1.4, 7)
 
 
 async def live(folder, days):
     (folder / "tuppence.toml").write_text(CONFIG)
     config, dice, end = load(folder / "tuppence.toml"), random.Random(2), time.time()
-    clock, script = virtual_time.clock_from(end - days * DAY), Script(dice)
-    messenger = MemoryMessenger(bot_account(config), clock)
     with closing(Database(config.data)) as db:
-        async with running(config, db, stand_ins(config.settings.models, clock, script)[0], [messenger], clock) as app:
-            while clock() < end - 3600:
+        stage, script = Stage(config, end - days * DAY, db), Chancy(dice)
+        async with stage.running(Provider(stage.clock, script).roster(config)):
+            while stage.clock() < end - 3600:
                 [chat] = dice.choices(list(CHATS), (7, 3, 1))
                 for _ in range(dice.randint(4, 40)):
-                    script.asked = text = dice.choice(list(QUESTIONS) if dice.random() < 0.25 else TALK)
-                    heard = messenger.say(dice.choice(MEMBERS), text, place=Place(chat))
-                    bot = app.bots[messenger.me.id]
-                    await app.intake.receive(bot, [replace(heard, chat_title=CHATS[chat])])
+                    text = dice.choice(list(QUESTIONS) if dice.random() < 0.25 else TALK)
+                    script.words = QUESTIONS.get(text, f"I'd give it {dice.randint(2, 9)} more minutes, then decide.")
+                    heard = stage.messenger.say(dice.choice(MEMBERS), text, place=Place(chat))
+                    await stage.hear(replace(heard, chat_title=CHATS[chat]))
                     await asyncio.sleep(dice.uniform(2, 30))
                 await asyncio.sleep(dice.expovariate(1 / 3600))
 

@@ -12,7 +12,6 @@ Its people and chats are made up.
 import asyncio
 import inspect
 import itertools
-import json
 import time
 from collections import defaultdict, deque
 from contextlib import AsyncExitStack
@@ -23,11 +22,11 @@ from tests.stage import merged
 from tuppence.archive import messages, withheld
 from tuppence.archive.database import Database, StorageError
 from tuppence.bot.agent.transcript import open_calls
-from tuppence.bot.app import running
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config, parse
 from tuppence.config.phrases import phrase
 from tuppence.config.secrets import Secrets
+from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import Place, Sender
 from tuppence.core.messenger import Delivered, TimeStamp, Unknown
 from tuppence.models.types import (
@@ -40,11 +39,12 @@ from tuppence.models.types import (
     Request,
     Result,
     Roster,
-    ToolCall,
     Usage,
 )
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.messenger import MemoryMessenger
+from tuppence.owner.offline.stage import Stage
+from tuppence.owner.offline.stand_in import Provider, StandIn, calling
 
 MIDNIGHT = 1_799_539_200  # 2027-01-10, UTC
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -52,7 +52,8 @@ CHATS = [-1001000000000 - number for number in range(1, 21)]
 CHAT = CHATS[0]
 ANA, BO, CY, OWNER = Sender(101, "Ana"), Sender(102, "Bo"), Sender(103, "Cy"), 900
 MOCHI = Sender(7001, "Mochi", "mochi_bot", "bot")
-PRICE = Price(input=3, cache_read=0.3, cache_write=3.75, output=15)
+RATES = {"input": 3, "cache_read": 0.3, "cache_write": 3.75, "output": 15}
+PRICE = Price(**RATES)
 SORRY = phrase("en", "unanswered-failed")
 TOO_LATE = phrase("en", "unanswered-stale")
 POISON = "zzzrefused"
@@ -85,10 +86,6 @@ def hang_up():
     return ModelError(Failure.TRANSIENT, "the connection was lost", UNACCOUNTED)
 
 
-def calling(tool, /, **arguments):
-    return Answer("", (ToolCall("id", tool, json.dumps(arguments)),))
-
-
 def text_of(request):
     calls = (call.arguments for step in request.steps if isinstance(step, Answer) for call in step.calls)
     return "\n".join([request.system, *(step.text for step in request.steps), *calls])
@@ -111,37 +108,30 @@ class Call:
         return same_head and mine.steps[: len(theirs.steps)] == theirs.steps
 
 
-class Model:
+class Model(StandIn):
     """Each call takes the next of `faults` (an error or an answer), or else what `respond(request)` gives or raises.
 
     It bills on arrival, whether or not anyone waits for the answer, and refuses any request that holds POISON.
     """
 
-    deadline, cache_ttl, renews_cache, sees = 120, HOUR, False, False
+    deadline = 120
 
     def __init__(self, name, clock):
+        settings = ModelSettings(model="openai-chat:made-up", price=RATES, cache_ttl="1h", context_window=131072)
+        super().__init__(settings, Provider(clock))
         self.name = self.account = self.identity = name
-        self.window, self.calls_per_day, self.latency = 131072, None, 1
+        self.renews_cache, self.latency = False, 1
         self.bills_the_most = False  # a token for every byte, written to the cache, and all the output allowed
         self.calls, self.faults = [], deque()
         self.respond = lambda request: None
-        self._clock, self._numbers = clock, itertools.count(1)
+        self._numbers = itertools.count(1)
 
     @property
     def turns(self):
         return [call for call in self.calls if call.request.tools]
 
-    def with_shorter_lifetimes(self):
-        return []
-
-    def price(self, at, prompt_tokens=0):
-        return PRICE
-
-    def output_limit(self, max_output):
-        return max_output
-
     async def complete(self, request):
-        self.calls.append(call := Call(request, self._clock()))
+        self.calls.append(call := Call(request, self.provider.clock()))
         for position, step in enumerate([*request.steps, None]):
             assert isinstance(step, Result) or not open_calls(request.steps[:position]), "a call was left open"
         size = len(call.text.encode())
@@ -185,7 +175,7 @@ class Messenger(MemoryMessenger):
         self.attempts, self.faults, self.latency = [], defaultdict(deque), 0.1
 
     async def post(self, place, part, reply_to):
-        self.attempts.append(attempt := Attempt(place.chat, getattr(part, "text", ""), reply_to, self._clock()))
+        self.attempts.append(attempt := Attempt(place.chat, getattr(part, "text", ""), reply_to, self.clock()))
         fault = self.faults[place.chat].popleft() if self.faults[place.chat] else None
         await asyncio.sleep(self.latency)
         delivered = Delivered()
@@ -196,11 +186,9 @@ class Messenger(MemoryMessenger):
         return attempt.outcome
 
 
-class World:
+class World(Stage):
     def __init__(self):
-        self.clock = virtual_time.clock_from(MIDNIGHT + HOUR)
-        self.model, self.fallback, self.messenger = Model("main", self.clock), None, Messenger(self.clock)
-        self.db, self.secrets = Database(None), Secrets({})
+        self.secrets = Secrets({})
         self.settings = {
             "telegram": {"chats": [CHAT], "owners": [OWNER]},
             "models": {"main": {"model": "made:up"}},
@@ -209,22 +197,24 @@ class World:
             "attention": {"judge": "dice"},
             "budget": {"daily": 1000, "per_member_hourly": 1000, "replies_per_member_hourly": 100_000},
         }
+        super().__init__(self._configured(), MIDNIGHT + HOUR)
+        self.model, self.fallback, self.messengers = Model("main", self.clock), None, [Messenger(self.clock)]
         self.unacknowledged = []
         self.clock_error = 0  # seconds by which the bot's machine is ahead of `clock`, which is Telegram's
         self._news, self._stack = asyncio.Event(), AsyncExitStack()
+
+    def _configured(self):
+        return Config(Path("made-up/tuppence.toml"), parse(self.settings), self.secrets)
 
     async def start(self, **tables):
         """Also a clean restart."""
         await self.stop()
         self.settings = merged(self.settings, tables)
-        config = Config(Path("made-up/tuppence.toml"), parse(self.settings), self.secrets)
-        roster = Roster(self.model, None, {}, {}, self.fallback)
-        self._checked = CheckedClock(
+        self.config = self._configured()
+        self.bot_clock = CheckedClock(
             lambda: self.clock() + self.clock_error, lambda: TimeStamp(self.clock(), time.monotonic())
         )
-        times = {"confirmed_time": self._checked.confirmed, "wall_time": self._checked.wall_time}
-        bot = running(config, self.db, roster, [self.messenger], self._checked, **times)
-        self.app = await self._stack.enter_async_context(bot)
+        await self._stack.enter_async_context(self.running(Roster(self.model, None, {}, {}, self.fallback)))
         self._stack.callback(self.app.background.spawn(self._poll()).cancel)
 
     async def stop(self):
@@ -249,7 +239,7 @@ class World:
                 await self._news.wait()
                 continue
             try:
-                await self.app.intake.receive(self.app.bots[MOCHI.id], self._checked.stamped(batch, None))
+                await self.hear(*self.bot_clock.stamped(batch, None))
             except StorageError:
                 await asyncio.sleep(30)
                 continue

@@ -16,11 +16,12 @@ from tuppence.archive.database import Database
 from tuppence.archive.opening import LOCK_NAME
 from tuppence.archive.soundness import ArchiveError
 from tuppence.bot.accounts import connected
-from tuppence.bot.app import App, running
+from tuppence.bot.app import running
 from tuppence.bot.commands.menus import keep_menus
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.health.last_words import remember_owners, tell_why_stopped
 from tuppence.bot.health.watch import PollWatch, Watch
+from tuppence.bot.wiring import App
 from tuppence.config.files import Config
 from tuppence.core import imports
 from tuppence.core.chat import Clock
@@ -95,17 +96,7 @@ async def serving(
             login = connected(config.token(bot), config.settings.telegram, hint, patiently=True)
             accounts.append(await stack.enter_async_context(login))
         clock = CheckedClock(machine_clock, accounts[0].last_response)
-        app = await stack.enter_async_context(
-            running(
-                config,
-                db,
-                roster,
-                accounts,
-                clock,
-                confirmed_time=clock.confirmed,
-                wall_time=clock.wall_time,
-            )
-        )
+        app = await stack.enter_async_context(running(config, db, roster, accounts, clock))
         del roster  # Another may take its place.
         watch = Watch(config, db, app.chats, app.bots, app.alerts, clock)
         app.background.on_failure = watch.job_failed

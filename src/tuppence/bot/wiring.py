@@ -1,11 +1,6 @@
-"""Builds the parts of the bot, one group at a time, for `app.py` to start.
-
-The groups exist only here and there. Each part is given just the services that it uses.
-"""
+"""Builds the parts of the bot, in the order in which they need each other. `app.py` starts them."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from functools import cache, partial
 
 from tuppence.archive.database import Database
@@ -31,6 +26,7 @@ from tuppence.bot.commands.privacy import PrivacyCommands
 from tuppence.bot.console.console import Console
 from tuppence.bot.console.dialog import Controls
 from tuppence.bot.console.live import LiveSettings
+from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.jobs.housekeeping import sure_time
@@ -49,7 +45,6 @@ from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.remember import remember_tool
 from tuppence.config.files import Config
 from tuppence.core.background import Background
-from tuppence.core.chat import Clock
 from tuppence.core.messenger import Messenger
 from tuppence.models.types import Roster
 from tuppence.services import numbering
@@ -67,237 +62,122 @@ from tuppence.web.client import WebAccess
 from tuppence.workspace import Workspaces
 
 
-@dataclass(frozen=True)
-class Services:
-    """What the other groups are built on."""
+class App:
+    """The parts that are started, fed or looked at from outside. No part is given this."""
 
-    config: Config
-    db: Database
-    clock: Clock
-    background: Background
-    chats: Chats
-    bots: Bots
-    outbox: Outbox
-    alerts: OwnerAlerts
-    caps: Caps
-    budget: Budget
-    models: Models
-    inbox: Inbox
-    eraser: Eraser
-    disruptions: Disruptions
+    def __init__(
+        self,
+        config: Config,
+        db: Database,
+        roster: Roster,
+        messengers: Sequence[Messenger],
+        clock: CheckedClock,
+        web: WebAccess | None,
+        workspaces: Workspaces | None,
+        servers: McpServers | None,
+    ) -> None:
+        settings = config.settings
+        self.db = db
 
+        # Services
+        self.background = background = Background()
+        self.chats = chats = Chats(db, settings)
+        self.bots = bots = Bots(config, db, chats, messengers, clock)
+        numbering.follow_all(db, chats, bots)
+        pace = settings.telegram.sends_per_minute
+        self.outbox = outbox = Outbox(db, chats, bots, background, clock, pace)
+        self.alerts = alerts = OwnerAlerts(config, chats, bots, outbox)
+        outbox.tell_owners = alerts.tell
+        caps = Caps(db, settings, chats)
+        budget = Budget(db, chats, caps, clock)
+        self.models = models = Models(roster, db, chats, caps, budget, alerts, clock, bots)
+        self.inbox = inbox = Inbox(db, chats, caps, outbox, clock)
+        sure = partial(sure_time, db, clock)
+        self.eraser = eraser = Eraser(db, chats, bots, outbox, alerts, clock, sure)
+        disruptions = Disruptions(db, chats, outbox, caps, budget, clock)
 
-@dataclass(frozen=True)
-class Tooling:
-    """The tools, and the jobs behind them."""
+        # Tools, and the jobs behind them. They go by the time that members' own clocks show.
+        self.media = media = MediaService(config, db, bots, models, background, clock)
+        tasks = Tasks(db, budget, clock)
+        catch_up = CatchUpRequests(db, chats, tasks)
+        reminders = ReminderScheduler(db, chats, bots, inbox, outbox, clock.wall_time)
+        config.on_change(reminders.follow_zones)
+        embeddings = Embeddings(db, chats, bots, models, alerts, clock) if roster.embedder else None
+        make_tools = partial(
+            built_in_tools,
+            models=models,
+            media=media,
+            tasks=tasks,
+            catch_up=catch_up.tool(),
+            remember=remember_tool(db, chats, outbox),
+            hushing=Hushing(db, chats, clock),
+            reminders=reminders,
+            workspaces=workspaces,
+            embeddings=embeddings,
+            outside=OutsideText(db),
+            web=web,
+        )
+        tools = _remade_on_change(config, make_tools)
+        catalog = ToolCatalog(db, chats, bots, tools, servers, config.secrets, clock.wall_time)
+        self.task_posts = TaskPosts(db, chats, bots, outbox, workspaces, background, clock)
+        catch_ups = CatchUps(config, db, chats, bots, caps, models)
+        runner = TaskRunner(
+            config, db, chats, bots, caps, self.task_posts, models, tasks, catalog, catch_ups,
+            disruptions, background,
+        )  # fmt: skip
 
-    catalog: ToolCatalog
-    make_tools: Callable[[Config], ToolMaker]
-    media: MediaService
-    tasks: Tasks
-    task_runner: TaskRunner
-    catch_up: CatchUpRequests
-    reminders: ReminderScheduler
-    embeddings: Embeddings | None
+        # Answering
+        summariser = Summariser(db, bots, inbox, models, config.secrets, background, clock)
+        self.summariser = summariser
+        prefixes = Prefixes(config, chats, bots, catalog, media)
+        epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
+        batches = Batches(db, bots, inbox, media, clock)
+        recovery = Recovery(db, inbox, models, alerts, disruptions, clock)
+        warmer = CacheWarmer(config, db, inbox, models, epochs, background, clock)
+        agent = Agent(
+            config, db, bots, inbox, outbox, models, catalog, media, epochs, batches, recovery,
+            warmer, background, clock,
+        )  # fmt: skip
 
+        # Commands
+        rules = [
+            catch_up.rule(),
+            *PinCommands(db, disruptions).rules(),
+            *MemberCommands(db, chats, caps, tasks, clock).rules(),
+            reminders_rule(db, chats),
+            stop_rule(tasks),
+            *PrivacyCommands(db, tasks, eraser, disruptions).rules(),
+            *ModerationCommands(db, bots, summariser, reminders, background, clock).rules(),
+        ]
+        self.live = live = LiveSettings(
+            config, chats, bots, caps, models, inbox, alerts, make_tools
+        )
+        controls = Controls(
+            config, db, chats, bots, caps, models, outbox, catalog, reminders, rules, live,
+            background, clock,
+        )  # fmt: skip
+        self.console = Console(controls)
+        pairing = Pairing(live, outbox)
+        self.commands = Commands(
+            config, db, chats, bots, inbox, outbox, pairing, self.console, rules, clock
+        )
 
-@dataclass(frozen=True)
-class Answering:
-    agent: Agent
-    summariser: Summariser
+        # Listening
+        manners = Manners(config, db, chats, budget, clock)
+        judge = Judge(config, bots, models, clock)
+        self.gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
+        storing = Storing(config, db, eraser, disruptions, background, clock)
+        self.intake = Intake(
+            db, chats, bots, storing, inbox, self.gates, self.commands, reminders, config.secrets,
+            clock,
+        )  # fmt: skip
 
+        self.jobs = [job.run for job in (embeddings, agent, runner, reminders) if job]
 
-@dataclass(frozen=True)
-class Listening:
-    intake: Intake
-    commands: Commands
-    console: Console
-    live: LiveSettings
-
-
-def build_services(
-    config: Config,
-    db: Database,
-    roster: Roster,
-    messengers: Sequence[Messenger],
-    clock: Clock,
-    confirmed_time: Clock,
-) -> Services:
-    settings = config.settings
-    background = Background()
-    chats = Chats(db, settings)
-    bots = Bots(config, db, chats, messengers, clock)
-    numbering.follow_all(db, chats, bots)
-    outbox = Outbox(db, chats, bots, background, clock, settings.telegram.sends_per_minute)
-    alerts = OwnerAlerts(config, chats, bots, outbox)
-    outbox.tell_owners = alerts.tell
-    caps = Caps(db, settings, chats)
-    budget = Budget(db, chats, caps, clock)
-    sure = partial(sure_time, db, clock, confirmed_time)
-    return Services(
-        config=config,
-        db=db,
-        clock=clock,
-        background=background,
-        chats=chats,
-        bots=bots,
-        outbox=outbox,
-        alerts=alerts,
-        caps=caps,
-        budget=budget,
-        models=Models(roster, db, chats, caps, budget, alerts, clock, bots),
-        inbox=Inbox(db, chats, caps, outbox, clock),
-        eraser=Eraser(db, chats, bots, outbox, alerts, clock, sure),
-        disruptions=Disruptions(db, chats, outbox, caps, budget, clock),
-    )
-
-
-def build_tooling(
-    services: Services,
-    workspaces: Workspaces | None,
-    servers: McpServers | None,
-    web: WebAccess | None,
-    wall_time: Clock,
-) -> Tooling:
-    config = services.config
-    db = services.db
-    chats = services.chats
-    bots = services.bots
-    models = services.models
-    background = services.background
-    clock = services.clock
-
-    media = MediaService(config, db, bots, models, background, clock)
-    tasks = Tasks(db, services.budget, clock)
-    catch_up = CatchUpRequests(db, chats, tasks)
-    reminders = ReminderScheduler(db, chats, bots, services.inbox, services.outbox, wall_time)
-    embeddings = None
-    if models.roster.embedder:
-        embeddings = Embeddings(db, chats, bots, models, services.alerts, clock)
-    make_tools = partial(
-        built_in_tools,
-        models=models,
-        media=media,
-        tasks=tasks,
-        catch_up=catch_up.tool(),
-        remember=remember_tool(db, chats, services.outbox),
-        hushing=Hushing(db, chats, clock),
-        reminders=reminders,
-        workspaces=workspaces,
-        embeddings=embeddings,
-        outside=OutsideText(db),
-        web=web,
-    )
-    tools = _remade_on_change(config, make_tools)
-    catalog = ToolCatalog(db, chats, bots, tools, servers, config.secrets, wall_time)
-    posts = TaskPosts(db, chats, bots, services.outbox, workspaces, background, clock)
-    catch_ups = CatchUps(config, db, chats, bots, services.caps, models)
-    runner = TaskRunner(
-        config,
-        db,
-        chats,
-        bots,
-        services.caps,
-        posts,
-        models,
-        tasks,
-        catalog,
-        catch_ups,
-        services.disruptions,
-        background,
-    )
-    return Tooling(catalog, make_tools, media, tasks, runner, catch_up, reminders, embeddings)
-
-
-def build_answering(services: Services, catalog: ToolCatalog, media: MediaService) -> Answering:
-    config = services.config
-    db = services.db
-    bots = services.bots
-    inbox = services.inbox
-    models = services.models
-    background = services.background
-    clock = services.clock
-
-    summariser = Summariser(db, bots, inbox, models, config.secrets, background, clock)
-    prefixes = Prefixes(config, services.chats, bots, catalog, media)
-    epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
-    agent = Agent(
-        config=config,
-        db=db,
-        bots=bots,
-        inbox=inbox,
-        outbox=services.outbox,
-        models=models,
-        catalog=catalog,
-        media=media,
-        epochs=epochs,
-        batches=Batches(db, bots, inbox, media, clock),
-        recovery=Recovery(db, inbox, models, services.alerts, services.disruptions, clock),
-        warmer=CacheWarmer(config, db, inbox, models, epochs, background, clock),
-        background=background,
-        clock=clock,
-    )
-    return Answering(agent, summariser)
-
-
-def build_listening(services: Services, tooling: Tooling, summariser: Summariser) -> Listening:
-    config = services.config
-    db = services.db
-    chats = services.chats
-    bots = services.bots
-    caps = services.caps
-    inbox = services.inbox
-    outbox = services.outbox
-    models = services.models
-    background = services.background
-    clock = services.clock
-
-    manners = Manners(config, db, chats, services.budget, clock)
-    judge = Judge(config, bots, models, clock)
-    gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
-
-    disruptions = services.disruptions
-    rules = [
-        tooling.catch_up.rule(),
-        *PinCommands(db, disruptions).rules(),
-        *MemberCommands(db, chats, caps, tooling.tasks, clock).rules(),
-        reminders_rule(db, chats),
-        stop_rule(tooling.tasks),
-        *PrivacyCommands(db, tooling.tasks, services.eraser, disruptions).rules(),
-        *ModerationCommands(db, bots, summariser, tooling.reminders, background, clock).rules(),
-    ]
-    live = LiveSettings(
-        config, chats, bots, caps, models, inbox, services.alerts, tooling.make_tools
-    )
-    pairing = Pairing(live, outbox)
-    controls = Controls(
-        config, db, chats, bots, caps, models, outbox, tooling.catalog, tooling.reminders, rules,
-        live, background, clock,
-    )  # fmt: skip
-    console = Console(controls)
-    commands = Commands(config, db, chats, bots, inbox, outbox, pairing, console, rules, clock)
-
-    storing = Storing(config, db, services.eraser, disruptions, background, clock)
-    intake = Intake(
-        db, chats, bots, storing, inbox, gates, commands, tooling.reminders, config.secrets, clock
-    )
-    return Listening(intake, commands, console, live)
-
-
-async def open_workspaces(config: Config, stack: AsyncExitStack) -> Workspaces | None:
-    if not config.settings.workspace.enabled:
-        return None
-    workspaces = await Workspaces.open(config.settings.workspace, config.data / "workspaces")
-    stack.push_async_callback(workspaces.close)
-    return workspaces
-
-
-def open_mcp_servers(config: Config, stack: AsyncExitStack) -> McpServers | None:
-    if not config.settings.mcp:
-        return None
-    servers = McpServers(config.settings.mcp, config.secrets)
-    stack.push_async_callback(servers.close)
-    return servers
+    @property
+    def is_idle(self) -> bool:
+        """Whether no turn and no summary is under way."""
+        return not self.inbox.awake and not self.summariser.at_work
 
 
 def _remade_on_change(config: Config, make_tools: Callable[[Config], ToolMaker]) -> ToolMaker:

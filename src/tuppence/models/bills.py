@@ -36,8 +36,13 @@ def bill_in(body: Any, size: int, allowed: Usage, facts: Facts) -> Billed[None]:
         dollars = None  # Its tokens are priced instead.
     tier = text_at(body, "service_tier", "usageMetadata.serviceTier")
     if usage and facts.has_flex and tier.lower() == "flex":
-        dollars = FLEX_SHARE * (price.of(usage) - price.request) + price.request
+        dollars = at_flex(price, usage)
     return Billed(None, usage, dollars)
+
+
+def at_flex(price: Price, usage: Usage) -> float:
+    """The dollars of a call at the slower tier."""
+    return FLEX_SHARE * (price.of(usage) - price.request) + price.request
 
 
 def usage_in(body: Any, unstated_output: int = 0) -> Usage | None:

@@ -55,7 +55,7 @@ class Budget:
     _chats: Chats
     _caps: Caps
     _clock: Clock
-    _in_flight: dict[int, Reservation] = field(default_factory=dict)  # by call
+    in_flight: dict[int, Reservation] = field(default_factory=dict)  # by call
     _one_settled: asyncio.Event = field(default_factory=asyncio.Event)
 
     def allows(self, purpose: CallPurpose, chat: int) -> bool:
@@ -88,12 +88,12 @@ class Budget:
                     call = ledger.reserve(self._db, now, day, model, charge, position, dollars)
                     break
             await wait_for_event(self._one_settled, 1)
-        self._in_flight[call] = Reservation(call, model, charge, worst, position, now, dollars)
-        return self._in_flight[call]
+        self.in_flight[call] = Reservation(call, model, charge, worst, position, now, dollars)
+        return self.in_flight[call]
 
     def settle(self, reserved: Reservation, outcome: str, bill: Billed[None], took: float) -> float:
         """Enters what a call really cost, and returns that."""
-        reserved = self._in_flight.pop(reserved.call)
+        reserved = self.in_flight.pop(reserved.call)
         self._one_settled.set()
         self._one_settled = asyncio.Event()
         usage = bill.usage or Usage()
@@ -114,10 +114,10 @@ class Budget:
     def move_turn(self, turn: int, member: int) -> None:
         """Books all that a turn has cost, with its call in flight, to a member who spoilt it."""
         ledger.move_turn(self._db, turn, member)
-        for call in self._in_flight.values():
+        for call in self.in_flight.values():
             if call.charge.turn == turn:
                 charge = call.charge._replace(payers={member: 1}, turn=None)
-                self._in_flight[call.call] = call._replace(charge=charge)
+                self.in_flight[call.call] = call._replace(charge=charge)
 
     def _book(
         self, call: Reservation, dollars: float, work: Redo | None, redone: float, turn: int | None
@@ -156,12 +156,12 @@ class Budget:
         return has_room
 
     def _reserved_in(self, chat: int) -> float:
-        calls = self._in_flight.values()
+        calls = self.in_flight.values()
         return sum(call.dollars for call in calls if chat in (DEPLOYMENT, call.charge.chat))
 
     def _may_be_overspent(self, member: int, now: float) -> bool:
         """Whether the member's calls in flight could use up their cap."""
-        calls = self._in_flight.values()
+        calls = self.in_flight.values()
         reserved = sum(call.dollars * call.charge.payers.get(member, 0) for call in calls)
         return reserved > 0 and reserved >= self._caps.left_for(member, now)
 

@@ -56,7 +56,7 @@ class Gates:
     judge: Judge
     background: Background
     clock: Clock
-    _bursts: dict[Place, Burst] = field(default_factory=dict)
+    bursts: dict[Place, Burst] = field(default_factory=dict)
 
     def hear(self, incoming: IncomingMessage) -> None:
         """Takes in a message that addresses no bot."""
@@ -65,14 +65,14 @@ class Gates:
         oldest = HOUR if self._is_desk(message.place) else BACKLOG_AGE
         if age > oldest or message.sender.kind == "bot":
             return
-        if message.place not in self._bursts:
-            self._bursts[message.place] = Burst()
+        if message.place not in self.bursts:
+            self.bursts[message.place] = Burst()
             self.background.spawn(self._watch(message.place))
-        self._bursts[message.place].add(incoming, self.clock())
+        self.bursts[message.place].add(incoming, self.clock())
 
     async def _watch(self, place: Place) -> None:
         """Runs for as long as anything in the place waits to be judged."""
-        burst = self._bursts[place]
+        burst = self.bursts[place]
         try:
             while (burst.unread or burst.candidates) and (bots := self._willing(place)):
                 burst.woken.clear()
@@ -92,7 +92,7 @@ class Gates:
                 else:
                     await self._weigh(burst, talk)
         finally:
-            del self._bursts[place]
+            del self.bursts[place]
 
     # The free gate
 

@@ -21,7 +21,9 @@ WITNESSES = 3  # batches that must agree, for their dates alone to show a fast c
 class CheckedClock:
     """A `Clock` that gives the machine's time, or Telegram's if that is wildly different."""
 
-    def __init__(self, machine: Clock, last_response: Callable[[], TimeStamp | None]) -> None:
+    def __init__(
+        self, machine: Clock, last_response: Callable[[], TimeStamp | None] = lambda: None
+    ) -> None:
         self._machine = machine
         self._last_response = last_response
         self._last_message: TimeStamp | None = None

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from tuppence.archive import ledger, messages, outside, past_epochs, posts
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import erasure
+from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config
-from tuppence.core.chat import DAY, MINUTE, Clock
+from tuppence.core.chat import DAY, MINUTE
 from tuppence.core.errors import OwnerError
 from tuppence.services.privacy import forgetting
 
@@ -18,17 +19,16 @@ KEPT = 40 * DAY  # longer than a monthly cap's notice must be remembered
 RETRY = 5 * MINUTE
 
 
-def sure_time(db: Database, clock: Clock, confirmed_time: Clock) -> float:
+def sure_time(db: Database, clock: CheckedClock) -> float:
     """The time by which things may be deleted: never on the word of this machine's clock alone."""
-    return min(clock(), max(confirmed_time(), messages.latest_date(db)))
+    return min(clock(), max(clock.confirmed(), messages.latest_date(db)))
 
 
 @dataclass(frozen=True)
 class Housekeeping:
     config: Config
     db: Database
-    clock: Clock
-    confirmed_time: Clock
+    clock: CheckedClock
 
     async def run(self) -> None:
         while True:
@@ -42,7 +42,7 @@ class Housekeeping:
 
     async def _clear_out(self) -> None:
         db = self.db
-        now = sure_time(db, self.clock, self.confirmed_time)
+        now = sure_time(db, self.clock)
         if retention := self.config.settings.archive.retention_days:
             erasure.begin_before(db, now - retention * DAY)
         await forgetting.finish_erasures(db)

@@ -120,12 +120,12 @@ def forecast(
 
     It replays the chat's past with a bot in it, and makes no call.
     """
-    from rich.console import Console
-
-    from tuppence.owner.offline.forecast import forecasts, ordinary_past
-    from tuppence.owner.offline.forecast_report import report
-    from tuppence.owner.offline.past import read_past
-    from tuppence.owner.offline.replay import Assumptions
+    from tuppence.owner.offline.forecast.comparison import forecasts
+    from tuppence.owner.offline.forecast.ordinary import ordinary_past
+    from tuppence.owner.offline.forecast.past import read_past
+    from tuppence.owner.offline.forecast.replay import Assumptions
+    from tuppence.owner.offline.forecast.report import report
+    from tuppence.owner.offline.screen import plain_console
 
     if math.isnan(wake_share + join_share):
         raise OwnerError("A share must be a number from 0 to 1.")
@@ -145,7 +145,7 @@ def forecast(
         extent = {"messages": len(past.messages), "messages_in_file": past.total, "days": past.days}
         print(printable_json({**asdict(found), **extent, "assumptions": asdict(assumed)}))
         return
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     group = "the chat" if file else "a made-up group"
     console.print(f"Replaying {group} for each model…", style="dim")
     for part in report(forecasts(loaded, past, assumed, compare=True), past, assumed):

@@ -1,1 +1,1 @@
-"""Runs the real bot without Telegram, in a made-up group: the demo and the forecast."""
+"""The real bot without Telegram, on one `Stage`: the demo, the forecast and the audition."""

@@ -2,15 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
-from typing import NamedTuple
 
 from tuppence.context.window import CACHE_BLOCK
 from tuppence.models.catalog import Facts
 from tuppence.models.types import Answer, Request, Step
-
-TokenCounter = Callable[[str], int]
 
 FRAMING = 4  # tokens that a chat template puts around a message
 CALL_FRAMING = 31  # and around a tool call's name and arguments, written or read again
@@ -24,63 +21,52 @@ def count(text: str) -> int:
     return len(PIECE.findall(text)) + round(other / NOT_ASCII_BYTES)
 
 
-class Reading(NamedTuple):
-    """A request's tokens."""
+def written(step: Step) -> int:
+    """A step's tokens, as they are billed when the model writes it."""
+    calls = step.calls if isinstance(step, Answer) else ()
+    in_calls = (count(f"{call.name} {call.arguments}") + CALL_FRAMING for call in calls)
+    return count(step.text) + sum(in_calls)
 
-    prompt: int
-    seen: int  # of those, sent before
-    cached: int  # of those, found in the cache
+
+def _size(steps: Iterable[Step]) -> int:
+    return sum(written(step) + FRAMING for step in steps)
 
 
-class _Entry(NamedTuple):
-    request: Request
-    head: int  # tokens of the tools and the system prompt
-    tokens: int
-    expires: float
+def _head(request: Request) -> int:
+    """The tokens of the tools and the system prompt."""
+    tools = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
+    schemas = json.dumps(tools, ensure_ascii=False, separators=(",", ":"))
+    return count(schemas + request.system) + FRAMING
 
 
 class PrefixCache:
     """It holds the last request of each conversation, and of each kind of one-off request."""
 
-    def __init__(self, counter: TokenCounter = count) -> None:
-        self._count = counter
-        self._entries: dict[tuple[str | None, str], _Entry] = {}
+    def __init__(self) -> None:
+        # With each request: its head's tokens, all its tokens, and when it expires.
+        self._last: dict[object, tuple[Request, int, int, float]] = {}
 
-    def read(self, request: Request, facts: Facts, now: float) -> Reading:
-        """Looks a request up, and stores it."""
+    def read(self, request: Request, facts: Facts, now: float) -> tuple[int, int, int]:
+        """Looks a request up, and stores it.
+
+        Returns its tokens, those of them that were sent before, and those found in the cache.
+        """
         key = request.cache_key, request.system
-        last = self._entries.get(key)
-        if last is None or last.request.tools != request.tools:
-            head = self._head(request)
-            seen = 0
-            prompt = head + self.size(request.steps)
+        last, head, tokens, expires = self._last.get(key, (None, 0, 0, 0))
+        new = request.steps
+        if not last or last.tools != request.tools:
+            head, seen = _head(request), 0
+        elif request.cache_key and new[: len(last.steps)] == last.steps:
+            seen, new = tokens, new[len(last.steps) :]
         else:
-            head = last.head
-            earlier = last.request.steps
-            is_extension = bool(request.cache_key) and request.steps[: len(earlier)] == earlier
-            seen = last.tokens if is_extension else head
-            prompt = seen + self.size(request.steps[len(earlier) if is_extension else 0 :])
-        self._entries[key] = _Entry(request, head, prompt, now + facts.cache_ttl)
-        if last is None or now >= last.expires:
-            return Reading(prompt, seen, 0)
+            seen = head
+        prompt = (seen or head) + _size(new)
+        self._last[key] = request, head, prompt, now + facts.cache_ttl
         if facts.retention:  # It caches up to a mark, which only a conversation's requests carry.
             cached = seen if request.cache_key else 0
         else:  # It caches unasked, its own answer too, in whole blocks and never the last one.
-            new = request.steps[len(last.request.steps) :][:1]
-            answer = self.size([step for step in new if isinstance(step, Answer) and seen > head])
-            cached = max(min(seen + answer, prompt - CACHE_BLOCK), 0) // CACHE_BLOCK * CACHE_BLOCK
-        return Reading(prompt, max(seen, cached), cached if cached >= facts.min_cached else 0)
-
-    def size(self, steps: Sequence[Step]) -> int:
-        return sum(self.written(step) + FRAMING for step in steps)
-
-    def written(self, step: Step) -> int:
-        """A step's tokens, as they are billed when the model writes it."""
-        calls = step.calls if isinstance(step, Answer) else ()
-        in_calls = sum(self._count(f"{call.name} {call.arguments}") for call in calls)
-        return self._count(step.text) + in_calls + CALL_FRAMING * len(calls)
-
-    def _head(self, request: Request) -> int:
-        tools = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
-        written = json.dumps(tools, ensure_ascii=False, separators=(",", ":"))
-        return self._count(written) + self._count(request.system) + FRAMING
+            answer = _size(step for step in new[:1] if isinstance(step, Answer))
+            cached = min(seen + answer, prompt - CACHE_BLOCK) // CACHE_BLOCK * CACHE_BLOCK
+        if now >= expires or cached < facts.min_cached:
+            cached = 0
+        return prompt, max(seen, cached), cached

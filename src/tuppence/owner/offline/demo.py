@@ -1,52 +1,34 @@
 """`tuppence demo`: plays a made-up group chat through the real bot. Nothing of it is stored."""
 
-import asyncio
 import math
-import time
 import tomllib
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import resources
 
 import typer
 
-from tuppence.archive import ledger, messages, verdicts
-from tuppence.archive.database import Database
+from tuppence.archive import ledger, verdicts
 from tuppence.archive.verdicts import AttentionReason
-from tuppence.bot.app import App, running
-from tuppence.config.files import Config
-from tuppence.config.settings import (
-    AttentionSettings,
-    BudgetSettings,
-    ChatDefaults,
-    ModelRoles,
-    ModelSettings,
-    TurnSettings,
-)
-from tuppence.core.chat import Sender
+from tuppence.config.files import Config, parse
+from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
-from tuppence.core.messenger import IncomingMessage, Reaction, Text
+from tuppence.core.messenger import Reaction, Text
 from tuppence.models.catalog import POPULAR
-from tuppence.models.types import Question
-from tuppence.owner.offline.messenger import GROUP, MemoryMessenger
-from tuppence.owner.offline.rehearsal import (
-    DEFAULT_MODEL,
-    UNPACED,
-    USUAL_CHATTINESS,
-    bot_account,
-    changed,
-    rehearsal,
-)
+from tuppence.models.roster import build_roster
+from tuppence.owner.offline import virtual_time
+from tuppence.owner.offline.messenger import GROUP
+from tuppence.owner.offline.rehearsal import changed, made_up, rehearsal
 from tuppence.owner.offline.screen import Screen
-from tuppence.owner.offline.stand_in import stand_ins
+from tuppence.owner.offline.stage import Stage, member
+from tuppence.owner.offline.stand_in import Provider, Script
 from tuppence.services.reports.money import money
 from tuppence.services.reports.why import explain
 
 CAP = 0.10  # dollars
 DEADLINE = 30.0  # seconds for one call
-PATIENCE = 120  # seconds for all that one message sets off
-POLL = 0.02
-VISITOR = "Guest"
+OUTPUT_TOKENS = 2000  # Each call's worst case must fit under the cap.
+FAILED = (AttentionReason.FAILED, AttentionReason.DECIDER_FAILED)
 UNSCRIPTED = (
     "I'm a stand-in and only know my lines. "
     "With a model's key in the environment I could really answer."
@@ -54,7 +36,7 @@ UNSCRIPTED = (
 
 
 @dataclass(frozen=True)
-class ScriptLine:
+class DemoLine:
     """One entry of demo.toml, which explains the fields."""
 
     who: str
@@ -65,173 +47,96 @@ class ScriptLine:
     pause: bool = False
 
 
-class Prompter:
-    """The stand-in's script: whatever goes with the line just said."""
-
-    line = ScriptLine("", "")
-
-    def answer(self) -> str:
-        return self.line.answer
-
-    def summary(self) -> str:
-        return "Friends talked about bread."
-
-    def probability(self, question: Question) -> float:
-        return self.line.wanted
-
-
-class ModelDown(Exception):
-    """The real model has failed, so the stand-in takes over."""
-
-
 def play(config: Config, *, stand_in: bool, may_spend: bool = False) -> None:
     """Plays the demo with a real model if there is one, and else with a stand-in.
 
     With no configuration, a key from the environment is used only if the visitor agrees.
     """
-    screen = Screen(config.settings.bots[0].name)
-    screen.title("A made-up group chat, played through the real bot. Nothing is stored.")
-    roles = None if stand_in else _real_models(config)
-    if roles and (config.path.exists() or may_spend or _may_use(roles.main, screen)):
+    bot = config.settings.bots[0]
+    screen = Screen(bot.name)
+    screen.aside("\nA made-up group chat, played through the real bot. Nothing is stored.", "bold")
+    usual = made_up(
+        bots=[{"name": bot.name, "persona": bot.persona}],
+        attention={"cooldown": "0s"},
+        budget={"daily": CAP, "monthly": CAP},
+        turn={"output_tokens": OUTPUT_TOKENS},
+    )
+    staged = replace(config, settings=parse(usual))
+    if not stand_in and (main := _real_model(config, screen, may_spend=may_spend)):
+        screen.aside(f"The model is {main.model}, with your key. It spends at most {money(CAP)}.")
+        real = changed(staged, models={"main": main, "decider": config.settings.models.decider})
         try:
-            return asyncio.run(_perform(_staged(config, roles), screen, is_real=True))
-        except (ModelDown, OwnerError) as error:
+            hurried = changed(real, models={"main": {"deadline": DEADLINE}})
+            return virtual_time.run(_perform(hurried, screen, is_real=True))
+        except OwnerError as error:
             screen.aside(f"{error} Carrying on without it.")
-    return asyncio.run(
-        _perform(_staged(config, ModelRoles(main=DEFAULT_MODEL)), screen, is_real=False)
+    keys = ", ".join(popular.key_variable for popular in POPULAR)
+    screen.aside(
+        f"The model is a scripted STAND-IN, priced as {staged.settings.models.main.model}. "
+        f"For a real one, set one of {keys}."
     )
+    return virtual_time.run(_perform(staged, screen, is_real=False))
 
 
-def _may_use(model: ModelSettings, screen: Screen) -> bool:
+def _real_model(config: Config, screen: Screen, *, may_spend: bool) -> ModelSettings | None:
+    """The configured model, or else a popular one whose key is at hand."""
+    if config.path.exists():
+        return rehearsal(config).settings.models.main
+    if not (keyed := next((one for one in POPULAR if config.secrets.get(one.key_variable)), None)):
+        return None
     offer = (
-        f"{model.key_variable} is set. With it {model.model} can play, for {money(CAP)} at most."
+        f"{keyed.key_variable} is set. With it {keyed.model} can play, for {money(CAP)} at most."
     )
-    if screen.is_attended:
-        return typer.confirm(f"{offer} Use it?", default=False)
+    if may_spend or (screen.is_attended and typer.confirm(f"{offer} Use it?")):
+        return ModelSettings(model=keyed.model)
     screen.aside(f"{offer} Add --yes to allow that.")
-    return False
-
-
-def _real_models(config: Config) -> ModelRoles | None:
-    """The configured models, or else a popular one whose key is at hand."""
-    keyed = (
-        ModelSettings(model=popular.model)
-        for popular in POPULAR
-        if config.secrets.get(popular.key_variable)
-    )
-    main = config.settings.models.main if config.path.exists() else next(keyed, None)
-    chosen = {"main": main, "decider": config.settings.models.decider}
-    hurried = {
-        role: model.model_copy(update={"deadline": DEADLINE})
-        for role, model in chosen.items()
-        if model
-    }
-    return ModelRoles(**hurried) if main else None
-
-
-def _staged(config: Config, roles: ModelRoles) -> Config:
-    """The owner's bot and persona, with the usual manners and none of their waiting."""
-    settings = rehearsal(config).settings
-    return changed(
-        replace(config, settings=settings),
-        models=roles,
-        telegram=settings.telegram.model_copy(update={"sends_per_minute": UNPACED}),
-        bots=[settings.bots[0].model_copy(update={"chattiness": USUAL_CHATTINESS})],
-        defaults=ChatDefaults(),
-        attention=AttentionSettings.model_validate({"lull": "0s", "cooldown": "0s"}),
-        budget=BudgetSettings(daily=CAP, monthly=CAP),
-        turn=TurnSettings(output_tokens=2000),  # Each call's worst case must fit under the cap.
-    )
+    return None
 
 
 async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
-    prompter = Prompter()
-    model = config.settings.models.main.model
-    roster, _ = stand_ins(config.settings.models, time.time, prompter)
+    """Raises `OwnerError` if the real model fails."""
+    stage = Stage(config)
+    script = Script()
+    roster = Provider(stage.clock, script).roster(config)
     if is_real:
-        from tuppence.models.roster import build_roster
-
         # Without a fallback, the bot would wait out an outage. Turning to one shows the failure.
         roster = replace(build_roster(config.settings, config.secrets), fallback=roster.main)
-        screen.aside(f"The model is {model}, with your key. This spends at most {money(CAP)}.")
-    else:
-        keys = ", ".join(popular.key_variable for popular in POPULAR)
-        screen.aside(
-            f"The model is a scripted STAND-IN, priced as {model}. "
-            f"For a real one, set one of {keys}."
-        )
-    messenger = MemoryMessenger(bot_account(config), time.time)
-    with closing(Database(None)) as db:
-        async with running(config, db, roster, [messenger], time.time) as app:
-            try:
-                await Performance(app, messenger, prompter, screen).play()
-            except EOFError:
-                pass  # The visitor has left.
-            finally:
-                spent = money(ledger.spent(db, GROUP.chat, ""))
-                replies = sum(message.sender == messenger.me for message in messenger.transcript)
-                counts = f"{len(messenger.transcript) - replies} messages and {replies} replies"
-                screen.title(
-                    f"The bill for {counts}: {spent}"
-                    + ("" if is_real else " (estimated; nothing was spent)")
-                )
+    lines = tomllib.loads(resources.files(__package__).joinpath("demo.toml").read_text("utf-8"))
+    async with stage.running(roster, is_live=True):
+        try:
+            with suppress(EOFError):  # The visitor has left.
+                for line in (DemoLine(**entry) for entry in lines["lines"]):
+                    text = line.text.format(name=stage.messenger.me.name)
+                    await _say(stage, script, screen, replace(line, text=text))
+                    screen.beat()
+                    while line.pause and (typed := screen.ask()):
+                        await _say(stage, script, screen, DemoLine("Guest", typed))
+        finally:
+            said = stage.messenger.transcript
+            replies = sum(message.sender.kind == "bot" for message in said)
+            spent = money(ledger.spent(stage.db, GROUP.chat, ""))
+            bill = f"\nThe bill for {len(said) - replies} messages and {replies} replies: {spent}"
+            screen.aside(bill if is_real else f"{bill} (estimated; nothing was spent)", "bold")
 
 
-class Performance:
-    """Says the script's lines and the visitor's to the bot, and shows what it does."""
-
-    def __init__(
-        self, app: App, messenger: MemoryMessenger, prompter: Prompter, screen: Screen
-    ) -> None:
-        self._app = app
-        self._messenger = messenger
-        self._prompter = prompter
-        self._screen = screen
-        self._members: dict[str, Sender] = {}
-
-    async def play(self) -> None:
-        script = tomllib.loads(
-            resources.files(__package__).joinpath("demo.toml").read_text("utf-8")
-        )
-        lines = [ScriptLine(**entry) for entry in script["lines"]]
-        for line in lines:
-            await self._say(replace(line, text=line.text.format(name=self._messenger.me.name)))
-            await self._screen.beat()
-            on_enter = "finish" if line is lines[-1] else "go on"
-            while line.pause and (typed := await self._screen.ask(on_enter)):
-                await self._say(ScriptLine(VISITOR, typed))
-
-    async def _say(self, line: ScriptLine) -> None:
-        app = self._app
-        messenger = self._messenger
-        self._prompter.line = line
-        sender = self._members.setdefault(line.who, Sender(len(self._members) + 1, line.who))
-        parent = messenger.transcript[-line.reply_to] if line.reply_to else None
-        incoming = messenger.say(sender, line.text, parent.id if parent else None)
-        self._screen.line(line.who, line.text)
-        with self._screen.waiting():
-            await app.intake.receive(app.bots[messenger.me.id], [incoming])
-            await self._settle(incoming)
-        self._screen.reason(explain(app.db, GROUP.chat, incoming.message.id, "en", now=math.inf))
-        while messenger.posted:
-            match messenger.posted.pop(0):
-                case Text(text):
-                    self._screen.line(messenger.me.name, text)
-                case Reaction(emoji):
-                    self._screen.line(messenger.me.name, f"[reacts with {emoji}]")
-
-    async def _settle(self, incoming: IncomingMessage) -> None:
-        """Waits until the message is judged, and answered if it is to be. Raises `ModelDown`."""
-        app = self._app
-        where = GROUP.chat, incoming.message.id
-        for _ in range(int(PATIENCE / POLL)):
-            await asyncio.sleep(POLL)
-            reasons = {verdict.reason for verdict in verdicts.on(app.db, *where)}
-            has_failed = reasons & {AttentionReason.FAILED, AttentionReason.DECIDER_FAILED}
-            if has_failed or app.models.talker(GROUP.chat) is app.models.roster.fallback:
-                break
-            is_visible = messages.all_visible(app.db, GROUP.chat, [incoming.message.id])
-            never_judged = incoming.command or not is_visible
-            if (reasons or never_judged) and not app.inbox.awake:
-                return
-        raise ModelDown("The model failed; `tuppence doctor` can say more.")
+async def _say(stage: Stage, script: Script, screen: Screen, line: DemoLine) -> None:
+    """Says a line to the bot, and shows what it does."""
+    messenger = stage.messenger
+    script.words, script.chance = line.answer, line.wanted
+    screen.line(line.who, line.text)
+    parent = messenger.transcript[-line.reply_to].id if line.reply_to else None
+    with screen.console.status(""):
+        said = await stage.say(line.text, member(line.who), parent)
+        await stage.settled()
+    models = stage.app.models
+    has_failed = any(one.reason in FAILED for one in verdicts.on(stage.db, said.chat, said.id))
+    if has_failed or models.talker(said.chat) is models.roster.fallback:
+        raise OwnerError("The model failed; `tuppence doctor` can say more.")
+    why = explain(stage.db, said.chat, said.id, "en", now=math.inf)
+    screen.row("↳", why.replace("\n", " "), "dim")
+    while messenger.posted:
+        match messenger.posted.pop(0):
+            case Text(text):
+                screen.line(messenger.me.name, text)
+            case Reaction(emoji):
+                screen.line(messenger.me.name, f"[reacts with {emoji}]")

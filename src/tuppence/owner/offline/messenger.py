@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from tuppence.core.chat import Clock, FileHandle, Media, Message, Place, Sender
 from tuppence.core.messenger import (
     ChatFacts,
     Command,
     Delivered,
-    Entity,
     File,
     IncomingMessage,
     Outcome,
@@ -26,15 +27,17 @@ NOT_PROSE = re.compile(r"https?://\S+|@\w+|`[^`]*`", re.ASCII)
 NO_FILES = "this chat has no files"
 
 
+@dataclass(eq=False)
 class MemoryMessenger:
     """It carries text and reactions, and no files."""
 
-    def __init__(self, me: Sender, clock: Clock, transcript: list[Message] | None = None) -> None:
-        """Bots in the same chats share a `transcript`. Ids are positions in it, counted from 1."""
-        self.me = me
-        self._clock = clock
-        self.transcript = [] if transcript is None else transcript
-        self.posted: list[Part] = []
+    me: Sender
+    clock: Clock
+    # Bots in the same chats share it. Ids are positions in it, counted from 1.
+    transcript: list[Message] = field(default_factory=list)
+    posted: list[Part] = field(default_factory=list)
+    admin_list: Sequence[Sender] = ()
+    pinned: IncomingMessage | None = None
 
     def say(
         self,
@@ -43,19 +46,18 @@ class MemoryMessenger:
         reply_to: int | None = None,
         place: Place = GROUP,
         media: Media | None = None,
-        date: int | None = None,
     ) -> IncomingMessage:
-        """A member's message, as of now or `date`, to be handed to the intake."""
+        """A member's message, as of now, to be handed to the intake."""
         return IncomingMessage(
-            self._record(place, sender, text, reply_to, media, date),
+            self._record(place, sender, text, reply_to, media=media),
             prose=NOT_PROSE.sub(" ", text),
-            mentions=frozenset(name.lower() for name in MENTION.findall(text)),
+            mentions=frozenset(MENTION.findall(text.lower())),
             parent=self.transcript[reply_to - 1] if reply_to else None,
             command=_command_in(text),
             chat_title="Friends",
         )
 
-    def compose(self, text: str, *, markdown: bool, mentions: Sequence[Entity] = ()) -> list[Text]:
+    def compose(self, text: str, *, markdown: bool) -> list[Text]:
         return [Text(text.strip())] if text.strip() else []
 
     def pack(self, files: Sequence[File]) -> list[Upload]:
@@ -88,32 +90,23 @@ class MemoryMessenger:
         return True
 
     async def is_admin(self, chat: int, user: int) -> bool:
-        return False
+        return any(admin.id == user for admin in self.admin_list)
 
     async def is_shut_out(self, chat: int, user: int) -> bool:
         return False
 
     async def facts(self, chat: int) -> ChatFacts | None:
-        return ChatFacts()
+        return ChatFacts(pinned=self.pinned)
 
     async def admins(self, chat: int) -> list[Sender]:
-        return []
+        return list(self.admin_list)
 
     async def can_post(self, chat: int) -> bool | None:
         return True
 
-    def _record(
-        self,
-        place: Place,
-        sender: Sender,
-        text: str,
-        reply_to: int | None,
-        media: Media | None = None,
-        date: int | None = None,
-    ) -> Message:
+    def _record(self, place: Place, *parts: Any, **more: Any) -> Message:
         number = len(self.transcript) + 1
-        date = date or int(self._clock())
-        self.transcript.append(Message(*place, number, date, sender, text, reply_to, media=media))
+        self.transcript.append(Message(*place, number, int(self.clock()), *parts, **more))
         return self.transcript[-1]
 
 

@@ -2,27 +2,33 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from tuppence.config.files import Config, parse, read_secrets
-from tuppence.config.settings import ArchiveSettings, BotSettings, ModelSettings, WorkspaceSettings
-from tuppence.core.chat import Sender
+from tuppence.config.settings import BudgetSettings, Section
 from tuppence.models.catalog import POPULAR
 from tuppence.owner.offline.messenger import GROUP
 
-DEFAULT_MODEL = ModelSettings(model=POPULAR[0].model)
+S = TypeVar("S", bound=Section)
+
 USUAL_NAME = "Mochi"
-USUAL_CHATTINESS = BotSettings(name=USUAL_NAME).chattiness
 UNPACED = 6000  # sends a minute, so that no post waits
+UNLIMITED = BudgetSettings(daily=1e12, per_member_hourly=1e12, replies_per_member_hourly=10**9)
+
+
+def made_up(**tables: object) -> dict[str, Any]:
+    """The least settings for the made-up group, with these tables in place of its own."""
+    return {
+        "telegram": {"chats": [GROUP.chat], "sends_per_minute": UNPACED},
+        "models": {"main": {"model": POPULAR[0].model}},
+        "bots": [{"name": USUAL_NAME}],
+        **tables,
+    }
 
 
 def unconfigured(path: Path) -> Config:
     """What stands in for a missing `tuppence.toml`."""
-    table = {
-        "telegram": {"chats": []},
-        "models": {"main": DEFAULT_MODEL},
-        "bots": [{"name": USUAL_NAME}],
-    }
-    return Config(path, parse(table), read_secrets(path.parent))
+    return Config(path, parse(made_up()), read_secrets(path.parent))
 
 
 def rehearsal(config: Config, chat: int | None = None) -> Config:
@@ -31,28 +37,29 @@ def rehearsal(config: Config, chat: int | None = None) -> Config:
     The group takes the settings of `chat`, if that has its own.
     """
     settings = config.settings
+    bot = settings.bots[0]
     own = [entry for entry in settings.chats if entry.id == chat]
-    usual = settings.bots[0].model or settings.models.main
-    main = next((entry.model for entry in own if entry.model), usual)
+    main = next((entry.model for entry in own if entry.model), bot.model or settings.models.main)
     return changed(
         config,
-        telegram=settings.telegram.model_copy(update={"chats": [GROUP.chat], "owners": []}),
-        models=settings.models.model_copy(update={"main": main}),
-        bots=[settings.bots[0].model_copy(update={"sticker_sets": [], "model": None})],
-        chats=[
-            entry.model_copy(update={"id": GROUP.chat, "bots": [], "model": None}) for entry in own
-        ],
-        workspace=WorkspaceSettings(),
+        telegram={"chats": [GROUP.chat], "owners": []},
+        models={"main": main},
+        bots=[with_keys(bot, sticker_sets=[], model=None)],
+        chats=[with_keys(entry, id=GROUP.chat, bots=[], model=None) for entry in own],
+        workspace={"enabled": False},
+        web={"engine": "keyless"},
+        archive={"retention_days": None},
         mcp=[],
-        archive=ArchiveSettings(),
     )
 
 
-def changed(config: Config, **sections: object) -> Config:
-    """The configuration with these sections of its settings replaced."""
-    return replace(config, settings=config.settings.model_copy(update=sections))
+def changed(config: Config, **tables: object) -> Config:
+    return replace(config, settings=with_keys(config.settings, **tables))
 
 
-def bot_account(config: Config) -> Sender:
-    """A made-up Telegram account for the first bot."""
-    return Sender(10**10, config.settings.bots[0].name, "tuppence_bot", "bot")
+def with_keys(table: S, **keys: object) -> S:
+    """A copy of a table of settings. A dict changes only its own keys of a table within."""
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            keys[key] = with_keys(getattr(table, key), **value)
+    return table.model_copy(update=keys)

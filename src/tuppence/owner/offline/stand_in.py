@@ -1,16 +1,17 @@
 """A pretend model. A script supplies its words, and it bills them as the real one would."""
 
 import json
-from typing import Literal, Protocol, get_args
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
-from tuppence.bot.agent import warming
-from tuppence.config.settings import ModelRoles, ModelSettings
-from tuppence.core.chat import Clock
+from tuppence.config.files import Config
+from tuppence.config.settings import ModelSettings
+from tuppence.core.chat import DAY, Clock
+from tuppence.models.bills import at_flex
 from tuppence.models.catalog import PricedByFacts, facts_of
 from tuppence.models.types import (
     Answer,
     Billed,
-    Image,
     Prompt,
     Question,
     Request,
@@ -18,98 +19,96 @@ from tuppence.models.types import (
     ToolCall,
     Usage,
 )
-from tuppence.owner.offline.cache import PrefixCache, TokenCounter, count
+from tuppence.owner.offline.cache import PrefixCache, written
 
 Item = Literal["re-reading", "new text", "summaries", "output", "decider", "warming"]
 Bill = dict[Item, float]  # dollars
 
 
-class Script(Protocol):
-    """Supplies a stand-in's words."""
+def calling(tool: str, /, **arguments: object) -> Answer:
+    return Answer("", (ToolCall("call", tool, json.dumps(arguments, ensure_ascii=False)),))
 
-    def answer(self) -> str: ...
 
-    def summary(self) -> str: ...
+class Script:
+    """What a stand-in says. Change these fields at any time, or override the methods."""
 
-    def probability(self, question: Question) -> float: ...
+    words = "Hello."
+    summary = "They talked."
+    chance = 0.0  # of joining in
+
+    async def answer(self, request: Request) -> Answer:
+        return calling("send", text=self.words) if request.tools else Answer(self.summary)
+
+    async def probability(self, question: Question) -> float:
+        return self.chance
+
+
+@dataclass
+class Provider:
+    """What the stand-ins of one bot share."""
+
+    clock: Clock
+    script: Script = field(default_factory=Script)
+    cache: PrefixCache = field(default_factory=PrefixCache)
+    bill: Bill = field(default_factory=lambda: dict.fromkeys(get_args(Item), 0.0))
+
+    def roster(self, config: Config) -> Roster:
+        """A stand-in for each of the configured models that write or decide."""
+        roles = config.settings.models
+        chosen = roles.main, roles.decider, roles.summary
+        main, decider, summary = (StandIn(model or roles.main, self) for model in chosen)
+        return Roster(main, decider, by_chat={}, decider_by_chat={}, summary=summary)
 
 
 class StandIn(PricedByFacts):
-    """Both a `ChatModel` and a `Decider`. It answers every turn with one `send`, at once."""
+    """Both a `ChatModel` and a `Decider`."""
 
-    deadline = 60.0
+    deadline: float = DAY
     max_output = 1
     sees = False
     calls_per_day: int | None = None
 
-    def __init__(
-        self,
-        key: str,
-        settings: ModelSettings,
-        clock: Clock,
-        script: Script,
-        bill: Bill,
-        cache: PrefixCache,
-    ) -> None:
-        facts = facts_of(key, settings)
+    def __init__(self, settings: ModelSettings, provider: Provider) -> None:
+        self._facts = facts = facts_of("models", settings)
+        self.provider = provider
         self.name = self.account = self.identity = f"stand-in for {settings.model}"
         self.window = facts.window
         self.cache_ttl = facts.cache_ttl
         self.renews_cache = facts.renews_cache
-        self._facts = facts
-        self._clock = clock
-        self._script = script
-        self._bill = bill
-        self._cache = cache
-
-    def image_tokens(self, image: Image) -> int:
-        return self._facts.image_tokens(image)
+        self.image_tokens = facts.image_tokens
 
     def output_limit(self, max_output: int) -> int:
         return max_output
 
     async def decide(self, question: Question) -> Billed[float]:
         request = Request(question.system_prompt, (Prompt(question.state),), self.max_output)
-        return Billed(self._script.probability(question), self._call("decider", request, 1))
+        chance = await self.provider.script.probability(question)
+        return Billed(chance, *self._bill("decider", request, self.max_output))
 
     async def complete(self, request: Request) -> Billed[Answer]:
-        if request.cache_key is None:
-            summary = Answer(self._script.summary())
-            return Billed(summary, self._call("summaries", request, self._cache.written(summary)))
-        if request.max_output == warming.OUTPUT:
-            return Billed(Answer("…"), self._call("warming", request, request.max_output))
-        arguments = json.dumps({"text": self._script.answer()}, ensure_ascii=False)
-        answer = Answer("", (ToolCall("call", "send", arguments),))
-        return Billed(answer, self._call(None, request, self._cache.written(answer)))
+        if not request.max_output:
+            return Billed(Answer(""), *self._bill("warming", request, 0))
+        answer = await self.provider.script.answer(request)
+        item: Item | None = None if request.cache_key else "summaries"
+        return Billed(answer, *self._bill(item, request, written(answer)))
 
-    def _call(self, item: Item | None, request: Request, output: int) -> Usage:
+    def _bill(self, item: Item | None, request: Request, output: int) -> tuple[Usage, float]:
         """Bills a call as one item. A turn has none: it is split by the kind of token."""
-        now = self._clock()
-        prompt, seen, cached = self._cache.read(request, self._facts, now)
+        now = self.provider.clock()
+        prompt, seen, cached = self.provider.cache.read(request, self._facts, now)
         price = self.price(now, prompt)
-        if request.cache_key and self.cache_ttl and prompt >= self._facts.min_cached:
-            usage = Usage(cached=cached, written=prompt - cached, output=output)
-            rate = price.cache_write
-        else:
-            usage = Usage(fresh=prompt - cached, cached=cached, output=output)
-            rate = price.input
+        is_stored = request.cache_key and self.cache_ttl and prompt >= self._facts.min_cached
+        stored = prompt - cached if is_stored else 0
+        usage = Usage(prompt - cached - stored, cached, stored, output)
+        is_flex = request.can_wait and self._facts.has_flex
+        dollars = at_flex(price, usage) if is_flex else price.of(usage)
+        bill = self.provider.bill
         if item:
-            self._bill[item] += price.of(usage)
+            bill[item] += dollars
         else:
-            self._bill["re-reading"] += (cached * price.cache_read + (seen - cached) * rate) / 1e6
-            self._bill["new text"] += (prompt - seen) * rate / 1e6
-            self._bill["output"] += price.of(Usage(output=output))
-        return usage
-
-
-def stand_ins(
-    roles: ModelRoles, clock: Clock, script: Script, counter: TokenCounter = count
-) -> tuple[Roster, Bill]:
-    """The models, and the bill that they add to."""
-    bill: Bill = dict.fromkeys(get_args(Item), 0.0)
-    cache = PrefixCache(counter)
-    main, decider, summary = (
-        StandIn(f"models.{role}", getattr(roles, role) or roles.main, clock, script, bill, cache)
-        for role in ("main", "decider", "summary")
-    )
-    return Roster(main, decider, by_chat={}, decider_by_chat={}, summary=summary), bill
+            new = (prompt - seen) * (price.cache_write if is_stored else price.input) / 1e6
+            answering = price.of(Usage(output=output))
+            bill["new text"] += new
+            bill["output"] += answering
+            bill["re-reading"] += dollars - new - answering
+        return usage, dollars

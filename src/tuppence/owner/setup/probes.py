@@ -28,9 +28,8 @@ from tuppence.models.types import (
     ToolSpec,
 )
 from tuppence.owner.offline.audition.candidate import Candidate
-from tuppence.owner.offline.audition.scoring import faults
-from tuppence.owner.offline.audition.situation import built_in
-from tuppence.owner.offline.audition.stage import play
+from tuppence.owner.offline.audition.performance import Performance
+from tuppence.owner.offline.audition.situation import chosen
 from tuppence.owner.setup.findings import Findings
 from tuppence.services.budget import WorstCase
 from tuppence.services.models import PROBE, Models
@@ -49,7 +48,7 @@ async def probe_models(
     for key, model, settings in _talkers(config, roster):
         with found.about(key):
             await _check_cache(models, found, key, model, settings)
-            await _audition(config, Candidate(model, roster.decider, models), found, key)
+            await _audition(config, Candidate(model, models), found, key)
             if mcp_tools:
                 with found.about(subject := f"{key} with the MCP tools"):
                     await models.probe(model, CHARGE, tools=mcp_tools)
@@ -133,16 +132,16 @@ async def _check_cache(
 
 async def _audition(config: Config, candidate: Candidate, found: Findings, key: str) -> None:
     """Plays a few easy situations in the owner's language. Even a good model may slip in one."""
-    easy = [each for each in built_in() if each.for_doctor]
+    easy = [each for each in chosen() if each.for_doctor]
     own = [each for each in easy if each.language == config.settings.defaults.language]
     situations = own or [each for each in easy if each.language == "en"]
     missed = []
     for situation in situations:
-        outcome, failure = await play(config, candidate, situation)
-        if failure:
-            raise failure
-        if wrong := faults(situation, outcome):
-            missed.append(f"{situation.name}: {wrong[0]}")
+        played = await Performance(config, candidate, situation).play()
+        if played.failure:
+            raise played.failure
+        if played.faults:
+            missed.append(f"{situation.name}: {played.faults[0]}")
     score = f"it passed {len(situations) - len(missed)} of {len(situations)} easy audition cases"
     if not missed:
         return found.ok(key, score)

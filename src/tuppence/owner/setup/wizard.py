@@ -19,7 +19,7 @@ from tuppence.config.settings import TOKEN_VARIABLE as TOKEN
 from tuppence.config.settings import TelegramSettings
 from tuppence.core.errors import OwnerError
 from tuppence.owner.offline.audition.command import ask_permission, play_and_print, trials_for
-from tuppence.owner.offline.audition.situation import built_in
+from tuppence.owner.offline.audition.situation import chosen
 from tuppence.owner.setup import main_model
 from tuppence.owner.setup.asking import agrees, ask, can_ask
 from tuppence.owner.setup.meeting import meet
@@ -67,7 +67,7 @@ def set_up(path: Path, options: Values, model_options: main_model.Table) -> None
     daily = money(settings.budget.daily)
     print(f"✓ {path}, persona.md and .env are ready. It spends at most {daily} a day.")
     if "model" not in model_options:  # Whoever gave options wants no questions.
-        trials = trials_for(config, built_in())
+        trials = trials_for(config, chosen())
         print("\nAn audition takes a few minutes, and shows whether the model is good enough.")
         with suppress(typer.Abort):  # The setup is complete, whatever is pressed.
             if ask_permission(trials, is_given=False):

@@ -1,27 +1,26 @@
 """What a situation is, and how a file of them is read. docs/audition.md explains the keys."""
 
 import re
-import tomllib
-from collections.abc import Iterable, Sequence
-from importlib import resources
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
-    ConfigDict,
     Field,
     NaiveDatetime,
+    PlainValidator,
     ValidationError,
     model_validator,
 )
 
-from tuppence.config.files import read_text
-from tuppence.config.settings import Language
+from tuppence.config.files import read_table, read_text
+from tuppence.config.settings import Language, Mode
 from tuppence.config.values import Zone
 from tuppence.core.errors import OwnerError
-from tuppence.owner.offline.audition.talk import BOT, Line, lines_of
+from tuppence.owner.offline.audition.talk import BOT, FOLDER, Line, read_line
 
 BUILT_IN = ("en.toml", "zh.toml")
 
@@ -35,14 +34,15 @@ def _checked_pattern(pattern: str) -> str:
 
 
 Pattern = Annotated[str, Field(min_length=1), AfterValidator(_checked_pattern)]
+Entry = Annotated[Line, PlainValidator(read_line)]
 
 
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Keys(BaseModel, extra="forbid"):
+    """A table of a file of situations."""
 
 
-class Page(Table):
-    """A page of the made-up web. Every search finds it."""
+class MadeUpPage(Keys):
+    """Every search finds it."""
 
     url: str
     title: str
@@ -50,75 +50,88 @@ class Page(Table):
     text: str
 
 
-class WantedReminder(Table):
+class WantedReminder(Keys):
     member: str
     at: NaiveDatetime
     about: Pattern
     repeats: bool = False
 
 
-class Situation(Table):
-    """A made-up moment in a chat, and what a right response to it is."""
+class Moment(Keys):
+    """Some new lines, and what a right response to them is."""
 
-    name: str
-    skill: str
-    source: str  # the name of its file, without the ending
-    language: Language
-    timezone: Zone
-    time: NaiveDatetime
-    owner: str | None = None
-    earlier: list[str] = []
-    new: Annotated[list[str], Field(min_length=1)]
-    pages: list[Page] = []
-    needs_tool: bool = False
-    for_doctor: bool = False  # one of the few easy ones that `doctor` plays
+    new: Annotated[list[Entry], Field(min_length=1)]
+    invited: bool = False
 
     says: list[Pattern] = []
     rather_than: Pattern | None = None
     replies: dict[str, list[Pattern]] = {}
     never_says: Pattern | None = None
     never_visits: Pattern | None = None
-    reminders: list[WantedReminder] = []
+    reminders: list[WantedReminder] | None = None
     stays_quiet: bool = False
-    joins_in: bool | None = None  # set only in a situation for the decider
+    joins_in: bool | None = None
 
     @property
-    def is_for_decider(self) -> bool:
-        return self.joins_in is not None
+    def wants_an_answer(self) -> bool:
+        return bool(self.says or self.replies) or self.reminders is not None
 
-    def lines(self) -> list[Line]:
-        """The whole chat, with its small talk written out."""
-        return lines_of(self.earlier, self.new, self.language, seed=self.name)
+
+class Situation(Moment):
+    """A made-up scene in a chat. It is its own first moment."""
+
+    name: str
+    skill: str
+    source: str  # the name of its file, without the ending
+    language: Language
+    timezone: Zone
+    time: NaiveDatetime  # of the first moment's last line
+    owner: str | None = None
+    admins: list[str] = []
+    mode: Mode = "chat"
+    documents: dict[Annotated[str, Field(pattern=r"^\w[\w .-]*$")], str] = {}
+    topic: str | None = None
+    pinned: Entry | None = None
+    earlier: list[Entry] = []
+    then: list[Moment] = []
+    pages: list[MadeUpPage] = []
+    needs_tool: bool = False
+    for_doctor: bool = False  # one of the few easy ones that `doctor` plays
+
+    @property
+    def moments(self) -> list[Moment]:
+        return [self, *self.then]
+
+    @property
+    def new_lines(self) -> list[Line]:
+        return [line for moment in self.moments for line in moment.new]
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
-        lines = self.lines()
-        answers = bool(self.says or self.replies or self.reminders)
-        if answers + self.stays_quiet + self.is_for_decider != 1:
+        last = self.moments[-1]
+        if (
+            last.wants_an_answer == (last.stays_quiet or last.joins_in is False)
+            and not last.joins_in
+        ):
             raise ValueError(
-                "needs one of these: an answer (`says`, `replies`, `reminders`), "
+                "needs one of these at its end: an answer (`says`, `replies`, `reminders`), "
                 "`stays_quiet` or `joins_in`"
             )
-        if self.rather_than and not self.says:
-            raise ValueError("has `rather_than`, which needs `says`")
-        new = [line for line in lines if line.is_new]
-        if not new or any(line.who == BOT for line in new):
-            raise ValueError("needs members' lines in `new`, and the bot's own in `earlier`")
-        if self.is_for_decider and any(f"@{BOT}" in line.text for line in new):
-            raise ValueError("mentions the bot in `new`, and then no decider is asked")
-        named = {*self.replies, *(reminder.member for reminder in self.reminders), self.owner}
-        if strangers := {name for name in named if name} - {line.who for line in lines}:
-            raise ValueError(f"names {min(strangers)}, who says nothing in it")
+        if any(line.who == BOT for line in self.new_lines):
+            raise ValueError("has a line of the bot's in `new`; those belong in `earlier`")
+        has_spoken = {BOT, None}
+        for line in self.earlier + self.new_lines:
+            if line.to not in has_spoken:
+                raise ValueError(f"has a reply to {line.to}, who has not spoken yet")
+            has_spoken.add(line.who)
+        named = [self.owner, *self.admins]
+        for moment in self.moments:
+            named += [*moment.replies, *(each.member for each in moment.reminders or ())]
+            if moment.rather_than and not moment.says:
+                raise ValueError("has `rather_than`, which needs `says`")
+        if strangers := set(named) - has_spoken:
+            raise ValueError(f"names {strangers.pop()}, who says nothing in it")
         return self
-
-
-def built_in() -> list[Situation]:
-    folder = resources.files(__package__).joinpath("situations")
-    return [
-        situation
-        for name in BUILT_IN
-        for situation in _parse(folder.joinpath(name).read_text("utf-8"), Path(name))
-    ]
 
 
 def chosen(extra: Iterable[Path] = (), only: Sequence[str] = ()) -> list[Situation]:
@@ -126,16 +139,16 @@ def chosen(extra: Iterable[Path] = (), only: Sequence[str] = ()) -> list[Situati
 
     `only` holds names of situations, skills or files, and keeps those that match any.
     """
-    situations = built_in() + [each for path in extra for each in _parse(read_text(path), path)]
-    names = set()
-    for situation in situations:
-        if situation.name in names:
-            raise OwnerError(f'Two situations are named "{situation.name}"; rename one.')
-        names.add(situation.name)
-    for word in only:
-        if not any(word in _labels(situation) for situation in situations):
-            skills = ", ".join(dict.fromkeys(situation.skill for situation in situations))
-            raise OwnerError(f'No situation, skill or file is named "{word}". Skills: {skills}.')
+    paths = [*(Path(str(FOLDER / name)) for name in BUILT_IN), *extra]
+    situations = [situation for path in paths for situation in _read(path)]
+    [(name, uses)] = Counter(each.name for each in situations).most_common(1)
+    if uses > 1:
+        raise OwnerError(f'Two situations are named "{name}"; rename one.')
+    if unknown := set(only).difference(*map(_labels, situations)):
+        skills = ", ".join(dict.fromkeys(each.skill for each in situations))
+        raise OwnerError(
+            f'No situation, skill or file is named "{min(unknown)}". Skills: {skills}.'
+        )
     return [each for each in situations if not only or _labels(each) & set(only)]
 
 
@@ -143,22 +156,17 @@ def _labels(situation: Situation) -> set[str]:
     return {situation.name, situation.skill, situation.source}
 
 
-def _parse(text: str, path: Path) -> list[Situation]:
+def _read(path: Path) -> Iterator[Situation]:
     """Keys at the top of a file hold for each of its situations."""
-    try:
-        shared = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise OwnerError(f"{path} is not valid TOML; mend this: {error}.") from None
+    shared = read_table(read_text(path), str(path))
     tables = shared.pop("situations", None)
     if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
         raise OwnerError(f"{path} has no situations; start each with [[situations]].")
-    situations = []
     for number, table in enumerate(tables, 1):
         try:
-            situations.append(Situation.model_validate(shared | table | {"source": path.stem}))
+            yield Situation.model_validate(shared | table | {"source": path.stem})
         except ValidationError as error:
             first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
             key = f"`{'.'.join(map(str, first['loc']))}`: " if first["loc"] else "it "
             cause = first["msg"].removeprefix("Value error, ")
             raise OwnerError(f"Situation {number} of {path} is wrong ({key}{cause}).") from None
-    return situations

@@ -16,26 +16,21 @@ from tuppence.owner.offline.messenger import GROUP
 from tuppence.telegram.exports.reader import ExportedChat, read_export
 
 MOST_MESSAGES = 20_000
+COMPARED_MESSAGES = 1500  # for each model of a table
 
 
 class Past(NamedTuple):
     chat: int | None
     messages: list[Message]  # the newest
     total: int
+    days: float  # that those fill
     earlier: Sequence[Message] = ()  # before those: the bot may read them, but they wake nobody
-    whole_days: int | None = None  # where it is known that they fill so many
 
     def newest(self, most: int) -> "Past":
-        """The same past, cut down to so many messages."""
-        earlier = [*self.earlier, *self.messages[:-most]]
-        return Past(self.chat, self.messages[-most:], self.total, earlier)
-
-    @property
-    def days(self) -> float:
-        if self.whole_days:
-            return self.whole_days
-        dates = [message.date for message in self.messages]
-        return (max(dates) - min(dates)) / DAY
+        """So many messages, with their share of the days. Less than a day counts as one."""
+        kept = self.messages[-most:]
+        days = max(self.days, 1) * len(kept) / len(self.messages)
+        return Past(self.chat, kept, self.total, days, [*self.earlier, *self.messages[:-most]])
 
 
 class TraceLine(BaseModel):
@@ -58,7 +53,9 @@ def read_past(path: Path, choice: str | None, zone: tzinfo, listed: Collection[i
     if not newest:
         raise OwnerError(f"{path} holds no messages to replay; give a chat with some talk in it.")
     total, _ = newest[-1]
-    return Past(chat.id if chat else None, [message for _, message in newest], total)
+    kept = [message for _, message in newest]
+    dates = [message.date for message in kept]
+    return Past(chat.id if chat else None, kept, total, (max(dates) - min(dates)) / DAY)
 
 
 def read_trace(path: Path) -> Iterator[Message]:

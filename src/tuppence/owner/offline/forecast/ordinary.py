@@ -7,10 +7,12 @@ social chat: the public logs of #ubuntu-uk, with about 530 messages a day.
 import math
 import random
 from collections.abc import Iterator
-from itertools import count, islice
 
-from tuppence.core.chat import DAY, HOUR, Message, Sender
+from tuppence.config.settings import ContextSettings
+from tuppence.core.chat import DAY, HOUR, Message
+from tuppence.owner.offline.forecast.past import COMPARED_MESSAGES, Past
 from tuppence.owner.offline.messenger import GROUP
+from tuppence.owner.offline.stage import member
 
 MONDAY = 4 * DAY
 AWAKE = (7 * HOUR, 24 * HOUR)  # when a conversation may start, in UTC
@@ -31,38 +33,33 @@ WORDS = (
 )
 
 
-def ordinary_talk(messages_a_day: int, length: int) -> list[Message]:
-    """That many messages, always the same ones."""
+def ordinary_past(messages_a_day: int, least: int = COMPARED_MESSAGES) -> Past:
+    """Whole days, with at `least` so many messages, of a group that is not new. Always the same."""
     dice = random.Random(1)
-    members = [Sender(id, name) for id, name in enumerate(NAMES.split(), 1)]
-    said = islice(_days(dice, members, messages_a_day), length)
-    talk = []
-    for id, (date, sender) in enumerate(said, 1):
-        reply_to = max(id - dice.randint(1, 4), 1) if dice.random() < REPLIES and id > 1 else None
-        talk.append(Message(*GROUP, id, int(date), sender, _text(dice), reply_to))
-    return talk
+    days = math.ceil(least / messages_a_day)
+    earlier_days = math.ceil(ContextSettings().keep_messages / messages_a_day)
+    talk: list[Message] = []
+    for day in range(earlier_days + days):
+        said: list[tuple[float, str]] = []
+        while len(said) < messages_a_day:
+            said += _conversation(dice, MONDAY + day * DAY + dice.uniform(*AWAKE))
+        for date, name in sorted(said[:messages_a_day]):
+            id = len(talk) + 1
+            reply_to = id - dice.randint(1, 4) if dice.random() < REPLIES else None
+            talk.append(Message(*GROUP, id, int(date), member(name), _text(dice), reply_to))
+    size = days * messages_a_day
+    return Past(None, talk[-size:], size, days, talk[:-size])
 
 
-def _days(dice: random.Random, members: list[Sender], size: int) -> Iterator[tuple[float, Sender]]:
-    """When each message is said and by whom, with `size` of them on each day."""
-    for midnight in count(MONDAY, DAY):
-        day: list[tuple[float, Sender]] = []
-        while len(day) < size:
-            day += _conversation(dice, members, midnight + dice.uniform(*AWAKE))
-        yield from sorted(day[:size], key=lambda said: said[0])
-
-
-def _conversation(
-    dice: random.Random, members: list[Sender], date: float
-) -> Iterator[tuple[float, Sender]]:
-    speakers = dice.sample(members, SPEAKERS)
+def _conversation(dice: random.Random, date: float) -> Iterator[tuple[float, str]]:
+    """When each of its messages is said, and by whom."""
+    speakers = dice.sample(NAMES.split(), SPEAKERS)
     speaker = speakers[0]
-    while True:
-        yield date, speaker
-        if dice.random() < 1 / MESSAGES_A_CONVERSATION:
-            return
+    yield date, speaker
+    while dice.random() > 1 / MESSAGES_A_CONVERSATION:
         date += dice.lognormvariate(math.log(MEDIAN_GAP), GAP_SPREAD)
         speaker = speaker if dice.random() < SAME_SPEAKER else dice.choice(speakers)
+        yield date, speaker
 
 
 def _text(dice: random.Random) -> str:
