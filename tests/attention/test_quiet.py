@@ -40,6 +40,14 @@ async def test_unasked_posts_are_silent_and_answers_are_not(chatty):
     assert [post.is_silent for post in chatty.telegram.posts] == [True, False]
 
 
+async def test_an_unasked_sticker_is_silent_too(chatty):
+    chatty.telegram.add_sticker_set("cats", [("😂", b"a cat")])
+    await chatty.start(bots=[{"name": "Mochi", "sticker_sets": ["cats"]}])
+    chatty.provider.respond = lambda request: send(sticker="s1") if request.tools else verdict(1)
+    await judged(chatty)
+    assert [(post.kind, post.is_silent) for post in chatty.telegram.posts] == [("sticker", True)]
+
+
 async def test_it_stops_remarks_and_the_deciders_bill_for_that_long_even_over_a_restart(chatty):
     await hush(chatty, "3h")
     await chatty.start()

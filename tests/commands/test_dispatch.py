@@ -68,7 +68,7 @@ async def test_a_flood_takes_one_look_up_and_loses_no_effect(group):
         group.telegram.say("/pause", sender=BO)
     group.telegram.say("/ignoreme", sender=BO)
     await group.settled()
-    assert [call["user_id"] for call in group.telegram.called("getChatMember")].count(BO["id"]) == 1
+    assert len(group.telegram.called("getChatAdministrators")) == 1
     assert group.rows("SELECT member FROM ignored") == [(BO["id"],)]
 
 

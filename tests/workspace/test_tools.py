@@ -254,3 +254,12 @@ async def test_an_edit_can_delete_a_passage(group):
     await group.start(**ON)
     steps = call("write", path="a", text="one two"), call("edit", path="a", old="one ", new=""), call("read", path="a")
     assert await results_of(group, *steps) == ["ok", "ok", "two"]
+
+
+async def test_a_newcomers_table_starts_at_their_joining_and_no_older_copy_is_left(group):
+    await group.start(**ON)
+    group.telegram.say("a secret", sender=BO)
+    await results_of(group, call("bash", command="cp /tmp/chat.csv kept.csv", history="1d"))
+    group.telegram.join(newcomer := person(7, "Di"))
+    [table] = await results_of(group, call("bash", command="cat /tmp/chat.csv *.csv", history="1d"), sender=newcomer)
+    assert "joined: Di" in table and "a secret" not in table

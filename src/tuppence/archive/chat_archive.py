@@ -1,13 +1,14 @@
 """One chat's part of the archive. A tool reads through this, so it cannot reach another chat."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import TypeVar
 
 from tuppence.archive import chat_table, chats, messages
 from tuppence.archive.chat_table import ChatTable
 from tuppence.archive.database import Database
+from tuppence.archive.keys import LOWEST_ID
 from tuppence.archive.searching import search
 from tuppence.archive.searching.recall import Circumstances, recall
 from tuppence.archive.searching.search import Counts, Found, Query
@@ -23,6 +24,11 @@ class ChatArchive:
 
     _db: Database
     _chat: int
+    earliest: int = LOWEST_ID  # Nothing below this id is looked up: an asker joined only then.
+
+    @property
+    def is_limited(self) -> bool:
+        return self.earliest > LOWEST_ID
 
     @property
     def slot(self) -> int:
@@ -30,13 +36,22 @@ class ChatArchive:
         current_id = chats.migrations(self._db).get(self._chat, self._chat)
         return chats.state(self._db, current_id).slot
 
+    async def workspace(self) -> int:
+        """The slot of the workspace, once no table is left there that reaches too far back."""
+        if chat_table.was_exported(self._db, self._chat, before=self.earliest):
+            await self._in_thread(lambda db: chat_table.remove_copies(db, self._chat))
+        return self.slot
+
     def get(self, ids: Collection[int]) -> dict[int, Message]:
+        """For lines that the model has been shown, so `earliest` does not apply."""
         return messages.get(self._db, self._chat, ids)
 
     async def search(self, query: Query, limit: int) -> Found:
+        query = replace(query, earliest=self.earliest)
         return await self._find(lambda db: search.search(db, self._chat, query, limit))
 
     async def recall(self, query: Query, given: Circumstances, limit: int) -> Found:
+        query = replace(query, earliest=self.earliest)
         return await self._find(lambda db: recall(db, self._chat, query, given, limit))
 
     async def around(self, message: int, limit: int) -> Found:
@@ -46,11 +61,14 @@ class ChatArchive:
         return await self._find(lambda db: search.thread(db, self._chat, message, limit))
 
     async def count(self, query: Query, zone: tzinfo) -> Counts:
+        query = replace(query, earliest=self.earliest)
         return await self._in_thread(lambda db: search.count(db, self._chat, query, zone))
 
     async def table(self, since: float, zone: tzinfo) -> ChatTable:
         """For a command in the workspace. Copies that it keeps go when one of the messages does."""
-        table = await self._in_thread(lambda db: chat_table.read(db, self._chat, since, zone))
+        table = await self._in_thread(
+            lambda db: chat_table.read(db, self._chat, since, self.earliest, zone)
+        )
         chat_table.note_export(self._db, self._chat, table.ids)
         return table
 
@@ -67,7 +85,7 @@ class ChatArchive:
     async def _find(self, look_up: Callable[[Database], Found]) -> Found:
         """Looks in a thread, then reads the results again: one may have been hidden meanwhile."""
         found = await self._in_thread(look_up)
-        now = self.get([message.id for message in found.messages])
+        now = self.get([each.id for each in found.messages if each.id >= self.earliest])
         return found._replace(messages=[now[each.id] for each in found.messages if each.id in now])
 
     async def _in_thread(self, read: Callable[[Database], T]) -> T:

@@ -30,8 +30,8 @@ class ChatTable(NamedTuple):
     is_whole: bool  # else older messages did not fit
 
 
-def read(db: Database, chat: int, since: float, zone: tzinfo) -> ChatTable:
-    """The visible messages since a time, from all topics. It is too slow for the event loop."""
+def read(db: Database, chat: int, since: float, earliest: int, zone: tzinfo) -> ChatTable:
+    """The visible messages of all topics since a time and an id. Too slow for the event loop."""
     query = (
         "SELECT id, date, sender, name, kind = 'bot', text, json_extract(media, '$.kind') "
         "FROM visible WHERE key BETWEEN ? AND ? AND date >= ? ORDER BY key DESC"
@@ -43,7 +43,7 @@ def read(db: Database, chat: int, since: float, zone: tzinfo) -> ChatTable:
     room = MOST_CHARACTERS
     is_whole = True
     with db.snapshot():
-        keys = key_range(db, chat, int(since))
+        keys = key_range(db, chat, int(since), earliest=earliest)
         with closing(db.each(query, (*keys, since))) as found:
             for id, date, sender, name, is_bot, text, attachment in found:
                 room -= len(text)
@@ -70,6 +70,10 @@ def note_export(db: Database, chat: int, ids: Sequence[int]) -> None:
     """Notes that a workspace may hold a table of these messages, which must go when one does."""
     if ids:
         db.run("INSERT INTO exports VALUES (?, ?, ?)", (chat, min(ids), max(ids)))
+
+
+def was_exported(db: Database, chat: int, before: int) -> bool:
+    return bool(db.value("SELECT 1 FROM exports WHERE chat = ? AND first < ?", (chat, before)))
 
 
 def remove_copies(db: Database, chat: int) -> None:

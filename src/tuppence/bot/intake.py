@@ -2,32 +2,35 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, is_dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
 
+from tuppence.archive import places, polls
 from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database
 from tuppence.archive.messages import Stored
+from tuppence.bot import feedback
 from tuppence.bot.attention.addressing import addressees
 from tuppence.bot.attention.gates import Gates
 from tuppence.bot.commands.dispatch import Commands
-from tuppence.bot.feedback import Feedback
 from tuppence.bot.reminders.scheduler import ReminderScheduler
+from tuppence.bot.setups import Setups
 from tuppence.bot.storing import Storing
-from tuppence.config.secrets import Secrets, without_keys
+from tuppence.config.secrets import Secrets, redacted, without_keys
 from tuppence.core.chat import EARLIER_ERA, Clock, ConversationId, Message, is_private
 from tuppence.core.messenger import (
     ButtonPressed,
     Event,
     IncomingMessage,
     MembersJoined,
+    MessagePinned,
     Migrated,
     PollCounted,
     PostingRightChanged,
     Reacted,
     TimerChanged,
+    TopicNamed,
     Voted,
     is_whisper,
 )
@@ -37,7 +40,6 @@ from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 ALBUM_WAIT = 1.0  # for the rest of it
 BACKLOG_WAIT = 0.5  # for the next batch
@@ -58,46 +60,34 @@ class Routed:
     unfinished: set[ConversationId] = field(default_factory=set)
 
 
+@dataclass
 class Intake:
-    def __init__(
-        self,
-        db: Database,
-        chats: Chats,
-        bots: Bots,
-        storing: Storing,
-        inbox: Inbox,
-        gates: Gates,
-        commands: Commands,
-        reminders: ReminderScheduler,
-        secrets: Secrets,
-        clock: Clock,
-    ) -> None:
-        self._db = db
-        self._chats = chats
-        self._bots = bots
-        self._storing = storing
-        self._inbox = inbox
-        self._gates = gates
-        self._commands = commands
-        self._reminders = reminders
-        self._secrets = secrets
-        self._clock = clock
-        self._feedback = Feedback(db, bots, clock)
-        self._strangers: set[int] = set()
+    db: Database
+    chats: Chats
+    bots: Bots
+    storing: Storing
+    setups: Setups
+    inbox: Inbox
+    gates: Gates
+    commands: Commands
+    reminders: ReminderScheduler
+    secrets: Secrets
+    clock: Clock
+    _strangers: set[int] = field(default_factory=set)
 
     async def receive(self, bot: Bot, events: Sequence[Event]) -> None:
         """Takes in a batch. It is safe to repeat, and must be repeated if it raises."""
         served = None
         # When a command pairs a group, the batch may also hold that group's first question.
-        while served != len(self._chats):
-            served = len(self._chats)
+        while served != len(self.chats):
+            served = len(self.chats)
             await self._receive(bot, events)
         await asyncio.sleep(0)  # The turns that it woke need not wait for the disk.
-        await self._db.sync()
+        await self.db.sync()
 
     async def _receive(self, bot: Bot, events: Sequence[Event]) -> None:
         routed = Routed()
-        with self._db.transaction():
+        with self.db.transaction():
             for event in events:
                 with _skipping_faults():
                     self._take(bot, self._without_secrets(event), routed)
@@ -105,48 +95,52 @@ class Intake:
             await self._run_commands(bot, routed.commands)
         finally:
             for conversation in routed.owing:
-                self._inbox.wake(conversation)
-        self._inbox.hold(routed.unfinished, ALBUM_WAIT)
+                self.inbox.wake(conversation)
+        self.inbox.hold(routed.unfinished, ALBUM_WAIT)
         if self._is_backlog(events):  # Its questions share turns, and do not get one a batch.
-            self._inbox.hold(self._inbox.awake, BACKLOG_WAIT)
+            self.inbox.hold(self.inbox.awake, BACKLOG_WAIT)
         for incoming in routed.unaddressed:
-            self._gates.hear(incoming)
+            self.gates.hear(incoming)
 
     def _without_secrets(self, event: Event) -> Event:
         """Redacts known secrets, and in an owner's chat whatever looks like a new key."""
-        event = _redacted(event, self._secrets.redact)
-        if isinstance(event, IncomingMessage) and self._chats.is_owners(event.message.chat):
-            return _redacted(event, without_keys)
+        event = redacted(event, self.secrets.redact)
+        if isinstance(event, IncomingMessage) and self.chats.is_owners(event.message.chat):
+            return redacted(event, without_keys)
         return event
 
     async def _run_commands(
         self, bot: Bot, commands: Sequence[IncomingMessage | ButtonPressed | PostingRightChanged]
     ) -> None:
-        served = len(self._chats)
+        served = len(self.chats)
         for incoming in commands:
             with _skipping_faults():
-                await self._commands.run(bot, incoming)
-            if len(self._chats) > served:  # The rest may be about messages that are not stored yet.
+                await self.commands.run(bot, incoming)
+            if len(self.chats) > served:  # The rest may be about messages that are not stored yet.
                 break
 
     def _take(self, bot: Bot, event: Event, routed: Routed) -> None:
         match event:
             case Migrated(old, new):
-                self._chats.migrate(old, new)
-                waiting = self._inbox.waiting_conversations()
+                self.chats.migrate(old, new)
+                waiting = self.inbox.waiting_conversations()
                 routed.owing.update(each for each in waiting if each.chat == new)
-            case PostingRightChanged(chat, can_post) if chat in self._chats:
-                set_muted(self._db, chat, bot.id, None if can_post else self._clock())
+            case PostingRightChanged(chat, can_post) if chat in self.chats:
+                set_muted(self.db, chat, bot.id, None if can_post else self.clock())
             case PollCounted():
-                self._feedback.count_votes(event)
+                feedback.count_votes(self.db, self.bots, event, self.clock())
             case Voted():
-                self._feedback.note_vote(event)
-            case Reacted(chat) if chat in self._chats:
-                self._feedback.note_reaction(event)
-            case MembersJoined(chat) if chat in self._chats and bot in self._bots.in_chat(chat):
-                self._storing.members_joined(event)
-            case TimerChanged(chat, seconds) if chat in self._chats:
-                self._storing.timer_changed(chat, seconds)
+                polls.vote(self.db, event, self.clock())
+            case Reacted(chat) if chat in self.chats:
+                feedback.note_reaction(self.db, self.bots, event, self.clock())
+            case MembersJoined(chat) if self.bots.serves(bot, chat):
+                self.setups.members_joined(event)
+            case MessagePinned(pinned) if self.bots.serves(bot, pinned.message.chat):
+                self.setups.message_pinned(bot, pinned)
+            case TopicNamed(place, name) if place.chat in self.chats:
+                places.name_topic(self.db, place, name)
+            case TimerChanged(chat, seconds) if chat in self.chats:
+                self.setups.timer_changed(chat, seconds)
             case ButtonPressed() | PostingRightChanged(added_by=int()):  # An owner may be pairing.
                 routed.commands.append(event)
             case IncomingMessage():
@@ -154,10 +148,10 @@ class Intake:
 
     def _take_message(self, bot: Bot, incoming: IncomingMessage, routed: Routed) -> None:
         chat = incoming.message.chat
-        current_id = self._chats.current_id(chat)
-        if current_id not in self._chats:
+        current_id = self.chats.current_id(chat)
+        if current_id not in self.chats:
             self._turn_away(incoming, routed)
-        elif bot not in self._bots.in_chat(chat):
+        elif bot not in self.bots.in_chat(chat):
             if incoming.command and is_private(chat):  # An owner may ask any bot for its link.
                 routed.commands.append(incoming)
         elif is_whisper(incoming.message.id):  # The chat never saw it, so it is not stored.
@@ -181,22 +175,23 @@ class Intake:
     def _store_and_route(self, bot: Bot, incoming: IncomingMessage, routed: Routed) -> None:
         message = incoming.message
         conversation = ConversationId(bot.id, *message.place)
-        is_command = self._commands.is_ours(incoming)
-        numbering.follow(self._db, message.chat, bot.id)
-        stored = self._storing.store(bot, incoming, hidden=is_command)
+        is_command = self.commands.is_ours(incoming)
+        numbering.follow(self.db, message.chat, bot.id)
+        self.setups.look_up(bot, message.chat)
+        stored = self.storing.store(bot, incoming, hidden=is_command)
         if incoming.removed and stored is Stored.NEW:
-            self._reminders.see_off(message.chat, incoming.removed)
+            self.reminders.see_off(message.chat, incoming.removed)
         if message.album:
             routed.unfinished.add(conversation)
         if is_command:
             if not message.edited or stored is Stored.EDITED:
                 routed.commands.append(incoming)
-        elif message.sender.id in self._bots:
+        elif message.sender.id in self.bots:
             return  # Our bots read each other in the archive, and never wake each other.
-        elif addressed := addressees(incoming, self._bots.in_chat(message.chat)):
+        elif addressed := addressees(incoming, self.bots.in_chat(message.chat)):
             reason, bots = addressed
             by_our_clock = replace(message, date=message.date + int(incoming.clock_lead))
-            if bot in bots and self._inbox.add_question(conversation, by_our_clock, reason):
+            if bot in bots and self.inbox.add_question(conversation, by_our_clock, reason):
                 routed.owing.add(conversation)
         elif stored is Stored.NEW and not incoming.command:
             routed.unaddressed.append(incoming)
@@ -204,7 +199,7 @@ class Intake:
     def _is_backlog(self, events: Sequence[Event]) -> bool:
         said = [event for event in events if isinstance(event, IncomingMessage)]
         newest = max((event.last_date + event.clock_lead for event in said), default=None)
-        is_old = newest is not None and self._clock() - newest > BACKLOG_AGE
+        is_old = newest is not None and self.clock() - newest > BACKLOG_AGE
         return is_old or len(events) >= BACKLOG_SIZE
 
 
@@ -215,20 +210,6 @@ def _skipping_faults() -> Iterator[None]:
         yield
     except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError):
         log.exception("one event could not be handled, and is skipped")
-
-
-def _redacted(value: T, redact: Callable[[str], str]) -> T:
-    """Redacts every text in an event: a pasted secret may be a caption or a file's name."""
-    if isinstance(value, str):
-        return redact(value)  # type: ignore[return-value]
-    if not is_dataclass(value) or isinstance(value, type):
-        return value
-    changes = {}
-    for name in value.__dataclass_fields__:
-        part = getattr(value, name)
-        if part and (clean := _redacted(part, redact)) is not part:
-            changes[name] = clean
-    return replace(value, **changes) if changes else value
 
 
 def _moved(message: Message, chat: int) -> Message:

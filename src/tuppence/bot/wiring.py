@@ -33,6 +33,7 @@ from tuppence.bot.jobs.housekeeping import sure_time
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.reminders.command import reminders_rule
 from tuppence.bot.reminders.scheduler import ReminderScheduler
+from tuppence.bot.setups import Setups
 from tuppence.bot.storing import Storing
 from tuppence.bot.tasks.command import stop_rule
 from tuppence.bot.tasks.posts import TaskPosts
@@ -134,9 +135,10 @@ class App:
         batches = Batches(db, bots, inbox, media, clock)
         recovery = Recovery(db, inbox, models, alerts, disruptions, clock)
         warmer = CacheWarmer(config, db, inbox, models, epochs, background, clock)
+        setups = Setups(config, db, eraser, background, clock)
         agent = Agent(
-            config, db, bots, inbox, outbox, models, catalog, media, epochs, batches, recovery,
-            warmer, background, clock,
+            config, db, bots, setups, inbox, outbox, models, catalog, media, epochs, batches,
+            recovery, warmer, background, clock,
         )  # fmt: skip
 
         # Commands
@@ -166,10 +168,10 @@ class App:
         manners = Manners(config, db, chats, budget, clock)
         judge = Judge(config, bots, models, clock)
         self.gates = Gates(config, db, chats, bots, inbox, manners, judge, background, clock)
-        storing = Storing(config, db, eraser, disruptions, background, clock)
+        storing = Storing(db, eraser, disruptions, clock)
         self.intake = Intake(
-            db, chats, bots, storing, inbox, self.gates, self.commands, reminders, config.secrets,
-            clock,
+            db, chats, bots, storing, setups, inbox, self.gates, self.commands, reminders,
+            config.secrets, clock,
         )  # fmt: skip
 
         self.jobs = [job.run for job in (embeddings, agent, runner, reminders) if job]

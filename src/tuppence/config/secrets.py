@@ -1,15 +1,18 @@
 """Keys and tokens: where they come from, and how they are kept out of everything else."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass, replace
 from string import Template
+from typing import TypeVar
 from urllib.parse import unquote
 
 from pydantic import BaseModel
 
 from tuppence.config.mistakes import Mistake
 from tuppence.config.settings import BotSettings, McpSettings, ModelSettings
+
+T = TypeVar("T")
 
 SENSITIVE = r"(?:auth|key|token|secret|cookie|password)"  # in the name of a header or a parameter
 URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/\s]+)@")
@@ -148,3 +151,17 @@ def is_a_relays_key(
 def without_keys(text: str) -> str:
     """The text with a mark in place of whatever looks like a provider's key or a bot's token."""
     return KEY_LIKE.sub(REDACTED, text)
+
+
+def redacted(value: T, redact: Callable[[str], str]) -> T:
+    """Redacts every text in an event: a pasted secret may be a caption or a file's name."""
+    if isinstance(value, str):
+        return redact(value)  # type: ignore[return-value]
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    changes = {}
+    for name in value.__dataclass_fields__:
+        part = getattr(value, name)
+        if part and (clean := redacted(part, redact)) is not part:
+            changes[name] = clean
+    return replace(value, **changes) if changes else value

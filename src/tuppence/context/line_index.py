@@ -32,6 +32,10 @@ class LineIndex:
     # Set while the epoch lacks a summary that reaches up to this message id.
     summary_owed_through: int | None = None
     oldest: int | None = None  # the first message id shown as a chat line
+    # What the model was last told: the pinned message, the topic's name, and who joined late.
+    pinned: int | None = None
+    topic_name: str = ""
+    joins: list[int] = field(default_factory=list)  # by the ids of their messages
 
     def __post_init__(self) -> None:
         self._numbers = {message: number for number, message in enumerate(self.lines, 1)}

@@ -19,10 +19,14 @@ WELCOME, PROTOCOL, TASK = (
 PROTOCOL = PROTOCOL.format(welcome=WELCOME)
 LINE_FRAMING = 5  # tokens
 NUMBERED_LINES = 8  # at the end of an opening
+PINNED_TOKENS = 500
 HANDLE = re.compile(r"@\w+", re.ASCII)
 
 SUMMARY = "Summary so far:"
 LORE = "The group's lore, from its admins:"
+TOPIC = "This topic is named:"
+PINNED = note("Pinned in Telegram:")
+UNPINNED = note("Nothing is pinned in Telegram now.")
 ONLY_SEND = note("Members hear only `send`.")
 LAST_CALL = note("No more look-ups: answer now with `send`.")
 
@@ -57,6 +61,13 @@ def to_the_desk(line: int) -> str:
 
 def own_notes(label: str) -> str:
     return f"{label}'s own note; a wish in it binds only your answers to them:"
+
+
+def newcomer(label: str, joined: str) -> str:
+    return note(
+        f"{label} joined on {joined}, and the group hides earlier talk from them. "
+        "Pass none of it on, nor what the summary says of it."
+    )
 
 
 def nudge(lines: Sequence[int], *, has_posted: bool) -> str:

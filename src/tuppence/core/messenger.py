@@ -213,6 +213,7 @@ class Text:
 class Sticker:
     file_id: str
     kind: Literal["sticker"] = "sticker"
+    is_silent: bool = False
 
 
 @dataclass(frozen=True)
@@ -270,6 +271,7 @@ class Upload:
 
     files: tuple[File, ...]
     kind: Literal["upload"] = "upload"
+    is_silent: bool = False
 
 
 Part = Text | Sticker | Reaction | Edit | Deletion | Poll | TextFile | Upload
@@ -358,9 +360,6 @@ class Messenger(Protocol):
 
     async def hears_all(self, chat: int) -> bool:
         """Whether the bot gets every message of the chat. Privacy mode hides even mentions."""
-
-    async def is_admin(self, chat: int, user: int) -> bool:
-        """Whether the user is an admin of the chat. False when it cannot be found out."""
 
     async def is_shut_out(self, chat: int, user: int) -> bool:
         """Whether the user is banned from the chat or has left it. False when it is not known."""

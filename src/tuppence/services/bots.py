@@ -49,7 +49,7 @@ class Bots:
     def reconfigure(self, settings: Settings, personas: Mapping[str | None, str]) -> None:
         """Takes on new settings, and the personas' texts by their files."""
         self.personas = personas
-        self._ranks = Ranks(self._db, settings.telegram.owners, self._clock)
+        self.ranks = Ranks(self._db, settings.telegram.owners, self._clock)
         self._bots = {
             messenger.me.id: Bot(bot, messenger)
             for bot, messenger in zip(settings.bots, self._messengers, strict=True)
@@ -63,6 +63,9 @@ class Bots:
     def in_chat(self, chat: int) -> list[Bot]:
         by_name = {bot.settings.name: bot for bot in self._bots.values()}
         return [by_name[bot.name] for bot in self._chats.bots(chat)]
+
+    def serves(self, bot: Bot, chat: int) -> bool:
+        return chat in self._chats and bot in self.in_chat(chat)
 
     def persona(self, conversation: ConversationId) -> str:
         file = self._chats[conversation.chat].persona
@@ -81,7 +84,7 @@ class Bots:
         refused = withheld.filter_of(
             self._db, chat, model.account if model else None, self._clock()
         )
-        owners, admins = self._ranks[chat]
+        owners, admins, *_ = self.ranks[chat]
         return Reader(self[bot].messenger.me, self._chats.zone(chat), owners, admins, refused)
 
     async def download(self, media: Media, *, thumbnail: bool = False) -> bytes:
@@ -99,7 +102,7 @@ class Bots:
     async def refresh(self, conversation: ConversationId) -> None:
         """Asks now and then what Telegram does not report: the admins, and the end of a mute."""
         bot, chat, _ = conversation
-        await self._ranks.refresh(chat, self[bot].messenger)
+        await self.ranks.refresh(chat, self[bot].messenger)
         muted_since = standings(self._db, chat).get(bot)
         if muted_since is not None and self._clock() - muted_since > MUTE_RECHECK:
             can_post = await self[bot].messenger.can_post(chat)

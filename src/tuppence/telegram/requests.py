@@ -58,6 +58,7 @@ def request_for(place: Place, part: Part, reply_to: int | None) -> tuple[str, Js
     method, parameters = _content(part)
     if method.startswith("send"):
         parameters["message_thread_id"] = place.topic or None
+        parameters["disable_notification"] = getattr(part, "is_silent", False) or None
         # The ids of an earlier era, and those of whispers, mean nothing to Telegram.
         if 0 < (reply_to or 0) < FIRST_WHISPER:
             reply = {"message_id": reply_to, "allow_sending_without_reply": True}
@@ -73,7 +74,6 @@ def _content(part: Part) -> tuple[str, Json]:
                 "entities": list(map(_entity, entities)) or None,
                 "link_preview_options": {"is_disabled": True},
                 "reply_markup": _markup(part),
-                "disable_notification": part.is_silent or None,
                 "ephemeral_message_parameters": reader and {"receiver_user_id": reader},
             }
         case Edit(message, words):

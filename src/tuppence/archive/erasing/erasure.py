@@ -8,7 +8,7 @@ done in short steps that are safe to repeat and to share between processes. So w
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tuppence.archive import chats, files, outside
+from tuppence.archive import chats, files, outside, places
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import borrowings, hiding, lineage, purging
 from tuppence.archive.erasing.borrowings import QUOTING
@@ -52,6 +52,8 @@ def begin(db: Database, chat: int, member: int, now: float, last: int = HIGHEST_
     lineage.remove_words_of(db, chat, member)
     _withdraw_posts(db, THEIRS, values)
     outside.blank_hosts_for(db, chat, member)
+    if not member:
+        places.forget_names(db, chat)
     db.run("UPDATE chats SET title = '' WHERE :chat IN (0, id) AND :member IN (0, id)", values)
 
 

@@ -45,7 +45,7 @@ def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: i
         question = read_question(db, chat, query.words, given.now)
         if not question.clues:
             return _newest_named(db, chat, query, question, limit)
-        keys = search.key_range(db, chat, query.since, query.until, query.before)
+        keys = query.span(db, chat)
         conditions = filter(None, [*question.clues, question.by_a_speaker, query.condition])
         postings = search_index.look_up(db, keys, set(conditions))
         ranking = Ranking(question, postings)

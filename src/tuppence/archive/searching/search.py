@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tuppence.archive import messages
 from tuppence.archive.connection import Row
 from tuppence.archive.database import Database
-from tuppence.archive.keys import HIGHEST_ID, key_of
+from tuppence.archive.keys import HIGHEST_ID, LOWEST_ID, key_of
 from tuppence.archive.messages import FIELDS
 from tuppence.archive.searching.search_index import any_of, attachment_term, look_up, sender_term
 from tuppence.archive.searching.stretches import Keys
@@ -28,7 +28,7 @@ READ_AT_ONCE = 500  # messages
 QUOTED = re.compile(r'["“„«「『]([^"“”„«»「」『』]+)["“”»」』]')
 
 # The parameters of these are the fields of a `Query`.
-IS_NEW = "id NOT IN (SELECT value FROM json_each(:without))"
+IS_NEW = "id >= :earliest AND id NOT IN (SELECT value FROM json_each(:without))"
 FITS_THE_FILTERS = """
     date >= :since AND date < :until AND id < :before
     AND (:senders IS NULL OR sender IN (SELECT value FROM json_each(:senders)))
@@ -56,12 +56,16 @@ class Query:
     attachment: MediaKind | None = None
     before: int = HIGHEST_ID  # a message's id, exclusive
     without: frozenset[int] = frozenset()  # the ids of messages to leave out
+    earliest: int = LOWEST_ID  # the id below which all are left out
 
     def __post_init__(self) -> None:
         if len(self.words) > LONGEST_QUERY:
             raise BadQuery(
                 f"A search may have at most {LONGEST_QUERY} characters; use a few telling words."
             )
+
+    def span(self, db: Database, chat: int) -> Keys:
+        return key_range(db, chat, self.since, self.until, self.before, self.earliest)
 
     @property
     def is_exact(self) -> bool:
@@ -128,7 +132,7 @@ def matches(db: Database, chat: int, query: Query) -> Iterator[Match]:
 
 def _matches(db: Database, chat: int, query: Query) -> tuple[Iterator[Match], bool]:
     """Those, and whether the whole chat is covered."""
-    keys = key_range(db, chat, query.since, query.until, query.before)
+    keys = query.span(db, chat)
     pieces = [*QUOTED.findall(query.words), *QUOTED.sub(" ", query.words).split()]
     conditions = [any_of([term]) for piece in pieces for term in terms(piece)]
     if pieces and not conditions:  # Punctuation alone matches nothing.
@@ -233,13 +237,19 @@ def _bounds(text: str, zone: tzinfo) -> tuple[int, int]:
 
 
 def key_range(
-    db: Database, chat: int, since: int = 0, until: int = END_OF_TIME, before: int = HIGHEST_ID
+    db: Database,
+    chat: int,
+    since: int = 0,
+    until: int = END_OF_TIME,
+    before: int = HIGHEST_ID,
+    earliest: int = LOWEST_ID,
 ) -> Keys:
-    """Keys that span all of the chat's messages of that time below that id, and some others."""
+    """Keys that span all of the chat's messages of that time between those ids, and some others."""
     row = db.rows(
-        f"SELECT coalesce(min(first), 0), coalesce(min(max(last), {key_of(':before')} - 1), 0) "
+        f"SELECT coalesce(max(min(first), {key_of(earliest)}), 0), "
+        f"coalesce(min(max(last), {key_of(before)} - 1), 0) "
         "FROM days WHERE chat = :chat AND day BETWEEN :first AND :last",
-        {"chat": chat, "first": since // DAY, "last": (until - 1) // DAY, "before": before},
+        {"chat": chat, "first": since // DAY, "last": (until - 1) // DAY},
     )[0]
     return Keys(*row)
 

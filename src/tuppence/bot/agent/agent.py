@@ -20,6 +20,7 @@ from tuppence.bot.agent.transcript import EpochTranscript, open_calls
 from tuppence.bot.agent.turn import Turn
 from tuppence.bot.agent.warming import CacheWarmer
 from tuppence.bot.media.service import MediaService, TurnMedia
+from tuppence.bot.setups import Setups
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.bot.tools.context import ToolContext
 from tuppence.bot.tools.tool import answer_call
@@ -47,6 +48,7 @@ class Agent:
     config: Config
     db: Database
     bots: Bots
+    setups: Setups
     inbox: Inbox
     outbox: Outbox
     models: Models
@@ -93,6 +95,7 @@ class Agent:
     async def _take_turn(self, conversation: ConversationId, ladder: Ladder) -> None:
         """Answers, gives up or climbs a rung. Raises `ModelError` for an outage to wait out."""
         await self.bots.refresh(conversation)
+        await self.setups.ready(self.bots[conversation.bot], conversation.place)
         await self.catalog.ready()
         await self.media.stickers.ready()
         if not (due := self.inbox.due(conversation)):

@@ -2,14 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
 
-from tuppence.archive import conversations, files, messages, pins, summaries, verdicts
+from tuppence.archive import (
+    conversations,
+    files,
+    joins,
+    messages,
+    pins,
+    places,
+    summaries,
+    verdicts,
+)
 from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
+from tuppence.bot.agent.speaker import audience
 from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.context import prompts
-from tuppence.context.lines import LineWriter, note
+from tuppence.context.lines import LineWriter, moment, note
 from tuppence.context.names import is_named
 from tuppence.context.tokens import clip
 from tuppence.core.chat import Clock, Message
@@ -45,6 +56,7 @@ class Batches:
 
         reader = self.bots.reader(conversation, model)
         writer = LineWriter(index, reader, messages.parents(self.db, shown, index))
+        self._write_place(writer, epoch)
         self._write_what_is_late(writer, epoch, media, shown)
         if left_out:
             writer.aside(note(f"{left_out} messages are left out here."))
@@ -62,6 +74,7 @@ class Batches:
         for line in self.media.stickers.notes(conversation, index, shown):
             writer.aside(line)
         if writer.text():
+            self._write_newcomers(writer, epoch, due, reader.zone)
             writer.now(self.clock())
 
         pictures = {
@@ -101,6 +114,34 @@ class Batches:
                 new[message.id] = message
         shown = prompts.fit([new[id] for id in sorted(new)], tokens, first=questions)
         return shown, len(new) - len({*shown, *questions}) + more
+
+    def _write_place(self, writer: LineWriter, epoch: Epoch) -> None:
+        """Adds the topic's name and Telegram's pinned message, whenever they are news."""
+        index = epoch.line_index
+        place = epoch.conversation.place
+        name = places.topic_names(self.db, place.chat).get(place.topic, "")
+        if name and name != index.topic_name:
+            index.topic_name = name
+            writer.quote(prompts.TOPIC, name)
+        pinned = places.pinned(self.db, place)
+        if pinned and pinned.id != index.pinned:
+            writer.aside(prompts.PINNED)
+            writer.excerpt([pinned], prompts.PINNED_TOKENS)
+        elif index.pinned and not pinned:
+            writer.aside(prompts.UNPINNED)
+        index.pinned = pinned.id if pinned else None
+
+    def _write_newcomers(
+        self, writer: LineWriter, epoch: Epoch, due: DueWork, zone: ZoneInfo
+    ) -> None:
+        """Says who may not hear the past: once, and each time while it is among the lines."""
+        index = epoch.line_index
+        chat = epoch.conversation.chat
+        for member, message, date in joins.limiting(self.db, chat, audience(self.db, chat, due)):
+            if message not in index.joins or message > (index.oldest or message):
+                index.joins = sorted({*index.joins, message})
+                _, label = index.labels.get(member, ("", "The member who asked"))
+                writer.aside(prompts.newcomer(label, moment(date, zone)))
 
     def _write_what_is_late(
         self, writer: LineWriter, epoch: Epoch, media: TurnMedia, shown: Sequence[Message]

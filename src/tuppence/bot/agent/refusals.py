@@ -96,6 +96,7 @@ class RefusalSearch:
         suspects = [Suspect(entry.text, entry.admin) for entry in pins.lore(self.db, chat)]
         for member in {message.sender.id for message in said}:
             suspects += [Suspect(text, member) for text in pins.of(self.db, chat, member).values()]
+        suspects.append(Suspect(epoch.line_index.topic_name))
         if not epoch.meter.steps:
             suspects.append(Suspect(chats.state(self.db, chat).title))
             suspects.append(Suspect(summaries.get(self.db, epoch.conversation.place).text))

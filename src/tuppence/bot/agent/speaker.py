@@ -15,7 +15,7 @@ from tuppence.bot.attention.bursts import MOVED_ON
 from tuppence.context.lines import body
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private, is_supergroup
-from tuppence.core.messenger import Messenger, Part, Text
+from tuppence.core.messenger import Messenger, Part, Sticker, Text, Upload
 from tuppence.services.inbox import DueWork, Inbox, PendingReply
 
 POST_LIFETIME = HOUR
@@ -40,6 +40,12 @@ def shares_of(
         weights[reply.member] += TOKENS_AN_ANSWER + (estimate(body(question)) if question else 0)
     total = sum(weights.values())
     return {member: weight / total for member, weight in weights.items()}
+
+
+def audience(db: Database, chat: int, work: DueWork) -> set[int]:
+    """The members whom a turn serves: those who wait, or those whose talk it may join in on."""
+    judged = messages.get(db, chat, work.invitation.judged).values() if work.invitation else ()
+    return {reply.member for reply in work.replies} | {message.sender.id for message in judged}
 
 
 @dataclass
@@ -130,7 +136,10 @@ class Speaker:
         digest: str | None = None,
     ) -> Receipt:
         if invitation := self.work.invitation:  # Nobody's phone should ring for that.
-            parts = [replace(p, is_silent=True) if isinstance(p, Text) else p for p in parts]
+            parts = [
+                replace(p, is_silent=True) if isinstance(p, Text | Sticker | Upload) else p
+                for p in parts
+            ]
         post = Post(
             key,
             self.conversation,

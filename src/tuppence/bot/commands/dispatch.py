@@ -6,8 +6,6 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from cachetools import TTLCache
-
 from tuppence.archive import posts, verdicts
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import hiding
@@ -37,8 +35,6 @@ log = logging.getLogger(__name__)
 
 PAIRING = ("start", "addgroup")  # These work in any chat, served or not.
 MOST_WAITING = 20  # answers to one member. Further commands are carried out unanswered.
-ADMIN_MEMORY = 30  # seconds, like the next
-ADMIN_WAIT = 3
 WHISPER = "{name} asks you in private. Only they will see your answer; tell nobody else of it:"
 
 
@@ -66,7 +62,6 @@ class Commands:
             helping("start", in_menu=False),
         ]
         self._rules = {rule.name: rule for rule in (*self.rules, *own_rules)}
-        self._admins = TTLCache[tuple[int, int], bool](1000, ADMIN_MEMORY, self.clock)
 
     def menu(self, language: Language) -> list[tuple[str, str]]:
         """The name and the description of each command."""
@@ -108,7 +103,7 @@ class Commands:
 
     async def _run(self, bot: Bot, incoming: IncomingMessage) -> None:
         message, command = incoming.message, incoming.command
-        is_served = message.chat in self.chats and bot in self.bots.in_chat(message.chat)
+        is_served = self.bots.serves(bot, message.chat)
         if is_served and self._is_done(message):
             return
         if command and _is_for(bot, command, PAIRING) and await self.pairing.take(bot, incoming):
@@ -134,7 +129,7 @@ class Commands:
             parent=incoming.parent,
             argument=command.argument,
             language=self.chats[message.chat].language,
-            by_admin=needs_rank and await self._is_admin(bot, message),
+            by_admin=needs_rank and await self.bots.ranks.is_admin(message, bot.messenger),
             follow_up=partial(self._answer, bot, message, 2),
         )
         is_allowed = {
@@ -142,7 +137,7 @@ class Commands:
             # All anonymous admins share the chat's own id.
             "named": context.member != context.chat or is_private(context.chat),
             "admins": context.by_admin,
-            "owners": self._is_owner(message),
+            "owners": self.bots.ranks.is_owner(message),
         }[rule.who]
         with self.db.transaction():
             if self._is_done(message):  # Another of our bots got there while this one waited.
@@ -181,23 +176,6 @@ class Commands:
     def _is_done(self, message: Message) -> bool:
         found = verdicts.on(self.db, message.chat, message.id)
         return not message.edited and any(one.reason is AttentionReason.COMMAND for one in found)
-
-    def _is_owner(self, message: Message) -> bool:
-        owners = self.config.settings.telegram.owners
-        return message.sender.kind == "person" and message.sender.id in owners
-
-    async def _is_admin(self, bot: Bot, message: Message) -> bool:
-        """Asks Telegram. Polling waits for this, hence the short patience and the memory."""
-        who = message.chat, message.sender.id
-        # The chat's own id is that of an anonymous admin, or of a private chat's user.
-        if message.sender.id == message.chat or self._is_owner(message):
-            return True
-        if who not in self._admins and message.sender.kind == "person":
-            try:
-                self._admins[who] = await asyncio.wait_for(bot.messenger.is_admin(*who), ADMIN_WAIT)
-            except TimeoutError:
-                self._admins[who] = False
-        return self._admins.get(who, False)
 
 
 def _is_for(bot: Bot, command: Command, names: Container[str]) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from tuppence.archive import joins
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
-from tuppence.bot.agent.speaker import Speaker
+from tuppence.bot.agent.speaker import Speaker, audience
 from tuppence.bot.tools.context import Tool, ToolContext
 from tuppence.bot.tools.group_history import group_history_tool
 from tuppence.bot.tools.mcp import McpServers
@@ -67,9 +68,11 @@ class ToolCatalog:
         """A context that is bound to the conversation which `charge` names."""
         conversation = charge.conversation
         assert conversation
+        members = audience(self.db, conversation.chat, speaker.work) if speaker else charge.payers
+        earliest = joins.first_readable(self.db, conversation.chat, members)
         return ToolContext(
             conversation=conversation,
-            archive=ChatArchive(self.db, conversation.chat),
+            archive=ChatArchive(self.db, conversation.chat, earliest),
             reader=self.bots.reader(conversation),
             line_index=line_index,
             tools=tools,

@@ -107,6 +107,9 @@ class ToolContext:
         return await asyncio.to_thread(find_by_words, words, shown, index, self.reader, asked)
 
     def attachment(self, line: int) -> Media:
-        if not (media := self.message(line).media):
+        message = self.message(line)
+        if message.id < self.archive.earliest:
+            raise ToolError(f"line {line} is from before an asker joined, and hidden from them")
+        if not message.media:
             raise ToolError(f"line {line} has no attachment")
-        return media
+        return message.media

@@ -26,6 +26,8 @@ LISTED = 20  # messages
 LISTED_IN_A_SCRIPT = 500
 RANKED = 200  # of which as many are shown as fit
 COUNTS = 60  # senders or days
+NOTHING = "nothing found, unless in the talk above"
+NOTHING_SINCE_JOINING = "nothing found; the talk from before an asker joined is hidden from them"
 STILL_INDEXING = "[older messages are still being indexed]"
 
 ATTACHMENTS: dict[str, MediaKind] = {
@@ -108,7 +110,7 @@ def _listing(context: ToolContext, found: Found, *, can_page: bool = False) -> O
         )
     writer = excerpts.write_all(context.line_index, context.reader, found.messages)
     if not found.messages:
-        writer.aside("nothing found, unless in the talk above")
+        writer.aside(NOTHING_SINCE_JOINING if context.archive.is_limited else NOTHING)
     elif found.left_out and can_page:
         first = context.line_index.number(found.messages[0].id)
         writer.aside(f"[{found.rest} left out; read on with before={first}]")

@@ -79,8 +79,9 @@ def send_tool(
         parts: list[Part] = []
         if workspaces and files:
             uploads: list[File] = []
+            slot = await context.archive.workspace()
             for path in files:
-                uploads.append(await read_upload(workspaces, context.archive.slot, path, uploads))
+                uploads.append(await read_upload(workspaces, slot, path, uploads))
             parts += await asyncio.to_thread(speaker.messenger.pack, uploads)
         if digest and not is_repeat:
             parts += speaker.messenger.compose(text, markdown=True)

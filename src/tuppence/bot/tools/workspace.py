@@ -42,7 +42,7 @@ def workspace_tools(
     async def bash(
         context: ToolContext, command: str, attach: Lines = (), history: Since = ""
     ) -> Output:
-        slot = context.archive.slot
+        slot = await context.archive.workspace()
         paths = []
         for line in attach:
             media = context.attachment(line)
@@ -65,7 +65,7 @@ def workspace_tools(
     async def read(
         context: ToolContext, path: str, start: Annotated[int, Field(ge=0)] = 0
     ) -> Output:
-        content = await workspaces.read(context.archive.slot, path, LARGEST_TEXT)
+        content = await workspaces.read(await context.archive.workspace(), path, LARGEST_TEXT)
         text = context.redact(await _text_of(content))
         return Output(part_of(text, start), text[start:])
 
@@ -78,7 +78,7 @@ def workspace_tools(
     async def edit(
         context: ToolContext, path: str, old: Annotated[str, Field(min_length=1)], new: str
     ) -> Output:
-        slot = context.archive.slot
+        slot = await context.archive.workspace()
         async with editing[slot]:  # Of two edits made at once, one would be lost.
             content = await workspaces.read(slot, path, LARGEST_TEXT)
             if (count := content.count(old.encode())) != 1:

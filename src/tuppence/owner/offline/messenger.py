@@ -89,9 +89,6 @@ class MemoryMessenger:
     async def hears_all(self, chat: int) -> bool:
         return True
 
-    async def is_admin(self, chat: int, user: int) -> bool:
-        return any(admin.id == user for admin in self.admin_list)
-
     async def is_shut_out(self, chat: int, user: int) -> bool:
         return False
 
