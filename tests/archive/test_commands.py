@@ -70,7 +70,7 @@ def test_only_listed_groups_of_an_account_are_stored_and_the_rest_are_named(run,
     run("import", tmp_path, f"--chat={OTHER_CHAT}=6")
     assert found("work", field="chat") == [6]
     assert "whole account" in run("import", tmp_path, "--chat=6", fails=True)
-    assert "has no chat -9" in run("import", tmp_path, "--chat=-9=6", fails=True)  # though others are listed
+    assert "Work (-1000000000042)" in run("import", tmp_path, "--chat=-9=6", fails=True)  # though others are listed
 
 
 def test_an_unlisted_chat_is_mapped_by_hand_to_a_listed_one(run, found, tmp_path):
@@ -145,7 +145,7 @@ def test_a_whole_chat_is_erased_though_it_is_no_longer_listed(run, found, db):
     (unfinished / "copy").write_text("zqxj")
     (db.folder / ".unfinished-backup-1.note").write_text(str(db.folder))
     assert "The zqxj club  (not listed)" in run("forget", fails=True)
-    assert "has no chat" in run("forget", "--chat=-77", "--yes", fails=True)
+    assert "with a stored chat" in run("forget", "--chat=-77", "--yes", fails=True)
     run("forget", "", f"--chat={OTHER_CHAT}", "--yes", fails=True)
     assert "Erased 1 " in run("forget", f"--chat={OTHER_CHAT}", "--yes")
     assert b"zqxj" not in bytes_in(db.folder).lower() and not locked.exists()

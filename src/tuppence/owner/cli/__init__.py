@@ -2,6 +2,7 @@
 
 import errno
 import io
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -11,8 +12,9 @@ import typer
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_lines
-from tuppence.owner.cli import archive, erasing, offline, reminders, reports, search, setup
+from tuppence.owner.cli import archive, erasing, importing, offline, reports, setup
 from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath
+from tuppence.owner.words import words
 
 app = typer.Typer(
     help="An LLM agent that lives in Telegram groups for a few cents a day.",
@@ -21,25 +23,26 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": offline.demo,
-    "init": setup.init,
-    "run": setup.run,
-    "doctor": setup.doctor,
-    "audition": offline.audition,
-    "workspace": setup.workspace,
-    "service": setup.service,
-    "status": reports.status,
-    "why": reports.why,
-    "panel": reports.panel,
-    "search": search.search,
-    "import": archive.import_export,
-    "forecast": offline.forecast,
-    "forget": erasing.forget,
-    "reminders": reminders.reminders,
-    "backup": archive.backup,
-}
-for name, command in COMMANDS.items():
+COMMANDS: tuple[Callable[..., None], ...] = (
+    offline.demo,
+    setup.init,
+    setup.run,
+    setup.doctor,
+    offline.audition,
+    setup.workspace,
+    setup.service,
+    reports.status,
+    reports.why,
+    reports.panel,
+    archive.search,
+    importing.import_,
+    offline.forecast,
+    erasing.forget,
+    reports.reminders,
+    archive.backup,
+)
+NAMES = [command.__name__.rstrip("_") for command in COMMANDS]
+for name, command in zip(NAMES, COMMANDS, strict=True):
     app.command(name)(command)
 
 
@@ -51,17 +54,16 @@ def print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-Version = Annotated[
-    bool, typer.Option("--version", callback=print_version, help="Print the version.")
-]
-
-
 @app.callback()
 def before_any(
-    context: typer.Context, config: ConfigPath = DEFAULT_CONFIG, version: Version = False
+    context: typer.Context,
+    config: ConfigPath = DEFAULT_CONFIG,
+    version: Annotated[
+        bool, typer.Option("--version", callback=print_version, help="Print the version.")
+    ] = False,
 ) -> None:
     # So that --config may stand before the command's name, or after it.
-    context.default_map = {name: {"config": config} for name in COMMANDS}
+    context.default_map = dict.fromkeys(NAMES, {"config": config})  # noqa: RUF024
 
 
 def main() -> None:
@@ -74,17 +76,26 @@ def main() -> None:
     sys.stdin = sys.stdin or io.StringIO()  # It is None if it was closed.
     try:
         app()
-    except OwnerError as error:
-        sys.exit(printable_lines(str(error)))
     except Exception as error:
-        if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
-            path = error.filename or "The output"
-            sys.exit(
-                f"{path} cannot be used ({error.strerror}); "
-                "check the path, its permissions and the disk space."
-            )
-        import logging
+        sys.exit(printable_lines(_explained(error)))
 
-        # Through the log, whose formatter removes secrets from the traceback.
-        logging.getLogger(__name__).exception("tuppence has a fault; please report it")
-        sys.exit(1)
+
+def _explained(error: Exception) -> str:
+    from tuppence.archive.connection import DamagedArchive, StorageError
+    from tuppence.archive.searching.search import BadQuery
+    from tuppence.core.messenger import Unavailable
+
+    match error:
+        case OwnerError() | BadQuery():
+            return str(error)
+        case DamagedArchive():
+            return words("archive-damaged", cause=error)
+        case StorageError():
+            return words("archive-failed", cause=error)
+        case Unavailable():
+            return words("no-telegram", cause=error)
+        case OSError() if error.filename or error.errno == errno.ENOSPC:
+            return words("bad-path", path=error.filename or "The output", cause=error.strerror)
+    # Through the log, whose formatter removes secrets from the traceback.
+    logging.getLogger(__name__).error("a command failed", exc_info=error)
+    return words("fault")

@@ -1,14 +1,16 @@
 """The command that erases a member, a message, a chat or the past."""
 
+import re
 import time
+from collections.abc import Iterable
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
 import typer
 
-from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable
 from tuppence.owner.cli.common import DEFAULT_CONFIG, Archive, ConfigPath, an_id, opened
+from tuppence.owner.words import refusal, say, words
 
 
 def forget(
@@ -35,74 +37,57 @@ def forget(
     from tuppence.services.privacy import forgetting
     from tuppence.workspace.removal import remove_workspace
 
-    def confirm(what: str) -> None:
+    def confirm(key: str, **blanks: object) -> None:
         if not yes:
-            typer.confirm(printable(f"Erase {what}? It cannot be undone."), abort=True)
+            typer.confirm(printable(words("erase-sure", what=words(key, **blanks))), abort=True)
 
     with opened(config) as archive:
         db = archive.db
+        now = time.time()
         chat = chat and archive.served.current_id(chat)
+        stored = chats.stored(db)
         erased = 0
-        if member and before is None:
-            who = printable(member)
-            if (message := links.message_at(db, who)) and chat in (None, message.chat):
-                confirm(f"the message of {message.sender.name}: {message.text[:60]!r}")
-                _, erased = forgetting.drop_message(db, message.chat, message.id)
-            else:
-                id = _member(archive, who, chat)
-                confirm(f"all from {who!r} (id {id}) in {chat or 'every chat'}")
-                forgetting.forget_member(db, chat, id, time.time())
-        elif before and member is None and not chat:
-            date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
-            if date > time.time():
-                raise OwnerError(
-                    "--before lies in the future, so new messages would be lost too; "
-                    "give a past day."
+        match member, chat, before:
+            case str(), _, None if member:
+                who = printable(member)
+                if (message := links.message_at(db, who)) and chat in (None, message.chat):
+                    confirm("erase-message", name=message.sender.name, text=message.text[:60])
+                    _, erased = forgetting.drop_message(db, message.chat, message.id)
+                else:
+                    id = _member(archive, who, [chat] if chat else stored)
+                    confirm("erase-member", name=who, id=id, chat=chat or "every chat")
+                    forgetting.forget_member(db, chat, id, now)
+            case None, None, str() if before:
+                date, _ = period(before, None, ZoneInfo(archive.config.settings.defaults.timezone))
+                if date > now:
+                    raise refusal("erase-future")
+                confirm("erase-before", day=before)
+                erasure.begin_before(db, date)
+            case None, int(chat), None if chats.is_known(db, chat):
+                state = chats.state(db, chat)
+                confirm("erase-chat", id=chat, title=state.title)
+                forgetting.forget_chat(db, chat, now)
+                remove_workspace(archive.config.data / "workspaces" / str(state.slot))
+            case _:
+                rows = (
+                    words(
+                        "erase-listed" if id in archive.served else "erase-unlisted",
+                        id=id,
+                        title=title,
+                    )
+                    for id, title in stored.items()
                 )
-            confirm(f"everyone's messages before {before} in every chat")
-            erasure.begin_before(db, date)
-        elif chat and member is None and before is None:
-            if not chats.is_known(db, chat):
-                raise OwnerError(f"The archive has no chat {chat}.{_stored_chats(archive)}")
-            state = chats.state(db, chat)
-            title = f" ({state.title})" if state.title else ""
-            confirm(f"all messages, pins, reminders and workspace files of chat {chat}{title}")
-            forgetting.forget_chat(db, chat, time.time())
-            remove_workspace(archive.config.data / "workspaces" / str(state.slot))
-        else:
-            raise OwnerError(
-                "Name a member or a message's link, with or without --chat; "
-                f"or give only --chat, or only --before.{_stored_chats(archive)}"
-            )
-        erased += asyncio.run(forgetting.finish_erasures(db))
-        print(f"Erased {erased:,} messages. Any backups still hold them.")
+                raise refusal("erase-usage", chats="".join(rows) or " none")
+        say("erase-done", count=erased + asyncio.run(forgetting.finish_erasures(db)))
 
 
-def _member(archive: Archive, who: str, chat: int | None) -> int:
+def _member(archive: Archive, who: str, chats: Iterable[int]) -> int:
     """The id of the one member whom `who` names. Raises `OwnerError` for none, or several."""
-    from tuppence.archive.chats import stored
     from tuppence.archive.searching.search import members
 
-    if who.removeprefix("-").isdecimal() and 0 < abs(int(who)) < 2**63:
+    if re.fullmatch(r"-?[1-9]\d{0,17}", who):
         return int(who)
-    chats = [chat] if chat else stored(archive.db)
-    ids = sorted({id for each in chats for id in members(archive.db, each, who, partly=False)})
-    if len(ids) > 1:
-        raise OwnerError(f"Several members have been called {who}; give one of their ids: {ids}.")
-    if not ids:
-        raise OwnerError(
-            f"No stored message is at {who}; `tuppence search` shows each as CHAT/MESSAGE."
-            if "/" in who
-            else f"Nobody is called {who}; `tuppence search --json` shows each sender's id."
-        )
+    ids = sorted({id for chat in chats for id in members(archive.db, chat, who, partly=False)})
+    if len(ids) != 1:
+        raise refusal("erase-several" if ids else "erase-nobody", name=who, ids=ids)
     return ids[0]
-
-
-def _stored_chats(archive: Archive) -> str:
-    from tuppence.archive.chats import stored
-
-    lines = [
-        f"\n  {id}  {printable(title)}{'' if id in archive.served else '  (not listed)'}"
-        for id, title in stored(archive.db).items()
-    ]
-    return f" These chats are stored:{''.join(lines)}" if lines else ""

@@ -3,28 +3,32 @@
 import re
 import time
 from dataclasses import asdict
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
 from tuppence.core.chat import Place
-from tuppence.core.errors import OwnerError
-from tuppence.core.terminal import printable, printable_json
+from tuppence.core.terminal import printable, printable_json, printable_lines
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
     Archive,
     AsJson,
     ConfigPath,
     OneChat,
+    an_id,
     load_config,
     opened,
 )
+from tuppence.owner.words import refusal, say
 from tuppence.services.reports.money import money
 
 if TYPE_CHECKING:
     from tuppence.services.reports.status import Figures
 
 SHOWN = 10  # of the chats' caps, and of the contexts. JSON has them all.
+LONGEST_LINE = 140  # characters, of a message that `why` quotes
 
 
 def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None:
@@ -57,14 +61,14 @@ def status(as_json: AsJson = False, config: ConfigPath = DEFAULT_CONFIG) -> None
     for label, value in _column(ever, "All time").items():
         print(f"{label:<18}{todays_column.get(label, '$0'):>16}{value:>16}")
     if ever.hit_rate_estimated:
-        print("≈ is an estimate: the provider reports no cache figures.")
-    print("\nSpent against the caps")
+        say("status-estimate")
+    say("status-caps")
     # The deployment's own two come before those of the chats.
     for cap in sorted(limits, key=lambda cap: (bool(cap.chat), -cap.spent))[: 2 + SHOWN]:
         print(f"  {money(cap.spent)} of {cap.setting}")
-    print("\nLargest contexts" if contexts else "\nNo conversation is open.")
-    for bot, chat, topic, epoch, tokens in contexts[:SHOWN]:
-        print(f"  {tokens:,} tokens in chat {chat} (topic {topic}, bot {bot}, epoch {epoch})")
+    say("status-contexts" if contexts else "status-no contexts")
+    for context in contexts[:SHOWN]:
+        say("status-context", **context._asdict())
 
 
 def _column(figures: "Figures", title: str) -> dict[str, str]:
@@ -94,13 +98,23 @@ def why(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Explain why the bots spoke or kept quiet. It also says why the cache missed."""
+    from tuppence.archive import links
+
     with opened(config) as archive:
-        chat, asked = _locate(archive, message, chat) if message else (chat, None)
-        for each in archive.chats(chat):
-            _explain_chat(archive, each, asked, limit)
+        if not message:
+            for each in archive.chats(chat):
+                _explain(archive, each, None, limit)
+        elif found := links.message_at(archive.db, message):
+            _explain(archive, archive.listed(found.chat), found.id, limit)
+        elif not re.fullmatch(r"\d{1,9}", message):
+            raise refusal("why-no message")
+        elif chat or len(archive.served) == 1:
+            _explain(archive, archive.chats(chat)[0], int(message), limit)
+        else:
+            raise refusal("why-which chat")
 
 
-def _explain_chat(archive: Archive, chat: int, asked: int | None, limit: int) -> None:
+def _explain(archive: Archive, chat: int, asked: int | None, limit: int) -> None:
     """Explains one message, or else the chat's latest, and then the cache misses."""
     from tuppence.archive import messages
     from tuppence.archive.figures import calls, reports
@@ -117,36 +131,52 @@ def _explain_chat(archive: Archive, chat: int, asked: int | None, limit: int) ->
         ids = [asked]
         made = [call for turn in turns_of(db, chat, asked) for call in calls.of_turn(db, turn)]
     if not ids:
-        print(f"Nothing has been heard in chat {chat}.")
+        say("why-unheard", chat=chat)
     said = messages.get(db, chat, ids)
+    chatty = bool(archive.served.listeners(Place(chat)))
     for id in ids:
-        print(archive.line(said[id], 80) if id in said else f"{chat}/{id}")
-        chatty = bool(archive.served.listeners(Place(chat)))
-        for line in explain(db, chat, id, "en", chatty=chatty).splitlines():
-            print(f"  {printable(line)}")
+        print(archive.line(said[id])[:LONGEST_LINE] if id in said else f"{chat}/{id}")
+        print(indent(printable_lines(explain(db, chat, id, "en", chatty=chatty)), "  "))
     for call in made:
         if call.miss:
-            extra = f" The miss added {money(call.extra)} of that." if call.extra else ""
-            print(
-                moment(call.at, archive.zone(chat)),
-                " Cache miss:",
-                words_of("en")[f"miss-{call.miss}"],
-                f"{call.prompt - (call.cached or 0):,} tokens were read afresh,",
-                f"and the call cost {money(call.dollars)}.{extra}",
+            say(
+                "why-miss extra" if call.extra else "why-miss",
+                when=moment(call.at, archive.served.zone(chat)),
+                cause=words_of("en")[f"miss-{call.miss}"],
+                tokens=call.prompt - (call.cached or 0),
+                cost=money(call.dollars),
+                extra=money(call.extra),
             )
 
 
-def _locate(archive: Archive, message: str, chat: int | None) -> tuple[int, int]:
-    """The chat and the id of the message that an id or a link names."""
-    from tuppence.archive import links
+def reminders(
+    chat: OneChat = None,
+    cancel: Annotated[
+        int | None, typer.Option(callback=an_id, help="Cancel the reminder with this number.")
+    ] = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """List everyone's reminders, or cancel one."""
+    from tuppence.archive.figures.reports import name_of
+    from tuppence.archive.reminders import of, remove
+    from tuppence.bot.reminders.wording import schedule
 
-    if found := links.message_at(archive.db, message):
-        return found.chat, found.id
-    if not re.fullmatch(r"\d{1,9}", message):
-        raise OwnerError("No stored message is there. Name one by its id, or by its link.")
-    if chat is None and len(archive.served) != 1:
-        raise OwnerError("Say which chat that message is in with --chat.")
-    return chat or next(iter(archive.served)), int(message)
+    with opened(config) as archive:
+        usual = ZoneInfo(archive.config.settings.defaults.timezone)
+        found = of(archive.db, chat and archive.served.current_id(chat))
+        found = [reminder for reminder in found if cancel in (None, reminder.id)]
+        if cancel and not found:
+            raise refusal("reminders-no such", number=cancel)
+        for reminder in found:
+            name = name_of(archive.db, reminder.chat, reminder.member)
+            is_served = reminder.chat in archive.served
+            when = schedule(reminder, archive.served.zone(reminder.chat) if is_served else usual)
+            print(printable(f"{reminder.id}  {when}  {reminder.chat}  {name}: {reminder.text}"))
+        if cancel:
+            remove(archive.db, found[0])
+            print("Cancelled.")
+        elif not found:
+            print("There are no reminders.")
 
 
 def panel(

@@ -12,7 +12,7 @@ from tuppence.core.errors import OwnerError
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
     ConfigPath,
-    cleaning_up_on_signals,
+    exit_on_signals,
     load_config,
     rates_in,
 )
@@ -62,7 +62,6 @@ def init(
     asked. It tests both, with one small call to the model.
     """
     from tuppence.config.settings import TOKEN_VARIABLE
-    from tuppence.core.messenger import Unavailable
     from tuppence.owner.setup.wizard import set_up
 
     options = {
@@ -81,12 +80,7 @@ def init(
         "context_window": context_window,
         "price": rates_in(price),
     }
-    try:
-        set_up(config, _given(options), _given(main))
-    except Unavailable as error:
-        raise OwnerError(
-            f"Nothing was written: {error}; check the network, --api-url and --proxy."
-        ) from None
+    set_up(config, _given(options), _given(main))
 
 
 def _given(options: dict[Any, Any]) -> dict[Any, Any]:
@@ -141,13 +135,10 @@ def workspace(
     It checks the sandbox, installs Python's data libraries, a Chinese font and ffmpeg into
     data/tools without root, and turns the workspace on. If something needs root, it says what.
     """
-    from tuppence.owner.setup.workspace import RESTART, set_up
-    from tuppence.workspace.equipment import CONDA_FORGE
+    from tuppence.owner.setup.workspace import set_up
 
-    loaded = load_config(config)
-    with cleaning_up_on_signals():
-        set_up(loaded, mirror or CONDA_FORGE)
-    print(RESTART)
+    exit_on_signals()
+    set_up(load_config(config), mirror)
 
 
 def service(

@@ -37,10 +37,10 @@ Restart the bot to use it. Under systemd, the unit must allow the sandbox: run
 `tuppence service --force`, and then as root the commands that it prints."""
 
 
-def set_up(config: Config, channel: str) -> None:
+def set_up(config: Config, mirror: str | None) -> None:
     """Raises `OwnerError`, and leaves the settings as they were, unless everything works."""
     config.data.mkdir(0o700, parents=True, exist_ok=True)
-    asyncio.run(_equip(config, channel))
+    asyncio.run(_equip(config, mirror or equipment.CONDA_FORGE))
     document = tomlkit.parse(read_text(config.path))
     document.setdefault("workspace", tomlkit.table())["enabled"] = True
     write(config.path, tomlkit.dumps(document))
@@ -49,6 +49,7 @@ def set_up(config: Config, channel: str) -> None:
         if "workspace" not in place.tools:
             print('! A `tools` list there lacks "workspace"; add it wherever you want it.')
             break
+    print(RESTART)
 
 
 async def _equip(config: Config, channel: str) -> None:
