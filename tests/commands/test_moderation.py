@@ -97,6 +97,6 @@ async def test_a_failed_compact_says_so_and_keeps_the_epoch(group, command):
 @pytest.mark.parametrize("words", ["", "chattiness", "chattiness 1.5", "chattiness -1", "chattiness nan", "daily 1"])
 async def test_a_bad_setting_is_refused_and_not_clamped(group, command, words):
     await group.start(**OWNED)
-    assert await command("/set chattiness .25") == "Chattiness here is now 0.25."
+    assert await command("/set chattiness .25") == "Chattiness in this whole chat is now 0.25."
     assert "from 0 to 1" in await command(f"/set {words}")
     assert load(group.folder / "tuppence.toml").settings.chats[0].chattiness == 0.25

@@ -1,7 +1,7 @@
 """SQL that finds messages by their ids. Only this file knows how a message's key is laid out.
 
 A key is `(chats.slot << 32) + 2**31 + id`, so each chat is one range of keys, in order. Every
-fragment needs the parameter `:chat`.
+fragment needs the parameter `:chat`. The passages of its documents have a like range, far above.
 """
 
 from collections.abc import Collection
@@ -23,6 +23,7 @@ def among(chat: int, ids: Collection[int]) -> dict[str, object]:
 
 LOWEST_ID = -(2**31)
 HIGHEST_ID = 2**31 - 1
+FIRST_PASSAGE, LAST_PASSAGE = (f"{key_of(id)} + {2**61}" for id in (0, HIGHEST_ID))
 
 IDS = "(SELECT value FROM json_each(:ids))"
 AMONG_IDS = f"key IN (SELECT {key_of('value')} FROM json_each(:ids))"

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 from tuppence.context.window import ContextMeter
 from tuppence.models.types import Price, Usage
 
 NEW_SHARE = 0.07  # of a request's tokens, which the one before did not hold
+TURNS_A_WRITING = 40  # after which even a cache that never expires is taken to be written anew
+SECOND_LOOKS = 1.5  # Passages are read again in later turns, and some need a second call.
 
 
 def cost_of_lifetime(gaps: Sequence[float], lifetime: float, price: Price) -> float:
@@ -16,6 +19,20 @@ def cost_of_lifetime(gaps: Sequence[float], lifetime: float, price: Price) -> fl
     """
     in_time = (1 - NEW_SHARE) * price.cache_read + NEW_SHARE * price.cache_miss
     return sum(in_time if gap < lifetime else price.cache_miss for gap in gaps)
+
+
+def most_worth_holding(
+    meter: ContextMeter, gaps: Sequence[float], lifetime: float, price: Price, look_up: int
+) -> float:
+    """How many tokens of documents cost no more in the prefix than a look-up for each question.
+
+    That puts `look_up` tokens of titles in the prefix, and as many of passages after it.
+    """
+    late = fmean(gap >= lifetime and not meter.outlasts for gap in gaps)
+    held = max(late, 1 / TURNS_A_WRITING) * price.cache_miss + (1 - late) * meter.reread_price(
+        price
+    )
+    return look_up * (1 + SECOND_LOOKS * price.cache_miss / held) if held else math.inf
 
 
 def is_worth_renewing(

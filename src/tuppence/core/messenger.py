@@ -56,6 +56,7 @@ class IncomingMessage:
     parent_sources: tuple[Source, ...] = ()
     removed: int | None = None  # the member whom the sender has just removed from the chat
     topic_name: str = ""  # the name that its topic began with. Only a `TopicNamed` is up to date.
+    is_in_forum: bool = False
     clock_lead: float = 0  # seconds by which our clock is ahead of the one that dated it
 
     @property

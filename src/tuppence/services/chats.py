@@ -102,6 +102,9 @@ class Chats:
         settings = self[place.chat]
         return settings.topics.get(str(place.topic or GENERAL), settings.mode)
 
+    def is_desk(self, place: Place) -> bool:
+        return self.mode(place) == "help"
+
     def listeners(self, place: Place) -> list[BotSettings]:
         """The bots that may speak there without being named."""
         mode = self.mode(place)

@@ -79,6 +79,7 @@ def read_message(raw: Json) -> IncomingMessage | None:
         sources=tuple(_sources(raw, bool(borrowed_file))),
         parent_sources=parent.sources if parent else (),
         removed=None if left == message.sender.id else left,
+        is_in_forum=bool(topic or raw["chat"].get("is_forum")),
         topic_name=above.get("forum_topic_created", {}).get("name", ""),
     )
 

@@ -11,7 +11,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
 from tuppence.core.errors import OwnerError
 from tuppence.web.addresses import AddressRules
-from tuppence.web.documents import Document, read_document
+from tuppence.web.documents import MAX_CHARACTERS, Document, read_document
 from tuppence.web.download import download
 from tuppence.web.search import BRAVE_URL, Hit, brave, keyless, searxng
 
@@ -42,7 +42,11 @@ class Web:
         return await self._engine(query, proxy=self._proxy)
 
     async def page(
-        self, url: str, reader: object = None, on_visit: Callable[[str], object] = str
+        self,
+        url: str,
+        reader: object = None,
+        on_visit: Callable[[str], object] = str,
+        most: int = MAX_CHARACTERS,
     ) -> Document:
         """Fetches and reads a link: a page's whole main text, a document, or a picture.
 
@@ -50,7 +54,7 @@ class Web:
         """
         if not (document := self._pages.get((reader, url))):
             content, mime = await download(url.strip(), self._rules, self._proxy, on_visit)
-            document = await read_document(content, mime, is_from_web=True)
+            document = await read_document(content, mime, most=most, is_from_web=True)
             if document.text:  # A picture has nothing to read on in.
                 self._pages[reader, url] = document
         return document

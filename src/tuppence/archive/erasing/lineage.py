@@ -31,6 +31,7 @@ class Table(NamedTuple):
 
 TABLES = (
     Table("pins", author="member", request="message", follows_edits=True),
+    Table("documents", "member", "message", covers=("answer", "answer"), across_topics=True),
     Table("reminders", author="member", request="message"),
     Table("debts", author="member", request="message"),
     Table("tasks", author="member", request="message", names=("read_from", "read_through")),

@@ -92,13 +92,17 @@ def read_question(db: Database, chat: int, text: str, now: datetime) -> Question
     return Question(clues, speakers, time)
 
 
+def topic_terms(text: str) -> dict[str, float]:
+    """The terms that say what a text is about, each with its weight."""
+    return {term: _weight(term) for term in sorted(terms(text) - _fillers())}
+
+
 def _clues(found: set[str]) -> dict[str, float]:
-    return {
-        any_of(_forms().get(term, [term])): (
-            1 if not UNSPACED.match(term) else CHARACTER if len(term) == 1 else PAIR
-        )
-        for term in sorted(found)
-    }
+    return {any_of(_forms().get(term, [term])): _weight(term) for term in sorted(found)}
+
+
+def _weight(term: str) -> float:
+    return 1 if not UNSPACED.match(term) else CHARACTER if len(term) == 1 else PAIR
 
 
 @cache

@@ -38,6 +38,7 @@ TIME_LIFT = 2.0
 NEAR_SPEAKER = 3  # lines; those get the square root of the speaker's lift
 
 MOST_KEYS = 10_000  # that the rough scores take from the index, those of the rarest clues first
+MOST_SIMILAR = 60
 CELL_BITS = 4  # To them a conversation is 16 keys, with as many on either side.
 
 NEARNESS = [
@@ -57,7 +58,7 @@ class Ranking:
     def __init__(self, question: Question, postings: Postings) -> None:
         self._question = question
         self._clues = [
-            _weigh(keys, weight, postings.messages)
+            weigh(keys, weight, postings.messages)
             for condition, weight in question.clues.items()
             if (keys := postings.keys[condition])
         ]
@@ -95,14 +96,14 @@ class Ranking:
 
     def scores(self, passages: Passages, similar: Mapping[int, float]) -> dict[int, float]:
         """The scores of the messages worth showing, by key. `similar` is closeness in meaning."""
-        scores = _scaled(self._by_words(passages))
+        scores = scaled(self._by_words(passages))
         shape = [nearness + CONVERSATION for nearness in NEARNESS]
-        for key, score in _scaled(passages.spread(similar, shape)).items():
+        for key, score in scaled(passages.spread(similar, shape)).items():
             scores[key] += MEANING * score
-        scores = _scaled(scores)
+        scores = scaled(scores)
         _pass_along_replies(scores, passages)
         self._lift_what_is_named(scores, passages)
-        scores = _scaled({key: score for key, score in scores.items() if passages.lines[key].fits})
+        scores = scaled({key: score for key, score in scores.items() if passages.lines[key].fits})
         return {key: score for key, score in scores.items() if score >= WEAKEST}
 
     def _by_words(self, passages: Passages) -> dict[int, float]:
@@ -138,7 +139,15 @@ def best(scores: Mapping[int, float], most: int) -> list[int]:
     return [key for score, key in ranked if score > 0]
 
 
-def _weigh(keys: Sequence[int], weight: float, messages: int) -> Clue:
+def graded(cosines: Mapping[int, float]) -> dict[int, float]:
+    """The keys that are nearest in meaning, the nearest first, each with 1 down to 0."""
+    nearest = best(cosines, MOST_SIMILAR)
+    # Each model has its own range of cosines, so only the differences tell.
+    floor = min((cosines[key] for key in nearest), default=0) - 1e-3
+    return scaled({key: cosines[key] - floor for key in nearest})
+
+
+def weigh(keys: Sequence[int], weight: float, messages: int) -> Clue:
     rarity = math.log(1 + (messages - len(keys) + 0.5) / (len(keys) + 0.5))
     # The share of conversations that hold it. Words come in bursts, so it is about as if a
     # conversation were half as long and they came at random.
@@ -160,7 +169,7 @@ def _pass_along_replies(scores: dict[int, float], passages: Passages) -> None:
             scores[line.parent] = max(scores[line.parent], REPLIED_TO * before[key])
 
 
-def _scaled(scores: dict[int, float]) -> dict[int, float]:
+def scaled(scores: dict[int, float]) -> dict[int, float]:
     """The scores, scaled so that the best is 1."""
     highest = max(scores.values(), default=0) or 1
     return {key: score / highest for key, score in scores.items()}

@@ -11,7 +11,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.searching import search, search_index, vectors
 from tuppence.archive.searching.passages import Passages
 from tuppence.archive.searching.question import Question, read_question
-from tuppence.archive.searching.ranking import Ranking, best
+from tuppence.archive.searching.ranking import Ranking, best, graded
 from tuppence.archive.searching.search import Found, Query
 from tuppence.archive.searching.stretches import Keys
 
@@ -19,7 +19,6 @@ MOST_PASSAGES = 50
 PROMISING = 400  # messages; many share a passage
 MOST_QUOTED = 50
 MOST_NAMED = 100
-MOST_SIMILAR = 60
 
 
 class Meaning(NamedTuple):
@@ -65,10 +64,7 @@ def _similar(db: Database, keys: Keys, query: Query, meaning: Meaning) -> dict[i
     """The keys of the messages nearest in meaning, the nearest first, each with 1 down to 0."""
     cosines = vectors.nearest(db, keys, *meaning)
     rows = db.rows(search.AMONG_KEYS, vars(query) | {"keys": list(cosines)})
-    fitting = best({key: cosines[key] for key, *_ in rows}, MOST_SIMILAR)
-    # Each model has its own range of cosines, so only the differences tell.
-    floor = min((cosines[key] for key in fitting), default=0) - 1e-3
-    return {key: (cosines[key] - floor) / (cosines[fitting[0]] - floor) for key in fitting}
+    return graded({key: cosines[key] for key, *_ in rows})
 
 
 def _quoted(db: Database, chat: int, query: Query) -> list[int]:

@@ -1,4 +1,4 @@
-"""The index of words, in FTS5: which messages hold each term.
+"""The index of words, in FTS5: which messages and passages hold each term.
 
 It gives only the keys. FTS5 would rank by the counts of all chats together, so `ranking` does that.
 What the file lacks, a search indexes for itself, in memory.
@@ -98,7 +98,7 @@ def _update(db: Database, index: Connection, stretch: int) -> int:
     query = "SELECT rowid, digest FROM words WHERE rowid BETWEEN ? AND ?"
     unmatched: dict[int, int] = dict(index.run(query, keys))
     rows = db.rows(
-        f"SELECT key, {words.SEARCHED_TEXT}, sender, media ->> 'kind' FROM messages "
+        f"SELECT key, {words.SEARCHED_TEXT}, sender, media ->> 'kind' FROM searched "
         "WHERE key BETWEEN ? AND ?",
         keys,
     )
@@ -126,6 +126,11 @@ def catch_up(db: Database, shown: Callable[[list[Step]], Iterable[Step]] = iter)
             for step in shown(FILE.steps(db, with_new=True)):
                 step(db)
             return
+
+
+def follow(keys: Iterable[int], db: Database) -> None:
+    """Indexes these at once. A search would take long to read many long texts by itself."""
+    FILE.step({key >> STRETCH_BITS for key in keys}, db)
 
 
 async def keep_up(db: Database) -> None:

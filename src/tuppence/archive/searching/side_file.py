@@ -82,9 +82,14 @@ class SideFile:
         stretches = sorted(current | followed if with_new else followed, reverse=True)
         changed = [each for each in stretches if followed.get(each) != current.get(each)]
         return [
-            partial(self._step, changed[start : start + STRETCHES_A_STEP])
+            partial(self.step, changed[start : start + STRETCHES_A_STEP])
             for start in range(0, len(changed), STRETCHES_A_STEP)
         ]
+
+    def step(self, stretches: Iterable[int], db: Database) -> None:
+        with self.writing(db) as file:
+            for stretch in sorted(stretches):  # FTS5 is quicker when keys rise.
+                self.follow(db, file, stretch)
 
     async def catch_up(self, db: Database, *, with_new: bool = False) -> bool:
         """Takes those steps in a thread. Returns whether there were any."""
@@ -136,11 +141,6 @@ class SideFile:
         log.warning("%s was damaged; it is made again from the archive", self.name)
         for suffix in "-wal", "-shm", "":
             (folder / f"{self.name}{suffix}").unlink(missing_ok=True)
-
-    def _step(self, stretches: Iterable[int], db: Database) -> None:
-        with self.writing(db) as file:
-            for stretch in sorted(stretches):  # FTS5 is quicker when keys rise.
-                self.follow(db, file, stretch)
 
     @contextmanager
     def opened(self, folder: Path | None) -> Iterator[Connection]:

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from tuppence.archive import documents
 from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
 from tuppence.archive.searching.search import END_OF_TIME, key_range
@@ -71,12 +72,13 @@ def nearest(db: Database, keys: Keys, model: str, embedding: Sequence[float]) ->
 
 
 def unfinished(db: Database, model: str, chats: Collection[int]) -> list[Unfinished]:
-    """The stretches that may lack a vector, each chat's newest first."""
+    """The stretches that may lack a vector, each chat's documents and newest talk first."""
     done = FILE.read(db, lambda file: set(file.run("SELECT stretch, version, mark FROM followed")))
     return [
         Unfinished(chat, stretch, version)
         for chat, goal in ((chat, _goal(db, chat, model)) for chat in chats)
-        for stretch, version in reversed(versions(db, key_range(db, chat)).items())
+        for keys in (documents.keys(db, chat), key_range(db, chat))
+        for stretch, version in reversed(versions(db, keys).items())
         if (stretch, version, goal) not in done
     ]
 
@@ -88,7 +90,8 @@ def backlog(
     query = f"""
         SELECT count(*),
             total(min(octet_length(name || text) / {BYTES_A_TOKEN}, {LONGEST_TEXT}) + 2)
-        FROM visible WHERE key BETWEEN ? AND ? AND key NOT IN (SELECT value FROM json_each(?))
+        FROM visible_searched
+        WHERE key BETWEEN ? AND ? AND key NOT IN (SELECT value FROM json_each(?))
         AND date < ? AND trim({SEARCHED_TEXT}) != ''
     """
 
@@ -102,7 +105,7 @@ def backlog(
     return FILE.read(db, measure)
 
 
-def texts(db: Database, stretch: int, table: str = "visible") -> dict[int, str]:
+def texts(db: Database, stretch: int, table: str = "visible_searched") -> dict[int, str]:
     """A stretch's texts to embed, by key. Each has its speaker, whom a question often names."""
     query = f"SELECT key, name, {SEARCHED_TEXT} FROM {table} WHERE key BETWEEN ? AND ?"
     return {
@@ -148,7 +151,7 @@ def _update(db: Database, file: Connection, stretch: int) -> int:
     """Drops the vectors of what was erased or edited. Those of hidden messages stay, as they do."""
     keys = keys_of(stretch)
     file.run_many(INSERT, list(_take_packed(file, stretch)))
-    digests = {key: _digest(text) for key, text in texts(db, stretch, "messages").items()}
+    digests = {key: _digest(text) for key, text in texts(db, stretch, "searched").items()}
     stored = file.run("SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ?", keys)
     gone = [(key,) for key, digest in stored if digests.get(key) != digest]
     file.run_many("DELETE FROM meanings WHERE key = ?", gone)

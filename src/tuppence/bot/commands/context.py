@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
-from tuppence.core.chat import ConversationId, Message
+from tuppence.core.chat import ConversationId, FileHandle, Message
+from tuppence.core.messenger import Keyboard
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class CommandContext:
     language: Language
     by_admin: bool  # or by an owner; looked up only for commands that need it
     follow_up: Callable[[str], None]  # posts the outcome of work that goes on in the background
+    file: FileHandle | None = None  # of the message's file, or else of its parent's
+    is_in_forum: bool = False
 
     @property
     def chat(self) -> int:
@@ -28,6 +31,11 @@ class CommandContext:
     @property
     def member(self) -> int:
         return self.message.sender.id
+
+    @property
+    def reach(self) -> str:
+        """Words for the place where it was sent: this topic, or this whole chat."""
+        return self.words("reach-topic" if self.is_in_forum else "reach-chat")
 
     def words(self, key: str, /, **blanks: object) -> str:
         return phrase(self.language, key, **blanks)
@@ -43,3 +51,5 @@ class CommandRule(NamedTuple):
     asks_if_admin: bool = False  # anyone may give it, but it does more for an admin
     in_menu: bool = True
     follows_edits: bool = False  # it is carried out again when it is edited
+    # Under its answer, for admins. Their data is as in "/mode 12 help": it, a topic, an argument.
+    buttons: Callable[[CommandContext], Keyboard] | None = None

@@ -58,10 +58,11 @@ class ModerationCommands:
 
     def reset(self, context: CommandContext) -> str:
         forgetting.drop_summary(self.db, context.conversation.place, Ending.OWNER)
-        return context.words("reset-done")
+        return context.words("reset-done", reach=context.reach)
 
     async def _compact(self, context: CommandContext) -> None:
         if summarised := await self.summariser.summarise(context.conversation):
             topic = context.conversation.topic
             forgetting.end_epochs(self.db, context.chat, Ending.OWNER, topic=topic)
-        context.follow_up(context.words("compact-done" if summarised else "compact-failed"))
+        outcome = "compact-done" if summarised else "compact-failed"
+        context.follow_up(context.words(outcome, reach=context.reach))

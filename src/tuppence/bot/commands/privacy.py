@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import confirmations, links, pins, posts
+from tuppence.archive import confirmations, documents, links, pins, posts
 from tuppence.archive.confirmations import Confirmation
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import borrowings, hiding
@@ -67,6 +67,7 @@ class PrivacyCommands:
         asked = context.message
         if context.argument.lower() not in CONFIRMED:
             lore = sum(entry.admin == context.member for entry in pins.lore(self.db, asked.chat))
+            lore += sum(one.member == context.member for one in documents.of(self.db, asked.chat))
             return context.words("forgetme-lore" if lore else "forgetme-confirm", count=lore)
         self.tasks.stop(asked.chat, context.member)
         loss = forgetting.forget_member(self.db, asked.chat, context.member, asked.date, asked.id)

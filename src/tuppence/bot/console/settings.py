@@ -18,6 +18,17 @@ MOST_GROUPS = 40  # buttons; any other is picked by its title
 TOOLS: tuple[ToolName, ...] = get_args(ToolName)
 
 
+class ModeSetting(Setting):
+    """A topic's own mode is set by `/mode`, in the topic."""
+
+    def worded(self, scope: Scope, value: Any) -> str:
+        return scope.words(f"value-{value}")
+
+    def caveats(self, scope: Scope) -> list[str]:
+        topics = scope.chat and scope.chat.topics
+        return [scope.words("mode-topics keep", count=len(topics))] if topics else []
+
+
 class DailyCap(Setting):
     def value(self, scope: Scope, bot: BotSettings) -> Any:
         return scope.app.caps.daily_of(scope.id) if scope.chat else super().value(scope, bot)
@@ -171,6 +182,7 @@ ON_OR_OFF = ("on", "off")
 SETTINGS = {
     setting.key: setting
     for setting in (
+        ModeSetting("mode", GROUPS, typed.mode, typed.MODES, columns=2, is_typed=False),
         ModelSetting(
             "model", ANYWHERE, home="bots", columns=1, no_default=["all"], is_worth_trying=True
         ),

@@ -3,17 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from tuppence.config import values
 from tuppence.config.phrases import LANGUAGES, phrase
 from tuppence.config.secrets import QUOTES
+from tuppence.config.settings import Mode
 
 T = TypeVar("T")
 
 # A comma before three digits may be either a decimal comma or a thousands mark, so it is refused.
 NUMBER = r"(\d{1,6}(?:\.\d{1,6}|,\d\d?)?|\.\d{1,6})"
 TIME = r"(\d\d?)(?:[:.](\d\d))?点?"
+MODES: tuple[Mode, ...] = get_args(Mode)
 ALL_DAY = "00:00-24:00"
 
 
@@ -50,6 +52,13 @@ def switch(typed: str) -> bool:
     if means(typed, "on") == means(typed, "off"):
         raise ValueError(typed)
     return means(typed, "on")
+
+
+def mode(typed: str) -> Mode:
+    for one in MODES:
+        if plain(typed) == one or means(typed, one):
+            return one
+    raise ValueError(typed)
 
 
 def language(typed: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -40,6 +41,10 @@ class ReminderScheduler:
     inbox: Inbox
     outbox: Outbox
     clock: Clock
+    # By a reminder's text, what it sends in place of that. It is given the bot to send with.
+    reports: dict[str, Callable[[Reminder, int], Coroutine[None, None, None]]] = field(
+        default_factory=dict
+    )
     _changed: asyncio.Event = field(default_factory=asyncio.Event)
     _is_aligned: bool = False  # with the chats' zones
 
@@ -143,6 +148,9 @@ class ReminderScheduler:
                 reminders.remove(self.db, reminder)
             is_silenced = hiding.is_ignored(self.db, chat, reminder.member, Cause.ADMIN)
             if is_silenced or self.chats.is_paused(chat):
+                return
+            if report := self.reports.get(reminder.text):
+                self.outbox.background.spawn(report(reminder, self._where(reminder).bot))
                 return
             deliver = self._wake_the_bot if reminder.thinks else self._post
             deliver(reminder, is_late=now - reminder.due > LATE)
