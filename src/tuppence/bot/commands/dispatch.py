@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,11 +19,12 @@ from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
 from tuppence.context.lines import body, note
 from tuppence.context.names import plain_name
-from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
+from tuppence.core.chat import HOUR, Clock, ConversationId, Message, Sender, is_private
 from tuppence.core.messenger import (
     ButtonPressed,
     Command,
     IncomingMessage,
+    Keyboard,
     PostingRightChanged,
     is_whisper,
 )
@@ -35,6 +37,7 @@ log = logging.getLogger(__name__)
 
 PAIRING = ("start", "addgroup")  # These work in any chat, served or not.
 MOST_WAITING = 20  # answers to one member. Further commands are carried out unanswered.
+PRESSED = re.compile(r"/(\w+) (\d{1,9}) (.*)")  # a command, its topic and its argument
 WHISPER = "{name} asks you in private. Only they will see your answer; tell nobody else of it:"
 
 
@@ -80,7 +83,7 @@ class Commands:
         try:
             await asyncio.sleep(0)  # A batch may hold a hundred.
             if isinstance(incoming, ButtonPressed):
-                await self.console.press(bot, incoming)
+                await self._press(bot, incoming)
             elif isinstance(incoming, PostingRightChanged):
                 await self.pairing.take(bot, incoming)
             elif incoming.message.sender.kind != "bot" and self._counts(incoming):
@@ -122,16 +125,7 @@ class Commands:
         """The effect, the answer and the mark of being done are stored together or not at all."""
         message = incoming.message
         rule = self._rules[command.name]
-        needs_rank = rule.who == "admins" or rule.asks_if_admin
-        context = CommandContext(
-            conversation=ConversationId(bot.id, *message.place),
-            message=message,
-            parent=incoming.parent,
-            argument=command.argument,
-            language=self.chats[message.chat].language,
-            by_admin=needs_rank and await self.bots.ranks.is_admin(message, bot.messenger),
-            follow_up=partial(self._answer, bot, message, 2),
-        )
+        context = await self._context(bot, incoming, rule, command.argument)
         is_allowed = {
             "anyone": True,
             # All anonymous admins share the chat's own id.
@@ -143,9 +137,49 @@ class Commands:
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return
             self._mark_done(bot, message)
-            if not (rule.only_answers and self.clock() - message.date > HOUR):
-                text = rule.carry_out(context) if is_allowed else context.words(f"only-{rule.who}")
-                self._answer(bot, message, 1, text)
+            if rule.only_answers and self.clock() - message.date > HOUR:
+                return
+            text = rule.carry_out(context) if is_allowed else context.words(f"only-{rule.who}")
+            is_menu = is_allowed and not command.argument
+            buttons = rule.buttons(context) if rule.buttons and is_menu else ()
+            self._answer(bot, message, 1, text, buttons)
+
+    async def _press(self, bot: Bot, press: ButtonPressed) -> None:
+        """A button under a command's answer gives that command again, and renews the answer."""
+        given = PRESSED.fullmatch(press.data)
+        rule = given and self._rules.get(given[1])
+        if not (given and rule and rule.buttons and self.bots.serves(bot, press.chat)):
+            await self.console.press(bot, press)
+            return
+        topic = int(given[2])
+        message = Message(press.chat, topic, press.message, 0, Sender(press.member, ""), "")
+        incoming = IncomingMessage(message, is_in_forum=bool(topic))
+        context = await self._context(bot, incoming, rule, given[3])
+        key = f"{posts.COMMAND}press {press.id}"
+        if context.by_admin and not posts.exists(self.db, key):
+            text, buttons = rule.carry_out(context), rule.buttons(context)
+            self.outbox.notify(
+                key, context.conversation, text, buttons=buttons, replaces=press.message
+            )
+        flash = "" if context.by_admin else context.words("only-admins")
+        self.outbox.background.spawn(bot.messenger.answer_press(press.id, flash))
+
+    async def _context(
+        self, bot: Bot, incoming: IncomingMessage, rule: CommandRule, argument: str
+    ) -> CommandContext:
+        message = incoming.message
+        needs_rank = rule.who == "admins" or rule.asks_if_admin
+        return CommandContext(
+            conversation=ConversationId(bot.id, *message.place),
+            message=message,
+            parent=incoming.parent,
+            argument=argument,
+            language=self.chats[message.chat].language,
+            by_admin=needs_rank and await self.bots.ranks.is_admin(message, bot.messenger),
+            follow_up=partial(self._answer, bot, message, 2),
+            file=incoming.handle or incoming.parent_handle,
+            is_in_forum=incoming.is_in_forum,
+        )
 
     def _pass_to_model(self, bot: Bot, message: Message) -> None:
         """Has a whisper answered. It comes as a note, since the archive is for all to search."""
@@ -161,12 +195,18 @@ class Commands:
         lines = (f"/{name} {description}" for name, description in self.menu(context.language))
         return "\n".join([context.words("help"), *lines])
 
-    def _answer(self, bot: Bot, message: Message, number: int, text: str) -> None:
+    def _answer(
+        self, bot: Bot, message: Message, number: int, text: str, buttons: Keyboard = ()
+    ) -> None:
+        """Only the asker sees it, unless it has buttons: such a post could not be renewed."""
         asker = message.sender.id if message.sender.kind == "person" else None
         if posts.waiting_for(self.db, message.chat, asker) < MOST_WAITING:
             key = f"{posts.COMMAND}{message.chat} {message.id} {message.edited} {number}"
             conversation = ConversationId(bot.id, *message.place)
-            self.outbox.notify(key, conversation, text, message.id, only_for=asker)
+            reader = None if buttons else asker
+            self.outbox.notify(
+                key, conversation, text, message.id, only_for=reader, buttons=buttons
+            )
 
     def _mark_done(self, bot: Bot, message: Message) -> None:
         reason = AttentionReason.COMMAND
