@@ -1,3 +1,4 @@
+import json
 import re
 from string import Formatter
 
@@ -7,6 +8,7 @@ from tests.fakes.telegram import ANA, BO, GROUP
 from tuppence.archive import chats, messages
 from tuppence.config.phrases import phrases
 from tuppence.telegram.messages import read_message
+from tuppence.telegram.raw import Raw
 
 
 async def test_a_replayed_command_is_not_carried_out_again(group, command):
@@ -26,7 +28,7 @@ async def test_a_crash_between_storing_and_running_loses_nothing(group):
     raw = {"message_id": 500, "date": int(group.clock()), "from": BO, "chat": group.telegram.chats[GROUP].info}
     raw |= {"text": "/ignoreme", "entities": [{"type": "bot_command", "offset": 0, "length": 9}]}
     chats.seen(group.app.db, GROUP, "Lunch Club", group.bot.id)
-    messages.store(group.app.db, read_message(raw).message, hidden=True)
+    messages.store(group.app.db, read_message(json.loads(json.dumps(raw), object_hook=Raw)).message, hidden=True)
     group.telegram.push(group.bot, message=raw)
     await group.settled()
     assert group.rows("SELECT member FROM ignored") == [(BO["id"],)]

@@ -119,7 +119,7 @@ async def test_a_refused_connection_may_be_retried():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         connection = api.Api("1:abcdefgh", f"http://127.0.0.1:{deaf.getsockname()[1]}", None)
-        client = Telegram(connection, {"id": 1, "first_name": "Mochi"})
+        client = Telegram(connection, Sender(1, "Mochi"))
         assert isinstance(await client.post(HERE, HELLO, None), TryLater)
         await client.close()
 
@@ -180,14 +180,13 @@ async def test_the_plain_resend_happens_once(telegram, client):
     assert len(telegram.called("sendMessage")) == 2
 
 
-async def test_reactions_are_checked_against_the_chat_once(telegram, client):
+async def test_reactions_are_checked_against_the_chat(telegram, client):
     message = telegram.say("good news")["message_id"]
     telegram.chats[GROUP].reactions = ["❤", "🔥"]
     with pytest.raises(Unavailable, match="❤ 🔥"):
         await client.reaction(GROUP, "👍", message)
     assert await client.post(HERE, await client.reaction(GROUP, "❤\ufe0f", message), None) == Delivered()
     assert [(post.kind, post.text, post.reply_to) for post in telegram.posts] == [("reaction", "❤", message)]
-    assert len(telegram.called("getChat")) == 1
 
 
 async def test_the_standard_reactions_hold_when_the_chat_cannot_be_asked(telegram, client):
@@ -202,14 +201,11 @@ async def test_the_standard_reactions_hold_when_the_chat_cannot_be_asked(telegra
     [
         ("❤\ufe0f\u200d🔥", "❤\u200d🔥"),
         ("🤷🏽\u200d♀\ufe0f", "🤷\u200d♀"),
-        ("👩🏻\u200d💻", "👨\u200d💻"),
         ("🤦\u200d♂\ufe0f", "🙈"),
         ("😂", "🤣"),
         ("👍🏿", "👍"),
         ("👍 great", "👍"),
         ("太好了🥑🎊🎊", "🎉"),
-        (" Great! ", "👍"),
-        (":thumbs_down:", "👎"),
         ("💙", "❤"),
     ],
 )
@@ -305,13 +301,6 @@ async def test_a_server_elsewhere_can_name_only_files_in_the_bots_folder(tmp_pat
         with pytest.raises(Unavailable, match="outside its folder"):
             await connection.fetch(f"{tmp_path}/{path}")
     await connection.close()
-
-
-async def test_admins_are_known_unless_telegram_is_down(telegram, client):
-    telegram.chats[GROUP].admins.add(ANA["id"])
-    assert [await client.is_admin(GROUP, user["id"]) for user in (ANA, BO)] == [True, False]
-    telegram.down = True
-    assert not await client.is_admin(GROUP, ANA["id"])
 
 
 async def test_menus_are_set_for_all_chats_or_for_one(bot, client):

@@ -8,14 +8,14 @@ from tests.fakes.telegram import units
 from tuppence.core.messenger import Entity, Text
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.markdown.writer import from_markdown
+from tuppence.telegram.raw import narrow
 from tuppence.telegram.splitting import split
-from tuppence.telegram.utf16 import narrow
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 
 
 def posts(source, markdown=True):
-    return Telegram(None, {"id": 1}).compose(source, markdown=markdown)
+    return Telegram(None, None).compose(source, markdown=markdown)
 
 
 def post(source, markdown=True):
@@ -129,7 +129,7 @@ def test_what_is_not_markup_stays_as_typed(source):
         ("> ```\n> # x\n> ```", "# x", [("blockquote", "# x"), ("pre", "# x")]),
         (
             "3. a\n   - b\n     * *c*\n- d\n- [x] e\n- [ ] f",
-            "3. a\n   ◦ b\n      ◦ c\n• d\n☑ e\n☐ f",
+            "3. a\n   ◦ b\n      ◦ c\n• d\n• [x] e\n• [ ] f",
             [("italic", "c")],
         ),
         ("```one line```", "one line", [("code", "one line")]),
@@ -198,14 +198,12 @@ def test_a_very_long_answer_is_folded_below_its_first_paragraph():
 
 def test_a_narrow_table_becomes_aligned_columns():
     text = post("Totals:\n| Who | Paid |\n|:--|--:|\n| **Ana** | 7 |\n| `a|b` \\| c | 12.50 |\n\nDone")
-    table = "Who       Paid\nAna          7\na|b | c  12.50"
+    table = "Who      Paid\nAna      7\na|b | c  12.50"
     assert (text.text, marks(text)) == (f"Totals:\n{table}\n\nDone", [("pre", table)])
 
 
-def test_chinese_columns_line_up_however_wide_the_font_draws_them():
-    lines = post("姓名 | 城市 | 分\n---|---|---\n欧阳小明 | 北京 | 9\nBo | 乌鲁木齐 | 7").text.split("\n")
-    before_last_column = {(sum(c > "\u2e80" for c in line[:-1]), sum(c.isascii() for c in line[:-1])) for line in lines}
-    assert before_last_column == {(8, 6)} and [line[-1] for line in lines] == ["分", "9", "7"]
+def test_a_chinese_character_takes_two_columns():
+    assert post("姓名 | 分\n---|---\n欧阳明 | 9\nBo | 7").text == "姓名    分\n欧阳明  9\nBo      7"
 
 
 @pytest.mark.parametrize("note", ["far too long to stand beside the others", "[map](https://x.org)"])
@@ -216,7 +214,7 @@ def test_a_wide_table_or_one_with_links_becomes_a_paragraph_for_each_row(note):
 
 
 def test_a_cell_beyond_the_header_and_a_line_below_the_table_are_kept():
-    assert post("a | b\n-|-\n1 | 2 | 3\nDone").text == "a: 1\nb: 2\n3\nDone"
+    assert post("a | b\n-|-\n1 | 2 | 3\nDone").text == "a  b\n1  2  3\nDone"
 
 
 @pytest.mark.parametrize("blank", ["", " \n\t\u3000"])

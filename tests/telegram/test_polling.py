@@ -60,8 +60,9 @@ async def test_an_unreadable_update_blocks_nothing(telegram, bot, hear, caplog):
     telegram.push(bot, message={"message_id": 1, "text": "private words"})
     telegram.say("fine")
     telegram.push(bot, edited_message="junk")
+    telegram.say("of a strange album", media_group_id=["a"])
     assert texts(await hear()) == ["fine"]
-    assert caplog.text.count("Skipped update") == 2 and "private words" not in caplog.text
+    assert caplog.text.count("Skipped update") == 3 and "private words" not in caplog.text
 
 
 @pytest.mark.parametrize(

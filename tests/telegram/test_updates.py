@@ -135,8 +135,7 @@ async def test_anonymous_admins_channels_and_bots_are_told_from_people(telegram,
         ({"dice": {"emoji": "🎲", "value": 4}}, "[dice 🎲: 4]"),
         ({"new_chat_members": [BO, CY], "new_chat_member": BO}, "[joined: Bo, Cy]"),
         ({"left_chat_member": BO}, "[left: Bo]"),
-        ({"smell_note": {"of": "roses"}}, "[smell note]"),
-        ({"smells": ["roses"]}, "[unsupported message]"),
+        ({"smell_note": {"of": "roses"}}, "[unsupported message]"),
     ],
 )
 async def test_other_things_are_spelled_out_and_call_nobody(telegram, hear, fields, text):

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from io import BytesIO
 from pathlib import Path
@@ -25,8 +25,7 @@ from tuppence.core.messenger import (
 )
 from tuppence.core.proxies import client_for
 from tuppence.core.send_progress import SendProgress
-from tuppence.telegram.utf16 import narrow
-from tuppence.telegram.words import Json
+from tuppence.telegram.raw import Json, Raw, narrow
 
 DEADLINE = 30.0
 TRANSFER_DEADLINE = 120.0
@@ -78,7 +77,7 @@ class Api:
         self._secret = token.partition(":")[2]
         self._url = url
         self._client = client_for(url, proxy, timeout=httpx2.Timeout(None, connect=10))
-        self.slots = asyncio.Semaphore(AT_ONCE)
+        self._slots = asyncio.Semaphore(AT_ONCE)
         self.last_response: TimeStamp | None = None
 
     async def close(self) -> None:
@@ -92,14 +91,12 @@ class Api:
                 files[key] = narrow(value.name), BytesIO(value.content)
             else:
                 data[key] = narrow(value if isinstance(value, str) else _as_json(value))
-        wait = parameters.get("timeout", 0)
-        deadline = TRANSFER_DEADLINE if files else DEADLINE + wait
-        async with nullcontext() if method == "getUpdates" else self.slots:  # Posts never stop it.
-            path = f"bot{self._token}/{method}"
-            response = await self._request("POST", path, deadline, data=data, files=files)
+        deadline = TRANSFER_DEADLINE if files else DEADLINE + parameters.get("timeout", 0)
+        path = f"bot{self._token}/{method}"
+        response = await self._request("POST", path, deadline, data=data, files=files)
         answer = None
         with suppress(ValueError, RecursionError):  # A lone surrogate could not be stored.
-            answer = json.loads(narrow(_as_json(response.json())))
+            answer = json.loads(narrow(_as_json(response.json())), object_hook=Raw)
         match answer:
             case {"ok": True, "result": result}:
                 with suppress(ValueError):
@@ -120,10 +117,7 @@ class Api:
         """Gets the file at a path that getFile gave."""
         if path.startswith("/"):  # A self-hosted server in local mode names a file on its disk.
             return await asyncio.to_thread(self._read_local, Path(path))
-        async with self.slots:
-            response = await self._request(
-                "GET", f"file/bot{self._token}/{path}", TRANSFER_DEADLINE
-            )
+        response = await self._request("GET", f"file/bot{self._token}/{path}", TRANSFER_DEADLINE)
         if (status := response.status_code) != 200:
             raise Unavailable(NOT_SERVED if status == 404 else f"Telegram answered {status}")
         return response.content
@@ -144,7 +138,7 @@ class Api:
     async def _request(self, verb: str, path: str, deadline: float, **body: Any) -> httpx2.Response:
         progress = SendProgress()
         try:
-            async with asyncio.timeout(deadline):
+            async with self._slots, asyncio.timeout(deadline):
                 return await self._client.request(
                     verb, f"{self._url}/{path}", extensions={"trace": progress.trace}, **body
                 )

@@ -2,13 +2,12 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any, Literal, Self, TypeVar
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import httpx2
-from cachetools import TTLCache
 
 from tuppence.core.chat import FileHandle, Media, Place, Sender, is_private
 from tuppence.core.errors import OwnerError
@@ -16,7 +15,6 @@ from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
     ChatFacts,
     Delivered,
-    File,
     Outcome,
     Part,
     Reaction,
@@ -24,26 +22,19 @@ from tuppence.core.messenger import (
     Text,
     TimeStamp,
     Unavailable,
-    Upload,
 )
 from tuppence.telegram.api import Api, BadToken, RequestFailed, given
-from tuppence.telegram.files import read_file
 from tuppence.telegram.markdown.writer import from_markdown, from_plain
-from tuppence.telegram.messages import UNREADABLE, read_message, read_party
+from tuppence.telegram.messages import read_file, read_message, read_party
+from tuppence.telegram.raw import UNREADABLE, Raw
 from tuppence.telegram.reactions import ALL_REACTIONS, nearest_reaction
 from tuppence.telegram.requests import pack, request_for
 from tuppence.telegram.safeguards import safeguard, unformatted
 from tuppence.telegram.splitting import split
 from tuppence.telegram.updates import is_in, may_post
-from tuppence.telegram.words import Json
-
-T = TypeVar("T")
 
 TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
 BAD_ENTITIES = re.compile(r"(?i)entit|\burl|user not found|access to the user")
-REACTIONS_KEPT = 600  # seconds, like the next
-OWN_RANK_KEPT = 60
-STRANGE_ANSWER = "Telegram's answer could not be read"
 REJECTED_TOKEN = (
     "Telegram rejected the token of {bot}; get the current one from @BotFather and put it in .env."
 )
@@ -56,15 +47,15 @@ SCOPES: dict[tuple[object, bool], str] = {
 }
 
 
+@dataclass
 class Telegram:
     """A `Messenger`. Make one with `connect`."""
 
-    def __init__(self, api: Api, me: Json) -> None:
-        self.api = api
-        self.me = read_party(me)
-        self.reads_all_messages = bool(me.get("can_read_all_group_messages"))  # privacy mode is off
-        self._reactions = TTLCache[int, Sequence[str]](1000, REACTIONS_KEPT)
-        self._is_admin_in = TTLCache[int, bool](1000, OWN_RANK_KEPT)
+    api: Api
+    me: Sender
+    reads_all_messages: bool = True  # Its privacy mode is off.
+
+    pack = staticmethod(pack)
 
     @classmethod
     async def connect(
@@ -91,22 +82,14 @@ class Telegram:
                 "Telegram's proxy is unusable; set `telegram.proxy` to http://… or socks5://…."
             ) from None
         try:
-            return cls(api, await api.call("getMe"))
+            me = await api.call("getMe")
         except BaseException as problem:
             await api.close()
             if isinstance(problem, BadToken):
                 bot = f"bot {token.partition(':')[0]}"
                 raise OwnerError(REJECTED_TOKEN.format(bot=bot) + token_hint) from None
-            if isinstance(problem, UNREADABLE):
-                raise Unavailable(STRANGE_ANSWER) from None
             raise
-
-    async def ask(self, method: str, read: Callable[[Any], T], /, **parameters: Any) -> T:
-        """Calls a method and reads its result. Raises `Unavailable`."""
-        try:
-            return read(await self.api.call(method, **parameters))
-        except UNREADABLE:
-            raise Unavailable(STRANGE_ANSWER) from None
+        return cls(api, read_party(me), bool(me.can_read_all_group_messages))
 
     async def close(self) -> None:
         await self.api.close()
@@ -117,7 +100,7 @@ class Telegram:
 
     async def webhook(self) -> str:
         """The URL of the bot's webhook, or "" if it has none. Raises `Unavailable`."""
-        return await self.ask("getWebhookInfo", lambda info: str(info["url"]))
+        return (await self.api.call("getWebhookInfo")).url or ""
 
     async def set_commands(
         self,
@@ -132,33 +115,26 @@ class Telegram:
         A user sees the narrowest menu that is theirs; an empty one is none. `whose` may be one
         member of the chat. `language`, such as "zh", is that of the user's app.
         """
-        scope: Json = {"type": SCOPES.get((whose, bool(chat)), "chat_member"), "chat_id": chat}
-        scope["user_id"] = whose if isinstance(whose, int) else None
+        kind = SCOPES.get((whose, bool(chat)), "chat_member")
+        member = whose if isinstance(whose, int) else None
+        scope = given({"type": kind, "chat_id": chat, "user_id": member})
         menu = [{"command": name, "description": description} for name, description in commands]
-        await self.api.call(
-            "setMyCommands", commands=menu, scope=given(scope), language_code=language
-        )
+        await self.api.call("setMyCommands", commands=menu, scope=scope, language_code=language)
 
     def compose(self, text: str, *, markdown: bool) -> list[Text]:
         return list(split(safeguard(from_markdown(text) if markdown else from_plain(text))))
 
-    def pack(self, files: Sequence[File]) -> list[Upload]:
-        return pack(files)
-
     async def reaction(self, chat: int, emoji: str, message: int) -> Reaction:
-        if chat not in self._reactions:
-            with suppress(Unavailable, *UNREADABLE):
-                listed = (await self._chat(chat)).get("available_reactions")
-                plain = [each["emoji"] for each in listed or () if "emoji" in each]
-                self._reactions[chat] = ALL_REACTIONS if listed is None else plain
-        allowed = self._reactions.get(chat, ALL_REACTIONS)
+        listed = (await self._look_up("getChat", chat)).available_reactions
+        allowed = ALL_REACTIONS if listed is None else [each.emoji for each in listed if each.emoji]
         if nearest := nearest_reaction(emoji, allowed):
             return Reaction(nearest, message)
         takes = " ".join(allowed[:20]) or "none"
         raise Unavailable(f"this chat does not take that reaction; it takes {takes}")
 
     async def post(self, place: Place, part: Part, reply_to: int | None) -> Outcome:
-        if isinstance(part, Text) and part.only_for and not await self._may_whisper(place.chat):
+        # Only an admin may post what only one member sees.
+        if isinstance(part, Text) and part.only_for and not await self._is_admin(place.chat):
             part = replace(part, only_for=None)
         method, parameters = request_for(place, part, reply_to)
         try:
@@ -173,95 +149,76 @@ class Telegram:
             return failure.outcome
         if method.startswith("send") and not parameters.get("ephemeral_message_parameters"):
             with suppress(*UNREADABLE):  # It was accepted: nothing may fail the send now.
-                read = map(read_message, result if isinstance(result, list) else [result])
-                poll = result["poll"]["id"] if method == "sendPoll" else None
-                return Delivered(tuple(each.message for each in read if each), poll)
+                posts = result if isinstance(result, list) else [result]
+                messages = tuple(read.message for read in map(read_message, posts) if read)
+                return Delivered(messages, result.poll.id if method == "sendPoll" else None)
         return Delivered()
 
-    async def _may_whisper(self, chat: int) -> bool:
-        """Whether the bot may post what only one member sees. An admin of a group may."""
-        if (is_admin := self._is_admin_in.get(chat)) is None:
-            is_admin = not is_private(chat) and await self.is_admin(chat, self.me.id)
-            self._is_admin_in[chat] = is_admin
-        return is_admin
-
     async def show_typing(self, place: Place) -> None:
-        if not self.api.slots.locked():  # Posts come first.
-            with suppress(Unavailable):
-                where = {"chat_id": place.chat, "message_thread_id": place.topic or None}
-                await self.api.call("sendChatAction", action="typing", **where)
+        with suppress(Unavailable):
+            await self.api.call(
+                "sendChatAction",
+                action="typing",
+                chat_id=place.chat,
+                message_thread_id=place.topic or None,
+            )
 
     async def answer_press(self, press: str, text: str) -> None:
         with suppress(Unavailable):  # Telegram takes an answer only for a short while.
             await self.api.call("answerCallbackQuery", callback_query_id=press, text=text or None)
 
     async def download(self, file_id: str) -> bytes:
-        size, path = await self.ask(
-            "getFile", lambda file: (file.get("file_size", 0), file["file_path"]), file_id=file_id
-        )
-        # A self-hosted server would hand over gigabytes.
-        if size > LARGEST_DOWNLOAD or len(content := await self.api.fetch(path)) > LARGEST_DOWNLOAD:
+        file = await self.api.call("getFile", file_id=file_id)
+        is_small = (file.file_size or 0) <= LARGEST_DOWNLOAD  # A self-hosted server has no limit.
+        if not is_small or len(content := await self.api.fetch(file.file_path)) > LARGEST_DOWNLOAD:
             raise Unavailable("the file is larger than the 20 MB that a bot may download")
         return content
 
     async def sticker_set(self, name: str) -> list[tuple[Media, FileHandle]]:
-        return await self.ask(
-            "getStickerSet",
-            lambda found: [read_file("sticker", each) for each in found["stickers"]],
-            name=name,
-        )
+        found = await self.api.call("getStickerSet", name=name)
+        return [read_file("sticker", each) for each in found.stickers]
 
     async def hears_all(self, chat: int) -> bool:
-        return self.reads_all_messages or is_private(chat) or await self.is_admin(chat, self.me.id)
-
-    async def is_admin(self, chat: int, user: int) -> bool:
-        with suppress(Unavailable, *UNREADABLE):
-            return (await self._member(chat, user))["status"] in ("creator", "administrator")
-        return False
+        return self.reads_all_messages or is_private(chat) or await self._is_admin(chat)
 
     async def is_shut_out(self, chat: int, user: int) -> bool:
-        with suppress(Unavailable, *UNREADABLE):
-            member = await self._member(chat, user)
-            if is_in(member) or member["status"] == "kicked":
-                return not is_in(member)
-            # People write in a channel's comments without joining its group.
-            details = await self._chat(chat)
-            return "linked_chat_id" not in details or "join_to_send_messages" in details
-        return False
+        member = await self._look_up("getChatMember", chat, user)
+        if is_in(member) or member.status == "kicked":
+            return not is_in(member)
+        # People write in a channel's comments without joining its group.
+        details = await self._look_up("getChat", chat)
+        return bool(details and (details.join_to_send_messages or not details.linked_chat_id))
 
     async def facts(self, chat: int) -> ChatFacts | None:
-        with suppress(Unavailable, *UNREADABLE):
-            details = await self._chat(chat)
-            username = details.get("username")
-            return ChatFacts(
-                bool(username or details.get("has_visible_history")),
-                username,
-                read_message(details["pinned_message"]) if "pinned_message" in details else None,
-                max(int(details.get("message_auto_delete_time", 0)), 0),
-            )
-        return None
+        if not (details := await self._look_up("getChat", chat)):
+            return None
+        return ChatFacts(
+            bool(details.username or details.has_visible_history),
+            details.username,
+            details.pinned_message and read_message(details.pinned_message),
+            details.message_auto_delete_time or 0,
+        )
 
     async def admins(self, chat: int) -> list[Sender]:
-        return await self.ask(
-            "getChatAdministrators",
-            lambda members: [read_party(each["user"]) for each in members],
-            chat_id=chat,
-        )
+        members = await self.api.call("getChatAdministrators", chat_id=chat)
+        return [read_party(each.user) for each in members]
 
     async def can_post(self, chat: int) -> bool | None:
         try:
-            member = await self._member(chat, self.me.id)
-            if member["status"] != "member" or is_private(chat):
-                return may_post(member)
-            everyone = (await self._chat(chat)).get("permissions", {})
-            return bool(everyone.get("can_send_messages", True))
+            member = await self.api.call("getChatMember", chat_id=chat, user_id=self.me.id)
         except RequestFailed as failure:
             return False if isinstance(failure.outcome, Refused) and failure.outcome.muted else None
-        except (Unavailable, *UNREADABLE):
-            return None
+        if member.status != "member":
+            return may_post(member)
+        everyone = (await self._look_up("getChat", chat)).permissions
+        return not everyone or everyone.can_send_messages is not False
 
-    async def _chat(self, chat: int) -> Json:
-        return await self.ask("getChat", dict, chat_id=chat)
+    async def _is_admin(self, chat: int) -> bool:
+        member = await self._look_up("getChatMember", chat, self.me.id)
+        return member.status in ("creator", "administrator")
 
-    async def _member(self, chat: int, user: int) -> Json:
-        return await self.ask("getChatMember", dict, chat_id=chat, user_id=user)
+    async def _look_up(self, method: str, chat: int, user: int | None = None) -> Raw:
+        """Asks about a chat or one of its members. The answer is empty if none came."""
+        with suppress(Unavailable):
+            return Raw(await self.api.call(method, chat_id=chat, user_id=user))
+        return Raw()

@@ -67,12 +67,12 @@ async def poll(
         try:
             # The first poll does not wait, so that whatever comes after it is known to be new.
             seconds = POLL_SECONDS if emptied else 0
-            updates = await telegram.ask(
-                "getUpdates", list, offset=offset, timeout=seconds, allowed_updates=UPDATE_KINDS
+            updates = await telegram.api.call(
+                "getUpdates", offset=offset, timeout=seconds, allowed_updates=UPDATE_KINDS
             )
             fetched = time.monotonic()
             # Not the highest id so far: after a quiet week Telegram starts again from a random one.
-            next_offset = updates[-1]["update_id"] + 1 if updates else offset
+            next_offset = updates[-1].update_id + 1 if updates else offset
             if events := observer.fetched(read_updates(updates), emptied and fetched - emptied):
                 await handle(events)
         except Exception as problem:

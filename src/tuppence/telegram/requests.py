@@ -21,8 +21,7 @@ from tuppence.core.messenger import (
     Upload,
 )
 from tuppence.telegram.api import given
-from tuppence.telegram.utf16 import narrow
-from tuppence.telegram.words import Json
+from tuppence.telegram.raw import Json, narrow
 
 MB = 1024 * 1024
 LARGEST_ALBUM = 10

@@ -12,7 +12,7 @@ from itertools import accumulate
 import regex
 
 from tuppence.core.messenger import Entity, Text
-from tuppence.telegram.utf16 import narrow, widen
+from tuppence.telegram.raw import narrow, widen
 
 MOST_PINGS = 10
 JOINER = "\u2060"  # It is invisible, and after an @ it keeps Telegram from seeing a handle.
@@ -38,22 +38,21 @@ REACH = 100  # of the letters that touch a link and are read with it
 
 def safeguard(post: Text) -> Text:
     """Makes a whole wide text safe. Call it before the text is split, so that all parts count."""
-    post = _spell_out(post, [link for link in post.entities if _misleads(post.text, link)])
+    post = _without(post, {link for link in post.entities if _misleads(post.text, link)})
     handles = _handles(post, in_code=False)
     mentions = handles | {entity.offset: entity.user for entity in post.entities if entity.user}
     # The first few people are notified. The others' names stay, and do nothing.
-    spared = set(list(dict.fromkeys(mentions[at] for at in sorted(mentions)))[MOST_PINGS:])
-    kept = [entity for entity in post.entities if entity.user not in spared]
-    return _append(post.text, kept, {at: JOINER for at in handles if handles[at] in spared})
+    spared = list(dict.fromkeys(mentions[at] for at in sorted(mentions)))[MOST_PINGS:]
+    dropped = {entity for entity in post.entities if entity.user in spared}
+    return _without(post, dropped, [at for at in handles if handles[at] in spared])
 
 
 def unformatted(part: Text) -> Text:
     """The same words with only their spoilers. Links are spelled out, and nobody new is pinged."""
-    links = [entity for entity in part.entities if entity.url]
-    spelled = _spell_out(Text(widen(part.text), part.entities), links)
-    spoilers = [entity for entity in spelled.entities if entity.type == "spoiler"]
-    plain = _append(spelled.text, spoilers, dict.fromkeys(_handles(spelled, in_code=True), JOINER))
-    return replace(part, text=narrow(plain.text), entities=plain.entities)
+    wide = replace(part, text=widen(part.text))
+    dropped = {entity for entity in part.entities if entity.type != "spoiler"}
+    plain = _without(wide, dropped, _handles(wide, in_code=True))
+    return replace(plain, text=narrow(plain.text))
 
 
 def _handles(post: Text, *, in_code: bool) -> dict[int, str]:
@@ -88,23 +87,21 @@ def _bare(address: str) -> str:
     return re.sub(r"^(https?://)?(www\.)?", "", address.lower()).rstrip("/.,;:!?)")
 
 
-def _spell_out(post: Text, links: list[Entity]) -> Text:
-    """Turns these links into plain words, each followed by its address."""
-    addresses = {
-        link.end - 1: widen(f" ({link.url})")
-        for link in links
-        if post.text[link.offset : link.end] != link.url
-    }
-    chosen = set(links)
-    return _append(post.text, [each for each in post.entities if each not in chosen], addresses)
+def _without(post: Text, dropped: set[Entity], handles: Iterable[int] = ()) -> Text:
+    """Takes out these entities, and the effect of the handles at these offsets.
 
-
-def _append(text: str, entities: Iterable[Entity], additions: dict[int, str]) -> Text:
-    """Adds each string after the character at its offset, and moves the entities along."""
-    cells = [character + additions.get(at, "") for at, character in enumerate(text)]
+    A link's words are followed by its address instead.
+    """
+    cells = list(post.text)
+    for at in handles:
+        cells[at] += JOINER
+    for link in dropped:
+        if link.url not in (None, post.text[link.offset : link.end]):
+            cells[link.end - 1] += widen(f" ({link.url})")
     moved = [0, *accumulate(map(len, cells))]
     stretched = (
         replace(each, offset=moved[each.offset], length=moved[each.end] - moved[each.offset])
-        for each in entities
+        for each in post.entities
+        if each not in dropped
     )
-    return Text("".join(cells), tuple(stretched))
+    return replace(post, text="".join(cells), entities=tuple(stretched))

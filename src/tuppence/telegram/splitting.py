@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tuppence.core.messenger import Entity, Text
-from tuppence.telegram.utf16 import narrow, widen
+from tuppence.telegram.raw import narrow, widen
 
 MOST_UNITS = 4096
 MOST_ENTITIES = 100

@@ -4,6 +4,7 @@ import codecs
 import inspect
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -16,20 +17,15 @@ import ijson
 
 from tuppence.core.chat import Message
 from tuppence.core.errors import OwnerError
-from tuppence.telegram.exports.entries import Entry, marked_id, to_messages
+from tuppence.telegram.exports.entries import marked_id, to_messages
+from tuppence.telegram.raw import Raw
 
 Progress = Callable[[int, int], object]
 """Is called with the bytes read so far, and the file's size."""
 
 AS_JSON = "export again from Telegram Desktop, with the format set to JSON"
-# The ijson prefixes at which chats are found: a lone chat, then those of a whole account.
-CHAT_PREFIXES = ("", "chats.list.item.", "left_chats.list.item.")
-# The paths that outline an export, each as its chat's prefix and its key. The chat's own key is "".
-WATCHED = {
-    (prefix + key).removesuffix("."): (prefix, key)
-    for prefix in CHAT_PREFIXES
-    for key in ("", "name", "type", "id", "messages", "messages.item")
-}
+# Where ijson finds a chat, or one of its parts: in the file of a lone chat, or of a whole account.
+IN_CHAT = re.compile(r"((?:left_)?chats\.list\.item|)\.?(|name|type|id|messages|messages\.item)")
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class ExportedChat:
     name: str
     id: int | None  # as the Bot API writes it; old exports have none
     alone: bool  # the file holds this chat, not a whole account
-    entries: Iterator[Entry]
+    entries: Iterator[Raw]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id or 'no id'})"
@@ -45,7 +41,7 @@ class ExportedChat:
     def messages(self, zone: tzinfo, chat: int | None = None) -> Iterator[Message]:
         """Yields what was said, as messages of `chat` with the export's own ids.
 
-        Read an export's chats in their order. `zone` is for old exports, whose dates name none.
+        `zone` is for old exports, whose dates name none.
         """
         return to_messages(self.entries, chat or self.id or 0, zone)
 
@@ -57,57 +53,48 @@ def read_export(path: Path, progress: Progress = lambda done, size: None) -> lis
             raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
         path /= "result.json"
     parse = partial(_parse, path, progress)
-    # All chats under a prefix share one stream of entries, and each takes its own stretch of it.
-    streams = {
-        prefix: enumerate(parse(partial(ijson.items, prefix=f"{prefix}messages.item")))
-        for prefix in CHAT_PREFIXES
-    }
-    passed = dict.fromkeys(CHAT_PREFIXES, 0)
     chats = []
-    for prefix, header, size in _outline(parse(ijson.parse)):
-        entries = islice(_onwards(streams[prefix], passed[prefix]), size)
-        name = str(header.get("name") or "(no name)")
-        chats.append(ExportedChat(name, _chat_id(header), alone=not prefix, entries=entries))
-        passed[prefix] += size or 0
+    for place, header, first, stop in _outline(parse(ijson.parse)):
+        prefix = f"{place}.messages.item".lstrip(".")
+        entries = islice(parse(partial(ijson.items, prefix=prefix, map_type=Raw)), first, stop)
+        chats.append(ExportedChat(header.name or "(no name)", _chat_id(header), not place, entries))
     if not chats:
         raise OwnerError(f"{path} holds no Telegram chats; {AS_JSON}.")
     return chats
 
 
-def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[tuple[str, Entry, int | None]]:
-    """Yields each chat's place, fields and size, from the parser's events. A lone one has None."""
-    header: Entry = {}
-    size = 0
+def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[tuple[str, Raw, int, int | None]]:
+    """Yields each chat's place and fields, and its stretch of all the messages in that place."""
+    header = Raw()
+    counts = Counter[str]()
+    first = 0
     for path, event, value in events:
-        if event == "map_key" or path not in WATCHED:
+        if event == "map_key" or not (found := IN_CHAT.fullmatch(path)):
             continue
-        match WATCHED[path], event:
-            case (_, "messages.item"), _:
-                size += event not in ("end_map", "end_array")
-            case ("", "messages"), "start_array" if header.keys() >= {"type", "id"}:
-                yield "", header, None
+        place, key = found.groups()
+        match key, event:
+            case "messages.item", _:
+                counts[place] += event not in ("end_map", "end_array")
+            case "messages", "start_array" if not place and header.id and header.type:
+                yield place, header, 0, None  # Nothing else has to be found in this file.
                 return
-            case (prefix, ""), "end_map":
+            case "", "start_map":
+                first = counts[place]
+            case "", "end_map":
                 if "messages" in header:
-                    yield prefix, header, size
-                header = {}
-                size = 0
-            case (_, key), _:
+                    yield place, header, first, counts[place]
+                header = Raw()
+            case _:
                 header[key] = value
 
 
-def _onwards(entries: Iterator[tuple[int, Entry]], first: int) -> Iterator[Entry]:
-    return (entry for number, entry in entries if number >= first)
-
-
-def _chat_id(header: Entry) -> int | None:
-    kind = str(header.get("type") or "")
-    bare = str(header.get("id")).removesuffix(".0")
-    if not kind or not bare.isdecimal():
+def _chat_id(header: Raw) -> int | None:
+    bare = str(header.id).removesuffix(".0")
+    if not header.type or not bare.isdecimal():
         return None
-    if kind.endswith(("_supergroup", "_channel")):
+    if header.type.endswith(("_supergroup", "_channel")):
         return marked_id("channel", int(bare))
-    return marked_id("chat" if kind == "private_group" else "user", int(bare))
+    return marked_id("chat" if header.type == "private_group" else "user", int(bare))
 
 
 def _parse(path: Path, progress: Progress, parser: Callable[..., Iterator[Any]]) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from markdown_it.token import Token
 from tuppence.core.messenger import Entity, Text
 from tuppence.telegram.markdown import tables
 from tuppence.telegram.markdown.syntax import ADDRESS, MARKDOWN, SPOILERS_ONLY, known_of
-from tuppence.telegram.utf16 import narrow, widen
+from tuppence.telegram.raw import narrow, widen
 
 FOLDED = "expandable_blockquote"
 LONGEST_UNFOLDED = 2000  # characters
@@ -31,7 +31,6 @@ LOST_IN_CODE = {"text_link", "text_mention", "spoiler"}
 LANGUAGE = re.compile(r"[\w+#.-]*")
 HTML_BLOCK = re.compile(r"p|h\d|[ou]l|li|blockquote|details|summary")
 SIGNS = {"br": "\n", "hr": "———", "sup": "^", "sub": "_"}
-BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
 def from_markdown(source: str) -> Text:
@@ -43,7 +42,7 @@ def from_markdown(source: str) -> Text:
         start = text.find("\n\n", 0, LONGEST_OPENING) + 2
         if start < 2 or any(each.offset < start < each.end for each in entities):
             start = 0
-        entities.insert(0, Entity(FOLDED, start, len(text) - start))
+        writer.style(Entity(FOLDED, start, len(text) - start))
     return writer.result() if text.strip() else from_plain(source)  # It is only signs, such as #.
 
 
@@ -63,15 +62,18 @@ class _Writer:
         self.has_signs = {"+ ", "- "} <= {line[:2] for line in source}
 
     def result(self) -> Text:
-        entities = []
-        quote_end = 0
-        for entity in sorted(self.entities, key=lambda each: (each.offset, -each.length)):
-            if "quote" in entity.type:
-                if entity.offset < quote_end:  # Telegram has no quote within a quote.
-                    entity = replace(entity, type="italic")
-                quote_end = max(quote_end, entity.end)
-            entities.append(entity)
-        return Text(self.text, tuple(entities))
+        return Text(self.text, tuple(sorted(self.entities, key=lambda each: each.offset)))
+
+    def style(self, entity: Entity) -> None:
+        """Adds an entity that reaches the end of the text so far."""
+        if "quote" in entity.type:  # Telegram has no quote within a quote.
+            self.entities = [
+                replace(each, type="italic")
+                if "quote" in each.type and each.end > entity.offset
+                else each
+                for each in self.entities
+            ]
+        self.entities.insert(0, entity)
 
     def add(self, tokens: Iterable[Token]) -> Self:
         stream = iter(tokens)
@@ -109,8 +111,6 @@ class _Writer:
             self.text = self.text.rstrip("\n") + ("\n\n" if is_gap else "\n")
 
     def _write(self, words: str) -> None:
-        if self.text.endswith(("• ", "◦ ")) and words[:4] in BOXES:
-            self.text, words = self.text[:-2], BOXES[words[:4]] + words[4:]
         self.text += widen(words)
 
     def _begin(self, token: Token) -> None:
@@ -141,11 +141,11 @@ class _Writer:
             self._write("" if words == address else f" ({address})" if words else address)
         elif entity.type and words.strip() and not is_barred:
             start = len(self.text) - len(words)
-            self.entities.insert(0, replace(entity, offset=start, length=len(words.rstrip("\n"))))
+            self.style(replace(entity, offset=start, length=len(words.rstrip("\n"))))
 
     def _whole(self, token: Token, words: str) -> None:
         self._begin(token)
-        self.text += widen(words)
+        self._write(words)
         self._end(token.tag)
 
     def _code(self, code: str, language: str = "") -> None:
@@ -153,14 +153,14 @@ class _Writer:
             code, language = f"{language}\n{code}", ""
         self._whole(Token("", "pre", 0, meta={"language": language or None}), code.strip("\n"))
 
-    def _table(self, header: str, rule: str, *lines: str) -> None:
+    def _table(self, header: str, _rule: str, *lines: str) -> None:
         # To the parser, the text that follows a table with no blank line is more rows.
         body = list(takewhile(lambda line: "|" in line, lines))
         rows = list(map(tables.cells, [header, *body]))
         shown = [[_Writer([]).add(_inline(cell)) for cell in row] for row in rows]
         styles = {entity.type for row in shown for cell in row for entity in cell.entities}
         plain = [[narrow(cell.text) for cell in row] for row in shown]
-        if not styles & LOST_IN_CODE and (columns := tables.in_columns(plain, tables.cells(rule))):
+        if not styles & LOST_IN_CODE and (columns := tables.in_columns(plain)):
             self._code(columns)
         else:
             self.add(_inline(tables.in_paragraphs(*rows)))
