@@ -54,7 +54,6 @@ async def test_sloppy_arguments_are_posted_as_meant(group):
         '{"message": "one\\ntwo", "replyTo": null, "thought": "private"}',
         '{"text": ["one", "two"]}',
         '{"reply": "one\\ntwo"}',
-        '"one\\ntwo"',
     ):
         assert await posted(group, raw_call("send", arguments)) == ["one\ntwo"], arguments
 

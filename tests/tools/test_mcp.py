@@ -80,9 +80,8 @@ async def test_a_server_that_dies_or_hangs_is_an_error_line_and_keeps_its_tools(
     assert not psutil.pid_exists(pid)
 
 
-async def test_a_server_that_starts_late_joins_and_an_idle_one_is_stopped(tmp_path, monkeypatch):
+async def test_a_server_that_starts_late_joins(tmp_path, monkeypatch):
     monkeypatch.setattr(mcp, "RETRY_SECONDS", 0.05)
-    monkeypatch.setattr(mcp, "IDLE_SECONDS", 0.5)
     program = tmp_path / "python"
     async with started(McpSettings(name="shop", command=[str(program)], tools=["pid"])) as (servers, use):
         await servers.ready()
@@ -91,9 +90,7 @@ async def test_a_server_that_starts_late_joins_and_an_idle_one_is_stopped(tmp_pa
         (tmp_path / "draft").chmod(0o700)
         (tmp_path / "draft").rename(program)
         await eventually(servers.tools)
-        pid = int((await use("shop_pid")).text)
-        await eventually(lambda: not psutil.pid_exists(pid))
-        assert int((await use("shop_pid")).text) != pid
+        assert psutil.pid_exists(int((await use("shop_pid")).text))
 
 
 async def test_a_server_on_http_gets_its_headers_and_a_mute_one_holds_nothing_up(monkeypatch):

@@ -98,14 +98,14 @@ async def serving(
         clock = CheckedClock(machine_clock, accounts[0].last_response)
         app = await stack.enter_async_context(running(config, db, roster, accounts, clock))
         del roster  # Another may take its place.
-        watch = Watch(config, db, app.chats, app.bots, app.alerts, clock)
+        watch = Watch(config, app, clock)
         app.background.on_failure = watch.job_failed
         for job in (app.live.watch, watch.run, watch.check_archive_daily):
             app.background.keep(job)
         listeners = []
         observers = []
         for account in accounts:
-            observer = PollWatch(watch, clock, account.me.username or account.me.name)
+            observer = PollWatch(watch, account.me.username or account.me.name)
             observers.append(observer)
             listeners.append(asyncio.create_task(_listen(config, app, account, observer)))
             stack.callback(listeners[-1].cancel)

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from tuppence.archive.ledger import DEPLOYMENT
@@ -34,44 +34,35 @@ class Alerts(Protocol):
         """Tells that a daily or monthly cap has stopped an answer in a chat."""
 
 
+@dataclass
 class OwnerAlerts:
     """Alerts for a running bot, each in its reader's language. They go to the log too."""
 
-    def __init__(self, config: Config, chats: Chats, bots: Bots, outbox: Outbox) -> None:
-        self._config = config
-        self._chats = chats
-        self._bots = bots
-        self._outbox = outbox
-        self._told: set[str] = set()
+    config: Config
+    chats: Chats
+    bots: Bots
+    outbox: Outbox
+    _told: set[str] = field(default_factory=set)
 
     def tell(self, once: str, key: str, /, **blanks: object) -> None:
-        def buttons(language: Language) -> list[Button]:
-            data = f"retry {short_name(str(blanks.get('model')))}"
-            return [Button(phrase(language, "button-retry"), data)] if key in RETRIED else []
-
-        self._send(once, key, blanks, buttons)
+        retry = {"button-retry": f"retry {short_name(str(blanks.get('model')))}"}
+        self._send(once, key, blanks, retry if key in RETRIED else {})
 
     def tell_cap(self, cap: CapReached, chat: int) -> None:
         once = f"{cap.setting} {cap.period}"
-
-        def buttons(language: Language) -> list[Button]:
-            more = phrase(language, f"button-more {cap.kind}", dollars=f"${TOP_UP:g}")
-            return [
-                Button(more, f"more {cap.period} {chat} {short_name(once)}"),
-                Button(phrase(language, "button-cap"), f"open {cap.chat} {cap.kind}"),
-            ]
-
-        key = f"alert-cap {cap.kind}" if cap.chat == DEPLOYMENT else "alert-cap chat"
-        title = self._chats.title(chat)
-        self._send(once, key, {"chat": title, "dollars": money(cap.dollars)}, buttons)
+        buttons = {
+            f"button-more {cap.kind}": f"more {cap.period} {chat} {short_name(once)}",
+            "button-cap": f"open {cap.chat} {cap.kind}",
+        }
+        key = f"alert-cap {cap.kind if cap.chat == DEPLOYMENT else 'chat'}"
+        self._send(
+            once, key, {"chat": self.chats.title(chat), "dollars": money(cap.dollars)}, buttons
+        )
 
     def _send(
-        self,
-        once: str,
-        key: str,
-        blanks: dict[str, object],
-        buttons: Callable[[Language], list[Button]],
+        self, once: str, key: str, blanks: dict[str, object], buttons: dict[str, str]
     ) -> None:
+        """`buttons` maps each one's phrase to its data."""
         if once in self._told:
             return
 
@@ -79,16 +70,16 @@ class OwnerAlerts:
             worded = {name: blank(language) for name, blank in blanks.items() if callable(blank)}
             return phrase(language, key, **blanks | worded)
 
-        settings = self._config.settings
+        settings = self.config.settings
         log.warning("%s", " ".join(text(settings.defaults.language).split()))
-        for owner in filter(self._chats.is_owners, settings.telegram.owners):
-            language = self._chats[owner].language
-            self._outbox.notify(
-                f"alert {owner} {once}",
-                ConversationId(self._bots.first.id, owner),
-                text(language),
-                buttons=tuple((button,) for button in buttons(language)),
+        for owner in filter(self.chats.is_owners, settings.telegram.owners):
+            language = self.chats[owner].language
+            keyboard = tuple(
+                (Button(phrase(language, label, dollars=f"${TOP_UP:g}"), data),)
+                for label, data in buttons.items()
             )
+            to_owner = ConversationId(self.bots.first.id, owner)
+            self.outbox.notify(f"alert {owner} {once}", to_owner, text(language), buttons=keyboard)
         self._told.add(once)
 
 

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from tuppence.core.chat import DAY, MINUTE, Clock
+from tuppence.core.chat import DAY, HOUR, MINUTE, Clock
 from tuppence.core.messenger import Event, IncomingMessage, TimeStamp
 
 TOLERANCE = 5 * MINUTE
@@ -89,3 +89,10 @@ class CheckedClock:
         if lead > 0 and self._last_message:  # Telegram's time is at least its last message's.
             return max(0, min(lead, machine - self._last_message.now))
         return lead
+
+
+def offset_in_words(seconds: float) -> str:
+    """Such as "+2.0 h" for a clock that is fast. It reads the same in every language."""
+    size = abs(seconds)
+    unit, name = (DAY, "d") if size >= 2 * DAY else (HOUR, "h") if size >= HOUR else (MINUTE, "min")
+    return f"{seconds / unit:+.1f} {name}"

@@ -6,12 +6,11 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from tuppence.bot.accounts import connected
+from tuppence.bot.health.troubles import Marker, Trouble, tell_owners
 from tuppence.config import editing
 from tuppence.config.files import Config, parse, read_secrets
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Unavailable
-from tuppence.services import troubles
-from tuppence.services.troubles import DirectAlerts, Trouble
 
 PATIENCE = 20  # seconds
 CONTACT = "owners.json"  # in the data folder
@@ -45,19 +44,23 @@ async def tell_of_broken_settings(path: Path, cause: str) -> None:
 
 async def tell_why_stopped(config: Config, cause: str) -> None:
     """Tries once, through any bot whose token still works. Restarts do not repeat it."""
-    if troubles.is_told(config.data, Trouble.STOPPED):
-        troubles.note(config.data, Trouble.STOPPED)
-        return
+    marker = Marker(config.data, Trouble.STOPPED)
     # A service restarts every few seconds, so what cannot be remembered must not be sent.
-    if not config.settings.telegram.owners or not troubles.can_remember(config.data):
-        return
+    can_tell = config.settings.telegram.owners and marker.store()
+    if can_tell and (marker.is_known or await _tell(config, cause)):
+        marker.renew()
+
+
+async def _tell(config: Config, cause: str) -> bool:
+    settings = config.settings
     with suppress(TimeoutError):
         async with AsyncExitStack() as stack, asyncio.timeout(PATIENCE):
             accounts = []
-            for bot in config.settings.bots:
+            for bot in settings.bots:
                 with suppress(OwnerError, Unavailable):
-                    login = connected(config.token(bot), config.settings.telegram)
+                    login = connected(config.token(bot), settings.telegram)
                     accounts.append(await stack.enter_async_context(login))
-            if accounts:
-                alerts = DirectAlerts(config, accounts, lambda _: config.settings.defaults.language)
-                await alerts.tell(Trouble.STOPPED, cause)
+            return bool(accounts) and await tell_owners(
+                config, accounts, lambda _: settings.defaults.language, Trouble.STOPPED, cause
+            )
+    return False

@@ -3,11 +3,12 @@
 import ast
 import asyncio
 import json
-from collections.abc import Coroutine, Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
+from functools import partial
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 from pydantic_monty import (
@@ -20,11 +21,12 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
-from tuppence.bot.tools.tool import PART_TOKENS, invoke, one_line, tool
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
+from tuppence.bot.tools.tool import PART_TOKENS, failure, outcome_of, tool
 from tuppence.bot.tools.web import UNTRUSTED
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import clip
+from tuppence.core.errors import ToolFailure
 from tuppence.core.workers import WorkerShares
 
 WAITING_SECONDS = 150  # beyond computing: for tools, sleep and a free worker
@@ -82,20 +84,18 @@ class Scripts:
             run = _ScriptRun(context)
             seconds = self.settings.compute + WAITING_SECONDS
             try:
-                async with asyncio.timeout(seconds), SHARES.taken(), self._workers:
+                async with asyncio.timeout(seconds), SHARES.taken(), self._workers, run.calls:
                     problem = await run.in_worker(script, self.settings)
-                    await asyncio.gather(*run.calls)  # A call that was not awaited still counts.
             except TimeoutError:
                 problem = f"stopped after {seconds:g} s"
-            finally:
-                for call in run.calls:
-                    call.cancel()
+            except ExceptionGroup as faults:  # The archive's, which the script must not swallow.
+                raise faults.exceptions[0] from None
             # It is redacted before clipping, which could leave half of a secret.
             text = clip(context.redact(run.printed.output).rstrip(), PART_TOKENS)
             if text and run.has_outside_text:
                 text = f"{UNTRUSTED}\n{text}"
             if problem:
-                text += f"\nerror: {one_line(context, problem)}"
+                text += f"\n{failure(context, problem).text}"
             return Output(text.lstrip("\n") or "(nothing printed)")
 
         return code
@@ -105,12 +105,12 @@ class _ScriptRun:
     """One run of a script, with its calls to other tools."""
 
     def __init__(self, context: ToolContext) -> None:
-        self.context = context
+        self.context = replace(context, is_closing=False, posts_after=0, in_script=True)
         self.tools = {name: each for name, each in context.tools.items() if each.in_scripts}
         self.printed = CollectString(MOST_BYTES)
-        self.calls: list[asyncio.Task[Output | ToolError]] = []  # that it has not yet awaited
+        self.calls = asyncio.TaskGroup()  # One that the script does not await is still made.
         self.has_outside_text = False
-        self._called: list[Tool] = []
+        self._count = self._posts = 0
         self._starting = asyncio.Lock()
 
     async def in_worker(self, script: str, settings: CodeSettings) -> str:
@@ -141,62 +141,45 @@ class _ScriptRun:
             return str(error)
         return ""
 
-    def _start(self, name: str, arguments: str) -> Coroutine[None, None, Any]:
-        call = asyncio.create_task(self._make(name, arguments, self.has_outside_text))
-        self.calls.append(call)
+    def _start(self, name: str, arguments: str) -> Awaitable[Any]:
+        called = self.tools[name]
+        make = partial(self._make, called, arguments, self.has_outside_text)
+        call = self.calls.create_task(outcome_of(self.context, make))
 
         async def value() -> Any:
-            outcome = await call
-            self.calls.remove(call)  # Or every result would be held until the script ends.
-            self.has_outside_text |= name in self.tools and self.tools[name].returns_outside_text
-            if isinstance(outcome, ToolError):
-                raise RuntimeError(f"{name}: {outcome}")
-            return outcome.text if outcome.data is None else outcome.data
+            output = await call
+            self.has_outside_text |= called.returns_outside_text
+            data = output.text if output.data is None else output.data
+            if output.effect is Effect.FAILED:
+                raise RuntimeError(f"{name}: {data}")
+            return data
 
         return value()
 
-    async def _make(self, name: str, arguments: str, follows_outside: bool) -> Output | ToolError:
-        if not (called := self.tools.get(name)):
-            return ToolError("a script cannot call that")
-        self._called.append(called)
-        number = len(self._called)
-        posts = sum(each.posts for each in self._called)
-        if number > MOST_CALLS or (called.posts and posts > MOST_POSTS):
-            return ToolError(f"a script may make {MOST_CALLS} calls, {MOST_POSTS} of them posts")
+    async def _make(self, called: Tool, arguments: str, follows_outside: bool) -> Output:
+        self._count += 1
+        self._posts += called.posts
+        if self._count > MOST_CALLS or (called.posts and self._posts > MOST_POSTS):
+            raise ToolFailure(f"a script may make {MOST_CALLS} calls, {MOST_POSTS} of them posts")
         if len(arguments) > MOST_BYTES:
-            return ToolError("the arguments are too long")
+            raise ToolFailure("the arguments are too long")
         values, named = json.loads(arguments)
         parameters = called.spec.parameters.get("properties", {})
         if len(values) > len(parameters):
-            return ToolError(f"it takes only {', '.join(parameters)}")
-        context = replace(
-            self.context,
-            key=f"{self.context.key}.{number}",
-            is_closing=False,
-            posts_after=0,
-            in_script=True,
-            follows_outside_text=follows_outside,
-        )
-        # Thirty searches begun at once would stall the event loop.
-        async with self._starting:
+            raise ToolFailure(f"it takes only {', '.join(parameters)}")
+        key = f"{self.context.key}.{self._count}"
+        context = replace(self.context, key=key, follows_outside_text=follows_outside)
+        async with self._starting:  # Thirty searches begun at once would stall the event loop.
             await asyncio.sleep(0.005)
-        try:
-            return await invoke(context, name, dict(zip(parameters, values, strict=False)) | named)
-        except ToolError as error:
-            return error
+        return await called.run(context, dict(zip(parameters, values, strict=False)) | named)
 
 
 def _zone_on(name: str, date: str) -> timezone:
-    """A time zone's offset on a date, or at a time. Monty knows only fixed offsets."""
-    try:
-        zone = ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"{name} is no time zone; give one such as Asia/Tokyo") from None
-    moment = datetime.fromisoformat(date)
-    if len(date) <= len("2000-01-01"):
-        moment = moment.replace(hour=12)  # Clocks change at night.
-    moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
-    return timezone(moment.utcoffset() or timedelta(), moment.tzname() or name)
+    """A time zone's offset at a time, or at noon on a date. Monty knows only fixed offsets."""
+    zone = ZoneInfo(name)
+    moment = datetime.fromisoformat(date if ":" in date else f"{date} 12:00")
+    moment = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(zone)
+    return timezone(moment.utcoffset() or timedelta(), moment.strftime("%Z"))
 
 
 def _adapted(script: str) -> str:
@@ -207,7 +190,11 @@ def _adapted(script: str) -> str:
     try:
         tree = ast.parse(script)
         for node in ast.walk(tree):
-            if isinstance(node, ast.Call) and _is_forgiving_gather(node):
+            if (
+                isinstance(node, ast.Call)
+                and node.keywords
+                and ast.unparse(node.func).endswith("gather")
+            ):
                 node.func = ast.Name("_gather")
         if tree.body and isinstance(last := tree.body[-1], ast.Expr | ast.Return) and last.value:
             tree.body[-1] = ast.Expr(ast.Call(ast.Name("_show"), [last.value], []))
@@ -215,8 +202,3 @@ def _adapted(script: str) -> str:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # Monty is the judge: it knows newer f-strings than this Python may.
         return script.replace("await asyncio.gather(", "await _gather(")
-
-
-def _is_forgiving_gather(call: ast.Call) -> bool:
-    keywords = [keyword.arg for keyword in call.keywords]
-    return keywords == ["return_exceptions"] and ast.unparse(call.func).endswith("gather")

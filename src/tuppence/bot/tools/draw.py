@@ -7,7 +7,7 @@ from pydantic import StringConstraints
 
 from tuppence.archive.ledger import CallPurpose
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
-from tuppence.bot.tools.posting import post, report
+from tuppence.bot.tools.posting import post
 from tuppence.bot.tools.tool import tool
 from tuppence.core.messenger import File
 from tuppence.services.budget import WorstCase
@@ -22,8 +22,6 @@ def draw_tool(models: Models) -> Tool:
         speaker = context.speaker
         painter = models.roster.painter
         assert painter
-        if receipt := speaker.receipt(context.key):
-            return report(context, receipt)
         if speaker.is_unprompted:
             raise ToolError("draw only when you are asked")
         if speaker.is_blocked:

@@ -11,14 +11,16 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import McpSettings
 from tuppence.core import extras, imports
-from tuppence.core.errors import OwnerError
+from tuppence.core.background import Background, wait_for_event
+from tuppence.core.errors import OwnerError, ToolFailure
 from tuppence.core.proxies import client_for
 from tuppence.models.types import ToolSpec
 
@@ -31,12 +33,9 @@ log = logging.getLogger(__name__)
 INSTALLERS_FOLDERS = ("UV_CACHE_DIR", "UV_TOOL_DIR", "npm_config_cache")
 CONNECT_SECONDS = 45
 CALL_SECONDS = 60
-IDLE_SECONDS = 600
 RETRY_SECONDS = 300
 FIRST_LIST_SECONDS = 10
 LONGEST_NAME = 64  # of a tool, at every provider
-
-Connection = asyncio.Future["Client | None"]  # None: the server is down
 
 
 class McpServers:
@@ -46,95 +45,79 @@ class McpServers:
         if not extras.is_installed("mcp"):
             command = extras.command_to_add("mcp")
             raise OwnerError(f"[[mcp]] needs the `mcp` extra; run `{command}`.")
-        self._servers = [_Server(server, secrets) for server in settings]
-        self._first_tries = [server.connection() for server in self._servers]
-        self._patience = asyncio.get_running_loop().time() + FIRST_LIST_SECONDS
-        self._retries = asyncio.create_task(self._retry())
+        self._servers = [
+            _Server(each, _environment(each, secrets), secrets.expand(each.headers))
+            for each in settings
+        ]
+        self._background = Background()
+        self._first_lists = []
+        for server in self._servers:
+            self._background.spawn(server.stay_connected())
+            first_list = wait_for_event(server.tried, FIRST_LIST_SECONDS)
+            self._first_lists.append(self._background.spawn(first_list))
 
     async def ready(self) -> None:
         """Waits for the servers' lists of tools, but only in the first seconds after start-up."""
-        left = self._patience - asyncio.get_running_loop().time()
-        await asyncio.wait(self._first_tries, timeout=left)
+        await asyncio.wait(self._first_lists)
 
     def tools(self) -> list[Tool]:
-        return [tool for server in self._servers for tool in server.tools or ()]
+        return [tool for server in self._servers for tool in server.tools]
 
     async def problems(self) -> list[str]:
         """Waits until each server has been tried, and says what the bot has to do without."""
-        await asyncio.wait(self._first_tries)
+        for server in self._servers:
+            await server.tried.wait()
         return [problem for server in self._servers for problem in server.problems]
 
     async def close(self) -> None:
-        tasks = [self._retries, *(task for server in self._servers for task in server.holders)]
-        for task in tasks:
-            if not task.cancelling():  # A second cancellation would cut its clean-up short.
-                task.cancel()
-        await asyncio.wait(tasks)
-
-    async def _retry(self) -> None:
-        """Keeps trying the servers whose tools are unknown, since no call would reconnect them."""
-        while unlisted := [server for server in self._servers if server.tools is None]:
-            for server in unlisted:
-                server.connection()
-            await asyncio.sleep(RETRY_SECONDS)
+        await self._background.close()
 
 
+@dataclass
 class _Server:
-    """One server, which is connected while it is in use."""
+    settings: McpSettings
+    environment: dict[str, str]
+    headers: dict[str, str]
+    _client: "Client | None" = None
 
-    def __init__(self, settings: McpSettings, secrets: Secrets) -> None:
-        self._settings = settings
-        self._used = False
-        self._environment = {
-            name: secrets.require(name, f"for MCP server {settings.name}") for name in settings.env
-        }
-        # Under systemd the home is read-only, and uvx and npx need somewhere to install.
-        if cache := os.environ.get("CACHE_DIRECTORY"):
-            self._environment |= {name: f"{cache}/{name.lower()}" for name in INSTALLERS_FOLDERS}
-        self._headers = secrets.expand(settings.headers)
-        self._connection: Connection | None = None
-        # The last holds the connection; any others are closing.
-        self.holders: list[asyncio.Task[None]] = []
-        self.tools: list[Tool] | None = None
+    def __post_init__(self) -> None:
+        self.tools: list[Tool] = []
         self.problems: list[str] = []  # with the latest connection
+        self.tried = asyncio.Event()  # It is clear while a connection is being made.
+        self._try_again = asyncio.Event()
 
-    def connection(self) -> Connection:
-        """The connection to the server, which is opened if there is none."""
-        self._used = True
-        if self._connection is None:
-            self._connection = asyncio.get_running_loop().create_future()
-            self.holders.append(asyncio.create_task(self._hold(self._connection)))
-            self.holders[-1].add_done_callback(self.holders.remove)
-        return self._connection
+    async def stay_connected(self) -> None:
+        """The SDK wants the task that opens a connection to close it too."""
+        while True:
+            self.problems = []
+            try:
+                async with AsyncExitStack() as stack:
+                    async with asyncio.timeout(CONNECT_SECONDS):
+                        client = await self._connect(stack)
+                        await self._list(client)
+                    log.info("MCP server %s is up", self.settings.name)
+                    await self._offer(client, None)
+            except Exception as error:  # The SDK's task groups pass on anything at all.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    return  # They put their own error in place of a cancellation.
+                self._note(f"is down: {error!r}")
+                await self._offer(None, RETRY_SECONDS)
+
+    async def _offer(self, client: "Client | None", seconds: float | None) -> None:
+        """Lets calls use the outcome of a try, until the next try is due or asked for."""
+        self._client = client
+        self.tried.set()
+        self._try_again.clear()
+        await wait_for_event(self._try_again, seconds)
+
+    def _reconnect(self) -> None:
+        self._client = None
+        self.tried.clear()
+        self._try_again.set()
 
     def _note(self, problem: str) -> None:
-        self.problems.append(f"{self._settings.name} {problem}")
+        self.problems.append(f"{self.settings.name} {problem}")
         log.warning("MCP server %s", self.problems[-1])
-
-    def _forget(self, connection: Connection) -> None:
-        if self._connection is connection:
-            self._connection = None
-
-    async def _hold(self, connection: Connection) -> None:
-        """Opens a connection, and closes it when idle. The SDK wants one task to do both."""
-        self.problems = []
-        try:
-            async with AsyncExitStack() as stack:
-                async with asyncio.timeout(CONNECT_SECONDS):
-                    client = await self._connect(stack)
-                    await self._list(client)
-                connection.set_result(client)
-                log.info("MCP server %s is up", self._settings.name)
-                while self._used:
-                    self._used = False
-                    await asyncio.sleep(IDLE_SECONDS)
-                self._forget(connection)
-        except Exception as error:  # The SDK's task groups pass on anything at all.
-            self._note(f"is down: {error!r}")
-        finally:
-            self._forget(connection)
-            if not connection.done():
-                connection.set_result(None)
 
     async def _connect(self, stack: AsyncExitStack) -> "Client":
         # They take a second to load. The SDK would load the latter in the first call.
@@ -142,16 +125,15 @@ class _Server:
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
-        if url := self._settings.url:
+        if url := self.settings.url:
             http = await asyncio.to_thread(
-                client_for, url, None, headers=self._headers, timeout=None
+                client_for, url, None, headers=self.headers, timeout=None
             )
-            transport = streamable_http_client(
-                url, http_client=await stack.enter_async_context(http)
-            )
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(url, http_client=http)
         else:
-            program, *arguments = self._settings.command
-            process = StdioServerParameters(command=program, args=arguments, env=self._environment)
+            program, *arguments = self.settings.command
+            process = StdioServerParameters(command=program, args=arguments, env=self.environment)
             # Its own log would bypass ours, and may hold the keys that it was given.
             transport = stdio_client(process, errlog=subprocess.DEVNULL)  # type: ignore[arg-type]
         return await stack.enter_async_context(Client(transport))
@@ -161,42 +143,50 @@ class _Server:
         while cursor := pages[-1].next_cursor:
             pages.append(await client.list_tools(cursor=cursor))
         offered = {tool.name: tool for page in pages for tool in page.tools}
-        server = self._settings.name
         self.tools = []
-        for name in self._settings.tools:
-            if not (found := offered.get(name)):
-                self._note(f"has no tool {name}; it has {', '.join(offered)}")
-            else:
-                identifier = re.sub(r"\W", "_", f"{server}_{name}", flags=re.ASCII)
-                spec = ToolSpec(
-                    identifier[:LONGEST_NAME], found.description or name, found.input_schema
-                )
+        for name in self.settings.tools:
+            if found := offered.get(name):
+                ours = re.sub(r"\W", "_", f"{self.settings.name}_{name}", flags=re.ASCII)
+                spec = ToolSpec(ours[:LONGEST_NAME], found.description or name, found.input_schema)
                 self.tools.append(Tool(spec, partial(self._call, name), returns_outside_text=True))
+            else:
+                self._note(f"has no tool {name}; it has {', '.join(offered)}")
 
     async def _call(self, name: str, context: ToolContext, arguments: Mapping[str, Any]) -> Output:
-        if (client := await asyncio.shield(connection := self.connection())) is None:
-            raise ToolError(f"the {self._settings.name} server is down")
         from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
+        if not self._client:
+            self._reconnect()
+            await self.tried.wait()
+        if not (client := self._client):
+            raise ToolFailure(f"the {self.settings.name} server is down")
         try:
             async with asyncio.timeout(CALL_SECONDS):
                 result = await client.call_tool(name, dict(arguments))
         except (TimeoutError, ConnectionClosedError, SessionNotFoundError):
-            if self._connection is connection:
-                self._connection = None
-                self.holders[-1].cancel()
-            raise ToolError(
-                f"the {self._settings.name} server did not answer, though it may have acted"
+            if self._client is client:
+                self._reconnect()
+            raise ToolFailure(
+                f"the {self.settings.name} server did not answer, though it may have acted"
             ) from None
         except MCPError as error:
-            raise ToolError(str(error)) from None
-        text = "\n".join(map(_text_of, result.content))
-        if result.is_error:
-            raise ToolError(text)
+            raise ToolFailure(error) from None
         # The server holds keys, and a script could pass them on in pieces.
-        redact = context.redact
-        data = json.loads(redact(json.dumps(result.structured_content, ensure_ascii=False)))
-        return Output(redact(text) or str(data or ""), data)
+        text = context.redact("\n".join(map(_text_of, result.content)))
+        if result.is_error:
+            raise ToolFailure(text)
+        data = json.loads(context.redact(json.dumps(result.structured_content, ensure_ascii=False)))
+        return Output(text or str(data or ""), data)
+
+
+def _environment(server: McpSettings, secrets: Secrets) -> dict[str, str]:
+    variables = {
+        name: secrets.require(name, f"for MCP server {server.name}") for name in server.env
+    }
+    # Under systemd the home is read-only, and uvx and npx need somewhere to install.
+    if cache := os.environ.get("CACHE_DIRECTORY"):
+        variables |= {name: f"{cache}/{name.lower()}" for name in INSTALLERS_FOLDERS}
+    return variables
 
 
 def _text_of(part: "ContentBlock") -> str:

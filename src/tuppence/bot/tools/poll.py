@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from tuppence.bot.tools.context import Effect, Output, ToolContext, ToolError
-from tuppence.bot.tools.posting import digest_of, post, report
+from tuppence.bot.tools.context import Effect, Output, ToolContext
+from tuppence.bot.tools.posting import digest_of, post
 from tuppence.bot.tools.tool import tool
 from tuppence.context.times import read_duration, read_moment
 from tuppence.core.chat import DAY
+from tuppence.core.errors import ToolFailure
 from tuppence.core.messenger import Poll
 
 # Telegram's limits
@@ -27,23 +28,22 @@ async def poll(
     named: bool = False,
     closes: str = "",
 ) -> Output:
-    speaker = context.speaker
-    if receipt := speaker.receipt(context.key):
-        return report(context, receipt)
     question = context.redact(question).strip()
-    choices = tuple(dict.fromkeys(filter(None, (context.redact(o).strip() for o in options))))
+    choices = tuple(dict.fromkeys(context.redact(each).strip() for each in options if each.strip()))
     if not 0 < len(question) <= LONGEST_QUESTION:
-        raise ToolError(f"give a question of at most {LONGEST_QUESTION} characters")
+        raise ToolFailure(f"give a question of at most {LONGEST_QUESTION} characters")
     if not 2 <= len(choices) <= MOST_OPTIONS or max(map(len, choices)) > LONGEST_OPTION:
-        raise ToolError(f"give 2 to {MOST_OPTIONS} options of at most {LONGEST_OPTION} characters")
-    part = Poll(
-        question, choices, multiple, named, _seconds_to(closes, context) if closes else None
-    )
+        raise ToolFailure(
+            f"give 2 to {MOST_OPTIONS} options of at most {LONGEST_OPTION} characters"
+        )
     digest = digest_of(repr((question, choices, multiple, named)))
-    addressee = speaker.addressee([], context.posts_after)
-    if speaker.is_repeat(digest, addressee):
+    addressee = context.speaker.addressee([], context.posts_after)
+    if context.speaker.is_repeat(digest, addressee):
         return Output("not posted: you have just started that poll", effect=Effect.DONE)
-    return await post(context, [part], addressee, digest)
+    open_for = _seconds_to(closes, context) if closes else None
+    return await post(
+        context, [Poll(question, choices, multiple, named, open_for)], addressee, digest
+    )
 
 
 def _seconds_to(closes: str, context: ToolContext) -> int:
@@ -54,4 +54,4 @@ def _seconds_to(closes: str, context: ToolContext) -> int:
             seconds = end.replace(tzinfo=end.tzinfo or now.tzinfo).timestamp() - now.timestamp()
         if int(seconds) in OPEN_FOR:
             return int(seconds)
-    raise ToolError("closes: give a time in the next 30 days, such as 2h or 2027-03-01 18:00")
+    raise ToolFailure("closes: give a time in the next 30 days, such as 2h or 2027-03-01 18:00")

@@ -5,8 +5,8 @@ import time
 from tuppence.archive import soundness
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.searching import search_index, vectors
-from tuppence.bot.health.clock import CheckedClock
-from tuppence.bot.health.watch import offset_in_words
+from tuppence.bot.health.clock import CheckedClock, offset_in_words
+from tuppence.bot.health.troubles import OVER_AFTER, Marker, Trouble
 from tuppence.bot.jobs.embeddings import searched_chats
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.config.files import Config
@@ -14,9 +14,7 @@ from tuppence.core.chat import HOUR, MINUTE
 from tuppence.core.errors import OwnerError
 from tuppence.models.types import ToolSpec
 from tuppence.owner.setup.findings import Findings
-from tuppence.services import troubles
 from tuppence.services.chats import Chats
-from tuppence.services.troubles import Trouble
 from tuppence.telegram.client import Telegram
 
 STILL_THERE = 5 * MINUTE  # A trouble that was met longer ago is only a warning.
@@ -57,7 +55,7 @@ def check_health(config: Config, db: Database, found: Findings) -> None:
                 "if that stays so while the bot runs, its log says why.",
             )
     for trouble, words in MET.items():
-        if (ago := troubles.seconds_since(config.data, trouble)) is not None:
+        if (ago := abs(time.time() - Marker(config.data, trouble).seen)) < OVER_AFTER:
             text = f"{ago / MINUTE:.0f} min ago {words}."
             (found.fail if ago < STILL_THERE else found.warn)("the running bot", text)
 
