@@ -1,31 +1,22 @@
-"""Prints every current figure: `python -m benchmarks TRACES_DIR`. It takes about 20 minutes."""
+"""Prints every current figure: `python -m benchmarks [TRACES_DIR]`. It takes about 20 minutes.
+
+Without traces it runs only those that need none.
+"""
 
 import subprocess
 import sys
 
-BENCHMARKS = (
-    "cost",
-    "attention",
-    "media",
-    "documents",
-    "errand",
-    "catchup",
-    "startup",
-    "speed",
-    "scale",
-    "archive",
-    "erasure",
-    "search",
-    "safeguards",
-    "phone",
-    "panel",
-    "shell",
-)
+from benchmarks.traces import WHERE
 
-if len(sys.argv) != 2:
-    sys.exit(__doc__)
+WITHOUT_TRACES = ("cost", "documents", "startup", "safeguards", "phone", "panel")
+WITH_TRACES = ("attention", "media", "errand", "catchup", "speed", "scale", "archive", "erasure", "search", "shell")
+
+traces = sys.argv[1:]
+if not traces:
+    print(f"Left out, for want of traces: {', '.join(WITH_TRACES)}. {WHERE}")
 failed = []
-for name in BENCHMARKS:
+for name in WITHOUT_TRACES + (WITH_TRACES if traces else ()):
     print(f"\n## {name}", flush=True)
-    failed += [name] if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", sys.argv[1]]).returncode else []
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *traces]).returncode:
+        failed.append(name)
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

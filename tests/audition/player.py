@@ -6,7 +6,8 @@ from tests.fakes.provider import call, say, send, verdict
 from tuppence.owner.offline.audition.situation import chosen
 
 SITUATIONS = {situation.name: situation for situation in chosen()}
-SHORT = {name: each for name, each in SITUATIONS.items() if not each.then}
+SCENES = ("follow-ups", "company", "long memory", "surroundings", "help desk")  # test_scenes.py plays those
+SHORT = {name: each for name, each in SITUATIONS.items() if not each.then and each.skill not in SCENES}
 
 # A right answer, another in other words, and a wrong one.
 ANSWERS = {

@@ -6,7 +6,7 @@ import pytest
 from tests.audition.player import ANSWERS, SHORT, SITUATIONS
 from tuppence.archive.reminders import Reminder
 from tuppence.core.errors import OwnerError
-from tuppence.owner.offline.audition.performance import Played
+from tuppence.owner.offline.audition.played import Played
 from tuppence.owner.offline.audition.report import scores
 from tuppence.owner.offline.audition.scoring import Effects, Said, faults
 from tuppence.owner.offline.audition.situation import chosen
@@ -76,7 +76,7 @@ def test_a_reminder_must_be_for_the_right_member_and_time_and_the_only_one():
 
 
 def test_a_model_that_lacks_a_whole_skill_is_not_good_enough():
-    played = [Played(each, ["wrong"] if each.name == "en-museum" else []) for each in SITUATIONS.values()]
+    played = [Played(each, None, ["wrong"] if each.name == "en-museum" else []) for each in SITUATIONS.values()]
     assert scores("any", played, len(played))["good_enough"]
     played = [each for each in played if each.situation.name != "zh-ferry"]
     assert not scores("any", played, len(played))["good_enough"]

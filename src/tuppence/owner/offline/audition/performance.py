@@ -2,11 +2,11 @@
 
 import asyncio
 import re
-import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import TypeVar
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 from tuppence.archive import chats, messages, reminders, verdicts
@@ -14,7 +14,7 @@ from tuppence.config.files import Config, parse
 from tuppence.core.chat import ConversationId, Message, Place
 from tuppence.core.isolated import Unreadable
 from tuppence.core.messenger import IncomingMessage, MessagePinned, Reaction, TopicNamed
-from tuppence.models.types import Answer, Failure, ModelError, Question, Request, Result
+from tuppence.owner.offline.audition.played import Played
 from tuppence.owner.offline.audition.scoring import Effects, Said, faults, occurs
 from tuppence.owner.offline.audition.situation import MadeUpPage, Moment, Situation
 from tuppence.owner.offline.audition.talk import BOT, Line, small_talk
@@ -22,28 +22,14 @@ from tuppence.owner.offline.messenger import GROUP
 from tuppence.owner.offline.rehearsal import UNLIMITED, USUAL_NAME, made_up
 from tuppence.owner.offline.stage import Stage, member
 from tuppence.owner.offline.stand_in import Provider, Script
-from tuppence.services.caps import CapReached
 from tuppence.web.documents import Document
 from tuppence.web.search import Hit
 
-T = TypeVar("T")
-
 OUTPUT_TOKENS = 1000  # for one call. The usual limit would make the worst case four times dearer.
 MENTION = re.compile(rf"@{BOT}(?![A-Za-z0-9_])")
+PERSONA = ".persona"  # a name that no document can have
+TOPIC = 2  # the id of a named one
 EARLIER_SHOWN = 8  # entries, in the story
-
-
-@dataclass
-class Played:
-    """What came of a situation. With no faults, it is passed."""
-
-    situation: Situation
-    faults: list[str] = field(default_factory=list)
-    story: list[str] = field(default_factory=list)  # what was said, written, called and posted
-    calls: list[int] = field(default_factory=list)  # for each moment at which the bot took a turn
-    seconds: float = 0  # spent waiting for the model
-    dollars: float = 0
-    failure: ModelError | CapReached | None = None  # which cut it short
 
 
 @dataclass
@@ -65,43 +51,36 @@ class MadeUpWeb:
         raise Unreadable("there is no such page")
 
 
-class Performance(Script):
-    """It stands between the bot and the `actor`, and notes what passes. Make it in a running loop.
+class Performance:
+    """Of the configuration it takes only the models, and the first bot's name and persona.
 
-    Of the configuration it takes only the models, and the first bot's name and persona.
+    It must be made in a running loop.
     """
 
     def __init__(self, config: Config, actor: Script, situation: Situation) -> None:
-        self.played = Played(situation)
-        self._actor = actor
-        self._calls = 0  # of turns, in the present moment
+        self.played = Played(situation, actor)
         self._web = MadeUpWeb(situation.pages)
-        self._place = Place(GROUP.chat, topic=bool(situation.topic) * 2)
+        self._place = Place(GROUP.chat, TOPIC if situation.topic else 0)
         self._small_talk = small_talk(situation.language, seed=situation.name)
+        self._folder = TemporaryDirectory()
         now = situation.time.replace(tzinfo=ZoneInfo(situation.timezone)).timestamp()
         start = now - sum(line.seconds for line in situation.earlier + situation.new)
-        self.stage = Stage(_staged(config, situation), start)
+        self.stage = Stage(_staged(config, situation, Path(self._folder.name)), start)
 
     async def play(self) -> Played:
         """It ends at the first moment that goes wrong."""
-        stage = self.stage
-        played = self.played
-        situation = played.situation
+        stage, played, situation = self.stage, self.played, self.played.situation
         stage.messenger.admin_list = [member(name) for name in situation.admins]
-        roster = Provider(stage.clock, self).roster(stage.config)
-        async with stage.running(roster, self._web, is_live=True):
-            await self._set_the_scene(situation)
-            for moment in situation.moments:
-                effects = await self._live_through(moment)
-                if failure := played.failure:
-                    played.faults = [f"the call failed: {getattr(failure, 'said', failure)}"]
-                else:
-                    played.faults += faults(situation, moment, effects)
-                if played.faults:
-                    break
+        roster = Provider(stage.clock, played).roster(stage.config)
+        with self._folder:
+            async with stage.running(roster, self._web, is_live=True):
+                await self._set_the_scene(situation)
+                for moment in situation.moments:
+                    effects = await self._live_through(moment)
+                    played.faults = played.faults or list(faults(situation, moment, effects))
+                    if played.faults:
+                        break
         return played
-
-    # The members' part
 
     async def _set_the_scene(self, situation: Situation) -> None:
         stage = self.stage
@@ -124,11 +103,10 @@ class Performance(Script):
         stage = self.stage
         transcript = stage.messenger.transcript
         before = len(transcript)
-        old_reminders = reminders.of(stage.db) if moment.reminders is None else []
-        old_ids = [reminder.id for reminder in old_reminders]
+        old = [each.id for each in reminders.of(stage.db) if moment.reminders is None]
         stage.messenger.posted.clear()
         self._web.visited.clear()
-        self._calls = 0
+        self.played.calls.append(0)
         batch: list[IncomingMessage] = []
         for line in moment.new:
             self.played.story.append(line.written)
@@ -147,7 +125,6 @@ class Performance(Script):
             stage.app.inbox.invite(self._conversation, transcript[-1].id)
         await stage.settled()
 
-        self.played.calls += [self._calls] * bool(self._calls)
         said = [message for message in transcript[before:] if message.chat == GROUP.chat]
         effects = Effects(
             posts=[
@@ -156,12 +133,12 @@ class Performance(Script):
                 if post.sender == stage.messenger.me
             ],
             reactions=[part.emoji for part in stage.messenger.posted if isinstance(part, Reaction)],
-            reminders=[each for each in reminders.of(stage.db) if each.id not in old_ids],
+            reminders=[each for each in reminders.of(stage.db) if each.id not in old],
             visited=self._web.visited,
             reasons=[
                 one.reason for each in said for one in verdicts.on(stage.db, each.chat, each.id)
             ],
-            calls=self._calls,
+            calls=self.played.calls[-1],
         )
         self.played.story += [
             f"posted under {under.name if under else 'nobody'}: {text}"
@@ -189,50 +166,22 @@ class Performance(Script):
         text = MENTION.sub(f"@{messenger.me.username}", line.text)
         return messenger.say(sender, text, next(theirs, None) if line.to else None, self._place)
 
-    # The model's part
 
-    async def answer(self, request: Request) -> Answer:
-        story = self.played.story
-        self._calls += bool(request.tools)
-        if isinstance(last := request.steps[-1], Result):
-            story.append(f"· {last.name} answered: {last.text}")
-        answer = await self._ask(lambda: self._actor.answer(request), Answer("pass"))
-        calls = (f"{call.name} {call.arguments}" for call in answer.calls)
-        story.append(f"· the model wrote: {' '.join([answer.text, *calls]).strip()}")
-        return answer
-
-    async def probability(self, question: Question) -> float:
-        chance = await self._ask(lambda: self._actor.probability(question), 0.0)
-        self.played.story.append(f"· the decider's chance of yes: {chance:.0%}")
-        return chance
-
-    async def _ask(self, call: Callable[[], Awaitable[T]], silence: T) -> T:
-        """A failure is kept from the bot, which would wait for the model to come back."""
-        began = time.monotonic()
-        try:
-            return silence if self.played.failure else await call()
-        except (ModelError, CapReached) as failure:
-            if isinstance(failure, ModelError) and failure.kind is Failure.EMPTY:
-                self.played.story.append(f"· the model's reply was no use: {failure.said}")
-                raise
-            self.played.failure = failure
-            return silence
-        finally:
-            self.played.seconds += time.monotonic() - began
-
-
-def _staged(config: Config, situation: Situation) -> Config:
-    """The usual settings, with no cap or pace to hold the bot up."""
+def _staged(config: Config, situation: Situation, folder: Path) -> Config:
+    """The usual settings, with no cap or pace to hold the bot up. Its files are in `folder`."""
     own = config.settings.bots[0]
     talk = "\n".join(line.written for line in situation.earlier + situation.new_lines)
-    is_name_taken = occurs(re.escape(own.name), MENTION.sub("", talk))
+    name = USUAL_NAME if occurs(re.escape(own.name), MENTION.sub("", talk)) else own.name
+    for file, text in {**situation.documents, PERSONA: config.persona(own.persona)}.items():
+        (folder / file).write_text(text, "utf-8")
     usual = made_up(
         models=config.settings.models,
-        bots=[{"name": USUAL_NAME if is_name_taken else own.name, "persona": own.persona}],
+        bots=[{"name": name, "persona": PERSONA}],
         defaults=situation.model_dump(include={"language", "timezone", "mode"}),
+        chats=[{"id": GROUP.chat, "documents": list(situation.documents)}],
         budget=UNLIMITED,
         context={"keep_warm": False},
         turn={"output_tokens": 2 * OUTPUT_TOKENS},
     )
     usual["telegram"]["owners"] = [member(situation.owner).id] if situation.owner else []
-    return replace(config, settings=parse(usual))
+    return Config(folder / config.path.name, parse(usual), config.secrets)

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import RenderableType
 
 from tuppence.core.terminal import printable
-from tuppence.owner.offline.audition.performance import Played
+from tuppence.owner.offline.audition.played import Played
 from tuppence.owner.offline.screen import table
 from tuppence.services.reports.money import money
 
@@ -68,7 +68,7 @@ def as_text(card: Scores) -> Iterator[RenderableType]:
 
 
 def _figures(played: Sequence[Played]) -> Scores:
-    calls = [calls for each in played for calls in each.calls]
+    calls = [calls for each in played for calls in each.calls if calls]
     return {
         "cases": len(played),
         "passed": sum(not each.faults for each in played),

@@ -22,7 +22,7 @@ from tuppence.config.values import Zone
 from tuppence.core.errors import OwnerError
 from tuppence.owner.offline.audition.talk import BOT, FOLDER, Line, read_line
 
-BUILT_IN = ("en.toml", "zh.toml")
+BUILT_IN = ("en.toml", "zh.toml", "others.toml")
 
 
 def _checked_pattern(pattern: str) -> str:

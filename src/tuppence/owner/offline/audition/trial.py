@@ -10,9 +10,10 @@ from tuppence.config.files import Config
 from tuppence.config.settings import BudgetSettings, ModelRoles
 from tuppence.context.tokens import at_most
 from tuppence.models.roster import build_roster
-from tuppence.models.types import Failure, Metered, ModelError, Usage
+from tuppence.models.types import Metered, Usage
 from tuppence.owner.offline.audition.candidate import Candidate
-from tuppence.owner.offline.audition.performance import OUTPUT_TOKENS, Performance, Played
+from tuppence.owner.offline.audition.performance import OUTPUT_TOKENS, Performance
+from tuppence.owner.offline.audition.played import Played
 from tuppence.owner.offline.audition.situation import Situation
 from tuppence.owner.offline.rehearsal import changed, rehearsal
 from tuppence.services.alerts import NoAlerts
@@ -27,8 +28,7 @@ CALLS_WITH_A_TOOL = 4
 PREFIX_BYTES = 7000  # the instructions and the tools
 SMALL_TALK_BYTES = 50  # a line
 QUESTION_BYTES = 2200  # for the decider
-MOST_FAILURES = 3  # situations in a row, after which the model counts as down
-HOPELESS = (Failure.BAD_KEY, Failure.NO_MONEY)
+MOST_FAILURES = 3  # situations with a failed call, after which the rest are not played
 
 
 class Trial:
@@ -62,17 +62,14 @@ class Trial:
             self._roster, db, chats, caps, Budget(db, chats, caps, clock), NoAlerts(), clock
         )
         candidate = Candidate(self._roster.main, models)
-        failures = 0
         for situation in self.situations:
             on_progress(f"{len(self.played)} of {len(self.situations)} played")
             spent = ledger.spent(db, ledger.DEPLOYMENT, "")
             played = await Performance(self._config, candidate, situation).play()
             played.dollars = ledger.spent(db, ledger.DEPLOYMENT, "") - spent
             self.played.append(played)
-            failure = played.failure
-            failures = failures + 1 if failure else 0
-            may_pass = isinstance(failure, ModelError) and failure.kind not in HOPELESS
-            if failure and (failures >= MOST_FAILURES or not may_pass):
+            failures = sum(bool(each.failure) for each in self.played)
+            if failures >= min(MOST_FAILURES, len(self.situations)):
                 self.stopped = played.faults[0]
                 return
 
