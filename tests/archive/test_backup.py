@@ -17,12 +17,12 @@ from tuppence.owner.backup import back_up
 
 SETTINGS = f"""
 [telegram]
-chats = [{CHAT}]  # the club; the token was 1:hush-token-hush
-proxy = "socks5://me:hush@proxy.example:1080"
+chats = [{CHAT}]  # the club; the token was 1:zqxj-token-zqxj
+proxy = "socks5://me:zqxj@proxy.example:1080"
 
 [models.main]
 model = "deepseek:deepseek-flash"
-headers = {{ X-Api-Key = "hush", X-Title = "Mochi", Authorization = "Bearer ${{OTHER_KEY}}" }}
+headers = {{ X-Api-Key = "zqxj", X-Title = "Mochi", Authorization = "Bearer ${{OTHER_KEY}}" }}
 
 [[bots]]
 name = "Mochi"
@@ -34,11 +34,11 @@ persona = "../shared.md"
 
 [[mcp]]
 name = "notes"
-url = "https://mcp.example/sse?api_key=hush&region=eu"
+url = "https://mcp.example/sse?api_key=zqxj&region=eu"
 tools = ["read"]
 
 [mcp.headers]
-Authorization = "Bearer hush"
+Authorization = "Bearer zqxj"
 """
 
 
@@ -47,7 +47,7 @@ def config(tmp_path):
     home = tmp_path / "home"
     (home / "voices").mkdir(parents=True)
     (home / "tuppence.toml").write_text(SETTINGS)
-    (home / ".env").write_text("TELEGRAM_BOT_TOKEN=1:hush-token-hush\n")
+    (home / ".env").write_text("TELEGRAM_BOT_TOKEN=1:zqxj-token-zqxj\n")
     (home / "voices/mochi.md").write_text("Be kind.")
     (tmp_path / "shared.md").write_text("Be brief.")
     return load(home / "tuppence.toml")
@@ -85,7 +85,7 @@ def test_a_backup_taken_during_a_write_restores_in_another_folder(db, packed, tm
 
 def test_a_backup_holds_no_secret_and_keeps_the_other_settings(packed, tmp_path):
     with packed() as backup:
-        assert [name for name in backup.namelist() if b"hush" in backup.read(name)] == []
+        assert [name for name in backup.namelist() if b"zqxj" in backup.read(name)] == []
         text = backup.read("tuppence.toml").decode()
     for kept in ("# the club", "@proxy.example:1080", 'X-Title = "Mochi"', "${OTHER_KEY}", "&region=eu"):
         assert kept in text
