@@ -44,7 +44,8 @@ async def serve(config: Config) -> None:
         async with _explaining(config), serving(config, time.time) as (_, listeners, loading):
             with imports.for_good():
                 await asyncio.wait([loading, *listeners], return_when=asyncio.FIRST_COMPLETED)
-            gc.set_threshold(3_000)  # A turn makes thousands of objects, nearly all short-lived.
+            # Requests end up in cycles, which hold megabytes until a full collection.
+            gc.set_threshold(1_000, 2, 2)
             await asyncio.gather(loading, *listeners)
 
     work = asyncio.create_task(until_stopped())
