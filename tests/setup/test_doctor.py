@@ -22,7 +22,7 @@ from tuppence.services.reports.money import money
 @pytest.fixture
 def report(group, capsys, monkeypatch):
     """Examines a healthy setup with these changes, and returns the lines that are not "ok"."""
-    monkeypatch.setattr(probes, "CACHE_PAUSES", (0, 0))
+    monkeypatch.setattr(probes, "CACHE_PAUSES", (0, 0, 0))
     group.provider.respond = plays_well
     group.telegram.say("/start", chat=ANA["id"])
     group.configure(telegram={"owners": [ANA["id"]]})

@@ -186,7 +186,7 @@ async def test_a_chinese_machine_with_a_deaf_bot_and_a_stray_key(group, token, m
     assert settings.models.decider is None and KEY not in (group.folder / ".env").read_text()
 
 
-async def test_ollamas_cloud_is_not_free_and_a_model_without_tools_is_refused(group, token, ollama, terminal, api):
+async def test_ollamas_cloud_is_not_free_and_a_model_without_tools_is_not_offered(group, token, ollama, terminal, api):
     ollama += [
         {"name": "gemma:latest", "capabilities": ["completion"]},
         {"name": "big:120b-cloud", "capabilities": ["tools"]},
@@ -194,8 +194,6 @@ async def test_ollamas_cloud_is_not_free_and_a_model_without_tools_is_refused(gr
     ]
     menu = await terminal("init", *api).shows(r"(?s)Likely cost(.*)The model.*\[1\]: ")
     assert re.findall(r"ollama:(\S+) +\$[1-9]", menu[1]) == ["big:120b-cloud", "mine"] and "gemma" not in menu[1]
-    with pytest.raises(OwnerError, match="cannot call tools"):
-        await init_with(group, model="ollama:gemma")
     await init_with(group, model="ollama:mine")
     assert written(group).models.main.price.input > 0
 

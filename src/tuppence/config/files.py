@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from tuppence.config.mistakes import Mistake, first_mistake
 from tuppence.config.secrets import PROXY_VARIABLES, SEARCH_KEY, Secrets
-from tuppence.config.settings import BotSettings, ModelSettings, Settings
+from tuppence.config.settings import BotSettings, Settings
 from tuppence.core.errors import OwnerError
 
 
@@ -53,13 +53,6 @@ class Config:
     @property
     def data(self) -> Path:
         return self.folder / "data"
-
-    @property
-    def models(self) -> list[ModelSettings]:
-        """Every model that the settings name, in any role."""
-        settings = self.settings
-        own = [each.model for each in settings.bots] + [each.model for each in settings.chats]
-        return [model for model in (*vars(settings.models).values(), *own) if model]
 
     def token(self, bot: BotSettings) -> str:
         """Raises `OwnerError` if it is not set."""

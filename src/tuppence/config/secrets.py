@@ -140,7 +140,7 @@ class Secrets:
 
 
 def is_a_relays_key(
-    variable: str, models: Sequence[ModelSettings], former: Sequence[ModelSettings] = ()
+    variable: str, models: Collection[ModelSettings], former: Sequence[ModelSettings] = ()
 ) -> bool:
     """Whether a key goes or went to a relay, and none of the models sends it to its vendor."""
     relays = [(each.api_key_env, each.headers) for each in (*models, *former) if each.base_url]

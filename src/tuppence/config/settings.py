@@ -381,6 +381,14 @@ class Settings(Section):
         of_chats = {chat.persona for chat in self.chats if chat.persona}
         return {bot.persona for bot in self.bots} | of_chats
 
+    @property
+    def all_models(self) -> dict[str, ModelSettings]:
+        """Every model that is named, in any role, by its key."""
+        named = {f"models.{role}": model for role, model in self.models}
+        named |= {f"chats[{chat.id}].model": chat.model for chat in self.chats}
+        named |= {f"bots[{bot.name}].model": bot.model for bot in self.bots}
+        return {key: model for key, model in named.items() if model}
+
     @field_validator("chats")
     @classmethod
     def _only_the_served(cls, chats: list[ChatSettings], so_far: ValidationInfo) -> Any:

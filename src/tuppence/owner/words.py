@@ -1,7 +1,10 @@
-"""What the shell's commands say. The words are in `words.toml`, by key."""
+"""What the shell's commands say and ask. The words are in `words.toml`, by key."""
 
+import sys
 import tomllib
 from importlib import resources
+
+import typer
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_lines
@@ -22,3 +25,18 @@ def say(key: str, /, **blanks: object) -> None:
 
 def refusal(key: str, /, **blanks: object) -> OwnerError:
     return OwnerError(words(key, **blanks))
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty()
+
+
+def ask(key: str, default: str | None = None, *, secret: bool = False, **blanks: object) -> str:
+    """Without a terminal it raises `OwnerError`, in the words of `KEY-instead`."""
+    from tuppence.config.secrets import QUOTES
+
+    if not can_ask():
+        raise refusal(f"{key}-instead", **blanks)
+    question = words(key, **blanks)
+    answer: str = typer.prompt(question, default, hide_input=secret, show_default=bool(default))
+    return answer.strip(QUOTES)

@@ -212,7 +212,4 @@ def _unreadable_lines(env: str) -> list[int]:
 
 def _roster_basis(config: Config) -> object:
     """All that a roster is built from."""
-    settings = config.settings
-    of_chats = {chat.id: chat.model for chat in settings.chats if chat.model}
-    of_bots = {bot.name: bot.model for bot in settings.bots if bot.model}
-    return settings.models, settings.media.mode, of_chats, of_bots, config.secrets.variables
+    return config.settings.all_models, config.settings.media.mode, config.secrets.variables

@@ -130,7 +130,7 @@ class KnownModels:
             ModelSettings(**each) for each in _tables(*changes.replaced(self._app.db, "model"))
         ]
         if "base_url" not in table and is_a_relays_key(
-            facts.key_variable, self._app.config.models, former
+            facts.key_variable, self._app.config.settings.all_models.values(), former
         ):
             return "relays key"
         return None

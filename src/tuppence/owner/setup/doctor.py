@@ -2,26 +2,32 @@
 
 import asyncio
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 
+from tuppence.archive import soundness
+from tuppence.archive.connection import DamagedArchive
+from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.opening import for_a_command
+from tuppence.archive.searching import search_index, vectors
 from tuppence.bot.accounts import connected
+from tuppence.bot.health.clock import CheckedClock, offset_in_words
+from tuppence.bot.health.troubles import OVER_AFTER, Marker, Trouble
+from tuppence.bot.jobs.embeddings import searched_chats
+from tuppence.bot.tools.mcp import McpServers
 from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings
-from tuppence.core import extras
-from tuppence.core.chat import Place
-from tuppence.core.messenger import Delivered, Refused, Text
+from tuppence.core.chat import HOUR, MINUTE, Place
+from tuppence.core.messenger import Delivered, Text
 from tuppence.models.roster import build_roster
-from tuppence.models.types import Roster
-from tuppence.owner.setup.findings import Findings
-from tuppence.owner.setup.health import check_clock, check_health, check_mcp
+from tuppence.models.types import ToolSpec
+from tuppence.owner.setup.checkup import Checkup
 from tuppence.owner.setup.probes import probe_models
+from tuppence.owner.setup.workspace import trial_sandbox
+from tuppence.owner.words import say, words
 from tuppence.services.alerts import NoAlerts
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
@@ -33,125 +39,121 @@ from tuppence.telegram.client import Telegram
 
 LEAST_FREE_MB = 300
 CHATS_AT_ONCE = 8
-WEBHOOK_FAULT = "a webhook takes its messages; stop its program and call Telegram's deleteWebhook."
-PRIVACY_FAULT = (
-    "privacy mode hides most messages from it; make it an admin there, "
-    "or send /setprivacy to @BotFather, choose Disable, then remove it and add it again."
-)
+# What only a running bot can see. Polling here would take its messages.
+MET_WHILE_RUNNING = (Trouble.RIVAL, Trouble.DEAF, Trouble.JOB, Trouble.CLOCK)
+STILL_THERE = 5 * MINUTE  # A trouble that was met longer ago is only a warning.
 
 
 async def examine(config: Config) -> bool:
     """Runs every check and prints each finding as it comes. True if none is a failure."""
     settings = config.settings
-    found = Findings(config.secrets)
+    found = Checkup(config.secrets)
     began = time.time()
     config.personas({})  # A missing one ends it, as any fault of the settings does.
     with closing(for_a_command(config.data)) as db:
-        check_health(config, db, found)
         served = Chats(db, settings)
+        _check_archive(config, db, served, found)
         _check_files(config, found)
         for bot in settings.bots:
             with found.about(f"{bot.name} on Telegram"):
                 await _check_bot(config, bot, served, found)
-        mcp_tools = await check_mcp(config, found)
+        mcp_tools = await _check_mcp(config, found) if settings.mcp else []
         with found.about("models"):
             roster = build_roster(settings, config.secrets)
-            _check_video_extra(config, roster, found)
             caps = Caps(db, settings, served)
             budget = Budget(db, served, caps, time.time)
             models = Models(roster, db, served, caps, budget, NoAlerts(), time.time)
             await probe_models(config, models, found, mcp_tools)
-        with found.about("workspace"):
-            found.ok("workspace", await _try_workspace(config))
+        if settings.workspace.enabled:
+            with found.about("workspace"):
+                async with trial_sandbox(config) as sandbox:
+                    found.note(
+                        "ok-workspace",
+                        programs=", ".join(["a shell", *sandbox.programs, *sandbox.modules]),
+                    )
+        else:
+            found.note("ok-no workspace")
         cost = money(figures(db, since=began).by_purpose.get(CallPurpose.DOCTOR, 0))
-    print(f"\n{found.failures or 'Nothing'} to mend. The checks cost {cost}.")
+    say("doctor-done", failures=found.failures or "Nothing", cost=cost)
     return not found.failures
 
 
-def _check_files(config: Config, found: Findings) -> None:
-    free = shutil.disk_usage(config.data).free >> 20
-    fault = f"only {free} MB free; make room in {config.data}."
-    found.check(free >= LEAST_FREE_MB, "disk", f"{free:,} MB free", fault)
+def _check_archive(config: Config, db: Database, served: Chats, found: Checkup) -> None:
+    """Raises `ArchiveError` if it is unusable, since the other checks need it."""
+    if damage := soundness.damage_in(config.data):
+        raise DamagedArchive(damage)
+    soundness.try_writing(db)
+    found.note("ok-archive")
+    if not search_index.check(db):
+        found.note("warn-index")
+    if model := config.settings.models.embedding:
+        unfinished = vectors.unfinished(db, model.model, searched_chats(served))
+        if waiting := vectors.backlog(db, model.model, unfinished, time.time() - HOUR).messages:
+            found.note("warn-embedding", count=waiting)
 
+
+def _check_files(config: Config, found: Checkup) -> None:
+    settings = config.settings
+    for trouble in MET_WHILE_RUNNING:
+        if (ago := abs(time.time() - Marker(config.data, trouble).seen)) < OVER_AFTER:
+            key = "FAIL-met" if ago < STILL_THERE else "warn-met"
+            found.note(key, minutes=ago / MINUTE, trouble=words(f"met-{trouble}"))
+    free = shutil.disk_usage(config.data).free >> 20
+    found.check(free >= LEAST_FREE_MB, "disk", free=free, folder=config.data)
     env = config.folder / ".env"
     if env.exists() and env.stat().st_mode & 0o077:
-        found.warn(".env", f"other users may read it; run `chmod 600 {env}`.")
+        found.note("warn-env", file=env)
+    found.check(settings.telegram.chats, "chats", file=config.path.name)
+    for chat in config.document().get("chats", []):
+        if chat["id"] not in settings.telegram.chats + settings.telegram.owners:
+            found.note("warn-unserved", chat=chat["id"])
+    if not settings.telegram.owners:
+        found.note("warn-no owner")
 
+
+async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Checkup) -> None:
     settings = config.settings
-    fault = "`telegram.chats` is empty; say /addgroup to the bot in private."
-    found.check(settings.telegram.chats, config.path.name, "valid", fault)
-    written = {chat["id"] for chat in config.document().get("chats", [])}
-    for chat in written - {chat.id for chat in settings.chats}:
-        found.warn(f"[[chats]] {chat}", "it is not served; mend the id, or delete the entry.")
-
-
-def _check_video_extra(config: Config, roster: Roster, found: Findings) -> None:
-    """Only warns, since the bot works without it."""
-    perceives = roster.vision or roster.transcriber or any(m.sees for m in roster.chat_models)
-    if perceives and config.settings.media.mode != "off" and not extras.is_installed("video"):
-        needed: list[extras.Extra] = ["video", "mcp"] if config.settings.mcp else ["video"]
-        fault = (
-            "without the `video` extra the bot sees only the thumbnail of a video, and hears no "
-            f"video message; run `{extras.command_to_add(*needed)}`."
-        )
-        found.warn("videos", fault)
-
-
-async def _check_bot(config: Config, bot: BotSettings, served: Chats, found: Findings) -> None:
-    settings = config.settings
-    token = config.token(bot)
-    async with connected(token, settings.telegram, config.secrets.hint(bot.token_env)) as account:
-        handle = f"@{account.me.username}"
-        found.ok(handle, "Telegram accepts the token")
-        check_clock(account, found)
-        found.check(not await account.webhook(), handle, "no webhook", WEBHOOK_FAULT)
+    hint = config.secrets.hint(bot.token_env)
+    async with connected(config.token(bot), settings.telegram, hint) as account:
+        name = account.me.username
+        found.check(not await account.webhook(), "token", bot=name)
+        if account.last_response():
+            error = CheckedClock(time.time, account.last_response).error
+            found.check(not error, "clock", offset=offset_in_words(error))
+        else:
+            found.note("warn-clock")
         chats = (chat for chat in served if bot in served.bots(chat))
         await asyncio.gather(*(_check_chats(account, chats, found) for _ in range(CHATS_AT_ONCE)))
         if bot == settings.bots[0]:
-            await _check_alerts(config, account, found)
+            alert = Text(phrase(settings.defaults.language, "alert-test"))
+            for owner in settings.telegram.owners:
+                outcome = await account.post(Place(owner), alert, None)
+                found.check(isinstance(outcome, Delivered), "alert", owner=owner, bot=name)
 
 
-async def _check_chats(account: Telegram, chats: Iterator[int], found: Findings) -> None:
+async def _check_chats(account: Telegram, chats: Iterator[int], found: Checkup) -> None:
     """Checks that the bot may read and post in each chat. Several workers share `chats`."""
     for chat in chats:
-        subject = f"@{account.me.username} in {chat}"
-        can_post = await account.can_post(chat)
-        if can_post is None:
-            fault = "Telegram would not say; if it is now a supergroup, run the bot to follow it."
-            found.warn(subject, fault)
-        elif not can_post:
-            fault = "it cannot post; add or unmute it there, or mend the id in `telegram.chats`."
-            found.fail(subject, fault)
-        else:
-            fine = "it may post, and privacy mode is not in the way"
-            found.check(await account.hears_all(chat), subject, fine, PRIVACY_FAULT)
+        match await account.can_post(chat):
+            case None:
+                key = "warn-chat"
+            case False:
+                key = "FAIL-muted"
+            case True:
+                key = "ok-chat" if await account.hears_all(chat) else "FAIL-deaf"
+        found.note(key, bot=account.me.username, chat=chat)
 
 
-async def _check_alerts(config: Config, account: Telegram, found: Findings) -> None:
-    """Sends each owner a test alert."""
-    settings = config.settings
-    if not settings.telegram.owners:
-        fault = "they reach only the log; put your user id in `telegram.owners`."
-        found.warn("alerts", fault)
-    alert = Text(phrase(settings.defaults.language, "alert-test"))
-    for owner in settings.telegram.owners:
-        outcome = await account.post(Place(owner), alert, None)
-        fix = "try again"
-        if isinstance(outcome, Refused):
-            fix = f"they must open https://t.me/{account.me.username} and press Start"
-        fault = f"one did not reach owner {owner}; {fix}."
-        found.check(isinstance(outcome, Delivered), "alerts", f"one reached owner {owner}", fault)
-
-
-async def _try_workspace(config: Config) -> str:
-    """Starts the sandbox, and says what it offers. Raises `OwnerError` if it does not run."""
-    if not config.settings.workspace.enabled:
-        return "off"
-    from tuppence.workspace import Workspaces
-
-    # A running bot has its proxy in the usual folder.
-    with tempfile.TemporaryDirectory(dir=config.data) as root:
-        workspaces = await Workspaces.open(config.settings.workspace, Path(root))
-        await workspaces.close()
-    found = ", ".join(workspaces.programs + workspaces.modules)
-    return f"the sandbox runs, with {found or 'a shell alone'}"
+async def _check_mcp(config: Config, found: Checkup) -> list[ToolSpec]:
+    """Starts each server. Returns the tools that a model would be offered."""
+    tools = []
+    with found.about("MCP"):
+        servers = McpServers(config.settings.mcp, config.secrets)
+        try:
+            for problem in await servers.problems():
+                found.note("FAIL-mcp", problem=problem)
+            if tools := [tool.spec for tool in servers.tools()]:
+                found.note("ok-mcp", tools=", ".join(tool.name for tool in tools))
+        finally:
+            await servers.close()
+    return tools

@@ -1,7 +1,9 @@
 """Finds the owner and the group for `init`: the owner opens one link for each in Telegram."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from secrets import token_hex
 
 from tuppence.bot.accounts import connected
@@ -10,18 +12,24 @@ from tuppence.config.phrases import phrase
 from tuppence.config.settings import Settings
 from tuppence.core.chat import Place, is_private
 from tuppence.core.messenger import Event, IncomingMessage, Migrated, Outcome, Refused, Text
-from tuppence.owner.setup.template import Values
+from tuppence.owner.words import say
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
 
 
-async def meet(token: str, settings: Settings) -> Values:
-    """The owner and the group, unless the options have named the chats."""
+async def meet(token: str, settings: Settings) -> tuple[list[int], list[int]]:
+    """The owners and the chats. It waits only for those that the options have not named."""
+    owners, chats = settings.telegram.owners, settings.telegram.chats
     async with connected(token, settings.telegram) as account:
-        meeting = Meeting(account, token, settings)
-        for chat in settings.telegram.chats:
-            await meeting.say_if_deaf(chat)
-        return {} if settings.telegram.chats else await meeting.until_paired()
+        meeting = Meeting(account, settings)
+        if not chats:
+            owners = owners or [await meeting.owner()]
+            chats = [await meeting.group(GroupLink.of(owners[0], token, chats_served=0))]
+        for chat in chats:
+            if not await account.hears_all(chat):
+                say("init-deaf", notice=phrase("en", "pair-deaf"))
+                await meeting.post(chat, "pair-deaf")
+    return owners, chats
 
 
 @dataclass
@@ -29,77 +37,56 @@ class Meeting:
     """Prints the links, and watches the bot's messages until the owner has opened them."""
 
     account: Telegram
-    token: str
     settings: Settings
-    _link: GroupLink | None = None  # set once the owner is known
 
-    async def until_paired(self) -> Values:
-        """The last batch is never acknowledged, so `run` gets whatever was asked right after."""
+    async def owner(self) -> int:
         code = CODE_PREFIX + token_hex(8)
-        if owners := self.settings.telegram.owners:
-            await self._invite(owners[0])
-        else:
-            print(
-                "\nOpen this link and press Start. It makes you the owner, so keep it to yourself."
-            )
-            print(f"\n    https://t.me/{self.account.me.username}?start={code}\n", flush=True)
-        paired: asyncio.Future[Values] = asyncio.Future()
+        say("init-owner link", bot=self.account.me.username, code=code)
+        return await self._wait_for(partial(self._owner_in, code))
 
-        async def handle(events: list[Event]) -> None:
-            for event in events:
-                if self._link:
-                    if group := await self._group_from(self._link, event):
-                        found = {"chats": [group], "owners": owners or [self._link.owner]}
-                        paired.set_result({("telegram", key): found[key] for key in found})
-                        await asyncio.Future()  # To return would acknowledge the batch.
-                elif (
-                    isinstance(event, IncomingMessage)
-                    and start_code(event) == code
-                    and is_private(event.message.chat)
-                ):
-                    print(f"✓ The owner is {event.message.sender.name!r}.")
-                    await self._invite(event.message.chat)
+    async def group(self, link: GroupLink) -> int:
+        urls = link.urls(self.account.me)
+        say("init-group link", offer=phrase("en", "pair-link", **urls))
+        await self.post(link.owner, "pair-link", **urls)
+        return await self._wait_for(partial(self._group_in, link))
 
-        polling = asyncio.create_task(poll(self.account, handle))
-        try:
-            await next(asyncio.as_completed([paired, polling]))
-        finally:
-            polling.cancel()
-        return paired.result()
-
-    async def say_if_deaf(self, chat: int) -> None:
-        """Tells a group, and the terminal, if privacy mode hides its messages from the bot."""
-        if not await self.account.hears_all(chat):
-            print(f"! The bot says in the group: {phrase('en', 'pair-deaf')}")
-            await self._say(chat, "pair-deaf")
-
-    async def _group_from(self, link: GroupLink, event: Event) -> int | None:
-        """The group that the owner has just brought the bot into, once it is greeted."""
-        if link.is_opened_anonymously(event):
-            await self._say(link.owner, "pair-anonymous")
-        if not (group := link.group_in(event)):
-            return None
-        chat, title = group
-        while isinstance(outcome := await self._say(chat, "pair-done"), Migrated):
-            chat = outcome.new
-        if isinstance(outcome, Refused) and outcome.muted:
-            print(f"! The bot may not post in {title!r}. Allow that, and open the link again.")
-            return None
-        print(f"✓ The group is {title!r}.")
-        await self.say_if_deaf(chat)
-        return chat
-
-    async def _invite(self, owner: int) -> None:
-        """Gives the owner the link that adds the bot to a group."""
-        self._link = GroupLink.of(owner, self.token, chats_served=0)
-        urls = self._link.urls(self.account.me)
-        print(
-            f"\nThe bot is sending you this too.\n\n{phrase('en', 'pair-link', **urls)}\n",
-            flush=True,
-        )
-        await self._say(owner, "pair-link", **urls)
-
-    async def _say(self, chat: int, key: str, **blanks: str) -> Outcome:
+    async def post(self, chat: int, key: str, **blanks: str) -> Outcome:
         names = {"name": self.settings.bots[0].name, "username": self.account.me.username}
         text = phrase(self.settings.defaults.language, key, **names, **blanks)
         return await self.account.post(Place(chat), Text(text), None)
+
+    async def _owner_in(self, code: str, event: Event) -> int | None:
+        match event:
+            case IncomingMessage(message) if start_code(event) == code and is_private(message.chat):
+                say("init-owner", name=message.sender.name)
+                return message.chat
+        return None
+
+    async def _group_in(self, link: GroupLink, event: Event) -> int | None:
+        """The group that the owner has just brought the bot into, once it is greeted."""
+        if link.is_opened_anonymously(event):
+            await self.post(link.owner, "pair-anonymous")
+        if not (group := link.group_in(event)):
+            return None
+        chat, title = group
+        while isinstance(outcome := await self.post(chat, "pair-done"), Migrated):
+            chat = outcome.new
+        is_muted = isinstance(outcome, Refused) and outcome.muted
+        say("init-muted" if is_muted else "init-group", title=title)
+        return None if is_muted else chat
+
+    async def _wait_for(self, id_in: Callable[[Event], Awaitable[int | None]]) -> int:
+        """The last batch is never acknowledged, so `run` gets whatever was asked right after."""
+        found = asyncio.Future[int]()
+
+        async def handle(events: list[Event]) -> None:
+            for event in events:
+                if id := await id_in(event):
+                    found.set_result(id)
+                    await asyncio.Future()  # To return would acknowledge the batch.
+
+        polling = asyncio.create_task(poll(self.account, handle))
+        try:
+            return await next(asyncio.as_completed([found, polling]))
+        finally:
+            polling.cancel()

@@ -6,50 +6,38 @@ from typing import Any
 
 import httpx2
 
-from tuppence.config.secrets import Secrets
-from tuppence.core.errors import OwnerError
 from tuppence.models.catalog import OLLAMA_CLOUD_MODELS, OLLAMA_CLOUD_PRICE
 from tuppence.models.providers import PROVIDERS
 
 USUAL = httpx2.URL(PROVIDERS["ollama"].url)
-NO_TOOLS = "cannot call tools, so nobody would hear it; choose one that can."
+CLOUD_PRICE = {"input": OLLAMA_CLOUD_PRICE.input, "output": OLLAMA_CLOUD_PRICE.output}
 
 
 class Ollama:
-    def __init__(self, secrets: Secrets) -> None:
-        self._url = address(secrets.get("OLLAMA_HOST") or "")
-        self._listed: dict[str, dict[str, Any]] = {}
+    def __init__(self, host: str) -> None:
+        self._url = address(host)
+        self.talkers: list[str] = []  # the models that can call tools
+        self._in_the_cloud: list[str] = []
         with suppress(httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
             response = httpx2.get(f"{self._url}/api/tags", timeout=2, trust_env=False)
-            self._listed = {f"ollama:{model['name']}": model for model in response.json()["models"]}
-
-    def talkers(self) -> list[str]:
-        return [model for model in self._listed if "embed" not in model and self._has_tools(model)]
+            for model in response.json()["models"]:
+                name = f"ollama:{model['name']}"
+                # An old Ollama names no capabilities.
+                if "embed" not in name and "tools" in (model.get("capabilities") or "tools"):
+                    self.talkers.append(name)
+                if model.get("remote_host"):
+                    self._in_the_cloud += name, name.removesuffix(":latest")
 
     def table_for(self, model: str) -> dict[str, Any]:
-        """The `[models.main]` table of any model. Raises `OwnerError` if it cannot call tools."""
+        """The `[models.main]` table of any model."""
         table: dict[str, Any] = {"model": model}
-        if not model.startswith("ollama:"):
-            return table
-        if not self._has_tools(model):
-            raise OwnerError(f"{model} {NO_TOOLS}")
-        # The bot does not read OLLAMA_HOST, so an unusual address is written down.
-        if f"{self._url}/v1" != str(USUAL):
-            table |= {"base_url": f"{self._url}/v1", "price": {"request": 0}}
-        if self._details(model).get("remote_host") or re.search(OLLAMA_CLOUD_MODELS, model):
-            table["price"] = {
-                "input": OLLAMA_CLOUD_PRICE.input,
-                "output": OLLAMA_CLOUD_PRICE.output,
-            }
+        if model.startswith("ollama:"):
+            # The bot does not read OLLAMA_HOST, so an unusual address is written down.
+            if f"{self._url}/v1" != str(USUAL):
+                table |= {"base_url": f"{self._url}/v1", "price": {"request": 0}}
+            if model in self._in_the_cloud or re.search(OLLAMA_CLOUD_MODELS, model):
+                table["price"] = CLOUD_PRICE
         return table
-
-    def _details(self, model: str) -> dict[str, Any]:
-        return self._listed.get(model) or self._listed.get(f"{model}:latest", {})
-
-    def _has_tools(self, model: str) -> bool:
-        return "tools" in (
-            self._details(model).get("capabilities") or "tools"
-        )  # An old one does not say.
 
 
 def address(ollama_host: str) -> str:

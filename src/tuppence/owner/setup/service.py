@@ -9,44 +9,19 @@ from pathlib import Path
 
 from tuppence.config.editing import write
 from tuppence.config.files import Config, read_text
-from tuppence.core.errors import OwnerError
 from tuppence.owner.setup.template import template
+from tuppence.owner.words import refusal, say, words
 
 ODD = re.compile(r"""[%$"'\\\n]""")  # systemd gives these a meaning
-FOR_THE_WORKSPACE = (
-    "# The workspace is on. Its sandbox needs namespaces and mounts, so those are not restricted.\n"
-)
-EXPLANATION = """\
-Wrote {unit}.
-
-It runs the bot as {user}, starts it at boot and restarts it if it stops. The bot can write only to
-its own folder and cannot gain privileges. The unit's comments explain the rest.
-
-Stop any `tuppence run` of yours, then:
-
-    sudo install -m 644 {unit} /etc/systemd/system/
-    sudo systemctl daemon-reload
-    sudo systemctl enable {name}
-    sudo systemctl restart {name}
-
-To read its log: sudo journalctl -fu {name}
-"""
-AS_ROOT = (
-    "! The folder is root's, so the bot would run as root. An ordinary user is safer: log in as "
-    "one who may use sudo, install tuppence, move the folder there, and run this again."
-)
 
 
 def write_unit(config: Config, name: str, *, force: bool) -> None:
     """Writes the unit, and prints how to install it."""
     program = Path(sys.argv[0]).absolute()
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
-        raise OwnerError("--name may hold only letters, digits, dots and dashes.")
+        raise refusal("service-bad name")
     if odd := ODD.search(f"{program} {config.path} {config.data.resolve()}"):
-        raise OwnerError(
-            f"systemd would misread the {odd[0]!r} in {config.path} or {program}; "
-            "use a plainer path."
-        )
+        raise refusal("service-odd path", sign=odd[0], config=config.path, program=program)
     uid = config.path.stat().st_uid  # not our own, which is root's under sudo
     user = next((entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == uid), str(uid))
     text = template("unit.service").format(
@@ -62,19 +37,16 @@ def write_unit(config: Config, name: str, *, force: bool) -> None:
     )
     unit = config.folder / f"{name}.service"
     if unit.exists() and read_text(unit) != text and not force:
-        raise OwnerError(
-            f"{unit} exists and differs from what is needed now; replace it with --force."
-        )
+        raise refusal("service-exists", unit=unit)
     write(unit, text)
-    print(EXPLANATION.format(unit=shlex.quote(str(unit)), user=user, name=name))
+    say("service-written", unit=shlex.quote(str(unit)), user=user, name=name)
     if uid == 0:
-        print(AS_ROOT)
+        say("service-as root")
 
 
 def _restrictions(config: Config, uid: int) -> str:
     """The unit's lines that limit what the bot may ask of the kernel."""
     if not config.settings.workspace.enabled:
         return template("strict.conf")
-    if uid == 0:  # Root needs its capabilities to hand a command to another user.
-        return FOR_THE_WORKSPACE
-    return FOR_THE_WORKSPACE + "CapabilityBoundingSet=\n"
+    # Root needs its capabilities to hand a command to another user.
+    return words("service-workspace") + ("CapabilityBoundingSet=\n" if uid else "")

@@ -7,49 +7,51 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
-import tomlkit
-
-from tuppence.config.editing import write
+from tuppence.config.editing import with_values, write
 from tuppence.config.files import Config, read_text
 from tuppence.core.errors import OwnerError
+from tuppence.owner.words import refusal, say
 from tuppence.workspace import Workspaces, equipment
 from tuppence.workspace.sandbox import SYSTEM_PATH
 
 OLDEST_BUBBLEWRAP = (0, 8)
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-APPARMOR_STEPS = """\
-This system lets only listed programs make a sandbox. That is left for root:
-
-    sudo apt install bubblewrap apparmor-profiles
-    sudo ln -s /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
-    sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict
-
-Then run `tuppence workspace` again."""
 TRIAL = """python3 -W error::UserWarning -c '
 import openpyxl, pandas, PIL.Image, matplotlib.pyplot as plt
 pandas.Series({"张伟": 1}).plot.bar()
 plt.savefig("/tmp/chart.png")
 ' && ffmpeg -v error -f lavfi -i color=d=0.1 /tmp/clip.gif"""
-RESTART = """\
-Restart the bot to use it. Under systemd, the unit must allow the sandbox: run
-`tuppence service --force`, and then as root the commands that it prints."""
 
 
 def set_up(config: Config, mirror: str | None) -> None:
     """Raises `OwnerError`, and leaves the settings as they were, unless everything works."""
     config.data.mkdir(0o700, parents=True, exist_ok=True)
     asyncio.run(_equip(config, mirror or equipment.CONDA_FORGE))
-    document = tomlkit.parse(read_text(config.path))
-    document.setdefault("workspace", tomlkit.table())["enabled"] = True
-    write(config.path, tomlkit.dumps(document))
-    print(f"✓ The workspace is on in {config.path.name}.")
-    for place in (config.settings.defaults, *config.settings.chats):
-        if "workspace" not in place.tools:
-            print('! A `tools` list there lacks "workspace"; add it wherever you want it.')
-            break
-    print(RESTART)
+    write(config.path, with_values(read_text(config.path), {("workspace", "enabled"): True}))
+    say("workspace-on", file=config.path.name)
+    settings = config.settings
+    if any("workspace" not in each.tools for each in (settings.defaults, *settings.chats)):
+        say("workspace-not a tool")
+
+
+@asynccontextmanager
+async def trial_sandbox(config: Config) -> AsyncIterator[Workspaces]:
+    """One beside that of a running bot. Raises `OwnerError` if it does not run."""
+    with tempfile.TemporaryDirectory(dir=config.data) as root:
+        try:
+            workspaces = await Workspaces.open(config.settings.workspace, Path(root))
+        except OwnerError as error:
+            if os.geteuid() and APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text() == "1\n":
+                raise refusal("workspace-apparmor", problem=error) from None
+            raise
+        try:
+            yield workspaces
+        finally:
+            await workspaces.close()
 
 
 async def _equip(config: Config, channel: str) -> None:
@@ -58,40 +60,20 @@ async def _equip(config: Config, channel: str) -> None:
     may_bring_sandbox = sys.platform == "linux" and os.geteuid() != 0
     sandbox = ["bubblewrap"] if may_bring_sandbox and not _has_bubblewrap() else []
     if sandbox and not (tools / "bin/bwrap").exists():
-        print("Installing bubblewrap…")
+        say("workspace-bubblewrap")
         await equipment.install(tools, sandbox, channel)
-    problem = await _trial(config)
-    print("✓ The sandbox runs.")
-    if problem:
+    if await _problem(config):
         video = [] if shutil.which("ffmpeg", path=SYSTEM_PATH) else ["ffmpeg"]
-        print(f"Installing into {tools}, which takes a few minutes…")
+        say("workspace-installing", folder=tools)
         await equipment.install(tools, [*sandbox, *equipment.FOR_CHARTS.split(), *video], channel)
-        if problem := await _trial(config):
-            raise OwnerError(
-                f"The programs are installed, but fail in the sandbox ({problem}); "
-                "check `workspace.toolchain` and `workspace.memory_mb`, or report this."
-            )
-    print(
-        "✓ It has Python with pandas, matplotlib, openpyxl and Pillow, a Chinese font and ffmpeg."
-    )
+        if problem := await _problem(config):
+            raise refusal("workspace-fails", problem=problem)
 
 
-async def _trial(config: Config) -> str:
-    """Draws a Chinese chart and makes a GIF in the sandbox. Returns what went wrong, if anything.
-
-    Raises `OwnerError` if the sandbox itself does not run.
-    """
-    with tempfile.TemporaryDirectory(dir=config.data) as root:  # A running bot has the usual one.
-        try:
-            workspaces = await Workspaces.open(config.settings.workspace, Path(root))
-        except OwnerError as error:
-            if os.geteuid() and APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text() == "1\n":
-                raise OwnerError(f"{error}\n\n{APPARMOR_STEPS}") from None
-            raise
-        try:
-            result = await workspaces.run("probe", TRIAL)
-        finally:
-            await workspaces.close()
+async def _problem(config: Config) -> str:
+    """Draws a Chinese chart and makes a GIF in the sandbox. Says what went wrong, if anything."""
+    async with trial_sandbox(config) as workspaces:
+        result = await workspaces.run("probe", TRIAL)
     if result.status == 0:
         return ""
     return result.limit or result.output.strip().rpartition("\n")[2] or f"exit {result.status}"

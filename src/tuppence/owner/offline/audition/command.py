@@ -40,13 +40,14 @@ def trials_for(
 
 def _named(config: Config, name: str, price: dict[str, float] | None) -> ModelSettings:
     """A model's settings. It takes the address and key of a configured one of its provider."""
+    known = config.settings.all_models.values()
     given = made_up(models={"main": {"model": name, "price": price}})
     model = parse(given, "the options").models.main
-    if same := next((each for each in config.models if each.model == name), None):
+    if same := next((each for each in known if each.model == name), None):
         return with_keys(same, price=model.price or same.price)
     provider = f"{name.partition(':')[0]}:"
-    if not (kin := next((each for each in config.models if each.model.startswith(provider)), None)):
-        if is_a_relays_key(model.key_variable, config.models, _former_models(config)):
+    if not (kin := next((each for each in known if each.model.startswith(provider)), None)):
+        if is_a_relays_key(model.key_variable, known, _former_models(config)):
             raise OwnerError(
                 f"Your {model.key_variable} is a relay's key, so {name} cannot use it."
             )
