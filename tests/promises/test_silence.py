@@ -133,7 +133,7 @@ async def test_a_task_that_ends_on_a_full_disk_is_posted_later_and_paid_once(gro
 
 
 @pytest.mark.parametrize("table", ["messages", "pins"])
-async def test_a_damaged_archive_is_told_even_where_nobody_looks(group, examine, monkeypatch, caplog, table):
+async def test_a_damaged_archive_is_told_even_where_nobody_looks(group, monkeypatch, caplog, table):
     await group.start()
     await group.ask()
     await group.stop()
@@ -143,8 +143,8 @@ async def test_a_damaged_archive_is_told_even_where_nobody_looks(group, examine,
     group.telegram.say("hello", sender=BO)
     [alert] = await eventually(lambda: alerts(group))
     assert "is damaged" in alert and "restore a backup" in alert
-    with pytest.raises(OwnerError, match="is damaged"):
-        await examine()
+    status, _, errors = await group.cli("doctor")
+    assert status == 1 and "damaged" in errors and "backup" in errors
     await group.stop()
     caplog.clear()
 
