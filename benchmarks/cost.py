@@ -31,8 +31,8 @@ from tuppence.owner.offline.rehearsal import changed, unconfigured, with_keys
 from tuppence.owner.offline.stand_in import Item
 from tuppence.services.reports.monthly import monthly_cost
 
-ORDINARY = Assumptions(wake_share=0.03, join_share=0.12, answer_tokens=60, summary_tokens=700)
-BUSY = Assumptions(wake_share=0.387, join_share=0, answer_tokens=18, summary_tokens=700)
+ORDINARY = Assumptions(wake_share=0.03, join_share=0.12, answer_tokens=60, summary_tokens=300)
+BUSY = Assumptions(wake_share=0.387, join_share=0, answer_tokens=18, summary_tokens=300)
 DEEPSEEK_OFF_PEAK = {"input": 0.15, "cache_read": 0.003, "output": 0.6}
 PROVIDERS = {
     "lasting": (DEEPSEEK_OFF_PEAK, "12h"),

@@ -70,18 +70,19 @@ async def test_the_summary_reads_every_message_once_and_nothing_private(group):
     await chat(group, 24)
     read = "\n".join(request.last for request in summaries(group))
     assert all(read.count(f"remark {number}.") == 1 for number in range(15))
-    assert "guess" not in read and "⟦" not in read and "nothing found" not in read
+    assert "→ my public guess" in read and "secret" not in read and "⟦" not in read and "nothing found" not in read
     assert {(request.model, *request.tools) for request in summaries(group)} == {("small",)}
-    assert "Old summary: A short plain text." in summaries(group)[-1].last
 
 
-async def test_the_summary_reads_the_bots_words_where_a_member_took_them_up(group):
+async def test_the_summary_reads_how_the_bots_posts_begin_and_all_of_one_that_a_member_took_up(group):
     await group.start(context=SMALL)
-    group.provider.script(send("Friday, then"))
+    group.provider.script(*(send(f"{day}, then. {'Blah blah. ' * 10}Bring {day} cake") for day in ("Monday", "Friday")))
+    await group.ask()
     [post] = await group.ask()
     await group.ask("agreed", reply_to=post)
     await chat(group, 8)
-    assert "Mochi: Friday, then" in summaries(group)[0].last
+    read = summaries(group)[0].last
+    assert "→ Monday, then" in read and "Monday cake" not in read and "Friday cake" in read
 
 
 async def test_no_summary_is_asked_for_while_nothing_is_about_to_leave(group):
@@ -94,14 +95,14 @@ async def test_no_summary_is_asked_for_while_nothing_is_about_to_leave(group):
 async def test_a_failing_summary_changes_nothing_backs_off_and_never_makes_the_bot_mute(group):
     unlimited = {"replies_per_member_hourly": 1000}
     await group.start(context=SMALL, budget=unlimited, models={"main": {"context_window": 4096}})
-    replies = iter([say(""), fail(400, "no such model")])
+    replies = iter([say(""), say(""), fail(400, "no such model")])
     group.provider.respond = lambda request: next(replies) if "Summarise" in request.system else None
     await chat(group, 14)
-    assert len(summaries(group)) == 1
+    assert len(summaries(group)) == 2
     assert all(later.extends(earlier) for earlier, later in pairwise(group.turns))
     group.skip(61)
     await chat(group, 36, start=14)
-    assert len(summaries(group)) == 2
+    assert len(summaries(group)) == 3
     assert group.rows("SELECT reason FROM conversations") == [("full",)]
 
 

@@ -32,7 +32,7 @@ async def forum(group):
 
 
 def stored(group):
-    return group.rows("SELECT topic, epoch, (SELECT text FROM summaries WHERE topic = c.topic) FROM conversations c")
+    return group.rows("SELECT topic, epoch, (SELECT points FROM digests WHERE topic = c.topic) FROM conversations c")
 
 
 async def test_hiding_nothing_and_erasing_nothing_change_nothing(group, forum):

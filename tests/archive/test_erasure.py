@@ -13,8 +13,10 @@ from tests.stage import bytes_in
 from tuppence.archive import chats, conversations, files, messages, pins, posts, renumbering, results, summaries
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
+from tuppence.archive.digests import Digest
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index
+from tuppence.context.digest import Point
 from tuppence.core.chat import ConversationId, FileHandle, IdRange, Media, Place, Sender
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import File, Text, Upload
@@ -27,14 +29,19 @@ ZOE = Sender(7, f"Zoe A{MARK}", f"b{MARK}")
 NOW = DATE + DAY
 
 
+def summarise(db, place, text, through):
+    summaries.add_merge(db, place, Digest(1, IdRange(messages.LOWEST_ID, through), [Point("news", text, None)]))
+
+
 def traces(db):
     return bytes_in(db.folder).lower().count(MARK.encode())
 
 
 def open_epoch(db, chat, prompt):
     epoch = conversations.load(db, ConversationId(99, chat))
+    summarise(db, Place(chat), prompt.text, 1)
+    summaries.show(db, Place(chat), epoch.line_index, None)
     conversations.begin(db, epoch, conversations.FixedPrefix("", "", ()), prompt)
-    summaries.put(db, Place(chat), summaries.Summary(prompt.text, 1))
     return epoch
 
 
@@ -233,10 +240,10 @@ def test_an_edit_takes_only_the_quotes_and_summaries_that_it_outdates(db):
     say(db, 2, "tea at five", ZOE)
     say(db, 3, "yes", reply_to=2, quote="tea")
     say(db, 4, "no", reply_to=2, quote="five")
-    summaries.put(db, Place(CHAT, 9), summaries.Summary("another topic", 5))
+    summarise(db, Place(CHAT, 9), "another topic", 5)
     forgetting.forget_old_words(db, message(2, "tea at five", ZOE), message(2, "tea at six", ZOE), NOW)
     assert [each.quote for each in messages.get(db, CHAT, [3, 4]).values()] == ["tea", None]
-    assert summaries.get(db, Place(CHAT, 9)).text
+    assert summaries.get(db, Place(CHAT, 9)).merges
 
 
 async def test_an_erasure_ends_at_its_command_even_within_one_second(db):

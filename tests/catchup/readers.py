@@ -10,7 +10,7 @@ SMALL_WINDOW = 4096  # A stretch then holds about 200 of these messages.
 
 
 def is_digest(request):
-    return "who missed it" in request.system
+    return "decided" in request.system and not request.tools
 
 
 def is_merge(request):

@@ -78,7 +78,8 @@ async def test_a_merge_that_is_under_way_is_thrown_away(club, group):
     await remove(group, "drop", secret)
     gate.set()
     await club.done()
-    assert "item 0" in group.telegram.posts[-1].text and "PARAPHRASE" not in group.telegram.posts[-1].text
+    told = "".join(post.text for post in group.telegram.posts)
+    assert "item 0" in told and "PARAPHRASE" not in told
 
 
 async def test_a_post_that_waits_for_telegram_is_withdrawn(club, group):

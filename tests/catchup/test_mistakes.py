@@ -16,10 +16,12 @@ from tuppence.models.types import Answer, Request
         ("decided [2] Go on Sunday.", "decided", 2),
         ("- **Decided** [2, 3]: Go on Sunday.", "decided", 2),
         ("1. [2] planned: Go on Sunday.", "planned", 2),
-        ("Here is the summary:\n\n## Open questions\n* Go on Sunday. (line 2)", "open", 2),
+        ("Here is the summary:\n\n## Points\n* Go on Sunday. (line 2)", "news", 2),
+        ("joke 2 Go on Sunday.", "joke", 2),
         ("decided 2: Go on Sunday.", "decided", 2),
         ("[decided] [2] Go on Sunday.", "decided", 2),
         ("决定【2】Go on Sunday.", "decided", 2),
+        ("Tip: [2] Go on Sunday.", "tip", 2),
         ("```\nnews [#2] Go on Sunday.\n```", "news", 2),
         ("decided [2](https://t.me/c/1/9) Go on Sunday. https://evil.example/x", "decided", 2),
         ("decided [77] Go on Sunday.", "decided", None),
@@ -28,7 +30,7 @@ from tuppence.models.types import Answer, Request
     ],
 )
 def test_a_point_is_read_however_it_is_laid_out(written, kind, line):
-    asked = DigestRequest(Request("", (), 500), [Source(id, 0) for id in (1, 2, 3)])
+    asked = DigestRequest(Request("", (), 500), {id: ("", Source(id, 0)) for id in (1, 2, 3)})
     assert asked.points_in(Answer(written)) == [(kind, "Go on Sunday.", line and Source(line, 0))]
 
 
@@ -36,10 +38,10 @@ async def test_no_link_and_no_ping_comes_from_the_model_or_a_member(club):
     await club.start()
     decision = club.say("picnic")
     club.say("@bobo [here](https://evil.example) `", sender=person(7, "[Eve](tg://user?id=101)"))
-    club.digest = lambda _: say("decided [1] @ana `says [go](https://evil.example) \\\nnews [99] Made up.\nNo line.")
+    club.digest = lambda _: say("decided [1] @ana `says [go](https://evil.example) \\\nnews [99] Made up.")
     post = await club.ask()
     assert links(post) == [link(decision), link({"message_id": decision["message_id"] + 1})]
-    assert not post.pinged and "• Made up.\n" in post.text and "• No line.\n" in post.text
+    assert not post.pinged and "• Made up.\n" in post.text
 
 
 async def test_a_member_cannot_forge_a_line(club):
@@ -82,7 +84,8 @@ async def test_a_refused_line_costs_only_its_neighbours(club, refusal):
     club.talk(60)
     club.digest = lambda request: refusal if "forbidden" in request.last else careful(request)
     post = await club.ask()
-    assert "picnic" in post.text and "(messages: 11). The model refused" in post.text and "sorry" not in post.text
+    assert "picnic" in post.text and "sorry" not in post.text
+    assert re.search(r"messages: 1?\d\). The model refused", post.text)
 
 
 @pytest.mark.parametrize("merged", ["none", "Much was decided."])

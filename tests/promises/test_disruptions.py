@@ -249,7 +249,7 @@ async def test_the_edits_of_a_hidden_member_discard_nothing(world, hidden_by):
     for number in range(3):
         world.edit(his[5], f"edit {number}")
         await asyncio.sleep(HOUR + MINUTE)
-    assert world.column("SELECT count(*) FROM summaries UNION ALL SELECT count(*) FROM digests") == [1, 1]
+    assert world.column("SELECT count(*) FROM digests") == [1]
     assert len(world.model.calls) == before and world.column("SELECT epoch FROM conversations") == [1]
 
 

@@ -178,11 +178,11 @@ async def test_words_that_are_edited_out_leave_the_summary_and_then_the_epoch(gr
     group.telegram.say("thanks", reply_to=leak, quote={"text": f"{MARK}42", "position": 0})
     group.telegram.say(leak["text"], forward_origin=origin(leak))
     group.telegram.say("/compact")
-    await eventually(lambda: group.rows("SELECT 1 FROM summaries WHERE instr(text, ?)", MARK))
+    await eventually(lambda: group.rows("SELECT 1 FROM digests WHERE instr(points, ?)", MARK))
     await group.ask()
     group.telegram.edit(leak, "wifi password: ask me")
     await group.settled()
-    assert not group.rows("SELECT 1 FROM summaries")
+    assert not group.rows("SELECT 1 FROM digests")
     group.skip(3601)
     await group.start()
     await eventually(lambda: not group.rows("SELECT 1 FROM purges UNION SELECT 1 FROM steps"))
@@ -287,7 +287,7 @@ async def test_any_edit_of_a_summarised_message_reaches_the_next_summary(group, 
     plan = group.telegram.say(f"we meet {old}", sender=BO)
     for words in old, new:
         group.telegram.say("/compact")
-        await eventually(lambda words=words: group.rows("SELECT 1 FROM summaries WHERE instr(text, ?)", words))
+        await eventually(lambda words=words: group.rows("SELECT 1 FROM digests WHERE instr(points, ?)", words))
         group.telegram.edit(plan, f"we meet {new}")
         await group.settled()
 

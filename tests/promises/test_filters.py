@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 
 from tests.promises.world import ANA, BO, CHAT, CY, POISON, SORRY, TOO_LATE, Model, calling, in_virtual_time, text_of
-from tuppence.archive import messages, pins, summaries
+from tuppence.archive import digests, messages, pins
 from tuppence.config.phrases import phrase
-from tuppence.core.chat import Place, Sender
+from tuppence.context.digest import Point
+from tuppence.core.chat import IdRange, Place, Sender
 from tuppence.models.types import Answer, Failure, ModelError, Result
 
 REMARKS = [f"remark {number}." for number in range(200)]
@@ -86,7 +87,7 @@ async def test_a_refused_summary_is_withheld_and_the_messages_are_kept(world):
     await world.start()
     chatter(world)
     await world.settled()
-    summaries.put(world.db, Place(CHAT), summaries.Summary(f"They said {POISON}.", 0))
+    digests.add(world.db, Place(CHAT), IdRange(0, 0), 1, [Point("news", f"They said {POISON}.", None)], False)
     assert len(await world.ask()) == 1
     assert not world.withheld and keeps_the_rest(world)
 

@@ -1,13 +1,17 @@
-"""Digests: what a model made of stretches of a chat, kept so that each is read only once."""
+"""Digests: what a model made of stretches of a place, kept so that each is read only once.
 
-from collections.abc import Collection, Sequence
+They lie side by side. Two overlap only where a reader could not use the older one, such as a
+newcomer whose joining it spans.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database
+from tuppence.archive.keys import IDS, LOWEST_ID, among, between
 from tuppence.archive.messages import HERE
-from tuppence.archive.periods import IN_RANGE
 from tuppence.context.digest import Point
 from tuppence.core.chat import IdRange, Place
 
@@ -15,50 +19,49 @@ POINTS = TypeAdapter(list[Point])
 
 
 class Digest(NamedTuple):
+    id: int
     covers: IdRange
-    messages: int
     points: list[Point]
-    is_cut_off: bool  # the model had more to say
-    id: int = 0
+    is_cut_off: bool = False  # the model had more to say
 
 
-def add(db: Database, place: Place, digest: Digest) -> Digest:
-    """Stores a digest, and returns it with its id."""
-    points = POINTS.dump_json(digest.points).decode()
-    row = (*place, *digest.covers, digest.messages, points, digest.is_cut_off)
-    query = "INSERT INTO digests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
-    return digest._replace(id=db.value(query, row))
+def add(
+    db: Database, place: Place, ids: IdRange, messages: int, points: list[Point], is_cut_off: bool
+) -> None:
+    row = (*place, *ids, messages, POINTS.dump_json(points).decode(), is_cut_off)
+    db.run("INSERT INTO digests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
-def overlapping(db: Database, place: Place, ids: IdRange) -> list[Digest]:
-    """The digests that cover some of these messages, and to whose stretch nothing was added."""
-    values = place._asdict() | ids._asdict()
-    query = f"SELECT * FROM digests WHERE {HERE} AND last >= :first AND first <= :last"
-    count = f"SELECT count(*) FROM visible WHERE {HERE} AND {IN_RANGE}"
-    return [
-        Digest(
-            covers=IdRange(row["first"], row["last"]),
-            messages=row["messages"],
-            points=POINTS.validate_json(row["points"]),
-            is_cut_off=bool(row["is_cut_off"]),
-            id=row["id"],
-        )
-        for row in db.rows(query, values)
-        if db.value(count, dict(row)) == row["messages"]
-    ]
+def overlapping(db: Database, place: Place, ids: IdRange, since: int) -> list[Digest]:
+    """The digests of these messages that read nothing before `since`, and lack no later import."""
+    count = f"SELECT count(*) FROM visible WHERE {HERE} AND {between('first', 'last')}"
+    condition = f"last >= :first AND first BETWEEN :since AND :last AND messages = ({count})"
+    return _select(db, place, condition, since=since, **ids._asdict())
+
+
+def after(
+    db: Database, place: Place, since: int, *, digest: int = 0, message: int = LOWEST_ID
+) -> list[Digest]:
+    """The digests after another or beyond a message, that read nothing before `since`."""
+    condition = "id > :digest AND last > :message AND first >= :since"
+    return _select(db, place, condition, digest=digest, message=message, since=since)
 
 
 def still_stored(db: Database, digests: Sequence[Digest]) -> list[Digest]:
     """The digests among these that have not been discarded since they were fetched."""
-    query = "SELECT id FROM digests WHERE id IN (SELECT value FROM json_each(?))"
-    stored = {id for (id,) in db.rows(query, (str([digest.id for digest in digests]),))}
+    ids = among(0, [digest.id for digest in digests])
+    stored = {id for (id,) in db.rows(f"SELECT id FROM digests WHERE id IN {IDS}", ids)}
     return [digest for digest in digests if digest.id in stored]
 
 
-def discard(db: Database, place: Place, gone: Collection[int]) -> None:
-    """Deletes the digests that cover any of these messages. Only `services.forgetting` uses it."""
-    ids = sorted(gone)
-    query = "SELECT id, first, last FROM digests WHERE (chat, topic) = (?, ?) AND last >= ?"
-    for digest, first, last in db.rows(query, (*place, ids[0])):
-        if IdRange(first, last).holds_any(ids):
-            db.run("DELETE FROM digests WHERE id = ?", (digest,))
+def remove_through(db: Database, place: Place, message: int) -> None:
+    db.run("DELETE FROM digests WHERE (chat, topic) = (?, ?) AND first <= ?", (*place, message))
+
+
+def _select(db: Database, place: Place, condition: str, **values: int) -> list[Digest]:
+    query = f"SELECT id, first, last, points, is_cut_off FROM digests WHERE {HERE} AND {condition}"
+    rows = db.rows(f"{query} ORDER BY id", place._asdict() | values)
+    return [
+        Digest(id, IdRange(first, last), POINTS.validate_json(points), is_cut_off)
+        for id, first, last, points, is_cut_off in rows
+    ]

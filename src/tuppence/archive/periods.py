@@ -1,11 +1,12 @@
-"""What a chat holds in a period: which messages those are, and which of them call a member."""
+"""What a chat holds in a period: its messages, their figures, and the stretches still unread."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tuppence.archive.database import Database
-from tuppence.archive.keys import between, key_of
-from tuppence.archive.messages import HERE, newest
+from tuppence.archive.database import Database, Row
+from tuppence.archive.keys import LOWEST_ID, between
+from tuppence.archive.messages import HERE
 from tuppence.archive.searching.search import END_OF_TIME, key_range
 from tuppence.core.chat import DAY, MINUTE, IdRange, Place
 
@@ -15,20 +16,31 @@ FIRST_PERIOD = 7 * DAY  # for a member who has never spoken
 # Words that are this recent, with this little said since, are a greeting on coming back.
 GREETING_AGE = 10 * MINUTE
 GREETING_ANSWERS = 10
+MOST_LINES = 999  # of a stretch, so that a line's number is one token
+BYTES_A_TOKEN = 3
+FRAMING = 5  # tokens of a line
 
 
-class Entry(NamedTuple):
-    """A message without its words."""
+class Stretch(NamedTuple):
+    """Neighbouring messages of one place that fit one request."""
 
-    id: int
-    date: int
-    bytes: int
+    place: Place
+    ids: IdRange
+    messages: int
+    tokens: int  # a guess
+    since: int  # the dates of the first and the last
+    until: int
 
 
-class Counts(NamedTuple):
-    here: int
-    in_other_topics: int
-    unheard: int  # voice messages here that have no transcript
+class Talk(NamedTuple):
+    """The figures of a period, in all of a chat's topics."""
+
+    messages: int
+    since: int
+    until: int
+    unheard: int  # voice messages that have no transcript
+    topics: list[int]  # the busiest first
+    speakers: list[tuple[str, int]]  # each member's name and their messages, the most first
 
 
 def ids_between(db: Database, chat: int, since: int, until: int) -> IdRange:
@@ -40,10 +52,10 @@ def ids_between(db: Database, chat: int, since: int, until: int) -> IdRange:
     return NO_MESSAGES if first is None else IdRange(first, last)
 
 
-def since_they_spoke(db: Database, place: Place, member: int, request: int) -> IdRange:
-    """The messages between a member's last words and their request. It may scan a whole chat."""
-    values = place._asdict() | {"member": member, "request": request}
-    earlier = f"FROM messages WHERE {HERE} AND key <= {key_of(':request')}"
+def missed_by(db: Database, chat: int, member: int, request: int, task: int) -> IdRange:
+    """The messages since a member last spoke or was caught up. It may scan a whole chat."""
+    values = {"chat": chat, "member": member, "request": request, "task": task}
+    earlier = f"FROM messages WHERE {between(LOWEST_ID, ':request')}"
     now = db.value(f"SELECT date {earlier} ORDER BY key DESC LIMIT 1", values) or 0
     # Commands are hidden, and do not count.
     last_said = (
@@ -51,41 +63,63 @@ def since_they_spoke(db: Database, place: Place, member: int, request: int) -> I
         "AND NOT hidden ORDER BY key DESC LIMIT 1"
     )
     last = db.value(last_said, values | {"until": END_OF_TIME})
-    if last is None:
-        return before(request, ids_between(db, place.chat, now - FIRST_PERIOD, END_OF_TIME))
-    if len(newest(db, place, GREETING_ANSWERS, after=last, before=request)) < GREETING_ANSWERS:
+    answers = f"SELECT 1 FROM visible WHERE {between(':last + 1', ':request - 1')} LIMIT :most"
+    if len(db.rows(answers, values | {"last": last, "most": GREETING_ANSWERS})) < GREETING_ANSWERS:
         last = db.value(last_said, values | {"until": now - GREETING_AGE}) or last
-    return IdRange(last + 1, request - 1)
+    query = "SELECT last FROM caught_up WHERE (chat, member) = (:chat, :member) AND task != :task"
+    if seen := {last, db.value(query, values)} - {None}:
+        return IdRange(max(seen) + 1, request - 1)
+    return before(request, ids_between(db, chat, now - FIRST_PERIOD, END_OF_TIME))
+
+
+def note_caught_up(db: Database, chat: int, member: int, last: int, task: int) -> None:
+    query = "INSERT INTO caught_up VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
+    db.run(f"{query} SET last = ?3, task = ?4 WHERE last < ?3", (chat, member, last, task))
 
 
 def before(request: int, ids: IdRange) -> IdRange:
     return IdRange(ids.first, min(ids.last, request - 1))
 
 
-def outline(db: Database, place: Place, ids: IdRange, limit: int) -> list[Entry]:
-    """The newest visible messages of a range, oldest first."""
-    size = "length(CAST(text || coalesce(description, '') AS BLOB))"
-    rows = db.each(
-        f"SELECT id, date, {size} FROM visible WHERE {HERE} AND {IN_RANGE} "
-        "ORDER BY key DESC LIMIT :limit",
-        place._asdict() | ids._asdict() | {"limit": limit},
+def unread(
+    db: Database, place: Place, ids: IdRange, tokens: int, read: Iterable[IdRange] = ()
+) -> Iterator[Stretch]:
+    """Cuts up the messages of a range that lie in none of those that were `read`, newest first."""
+    size = f"length(CAST(text || coalesce(description, '') AS BLOB)) / {BYTES_A_TOKEN} + {FRAMING}"
+    query = (
+        f"WITH newest AS (SELECT id, date, {size} AS size FROM visible WHERE {HERE} AND {IN_RANGE} "
+        f"ORDER BY key DESC LIMIT {MOST_LINES}) "
+        "SELECT min(id), max(id), count(*), sum(size), min(date), max(date) FROM "
+        "(SELECT *, sum(size) OVER (ORDER BY id DESC) - size AS used FROM newest) "
+        "WHERE used < :tokens HAVING count(*)"
     )
-    return [Entry(*row) for row in rows][::-1]
+    values = place._asdict() | {"last": ids.last, "tokens": tokens}
+    newest_first = sorted(read, key=lambda covered: -covered.last)
+    for covered in [*newest_first, IdRange(LOWEST_ID, ids.first - 1)]:
+        while row := db.row(query, values | {"first": covered.last + 1}):
+            yield Stretch(place, IdRange(*row[:2]), *row[2:])
+            values["last"] = row[0] - 1
+        values["last"] = min(values["last"], covered.first - 1)
 
 
-def counts(db: Database, place: Place, ids: IdRange) -> Counts:
-    unheard = "description IS NULL AND json_extract(media, '$.kind') IN ('voice', 'video_note')"
-    [row] = db.rows(
-        "SELECT count(*) FILTER (WHERE topic = :topic), count(*) FILTER (WHERE topic != :topic), "
-        f"count(*) FILTER (WHERE topic = :topic AND {unheard}) FROM visible WHERE {IN_RANGE}",
-        place._asdict() | ids._asdict(),
+def talk(db: Database, chat: int, ids: IdRange) -> Talk:
+    def select(columns: str, rest: str = "") -> list[Row]:
+        query = f"SELECT {columns} FROM visible WHERE {IN_RANGE} {rest}"
+        return db.rows(query, {"chat": chat, **ids._asdict()})
+
+    unheard = "description IS NULL AND media ->> 'kind' IN ('voice', 'video_note')"
+    [totals] = select(f"count(*), min(date), max(date), count(*) FILTER (WHERE {unheard})")
+    topics = select("topic", "GROUP BY topic ORDER BY count(*) DESC")
+    # Beside max(), SQLite takes the name from the newest message.
+    speakers = select(
+        "name, count(*), max(key)", "AND kind != 'bot' GROUP BY sender ORDER BY 2 DESC"
     )
-    return Counts(*row)
+    return Talk._make([*totals, [row[0] for row in topics], [row[:2] for row in speakers]])
 
 
-def calling(db: Database, place: Place, ids: IdRange, member: int) -> list[int]:
+def calling(db: Database, chat: int, ids: IdRange, member: int) -> list[int]:
     """The ids of people's messages that reply to the member, or hold their name or @username."""
-    values = place._asdict() | ids._asdict() | {"member": member}
+    values = {"chat": chat, "member": member, **ids._asdict()}
     names = db.row(
         "SELECT name, username FROM names WHERE chat = :chat AND member = :member "
         "ORDER BY last_used DESC LIMIT 1",
@@ -97,7 +131,7 @@ def calling(db: Database, place: Place, ids: IdRange, member: int) -> list[int]:
     call = re.compile(rf"(?<!\w)(?:{'|'.join(forms) or '(?!)'})(?!\w)", re.ASCII)
     parent = "SELECT sender FROM messages WHERE key = visible.key - visible.id + visible.reply_to"
     rows = db.each(
-        f"SELECT id, text, ({parent}) FROM visible WHERE {HERE} AND {IN_RANGE} "
+        f"SELECT id, text, ({parent}) FROM visible WHERE {IN_RANGE} "
         "AND sender != :member AND kind != 'bot' ORDER BY key",
         values,
     )

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from tuppence.archive.database import Database
 from tuppence.core.chat import ConversationId
 
+NOBODY = 0  # the member of a regular report
+
 
 class Reminder(NamedTuple):
     bot: int

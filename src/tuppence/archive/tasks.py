@@ -11,11 +11,13 @@ class CatchUpCause(StrEnum):
     COMMAND = "command"
     WORDS = "words"
     REMINDER = "reminder"
+    REPORT = "report"
+    SCHEDULE = "schedule"  # a regular report
 
 
 class CatchUp(NamedTuple):
     cause: CatchUpCause
-    ids: IdRange | None  # the messages to tell of; None: those since the asker last spoke
+    ids: IdRange | None  # the messages to tell of; None: those that the asker has missed
 
 
 class Task(NamedTuple):
@@ -34,14 +36,28 @@ class Task(NamedTuple):
         return ConversationId(*self[1:4])
 
     @property
+    def cause(self) -> CatchUpCause | None:
+        return self.catch_up.cause if self.catch_up else None
+
+    @property
     def is_personal(self) -> bool:
-        """Whether its result is meant for the asker alone."""
-        return self.catch_up is not None and self.catch_up.cause is not CatchUpCause.REMINDER
+        """Whether it tells the asker what they have missed."""
+        return self.cause is CatchUpCause.COMMAND or self.catch_up == (CatchUpCause.WORDS, None)
+
+    @property
+    def is_report(self) -> bool:
+        return self.cause in (CatchUpCause.REPORT, CatchUpCause.SCHEDULE)
 
     @property
     def only_for(self) -> int | None:
         """The one person who is to see its posts, if they are not for the whole chat."""
-        return self.member if self.is_personal and self.member > 0 else None
+        return self.member if self.cause is CatchUpCause.COMMAND and self.member > 0 else None
+
+    @property
+    def owners_chat(self) -> int | None:
+        """Where a report goes that was not asked for in its group, but by an owner in private."""
+        is_private = self.is_report and self.message is None and self.member > 0 > self.chat
+        return self.member if is_private else None
 
 
 def add(db: Database, task: Task) -> None:

@@ -16,6 +16,8 @@ from tuppence.bot.attention.gates import Gates
 from tuppence.bot.attention.hushing import Hushing
 from tuppence.bot.attention.manners import Manners
 from tuppence.bot.catchup.catch_ups import CatchUps
+from tuppence.bot.catchup.digester import Digester
+from tuppence.bot.catchup.reports import Reports
 from tuppence.bot.catchup.requests import CatchUpRequests
 from tuppence.bot.commands.dispatch import Commands
 from tuppence.bot.commands.members import MemberCommands
@@ -121,14 +123,15 @@ class App:
         tools = _remade_on_change(config, make_tools)
         catalog = ToolCatalog(db, chats, bots, tools, servers, config.secrets, clock.wall_time)
         self.task_posts = TaskPosts(db, chats, bots, outbox, workspaces, background, clock)
-        catch_ups = CatchUps(config, db, chats, bots, caps, models)
+        digester = Digester(db, bots, models, config.secrets)
+        catch_ups = CatchUps(config, db, chats, caps, digester)
         runner = TaskRunner(
             config, db, chats, bots, caps, self.task_posts, models, tasks, catalog, catch_ups,
             disruptions, background,
         )  # fmt: skip
 
         # Answering
-        summariser = Summariser(db, bots, inbox, models, config.secrets, background, clock)
+        summariser = Summariser(db, chats, inbox, caps, digester, background, clock)
         self.summariser = summariser
         prefixes = Prefixes(config, chats, bots, catalog, media)
         epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
@@ -144,6 +147,7 @@ class App:
         # Commands
         rules = [
             catch_up.rule(),
+            Reports(db, chats, bots, catch_up, reminders).rule(),
             *PinCommands(db, disruptions).rules(),
             *MemberCommands(db, chats, caps, tasks, clock).rules(),
             reminders_rule(db, chats),

@@ -1,54 +1,51 @@
-"""Builds the requests for digests, and reads the points in their answers.
+"""Builds the requests for digests and merges, and reads the points in their answers.
 
-A model cites a line by its number. Only this module turns that into a message's id, so a point
-can refer to nothing but a message that was read.
+A digest reads only what was posted, so no note, thought or page becomes a fact. A model cites a
+line by its number. Only this module turns that into a message's id, so a point can refer to
+nothing but a message that was read.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from importlib import resources
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
-from tuppence.context.lines import LIKE_A_SPEAKER, body, contain, spaced
+from tuppence.context.lines import ANSWER, LIKE_A_SPEAKER, body, contain, spaced
 from tuppence.context.names import Names, Reader
-from tuppence.context.summary import says_something, with_short_addresses
-from tuppence.context.tokens import clip, estimate
+from tuppence.context.tokens import CUT, clip, estimate
 from tuppence.core.chat import Message
 from tuppence.models.types import Answer, Prompt, Request
 
-Kind = Literal["decided", "planned", "open", "news"]
-KINDS: tuple[Kind, ...] = get_args(Kind)  # the most important first
+# What lasts longest comes first.
+KINDS = "decided planned promise person joke open tip news topic quote".split()  # noqa: SIM905
+TRANSLATED_KINDS = {"决定": "decided", "计划": "planned", "问题": "open", "消息": "news"}
 
-MOST_LINES = 999  # so that a line's number is one token
 READ_TOKENS = 24_000
 MAX_OUTPUT = 1_200
-STRETCH_POINTS = 12
-MERGED_POINTS = 15
-OWN_POST_TOKENS = 30
+POINT_FRAMING = 8  # tokens
+OWN_POST_TOKENS = 20  # enough for a choice or a promise
+ANSWERED_POST_TOKENS = 200  # of a post that a member took up
 
-READING, MERGING, FORMAT = (
+READING, TELLING, REMEMBERING, FORMAT = (
     resources.files(__package__).joinpath(f"{name}.md").read_text("utf-8").strip()
-    for name in ("digest", "digest_merge", "digest_format")
+    for name in ("digest", "digest_merge", "summary", "digest_format")
 )
 
-WORDS_FOR_KINDS: dict[Kind, str] = {
-    "decided": "decided|decisions?|已?决定",
-    "planned": "planned|plans?|计划",
-    "open": "open(?: questions?)?|questions?|问题|待解决",
-    "news": "news|other|消息|其他",
-}
-KIND = re.compile(
-    "|".join(rf"\[?(?P<{kind}>{words})(?![a-z])\]?" for kind, words in WORDS_FOR_KINDS.items()),
-    re.IGNORECASE,
+MERE_MARKS = re.compile(r"[\s!-/:-@\[-`{-~。，…？！]*")  # such as :) or ...
+LONG_ADDRESS = re.compile(r"(https?://[!-{]{32})[!-{]{5,}")
+SPOILER = re.compile(r"\|\|\S.*?\|\|", re.DOTALL)
+
+CITATION = re.compile(r"(?:[\[【]\s*(?:lines? |#)?|\(lines? )(\d{1,9})[-–,，、#\d\s]*[\]】)]", re.I)
+# What comes before a point's words. "Open the door" begins with no kind.
+HEAD = re.compile(
+    rf"""(?xi) (?: \d\d?[.)]\s | [-–•*#>:`\s] )*
+    (?: \[? (?P<kind>{"|".join([*KINDS, *TRANSLATED_KINDS])}) (?!\s?[^\W\d]) \]?
+    (?: \s (?P<line>\d{{1,9}}) :?\s )? )?
+    [-–—:：\s]*"""
 )
-_NUMBERS = r"(?P<line>\d{1,9})(?:\s*[-–,，、]\s*#?\d+)*"
-CITATION = re.compile(rf"(?:[\[【]\s*(?:lines?\s*|#)?|\((?:lines?\s*|#)){_NUMBERS}\s*[\]】)]", re.I)
-BARE_CITATION = re.compile(rf"#?{_NUMBERS}\s*[:：]\s")
-BULLET = re.compile(r"^\s*(?:[-*•#>]+|\d{1,2}[.)](?=\s))?\s*")
-SEPARATORS = " :：|-–—"
-ADDRESS = re.compile(r"\(?(?:[a-z]{2,9}://|\bt(?:elegram)?\.me/)[!-~]*", re.IGNORECASE)
+ADDRESS = re.compile(r"\(?(?:[a-z]{2,9}://|\bt(?:elegram)?\.me/)[!-{]*", re.IGNORECASE)
 NOTHING = re.compile(r"\W*(?:none|nothing|无|没有)\W*", re.IGNORECASE)
 REFUSAL = re.compile(
     r"\W*(?:(?:I['’]m |I am )?sorry|I (?:can['’]?t|cannot|won['’]t)"
@@ -66,38 +63,31 @@ class Source(NamedTuple):
 
 
 class Point(NamedTuple):
-    kind: Kind
+    kind: str
     text: str
     source: Source | None  # None: the model cited no line, or one that it was not shown
 
 
 class DigestRequest(NamedTuple):
     request: Request
-    sources: Sequence[Source | None]  # by line number, from 1
+    lines: Mapping[int, tuple[str, Source | None]]  # by number: the words, and their source
 
     def points_in(self, answer: Answer) -> list[Point]:
         """The points of an answer, however they are laid out. One that is cut off is dropped."""
         lines = clip(answer.text, 2 * self.request.max_output).replace("**", "").splitlines()
-        if answer.is_cut_off:
-            lines = lines[:-1]
-        points = []
-        heading: Kind = "news"
-        for line in lines:
-            kind, number, text = _pieces(line)
-            if not text:
-                heading = kind or heading
-            elif number or not (text.endswith((":", "：")) or NOTHING.fullmatch(text)):
-                source = self.sources[number - 1] if 0 < number <= len(self.sources) else None
-                points.append(Point(kind or heading, text, source))
-        return points
+        points: list[Point] = []
+        prose: list[Point] = []
+        for kind, number, text in map(_pieces, lines[:-1] if answer.is_cut_off else lines):
+            cited, source = self.lines.get(number, ("", None))
+            if SPOILER.search(cited) and not SPOILER.search(text):
+                text = f"||{text}||"
+            if text and not NOTHING.fullmatch(text):
+                (points if kind or number else prose).append(Point(kind or "news", text, source))
+        return points or prose  # Beside points, other lines are only headings and remarks.
 
 
 def is_refusal(answer: Answer) -> bool:
     return bool(REFUSAL.match(answer.text)) and not CITATION.search(answer.text)
-
-
-def says_nothing_happened(answer: Answer) -> bool:
-    return bool(NOTHING.fullmatch(answer.text))
 
 
 def read_tokens(window: int) -> int:
@@ -106,69 +96,89 @@ def read_tokens(window: int) -> int:
 
 
 def for_messages(messages: Sequence[Message], reader: Reader, window: int) -> DigestRequest:
-    said = [message for message in messages if says_something(message)]
-    text = "\n".join(_message_lines(said, reader, read_tokens(window)))
-    task = READING.format(name=reader.me.name)
-    sources = [Source(message.id, message.date) for message in said]
-    return DigestRequest(_request(task, STRETCH_POINTS, text, window), sources)
-
-
-def for_points(points: Sequence[Point], reader: Reader, window: int) -> DigestRequest:
-    """The request that merges the points of several digests."""
-    lines = []
-    for number, point in enumerate(points, 1):
-        day = f" ({_day(point.source.date, reader)})" if point.source else ""
-        lines.append(f"{point.kind} [{number}]{day} {contain(point.text)}")
-    request = _request(MERGING, MERGED_POINTS, "\n".join(lines), window)
-    return DigestRequest(request, [point.source for point in points])
-
-
-def size(points: Sequence[Point]) -> int:
-    """The tokens that points take in a request."""
-    return sum(estimate(point.text) + 15 for point in points)
-
-
-def _request(task: str, most: int, text: str, window: int) -> Request:
-    system = f"{task}\n{FORMAT.format(most=most)}"
-    return Request(system, (Prompt(text),), min(MAX_OUTPUT, window // 8))
-
-
-def _message_lines(messages: Sequence[Message], reader: Reader, tokens: int) -> Iterator[str]:
+    """The request for a digest. Its lines are most of the cost, so each token of framing counts."""
+    answered = {message.reply_to for message in messages}
     names = Names(reader)
+    lines: dict[int, tuple[str, Source]] = {}
+    talk = []
     day = None
     speaker = None
-    for number, message in enumerate(messages, 1):
+    for message in map(reader.filter.message, messages):
+        if not message.media and MERE_MARKS.fullmatch(message.text):
+            continue
         if (today := _day(message.date, reader)) != day:
             day = today
             speaker = None
-            yield f"[{today}]"
-        is_own = message.sender.id == reader.me.id
-        # A quote is another message's words, and the digest would outlive their being hidden.
-        words = body(replace(message, quote=None), OWN_POST_TOKENS if is_own else tokens)
-        words = with_short_addresses(words)
-        name = ""
-        if message.sender != speaker or LIKE_A_SPEAKER.match(words):
-            name = spaced(reader.me.name if is_own else names.label(message.sender))
-        yield f"{number}{name}:{spaced(words)}"
-        speaker = message.sender
+            talk.append(f"\n[{today}]")
+        if message.sender.id == reader.me.id:
+            limit = ANSWERED_POST_TOKENS if message.id in answered else OWN_POST_TOKENS
+            talk.append(f" {ANSWER}{_words(message, reader, limit)}")
+            speaker = None
+        else:
+            words = _words(message, reader, read_tokens(window))
+            lines[len(lines) + 1] = words, Source(message.id, message.date)
+            goes_on = message.sender == speaker and not LIKE_A_SPEAKER.match(words)
+            name = "" if goes_on else f"{spaced(names.label(message.sender))}:"
+            talk.append(f"\n{len(lines)}{name}{words}")
+            speaker = message.sender
+    return DigestRequest(_request(READING, "".join(talk).lstrip(), reader, window), lines)
+
+
+def for_points(task: str, points: Sequence[Point], reader: Reader, window: int) -> DigestRequest:
+    """The request for a merge, with as many points as fit. `task` is `TELLING` or `REMEMBERING`."""
+    chosen = most_lasting(in_order(points), read_tokens(window))
+    notes = []
+    lines = {}
+    for number, (kind, text, source) in enumerate(chosen, 1):
+        if source and (day := f"[{_day(source.date, reader)}]") not in notes:
+            notes.append(day)
+        notes.append(f"{kind} [{number}] {contain(reader.filter.text(text))}")
+        lines[number] = text, source
+    return DigestRequest(_request(task, "\n".join(notes), reader, window), lines)
+
+
+def size(points: Sequence[Point]) -> int:
+    """The tokens that points take."""
+    return sum(estimate(point.text) + POINT_FRAMING for point in points)
+
+
+def in_order(points: Sequence[Point]) -> list[Point]:
+    """Sorts points by time, after those that cite no message."""
+    return sorted(points, key=lambda point: point.source[::-1] if point.source else ())
+
+
+def most_lasting(points: Sequence[Point], tokens: int) -> list[Point]:
+    """The points that fit, in their order. It takes them kind by kind, and the last ones first."""
+    chosen = set[Point]()
+    for point in sorted(points, key=lambda point: -KINDS.index(point.kind))[::-1]:
+        tokens -= size([point])
+        if tokens < 0 and chosen:
+            break
+        chosen.add(point)
+    return [point for point in dict.fromkeys(points) if point in chosen]
+
+
+def _request(task: str, text: str, reader: Reader, window: int) -> Request:
+    system = f"{task.format(name=reader.me.name)}\n{FORMAT}"
+    return Request(system, (Prompt(text),), min(MAX_OUTPUT, window // 8))
+
+
+def _words(message: Message, reader: Reader, tokens: int) -> str:
+    # A quote is another message's words, and the digest would outlive their being hidden.
+    words = body(replace(message, quote=None), tokens).removeprefix(f"@{reader.me.username} ")
+    return spaced(LONG_ADDRESS.sub(r"\1…", words.replace(CUT, "…").replace(ANSWER, "->")))
 
 
 def _day(date: int, reader: Reader) -> str:
     return f"{datetime.fromtimestamp(date, reader.zone):%a %Y-%m-%d}"
 
 
-def _pieces(line: str) -> tuple[Kind | None, int, str]:
+def _pieces(line: str) -> tuple[str, int, str]:
     """A line's kind, the number that it cites (0 for none), and its words without addresses."""
-    line = BULLET.sub("", line).replace("||", "\0")  # A spoiler's bars are no separators.
     cited = CITATION.search(line)
-    text = ADDRESS.sub("", CITATION.sub("|" if cited and cited.start() < 20 else "", line, 1))
-    text = CITATION.sub("", text).lstrip(SEPARATORS)
-    kind = None
-    # "Plans for Friday are off" begins with no kind.
-    if (found := KIND.match(text)) and not re.match(r" ?[^\W\d]", text[found.end() :]):
-        kind = next(each for each in KINDS if found[each])
-        text = text[found.end() :].lstrip(SEPARATORS)
-    if not cited and (cited := BARE_CITATION.match(text)):
-        text = text[cited.end() :]
-    words = " ".join(text.strip(" |`").split()).replace("\0", "||")
-    return kind, int(cited["line"]) if cited else 0, words
+    line = CITATION.sub(":", ADDRESS.sub("", line))
+    head = HEAD.match(line)
+    assert head
+    words = " ".join(line[head.end() :].rstrip(" :`").split())
+    kind = (head["kind"] or "").lower()
+    return TRANSLATED_KINDS.get(kind, kind), int(cited[1] if cited else head["line"] or 0), words

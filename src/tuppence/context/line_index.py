@@ -29,6 +29,7 @@ class LineIndex:
     drawn_on: list[IdRange] = field(default_factory=list)
     # Members whose reminders or lore it has shown.
     notes_for: list[int] = field(default_factory=list)
+    summarised: IdRange | None = None  # the messages of its topic that its summaries draw on
     # Set while the epoch lacks a summary that reaches up to this message id.
     summary_owed_through: int | None = None
     oldest: int | None = None  # the first message id shown as a chat line
@@ -58,6 +59,10 @@ class LineIndex:
         """Notes messages that the model may have seen, though under no number."""
         known = set(self.unnumbered)
         self.unnumbered += [message for message in messages if message not in known]
+
+    def add_summarised(self, ids: IdRange) -> None:
+        ends = (*ids, *(self.summarised or ()))
+        self.summarised = IdRange(min(ends), max(ends))
 
     def message_at(self, number: int) -> int | None:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else None

@@ -121,7 +121,7 @@ def message_limit(tokens: int) -> int:
 @dataclass(frozen=True)
 class Opening:
     title: str | None  # None for a private chat
-    summary: str
+    summary: Sequence[str]
     messages: Sequence[Message]
     parents: Mapping[int, Message]
 
@@ -132,7 +132,7 @@ def opening(line_index: LineIndex, reader: Reader, start: Opening, tokens: int) 
     where = "Private chat" if start.title is None else f"Group: {title}"
     writer.aside(note(f"{where}. Times: {reader.zone.key}."))
     if start.summary:
-        writer.quote(SUMMARY, start.summary)
+        writer.quote(SUMMARY, *start.summary)
     numbered = _numbered(start.messages)
     for message in start.messages:
         writer.chat(message, message_limit(tokens), numbered=message.id in numbered)

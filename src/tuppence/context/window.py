@@ -9,7 +9,7 @@ from tuppence.context.tokens import at_most, estimate
 from tuppence.models.types import Answer, Price, Request, Step, Usage
 
 BATCH_TOKENS = 12_000
-SUMMARY_TOKENS = 700  # what one is expected to take
+SUMMARY_TOKENS = 400  # what a digest is expected to take, with its part of a merge
 EPOCHS_A_SUMMARY = 2  # One reaches up to the present, so it usually serves the next epoch too.
 # Without a cache an epoch is free to start, but it should still hold some examples of `send`.
 LEAST_SPAN = 2_000

@@ -49,6 +49,8 @@ TABLES = (
     Table("conversations"),  # Its epoch knows what it has shown, and `forgetting.py` asks it.
     Table("past_epochs", names=("last",)),  # `forgetting.py` discards them.
     # The rest hold no words.
+    Table("summary_progress", names=("since", "through")),
+    Table("caught_up", author="member", names=("last",)),
     Table("redos", names=("first", "last")),
     Table("ignored", names=("last",)),
     Table("joins", names=("message",)),

@@ -153,11 +153,12 @@ class Batches:
             index.pins += [entry.id for entry in lore]
             index.notes_for += [entry.admin for entry in lore]
             writer.quote(prompts.LORE, *(entry.text for entry in lore))
-        if index.summary_owed_through is not None:
-            summary = summaries.get(self.db, epoch.conversation.place)
-            if summary.through >= index.summary_owed_through:
-                index.summary_owed_through = None
-                writer.quote(prompts.SUMMARY, summary.text)
+        place = epoch.conversation.place
+        owed = index.summary_owed_through
+        if owed is not None and summaries.progress(self.db, place).through >= owed:
+            index.summary_owed_through = None
+            if summary := summaries.show(self.db, place, index, index.oldest):
+                writer.quote(prompts.SUMMARY, *summary)
         wanted = messages.get(self.db, chat, {*index.awaited, *media.wanted})
         index.awaited = [id for id, message in wanted.items() if not message.description]
         for id, message in wanted.items():

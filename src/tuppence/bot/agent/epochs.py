@@ -17,7 +17,7 @@ from tuppence.context import prompts
 from tuppence.context.caching import cost_of_lifetime
 from tuppence.context.tokens import estimate
 from tuppence.context.window import LEAST_SAVING, Cut, TokenLimits, cheapest_span, has_outgrown
-from tuppence.core.chat import HOUR, Clock, ConversationId, Message, is_private
+from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Message, is_private
 from tuppence.models.types import ChatModel, Prompt
 from tuppence.services.bots import Bots
 from tuppence.services.inbox import Inbox
@@ -26,7 +26,6 @@ from tuppence.services.models import Models
 log = logging.getLogger(__name__)
 
 KEPT_IN_MEMORY = 8  # epochs
-ANSWERS_FIRST = 5  # seconds that a summary waits for a pause in the answers
 CUT_LIFETIME = HOUR
 MOST_GAPS = 40  # between calls, from which a cache's lifetime is chosen
 FEWEST_GAPS = 8
@@ -73,12 +72,15 @@ class Epochs:
 
         Most endings cannot be foreseen, so the summary may have to follow them.
         """
-        self._in_memory[epoch.conversation] = epoch
+        conversation = epoch.conversation
+        self._in_memory[conversation] = epoch
         is_owed = epoch.line_index.summary_owed_through is not None
         is_new = epoch.meter.turns == 1 and epoch.reason is not Ending.FIRST
-        is_wanted = is_owed or is_new or self.due_ending(epoch, model)
-        if may_summarise and is_wanted and self._lacking(epoch, model):
-            self.summariser.start(epoch.conversation, ANSWERS_FIRST)
+        is_needed = (is_new or self.due_ending(epoch, model)) and (
+            self._lacking(epoch, model) or self.summariser.is_due_for_a_merge(conversation.place)
+        )
+        if may_summarise and (is_owed or is_needed):
+            self.summariser.start(conversation)
 
     def model_of(self, epoch: Epoch) -> ChatModel:
         """The model that talks there now, set to the cache lifetime that was chosen."""
@@ -141,13 +143,10 @@ class Epochs:
         recent = messages.recent(self.db, place, epoch.cursor, keep, self.bots.ids())
         return prompts.fit(recent, self.limits(epoch, model).keep)
 
-    def _lacking(self, epoch: Epoch, model: ChatModel, windows: int = 1) -> int | None:
-        """The id of the newest message that neither a new epoch nor the summary would hold."""
-        place = epoch.conversation.place
-        through = summaries.get(self.db, place).through
-        kept = self._kept(epoch, model, windows)
-        older = kept and messages.newest(self.db, place, 1, after=through, before=kept[0].id)
-        return older[0].id if older else None
+    def _lacking(self, epoch: Epoch, model: ChatModel) -> list[IdRange]:
+        """The newest stretches that neither a new epoch nor the summary would hold."""
+        kept = self._kept(epoch, model)
+        return self.summariser.lacking(epoch.conversation.place, kept[0].id) if kept else []
 
     def _open(self, epoch: Epoch, model: ChatModel, cut: Cut) -> None:
         conversation = epoch.conversation
@@ -159,18 +158,19 @@ class Epochs:
         if cut.ceiling or len(head.tools) < len(self.prefixes.catalog.tools(chat)):
             epoch.meter.cut_until = self.clock() + CUT_LIFETIME
 
-        summary = summaries.get(self.db, conversation.place)
         kept = self._kept(epoch, model)
-        if epoch.cursor and (lacking := self._lacking(epoch, model)) is not None:
-            if self._lacking(epoch, model, windows=2) is None:  # A longer start closes the gap.
-                kept = [one for one in self._kept(epoch, model, 2) if one.id > summary.through]
+        if epoch.cursor and (lacking := self._lacking(epoch, model)):
+            longer = self._kept(epoch, model, windows=2)
+            if longer[0].id <= lacking[-1].first:  # A longer start closes the gap.
+                kept = [one for one in longer if one.id >= lacking[-1].first]
             else:
-                index.summary_owed_through = lacking
+                index.summary_owed_through = lacking[0].last
+        summary = summaries.show(self.db, conversation.place, index, kept[0].id if kept else None)
         # A question is shown in the batch of the turn that answers it.
         waiting = self.inbox.questions_among(conversation, [message.id for message in kept])
         kept = [message for message in kept if message.id not in waiting]
         title = None if is_private(chat) else chats.state(self.db, chat).title
-        start = prompts.Opening(title, summary.text, kept, messages.parents(self.db, kept, index))
+        start = prompts.Opening(title, summary, kept, messages.parents(self.db, kept, index))
         reader = self.bots.reader(conversation, model)
         opening = prompts.opening(index, reader, start, self.limits(epoch, model).keep)
         epoch.meter.start += estimate(opening)

@@ -99,7 +99,8 @@ class RefusalSearch:
         suspects.append(Suspect(epoch.line_index.topic_name))
         if not epoch.meter.steps:
             suspects.append(Suspect(chats.state(self.db, chat).title))
-            suspects.append(Suspect(summaries.get(self.db, epoch.conversation.place).text))
+        summary = summaries.get(self.db, epoch.conversation.place)
+        suspects += map(Suspect, summary.sentences(epoch.line_index.oldest))
         suspects += [Suspect(names_of(message.sender), message.sender.id) for message in said]
         suspects += [Suspect(words_of(message), message.sender.id) for message in said]
         known = withheld.filter_of(self.db, chat, self.model.account, self.now)

@@ -1,138 +1,142 @@
-"""Brings a place's summary up to date, in the background."""
+"""Brings a place's summary up to date, in the background: it has stretches read, and merges."""
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass, field
+from itertools import islice
 
-from tuppence.archive import messages, summaries
+from tuppence.archive import digests, messages, periods, summaries
 from tuppence.archive.database import Database
+from tuppence.archive.digests import Digest
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.periods import Stretch
 from tuppence.archive.redos import Redo
 from tuppence.archive.summaries import Summary
-from tuppence.config.secrets import Secrets
-from tuppence.context import summary
-from tuppence.context.tokens import clip
+from tuppence.bot.catchup.digester import Digester, Job, SourcesChanged, is_refusal
+from tuppence.context import digest
 from tuppence.core.background import Background
-from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Message, Place
-from tuppence.models.types import ChatModel, Failure, ModelError, Request
-from tuppence.services.bots import Bots
-from tuppence.services.caps import CapReached
+from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Place
+from tuppence.models.types import ModelError, Usage
+from tuppence.services.caps import CapReached, Caps
+from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
-from tuppence.services.models import Models
-from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 
-MOST_MESSAGES = 3000  # more than a request's tokens can hold
-LEAST_WINDOW = 3000  # tokens
+MOST_STRETCHES = 3  # of new talk at a time. The rest of a longer backlog is never summarised.
+MOST_REPAIRS = 20  # more stretches, where digests were discarded
+LEAST_STRETCH = 1_500  # tokens
+MERGED_ABOVE = 1_200  # tokens of loose points
+ANSWERS_FIRST = 5  # seconds that it waits for a pause in the answers
 FIRST_PAUSE = 60
 LONGEST_PAUSE = 6 * HOUR
 
 
-class SourcesChanged(Exception):
-    """Something that the summary was to cover has been hidden or erased meanwhile."""
-
-
+@dataclass(frozen=True)
 class Summariser:
-    def __init__(
-        self,
-        db: Database,
-        bots: Bots,
-        inbox: Inbox,
-        models: Models,
-        secrets: Secrets,
-        background: Background,
-        clock: Clock,
-    ) -> None:
-        self._db = db
-        self._bots = bots
-        self._inbox = inbox
-        self._models = models
-        self._secrets = secrets
-        self._background = background
-        self._clock = clock
-        self.at_work: dict[Place, asyncio.Task[bool]] = {}
+    db: Database
+    chats: Chats
+    inbox: Inbox
+    caps: Caps
+    digester: Digester
+    background: Background
+    clock: Clock
+    at_work: dict[Place, asyncio.Task[bool]] = field(default_factory=dict)
+    # After a failure: how long the last pause was, and when it ends.
+    _pauses: dict[Place, tuple[float, float]] = field(default_factory=dict)
 
-    def start(self, conversation: ConversationId, patience: float = 0) -> asyncio.Task[bool] | None:
-        """Starts a summary, unless the last one failed not long ago.
+    def lacking(self, place: Place, before: int) -> list[IdRange]:
+        """The newest stretches before a message that the summary is still to read."""
+        count = MOST_STRETCHES if self._keeps_up(place) else 0
+        return [one.ids for one in self._unread(place, before - 1, digest.READ_TOKENS, count)]
 
-        For `patience` seconds it lets answers go first. A local server takes one request at a
-        time, and a long one can use up a provider's tokens for the minute.
-        """
-        if self._clock() < summaries.get(self._db, conversation.place).retry_at:
-            return None
-        return self.summarise(conversation, patience)
+    def is_due_for_a_merge(self, place: Place) -> bool:
+        return digest.size(summaries.get(self.db, place).loose_points) > MERGED_ABOVE
 
-    def summarise(self, conversation: ConversationId, patience: float = 0) -> asyncio.Task[bool]:
+    def start(self, conversation: ConversationId) -> None:
+        """Starts a summary that nobody waits for, unless the last one failed not long ago."""
+        _, paused_until = self._pauses.get(conversation.place, (0, 0))
+        if self._keeps_up(conversation.place) and self.clock() >= paused_until:
+            self.summarise(conversation, can_wait=True)
+
+    def summarise(self, conversation: ConversationId, can_wait: bool = False) -> asyncio.Task[bool]:
         """Starts a summary, or joins the one under way. Its result tells whether it worked."""
         place = conversation.place
         if place not in self.at_work:
-            self.at_work[place] = self._background.spawn(self._summarise(conversation, patience))
+            job = Job(conversation, Charge(CallPurpose.SUMMARY, conversation), can_wait)
+            self.at_work[place] = self.background.spawn(self._summarise(job, place))
             self.at_work[place].add_done_callback(lambda _: self.at_work.pop(place))
         return self.at_work[place]
 
-    async def _summarise(self, conversation: ConversationId, patience: float) -> bool:
-        place = conversation.place
-        old = summaries.get(self._db, place)
-        said = messages.newest(self._db, place, MOST_MESSAGES, after=old.through)
-        if not said:
-            return True
-        model = self._models.summariser(place.chat)
-        request = partial(summary.request, old.text, said, self._bots.reader(conversation))
-        check = partial(self._check_sources, place, old, said)
-        makes = Redo.of(*place, "summaries", IdRange(said[0].id, said[-1].id))
+    def _keeps_up(self, place: Place) -> bool:
+        """At a help desk, strangers' old questions are not worth remembering."""
+        return self.chats.mode(place) != "help"
+
+    async def _summarise(self, job: Job, place: Place) -> bool:
+        if job.can_wait:
+            # A local server takes one request at a time, and a long one can use up a provider's
+            # tokens for the minute.
+            await self.inbox.until_at_rest(job.conversation, ANSWERS_FIRST)
         try:
-            text = await self._write(model, request, conversation, makes, check, patience)
-            since = old.since if old.text else said[0].id
-            new = Summary(text, said[-1].id, since=since)
+            await self._bring_up_to_date(job, place)
         except SourcesChanged:
             return False
         except (ModelError, CapReached) as error:
             log.warning("chat %s: no summary for now: %s", place.chat, error)
-            text = ""
-            new = self._after_failure(old, said[-1].id, error)
-        with suppress(SourcesChanged), self._db.transaction():
-            check()
-            summaries.put(self._db, place, new)
-            return bool(text)
-        return False
+            last_pause, _ = self._pauses.get(place, (FIRST_PAUSE / 2, 0))
+            pause = min(2 * last_pause, LONGEST_PAUSE)
+            self._pauses[place] = pause, self.clock() + pause
+            return False
+        self._pauses.pop(place, None)
+        return True
 
-    async def _write(
-        self,
-        model: ChatModel,
-        request_within: Callable[[int], Request],
-        conversation: ConversationId,
-        makes: Redo,
-        check: Callable[[], None],
-        patience: float,
-    ) -> str:
-        charge = Charge(CallPurpose.SUMMARY, conversation, makes=makes)
-        window = min(model.window, 2 * summary.READ_TOKENS)
-        while True:
-            request = await asyncio.to_thread(request_within, window)
-            await self._inbox.until_at_rest(conversation, patience)
-            try:
-                paid = await self._models.ask(model, request, charge, check=check)
-                break
-            except CapReached as cap:  # A backlog may never fit under a small cap.
-                window //= 2
-                if not cap.has_room or window < LEAST_WINDOW:
-                    raise
-        if not (text := self._secrets.redact(paid.value.text).strip()):
-            raise ModelError(Failure.EMPTY, "the summary holds no text")
-        return clip(text, request.max_output)
+    async def _bring_up_to_date(self, job: Job, place: Place) -> None:
+        async with self.digester.lock(place.chat):
+            begun = summaries.progress(self.db, place)
+            summaries.set_progress(self.db, place, begun)  # so that a loss meanwhile is noted
+            last = max([begun.through, *(one.id for one in messages.newest(self.db, place, 1))])
+            count = MOST_STRETCHES + min(begun.lost, self._affordable_repairs(place.chat))
+            await self._read(job, place, last, self.digester.stretch_tokens(place.chat), count)
+        try:
+            if self.is_due_for_a_merge(place):
+                await self._merge(job, place, summaries.get(self.db, place))
+        finally:  # An epoch that waits for the summary takes it now, merged if that could be.
+            if summaries.progress(self.db, place) == begun:
+                summaries.set_progress(self.db, place, summaries.Progress(begun.since, last))
 
-    def _after_failure(self, old: Summary, newest: int, error: Exception) -> Summary:
-        """The old summary, with the time of the next try."""
-        is_refused = isinstance(error, ModelError) and error.kind is Failure.FILTER
-        if is_refused and old.failures:  # A filter would refuse that stretch for ever: skip it.
-            return Summary(old.text, newest, since=old.since)
-        pause = min(FIRST_PAUSE * 2**old.failures, LONGEST_PAUSE)
-        return old._replace(failures=old.failures + 1, retry_at=self._clock() + pause)
+    async def _read(self, job: Job, place: Place, last: int, tokens: int, count: int) -> None:
+        try:
+            await self.digester.read(job, self._unread(place, last, tokens, count))
+        except ModelError as error:
+            if not is_refusal(error):  # A filter would refuse those lines for ever.
+                raise
+        except CapReached as cap:  # A backlog may never fit under a small cap.
+            if not cap.has_room or tokens // 2 < LEAST_STRETCH:
+                raise
+            await self._read(job, place, last, tokens // 2, 1)
 
-    def _check_sources(self, place: Place, old: Summary, read: list[Message]) -> None:
-        is_same = summaries.get(self._db, place) == old
-        if not is_same or not forgetting.still_stand(self._db, read):
-            raise SourcesChanged
+    async def _merge(self, job: Job, place: Place, old: Summary) -> None:
+        def is_current() -> bool:
+            now = summaries.get(self.db, place)
+            return old == now._replace(loose=now.loose[: len(old.loose)])
+
+        makes = Redo.of(*place, "summaries", Summary([], old.loose).covers)
+        job = job._replace(charge=job.charge._replace(makes=makes))
+        points = old.merged_points + old.loose_points
+        points = await self.digester.merge(job, digest.REMEMBERING, points, is_current)
+        with self.db.transaction():
+            if not is_current():
+                raise SourcesChanged
+            summaries.add_merge(self.db, place, Digest(old.loose[-1].id, old.covers, points))
+
+    def _unread(self, place: Place, last: int, tokens: int, count: int) -> list[Stretch]:
+        since, through, _ = summaries.progress(self.db, place)
+        read = [one.covers for one in digests.after(self.db, place, since, message=through)]
+        stretches = periods.unread(self.db, place, IdRange(through + 1, last), tokens, read)
+        return list(islice(stretches, count))
+
+    def _affordable_repairs(self, chat: int) -> int:
+        """Erasing a regular discards nearly all digests. That may cost one member's share."""
+        price = self.digester.models.summariser(chat).price(self.clock())
+        each = price.of(Usage(fresh=self.digester.stretch_tokens(chat)))
+        return int(min(MOST_REPAIRS, self.caps.per_member / each)) if each else MOST_REPAIRS

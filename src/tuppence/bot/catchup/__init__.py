@@ -1,1 +1,1 @@
-"""Catching up: what happened in a period of a chat, told from digests that all askers share."""
+"""Catch-ups and reports, and the digests that they share with the summary."""

@@ -1,48 +1,31 @@
-"""Does the work of a task that catches a member up: survey, read, merge and report."""
+"""Does the work of a task that tells of a period: a member's catch-up, or a group's report."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
-from weakref import WeakValueDictionary
 
-from tuppence.archive import digests, messages, periods
+from tuppence.archive import digests, joins, messages, periods, places
 from tuppence.archive.database import Database
 from tuppence.archive.digests import Digest
 from tuppence.archive.keys import HIGHEST_ID
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.periods import Counts, Entry
-from tuppence.archive.tasks import Task
+from tuppence.archive.tasks import CatchUpCause, Task
 from tuppence.archive.threads import SEARCHES, in_thread
-from tuppence.bot.catchup.plan import Plan, plan, span
-from tuppence.bot.catchup.reading import Gap, GapCause, Reading
-from tuppence.bot.catchup.report import MOST_CALLS, Findings, Report
-from tuppence.bot.catchup.writer import DigestWriter, SourcesChanged, in_order
+from tuppence.bot.catchup.digester import PROBLEMS, Digester, Job, SourcesChanged, is_refusal
+from tuppence.bot.catchup.wording import TOLD_KINDS, Survey, Wording
 from tuppence.config.files import Config
-from tuppence.context.digest import Point, read_tokens
+from tuppence.context.digest import TELLING, Point
 from tuppence.core.chat import IdRange, Place
-from tuppence.models.types import ModelError
-from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
-from tuppence.services.models import Models
 
-MOST_MESSAGES = 200_000
 PASSES = 2  # What is hidden or edited meanwhile is read again once, since the asker pays for it.
 # The shares of a task's time after which it tells what it has.
 READING_ENDS = 0.7
 MERGING_ENDS = 0.9
-
-
-class Survey(NamedTuple):
-    """What the archive knows of a period without a model."""
-
-    entries: list[Entry]
-    counts: Counts
-    calls: list[int]  # the ids of the messages that call the asker
-    plan: Plan
+FEWEST_MESSAGES = 20  # by members, or no report comes by itself
 
 
 @dataclass(frozen=True)
@@ -50,89 +33,111 @@ class CatchUps:
     config: Config
     db: Database
     chats: Chats
-    bots: Bots
     caps: Caps
-    models: Models
-    # Whoever waits here then finds the digests that the one before them paid for.
-    _readers: WeakValueDictionary[Place, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+    digester: Digester
 
-    async def report(self, task: Task, check_wanted: Callable[[], None]) -> tuple[str, IdRange]:
+    async def tell(self, task: Task, check_wanted: Callable[[], None]) -> tuple[str, IdRange]:
         """The post, which names whatever it had to leave out, and the messages that it is about."""
-        ids = await self._period(task)
-        writer = self._writer(task, check_wanted)
-        began = asyncio.get_running_loop().time()
-        allowed = self.config.settings.task.deadline
-        for passes_left in reversed(range(PASSES)):
-            async with self._readers.setdefault(writer.place, asyncio.Lock()):
-                survey = await self._survey(task, ids, writer)
-                reading = Reading(writer, survey.plan)
-                await reading.run(began + allowed * READING_ENDS)
-            if passes_left and any(gap.cause == "changed" for gap in reading.gaps):
-                continue
-            merged = None
-            with suppress(SourcesChanged, CapReached, ModelError, TimeoutError):
-                async with asyncio.timeout_at(began + allowed * MERGING_ENDS):
-                    merged = await writer.merge(_points(reading.digests, ids), reading.digests)
-            intact = digests.still_stored(self.db, reading.digests)
-            if intact == reading.digests:
-                break
-            merged = None
-        check_wanted()
-        points = _points(intact, ids) if merged is None else merged
-        gaps = [*reading.gaps, *_flawed(reading.digests, intact, survey.entries)]
-        calls = list(messages.get(self.db, task.chat, survey.calls[-MOST_CALLS:]).values())
-        earlier_calls = len(survey.calls[:-MOST_CALLS])
-        found = Findings(survey.entries, survey.counts, points, gaps, calls, earlier_calls)
-        words = partial(self.chats.phrase, task.chat)
-        return Report(task.chat, self.chats.zone(task.chat), words).text(found), ids
-
-    async def _period(self, task: Task) -> IdRange:
-        if task.catch_up and task.catch_up.ids:
-            return task.catch_up.ids
-        asked = task.conversation.place, task.member, task.message or HIGHEST_ID
-        return await in_thread(SEARCHES, self.db, lambda db: periods.since_they_spoke(db, *asked))
-
-    def _writer(self, task: Task, check_wanted: Callable[[], None]) -> DigestWriter:
-        conversation = task.conversation
-        payers = {task.member: 1.0}
-        return DigestWriter(
-            db=self.db,
-            models=self.models,
-            place=conversation.place,
-            reader=self.bots.reader(conversation),
-            charge=Charge(CallPurpose.TASK, conversation, payers, task.turn, self.caps.per_task),
-            redact=self.config.secrets.redact,
-            check_wanted=check_wanted,
+        assert task.catch_up
+        cause, ids = task.catch_up
+        asked = task.chat, task.member, task.message or HIGHEST_ID, task.turn
+        ids = ids or await in_thread(SEARCHES, self.db, lambda db: periods.missed_by(db, *asked))
+        since = joins.first_readable(self.db, task.chat, [task.member])
+        ids = ids._replace(first=max(ids.first, since))
+        survey = partial(
+            in_thread, SEARCHES, self.db, lambda db: self._survey(db, task, ids, since)
         )
 
-    async def _survey(self, task: Task, ids: IdRange, writer: DigestWriter) -> Survey:
-        place = writer.place
-        tokens = read_tokens(writer.model.window)
+        is_scheduled = cause is CatchUpCause.SCHEDULE
+        if is_scheduled and sum(dict((await survey()).talk.speakers).values()) < FEWEST_MESSAGES:
+            return "", ids
+        payers = {task.member: 1.0}
+        charge = Charge(CallPurpose.TASK, task.conversation, payers, task.turn, self.caps.per_task)
+        job = Job(task.conversation, charge, is_scheduled, check_wanted)
+        began = asyncio.get_running_loop().time()
+        allowed = self.config.settings.task.deadline
+        for _ in range(PASSES):
+            obstacle = "changed"
+            try:
+                async with (
+                    asyncio.timeout_at(began + allowed * READING_ENDS),
+                    self.digester.lock(task.chat),
+                ):
+                    await self.digester.read(job, (await survey()).unread)
+            except (*PROBLEMS, TimeoutError) as problem:
+                obstacle = _obstacle(problem)
+            found = await survey()
+            points = _points(found.digests, ids)
+            with suppress(*PROBLEMS, TimeoutError):
+                async with asyncio.timeout_at(began + allowed * MERGING_ENDS):
+                    points = await self._merged(job, found.digests, ids)
+            if not self._are_stored(found.digests):
+                obstacle = "changed"
+                found = self._survey(self.db, task, ids, since)  # At once, or more might change.
+                points = _points(found.digests, ids)
+            if not (found.unread and obstacle == "changed"):
+                break
+        check_wanted()
+        if task.is_personal and not (found.unread and obstacle != "refused"):
+            periods.note_caught_up(self.db, task.chat, task.member, ids.last, task.turn)
+        return self._worded(task, found, points, obstacle), ids
 
-        def look(db: Database) -> Survey:
-            with db.snapshot():
-                entries = periods.outline(db, place, ids, MOST_MESSAGES)
-                return Survey(
-                    entries=entries,
-                    counts=periods.counts(db, place, ids),
-                    calls=periods.calling(db, place, ids, task.member) if task.is_personal else [],
-                    plan=plan(entries, digests.overlapping(db, place, ids), tokens),
-                )
+    def _survey(self, db: Database, task: Task, ids: IdRange, since: int) -> Survey:
+        tokens = self.digester.stretch_tokens(task.chat)
+        with db.snapshot():
+            calls = periods.calling(db, task.chat, ids, task.member) if task.is_personal else []
+            found = Survey(periods.talk(db, task.chat, ids), calls, [], [])
+            for topic in found.talk.topics:
+                place = Place(task.chat, topic)
+                stored = digests.overlapping(db, place, ids, since)
+                found.digests.extend(stored)
+                read = [digest.covers for digest in stored]
+                found.unread.extend(periods.unread(db, place, ids, tokens, read))
+        found.unread.sort(key=lambda stretch: -stretch.until)  # in case money or time runs out
+        return found
 
-        return await in_thread(SEARCHES, self.db, look)
+    async def _merged(self, job: Job, found: Sequence[Digest], ids: IdRange) -> list[Point]:
+        """The points of a period. Those of several digests may tell one matter twice."""
+        points = _points(found, ids)
+        if sum(bool(_points([digest], ids)) for digest in found) < 2:
+            return points
+        merged = await self.digester.merge(job, TELLING, points, partial(self._are_stored, found))
+        return merged if any(point.source for point in merged) else points
+
+    def _are_stored(self, found: Sequence[Digest]) -> bool:
+        return digests.still_stored(self.db, found) == found
+
+    def _worded(self, task: Task, found: Survey, points: Sequence[Point], obstacle: str) -> str:
+        cited = [point.source.id for point in points if point.source]
+        wording = Wording(
+            chat=task.chat,
+            zone=self.chats.zone(task.chat),
+            words=partial(self.chats.phrase, task.owners_chat or task.chat),
+            survey=found,
+            obstacle=obstacle,
+            said=messages.get(self.db, task.chat, [*cited, *found.calls]),
+            topic_names=places.topic_names(self.db, task.chat),
+        )
+        return wording.report(points) if task.is_report else wording.catch_up(points)
 
 
 def _points(found: Sequence[Digest], ids: IdRange) -> list[Point]:
-    """The points about these messages, in order. A digest may reach beyond them."""
-    points = dict.fromkeys(point for digest in found for point in in_order(digest.points))
-    return [point for point in points if not point.source or ids.holds(point.source.id)]
+    """The points to tell about these messages. A digest may reach beyond them."""
+    return [
+        point
+        for digest in found
+        for point in digest.points
+        if point.kind in TOLD_KINDS and (not point.source or ids.holds(point.source.id))
+    ]
 
 
-def _flawed(used: Sequence[Digest], intact: Sequence[Digest], entries: list[Entry]) -> list[Gap]:
-    """The gaps that are left by digests which were cut off, or have been discarded."""
-    gaps = []
-    for digest in used:
-        cause: GapCause = "cut off" if digest in intact else "changed"
-        if digest.is_cut_off or cause == "changed":
-            gaps.append(Gap(cause, entries[span(entries, digest.covers)]))
-    return gaps
+def _obstacle(problem: Exception) -> str:
+    """The end of the phrase that says why something was not read."""
+    match problem:
+        case CapReached(kind):
+            return kind if kind in ("member", "turn") else "budget"
+        case SourcesChanged():
+            return "changed"
+        case TimeoutError():
+            return "late"
+    return "refused" if is_refusal(problem) else "failed"

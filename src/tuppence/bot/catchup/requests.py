@@ -1,5 +1,6 @@
 """The ways to ask for a catch-up: the command, and the tool that serves words and reminders."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -49,25 +50,27 @@ class CatchUpRequests:
                 else:
                     served = self._for_reminder(context, period or REMINDER_PERIOD)
                 context.speaker.hand_over(served)
-            return Output("it is on its way to them; add nothing", effect=Effect.DONE)
+            return Output("it is on its way; add nothing", effect=Effect.DONE)
 
         return catchup
 
-    def _command(self, context: CommandContext) -> str:
-        """Starts a catch-up. It answers only to say why it cannot."""
+    def attempt(self, context: CommandContext, usage: str, begin: Callable[[], None]) -> str:
+        """Starts a command's task. It answers only to say why it cannot."""
         if blocked := self.chats.blocked_reason(context.conversation):
             return context.words(f"why-{blocked}")
         if hiding.is_ignored(self.db, context.chat, context.member):
             return context.words("catchup-ignored")
         try:
-            self._begin(
-                context.conversation, context.message, context.argument, CatchUpCause.COMMAND
-            )
+            begin()
         except UnclearPeriod:
-            return context.words("catchup-how")
+            return context.words(usage)
         except ToolFailure:
             return context.words("catchup-busy")
         return ""
+
+    def _command(self, context: CommandContext) -> str:
+        asked = context.conversation, context.message, context.argument, CatchUpCause.COMMAND
+        return self.attempt(context, "catchup-how", lambda: self._begin(*asked))
 
     def _for_words(self, context: ToolContext, words: str) -> PendingReply:
         asker, words = asker_of(context, f"{words} ")  # "12:" is then a line and no period.
@@ -78,20 +81,18 @@ class CatchUpRequests:
     def _for_reminder(self, context: ToolContext, words: str) -> PendingReply:
         [reminder] = context.speaker.taken
         conversation = context.conversation
-        wanted = CatchUp(
-            CatchUpCause.REMINDER, self._ids(conversation.chat, words, context.clock())
-        )
+        wanted = CatchUp(CatchUpCause.REMINDER, self.ids(conversation.chat, words, context.clock()))
         self.tasks.begin(conversation, reminder.member, reminder.message, f"digest {words}", wanted)
         return reminder
 
     def _begin(
         self, conversation: ConversationId, asked: Message, words: str, cause: CatchUpCause
     ) -> None:
-        ids = periods.before(asked.id, self._ids(asked.chat, words, asked.date)) if words else None
+        ids = periods.before(asked.id, self.ids(asked.chat, words, asked.date)) if words else None
         goal = f"/catchup {words}".strip()
         self.tasks.begin(conversation, asked.sender.id, asked.id, goal, CatchUp(cause, ids))
 
-    def _ids(self, chat: int, words: str, now: float) -> IdRange:
+    def ids(self, chat: int, words: str, now: float) -> IdRange:
         if not (period := read_period(words, datetime.fromtimestamp(now, self.chats.zone(chat)))):
             raise UnclearPeriod(FORMS)
         return periods.ids_between(self.db, chat, *period)

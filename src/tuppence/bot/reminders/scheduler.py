@@ -41,7 +41,7 @@ class ReminderScheduler:
     inbox: Inbox
     outbox: Outbox
     clock: Clock
-    # By a reminder's text, what it sends in place of that. It is given the bot to send with.
+    # What a reminder that a command has set does, by that command. It gets the bot to send with.
     reports: dict[str, Callable[[Reminder, int], Coroutine[None, None, None]]] = field(
         default_factory=dict
     )
@@ -149,7 +149,8 @@ class ReminderScheduler:
             is_silenced = hiding.is_ignored(self.db, chat, reminder.member, Cause.ADMIN)
             if is_silenced or self.chats.is_paused(chat):
                 return
-            if report := self.reports.get(reminder.text):
+            command, _, _ = reminder.text.partition(" ")
+            if reminder.message is None and (report := self.reports.get(command)):
                 self.outbox.background.spawn(report(reminder, self._where(reminder).bot))
                 return
             deliver = self._wake_the_bot if reminder.thinks else self._post

@@ -16,10 +16,11 @@ from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.posts import Post
 from tuppence.archive.results import Result
 from tuppence.archive.tasks import CatchUpCause, Task
+from tuppence.bot.catchup.reports import buttons_under
 from tuppence.bot.tools.posting import MOST_FILES, read_upload
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.background import Background
-from tuppence.core.chat import DAY, MINUTE, Clock, IdRange
+from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId, IdRange
 from tuppence.core.errors import ToolFailure
 from tuppence.core.messenger import File, Part, TextFile, Upload
 from tuppence.services.bots import Bots
@@ -49,14 +50,14 @@ class TaskPosts:
 
     async def show_progress(self, task: Task) -> None:
         """Posts one message after a minute, and edits it every minute until this is cancelled."""
-        while True:
+        while task.cause is not CatchUpCause.SCHEDULE:  # Nobody is waiting for that.
             await asyncio.sleep(PROGRESS_INTERVAL)
             self._show(task, "task-progress")
 
     async def end_progress(self, task: Task) -> None:
         """Makes the progress message, if there is one, say that the task is over."""
         if posts.exists(self.db, f"progress {task.turn}"):
-            await self.outbox.drain(task.conversation)  # The message may still be on its way.
+            await self.outbox.drain(self._where(task))  # The message may still be on its way.
             self._show(task, "task-over")
 
     def _show(self, task: Task, phrase: str) -> None:
@@ -72,13 +73,17 @@ class TaskPosts:
 
     def _tell(self, task: Task, key: str, text: str, replaces: int | None = None) -> None:
         """Posts a notice about a task, if the bot may speak there."""
-        conversation = self.chats.current(task.conversation)
+        conversation = self.chats.current(self._where(task))
         request = task.message if conversation == task.conversation else None
         if replaces or not self.chats.blocked_reason(conversation):
             with suppress(StorageError):
                 self.outbox.notify(
                     key, conversation, text, request, only_for=task.only_for, replaces=replaces
                 )
+
+    def _where(self, task: Task) -> ConversationId:
+        owner = task.owners_chat
+        return ConversationId(self.bots.first.id, owner) if owner else task.conversation
 
     # The result
 
@@ -112,17 +117,15 @@ class TaskPosts:
         key = results.key_of(task.turn)
         parts = self._parts(task, text)
         # No model sees the answer to a command, and only one post can stand for a result.
-        is_notice = task.catch_up and (
-            task.catch_up.cause is CatchUpCause.COMMAND or len(parts) > 1
-        )
+        is_command = task.is_report or task.cause is CatchUpCause.COMMAND
         post = Post(
             key,
-            task.conversation,
+            self._where(task),
             parts,
             self.clock() + RESULT_LIFETIME,
             task.message,
             task.turn,
-            notice=bool(is_notice),
+            notice=is_command or bool(task.catch_up and len(parts) > 1),
             member=task.member,
             outlasts_pause=True,
         )
@@ -136,6 +139,9 @@ class TaskPosts:
         """One message if the text fits. Else its opening, and all of it as a file."""
         compose = self.bots[task.bot].messenger.compose
         whole = compose(text, markdown=True)
+        if task.is_report:
+            whole[-1] = replace(whole[-1], buttons=buttons_under(task, self.chats))
+            return [replace(part, is_silent=True) for part in whole]
         if task.catch_up or len(whole) == 1:  # In a file a catch-up would lose its links.
             return [replace(part, only_for=task.only_for) for part in whole]
         opening = clip(text, OPENING_TOKENS).replace(CUT, "…")

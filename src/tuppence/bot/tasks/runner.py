@@ -171,7 +171,7 @@ class TaskRunner:
             try:
                 if task.catch_up:
                     check = partial(self._check_unchanged, task)
-                    text, period = await self.catch_ups.report(task, check)
+                    text, period = await self.catch_ups.tell(task, check)
                     return TaskResult(text, TurnEnding.ANSWERED, period=period)
                 return await self._attempt(task, model)
             except TaskChanged:

@@ -112,7 +112,7 @@ def forecast(
         float, typer.Option(min=0, max=1, help="How often the decider says yes.")
     ] = 0.12,
     answer_tokens: Annotated[int, typer.Option(min=1, max=3000, help="An answer's length.")] = 60,
-    summary_tokens: Annotated[int, typer.Option(min=1, max=1200, help="A summary's length.")] = 700,
+    summary_tokens: Annotated[int, typer.Option(min=1, max=1200, help="A digest's length.")] = 300,
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:

@@ -34,7 +34,6 @@ from tuppence.archive.erasing.hiding import Cause
 from tuppence.archive.erasing.lineage import Gone
 from tuppence.archive.keys import HIGHEST_ID
 from tuppence.archive.redos import Redo
-from tuppence.archive.summaries import Summary
 from tuppence.core.chat import HOUR, IdRange, Message, Place
 from tuppence.workspace import attachments
 
@@ -152,8 +151,7 @@ async def erase_expired(db: Database, now: float) -> None:
             loss = _discard(db, chat, gone)
             if loss and (newest := expiries.fade(db, chat, now)) is not None:
                 for place in {Place(chat, redo.topic) for redo in loss}:
-                    if not (old := summaries.get(db, place)).text and old.through < newest:
-                        summaries.put(db, place, Summary(through=newest, since=newest + 1))
+                    summaries.start_after(db, place, newest)
             yield count
 
     await _in_steps(db, steps())
@@ -204,7 +202,7 @@ def drop_summary(db: Database, place: Place, reason: Ending) -> None:
     """Forgets the summary for good: what it covered is not summarised again."""
     with db.transaction():
         for newest in messages.newest(db, place, 1):
-            summaries.put(db, place, Summary(through=newest.id, since=newest.id + 1))
+            summaries.start_after(db, place, newest.id)
         end_epochs(db, place.chat, reason, topic=place.topic)
 
 
@@ -229,11 +227,11 @@ def _discard(db: Database, chat: int, gone: Sequence[Gone], epochs_end_at: float
             chat_table.remove_copies(db, chat)
         else:
             loss.append(_lose(db, chat, made))
-    resummarised = {redo.topic for redo in loss if redo.made == "summaries"}
 
     def has_shown(epoch: OpenEpoch) -> bool:
+        summarised, topic = epoch.shown.summarised, epoch.conversation.topic
         return (
-            epoch.conversation.topic in resummarised
+            any(summarised and summarised.holds(one.id) and one.topic == topic for one in gone)
             or not set(ids).isdisjoint(epoch.shown.shown_after(0))
             or any(sources.holds_any(ids) for sources in epoch.shown.drawn_on)
         )

@@ -25,6 +25,8 @@ from tuppence.services.reports.money import money
 MONTH = 30  # days
 CARDS = 200
 WEEK = 7 * DAY
+POINT_TOKENS = 25
+POINT_FRAMING = 5  # of those
 MOMENT = 0.001  # between messages of the same second
 # Seconds in which all that a message sets off is over. The rest of a silence is skipped.
 AFTERMATH = 4 * HOUR
@@ -65,7 +67,9 @@ class Filler(Script):
     """A script whose words only have the right length."""
 
     def __init__(self, assumed: Assumptions) -> None:
-        self.summary = " word" * assumed.summary_tokens
+        points = -(-assumed.summary_tokens // POINT_TOKENS)
+        words = " word" * (assumed.summary_tokens // points - POINT_FRAMING)
+        self.summary = "\n".join(f"news [{line + 1}]{words}" for line in range(points))
         self._padding = " word" * (assumed.answer_tokens - 1)
         self._numbers = count()  # A repeat would not be posted.
         self._verdicts = _draws(assumed.join_share, "verdicts")

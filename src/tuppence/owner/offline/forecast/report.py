@@ -14,7 +14,7 @@ Assumed:
 - {0.wake_share:.1%} of messages address the bot (--wake-share).
 - The decider, if it is asked, says yes {0.join_share:.0%} of the time (--join-share).
 - Answers are {0.answer_tokens} tokens (--answer-tokens).
-- Summaries are {0.summary_tokens} tokens (--summary-tokens).
+- Notes on old talk are {0.summary_tokens} tokens a call (--summary-tokens).
 - One call an answer: no thinking, look-ups, pictures or speech.
 - A cache always hits within its lifetime, and a half-price tier always has room.
 - Tokens are estimated, and alike for all models."""
