@@ -28,7 +28,7 @@ async def test_messages_that_arrive_during_a_turn_share_the_next(group):
     group.provider.script(send("first").after(gate), send("both", reply_to="3, 4"))
     group.telegram.say("@mochi_bot one")
     await group.provider.wait_for_requests(1)
-    group.telegram.say("@mochi_bot two")
+    group.telegram.say("@mochi_bot two", sender=BO)
     group.telegram.say("@mochi_bot three", sender=BO)
     await group.telegram.acknowledged()
     await group.telegram.until(lambda: group.telegram.called("sendChatAction"))

@@ -331,6 +331,7 @@ async def test_an_erasure_that_meets_a_full_disk_is_finished_later_and_takes_not
     await world.ask("a new question", BO)
     assert "my secret" in world.column("SELECT text FROM messages")
     assert "my secret" not in world.model.calls[-1].text and "a new pin" in world.model.calls[-1].text
+    assert "an old pin" not in world.model.calls[-1].text
     await asyncio.sleep(5 * MINUTE)
     assert world.posts(CHAT)[-1].startswith("Erased.")
     assert sum("erasure was held up" in post for post in world.posts(OWNER)) == 1

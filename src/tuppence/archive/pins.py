@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
+from tuppence.archive.erasing.hiding import Cause
 from tuppence.core.chat import Sender
 
 
@@ -48,8 +49,9 @@ def everyones(db: Database, chat: int) -> list[tuple[int, Sender, str]]:
     rows = db.rows(
         "SELECT id, text, member, name, nullif(username, ''), max(last_used) "
         "FROM pins JOIN names USING (chat, member) WHERE chat = ?1 AND NOT is_lore "
-        "AND member NOT IN (SELECT member FROM ignored WHERE chat = ?1) GROUP BY id",
-        (chat,),
+        "AND member NOT IN (SELECT member FROM ignored WHERE chat = ?1 AND cause != ?2) "
+        "GROUP BY id",
+        (chat, Cause.ERASING),  # An erasure takes their old pins at once.
     )
     return [(row["id"], Sender(*row[2:5]), row["text"]) for row in rows]
 

@@ -154,8 +154,7 @@ class Gates:
         ready = [one for one in burst.take(self.clock() + MOMENT) if self._is_open(one.message)]
         place = talk[0].place
         if ready and (objection := self.manners.objection(place)):
-            # Whoever speaks to the bot is held back only where it was told to be quiet.
-            held = [one for one in ready if not one.asker or objection is AttentionReason.HUSHED]
+            held = [one for one in ready if _is_held(one, objection)]
             self._settle(burst, held, Judgement(objection))
             ready = [one for one in ready if one not in held]
         if not ready:
@@ -295,3 +294,10 @@ class Gates:
         unmuted = {bot for bot, muted in standings(self.db, chat).items() if muted is None}
         present = [bot for bot in self.bots.in_chat(chat) if bot.id in unmuted]
         return [bot for bot in present if bot.settings in self.chats.listeners(place)]
+
+
+def _is_held(candidate: Candidate, objection: AttentionReason) -> bool:
+    """Manners bind only what is unasked. A help desk goes on until the cap, like a mention."""
+    if objection is AttentionReason.SAVING:
+        return candidate.cue is not Cue.HELP
+    return objection is AttentionReason.HUSHED or not candidate.asker

@@ -45,11 +45,11 @@ class Manners:
         objectors = reactions.objectors(self.db, chat, now)
         objections = {
             AttentionReason.HUSHED: hushes.asked_by(self.db, place, now),
+            AttentionReason.SAVING: not self.budget.allows(CallPurpose.UNPROMPTED, chat),
             AttentionReason.OFF_HOURS: not self._is_active(chat),
             AttentionReason.COOLDOWN: now < self.cooldown_ends(chat),
             AttentionReason.UNWELCOME: quiet_for < SULKS[min(objectors, len(SULKS) - 1)],
             AttentionReason.TALKATIVE: not self._room(place),
-            AttentionReason.SAVING: not self.budget.allows(CallPurpose.UNPROMPTED, chat),
         }
         return next((reason for reason, holds in objections.items() if holds), None)
 
