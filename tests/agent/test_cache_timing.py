@@ -1,6 +1,7 @@
 """Epochs, lifetimes and warming, against a cache that expires, in virtual time."""
 
 import asyncio
+import copy
 import itertools
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -101,6 +102,8 @@ async def test_what_a_tool_found_outlives_the_cache():
 @in_virtual_time
 async def test_a_cache_that_outlasts_its_promise_is_trusted_from_then_on():
     async with billed() as room:
+        lasting, cache = copy.copy(room.model), room.model.provider.cache
+        cache.read = lambda request, promised, now, read=cache.read: read(request, lasting, now)
         room.model.cache_ttl = 1 * MINUTE  # It bills by ten.
         await ask(room, then=5 * MINUTE)
         await converse(room)

@@ -6,12 +6,12 @@ import pytest
 
 from tuppence.config.settings import ModelSettings
 from tuppence.models.bills import usage_in
-from tuppence.models.catalog import POPULAR, facts_of
+from tuppence.models.catalog import POPULAR, Facts
 from tuppence.models.types import Price, Usage
 
 
 def facts(name, **settings):
-    return facts_of("models.main", ModelSettings(model=name, **settings))
+    return Facts("models.main", ModelSettings(model=name, **settings))
 
 
 def january(day, hour=12):
@@ -51,12 +51,12 @@ def test_a_write_is_priced_for_the_lifetime_that_is_asked_for(name, lifetime, fa
 @pytest.mark.parametrize(
     ("name", "switch", "factor"),
     [
-        ("openai:gpt-6-luna", {"service_tier": "priority"}, 2),
-        ("openai:gpt-6-luna", {"service_tier": "fast"}, 2),
+        ("openai:gpt-6-luna", {"service_tier": "priority"}, 2.5),
+        ("openai:gpt-6-luna", {"service_tier": "fast"}, 2.5),
         ("openai:gpt-6-luna", {"service_tier": "a-tier-of-next-year"}, 6),
         ("openai:gpt-6-luna", {"service_tier": "flex"}, 1),
         ("google:gemini-3.8-flash", {"serviceTier": "PRIORITY"}, 2.5),
-        ("anthropic:claude-opus-5-6", {"speed": "fast"}, 2),
+        ("anthropic:claude-opus-5-6", {"speed": "fast"}, 2.5),
         ("anthropic:claude-haiku-5-5", {"inference_geo": "us"}, 1.1),
     ],
 )

@@ -18,7 +18,7 @@ WITH_FLEX = ["openai:gpt-6-luna", "openai-chat:gpt-6-luna", "google:gemini-3.5-f
 def at_vendor(provider, connect, monkeypatch):
     """Like `connect`, but the fake stands at each vendor's own address, and list prices apply."""
     for name, known in PROVIDERS.items():
-        monkeypatch.setitem(PROVIDERS, name, replace(known, url=provider.url))
+        monkeypatch.setitem(PROVIDERS, name, known._replace(url=provider.url))
     return lambda name, **settings: connect(name, base_url=None, price=None, **settings)
 
 

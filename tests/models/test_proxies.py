@@ -54,7 +54,7 @@ async def test_a_model_is_reached_through_its_proxy(provider, connect, monkeypat
             monkeypatch.setenv("no_proxy", "")
         model = connect(name, base_url="http://models.test/v1") if from_environment else connect(name, proxy=address)
         await model.complete(HELLO)
-        await model.endpoint.http.aclose()
+        await model.http.aclose()
         await asyncio.gather(*connections)
     assert len(connections) == len(provider.requests) == 1
 
@@ -75,7 +75,7 @@ async def test_a_models_own_proxy_replaces_an_unusable_one(provider, connect, mo
         monkeypatch.setenv("no_proxy", "")
         model = connect(name, proxy=address)
         await model.complete(HELLO)
-        await model.endpoint.http.aclose()
+        await model.http.aclose()
         await asyncio.gather(*connections)
     assert len(connections) == 1
 

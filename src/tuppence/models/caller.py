@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from pydantic_ai.direct import model_request
 
-from tuppence.models.dialects import Dialect, Options
+from tuppence.models import dialects
+from tuppence.models.dialects import Options
 from tuppence.models.endpoint import Endpoint, Received
 from tuppence.models.failures import stop_in, words_of
 from tuppence.models.messages import answer_in, loosely_read, messages_of, parameters_of
@@ -32,7 +33,7 @@ OUT_OF_TURN = re.compile(r"\balternate\b|unexpected role", re.IGNORECASE)
 MISTRAL_MODELS = "mi[sx]tral|(dev|mini|magi)stral"  # These are known to.
 
 
-class Outcome(NamedTuple):
+class Completion(NamedTuple):
     answer: Answer  # It may be empty.
     has_thought: bool
     reply: Received
@@ -41,28 +42,29 @@ class Outcome(NamedTuple):
 class Caller:
     """Calls one model, and remembers what it learns about the server."""
 
-    def __init__(self, endpoint: Endpoint, thinking: str) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._dialect = Dialect(endpoint)
-        self._levels = self._dialect.thinking_levels(thinking)
+        self._model = dialects.library_model(endpoint)
+        self._levels = dialects.thinking_levels(endpoint, self._model)
         self._refusals = Counter[Options]()
         self._takes_turns = endpoint.route.named(MISTRAL_MODELS)
-        self.must_think = self._dialect.cannot_stop_thinking
+        self.must_think = dialects.cannot_stop_thinking(endpoint.route, self._model)
 
     async def ask(
         self, request: Request, limit: int, retention: Retention | None, logprobs: bool
-    ) -> Outcome:
+    ) -> Completion:
         """Makes the call, with at most `limit` tokens of output."""
         images = [i for step in request.steps if isinstance(step, Prompt) for i in step.images]
-        image_tokens = sum(map(self._endpoint.facts.image_tokens, images))
-        parameters = parameters_of(request)
+        image_tokens = sum(map(self._endpoint.image_tokens, images))
 
         def send(takes_turns: bool, options: Options) -> Awaitable[Received]:
             call = model_request(
-                self._dialect.model,
+                self._model,
                 messages_of(request.steps, takes_turns),
-                model_settings=self._dialect.settings(limit, request.cache_key, retention, options),
-                model_request_parameters=parameters,
+                model_settings=dialects.settings(
+                    self._endpoint, request.cache_key, limit, retention, options
+                ),
+                model_request_parameters=parameters_of(request),
             )
             return self._endpoint.attempt(call, limit, image_tokens)
 
@@ -75,11 +77,11 @@ class Caller:
             reply = await self._negotiate(partial(send, True), forms)
             self._takes_turns = True
         if not request.max_output:
-            return Outcome(Answer(""), False, reply)
+            return Completion(Answer(""), False, reply)
         return self._read(reply, request, limit)
 
-    def _read(self, reply: Received, request: Request, limit: int) -> Outcome:
-        response = reply.parsed or loosely_read(reply.body, self._dialect.model.system)
+    def _read(self, reply: Received, request: Request, limit: int) -> Completion:
+        response = reply.parsed or loosely_read(reply.body, self._model.system)
         if response is None:
             # A web page's words help the owner. An answer's must not reach the log.
             page = words_of(reply.body) if str(reply.body).startswith("<") else ""
@@ -90,7 +92,7 @@ class Caller:
         usage, stop = reply.bill.usage, stop_in(reply.body)
         is_cut_off = stop in STOPS_AT_THE_LIMIT if stop else bool(usage and usage.output >= limit)
         has_thought = has_thought or bool(usage and usage.reasoning)
-        return Outcome(replace(answer, is_cut_off=is_cut_off), has_thought, reply)
+        return Completion(replace(answer, is_cut_off=is_cut_off), has_thought, reply)
 
     async def _negotiate(
         self, send: Callable[[Options], Awaitable[Received]], forms: list[Options]
@@ -115,12 +117,13 @@ class Caller:
     def _forms(self, request: Request, logprobs: bool) -> list[Options]:
         """The options to try, in order."""
         level = self._levels[0]
+        can_force = dialects.can_force(self._endpoint.route, self._model, level)
         is_offered = any(tool.name == request.force_tool for tool in request.tools)
-        forced = request.force_tool if is_offered and self._dialect.can_force(level) else None
+        forced = request.force_tool if is_offered and can_force else None
         wanted = Options(level, forced, logprobs, is_renewal=not request.max_output)
         forms = [wanted] if self._refusals[wanted] < MOST_REFUSALS else []
         forms += [plain for plain in map(Options, self._levels) if plain not in forms]
-        if request.can_wait and self._endpoint.facts.has_flex:
+        if request.can_wait and self._endpoint.has_flex:
             forms.insert(0, forms[0]._replace(flex=True))
         return forms
 

@@ -3,24 +3,24 @@
 import copy
 import math
 import re
-from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from tuppence.config.settings import ModelSettings
+from tuppence.config.settings import ModelSettings, PriceSettings
 from tuppence.core.chat import HOUR, MINUTE
 from tuppence.core.errors import OwnerError
 from tuppence.models.prices import (
+    TIER_FIELDS,
     Retention,
-    Tariff,
-    flat_tariff,
-    list_tariff,
+    list_price,
     listing,
-    own_tariff,
+    own_price,
     price_steps,
-    tier_in,
 )
-from tuppence.models.providers import Route, Wire, route_of
+from tuppence.models.providers import Route, Wire
 from tuppence.models.types import Image, Price
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
 
 UNKNOWN_WINDOW = 32_768
 FLEX_VENDORS = ("openai", "google")
@@ -46,57 +46,82 @@ LIFETIMES: dict[Retention, float] = {
 # Ollama passes these on to its paid service, for which there is no list. This is about what the
 # dearest open models cost elsewhere.
 OLLAMA_CLOUD_MODELS = r"[-:]cloud$"
-OLLAMA_CLOUD_PRICE = Price(input=3, cache_read=3, cache_write=3, output=15)
+OLLAMA_CLOUD_PRICE = PriceSettings(input=3, output=15)
 # The price list still has these, but their vendors no longer serve them. Each has a successor.
 RETIRED = {
     r"deepseek:deepseek-(chat|reasoner)": "deepseek:deepseek-flash",
     r"openai:(gpt-5(-mini|-nano)?|o4-mini)(-\d{4}-.*)?": "openai:gpt-6-luna",
     r"google:gemini-(2\.0-flash.*|2\.5-flash(-preview.*)?)": "google:gemini-3.5-flash-lite",
 }
-
-
-@dataclass(frozen=True)
-class Popular:
-    """A model that `init` offers."""
-
-    model: str
-    label: str
-
-    @property
-    def key_variable(self) -> str:
-        return ModelSettings(model=self.model).key_variable
-
-
+# The models that `init` offers.
 POPULAR = (
-    Popular("deepseek:deepseek-flash", "DeepSeek"),
-    Popular("openai:gpt-6-luna", "OpenAI"),
-    Popular("anthropic:claude-haiku-5-5", "Anthropic"),
-    Popular("google:gemini-3.5-flash-lite", "Google"),
-    Popular("openrouter:deepseek/deepseek-v4.1-flash", "OpenRouter"),
+    ModelSettings(model="deepseek:deepseek-flash"),
+    ModelSettings(model="openai:gpt-6-luna"),
+    ModelSettings(model="anthropic:claude-haiku-5-5"),
+    ModelSettings(model="google:gemini-3.5-flash-lite"),
+    ModelSettings(model="openrouter:deepseek/deepseek-v4.1-flash"),
 )
 
 
-@dataclass(frozen=True)
 class Facts:
-    """What is known of one configured model."""
+    """What is known of one configured model. Every model, real or stand-in, is built on it."""
 
-    route: Route
-    tariff: Tariff
-    window: int  # the context window, or the size at which the price steps up if that is less
-    cache_ttl: float
-    retention: Retention | None  # the lifetime to ask for, where the provider offers a choice
-    renews_cache: bool  # reading the cache starts its lifetime again
-    min_cached: int  # tokens; a shorter prefix is not cached
-    sees: bool
-    has_flex: bool  # A request that can wait may be served at half the price.
-    key_variable: str
-    needs_key: bool
-    may_send_key: bool  # A vendor's key goes to another address only if `api_key_env` names it.
-    successor: str | None  # the model to use instead, if its vendor has retired this one
-    shorter: tuple["Facts", ...] = ()  # the same with each shorter lifetime that may be chosen
+    def __init__(self, key: str, settings: ModelSettings) -> None:
+        """Raises `OwnerError` for an unknown provider, or if the model has no price.
+
+        `key`, such as "models.main", is for errors.
+        """
+        self.key = key
+        self.settings = settings
+        self.route = route = Route(key, settings)
+        self._prices = _prices(key, settings, route)
+        self.window = _window(settings, route)
+        self.sees = route.named(SEEING) if settings.sees is None else settings.sees
+        # A request that can wait may be served at half the price, unless the owner chose a tier.
+        offers_flex = route.vendor in FLEX_VENDORS and route.is_at_vendor
+        self.has_flex = offers_flex and settings.extra_body.keys().isdisjoint(TIER_FIELDS)
+        self.successor = _successor(route)  # to use instead, if its vendor has retired this one
+
+        self.key_variable = settings.key_variable
+        self.needs_key = settings.api_key_env or not (route.is_custom or route.vendor == "ollama")
+        # A vendor's key goes to another address only if `api_key_env` names it.
+        self.may_send_key = bool(settings.api_key_env or route.is_at_vendor)
+
+        self.renews_cache = not route.named("gemini")  # by reading it; Google does not say so
+        self.cache_ttl = (
+            _usual_lifetime(route) if settings.cache_ttl is None else settings.cache_ttl
+        )
+        self.retention: Retention | None = None  # the lifetime to ask for, where there is a choice
+        if offered := _lifetimes_offered(route):
+            self.cache_ttl = min(self.cache_ttl, LIFETIMES[offered[0]])
+            self.retention = [each for each in offered if LIFETIMES[each] >= self.cache_ttl][-1]
+        # A shorter prefix is not cached. The known caches that last briefly all have a minimum.
+        known = (least for name, least in LEAST_CACHED.items() if route.named(name))
+        self.min_cached = next(known, 1024 if self.cache_ttl < HOUR else 0)
+
+    def with_shorter_lifetimes(self) -> list[Self]:
+        """A copy for each shorter lifetime that may be chosen. They share a connection."""
+        given = self.settings
+        has_chosen = given.cache_ttl is not None or (
+            given.price and given.price.cache_write is not None
+        )
+        if has_chosen or not self.retention:
+            return []
+        shorter: list[Retention] = [*_lifetimes_offered(self.route)[1:], "none"]
+        copies = []
+        for retention in shorter:
+            copies.append(model := copy.copy(self))
+            model.retention, model.cache_ttl = retention, LIFETIMES[retention]
+        return copies
 
     def price(self, at: float, prompt_tokens: int = 0) -> Price:
-        return self.tariff(at, prompt_tokens)
+        if not isinstance(self._prices, PriceSettings):
+            return list_price(
+                self._prices, at, prompt_tokens, self.retention, self.settings.extra_body
+            )
+        # A relay that speaks another format for Claude chooses the cache's lifetime itself.
+        dearest: Retention | None = "1h" if self.route.named("claude") else None
+        return own_price(self._prices, self.retention or dearest)
 
     def image_tokens(self, image: Image) -> int:
         """What a picture adds to a prompt."""
@@ -109,85 +134,9 @@ class Facts:
         return math.ceil(1.2 * math.ceil(image.width / 32) * math.ceil(image.height / 32))
 
 
-class PricedByFacts:
-    """The part of a model, real or stand-in, that follows from its facts."""
-
-    _facts: Facts
-    cache_ttl: float
-
-    def with_shorter_lifetimes(self) -> list[Self]:
-        """Copies that share all else with this one, such as its connection."""
-        copies = []
-        for facts in self._facts.shorter:
-            model = copy.copy(self)
-            model._facts = facts
-            model.cache_ttl = facts.cache_ttl
-            copies.append(model)
-        return copies
-
-    def price(self, at: float, prompt_tokens: int = 0) -> Price:
-        return self._facts.price(at, prompt_tokens)
-
-
-def facts_of(key: str, settings: ModelSettings) -> Facts:
-    """Looks a model up. Raises `OwnerError` for an unknown provider, or if it has no price.
-
-    `key`, such as "models.main", is for those errors.
-    """
-    route = route_of(key, settings)
-    offered = _lifetimes_offered(route)
-    wanted = settings.cache_ttl
-    if offered:
-        # The longest serves until a chat's own gaps are known.
-        cache_ttl = min(LIFETIMES[offered[0]], math.inf if wanted is None else wanted)
-        retention = [each for each in offered if LIFETIMES[each] >= cache_ttl][-1]
-    else:
-        cache_ttl, retention = _usual_lifetime(route) if wanted is None else wanted, None
-    offers_flex = route.vendor in FLEX_VENDORS and route.is_at_vendor
-    names_its_key = settings.api_key_env is not None
-    may_be_keyless = route.is_custom or route.vendor == "ollama"
-    facts = Facts(
-        route=route,
-        tariff=_tariff(key, settings, route, retention),
-        window=_window(settings, route),
-        cache_ttl=cache_ttl,
-        retention=retention,
-        renews_cache=not route.named("gemini"),  # Google does not say so.
-        min_cached=_least_cached(route, cache_ttl),
-        sees=route.named(SEEING) if settings.sees is None else settings.sees,
-        has_flex=offers_flex and not tier_in(settings.extra_body),
-        key_variable=settings.key_variable,
-        needs_key=names_its_key or not may_be_keyless,
-        may_send_key=names_its_key or route.is_at_vendor,
-        successor=_successor(route),
-    )
-    sets_write_price = settings.price and settings.price.cache_write is not None
-    if not offered or wanted is not None or sets_write_price:  # The owner has chosen.
-        return facts
-    choices: list[Retention] = [*offered[1:], "none"]
-    shorter = (
-        replace(
-            facts,
-            tariff=_tariff(key, settings, route, each),
-            cache_ttl=LIFETIMES[each],
-            retention=each,
-        )
-        for each in choices
-    )
-    return replace(facts, shorter=tuple(shorter))
-
-
-def _least_cached(route: Route, cache_ttl: float) -> int:
-    """Of the known providers, those with a short-lived cache have a minimum, and no other has."""
-    unknown = 1024 if cache_ttl < HOUR else 0
-    return next((least for name, least in LEAST_CACHED.items() if route.named(name)), unknown)
-
-
-def _tariff(key: str, settings: ModelSettings, route: Route, retention: Retention | None) -> Tariff:
+def _prices(key: str, settings: ModelSettings, route: Route) -> "PriceSettings | ModelInfo":
     if settings.price:
-        # A relay that speaks another format for Claude chooses the cache's lifetime itself.
-        dearest: Retention | None = "1h" if route.named("claude") else None
-        return own_tariff(settings.price, retention or dearest)
+        return settings.price
     fix = (
         "give it `price = { input = …, output = … }` in dollars per million tokens, "
         "or `price = { request = 0 }` if it is free."
@@ -195,13 +144,14 @@ def _tariff(key: str, settings: ModelSettings, route: Route, retention: Retentio
     if route.is_custom:
         raise OwnerError(f"`{key}` has its own `base_url`, where no list price applies; {fix}")
     if route.vendor == "ollama":
-        return flat_tariff(OLLAMA_CLOUD_PRICE if route.named(OLLAMA_CLOUD_MODELS) else Price())
+        return OLLAMA_CLOUD_PRICE if route.named(OLLAMA_CLOUD_MODELS) else PriceSettings(request=0)
     if listed := listing(route.vendor, route.model):
-        return list_tariff(listed, route.vendor, retention, settings.extra_body)
+        return listed
     raise OwnerError(f'No price is known for `{key}` "{settings.model}"; check its name, or {fix}')
 
 
 def _window(settings: ModelSettings, route: Route) -> int:
+    """The context window, or the size at which the price steps up if that is less."""
     listed = listing("deepseek" if route.is_deepseek else route.vendor, route.model)
     window = settings.context_window or (listed and listed.context_window) or UNKNOWN_WINDOW
     return min([window, *price_steps(listed)]) if listed and not settings.price else window
@@ -223,7 +173,9 @@ def _lifetimes_offered(route: Route) -> list[Retention]:
 
 
 def _usual_lifetime(route: Route) -> float:
-    """How long the cache lasts where there is no choice."""
+    """How long the cache lasts. Of a choice, the longest serves until a chat's gaps are known."""
+    if offered := _lifetimes_offered(route):
+        return LIFETIMES[offered[0]]
     if route.is_deepseek:
         return 12 * HOUR
     is_unknown_server = route.wire is Wire.CHAT and not route.named("^gpt")

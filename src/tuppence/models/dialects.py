@@ -12,7 +12,7 @@ from pydantic_ai.settings import ModelSettings
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.json_values import Json
 from tuppence.models.prices import Retention
-from tuppence.models.providers import Wire
+from tuppence.models.providers import Route, Wire
 
 # What pydantic-ai's profile says of a model that always thinks a little.
 SIGNS_OF_THINKING = (
@@ -38,97 +38,103 @@ class Options(NamedTuple):
     flex: bool = False
 
 
-class Dialect:
-    """How to word a request for one model."""
+def library_model(endpoint: Endpoint) -> Model:
+    makers = {Wire.ANTHROPIC: _anthropic_model, Wire.GEMINI: _gemini_model}
+    return makers.get(endpoint.route.wire, _openai_model)(endpoint)
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._extra_body = endpoint.settings.extra_body
-        self._route = route = endpoint.route
-        self._is_deepseek = route.is_deepseek and route.wire is Wire.CHAT
-        makers = {Wire.ANTHROPIC: _anthropic_model, Wire.GEMINI: _gemini_model}
-        self.model = makers.get(route.wire, _openai_model)(endpoint)
-        has_signs = any(map(self.model.profile.get, SIGNS_OF_THINKING))
-        self.cannot_stop_thinking = has_signs or route.named(ALWAYS_THINKING)
 
-    def thinking_levels(self, wanted: str) -> list[str | None]:
-        """The level to ask for, and then those to try if the server refuses it."""
-        route = self._route
-        if wanted != "off":
-            return [wanted]
-        if self._is_deepseek:
-            return ["off", None] if route.is_custom else ["off"]
-        if route.named(LOWEST_LEVEL_IS_LOW):
-            return ["low", None]
-        if self.model.profile.get("thinking_always_enabled"):
-            return ["minimal", "low", None]
-        if route.wire is Wire.CHAT and route.vendor != "ollama" and not route.named(OPENAI_MODELS):
-            return [None]  # Compatible servers share no switch.
-        return ["off", "low", None]
+def cannot_stop_thinking(route: Route, model: Model) -> bool:
+    return any(map(model.profile.get, SIGNS_OF_THINKING)) or route.named(ALWAYS_THINKING)
 
-    def can_force(self, thinking: str | None) -> bool:
-        """False where `tool_choice` is known to be refused."""
-        if thinking != "off" and self._route.named("claude|deepseek"):
-            return thinking is None and not self._route.is_deepseek  # on a compatible server
-        return self.model.profile.get("supports_forced_tool_choice", True)
 
-    def settings(
-        self, max_tokens: int, cache_key: str | None, retention: Retention | None, options: Options
-    ) -> ModelSettings:
-        """pydantic-ai's settings for one request."""
-        wire = self._route.wire
-        settings: Json = {"max_tokens": max_tokens, "framing_announcement": "never"}
-        body: Json = {}
-        if options.thinking:
-            self._add_thinking(settings, body, options.thinking)
-        self._add_caching(settings, body, cache_key, retention)
-        if options.force_tool:
-            settings["tool_choice"] = [options.force_tool]
-            if self._route.named("claude"):
-                # Claude reads no messages from its cache under another `tool_choice`, so this call
-                # costs the full input price. That is better than a lost answer, and it is rare.
-                # A write would double it for nothing: the next call finds the earlier entry.
-                settings.pop("cache", None)
-        if options.logprobs:
-            settings |= {"openai_logprobs": True, "openai_top_logprobs": TOP_LOGPROBS}
-        if options.flex:
-            settings["service_tier"] = "flex"
-        if options.is_renewal:
-            settings["max_tokens"] = LEAST_CAPS.get(wire, 1)
-            if wire is Wire.RESPONSES and retention in ("30m", "12h"):
-                body["prompt_cache_options"] = {"ttl": retention, "prewarm": True}
-        if wire is Wire.RESPONSES:
-            settings["openai_store"] = False
-        if wire is not Wire.GEMINI:  # Its client is given the owner's fields.
-            settings["extra_body"] = body | self._extra_body
-        return cast(ModelSettings, settings)
+def thinking_levels(endpoint: Endpoint, model: Model) -> list[str | None]:
+    """The level to ask for, and then those to try if the server refuses it."""
+    route = endpoint.route
+    if endpoint.settings.thinking != "off":
+        return [endpoint.settings.thinking]
+    if route.is_deepseek:
+        return ["off", None] if route.is_custom else ["off"]
+    if route.named(LOWEST_LEVEL_IS_LOW):
+        return ["low", None]
+    if model.profile.get("thinking_always_enabled"):
+        return ["minimal", "low", None]
+    if route.wire is Wire.CHAT and route.vendor != "ollama" and not route.named(OPENAI_MODELS):
+        return [None]  # Compatible servers share no switch.
+    return ["off", "low", None]
 
-    def _add_thinking(self, settings: Json, body: Json, level: str) -> None:
-        if self._is_deepseek:
-            body["thinking"] = {"type": "disabled" if level == "off" else "enabled"}
-        if level != "off":
-            settings["thinking"] = level
-        elif self._route.vendor == "ollama":
-            body["reasoning_effort"] = "none"
-        elif not self._is_deepseek:
-            settings["thinking"] = False
 
-    def _add_caching(
-        self, settings: Json, body: Json, cache_key: str | None, retention: Retention | None
-    ) -> None:
-        is_openai = self._route.vendor == "openai" and self._route.named(OPENAI_MODELS)
-        if cache_key is None or retention == "none":
-            if is_openai and retention:  # With no breakpoint there is no write to pay for.
-                settings["openai_prompt_cache_options"] = {"mode": "explicit"}
-            return
-        # A chat's id is not the provider's business.
-        session = sha256(cache_key.encode()).hexdigest()[:32]
-        if retention:
-            settings["cache"] = retention
-        if self._route.wire is Wire.OPENROUTER:
-            settings.setdefault("cache", True)
-            body["session_id"] = session
-        elif is_openai:
-            settings["openai_prompt_cache_key"] = session
+def can_force(route: Route, model: Model, thinking: str | None) -> bool:
+    """False where `tool_choice` is known to be refused."""
+    if thinking != "off" and route.named("claude|deepseek"):
+        return thinking is None and not route.is_deepseek  # on a compatible server
+    return model.profile.get("supports_forced_tool_choice", True)
+
+
+def settings(
+    endpoint: Endpoint,
+    cache_key: str | None,
+    limit: int,
+    retention: Retention | None,
+    options: Options,
+) -> ModelSettings:
+    """pydantic-ai's settings for one request."""
+    route = endpoint.route
+    chosen: Json = {"max_tokens": limit, "framing_announcement": "never"}
+    body: Json = {}
+    if options.thinking:
+        _add_thinking(chosen, body, route, options.thinking)
+    _add_caching(chosen, body, route, cache_key, retention)
+    if options.force_tool:
+        chosen["tool_choice"] = [options.force_tool]
+        if route.named("claude"):
+            # Claude reads no messages from its cache under another `tool_choice`, so this call
+            # costs the full input price. That is better than a lost answer, and it is rare.
+            # A write would double it for nothing: the next call finds the earlier entry.
+            chosen.pop("cache", None)
+    if options.logprobs:
+        chosen.update(openai_logprobs=True, openai_top_logprobs=TOP_LOGPROBS)
+    if options.flex:
+        chosen["service_tier"] = "flex"
+    if options.is_renewal:
+        chosen["max_tokens"] = LEAST_CAPS.get(route.wire, 1)
+    if route.wire is Wire.RESPONSES:
+        chosen["openai_store"] = False
+        if options.is_renewal and retention in ("30m", "12h"):
+            body["prompt_cache_options"] = {"ttl": retention, "prewarm": True}
+    if route.wire is not Wire.GEMINI:  # Its client is given the owner's fields.
+        chosen["extra_body"] = body | endpoint.settings.extra_body
+    return cast(ModelSettings, chosen)
+
+
+def _add_thinking(chosen: Json, body: Json, route: Route, level: str) -> None:
+    if route.is_deepseek:
+        body["thinking"] = {"type": "disabled" if level == "off" else "enabled"}
+    if level != "off":
+        chosen["thinking"] = level
+    elif route.vendor == "ollama":
+        body["reasoning_effort"] = "none"
+    elif not route.is_deepseek:
+        chosen["thinking"] = False
+
+
+def _add_caching(
+    chosen: Json, body: Json, route: Route, cache_key: str | None, retention: Retention | None
+) -> None:
+    is_openai = route.vendor == "openai" and route.named(OPENAI_MODELS)
+    if cache_key is None or retention == "none":
+        if is_openai and retention:  # With no breakpoint there is no write to pay for.
+            chosen["openai_prompt_cache_options"] = {"mode": "explicit"}
+        return
+    session = sha256(cache_key.encode()).hexdigest()[
+        :32
+    ]  # A chat's id is not the provider's business.
+    if retention:
+        chosen["cache"] = retention
+    if route.wire is Wire.OPENROUTER:
+        chosen.setdefault("cache", True)
+        body["session_id"] = session
+    elif is_openai:
+        chosen["openai_prompt_cache_key"] = session
 
 
 def _anthropic_model(endpoint: Endpoint) -> Model:
@@ -151,7 +157,7 @@ def _gemini_model(endpoint: Endpoint) -> Model:
     options = HttpOptions(
         base_url=endpoint.route.url,
         api_version="v1beta",
-        timeout=int(endpoint.settings.deadline * 1000),
+        timeout=int(endpoint.deadline * 1000),
         extra_body=endpoint.settings.extra_body,
         httpx_async_client=endpoint.http,
         # Its blocking client is never used, but would fail on an odd proxy.

@@ -21,7 +21,7 @@ from tuppence.core.errors import OwnerError
 from tuppence.core.proxies import client_for
 from tuppence.core.send_progress import SendProgress
 from tuppence.models.bills import bill_in
-from tuppence.models.catalog import PricedByFacts, facts_of
+from tuppence.models.catalog import Facts
 from tuppence.models.failures import fault_in, wait_in
 from tuppence.models.json_values import Json, dig
 from tuppence.models.providers import Wire
@@ -69,22 +69,25 @@ class _Exchange(SendProgress):
 _exchange: ContextVar[_Exchange] = ContextVar("exchange")
 
 
-class Endpoint:
+class Endpoint(Facts):
+    """The base of every kind of model. It implements `Metered`."""
+
     def __init__(self, key: str, settings: ModelSettings, secrets: Secrets) -> None:
-        """`key`, such as "models.main", is for errors."""
-        self.settings = settings
-        self.facts = facts = facts_of(key, settings)
-        self.route = facts.route
-        self._key = key
+        super().__init__(key, settings)
+        self.name = settings.model
+        where = sha256(self.route.url.encode()).hexdigest()[:8]  # It may hold a password.
+        self.account = f"{self.name} {self.key_variable} {where}"
+        self.deadline = settings.deadline
+        self.calls_per_day = settings.calls_per_day
         self._secrets = secrets
         for path in RESERVED_FIELDS:
             if dig(settings.extra_body, path) is not None:
                 raise OwnerError(
                     f"`{key}.extra_body` sets `{path}`, which the budget depends on; remove it."
                 )
-        if facts.needs_key:
-            secrets.require(facts.key_variable, f"the API key for `{key}`")
-        self.api_key = (facts.may_send_key and secrets.get(facts.key_variable)) or NO_KEY
+        if self.needs_key:
+            secrets.require(self.key_variable, f"the API key for `{key}`")
+        self.api_key = (self.may_send_key and secrets.get(self.key_variable)) or NO_KEY
         self._headers = secrets.expand(settings.headers)
         copied = "".join([self.api_key, *self._headers.values()])
         if not (copied.isascii() and copied.isprintable()):
@@ -115,7 +118,7 @@ class Endpoint:
         _exchange.set(exchange)
         parsed = None
         try:
-            async with asyncio.timeout(self.settings.deadline):
+            async with asyncio.timeout(self.deadline):
                 parsed = await call
         except Exception as error:  # Each SDK has errors of its own, and parsing adds more.
             if exchange.response is None:
@@ -126,7 +129,7 @@ class Endpoint:
         # No tokenizer makes more than one token of a byte.
         most_prompt = exchange.request_size + image_tokens + HIDDEN_PROMPT_TOKENS
         allowed = Usage(fresh=most_prompt, output=most_output)
-        bill = bill_in(body, len(response.content), allowed, self.facts)
+        bill = bill_in(body, len(response.content), allowed, self)
         if fault := fault_in(response, body, has_images=image_tokens > 0):
             status = response.status_code
             may_have_worked = response.is_success or status in GATEWAY_TIMEOUTS
@@ -158,14 +161,14 @@ class Endpoint:
         """An error of this model, with its cause on one short line and without secrets."""
         cause = f"HTTP {status}: {cause}" if status else cause
         said = " ".join(self._secrets.redact(cause).split())[:LONGEST_QUOTE]
-        if kind is Failure.BAD_KEY and self.facts.may_send_key:
-            said += self._secrets.hint(self.facts.key_variable)
+        if kind is Failure.BAD_KEY and self.may_send_key:
+            said += self._secrets.hint(self.key_variable)
         elif kind is Failure.BAD_KEY:
             said += (
-                f" (No key was sent, since `{self._key}.base_url` is not the vendor's address. "
-                f"Set `{self._key}.api_key_env` to the variable that holds this server's key.)"
+                f" (No key was sent, since `{self.key}.base_url` is not the vendor's address. "
+                f"Set `{self.key}.api_key_env` to the variable that holds this server's key.)"
             )
-        return ModelError(kind, f"{self.settings.model}: {said}", bill, retry_after, said, status)
+        return ModelError(kind, said, bill, retry_after, status, self.name)
 
     def _unanswered(self, exchange: _Exchange, error: BaseException) -> ModelError:
         while error.__cause__ and not isinstance(error, httpx2.RequestError | TimeoutError):
@@ -189,17 +192,3 @@ class Endpoint:
 async def _on_response(response: httpx2.Response) -> None:
     await response.aread()
     _exchange.get().response = response
-
-
-class Service(PricedByFacts):
-    """The base of every kind of model. It implements `Metered`."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self.endpoint = endpoint
-        self._facts = endpoint.facts
-        self.route = endpoint.route
-        self.name = endpoint.settings.model
-        where = sha256(self.route.url.encode()).hexdigest()[:8]  # It may hold a password.
-        self.account = f"{self.name} {endpoint.facts.key_variable} {where}"
-        self.deadline = endpoint.settings.deadline
-        self.calls_per_day = endpoint.settings.calls_per_day

@@ -10,39 +10,36 @@ from contextlib import suppress
 
 from pydantic import FiniteFloat, TypeAdapter
 
-from tuppence.models.endpoint import Service
+from tuppence.models.endpoint import Endpoint
 from tuppence.models.json_values import Json, dig, objects, text_at
 from tuppence.models.providers import Wire
 from tuppence.models.types import Billed, Failure, Usage
 
-# Servers tell the format by the file's name. Any other is named after its subtype, such as ogg.
-AUDIO_SUFFIXES = {"mpeg": "mp3", "x-m4a": "m4a", "x-wav": "wav", "opus": "ogg"}
 # These requests set no limit, but no transcript or picture counts as more tokens.
 MOST_OUTPUT = 32_000
 DIMENSIONS = 512  # asked of the models that can shorten their vectors, since no more are stored
 VECTORS = TypeAdapter(list[list[FiniteFloat]])
 
 
-class SpeechModel(Service):
+class SpeechModel(Endpoint):
     async def transcribe(self, audio: bytes, mime: str) -> Billed[str]:
-        subtype = mime.partition(";")[0].rpartition("/")[2]
-        suffix = AUDIO_SUFFIXES.get(subtype, subtype if subtype.isalnum() else "ogg")
+        suffix = mime.removeprefix("audio/")  # Servers tell the format by the file's name.
         body: Json = {"model": self.route.model}
         file = None
         if self.route.wire is Wire.OPENROUTER:
             body["input_audio"] = {"data": base64.b64encode(audio).decode(), "format": suffix}
         else:
             file = (f"speech.{suffix}", audio)
-        reply = await self.endpoint.post("/audio/transcriptions", body, MOST_OUTPUT, file)
-        text = dig(reply.body, "text", "data.text")
+        reply = await self.post("/audio/transcriptions", body, MOST_OUTPUT, file)
+        text = dig(reply.body, "text")
         if not isinstance(text, str):
-            raise self.endpoint.error(Failure.EMPTY, "no transcript in the reply", reply.bill)
+            raise self.error(Failure.EMPTY, "no transcript in the reply", reply.bill)
         return Billed(text.strip(), Usage(), reply.bill.dollars)
 
 
-class PictureModel(Service):
+class PictureModel(Endpoint):
     async def draw(self, prompt: str) -> Billed[bytes]:
-        reply = await self.endpoint.post(*self._request(prompt), MOST_OUTPUT)
+        reply = await self.post(*self._request(prompt), MOST_OUTPUT)
         # Gemini's earlier pictures are drafts.
         parts = reversed(objects(dig(reply.body, "candidates.0.content.parts")))
         paths = ("inlineData.data", "choices.0.message.images.0.image_url.url", "data.0.b64_json")
@@ -52,7 +49,7 @@ class PictureModel(Service):
                     # Right after parsing the reply, decoding ten megabytes would stall the loop.
                     picture = await asyncio.to_thread(base64.b64decode, encoded, validate=True)
                     return Billed(picture, Usage(), reply.bill.dollars)
-        raise self.endpoint.error(Failure.EMPTY, "no picture in the reply", reply.bill)
+        raise self.error(Failure.EMPTY, "no picture in the reply", reply.bill)
 
     def _request(self, prompt: str) -> tuple[str, Json]:
         model = self.route.model
@@ -69,9 +66,9 @@ class PictureModel(Service):
         return "/images/generations", {"model": model, "prompt": prompt, **form}
 
 
-class EmbeddingModel(Service):
+class EmbeddingModel(Endpoint):
     async def embed(self, texts: Sequence[str]) -> Billed[list[list[float]]]:
-        reply = await self.endpoint.post(*self._request(texts), 0)
+        reply = await self.post(*self._request(texts), 0)
         items = objects(dig(reply.body, "data", "embeddings"))
         with suppress(ValueError, TypeError):
             items.sort(key=lambda item: item.get("index") or 0)
@@ -79,7 +76,7 @@ class EmbeddingModel(Service):
             if len(vectors) == len(texts) and len(set(map(len, vectors))) == 1 and vectors[0]:
                 return reply.billed(vectors)
         cause = "the reply does not hold a vector for each text"
-        raise self.endpoint.error(Failure.REJECTED, cause, reply.bill)
+        raise self.error(Failure.REJECTED, cause, reply.bill)
 
     def _request(self, texts: Sequence[str]) -> tuple[str, Json]:
         model = self.route.model

@@ -1,8 +1,8 @@
 """The providers that a model's name may start with, and where its requests go."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from tuppence.config.settings import ModelSettings
@@ -19,70 +19,56 @@ class Wire(Enum):
     GEMINI = auto()
 
 
-@dataclass(frozen=True)
-class Provider:
-    vendor: str  # whose price list and key apply
+class Provider(NamedTuple):
     wire: Wire
     url: str
 
 
 PROVIDERS = {
-    "deepseek": Provider("deepseek", Wire.CHAT, "https://api.deepseek.com"),
-    "anthropic": Provider("anthropic", Wire.ANTHROPIC, "https://api.anthropic.com"),
-    "openai": Provider("openai", Wire.RESPONSES, "https://api.openai.com/v1"),
-    "openai-chat": Provider("openai", Wire.CHAT, "https://api.openai.com/v1"),
-    "google": Provider("google", Wire.GEMINI, "https://generativelanguage.googleapis.com"),
-    "openrouter": Provider("openrouter", Wire.OPENROUTER, "https://openrouter.ai/api/v1"),
-    "groq": Provider("groq", Wire.CHAT, "https://api.groq.com/openai/v1"),
-    "ollama": Provider("ollama", Wire.CHAT, "http://localhost:11434/v1"),
+    "deepseek": Provider(Wire.CHAT, "https://api.deepseek.com"),
+    "anthropic": Provider(Wire.ANTHROPIC, "https://api.anthropic.com"),
+    "openai": Provider(Wire.RESPONSES, "https://api.openai.com/v1"),
+    "openai-chat": Provider(Wire.CHAT, "https://api.openai.com/v1"),
+    "google": Provider(Wire.GEMINI, "https://generativelanguage.googleapis.com"),
+    "openrouter": Provider(Wire.OPENROUTER, "https://openrouter.ai/api/v1"),
+    "groq": Provider(Wire.CHAT, "https://api.groq.com/openai/v1"),
+    "ollama": Provider(Wire.CHAT, "http://localhost:11434/v1"),
 }
 OLLAMA_CLOUD = "https://ollama.com"
 DECISION_MODELS = r"openrouter(-decisions|:.*(decide|decision)|:liquid/d\d)"
 
 
-@dataclass(frozen=True)
 class Route:
-    """Where a model's requests go."""
+    """Where a configured model's requests go."""
 
-    provider: Provider
-    vendor: str
-    wire: Wire
-    model: str  # without the provider
-    url: str
-    only_decides: bool  # It is one of OpenRouter's decision models.
-
-    @property
-    def is_custom(self) -> bool:
-        return self.url != self.provider.url
-
-    @property
-    def is_at_vendor(self) -> bool:
-        """Whether the address is the vendor's own, if perhaps with another path or region."""
-        home = OLLAMA_CLOUD if self.vendor == "ollama" else self.provider.url
-        address = urlsplit(self.url)
-        is_its_host = f".{address.hostname}".endswith(f".{urlsplit(home).hostname}")
-        return not self.is_custom or (is_its_host and address.scheme == "https")
-
-    @property
-    def is_deepseek(self) -> bool:
-        """Whether this is DeepSeek's own API, perhaps behind a relay."""
-        return self.vendor == "deepseek" or (self.vendor == "openai" and self.named("^deepseek"))
+    def __init__(self, key: str, settings: ModelSettings) -> None:
+        """`key`, such as "models.main", is for errors."""
+        prefix, _, self.model = settings.model.partition(":")
+        provider = PROVIDERS.get(prefix.replace("openrouter-decisions", "openrouter"))
+        if not provider or not self.model:
+            raise OwnerError(
+                f'`{key}.model` "{settings.model}" names no known provider and model; '
+                f"write PROVIDER:NAME with one of {', '.join(PROVIDERS)}, "
+                "or openai-chat:NAME with `base_url` for any compatible server."
+            )
+        self.vendor = prefix.partition("-")[0]  # whose price list and key apply
+        self.wire = provider.wire
+        self.url = settings.base_url or provider.url
+        self.is_custom = self.url != provider.url
+        home = OLLAMA_CLOUD if self.vendor == "ollama" else provider.url
+        self.is_at_vendor = not self.is_custom or _is_part_of(self.url, home)
+        self.only_decides = re.match(DECISION_MODELS, settings.model, re.IGNORECASE)
+        # It is DeepSeek's own API, perhaps behind a relay.
+        self.is_deepseek = prefix == "deepseek" or (
+            prefix == "openai-chat" and self.named("^deepseek")
+        )
 
     def named(self, pattern: str) -> bool:
         """Whether the model's name holds this pattern."""
-        return re.search(pattern, self.model, re.IGNORECASE) is not None
+        return bool(re.search(pattern, self.model, re.IGNORECASE))
 
 
-def route_of(key: str, settings: ModelSettings) -> Route:
-    """The route of a configured model. `key`, such as "models.main", is for errors."""
-    prefix, _, model = settings.model.partition(":")
-    provider = PROVIDERS.get(prefix.replace("openrouter-decisions", "openrouter"))
-    if provider is None or not model:
-        raise OwnerError(
-            f'`{key}.model` "{settings.model}" names no known provider and model; '
-            f"write PROVIDER:NAME with one of {', '.join(PROVIDERS)}, "
-            "or openai-chat:NAME with `base_url` for any compatible server."
-        )
-    url = settings.base_url or provider.url
-    only_decides = re.match(DECISION_MODELS, settings.model, re.IGNORECASE) is not None
-    return Route(provider, provider.vendor, provider.wire, model, url, only_decides)
+def _is_part_of(url: str, home: str) -> bool:
+    """Whether an address is the vendor's own, if perhaps with another path or region."""
+    host = f".{urlsplit(url).hostname}"
+    return url.startswith("https:") and host.endswith(f".{urlsplit(home).hostname}")

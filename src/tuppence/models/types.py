@@ -176,29 +176,21 @@ FREE = Billed(None, Usage(), 0.0)
 UNACCOUNTED = Billed(None, None)
 
 
+@dataclass(eq=False)
 class ModelError(Exception):
-    """A failed call.
+    """A failed call."""
 
-    `bill` is FREE if the provider certainly did no work, and UNACCOUNTED if it may have.
-    `said` is the cause in the provider's own words with the HTTP status, or in the system's if no
-    reply came: one line without secrets, fit to quote to the owner.
-    """
+    kind: Failure
+    # The cause in the provider's own words with the HTTP status, or in the system's if no reply
+    # came: one line without secrets, fit to quote to the owner.
+    said: str
+    bill: Billed[None] = FREE  # if the provider certainly did no work; UNACCOUNTED if it may have
+    retry_after: float | None = None
+    status: int | None = None  # of the HTTP reply that refused the call, if one did
+    model: str = ""
 
-    def __init__(
-        self,
-        kind: Failure,
-        detail: str,
-        bill: Billed[None] = FREE,
-        retry_after: float | None = None,
-        said: str | None = None,
-        status: int | None = None,
-    ) -> None:
-        super().__init__(f"{kind}: {detail}")
-        self.kind = kind
-        self.bill = bill
-        self.retry_after = retry_after
-        self.said: str = said or detail
-        self.status = status  # of the HTTP reply that refused the call, if one did
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.kind, self.model, self.said)))
 
 
 class Metered(Protocol):

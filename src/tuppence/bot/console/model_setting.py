@@ -20,7 +20,7 @@ from tuppence.config.secrets import is_a_relays_key
 from tuppence.config.settings import BotSettings, ModelSettings
 from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 from tuppence.core.errors import OwnerError
-from tuppence.models.catalog import POPULAR, Facts, facts_of
+from tuppence.models.catalog import POPULAR, Facts
 from tuppence.models.providers import PROVIDERS
 from tuppence.services.alerts import short_name
 from tuppence.services.reports.money import money
@@ -156,7 +156,7 @@ def _provider(name: str) -> str:
 
 def _facts(table: Table) -> Facts:
     try:
-        return facts_of("model", ModelSettings(**table))
+        return Facts("model", ModelSettings(**table))
     except OwnerError:
         raise Refusal("set-no price", model=table["model"]) from None
 

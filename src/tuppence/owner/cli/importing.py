@@ -93,12 +93,12 @@ def _targets(
 def _state_embedding_cost(archive: Archive) -> None:
     from tuppence.archive.searching import vectors
     from tuppence.bot.jobs.embeddings import cost_of, searched_chats
-    from tuppence.models.catalog import facts_of
+    from tuppence.models.catalog import Facts
     from tuppence.services.reports.money import money
 
     if model := archive.config.settings.models.embedding:
         unfinished = vectors.unfinished(archive.db, model.model, searched_chats(archive.served))
         backlog = vectors.backlog(archive.db, model.model, unfinished)
-        dollars = cost_of(backlog, facts_of("models.embedding", model).price(time.time()))
+        dollars = cost_of(backlog, Facts("models.embedding", model).price(time.time()))
         if backlog.messages:
             say("import-embedding", count=backlog.messages, model=model.model, cost=money(dollars))

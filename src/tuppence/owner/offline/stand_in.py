@@ -8,7 +8,7 @@ from tuppence.config.files import Config
 from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import DAY, Clock
 from tuppence.models.bills import at_flex
-from tuppence.models.catalog import PricedByFacts, facts_of
+from tuppence.models.catalog import Facts
 from tuppence.models.types import (
     Answer,
     Billed,
@@ -60,22 +60,18 @@ class Provider:
         return Roster(main, decider, by_chat={}, decider_by_chat={}, summary=summary)
 
 
-class StandIn(PricedByFacts):
+class StandIn(Facts):
     """Both a `ChatModel` and a `Decider`."""
 
     deadline: float = DAY
     max_output = 1
-    sees = False
     calls_per_day: int | None = None
 
     def __init__(self, settings: ModelSettings, provider: Provider) -> None:
-        self._facts = facts = facts_of("models", settings)
+        super().__init__("models", settings)
+        self.sees = False
         self.provider = provider
         self.name = self.account = self.identity = f"stand-in for {settings.model}"
-        self.window = facts.window
-        self.cache_ttl = facts.cache_ttl
-        self.renews_cache = facts.renews_cache
-        self.image_tokens = facts.image_tokens
 
     def output_limit(self, max_output: int) -> int:
         return max_output
@@ -95,12 +91,12 @@ class StandIn(PricedByFacts):
     def _bill(self, item: Item | None, request: Request, output: int) -> tuple[Usage, float]:
         """Bills a call as one item. A turn has none: it is split by the kind of token."""
         now = self.provider.clock()
-        prompt, seen, cached = self.provider.cache.read(request, self._facts, now)
+        prompt, seen, cached = self.provider.cache.read(request, self, now)
         price = self.price(now, prompt)
-        is_stored = request.cache_key and self.cache_ttl and prompt >= self._facts.min_cached
+        is_stored = request.cache_key and self.cache_ttl and prompt >= self.min_cached
         stored = prompt - cached if is_stored else 0
         usage = Usage(prompt - cached - stored, cached, stored, output)
-        is_flex = request.can_wait and self._facts.has_flex
+        is_flex = request.can_wait and self.has_flex
         dollars = at_flex(price, usage) if is_flex else price.of(usage)
         bill = self.provider.bill
         if item:

@@ -14,7 +14,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 from tuppence.core.errors import OwnerError
-from tuppence.models.catalog import POPULAR, Facts, facts_of
+from tuppence.models.catalog import POPULAR, Facts
 from tuppence.models.providers import PROVIDERS
 from tuppence.models.roster import chat_model
 from tuppence.models.types import Failure, ModelError, Price, Prompt, Request
@@ -142,7 +142,7 @@ def _model(table: Table) -> ModelSettings:
 
 def _facts(table: Table) -> Facts:
     try:
-        return facts_of(KEY, _model(table))
+        return Facts(KEY, _model(table))
     except OwnerError as error:
         raise refusal("init-model options", problem=error) from None
 
@@ -151,6 +151,6 @@ def _is_priced(table: Table) -> bool:
     """Raises `OwnerError` if it is wrong in another way."""
     model = _model(table)
     try:
-        return bool(facts_of(KEY, model))
+        return bool(Facts(KEY, model))
     except OwnerError:
         return False

@@ -14,7 +14,7 @@ from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.bot.attention.decider import ask_decider
 from tuppence.config.files import Config
 from tuppence.core import extras
-from tuppence.models.catalog import Facts, facts_of
+from tuppence.models.catalog import Facts
 from tuppence.models.roster import chat_model
 from tuppence.models.types import (
     Answer,
@@ -53,7 +53,7 @@ async def probe_models(
             tried.append(settings)
             with found.about(key):
                 model = chat_model(key, settings, config.secrets)
-                await _check_cache(models, found, key, model, facts_of(key, settings))
+                await _check_cache(models, found, key, model, Facts(key, settings))
                 await _audition(config, Candidate(model, models), found, key)
                 if mcp_tools:
                     with found.about(f"{key} with the MCP tools"):

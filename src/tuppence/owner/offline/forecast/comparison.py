@@ -10,8 +10,8 @@ from functools import partial
 from tuppence.archive.database import Database
 from tuppence.bot.agent.warming import can_be_warmed
 from tuppence.config.files import Config
-from tuppence.config.settings import ModelRoles, ModelSettings
-from tuppence.models.catalog import POPULAR, facts_of
+from tuppence.config.settings import ModelRoles
+from tuppence.models.catalog import POPULAR, Facts
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.forecast.past import COMPARED_MESSAGES, Past
 from tuppence.owner.offline.forecast.replay import Assumptions, Forecast, replay
@@ -29,12 +29,14 @@ def forecasts(config: Config, past: Past, assumed: Assumptions, *, compare: bool
     own = rehearsal(config, past.chat)
     main = own.settings.models.main
     configs = [own] + [
-        changed(own, models=ModelRoles(main=ModelSettings(model=popular.model)))
+        changed(own, models=ModelRoles(main=popular))
         for popular in POPULAR
         if compare and popular.model != main.model
     ]
-    facts = facts_of("models.main", main)
-    if is_timed := facts.shorter or (own.settings.context.keep_warm and can_be_warmed(facts)):
+    facts = Facts("models.main", main)
+    if is_timed := facts.with_shorter_lifetimes() or (
+        own.settings.context.keep_warm and can_be_warmed(facts)
+    ):
         longest = {"main": {"cache_ttl": facts.cache_ttl}}
         configs.append(changed(own, models=longest, context={"keep_warm": False}))
     sample = past.newest(COMPARED_MESSAGES if compare else past.total)
