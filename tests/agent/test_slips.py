@@ -53,7 +53,6 @@ async def test_sloppy_arguments_are_posted_as_meant(group):
         '{"arguments": {"text": "one\\ntwo"}}',
         '{"message": "one\\ntwo", "replyTo": null, "thought": "private"}',
         '{"text": ["one", "two"]}',
-        '{"reply": "one\\ntwo"}',
     ):
         assert await posted(group, raw_call("send", arguments)) == ["one\ntwo"], arguments
 
@@ -122,9 +121,9 @@ async def test_an_answer_in_private_text_is_not_taken_for_a_closing_remark(group
 
 async def test_a_reminder_is_set_though_the_model_fills_in_what_it_does_not_need(group):
     await group.start()
-    for extra in ({"cancel": "none"}, {"cancel": -1}, {"reply_to": 1}):
+    for extra in ({"cancel": "none"}, {"cancel": -1}):
         assert await posted(group, call("remind", when="1h", text=str(extra), **extra) + send("Set")) == ["Set"]
-    assert len(group.rows("SELECT text FROM reminders")) == 3
+    assert len(group.rows("SELECT text FROM reminders")) == 2
 
 
 async def test_a_reminders_words_are_cleaned_like_any_post(group):

@@ -76,8 +76,8 @@ def test_only_a_remark_on_the_work_closes_a_turn():
     ("target", "lines"),
     [
         *((words, [3]) for words in ("3>1", "L3", "line_3", "消息3", "3 Ana", "3 Ana (owner)>1", "Ana (line 3)")),
-        *((words, []) for words in ("3 apples", "10:30 works", "Ana#2")),
+        *((words, []) for words in ("Ana: 3 apples", "Room 101: hi", "Ana#2", "-1")),
     ],
 )
 def test_the_line_that_a_target_names(target, lines):
-    assert (targets.line_numbers(target) or targets.line_beside_name(target, INDEX)) == lines
+    assert targets.line_numbers(target) == lines

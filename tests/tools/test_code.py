@@ -8,10 +8,11 @@ from tests.tools.made_up import context_with
 from tuppence.archive.database import StorageError
 from tuppence.bot.tools import code
 from tuppence.bot.tools.code import MOST_CALLS, MOST_POSTS, Scripts
-from tuppence.bot.tools.context import Effect, Output, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, ToolContext
 from tuppence.bot.tools.tool import answer_call, tool
 from tuppence.config.settings import CodeSettings
 from tuppence.context.tokens import estimate
+from tuppence.core.errors import ToolFailure
 from tuppence.models.types import ToolCall
 
 
@@ -31,7 +32,7 @@ async def run():
         if item == "disk":
             raise StorageError("the disk is full")
         if item != "tea":
-            raise ToolError(f"no {item}")
+            raise ToolFailure(f"no {item}")
         return Output("for the model", {"pence": 2 * count})
 
     @tool("")

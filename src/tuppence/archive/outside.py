@@ -5,19 +5,17 @@ from hashlib import blake2b
 
 from tuppence.archive.database import Database, Row
 from tuppence.archive.keys import IN_CHAT
-from tuppence.core.chat import ConversationId
 
 # The model call whose tools are running now.
 CURRENT_CALL = (
     "coalesce((SELECT max(id) FROM calls WHERE turn = :turn "
     "AND purpose IN ('reply', 'unprompted', 'task')), 0)"
 )
-EARLIER_READS = f"SELECT turn FROM outside_reads WHERE call < {CURRENT_CALL}"
 # A search engine or an MCP server has no dot in its name, and stays.
 BLANK = "UPDATE OR REPLACE visits SET host = '…' FROM turns WHERE id = turn AND instr(host, '.')"
 
 
-def note_read(db: Database, turn: int) -> None:
+def note_read(db: Database, turn: int | None) -> None:
     """Records that a turn is about to be given outside text."""
     db.run(
         f"INSERT OR IGNORE INTO outside_reads SELECT id, {CURRENT_CALL} FROM turns "
@@ -29,26 +27,13 @@ def note_read(db: Database, turn: int) -> None:
 def was_read_in_chat(db: Database, turn: int) -> bool:
     """Whether any turn in this one's chat had outside text before the current model call."""
     query = (
-        f"SELECT 1 FROM ({EARLIER_READS}) CROSS JOIN turns ON id = turn "
-        "WHERE chat = (SELECT chat FROM turns WHERE id = :turn) LIMIT 1"
+        f"SELECT 1 FROM outside_reads CROSS JOIN turns ON id = turn WHERE call < {CURRENT_CALL} "
+        "AND chat = (SELECT chat FROM turns WHERE id = :turn) LIMIT 1"
     )
     return bool(db.value(query, {"turn": turn}))
 
 
-def is_in_epoch(db: Database, conversation: ConversationId, turn: int) -> bool:
-    """Whether the epoch holds outside text, or a note that may have been made from some."""
-    in_epoch = (
-        "SELECT turn FROM steps WHERE conversation = (SELECT id FROM conversations "
-        "WHERE bot = :bot AND chat = :chat AND topic = :topic)"
-    )
-    query = (
-        f"SELECT 1 FROM turns WHERE (id = :turn OR id IN ({in_epoch})) "
-        f"AND (cause = 'note' OR EXISTS ({EARLIER_READS} AND turn = turns.id)) LIMIT 1"
-    )
-    return bool(db.value(query, {**conversation._asdict(), "turn": turn}))
-
-
-def note_visit(db: Database, turn: int, host: str) -> None:
+def note_visit(db: Database, turn: int | None, host: str) -> None:
     """Records whom a turn reached. A task's visits also count for the turn that started it."""
     started_by = (
         "SELECT verdicts.turn FROM tasks JOIN verdicts USING (chat, message, bot) "
@@ -94,20 +79,17 @@ def was_found(db: Database, slot: int, address: str) -> bool:
 
 
 def mentions(db: Database, chat: int, host: str) -> Iterator[Row]:
-    """The visible messages that hold a host's name, newest first: whether ours, and the words.
+    """The chat's pins, then the visible messages that hold a host's name, newest first.
 
-    It may read the whole chat, so call it in a thread.
+    A row is whether it is ours, and its words. It may read the whole chat, so call it in a thread.
     """
     return db.each(
+        "SELECT FALSE, text FROM pins WHERE chat = :chat UNION ALL SELECT * FROM ("
         "SELECT sender IN (SELECT bot FROM standings WHERE chat = :chat), "
         "concat_ws(' ', text, description) AS words FROM visible "
-        f"WHERE {IN_CHAT} AND instr(lower(words), :host) ORDER BY key DESC",
+        f"WHERE {IN_CHAT} AND instr(lower(words), :host) ORDER BY key DESC)",
         {"chat": chat, "host": host},
     )
-
-
-def pinned_words(db: Database, chat: int) -> str:
-    return "\n".join(text for (text,) in db.rows("SELECT text FROM pins WHERE chat = ?", (chat,)))
 
 
 def prune(db: Database, before: float) -> None:

@@ -9,13 +9,8 @@ from tuppence.context.names import YOU, Reader
 from tuppence.core.chat import Message
 
 NOBODY = re.compile(r"\W*+(?:none|null|nil|false|true|undefined|n/?a|无)?\W*+", re.IGNORECASE)
-WORDS_BESIDE_NUMBERS = re.compile(
-    r"lines?|messages?|msg|id|and|\bl(?=\d)|\.0\b|>\d*|消息|[第行条号和_]", re.IGNORECASE
-)
-LINE_HEAD = re.compile(
-    r"\W*(?:line )?(\d{1,9})(?:\s*[^\d\s:][^:\n]{0,60})?[:：](?!\d\d)", re.IGNORECASE
-)
-NUMBER_BESIDE_A_NAME = re.compile(r"^\W*+(\d{1,9})\b|\bline (\d{1,9})\b", re.IGNORECASE)
+BY_NUMBER = re.compile(r"(?i)^\W*(?:lines?|l|message|msg|第|消息)?[\W_]*\d|\bline \d")
+LINE_NUMBER = re.compile(r"(?<![\d.>-])\d{1,12}")  # not the 2 of "3>2", which it replies to
 
 
 def names_nobody(reply_to: str) -> bool:
@@ -23,23 +18,9 @@ def names_nobody(reply_to: str) -> bool:
 
 
 def line_numbers(reply_to: str) -> list[int]:
-    """The numbers in "3", "lines 3 and 5" or "3 Ana: who…". Other words give none."""
-    if head := LINE_HEAD.match(reply_to):
-        return [int(head[1])]
-    bare = WORDS_BESIDE_NUMBERS.sub(" ", reply_to)
-    if re.fullmatch(r"[\W\d]+", bare):
-        return [int(number) for number in re.findall(r"(?<![\d-])\d{1,12}(?!\d)", bare)]
-    return []
-
-
-def line_beside_name(reply_to: str, line_index: LineIndex) -> list[int]:
-    """The number in "3 Ana" or "Ana (line 3)". In "3 apples" there is none."""
-    found = NUMBER_BESIDE_A_NAME.search(reply_to)
-    if not found:
-        return []
-    name = reply_to.replace(found[0], "", 1).partition(">")[0].strip(" (),@").casefold()
-    labels = {YOU, *(label.casefold() for _, label in line_index.labels.values())}
-    return [int(found[1] or found[2])] if name.partition(" (")[0] in labels else []
+    """The numbers in "3", "lines 3 and 5" or "3 Ana: 2 apples". Other words give none."""
+    head = re.split("[:：]", reply_to)[0]
+    return list(map(int, LINE_NUMBER.findall(head))) if BY_NUMBER.search(head) else []
 
 
 def find_by_words(
@@ -47,38 +28,26 @@ def find_by_words(
     shown: Sequence[Message],
     line_index: LineIndex,
     reader: Reader,
-    questions: Collection[int] = (),
+    questions: Collection[int | None] = (),
 ) -> Message | None:
     """The message meant by "Ana", "Ana: some words" or "some words".
 
     Of several it takes one of the `questions`, then one that has no other words, then the newest.
     """
     speaker, _, rest = words.replace("：", ":").partition(":")
-    sender = _sender_called(speaker, shown, line_index, reader)
-    wanted = _squeezed((rest if sender else words).replace(f"@{YOU}", "").strip(' .…"“”'))
-    if not sender and not wanted:
-        return None
-    said = {
-        message: _squeezed(body(message))
-        for message in shown
-        if sender in (None, message.sender.id)
+    ids = {
+        each.sender.username.casefold(): each.sender.id for each in shown if each.sender.username
     }
-    matches = [message for message, text in said.items() if wanted in text]
-    return max(
-        matches,
-        key=lambda message: (message.id in questions, said[message] == wanted, message.id),
-        default=None,
-    )
-
-
-def _sender_called(
-    speaker: str, shown: Sequence[Message], line_index: LineIndex, reader: Reader
-) -> int | None:
-    name = re.split(r">| \(", speaker)[0].strip().lstrip("@").casefold()
-    senders = {message.sender for message in shown}
-    ids = {sender.username.casefold(): sender.id for sender in senders if sender.username}
     ids |= {label.casefold(): id for id, (_, label) in line_index.labels.items()}
-    return reader.me.id if name == YOU else ids.get(name)
+    ids[YOU] = reader.me.id
+    sender = ids.get(re.split(r">| \(", speaker)[0].strip(" @").casefold())
+    wanted = _squeezed((rest if sender else words).replace(f"@{YOU}", "").strip(' .…"“”'))
+    matches = [
+        (message.id in questions, said == wanted, message.id, message)
+        for message in shown
+        if sender in (None, message.sender.id) and wanted in (said := _squeezed(body(message)))
+    ]
+    return max(matches)[-1] if matches and (sender or wanted) else None
 
 
 def _squeezed(text: str) -> str:

@@ -5,7 +5,9 @@ Anything else is refused, and the model writes it again: that is better than a w
 
 import re
 import unicodedata
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
+
+from dateutil.parser import parse
 
 from tuppence.core.chat import DAY, HOUR, MINUTE
 
@@ -31,12 +33,8 @@ UNITS = {
 AROUND_A_DELAY = re.compile(r"^(?:in |\+|pt|p(?=\d+[dw]))|(?<=\dd)t| and\b|[以之]?[后後]$")
 DAYS_AHEAD = {"today": 0, "今天": 0, "tomorrow": 1, "明天": 1, "后天": 2}
 # A bare 4:30 could be morning or afternoon, so an early hour needs its zero.
-MOMENT = re.compile(
-    rf"(?:(?P<day>{'|'.join(DAYS_AHEAD)})|{WEEKDAY})?,? ?"
-    r"(?P<date>\d{4}-\d\d-\d\d)?(?: ?at |[ t])?"
-    r"(?:(?P<hour>1[0-2]|0?[1-9])(?::(?P<minute>[0-5]\d))? ?(?P<half>[ap])m"
-    r"|(?P<time>(?:\d\d|[7-9]):[\d:.]+(?:z|[+-][\d:]+)?))"
-)
+CLOCK = r"\d\d?(?::\d\d)? ?[ap]m|(?:\d\d|[7-9]):[\d:.]+(?:z|[+-][\d:]+)?"
+MOMENT = re.compile(rf"(?:{WEEKDAY},? )?(?:\d{{4}}-\d\d-\d\d[, t]+)?(?:at )?(?:{CLOCK})")
 
 
 class UnclearTime(ValueError):
@@ -62,23 +60,17 @@ def read_duration(words: str, units: dict[str, int] = UNITS) -> float:
 def read_moment(words: str, now: datetime) -> datetime:
     """Reads "2027-03-01 09:00", "tomorrow 9am", "Fri 18:30" or "18:30". Raises `ValueError`.
 
-    `now` is the local time, without a zone. So is the result, unless the words give an offset.
+    `now` has the chat's zone. So has the result, unless the words give an offset.
     """
-    if not (found := MOMENT.fullmatch(plain(words))):
+    words = plain(words)
+    for name, days in DAYS_AHEAD.items():
+        words = words.replace(name, f"{now.date() + timedelta(days)} ")
+    if not (found := MOMENT.fullmatch(words)):
         raise UnclearTime("that is no date with a time of day")
-    if found["half"]:
-        hour = int(found["hour"]) % 12 + (12 if found["half"] == "p" else 0)
-        at = time(hour, int(found["minute"] or 0))
-    else:
-        at = time.fromisoformat(found["time"].upper().zfill(5))
-    if found["date"]:
-        day = date.fromisoformat(found["date"])
-        if found["weekday"] not in (None, WEEKDAYS[day.weekday()]):
-            raise UnclearTime(f"{day} is a {day:%A}")
-    elif found["day"]:
-        day = now.date() + timedelta(DAYS_AHEAD[found["day"]])
-    else:
-        day = now.date() + timedelta(at.replace(tzinfo=None) <= now.time())
-        while found["weekday"] not in (None, WEEKDAYS[day.weekday()]):
-            day += timedelta(1)
-    return datetime.combine(day, at)
+    midnight = datetime.combine(now, time(), now.tzinfo)
+    at = parse(words, default=midnight)
+    if at <= now:
+        at = parse(words, default=midnight + timedelta(1))
+    if found["weekday"] not in (None, WEEKDAYS[at.weekday()]):
+        raise UnclearTime(f"{at:%F is a %A}")
+    return at

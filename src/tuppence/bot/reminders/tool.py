@@ -1,6 +1,5 @@
 """`remind`: words to post later, or a note that wakes the bot later."""
 
-from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -10,13 +9,14 @@ from tuppence.archive.reminders import Reminder
 from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.bot.reminders.wording import schedule, without_mentions
 from tuppence.bot.tools.askers import asker_of, askers
-from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.posting import as_posted
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import contain, moment
 from tuppence.context.recurrence import FURTHEST, LOOKS_LIKE_A_RULE, checked_rule, coming_times
 from tuppence.context.targets import names_nobody
 from tuppence.context.times import read_duration, read_moment
+from tuppence.core.errors import ToolFailure
 
 PER_MEMBER = 10  # in one chat
 
@@ -29,7 +29,6 @@ FORMS = (
     'Write it like "90m", "2027-03-01 09:00", "0 9 * * 1-5" '
     'or "RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR;BYHOUR=9"'
 )
-ALIASES = {"message": "text", "time": "when", "at": "when", "in": "when"}
 
 # Models that fill in every argument write "none" or -1 in one that they do not need.
 Number = Annotated[int, BeforeValidator(lambda n: 0 if n == -1 or names_nobody(str(n)) else n)]
@@ -38,7 +37,7 @@ Number = Annotated[int, BeforeValidator(lambda n: 0 if n == -1 or names_nobody(s
 def remind_tool(scheduler: ReminderScheduler) -> Tool:
     db = scheduler.db
 
-    @tool(DESCRIPTION, without=["reply_to"], aliases=ALIASES, acts=True)
+    @tool(DESCRIPTION, acts=True)
     async def remind(
         context: ToolContext,
         text: Annotated[str, Field(max_length=1000)] = "",
@@ -53,10 +52,10 @@ def remind_tool(scheduler: ReminderScheduler) -> Tool:
             return Output(_lists(context, {questions[each]: own for each, own in theirs.items()}))
         old = next((each for own in theirs.values() for each in own if each.id == cancel), None)
         if cancel and not old:
-            raise ToolError(f"they have no reminder {cancel}")
+            raise ToolFailure(f"they have no reminder {cancel}")
         if old and not when:
             if text not in ("", without_mentions(old.text)):
-                raise ToolError("to change it give when too; to cancel it give no text")
+                raise ToolFailure("to change it give when too; to cancel it give no text")
             reminders.remove(db, old)
             return Output("cancelled", effect=Effect.DONE)
         if old and not text:
@@ -80,7 +79,7 @@ def _new(
     asker, text = asker_of(context, words)
     think = think or bool(old and old.thinks)
     if not (text := text if think else as_posted(context, text)).strip():
-        raise ToolError("text is missing")
+        raise ToolFailure("text is missing")
     new = Reminder(
         *context.conversation,
         asker.member,
@@ -90,7 +89,7 @@ def _new(
         **_timing(context, when),
     )
     if old and old.member != asker.member:
-        raise ToolError(f"they have no reminder {old.id}")
+        raise ToolFailure(f"they have no reminder {old.id}")
     if old:
         return new._replace(id=old.id)
     for twin in theirs[asker.member]:
@@ -99,29 +98,28 @@ def _new(
         if is_same_time and (twin.message, twin.text) == (new.message, new.text):
             return new._replace(id=twin.id, due=twin.due)
     if len(theirs[asker.member]) >= PER_MEMBER:
-        raise ToolError(f"they already have {PER_MEMBER} reminders; cancel one first")
+        raise ToolFailure(f"they already have {PER_MEMBER} reminders; cancel one first")
     return new
 
 
 def _timing(context: ToolContext, when: str) -> dict[str, Any]:
     """The fields of a reminder that say when it comes."""
     now, zone = context.clock(), context.reader.zone
-    today = datetime.fromtimestamp(now, zone)
     rule = local = None
     try:
         if delay := read_duration(when):
             due = now + delay
         elif LOOKS_LIKE_A_RULE.search(when := when.removeprefix("cron").strip(": ")):
-            rule = checked_rule(when, today)
+            rule = checked_rule(when, context.now)
             due = next(coming_times(rule, now, zone), 0)
         else:
-            at = read_moment(when, today)
-            local = None if at.tzinfo else at.isoformat()
-            due = at.replace(tzinfo=at.tzinfo or zone).timestamp()
+            at = read_moment(when, context.now)
+            local = f"{at:%FT%T}" if at.tzinfo is zone else None
+            due = at.timestamp()
     except (ValueError, OverflowError) as error:
-        raise ToolError(f"when: {error}. {FORMS}") from None
+        raise ToolFailure(f"when: {error}. {FORMS}") from None
     if not 0 < due - now < FURTHEST.total_seconds():
-        raise ToolError(f"that is past, or too far off; it is now {moment(now, zone)}")
+        raise ToolFailure(f"that is past, or too far off; it is now {moment(now, zone)}")
     return {"due": due, "rule": rule, "local": local}
 
 

@@ -1,13 +1,14 @@
 """Finds whose request a call serves. A reminder or a task is one member's; a turn may be many's."""
 
-from tuppence.bot.tools.context import ToolContext, ToolError
+from tuppence.bot.tools.context import ToolContext
+from tuppence.core.errors import ToolFailure
 from tuppence.services.inbox import PendingReply
 
 
 def askers(context: ToolContext) -> list[PendingReply]:
     """The questions of this turn, oldest first."""
     if not (found := context.speaker.askers):
-        raise ToolError("only a member who addresses you can ask for that")
+        raise ToolFailure("only a member who addresses you can ask for that")
     return found
 
 
@@ -26,5 +27,5 @@ def asker_of(context: ToolContext, words: str) -> tuple[PendingReply, str]:
     if any(other.member != last.member for other in others):
         forms = " or ".join(f'"{number}: "' for number in list(by_line)[-8:])
         how = "Call again, starting the words with the request's line"
-        raise ToolError(f"not done: whose is it? {how}: {forms}")
+        raise ToolFailure(f"not done: whose is it? {how}: {forms}")
     return last, words

@@ -60,7 +60,7 @@ def built_in_tools(
         "remember": [remember],
         "poll": [poll],
         "look": [look] if has_media else [],
-        "draw": [draw_tool(models)] if roster.painter else [],
+        "draw": [draw_tool(models, roster.painter)] if roster.painter else [],
     }
 
     @cache

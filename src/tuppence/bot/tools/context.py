@@ -1,8 +1,8 @@
 """What a tool is, what it is handed, and what it gives back."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 from typing import Any
 
@@ -12,7 +12,6 @@ from tuppence.bot.agent.speaker import Speaker
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import LineWriter
 from tuppence.context.names import Reader
-from tuppence.context.targets import find_by_words
 from tuppence.core.chat import Clock, ConversationId, Media, Message
 from tuppence.core.errors import ToolFailure
 from tuppence.models.types import ToolSpec
@@ -81,8 +80,12 @@ class ToolContext:
     @property
     def speaker(self) -> Speaker:
         if self.turn_speaker is None:
-            raise ToolError("a task cannot do that")
+            raise ToolFailure("a task cannot do that")
         return self.turn_speaker
+
+    @property
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.clock(), self.reader.zone)
 
     def writer(self) -> LineWriter:
         return LineWriter(self.line_index, self.reader)
@@ -96,20 +99,13 @@ class ToolContext:
         if line - SCRIPT_IDS in self.line_index.unnumbered:
             shown = line - SCRIPT_IDS
         if shown is None or not (found := self.archive.get([shown])):
-            raise ToolError(f"there is no line {line}")
+            raise ToolFailure(f"there is no line {line}")
         return found[shown]
-
-    async def message_with(self, words: str) -> Message | None:
-        """The shown message with this speaker or these words. The oldest lines have no number."""
-        index = self.line_index
-        shown = list(self.archive.get(index.shown_after(0)).values())
-        asked = [reply.question for reply in self.speaker.awaiting() if reply.question is not None]
-        return await asyncio.to_thread(find_by_words, words, shown, index, self.reader, asked)
 
     def attachment(self, line: int) -> Media:
         message = self.message(line)
         if message.id < self.archive.earliest:
-            raise ToolError(f"line {line} is from before an asker joined, and hidden from them")
+            raise ToolFailure(f"line {line} is from before an asker joined, and hidden from them")
         if not message.media:
-            raise ToolError(f"line {line} has no attachment")
+            raise ToolFailure(f"line {line} has no attachment")
         return message.media

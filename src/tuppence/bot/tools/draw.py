@@ -6,24 +6,24 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from tuppence.archive.ledger import CallPurpose
-from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.posting import post
 from tuppence.bot.tools.tool import tool
+from tuppence.core.errors import ToolFailure
 from tuppence.core.messenger import File
+from tuppence.models.types import Painter
 from tuppence.services.budget import WorstCase
 from tuppence.services.models import Models
 
 Wish = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
 
 
-def draw_tool(models: Models) -> Tool:
+def draw_tool(models: Models, painter: Painter) -> Tool:
     @tool("Make and post a picture, ending your turn.", posts=True)
     async def draw(context: ToolContext, prompt: Wish) -> Output:
         speaker = context.speaker
-        painter = models.roster.painter
-        assert painter
         if speaker.is_unprompted:
-            raise ToolError("draw only when you are asked")
+            raise ToolFailure("draw only when you are asked")
         if speaker.is_blocked:
             return Output("not drawn: you cannot post here now", effect=Effect.BLOCKED)
         charge = context.charged_as(CallPurpose.IMAGE)

@@ -5,13 +5,14 @@ from dataclasses import replace
 from tuppence.archive import searched_from
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.bot.tools.history import LISTED, history_tool
 from tuppence.bot.tools.tool import tool
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import contain
 from tuppence.context.names import plain_name
 from tuppence.context.tokens import clip
+from tuppence.core.errors import ToolFailure
 from tuppence.services.chats import Chats
 
 DESCRIPTION = "Search the talk of your owner's group. since, until: YYYY-MM-DD."
@@ -27,7 +28,7 @@ def group_history_tool(db: Database, chats: Chats) -> Tool:
     ) -> Output:
         owner = context.conversation.chat
         if not (group := chats.searched_from(owner)):
-            raise ToolError("no group is open to this chat")
+            raise ToolFailure("no group is open to this chat")
         searched_from.add(db, group, owner)  # From now on, hiding a message there ends this epoch.
         # Its lines get no numbers, since nothing in this chat can reply to them.
         in_group = replace(

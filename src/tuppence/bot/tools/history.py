@@ -11,11 +11,12 @@ from tuppence.archive.searching.recall import Circumstances
 from tuppence.archive.searching.search import Counts, Found, Query
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.tools import excerpts
-from tuppence.bot.tools.context import SCRIPT_IDS, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import SCRIPT_IDS, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import body
 from tuppence.context.names import YOU, plain_name
 from tuppence.core.chat import MediaKind, Message, link_to
+from tuppence.core.errors import ToolFailure
 
 DESCRIPTION = (
     'Search for past talk not shown above. query: question, keywords and synonyms, or "phrase". '
@@ -67,7 +68,7 @@ def history_tool(embeddings: Embeddings | None) -> Tool:
                 without=_questions(context),
             )
         except search.BadQuery as error:
-            raise ToolError(str(error)) from None
+            raise ToolFailure(str(error)) from None
         if before:
             wanted = replace(wanted, before=context.message(before).id)
         if count_by:
@@ -168,7 +169,7 @@ def _kind(attachment: str) -> MediaKind:
     if not (
         kind := ATTACHMENTS.get(attachment.strip().lower().replace(" ", "_").removesuffix("s"))
     ):
-        raise ToolError(f"attachment is one of {', '.join(get_args(MediaKind))}")
+        raise ToolFailure(f"attachment is one of {', '.join(get_args(MediaKind))}")
     return kind
 
 
@@ -178,7 +179,7 @@ def _members(context: ToolContext, who: str) -> tuple[int, ...]:
         return (context.reader.me.id,)
     labelled = tuple(id for id, (_, label) in context.line_index.labels.items() if label == who)
     if not (members := labelled or context.archive.members_called(who)):
-        raise ToolError("nobody of that name has written here")
+        raise ToolFailure("nobody of that name has written here")
     return members
 
 

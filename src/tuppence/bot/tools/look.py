@@ -7,9 +7,10 @@ from pydantic import Field
 
 from tuppence.bot.media.perception import is_picture
 from tuppence.bot.media.service import MediaService
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
+from tuppence.core.errors import ToolFailure
 
 
 def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears: bool) -> Tool:
@@ -31,7 +32,7 @@ def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears:
             job = service.descriptions.request(media, context.charge)
             problem = await asyncio.shield(job.task) if job else None  # Others may await it too.
             if not (text := service.descriptions.get(media)):
-                raise ToolError(problem or "it could not be transcribed")
+                raise ToolFailure(problem or "it could not be transcribed")
         elif media.kind == "file" and not media.mime.startswith("video/"):
             text = await perception.text_of(
                 await perception.document(media), question, context.charge
@@ -40,7 +41,7 @@ def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears:
             # The answer is to this chat's question, so it is not kept as the description.
             text = await perception.ask(await perception.pictures(media), question, context.charge)
         else:
-            raise ToolError("you cannot listen to that")
+            raise ToolFailure("you cannot listen to that")
         text = context.redact(text)  # Whole, so that no secret is cut in two.
         await outside.note_result(context, text, asked=question)
         return Output(part_of(text, start), text[start:])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
 
 from tuppence.bot.tools.context import Effect, Output, ToolContext
 from tuppence.bot.tools.posting import digest_of, post
@@ -47,11 +46,10 @@ async def poll(
 
 
 def _seconds_to(closes: str, context: ToolContext) -> int:
-    now = datetime.fromtimestamp(context.clock(), context.reader.zone)
     with suppress(ValueError, OverflowError):
-        if not (seconds := read_duration(closes)):
-            end = read_moment(closes, now)
-            seconds = end.replace(tzinfo=end.tzinfo or now.tzinfo).timestamp() - now.timestamp()
+        seconds = (
+            read_duration(closes) or read_moment(closes, context.now).timestamp() - context.clock()
+        )
         if int(seconds) in OPEN_FOR:
             return int(seconds)
     raise ToolFailure("closes: give a time in the next 30 days, such as 2h or 2027-03-01 18:00")

@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 
 from tuppence.archive.posts import Receipt
 from tuppence.bot.agent.speaker import Addressee
-from tuppence.bot.tools.context import Effect, Output, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, ToolContext
 from tuppence.context.posting import for_members
 from tuppence.core.chat import link_to
+from tuppence.core.errors import ToolFailure
 from tuppence.core.messenger import File, Part
 from tuppence.services.outbox import TOO_LATE
 from tuppence.workspace import Workspaces
@@ -36,7 +37,7 @@ async def post(
     context: ToolContext, parts: Sequence[Part], addressee: Addressee, digest: str | None = None
 ) -> Output:
     if len(parts) > MOST_PARTS:
-        raise ToolError(f"that would be over {MOST_PARTS} posts; send less")
+        raise ToolFailure(f"that would be over {MOST_PARTS} posts; send less")
     receipt = await context.speaker.post(
         context.key, parts, addressee, is_answer=context.is_closing, digest=digest
     )
@@ -68,7 +69,7 @@ def _with_links(context: ToolContext, text: str) -> str:
     def linked(found: re.Match[str]) -> str:
         try:
             message = context.message(int(found["line"]))
-        except ToolError:
+        except ToolFailure:
             return found["words"]
         url = link_to(message.chat, message.id)
         return f"[{found['words']}]({url})" if url else found["words"]

@@ -7,9 +7,10 @@ from functools import partial
 from tuppence.archive.database import Database
 from tuppence.bot.commands.pins import keep, texts_beside
 from tuppence.bot.tools.askers import askers
-from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool
 from tuppence.core.chat import Message
+from tuppence.core.errors import ToolFailure
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
 
@@ -17,27 +18,26 @@ DESCRIPTION = (
     "Keep the asker's fact or standing wish for good. words: copied from their message. "
     "lore: an admin's, for all."
 )
-ALIASES = dict.fromkeys(("text", "fact", "note", "content", "sentence"), "words")
 # A full stop after a short word may only abbreviate it, and a line break may lie within a list.
 SENTENCE_END = re.compile(r"(?<=\w{4}\.)\s+|(?<=[!?])\s+|(?<=[。！？])(?![”’」』）])")
 QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
 
 
 def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
-    @tool(DESCRIPTION, aliases=ALIASES, acts=True, in_scripts=False)
+    @tool(DESCRIPTION, acts=True, in_scripts=False)
     async def remember(context: ToolContext, words: str, lore: bool = False) -> Output:
         found = next(_sentences_with(context, words), None)
         if not found:
-            raise ToolError("not kept: copy words from a message that the asker wrote themselves")
+            raise ToolFailure("not kept: copy words from a message that the asker wrote themselves")
         message, sentence = found
         if lore and not context.reader.rank_of(message.sender):
-            raise ToolError("not kept: only an admin adds to the lore")
+            raise ToolFailure("not kept: only an admin adds to the lore")
         if message.sender.kind != "person" and not lore:
-            raise ToolError("not kept: they are anonymous")
+            raise ToolFailure("not kept: they are anonymous")
         phrase = partial(chats.phrase, message.chat)
         with db.transaction():
             if refusal := keep(db, message, sentence, phrase, is_lore=lore):
-                raise ToolError(refusal)
+                raise ToolFailure(refusal)
             number = texts_beside(db, message, is_lore=lore).index(sentence) + 1
             receipt = phrase(
                 "lore-shown" if lore else "remember-shown", words=sentence, number=number

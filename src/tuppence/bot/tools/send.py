@@ -2,15 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
-from tuppence.bot.agent.speaker import Addressee
 from tuppence.bot.attention.hushing import Hushing
 from tuppence.bot.media.service import MediaService
-from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.posting import MOST_FILES, as_posted, digest_of, post, read_upload, report
 from tuppence.bot.tools.tool import tool
 from tuppence.context import targets
@@ -24,25 +23,23 @@ DESCRIPTION = (
     "or if it has none, `Ana: some words`. react: an emoji for that line. "
     "quiet: if told to be quiet, how long (3h; 0 ends it)."
 )
-ALIASES = {
-    **dict.fromkeys(("message", "content", "msg", "body", "response", "answer", "reply"), "text"),
-    **dict.fromkeys(("reply_to_line", "reply_to_id", "reply_to_message_id", "line"), "reply_to"),
-    **dict.fromkeys(("reaction", "emoji"), "react"),
-}
 NOT_YET = Output("not posted: more of the question has come", effect=Effect.BLOCKED)
 LONGEST_TEXT = 20_000
 
 
-def _as_words(value: object) -> str:
-    """Text from whatever a model gave in its place, such as a list or false."""
-    if isinstance(value, dict):
-        return _as_words(value.get("text") or value.get("emoji") or value.get("line"))
+def _as_words(value: object) -> object:
+    """Models give a list for several lines, and false for none."""
     if isinstance(value, list):
-        return "\n".join(map(_as_words, value))
-    return "" if value is None or isinstance(value, bool) else str(value)
+        return "\n".join(map(str, value))
+    return "" if isinstance(value, bool) else value
 
 
 Words = Annotated[str, BeforeValidator(_as_words)]
+# What other programs call the text is what a model writes most often by mistake.
+Speech = Annotated[
+    Words,
+    Field(max_length=LONGEST_TEXT, validation_alias=AliasChoices("text", "message", "content")),
+]
 
 
 def send_tool(
@@ -51,10 +48,10 @@ def send_tool(
     """Without `media` it offers no stickers, and without `workspaces` no files."""
     absent = [name for name, offered in (("sticker", media), ("files", workspaces)) if not offered]
 
-    @tool(DESCRIPTION, without=absent, aliases=ALIASES, posts=True)
+    @tool(DESCRIPTION, without=absent, posts=True)
     async def send(
         context: ToolContext,
-        text: Annotated[Words, Field(max_length=LONGEST_TEXT)] = "",
+        text: Speech = "",
         reply_to: Words = "",
         react: Words = "",
         sticker: Words = "",
@@ -64,6 +61,7 @@ def send_tool(
         ] = (),
     ) -> Output:
         speaker = context.speaker
+        bot, chat, _ = context.conversation
         if receipt := speaker.receipt(context.key):  # It was interrupted by a restart.
             return report(context, receipt)
         named = await _named_messages(context, reply_to)
@@ -85,15 +83,22 @@ def send_tool(
             parts += await asyncio.to_thread(speaker.messenger.pack, uploads)
         if digest and not is_repeat:
             parts += speaker.messenger.compose(text, markdown=True)
-        ornaments, problem = await _ornaments(context, media, sticker, react, addressee)
         is_hushed = not targets.names_nobody(quiet)
+        # A bad sticker or reaction is an error only where it was all that there was to send.
+        forgiven = suppress(ToolFailure) if parts or text or is_hushed else nullcontext()
+        with forgiven:
+            if media and sticker:
+                parts.append(media.stickers.named(bot, context.line_index, sticker))
+        with forgiven:
+            if react and addressee.message:
+                parts.append(await speaker.messenger.reaction(chat, react, addressee.message))
         if hushing and is_hushed:
             for request in context.archive.get([addressee.message or 0]).values():
                 hushing.hush(request, quiet, by_admin=bool(context.reader.rank_of(request.sender)))
-        if parts or ornaments:
-            return await post(context, parts + ornaments, addressee, digest)
+        if parts:
+            return await post(context, parts, addressee, digest)
         if not (is_pass or is_repeat or is_hushed):
-            raise ToolError(problem or "there is nothing to send")
+            raise ToolFailure("there is nothing to send: give text, or react with reply_to")
         if context.is_closing:
             is_for_all = is_pass and not named and not context.posts_after
             speaker.let_pass(speaker.awaiting() if is_for_all else addressee.replies)
@@ -106,38 +111,16 @@ def send_tool(
 
 async def _named_messages(context: ToolContext, reply_to: str) -> list[int]:
     """The ids of the messages that `reply_to` names. One that names none is simply dropped."""
-    if targets.names_nobody(reply_to):
-        return []
-    lines = targets.line_numbers(reply_to) or targets.line_beside_name(reply_to, context.line_index)
-    if not lines:
-        found = await context.message_with(reply_to)
-        return [found.id] if found else []
     named = []
-    for line in lines:
-        with suppress(ToolError):
+    for line in (lines := targets.line_numbers(reply_to)):
+        with suppress(ToolFailure):
             named.append(context.message(line).id)
-    return named
-
-
-async def _ornaments(
-    context: ToolContext, media: MediaService | None, sticker: str, react: str, addressee: Addressee
-) -> tuple[list[Part], str]:
-    """The sticker and the reaction that can be posted, and what is wrong with any other."""
-    parts: list[Part] = []
-    problem = ""
-    if media and sticker:
-        try:
-            parts.append(
-                media.stickers.named(context.conversation.bot, context.line_index, sticker)
-            )
-        except ToolFailure as failure:
-            problem = str(failure)
-    if react and addressee.message is None:
-        problem = "react needs reply_to"
-    elif react and addressee.message is not None:
-        try:
-            chat = context.conversation.chat
-            parts.append(await context.speaker.messenger.reaction(chat, react, addressee.message))
-        except ToolFailure as failure:
-            problem = str(failure)
-    return parts, problem
+    if lines or targets.names_nobody(reply_to):
+        return named
+    index = context.line_index  # The oldest lines have no number.
+    shown = list(context.archive.get(index.shown_after(0)).values())
+    asked = [reply.question for reply in context.speaker.awaiting()]
+    found = await asyncio.to_thread(
+        targets.find_by_words, reply_to, shown, index, context.reader, asked
+    )
+    return [found.id] if found else []

@@ -9,10 +9,11 @@ from pydantic import Field
 
 from tuppence.archive.ledger import CallPurpose
 from tuppence.bot.media.perception import Perception
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.config.settings import WebSettings
+from tuppence.core.errors import ToolFailure
 from tuppence.core.isolated import Unreadable
 from tuppence.models.types import UNACCOUNTED, Billed, Failure, ModelError, Price, Usage
 from tuppence.services.budget import WorstCase
@@ -53,7 +54,7 @@ def web_tool(
         if perception:
             text = await perception.text_of(document, question, context.charge)
         elif not (text := document.text):
-            raise ToolError("it is a picture, and pictures are turned off here")
+            raise ToolFailure("it is a picture, and pictures are turned off here")
         outside.note_read(context)
         await outside.note_result(context, text, asked=question, links=[url])  # It may read on.
         return text
@@ -93,7 +94,7 @@ def web_tool(
                 f"{UNTRUSTED}\n{part_of(text, start)}", {"url": url, "text": text[start:]}
             )
         if not 0 < len(query.strip()) <= 400:
-            raise ToolError("give a url, or a query of up to 400 characters")
+            raise ToolFailure("give a url, or a query of up to 400 characters")
         hits = await search(context, query.strip())
         lines = "\n".join(f"{hit.title} {hit.url}\n{hit.snippet}" for hit in hits)
         return Output(

@@ -11,12 +11,12 @@ from typing import Annotated
 from pydantic import Field
 
 from tuppence.archive.chat_table import COLUMNS, ChatTable
-from tuppence.archive.searching import search
+from tuppence.bot.catchup.period import read_period
 from tuppence.bot.media.service import MediaService
-from tuppence.bot.tools.context import Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.bot.tools.tool import part_of, tool
-from tuppence.config.values import seconds
 from tuppence.core.chat import IdRange
+from tuppence.core.errors import ToolFailure
 from tuppence.web.documents import read_document
 from tuppence.workspace import Workspaces, attachments
 from tuppence.workspace.workspaces import INPUT
@@ -52,7 +52,9 @@ def workspace_tools(
         if paths:
             command = f"set -- {shlex.join(paths)}; {command}"
         if history:
-            table = await context.archive.table(_start_of(history, context), context.reader.zone)
+            if not (period := read_period(history, context.now)):
+                raise ToolFailure("history is a length such as 30d, or a date such as 2025-12-31")
+            table = await context.archive.table(period.since, context.reader.zone)
             result = await workspaces.run(slot, command, table.content)
             lines.append(await _account_for(table, context))
         else:
@@ -82,7 +84,7 @@ def workspace_tools(
         async with editing[slot]:  # Of two edits made at once, one would be lost.
             content = await workspaces.read(slot, path, LARGEST_TEXT)
             if (count := content.count(old.encode())) != 1:
-                raise ToolError(f"old occurs {count} times; it must occur once")
+                raise ToolFailure(f"old occurs {count} times; it must occur once")
             await workspaces.write(slot, path, content.replace(old.encode(), new.encode()))
         return Output("ok")
 
@@ -107,17 +109,8 @@ async def _text_of(content: bytes) -> str:
             return content.decode()
     document = await read_document(content)
     if not document.text:
-        raise ToolError("it is not text")
+        raise ToolFailure("it is not text")
     return document.text
-
-
-def _start_of(since: str, context: ToolContext) -> float:
-    with suppress(ValueError):
-        return max(0, context.clock() - seconds(since))
-    try:
-        return search.period(since, None, context.reader.zone)[0]
-    except search.BadQuery:
-        raise ToolError("history is a length such as 30d, or a date such as 2025-12-31") from None
 
 
 async def _account_for(table: ChatTable, context: ToolContext) -> str:
@@ -125,7 +118,7 @@ async def _account_for(table: ChatTable, context: ToolContext) -> str:
     if not table.ids:
         return "[nothing was said in that time]"
     if not await context.archive.still_stands(table):
-        raise ToolError("messages were hidden meanwhile; run it again")
+        raise ToolFailure("messages were hidden meanwhile; run it again")
     if context.turn_speaker:  # An epoch's index is stored at every step, so it must stay small.
         context.line_index.drawn_on.append(IdRange(table.ids[-1], table.ids[0]))
     else:
