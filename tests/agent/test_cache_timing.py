@@ -131,6 +131,16 @@ async def test_talk_keeps_the_cache_warm_and_the_chat_sees_nothing_of_it():
 
 
 @in_virtual_time
+async def test_warming_stops_before_it_costs_more_than_the_miss_that_it_prevents():
+    async with billed(BRIEF | {"cache_ttl": "5m"}, context={"keep_messages": 300}) as room:
+        await converse(room, 40)
+        await chat(room, 150, gap=2 * MINUTE)
+        await ask(room)
+        warming = sum(call["dollars"] for call in calls(room, "warming"))
+        assert 0 < warming < calls(room, "reply")[-1]["dollars"]
+
+
+@in_virtual_time
 async def test_warming_stops_with_the_talk():
     async with billed() as room:
         await converse(room)

@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.fakes.provider import call
+from tests.fakes.provider import call, fail
+from tests.fakes.telegram import ANA
 from tests.stage import eventually
 from tests.tools.made_up import context_with
 from tuppence.bot.tools import mcp
@@ -158,3 +159,13 @@ async def test_under_systemd_uvx_is_pointed_to_the_services_own_cache(monkeypatc
         await eventually(servers.tools)
         variables = (await use("shop_variables")).data
     assert variables["UV_CACHE_DIR"] == "/var/cache/tuppence/uv_cache_dir"
+
+
+async def test_a_tool_that_the_provider_refuses_costs_no_answer_and_no_memory(group):
+    group.provider.respond = lambda request: fail(400, "Invalid schema") if "shop_stock" in request.tools else None
+    await group.start(mcp=[{"name": "shop", "command": SERVER, "tools": ["stock"]}], telegram={"owners": [ANA["id"]]})
+    group.telegram.say("/start", chat=ANA["id"])
+    group.telegram.say("the kite is red")
+    assert "Reply number 1." in [post.text for post in await group.ask()]
+    assert "the kite is red" in group.turns[-1].text and "history" in group.turns[-1].tools
+    assert any("MCP" in post.text and "Invalid schema" in post.text for post in group.telegram.posts)

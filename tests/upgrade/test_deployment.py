@@ -198,3 +198,11 @@ async def test_chattiness_from_the_archive_is_in_the_file_and_can_be_edited_ther
     file.write_text(file.read_text().replace("chattiness = 0.3", "chattiness = 0.1"))
     await start(upgraded)
     assert upgraded.app.chats[GROUP].chattiness == 0.1
+
+
+@pytest.mark.parametrize("version", ["0.2.0"])
+async def test_a_message_that_was_hidden_for_a_refusal_comes_back_and_no_command_does(upgraded):
+    commands = upgraded.rows("SELECT count(*) FROM messages WHERE hidden AND text LIKE '/%'")
+    await start(upgraded)
+    assert upgraded.rows("SELECT text FROM visible WHERE text LIKE '%turnip'") == [("the forbidden turnip",)]
+    assert upgraded.rows("SELECT count(*) FROM messages WHERE hidden AND text LIKE '/%'") == commands != [(0,)]
