@@ -49,6 +49,7 @@ START = 1_798_761_600  # Friday 1 January 2027
 PRICE = Price(input=0.15, output=0.60)
 FRAMING = 4  # tokens for each message of a request
 POINT = "Ana and Bo compared routers, grumbled about the weather and made plans for Saturday. " * 3
+LINK = re.compile(r"\(https://t.me/[^)]*\)")
 ZONES = {"en": "Europe/London", "zh": "Asia/Shanghai"}
 REMEMBERED = 10_800  # messages
 A_SUMMARY = 900
@@ -224,11 +225,8 @@ async def reports(week, talk, name):
         evening = datetime(2013, 1, day, 21, tzinfo=ZoneInfo(ZONES[name])).timestamp()
         week.archive([message for message in talk if evening - DAY < message.date <= evening])
         week.skip(evening - week.clock())
-        await week.ask(member("Admin"), "/report")
-        for part in week.messenger.posted:
-            wide = part.text.encode("utf-16-le")
-            fold = 2 * next((each.offset for each in part.entities if "expandable" in each.type), len(wide))
-            yield f"{wide[:fold].decode('utf-16-le')}[folded from here]\n{wide[fold:].decode('utf-16-le')}"
+        post, *_ = await week.ask(member("Admin"), "/report")
+        yield post.replace("<details>", "[folded from here]\n").replace("</details>", "")
 
 
 async def play(check, traces, folder, name):
@@ -240,7 +238,7 @@ async def play(check, traces, folder, name):
     if player.missing:
         print(f"{name}: no answer yet for", *(f"{folder / stem}.request.txt" for stem in player.missing), sep="\n")
     else:
-        print(*(f"=== {name}: {result}\n" for result in results), sep="\n")
+        print(*(f"=== {name}: {LINK.sub('', result)}\n" for result in results), sep="\n")
 
 
 def main(traces, folder=None, check="memory", *names):

@@ -65,7 +65,7 @@ class Wording:
     def report(self, points: Sequence[Point]) -> str:
         """The liveliest topics and the line of the day, and all else behind a fold."""
         shown = most_lasting(points, POINT_TOKENS)
-        topics = _of(shown, "topic") + _of(shown, "news")
+        topics = _of(shown, "topic", "news")
         speakers = self.survey.talk.speakers[:TALKERS]
         talkers = ", ".join(f"{_plain(name)} ({count:,})" for name, count in speakers)
         details = _paragraphs(
