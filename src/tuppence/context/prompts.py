@@ -50,7 +50,9 @@ def unprompted(lines: Sequence[int]) -> str:
 
 def perhaps_meant(line: int) -> str:
     """The note for a follow-up, or a line with the bot's name, which may be an ordinary word."""
-    return note(f"Line {line} seems meant for you. Answer it; if it is not, write: pass")
+    return note(
+        f"Line {line} may be for you. Answer if it is, or if you are welcome; else write: pass"
+    )
 
 
 def to_the_desk(line: int) -> str:

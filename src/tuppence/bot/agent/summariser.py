@@ -78,7 +78,8 @@ class Summariser:
             # tokens for the minute.
             await self.inbox.until_at_rest(job.conversation, ANSWERS_FIRST)
         try:
-            await self._bring_up_to_date(job, place)
+            async with self.digester.lock(place.chat):
+                await self._bring_up_to_date(job, place)
         except SourcesChanged:
             return False
         except (ModelError, CapReached) as error:
@@ -91,12 +92,11 @@ class Summariser:
         return True
 
     async def _bring_up_to_date(self, job: Job, place: Place) -> None:
-        async with self.digester.lock(place.chat):
-            begun = summaries.progress(self.db, place)
-            summaries.set_progress(self.db, place, begun)  # so that a loss meanwhile is noted
-            last = max([begun.through, *(one.id for one in messages.newest(self.db, place, 1))])
-            count = MOST_STRETCHES + min(begun.lost, self._affordable_repairs(place.chat))
-            await self._read(job, place, last, self.digester.stretch_tokens(place.chat), count)
+        begun = summaries.progress(self.db, place)
+        summaries.set_progress(self.db, place, begun)  # so that a loss meanwhile is noted
+        last = max([begun.through, *(one.id for one in messages.newest(self.db, place, 1))])
+        count = MOST_STRETCHES + min(begun.lost, self._affordable_repairs(place.chat))
+        await self._read(job, place, last, self.digester.stretch_tokens(place.chat), count)
         try:
             if self.is_due_for_a_merge(place):
                 await self._merge(job, place, summaries.get(self.db, place))
@@ -117,8 +117,7 @@ class Summariser:
 
     async def _merge(self, job: Job, place: Place, old: Summary) -> None:
         def is_current() -> bool:
-            now = summaries.get(self.db, place)
-            return old == now._replace(loose=now.loose[: len(old.loose)])
+            return summaries.get(self.db, place) == old
 
         makes = Redo.of(*place, "summaries", Summary([], old.loose).covers)
         job = job._replace(charge=job.charge._replace(makes=makes))
