@@ -49,7 +49,7 @@ async def test_a_cap_holds_at_once_keeps_the_comments_and_can_be_undone_after_a_
 async def test_a_change_that_was_stored_under_the_bots_name_can_still_be_undone(group, phone):
     await phone.start()
     card = await phone.send("/set chattiness 0.4")
-    group.app.db.run("UPDATE changes SET edits = replace(edits, 'TELEGRAM_BOT_TOKEN', 'Mochi'), old = 0")
+    group.app.db.run("UPDATE changes SET edits = replace(edits, 'TELEGRAM_BOT_TOKEN', 'Mochi')")
     await phone.press("Undo", card)
     assert phone.written["bots"][0]["chattiness"] == 0
 
@@ -252,7 +252,7 @@ async def test_chattiness_that_an_older_version_stored_moves_into_the_file_once(
     await group.ask()
     group.app.db.run("UPDATE chats SET chattiness = 0.9 WHERE id = ?", (GROUP,))
     await phone.restart()
-    assert phone.written["chats"] == [{"id": GROUP, "chattiness": 0.9}]
+    assert await eventually(lambda: phone.written.get("chats")) == [{"id": GROUP, "chattiness": 0.9}]
     assert "keep their own: Lunch Club" in (await phone.send("/set chattiness 20%")).text
     assert "0.9 → 0.2" in (await phone.send("/set Lunch Club chattiness default")).text
     await phone.restart()

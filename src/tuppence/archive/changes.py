@@ -5,8 +5,6 @@ from typing import Any, Literal, NamedTuple
 
 from tuppence.archive.database import Database
 
-IN_JSON = ("old", "edits")
-
 
 class Change(NamedTuple):
     id: int
@@ -18,7 +16,6 @@ class Change(NamedTuple):
     state: Literal["proposed", "applied", "undone"]
     is_busy: bool
     was_tried: bool
-    old: Any
     edits: list[Any]  # each is a place, its value before and its value after
 
     @property
@@ -55,13 +52,11 @@ def replaced(db: Database, key: str) -> list[Any]:
 def update(db: Database, change: Change, **values: Any) -> Change:
     """Stores these fields alone, and returns the change as it now is."""
     columns = ", ".join(f"{name} = ?" for name in values)
-    stored = [json.dumps(value) if name in IN_JSON else value for name, value in values.items()]
+    stored = [json.dumps(value) if name == "edits" else value for name, value in values.items()]
     db.run(f"UPDATE changes SET {columns} WHERE id = ?", (*stored, change.id))
     return change._replace(**values)
 
 
 def _where(db: Database, column: str, value: object) -> list[Change]:
-    rows = db.rows(f"SELECT * FROM changes WHERE {column} = ?", (value,))
-    return [
-        Change(*row)._replace(**{name: json.loads(row[name]) for name in IN_JSON}) for row in rows
-    ]
+    query = f"SELECT {', '.join(Change._fields)} FROM changes WHERE {column} = ?"
+    return [Change._make([*row, json.loads(edits)]) for *row, edits in db.rows(query, (value,))]

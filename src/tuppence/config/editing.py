@@ -11,8 +11,8 @@ from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import AoT
 
+from tuppence.config.files import Config, read_text
 from tuppence.config.mistakes import Mistake
 from tuppence.config.settings import TOKEN_VARIABLE
 
@@ -20,6 +20,10 @@ Address = tuple[Any, ...]
 """A table and a key, such as ("budget", "daily"). Between them stands what names an entry of
 [[chats]] or [[bots]]: a chat's id, or a bot's name or `token_env`."""
 
+Edits = dict[Address, Any]
+"""Values by their place. None removes one."""
+
+PERSONA_FILE = "file"  # With a file's name it is an address too, whose value is the file's text.
 DRAFT = ".draft-"
 
 
@@ -53,12 +57,41 @@ def remove_drafts(files: Iterable[Path]) -> None:
                 draft.unlink()
 
 
+def values_at(config: Config, places: Iterable[Address]) -> Edits:
+    """What stands in these places now. Raises `OwnerError` if the settings are broken."""
+    document = config.document()
+    found = {place: value_at(document, place) for place in places}
+    for place, path in _personas_in(config, found).items():
+        found[place] = read_text(path) if path.exists() else None
+    return found
+
+
+def texts_with(config: Config, edits: Edits) -> dict[Path, str]:
+    """The files to write. A persona comes first, so the settings never name a missing one."""
+    values = dict(edits)
+    texts = {path: values.pop(place) for place, path in _personas_in(config, edits).items()}
+    texts[config.path] = with_values(read_text(config.path), values)
+    return {path: text for path, text in texts.items() if text is not None}
+
+
+def remove_unused_personas(config: Config, before: Edits) -> None:
+    """Removes the files that a change had made, once it has failed or is undone."""
+    for place, path in _personas_in(config, before).items():
+        if before[place] is None and place[1] not in config.settings.persona_files:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _personas_in(config: Config, edits: Edits) -> dict[Address, Path]:
+    return {place: config.persona_path(place[1]) for place in edits if place[0] == PERSONA_FILE}
+
+
 def value_at(document: Mapping[str, Any], address: Address) -> Any:
     """The value as it is written, or None. The document must be a valid configuration."""
     return (_table_at(document, address) or {}).get(address[-1])
 
 
-def with_values(text: str, values: Mapping[Address, Any]) -> str:
+def with_values(text: str, values: Edits) -> str:
     """The text of `tuppence.toml` with these values. None removes a key. Raises `Mistake`."""
     with suppress(TOMLKitError, ValueError):
         document = tomlkit.parse(text)
@@ -91,9 +124,8 @@ def _put(document: Any, address: Address, value: Any) -> None:
             return
         if section == "chats":
             entries = document.setdefault(section, tomlkit.aot())
-            entry = tomlkit.table() if isinstance(entries, AoT) else tomlkit.inline_table()
-            entry.trivia.indent = "\n" if isinstance(entries, AoT) else ""
-            entries.append(entry.add("id", address[1]))
+            entries.append({"id": address[1]})
+            entries[-1].trivia.indent = "\n"
         else:
             document[section] = {}
     table = _table_at(document, address)
@@ -119,13 +151,8 @@ def _replace(table: Any, key: str, value: Any) -> None:
             if old[position : position + 1] != [item]:
                 old.insert(position, item)
         del old[len(value) :]
+    elif isinstance(value, dict):
+        table[key] = tomlkit.inline_table()
+        table[key].update(value)
     elif old != value:
-        table[key] = _inline(value)
-
-
-def _inline(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    table = tomlkit.inline_table()
-    table.update({key: _inline(inner) for key, inner in value.items()})
-    return table
+        table[key] = value

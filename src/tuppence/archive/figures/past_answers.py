@@ -41,14 +41,14 @@ def traffic(
     return _traffic(db, where, {"chat": chat, "bot": bot, "since": since})
 
 
-def lately_addressed(db: Database, since: float) -> list[tuple[int, int]]:
-    """Each chat and bot that has had a question, the latest first."""
+def lately_addressed(db: Database, since: float) -> list[int]:
+    """Each chat that has had a question, the latest first."""
     latest = f"SELECT * FROM turns ORDER BY id DESC LIMIT {LOOKBACK}"
     query = (
-        f"SELECT chat, bot FROM ({latest}) WHERE cause = 'addressed' AND at >= ? "
-        "GROUP BY chat, bot ORDER BY max(id) DESC"
+        f"SELECT chat FROM ({latest}) WHERE cause = 'addressed' AND at >= ? "
+        "GROUP BY chat ORDER BY max(id) DESC"
     )
-    return [(chat, bot) for chat, bot in db.rows(query, (since,))]
+    return [chat for (chat,) in db.rows(query, (since,))]
 
 
 def latest(

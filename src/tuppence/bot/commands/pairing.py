@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from tuppence.bot.console.live import LiveSettings
-from tuppence.config.editing import with_values
-from tuppence.config.files import read_text
 from tuppence.core.chat import ConversationId, Sender, is_private
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Command, Event, IncomingMessage, PostingRightChanged
@@ -103,12 +101,9 @@ class Pairing:
         return bool(start_code(event))
 
     async def _add(self, bot: Bot, link: GroupLink, chat: int) -> None:
-        config = self.live.config
         try:
-            listed = {("telegram", "chats"): [*config.document()["telegram"]["chats"], chat]}
-            await self.live.change(
-                lambda: {config.path: with_values(read_text(config.path), listed)}
-            )
+            listed = self.live.config.document()["telegram"]["chats"]
+            await self.live.change({("telegram", "chats"): [*listed, chat]})
         except OwnerError as problem:
             self._tell(bot, link.owner, f"{chat} {problem}", "pair-failed", problem=problem)
         else:

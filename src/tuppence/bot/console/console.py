@@ -2,12 +2,11 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from tuppence.archive import changes, messages, posts
-from tuppence.bot.console import menus, remedies, typed, writing
+from tuppence.bot.console import menus, remedies, typed
 from tuppence.bot.console.changing import TRIAL, Changing
 from tuppence.bot.console.dialog import (
     ALL,
@@ -16,28 +15,21 @@ from tuppence.bot.console.dialog import (
     Controls,
     Dialog,
     Refusal,
-    Scope,
     scopes_by_name,
 )
-from tuppence.bot.console.settings import LONGEST_PERSONA, SETTINGS, find, keys_by_name
+from tuppence.bot.console.settings import SETTINGS, keys_by_name
 from tuppence.config.files import decode
 from tuppence.config.secrets import REDACTED, without_keys
-from tuppence.core.chat import MINUTE, ConversationId, FileHandle, Media, Message
+from tuppence.core.chat import MINUTE, ConversationId, Message
 from tuppence.core.messenger import ButtonPressed, Command, IncomingMessage, Unavailable
 from tuppence.services.bots import Bot
 
 COMMANDS = ("set", "settings")
 ANSWER_WAIT = 10 * MINUTE  # for which the next message is an answer without being a reply
 DOWNLOAD_WAIT = 10  # seconds; polling waits for it
+IN_PLACE = ("menu", "list", "set", "for")  # The answer to these buttons replaces their post.
 # A press that these refuse gets a flash on the screen, and no post.
 FLASHED = ("press-", "set-same", "set-not", "more-late", "undo-overtaken")
-# What a button can do with a change.
-STEPS: dict[str, Callable[[Changing], Awaitable[None]]] = {
-    "use": Changing.use,
-    "undo": Changing.undo,
-    "try": Changing.try_on_the_past,
-    "question": Changing.ask_for_a_question,
-}
 
 
 @dataclass(frozen=True)
@@ -73,14 +65,15 @@ class Console:
         except PROBLEMS as problem:
             question = message.reply_to and self._question_behind(message)
             if question and isinstance(problem, Refusal) and problem.key.startswith("how-"):
-                dialog.ask(*question, dialog.words(problem.key, **problem.blanks))
+                dialog.ask(*question, problem.key, **problem.blanks)
             else:
                 dialog.explain(problem)
 
     async def press(self, bot: Bot, press: ButtonPressed) -> None:
         """Deals with a pressed button. It is safe to repeat."""
         flash = ""
-        dialog = Dialog(self.app, press.member, f"press {press.id}", press.message)
+        pressed = press.message if press.data.startswith(IN_PLACE) else None
+        dialog = Dialog(self.app, press.member, f"press {press.id}", pressed)
         try:
             if not self.app.chats.is_owners(press.member) or press.chat != press.member:
                 raise Refusal("press-not yours")
@@ -97,7 +90,6 @@ class Console:
 
     def resume(self) -> None:
         """Tells of each check or trial that a stop cut short. It calls no model."""
-        writing.adopt_old_chattiness(self.app)
         for change in changes.busy(self.app.db):
             dialog = Dialog(self.app, change.owner, f"interrupted {change.id} {self.app.clock()}")
             with self.app.db.transaction():
@@ -116,11 +108,11 @@ class Console:
             case Command("status"):
                 menus.status(dialog)
             case Command("settings"):
-                await _open(dialog, ALL)
+                await menus.settings(dialog)
             case Command(argument=argument):
                 await self._set(dialog, argument, incoming)
             case (change, subject) if subject == TRIAL:
-                Changing.stored(dialog, change, TRIAL).try_on(message)
+                Changing.stored(dialog, change).try_on(message)
             case (scope, key):
                 text = await self._value(key, message.text, incoming)
                 await Changing.asked(dialog, scope, key, text).begin()
@@ -139,14 +131,14 @@ class Console:
         if text := await self._value(key, text, incoming):
             await Changing.asked(dialog, scope, key, text).begin(at_once=True)
         else:
-            await _open(dialog, scope, key)
+            await menus.settings(dialog.about(scope), key)
 
     async def _take_in_group(self, dialog: Dialog, chat: int, command: Command) -> str:
         """Only chattiness is set in front of the members. The rest is shown in private."""
         key, text = typed.leading(keys_by_name(), command.argument) or ("", "")
         answer = "set-how"
         if command.name == "settings":
-            await _open(dialog, chat)
+            await menus.settings(dialog.about(chat))
             answer = "settings-in private"
         elif key == "chattiness":
             try:
@@ -157,19 +149,15 @@ class Console:
             except PROBLEMS as problem:  # Its words may name files.
                 dialog.explain(problem)
                 answer = "settings-in private"
-        value = SETTINGS["chattiness"].shown(Scope(dialog, chat))
+        value = SETTINGS["chattiness"].shown(dialog.about(chat))
         return self.app.chats.phrase(chat, answer, value=value)
 
     async def _value(self, key: str, text: str, incoming: IncomingMessage) -> str:
-        """The typed text. A persona may instead be in a file that is sent or replied to."""
-        if key == "persona" and incoming.message.media:
-            return await self._text_of(incoming.message.media, incoming.handle)
-        if key == "persona" and not text and incoming.parent and incoming.parent.media:
-            return await self._text_of(incoming.parent.media, incoming.parent_handle)
-        return text.strip()
-
-    async def _text_of(self, media: Media, handle: FileHandle | None) -> str:
-        if media.kind != "file" or not handle or media.size > 4 * LONGEST_PERSONA:
+        """The typed text. A persona may instead be in a file that is sent with it."""
+        media, handle = incoming.message.media, incoming.handle
+        if key != "persona" or not media:
+            return text.strip()
+        if media.kind != "file" or not handle or media.size > 4 * typed.LONGEST_PERSONA:
             raise Refusal("how-persona")
         try:
             async with asyncio.timeout(DOWNLOAD_WAIT):
@@ -198,39 +186,28 @@ class Console:
     # Presses
 
     async def _act(self, dialog: Dialog, words: list[str]) -> None:
-        """A verb that ends in "!", like `open`, leaves the post of its button as it is."""
         data: list[Any] = [
             int(word) if re.fullmatch(r"-?\d{1,18}", word) else word for word in words
         ]
-        if data[:1] in (["open"], ["use!"], ["undo!"]):
-            dialog.pressed = None
-            data[0] = words[0].rstrip("!")
         match data:
             case ["menu" | "open", int(scope), *key] if len(key) < 2:
-                await _open(dialog, scope, *key)
+                await menus.settings(dialog.about(scope), *key)
             case ["list", int(page)]:
                 menus.scopes(dialog, page)
             case ["show", int(chat), "lore" | "reminders" as subject]:
-                menus.listing(Scope(dialog, chat), subject)
+                menus.listing(dialog.about(chat), subject)
             case ["ask", int(scope), key] if key in SETTINGS and SETTINGS[key].is_typed:
-                dialog.ask(scope, key, dialog.words(f"how-{key}"))
+                dialog.ask(scope, key, f"how-{key}")
             case ["set", int(scope), key, _]:
                 await Changing.asked(dialog, scope, key, words[-1]).begin()
             case ["for", int(number), int(bot)]:
-                change = Changing.stored(dialog, number, "use").change
+                change = Changing.stored(dialog, number).change
                 await Changing.asked(dialog, bot, change.key, change.typed).begin()
-            case [verb, int(number)] if verb in STEPS:
-                await STEPS[verb](Changing.stored(dialog, number, verb))
+            case [("use" | "undo" | "try" | "question") as verb, int(number)]:
+                await Changing.stored(dialog, number).press(verb)
             case ["more", period, int(chat), _]:
                 remedies.top_up(dialog, period, chat, words[-1])
             case ["retry", _]:
                 remedies.retry(dialog, words[-1], self._retrying)
             case _:
                 raise Refusal("press-stale")
-
-
-async def _open(dialog: Dialog, scope: int, key: str = "") -> None:
-    if key:
-        await menus.one_setting(*find(Scope(dialog, scope), key))
-    else:
-        menus.overview(Scope(dialog, scope))

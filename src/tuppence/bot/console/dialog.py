@@ -1,9 +1,10 @@
 """One message or press of an owner's, what it is about, and the way to answer it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Literal, Self
 
 from tuppence.archive.database import Database
 from tuppence.bot.commands.context import CommandRule
@@ -53,7 +54,7 @@ class Controls:
     clock: Clock
 
 
-@dataclass
+@dataclass(frozen=True)
 class Dialog:
     """Answers in the owner's private chat, and only once however often it is replayed."""
 
@@ -61,7 +62,42 @@ class Dialog:
     owner: int
     cause: str  # names the message or the press
     pressed: int | None = None  # the post whose button it was, which the first screen replaces
-    _answers: int = 0
+    scope: int = ALL  # whose settings it is about: all chats', or one bot's or chat's
+    _answers: Iterator[int] = field(default_factory=count)
+
+    # What it is about
+
+    def about(self, scope: int) -> Self:
+        """Raises `Refusal` if that is gone."""
+        scope = self.app.chats.current_id(scope)
+        if scope != ALL and scope not in self.app.bots and scope not in self.app.chats:
+            raise Refusal("press-stale")
+        return replace(self, scope=scope)
+
+    @property
+    def kind(self) -> ScopeKind:
+        if self.chat:
+            return "private" if self.app.chats.is_owners(self.scope) else "group"
+        return "all" if self.scope == ALL else "bot"
+
+    @property
+    def chat(self) -> ChatSettings | None:
+        is_chat = self.scope in self.app.chats
+        return self.app.chats[self.scope] if is_chat else None
+
+    @property
+    def bots(self) -> list[BotSettings]:
+        if self.chat:
+            return self.app.chats.bots(self.scope)
+        return [bot.settings for bot in self.app.bots if self.scope in (ALL, bot.id)]
+
+    @property
+    def name(self) -> str:
+        if self.chat:
+            return self.app.chats.title(self.scope)
+        return self.words("scope-all") if self.scope == ALL else self.bots[0].name
+
+    # Answering
 
     @property
     def conversation(self) -> ConversationId:
@@ -74,24 +110,28 @@ class Dialog:
         """A button that is labelled with the phrase `button-NAME`."""
         return button(self.words(f"button-{name}"), *data)
 
-    def show(self, lines: Iterable[str], *rows: Sequence[Button]) -> None:
-        key = f"{self.cause} +{self._answers}" if self._answers else self.cause
-        buttons = tuple(map(tuple, rows))
+    def show(self, lines: Iterable[str], *rows: Iterable[Button]) -> None:
+        earlier = next(self._answers)
         self.app.outbox.notify(
-            key, self.conversation, "\n".join(lines), buttons=buttons, replaces=self.pressed
+            f"{self.cause} +{earlier}" if earlier else self.cause,
+            self.conversation,
+            "\n".join(lines),
+            buttons=tuple(map(tuple, rows)),
+            replaces=None if earlier else self.pressed,
         )
-        self._answers += 1
-        self.pressed = None
 
     def say(self, key: str, /, **blanks: object) -> None:
         """Answers in a new post."""
-        self.pressed = None
-        self.show([self.words(key, **blanks)])
+        replace(self, pressed=None).show([self.words(key, **blanks)])
 
-    def ask(self, number: int, subject: str, text: str) -> None:
+    def ask(self, number: int, subject: str, key: str, /, **blanks: object) -> None:
         """The answer comes back with the subject, and the id of the scope or the change."""
-        key = f"{ASKING} {number} {subject} {self.cause}"
-        self.app.outbox.notify(key, self.conversation, text, wants_reply=True)
+        self.app.outbox.notify(
+            f"{ASKING} {number} {subject} {self.cause}",
+            self.conversation,
+            self.words(key, **blanks),
+            wants_reply=True,
+        )
 
     def explain(self, problem: Exception) -> None:
         match problem:
@@ -104,42 +144,6 @@ class Dialog:
             case _:  # It never points to `doctor`, which cannot see a change that was not made.
                 text = in_language(problem, self.app.chats[self.owner].language, "set-untranslated")
                 self.say("set-failed", problem=self.app.config.secrets.redact(text))
-
-
-class Scope:
-    """What a setting is changed for: all chats, one bot, a group or an owner's private chat."""
-
-    def __init__(self, dialog: Dialog, id: int) -> None:
-        """Raises `Refusal` if it is gone."""
-        self.dialog = dialog
-        self.app = dialog.app
-        self.words = dialog.words
-        self.id = self.app.chats.current_id(id)
-        self.kind: ScopeKind
-        if id == ALL:
-            self.kind = "all"
-        elif id in self.app.bots:
-            self.kind = "bot"
-        elif self.id in self.app.chats:
-            self.kind = "private" if self.app.chats.is_owners(id) else "group"
-        else:
-            raise Refusal("press-stale")
-
-    @property
-    def chat(self) -> ChatSettings | None:
-        return self.app.chats[self.id] if self.kind in ("group", "private") else None
-
-    @property
-    def bots(self) -> list[BotSettings]:
-        if self.chat:
-            return self.app.chats.bots(self.id)
-        return [bot.settings for bot in self.app.bots if self.id in (ALL, bot.id)]
-
-    @property
-    def name(self) -> str:
-        if self.chat:
-            return self.app.chats.title(self.id)
-        return self.words("scope-all") if self.id == ALL else self.bots[0].name
 
 
 def scopes_by_name(app: Controls) -> dict[str, int]:

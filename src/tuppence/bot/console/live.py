@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 from dotenv.parser import parse_stream
 
-from tuppence.archive.database import StorageError
+from tuppence.archive import chats
 from tuppence.config import editing, logs
+from tuppence.config.editing import Edits
 from tuppence.config.files import (
     Config,
     env_text,
@@ -44,8 +45,6 @@ log = logging.getLogger(__name__)
 
 WATCH_INTERVAL = 1.5  # seconds
 
-Texts = Mapping[Path, str]
-
 
 class Draft(NamedTuple):
     """A checked configuration that is not in force yet."""
@@ -54,7 +53,7 @@ class Draft(NamedTuple):
     personas: Mapping[str | None, str]  # by file
     roster: Roster
     waiting: list[str]  # the changed keys and variables that need a restart
-    unwritten: Texts
+    unwritten: Mapping[Path, str]
 
 
 @dataclass
@@ -78,6 +77,7 @@ class LiveSettings:
     async def watch(self) -> None:
         """Takes up each edit. It looks from a thread, so that an idle bot's loop can sleep."""
         editing.remove_drafts(self._watched)
+        await self._adopt_old_chattiness()
         loop = asyncio.get_running_loop()
         edited = asyncio.Event()
         stopped = threading.Event()
@@ -96,29 +96,27 @@ class LiveSettings:
         try:
             while await edited.wait():
                 edited.clear()
-                with suppress(StorageError):  # The owners hear of that from elsewhere.
-                    await self._take_up_edit()
+                await self._take_up_edit()
         finally:
             stopped.set()
 
-    async def preview(self, edit: Callable[[], Texts]) -> Draft:
-        """What the files would give with the texts that `edit` makes. Raises `OwnerError`."""
-        draft = await asyncio.to_thread(lambda: self.draft(edit()))
-        self.check_tools(draft.config)
-        return draft
+    async def change(self, edits: Edits) -> None:
+        """Checks the files with these edits, writes them and puts them in force.
 
-    async def change(self, edit: Callable[[], Texts] = dict) -> None:
-        """Checks the texts, writes them and puts them in force. Raises `OwnerError`."""
+        Raises `OwnerError`, and has then changed nothing.
+        """
         async with self._lock:
             while True:
                 stamps = self._stamps()
-                draft = await self.preview(edit)
+                draft = await asyncio.to_thread(self._draft, edits)
+                self.check_tools(draft.config)
                 if stamps.items() <= self._stamps().items():  # Else someone else has written.
-                    return self.put_in_force(draft)
+                    return self._put_in_force(draft)
 
-    def draft(self, unwritten: Texts) -> Draft:
+    def _draft(self, edits: Edits) -> Draft:
         """It may be slow: a new model may have to load its provider's library."""
         running = self.config
+        unwritten = editing.texts_with(running, edits) if edits else {}
         secrets = read_secrets(running.folder)
         running.secrets.known.update(secrets.known)
         secrets.known = running.secrets.known  # A replaced key stays a secret.
@@ -134,7 +132,7 @@ class LiveSettings:
             load_libraries(roster)
         return Draft(config, config.personas(unwritten), roster, waiting, unwritten)
 
-    def put_in_force(self, draft: Draft) -> None:
+    def _put_in_force(self, draft: Draft) -> None:
         for path, text in draft.unwritten.items():
             editing.write(path, text)
         settings = draft.config.settings
@@ -151,7 +149,7 @@ class LiveSettings:
             log.info("the changed settings are in force")
             self.wake_the_waiting()
         if draft.waiting not in ([], self._waiting):
-            self.tell("alert-restart", keys=", ".join(draft.waiting))
+            self._tell("alert-restart", keys=", ".join(draft.waiting))
         self._waiting = draft.waiting
 
     def wake_the_waiting(self) -> None:
@@ -160,21 +158,33 @@ class LiveSettings:
             if conversation.bot in self.bots:
                 self.inbox.wake(conversation)
 
-    def tell(self, key: str, **blanks: object) -> None:
+    def _tell(self, key: str, **blanks: object) -> None:
         """Alerts the owners, once for each edit of the files."""
         self.alerts.tell(f"{key} {max(self._stamps().values())}", key, **blanks)
+
+    async def _adopt_old_chattiness(self) -> None:
+        """Moves into the file the values that `/set` of version 0.1 kept in the archive."""
+        db = self.models.db
+        edits: Edits = {
+            ("chats", self.chats[chat].id if chat in self.chats else chat, "chattiness"): value
+            for chat, value in chats.old_chattiness(db).items()
+        }
+        try:
+            if edits:
+                await self.change(edits)
+                chats.forget_old_chattiness(db)
+        except OwnerError as error:  # The next start tries again.
+            self._tell("alert-chattiness", problem=error)
 
     async def _take_up_edit(self) -> None:
         problem = ""
         try:
-            await self.change()
-        except StorageError:
-            raise
-        except Exception as error:  # Whatever a file holds, the watching goes on.
+            await self.change({})
+        except OwnerError as error:
             if (problem := str(error)) != self._problem:
                 await self._tell_of(error)
         if self._problem and not problem:
-            self.tell("alert-mended")
+            self._tell("alert-mended")
         self._problem = problem
 
     async def _tell_of(self, error: Exception) -> None:
@@ -184,7 +194,7 @@ class LiveSettings:
             line = await asyncio.to_thread(line_of, str(error), read_text(config.path))
             if "in .env" in str(error) and (skipped := _unreadable_lines(env_text(config.folder))):
                 file, line = ".env", skipped[0]
-        self.tell(
+        self._tell(
             "alert-broken line" if line else "alert-broken",
             file=file,
             line=line,

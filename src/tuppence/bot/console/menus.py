@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tuppence.archive import ledger
 from tuppence.archive.figures import reports
 from tuppence.bot.commands.context import CommandContext
-from tuppence.bot.console.dialog import ALL, Dialog, Scope, button, shortened
+from tuppence.bot.console.dialog import ALL, Dialog, button, shortened
 from tuppence.bot.console.setting import Setting
 from tuppence.bot.console.settings import SETTINGS, find
 from tuppence.core.chat import ConversationId, Message, Sender
@@ -17,24 +17,37 @@ CHATS_IN_STATUS = 20
 TITLE = 40  # characters
 
 
-def overview(scope: Scope) -> None:
-    """Every value of a scope, with a button for each."""
-    dialog = scope.dialog
-    lines = [scope.words("settings-title", scope=scope.name)]
+async def settings(dialog: Dialog, key: str = "") -> None:
+    """One setting of the dialog's scope with the usual choices for it, or else all of them."""
+    if not key:
+        return _overview(dialog)
+    setting = find(dialog, key)
+    target = dialog.scope, key
+    now = dialog.words("settings-now", value=setting.shown(dialog, 2000))
+    lines = [heading(dialog, setting), now, "", dialog.words(f"about-{key}")]
+    offered = await setting.offer(dialog, lines)
+    choices = [button(label, "set", *target, text) for text, label in offered.items()]
+    others = [dialog.button("type", "ask", *target)] if setting.is_typed else []
+    if dialog.kind not in setting.no_default:
+        others.append(dialog.button("default", "set", *target, "default"))
+    others.append(dialog.button("back", "menu", dialog.scope))
+    return dialog.show(lines, *rows(choices, setting.columns), others)
+
+
+def _overview(dialog: Dialog) -> None:
+    scope, words = dialog.scope, dialog.words
+    lines = [words("settings-title", scope=dialog.name)]
     buttons = []
     for key, setting in SETTINGS.items():
-        if scope.kind in setting.scopes:
-            label = scope.words(f"key-{key}")
-            value = setting.shown(find(scope, key)[0], 60)
+        if dialog.kind in setting.scopes:
+            label = words(f"key-{key}")
+            buttons.append(button(label, "menu", scope, key))
             if key != "remove":
-                lines.append(scope.words("settings-line", key=label, value=value))
-            buttons.append(button(label, "menu", scope.id, key))
-    if scope.kind == "group":
-        buttons += [dialog.button(name, "show", scope.id, name) for name in ("lore", "reminders")]
-        buttons.append(button(scope.words("key-remove"), "set", ALL, "remove", scope.id))
-    leave = (
-        dialog.button("one", "list", 0) if scope.id == ALL else dialog.button("all", "menu", ALL)
-    )
+                lines.append(words("settings-line", key=label, value=setting.shown(dialog, 60)))
+    if dialog.kind == "group":
+        buttons += [dialog.button(name, "show", scope, name) for name in ("lore", "reminders")]
+        buttons.append(button(words("key-remove"), "set", ALL, "remove", scope))
+    leave = dialog.button("one", "list", 0) if scope == ALL else dialog.button("all", "menu", ALL)
     dialog.show(lines, *rows(buttons, 2), [leave])
 
 
@@ -51,36 +64,20 @@ def scopes(dialog: Dialog, page: int) -> None:
     dialog.show([dialog.words("settings-pick")], *picks[:PAGE], moves)
 
 
-async def one_setting(scope: Scope, setting: Setting) -> None:
-    """One value, with the usual choices for it."""
-    dialog = scope.dialog
-    target = scope.id, setting.key
-    now = scope.words("settings-now", value=setting.shown(scope, 2000))
-    lines = [heading(scope, setting), now, "", scope.words(f"about-{setting.key}")]
-    offered = await setting.offer(scope, lines)
-    choices = [button(label, "set", *target, text) for text, label in offered.items()]
-    others = [dialog.button("type", "ask", *target)] if setting.is_typed else []
-    if scope.kind not in setting.no_default:
-        others.append(dialog.button("default", "set", *target, "default"))
-    others.append(dialog.button("back", "menu", scope.id))
-    dialog.show(lines, *rows(choices, setting.columns), others)
-
-
-def listing(scope: Scope, command: str) -> None:
+def listing(dialog: Dialog, command: str) -> None:
     """What `/lore` or `/reminders` would tell an admin in the group."""
-    dialog = scope.dialog
-    app = scope.app
+    app = dialog.app
     rule = next(rule for rule in app.commands if rule.name == command)
     context = CommandContext(
-        conversation=ConversationId(app.bots.first.id, scope.id),
-        message=Message(scope.id, 0, 0, 0, Sender(dialog.owner, ""), ""),
+        conversation=ConversationId(app.bots.first.id, dialog.scope),
+        message=Message(dialog.scope, 0, 0, 0, Sender(dialog.owner, ""), ""),
         parent=None,
         argument="",
         language=app.chats[dialog.owner].language,
         by_admin=True,
         follow_up=dialog.say,
     )
-    dialog.say("settings-listing", chat=scope.name, listing=rule.carry_out(context))
+    dialog.say("settings-listing", chat=dialog.name, listing=rule.carry_out(context))
 
 
 def status(dialog: Dialog) -> None:
@@ -116,8 +113,8 @@ def status(dialog: Dialog) -> None:
     dialog.show(lines, [dialog.button("settings", "open", ALL)])
 
 
-def heading(scope: Scope, setting: Setting) -> str:
-    return scope.words("settings-key", key=scope.words(f"key-{setting.key}"), scope=scope.name)
+def heading(dialog: Dialog, setting: Setting) -> str:
+    return dialog.words("settings-key", key=dialog.words(f"key-{setting.key}"), scope=dialog.name)
 
 
 def rows(buttons: Sequence[Button], width: int) -> list[Sequence[Button]]:

@@ -13,7 +13,7 @@ from tuppence.archive.figures.past_answers import Traffic
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.console import typed
-from tuppence.bot.console.dialog import ALL, Refusal, Scope
+from tuppence.bot.console.dialog import ALL, Dialog, Refusal
 from tuppence.bot.console.setting import Setting
 from tuppence.config.editing import Address, value_at
 from tuppence.config.secrets import is_a_relays_key
@@ -36,20 +36,25 @@ OF_THE_ACCOUNT = ("base_url", "api_key_env", "headers", "calls_per_day")
 
 
 class ModelSetting(Setting):
-    def value(self, scope: Scope, bot: BotSettings) -> Any:
-        own = scope.id != ALL and super().value(scope, bot)
-        return (own or scope.app.config.settings.models.main).model
+    """Its value is a model's table."""
 
-    def places(self, scope: Scope) -> list[Address]:
-        return [MAIN] if scope.id == ALL else super().places(scope)
+    def value(self, dialog: Dialog, bot: BotSettings) -> Any:
+        own = dialog.scope != ALL and super().value(dialog, bot)
+        return vars(own or dialog.app.config.settings.models.main)
 
-    def overriders(self, scope: Scope) -> list[int]:
-        bots = [bot.id for bot in scope.app.bots if bot.settings.model and scope.id == ALL]
-        return super().overriders(scope) + bots
+    def worded(self, dialog: Dialog, value: Any) -> str:
+        return str(value["model"])
 
-    def read(self, scope: Scope, text: str) -> Any:
+    def places(self, dialog: Dialog) -> list[Address]:
+        return [MAIN] if dialog.scope == ALL else super().places(dialog)
+
+    def overriders(self, dialog: Dialog) -> list[int]:
+        bots = [bot.id for bot in dialog.app.bots if bot.settings.model and dialog.scope == ALL]
+        return super().overriders(dialog) + bots
+
+    def read(self, dialog: Dialog, text: str) -> Any:
         """Raises `Refusal` for a model that could not work. It makes no call."""
-        known = KnownModels(scope, self.places(scope))
+        known = KnownModels(dialog, self.places(dialog))
         table = known.table_for(text)
         facts = _facts(table)
         if obstacle := known.obstacle(table, facts):
@@ -57,26 +62,21 @@ class ModelSetting(Setting):
             raise Refusal(f"set-{obstacle}", model=table["model"], **blanks)
         return table
 
-    async def forecast(self, scope: Scope, text: str) -> tuple[str, list[str]]:
-        table = self.read(scope, text)
-        dollars = await _month_with(_facts(table), scope, await _traffic(scope))
-        return table["model"], [scope.words("settings-month", dollars=dollars)]
-
-    async def offer(self, scope: Scope, lines: list[str]) -> dict[str, str]:
+    async def offer(self, dialog: Dialog, lines: list[str]) -> dict[str, str]:
         """The configured and the popular models, each with a month's cost."""
-        known = KnownModels(scope, self.places(scope))
-        past = await _traffic(scope)
+        known = KnownModels(dialog, self.places(dialog))
+        past = await _traffic(dialog)
         basis = "models-past" if past.calls else "models-usual"
-        lines.append(scope.words(basis, messages=ORDINARY_MESSAGES_A_DAY))
+        lines.append(dialog.words(basis, messages=ORDINARY_MESSAGES_A_DAY))
         labels = {}
         for name in known.names:
             with suppress(Refusal):
                 table = known.table_for(name)
                 facts = _facts(table)
-                dollars = await _month_with(facts, scope, past)
-                lines.append(scope.words("settings-line", key=name, value=dollars))
+                dollars = await asyncio.to_thread(monthly_cost, facts, dialog.app.clock(), past)
+                lines.append(dialog.words("settings-line", key=name, value=money(dollars)))
                 if obstacle := known.obstacle(table, facts):
-                    lines[-1] += scope.words(f"models-{obstacle}", variable=facts.key_variable)
+                    lines[-1] += dialog.words(f"models-{obstacle}", variable=facts.key_variable)
                 elif table != known.present:
                     labels[short_name(name)] = name
         return labels
@@ -85,10 +85,10 @@ class ModelSetting(Setting):
 class KnownModels:
     """The models that tuppence.toml has now, as they are written there."""
 
-    def __init__(self, scope: Scope, places: list[Address]) -> None:
-        self._app = scope.app
-        document = scope.app.config.document()
-        places += [("bots", scope.bots[0].token_env, "model"), MAIN]
+    def __init__(self, dialog: Dialog, places: list[Address]) -> None:
+        self._app = dialog.app
+        document = dialog.app.config.document()
+        places += [("bots", dialog.bots[0].token_env, "model"), MAIN]
         roles = document["models"]
         self._talkers = _tables(
             *(value_at(document, place) for place in places),
@@ -161,17 +161,13 @@ def _facts(table: Table) -> Facts:
         raise Refusal("set-no price", model=table["model"]) from None
 
 
-async def _month_with(facts: Facts, scope: Scope, past: Traffic) -> str:
-    return money(await asyncio.to_thread(monthly_cost, facts, scope.app.clock(), past))
-
-
-async def _traffic(scope: Scope) -> Traffic:
+async def _traffic(dialog: Dialog) -> Traffic:
     """The last month's calls that went to the model which talks."""
-    roles = scope.app.config.settings.models
+    roles = dialog.app.config.settings.models
     purposes = [CallPurpose.REPLY, CallPurpose.UNPROMPTED, CallPurpose.TASK]
     purposes += [] if roles.summary else [CallPurpose.SUMMARY]
     purposes += [] if roles.decider else [CallPurpose.DECIDER]
-    chat, bot = (scope.id, None) if scope.chat else (ALL, scope.id)
-    since = scope.app.clock() - MONTH
+    chat, bot = (dialog.scope, None) if dialog.chat else (ALL, dialog.scope)
+    since = dialog.app.clock() - MONTH
     add_up = partial(past_answers.traffic, chat=chat, bot=bot, since=since, purposes=purposes)
-    return await in_thread(SEARCHES, scope.app.db, add_up)
+    return await in_thread(SEARCHES, dialog.app.db, add_up)

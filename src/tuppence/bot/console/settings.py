@@ -2,18 +2,18 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 from typing import Any, Final, get_args
 
 from tuppence.bot.console import typed
-from tuppence.bot.console.dialog import ALL, Refusal, Scope, scopes_by_name, shortened
+from tuppence.bot.console.dialog import ALL, Dialog, Refusal, scopes_by_name, shortened
 from tuppence.bot.console.model_setting import ModelSetting
-from tuppence.bot.console.setting import Edits, Setting
-from tuppence.config.editing import Address, value_at
+from tuppence.bot.console.setting import Setting
+from tuppence.config.editing import PERSONA_FILE, Address, Edits, value_at
 from tuppence.config.phrases import LANGUAGES, phrase
 from tuppence.config.settings import BotSettings, ToolName
 from tuppence.services.reports.money import money
 
-LONGEST_PERSONA = 8000  # characters
 MOST_GROUPS = 40  # buttons; any other is picked by its title
 TOOLS: tuple[ToolName, ...] = get_args(ToolName)
 
@@ -21,57 +21,53 @@ TOOLS: tuple[ToolName, ...] = get_args(ToolName)
 class ModeSetting(Setting):
     """A topic's own mode is set by `/mode`, in the topic."""
 
-    def worded(self, scope: Scope, value: Any) -> str:
-        return scope.words(f"value-{value}")
+    def worded(self, dialog: Dialog, value: Any) -> str:
+        return dialog.words(f"value-{value}")
 
-    def caveats(self, scope: Scope) -> list[str]:
-        topics = scope.chat and scope.chat.topics
-        return [scope.words("mode-topics keep", count=len(topics))] if topics else []
+    def caveats(self, dialog: Dialog) -> list[str]:
+        topics = dialog.chat and dialog.chat.topics
+        return [dialog.words("mode-topics keep", count=len(topics))] if topics else []
 
 
 class DailyCap(Setting):
-    def value(self, scope: Scope, bot: BotSettings) -> Any:
-        return scope.app.caps.daily_of(scope.id) if scope.chat else super().value(scope, bot)
+    def value(self, dialog: Dialog, bot: BotSettings) -> Any:
+        return dialog.app.caps.daily_of(dialog.scope) if dialog.chat else super().value(dialog, bot)
 
-    def caveats(self, scope: Scope) -> list[str]:
-        daily = self.value(scope, scope.bots[0])
-        budget = scope.app.config.settings.budget
+    def caveats(self, dialog: Dialog) -> list[str]:
+        daily = self.value(dialog, dialog.bots[0])
+        budget = dialog.app.config.settings.budget
         if daily > budget.daily:
-            return [scope.words("set-under daily", dollars=money(budget.daily))]
-        if daily * 31 > scope.app.caps.monthly:
-            return [scope.words("set-under monthly", dollars=money(scope.app.caps.monthly))]
+            return [dialog.words("set-under daily", dollars=money(budget.daily))]
+        if daily * 31 > dialog.app.caps.monthly:
+            return [dialog.words("set-under monthly", dollars=money(dialog.app.caps.monthly))]
         return []
 
 
 class MonthlyCap(Setting):
-    def value(self, scope: Scope, bot: BotSettings) -> Any:
-        return scope.app.caps.monthly
+    def value(self, dialog: Dialog, bot: BotSettings) -> Any:
+        return dialog.app.caps.monthly
 
 
 class PersonaSetting(Setting):
     """The settings name a file, and the words are in that."""
 
-    def value(self, scope: Scope, bot: BotSettings) -> Any:
-        return " ".join(scope.app.bots.personas[super().value(scope, bot)].split())
+    def value(self, dialog: Dialog, bot: BotSettings) -> Any:
+        return " ".join(dialog.app.bots.personas[super().value(dialog, bot)].split())
 
-    def edits(self, scope: Scope, text: str) -> Edits:
-        if not 0 < len(text) <= LONGEST_PERSONA or "\0" in text:
-            raise ValueError(text)
-        [place] = self.places(scope)
-        file = self._file(scope, place)
-        return {("file", file): text + "\n", place: file}
+    def edits(self, dialog: Dialog, value: Any) -> Edits:
+        [place] = self.places(dialog)
+        file = self._file(dialog, place)
+        return {(PERSONA_FILE, file): value + "\n", place: file}
 
-    def _file(self, scope: Scope, place: Address) -> str:
+    def _file(self, dialog: Dialog, place: Address) -> str:
         """The file that the place names, unless others use it too. Else it is a new one.
 
         It is always in the bot's folder, since a service can write nowhere else.
         """
-        config = scope.app.config
+        config = dialog.app.config
         document = config.document()
         entries = document["bots"] + document.get("chats", [])
-        used = [
-            config.persona_path(each["persona"]).resolve() for each in entries if "persona" in each
-        ]
+        used = [config.persona_path(each.get("persona", "")).resolve() for each in entries]
         if file := value_at(document, place):
             path = config.persona_path(file).resolve()
             if used.count(path) == 1 and path.is_relative_to(config.folder.resolve()):
@@ -81,95 +77,101 @@ class PersonaSetting(Setting):
 
 
 class NameSetting(Setting):
-    def edits(self, scope: Scope, text: str) -> Edits:
+    def edits(self, dialog: Dialog, value: Any) -> Edits:
         """A chat that lists the bot by its name follows."""
-        old = scope.bots[0].name
-        edits = super().edits(scope, text)
-        for chat in scope.app.config.settings.chats:
-            if old in chat.bots:
-                names = [self.parse(text) if name == old else name for name in chat.bots]
-                edits["chats", chat.id, "bots"] = names
-        return edits
+        old = dialog.bots[0].name
+        return super().edits(dialog, value) | {
+            ("chats", chat.id, "bots"): [value if name == old else name for name in chat.bots]
+            for chat in dialog.app.config.settings.chats
+            if old in chat.bots
+        }
 
 
 class ToolsSetting(Setting):
     """A tool that is not set up stays in the list, for when it is, but is not shown as on."""
 
-    def value(self, scope: Scope, bot: BotSettings) -> Any:
-        ready = self._set_up(scope)
-        return [tool for tool in super().value(scope, bot) if tool in ready]
+    def value(self, dialog: Dialog, bot: BotSettings) -> Any:
+        return list(filter(dialog.app.catalog.is_set_up, super().value(dialog, bot)))
 
-    async def offer(self, scope: Scope, lines: list[str]) -> dict[str, str]:
-        on = self.value(scope, scope.bots[0])
+    async def offer(self, dialog: Dialog, lines: list[str]) -> dict[str, str]:
+        on = self.value(dialog, dialog.bots[0])
         return dict(
             (f"-{tool}", f"✅ {tool}") if tool in on else (f"+{tool}", f"▫️ {tool}")
             for tool in TOOLS
         )
 
-    def read(self, scope: Scope, text: str) -> Any:
+    def read(self, dialog: Dialog, text: str) -> Any:
         """A whole list such as "web history", or changes to it such as "+code -web"."""
-        if typed.means(text, "all") or typed.means(text, "off"):
-            return list(TOOLS) if typed.means(text, "all") else []
-        words = re.split(r"[\s,、]+", typed.plain(text))
+        words = [] if typed.means(text, "off") else re.split(r"[\s,、]+", typed.plain(text))
         if any(word.lstrip("+-") not in TOOLS for word in words):
             raise ValueError(text)
-        wanted = {word.lstrip("+") for word in words if word[0] != "-"}
-        if lacking := wanted.difference(self._set_up(scope)):
-            raise Refusal("set-not set up", tool=min(lacking))
-        if all(word[0] in "+-" for word in words):
-            wanted.update(super().value(scope, scope.bots[0]))
+        wanted = [tool for tool in TOOLS if tool in words or f"+{tool}" in words]
+        for tool in wanted:
+            if not dialog.app.catalog.is_set_up(tool):
+                raise Refusal("set-not set up", tool=tool)
+        if words and all(word[0] in "+-" for word in words):
+            wanted += super().value(dialog, dialog.bots[0])
         return [tool for tool in TOOLS if tool in wanted and f"-{tool}" not in words]
-
-    def _set_up(self, scope: Scope) -> list[ToolName]:
-        return [tool for tool in TOOLS if scope.app.catalog.is_set_up(tool)]
 
 
 class PauseSetting(Setting):
     """It is kept in the archive, where `/pause` puts it."""
 
-    def places(self, scope: Scope) -> list[Address]:
-        return [("paused", chat) for chat in scope.app.chats.groups if scope.id in (ALL, chat)]
+    def places(self, dialog: Dialog) -> list[Address]:
+        return [("paused", chat) for chat in dialog.app.chats.groups if dialog.scope in (ALL, chat)]
 
-    def value(self, scope: Scope, bot: BotSettings) -> Any:
-        return {scope.app.chats.is_paused(chat) for _, chat in self.places(scope)} == {True}
+    def value(self, dialog: Dialog, bot: BotSettings) -> Any:
+        return set(self.stored(dialog, self.places(dialog)).values()) == {True}
+
+    def stored(self, dialog: Dialog, places: Iterable[Address]) -> Edits:
+        return {place: dialog.app.chats.is_paused(place[1]) for place in places}
+
+    async def store(self, dialog: Dialog, edits: Edits) -> None:
+        for (_, chat), is_paused in edits.items():
+            dialog.app.reminders.set_paused(dialog.app.chats.current_id(chat), is_paused)
 
 
 class GroupChoice(Setting):
     """A setting whose value is one of the groups."""
 
-    async def offer(self, scope: Scope, lines: list[str]) -> dict[str, str]:
-        chats = scope.app.chats
+    async def offer(self, dialog: Dialog, lines: list[str]) -> dict[str, str]:
+        chats = dialog.app.chats
         return {str(chat): shortened(chats.title(chat), 40) for chat in chats.groups[:MOST_GROUPS]}
 
-    def read(self, scope: Scope, text: str) -> Any:
-        chat = scopes_by_name(scope.app).get(text.lower())
-        if chat not in scope.app.chats.groups:
+    def read(self, dialog: Dialog, text: str) -> Any:
+        chat = scopes_by_name(dialog.app).get(text.lower())
+        if chat not in dialog.app.chats.groups:
             raise ValueError(text)
         return chat
 
 
 class SearchSetting(GroupChoice):
-    def value(self, scope: Scope, bot: BotSettings) -> Any:
-        searched = scope.app.chats.searched_from(scope.id)
-        return searched and scope.app.chats.title(searched)
+    """Each owner has their own."""
 
-    def read(self, scope: Scope, text: str) -> Any:
-        return None if typed.means(text, "off") else super().read(scope, text)
+    def places(self, dialog: Dialog) -> list[Address]:
+        return [("chats", dialog.owner, "searches")]
 
-    async def offer(self, scope: Scope, lines: list[str]) -> dict[str, str]:
-        return await super().offer(scope, lines) | {"off": scope.words(self.unset)}
+    def value(self, dialog: Dialog, bot: BotSettings) -> Any:
+        searched = dialog.app.chats.searched_from(dialog.owner)
+        return searched and dialog.app.chats.title(searched)
+
+    def read(self, dialog: Dialog, text: str) -> Any:
+        return None if typed.means(text, "off") else super().read(dialog, text)
+
+    async def offer(self, dialog: Dialog, lines: list[str]) -> dict[str, str]:
+        return await super().offer(dialog, lines) | {"off": dialog.words(self.unset)}
 
 
 class GroupRemoval(GroupChoice):
     """The group's own settings and its messages stay, in case it comes back."""
 
-    def value(self, scope: Scope, bot: BotSettings) -> Any:
-        return list(map(scope.app.chats.title, scope.app.chats.groups))
+    def value(self, dialog: Dialog, bot: BotSettings) -> Any:
+        return list(map(dialog.app.chats.title, dialog.app.chats.groups))
 
-    def read(self, scope: Scope, text: str) -> Any:
-        removed = super().read(scope, text)
-        listed = scope.app.config.document()["telegram"]["chats"]
-        return [chat for chat in listed if scope.app.chats.current_id(chat) != removed]
+    def read(self, dialog: Dialog, text: str) -> Any:
+        removed = super().read(dialog, text)
+        listed = dialog.app.config.document()["telegram"]["chats"]
+        return [chat for chat in listed if dialog.app.chats.current_id(chat) != removed]
 
 
 ANYWHERE: Final = ("all", "bot", "group", "private")
@@ -210,7 +212,9 @@ SETTINGS = {
             "bots",
             describe="{:g}".format,
         ),
-        PersonaSetting("persona", ANYWHERE, home="bots", is_personal=True, is_worth_trying=True),
+        PersonaSetting(
+            "persona", ANYWHERE, typed.persona, home="bots", is_personal=True, is_worth_trying=True
+        ),
         NameSetting("name", BOTS, typed.name, home="bots", no_default=BOTS, is_personal=True),
         Setting("aliases", BOTS, typed.aliases, home="bots", is_personal=True),
         Setting("stickers", BOTS, typed.sticker_sets, home="bots", file_key="sticker_sets"),
@@ -240,7 +244,7 @@ SETTINGS = {
         ToolsSetting("tools", CHATS, is_typed=False),
         Setting("mentions", BOTS, typed.switch, ON_OR_OFF, "bots", "mentions_only", is_typed=False),
         PauseSetting("pause", GROUPS, typed.switch, ON_OR_OFF, no_default=GROUPS, is_typed=False),
-        SearchSetting("search", ("all", "private"), file_key="searches", columns=1),
+        SearchSetting("search", ("all", "private"), columns=1),
         GroupRemoval(
             "remove", ["all"], home="telegram", file_key="chats", columns=1, no_default=["all"]
         ),
@@ -248,15 +252,13 @@ SETTINGS = {
 }
 
 
-def find(scope: Scope, key: str) -> tuple[Scope, Setting]:
-    """A setting of a scope, with the scope in which it is really kept. Raises `Refusal`."""
+def find(dialog: Dialog, key: str) -> Setting:
+    """Raises `Refusal` unless the dialog's scope has it."""
     if key not in SETTINGS:
         raise Refusal("press-stale")
-    if scope.kind not in SETTINGS[key].scopes:
+    if dialog.kind not in SETTINGS[key].scopes:
         raise Refusal("set-not here")
-    if key == "search":  # Each owner has their own.
-        scope = Scope(scope.dialog, scope.dialog.owner)
-    return scope, SETTINGS[key]
+    return SETTINGS[key]
 
 
 def keys_by_name() -> dict[str, str]:

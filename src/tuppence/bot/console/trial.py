@@ -3,21 +3,22 @@
 The owner's private chat pays, and no group.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from tuppence.archive import messages
+from tuppence.archive.database import Database
 from tuppence.archive.figures import past_answers
 from tuppence.archive.figures.past_answers import PastAnswer
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
 from tuppence.bot.agent.transcript import MemoryTranscript
-from tuppence.bot.console.dialog import ALL, Dialog, Refusal, Scope, shortened
-from tuppence.bot.console.live import Draft
+from tuppence.bot.console.dialog import ALL, Dialog, Refusal, shortened
 from tuppence.bot.console.setting import Setting
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.send import send_tool
@@ -41,59 +42,61 @@ TYPED = 2**31 - 1  # the id of a question that the owner types: it comes after a
 NOT_RUN = Output("This tool cannot run now. Answer as well as you can without it.")
 
 
+class Proposal(NamedTuple):
+    """What is tried in place of what is in force."""
+
+    persona: str = ""
+    model: ChatModel | None = None
+
+
 async def probe(dialog: Dialog, model: ChatModel) -> None:
     """Makes one small request with a tool. Raises `CapReached` or `ModelError`."""
     charge = Charge(CallPurpose.TRIAL, dialog.conversation)
     await dialog.app.models.probe(model, charge, tools=[send_tool(None, None).spec])
 
 
-async def latest_questions(scope: Scope, setting: Setting) -> list[PastAnswer]:
+async def latest_questions(dialog: Dialog, setting: Setting) -> list[PastAnswer]:
     """The latest answered questions of one chat that a change would reach, oldest first."""
-    app = scope.app
-    since = app.clock() - MONTH
-    asked = await in_thread(SEARCHES, app.db, partial(past_answers.lately_addressed, since=since))
-    reached = _reached(scope, setting)
-    for chat, _ in sorted(asked, key=lambda pair: is_private(pair[0])):  # Groups come first.
-        if bots := reached.pop(chat, None):
-            find = partial(
-                past_answers.latest, chat=chat, bots=bots, since=since, most=2 * QUESTIONS
-            )
-            if found := await in_thread(SEARCHES, app.db, find):
+    since = dialog.app.clock() - MONTH
+    reached = _reached(dialog, setting)
+
+    def look_up(db: Database) -> list[PastAnswer]:
+        groups_first = sorted(past_answers.lately_addressed(db, since), key=is_private)
+        for chat in groups_first:
+            if found := past_answers.latest(db, chat, reached.get(chat, ()), since, 2 * QUESTIONS):
                 return found
-    return []
+        return []
+
+    return await in_thread(SEARCHES, dialog.app.db, look_up)
 
 
-def _reached(scope: Scope, setting: Setting) -> dict[int, list[int]]:
+def _reached(dialog: Dialog, setting: Setting) -> dict[int, list[int]]:
     """The bots that a change reaches in each chat. No other owner's private chat is among them."""
-    app = scope.app
-    own = set(setting.overriders(scope))
-    return {
-        chat: [
-            bot.id
-            for bot in app.bots.in_chat(chat)
-            if scope.id in (ALL, chat, bot.id) and own.isdisjoint((bot.id, app.chats[chat].id))
-        ]
-        for chat in (*app.chats.groups, scope.dialog.owner)
-    }
+    app = dialog.app
+    own = set(setting.overriders(dialog))
+    reached = defaultdict(list)
+    for chat in (*app.chats.groups, dialog.owner):
+        for bot in app.bots.in_chat(chat):
+            if dialog.scope in (ALL, chat, bot.id) and not own & {bot.id, app.chats[chat].id}:
+                reached[chat].append(bot.id)
+    return reached
 
 
 class Replay:
     """A goal: a bot's answer to one question under the new settings. It is kept, not posted."""
 
-    def __init__(self, dialog: Dialog, draft: Draft, bot: int, question: Message) -> None:
+    def __init__(self, dialog: Dialog, proposal: Proposal, bot: int, question: Message) -> None:
         self._app = app = dialog.app
         conversation = ConversationId(bot, *question.place)
         own = app.bots[bot].settings
-        listed = app.chats[question.chat].id
-        settings = draft.config.settings
-        file = next((chat.persona for chat in settings.chats if chat.id == listed), None)
-        persona = draft.personas[file or settings.bots[app.bots.ids().index(bot)].persona]
-        handle = app.bots[bot].messenger.me.username
         system = prompts.system(
-            own.name, own.aliases, handle, persona, app.bots.others(conversation)
+            own.name,
+            own.aliases,
+            app.bots[bot].messenger.me.username,
+            proposal.persona or app.bots.persona(conversation),
+            app.bots.others(conversation),
         )
-        self.model = draft.roster.talker(listed, own.name)
-
+        self.model = proposal.model or app.models.talker(question.chat, bot)
         tools = {
             name: tool if name == "history" else replace(tool, run=partial(self._stand_in, tool))
             for name, tool in app.catalog.tools(question.chat).items()
@@ -106,7 +109,6 @@ class Replay:
         self._words = dialog.words
         self._said: list[str] = []
         self._wanted: dict[str, None] = {}  # the tools that it asked for in vain
-        self._was_nudged = False
         self.needs_an_effect = False
 
     async def run(self) -> str:
@@ -134,16 +136,11 @@ class Replay:
             return None
         if exchange.answer.calls:
             return FollowUp(prompts.LAST_CALL if exchange.calls_left == 1 else "")
-        if self._said or self._was_nudged:
-            return None
-        self._was_nudged = True
-        return FollowUp(prompts.nudge([], has_posted=False), "send")
+        return None if self._said else FollowUp(prompts.nudge([], has_posted=False), "send")
 
     async def _stand_in(self, tool: Tool, _: ToolContext, arguments: Mapping[str, Any]) -> Output:
         if tool.spec.name == "send":
-            self._said += [
-                str(arguments[part]) for part in ("text", "react") if arguments.get(part)
-            ]
+            self._said.append(str(arguments.get("text") or arguments.get("react", "")))
             return Output("ok", effect=Effect.DONE)
         self._wanted[tool.spec.name] = None
         self.needs_an_effect |= tool.acts or tool.posts
@@ -168,32 +165,31 @@ class Replay:
             raise Refusal("try-hidden")
 
 
-async def answer(typed: Message, setting: Setting, scope: Scope, draft: Draft) -> list[str]:
+async def answer(typed: Message, setting: Setting, dialog: Dialog, proposal: Proposal) -> list[str]:
     """The answer to the owner's own question, as if it were asked in a chat that it reaches."""
-    app = scope.app
-    reached = [(chat, bots[0]) for chat, bots in _reached(scope, setting).items() if bots]
-    if not reached:
+    app = dialog.app
+    if not (reached := _reached(dialog, setting)):
         raise Refusal("try-nowhere")
-    chat, bot = reached[0]
+    chat, [bot, *_] = next(iter(reached.items()))
     text = f"@{app.bots[bot].messenger.me.username} {typed.text}"
     question = replace(typed, chat=chat, id=TYPED, text=text, reply_to=None)
-    replay = Replay(scope.dialog, draft, bot, question)
+    replay = Replay(dialog, proposal, bot, question)
     answer = await replay.run()
     cost = money(replay.transcript.dollars)
-    return [scope.words("try-answer", chat=app.chats.title(chat), answer=answer, dollars=cost)]
+    return [dialog.words("try-answer", chat=app.chats.title(chat), answer=answer, dollars=cost)]
 
 
-async def compare(pasts: list[PastAnswer], scope: Scope, draft: Draft) -> list[str]:
+async def compare(pasts: list[PastAnswer], dialog: Dialog, proposal: Proposal) -> list[str]:
     """The old and the new answers. Raises `CapReached` or `ModelError` if it gets none."""
-    app = scope.app
-    words = scope.words
+    app = dialog.app
+    words = dialog.words
     pairs: list[str] = []
     remarks: dict[str, None] = {}
     spent = 0.0
     for past in pasts[-QUESTIONS:] + pasts[:-QUESTIONS][::-1]:
         if len(pairs) == QUESTIONS:
             break
-        replay = Replay(scope.dialog, draft, past.bot, past.question)
+        replay = Replay(dialog, proposal, past.bot, past.question)
         try:
             if spent >= app.caps.per_turn:
                 raise CapReached("turn", "budget.per_turn")
@@ -202,7 +198,7 @@ async def compare(pasts: list[PastAnswer], scope: Scope, draft: Draft) -> list[s
                 if replay.needs_an_effect:
                     remarks[words("try-skipped")] = None
                 else:
-                    pairs.append(_side_by_side(scope, past, replay, answer))
+                    pairs.append(_side_by_side(dialog, past, replay, answer))
         except (CapReached, ModelError) as problem:
             if not pairs:
                 raise
@@ -216,18 +212,18 @@ async def compare(pasts: list[PastAnswer], scope: Scope, draft: Draft) -> list[s
     return [title, *pairs, *remarks, ending]
 
 
-def _side_by_side(scope: Scope, past: PastAnswer, replay: Replay, answer: str) -> str:
+def _side_by_side(dialog: Dialog, past: PastAnswer, replay: Replay, answer: str) -> str:
     """Both answers. The new one is priced with the old one's context and cache."""
     old = past.traffic
     new = old._replace(
         calls=max(old.calls, 1), usage=replace(old.usage, output=replay.transcript.output)
     )
-    return scope.words(
+    return dialog.words(
         "try-pair",
         name=past.question.sender.name,
         question=shortened(body(past.question), QUESTION_CHARACTERS),
-        old=shortened(past.answer, ANSWER_CHARACTERS) or scope.words("try-silent"),
+        old=shortened(past.answer, ANSWER_CHARACTERS) or dialog.words("try-silent"),
         old_cost=money(old.dollars),
         new=shortened(answer, ANSWER_CHARACTERS),
-        new_cost=money(repriced(new, replay.model.price(scope.app.clock()))),
+        new_cost=money(repriced(new, replay.model.price(dialog.app.clock()))),
     )

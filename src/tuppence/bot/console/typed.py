@@ -16,6 +16,7 @@ T = TypeVar("T")
 NUMBER = r"(\d{1,6}(?:\.\d{1,6}|,\d\d?)?|\.\d{1,6})"
 TIME = r"(\d\d?)(?:[:.](\d\d))?点?"
 MODES: tuple[Mode, ...] = get_args(Mode)
+LONGEST_PERSONA = 8000  # characters
 ALL_DAY = "00:00-24:00"
 
 
@@ -78,6 +79,12 @@ def hours(typed: str) -> str:
 
 def name(typed: str) -> str:
     if not re.fullmatch(r".{1,64}", typed := typed.strip(QUOTES)):
+        raise ValueError(typed)
+    return typed
+
+
+def persona(typed: str) -> str:
+    if not 0 < len(typed) <= LONGEST_PERSONA or "\0" in typed:
         raise ValueError(typed)
     return typed
 
