@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.promises.world import ANA, BO, CHAT, CY, HOUR, MINUTE, hang_up, in_virtual_time
+from tests.promises.world import ANA, BO, CHAT, CY, HOUR, MINUTE, POISON, hang_up, in_virtual_time
 from tuppence.archive import messages
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import Place, Sender
@@ -168,6 +168,36 @@ async def test_under_a_small_cap_the_newest_talk_is_still_summarised(world):
     world.say("/compact")
     await asyncio.sleep(MINUTE)
     assert "fact vegan" in readings(world)[-1].text and world.billed < 0.1
+
+
+@in_virtual_time
+async def test_a_text_that_the_provider_refuses_is_kept_from_the_digest(world):
+    await start(world)
+    world.say("fact vegan")
+    world.say(f"oh {POISON}", BO)
+    await world.ask()
+    world.say("/compact")
+    await asyncio.sleep(MINUTE)
+    [reading] = readings(world)
+    assert "fact vegan" in reading.text and reading.answer
+
+
+@in_virtual_time
+async def test_an_epoch_ends_with_a_message_behind_its_summary_though_that_digest_has_gone_already(world):
+    await start(world)
+    world.say("hello")
+    world.say("hello", DAN)
+    world.say("fact secret", BO)
+    world.say("/ignoreme", DAN)
+    await world.settled()
+    talk(world, range(40))
+    await world.ask()
+    world.say("/compact")
+    assert "fact secret" in await remembered(world)
+    world.say("/ignoreme off", DAN)
+    world.say("/ignoreme", BO)
+    await world.ask()
+    assert "secret" not in world.model.turns[-1].text
 
 
 @in_virtual_time

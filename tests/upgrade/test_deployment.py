@@ -96,6 +96,18 @@ async def test_the_model_is_shown_what_it_knew_and_nothing_that_was_hidden(upgra
     assert "my secret plan" not in request.text and "at nine" not in request.text
 
 
+@pytest.mark.parametrize("version", ["0.2.0"])
+async def test_an_old_summary_serves_no_catch_up_and_goes_whole_with_a_message_behind_it(upgraded):
+    await start(upgraded)
+    upgraded.telegram.say("/catchup 2020-01-01..", sender=BEN)
+    await eventually(lambda: any("(messages: " in post.text for post in upgraded.telegram.posts))
+    assert not any("They chose" in post.text for post in upgraded.telegram.posts)
+    upgraded.telegram.say("/ignoreme", sender=BEN)
+    await upgraded.ask()
+    await upgraded.settled()
+    assert "They chose" not in upgraded.turns[-1].text and not upgraded.rows("SELECT 1 FROM summaries")
+
+
 async def test_switches_the_ledger_and_verdicts_hold(upgraded):
     spent = upgraded.rows("SELECT * FROM spent WHERE chat = ?", GROUP)
     await start(upgraded)

@@ -24,7 +24,6 @@ from tuppence.services.chats import Chats
 COMMAND = "/report"
 SCHEDULES = {"daily": ("1d", "0 21 * * *"), "weekly": ("7d", "0 21 * * 0")}  # a period, and when
 MOST_GROUPS = 40  # buttons; any other is picked by its title
-LONGEST_PERIOD = 12  # characters, so that it fits a button's data
 
 
 @dataclass(frozen=True)
@@ -103,11 +102,9 @@ class Reports:
 
     def _groups(self, context: CommandContext) -> Keyboard:
         """A button for each group, if an owner has named none."""
-        group, words = self._group_in(context.chat, context.argument)
-        return tuple(
-            (Button(self.chats.title(each), f"{COMMAND} 0 {words[:LONGEST_PERIOD]} {each}"),)
-            for each in ([] if group else self.chats.groups[:MOST_GROUPS])
-        )
+        is_unclear = not (context.argument or self._group_in(context.chat, "")[0])
+        groups = self.chats.groups[:MOST_GROUPS] if is_unclear else []
+        return tuple((Button(self.chats.title(one), f"{COMMAND} 0 {one}"),) for one in groups)
 
 
 def buttons_under(report: Task, chats: Chats) -> Keyboard:
