@@ -167,6 +167,18 @@ async def test_one_copy_runs_waits_out_a_full_disk_and_stops_cleanly(group):
     assert len(posts) == 3
 
 
+async def test_eight_who_ask_during_a_stop_of_seventy_minutes_all_hear_something(group):
+    asked = {}
+    for number, minutes in enumerate([70, 69, 67, 65, 63, 61, 61, 55, 20]):
+        asker = person(600 + number, f"Member {number}", f"member{number}")
+        asked[number] = group.telegram.say("@mochi_bot lunch?", sender=asker, date=group.clock() - 60 * minutes)
+    await group.start()
+    await group.settled()
+    notice, answer = group.telegram.posts
+    assert "in time" in notice.text and all(f"@member{number}" in notice.text for number in range(8))
+    assert answer.reply_to == asked[8]["message_id"] and "@member8" not in notice.text
+
+
 async def test_after_long_downtime_recent_questions_share_one_answer_and_stale_ones_one_notice(group):
     def talk(label, age):
         for number in range(180):

@@ -1,4 +1,4 @@
-"""Any order of talk, commands, faults, erasures, time and crashes keeps the promises."""
+"""Any order of talk, albums, joins, commands, whispers, faults, erasures, time and crashes keeps the promises."""
 
 import asyncio
 import itertools
@@ -28,9 +28,9 @@ from tests.promises.world import (
     hang_up,
     outage,
 )
-from tuppence.core.chat import Place, Sender, Source
-from tuppence.core.messenger import Refused, TryLater, Unknown
-from tuppence.models.types import Answer, Failure, ModelError, Prompt, ToolCall
+from tuppence.core.chat import Media, Place, Sender, Source
+from tuppence.core.messenger import FIRST_WHISPER, ChatFacts, MembersJoined, Refused, TryLater, Unknown, is_whisper
+from tuppence.models.types import Answer, Failure, ModelError, Prompt, Result, ToolCall
 from tuppence.owner.offline.virtual_time import VirtualLoop
 from tuppence.services.privacy import forgetting
 
@@ -59,6 +59,7 @@ MODEL_FAULTS = {
     "overflow": lambda lines: ModelError(Failure.OVERFLOW, "too long"),
     "private text": lambda lines: Answer("hm"),
     "look-up": lambda lines: calling("history", query="talk"),
+    "listing": lambda lines: calling("history", since="2000-01-01"),
     "answers all at once": answers_to,
     "answers the last first": lambda lines: answers_to(lines[-1:]),
     "sends twice": lambda lines: answers_to(lines[:1], copies=2),
@@ -81,6 +82,13 @@ class Promises(RuleBasedStateMachine):
         self.commands = []  # messages, in order
         self.done = {}  # by id of request: the ids of the commands that were carried out before it
         self.forwarded = set()  # ids of the originals
+        self.pinning = []  # each /remember with words, as it was first heard
+        self.numbered = {}  # by id of command: a number above those of all tokens before it
+        self.positions = {}  # by id of whisper: where it falls among the ids of messages
+        self.joins = []  # the messages that told of them
+        self.earliest = {}  # by epoch and step: the lowest id that a result there may hold
+        self.leaks = []  # ids that a result held though they are lower
+        self.parts = []  # what the bot tried to post, and in reply to what
         self.jumps = 0
         self.epochs = {}  # by id of request: its chat and epoch
         self.next_faults, self.used_faults = [], Counter()
@@ -92,6 +100,8 @@ class Promises(RuleBasedStateMachine):
             self.world, self.daily = World(), daily
             self.world.model.respond, self.world.model.bills_the_most = self.respond, daily < 1
             self.complete, self.world.model.complete = self.world.model.complete, self.note_and_complete
+            self.post, self.world.messenger.post = self.world.messenger.post, self.note_and_post
+            self.world.messenger.facts = lambda chat: asyncio.sleep(0, ChatFacts(newcomers_see_history=False))
             await self.world.start(
                 telegram={"chats": TWO},
                 budget={"daily": daily, "per_chat_daily": daily},
@@ -105,22 +115,32 @@ class Promises(RuleBasedStateMachine):
         self.done[id(request)] = self.carried_out()
         return await self.complete(request)
 
+    async def note_and_post(self, place, part, reply_to):
+        self.parts.append((part, reply_to))
+        return await self.post(place, part, reply_to)
+
     def carried_out(self):
         return set(self.world.column("SELECT message FROM verdicts WHERE reason = 'command'"))
+
+    def position(self, message):
+        return self.positions.get(message.id, message.id)
 
     def gone(self, done):
         """The tokens that these commands have erased, and those that they have only hidden."""
         erased, unpinned, ignoring = set(), set(), set()
         for command in (command for command in self.commands if command.id in done):
             who = (command.chat, command.sender)
-            theirs = {t: m for t, m in self.words.items() if (m.chat, m.sender) == who and m.id < command.id}
+            earlier = {t: m for t, m in self.words.items() if self.position(m) < self.position(command)}
+            theirs = {t: m for t, m in earlier.items() if (m.chat, m.sender) == who}
             match command.text:
                 case "/forgetme yes":
                     erased |= set(theirs)
                 case "/drop":
-                    erased |= {token for token, message in theirs.items() if message.id == command.reply_to}
+                    album = self.world.messenger.transcript[command.reply_to - 1].album or "none"
+                    erased |= {t for t, m in theirs.items() if m.id == command.reply_to or m.album == album}
                 case "/remember remove all":
-                    unpinned |= {token for token, message in theirs.items() if message.text.startswith("/")}
+                    pinned = {token for token, message in theirs.items() if message.text.startswith("/")}
+                    unpinned |= {token for token in pinned if int(token[4:-1]) < self.numbered[command.id]}
                 case "/ignoreme":
                     ignoring.add(who)
                 case "/ignoreme off":
@@ -132,19 +152,39 @@ class Promises(RuleBasedStateMachine):
             return None
         query = "SELECT chat, epoch, reason FROM conversations WHERE 'c' || id = ?"
         self.epochs[id(request)] = tuple(self.world.db.row(query, (request.cache_key,)))
+        self.hold_results_to_the_joins(request)
         lines = self.awaiting(request)
         strays = self.next_faults and not request.force_tool
         return (strays and self.next_faults.pop()(lines)) or answers_to(lines[:1])
 
+    def page(self, request):
+        query = "SELECT page FROM conversations WHERE 'c' || id = ?"
+        return json.loads(self.world.db.value(query, (request.cache_key,)))
+
+    def hold_results_to_the_joins(self, request):
+        """Notes how far back a look-up may reach if it is called now, and checks those that were."""
+        epoch = self.epochs[id(request)]
+        query = "SELECT member, message FROM debts WHERE turn = (SELECT max(id) FROM turns WHERE chat = ?)"
+        self.earliest[epoch, len(request.steps) + 1] = max(
+            (
+                join.id
+                for member, asked in self.world.db.rows(query, epoch[:1])
+                for join in self.joins
+                if (join.chat, join.sender.id) == (epoch[0], member) and join.id < self.positions.get(asked, asked)
+            ),
+            default=0,
+        )
+        for number, step in enumerate(request.steps):
+            if isinstance(step, Result) and step.name == "history":
+                found = [self.page(request)["lines"][int(line) - 1] for line in re.findall(r"(?m)^\d+", step.text)]
+                self.leaks += [id for id in found if id < self.earliest[epoch, number]]
+
     def awaiting(self, request):
         """The lines that wait for an answer, each with its token, as far as the request tells."""
         text = "\n".join(step.text for step in request.steps if isinstance(step, Prompt))
-        tokens = dict(re.findall(r"(\d+)[^\n:]*: ?(?:\[quoting \S+ )?@you (word\d+\.)", text))
-        page = json.loads(
-            self.world.db.value("SELECT page FROM conversations WHERE 'c' || id = ?", (request.cache_key,))
-        )
+        tokens = dict(re.findall(r"(\d+)[^\n:]*: ?(?:\[quoting \S+ |\[file\] )?@you (word\d+\.)", text))
         owed = self.world.column("SELECT message FROM debts WHERE turn IS NOT NULL")
-        lines = [str(line) for line, message in enumerate(page["lines"], 1) if message in owed]
+        lines = [str(line) for line, message in enumerate(self.page(request)["lines"], 1) if message in owed]
         return [(line, tokens[line]) for line in lines if line in tokens]
 
     def wait(self, seconds):
@@ -161,6 +201,26 @@ class Promises(RuleBasedStateMachine):
     def ask(self, chat, sender, pause, remarks):
         for text in [*["some talk"] * remarks, "@mochi_bot"]:
             self.said.append(self.note(self.world.say(f"{text} word{next(self.numbers)}.", sender, chat)))
+        self.wait(pause)
+
+    @rule(chat=st.sampled_from(TWO), sender=st.sampled_from([ANA, BO]), pause=PAUSES)
+    def join_and_have_the_past_read(self, chat, sender, pause):
+        heard = self.world.messenger.say(sender, f"[joined: {sender.name}]", None, Place(chat))
+        self.joins.append(heard.message)
+        self.world.push(MembersJoined(chat, heard.message.id, heard.message.date, (sender.id,)))
+        self.world.push(heard)
+        self.make_the_model_stray("listing", 1)
+        self.ask(chat, sender, pause, remarks=0)
+
+    @rule(chat=st.sampled_from(TWO), sender=st.sampled_from([ANA, BO]), gap=st.sampled_from([0, 0.5]), pause=PAUSES)
+    def ask_with_an_album(self, chat, sender, gap, pause):
+        album, messenger = str(next(self.numbers)), self.world.messenger
+        for text in ("@mochi_bot", "and"):
+            number = next(self.numbers)
+            heard = messenger.say(sender, f"{text} word{number}.", None, Place(chat))
+            messenger.transcript[-1] = part = replace(heard.message, album=album, media=Media("file", f"f{number}"))
+            self.said.append(self.note(self.world.push(replace(heard, message=part))))
+            self.wait(gap)
         self.wait(pause)
 
     @rule(chat=st.sampled_from(TWO), addressed=st.booleans())
@@ -183,7 +243,7 @@ class Promises(RuleBasedStateMachine):
         said = self.world.messenger.say
         if how == "forward":
             heard = said(CY, original.text, None, Place(original.chat))
-            forward = replace(heard.message, forwarded_from=original.sender.name)
+            forward = replace(heard.message, forwarded_from=original.sender.name, media=original.media)
             source = Source(original.sender.id, original.date)
             if self.latest[original.id] in original.text and original.id not in self.excused:
                 self.world.push(replace(heard, message=forward, mentions=frozenset(), sources=(source,)))
@@ -201,16 +261,48 @@ class Promises(RuleBasedStateMachine):
     @rule(chat=st.sampled_from(TWO), sender=st.sampled_from([ANA, BO]), text=st.sampled_from(COMMANDS), pause=PAUSES)
     def give_a_command(self, chat, sender, text, pause):
         if text == "/remember":
-            self.note(self.world.say(f"{text} word{next(self.numbers)}.", sender, chat))
+            self.pinning.append(self.note(self.world.say(f"{text} word{next(self.numbers)}.", sender, chat)))
         else:
-            self.commands.append(self.world.say(text, sender, chat).message)
+            self.note_command(self.world.say(text, sender, chat))
         self.wait(pause)
+
+    def note_command(self, heard):
+        self.commands.append(heard.message)
+        self.numbered[heard.message.id] = next(self.numbers)
+
+    @precondition(lambda self: self.pinning)
+    @rule(index=st.integers(0, 2), name=st.sampled_from(["remember", "remember", "forgetme"]), pause=PAUSES)
+    def edit_a_command(self, index, name, pause):
+        """A pin follows the edit. No other command is carried out by one."""
+        heard = self.pinning[-1 - index % len(self.pinning)]
+        token = f"word{next(self.numbers)}."
+        command = replace(heard.command, name=name, argument=token if name == "remember" else "yes")
+        self.note(self.world.edit(replace(heard, command=command), f"/{name} {token}"))
+        self.wait(pause)
+
+    @rule(
+        chat=st.sampled_from(TWO),
+        sender=st.sampled_from([ANA, BO]),
+        text=st.sampled_from(["why?", "why?", *COMMANDS[:3]]),
+        pause=PAUSES,
+    )
+    def whisper(self, chat, sender, text, pause):
+        """A reply to a post that only this member sees. It has no id in the chat."""
+        messenger, number = self.world.messenger, next(self.numbers)
+        heard = messenger.say(sender, text if text in COMMANDS else f"{text} word{number}.", None, Place(chat))
+        self.positions[FIRST_WHISPER + number] = heard.message.id
+        heard = self.world.push(replace(heard, message=replace(heard.message, id=FIRST_WHISPER + number)))
+        if heard.command:
+            self.note_command(heard)
+        else:
+            self.words[f"word{number}."] = heard.message
+        self.wait(1 + pause)  # Only its date tells what came after it.
 
     @precondition(lambda self: self.said)
     @rule(index=st.integers(0, 5), pause=PAUSES)
     def drop(self, index, pause):
         own = self.earlier(index)
-        self.excused.add(own.id)
+        self.excused |= {own.id, *(m.id for m in self.words.values() if own.album and m.album == own.album)}
         self.commands.append(self.world.say("/drop", own.sender, own.chat, own.id).message)
         self.wait(pause)
 
@@ -286,6 +378,13 @@ class Promises(RuleBasedStateMachine):
         assert len({post.text for post in posts}) == len({post.reply_to for post in posts}) == len(posts)
 
     @invariant()
+    def no_newcomer_is_read_the_past_and_no_whisper_is_heard_by_all(self):
+        assert not self.leaks
+        assert not any(map(is_whisper, self.world.column("SELECT id FROM messages")))
+        for part, reply_to in self.parts:
+            assert not is_whisper(reply_to) or part.only_for
+
+    @invariant()
     def the_providers_bill_is_in_the_ledger_and_under_the_cap(self):
         assert self.world.billed <= self.world.db.value("SELECT total(dollars) FROM calls") + 1e-9
         # A jump of the clock may begin a day that is not over, or that has not come.
@@ -314,6 +413,8 @@ class Promises(RuleBasedStateMachine):
                 self.runner.run(self.world.settled())
                 self.nothing_is_said_or_answered_twice()
                 self.each_request_extends_the_last_and_holds_nothing_hidden_or_foreign()
+                self.no_newcomer_is_read_the_past_and_no_whisper_is_heard_by_all()
+                self.only_the_last_words_of_a_command_are_pinned()
                 self.all_is_stored_and_what_was_owed_is_answered()
                 self.the_next_question_is_answered()
                 self.what_was_erased_is_in_no_table()
@@ -336,6 +437,10 @@ class Promises(RuleBasedStateMachine):
             said = [post.text for post in world.messenger.attempts if post.reply_to == question.id]
             assert any(map(ECHO.match, said)), said
         self.each_request_extends_the_last_and_holds_nothing_hidden_or_foreign()
+
+    def only_the_last_words_of_a_command_are_pinned(self):
+        pinned = dict(map(tuple, self.world.db.rows("SELECT text, message FROM pins")))
+        assert all(self.latest[message] == token for token, message in pinned.items())
 
     def what_was_erased_is_in_no_table(self):
         db = self.world.db

@@ -117,6 +117,23 @@ async def test_an_edit_never_causes_a_second_answer(group):
     assert second.extends(first) and "lunch at two" in second.last
 
 
+@pytest.mark.parametrize("when", ["during a stop", "while the model writes"])
+async def test_a_question_that_has_no_answer_yet_is_answered_as_edited(group, when):
+    edited = asyncio.Event()
+    group.provider.respond = lambda request: send("At one" if "one?" in request.text else "At noon").after(edited)
+    question = group.telegram.say("@mochi_bot lunch at noon?")
+    if when == "while the model writes":
+        await group.start()
+        await group.provider.wait_for_requests(1)
+    group.telegram.edit(question, "@mochi_bot lunch at one?")
+    if when == "during a stop":
+        await group.start()
+    await group.telegram.acknowledged()
+    edited.set()
+    await group.settled()
+    assert [(post.text, post.reply_to) for post in group.telegram.posts] == [("At one", question["message_id"])]
+
+
 async def test_an_album_of_replies_gets_one_answer(group):
     await group.start(media={"mode": "off"})
     [post] = await group.ask()
