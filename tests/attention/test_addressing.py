@@ -58,5 +58,5 @@ async def test_everything_in_a_listed_private_chat_is_answered_and_nothing_in_an
     await group.start(telegram={"chats": [GROUP, ANA["id"]]})
     said = [group.telegram.say("hello", sender=member, chat=member["id"]) for member in (ANA, BO)]
     assert await reasons(group, said) == ["private", None]
-    assert [post.chat for post in group.telegram.posts] == [ANA["id"]]
+    assert [post.chat for post in group.telegram.posts if "Reply" in post.text] == [ANA["id"]]
     assert len(group.provider.requests) == 1

@@ -13,16 +13,18 @@ async def test_commands_cost_no_call_and_never_enter_a_context(group, command):
     await group.start()
     assert "/forgetme" in await command("/help")
     assert await command("/start") == await command("/help@Mochi_Bot")
-    assert "Spent here" in await command("/status")
+    assert await command("/status") == "Today I have cost $0 here, and I may spend up to $1.00."
     assert not group.provider.requests
     await group.ask("lunch?")
     assert "lunch?" in whole(group.turns[0])
-    assert not any(word in whole(group.turns[0]) for word in ("/status", "Spent here", "/forgetme"))
+    assert not any(word in whole(group.turns[0]) for word in ("/status", "I have cost", "/forgetme"))
 
 
 async def test_status_shows_this_chat_alone_in_its_language(group, command):
     other = group.telegram.add_chat()
-    await group.start(telegram={"chats": [GROUP, other]}, chats=[{"id": other, "language": "zh"}])
+    await group.start(
+        telegram={"chats": [GROUP, other], "owners": [ANA["id"]]}, chats=[{"id": other, "language": "zh"}]
+    )
     await group.ask()
     here = await command("/status")
     assert "Replies today: 1." in here

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.fakes.provider import fail, say
+from tests.fakes.provider import fail, say, send
 from tests.fakes.telegram import ANA, BO, CY, GROUP
 from tuppence.config.files import load
 from tuppence.core.chat import Place
@@ -70,6 +70,20 @@ async def test_drop_takes_one_message_out_of_the_context(group, command):
     await group.ask()
     assert "something vile" not in repr(group.turns[-1])
     assert "something nice" in repr(group.turns[-1])
+
+
+async def test_an_admins_drop_takes_the_bots_whole_post_out_of_the_chat_and_a_members_does_not(group, command):
+    group.telegram.chats[GROUP].admins.add(ANA["id"])
+    await group.start()
+    [own] = await group.ask(sender=BO)
+    group.provider.script(send("So long. " * 600))
+    first, second = await group.ask(sender=BO)
+    await command("/drop", reply_to=own, sender=BO)
+    await command("/drop", reply_to=second)
+    assert [post.is_deleted for post in (own, first, second)] == [False, True, True]
+    await command("/drop", reply_to=group.asked)
+    await command("/drop", reply_to=own)
+    assert own.is_deleted and len(group.telegram.called("deleteMessage")) == 3
 
 
 async def test_compact_brings_a_summary_and_reset_discards_it(group, command):

@@ -39,7 +39,7 @@ async def test_an_edit_disturbs_neither_a_call_under_way_nor_the_epoch(group, ph
     assert [post.text for post in group.telegram.posts].count("Noon.") == 1
     assert group.rows("SELECT outcome, epoch FROM calls") == [("ok", 1), ("ok", 1)]
     assert group.app.live.caps.shared(GROUP, group.clock())[-1].dollars == 3
-    await eventually(lambda: "管理员" in str(group.bot.commands[None]))
+    await eventually(lambda: "花费" in str(group.bot.commands[None]))
 
 
 async def test_a_persona_takes_effect_and_saving_it_in_another_encoding_changes_nothing(group, phone):

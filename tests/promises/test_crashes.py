@@ -90,7 +90,7 @@ async def test_a_kill_during_the_summary_changes_nothing(group):
     assert await recover(group) == (["Noon"], 1)
     assert keeps_the_prefix(group.turns)
     assert "remark 0" in group.provider.requests[-1].text and not group.provider.requests[-1].tools
-    assert group.rows("SELECT text FROM summaries") == [("A short plain text.",)]
+    assert "A short plain text." in group.rows("SELECT points FROM digests")[0][0]
 
 
 @pytest.mark.timeout(120 + 20 * KILLS)

@@ -1,13 +1,15 @@
 import pytest
 
 from tests.fakes.provider import say, send, verdict
-from tests.fakes.telegram import BO, GROUP, person
+from tests.fakes.telegram import ANA, BO, GROUP, person
 from tuppence.archive import turns, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
 from tuppence.config.score_weights import PASS_MARK
 from tuppence.core.chat import ConversationId
 from tuppence.services.reports.why import explain
+
+OWNED = {"telegram": {"owners": [ANA["id"]]}}
 
 
 async def why(group, message):
@@ -31,7 +33,7 @@ def test_every_reason_and_ending_has_words_of_its_own(language):
 
 
 async def test_a_question_and_its_answer_are_explained_with_their_cost(group):
-    await group.start()
+    await group.start(**OWNED)
     [post] = await group.ask()
     [(dollars,)] = group.rows("SELECT dollars FROM calls")
     for message, opening in ((group.asked, "I was mentioned."), (post, "I said that because I was addressed.")):
@@ -42,7 +44,7 @@ async def test_a_question_and_its_answer_are_explained_with_their_cost(group):
 
 
 async def test_joining_in_shows_the_score_and_the_probability(group):
-    await group.start(bots=[{"name": "Mochi", "chattiness": 0.6}], attention={"lull": "0.01s"})
+    await group.start(**OWNED, bots=[{"name": "Mochi", "chattiness": 0.6}], attention={"lull": "0.01s"})
     await group.ask("where is lunch?")
     group.provider.script(verdict(0.9), send("At noon"))
     question = group.telegram.say("and when is lunch?", sender=person(502, "Bo"))
@@ -53,6 +55,9 @@ async def test_joining_in_shows_the_score_and_the_probability(group):
         assert f"pass mark {PASS_MARK:.4f}" in text
         assert "threshold 0.40" in text
         assert "I answered." in text
+    group.telegram.say("/why", reply_to=question, sender=BO)
+    await group.settled()
+    assert group.telegram.posts[-1].text == "Nobody asked me, but I thought it worth joining in.\nI answered."
 
 
 async def test_messages_with_no_verdict_are_told_apart(group):

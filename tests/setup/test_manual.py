@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import typer.main
 
+from tuppence.bot.commands.guidance import GUESSED
 from tuppence.config.files import parse
 from tuppence.owner.cli import app
 from tuppence.owner.offline.audition.situation import chosen
@@ -77,4 +78,4 @@ def test_links_lead_somewhere(page):
 def test_every_chat_command_is_listed(page):
     phrases = tomllib.loads((ROOT / "src/tuppence/config/phrases/en.toml").read_text())
     in_menu = {key.removeprefix("menu-") for key in phrases if key.startswith("menu-")}
-    assert set(re.findall(r"`/(\w+)", prose(ROOT / page))) == in_menu | {"addgroup"}
+    assert set(re.findall(r"`/(\w+)", prose(ROOT / page))) == in_menu | {"addgroup", *GUESSED}

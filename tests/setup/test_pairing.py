@@ -91,7 +91,8 @@ async def test_a_stranger_or_a_wrong_code_gets_nothing(group, code):
     await opened(group, code, sender=BO)
     for wrong in ("", code[:-1], "pair好"):
         await opened(group, wrong)
-    assert (listed(group), group.telegram.posts, len(group.app.chats)) == ([GROUP], [], 1)
+    assert (listed(group), len(group.app.chats)) == ([GROUP], 1)
+    assert all("I only talk in groups" in post.text for post in group.telegram.posts)
 
 
 async def test_an_anonymous_admin_pairs_nothing_and_the_owner_hears_why(group, code):

@@ -32,6 +32,24 @@ async def test_it_pins_the_whole_sentence_and_shows_how_to_undo_it(group, said, 
     assert not pinned(group)
 
 
+@pytest.mark.parametrize(
+    ("edited", "stays"),
+    [
+        ("Hello all! @mochi_bot I can't eat egg", True),
+        ("Hi! I can't eat egg. Any ideas, @mochi_bot?", True),
+        ("Hi! @mochi_bot I can't eat eggplant", False),
+        ("Hi! @mochi_bot Bo thinks I can't eat egg", False),
+    ],
+)
+async def test_an_edit_keeps_the_pin_only_while_its_sentence_stands(group, edited, stays):
+    await group.start()
+    group.provider.script(call("remember", words="eat egg"), say("pass"))
+    await group.ask("Hi! I can't eat egg")
+    group.telegram.edit(group.asked, edited)
+    await group.settled()
+    assert pinned(group) == ["I can't eat egg"] * stays
+
+
 async def test_the_words_may_stand_in_the_askers_earlier_message_and_one_call_is_enough(group):
     await group.start()
     group.telegram.say("I am vegan now")

@@ -166,7 +166,7 @@ class Intake:
 
     def _turn_away(self, incoming: IncomingMessage, routed: Routed) -> None:
         chat = incoming.message.chat
-        if incoming.command:  # An owner may be pairing the chat.
+        if incoming.command or is_private(chat):  # An owner may be pairing. A stranger is told.
             routed.commands.append(incoming)
         if chat not in self._strangers and len(self._strangers) < STRANGERS_LOGGED:
             self._strangers.add(chat)
@@ -193,7 +193,9 @@ class Intake:
             by_our_clock = replace(message, date=message.date + int(incoming.clock_lead))
             if bot in bots and self.inbox.add_question(conversation, by_our_clock, reason):
                 routed.owing.add(conversation)
-        elif stored is Stored.NEW and not incoming.command:
+        elif incoming.command:  # It may be a guess at one of ours.
+            routed.commands.append(incoming)
+        elif stored is Stored.NEW:
             routed.unaddressed.append(incoming)
 
     def _is_backlog(self, events: Sequence[Event]) -> bool:

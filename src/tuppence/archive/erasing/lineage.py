@@ -4,6 +4,7 @@ Every table that has a `chat` column needs a line in `TABLES`, and a test checks
 came from other messages are the subject of `borrowings.py`.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ class Table(NamedTuple):
     name: str
     author: str = ""  # The row goes when this member is erased.
     request: str = ""  # It goes when this message is dropped,
-    follows_edits: bool = False  # and with this, also when the message is edited.
+    quotes: str = ""  # and when an edit takes the sentences in this column out of that message.
     part_of: str = ""  # It goes when this message is deleted for any reason, also by its age.
     covers: tuple[str, ...] = ()  # It goes when a message in this range is edited, hidden or erased
     across_topics: bool = False  # in any topic, and not only in the row's own `topic`.
@@ -30,7 +31,7 @@ class Table(NamedTuple):
 
 
 TABLES = (
-    Table("pins", author="member", request="message", follows_edits=True),
+    Table("pins", author="member", request="message", quotes="text"),
     Table("documents", "member", "message", covers=("answer", "answer"), across_topics=True),
     Table("reminders", author="member", request="message"),
     Table("debts", author="member", request="message"),
@@ -66,6 +67,9 @@ TABLES = (
     Table("searched_from"),
 )
 
+HANDLE = re.compile(r"@\w+[\s,，]*", re.ASCII)  # The bot's own is left out of what is kept.
+STOPS = ".!?。！？"
+
 THEIRS = ":chat IN (0, chat) AND :member IN (0, {})"
 """SQL for a member's rows in a chat, given the column of the member. 0 stands for any of either."""
 
@@ -93,13 +97,23 @@ def remove_words_of(db: Database, chat: int, member: int) -> None:
             db.run(query, {"chat": chat, "member": member})
 
 
-def remove_requests(
-    db: Database, chat: int, ids: Collection[int], *, is_edit: bool = False
-) -> None:
+def remove_requests(db: Database, chat: int, ids: Collection[int]) -> None:
     """Deletes what these messages asked for."""
     for table in TABLES:
-        if table.follows_edits or not is_edit:
-            _remove(db, table.name, table.request, chat, ids)
+        _remove(db, table.name, table.request, chat, ids)
+
+
+def remove_unsaid(db: Database, chat: int, id: int, new_text: str) -> None:
+    """Deletes what quotes a message, unless its new text still has those sentences, whole."""
+    for table in TABLES:
+        if table.quotes:
+            rows = f"FROM {table.name} WHERE chat = ? AND {table.request} = ?"
+            for row, words in db.rows(f"SELECT rowid, {table.quotes} {rows}", (chat, id)):
+                said = re.escape(HANDLE.sub("", words).strip().rstrip(STOPS))
+                if not re.search(
+                    rf"(?m)(^|[{STOPS}])\s*{said}\s*($|[{STOPS}])", HANDLE.sub("", new_text)
+                ):
+                    db.run(f"DELETE {rows} AND rowid = ?", (chat, id, row))
 
 
 def remove_parts(db: Database, chat: int, ids: Collection[int]) -> None:

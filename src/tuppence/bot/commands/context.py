@@ -2,12 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
 from tuppence.core.chat import ConversationId, FileHandle, Message
 from tuppence.core.messenger import Keyboard
+
+
+class Role(IntEnum):
+    MEMBER = 0
+    ADMIN = 1
+    OWNER = 2
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,11 @@ class CommandContext:
     follow_up: Callable[[str], None]  # posts the outcome of work that goes on in the background
     file: FileHandle | None = None  # of the message's file, or else of its parent's
     is_in_forum: bool = False
+    by_owner: bool = False
+
+    @property
+    def role(self) -> Role:
+        return Role.OWNER if self.by_owner else Role.ADMIN if self.by_admin else Role.MEMBER
 
     @property
     def chat(self) -> int:
@@ -42,7 +54,7 @@ class CommandContext:
 
 
 class CommandRule(NamedTuple):
-    """A command. Its line in the menu is the phrase `menu-NAME`."""
+    """A command. Its line in the menus and in /help is the phrase `menu-NAME`."""
 
     name: str
     carry_out: Callable[[CommandContext], str]  # runs in a transaction, and returns the answer
@@ -53,3 +65,12 @@ class CommandRule(NamedTuple):
     follows_edits: bool = False  # it is carried out again when it is edited
     # Under its answer, for admins. Their data is as in "/mode 12 help": it, a topic, an argument.
     buttons: Callable[[CommandContext], Keyboard] | None = None
+    is_rare: bool = False  # so members find it only in /help, and their menu stays short
+
+    @property
+    def role(self) -> Role:
+        """The lowest that may give it."""
+        return {"admins": Role.ADMIN, "owners": Role.OWNER}.get(self.who, Role.MEMBER)
+
+    def is_offered_to(self, role: Role) -> bool:
+        return self.in_menu and role >= max(self.role, Role.ADMIN if self.is_rare else Role.MEMBER)

@@ -11,7 +11,8 @@ from tuppence.archive import posts, verdicts
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import hiding
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
-from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.commands.context import CommandContext, CommandRule, Role
+from tuppence.bot.commands.guidance import GUESSED, Guidance
 from tuppence.bot.commands.pairing import Pairing
 from tuppence.bot.console.console import Console
 from tuppence.config.files import Config
@@ -55,7 +56,8 @@ class Commands:
     clock: Clock
 
     def __post_init__(self) -> None:
-        helping = partial(CommandRule, carry_out=self._help, only_answers=True)
+        self.guidance = Guidance(self.chats, self.bots, self.outbox.background, self.clock)
+        helping = partial(CommandRule, carry_out=self._help, only_answers=True, asks_if_admin=True)
         own_rules = [
             # An owner's use of these three never gets this far, so the rules only refuse others.
             helping("settings", who="owners"),
@@ -66,9 +68,9 @@ class Commands:
         ]
         self._rules = {rule.name: rule for rule in (*self.rules, *own_rules)}
 
-    def menu(self, language: Language) -> list[tuple[str, str]]:
-        """The name and the description of each command."""
-        names = (rule.name for rule in self._rules.values() if rule.in_menu)
+    def menu(self, role: Role, language: Language) -> list[tuple[str, str]]:
+        """The name and the description of each command in a role's menu."""
+        names = (rule.name for rule in self._rules.values() if rule.is_offered_to(role))
         return [(name, phrase(language, f"menu-{name}")) for name in names]
 
     def is_ours(self, incoming: IncomingMessage) -> bool:
@@ -111,6 +113,12 @@ class Commands:
             return
         if command and _is_for(bot, command, PAIRING) and await self.pairing.take(bot, incoming):
             return
+        if (
+            is_private(message.chat)
+            and message.chat not in self.chats
+            and not self._is_old(incoming)
+        ):
+            self.guidance.tell_stranger(bot, message)
         if not is_served:
             return
         if self.is_ours(incoming) and self.console.claims(incoming):
@@ -120,6 +128,9 @@ class Commands:
             await self._carry_out(bot if bot in called else called[0], incoming, command)
         elif is_whisper(message.id):
             self._pass_to_model(bot, message)
+        elif command and _is_for(bot, command, GUESSED) and not self._is_old(incoming):
+            hint = self.guidance.hint(ConversationId(bot.id, *message.place), command.name)
+            self._answer(bot, message, 1, hint)
 
     async def _carry_out(self, bot: Bot, incoming: IncomingMessage, command: Command) -> None:
         """The effect, the answer and the mark of being done are stored together or not at all."""
@@ -131,13 +142,13 @@ class Commands:
             # All anonymous admins share the chat's own id.
             "named": context.member != context.chat or is_private(context.chat),
             "admins": context.by_admin,
-            "owners": self.bots.ranks.is_owner(message),
+            "owners": context.by_owner,
         }[rule.who]
         with self.db.transaction():
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return
             self._mark_done(bot, message)
-            if rule.only_answers and self.clock() - message.date > HOUR:
+            if rule.only_answers and self._is_old(incoming):
                 return
             text = rule.carry_out(context) if is_allowed else context.words(f"only-{rule.who}")
             is_menu = is_allowed and not command.argument
@@ -179,6 +190,7 @@ class Commands:
             follow_up=partial(self._answer, bot, message, 2),
             file=incoming.handle or incoming.parent_handle,
             is_in_forum=incoming.is_in_forum,
+            by_owner=self.bots.ranks.is_owner(message),
         )
 
     def _pass_to_model(self, bot: Bot, message: Message) -> None:
@@ -192,8 +204,7 @@ class Commands:
                 self.inbox.add_reminder(conversation, member, message.id, words)
 
     def _help(self, context: CommandContext) -> str:
-        lines = (f"/{name} {description}" for name, description in self.menu(context.language))
-        return "\n".join([context.words("help"), *lines])
+        return self.guidance.help(context, self._rules.values())
 
     def _answer(
         self, bot: Bot, message: Message, number: int, text: str, buttons: Keyboard = ()
@@ -212,6 +223,9 @@ class Commands:
         reason = AttentionReason.COMMAND
         done = AttentionVerdict(message.chat, message.id, bot.id, self.clock(), reason)
         verdicts.put(self.db, done)
+
+    def _is_old(self, incoming: IncomingMessage) -> bool:
+        return self.clock() - incoming.clock_lead - incoming.message.date > HOUR
 
     def _is_done(self, message: Message) -> bool:
         found = verdicts.on(self.db, message.chat, message.id)

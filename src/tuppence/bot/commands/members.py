@@ -1,4 +1,6 @@
-"""The commands that anyone may give."""
+"""`/status` and `/why`. Members get plain words, and owners the figures too."""
+
+from dataclasses import dataclass
 
 from tuppence.archive import ledger, messages
 from tuppence.archive.database import Database
@@ -15,20 +17,13 @@ from tuppence.services.reports.why import explain
 GOAL_CHARACTERS = 80
 
 
+@dataclass(frozen=True)
 class MemberCommands:
-    def __init__(
-        self,
-        db: Database,
-        chats: Chats,
-        caps: Caps,
-        tasks: Tasks,
-        clock: Clock,
-    ) -> None:
-        self._db = db
-        self._chats = chats
-        self._caps = caps
-        self._tasks = tasks
-        self._clock = clock
+    db: Database
+    chats: Chats
+    caps: Caps
+    tasks: Tasks
+    clock: Clock
 
     def rules(self) -> list[CommandRule]:
         return [
@@ -37,24 +32,25 @@ class MemberCommands:
         ]
 
     def status(self, context: CommandContext) -> str:
-        db = self._db
-        chat = context.chat
-        now = self._clock()
-        today = figures(db, chat=chat, since=self._caps.midnight(now))
-        cap = self._caps.shared(chat, now)[-1].dollars
-        ever = ledger.spent(db, chat, "")
-        sizes = {size[:3]: size.tokens for size in reports.contexts(db, chat)}
-        each = money(today.dollars_per_reply)
-        words = context.words
-        lines = [
-            words("status-spent", today=money(today.dollars), cap=money(cap), ever=money(ever)),
-            words("status-replies", replies=today.replies, each=each, hits=today.hits),
-            words("status-decider", calls=today.decider_calls, failures=today.decider_failures),
-            words("status-context", tokens=sizes.get(context.conversation, 0)),
-        ]
-        if self._chats.is_paused(chat):
+        db, chat, words, now = self.db, context.chat, context.words, self.clock()
+        today = figures(db, chat=chat, since=self.caps.midnight(now))
+        spent = {
+            "today": money(today.dollars),
+            "cap": money(self.caps.shared(chat, now)[-1].dollars),
+        }
+        lines = [words("status-plain", **spent)]
+        if context.by_owner:
+            sizes = {size[:3]: size.tokens for size in reports.contexts(db, chat)}
+            each = money(today.dollars_per_reply)
+            lines = [
+                words("status-spent", **spent, ever=money(ledger.spent(db, chat, ""))),
+                words("status-replies", replies=today.replies, each=each, hits=today.hits),
+                words("status-decider", calls=today.decider_calls, failures=today.decider_failures),
+                words("status-context", tokens=sizes.get(context.conversation, 0)),
+            ]
+        if self.chats.is_paused(chat):
             lines.append(words("paused"))
-        for task in self._tasks.running(chat):
+        for task in self.tasks.running(chat):
             name = reports.name_of(db, chat, task.member)
             minutes = int(now - task.started) // 60
             goal = task.goal[:GOAL_CHARACTERS]
@@ -64,8 +60,15 @@ class MemberCommands:
     def why(self, context: CommandContext) -> str:
         """Explains the message that the command replies to, or else the one before it."""
         asked = context.message
-        previous = messages.newest(self._db, asked.place, 1, before=asked.id)
+        previous = messages.newest(self.db, asked.place, 1, before=asked.id)
         target = asked.reply_to or (previous[0].id if previous else 0)
-        chatty = bool(self._chats.listeners(asked.place))
-        now = self._clock()
-        return explain(self._db, asked.chat, target, context.language, chatty=chatty, now=now)
+        chatty = bool(self.chats.listeners(asked.place))
+        return explain(
+            self.db,
+            asked.chat,
+            target,
+            context.language,
+            chatty=chatty,
+            now=self.clock(),
+            with_figures=context.by_owner,
+        )

@@ -26,7 +26,7 @@ class PinCommands:
 
     def rules(self) -> list[CommandRule]:
         return [
-            CommandRule("lore", self.lore, asks_if_admin=True, follows_edits=True),
+            CommandRule("lore", self.lore, asks_if_admin=True, follows_edits=True, is_rare=True),
             CommandRule("remember", self.remember, "named", follows_edits=True),
         ]
 
@@ -53,7 +53,7 @@ class PinCommands:
 
     def _words(self, context: CommandContext) -> str:
         """The command's argument. An edit that came in one batch with its original replaces it."""
-        lineage.remove_requests(self.db, context.chat, [context.message.id], is_edit=True)
+        lineage.remove_requests(self.db, context.chat, [context.message.id])
         return context.argument
 
     def _remove(

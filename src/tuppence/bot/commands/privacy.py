@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import confirmations, documents, links, pins, posts
+from tuppence.archive import confirmations, documents, links, messages, pins, posts
 from tuppence.archive.confirmations import Confirmation
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import borrowings, hiding
 from tuppence.archive.erasing.hiding import Cause
+from tuppence.archive.posts import Post
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.commands.dispatch import MOST_WAITING
 from tuppence.bot.console.typed import means
 from tuppence.bot.tasks.queue import Tasks
+from tuppence.core.chat import DAY, ConversationId, Message
+from tuppence.core.messenger import Deletion, is_whisper
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.disruptions import Disruptions
 from tuppence.services.privacy.eraser import Eraser
@@ -28,7 +31,7 @@ class PrivacyCommands:
 
     def rules(self) -> list[CommandRule]:
         return [
-            CommandRule("drop", self.drop, asks_if_admin=True),
+            CommandRule("drop", self.drop, asks_if_admin=True, is_rare=True),
             CommandRule("ignoreme", self.ignore_me, "named"),
             CommandRule("forgetme", self.forget_me, "named"),
         ]
@@ -44,8 +47,23 @@ class PrivacyCommands:
         is_theirs = target.sender.id == context.member or target.id in borrowed
         if not is_theirs and not context.by_admin:
             return context.words("drop-others")
+        if context.by_admin and target.sender.id in self.eraser.outbox.bots:
+            self._delete_from_chat(context, target)
         loss, _ = forgetting.drop_message(self.db, chat, target.id)
         return self._begun(context, loss if is_theirs else [], "drop-done")
+
+    def _delete_from_chat(self, context: CommandContext, post: Message) -> None:
+        """Has the bot that made a post take all its parts back."""
+        family = borrowings.family_of(self.db, post.chat, post.id)
+        stored = filter(None, (messages.as_stored(self.db, post.chat, id) for id in family))
+        ids = {post.id, *(each.id for each in stored if each.sender.id == post.sender.id)}
+        parts = [Deletion(id) for id in sorted(ids) if id > 0 and not is_whisper(id)]
+        key = f"{posts.COMMAND}{post.chat} {context.message.id} deletion"
+        conversation = ConversationId(post.sender.id, *post.place)
+        self.eraser.outbox.enqueue(
+            Post(key, conversation, parts, self.eraser.outbox.clock() + DAY, notice=True)
+        )
+        self.eraser.outbox.resume()
 
     def ignore_me(self, context: CommandContext) -> str:
         """Hides the member. It is no toggle: one who sees no answer may send it again."""

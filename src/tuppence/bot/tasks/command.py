@@ -9,4 +9,4 @@ def stop_rule(tasks: Tasks) -> CommandRule:
         stopped = tasks.stop(context.chat, None if context.by_admin else context.member)
         return context.words("stop-done" if stopped else "stop-none", count=stopped)
 
-    return CommandRule("stop", carry_out, asks_if_admin=True)
+    return CommandRule("stop", carry_out, asks_if_admin=True, is_rare=True)

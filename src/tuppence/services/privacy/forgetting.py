@@ -174,8 +174,7 @@ def forget_old_words(db: Database, old: Message, new: Message, now: float) -> Lo
         outside.blank_hosts(db, chat, old.text, kept=new.text)
         purging.request(db, old.date)
     past_epochs.discard(db, chat, old.id)  # No model saw a command, but one saw what it pinned.
-    lineage.remove_requests(db, chat, [old.id], is_edit=True)
-    past_epochs.discard(db, chat, old.id)
+    lineage.remove_unsaid(db, chat, old.id, new.text)
     return _end_epochs(db, chat) + _discard(db, chat, gone, now + EDIT_GRACE)
 
 

@@ -1,6 +1,9 @@
 """Why the bots spoke or kept quiet on a message."""
 
 import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 from tuppence.archive import chats, hushes, messages, outside, posts, reactions, verdicts, withheld
 from tuppence.archive.database import Database
@@ -25,6 +28,7 @@ def explain(
     *,
     chatty: bool = True,
     now: float | None = None,
+    with_figures: bool = True,
 ) -> str:
     """Explains a message in a few lines, which quote nobody.
 
@@ -34,16 +38,17 @@ def explain(
     refused = withheld.filter_of(db, chat, None, now)
     if any(refused.message(one) != one for one in messages.get(db, chat, [message_id]).values()):
         return phrase(language, "why-withheld")
+    explainer = _Explainer(db, chat, partial(phrase, language), with_figures)
+    envelope = reports.envelope(db, chat, message_id)
     if found := verdicts.on(db, chat, message_id):
-        return _verdicts(db, found, language)
-    if not (envelope := reports.envelope(db, chat, message_id)):
+        tell = partial(
+            explainer.verdict, topic=envelope.topic if envelope else 0, is_named=len(found) > 1
+        )
+        return "\n".join(line for verdict in found for line in tell(verdict))
+    if not envelope:
         return phrase(language, "why-unknown")
     if envelope.sender in chats.standings(db, chat):
-        conversation = ConversationId(envelope.sender, chat, envelope.topic)
-        lines = [_own_post(db, conversation, message_id, envelope, language)]
-        if counts := reactions.on_post(db, chat, message_id):
-            lines.append(phrase(language, "why-reactions", counts=tally(counts)))
-        return "\n".join(lines)
+        return "\n".join(explainer.own_post(message_id, envelope))
     is_recent = now - envelope.date < JUDGED_WITHIN
     causes = (
         ("why-unseen", not envelope.visible),
@@ -69,59 +74,51 @@ def turns_of(db: Database, chat: int, message_id: int) -> list[int]:
     return [verdict.turn for verdict in verdicts.on(db, chat, message_id) if verdict.turn]
 
 
-def _own_post(
-    db: Database, conversation: ConversationId, post: int, envelope: Envelope, language: Language
-) -> str:
-    if not (turn := posts.origin_of(db, conversation, post).turn):
-        return phrase(language, "why-own untraced" if envelope.visible else "why-own notice")
-    lines = [phrase(language, f"why-own {reports.turn_record(db, turn).cause}")]
-    cause = reports.woken_by(db, conversation.chat, turn, post) or 0
-    for verdict in verdicts.on(db, conversation.chat, cause):
-        if verdict.turn == turn:
-            lines += _figures(verdict, language)
-    lines.append(_turn(db, turn, language))
-    return "\n".join(lines)
+@dataclass(frozen=True)
+class _Explainer:
+    db: Database
+    chat: int
+    words: Callable[..., str]
+    with_figures: bool
 
+    def own_post(self, post: int, envelope: Envelope) -> Iterator[str]:
+        db = self.db
+        conversation = ConversationId(envelope.sender, self.chat, envelope.topic)
+        if turn := posts.origin_of(db, conversation, post).turn:
+            yield self.words(f"why-own {reports.turn_record(db, turn).cause}")
+            cause = reports.woken_by(db, self.chat, turn, post) or 0
+            for verdict in verdicts.on(db, self.chat, cause):
+                if verdict.turn == turn:
+                    yield from self._figures(verdict)
+            yield from self._turn(turn)
+        else:
+            yield self.words("why-own untraced" if envelope.visible else "why-own notice")
+        if counts := reactions.on_post(db, self.chat, post):
+            yield self.words("why-reactions", counts=tally(counts))
 
-def _verdicts(db: Database, found: list[AttentionVerdict], language: Language) -> str:
-    """Each bot's verdict, after its name if there are several."""
-    if len(found) == 1:
-        return _verdict(db, found[0], language)
-    return "\n".join(
-        f"{reports.name_of(db, verdict.chat, verdict.bot)}: {_verdict(db, verdict, language)}"
-        for verdict in found
-    )
+    def verdict(self, verdict: AttentionVerdict, topic: int, *, is_named: bool) -> Iterator[str]:
+        name_of = partial(reports.name_of, self.db, self.chat)
+        asker = hushes.asked_by(self.db, Place(self.chat, topic), verdict.at)
+        reason = self.words(f"why-{verdict.reason}", name=name_of(asker) if asker else "")
+        yield f"{name_of(verdict.bot)}: {reason}" if is_named else reason
+        yield from self._figures(verdict)
+        if verdict.turn:
+            yield from self._turn(verdict.turn, is_passed_over=verdict.reason in verdicts.LAPSED)
 
+    def _figures(self, verdict: AttentionVerdict) -> Iterator[str]:
+        if self.with_figures and verdict.score is not None:
+            yield self.words("why-score", score=verdict.score, mark=PASS_MARK)
+        if self.with_figures and verdict.probability is not None:
+            odds = {"probability": verdict.probability, "threshold": verdict.threshold}
+            yield self.words("why-probability", cost=money(verdict.dollars), **odds)
 
-def _verdict(db: Database, verdict: AttentionVerdict, language: Language) -> str:
-    envelope = reports.envelope(db, verdict.chat, verdict.message)
-    asker = hushes.asked_by(db, Place(verdict.chat, envelope.topic if envelope else 0), verdict.at)
-    name = reports.name_of(db, verdict.chat, asker) if asker else ""
-    lines = [phrase(language, f"why-{verdict.reason}", name=name), *_figures(verdict, language)]
-    if verdict.turn:
-        is_passed_over = verdict.reason in verdicts.LAPSED
-        lines.append(_turn(db, verdict.turn, language, is_passed_over=is_passed_over))
-    return "\n".join(lines)
-
-
-def _figures(verdict: AttentionVerdict, language: Language) -> list[str]:
-    lines = []
-    if verdict.score is not None:
-        lines.append(phrase(language, "why-score", score=verdict.score, mark=PASS_MARK))
-    if verdict.probability is not None:
-        odds = {"probability": verdict.probability, "threshold": verdict.threshold}
-        lines.append(phrase(language, "why-probability", cost=money(verdict.dollars), **odds))
-    return lines
-
-
-def _turn(db: Database, turn: int, language: Language, *, is_passed_over: bool = False) -> str:
-    record = reports.turn_record(db, turn)
-    key = f"ending-{record.ending or 'open'}"
-    if is_passed_over and record.ending == TurnEnding.ANSWERED:
-        key = "ending-answered others"
-    ending = phrase(language, key)
-    cost = money(record.dollars)
-    lines = [phrase(language, "why-turn", ending=ending, calls=record.calls, cost=cost)]
-    if hosts := outside.hosts_reached(db, turn):
-        lines.append(phrase(language, "why-hosts", hosts=", ".join(hosts)))
-    return "\n".join(lines)
+    def _turn(self, turn: int, *, is_passed_over: bool = False) -> Iterator[str]:
+        record = reports.turn_record(self.db, turn)
+        is_for_others = is_passed_over and record.ending == TurnEnding.ANSWERED
+        ending = self.words(
+            f"ending-{'answered others' if is_for_others else record.ending or 'open'}"
+        )
+        bill = {"calls": record.calls, "cost": money(record.dollars)}
+        yield self.words("why-turn", ending=ending, **bill) if self.with_figures else ending
+        if hosts := outside.hosts_reached(self.db, turn):
+            yield self.words("why-hosts", hosts=", ".join(hosts))
