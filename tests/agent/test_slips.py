@@ -121,7 +121,7 @@ async def test_an_answer_in_private_text_is_not_taken_for_a_closing_remark(group
 
 async def test_a_reminder_is_set_though_the_model_fills_in_what_it_does_not_need(group):
     await group.start()
-    for extra in ({"cancel": "none"}, {"cancel": -1}):
+    for extra in ({"cancel": ""}, {"cancel": -1}):
         assert await posted(group, call("remind", when="1h", text=str(extra), **extra) + send("Set")) == ["Set"]
     assert len(group.rows("SELECT text FROM reminders")) == 2
 
@@ -138,7 +138,7 @@ async def test_a_name_that_is_also_a_word_needs_no_second_call(group):
     group.telegram.say("明天北京有小雨")
     await group.settled()
     [request] = group.turns
-    assert "has your name in it" in request.last and not group.telegram.posts
+    assert "for you" in request.last and not group.telegram.posts
 
 
 async def test_a_model_that_never_sends_is_forced_to_and_then_everyone_is_told(group):

@@ -146,11 +146,8 @@ async def test_odd_schemas_are_made_acceptable_and_resources_give_their_text(gro
     assert offered["shop_either"].keys() == {"type", "properties"}
     assert offered["shop_either"]["properties"].keys() == {"item", "code"}
     assert "items" in offered["shop_basket"]["properties"]["items"]
-    assert (
-        group.turns[-1]
-        .results[0]
-        .endswith("Open from nine.\n[a file that is not text]\nPrices https://shop.test/prices")
-    )
+    text, file, link = group.turns[-1].results[0].splitlines()[-3:]
+    assert "Open from nine." in text and "blob" not in file and "https://shop.test/prices" in link
 
 
 async def test_under_systemd_uvx_is_pointed_to_the_services_own_cache(monkeypatch):

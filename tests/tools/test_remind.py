@@ -114,7 +114,7 @@ async def test_in_a_turn_for_two_a_reminder_goes_to_the_one_who_asked(group):
     assert group.rows("SELECT member, message, text FROM reminders") == [(ANA["id"], hers["message_id"], "Tea")]
     await both_ask(group, call("remind"), call("remind", cancel=1))
     *_, listed, cancelled = group.turns[-1].results
-    assert listed.startswith("for line 4:\nreminder 1, ") and listed.endswith("for line 5:\nthey have none")
+    assert listed.startswith("reminder 1, ") and listed.endswith(": Tea (for Ana)")
     assert cancelled == "cancelled"
 
 

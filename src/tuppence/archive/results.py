@@ -1,13 +1,13 @@
 """Tasks' results. A model sees a short form of each, and can open the rest as a file."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from tuppence.archive import messages
 from tuppence.archive.connection import Row
 from tuppence.archive.database import Database
 from tuppence.archive.keys import WITH_ID
 from tuppence.archive.posts import UNSENT
+from tuppence.archive.tasks import Task
 from tuppence.context.tokens import clip
 from tuppence.core.chat import IdRange, Media, Message
 
@@ -15,14 +15,6 @@ KEY_PREFIX = "task "
 FILES_PREFIX = "files "
 FILE_NAME = "result.txt"
 SHORT_FORM_TOKENS = 200
-
-
-class Result(NamedTuple):
-    key: str  # of its post, and of the file that stands for it
-    chat: int
-    member: int
-    text: str
-    sources: IdRange | None  # the messages that it may draw on
 
 
 def key_of(task: int) -> str:
@@ -38,8 +30,9 @@ def is_key(key: str) -> bool:
     return key.startswith(KEY_PREFIX)
 
 
-def add(db: Database, result: Result) -> None:
-    row = (*result[:4], *(result.sources or (None, None)))
+def add(db: Database, key: str, task: Task, text: str, sources: IdRange | None) -> None:
+    """`key` names its post and the file that stands for it. It may draw on the `sources`."""
+    row = (key, task.chat, task.member, text, *(sources or (None, None)))
     db.run("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
 
 
@@ -80,12 +73,6 @@ def remove_unposted(db: Database) -> None:
     """Removes the results that no stored message stands for, or ever will."""
     waiting = f"SELECT 1 FROM outbox WHERE key = results.key AND {UNSENT}"
     db.run(f"DELETE FROM results WHERE post IS NULL AND NOT EXISTS ({waiting})")
-
-
-def sources(db: Database, chat: int) -> dict[str, IdRange]:
-    """What each of a chat's results may draw on, by key."""
-    query = "SELECT key, read_from, read_through FROM results WHERE chat = ? AND read_from NOTNULL"
-    return {key: IdRange(first, last) for key, first, last in db.rows(query, (chat,))}
 
 
 def withdraw(db: Database, key: str) -> list[int]:

@@ -66,10 +66,6 @@ def add(db: Database, task: Task) -> None:
     db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
-def get(db: Database, turn: int) -> Task | None:
-    return next((task for task in unfinished(db) if task.turn == turn), None)
-
-
 def unfinished(db: Database, chat: int | None = None) -> list[Task]:
     query = "SELECT * FROM tasks WHERE chat = coalesce(?, chat) ORDER BY turn"
     found = []

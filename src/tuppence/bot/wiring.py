@@ -51,7 +51,7 @@ from tuppence.core.background import Background
 from tuppence.core.messenger import Messenger
 from tuppence.models.types import Roster
 from tuppence.services import numbering
-from tuppence.services.alerts import OwnerAlerts
+from tuppence.services.alerts import Alerts
 from tuppence.services.bots import Bots
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
@@ -89,7 +89,7 @@ class App:
         numbering.follow_all(db, chats, bots)
         pace = settings.telegram.sends_per_minute
         self.outbox = outbox = Outbox(db, chats, bots, background, clock, pace)
-        self.alerts = alerts = OwnerAlerts(config, chats, bots, outbox)
+        self.alerts = alerts = Alerts(config, chats, bots, outbox)
         outbox.tell_owners = alerts.tell
         caps = Caps(db, settings, chats)
         budget = Budget(db, chats, caps, clock)

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from tuppence.archive.ledger import DEPLOYMENT
 from tuppence.config.files import Config
@@ -23,20 +22,9 @@ log = logging.getLogger(__name__)
 RETRIED = ("alert-no money", "alert-bad key", "alert-rejected", "alert-transient")
 
 
-class Alerts(Protocol):
-    def tell(self, once: str, key: str, /, **blanks: object) -> None:
-        """Sends the phrase `key`, unless the event named by `once` was told already.
-
-        A blank may be a function, which gives its words in the reader's language.
-        """
-
-    def tell_cap(self, cap: CapReached, chat: int) -> None:
-        """Tells that a daily or monthly cap has stopped an answer in a chat."""
-
-
 @dataclass
-class OwnerAlerts:
-    """Alerts for a running bot, each in its reader's language. They go to the log too."""
+class Alerts:
+    """Each alert is in its reader's language, and goes to the log too."""
 
     config: Config
     chats: Chats
@@ -45,10 +33,15 @@ class OwnerAlerts:
     _told: set[str] = field(default_factory=set)
 
     def tell(self, once: str, key: str, /, **blanks: object) -> None:
+        """Sends the phrase `key`, unless the event named by `once` was told already.
+
+        A blank may be a function, which gives its words in the reader's language.
+        """
         retry = {"button-retry": f"retry {short_name(str(blanks.get('model')))}"}
         self._send(once, key, blanks, retry if key in RETRIED else {})
 
     def tell_cap(self, cap: CapReached, chat: int) -> None:
+        """Tells that a daily or monthly cap has stopped an answer in a chat."""
         once = f"{cap.setting} {cap.period}"
         buttons = {
             f"button-more {cap.kind}": f"more {cap.period} {chat} {short_name(once)}",
@@ -81,16 +74,6 @@ class OwnerAlerts:
             to_owner = ConversationId(self.bots.first.id, owner)
             self.outbox.notify(f"alert {owner} {once}", to_owner, text(language), buttons=keyboard)
         self._told.add(once)
-
-
-class NoAlerts:
-    """For shell commands, which show each failure to the owner themselves."""
-
-    def tell(self, once: str, key: str, /, **blanks: object) -> None:
-        pass
-
-    def tell_cap(self, cap: CapReached, chat: int) -> None:
-        pass
 
 
 def short_name(text: str) -> str:

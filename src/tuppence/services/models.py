@@ -68,7 +68,7 @@ class Models:
     chats: Chats
     caps: Caps
     budget: Budget
-    alerts: Alerts
+    alerts: Alerts | None  # A shell command shows each failure to the owner itself.
     clock: Clock
     bots: Bots | None = None  # Only a running bot has them.
     ready: asyncio.Event = field(default_factory=asyncio.Event)  # Calls wait while it is clear.
@@ -231,7 +231,7 @@ class Models:
         try:
             return await self.budget.reserve(model, charge, worst, position, check_and_count)
         except CapReached as cap:
-            if cap.kind == "calls":
+            if cap.kind == "calls" and self.alerts:
                 once = f"{model.account} {cap.period}"
                 self.alerts.tell(once, "alert-calls", model=model.name, calls=model.calls_per_day)
             raise
@@ -256,7 +256,8 @@ class Models:
         """Tells them now, in the provider's own words, but only once a day."""
         advice = advice or (error.kind if error.kind in (*OUTAGES, Failure.FILTER) else "rejected")
         once = f"{advice} {model.account} {self.caps.day(self.clock())}"
-        self.alerts.tell(once, f"alert-{advice}", model=model.name, said=error.said)
+        if self.alerts:
+            self.alerts.tell(once, f"alert-{advice}", model=model.name, said=error.said)
 
 
 def _new_image_tokens(model: ChatModel, request: Request, meter: ContextMeter | None) -> int:

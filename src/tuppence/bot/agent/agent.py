@@ -13,7 +13,7 @@ from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.turns import TurnEnding
 from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs
-from tuppence.bot.agent.loop import AgentLoop, LoopLimits
+from tuppence.bot.agent.loop import AgentLoop
 from tuppence.bot.agent.recovery import EndedTurn, Ladder, Recovery
 from tuppence.bot.agent.speaker import Speaker, shares_of
 from tuppence.bot.agent.transcript import EpochTranscript, open_calls
@@ -147,17 +147,14 @@ class Agent:
     async def _run_loop(self, ended: EndedTurn, number: int, due: DueWork) -> TurnEnding:
         epoch, model, *_ = ended
         speaker, context = self._speaker(epoch, model, number, due)
-        turn = Turn(context, speaker)
-        transcript = EpochTranscript(
-            self.db, epoch, number, model.cache_ttl, self.clock, speaker.is_still_asked
-        )
+        turn = Turn(speaker)
+        transcript = EpochTranscript(speaker, model.cache_ttl)
         settings = self.config.settings.turn
         tokens = self.epochs.limits(epoch, model)
-        limits = LoopLimits(settings.calls, "turn.calls", settings.output_tokens, tokens)
-        loop = AgentLoop(self.models, self.config.secrets, model, transcript, turn, limits)
+        loop = AgentLoop(self.models, model, transcript, context, turn.follow_up, tokens)
         try:
             try:
-                await loop.run()
+                await loop.run(settings.calls, settings.output_tokens)
             except ModelError as error:
                 await self.recovery.from_error(error, ended._replace(unanswered=speaker.awaiting()))
                 return TurnEnding.FAILED
@@ -177,7 +174,7 @@ class Agent:
         number = max((reply.turn or 0 for reply in shown), default=None)
         model = self.models.talker(epoch.conversation.chat, epoch.conversation.bot)
         speaker, context = self._speaker(epoch, model, number, DueWork(shown, due.questions))
-        transcript = EpochTranscript(self.db, epoch, number, 0, self.clock)
+        transcript = EpochTranscript(speaker)
         response = next(step for step in reversed(epoch.steps) if isinstance(step, Answer))
         only_sends = all(call.name == "send" for call in response.calls)
         calls = open_calls(epoch.steps)

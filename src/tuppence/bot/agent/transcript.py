@@ -1,168 +1,120 @@
 """What the agent loop sends to the model and adds to."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
 from tuppence.archive import conversations, endings, ledger, messages
-from tuppence.archive.conversations import Ending, Epoch, EpochEnded, FixedPrefix
-from tuppence.archive.database import Database
+from tuppence.archive.conversations import Ending, EpochEnded, FixedPrefix
+from tuppence.bot.agent.speaker import Speaker
 from tuppence.bot.tools.context import Tool
 from tuppence.context.tokens import estimate
 from tuppence.context.window import ContextMeter
-from tuppence.core.chat import Clock
 from tuppence.models.types import Answer, Prompt, Result, Step, ToolCall, Usage
 from tuppence.services.models import Paid
 
 
-class Transcript(Protocol):
-    """A turn's is its epoch, in the archive. A task's is kept in memory."""
+@dataclass
+class Transcript:
+    """The steps of a task or a trial, which are kept in memory, and what its calls have cost."""
 
     prefix: FixedPrefix
     steps: list[Step]
     meter: ContextMeter
     cache_key: str
-    epoch_number: int | None
+    check_current: Callable[[], None]  # raises if its text may no longer be sent
+    epoch_number: int | None = None
+    dollars: float = 0
+    output: int = 0  # the tokens that the model has written
 
-    def append(self, step: Step) -> None: ...
+    @classmethod
+    def opened(
+        cls, system: str, tools: Iterable[Tool], opening: str, key: str, check: Callable[[], None]
+    ) -> Self:
+        prefix = FixedPrefix("", system, tuple(tool.spec for tool in tools))
+        meter = ContextMeter().restarted(tokens_of(prefix), estimate(opening))
+        return cls(prefix, [Prompt(opening)], meter, key, check)
 
-    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
+    def append(self, step: Step) -> None:
+        self.steps.append(step)
+
+    def append_answer(self, answer: Answer, paid: Paid[Answer], usage: Usage) -> None:
         """Appends a response, and notes the size of the request that led to it."""
+        self.dollars += paid.dollars
+        self.check_current()
+        self.meter.record(usage, self.steps, 0, 0, 0)
+        self.append(answer)
 
     def call_key(self, position: int) -> str:
-        """A name for the tool call whose result stands at this position, valid across restarts."""
-
-    def check_current(self) -> None:
-        """Raises if some of its text has been hidden or erased, so that it must not be sent."""
+        """A name for the tool call whose result stands at this position."""
+        return f"{self.cache_key}.{position}"
 
 
-class EpochTranscript:
+class EpochTranscript(Transcript):
     """An epoch as one turn's transcript. Each step is stored as it is added."""
 
-    def __init__(
-        self,
-        db: Database,
-        epoch: Epoch,
-        turn: int | None,
-        cache_ttl: float,
-        clock: Clock,
-        is_still_asked: Callable[[], bool] = lambda: False,
-    ) -> None:
-        assert epoch.head
-        self._db = db
-        self._epoch = epoch
-        self._turn = turn
+    def __init__(self, speaker: Speaker, cache_ttl: float = 0) -> None:
+        self._db = speaker.db
+        self._epoch = epoch = speaker.epoch
+        self._speaker = speaker
         self._cache_ttl = cache_ttl
-        self._clock = clock
-        self._is_still_asked = is_still_asked
-        self._shown = self._count_shown()
-        self.prefix = epoch.head
-        self.steps = epoch.steps
-        self.meter = epoch.meter
-        self.cache_key = epoch.cache_key
-        self.epoch_number: int | None = epoch.number
+        self._shown = set(epoch.line_index.shown_after(0))
+        check = partial(conversations.check_current, self._db, epoch)
+        super().__init__(
+            epoch.prefix, epoch.steps, epoch.meter, epoch.cache_key, check, epoch.number
+        )
 
     def append(self, step: Step) -> None:
         if isinstance(step, Result):
             self._check_what_was_found()
         try:
-            conversations.append(self._db, self._epoch, self._turn, [step])
+            conversations.append(self._db, self._epoch, self._speaker.turn, [step])
         except EpochEnded:
             # An answer that is written goes out, or any member could discard it by hiding a line.
             # Nothing of the epoch is stored or sent to the model again.
-            if not (_only_posts(step) and self._is_still_asked()):
+            if not (_only_posts(step) and self._speaker.is_still_asked()):
                 raise
             self.steps.append(step)
 
-    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
-        usage = paid.usage or Usage(fresh=self.meter.size(self.steps))
+    def append_answer(self, answer: Answer, paid: Paid[Answer], usage: Usage) -> None:
         with self._db.transaction():
-            if cause := self._cause_of_miss(usage):
-                extra = paid.price.of_miss(usage, self._read_before(usage))
-                is_known = usage.cached is not None
-                ledger.explain_miss(self._db, paid.call, cause, extra if is_known else None)
+            self._explain_miss(paid, usage)
             lines = len(self._epoch.line_index.lines)
-            self.meter.record(usage, self.steps, lines, self._clock(), self._cache_ttl)
+            self.meter.record(usage, self.steps, lines, self._speaker.clock(), self._cache_ttl)
             self.meter.is_guess = paid.usage is None
-            if any(call.name != "send" for call in answer.calls):
+            if not _only_posts(answer):
                 self.meter.lookup_turn = self.meter.turns
             self.append(answer)
 
     def call_key(self, position: int) -> str:
-        return f"call {self._epoch.row_id}.{self._epoch.number}.{position}"
+        """It is the same after a restart."""
+        return f"call {self._epoch.row_id}.{self.epoch_number}.{position}"
 
-    def check_current(self) -> None:
-        conversations.check_current(self._db, self._epoch)
-
-    def _cause_of_miss(self, usage: Usage) -> str | None:
-        if not self.meter.steps:
-            return self._epoch.reason
-        if usage.cached is None or not self.meter.missed(usage):
-            return None
-        return (
-            Ending.QUIET if self.meter.is_late(self._clock(), self._cache_ttl) else Ending.PROVIDER
-        )
-
-    def _read_before(self, usage: Usage) -> int:
-        """The tokens of this request that are not new: the last request, or an epoch's opening."""
-        if self.meter.steps:
-            return self.meter.prompt
-        if self._epoch.number == 1:
-            return 0
-        return usage.prompt * self.meter.start // self.meter.size(self.steps)
+    def _explain_miss(self, paid: Paid[Answer], usage: Usage) -> None:
+        """Notes why a call missed the cache, and what it cost to read old tokens again."""
+        meter = self.meter
+        if not meter.steps:
+            cause = self._epoch.reason
+            opening = usage.prompt * meter.start // meter.size(self.steps)
+            old = 0 if self.epoch_number == 1 else opening
+        elif usage.cached is not None and meter.missed(usage):
+            is_late = meter.is_late(self._speaker.clock(), self._cache_ttl)
+            cause, old = Ending.QUIET if is_late else Ending.PROVIDER, meter.prompt
+        else:
+            return
+        extra = None if usage.cached is None else paid.price.of_miss(usage, old)
+        ledger.explain_miss(self._db, paid.call, cause, extra)
 
     def _check_what_was_found(self) -> None:
         """Ends the epoch if a message was hidden after a tool found it, before it was stored."""
-        index = self._epoch.line_index
-        lines, unnumbered = self._shown
-        found = {*index.lines[lines:], *index.unnumbered[unnumbered:]}
-        self._shown = self._count_shown()
+        found = set(self._epoch.line_index.shown_after(0)) - self._shown
+        self._shown |= found
         conversation = self._epoch.conversation
         if found and not messages.all_visible(self._db, conversation.chat, found):
             self.check_current()
             endings.end_epoch(self._db, conversation, Ending.REMOVED)
             raise EpochEnded
-
-    def _count_shown(self) -> tuple[int, int]:
-        index = self._epoch.line_index
-        return len(index.lines), len(index.unnumbered)
-
-
-class MemoryTranscript:
-    """The transcript of a task or a trial. It is not stored, and it adds up what its calls cost."""
-
-    def __init__(
-        self,
-        system: str,
-        tools: Iterable[Tool],
-        opening: str,
-        cache_key: str,
-        check: Callable[[], None],
-    ) -> None:
-        """`check` raises once the work must not go on."""
-        self._check = check
-        self.prefix = FixedPrefix("", system, tuple(tool.spec for tool in tools))
-        self.steps: list[Step] = [Prompt(opening)]
-        self.meter = ContextMeter().restarted(tokens_of(self.prefix), estimate(opening))
-        self.cache_key = cache_key
-        self.epoch_number: int | None = None
-        self.dollars = 0.0
-        self.output = 0  # tokens
-
-    def append(self, step: Step) -> None:
-        self.steps.append(step)
-
-    def append_answer(self, answer: Answer, paid: Paid[Answer]) -> None:
-        self.dollars += paid.dollars
-        self.output += paid.usage.output if paid.usage else 0
-        self._check()
-        self.meter.record(paid.usage or Usage(self.meter.size(self.steps)), self.steps, 0, 0, 0)
-        self.steps.append(answer)
-
-    def call_key(self, position: int) -> str:
-        return f"{self.cache_key}.{position}"
-
-    def check_current(self) -> None:
-        self._check()
 
 
 def tokens_of(prefix: FixedPrefix) -> int:

@@ -1,25 +1,22 @@
 """A turn's goal: everyone whom it took up is answered, with as few model calls as possible."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from tuppence.archive.turns import TurnEnding
 from tuppence.bot.agent.loop import Exchange, FollowUp
 from tuppence.bot.agent.speaker import Speaker
-from tuppence.bot.tools.context import Effect, ToolContext
+from tuppence.bot.tools.context import Effect, Output
 from tuppence.context import prompts
 from tuppence.context.slips import is_closing_remark, is_silence
 from tuppence.services.inbox import PendingReply
 
-MOST_FAILED_POSTS = 4
-
 
 @dataclass
 class Turn:
-    context: ToolContext
     speaker: Speaker
     unanswerable: Sequence[PendingReply] = ()  # what the model would not or could not answer
-    _failures: list[str] = field(default_factory=list)
+    _failures: list[Sequence[Output]] = field(default_factory=list)
     _left_at_nudge: int | None = None  # how many were waiting at the last nudge
 
     @property
@@ -30,9 +27,6 @@ class Turn:
             return TurnEnding.NOT_POSTED
         return TurnEnding.FAILED if self.unanswerable else TurnEnding.SILENT
 
-    def tool_context(self) -> ToolContext:
-        return replace(self.context, charge=self.speaker.charge())
-
     def follow_up(self, exchange: Exchange) -> FollowUp | None:
         effects = {output.effect for output in exchange.outputs}
         if Effect.BLOCKED in effects:
@@ -41,20 +35,14 @@ class Turn:
         if exchange.answer.calls and not exchange.is_closing:  # It has results to read.
             return FollowUp(prompts.LAST_CALL if exchange.calls_left == 1 and awaiting else "")
         if Effect.FAILED in effects and (awaiting or Effect.DONE not in effects):
-            return self._after_failed_post(exchange, awaiting)
+            # The model may read the error and try again, unless it has met the same one before.
+            self._failures.append(exchange.outputs)
+            is_stuck = self._failures.count(exchange.outputs) > 1
+            return self._fail(awaiting) if is_stuck else FollowUp()
         if not exchange.answer.calls:
             self.speaker.let_pass(self._passed_over(exchange.answer.text, awaiting))
             awaiting = self.speaker.awaiting()
         return self._nudge(awaiting, exchange) if awaiting else None
-
-    def _after_failed_post(
-        self, exchange: Exchange, awaiting: list[PendingReply]
-    ) -> FollowUp | None:
-        """The model may read the error and try again, unless it has met the same one before."""
-        failure = "\n".join(output.text for output in exchange.outputs)
-        is_stuck = failure in self._failures or len(self._failures) + 1 >= MOST_FAILED_POSTS
-        self._failures.append(failure)
-        return self._fail(awaiting) if is_stuck else FollowUp()
 
     def _passed_over(self, text: str, awaiting: list[PendingReply]) -> list[PendingReply]:
         """Those that a response without any call means to leave as they are."""
@@ -77,7 +65,7 @@ class Turn:
         if not exchange.calls_left:  # If it is getting on, the next turn takes the rest.
             return None if self.speaker.is_getting_on else self._fail(awaiting)
         self._left_at_nudge = len(awaiting)
-        lines = self.context.line_index.numbers(reply.question for reply in awaiting)
+        lines = self.speaker.epoch.line_index.numbers(reply.question for reply in awaiting)
         return FollowUp(prompts.nudge(lines, has_posted=self.speaker.has_posted), "send")
 
     def _fail(self, awaiting: list[PendingReply]) -> FollowUp | None:

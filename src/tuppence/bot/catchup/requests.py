@@ -12,7 +12,7 @@ from tuppence.bot.catchup.period import read_period
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.tasks.queue import Tasks
 from tuppence.bot.tools.askers import asker_of
-from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext, ToolError
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool
 from tuppence.core.chat import ConversationId, IdRange, Message
 from tuppence.core.errors import ToolFailure
@@ -23,12 +23,11 @@ DESCRIPTION = (
     "Post a recap of this chat; ends your turn. period: 7d, last Tuesday, DATE..DATE; "
     "omit: since they spoke. Recurring: remind with think."
 )
-ALIASES = dict.fromkeys(("since", "when", "range", "duration"), "period")
 FORMS = 'period is like "7d", "yesterday", "last Tuesday" or "2027-01-01..2027-01-05"'
 REMINDER_PERIOD = "1d"
 
 
-class UnclearPeriod(ToolError):
+class UnclearPeriod(ToolFailure):
     """The words name no period."""
 
 
@@ -42,7 +41,7 @@ class CatchUpRequests:
         return CommandRule("catchup", self._command, only_answers=True)
 
     def tool(self) -> Tool:
-        @tool(DESCRIPTION, aliases=ALIASES, posts=True, acts=True, in_scripts=False)
+        @tool(DESCRIPTION, posts=True, acts=True, in_scripts=False)
         async def catchup(context: ToolContext, period: str = "") -> Output:
             with self.db.transaction():
                 if context.speaker.askers or context.speaker.is_unprompted:

@@ -34,7 +34,7 @@ from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
 from tuppence.models.roster import build_roster, load_libraries
 from tuppence.models.types import Roster
-from tuppence.services.alerts import OwnerAlerts
+from tuppence.services.alerts import Alerts
 from tuppence.services.bots import Bots
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
@@ -64,7 +64,7 @@ class LiveSettings:
     caps: Caps
     models: Models
     inbox: Inbox
-    alerts: OwnerAlerts
+    alerts: Alerts
     check_tools: Callable[[Config], object]  # raises `OwnerError` for tools that cannot work
 
     def __post_init__(self) -> None:

@@ -16,8 +16,8 @@ from tuppence.archive.figures import past_answers
 from tuppence.archive.figures.past_answers import PastAnswer
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.threads import SEARCHES, in_thread
-from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
-from tuppence.bot.agent.transcript import MemoryTranscript
+from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp
+from tuppence.bot.agent.transcript import Transcript
 from tuppence.bot.console.dialog import ALL, Dialog, Refusal, shortened
 from tuppence.bot.console.setting import Setting
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
@@ -103,7 +103,7 @@ class Replay:
         }
         context = app.catalog.context(Charge(CallPurpose.TRIAL, conversation), LineIndex(), tools)
         self._context = replace(context, charge=Charge(CallPurpose.TRIAL, dialog.conversation))
-        self.transcript = MemoryTranscript(
+        self.transcript = Transcript.opened(
             system, tools.values(), self._opening(question), f"trial{dialog.owner}", self._check
         )
         self._words = dialog.words
@@ -113,13 +113,12 @@ class Replay:
 
     async def run(self) -> str:
         """What it would say. Raises `Refusal`, `CapReached` or `ModelError`."""
-        config = self._app.config
-        output = config.settings.turn.output_tokens
+        output = self._app.config.settings.turn.output_tokens
         tokens = TokenLimits.within(self.model.window, None, 0, output)
-        limits = LoopLimits(MOST_CALLS, "turn.calls", output, tokens)
-        await AgentLoop(
-            self._app.models, config.secrets, self.model, self.transcript, self, limits
-        ).run()
+        loop = AgentLoop(
+            self._app.models, self.model, self.transcript, self._context, self.follow_up, tokens
+        )
+        await loop.run(MOST_CALLS, output)
         self._check()
         answer = " ".join(self._said) or self._words("try-silent")
         return (
@@ -127,9 +126,6 @@ class Replay:
             if self._wanted
             else answer
         )
-
-    def tool_context(self) -> ToolContext:
-        return self._context
 
     def follow_up(self, exchange: Exchange) -> FollowUp | None:
         if exchange.is_closing or self.needs_an_effect or not exchange.calls_left:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from tuppence.archive import reminders
 from tuppence.archive.reminders import Reminder
@@ -14,7 +14,6 @@ from tuppence.bot.tools.posting import as_posted
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import contain, moment
 from tuppence.context.recurrence import FURTHEST, LOOKS_LIKE_A_RULE, checked_rule, coming_times
-from tuppence.context.targets import names_nobody
 from tuppence.context.times import read_duration, read_moment
 from tuppence.core.errors import ToolFailure
 
@@ -30,9 +29,6 @@ FORMS = (
     'or "RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR;BYHOUR=9"'
 )
 
-# Models that fill in every argument write "none" or -1 in one that they do not need.
-Number = Annotated[int, BeforeValidator(lambda n: 0 if n == -1 or names_nobody(str(n)) else n)]
-
 
 def remind_tool(scheduler: ReminderScheduler) -> Tool:
     db = scheduler.db
@@ -43,26 +39,24 @@ def remind_tool(scheduler: ReminderScheduler) -> Tool:
         text: Annotated[str, Field(max_length=1000)] = "",
         when: Annotated[str, Field(max_length=300)] = "",
         think: bool = False,
-        cancel: Number = 0,
+        cancel: int = 0,
     ) -> Output:
-        chat = context.conversation.chat
-        questions = {asker.member: asker.question for asker in askers(context)}
-        theirs = {member: reminders.of(db, chat, member) for member in questions}
-        if not (text or when or cancel):
-            return Output(_lists(context, {questions[each]: own for each, own in theirs.items()}))
-        old = next((each for own in theirs.values() for each in own if each.id == cancel), None)
-        if cancel and not old:
+        members = {asker.member for asker in askers(context)}
+        in_chat = reminders.of(db, context.conversation.chat)
+        theirs = [each for each in in_chat if each.member in members]
+        old = next((each for each in theirs if each.id == cancel), None)
+        if cancel > 0 and not old:  # A model that fills in every argument may write -1.
             raise ToolFailure(f"they have no reminder {cancel}")
-        if old and not when:
-            if text not in ("", without_mentions(old.text)):
-                raise ToolFailure("to change it give when too; to cancel it give no text")
+        if not (text or when or old):
+            return Output(_list(context, theirs))
+        if old and not when and text in ("", without_mentions(old.text)):
             reminders.remove(db, old)
             return Output("cancelled", effect=Effect.DONE)
         if old and not text:
             new = old._replace(**_timing(context, when))
         else:
-            new = _new(context, text, when, think, old, theirs)
-        return Output(_listed(context, scheduler.save(new)), effect=Effect.DONE)
+            new = _new(context, text, when, think or bool(old and old.thinks), old, theirs)
+        return Output(_line(context, scheduler.save(new)), effect=Effect.DONE)
 
     return remind
 
@@ -73,31 +67,27 @@ def _new(
     when: str,
     think: bool,
     old: Reminder | None,
-    theirs: dict[int, list[Reminder]],
+    theirs: list[Reminder],
 ) -> Reminder:
     """The reminder to save. It has the id of any that it replaces or repeats."""
     asker, text = asker_of(context, words)
-    think = think or bool(old and old.thinks)
-    if not (text := text if think else as_posted(context, text)).strip():
+    if not (text := text.strip() if think else as_posted(context, text)):
         raise ToolFailure("text is missing")
+    timing = _timing(context, when)
     new = Reminder(
-        *context.conversation,
-        asker.member,
-        asker.question,
-        text,
-        thinks=think,
-        **_timing(context, when),
+        *context.conversation, asker.member, asker.question, text, thinks=think, **timing
     )
-    if old and old.member != asker.member:
-        raise ToolFailure(f"they have no reminder {old.id}")
+    own = [each for each in theirs if each.member == asker.member]
     if old:
+        if old not in own:
+            raise ToolFailure(f"they have no reminder {old.id}")
         return new._replace(id=old.id)
-    for twin in theirs[asker.member]:
+    for twin in own:
         # After a crash the model may ask again. A delay then ends later, by the time gone by.
         is_same_time = 0 <= new.due - twin.due <= abs(context.clock() - asker.date)
         if is_same_time and (twin.message, twin.text) == (new.message, new.text):
-            return new._replace(id=twin.id, due=twin.due)
-    if len(theirs[asker.member]) >= PER_MEMBER:
+            return twin
+    if len(own) >= PER_MEMBER:
         raise ToolFailure(f"they already have {PER_MEMBER} reminders; cancel one first")
     return new
 
@@ -123,15 +113,12 @@ def _timing(context: ToolContext, when: str) -> dict[str, Any]:
     return {"due": due, "rule": rule, "local": local}
 
 
-def _lists(context: ToolContext, by_question: dict[int | None, list[Reminder]]) -> str:
-    lines = []
-    for question, own in by_question.items():
-        if len(by_question) > 1:
-            lines.append(f"for line {context.line_index.numbers([question])[0]}:")
-        lines += [_listed(context, reminder) for reminder in own] or ["they have none"]
-    return "\n".join(lines)
+def _list(context: ToolContext, listed: list[Reminder]) -> str:
+    labels = context.line_index.labels
+    lines = [f"{_line(context, each)} (for {labels[each.member][1]})" for each in listed]
+    return "\n".join(lines) or "they have none"
 
 
-def _listed(context: ToolContext, reminder: Reminder) -> str:
+def _line(context: ToolContext, reminder: Reminder) -> str:
     when = schedule(reminder, context.reader.zone)
     return f"reminder {reminder.id}, {when}: {contain(without_mentions(reminder.text))}"

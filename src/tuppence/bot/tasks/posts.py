@@ -14,7 +14,6 @@ from tuppence.archive import chats, ledger, posts, results
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.posts import Post
-from tuppence.archive.results import Result
 from tuppence.archive.tasks import CatchUpCause, Task
 from tuppence.bot.catchup.reports import buttons_under
 from tuppence.bot.tools.posting import MOST_FILES, read_upload
@@ -48,14 +47,13 @@ class TaskPosts:
 
     # Progress
 
-    async def show_progress(self, task: Task) -> None:
-        """Posts one message after a minute, and edits it every minute until this is cancelled."""
+    async def show_progress(self, task: Task, work: asyncio.Task[None]) -> None:
+        """Posts one message after a minute, and edits it every minute until the work is over."""
         while task.cause is not CatchUpCause.SCHEDULE:  # Nobody is waiting for that.
-            await asyncio.sleep(PROGRESS_INTERVAL)
+            await asyncio.wait([work], timeout=PROGRESS_INTERVAL)
+            if work.done():
+                break
             self._show(task, "task-progress")
-
-    async def end_progress(self, task: Task) -> None:
-        """Makes the progress message, if there is one, say that the task is over."""
         if posts.exists(self.db, f"progress {task.turn}"):
             await self.outbox.drain(self._where(task))  # The message may still be on its way.
             self._show(task, "task-over")
@@ -87,18 +85,15 @@ class TaskPosts:
 
     # The result
 
-    async def files_named_in(self, text: str, task: Task) -> list[Upload]:
-        """The files of the chat's workspace that a result names and that can be sent."""
-        return [] if task.catch_up else await self._files(text, task.bot, task.chat)
-
     async def restore_files(self) -> None:
         """Reads again the files that still waited at the last stop. The outbox stores none."""
         for key, bot, chat, text in results.with_waiting_files(self.db):
-            if bot in self.bots and chat in self.chats:
-                self.outbox.restore(key, await self._files(text, bot, chat))
+            self.outbox.restore(key, await self.files_in(text, bot, chat))
 
-    async def _files(self, text: str, bot: int, chat: int) -> list[Upload]:
-        if not self.workspaces or "workspace" not in self.chats[chat].tools:
+    async def files_in(self, text: str, bot: int, chat: int) -> list[Upload]:
+        """The files of the chat's workspace that a result names and that can be sent."""
+        is_served = bot in self.bots and chat in self.chats
+        if not (self.workspaces and is_served and "workspace" in self.chats[chat].tools):
             return []
         slot = chats.state(self.db, self.chats.current_id(chat)).slot
         found: list[File] = []
@@ -129,8 +124,7 @@ class TaskPosts:
             member=task.member,
             outlasts_pause=True,
         )
-        results.remove_unposted(self.db)
-        results.add(self.db, Result(key, task.chat, task.member, text, sources))
+        results.add(self.db, key, task, text, sources)
         self.outbox.enqueue(post)
         self.outbox.enqueue(replace(post, key=results.files_key(key), parts=files))
         self.background.spawn(self._deliver(task, post))

@@ -1,7 +1,7 @@
 """Keeps the list of background tasks: which exist, and starting and stopping one."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tuppence.archive import tasks, turns
 from tuppence.archive.database import Database
@@ -24,12 +24,7 @@ class Tasks:
     db: Database
     budget: Budget
     clock: Clock
-
-    def __post_init__(self) -> None:
-        self.workers: dict[int, asyncio.Task[None]] = {}  # by the task's turn
-        self._to_start = asyncio.Queue[Task]()
-        for task in tasks.unfinished(self.db):
-            self._to_start.put_nowait(task)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def begin(
         self,
@@ -58,31 +53,28 @@ class Tasks:
         now = self.clock()
         with self.db.transaction():
             turn = turns.begin(self.db, conversation, now, TurnCause.TASK, member)
-            task = Task(turn, *conversation, member, now, goal, request, catch_up)
-            tasks.add(self.db, task)
-        self._to_start.put_nowait(task)
-
-    async def next_to_start(self) -> Task:
-        return await self._to_start.get()
+            tasks.add(self.db, Task(turn, *conversation, member, now, goal, request, catch_up))
+        self.changed.set()
 
     def running(self, chat: int) -> list[Task]:
         return tasks.unfinished(self.db, chat)
 
     def wanted(self, turn: int) -> Task | None:
         """The task as it is now. None if it was stopped or erased, or its member is ignored."""
-        task = tasks.get(self.db, turn)
-        return task if task and not hiding.is_ignored(self.db, task.chat, task.member) else None
+        for task in tasks.unfinished(self.db):
+            if task.turn == turn and not hiding.is_ignored(self.db, task.chat, task.member):
+                return task
+        return None
 
     def stop(self, chat: int, member: int | None = None) -> int:
         """Stops a member's tasks in a chat, or everyone's. Returns how many there were."""
         stopped = [task for task in self.running(chat) if member in (None, task.member)]
         for task in stopped:
             self.end(task, TurnEnding.SILENT)
-            if worker := self.workers.get(task.turn):
-                worker.cancel()
         return len(stopped)
 
     def end(self, task: Task, ending: TurnEnding) -> None:
         with self.db.transaction():
             turns.end(self.db, task.turn, ending)
             tasks.remove(self.db, task.turn)
+        self.changed.set()

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from tuppence.archive import ledger, messages, pins
+from tuppence.archive import ledger, messages, pins, tasks
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.tasks import Task
 from tuppence.archive.turns import TurnEnding
-from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp, LoopLimits
-from tuppence.bot.agent.transcript import MemoryTranscript
+from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp
+from tuppence.bot.agent.transcript import Transcript
 from tuppence.bot.catchup.catch_ups import CatchUps
 from tuppence.bot.tasks.posts import TaskPosts
 from tuppence.bot.tasks.queue import Tasks
@@ -67,11 +67,8 @@ class WriteResult:
     context: ToolContext
     meter: ContextMeter
     window: int
-    text: str = field(default="", init=False)  # It may take several responses.
-    _was_empty: bool = field(default=False, init=False)
-
-    def tool_context(self) -> ToolContext:
-        return self.context
+    text: str = ""  # It may take several responses.
+    _was_empty: bool = False
 
     def follow_up(self, exchange: Exchange) -> FollowUp | None:
         if exchange.answer.calls:
@@ -105,36 +102,29 @@ class TaskRunner:
     catch_ups: CatchUps
     disruptions: Disruptions
     background: Background
+    _workers: dict[int, asyncio.Task[None]] = field(default_factory=dict)  # by the task's turn
 
     async def run(self) -> None:
+        """Keeps one worker on each task that the archive holds."""
+        workers = self._workers
         while True:
-            task = await self.tasks.next_to_start()
-            if task.chat in self.chats and task.bot in self.bots:
-                self._start(task)
-            else:  # Or it would hold one of its chat's places for good.
-                with suppress(StorageError):
-                    self.tasks.end(task, TurnEnding.SILENT)
-
-    def _start(self, task: Task) -> None:
-        workers = self.tasks.workers
-        workers[task.turn] = self.background.spawn(self._work(task))
-        workers[task.turn].add_done_callback(lambda _: workers.pop(task.turn))
+            self.tasks.changed.clear()
+            unfinished = {task.turn: task for task in tasks.unfinished(self.db)}
+            for turn in workers.keys() - unfinished.keys():
+                workers.pop(turn).cancel()
+            for turn, task in unfinished.items():
+                if turn not in workers:
+                    workers[turn] = self.background.spawn(self._work(task))
+                    self.background.spawn(self.posts.show_progress(task, workers[turn]))
+            await self.tasks.changed.wait()
 
     async def _work(self, task: Task) -> None:
-        progress = self.background.spawn(self.posts.show_progress(task))
-        try:
-            result = await self._result(task)
-            files = await self.posts.files_named_in(result.text, task)
-            while True:
-                try:
-                    return self._hand_in(task, result, files)
-                except StorageError as error:
-                    log.warning("a task's result has to wait: %s", error)
-                await asyncio.sleep(STORAGE_PAUSE)
-        finally:
-            progress.cancel()
-            if not self.tasks.wanted(task.turn):  # Else it goes on after the restart.
-                self.background.spawn(self.posts.end_progress(task))
+        result = await self._result(task)
+        files = [] if task.catch_up else await self.posts.files_in(result.text, task.bot, task.chat)
+        while True:
+            with suppress(StorageError):  # The owners are told, and the result waits for room.
+                return self._hand_in(task, result, files)
+            await asyncio.sleep(STORAGE_PAUSE)
 
     async def _result(self, task: Task) -> TaskResult:
         """The task's result, or words on why it has none."""
@@ -166,7 +156,9 @@ class TaskRunner:
 
     async def _solve(self, turn: int) -> TaskResult:
         """Tries until there is a result, which is empty if the task is no longer wanted."""
-        while task := self.tasks.wanted(turn):
+        while (
+            (task := self.tasks.wanted(turn)) and task.chat in self.chats and task.bot in self.bots
+        ):
             model = self.models.talker(task.chat, task.bot)
             try:
                 if task.catch_up:
@@ -184,28 +176,12 @@ class TaskRunner:
         return TaskResult("", TurnEnding.SILENT)
 
     async def _attempt(self, task: Task, model: ChatModel) -> TaskResult:
-        context = self._context(task)
-        heading = note(f"It is {moment(context.clock(), context.reader.zone)}. The task:")
-        opening = f"{heading} {contain(task.goal)}"
-        if lore := [entry.text for entry in pins.lore(self.db, task.chat)]:
-            opening = f"{prompts.lore(lore)}\n{opening}"
-        transcript = self._transcript(task, context, opening)
-        goal = WriteResult(context, transcript.meter, model.window)
-        limits = self._limits(task, model)
-        loop = AgentLoop(self.models, self.config.secrets, model, transcript, goal, limits)
-        await loop.run()
-        read = tuple(context.line_index.shown_after(0))
-        return TaskResult(goal.text, TurnEnding.ANSWERED, read)
-
-    def _context(self, task: Task) -> ToolContext:
         tools = {
-            name: tool for name, tool in self.catalog.tools(task.chat).items() if tool.in_tasks
+            name: each for name, each in self.catalog.tools(task.chat).items() if each.in_tasks
         }
         payers = {task.member: 1.0}
         charge = Charge(CallPurpose.TASK, task.conversation, payers, task.turn, self.caps.per_task)
-        return self.catalog.context(charge, LineIndex(), tools)
-
-    def _transcript(self, task: Task, context: ToolContext, opening: str) -> MemoryTranscript:
+        context = self.catalog.context(charge, LineIndex(), tools)
         read: dict[int, Message] = {}  # as they were when the task found them
 
         def check() -> None:
@@ -218,14 +194,22 @@ class TaskRunner:
                 raise TaskChanged
 
         system = prompts.TASK.format(name=context.reader.me.name)
-        return MemoryTranscript(system, context.tools.values(), opening, f"t{task.turn}", check)
+        opening = self._opening(task, context)
+        transcript = Transcript.opened(system, tools.values(), opening, f"t{task.turn}", check)
+        goal = WriteResult(context, transcript.meter, model.window)
+        settings = self.config.settings
+        tokens = TokenLimits.within(model.window, None, 0, settings.turn.output_tokens)
+        calls = settings.task.calls - ledger.calls_in_turn(self.db, task.turn, CallPurpose.TASK)
+        loop = AgentLoop(self.models, model, transcript, context, goal.follow_up, tokens)
+        await loop.run(calls, calls * tokens.output)
+        return TaskResult(goal.text, TurnEnding.ANSWERED, tuple(read))
+
+    def _opening(self, task: Task, context: ToolContext) -> str:
+        heading = note(f"It is {moment(context.clock(), context.reader.zone)}. The task:")
+        opening = f"{heading} {contain(task.goal)}"
+        lore = [entry.text for entry in pins.lore(self.db, task.chat)]
+        return f"{prompts.lore(lore)}\n{opening}" if lore else opening
 
     def _check_unchanged(self, task: Task) -> None:
         if self.tasks.wanted(task.turn) != task:
             raise TaskChanged
-
-    def _limits(self, task: Task, model: ChatModel) -> LoopLimits:
-        settings = self.config.settings
-        calls = settings.task.calls - ledger.calls_in_turn(self.db, task.turn, CallPurpose.TASK)
-        tokens = TokenLimits.within(model.window, None, 0, settings.turn.output_tokens)
-        return LoopLimits(calls, "task.calls", calls * tokens.output, tokens)

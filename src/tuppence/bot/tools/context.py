@@ -20,10 +20,6 @@ SCRIPT_IDS = 10**10
 """Added to the message ids that a script gets, so that none is ever taken for a line number."""
 
 
-class ToolError(ToolFailure):
-    """The call itself is at fault, or its tool cannot do it."""
-
-
 class Effect(Enum):
     """What a call's outcome means for the turn."""
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from tuppence.bot.media.perception import is_picture
 from tuppence.bot.media.service import MediaService
@@ -24,7 +24,7 @@ def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears:
         context: ToolContext,
         line: int,
         question: Annotated[str, Field(max_length=2000)] = "",
-        start: Annotated[int, Field(ge=0)] = 0,
+        start: NonNegativeInt = 0,
     ) -> Output:
         media = context.attachment(line)
         perception = service.perception

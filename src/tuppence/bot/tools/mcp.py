@@ -190,11 +190,9 @@ def _environment(server: McpSettings, secrets: Secrets) -> dict[str, str]:
 
 
 def _text_of(part: "ContentBlock") -> str:
-    """One part of a result, as text. What has none is named by its kind."""
+    """One part of a result, as text. Pictures and other bytes are left out."""
     if part.type == "text":
         return part.text
-    if part.type == "resource_link":
-        return f"{part.name} {part.uri}"
-    if part.type == "resource":
-        return getattr(part.resource, "text", "[a file that is not text]")
-    return f"[{part.type}]"
+    return part.model_dump_json(
+        include={"type": True, "name": True, "uri": True, "resource": {"text"}}
+    )

@@ -44,56 +44,51 @@ class Traits(TypedDict, total=False):
 
 
 def tool(
-    description: str,
-    *,
-    without: Collection[str] = (),
-    aliases: Mapping[str, str] = {},
-    **traits: Unpack[Traits],
+    description: str, *, without: Collection[str] = (), **traits: Unpack[Traits]
 ) -> Callable[[Function], Tool]:
     """Makes a tool of `async def name(context: ToolContext, ...) -> Output`.
 
     `Annotated[..., Field(...)]` bounds or describes an argument. Arguments named in `without` keep
-    their defaults and are not offered. `aliases` are wrong names that models give to arguments.
+    their defaults and are not offered.
     """
 
     def declare(function: Function) -> Tool:
+        name = function.__name__
         _, *parameters = inspect.signature(function).parameters.values()
         fields: dict[str, Any] = {
             each.name: (each.annotation, ... if each.default is each.empty else each.default)
             for each in parameters
             if each.name not in without
         }
-        # Words are worth posting without an extra. A search or reminder would come out wrong.
-        config = ConfigDict(
-            extra="ignore" if traits.get("posts") else "forbid", coerce_numbers_to_str=True
-        )
-        model = create_model(function.__name__, __config__=config, **fields)
+        # Words are worth posting without an unknown argument. Other work would come out wrong.
+        is_speech = traits.get("posts") and not traits.get("acts")
+        config = ConfigDict(extra="ignore" if is_speech else "forbid", coerce_numbers_to_str=True)
+        model = create_model(name, __config__=config, **fields)
         schema = _lean(model.model_json_schema())
-
-        def as_meant(arguments: Mapping[str, Any]) -> dict[str, Any]:
-            # Some models write the whole call, with the arguments inside it.
-            arguments = as_object(dig(arguments, "arguments", "parameters")) or arguments
-            given = {}
-            for key, value in arguments.items():
-                name = aliases.get(key, key)
-                if isinstance(value, str) and dig(schema, f"properties.{name}.items"):
-                    value = repaired(value) or value  # a list, written as JSON text
-                is_blank = value is None or (value == "" and key not in schema.get("required", ()))
-                if not is_blank and key not in without and (key == name or name not in given):
-                    given[name] = value
-            return given
 
         async def run(context: ToolContext, arguments: Mapping[str, Any]) -> Output:
             try:
-                valid = model.model_validate(as_meant(arguments))
+                valid = model.model_validate(_as_meant(arguments, schema))
             except ValidationError as error:
                 first = error.errors()[0]
                 raise ToolFailure(f"{first['loc'][0]}: {first['msg']}") from None
             return await function(context, **dict(valid))
 
-        return Tool(ToolSpec(function.__name__, description, schema), run, **traits)
+        return Tool(ToolSpec(name, description, schema), run, **traits)
 
     return declare
+
+
+def _as_meant(arguments: Mapping[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """Unwraps a whole call, drops what is left blank, and reads a list written as JSON text."""
+    given = as_object(dig(arguments, "arguments", "parameters")) or arguments
+    meant = {}
+    for name, value in given.items():
+        if isinstance(value, str) and dig(schema, f"properties.{name}.items"):
+            value = repaired(value) or value
+        if value is not None and (value != "" or name in schema.get("required", ())):
+            meant[name] = value
+    return meant
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:

@@ -3,9 +3,8 @@
 import re
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Annotated
 
-from pydantic import Field
+from pydantic import NonNegativeInt
 
 from tuppence.archive.ledger import CallPurpose
 from tuppence.bot.media.perception import Perception
@@ -83,7 +82,7 @@ def web_tool(
         script_result="[{title,url,snippet}] or {text}",
     )
     async def web(
-        context: ToolContext, query: str = "", url: str = "", start: Annotated[int, Field(ge=0)] = 0
+        context: ToolContext, query: str = "", url: str = "", start: NonNegativeInt = 0
     ) -> Output:
         if re.fullmatch(r"https?://\S+", query):
             url = url or query

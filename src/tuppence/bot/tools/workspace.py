@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from tuppence.archive.chat_table import COLUMNS, ChatTable
 from tuppence.bot.catchup.period import read_period
@@ -64,9 +64,7 @@ def workspace_tools(
         return Output("\n".join(filter(None, lines)) or "ok", asdict(result))
 
     @tool("Read a text file.")
-    async def read(
-        context: ToolContext, path: str, start: Annotated[int, Field(ge=0)] = 0
-    ) -> Output:
+    async def read(context: ToolContext, path: str, start: NonNegativeInt = 0) -> Output:
         content = await workspaces.read(await context.archive.workspace(), path, LARGEST_TEXT)
         text = context.redact(await _text_of(content))
         return Output(part_of(text, start), text[start:])

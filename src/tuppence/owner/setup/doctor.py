@@ -28,7 +28,6 @@ from tuppence.owner.setup.checkup import Checkup
 from tuppence.owner.setup.probes import probe_models
 from tuppence.owner.setup.workspace import trial_sandbox
 from tuppence.owner.words import say, words
-from tuppence.services.alerts import NoAlerts
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
@@ -62,7 +61,7 @@ async def examine(config: Config) -> bool:
             roster = build_roster(settings, config.secrets)
             caps = Caps(db, settings, served)
             budget = Budget(db, served, caps, time.time)
-            models = Models(roster, db, served, caps, budget, NoAlerts(), time.time)
+            models = Models(roster, db, served, caps, budget, None, time.time)
             await probe_models(config, models, found, mcp_tools)
         if settings.workspace.enabled:
             with found.about("workspace"):

@@ -16,7 +16,6 @@ from tuppence.owner.offline.audition.performance import OUTPUT_TOKENS, Performan
 from tuppence.owner.offline.audition.played import Played
 from tuppence.owner.offline.audition.situation import Situation
 from tuppence.owner.offline.rehearsal import changed, rehearsal
-from tuppence.services.alerts import NoAlerts
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
@@ -58,9 +57,7 @@ class Trial:
         def clock() -> float:
             return began  # Midnight must not renew the money.
 
-        models = Models(
-            self._roster, db, chats, caps, Budget(db, chats, caps, clock), NoAlerts(), clock
-        )
+        models = Models(self._roster, db, chats, caps, Budget(db, chats, caps, clock), None, clock)
         candidate = Candidate(self._roster.main, models)
         for situation in self.situations:
             on_progress(f"{len(self.played)} of {len(self.situations)} played")
