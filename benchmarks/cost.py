@@ -20,7 +20,7 @@ from benchmarks.traces import NAMES, load
 from tuppence.archive.database import Database
 from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
-from tuppence.models.catalog import POPULAR, facts_of
+from tuppence.models.catalog import POPULAR, Facts
 from tuppence.owner.offline import cache as pretend_cache
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.offline.forecast.comparison import forecasts
@@ -104,7 +104,7 @@ def drift_of_init(past):
     drifts = []
     for model, found in zip(models, each_replayed(map(configured, models), past, ORDINARY), strict=True):
         monthly = found.dollars_per_month
-        shown = monthly_cost(facts_of("model", model), time.time())
+        shown = monthly_cost(Facts("model", model), time.time())
         print(f"{model.model:42}{monthly:6.2f}{shown:6.2f}")
         drifts.append(abs(shown / monthly - 1))
     return max(drifts)

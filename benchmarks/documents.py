@@ -22,7 +22,7 @@ async def milliseconds(content, refused):
     began = time.perf_counter()
     with suppress(*[Unreadable] * refused):
         for picture in (await read_document(content, "")).pictures:
-            await run_isolated(decoding.still, picture, 1024, 3, seconds=20)
+            await run_isolated(decoding.still, picture, 1024, seconds=20)
         assert not refused
     return (time.perf_counter() - began) * 1000
 

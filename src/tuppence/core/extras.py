@@ -7,11 +7,11 @@ from typing import Literal
 
 Extra = Literal["video", "mcp"]
 
-MODULES: dict[Extra, tuple[str, ...]] = {"video": ("av", "rlottie_python"), "mcp": ("mcp",)}
+MODULES: dict[Extra, str] = {"video": "av", "mcp": "mcp"}
 
 
 def is_installed(extra: Extra) -> bool:
-    return all(find_spec(module) for module in MODULES[extra])
+    return bool(find_spec(MODULES[extra]))
 
 
 def command_to_add(*more: Extra) -> str:

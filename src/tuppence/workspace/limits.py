@@ -6,41 +6,30 @@ The kernel's own limits are only for one process or one file.
 import asyncio
 import re
 import shutil
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 MB = 1 << 20
 DISK_RESERVE = 256 * MB  # left for the archive, whatever the chats' own limits add up to
 OUTPUT_KEPT = 3000  # bytes from each end
 OUTPUT_LIMIT = 16 * MB
-FULL = "/work is full; delete files"
 MEMORY_IN_STATUS = re.compile(rb"\n(?:RssAnon|RssShmem|VmSwap):\s+(\d+)")  # kilobytes
 
 
-@dataclass
-class Printout:
+async def too_much_output(stream: asyncio.StreamReader, output: bytearray) -> str | None:
+    """Reads the stream into `output`. Returns None when it ends in time."""
+    while chunk := await stream.read(MB):
+        output += chunk
+        if len(output) > OUTPUT_LIMIT:
+            return f"printed over {OUTPUT_LIMIT // MB} MB"
+    return None
+
+
+def shortened(output: bytearray) -> str:
     """The start of what a command printed, and the end, where errors are."""
-
-    kept: bytes = b""
-    total: int = 0
-
-    async def collect(self, stream: asyncio.StreamReader) -> str | None:
-        """Reads the stream to its end, or until it is too long: then it names that limit."""
-        while chunk := await stream.read(MB):
-            self.total += len(chunk)
-            self.kept += chunk
-            self.kept = self.kept[:OUTPUT_KEPT] + self.kept[OUTPUT_KEPT:][-OUTPUT_KEPT:]
-            if self.total > OUTPUT_LIMIT:
-                return f"printed over {OUTPUT_LIMIT // MB} MB"
-        return None
-
-    def text(self) -> str:
-        left_out = self.total - len(self.kept)
-        gap = f"\n[{left_out} bytes left out]\n" if left_out else ""
-        joined = self.kept[:OUTPUT_KEPT] + gap.encode() + self.kept[OUTPUT_KEPT:]
-        return joined.decode(errors="replace")
+    if (left_out := len(output) - 2 * OUTPUT_KEPT) > 0:
+        output[OUTPUT_KEPT:-OUTPUT_KEPT] = f"\n[{left_out} bytes left out]\n".encode()
+    return output.decode(errors="replace")
 
 
 async def out_of_memory(proc: Path, limit_mb: int) -> str:
@@ -56,13 +45,6 @@ def _resident(proc: Path) -> int:
             with suppress(OSError):
                 kilobytes += sum(map(int, MEMORY_IN_STATUS.findall(status.read_bytes())))
     return kilobytes * 1024
-
-
-async def over_quota(usage: Callable[[], Awaitable[int]], most: int) -> str:
-    while True:
-        await asyncio.sleep(0.5)
-        if await usage() > most:
-            return FULL
 
 
 def spare_disk(folder: Path) -> int:

@@ -6,6 +6,7 @@ Squid has a sandbox of its own, which shares the host's network.
 import asyncio
 import re
 import socket
+from asyncio.subprocess import Process
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from tuppence.core.errors import OwnerError
 from tuppence.web.addresses import NOT_PUBLIC, own_addresses
-from tuppence.workspace.sandbox import Mount, Running, Sandbox, wait_for, writable_folder
+from tuppence.workspace.sandbox import Mount, Sandbox, wait_for
 
 HOST_NAME = re.compile(r"\.?([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*", re.ASCII | re.IGNORECASE)
 # Names are checked before addresses: looking up an unlisted name would carry data out through DNS.
@@ -66,31 +67,30 @@ class Proxy:
         self._names = _squid_names(self.hosts)
         self._stack = AsyncExitStack()
         self._starting = asyncio.Lock()
-        self._running: Running | None = None
+        self._squid: Process | None = None
 
     async def socket(self) -> Mount:
         """Starts the proxy if it is not running, and returns the mount that reaches it."""
         async with self._starting:
-            if not self._running or self._running.process.returncode is not None:
+            if not self._squid or self._squid.returncode is not None:
                 await self.close()
-                self._running = await self._start()
+                self._squid = await self._start()
         return Mount(self.folder / "socket", "/run/proxy.sock")
 
     async def close(self) -> None:
-        self._running = None
         await self._stack.aclose()
 
-    async def _start(self) -> Running:
+    async def _start(self) -> Process:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         config = SQUID.format(port=port, names=" ".join(self._names), inward=" ".join(_inward()))
-        mounts = [Mount(await writable_folder(self.folder), "/run/proxy", writable=True)]
+        mounts = [Mount(self.folder, "/run/proxy", writable=True)]
         squid = self.sandbox.run(
             ["bash", "-c", SERVE, str(port)], mounts, HOST_NETWORK.split(), config.encode()
         )
         running = await self._stack.enter_async_context(squid)
         await wait_for(b"listening\n", running.output, "the proxy")
-        return running
+        return running.process
 
 
 def _squid_names(hosts: Sequence[str]) -> list[str]:

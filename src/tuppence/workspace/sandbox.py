@@ -1,10 +1,13 @@
 """Starts a program in a fresh bubblewrap, and ends it with all that it started."""
 
 import asyncio
+import errno
 import json
 import os
 import shlex
 import signal
+import socket
+import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ from typing import NamedTuple
 
 from anyio import run_process
 
-from tuppence.core.errors import ToolFailure
+from tuppence.core.errors import OwnerError, ToolFailure
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 # The host's paths that a sandbox can read.
@@ -26,6 +29,7 @@ ISOLATION = f"""--unshare-all --unshare-user --disable-userns --die-with-parent 
     --cap-drop ALL --clearenv --setenv LANG C.UTF-8 --setenv PATH {SYSTEM_PATH}
     --uid 1000 --gid 1000 --hostname box
     --proc /proc --dev /dev --size 67108864 --tmpfs /dev/shm --size 268435456 --tmpfs /tmp"""
+SEALED = "--remount-ro /dev --remount-ro /"  # once everything is mounted
 ETC = {
     "/etc/passwd": b"bot:x:1000:1000::/work:/bin/bash\n",
     "/etc/group": b"bot:x:1000:\n",
@@ -36,6 +40,14 @@ ETC = {
 # A bubblewrap that is killed while it sets up leaves its program running. So the program waits at
 # this gate until we hold a handle that is sure to kill it.
 GATE = 'echo ready; read -r _ && exec "$@"'
+# The dangerous system calls that namespaces and resource limits leave open.
+REFUSED = {
+    # The kernel's keyring has no namespace; the others are the usual ways in to kernel bugs.
+    errno.EPERM: "keyctl add_key request_key io_uring_setup bpf perf_event_open userfaultfd ptrace",
+    # These take memory or disk that no limit counts. On these errors programs use ordinary files.
+    errno.ENOSYS: "memfd_create shmget",
+    errno.EOPNOTSUPP: "fallocate",
+}
 
 
 class WorkspaceError(ToolFailure):
@@ -48,8 +60,7 @@ class Mount(NamedTuple):
     writable: bool = False
 
 
-@dataclass(frozen=True)
-class Running:
+class Running(NamedTuple):
     process: asyncio.subprocess.Process
     output: asyncio.StreamReader  # standard output and error, as they came
     proc: Path  # the sandbox's own /proc, seen from outside
@@ -84,6 +95,9 @@ class Sandbox:
             os.pwrite(descriptor, content, 0)
             return str(descriptor)
 
+        for mount in mounts:
+            if mount.writable:
+                await _make_writable(mount.source)
         launcher, mounts = _leaving_root(mounts) if os.geteuid() == 0 else ([], mounts)
         info = memory_file(b"")
         argv = [*launcher, self.bubblewrap, *ISOLATION.split(), "--info-fd", info]
@@ -94,18 +108,7 @@ class Sandbox:
             argv += ["--ro-bind-data", memory_file(content), path]
         for mount in mounts:
             argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
-        argv += [
-            *options,
-            "--remount-ro",
-            "/dev",
-            "--remount-ro",
-            "/",
-            "/bin/sh",
-            "-c",
-            GATE,
-            "sh",
-            *program,
-        ]
+        argv += [*options, *SEALED.split(), "/bin/sh", "-c", GATE, "sh", *program]
         spawning = asyncio.create_task(
             asyncio.create_subprocess_exec(
                 *argv,
@@ -177,13 +180,34 @@ def _leaving_root(mounts: Sequence[Mount]) -> tuple[list[str], list[Mount]]:
     return ["unshare", "--mount", "sh", "-ec", "\n".join(script), "sh"], staged
 
 
-async def writable_folder(folder: Path) -> Path:
+async def _make_writable(folder: Path) -> None:
     """Makes the folder, and gives it to the sandbox's user. A restored backup needs that too."""
     folder.mkdir(exist_ok=True)
     if os.geteuid() == 0 and folder.stat().st_uid != UNUSED_UID:
         await run_process(["chown", "-RhP", f"{UNUSED_UID}:{UNUSED_UID}", folder], check=False)
     folder.chmod(0o700)  # A command may have locked itself out.
-    return folder
+
+
+def seccomp_filter() -> bytes:
+    """Compiles the filter of system calls, in the form that bubblewrap takes."""
+    try:
+        import pyseccomp
+    except (ImportError, RuntimeError):
+        raise OwnerError(
+            "The workspace needs libseccomp; run `sudo apt install libseccomp2`."
+        ) from None
+
+    rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+    for error, names in REFUSED.items():
+        for name in names.split():
+            rules.add_rule(pyseccomp.ERRNO(error), name)
+    # Vsock leads out of a virtual machine. The kernel ignores the argument's upper half: so do we.
+    vsock = pyseccomp.Arg(0, pyseccomp.MASKED_EQ, 0xFFFFFFFF, socket.AF_VSOCK)
+    rules.add_rule(pyseccomp.ERRNO(errno.EPERM), "socket", vsock)
+    with tempfile.TemporaryFile() as file:
+        rules.export_bpf(file)
+        file.seek(0)
+        return file.read()
 
 
 def last_line(output: bytes) -> str:

@@ -9,24 +9,16 @@ import shutil
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from tuppence.config.settings import WorkspaceSettings
 from tuppence.core.errors import OwnerError
-from tuppence.workspace import equipment
-from tuppence.workspace.limits import (
-    FULL,
-    MB,
-    Printout,
-    disk_nearly_full,
-    out_of_memory,
-    over_quota,
-    spare_disk,
-)
+from tuppence.workspace import equipment, limits
+from tuppence.workspace.limits import MB
 from tuppence.workspace.proxy import BRIDGE, Proxy
 from tuppence.workspace.sandbox import (
     SHOWN,
@@ -35,9 +27,8 @@ from tuppence.workspace.sandbox import (
     Running,
     Sandbox,
     WorkspaceError,
-    writable_folder,
+    seccomp_filter,
 )
-from tuppence.workspace.syscalls import seccomp_filter
 
 # The model is told which of these are installed.
 PROBE = """type -P python3 uv node git ffmpeg magick convert rg curl jq gcc chromium
@@ -65,11 +56,14 @@ chmod --reference="$path" "$draft" 2> /dev/null
 cat > "$draft" && mv -T "$draft" "$path"
 """
 USAGE = "du -s -B1 /work 2> /dev/null; du -s --inodes /work 2> /dev/null"
+AT_WORK = f"""--chdir /work --setenv HOME /work
+    --setenv MATPLOTLIBRC {equipment.SEEN_AT}/{equipment.CHART_SETTINGS}"""
+FULL = "/work is full; delete files"
 
 Key = int | Literal["probe"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CommandResult:
     status: int | None  # None: it was stopped
     output: str
@@ -83,19 +77,21 @@ class Workspaces:
     `WorkspaceError`.
     """
 
+    programs: list[str]  # that the probe found
+    modules: list[str]  # Python's
+
     def __init__(self, settings: WorkspaceSettings, root: Path) -> None:
+        tools = root.parent / equipment.FOLDER
         self._settings = settings
         self._root = root
-        self._tools = root.parent / equipment.FOLDER
-        self._sandbox = Sandbox(_bubblewrap(settings, self._tools), seccomp_filter())
+        self._mounts = _toolchains(settings, tools, root)
+        self._sandbox = Sandbox(_bubblewrap(settings, tools), seccomp_filter())
         self._proxy = Proxy(settings.allowed_hosts, root / "proxy", self._sandbox)
         self._commands = asyncio.Semaphore(COMMANDS_AT_ONCE)
         self._reads = asyncio.Semaphore(READS_AT_ONCE)
-        self._locks: defaultdict[Key, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks = defaultdict[Key, asyncio.Lock](asyncio.Lock)
         self.networked = bool(settings.allowed_hosts)
-        self.draws_charts = (self._tools / equipment.CHART_SETTINGS).exists()
-        self.programs: list[str] = []
-        self.modules: list[str] = []  # Python's
+        self.draws_charts = (tools / equipment.CHART_SETTINGS).exists()
 
     @classmethod
     async def open(cls, settings: WorkspaceSettings, root: Path) -> Self:
@@ -103,9 +99,7 @@ class Workspaces:
 
         `root` is a folder in the data folder, beside the programs of `tuppence workspace`.
         """
-        root = root.resolve()
-        _check_paths(settings, root)
-        workspaces = cls(settings, root)
+        workspaces = cls(settings, root.resolve())
         root.mkdir(0o700, parents=True, exist_ok=True)
         try:
             probe = await workspaces.run("probe", PROBE)
@@ -137,7 +131,7 @@ class Workspaces:
 
     async def write(self, key: int, path: str, content: bytes) -> None:
         async with self._locks[key]:
-            result = await self._watched(key, WRITE, path, stdin=content)
+            result = await self._watched(key, WRITE, path, [], content)
         if result.status != 0:
             reason = result.limit or _reason(result.output)
             raise WorkspaceError(f"cannot write {path[:200]}: {reason}")
@@ -145,94 +139,86 @@ class Workspaces:
     async def read(self, key: int, path: str, limit: int) -> bytes:
         """Reads a whole file. One of more than `limit` bytes is refused."""
         async with self._reads:
-            status, content = await self._captured(key, ["bash", "-c", READ, path, str(limit + 1)])
-        if status != 0:
-            reason = _reason(content[-200:].decode(errors="replace"))
+            status, content = await self._captured(key, [READ, path, str(limit + 1)])
+        if status or len(content) > limit:
+            reason = (
+                _reason(content[-200:].decode(errors="replace"))
+                if status
+                else f"it has over {limit:,} bytes"
+            )
             raise WorkspaceError(f"cannot read {path[:200]}: {reason}")
-        if len(content) > limit:
-            raise WorkspaceError(f"cannot read {path[:200]}: it has over {limit:,} bytes")
         return content
 
     async def _watched(
-        self, key: Key, script: str, argument: str, mounts: Sequence[Mount] = (), stdin: bytes = b""
+        self, key: Key, script: str, argument: str, mounts: list[Mount], stdin: bytes
     ) -> CommandResult:
         """Runs a script until it ends, or until it passes one of the limits."""
         settings = self._settings
-        output = Printout()
+        output = bytearray()
         quota = settings.disk_mb * MB
         used = await self._usage(key)
-        room = max(0, min(quota - used, spare_disk(self._root)))
-        limits = (
-            f"--data={settings.memory_mb * MB} --fsize={room} --nproc={PROCESSES} --nofile=1024"
-        )
-        program = ["bash", "-c", LIMITED.format(limits=limits), script, argument]
-        async with self._entered(key, program, mounts, stdin=stdin) as running:
-            watchers = [
-                asyncio.create_task(watcher)
-                for watcher in (
-                    output.collect(running.output),
-                    asyncio.sleep(settings.timeout, f"ran over {settings.timeout:g} s"),
-                    out_of_memory(running.proc, settings.memory_mb),
-                    over_quota(lambda: self._usage(key), max(quota, used)),
-                    disk_nearly_full(self._root),
-                )
-            ]
-            try:
-                limit = await next(asyncio.as_completed(watchers))
-            finally:
-                for watcher in watchers:
-                    watcher.cancel()
-                await asyncio.wait(watchers)
+        room = max(0, min(quota - used, limits.spare_disk(self._root)))
+        most = f"--data={settings.memory_mb * MB} --fsize={room} --nproc={PROCESSES} --nofile=1024"
+        program = ["bash", "-c", LIMITED.format(limits=most), script, argument]
+        async with self._entered(key, program, mounts, [], stdin) as running:
+            limit = await _first_of(
+                limits.too_much_output(running.output, output),
+                asyncio.sleep(settings.timeout, f"ran over {settings.timeout:g} s"),
+                limits.out_of_memory(running.proc, settings.memory_mb),
+                limits.disk_nearly_full(self._root),
+                self._over_quota(key, max(quota, used)),
+            )
             status = None if limit else await running.process.wait()
         if status and (
             status == 128 + signal.SIGXFSZ or not room or await self._usage(key) >= quota
         ):
             limit = FULL
-        return CommandResult(status, output.text(), limit)
+        return CommandResult(status, limits.shortened(output), limit)
+
+    async def _over_quota(self, key: Key, most: int) -> str:
+        while True:
+            await asyncio.sleep(0.5)
+            if await self._usage(key) > most:
+                return FULL
 
     async def _usage(self, key: Key) -> int:
         """The bytes that a workspace takes up, counting at least a block for each file."""
-        see_locked_folders = ["--cap-add", "CAP_DAC_READ_SEARCH"]
-        _, output = await self._captured(key, ["sh", "-c", USAGE], see_locked_folders)
+        # The capability lets it see into folders that a command has locked.
+        _, output = await self._captured(key, [USAGE], "--cap-add", "CAP_DAC_READ_SEARCH")
         match output.split():
             case [size, _, files, _]:
                 return max(int(size), int(files) * 4096)
         return self._settings.disk_mb * MB + 1  # What cannot be counted is taken for full.
 
-    async def _captured(
-        self, key: Key, program: list[str], options: Sequence[str] = ()
-    ) -> tuple[int, bytes]:
-        """Runs one of our own programs, and returns its exit status and all of its output."""
-        program = ["timeout", "-v", "30", *program]
-        async with self._entered(key, program, options=options) as running:
+    async def _captured(self, key: Key, script: list[str], *options: str) -> tuple[int, bytes]:
+        """Runs one of our own scripts, and returns its exit status and all of its output."""
+        program = ["timeout", "-v", "30", "bash", "-c", *script]
+        async with self._entered(key, program, [], options, b"") as running:
             output = await running.output.read()
             return await running.process.wait(), output
 
-    @asynccontextmanager
-    async def _entered(
+    def _entered(
         self,
         key: Key,
         program: list[str],
-        mounts: Sequence[Mount] = (),
-        options: Sequence[str] = (),
-        stdin: bytes = b"",
-    ) -> AsyncIterator[Running]:
-        folder = await writable_folder(self._root / str(key))
-        mounts = [*mounts, Mount(folder, "/work", writable=True)]
-        options = [*options, "--chdir", "/work", "--setenv", "HOME", "/work"]
-        path = SYSTEM_PATH
-        if self._tools.is_dir():
-            mounts.append(Mount(self._tools, equipment.SEEN_AT))
-            chart_settings = f"{equipment.SEEN_AT}/{equipment.CHART_SETTINGS}"
-            options += ["--setenv", "MATPLOTLIBRC", chart_settings]
-            path = f"{equipment.SEEN_AT}/bin:{path}"
-        if toolchain := self._settings.toolchain:
-            # Its programs know their own path, so it is mounted at the same one.
-            mounts.append(Mount(Path(toolchain), toolchain))
-            path = f"{toolchain}/bin:{path}"
-        options += ["--setenv", "PATH", path]
-        async with self._sandbox.run(program, mounts, options, stdin) as running:
-            yield running
+        mounts: list[Mount],
+        options: Sequence[str],
+        stdin: bytes,
+    ) -> AbstractAsyncContextManager[Running]:
+        work = Mount(self._root / str(key), "/work", writable=True)
+        path = "".join(f"{mount.target}/bin:" for mount in self._mounts) + SYSTEM_PATH
+        options = [*options, *AT_WORK.split(), "--setenv", "PATH", path]
+        return self._sandbox.run(program, [*mounts, work, *self._mounts], options, stdin)
+
+
+async def _first_of(*watchers: Coroutine[Any, Any, str | None]) -> str | None:
+    tasks = list(map(asyncio.create_task, watchers))
+    try:
+        return await next(asyncio.as_completed(tasks))
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
 
 
 def _reason(output: str) -> str:
@@ -261,9 +247,12 @@ def _bubblewrap(settings: WorkspaceSettings, tools: Path) -> str:
     return bubblewrap
 
 
-def _check_paths(settings: WorkspaceSettings, root: Path) -> None:
-    """Raises `OwnerError` if the toolchain is unusable, or workspaces could read the bot's data."""
-    shown = list(map(Path, SHOWN))
+def _toolchains(settings: WorkspaceSettings, tools: Path, root: Path) -> list[Mount]:
+    """The folders of programs that go before the system's.
+
+    Raises `OwnerError` if the owner's is unusable, or workspaces could read the bot's data.
+    """
+    mounts = []
     if settings.toolchain:
         toolchain = Path(settings.toolchain)
         is_usable = toolchain.is_absolute() and (toolchain / "bin").is_dir()
@@ -273,10 +262,13 @@ def _check_paths(settings: WorkspaceSettings, root: Path) -> None:
                 "`workspace.toolchain` cannot be used; "
                 "give the full path, outside /work, of a folder with bin/."
             )
-        shown.append(toolchain)
-    for path in shown:
-        if root.is_relative_to(path.resolve()):
+        mounts.append(Mount(toolchain, settings.toolchain))  # Its programs know their own path.
+    for path in filter(None, [*SHOWN, settings.toolchain]):
+        if root.is_relative_to(Path(path).resolve()):
             raise OwnerError(
                 f"Every workspace can read {path}, and the bot's own folder is in it; "
                 "move that elsewhere."
             )
+    if tools.is_dir():
+        mounts.append(Mount(tools, equipment.SEEN_AT))
+    return mounts

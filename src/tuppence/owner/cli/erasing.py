@@ -35,7 +35,7 @@ def forget(
     from tuppence.archive.erasing import erasure
     from tuppence.archive.searching.search import period
     from tuppence.services.privacy import forgetting
-    from tuppence.workspace.removal import remove_workspace
+    from tuppence.workspace.attachments import remove_workspace
 
     def confirm(key: str, **blanks: object) -> None:
         if not yes:
