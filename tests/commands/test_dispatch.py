@@ -87,6 +87,21 @@ async def test_a_command_in_reply_to_a_post_for_one_is_carried_out_once(group):
     assert await group.ask(sender=BO, date=group.clock() + 2)
 
 
+async def test_a_private_forgetme_that_is_heard_late_spares_what_was_said_after_it(group):
+    group.telegram.chats[GROUP].admins.add(group.bot.id)
+    await group.start()
+    group.telegram.say("my cat is Miso", sender=BO)
+    group.telegram.say("/forgetme", sender=BO)
+    [warning] = await group.telegram.wait_for_posts(1)
+    await group.stop()
+    group.telegram.say("/forgetme yes", sender=BO, reply_to=warning)
+    group.skip(60)
+    group.telegram.say("a fresh start", sender=BO)
+    await group.start()
+    await group.telegram.wait_for_posts(3)
+    assert group.rows("SELECT text FROM messages WHERE sender = ?", BO["id"]) == [("a fresh start",)]
+
+
 async def test_a_question_in_reply_to_a_post_for_one_is_answered_to_them_alone(group):
     group.telegram.chats[GROUP].admins.add(group.bot.id)
     await group.start()

@@ -11,6 +11,7 @@ from tuppence.archive.keys import (
     AMONG_IDS,
     HIGHEST_ID,
     IDS,
+    IN_CHAT,
     LOWEST_ID,
     WITH_ID,
     among,
@@ -220,6 +221,12 @@ def parents(db: Database, replies: Sequence[Message], line_index: LineIndex) -> 
 def latest_date(db: Database) -> int:
     """The date of the newest message in any chat, or 0."""
     return int(db.value("SELECT max(last_used) FROM names") or 0)
+
+
+def last_id_by(db: Database, chat: int, date: int) -> int:
+    """The id of the last stored message that is no newer than a date, hidden or not."""
+    query = f"SELECT id FROM messages WHERE {IN_CHAT} AND date <= :date ORDER BY key DESC LIMIT 1"
+    return int(db.value(query, {"chat": chat, "date": date}) or 0)
 
 
 def id_before(db: Database, chat: int, message: int) -> int | None:

@@ -88,7 +88,13 @@ class PrivacyCommands:
             lore += sum(one.member == context.member for one in documents.of(self.db, asked.chat))
             return context.words("forgetme-lore" if lore else "forgetme-confirm", count=lore)
         self.tasks.stop(asked.chat, context.member)
-        loss = forgetting.forget_member(self.db, asked.chat, context.member, asked.date, asked.id)
+        # Only its date gives a whisper a place among the messages.
+        last = (
+            messages.last_id_by(self.db, asked.chat, asked.date)
+            if is_whisper(asked.id)
+            else asked.id
+        )
+        loss = forgetting.forget_member(self.db, asked.chat, context.member, asked.date, last)
         return self._begun(context, loss, "forgetme-done")
 
     def _begun(self, context: CommandContext, loss: Loss, when_done: str) -> str:
