@@ -5,7 +5,21 @@ from dataclasses import replace
 
 import pytest
 
-from tests.promises.world import ANA, BO, CHAT, CY, POISON, SORRY, TOO_LATE, Model, calling, in_virtual_time, text_of
+from tests.promises.world import (
+    ANA,
+    BO,
+    CHAT,
+    CY,
+    DAY,
+    HOUR,
+    POISON,
+    SORRY,
+    TOO_LATE,
+    Model,
+    calling,
+    in_virtual_time,
+    text_of,
+)
 from tuppence.archive import digests, messages, pins
 from tuppence.config.phrases import phrase
 from tuppence.context.digest import Point
@@ -262,3 +276,37 @@ async def test_an_event_that_cannot_be_stored_does_not_hold_up_the_rest(world, c
     assert len(await world.ask()) == 1
     assert "is skipped" in caplog.text
     caplog.clear()
+
+
+@in_virtual_time
+async def test_what_was_only_guessed_comes_back_in_an_hour_and_what_was_proven_in_a_month(world):
+    await world.start()
+    world.say("an innocent line", CY)
+    for number in range(5):
+        world.say(f"{POISON} {number}", CY)
+    await world.ask()
+    assert len(world.withheld) == 6
+    world.skip(HOUR)
+    assert len(world.withheld) == 3 and all(POISON in text for text in world.withheld)
+    world.skip(30 * DAY)
+    assert not world.withheld
+
+
+@in_virtual_time
+async def test_the_author_of_a_refused_message_pays_for_finding_it(world):
+    async def paid_by_author(line):
+        world.say(line, CY)
+        await world.ask()
+        return world.db.value("SELECT total(dollars) FROM shares WHERE member = ?", (CY.id,))
+
+    await world.start()
+    assert await paid_by_author("harmless") == 0 < await paid_by_author(POISON)
+
+
+@in_virtual_time
+async def test_a_refused_message_does_not_keep_it_from_joining_in(world):
+    await world.start(bots=[{"name": "Mochi", "chattiness": 1}])
+    world.say(POISON, CY)
+    world.say("does anyone know why the sky is blue?")
+    await asyncio.sleep(60)
+    assert world.posts() == ["main answer 1."]

@@ -196,3 +196,38 @@ async def test_the_day_after_a_capped_one_is_answered_whatever_was_said_meanwhil
     [answer] = await answers_within(world, 1)
     assert "main answer" in answer
     assert max(row[0] for row in world.db.rows("SELECT total(dollars) FROM calls GROUP BY day")) <= 0.25
+
+
+@in_virtual_time
+async def test_a_limit_by_the_minute_that_names_no_time_is_waited_out_with_the_cache(world):
+    await world.start()
+    await world.ask()
+    until = world.clock() + MINUTE
+    refuse(world, ModelError(Failure.TRANSIENT, WORDS, status=429), lambda r: r.tools and world.clock() < until)
+    await world.ask()
+    assert world.model.turns[-1].extends(world.model.turns[0])
+
+
+@in_virtual_time
+async def test_an_outage_that_turns_out_to_be_total_undoes_what_was_tried(world):
+    await world.start()
+    talk(world, 250)
+    down = ModelError(Failure.TRANSIENT, WORDS)
+    refuse(world, down, lambda request: request.tools)
+    world.mention()
+    while not world.model.turns or remembered(world) == 250:
+        await asyncio.sleep(1)
+    refuse(world, down, lambda request: True)
+    await asyncio.sleep(5 * MINUTE)
+    strays = [down] * 8  # As it comes back, two more turns fail.
+    world.model.respond = lambda request: strays.pop() if request.tools and strays else None
+    await world.settled()
+    assert world.posts() == ["main answer 1."] and remembered(world) == 250
+
+
+@in_virtual_time
+async def test_the_owner_hears_within_seconds_of_a_model_that_refuses_everything(world):
+    await world.start()
+    refuse(world, ModelError(Failure.REJECTED, WORDS, status=404), lambda request: True)
+    await answers_within(world, 0.5)
+    assert WORDS in world.posts(OWNER)[0]

@@ -89,7 +89,7 @@ class Recovery:
         except CapReached:
             pass  # The real request meets the same cap, and the askers are told there.
         except ModelError as error:
-            ladder.rung = min(ladder.rung, 1)  # So the fault did not lie in the request.
+            ladder.rung = 0  # So the fault did not lie in the request.
             if ladder.cut != Cut():
                 ladder.cut = Cut()
                 endings.end_epoch(self.db, conversation, Ending.REFUSED)
