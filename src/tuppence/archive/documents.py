@@ -10,6 +10,7 @@ from tuppence.archive.searching.stretches import Keys
 from tuppence.context.passages import CITATION_MARK, Passage
 from tuppence.context.tokens import estimate
 
+ITS_KEYS = f"key BETWEEN {FIRST_PASSAGE} AND {LAST_PASSAGE}"
 IN_CHAT = "passages JOIN documents ON documents.id = document AND documents.chat = :chat"
 
 
@@ -85,7 +86,7 @@ def shelf(db: Database, chat: int) -> Shelf:
 
 def add_passages(db: Database, document: StoredDocument, passages: Sequence[Passage]) -> list[int]:
     """Stores passages of the edition with the document's digest, and returns their keys."""
-    newest = f"SELECT max(key) FROM passages WHERE key BETWEEN {FIRST_PASSAGE} AND {LAST_PASSAGE}"
+    newest = f"SELECT max(key) FROM passages WHERE {ITS_KEYS}"
     query = f"""
         INSERT INTO passages SELECT coalesce(({newest}), {FIRST_PASSAGE}) + 1, id, :own, :digest,
             :position, :heading, :citation, :text
@@ -126,7 +127,7 @@ def passages(db: Database, chat: int, keys: Collection[int] | None = None) -> li
 
 
 def headings(db: Database, chat: int, most: int) -> list[str]:
-    query = f"SELECT DISTINCT heading FROM {IN_CHAT} WHERE heading != '' LIMIT {most}"
+    query = f"SELECT DISTINCT heading FROM passages WHERE {ITS_KEYS} AND heading != '' LIMIT {most}"
     return [heading for (heading,) in db.rows(query, {"chat": chat})]
 
 

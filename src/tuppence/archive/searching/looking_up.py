@@ -1,5 +1,6 @@
 """Finding the passages of one chat's documents that best answer a question."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from statistics import fmean
@@ -18,7 +19,7 @@ from tuppence.archive.searching.words import stems, terms
 MOST_FOUND = 40
 CLOSELY_READ = 100  # passages, or earlier questions
 EARLIER_MESSAGES = 50_000  # among which like questions are sought
-ASKED_BEFORE = 0.5  # what the most similar earlier question is worth beside the best words
+ASKED_BEFORE = 0.7  # what the most similar earlier question is worth beside the best words
 SATURATION = 1.2  # These two are BM25's usual k1 and b.
 LENGTH_DISCOUNT = 0.75
 
@@ -26,22 +27,22 @@ LENGTH_DISCOUNT = 0.75
 def best_passages(
     db: Database, chat: int, words: str, meaning: Meaning | None = None, least: float = 0
 ) -> list[int]:
-    """Their keys, the best first. There are none unless one has `least` of the words' weight."""
+    """Their keys, the best first. There are none unless one is worth `least` of the rarest words."""
     weights = topic_terms(words)
     with db.snapshot():
         keys = documents.keys(db, chat)
         clues = _clues(db, keys, weights)
         rough = _sums(clues.values())
-        if max(rough.values(), default=0) < least * sum(c.in_a_line for c in clues.values()):
-            return []
         earlier = _asked_before(db, chat, weights)
         similar = graded(vectors.nearest(db, keys, *meaning)) if meaning else {}
         found = documents.passages(db, chat, {*best(rough, CLOSELY_READ), *earlier, *similar})
     usual = fmean([each.tokens for each in found] or [1])
-    by_words = scaled({each.key: _score(each, each.tokens / usual, clues) for each in found})
+    by_words = {each.key: _score(each, each.tokens / usual, clues) for each in found}
+    if max(by_words.values(), default=0) < least * math.log(1 + keys.last - keys.first):
+        return []
     scores = {
         key: score + ASKED_BEFORE * earlier.get(key, 0) + MEANING * similar.get(key, 0)
-        for key, score in by_words.items()
+        for key, score in scaled(by_words).items()
     }
     return best(scores, MOST_FOUND)
 
