@@ -27,7 +27,7 @@ LENGTH_DISCOUNT = 0.75
 def best_passages(
     db: Database, chat: int, words: str, meaning: Meaning | None = None, least: float = 0
 ) -> list[int]:
-    """Their keys, the best first. There are none unless one is worth `least` of the rarest words."""
+    """Their keys, the best first. There are none unless one scores as `least` rare words do."""
     weights = topic_terms(words)
     with db.snapshot():
         keys = documents.keys(db, chat)
