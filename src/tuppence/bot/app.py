@@ -54,6 +54,7 @@ async def running(
         app.console.resume()
         app.media.stickers.fetch()
         config.on_change(app.media.stickers.fetch)
+        await app.library.open()
         app.live.wake_the_waiting()
         for job in app.jobs:
             app.background.keep(job)

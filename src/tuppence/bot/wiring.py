@@ -28,6 +28,10 @@ from tuppence.bot.commands.privacy import PrivacyCommands
 from tuppence.bot.console.console import Console
 from tuppence.bot.console.dialog import Controls
 from tuppence.bot.console.live import LiveSettings
+from tuppence.bot.desk.briefing import Briefing
+from tuppence.bot.desk.library import Library
+from tuppence.bot.desk.modes import ModeCommand
+from tuppence.bot.desk.unanswered import UnansweredCommand
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.bot.intake import Intake
 from tuppence.bot.jobs.embeddings import Embeddings
@@ -106,6 +110,8 @@ class App:
         reminders = ReminderScheduler(db, chats, bots, inbox, outbox, clock.wall_time)
         config.on_change(reminders.follow_zones)
         embeddings = Embeddings(db, chats, bots, models, alerts, clock) if roster.embedder else None
+        briefing = Briefing(db, chats, embeddings)
+        self.library = Library(config, db, chats, bots, outbox, alerts, background, clock)
         make_tools = partial(
             built_in_tools,
             models=models,
@@ -117,6 +123,7 @@ class App:
             reminders=reminders,
             workspaces=workspaces,
             embeddings=embeddings,
+            briefing=briefing,
             outside=OutsideText(db),
             web=web,
         )
@@ -133,9 +140,9 @@ class App:
         # Answering
         summariser = Summariser(db, chats, inbox, caps, digester, background, clock)
         self.summariser = summariser
-        prefixes = Prefixes(config, chats, bots, catalog, media)
+        prefixes = Prefixes(config, chats, bots, catalog, media, briefing)
         epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)
-        batches = Batches(db, bots, inbox, media, clock)
+        batches = Batches(db, bots, inbox, media, briefing, clock)
         recovery = Recovery(db, inbox, models, alerts, disruptions, clock)
         warmer = CacheWarmer(config, db, inbox, models, epochs, background, clock)
         setups = Setups(config, db, eraser, background, clock)
@@ -145,19 +152,21 @@ class App:
         )  # fmt: skip
 
         # Commands
+        self.live = live = LiveSettings(
+            config, chats, bots, caps, models, inbox, alerts, make_tools
+        )
         rules = [
             catch_up.rule(),
             Reports(db, chats, bots, catch_up, reminders).rule(),
-            *PinCommands(db, disruptions).rules(),
+            *PinCommands(db, disruptions, self.library).rules(),
             *MemberCommands(db, chats, caps, tasks, clock).rules(),
             reminders_rule(db, chats),
             stop_rule(tasks),
             *PrivacyCommands(db, tasks, eraser, disruptions).rules(),
+            ModeCommand(live).rule(),
+            UnansweredCommand(db, chats, bots, outbox, reminders, clock.wall_time).rule(),
             *ModerationCommands(db, bots, summariser, reminders, background, clock).rules(),
         ]
-        self.live = live = LiveSettings(
-            config, chats, bots, caps, models, inbox, alerts, make_tools
-        )
         controls = Controls(
             config, db, chats, bots, caps, models, outbox, catalog, reminders, rules, live,
             background, clock,

@@ -25,6 +25,9 @@ class LineIndex:
     awaited: list[int] = field(default_factory=list)
     stickers: list[str] = field(default_factory=list)  # media keys by sticker number, from 1
     pins: list[int] = field(default_factory=list)
+    documents: list[int] = field(default_factory=list)  # of which it has shown anything
+    passages: list[int] = field(default_factory=list)  # the keys of those that were looked up
+    holds_documents: bool = False  # All their text is in the prefix.
     # Messages that were shown only through what a model wrote about them, as in a task's result.
     drawn_on: list[IdRange] = field(default_factory=list)
     # Members whose reminders or lore it has shown.

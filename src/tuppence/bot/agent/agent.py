@@ -33,6 +33,7 @@ from tuppence.services.caps import CapReached
 from tuppence.services.inbox import DueWork, Inbox
 from tuppence.services.models import Models
 from tuppence.services.outbox import Outbox
+from tuppence.services.privacy import forgetting
 
 log = logging.getLogger(__name__)
 
@@ -121,12 +122,15 @@ class Agent:
 
     async def _converse(self, epoch: Epoch, due: DueWork, media: TurnMedia, ladder: Ladder) -> None:
         conversation = epoch.conversation
+        passages = await self.batches.briefing.look_up(epoch, due)
+        if passages and not forgetting.still_stand(self.db, list(due.questions.values())):
+            return
         with self.db.transaction():
             asker = due.replies[0].member if due.replies else None
             number = turns.begin(self.db, conversation, self.clock(), due.cause, asker)
             epoch, model = self.epochs.ready(epoch, ladder.cut)
             tokens = self.epochs.limits(epoch, model)
-            due = self.batches.append(epoch, model, due, media, number, tokens.batch)
+            due = self.batches.append(epoch, model, due, media, passages, number, tokens.batch)
         try:
             ending = await self._run_loop(
                 EndedTurn(epoch, model, (), due.questions, ladder), number, due

@@ -18,6 +18,7 @@ from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.agent.speaker import audience
+from tuppence.bot.desk.briefing import Briefing
 from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.context import prompts
 from tuppence.context.lines import LineWriter, moment, note
@@ -29,6 +30,7 @@ from tuppence.services.bots import Bots
 from tuppence.services.inbox import DueWork, Inbox
 
 MOST_MESSAGES = 1500  # more than a batch's tokens can hold
+MOST_AT_A_DESK = 25  # beside the questions
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,18 @@ class Batches:
     bots: Bots
     inbox: Inbox
     media: MediaService
+    briefing: Briefing
     clock: Clock
 
     def append(
-        self, epoch: Epoch, model: ChatModel, due: DueWork, media: TurnMedia, turn: int, tokens: int
+        self,
+        epoch: Epoch,
+        model: ChatModel,
+        due: DueWork,
+        media: TurnMedia,
+        passages: list[list[int]],
+        turn: int,
+        tokens: int,
     ) -> DueWork:
         """Appends the batch to the epoch. Returns the part of the work that the turn takes up."""
         conversation = epoch.conversation
@@ -67,6 +77,7 @@ class Batches:
         ):
             writer.aside(prompts.lapsed(index.numbers(lapsed & {message.id for message in shown})))
         self._write_pins(writer, epoch, shown)
+        self.briefing.add_to_batch(writer, epoch, passages, turn, tokens // 2)
         for reply in unshown:
             if reply.note is not None:
                 writer.aside(clip(reply.note, tokens // 2))
@@ -101,7 +112,8 @@ class Batches:
     ) -> tuple[list[Message], int]:
         """The messages to show, in order, and how many others did not fit."""
         conversation = epoch.conversation
-        arrived, more = messages.arrived(self.db, conversation.place, epoch.cursor, MOST_MESSAGES)
+        most = MOST_AT_A_DESK if self.briefing.chats.is_desk(conversation.place) else MOST_MESSAGES
+        arrived, more = messages.arrived(self.db, conversation.place, epoch.cursor, most)
         # A question is shown in the turn that answers it. An edit to one is shown at once.
         unseen = [message.id for message in arrived if not epoch.line_index.shows(message.id)]
         waiting = self.inbox.questions_among(conversation, unseen)

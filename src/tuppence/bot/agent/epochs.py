@@ -14,7 +14,8 @@ from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.agent.transcript import tokens_of
 from tuppence.config.files import Config
 from tuppence.context import prompts
-from tuppence.context.caching import cost_of_lifetime
+from tuppence.context.caching import cost_of_lifetime, most_worth_holding
+from tuppence.context.lines import LineWriter
 from tuppence.context.tokens import estimate
 from tuppence.context.window import LEAST_SAVING, Cut, TokenLimits, cheapest_span, has_outgrown
 from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Message, is_private
@@ -29,6 +30,8 @@ KEPT_IN_MEMORY = 8  # epochs
 CUT_LIFETIME = HOUR
 MOST_GAPS = 40  # between calls, from which a cache's lifetime is chosen
 FEWEST_GAPS = 8
+USUAL_GAP = HOUR  # is taken to be among them, since a new conversation has none
+KEPT_AT_A_DESK = 400  # tokens
 DOUBT = 1.1  # The next gaps will differ, so a shorter lifetime must be clearly cheaper.
 
 
@@ -90,7 +93,7 @@ class Epochs:
 
     def limits(self, epoch: Epoch, model: ChatModel) -> TokenLimits:
         settings = self.config.settings
-        keep = settings.context.keep_tokens
+        keep = KEPT_AT_A_DESK if self._is_desk(epoch) else settings.context.keep_tokens
         return TokenLimits.within(
             model.window, epoch.meter.ceiling, keep, settings.turn.output_tokens
         )
@@ -126,8 +129,7 @@ class Epochs:
         if not (shorter := model.with_shorter_lifetimes()):
             return None
         now = self.clock()
-        times = ledger.times_of_turn_calls(self.db, conversation, MOST_GAPS)
-        gaps = [later - earlier for earlier, later in pairwise([*times, now])]
+        gaps = self._gaps(conversation)
         costs = {
             one.cache_ttl: cost_of_lifetime(gaps, one.cache_ttl, one.price(now))
             for one in (model, *shorter)
@@ -135,6 +137,28 @@ class Epochs:
         cheapest = min(costs, key=costs.__getitem__)
         is_clear = len(gaps) >= FEWEST_GAPS and DOUBT * costs[cheapest] < costs[model.cache_ttl]
         return cheapest if is_clear else None
+
+    def _gaps(self, conversation: ConversationId) -> list[float]:
+        """The seconds between its latest calls."""
+        times = ledger.times_of_turn_calls(self.db, conversation, MOST_GAPS)
+        return [later - earlier for earlier, later in pairwise([*times, self.clock()])]
+
+    def _documents(self, epoch: Epoch, model: ChatModel) -> str:
+        """What the prefix holds of the chat's documents: all, where that is the cheaper way."""
+        conversation, index = epoch.conversation, epoch.line_index
+        briefing = self.prefixes.briefing
+        limits = self.limits(epoch, model)
+        room = min(briefing.room(conversation.place), limits.batch)
+        gaps = [*self._gaps(conversation), USUAL_GAP]
+        most = most_worth_holding(
+            epoch.meter, gaps, model.cache_ttl, model.price(self.clock()), room
+        )
+        writer = LineWriter(index, self.bots.reader(conversation, model))
+        return briefing.prefix(conversation.place, writer, index, min(most, limits.soft / 3), room)
+
+    def _is_desk(self, epoch: Epoch) -> bool:
+        """A help desk's askers are strangers to each other: it keeps few lines, and no summary."""
+        return self.prefixes.chats.is_desk(epoch.conversation.place)
 
     def _kept(self, epoch: Epoch, model: ChatModel, windows: int = 1) -> list[Message]:
         """The messages that a new epoch would start with, word for word."""
@@ -152,7 +176,8 @@ class Epochs:
         conversation = epoch.conversation
         chat = conversation.chat
         index = epoch.line_index
-        head = self.prefixes.build(conversation, model, index, cut)
+        epoch.meter.ceiling = cut.ceiling
+        head = self.prefixes.build(conversation, model, index, cut, self._documents(epoch, model))
         epoch.meter = epoch.meter.restarted(tokens_of(head), 0)
         epoch.meter.ceiling = cut.ceiling
         if cut.ceiling or len(head.tools) < len(self.prefixes.catalog.tools(chat)):
@@ -165,7 +190,12 @@ class Epochs:
                 kept = [one for one in longer if one.id >= lacking[-1].first]
             else:
                 index.summary_owed_through = lacking[0].last
-        summary = summaries.show(self.db, conversation.place, index, kept[0].id if kept else None)
+        first = kept[0].id if kept else None
+        summary = (
+            []
+            if self._is_desk(epoch)
+            else summaries.show(self.db, conversation.place, index, first)
+        )
         # A question is shown in the batch of the turn that answers it.
         waiting = self.inbox.questions_among(conversation, [message.id for message in kept])
         kept = [message for message in kept if message.id not in waiting]

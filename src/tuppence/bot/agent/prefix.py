@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from tuppence.archive.conversations import FixedPrefix
+from tuppence.bot.desk.briefing import Briefing
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.catalog import ToolCatalog
 from tuppence.config.files import Config
@@ -24,12 +25,19 @@ class Prefixes:
     bots: Bots
     catalog: ToolCatalog
     media: MediaService
+    briefing: Briefing
 
     def build(
-        self, conversation: ConversationId, model: ChatModel, index: LineIndex, cut: Cut
+        self,
+        conversation: ConversationId,
+        model: ChatModel,
+        index: LineIndex,
+        cut: Cut,
+        documents: str,
     ) -> FixedPrefix:
         chat = conversation.chat
         system = self._system(conversation) + self.media.stickers.catalog(conversation.bot, index)
+        system += documents
         tools = (
             self.catalog.built_in(chat)
             if cut.lacks_outside_tools
@@ -56,6 +64,7 @@ class Prefixes:
             self.bots[conversation.bot].settings.sticker_sets,
             settings.media.mode,
             chat.timezone,
+            self.briefing.version(conversation.place),
         )
         return hashlib.sha256(repr(chosen).encode()).hexdigest()[:16]
 

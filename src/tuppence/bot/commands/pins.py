@@ -1,13 +1,20 @@
-"""Words that the bot keeps verbatim: a member's own by `/remember`, a whole chat's by `/lore`."""
+"""Words that the bot keeps verbatim: a member's own by `/remember`, a whole chat's by `/lore`.
+
+`/lore` also takes, lists and removes documents.
+"""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tuppence.archive import pins
+from tuppence.archive import documents, pins
 from tuppence.archive.database import Database
+from tuppence.archive.documents import StoredDocument
 from tuppence.archive.erasing import lineage
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.console.dialog import shortened
+from tuppence.bot.desk.giving import READ, document_given
+from tuppence.bot.desk.library import Library
 from tuppence.core.chat import Message
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.disruptions import Disruptions
@@ -18,11 +25,15 @@ MOST_LORE = 30  # entries
 LORE_CHARACTERS = 2_000  # for all entries together, since every request holds them
 REMOVAL = re.compile(r"(?i)(?:remove|delete|删除|刪除|移除)\s*(?:#?(\d{1,9})|(all|全部))?")
 
+Listing = dict[int | StoredDocument, str]
+"""The words that are listed for each pin, by its id, and for each document."""
+
 
 @dataclass(frozen=True)
 class PinCommands:
     db: Database
     disruptions: Disruptions
+    library: Library
 
     def rules(self) -> list[CommandRule]:
         return [
@@ -32,7 +43,7 @@ class PinCommands:
 
     def remember(self, context: CommandContext) -> str:
         text = self._words(context)
-        pinned = pins.of(self.db, context.chat, context.member)
+        pinned: Listing = dict(pins.of(self.db, context.chat, context.member).items())
         if not text:
             return context.words(f"remember-{'list' if pinned else 'none'}", pins=_listed(pinned))
         if removal := REMOVAL.fullmatch(text):
@@ -41,13 +52,25 @@ class PinCommands:
 
     def lore(self, context: CommandContext) -> str:
         text = self._words(context)
-        entries = {entry.id: entry.text for entry in pins.lore(self.db, context.chat)}
+        if context.by_admin and (document := document_given(self.db, context)):
+            self.library.add(document)
+            return context.words("document-reading")
+        stored = documents.of(self.db, context.chat)
+        entries: Listing = {entry.id: entry.text for entry in pins.lore(self.db, context.chat)}
+        entries |= {one: one.source for one in stored if one.member}
         if not text:
-            return context.words(f"lore-{'list' if entries else 'none'}", entries=_listed(entries))
+            lines = [
+                context.words(f"lore-{'list' if entries else 'none'}", entries=_listed(entries))
+            ]
+            if names := ", ".join(one.name for one in stored if one.tokens and not one.member):
+                lines.append(context.words("lore-of settings", names=shortened(names, 500)))
+            return "\n\n".join(lines)
         if not context.by_admin:
             return context.words("only-admins")
         if removal := REMOVAL.fullmatch(text):
             return self._remove(context, entries, removal, is_lore=True)
+        if READ.fullmatch(text):
+            return context.words("document-how")
         refusal = keep(self.db, context.message, text, context.words, is_lore=True)
         return refusal or context.words("lore-kept")
 
@@ -57,15 +80,17 @@ class PinCommands:
         return context.argument
 
     def _remove(
-        self, context: CommandContext, listed: dict[int, str], which: re.Match[str], is_lore: bool
+        self, context: CommandContext, listed: Listing, which: re.Match[str], is_lore: bool
     ) -> str:
-        chosen = [id for n, id in enumerate(listed, 1) if which[2] or n == int(which[1] or 0)]
+        chosen = [one for n, one in enumerate(listed, 1) if which[2] or n == int(which[1] or 0)]
         if not chosen or context.message.edited:  # The list may have changed since.
             return context.words("lore-no such" if is_lore else "remember-no such")
-        for id in chosen:
-            loss = forgetting.remove_pin(self.db, context.chat, id)
-            self.disruptions.charge(context.conversation, context.member, [] if is_lore else loss)
-        return context.words("remember-removed")
+        for one in chosen:
+            if isinstance(one, StoredDocument):
+                forgetting.remove_document(self.db, one)
+            elif (loss := forgetting.remove_pin(self.db, context.chat, one)) and not is_lore:
+                self.disruptions.charge(context.conversation, context.member, loss)
+        return context.words("lore-removed" if is_lore else "remember-removed")
 
 
 def keep(
@@ -93,5 +118,5 @@ def texts_beside(db: Database, message: Message, *, is_lore: bool) -> list[str]:
     return list(pins.of(db, message.chat, message.sender.id).values())
 
 
-def _listed(texts: dict[int, str]) -> str:
+def _listed(texts: Listing) -> str:
     return "\n".join(f"{number}. {text}" for number, text in enumerate(texts.values(), 1))

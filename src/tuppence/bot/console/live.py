@@ -113,6 +113,15 @@ class LiveSettings:
                 if stamps.items() <= self._stamps().items():  # Else someone else has written.
                     return self._put_in_force(draft)
 
+    def change_at_once(self, edits: Edits) -> bool:
+        """For a command in a group: whether it worked. Only the owners are told why not."""
+        try:
+            self._put_in_force(self._draft(edits))
+        except OwnerError as error:
+            self._tell("set-failed", problem=self.config.secrets.redact(str(error)))
+            return False
+        return True
+
     def _draft(self, edits: Edits) -> Draft:
         """It may be slow: a new model may have to load its provider's library."""
         running = self.config

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from tuppence.bot.attention.hushing import Hushing
+from tuppence.bot.desk.briefing import Briefing
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.reminders.scheduler import ReminderScheduler
@@ -39,6 +40,7 @@ def built_in_tools(
     reminders: ReminderScheduler,
     workspaces: Workspaces | None,
     embeddings: Embeddings | None,
+    briefing: Briefing,
     outside: OutsideText,
     web: WebAccess | None = None,
 ) -> ToolMaker:
@@ -53,7 +55,7 @@ def built_in_tools(
     scripts = Scripts(settings.code)
     # By the name that turns them on in `tools`. The rest depend on which are on.
     groups: dict[ToolName, list[Tool]] = {
-        "history": [history_tool(embeddings)],
+        "history": [history_tool(embeddings, briefing)],
         "web": [web_tool(settings.web, web, models, outside, perception)],
         "task": [task_tool(tasks), catch_up],
         "remind": [remind_tool(reminders)],

@@ -9,11 +9,12 @@ from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.searching import search
 from tuppence.archive.searching.recall import Circumstances
 from tuppence.archive.searching.search import Counts, Found, Query
+from tuppence.bot.desk.briefing import Briefing
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.tools import excerpts
 from tuppence.bot.tools.context import SCRIPT_IDS, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool
-from tuppence.context.lines import body
+from tuppence.context.lines import body, note
 from tuppence.context.names import YOU, plain_name
 from tuppence.core.chat import MediaKind, Message, link_to
 from tuppence.core.errors import ToolFailure
@@ -39,8 +40,8 @@ ATTACHMENTS: dict[str, MediaKind] = {
 }
 
 
-def history_tool(embeddings: Embeddings | None) -> Tool:
-    """With `embeddings` it also searches by meaning."""
+def history_tool(embeddings: Embeddings | None, briefing: Briefing | None = None) -> Tool:
+    """With `embeddings` it also searches by meaning, and with `briefing` the documents."""
 
     @tool(DESCRIPTION, script_result="{messages}")
     async def history(
@@ -73,7 +74,11 @@ def history_tool(embeddings: Embeddings | None) -> Tool:
             wanted = replace(wanted, before=context.message(before).id)
         if count_by:
             return await _counts(context, wanted, count_by)
-        return await _search(context, wanted, embeddings, is_paging=bool(before))
+        talk = await _search(context, wanted, embeddings, is_paging=bool(before))
+        is_plain = query and not (sender or since or until or before or context.in_script)
+        if briefing and is_plain and (passages := await briefing.search(context, query)):
+            return Output(f"{passages}\n{note('Past talk, which is no document:')}\n{talk.text}")
+        return talk
 
     return history
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from tuppence.archive import outside
+from tuppence.archive import documents, outside
 from tuppence.archive.database import Database
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.tools.context import Output, Tool, ToolContext
@@ -82,8 +82,10 @@ class OutsideText:
 
 
 def authors(db: Database, chat: int, link: str) -> tuple[bool, bool]:
-    """Whether a member wrote the link, and, if not, whether one of our posts names its host."""
+    """Whether a member or a document has the link, and if not, whether our posts name its host."""
     address = address_of(link) or ""
+    if address in addresses_in(documents.words_with(db, chat, host_of(link))):
+        return True, False
     # Thousands of messages may link to one host, and this test is far quicker than reading them.
     plain_path = address.partition("/")[2].partition("%")[0]
     names_host = False
@@ -98,10 +100,11 @@ def authors(db: Database, chat: int, link: str) -> tuple[bool, bool]:
 def _starts_afresh(context: ToolContext) -> bool:
     """Whether the model has seen only what members wrote: these are its epoch's first calls.
 
-    Outside text may have dictated a task's goal, a reminder, or any of our posts.
+    Outside text may be in a document.
+    It may have dictated a task's goal, a reminder, or any of our posts.
     """
     speaker, index = context.turn_speaker, context.line_index
-    if not speaker or context.follows_outside_text or index.notes_for:
+    if not speaker or context.follows_outside_text or index.notes_for or index.documents:
         return False
     shown = context.archive.get(index.shown_after(0)).values()
     calling = [step for step in speaker.epoch.steps if isinstance(step, Answer) and step.calls]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tuppence.archive import (
     chat_table,
+    documents,
     endings,
     expiries,
     messages,
@@ -25,6 +26,7 @@ from tuppence.archive import (
 )
 from tuppence.archive.conversations import Ending
 from tuppence.archive.database import COURTESY, Database
+from tuppence.archive.documents import StoredDocument
 from tuppence.archive.endings import OpenEpoch
 from tuppence.archive.endings import end_epoch as end_epoch
 from tuppence.archive.endings import end_epochs as end_epochs
@@ -81,6 +83,13 @@ def remove_pin(db: Database, chat: int, pin: int) -> Loss:
         pins.remove(db, chat, pin)
         past_epochs.discard(db, chat)
         return _end_epochs(db, chat)
+
+
+def remove_document(db: Database, document: StoredDocument) -> None:
+    with db.transaction():
+        documents.remove(db, document)
+        past_epochs.discard(db, document.chat)
+        _end_epochs(db, document.chat)
 
 
 # Erasing
@@ -242,10 +251,12 @@ def _discard(db: Database, chat: int, gone: Sequence[Gone], epochs_end_at: float
 def _end_epochs(
     db: Database, chat: int, is_outdated: Callable[[OpenEpoch], bool] | None = None, at: float = 0
 ) -> Loss:
-    """Ends the chat's epochs that are outdated, or that show a pin which is gone."""
+    """Ends the chat's epochs that are outdated, or that show a pin or a document which is gone."""
     loss = []
     for epoch in endings.open_epochs(db, chat):
-        if (is_outdated and is_outdated(epoch)) or not pins.all_exist(db, epoch.shown.pins):
+        shown = epoch.shown
+        is_whole = pins.all_exist(db, shown.pins) and documents.all_exist(db, shown.documents)
+        if (is_outdated and is_outdated(epoch)) or not is_whole:
             cache = Redo.of_cache(epoch.conversation, 0, epoch.number)
             if at:
                 cache = cache._replace(at=endings.end_later(db, epoch.conversation, at))
