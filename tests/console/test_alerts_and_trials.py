@@ -144,3 +144,19 @@ async def test_a_model_is_offered_with_this_chats_cost_and_its_trial_keeps_to_th
     assert phone.screen.count("New (≈$0.20)") == 2
     assert "to keep within your caps" in phone.screen and "This trial cost $0.40" in phone.screen
     assert "chats" not in phone.written
+
+
+async def test_a_change_in_force_is_compared_with_the_past_and_can_be_undone_from_there(group, phone):
+    await phone.start(chats=[{"id": GROUP, "model": group.model("own")}])
+    group.provider.script(send("Old."))
+    await group.ask()
+    await phone.send("/set Lunch Club model default")
+    assert len(group.provider.requests) == 1  # The main model needs no probe.
+    group.provider.script(send("New."))
+    await phone.tap("Compare")
+    assert re.search(r"Old\..*New\.", phone.screen, re.DOTALL)
+    assert [request.model for request in group.provider.requests] == ["own", "main"]
+    comparison = phone.posts[-1]
+    await phone.tap("Undo")
+    assert phone.written["chats"][0]["model"] == group.model("own")
+    assert "New." in comparison.message["text"]

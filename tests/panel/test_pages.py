@@ -27,7 +27,7 @@ from tuppence.models.types import Failure
 from tuppence.owner.offline import virtual_time
 from tuppence.owner.panel.pages import PAGES, render
 from tuppence.owner.panel.server import application
-from tuppence.owner.panel.wording import Wording, words_of
+from tuppence.owner.panel.wording import Phrasebook, words_of
 from tuppence.services.privacy import forgetting
 from tuppence.services.reports.money import money
 
@@ -486,7 +486,7 @@ def test_each_language_has_every_word_with_the_same_blanks_and_english_stands_in
     kinds |= {"miss": Ending, "advice": Ending}
     assert not {f"{kind}-{name}" for kind, names in kinds.items() for name in names} - words_of("en").keys()
     monkeypatch.delitem(words_of("zh"), "total")
-    assert Wording("zh")("total") == Wording("fa")("total") == "Total"
+    assert Phrasebook("zh")("total") == Phrasebook("fa")("total") == "Total"
 
 
 def test_the_made_up_chats_of_the_manual_fill_every_page_with_no_word_missing(tmp_path):

@@ -4,6 +4,7 @@ import json
 from typing import Any, Literal, NamedTuple
 
 from tuppence.archive.database import Database
+from tuppence.config.settings import ModelSettings
 
 
 class Change(NamedTuple):
@@ -44,9 +45,10 @@ def busy(db: Database) -> list[Change]:
     return _where(db, "is_busy", True)
 
 
-def replaced(db: Database, key: str) -> list[Any]:
-    """Every value that a change of this setting has replaced."""
-    return [value for change in _where(db, "key", key) for value in change.before.values()]
+def former_models(db: Database) -> list[ModelSettings]:
+    """Those that a change has replaced. Their keys may still be in `.env`."""
+    replaced = (value for change in _where(db, "key", "model") for value in change.before.values())
+    return [ModelSettings(**table) for table in replaced if isinstance(table, dict)]
 
 
 def update(db: Database, change: Change, **values: Any) -> Change:

@@ -4,20 +4,18 @@ import logging
 
 from tuppence.config.secrets import Secrets
 
-
-class RedactingFormatter(logging.Formatter):
-    def __init__(self, secrets: Secrets) -> None:
-        super().__init__("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S")
-        self._secrets = secrets
-
-    def format(self, record: logging.LogRecord) -> str:
-        return self._secrets.redact(super().format(record))
+LINE = "%(asctime)s %(levelname)-7s %(message)s"
 
 
 def configure(level: str, secrets: Secrets) -> None:
     """Logs to standard error. Libraries stay at warnings: below that they log whole requests."""
+
+    class RedactingFormatter(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return secrets.redact(super().format(record))
+
     handler = logging.StreamHandler()
-    handler.setFormatter(RedactingFormatter(secrets))
+    handler.setFormatter(RedactingFormatter(LINE, "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     set_level(level)

@@ -90,12 +90,13 @@ class KnownModels:
         document = dialog.app.config.document()
         places += [("bots", dialog.bots[0].token_env, "model"), MAIN]
         roles = document["models"]
-        self._talkers = _tables(
+        written = (
             *(value_at(document, place) for place in places),
             roles.get("fallback"),
             roles.get("summary"),
             *(entry.get("model") for entry in document["bots"] + document.get("chats", [])),
         )
+        self._talkers = [{"model": one} if isinstance(one, str) else one for one in written if one]
         self.present = self._talkers[0]
         own = list(dict.fromkeys(table["model"] for table in self._talkers))
         self.names: Iterable[str] = dict.fromkeys(
@@ -126,14 +127,11 @@ class KnownModels:
             return "retired"
         if facts.needs_key and not self._app.config.secrets.get(facts.key_variable):
             return "no key"
-        former = [
-            ModelSettings(**each) for each in _tables(*changes.replaced(self._app.db, "model"))
-        ]
-        if "base_url" not in table and is_a_relays_key(
-            facts.key_variable, self._app.config.settings.all_models.values(), former
-        ):
-            return "relays key"
-        return None
+        models = self._app.config.settings.all_models.values()
+        is_a_relays = is_a_relays_key(
+            facts.key_variable, models, changes.former_models(self._app.db)
+        )
+        return "relays key" if is_a_relays and "base_url" not in table else None
 
     def _full_name(self, name: str) -> str:
         """A name without a provider is that of a known model, or one of the present provider."""
@@ -144,10 +142,6 @@ class KnownModels:
             if name.lower() in (full.partition(":")[2].lower(), short_name(full)):
                 return full
         return f"{_provider(self.present['model'])}:{name}"
-
-
-def _tables(*written: Any) -> list[Table]:
-    return [{"model": model} if isinstance(model, str) else model for model in written if model]
 
 
 def _provider(name: str) -> str:

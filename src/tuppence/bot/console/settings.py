@@ -127,8 +127,10 @@ class PauseSetting(Setting):
         return {place: dialog.app.chats.is_paused(place[1]) for place in places}
 
     async def store(self, dialog: Dialog, edits: Edits) -> None:
-        for (_, chat), is_paused in edits.items():
-            dialog.app.reminders.set_paused(dialog.app.chats.current_id(chat), is_paused)
+        app = dialog.app
+        with app.db.transaction():
+            for (_, chat), is_paused in edits.items():
+                app.reminders.set_paused(app.chats.current_id(chat), is_paused)
 
 
 class GroupChoice(Setting):

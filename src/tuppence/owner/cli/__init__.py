@@ -4,11 +4,13 @@ import errno
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_lines
@@ -41,9 +43,21 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     reports.reminders,
     archive.backup,
 )
+
+
+class DocumentedCommand(TyperCommand):
+    """Takes the help of its options from the `:param` lines of its function's docstring."""
+
+    def __init__(self, name: str, *, help: str, params: list[Any], **rest: Any) -> None:
+        meanings = dict(re.findall(r":param (\w+): (.+)", help))
+        for param in params:
+            param.help = meanings.get(param.name, param.help)
+        super().__init__(name, help=help.partition(":param")[0], params=params, **rest)
+
+
 NAMES = [command.__name__.rstrip("_") for command in COMMANDS]
 for name, command in zip(NAMES, COMMANDS, strict=True):
-    app.command(name)(command)
+    app.command(name, cls=DocumentedCommand)(command)
 
 
 def print_version(is_asked: bool) -> None:

@@ -12,10 +12,10 @@ from tuppence.core.chat import Message
 from tuppence.core.terminal import printable, printable_json
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
+    AnId,
     AsJson,
     ConfigPath,
     OneChat,
-    an_id,
     exit_on_signals,
     opened,
     progress_bars,
@@ -24,32 +24,29 @@ from tuppence.owner.words import refusal, say
 
 
 def search(
-    words: Annotated[list[str] | None, typer.Argument(help="All of them must match.")] = None,
-    ranked: Annotated[
-        bool,
-        typer.Option("--ranked", help="Instead: the best answers to them, as a question."),
-    ] = False,
+    words: Annotated[list[str] | None, typer.Argument()] = None,
+    ranked: Annotated[bool, typer.Option("--ranked")] = False,
     chat: OneChat = None,
-    sender: Annotated[
-        str | None, typer.Option(help="An id, an @username, or any name that they have had.")
-    ] = None,
-    since: Annotated[
-        str | None, typer.Option(help="A day or a minute, such as 2025-12-31 18:30.")
-    ] = None,
-    until: Annotated[str | None, typer.Option(help="The last day or minute.")] = None,
-    around: Annotated[
-        int | None, typer.Option(callback=an_id, help="Instead: this message id's neighbours.")
-    ] = None,
-    thread: Annotated[
-        int | None, typer.Option(callback=an_id, help="Instead: this message id's reply thread.")
-    ] = None,
-    limit: Annotated[
-        int, typer.Option(min=1, max=1_000_000, help="The most messages to print.")
-    ] = 20,
+    sender: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    around: AnId = None,
+    thread: AnId = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000000)] = 20,
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Search what was said in the listed chats."""
+    """Search what was said in the listed chats.
+
+    :param words: All of them must match.
+    :param ranked: Instead: the best answers to them, as a question.
+    :param sender: An id, an @username, or any name that they have had.
+    :param since: A day or a minute, such as 2025-12-31 18:30.
+    :param until: The last day or minute.
+    :param around: Instead: this message id's neighbours.
+    :param thread: Instead: this message id's reply thread.
+    :param limit: The most messages to print.
+    """
     from tuppence.archive.searching import search as find
     from tuppence.archive.searching import search_index
     from tuppence.archive.searching.recall import Circumstances, recall
@@ -103,9 +100,7 @@ def _as_json(message: Message) -> str:
 
 
 def backup(
-    file: Annotated[
-        str | None, typer.Argument(help="A file or a folder. Unset: the configuration's folder.")
-    ] = None,
+    file: Annotated[str | None, typer.Argument()] = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write all but the secrets to one zip file.
@@ -114,6 +109,8 @@ def backup(
 
     To restore one, stop the bot and unzip the file into an empty folder. Copy your .env there, and
     mend each REDACTED in tuppence.toml. Put that folder in the old one's place, and start the bot.
+
+    :param file: A file or a folder. Unset: the configuration's folder.
     """
     from tuppence.archive.searching import search_index
     from tuppence.owner.backup import back_up

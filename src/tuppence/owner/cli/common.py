@@ -36,6 +36,7 @@ ConfigPath = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+AnId = Annotated[int | None, typer.Option(callback=an_id)]
 OneChat = Annotated[int | None, typer.Option(callback=an_id, help="Only this chat.")]
 
 

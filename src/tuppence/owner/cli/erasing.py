@@ -9,26 +9,24 @@ from zoneinfo import ZoneInfo
 import typer
 
 from tuppence.core.terminal import printable
-from tuppence.owner.cli.common import DEFAULT_CONFIG, Archive, ConfigPath, an_id, opened
+from tuppence.owner.cli.common import DEFAULT_CONFIG, AnId, Archive, ConfigPath, opened
 from tuppence.owner.words import refusal, say, words
 
 
 def forget(
-    member: Annotated[
-        str | None,
-        typer.Argument(help="An id, an @username or a whole name. Instead: a message's link."),
-    ] = None,
-    chat: Annotated[
-        int | None,
-        typer.Option(callback=an_id, help="Only this chat, listed or not. Alone: all of it."),
-    ] = None,
-    before: Annotated[
-        str | None, typer.Option(help="Instead: everyone's messages from before this day.")
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    member: Annotated[str | None, typer.Argument()] = None,
+    chat: AnId = None,
+    before: str | None = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y")] = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Erase a member, a message, a whole chat or the past, for good."""
+    """Erase a member, a message, a whole chat or the past, for good.
+
+    :param member: An id, an @username or a whole name. Instead: a message's link.
+    :param chat: Only this chat, listed or not. Alone: all of it.
+    :param before: Instead: everyone's messages from before this day.
+    :param yes: Do not ask first.
+    """
     import asyncio
 
     from tuppence.archive import chats, links

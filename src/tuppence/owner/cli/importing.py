@@ -19,19 +19,15 @@ if TYPE_CHECKING:
 
 
 def import_(
-    file: Annotated[
-        Path,
-        typer.Argument(help="A JSON export from Telegram Desktop: result.json, or its folder."),
-    ],
-    chat: Annotated[
-        str | None,
-        typer.Option(
-            metavar="[EXPORTED=]LISTED", help="Store an exported chat as this listed one."
-        ),
-    ] = None,
+    file: Annotated[Path, typer.Argument()],
+    chat: Annotated[str | None, typer.Option(metavar="[EXPORTED=]LISTED")] = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Store the listed chats' past from an export. It is safe to interrupt and to repeat."""
+    """Store the listed chats' past from an export. It is safe to interrupt and to repeat.
+
+    :param file: A JSON export from Telegram Desktop: result.json, or its folder.
+    :param chat: Store an exported chat as this listed one.
+    """
     from tuppence.archive.erasing.erasure import admit_since
     from tuppence.archive.importing import import_messages
     from tuppence.archive.searching import search_index

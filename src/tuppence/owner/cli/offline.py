@@ -30,43 +30,27 @@ def _config(path: Path) -> "Config":
 
 
 def demo(
-    stand_in: Annotated[
-        bool, typer.Option("--stand-in", help="Call no real model, even if there is a key.")
-    ] = False,
-    yes: Annotated[
-        bool, typer.Option("--yes", help="Use a key from the environment without asking.")
-    ] = False,
+    stand_in: Annotated[bool, typer.Option("--stand-in")] = False,
+    yes: Annotated[bool, typer.Option("--yes")] = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Watch a made-up group chat in the terminal. Join in, and see what each message costs."""
+    """Watch a made-up group chat in the terminal. Join in, and see what each message costs.
+
+    :param stand_in: Call no real model, even if there is a key.
+    :param yes: Use a key from the environment without asking.
+    """
     from tuppence.owner.offline.demo import play
 
     play(_config(config), stand_in=stand_in, may_spend=yes)
 
 
 def audition(
-    model: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="PROVIDER:NAME", help="Try this model, not yours. It may be repeated."
-        ),
-    ] = None,
-    price: Annotated[
-        str | None,
-        typer.Option(metavar="input=N,output=N", help="The price of each --model, if not known."),
-    ] = None,
-    only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Play only this skill, situation or file, such as zh."),
-    ] = None,
-    extra: Annotated[
-        list[Path] | None,
-        typer.Option(exists=True, dir_okay=False, help="A file of your own situations to add."),
-    ] = None,
-    failures: Annotated[
-        bool, typer.Option("--failures", help="Show each failed exchange.")
-    ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before spending.")] = False,
+    model: Annotated[list[str] | None, typer.Option(metavar="PROVIDER:NAME")] = None,
+    price: Annotated[str | None, typer.Option(metavar="input=N,output=N")] = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="NAME")] = None,
+    extra: Annotated[list[Path] | None, typer.Option(exists=True, dir_okay=False)] = None,
+    failures: Annotated[bool, typer.Option("--failures")] = False,
+    yes: Annotated[bool, typer.Option("--yes")] = False,
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
@@ -74,6 +58,13 @@ def audition(
 
     It plays made-up situations through the real bot with your persona, and scores them by skill.
     It states the most that this can cost, and asks first. It posts nothing and reads no real chat.
+
+    :param model: Try this model, not yours. It may be repeated.
+    :param price: The price of each --model, if not known.
+    :param only: Play only this skill, situation or file, such as zh.
+    :param extra: A file of your own situations to add.
+    :param failures: Show each failed exchange.
+    :param yes: Do not ask before spending.
     """
     from tuppence.owner.offline.audition.command import ask_permission, play_and_print, trials_for
     from tuppence.owner.offline.audition.situation import chosen
@@ -88,37 +79,31 @@ def audition(
 
 
 def forecast(
-    file: Annotated[
-        Path | None,
-        typer.Argument(
-            exists=True,
-            help="A JSON export from Telegram Desktop, or a trace (.jsonl). "
-            "Unset: a made-up ordinary group.",
-        ),
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(exists=True)] = None,
     messages_a_day: Annotated[
         int | None,
         typer.Option(
             min=1, max=20_000, help=f"The made-up group's size. Unset: {ORDINARY_MESSAGES_A_DAY}."
         ),
     ] = None,
-    chat: Annotated[
-        str | None, typer.Option(help="Which chat of a whole account's export, by name or id.")
-    ] = None,
-    wake_share: Annotated[
-        float, typer.Option(min=0, max=1, help="The share of messages that address the bot.")
-    ] = 0.03,
-    join_share: Annotated[
-        float, typer.Option(min=0, max=1, help="How often the decider says yes.")
-    ] = 0.12,
-    answer_tokens: Annotated[int, typer.Option(min=1, max=3000, help="An answer's length.")] = 60,
-    summary_tokens: Annotated[int, typer.Option(min=1, max=1200, help="A digest's length.")] = 300,
+    chat: str | None = None,
+    wake_share: Annotated[float, typer.Option(min=0, max=1)] = 0.03,
+    join_share: Annotated[float, typer.Option(min=0, max=1)] = 0.12,
+    answer_tokens: Annotated[int, typer.Option(min=1, max=3000)] = 60,
+    summary_tokens: Annotated[int, typer.Option(min=1, max=1200)] = 300,
     as_json: AsJson = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Print what a chat would cost.
 
     It replays the chat's past with a bot in it, and makes no call.
+
+    :param file: A JSON export from Telegram Desktop, or a trace (.jsonl). Unset: a made-up group.
+    :param chat: Which chat of a whole account's export, by name or id.
+    :param wake_share: The share of messages that address the bot.
+    :param join_share: How often the decider says yes.
+    :param answer_tokens: An answer's length.
+    :param summary_tokens: A digest's length.
     """
     from tuppence.owner.offline.forecast.comparison import forecasts
     from tuppence.owner.offline.forecast.ordinary import ordinary_past

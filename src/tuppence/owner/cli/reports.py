@@ -13,11 +13,11 @@ from tuppence.core.chat import Place
 from tuppence.core.terminal import printable, printable_json, printable_lines
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
+    AnId,
     Archive,
     AsJson,
     ConfigPath,
     OneChat,
-    an_id,
     load_config,
     opened,
 )
@@ -88,16 +88,16 @@ def _column(figures: "Figures", title: str) -> dict[str, str]:
 
 
 def why(
-    message: Annotated[
-        str | None, typer.Argument(help="A message's id or t.me link. Unset: the latest few.")
-    ] = None,
+    message: Annotated[str | None, typer.Argument()] = None,
     chat: OneChat = None,
-    limit: Annotated[
-        int, typer.Option(min=1, max=1000, help="How many of each chat's latest.")
-    ] = 5,
+    limit: Annotated[int, typer.Option(min=1, max=1000)] = 5,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Explain why the bots spoke or kept quiet. It also says why the cache missed."""
+    """Explain why the bots spoke or kept quiet. It also says why the cache missed.
+
+    :param message: A message's id or t.me link. Unset: the latest few.
+    :param limit: How many of each chat's latest.
+    """
     from tuppence.archive import links
 
     with opened(config) as archive:
@@ -151,12 +151,13 @@ def _explain(archive: Archive, chat: int, asked: int | None, limit: int) -> None
 
 def reminders(
     chat: OneChat = None,
-    cancel: Annotated[
-        int | None, typer.Option(callback=an_id, help="Cancel the reminder with this number.")
-    ] = None,
+    cancel: AnId = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """List everyone's reminders, or cancel one."""
+    """List everyone's reminders, or cancel one.
+
+    :param cancel: Cancel the reminder with this number.
+    """
     from tuppence.archive.figures.reports import name_of
     from tuppence.archive.reminders import of, remove
     from tuppence.bot.reminders.wording import schedule
@@ -180,12 +181,13 @@ def reminders(
 
 
 def panel(
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 takes any free one.")
-    ] = 8722,
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8722,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Show where the money goes, on a private web page. It only reads."""
+    """Show where the money goes, on a private web page. It only reads.
+
+    :param port: On 127.0.0.1; 0 takes any free one.
+    """
     from tuppence.owner.panel.server import serve
 
     serve(load_config(config), port)

@@ -17,49 +17,42 @@ from tuppence.owner.cli.common import (
     rates_in,
 )
 
+Url = Annotated[str | None, Option(metavar="URL")]
+
 
 def init(
     config: ConfigPath = DEFAULT_CONFIG,
-    model: Annotated[str | None, Option(metavar="PROVIDER:NAME", help="The main model.")] = None,
-    base_url: Annotated[
-        str | None, Option(metavar="URL", help="Its address, if not the vendor's.")
-    ] = None,
-    price: Annotated[
-        str | None, Option(metavar="input=N,output=N", help="Its price; request=0 if free.")
-    ] = None,
-    context_window: Annotated[
-        int | None, Option(metavar="TOKENS", help="Its window, if it is not known.")
-    ] = None,
-    chat: Annotated[
-        list[int] | None, Option(metavar="ID", help="Serve this chat, and skip both links.")
-    ] = None,
-    owner: Annotated[
-        list[int] | None, Option(metavar="ID", help="An owner's user id; skips the first link.")
-    ] = None,
-    name: Annotated[
-        str | None, Option(help="What the bot answers to, if not its name on Telegram.")
-    ] = None,
-    daily: Annotated[
-        float, Option(metavar="DOLLARS", help="The most that it may spend in a day.")
-    ] = 1.0,
-    language: Annotated[
-        str | None, Option(metavar="CODE", help="Of notices, such as zh. Unset: this machine's.")
-    ] = None,
-    timezone: Annotated[
-        str | None, Option(metavar="ZONE", help="Such as Europe/London. Unset: this machine's.")
-    ] = None,
-    api_url: Annotated[
-        str | None, Option(metavar="URL", help="The Bot API server, if not Telegram's.")
-    ] = None,
-    proxy: Annotated[
-        str | None, Option(metavar="URL", help="An HTTP or SOCKS5 proxy for Telegram.")
-    ] = None,
+    model: Annotated[str | None, Option(metavar="PROVIDER:NAME")] = None,
+    base_url: Url = None,
+    price: Annotated[str | None, Option(metavar="input=N,output=N")] = None,
+    context_window: Annotated[int | None, Option(metavar="TOKENS")] = None,
+    chat: Annotated[list[int] | None, Option(metavar="ID")] = None,
+    owner: Annotated[list[int] | None, Option(metavar="ID")] = None,
+    name: str | None = None,
+    daily: Annotated[float, Option(metavar="DOLLARS")] = 1.0,
+    language: Annotated[str | None, Option(metavar="CODE")] = None,
+    timezone: Annotated[str | None, Option(metavar="ZONE")] = None,
+    api_url: Url = None,
+    proxy: Url = None,
 ) -> None:
     """Set up a bot in this folder.
 
     It asks only for what is missing. The token and the key are never options: set
     TELEGRAM_BOT_TOKEN and the provider's variable, such as DEEPSEEK_API_KEY, or type them when
     asked. It tests both, with one small call to the model.
+
+    :param model: The main model.
+    :param base_url: Its address, if not the vendor's.
+    :param price: Its price; request=0 if free.
+    :param context_window: Its window, if it is not known.
+    :param chat: Serve this chat, and skip both links.
+    :param owner: An owner's user id; skips the first link.
+    :param name: What the bot answers to, if not its name on Telegram.
+    :param daily: The most that it may spend in a day.
+    :param language: Of notices, such as zh. Unset: this machine's.
+    :param timezone: Such as Europe/London. Unset: this machine's.
+    :param api_url: The Bot API server, if not Telegram's.
+    :param proxy: An HTTP or SOCKS5 proxy for Telegram.
     """
     from tuppence.config.settings import TOKEN_VARIABLE
     from tuppence.owner.setup.wizard import set_up
@@ -126,14 +119,14 @@ def doctor(config: ConfigPath = DEFAULT_CONFIG) -> None:
 
 def workspace(
     config: ConfigPath = DEFAULT_CONFIG,
-    mirror: Annotated[
-        str | None, Option(metavar="URL", help="A mirror of conda-forge to download from.")
-    ] = None,
+    mirror: Url = None,
 ) -> None:
     """Set up a sandboxed Linux for charts and files.
 
     It checks the sandbox, installs Python's data libraries, a Chinese font and ffmpeg into
     data/tools without root, and turns the workspace on. If something needs root, it says what.
+
+    :param mirror: A mirror of conda-forge to download from.
     """
     from tuppence.owner.setup.workspace import set_up
 
@@ -143,14 +136,14 @@ def workspace(
 
 def service(
     config: ConfigPath = DEFAULT_CONFIG,
-    name: Annotated[
-        str, Option(help="The unit's name; each deployment on a server needs its own.")
-    ] = "tuppence",
-    force: Annotated[
-        bool, Option("--force", help="Replace a unit that was written earlier.")
-    ] = False,
+    name: str = "tuppence",
+    force: Annotated[bool, Option("--force")] = False,
 ) -> None:
-    """Write a hardened systemd unit, and say how to install it."""
+    """Write a hardened systemd unit, and say how to install it.
+
+    :param name: The unit's name; each deployment on a server needs its own.
+    :param force: Replace a unit that was written earlier.
+    """
     from tuppence.owner.setup.service import write_unit
 
     write_unit(load_config(config), name, force=force)

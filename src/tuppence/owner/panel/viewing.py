@@ -18,7 +18,7 @@ from tuppence.config.settings import Settings
 from tuppence.config.values import Id
 from tuppence.core.chat import ConversationId
 from tuppence.owner.panel.widgets import Stat
-from tuppence.owner.panel.wording import Wording, anchor, dotted
+from tuppence.owner.panel.wording import Phrasebook, anchor, dotted
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
 from tuppence.services.reports.status import Figures, figures
@@ -53,7 +53,7 @@ class Viewing:
     choice: Choice
 
     def __post_init__(self) -> None:
-        self.say = Wording.for_owner(self.settings)
+        self.say = Phrasebook.for_owner(self.settings)
         self.served = Chats(self.db, self.settings)
         self.caps = Caps(self.db, self.settings, self.served)
         self.chat = self.choice.chat = self.served.current_id(self.choice.chat)

@@ -44,7 +44,7 @@ class Chart:
         return next(unit * step for step in (1, 2, 3, 4, 6, 8, 10) if unit * step >= highest)
 
 
-class Passage(NamedTuple):
+class Excerpt(NamedTuple):
     """Something that a member or a model wrote."""
 
     style: str  # a class in `panel.css`
@@ -60,7 +60,7 @@ class Card:
     rows: Sequence[Stat] = ()
     notes: Sequence[str | None] = ()
     chart: Chart | None = None
-    passages: Sequence[Passage] = ()
+    passages: Sequence[Excerpt] = ()
     folded: "Card | None" = None  # shown inside this one, behind its title
     title: str = ""
     tags: Mapping[str, str] = field(default_factory=dict)  # each with its colour

@@ -19,13 +19,13 @@ def words_of(language: Language) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Wording:
+class Phrasebook:
     """One language's words. English stands in for any that it lacks."""
 
     language: Language
 
     @classmethod
-    def for_owner(cls, settings: Settings) -> "Wording":
+    def for_owner(cls, settings: Settings) -> "Phrasebook":
         """The language of an owner's private chat, if it has its own, or else the default one."""
         own = (
             chat.language

@@ -61,10 +61,8 @@ def _named(config: Config, name: str, price: dict[str, float] | None) -> ModelSe
 
 
 def _former_models(config: Config) -> list[ModelSettings]:
-    """Those that `/set` has replaced. Their keys may still be there."""
     with suppress(opening.Unreadable), opening.read_only(config.data) as db:
-        tables = changes.replaced(db, "model")
-        return [ModelSettings(**table) for table in tables if isinstance(table, dict)]
+        return changes.former_models(db)
     return []
 
 

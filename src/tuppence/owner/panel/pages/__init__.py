@@ -1,5 +1,6 @@
 """Renders the page that an address names."""
 
+import logging
 from collections.abc import Mapping
 
 from jinja2 import Environment, PackageLoader
@@ -13,7 +14,7 @@ from tuppence.owner.panel.notices import notices
 from tuppence.owner.panel.pages import cache, chattiness, request, spend, turns
 from tuppence.owner.panel.viewing import LONGEST_PERIOD, LONGEST_SEARCH, Choice, Viewing
 from tuppence.owner.panel.widgets import Card
-from tuppence.owner.panel.wording import Wording, anchor
+from tuppence.owner.panel.wording import Phrasebook, anchor
 
 PAGES = {
     "spend": spend.view,
@@ -30,6 +31,8 @@ TEMPLATES = Environment(
 
 
 def render(name: str, query: Mapping[str, str], config: Config) -> HTMLResponse:
+    if name not in PAGES:
+        return render_problem("no-page", 404, config)
     try:
         choice = Choice.model_validate({key: value for key, value in query.items() if value})
     except ValidationError as error:
@@ -59,17 +62,20 @@ def render(name: str, query: Mapping[str, str], config: Config) -> HTMLResponse:
     except Unreadable as error:
         status = 200 if error.state == "missing" else 503
         return render_problem(error.state, status, config, folder=config.data, said=error.said)
+    except Exception:
+        logging.getLogger(__name__).exception("the panel has a fault")
+        return render_problem("fault", 500, config)
 
 
 def render_problem(problem: str, status: int, config: Config, **blanks: object) -> HTMLResponse:
     """A page that says why there is nothing to show, and what to do."""
-    say = Wording.for_owner(config.settings)
+    say = Phrasebook.for_owner(config.settings)
     advice = [say(f"do-{problem}", **blanks), anchor(say("start-again"), "/")]
     card = Card(f"problem-{problem}", notes=advice)
     return _page(status, say, title=say(card.id), page="problem", notices=[], widgets=[card])
 
 
-def _page(status: int, say: Wording, **values: object) -> HTMLResponse:
+def _page(status: int, say: Phrasebook, **values: object) -> HTMLResponse:
     html = TEMPLATES.get_template("page.html").render(say=say, **values)
     # A model can write half a surrogate pair.
     return HTMLResponse(html.encode(errors="replace"), status)

@@ -16,8 +16,8 @@ from tuppence.context.window import ContextMeter
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Answer, Prompt, Result, Step, ToolSpec
 from tuppence.owner.panel.viewing import CHATS_SHOWN, Viewing
-from tuppence.owner.panel.widgets import Card, Chart, Passage, Stat, Widget
-from tuppence.owner.panel.wording import Wording, anchor, cached_share, dotted, number
+from tuppence.owner.panel.widgets import Card, Chart, Excerpt, Stat, Widget
+from tuppence.owner.panel.wording import Phrasebook, anchor, cached_share, dotted, number
 from tuppence.services.reports.money import money
 
 MOST_REQUESTS = 120  # in the chart
@@ -53,8 +53,8 @@ def view(viewing: Viewing) -> Iterator[Widget]:
     yield Card("made-of", rows=_ingredients(say, call, epoch.head, steps), is_half=True)
     yield _open_conversations(viewing)
     passages = [
-        *(Passage("aside", say("step-tool"), _written(tool)) for tool in epoch.head.tools),
-        Passage("read", say("step-system"), epoch.head.system),
+        *(Excerpt("aside", say("step-tool"), _written(tool)) for tool in epoch.head.tools),
+        Excerpt("read", say("step-system"), epoch.head.system),
         *(each for step in steps for each in passages_of(step, say, is_exact=True)),
     ]
     yield Card("whole-request", anchor(say("to-the-end"), "#end"), passages=passages)
@@ -64,25 +64,25 @@ def _written(tool: ToolSpec) -> str:
     return f"{tool.name}: {tool.description}\n{json.dumps(tool.parameters, ensure_ascii=False)}"
 
 
-def passages_of(step: Step, say: Wording, *, is_exact: bool) -> Iterator[Passage]:
+def passages_of(step: Step, say: Phrasebook, *, is_exact: bool) -> Iterator[Excerpt]:
     """What the model read, thought or did: as it was sent, or else made easy to read."""
     match step:
         case Prompt():
             images = [b64encode(image.jpeg).decode() for image in step.images if is_exact]
-            yield Passage("read", say("step-read"), step.text, images)
+            yield Excerpt("read", say("step-read"), step.text, images)
         case Result(name="send") if not is_exact and step.text.replace(" ", "").isdigit():
             pass  # It only gives the line numbers of the posts.
         case Result():
-            yield Passage("result", say("step-result"), step.text)
+            yield Excerpt("result", say("step-result"), step.text)
         case Answer():
             if step.text:
-                yield Passage("private", say("step-private"), step.text)
+                yield Excerpt("private", say("step-private"), step.text)
             for call in step.calls:
-                yield Passage(
+                yield Excerpt(
                     "used", call.name, call.arguments if is_exact else _listed(call.arguments)
                 )
             if step.raw and is_exact:
-                yield Passage("aside", say("step-replayed"), step.raw)
+                yield Excerpt("aside", say("step-replayed"), step.raw)
 
 
 def _listed(arguments: str) -> str:
@@ -107,7 +107,9 @@ def _sizes(viewing: Viewing, requests: list[Call]) -> Chart:
     return Chart(columns)
 
 
-def _ingredients(say: Wording, call: Call, head: FixedPrefix, steps: Sequence[Step]) -> list[Stat]:
+def _ingredients(
+    say: Phrasebook, call: Call, head: FixedPrefix, steps: Sequence[Step]
+) -> list[Stat]:
     """Estimates each part's tokens, and scales them to the total that the provider reported."""
     opening, *later = steps
 

@@ -7,7 +7,6 @@ from datetime import date
 from statistics import median
 
 from tuppence.archive.figures import calls, feed
-from tuppence.archive.ledger import CallPurpose
 from tuppence.context.lines import body
 from tuppence.owner.panel.notices import CapState, cap_states
 from tuppence.owner.panel.viewing import CHATS_SHOWN, ONE_DAY, Viewing
@@ -66,8 +65,7 @@ def view(viewing: Viewing) -> Iterator[Widget]:
 
 def _column(day: Figures) -> Stat:
     """The purposes stand in the same order on every day."""
-    parts = {each.value: day.by_purpose[each] for each in CallPurpose if each in day.by_purpose}
-    return Stat("", money(day.dollars), parts=parts | day.by_purpose)
+    return Stat("", money(day.dollars), parts=dict(sorted(day.by_purpose.items())))
 
 
 def _gauge(viewing: Viewing, cap: Cap, state: CapState, key: str = "") -> Stat:

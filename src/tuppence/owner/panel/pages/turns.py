@@ -16,7 +16,7 @@ from tuppence.core.chat import MINUTE
 from tuppence.models.types import Step
 from tuppence.owner.panel.pages.request import passages_of
 from tuppence.owner.panel.viewing import PAGE, Viewing
-from tuppence.owner.panel.widgets import Card, Passage, Widget
+from tuppence.owner.panel.widgets import Card, Excerpt, Widget
 from tuppence.owner.panel.wording import anchor, cached_share, dotted
 from tuppence.services.reports.money import money
 
@@ -78,16 +78,16 @@ def _card(viewing: Viewing, turn: PastTurn, own_calls: list[Call], steps: list[S
     )
 
 
-def _speech(viewing: Viewing, turn: PastTurn, style: str) -> Iterator[Passage]:
+def _speech(viewing: Viewing, turn: PastTurn, style: str) -> Iterator[Excerpt]:
     for message in feed.said(viewing.db, turn, is_post=style == "posted"):
         if message:
             text = f"{placeholder(message)} {message.text}" if message.media else message.text
-            yield Passage(style, message.sender.name, text)
+            yield Excerpt(style, message.sender.name, text)
         else:
-            yield Passage(style, viewing.say("hidden"), "")
+            yield Excerpt(style, viewing.say("hidden"), "")
 
 
-def _ending(turn: PastTurn, own_calls: list[Call], posted: Sequence[Passage]) -> list[str]:
+def _ending(turn: PastTurn, own_calls: list[Call], posted: Sequence[Excerpt]) -> list[str]:
     """The keys of the words that say what went wrong, and why there is no answer to read."""
     failures = sorted(
         {f"failure-{call.outcome}" for call in own_calls if call.outcome not in ("ok", "pending")}
