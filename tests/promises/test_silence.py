@@ -281,6 +281,14 @@ async def test_with_a_wrong_clock_it_answers_what_is_new_and_says_so(group, erro
     assert words in alert
 
 
+async def test_a_clock_that_is_set_back_while_an_album_arrives_delays_no_answer(group):
+    await group.start()
+    group.telegram.send_document(b"a", "a.txt", "@mochi_bot look", media_group_id="a")
+    await group.telegram.acknowledged()
+    group.skip(-2 * HOUR)
+    assert await group.telegram.wait_for_posts(1)
+
+
 async def test_the_dates_of_new_messages_show_a_fast_clock_without_help(group):
     await group.start()
     await group.ask()

@@ -35,14 +35,15 @@ async def running(
     `web` replaces the real web. A replay goes without the archive's `upkeep`, which would take most
     of its time.
     """
-    settings = config.settings
     async with AsyncExitStack() as stack:
         workspaces = servers = None
-        if settings.workspace.enabled:
-            workspaces = await Workspaces.open(settings.workspace, config.data / "workspaces")
+        if config.settings.workspace.enabled:
+            workspaces = await Workspaces.open(
+                config.settings.workspace, config.data / "workspaces"
+            )
             stack.push_async_callback(workspaces.close)
-        if settings.mcp:
-            servers = McpServers(settings.mcp, config.secrets)
+        if config.settings.mcp:
+            servers = McpServers(config.settings.mcp, config.secrets)
             stack.push_async_callback(servers.close)
         app = App(config, db, roster, messengers, clock, web, workspaces, servers)
         del roster  # It goes out of date. `app.models` has the current one.

@@ -162,7 +162,7 @@ class App:
             *MemberCommands(db, chats, caps, tasks, clock).rules(),
             reminders_rule(db, chats),
             stop_rule(tasks),
-            *PrivacyCommands(db, tasks, eraser, disruptions).rules(),
+            *PrivacyCommands(db, outbox, tasks, eraser, disruptions).rules(),
             ModeCommand(live).rule(),
             UnansweredCommand(db, chats, bots, outbox, reminders, clock.wall_time).rule(),
             *ModerationCommands(db, bots, summariser, reminders, background, clock).rules(),
@@ -174,7 +174,7 @@ class App:
         self.console = Console(controls)
         pairing = Pairing(live, outbox)
         self.commands = Commands(
-            config, db, chats, bots, inbox, outbox, pairing, self.console, rules, clock
+            db, chats, bots, inbox, outbox, pairing, self.console, rules, clock
         )
 
         # Listening

@@ -50,7 +50,7 @@ class Wakefulness:
 
     woken: asyncio.Event = field(default_factory=asyncio.Event)  # set by each new reason to speak
     at_rest: asyncio.Event = field(default_factory=asyncio.Event)  # set when it has no more work
-    held_until: float = 0
+    held_until: float = 0  # in the event loop's time, since this machine's clock may be set back
     invitation: Invitation | None = None
 
 
@@ -147,7 +147,7 @@ class Inbox:
 
     def hold(self, conversations: Iterable[ConversationId], seconds: float) -> None:
         """Delays their next turns, because more of the same is on its way."""
-        until = self.clock() + seconds
+        until = asyncio.get_running_loop().time() + seconds
         for conversation in conversations:
             if state := self.awake.get(conversation):
                 state.held_until = max(state.held_until, until)

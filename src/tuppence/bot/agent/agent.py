@@ -71,11 +71,12 @@ class Agent:
         """Takes turns until nothing is owed."""
         state = self.inbox.awake[conversation]
         ladder = Ladder()
+        now = asyncio.get_running_loop().time
         try:
             while self.inbox.has_work(conversation):
                 try:
-                    latest = self.clock() + LONGEST_HOLD
-                    while (wait := min(state.held_until, latest) - self.clock()) > 0.001:
+                    latest = now() + LONGEST_HOLD
+                    while (wait := min(state.held_until, latest) - now()) > 0.001:
                         await asyncio.sleep(wait)
                     await self.outbox.drain(conversation)  # What a restart held up goes first.
                     async with self._slots:

@@ -15,7 +15,6 @@ from tuppence.bot.commands.context import CommandContext, CommandRule, Role
 from tuppence.bot.commands.guidance import GUESSED, Guidance
 from tuppence.bot.commands.pairing import Pairing
 from tuppence.bot.console.console import Console
-from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
 from tuppence.context.lines import body, note
@@ -44,7 +43,6 @@ WHISPER = "{name} asks you in private. Only they will see your answer; tell nobo
 
 @dataclass
 class Commands:
-    config: Config
     db: Database
     chats: Chats
     bots: Bots

@@ -14,6 +14,7 @@ from tuppence.bot.console.typed import means
 from tuppence.bot.tasks.queue import Tasks
 from tuppence.core.chat import DAY, ConversationId, Message
 from tuppence.core.messenger import Deletion, is_whisper
+from tuppence.services.outbox import Outbox
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.disruptions import Disruptions
 from tuppence.services.privacy.eraser import Eraser
@@ -25,6 +26,7 @@ CONFIRMED = ("yes", "确认", "確認")
 @dataclass(frozen=True)
 class PrivacyCommands:
     db: Database
+    outbox: Outbox
     tasks: Tasks
     eraser: Eraser
     disruptions: Disruptions
@@ -47,7 +49,7 @@ class PrivacyCommands:
         is_theirs = target.sender.id == context.member or target.id in borrowed
         if not is_theirs and not context.by_admin:
             return context.words("drop-others")
-        if context.by_admin and target.sender.id in self.eraser.outbox.bots:
+        if context.by_admin and target.sender.id in self.outbox.bots:
             self._delete_from_chat(context, target)
         loss, _ = forgetting.drop_message(self.db, chat, target.id)
         return self._begun(context, loss if is_theirs else [], "drop-done")
@@ -60,10 +62,8 @@ class PrivacyCommands:
         parts = [Deletion(id) for id in sorted(ids) if id > 0 and not is_whisper(id)]
         key = f"{posts.COMMAND}{post.chat} {context.message.id} deletion"
         conversation = ConversationId(post.sender.id, *post.place)
-        self.eraser.outbox.enqueue(
-            Post(key, conversation, parts, self.eraser.outbox.clock() + DAY, notice=True)
-        )
-        self.eraser.outbox.resume()
+        self.outbox.enqueue(Post(key, conversation, parts, self.outbox.clock() + DAY, notice=True))
+        self.outbox.resume()
 
     def ignore_me(self, context: CommandContext) -> str:
         """Hides the member. It is no toggle: one who sees no answer may send it again."""
