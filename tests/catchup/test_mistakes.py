@@ -6,7 +6,7 @@ import pytest
 from tests.catchup.readers import careful, is_merge, link, links
 from tests.fakes.provider import fail, say
 from tests.fakes.telegram import CY, person
-from tuppence.context.digest import DigestRequest, Source
+from tuppence.context.digest import Citation, DigestRequest
 from tuppence.models.types import Answer, Request
 
 
@@ -30,8 +30,8 @@ from tuppence.models.types import Answer, Request
     ],
 )
 def test_a_point_is_read_however_it_is_laid_out(written, kind, line):
-    asked = DigestRequest(Request("", (), 500), {id: ("", Source(id, 0)) for id in (1, 2, 3)})
-    assert asked.points_in(Answer(written)) == [(kind, "Go on Sunday.", line and Source(line, 0))]
+    asked = DigestRequest(Request("", (), 500), {id: ("", Citation(id, 0)) for id in (1, 2, 3)})
+    assert asked.points_in(Answer(written)) == [(kind, "Go on Sunday.", line and Citation(line, 0))]
 
 
 async def test_no_link_and_no_ping_comes_from_the_model_or_a_member(club):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes.server import failing_proxy
 from tuppence.core.errors import OwnerError
-from tuppence.core.proxies import proxy_for
+from tuppence.core.http import proxy_for
 from tuppence.models.types import FREE, Failure, ModelError, Prompt, Request
 
 WIRES = ["openai-chat:local", "anthropic:claude-haiku-5-5", "google:gemini-3.5-flash-lite"]

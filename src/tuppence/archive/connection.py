@@ -60,7 +60,7 @@ class Row(tuple[Any, ...]):
         return self.columns
 
 
-class Result(list[Row]):
+class Rows(list[Row]):
     rowcount: int  # how many rows the statement inserted, updated or deleted
 
 
@@ -80,9 +80,9 @@ class Connection:
         # A collection is bound as a JSON array, for `json_each`.
         self.connection.convert_binding = lambda cursor, place, values: json.dumps(list(values))
 
-    def run(self, sql: str, parameters: Parameters = ()) -> Result:
+    def run(self, sql: str, parameters: Parameters = ()) -> Rows:
         """Runs a statement to its end."""
-        result = Result(self.each(sql, parameters))
+        result = Rows(self.each(sql, parameters))
         result.rowcount = self.connection.changes()
         return result
 

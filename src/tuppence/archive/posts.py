@@ -111,7 +111,7 @@ def release(db: Database, chat: int, expires: float) -> None:
 
 
 def exists(db: Database, key: str) -> bool:
-    return bool(db.value("SELECT 1 FROM outbox WHERE key = ? LIMIT 1", (key,)))
+    return bool(entries(db, key))
 
 
 def entries(db: Database, key: str) -> list[int]:

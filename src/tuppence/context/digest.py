@@ -55,7 +55,7 @@ REFUSAL = re.compile(
 )
 
 
-class Source(NamedTuple):
+class Citation(NamedTuple):
     """The message that a point rests on."""
 
     id: int
@@ -65,12 +65,12 @@ class Source(NamedTuple):
 class Point(NamedTuple):
     kind: str
     text: str
-    source: Source | None  # None: the model cited no line, or one that it was not shown
+    source: Citation | None  # None: the model cited no line, or one that it was not shown
 
 
 class DigestRequest(NamedTuple):
     request: Request
-    lines: Mapping[int, tuple[str, Source | None]]  # by number: the words, and their source
+    lines: Mapping[int, tuple[str, Citation | None]]  # by number: the words, and their source
 
     def points_in(self, answer: Answer) -> list[Point]:
         """The points of an answer, however they are laid out. One that is cut off is dropped."""
@@ -99,7 +99,7 @@ def for_messages(messages: Sequence[Message], reader: Reader, window: int) -> Di
     """The request for a digest. Its lines are most of the cost, so each token of framing counts."""
     answered = {message.reply_to for message in messages}
     names = Names(reader)
-    lines: dict[int, tuple[str, Source]] = {}
+    lines: dict[int, tuple[str, Citation]] = {}
     talk = []
     day = None
     speaker = None
@@ -116,7 +116,7 @@ def for_messages(messages: Sequence[Message], reader: Reader, window: int) -> Di
             speaker = None
         else:
             words = _words(message, reader, read_tokens(window))
-            lines[len(lines) + 1] = words, Source(message.id, message.date)
+            lines[len(lines) + 1] = words, Citation(message.id, message.date)
             goes_on = message.sender == speaker and not LIKE_A_SPEAKER.match(words)
             name = "" if goes_on else f"{spaced(names.label(message.sender))}:"
             talk.append(f"\n{len(lines)}{name}{words}")

@@ -25,6 +25,4 @@ def printable_lines(text: str) -> str:
 def printable_json(value: object) -> str:
     """One line of JSON. Letters of every script stay readable, and all unseen ones are escaped."""
     text = json.dumps(value, ensure_ascii=False)
-    if text.isprintable():
-        return text
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)

@@ -18,8 +18,7 @@ import httpx2
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
-from tuppence.core.proxies import client_for
-from tuppence.core.send_progress import SendProgress
+from tuppence.core.http import SendProgress, client_for
 from tuppence.models.bills import bill_in
 from tuppence.models.catalog import Facts
 from tuppence.models.failures import fault_in, wait_in

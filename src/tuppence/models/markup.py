@@ -6,7 +6,6 @@ any other, the agent loop asks the model to call `send`.
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from tuppence.models.json_values import as_text, dig, repaired
 from tuppence.models.types import ToolCall, ToolSpec
@@ -44,19 +43,16 @@ def split_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[list[ToolCall], s
     names = [tool.name for tool in tools]
     calls = []
 
-    def take_xml(found: re.Match[str]) -> str:
-        """Each value stays text. The tool turns it into the type that it expects."""
-        return take(found, found[1], dict(XML_ARGUMENT.findall(found[2])) or found[2].strip())
-
-    def take_json(found: re.Match[str]) -> str:
-        call = repaired(found[1] or found[2])
-        return take(found, dig(call, "name"), dig(call, "arguments", "parameters"))
-
-    def take(found: re.Match[str], name: Any, arguments: Any) -> str:
+    def take(found: re.Match[str]) -> str:
+        if found.re is XML_CALL:  # Each value stays text. The tool gives it its type.
+            name, arguments = found[1], dict(XML_ARGUMENT.findall(found[2])) or found[2].strip()
+        else:
+            call = repaired(found[1] or found[2])
+            name, arguments = dig(call, "name"), dig(call, "arguments", "parameters")
         if arguments is None or name not in names:
             return found[0]
         calls.append(ToolCall("", name, as_text(arguments)))
         return ""
 
-    rest = JSON_CALL.sub(take_json, XML_CALL.sub(take_xml, DSML_TAG.sub(r"<\1", text)))
+    rest = JSON_CALL.sub(take, XML_CALL.sub(take, DSML_TAG.sub(r"<\1", text)))
     return calls, WRAPPER_TAG.sub("", rest).strip() if calls else text

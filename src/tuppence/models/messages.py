@@ -9,7 +9,9 @@ import re
 from contextlib import suppress
 from typing import Any
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
+from cachetools import cached
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
     BinaryContent,
@@ -43,9 +45,7 @@ def messages_of(steps: tuple[Step, ...], takes_turns: bool) -> list[ModelMessage
     """The messages for a request. With `takes_turns`, the model speaks before each later prompt."""
     messages: list[Any] = []
     for before, step in zip((None, *steps), steps, strict=False):
-        if ModelMessage not in step.translations:
-            step.translations[ModelMessage] = _message(step)
-        message = step.translations[ModelMessage]
+        message = _message(step)
         if isinstance(step, Result) and isinstance(before, Result):  # Gemini wants these together.
             message = ModelRequest([*messages.pop().parts, *message.parts])
         elif takes_turns and isinstance(step, Prompt) and isinstance(before, Prompt | Result):
@@ -80,6 +80,8 @@ def _with_items(node: Json) -> Json:
     return node | {"items": node.get("items", {})} if node.get("type") == "array" else node
 
 
+# Every call sends all steps again, so each one's message is kept for as long as the step is.
+@cached(WeakKeyDictionary(), key=lambda step: step)
 def _message(step: Step) -> ModelMessage:
     if isinstance(step, Result):
         return ModelRequest([ToolReturnPart(step.name, step.text, step.call_id)])

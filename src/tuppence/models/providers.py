@@ -19,20 +19,20 @@ class Wire(Enum):
     GEMINI = auto()
 
 
-class Provider(NamedTuple):
+class Server(NamedTuple):
     wire: Wire
     url: str
 
 
 PROVIDERS = {
-    "deepseek": Provider(Wire.CHAT, "https://api.deepseek.com"),
-    "anthropic": Provider(Wire.ANTHROPIC, "https://api.anthropic.com"),
-    "openai": Provider(Wire.RESPONSES, "https://api.openai.com/v1"),
-    "openai-chat": Provider(Wire.CHAT, "https://api.openai.com/v1"),
-    "google": Provider(Wire.GEMINI, "https://generativelanguage.googleapis.com"),
-    "openrouter": Provider(Wire.OPENROUTER, "https://openrouter.ai/api/v1"),
-    "groq": Provider(Wire.CHAT, "https://api.groq.com/openai/v1"),
-    "ollama": Provider(Wire.CHAT, "http://localhost:11434/v1"),
+    "deepseek": Server(Wire.CHAT, "https://api.deepseek.com"),
+    "anthropic": Server(Wire.ANTHROPIC, "https://api.anthropic.com"),
+    "openai": Server(Wire.RESPONSES, "https://api.openai.com/v1"),
+    "openai-chat": Server(Wire.CHAT, "https://api.openai.com/v1"),
+    "google": Server(Wire.GEMINI, "https://generativelanguage.googleapis.com"),
+    "openrouter": Server(Wire.OPENROUTER, "https://openrouter.ai/api/v1"),
+    "groq": Server(Wire.CHAT, "https://api.groq.com/openai/v1"),
+    "ollama": Server(Wire.CHAT, "http://localhost:11434/v1"),
 }
 OLLAMA_CLOUD = "https://ollama.com"
 DECISION_MODELS = r"openrouter(-decisions|:.*(decide|decision)|:liquid/d\d)"

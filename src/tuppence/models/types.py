@@ -11,38 +11,30 @@ from typing import Any, Generic, Protocol, TypeVar
 T = TypeVar("T", covariant=True)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Image:
     jpeg: bytes
     width: int
     height: int
 
 
-@dataclass(frozen=True, slots=True)
-class _Step:
-    # Every call sends all steps again, so `models` keeps each step's converted form here.
-    translations: dict[object, Any] = field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
-
-
-@dataclass(frozen=True, slots=True)
-class Prompt(_Step):
+@dataclass(frozen=True)
+class Prompt:
     """A user message: chat lines and notes."""
 
     text: str
     images: tuple[Image, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolCall:
     id: str
     name: str
     arguments: str  # JSON as the model wrote it, so possibly broken
 
 
-@dataclass(frozen=True, slots=True)
-class Answer(_Step):
+@dataclass(frozen=True)
+class Answer:
     """What the model replied."""
 
     text: str  # never posted as it stands, and without the model's thinking
@@ -53,8 +45,8 @@ class Answer(_Step):
     is_cut_off: bool = field(default=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Result(_Step):
+@dataclass(frozen=True)
+class Result:
     """What a tool returned for one call."""
 
     call_id: str
@@ -65,14 +57,14 @@ class Result(_Step):
 Step = Prompt | Answer | Result
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]  # JSON Schema
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     """Everything that one call sends to a chat model."""
 
@@ -88,7 +80,7 @@ class Request:
     can_wait: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Question:
     """A yes-or-no question for a decider: what to judge by, and what to judge."""
 
@@ -101,7 +93,7 @@ class Question:
         return f"{self.instructions}\n\nAnswer with one word: yes or no."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Usage:
     """A call's tokens. `fresh`, `cached` and `written` are disjoint; `output` has `reasoning`."""
 
@@ -116,7 +108,7 @@ class Usage:
         return self.fresh + (self.cached or 0) + self.written
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Price:
     """Dollars per million tokens, then per request and per minute of speech."""
 
@@ -150,7 +142,7 @@ class Price:
         return max(self.of(paid) - self.of(Usage(cached=lost)), 0)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Billed(Generic[T]):
     """A call's result together with what it used."""
 

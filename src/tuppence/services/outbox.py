@@ -101,8 +101,7 @@ class Outbox:
 
         `replaces` is an earlier post of the bot's, which is edited into this one.
         """
-        messenger = self.bots[conversation.bot].messenger
-        composed = messenger.compose(text, markdown=markdown)
+        composed = self.bots[conversation.bot].messenger.compose(text, markdown=markdown)
         texts = [replace(part, only_for=only_for, is_silent=is_silent) for part in composed]
         if texts:
             texts[-1] = replace(texts[-1], buttons=buttons, wants_reply=wants_reply)
@@ -226,7 +225,7 @@ class Outbox:
         db = self.db
         bot, chat, _ = entry.conversation
         # Another bot's private chat with the same person numbers its messages by itself.
-        if chat not in self.chats or self.bots[bot] not in self.bots.in_chat(chat):
+        if not self.bots.serves(self.bots[bot], chat):
             return
         # A notice may repeat a member's words, which erasing them would not find here.
         posted = replace(posted, text="" if entry.notice else posted.text, reply_to=entry.reply_to)

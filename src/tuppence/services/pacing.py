@@ -11,21 +11,14 @@ COMMANDS_SHARE = 0.75  # of a group's posts. The rest is kept for talk.
 
 
 class RateLimit:
-    """Allows at most `count` events in any `seconds`."""
+    """Allows at most `count` events in any `seconds`, and always at least one."""
 
-    def __init__(self, count: int, seconds: float) -> None:
-        self._times = deque[float](maxlen=count)
-        self._seconds = seconds
+    def __init__(self, count: float, seconds: float) -> None:
+        self.times = deque[float](maxlen=max(1, int(count)))  # of the latest events
+        self.seconds = seconds
 
     def opens_at(self) -> float:
-        """When the next event is allowed."""
-        return self._times[0] + self._seconds if len(self._times) == self._times.maxlen else 0
-
-    def take(self, now: float) -> bool:
-        """Counts an event if it is allowed now. Returns whether it was."""
-        if is_allowed := self.opens_at() <= now:
-            self._times.append(now)
-        return is_allowed
+        return self.times[0] + self.seconds if len(self.times) == self.times.maxlen else 0
 
 
 class Pacer:
@@ -33,15 +26,15 @@ class Pacer:
 
     def __init__(self, per_minute: int) -> None:
         scale = per_minute / USUAL_PER_MINUTE
-        self._overall = RateLimit(max(1, int(BOT_PER_SECOND * scale)), 1)
+        self._overall = RateLimit(BOT_PER_SECOND * scale, 1)
         self._chats: dict[int, list[RateLimit]] = defaultdict(
             lambda: [
                 RateLimit(1, 1 / scale),
                 RateLimit(per_minute, MINUTE),
-                RateLimit(max(1, int(per_minute * COMMANDS_SHARE)), MINUTE),
+                RateLimit(per_minute * COMMANDS_SHARE, MINUTE),
             ]
         )
-        self._held_until: dict[int, float] = defaultdict(float)
+        self._held_until = defaultdict[int, float](float)
 
     def hold(self, chat: int, seconds: float) -> None:
         """Lets nothing go to the chat for a while."""
@@ -59,4 +52,4 @@ class Pacer:
         while (opens := max(self._held_until[chat], *map(RateLimit.opens_at, limits))) > now():
             await asyncio.sleep(opens - now())
         for limit in limits:
-            limit.take(now())
+            limit.times.append(now())

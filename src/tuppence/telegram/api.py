@@ -13,6 +13,7 @@ from typing import Any
 
 import httpx2
 
+from tuppence.core.http import SendProgress, client_for
 from tuppence.core.messenger import (
     LARGEST_DOWNLOAD,
     File,
@@ -23,8 +24,6 @@ from tuppence.core.messenger import (
     Unavailable,
     Unknown,
 )
-from tuppence.core.proxies import client_for
-from tuppence.core.send_progress import SendProgress
 from tuppence.telegram.raw import Json, Raw, narrow
 
 DEADLINE = 30.0

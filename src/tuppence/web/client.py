@@ -1,7 +1,6 @@
 """Searches and reads the web, with the owner's engine, proxy and address rules."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections.abc import Callable
 from ipaddress import ip_network
 from typing import Protocol
 
@@ -13,7 +12,7 @@ from tuppence.core.errors import OwnerError
 from tuppence.web.addresses import AddressRules
 from tuppence.web.documents import MAX_CHARACTERS, Document, read_document
 from tuppence.web.download import download
-from tuppence.web.search import BRAVE_URL, Hit, brave, keyless, searxng
+from tuppence.web.search import Hit, search
 
 KEPT_PAGES = 16  # One with scans may take a few megabytes.
 KEPT_SECONDS = 300
@@ -33,13 +32,22 @@ class Web:
     """Searches and reads pages. Its methods raise only `Unreadable`."""
 
     def __init__(self, settings: WebSettings, secrets: Secrets) -> None:
+        self._settings = settings
         self._rules = _address_rules(settings)
-        self._engine = _engine(settings, secrets)
-        self._proxy = settings.proxy
+        self._brave_key = ""
+        if settings.engine == "searxng" and not settings.url:
+            raise OwnerError("SearXNG has no address; set `web.url` to that of your instance.")
+        if settings.engine == "brave":
+            if settings.price is None:
+                raise OwnerError(
+                    "Brave has no price; "
+                    "set `web.price` to the dollars per search, or 0 on a free plan."
+                )
+            self._brave_key = secrets.require("BRAVE_API_KEY", "the key for Brave Search")
         self._pages = TTLCache[object, Document](KEPT_PAGES, KEPT_SECONDS)
 
     async def search(self, query: str) -> list[Hit]:
-        return await self._engine(query, proxy=self._proxy)
+        return await search(query, self._settings, self._brave_key)
 
     async def page(
         self,
@@ -53,7 +61,7 @@ class Web:
         It is kept briefly, for this `reader` alone, so that reading on fetches nothing.
         """
         if not (document := self._pages.get((reader, url))):
-            content, mime = await download(url.strip(), self._rules, self._proxy, on_visit)
+            content, mime = await download(url.strip(), self._rules, self._settings.proxy, on_visit)
             document = await read_document(content, mime, most=most, is_from_web=True)
             if document.text:  # A picture has nothing to read on in.
                 self._pages[reader, url] = document
@@ -68,19 +76,3 @@ def _address_rules(settings: WebSettings) -> AddressRules:
             f'In `web.allow_networks`, {error}; write a network such as "10.1.2.0/24".'
         ) from None
     return AddressRules(allowed, settings.fake_ip)
-
-
-def _engine(settings: WebSettings, secrets: Secrets) -> Callable[..., Awaitable[list[Hit]]]:
-    if settings.engine == "searxng":
-        if settings.url is None:
-            raise OwnerError("SearXNG has no address; set `web.url` to that of your instance.")
-        return partial(searxng, url=settings.url)
-    if settings.engine == "brave":
-        if settings.price is None:
-            raise OwnerError(
-                "Brave has no price; "
-                "set `web.price` to the dollars per search, or 0 on a free plan."
-            )
-        key = secrets.require("BRAVE_API_KEY", "the key for Brave Search")
-        return partial(brave, url=settings.url or BRAVE_URL, key=key)
-    return keyless

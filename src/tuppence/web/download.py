@@ -8,8 +8,8 @@ from ipaddress import ip_address
 
 import httpx2
 
+from tuppence.core.http import client_for, proxy_for
 from tuppence.core.isolated import Unreadable
-from tuppence.core.proxies import client_for, proxy_for
 from tuppence.web.addresses import FAKE_IPS, Address, AddressRules
 from tuppence.web.links import as_url
 
@@ -41,9 +41,7 @@ async def download(
             on_visit(url.raw_host.decode())
             async with new_client(url, proxy) as client:
                 request = httpx2.Request("GET", url, cookies=cookies)
-                response = await _open(
-                    client, request, addresses, proxied=bool(proxy_for(str(url), proxy))
-                )
+                response = await _open(client, request, addresses, proxy_for(url, proxy))
                 if not response.has_redirect_location:
                     return await body_of(response), response.headers.get("content-type", "")
                 response.request = request  # Cookies belong to the name, not to its address.
@@ -71,9 +69,9 @@ async def explained() -> AsyncIterator[None]:
         raise Unreadable(f"the connection failed ({type(error).__name__})") from None
 
 
-def new_client(url: httpx2.URL, proxy: str | None) -> httpx2.AsyncClient:
+def new_client(url: httpx2.URL | str, proxy: str | None) -> httpx2.AsyncClient:
     timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
-    return client_for(str(url), proxy, timeout=timeout, headers={"user-agent": USER_AGENT})
+    return client_for(url, proxy, timeout=timeout, headers={"user-agent": USER_AGENT})
 
 
 async def body_of(response: httpx2.Response) -> bytes:
@@ -101,7 +99,7 @@ async def _permitted_addresses(url: httpx2.URL, rules: AddressRules) -> list[Add
 
 
 async def _open(
-    client: httpx2.AsyncClient, request: httpx2.Request, addresses: list[Address], proxied: bool
+    client: httpx2.AsyncClient, request: httpx2.Request, addresses: list[Address], proxy: str | None
 ) -> httpx2.Response:
     """Sends the request to the checked addresses. A second look-up could give other ones."""
     url = request.url
@@ -113,7 +111,7 @@ async def _open(
 
     # Proxies route by name, often because local DNS answers are wrong. Under TLS, the certificate
     # proves that the proxy reached the named host.
-    if proxied and (url.scheme == "https" or addresses[0] in FAKE_IPS):
+    if proxy and (url.scheme == "https" or addresses[0] in FAKE_IPS):
         return await get(url)
     *others, last = (url.copy_with(host=str(address)) for address in addresses)
     for target in others:

@@ -23,7 +23,7 @@ STEP_MESSAGES = 100
 THEIRS = lineage.THEIRS.format("member")
 
 
-class Deletion(NamedTuple):
+class Erased(NamedTuple):
     chat: int
     gone: list[Gone]
     messages: int  # how many were deleted, visible or not
@@ -76,7 +76,7 @@ def is_under_way(db: Database) -> bool:
     return bool(db.value("SELECT 1 FROM erasures WHERE NOT finished"))
 
 
-def steps(db: Database) -> Iterator[Deletion]:
+def steps(db: Database) -> Iterator[Erased]:
     """Deletes the rows of the erasures that are written down. Take each step in a transaction."""
     # A group that migrates meanwhile adds an erasure of its own.
     while erasure := db.row("SELECT * FROM erasures WHERE NOT finished"):
@@ -90,7 +90,7 @@ def steps(db: Database) -> Iterator[Deletion]:
         purging.request(db)
 
 
-def drop(db: Database, chat: int, id: int) -> Deletion:
+def drop(db: Database, chat: int, id: int) -> Erased:
     """Deletes one message for good, with all that came from it and what it asked for."""
     ids = borrowings.family_of(db, chat, id)
     lineage.remove_requests(db, chat, ids)
@@ -101,7 +101,7 @@ def drop(db: Database, chat: int, id: int) -> Deletion:
 
 def delete_for_good(
     db: Database, chat: int, ids: Collection[int], *, has_expired: bool = False
-) -> Deletion:
+) -> Erased:
     """Deletes single messages, so that no reply, edit or import brings them back.
 
     Unless they have only expired, later forwards of them stay out too.
@@ -139,7 +139,7 @@ def _withdraw_posts(db: Database, condition: str, values: Mapping[str, object]) 
     )
 
 
-def _steps_in_chat(db: Database, erasure: dict[str, Any]) -> Iterator[Deletion]:
+def _steps_in_chat(db: Database, erasure: dict[str, Any]) -> Iterator[Erased]:
     chat = erasure["chat"]
     member = erasure["member"]
     if member:  # First goes what others' messages hold of them.
@@ -174,7 +174,7 @@ def _steps_in_chat(db: Database, erasure: dict[str, Any]) -> Iterator[Deletion]:
         db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", erasure)
 
 
-def _delete(db: Database, chat: int, ids: Collection[int]) -> Deletion:
+def _delete(db: Database, chat: int, ids: Collection[int]) -> Erased:
     """Deletes messages, their quotes and hosts, and the names and files that only they had."""
     gone = hiding.showing(db, chat, ids)
     delete_quotes_of(db, chat, ids)
@@ -189,7 +189,7 @@ def _delete(db: Database, chat: int, ids: Collection[int]) -> Deletion:
             f"AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = :member AND {IN_CHAT})",
             {"chat": chat, "member": sender},
         )
-    return Deletion(chat, gone, len(deleted))
+    return Erased(chat, gone, len(deleted))
 
 
 def _delete_quotes(db: Database, chat: int, ids: Collection[int], kept: str = "") -> None:

@@ -56,7 +56,7 @@ ATTACHMENT_WORDS = {
 NAME_PART = re.compile(rf"(?:{UNSPACED.pattern}){{2,}}|(?:(?!{UNSPACED.pattern})[^\W_]){{2,}}")
 
 
-class Question(NamedTuple):
+class Sought(NamedTuple):
     clues: dict[str, float]
     """Conditions for the index, each with its weight. Empty if it has no topic."""
     speakers: tuple[int, ...]
@@ -72,14 +72,14 @@ class Question(NamedTuple):
         return (self.time.since - DAY, self.time.until + TOLD_LATER) if self.time else (0, 0)
 
 
-def read_question(db: Database, chat: int, text: str, now: datetime) -> Question:
+def read_question(db: Database, chat: int, text: str, now: datetime) -> Sought:
     time = named_time(text, now)
     names = _names_in(db, chat, text)
     speakers = tuple(member for members in names.values() for member in members)
     whole = _spelled(text)
     labels = [*names, _spelled(time.words)] if time else [*names]
     if whole in labels:  # It is one keyword, which merely is a name too.
-        return Question(_clues(terms(text)), (), time)
+        return Sought(_clues(terms(text)), (), time)
     topic = whole
     for label in [*labels, *map(_spelled, CHINESE_QUESTION_WORDS.split())]:
         topic = topic.replace(label, " | ")
@@ -89,7 +89,7 @@ def read_question(db: Database, chat: int, text: str, now: datetime) -> Question
         clues = {any_of([term]): NAME_OR_TIME for term in said_of_it if len(term) > 1} | clues
     elif not labels:
         clues = _clues(terms(text))
-    return Question(clues, speakers, time)
+    return Sought(clues, speakers, time)
 
 
 def topic_terms(text: str) -> dict[str, float]:

@@ -14,7 +14,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from tuppence.archive.searching.passages import REACH, Passages
-from tuppence.archive.searching.question import Question
+from tuppence.archive.searching.question import Sought
 from tuppence.archive.searching.search_index import Postings
 from tuppence.archive.searching.stretches import Keys
 
@@ -55,7 +55,7 @@ class Clue(NamedTuple):
 
 
 class Ranking:
-    def __init__(self, question: Question, postings: Postings) -> None:
+    def __init__(self, question: Sought, postings: Postings) -> None:
         self._question = question
         self._clues = [
             weigh(keys, weight, postings.messages)

@@ -10,7 +10,7 @@ from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.searching import search, search_index, vectors
 from tuppence.archive.searching.passages import Passages
-from tuppence.archive.searching.question import Question, read_question
+from tuppence.archive.searching.question import Sought, read_question
 from tuppence.archive.searching.ranking import Ranking, best, graded
 from tuppence.archive.searching.search import Found, Query
 from tuppence.archive.searching.stretches import Keys
@@ -73,7 +73,7 @@ def _quoted(db: Database, chat: int, query: Query) -> list[int]:
     return _newest(db, chat, replace(query, words=phrases), MOST_QUOTED) if phrases else []
 
 
-def _named_speakers_then(db: Database, chat: int, query: Query, question: Question) -> list[int]:
+def _named_speakers_then(db: Database, chat: int, query: Query, question: Sought) -> list[int]:
     """The keys of a few messages that the named speakers wrote at the named time, on any topic."""
     if not question.speakers or not question.time:
         return []
@@ -86,7 +86,7 @@ def _newest(db: Database, chat: int, query: Query, most: int) -> list[int]:
     return [match.key for match in islice(search.matches(db, chat, query), most)]
 
 
-def _newest_named(db: Database, chat: int, query: Query, question: Question, limit: int) -> Found:
+def _newest_named(db: Database, chat: int, query: Query, question: Sought, limit: int) -> Found:
     """The newest messages for a question with no topic: "what did Ana say yesterday?"."""
     if not question.speakers and not question.time:
         return Found([])

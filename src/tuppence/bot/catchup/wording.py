@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from tuppence.archive.digests import Digest
 from tuppence.archive.periods import Stretch, Talk
-from tuppence.context.digest import Point, Source, in_order, most_lasting
+from tuppence.context.digest import Citation, Point, in_order, most_lasting
 from tuppence.context.lines import placeholder
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.chat import DAY, Message, link_to
@@ -102,7 +102,7 @@ class Wording:
             said = clip(message.text or placeholder(message), CALL_TOKENS)
             end = "…||" if said.count("||") % 2 else "…"  # The cut fell within a spoiler.
             text = f"{message.sender.name}: {said.replace(CUT, end)}"
-            calls.append(Point("call", text, Source(message.id, message.date)))
+            calls.append(Point("call", text, Citation(message.id, message.date)))
         return calls
 
     def _line_of_the_day(self, quotes: Sequence[Point]) -> str:
@@ -125,14 +125,14 @@ class Wording:
             by_topic.setdefault(name, []).append(f"• {name}{_plain(text)}{self._link(source)}")
         return "\n".join(line for lines in by_topic.values() for line in lines)
 
-    def _topic_of(self, source: Source | None) -> str:
+    def _topic_of(self, source: Citation | None) -> str:
         if len(self.survey.talk.topics) < 2 or not (message := source and self.said.get(source.id)):
             return ""
         unnamed = "catchup-topic" if message.topic else "catchup-general"
         name = self.topic_names.get(message.topic) or self.words(unnamed, number=message.topic)
         return f"**{_plain(name)}:** "
 
-    def _link(self, source: Source | None) -> str:
+    def _link(self, source: Citation | None) -> str:
         if not source:
             return ""
         is_one_day = self.survey.talk.until - self.survey.talk.since <= DAY

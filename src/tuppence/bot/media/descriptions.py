@@ -23,7 +23,7 @@ TRIES = 2  # for one file, and then there is a pause
 PAUSE = 10 * MINUTE
 
 
-class Job(NamedTuple):
+class Describing(NamedTuple):
     task: asyncio.Task[str | None]  # It returns what went wrong, if anything did.
     began: float  # by the monotonic clock
 
@@ -38,20 +38,20 @@ class Descriptions:
     clock: Clock
 
     def __post_init__(self) -> None:
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, Describing] = {}
         self._failures = TTLCache[str, int](1000, PAUSE, self.clock)
 
     def get(self, media: Media) -> str | None:
         return files.description(self.db, media.key)
 
-    def request(self, media: Media, charge: Charge) -> Job | None:
+    def request(self, media: Media, charge: Charge) -> Describing | None:
         """Starts describing a file. None if that is done, or has failed too often for now."""
         key = media.key
         if not key or self.get(media) or self._failures.get(key) == TRIES:
             return None
         if key not in self._jobs:
             task = self.background.spawn(self._make(key, media, charge))
-            self._jobs[key] = Job(task, time.monotonic())
+            self._jobs[key] = Describing(task, time.monotonic())
         return self._jobs[key]
 
     async def _make(self, key: str, media: Media, charge: Charge) -> str | None:

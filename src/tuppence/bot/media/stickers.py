@@ -64,7 +64,7 @@ class Stickers:
     def catalog(self, bot: int, index: LineIndex) -> str:
         """The owner's stickers, for the end of a new epoch's system prompt."""
         chosen = self._chosen(self.bots[bot]) if self._are_on else []
-        entries = [_enter(index, media, self.descriptions.get(media)) for media in chosen]
+        entries = [self._enter(index, media) for media in chosen]
         return "\n".join(["\n\nStickers for `send`:", *entries]) if entries else ""
 
     def notes(
@@ -78,7 +78,7 @@ class Stickers:
             if media.key not in index.stickers
             and conversation.bot in files.handles(self.db, media.key)
         ]
-        entries = [_enter(index, media, self.descriptions.get(media)) for media in new[:NEW_A_TURN]]
+        entries = [self._enter(index, media) for media in new[:NEW_A_TURN]]
         # The descriptions are others' words, so they stand outside the note's marks.
         heading = note("For `send`'s sticker argument:")
         return [f"{heading} {'; '.join(entries)}"] if entries else []
@@ -126,10 +126,9 @@ class Stickers:
             ):
                 failures += await job.task is not None
 
-
-def _enter(index: LineIndex, media: Media, description: str | None) -> str:
-    """Gives a sticker the next number, and returns its entry."""
-    assert media.key
-    index.stickers.append(media.key)
-    words = " ".join(f"{media.label[:16]} {description or ''}".split())
-    return f"s{len(index.stickers)}: {contain(words)}".rstrip()
+    def _enter(self, index: LineIndex, media: Media) -> str:
+        """Gives a sticker the next number, and returns its entry."""
+        assert media.key
+        index.stickers.append(media.key)
+        words = " ".join(f"{media.label[:16]} {self.descriptions.get(media) or ''}".split())
+        return f"s{len(index.stickers)}: {contain(words)}".rstrip()

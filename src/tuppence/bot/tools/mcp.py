@@ -21,7 +21,7 @@ from tuppence.config.settings import McpSettings
 from tuppence.core import extras, imports
 from tuppence.core.background import Background, wait_for_event
 from tuppence.core.errors import OwnerError, ToolFailure
-from tuppence.core.proxies import client_for
+from tuppence.core.http import client_for
 from tuppence.models.types import ToolSpec
 
 if TYPE_CHECKING:

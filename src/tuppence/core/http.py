@@ -1,10 +1,9 @@
-"""Which proxy a request goes through. Every HTTP client of ours follows this one rule.
+"""What every HTTP client of ours shares: which proxy it takes, and whether a request has left.
 
-The HTTP library's own reading of the variables refuses what GNOME and Clash write in them, and
-sends requests for this machine to the proxy.
+The HTTP library's own reading of the proxy variables refuses what GNOME and Clash write in them,
+and sends requests for this machine to the proxy.
 """
 
-import ssl
 from contextlib import suppress
 from fnmatch import fnmatch
 from functools import cache
@@ -15,6 +14,22 @@ from urllib.request import getproxies
 import httpx2
 
 THIS_MACHINE = "localhost,127.0.0.0/8,::1,0.0.0.0"
+# Loading them takes 25 ms, and a change of settings makes every model's client anew.
+_certificates = cache(httpx2.create_ssl_context)
+
+
+class SendProgress:
+    """Watches one request, which has posted and cost nothing until it begins to leave.
+
+    Put `trace` in its extensions: errors do not say how far it got.
+    """
+
+    has_begun = False
+
+    async def trace(self, event: str, details: dict[str, Any]) -> None:
+        # A CONNECT only opens a proxy's tunnel.
+        if event == "http11.send_request_headers.started":
+            self.has_begun |= details["request"].method != b"CONNECT"
 
 
 def proxy_for(address: httpx2.URL | str, configured: str | None) -> str | None:
@@ -29,7 +44,9 @@ def proxy_for(address: httpx2.URL | str, configured: str | None) -> str | None:
     return proxy.replace("socks://", "socks5h://") if "://" in proxy else f"http://{proxy}"
 
 
-def client_for(address: str, configured_proxy: str | None, **options: Any) -> httpx2.AsyncClient:
+def client_for(
+    address: httpx2.URL | str, configured_proxy: str | None, **options: Any
+) -> httpx2.AsyncClient:
     """A client for one server. Raises `ValueError` or `InvalidURL` for an unusable proxy."""
     proxy = proxy_for(address, configured_proxy)
     return httpx2.AsyncClient(proxy=proxy, trust_env=False, verify=_certificates(), **options)
@@ -41,9 +58,3 @@ def _covers(exception: str, url: httpx2.URL) -> bool:
         return ip_address(url.host) in ip_network(exception.strip("[]"), strict=False)
     hosts = (f".{url.host}", f".{url.host}:{url.port}")
     return any(fnmatch(host, f"*.{exception.lstrip('.')}") for host in hosts)
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    """Loading them takes 25 ms, and a change of settings makes every model's client anew."""
-    return httpx2.create_ssl_context()
