@@ -191,8 +191,9 @@ class Player:
 
 
 def survivors(planted, text):
-    for words, lines in planted.items():
-        yield f"{'kept' if re.search(words, text, re.IGNORECASE) else 'LOST'}: {list(lines.values())[-1]}"
+    """A hint only: it looks for key words, so read the text too."""
+    for words in planted:
+        yield f"{'found' if re.search(words, text, re.IGNORECASE) else 'MISSING'}: {words}"
 
 
 async def memory(week, talk, name):
@@ -210,7 +211,11 @@ async def memory(week, talk, name):
     yield checked("The summary", summary, planted)
     await week.hear(IncomingMessage(replace(stored[EDITED], text=EDITS[name], edited=int(week.clock()))))
     await week.say("/forgetme yes", member("Zed"))
-    yield checked(f"After the wiki's line was erased, and one edited to {EDITS[name]!r}", await week.summary(), planted)
+    yield checked(
+        f"After the wiki's line was erased (it must be missing), and one edited to {EDITS[name]!r}",
+        await week.summary(),
+        planted,
+    )
     await week.settled()
     post, *_ = await week.ask(member("Newcomer"), "/catchup 30d")
     yield checked("/catchup 30d", post, PLANTED[name])
