@@ -72,15 +72,44 @@ async def test_a_report_covers_a_forum_by_topic(club, group):
     ]
 
 
+async def test_only_an_admins_press_switches_the_regular_report(club, group):
+    await club.start()
+    post = await club.ask("/report")
+
+    async def press(label, sender):
+        before = len(group.telegram.called("answerCallbackQuery"))
+        group.telegram.press(post, post.buttons[label], sender=sender)
+        await group.telegram.until(lambda: len(group.telegram.called("answerCallbackQuery")) > before)
+        return group.rows("SELECT text, rule FROM reminders")
+
+    assert await press("Every day", BO) == []
+    assert await press("Every day", ANA) == [("/report 1d", "0 21 * * *")]
+    assert await press("Every week", ANA) == [("/report 7d", "0 21 * * 0")]
+    await club.done()
+    assert not group.telegram.called("editMessageText") and "each Sunday" in group.telegram.posts[-1].text
+    assert "admins" in (await club.ask("/report off")).text
+    await club.ask("/report 关", sender=ANA)
+    assert not group.rows("SELECT 1 FROM reminders")
+
+
 async def test_an_owner_gets_any_groups_report_in_private_and_nobody_else_does(club, group):
     hikers = group.telegram.add_chat(title="Hikers")
     await club.start(telegram={"chats": [GROUP, hikers, CY["id"]], "owners": [ANA["id"]]})
     club.say("topic: boots", chat=hikers)
+    club.say("topic: last year", hours_ago=9000)
     club.say("topic: noodles")
     private = {"sender": ANA, "chat": ANA["id"]}
     post = await club.ask("/report week hikers", **private)
     assert post.chat == ANA["id"] and "boots" in post.text and "noodles" not in post.text
 
+    choice = await club.ask("/report", **private)
+    group.telegram.press(choice, choice.buttons["Lunch Club"])
+    *_, post = await group.telegram.wait_for_posts(3)
+    assert post.chat == ANA["id"] and "noodles" in post.text and "last year" not in post.text
+    group.telegram.press(post, post.buttons["Every day"])
+    await group.telegram.wait_for_posts(4)
+    await club.done()
+    assert group.rows("SELECT chat, text FROM reminders") == [(ANA["id"], f"/report 1d {GROUP}")]
     for sender, chat in ((CY, CY["id"]), (ANA, GROUP)):
         assert "which period" in (await club.ask(f"/report {hikers}", sender=sender, chat=chat)).text
 
@@ -100,3 +129,12 @@ async def test_a_daily_report_comes_once_each_evening_that_had_talk(world):
     assert [(int(post.at - made_up.MIDNIGHT) // HOUR) for post in reports] == [21, 21 + 2 * DAY // HOUR]
     assert all("Tents." in post.text and "Bo (30)" in post.text for post in reports)
     assert [call.request.can_wait for call in world.model.calls] == [True, True]
+
+
+@in_virtual_time
+async def test_a_members_reminder_that_reads_like_the_command_is_only_a_reminder(world):
+    await world.start(defaults={"tools": ["remind"]})
+    world.model.faults.append(made_up.calling("remind", text="/report 7d", when="2h"))
+    await world.ask()
+    await asyncio.sleep(3 * HOUR)
+    assert "/report 7d" in world.posts()[-1] and not world.column("SELECT 1 FROM turns WHERE cause = 'task'")

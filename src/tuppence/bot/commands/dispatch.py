@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tuppence.archive import posts, verdicts
+from tuppence.archive import posts, results, verdicts
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import hiding
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
@@ -154,22 +154,23 @@ class Commands:
             self._answer(bot, message, 1, text, buttons)
 
     async def _press(self, bot: Bot, press: ButtonPressed) -> None:
-        """A button under a command's answer gives that command again, and renews the answer."""
+        """A button gives a command. The answer replaces its post, unless that is a report."""
         given = PRESSED.fullmatch(press.data)
         rule = given and self._rules.get(given[1])
         if not (given and rule and rule.buttons and self.bots.serves(bot, press.chat)):
             await self.console.press(bot, press)
             return
         topic = int(given[2])
-        message = Message(press.chat, topic, press.message, 0, Sender(press.member, ""), "")
+        sender = Sender(press.member, "")
+        message = Message(press.chat, topic, press.message, int(self.clock()), sender, "")
         incoming = IncomingMessage(message, is_in_forum=bool(topic))
         context = await self._context(bot, incoming, rule, given[3])
         key = f"{posts.COMMAND}press {press.id}"
         if context.by_admin and not posts.exists(self.db, key):
             text, buttons = rule.carry_out(context), rule.buttons(context)
-            self.outbox.notify(
-                key, context.conversation, text, buttons=buttons, replaces=press.message
-            )
+            pressed = posts.origin_of(self.db, context.conversation, press.message)
+            old = None if results.is_key(pressed.key) or not text else press.message
+            self.outbox.notify(key, context.conversation, text, buttons=buttons, replaces=old)
         flash = "" if context.by_admin else context.words("only-admins")
         self.outbox.background.spawn(bot.messenger.answer_press(press.id, flash))
 
