@@ -178,7 +178,7 @@ async def test_in_a_turn_for_two_the_catch_up_is_for_the_one_who_asked(club, gro
 async def test_a_period_that_the_model_gets_wrong_holds_back_its_promise(club, group):
     await club.start()
     club.say("agreed: picnic")
-    group.provider.script(send("One moment") + call("catchup", period="lately"), call("catchup", since="3 days"))
+    group.provider.script(send("One moment") + call("catchup", period="lately"), call("catchup", period="3 days"))
     assert "picnic" in (await club.ask("@mochi_bot recap please")).text
     assert "period is like" in group.turns[1].results[-1]
 
