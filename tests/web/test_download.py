@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from tests.fakes.web import PUBLIC, FakeProxy, FakeSite
-from tuppence.core import proxies
+from tuppence.core import http
 from tuppence.core.isolated import Unreadable
 from tuppence.web import download as module
 from tuppence.web.addresses import AddressRules
@@ -37,7 +37,7 @@ async def secure(tmp_path, monkeypatch, names):
     run([*command.split(), "-keyout", "key", "-out", "cert"], cwd=tmp_path, check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
-    monkeypatch.setattr(proxies, "_certificates", lambda: ssl.create_default_context(cafile=tmp_path / "cert"))
+    monkeypatch.setattr(http, "_certificates", lambda: ssl.create_default_context(cafile=tmp_path / "cert"))
     names["news.test"] = names["other.test"] = [PUBLIC]
     async with FakeSite(tls=tls) as site:
         site.put("/", "news")
