@@ -87,7 +87,7 @@ async def test_a_persona_is_tried_on_the_last_five_questions_with_no_effect(grou
 
     pairs = re.findall(r"question (\d)\nOld \(\$[\d.]+\): Old (\d)\.\nNew \(≈\$[\d.]+\): Arr (\d)", phone.screen)
     assert pairs == [(str(number),) * 3 for number in (2, 3, 4, 5, 0)]
-    assert "It would have used: web" in phone.screen and "I left out" in phone.screen
+    assert "I left out" in phone.screen
     replays = group.provider.requests[asked:]
     assert all(request.system.endswith("A pirate.") and "hidden one" not in request.text for request in replays)
     assert "Old 0." in replays[0].text and "Old 1." not in replays[0].text

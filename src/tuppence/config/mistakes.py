@@ -2,12 +2,12 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, get_args
 
 import tomlkit
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from tomlkit.exceptions import TOMLKitError
 
 from tuppence.config.phrases import phrase, phrases
@@ -54,23 +54,19 @@ def first_mistake(error: ValidationError, source: str) -> Mistake:
 def _unknown(path: list[str]) -> tuple[str, str]:
     """What kind of slip an unknown key is, and where it belongs or how it is spelt."""
     *table, name = path
-    tables = dict(_tables(Settings))
-    usual = (home for home in tables if len(home) == 1 or home == ("models", "main"))
-    if homes := [f"`{'.'.join(home)}`" for home in usual if name in tables[home]]:
+    usual = ("models.main", *Settings.model_fields)
+    if homes := [f"`{home}`" for home in usual if name in _keys_of(home.split("."))]:
         return "misplaced", " / ".join(homes)
-    close = difflib.get_close_matches(name, tables[tuple(table)])
+    close = difflib.get_close_matches(name, _keys_of(table))
     return ("misspelt", close[0]) if close else ("unknown", "")
 
 
-def _tables(
-    section: type[BaseModel], *path: str
-) -> Iterator[tuple[tuple[str, ...], Iterable[str]]]:
-    """The path and the keys of this table, and of each table within it."""
-    yield path, section.model_fields
-    for key, declared in section.model_fields.items():
-        for kind in (declared.annotation, *get_args(declared.annotation)):
-            if isinstance(kind, type) and issubclass(kind, BaseModel):
-                yield from _tables(kind, *path, key)
+def _keys_of(table: list[str]) -> Iterable[str]:
+    section: Any = Settings
+    for key in table:
+        kind = section.model_fields[key].annotation
+        section, *_ = get_args(kind) or [kind]  # It may be optional, or a list of tables.
+    return set(section.model_fields)
 
 
 def line_of(problem: str, text: str) -> int | None:

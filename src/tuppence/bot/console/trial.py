@@ -106,9 +106,8 @@ class Replay:
         self.transcript = Transcript.opened(
             system, tools.values(), self._opening(question), f"trial{dialog.owner}", self._check
         )
-        self._words = dialog.words
+        self._silence = dialog.words("try-silent")
         self._said: list[str] = []
-        self._wanted: dict[str, None] = {}  # the tools that it asked for in vain
         self.needs_an_effect = False
 
     async def run(self) -> str:
@@ -120,12 +119,7 @@ class Replay:
         )
         await loop.run(MOST_CALLS, output)
         self._check()
-        answer = " ".join(self._said) or self._words("try-silent")
-        return (
-            self._words("try-wanted", tools=", ".join(self._wanted), answer=answer)
-            if self._wanted
-            else answer
-        )
+        return " ".join(self._said) or self._silence
 
     def follow_up(self, exchange: Exchange) -> FollowUp | None:
         if exchange.is_closing or self.needs_an_effect or not exchange.calls_left:
@@ -138,7 +132,6 @@ class Replay:
         if tool.spec.name == "send":
             self._said.append(str(arguments.get("text") or arguments.get("react", "")))
             return Output("ok", effect=Effect.DONE)
-        self._wanted[tool.spec.name] = None
         self.needs_an_effect |= tool.acts or tool.posts
         return NOT_RUN
 
