@@ -69,10 +69,12 @@ class Stage:
 
         If it `is_live`, real servers or processes work for it, and virtual time waits for them.
         """
+        has_started = False
+        if is_live and isinstance(self._loop, VirtualLoop):  # At the start, workers read documents.
+            self._loop.jumper.must_wait = lambda: not has_started or self.is_at_work()
         parts = self.config, self.db, roster, self.messengers, self.bot_clock
         async with running(*parts, web, upkeep=upkeep) as self.app:
-            if is_live and isinstance(self._loop, VirtualLoop):
-                self._loop.jumper.must_wait = self.is_at_work
+            has_started = True
             yield
 
     async def hear(self, *events: Event) -> None:
