@@ -60,7 +60,7 @@ async def test_odd_options_are_refused_with_their_cause(tuppence, words, cause):
     assert cause in output
 
 
-async def test_mapping_a_chat_that_the_export_lacks_says_so(tuppence, tmp_path):
+async def test_mapping_a_chat_that_the_export_lacks_lists_those_that_it_has(tuppence, tmp_path):
     (tmp_path / "result.json").write_text('{"type": "private_group", "id": 6, "messages": []}')
     status, output = await tuppence("import", "result.json", "--chat=-9=-5")
-    assert (status, "has no chat -9" in output) == (1, True)
+    assert (status, "(no name) (-6)" in output) == (1, True)

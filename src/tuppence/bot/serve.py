@@ -103,16 +103,13 @@ async def serving(
         app.background.on_failure = watch.job_failed
         for job in (app.live.watch, watch.run, watch.check_archive_daily):
             app.background.keep(job)
-        listeners = []
-        observers = []
-        for account in accounts:
-            observer = PollWatch(watch, account.me.username or account.me.name)
-            observers.append(observer)
-            listeners.append(asyncio.create_task(_listen(config, app, account, observer)))
-            stack.callback(listeners[-1].cancel)
+        observers = [PollWatch(watch, each.me.username or each.me.name) for each in accounts]
+        listen = partial(_listen, config, app)
+        listeners = [asyncio.create_task(work) for work in map(listen, accounts, observers)]
         app.models.ready.clear()  # before any job has had a turn
         loading = asyncio.create_task(_load_models(app, observers[0].has_polled))
-        stack.callback(loading.cancel)
+        for task in (*listeners, loading):
+            stack.callback(task.cancel)
         yield app, listeners, loading
 
 
