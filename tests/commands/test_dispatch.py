@@ -2,6 +2,9 @@ import json
 import re
 from string import Formatter
 
+import pytest
+
+from tests.fakes.provider import say
 from tests.fakes.telegram import ANA, BO, GROUP
 from tuppence.archive import chats, messages
 from tuppence.config.phrases import phrases
@@ -119,6 +122,18 @@ async def test_a_question_in_reply_to_a_post_for_one_is_answered_to_them_alone(g
     group.telegram.say("and this?", sender=BO, reply_to=help)
     await group.settled()
     assert len(group.turns) == 2
+
+
+@pytest.mark.parametrize("cause", ["cap", "failure"])
+async def test_why_a_private_question_gets_no_answer_is_private_too(group, cause):
+    group.telegram.chats[GROUP].admins.add(group.bot.id)
+    group.provider.respond = lambda request: say("I will not send.")
+    await group.start(budget={"daily": 1e-6 if cause == "cap" else 1})
+    group.telegram.say("/help", sender=BO)
+    [help] = await group.telegram.wait_for_posts(1)
+    group.telegram.say("what does /drop do?", sender=BO, reply_to=help)
+    _, notice = await group.telegram.wait_for_posts(2)
+    assert notice.only_for == BO["id"] and ("budget" if cause == "cap" else "Sorry") in notice.text
 
 
 def test_every_phrase_has_the_same_blanks_in_both_languages():

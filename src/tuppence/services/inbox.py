@@ -21,6 +21,7 @@ from tuppence.archive.posts import Post, Receipt
 from tuppence.archive.turns import TurnCause
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
 from tuppence.core.chat import DAY, HOUR, MINUTE, Clock, ConversationId, Message
+from tuppence.core.messenger import is_whisper
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
@@ -255,7 +256,10 @@ class Inbox:
                 if reply.question is not None:
                     verdicts.revise(self.db, chat, reply.question, bot, reason)
             if reason in (AttentionReason.FAILED, AttentionReason.STALE):  # A cap has its own.
-                self._tell_askers(conversation, replies, reason)
+                whispers = [[reply] for reply in replies if is_whisper(reply.message)]
+                public = [reply for reply in replies if not is_whisper(reply.message)]
+                for told in filter(None, [public, *whispers]):  # Each whisper is told in private.
+                    self._tell_askers(conversation, told, reason)
 
     def give_up_all(self, conversation: ConversationId) -> None:
         self.awake[conversation].invitation = None
@@ -279,7 +283,7 @@ class Inbox:
             key += f" reminder {last.message}"
         text = self.chats.phrase(conversation.chat, cap.phrase)
         with self.db.transaction():
-            self.outbox.notify(key, conversation, text, last.message)
+            self.outbox.notify(key, conversation, text, last.message, member=last.member)
             self.give_up(conversation, replies, AttentionReason.CAPPED)
 
     def _tell_askers(
@@ -294,7 +298,8 @@ class Inbox:
             names = [f"@{one.username}" if one.username else one.name for one in askers]
             text = f"{', '.join(names[-MOST_NAMED:])}{'…' * (len(names) > MOST_NAMED)}\n{text}"
         last = replies[-1]
-        self.outbox.notify(f"unanswered {last.id}", conversation, text, last.message)
+        key = f"unanswered {last.id}"
+        self.outbox.notify(key, conversation, text, last.message, member=last.member)
 
     def _due_replies(self, conversation: ConversationId) -> DueWork | None:
         waiting = pending.oldest(self.db, conversation, ASKERS_A_TURN)
