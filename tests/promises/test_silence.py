@@ -132,7 +132,7 @@ async def test_a_task_that_ends_on_a_full_disk_is_posted_later_and_paid_once(gro
     assert group.rows("SELECT * FROM tasks") == []
 
 
-@pytest.mark.parametrize("table", ["messages", "pins"])
+@pytest.mark.parametrize("table", ["messages", "tasks", "pins"])
 async def test_a_damaged_archive_is_told_even_where_nobody_looks(group, monkeypatch, caplog, table):
     await group.start()
     await group.ask()
@@ -158,14 +158,14 @@ async def test_settings_that_were_broken_before_a_restart_are_told_to_the_last_o
     assert status == 1 and "not valid TOML" in errors and "not valid TOML" in alert
 
 
-@pytest.mark.parametrize("what", ["header", "tasks", "webhook", "key"])
+@pytest.mark.parametrize("what", ["header", "chats", "webhook", "key"])
 async def test_why_it_cannot_start_is_told_once(group, what):
     await group.start()
     await group.stop()
     if what == "header":
         (group.folder / "data" / FILE_NAME).write_bytes(b"not an archive" * 500)
-    elif what == "tasks":
-        zero_table(group, "tasks")
+    elif what == "chats":
+        zero_table(group, "chats")
     elif what == "webhook":
         group.bot.webhook = "https://example.org/hook"
     else:
