@@ -46,7 +46,7 @@ async def run():
         return output.text
 
     others = [send, price, meet]
-    context = context_with([*others, Scripts(CodeSettings(compute="1s", memory_mb=16)).tool(others)])
+    context = context_with([*others, Scripts().tool(CodeSettings(compute="1s", memory_mb=16), others)])
     run.sent = []
     return run
 

@@ -1,7 +1,7 @@
 """Builds the parts of the bot, in the order in which they need each other. `app.py` starts them."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import partial
 
 from tuppence.archive.database import Database
 from tuppence.bot.agent.agent import Agent
@@ -39,14 +39,15 @@ from tuppence.bot.jobs.housekeeping import sure_time
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.reminders.command import reminders_rule
 from tuppence.bot.reminders.scheduler import ReminderScheduler
+from tuppence.bot.reminders.tool import remind_tool
 from tuppence.bot.setups import Setups
 from tuppence.bot.storing import Storing
-from tuppence.bot.tasks.command import stop_rule
 from tuppence.bot.tasks.posts import TaskPosts
 from tuppence.bot.tasks.queue import Tasks
 from tuppence.bot.tasks.runner import TaskRunner
-from tuppence.bot.tools.built_in import built_in_tools
-from tuppence.bot.tools.catalog import ToolCatalog, ToolMaker
+from tuppence.bot.tools.built_in import BuiltInTools
+from tuppence.bot.tools.catalog import ToolCatalog
+from tuppence.bot.tools.history import history_tool
 from tuppence.bot.tools.mcp import McpServers
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.remember import remember_tool
@@ -112,22 +113,16 @@ class App:
         embeddings = Embeddings(db, chats, bots, models, alerts, clock) if roster.embedder else None
         briefing = Briefing(db, chats, embeddings)
         self.library = Library(config, db, chats, bots, outbox, alerts, background, clock)
-        make_tools = partial(
-            built_in_tools,
-            models=models,
-            media=media,
-            tasks=tasks,
-            catch_up=catch_up.tool(),
-            remember=remember_tool(db, chats, outbox),
-            hushing=Hushing(db, chats, clock),
-            reminders=reminders,
-            workspaces=workspaces,
-            embeddings=embeddings,
-            briefing=briefing,
-            outside=OutsideText(db),
-            web=web,
+        fixed = {
+            "history": [history_tool(embeddings, briefing)],
+            "task": [tasks.tool(), catch_up.tool()],
+            "remind": [remind_tool(reminders)],
+            "remember": [remember_tool(db, chats, outbox)],
+        }
+        hushing = Hushing(db, chats, clock)
+        tools = BuiltInTools(
+            config, models, media, workspaces, hushing, OutsideText(db), web, fixed
         )
-        tools = _remade_on_change(config, make_tools)
         catalog = ToolCatalog(db, chats, bots, tools, servers, config.secrets, clock.wall_time)
         self.task_posts = TaskPosts(db, chats, bots, outbox, workspaces, background, clock)
         digester = Digester(db, bots, models, config.secrets)
@@ -152,16 +147,14 @@ class App:
         )  # fmt: skip
 
         # Commands
-        self.live = live = LiveSettings(
-            config, chats, bots, caps, models, inbox, alerts, make_tools
-        )
+        self.live = live = LiveSettings(config, chats, bots, caps, models, inbox, alerts)
         rules = [
             catch_up.rule(),
             Reports(db, chats, bots, catch_up, reminders).rule(),
             *PinCommands(db, disruptions, self.library).rules(),
             *MemberCommands(db, chats, caps, tasks, clock).rules(),
             reminders_rule(db, chats),
-            stop_rule(tasks),
+            tasks.rule(),
             *PrivacyCommands(db, outbox, tasks, eraser, disruptions).rules(),
             ModeCommand(live).rule(),
             UnansweredCommand(db, chats, bots, outbox, reminders, clock.wall_time).rule(),
@@ -193,11 +186,3 @@ class App:
     def is_idle(self) -> bool:
         """Whether no turn and no summary is under way."""
         return not self.inbox.awake and not self.summariser.at_work
-
-
-def _remade_on_change(config: Config, make_tools: Callable[[Config], ToolMaker]) -> ToolMaker:
-    """Built-in tools that are made anew whenever the settings change."""
-    current = cache(lambda: make_tools(config))
-    config.on_change(current.cache_clear)
-    current()  # Tools that cannot work stop the start.
-    return lambda wanted: current()(wanted)

@@ -11,7 +11,6 @@ from tuppence.archive.tasks import CatchUp, CatchUpCause
 from tuppence.bot.catchup.period import read_period
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.tasks.queue import Tasks
-from tuppence.bot.tools.askers import asker_of
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool
 from tuppence.core.chat import ConversationId, IdRange, Message
@@ -72,7 +71,7 @@ class CatchUpRequests:
         return self.attempt(context, "catchup-how", lambda: self._begin(*asked))
 
     def _for_words(self, context: ToolContext, words: str) -> PendingReply:
-        asker, words = asker_of(context, f"{words} ")  # "12:" is then a line and no period.
+        asker, words = context.asker_of(f"{words} ")  # "12:" is then a line and no period.
         for asked in context.archive.get([asker.question or 0]).values():
             self._begin(context.conversation, asked, words.strip(), CatchUpCause.WORDS)
         return asker

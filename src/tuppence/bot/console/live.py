@@ -8,7 +8,7 @@ import asyncio
 import io
 import logging
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +40,7 @@ from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
+from tuppence.web.client import Web
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,6 @@ class LiveSettings:
     models: Models
     inbox: Inbox
     alerts: Alerts
-    check_tools: Callable[[Config], object]  # raises `OwnerError` for tools that cannot work
 
     def __post_init__(self) -> None:
         self._env_at_start = read_env(self.config.folder)
@@ -109,7 +109,6 @@ class LiveSettings:
             while True:
                 stamps = self._stamps()
                 draft = await asyncio.to_thread(self._draft, edits)
-                self.check_tools(draft.config)
                 if stamps.items() <= self._stamps().items():  # Else someone else has written.
                     return self._put_in_force(draft)
 
@@ -135,6 +134,7 @@ class LiveSettings:
         waiting += waiting_variables(settings, self._env_at_start, read_env(running.folder))
         config = Config(running.path, settings, secrets)
         self._watched = self._files_of(settings)
+        Web(settings.web, secrets)  # It raises for a search engine that cannot work.
         roster = self.models.roster  # It has connections, and has learnt what its servers take.
         if _roster_basis(config) != _roster_basis(running):
             roster = build_roster(settings, secrets)

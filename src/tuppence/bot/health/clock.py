@@ -8,7 +8,7 @@ alone.
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from tuppence.core.chat import DAY, HOUR, MINUTE, Clock
 from tuppence.core.messenger import Event, IncomingMessage, TimeStamp
@@ -18,17 +18,16 @@ WILD = 10 * DAY  # A clock that is further off than this is not used.
 WITNESSES = 3  # batches that must agree, for their dates alone to show a fast clock
 
 
+@dataclass
 class CheckedClock:
     """A `Clock` that gives the machine's time, or Telegram's if that is wildly different."""
 
-    def __init__(
-        self, machine: Clock, last_response: Callable[[], TimeStamp | None] = lambda: None
-    ) -> None:
-        self._machine = machine
-        self._last_response = last_response
-        self._last_message: TimeStamp | None = None
-        self._agreed_lead = 0.0  # the last that both a response and a new message have shown
-        self._delays = deque[float](maxlen=WITNESSES)  # of messages that were known to be new
+    _machine: Clock
+    _last_response: Callable[[], TimeStamp | None] = lambda: None
+    _last_message: TimeStamp | None = None
+    _agreed_lead: float = 0  # the last that both a response and a new message have shown
+    # Of messages that were known to be new.
+    _delays: deque[float] = field(default_factory=lambda: deque(maxlen=WITNESSES))
 
     def __call__(self) -> float:
         lead = self._lead()

@@ -8,7 +8,6 @@ from tuppence.archive import reminders
 from tuppence.archive.reminders import Reminder
 from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.bot.reminders.wording import schedule, without_mentions
-from tuppence.bot.tools.askers import asker_of, askers
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.posting import as_posted
 from tuppence.bot.tools.tool import tool
@@ -41,7 +40,7 @@ def remind_tool(scheduler: ReminderScheduler) -> Tool:
         think: bool = False,
         cancel: int = 0,
     ) -> Output:
-        members = {asker.member for asker in askers(context)}
+        members = {asker.member for asker in context.askers}
         in_chat = reminders.of(db, context.conversation.chat)
         theirs = [each for each in in_chat if each.member in members]
         old = next((each for each in theirs if each.id == cancel), None)
@@ -70,7 +69,7 @@ def _new(
     theirs: list[Reminder],
 ) -> Reminder:
     """The reminder to save. It has the id of any that it replaces or repeats."""
-    asker, text = asker_of(context, words)
+    asker, text = context.asker_of(words)
     if not (text := text.strip() if think else as_posted(context, text)):
         raise ToolFailure("text is missing")
     timing = _timing(context, when)

@@ -1,7 +1,10 @@
-"""Keeps the list of background tasks: which exist, and starting and stopping one."""
+"""The list of background tasks, with the `task` tool that starts one and the command `/stop`."""
 
 import asyncio
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
 
 from tuppence.archive import tasks, turns
 from tuppence.archive.database import Database
@@ -9,6 +12,9 @@ from tuppence.archive.erasing import hiding
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.tasks import CatchUp, Task
 from tuppence.archive.turns import TurnCause, TurnEnding
+from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
+from tuppence.bot.tools.tool import tool
 from tuppence.core.chat import Clock, ConversationId
 from tuppence.core.errors import ToolFailure
 from tuppence.services.budget import Budget
@@ -25,6 +31,24 @@ class Tasks:
     budget: Budget
     clock: Clock
     changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def tool(self) -> Tool:
+        @tool("Do long work in the background; it posts its result.", acts=True)
+        async def task(
+            context: ToolContext, goal: Annotated[str, Field(max_length=4000)]
+        ) -> Output:
+            asker, goal = context.asker_of(goal)
+            self.begin(context.conversation, asker.member, asker.question, goal)
+            return Output("started; say so briefly", effect=Effect.DONE)
+
+        return task
+
+    def rule(self) -> CommandRule:
+        def stop(context: CommandContext) -> str:
+            stopped = self.stop(context.chat, None if context.by_admin else context.member)
+            return context.words("stop-done" if stopped else "stop-none", count=stopped)
+
+        return CommandRule("stop", stop, asks_if_admin=True, is_rare=True)
 
     def begin(
         self,

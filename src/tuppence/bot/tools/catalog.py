@@ -1,6 +1,6 @@
 """Which tools each chat has, and the context in which they run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tuppence.archive import joins
@@ -8,10 +8,10 @@ from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
 from tuppence.bot.agent.speaker import Speaker, audience
+from tuppence.bot.tools.built_in import BuiltInTools
 from tuppence.bot.tools.context import Tool, ToolContext
 from tuppence.bot.tools.group_history import group_history_tool
 from tuppence.bot.tools.mcp import McpServers
-from tuppence.bot.tools.outside import OutsideText
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ToolName
 from tuppence.context.line_index import LineIndex
@@ -19,16 +19,13 @@ from tuppence.core.chat import Clock
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 
-ToolMaker = Callable[[Sequence[ToolName]], list[Tool]]
-"""Gives the built-in tools for the groups of tools that a chat has turned on."""
-
 
 @dataclass
 class ToolCatalog:
     db: Database
     chats: Chats
     bots: Bots
-    make_built_in: ToolMaker
+    built_ins: BuiltInTools
     servers: McpServers | None
     secrets: Secrets
     clock: Clock
@@ -42,20 +39,20 @@ class ToolCatalog:
             await self.servers.ready()
 
     def built_in(self, chat: int) -> list[Tool]:
-        tools = self.make_built_in(tuple(self.chats[chat].tools))
+        tools = self.built_ins.named(tuple(self.chats[chat].tools))
         return [*tools, self._group_history] if self.chats.searched_from(chat) else tools
 
     def is_set_up(self, name: ToolName) -> bool:
         """Whether a chat that turns this on gets a tool for it."""
         if name == "mcp":
             return self.servers is not None
-        return len(self.make_built_in((name,))) > len(self.make_built_in(()))
+        return len(self.built_ins.named((name,))) > len(self.built_ins.named(()))
 
     def tools(self, chat: int) -> dict[str, Tool]:
         """The chat's tools by name, always in the same order."""
         tools = self.built_in(chat)
         if self.servers and "mcp" in self.chats[chat].tools:
-            tools = [*tools, *map(OutsideText(self.db).watched, self.servers.tools())]
+            tools = [*tools, *map(self.built_ins.outside.watched, self.servers.tools())]
         return {tool.spec.name: tool for tool in tools}
 
     def context(

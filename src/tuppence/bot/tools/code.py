@@ -4,7 +4,7 @@ import ast
 import asyncio
 import json
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
 from typing import Annotated, Any
@@ -63,14 +63,13 @@ def _gather(*awaitables, return_exceptions=False):
 """
 
 
-@dataclass
 class Scripts:
     """Runs scripts, a few at a time."""
 
-    settings: CodeSettings
-    _workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_WORKERS))
+    def __init__(self) -> None:
+        self._workers = asyncio.Semaphore(MOST_WORKERS)
 
-    def tool(self, others: Sequence[Tool]) -> Tool:
+    def tool(self, settings: CodeSettings, others: Sequence[Tool]) -> Tool:
         """The `code` tool for a chat that has these other tools."""
         shapes = ", ".join(
             f"{each.spec.name}→{each.script_result}" for each in others if each.script_result
@@ -82,10 +81,10 @@ class Scripts:
             context: ToolContext, script: Annotated[str, Field(max_length=20_000)]
         ) -> Output:
             run = _ScriptRun(context)
-            seconds = self.settings.compute + WAITING_SECONDS
+            seconds = settings.compute + WAITING_SECONDS
             try:
                 async with asyncio.timeout(seconds), SHARES.taken(), self._workers, run.calls:
-                    problem = await run.in_worker(script, self.settings)
+                    problem = await run.in_worker(script, settings)
             except TimeoutError:
                 problem = f"stopped after {seconds:g} s"
             except ExceptionGroup as faults:  # The archive's, which the script must not swallow.

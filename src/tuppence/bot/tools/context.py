@@ -15,6 +15,7 @@ from tuppence.context.names import Reader
 from tuppence.core.chat import Clock, ConversationId, Media, Message
 from tuppence.core.errors import ToolFailure
 from tuppence.models.types import ToolSpec
+from tuppence.services.inbox import PendingReply
 
 SCRIPT_IDS = 10**10
 """Added to the message ids that a script gets, so that none is ever taken for a line number."""
@@ -82,6 +83,28 @@ class ToolContext:
     @property
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.clock(), self.reader.zone)
+
+    @property
+    def askers(self) -> list[PendingReply]:
+        """The questions of this turn, oldest first."""
+        if not (found := self.speaker.askers):
+            raise ToolFailure("only a member who addresses you can ask for that")
+        return found
+
+    def asker_of(self, words: str) -> tuple[PendingReply, str]:
+        """The question that a call serves, and the call's words. A turn may serve many members.
+
+        Only when there is a doubt must the words begin with a line number, which is taken off them.
+        An argument for it would be paid for in every request.
+        """
+        by_line = {str(self.line_index.number(each.question or 0)): each for each in self.askers}
+        line, _, rest = words.partition(": ")
+        if line in by_line:
+            return by_line[line], rest
+        if len({asker.member for asker in self.askers}) > 1:
+            forms = " or ".join(f'"{number}: "' for number in by_line)
+            raise ToolFailure(f"not done: whose is it? Start the words with their line: {forms}")
+        return self.askers[-1], words
 
     def writer(self) -> LineWriter:
         return LineWriter(self.line_index, self.reader)

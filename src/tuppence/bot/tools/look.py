@@ -11,11 +11,14 @@ from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
 from tuppence.core.errors import ToolFailure
+from tuppence.models.types import Roster
 
 
-def look_tool(service: MediaService, outside: OutsideText, *, sees: bool, hears: bool) -> Tool:
+def look_tool(service: MediaService, outside: OutsideText, roster: Roster) -> Tool:
     """It offers only what the configured models can do."""
-    kinds = " or ".join(["file", *["picture"] * sees, *["voice"] * hears])
+    talkers = (roster.main, *roster.by_chat.values())
+    sees = roster.vision or any(model.sees for model in talkers)
+    kinds = f"file{' or picture' if sees else ''}{' or voice' if roster.transcriber else ''}"
     about = " question: what to find in a picture." if sees else ""
     description = f"Open the {kinds} of a line, by its number.{about} start: where to read on."
 

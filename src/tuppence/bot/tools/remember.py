@@ -6,7 +6,6 @@ from functools import partial
 
 from tuppence.archive.database import Database
 from tuppence.bot.commands.pins import keep, texts_beside
-from tuppence.bot.tools.askers import askers
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool
 from tuppence.core.chat import Message
@@ -61,7 +60,7 @@ def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
 
 def _sentences_with(context: ToolContext, words: str) -> Iterator[tuple[Message, str]]:
     """Whole sentences that hold the words, from the askers' own recent messages, newest first."""
-    members = {asker.member for asker in askers(context)}
+    members = {asker.member for asker in context.askers}
     pieces = words.replace("@you", "").replace("’", "'").strip(' "“”.。').split()
     wanted = re.compile(r"\s+".join(map(re.escape, pieces)).replace("'", "['’]"), re.IGNORECASE)
     handle = re.compile(rf"@{context.reader.me.username}\b[\s,，]*", re.IGNORECASE | re.ASCII)

@@ -7,7 +7,7 @@ from functools import partial
 from pydantic import NonNegativeInt
 
 from tuppence.archive.ledger import CallPurpose
-from tuppence.bot.media.perception import Perception
+from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.bot.tools.outside import OutsideText
 from tuppence.bot.tools.tool import part_of, tool
@@ -42,16 +42,16 @@ def web_tool(
     client: WebAccess,
     models: Models,
     outside: OutsideText,
-    perception: Perception | None,
+    media: MediaService | None,
 ) -> Tool:
-    """`perception` is None where the owner has turned pictures off."""
+    """`media` is None where the owner has turned pictures off."""
 
     async def read(context: ToolContext, url: str, question: str) -> str:
         await outside.admit(context, url)
         on_visit = partial(outside.note_visit, context)
         document = await client.page(url, context.archive.slot, on_visit)
-        if perception:
-            text = await perception.text_of(document, question, context.charge)
+        if media:
+            text = await media.perception.text_of(document, question, context.charge)
         elif not (text := document.text):
             raise ToolFailure("it is a picture, and pictures are turned off here")
         outside.note_read(context)
