@@ -116,10 +116,10 @@ async def test_an_owner_gets_any_groups_report_in_private_and_nobody_else_does(c
 
 @in_virtual_time
 async def test_a_daily_report_comes_once_each_evening_that_had_talk(world):
-    world.model.respond = lambda request: Answer("topic [1] Tents.")
+    world.model.respond = lambda request: Answer("none" if "remark 39" in request.steps[0].text else "topic [1] Tents.")
     await world.start(telegram={"owners": [made_up.ANA.id]})
     world.say("/report daily")
-    for messages in (30, 5, 30):
+    for messages in (30, 5, 30, 40):
         for number in range(messages):
             world.say(f"remark {number}", made_up.BO)
         await asyncio.sleep(20 * HOUR + 1800)
@@ -128,7 +128,7 @@ async def test_a_daily_report_comes_once_each_evening_that_had_talk(world):
     _, *reports = world.messenger.attempts
     assert [(int(post.at - made_up.MIDNIGHT) // HOUR) for post in reports] == [21, 21 + 2 * DAY // HOUR]
     assert all("Tents." in post.text and "Bo (30)" in post.text for post in reports)
-    assert [call.request.can_wait for call in world.model.calls] == [True, True]
+    assert [call.request.can_wait for call in world.model.calls] == [True] * 3
 
 
 @in_virtual_time

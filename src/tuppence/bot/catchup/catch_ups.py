@@ -14,7 +14,7 @@ from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.tasks import CatchUpCause, Task
 from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.catchup.digester import PROBLEMS, Digester, Job, SourcesChanged, is_refusal
-from tuppence.bot.catchup.wording import TOLD_KINDS, Survey, Wording
+from tuppence.bot.catchup.wording import MOST_CALLS, TOLD_KINDS, Survey, Wording
 from tuppence.config.files import Config
 from tuppence.context.digest import TELLING, Point
 from tuppence.core.chat import IdRange, Place
@@ -38,18 +38,14 @@ class CatchUps:
 
     async def tell(self, task: Task, check_wanted: Callable[[], None]) -> tuple[str, IdRange]:
         """The post, which names whatever it had to leave out, and the messages that it is about."""
-        assert task.catch_up
-        cause, ids = task.catch_up
-        asked = task.chat, task.member, task.message or HIGHEST_ID, task.turn
-        ids = ids or await in_thread(SEARCHES, self.db, lambda db: periods.missed_by(db, *asked))
         since = joins.first_readable(self.db, task.chat, [task.member])
-        ids = ids._replace(first=max(ids.first, since))
-        survey = partial(
-            in_thread, SEARCHES, self.db, lambda db: self._survey(db, task, ids, since)
-        )
+        ids = await self._period(task, since)
 
-        is_scheduled = cause is CatchUpCause.SCHEDULE
-        if is_scheduled and sum(dict((await survey()).talk.speakers).values()) < FEWEST_MESSAGES:
+        async def survey() -> Survey:
+            return await in_thread(SEARCHES, self.db, lambda db: self._survey(db, task, ids, since))
+
+        is_scheduled = task.cause is CatchUpCause.SCHEDULE
+        if is_scheduled and _is_dead((await survey()).talk):
             return "", ids
         payers = {task.member: 1.0}
         charge = Charge(CallPurpose.TASK, task.conversation, payers, task.turn, self.caps.per_task)
@@ -78,9 +74,17 @@ class CatchUps:
             if not (found.unread and obstacle == "changed"):
                 break
         check_wanted()
+        if is_scheduled and not (points or found.unread):
+            return "", ids
         if task.is_personal and not (found.unread and obstacle != "refused"):
             periods.note_caught_up(self.db, task.chat, task.member, ids.last, task.turn)
         return self._worded(task, found, points, obstacle), ids
+
+    async def _period(self, task: Task, since: int) -> IdRange:
+        asked = task.chat, task.member, task.message or HIGHEST_ID, task.turn
+        ids = task.catch_up and task.catch_up.ids
+        ids = ids or await in_thread(SEARCHES, self.db, lambda db: periods.missed_by(db, *asked))
+        return IdRange(max(ids.first, since), ids.last)
 
     def _survey(self, db: Database, task: Task, ids: IdRange, since: int) -> Survey:
         tokens = self.digester.stretch_tokens(task.chat)
@@ -115,10 +119,14 @@ class CatchUps:
             words=partial(self.chats.phrase, task.owners_chat or task.chat),
             survey=found,
             obstacle=obstacle,
-            said=messages.get(self.db, task.chat, [*cited, *found.calls]),
+            said=messages.get(self.db, task.chat, [*cited, *found.calls[-MOST_CALLS:]]),
             topic_names=places.topic_names(self.db, task.chat),
         )
         return wording.report(points) if task.is_report else wording.catch_up(points)
+
+
+def _is_dead(talk: periods.Talk) -> bool:
+    return sum(count for _, count in talk.speakers) < FEWEST_MESSAGES
 
 
 def _points(found: Sequence[Digest], ids: IdRange) -> list[Point]:
