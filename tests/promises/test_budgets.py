@@ -203,7 +203,8 @@ async def test_calls_per_day_is_kept_across_a_restart(world):
 async def test_a_chat_that_is_not_listed_gets_nothing_costs_nothing_and_is_not_stored(world):
     await world.start()
     assert await world.ask(chat=CHATS[1]) == []
-    assert await world.ask(chat=ANA.id) == []
+    [line] = await world.ask(chat=ANA.id)
+    assert "I only talk in groups" in line
     assert not world.model.calls and not world.column("SELECT text FROM messages")
 
 

@@ -457,7 +457,8 @@ class Promises(RuleBasedStateMachine):
         erased = {self.words[token].id for token in self.gone(self.carried_out())[0]}
         assert all(token in stored[id] for id, token in self.latest.items() if id not in erased)
         may_have_gone = [a for a in world.messenger.attempts if not isinstance(a.outcome, TryLater | Refused)]
-        answered = set()
+        # A stop on a full disk loses the news that a post was refused, as a crash in the middle of it would.
+        answered = set(world.column("SELECT reply_to FROM outbox WHERE state = 'unknown' AND settles"))
         for post in may_have_gone:
             if found := ECHO.fullmatch(post.text):
                 assert self.words[f"word{found[1]}"].id == post.reply_to
