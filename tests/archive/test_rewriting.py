@@ -43,7 +43,7 @@ async def test_the_copies_that_deleting_misses_are_wiped_while_the_bot_writes(db
 
     assert b"zqxj" not in bytes_in(db.folder)
     assert db.value("PRAGMA integrity_check") == "ok"
-    assert dict(db.run("SELECT * FROM descriptions")) == kept
+    assert dict(db.rows("SELECT * FROM descriptions")) == kept
 
 
 def leave_free(monkeypatch, free):

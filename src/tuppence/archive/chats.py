@@ -38,7 +38,7 @@ def set_paused(db: Database, chat: int, paused: bool) -> None:
 
 def old_chattiness(db: Database) -> dict[int, float]:
     """What version 0.1 stored here. It belongs in tuppence.toml."""
-    return dict(db.run("SELECT id, chattiness FROM chats WHERE chattiness NOT NULL"))
+    return dict(db.rows("SELECT id, chattiness FROM chats WHERE chattiness NOT NULL"))
 
 
 def forget_old_chattiness(db: Database) -> None:
@@ -51,7 +51,7 @@ def set_muted(db: Database, chat: int, bot: int, since: float | None) -> None:
 
 def standings(db: Database, chat: int) -> dict[int, float | None]:
     """Each bot seen in the chat, with when it was last found muted or removed, if it is."""
-    return dict(db.run("SELECT bot, muted_at FROM standings WHERE chat = ?", (chat,)))
+    return dict(db.rows("SELECT bot, muted_at FROM standings WHERE chat = ?", (chat,)))
 
 
 def is_known(db: Database, chat: int) -> bool:
@@ -61,7 +61,7 @@ def is_known(db: Database, chat: int) -> bool:
 def stored(db: Database) -> dict[int, str]:
     """The title of each chat that has messages in the archive, served or not, by id."""
     has_messages = "SELECT 1 FROM messages WHERE chat = chats.id"
-    return dict(db.run(f"SELECT id, title FROM chats WHERE EXISTS ({has_messages}) ORDER BY id"))
+    return dict(db.rows(f"SELECT id, title FROM chats WHERE EXISTS ({has_messages}) ORDER BY id"))
 
 
 def mutes(db: Database) -> list[tuple[int, int, float]]:
@@ -72,4 +72,4 @@ def mutes(db: Database) -> list[tuple[int, int, float]]:
 
 def migrations(db: Database) -> dict[int, int]:
     """Maps the former id of each group that became a supergroup to its new id."""
-    return dict(db.run("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL"))
+    return dict(db.rows("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL"))

@@ -6,18 +6,20 @@ two copies of SQLite drop each other's locks.
 
 import json
 import time
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import apsw
 
 LOCK_PATIENCE = 10  # seconds
 LOCK_POLL = 0.001  # SQLite's own waiting backs off, and would miss the gaps that an import leaves.
 
-Parameters = Sequence[Any] | Mapping[str, Any]
+T = TypeVar("T")
+Values = Sequence[Any] | Mapping[str, Any]
+Conflict = Literal["ABORT", "IGNORE", "REPLACE"]
 
 
 class ArchiveError(Exception):
@@ -65,7 +67,10 @@ class Rows(list[Row]):
 
 
 class Connection:
-    """Use it in one thread at a time. Calls block: on the event loop, keep them short."""
+    """Use it in one thread at a time. Calls block: on the event loop, keep them short.
+
+    A statement's parameters are given as one tuple or mapping, or else by name.
+    """
 
     def __init__(self, path: Path | None, *, is_read_only: bool = False) -> None:
         """Opens a file, or a database in memory."""
@@ -80,32 +85,51 @@ class Connection:
         # A collection is bound as a JSON array, for `json_each`.
         self.connection.convert_binding = lambda cursor, place, values: json.dumps(list(values))
 
-    def run(self, sql: str, parameters: Parameters = ()) -> Rows:
-        """Runs a statement to its end."""
-        result = Rows(self.each(sql, parameters))
-        result.rowcount = self.connection.changes()
-        return result
+    def run(self, sql: str, values: Values = (), /, **named: object) -> int:
+        """Runs a statement. Returns how many rows it inserted, updated or deleted."""
+        self.rows(sql, values or named)
+        return self.connection.changes()
 
-    def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
-        return list(self.each(sql, parameters))
+    def insert(self, table: str, *row: object, on_conflict: Conflict = "ABORT") -> bool:
+        """Adds a row, with a value for each column in order. False if it was ignored."""
+        blanks = ", ".join("?" * len(row))
+        return self.run(f"INSERT OR {on_conflict} INTO {table} VALUES ({blanks})", row) > 0
 
-    def row(self, sql: str, parameters: Parameters = ()) -> Row | None:
-        return next(iter(self.rows(sql, parameters)), None)
+    def update(self, table: str, id: int, /, **columns: object) -> None:
+        """Sets columns of the row with this `id`."""
+        changes = ", ".join(f"{name} = :{name}" for name in columns)
+        self.run(f"UPDATE {table} SET {changes} WHERE id = :id", id=id, **columns)
 
-    def value(self, sql: str, parameters: Parameters = ()) -> Any:
-        return row[0] if (row := self.row(sql, parameters)) else None
+    def rows(self, sql: str, values: Values = (), /, **named: object) -> list[Row]:
+        return list(self.each(sql, values or named))
 
-    def each(self, sql: str, parameters: Parameters = ()) -> Generator[Row, None, None]:
+    def records(
+        self, make: Callable[..., T], sql: str, values: Values = (), /, **named: object
+    ) -> list[T]:
+        """What `make` makes of each row's columns."""
+        return [make(*row) for row in self.each(sql, values or named)]
+
+    def column(self, sql: str, values: Values = (), /, **named: object) -> list[Any]:
+        """The first value of each row."""
+        return [row[0] for row in self.each(sql, values or named)]
+
+    def row(self, sql: str, values: Values = (), /, **named: object) -> Row | None:
+        return next(iter(self.rows(sql, values or named)), None)
+
+    def value(self, sql: str, values: Values = (), /, **named: object) -> Any:
+        return next(iter(self.column(sql, values or named)), None)
+
+    def each(self, sql: str, values: Values = ()) -> Generator[Row, None, None]:
         """Rows as they are read. Until it ends or is closed, it holds its transaction open."""
         with self._naming_trouble():
-            cursor = self._start(sql, parameters)
+            cursor = self._start(sql, values)
             try:
                 row_type = _row_type(cursor.get_description())
             except apsw.ExecutionCompleteError:  # There are no rows.
                 return
             yield from map(row_type, cursor)
 
-    def run_many(self, sql: str, rows: Iterable[Parameters]) -> int:
+    def run_many(self, sql: str, rows: Iterable[Values]) -> int:
         """Runs a statement for each of the rows, inside a transaction. Counts what it returns."""
         with self._naming_trouble():
             return len(self.connection.executemany(sql, rows).fetchall())
@@ -147,11 +171,11 @@ class Connection:
     def close(self) -> None:
         self.connection.close()
 
-    def _start(self, sql: str, parameters: Parameters) -> apsw.Cursor:
+    def _start(self, sql: str, values: Values) -> apsw.Cursor:
         deadline = time.monotonic() + LOCK_PATIENCE
         while True:
             try:
-                return self.connection.execute(sql, parameters)
+                return self.connection.execute(sql, values)
             except apsw.BusyError:
                 if time.monotonic() > deadline:
                     raise

@@ -136,7 +136,7 @@ def append(db: Database, epoch: Epoch, turn: int | None, steps: Sequence[Step]) 
         query = (
             "UPDATE conversations SET cursor = ?, meter = ?, page = ? WHERE id = ? AND epoch = ?"
         )
-        if not db.run(query, (*state, epoch.row_id, epoch.number)).rowcount:
+        if not db.run(query, (*state, epoch.row_id, epoch.number)):
             raise EpochEnded
         for position, step in enumerate(steps, len(epoch.steps)):
             _insert(db, epoch.row_id, position, turn, step)

@@ -147,7 +147,7 @@ def that_answered(db: Database, chat: int, questions: Collection[int]) -> dict[i
         f"{select} AND post.kind = 'bot' AND citation = {cited} "
         f"UNION ALL {select} AND answer = post.id"
     )
-    return dict(db.run(query, among(chat, questions)))
+    return dict(db.rows(query, among(chat, questions)))
 
 
 def words_with(db: Database, chat: int, host: str) -> str:

@@ -24,7 +24,7 @@ def set_timer(db: Database, chat: int, seconds: int, after_arrival: int | None =
             "ON CONFLICT DO UPDATE SET timer = :seconds WHERE timer != :seconds",
             values,
         )
-        if changed.rowcount and seconds and after_arrival is not None:
+        if changed and seconds and after_arrival is not None:
             db.run(
                 "INSERT OR IGNORE INTO expiries SELECT chat, id, date + :seconds, 0 FROM messages "
                 f"WHERE {IN_CHAT} AND arrival > :arrival AND NOT edited",

@@ -184,7 +184,7 @@ class TopUp(NamedTuple):
 def top_up(db: Database, alert: str, added: TopUp) -> bool:
     """False if this alert has had one."""
     insert = "INSERT OR IGNORE INTO top_ups (alert, period, chat, dollars) VALUES (?, ?, ?, ?)"
-    return db.run(insert, (alert, *added)).rowcount > 0
+    return db.run(insert, (alert, *added)) > 0
 
 
 def top_ups(db: Database, month: str) -> list[TopUp]:

@@ -89,7 +89,7 @@ def store(db: Database, message: Message, *, hidden: bool = False) -> Stored:
             row,
         )
         changes = ", ".join(f"{column} = excluded.{column}" for column in EDITS.split())
-        if not db.run(f"{INSERT} UPDATE SET {changes}", row | {"hidden": hidden}).rowcount:
+        if not db.run(f"{INSERT} UPDATE SET {changes}", row | {"hidden": hidden}):
             return Stored.KNOWN
     return Stored.EDITED if message.edited else Stored.NEW
 

@@ -41,7 +41,7 @@ def lore(db: Database, chat: int) -> list[Lore]:
 def of(db: Database, chat: int, member: int) -> dict[int, str]:
     """The words of a member's pins by their ids, oldest first."""
     query = "SELECT id, text FROM pins WHERE chat = ? AND member = ? AND NOT is_lore ORDER BY id"
-    return dict(db.run(query, (chat, member)))
+    return dict(db.rows(query, (chat, member)))
 
 
 def everyones(db: Database, chat: int) -> list[tuple[int, Sender, str]]:

@@ -24,7 +24,7 @@ def unpin_after(db: Database, chat: int, message: int) -> None:
 
 
 def topic_names(db: Database, chat: int) -> dict[int, str]:
-    return dict(db.run("SELECT topic, name FROM topics WHERE chat = ?", (chat,)))
+    return dict(db.rows("SELECT topic, name FROM topics WHERE chat = ?", (chat,)))
 
 
 def name_topic(db: Database, place: Place, name: str, *, unless_named: bool = False) -> None:

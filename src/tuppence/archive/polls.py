@@ -27,7 +27,7 @@ def link(db: Database, chat: int, message: int, poll: str, options: Sequence[str
         f"SELECT key, :poll, length(text), :options FROM messages WHERE {WITH_ID}",
         {"chat": chat, "id": message, "poll": poll, "options": json.dumps(options)},
     )
-    return added.rowcount > 0
+    return added > 0
 
 
 def is_poll(db: Database, chat: int, message: int) -> bool:

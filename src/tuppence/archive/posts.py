@@ -212,4 +212,4 @@ def prune(db: Database, before: float) -> bool:
     """Deletes some old rows, in one short step. Returns whether there may be more."""
     oldest = "SELECT id FROM outbox WHERE state != 'held' ORDER BY id LIMIT 1000"
     query = f"DELETE FROM outbox WHERE id IN ({oldest}) AND at < ? AND NOT {UNFINISHED}"
-    return db.run(query, (before,)).rowcount > 0
+    return db.run(query, (before,)) > 0

@@ -46,7 +46,7 @@ def _counts(db: Database, condition: str, values: dict[str, int]) -> dict[str, i
         f"SELECT emoji, count(*) FROM reactions r WHERE {condition} AND {HEEDED} "
         "GROUP BY emoji ORDER BY 2 DESC, 1"
     )
-    return dict(db.run(query, values))
+    return dict(db.rows(query, values))
 
 
 def objectors(db: Database, chat: int, now: float) -> int:

@@ -62,7 +62,7 @@ def ignore(db: Database, chat: int, member: int, cause: Cause, last: int) -> lis
 def stop_ignoring(db: Database, chat: int, member: int, cause: Cause) -> bool:
     """Returns whether they were hidden for this cause."""
     query = "DELETE FROM ignored WHERE chat = ? AND member = ? AND cause = ?"
-    return db.run(query, (chat, member, cause)).rowcount > 0
+    return db.run(query, (chat, member, cause)) > 0
 
 
 def is_ignored(db: Database, chat: int, member: int, cause: Cause | None = None) -> bool:

@@ -62,7 +62,7 @@ def by_month(db: Database, chat: int) -> dict[str, float]:
     query = """
         SELECT substr(day, 1, 7), total(dollars) FROM spent WHERE chat = ?
         GROUP BY 1 ORDER BY 1 DESC LIMIT 12"""
-    return dict(db.run(query, (chat,)))
+    return dict(db.rows(query, (chat,)))
 
 
 def miss_totals(db: Database, scope: Scope) -> list[MissTotal]:

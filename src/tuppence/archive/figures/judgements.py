@@ -45,7 +45,7 @@ def heard(db: Database, scope: Scope) -> int:
 def reasons(db: Database, scope: Scope) -> Counter[str]:
     """How many messages there were for each reason to speak or to keep quiet."""
     query = f"SELECT reason, count(*) FROM {JUDGED} WHERE {scope.where} GROUP BY 1"
-    return Counter(dict(db.run(query, scope._asdict())))
+    return Counter(dict(db.rows(query, scope._asdict())))
 
 
 def decisions(db: Database, scope: Scope) -> list[Decision]:

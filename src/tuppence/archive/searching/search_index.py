@@ -65,7 +65,7 @@ def _look_up(db: Database, keys: Keys, conditions: Collection[str], file: Connec
     indexed = 0
     outdated = []
     query = "SELECT stretch, version, mark FROM followed WHERE stretch BETWEEN ? AND ?"
-    for stretch, version, messages in file.run(query, keys.stretches):
+    for stretch, version, messages in file.rows(query, keys.stretches):
         if current.get(stretch) == version:
             current.pop(stretch, None)
             indexed += messages
@@ -96,7 +96,7 @@ def _update(db: Database, index: Connection, stretch: int) -> int:
     """Indexes the messages of a stretch that are new or changed. Returns how many it has in all."""
     keys = keys_of(stretch)
     query = "SELECT rowid, digest FROM words WHERE rowid BETWEEN ? AND ?"
-    unmatched: dict[int, int] = dict(index.run(query, keys))
+    unmatched: dict[int, int] = dict(index.rows(query, keys))
     rows = db.rows(
         f"SELECT key, {words.SEARCHED_TEXT}, sender, media ->> 'kind' FROM searched "
         "WHERE key BETWEEN ? AND ?",

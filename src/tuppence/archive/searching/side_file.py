@@ -77,7 +77,7 @@ class SideFile:
     def steps(self, db: Database, *, with_new: bool) -> list[Step]:
         """The work that updates the stretches which have changed, newest first."""
         with self.writing(db) as file:  # It waits for a step that another process is writing.
-            followed: dict[int, int] = dict(file.run("SELECT stretch, version FROM followed"))
+            followed: dict[int, int] = dict(file.rows("SELECT stretch, version FROM followed"))
             current = versions(db, EVERY_KEY)
         stretches = sorted(current | followed if with_new else followed, reverse=True)
         changed = [each for each in stretches if followed.get(each) != current.get(each)]

@@ -26,4 +26,4 @@ def keys_of(stretch: int) -> Keys:
 def versions(db: Database, keys: Keys) -> dict[int, int]:
     """The version of each stretch among these keys."""
     query = "SELECT stretch, version FROM stretches WHERE stretch BETWEEN ? AND ?"
-    return dict(db.run(query, keys.stretches))
+    return dict(db.rows(query, keys.stretches))

@@ -66,14 +66,14 @@ def nearest(db: Database, keys: Keys, model: str, embedding: Sequence[float]) ->
     def compare(file: Connection) -> dict[int, float]:
         file.connection.enable_load_extension(True)
         file.connection.load_extension(str(extension))
-        return dict(file.run(query, (packed(embedding), *keys, model)))
+        return dict(file.rows(query, (packed(embedding), *keys, model)))
 
     return FILE.read(db, compare)
 
 
 def unfinished(db: Database, model: str, chats: Collection[int]) -> list[Unfinished]:
     """The stretches that may lack a vector, each chat's documents and newest talk first."""
-    done = FILE.read(db, lambda file: set(file.run("SELECT stretch, version, mark FROM followed")))
+    done = FILE.read(db, lambda file: set(file.rows("SELECT stretch, version, mark FROM followed")))
     return [
         Unfinished(chat, stretch, version)
         for chat, goal in ((chat, _goal(db, chat, model)) for chat in chats)
@@ -110,7 +110,7 @@ def texts(db: Database, stretch: int, table: str = "visible_searched") -> dict[i
     query = f"SELECT key, name, {SEARCHED_TEXT} FROM {table} WHERE key BETWEEN ? AND ?"
     return {
         key: clip(f"{name}: {said.strip()}", LONGEST_TEXT)
-        for key, name, said in db.run(query, keys_of(stretch))
+        for key, name, said in db.rows(query, keys_of(stretch))
         if said.strip()
     }
 
@@ -144,7 +144,7 @@ def _missing(db: Database, model: str, stretch: int, file: Connection) -> dict[i
 def _having(file: Connection, model: str, stretch: int) -> dict[int, int]:
     """By key, the digests of the texts that have a vector."""
     query = "SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ? AND model = ?"
-    return dict(file.run(query, (*keys_of(stretch), model)))
+    return dict(file.rows(query, (*keys_of(stretch), model)))
 
 
 def _update(db: Database, file: Connection, stretch: int) -> int:
@@ -152,7 +152,7 @@ def _update(db: Database, file: Connection, stretch: int) -> int:
     keys = keys_of(stretch)
     file.run_many(INSERT, list(_take_packed(file, stretch)))
     digests = {key: _digest(text) for key, text in texts(db, stretch, "searched").items()}
-    stored = file.run("SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ?", keys)
+    stored = file.rows("SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ?", keys)
     gone = [(key,) for key, digest in stored if digests.get(key) != digest]
     file.run_many("DELETE FROM meanings WHERE key = ?", gone)
     return 0
@@ -160,7 +160,7 @@ def _update(db: Database, file: Connection, stretch: int) -> int:
 
 def _take_packed(file: Connection, stretch: int) -> Iterable[tuple[int, int, str, bytes]]:
     query = "DELETE FROM vectors WHERE stretch = ? RETURNING model, offsets, digests, numbers"
-    for model, offsets, digests, numbers in file.run(query, (stretch,)):
+    for model, offsets, digests, numbers in file.rows(query, (stretch,)):
         size = len(numbers) // len(offsets)
         for place, digest in enumerate(array("I", digests)):
             vector = packed(array("b", numbers[place * size : (place + 1) * size]))
