@@ -10,7 +10,7 @@ import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_before, erase_member, find, message, say
 from tests.stage import bytes_in
-from tuppence.archive import chats, conversations, files, messages, pins, posts, renumbering, results, summaries
+from tuppence.archive import chats, conversations, files, messages, pins, posts, renumbering, results, summaries, tasks
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.digests import Digest
@@ -198,7 +198,7 @@ async def test_a_reader_that_keeps_old_pages_alive_is_reported(db, monkeypatch):
 def test_the_waiting_files_of_a_result_go_with_it_when_what_it_read_is_hidden(db, state):
     say(db, 1, MARK, ZOE)
     key, conversation = results.key_of(5), ConversationId(99, CHAT)
-    results.add(db, results.Result(key, CHAT, ANA.id, "See /work/chat.csv", IdRange(1, 1)))
+    results.add(db, key, tasks.Task(5, *conversation, ANA.id, NOW, "count", None), "See /work/chat.csv", IdRange(1, 1))
     table = Upload((File("chat.csv", MARK.encode()),))
     [entry] = posts.enqueue(db, posts.Post(results.files_key(key), conversation, [table], NOW, member=ANA.id), DATE)
     posts.mark(db, entry, state)
