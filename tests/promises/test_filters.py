@@ -262,11 +262,12 @@ async def test_the_search_does_not_send_what_has_been_hidden_meanwhile(world):
     await world.start()
     chatter(world, {199: POISON})
     world.mention()
-    while len(world.model.calls) < 3:
+    while len(world.model.calls) < 4:  # The fourth is the search's first.
         await asyncio.sleep(0.01)
     world.say("/ignoreme", BO)
     await world.settled()
-    assert len(world.posts()) == 2 and not any(REMARKS[1] in call.text for call in world.model.calls[3:])
+    assert len(world.posts()) == 2
+    assert not any(remark in call.text for call in world.model.calls[5:] for remark in REMARKS[1::2])
 
 
 @in_virtual_time
