@@ -41,7 +41,7 @@ class ExportedChat:
     def messages(self, zone: tzinfo, chat: int | None = None) -> Iterator[Message]:
         """Yields what was said, as messages of `chat` with the export's own ids.
 
-        `zone` is for old exports, whose dates name none.
+        Read an export's chats in their order. `zone` is for old exports, whose dates name none.
         """
         return to_messages(self.entries, chat or self.id or 0, zone)
 
@@ -53,10 +53,12 @@ def read_export(path: Path, progress: Progress = lambda done, size: None) -> lis
             raise OwnerError(f"{path} is an HTML export; {AS_JSON}.")
         path /= "result.json"
     parse = partial(_parse, path, progress)
+    streams: dict[str, Iterator[tuple[int, Raw]]] = {}  # The chats in one place share theirs.
     chats = []
-    for place, header, first, stop in _outline(parse(ijson.parse)):
-        prefix = f"{place}.messages.item".lstrip(".")
-        entries = islice(parse(partial(ijson.items, prefix=prefix, map_type=Raw)), first, stop)
+    for place, header, first, size in _outline(parse(ijson.parse)):
+        items = partial(ijson.items, prefix=f"{place}.messages.item".lstrip("."), map_type=Raw)
+        stream = streams.setdefault(place, enumerate(parse(items)))
+        entries = islice(_onwards(stream, first), size)
         chats.append(ExportedChat(header.name or "(no name)", _chat_id(header), not place, entries))
     if not chats:
         raise OwnerError(f"{path} holds no Telegram chats; {AS_JSON}.")
@@ -64,7 +66,7 @@ def read_export(path: Path, progress: Progress = lambda done, size: None) -> lis
 
 
 def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[tuple[str, Raw, int, int | None]]:
-    """Yields each chat's place and fields, and its stretch of all the messages in that place."""
+    """Yields each chat's place and fields, where its messages begin there, and their number."""
     header = Raw()
     counts = Counter[str]()
     first = 0
@@ -82,10 +84,14 @@ def _outline(events: Iterator[tuple[str, str, Any]]) -> Iterator[tuple[str, Raw,
                 first = counts[place]
             case "", "end_map":
                 if "messages" in header:
-                    yield place, header, first, counts[place]
+                    yield place, header, first, counts[place] - first
                 header = Raw()
             case _:
                 header[key] = value
+
+
+def _onwards(entries: Iterator[tuple[int, Raw]], first: int) -> Iterator[Raw]:
+    return (entry for number, entry in entries if number >= first)
 
 
 def _chat_id(header: Raw) -> int | None:
