@@ -6,7 +6,7 @@ import pytest
 
 from tests.archive.test_rewriting import leave_free
 from tuppence.archive.database import FILE_NAME, Database, StorageError, migrations
-from tuppence.archive.opening import LOCK_NAME, Unreadable, for_a_command, read_only
+from tuppence.archive.opening import LOCK_NAME, ArchiveUnreadable, for_a_command, read_only
 from tuppence.bot.serve import only_copy
 from tuppence.core.errors import OwnerError
 
@@ -64,7 +64,7 @@ async def test_a_reader_cannot_write_and_the_bot_does_not_wait_for_it(group):
 )
 def test_a_reader_leaves_an_archive_that_it_cannot_use_as_it_is(tmp_path, state, content):
     (tmp_path / FILE_NAME).write_bytes(content)
-    with pytest.raises(Unreadable) as caught, read_only(tmp_path):
+    with pytest.raises(ArchiveUnreadable) as caught, read_only(tmp_path):
         pass
     assert caught.value.state == state and (tmp_path / FILE_NAME).read_bytes() == content
 

@@ -16,7 +16,7 @@ LOCK_NAME = "lock"
 
 
 @dataclass
-class Unreadable(Exception):
+class ArchiveUnreadable(Exception):
     """The archive cannot be read as it is. `said` is the cause in SQLite's own words."""
 
     state: Literal["missing", "older", "newer", "damaged", "closed"]
@@ -25,23 +25,23 @@ class Unreadable(Exception):
 
 @contextmanager
 def read_only(folder: Path) -> Iterator[Database]:
-    """The archive as it is at this moment. No writer waits for it. Raises `Unreadable`."""
+    """The archive as it is at this moment. No writer waits for it. Raises `ArchiveUnreadable`."""
     try:
         if not (folder / FILE_NAME).exists():
-            raise Unreadable("missing")
+            raise ArchiveUnreadable("missing")
         with closing(Database(folder, is_read_only=True)) as db, db.snapshot():
             version = db.value("PRAGMA user_version")
             if not version:
-                raise Unreadable("missing")
+                raise ArchiveUnreadable("missing")
             if version != len(migrations()):
-                raise Unreadable("older" if version < len(migrations()) else "newer")
+                raise ArchiveUnreadable("older" if version < len(migrations()) else "newer")
             yield db
     except OSError as error:
-        raise Unreadable("closed", error.strerror or "") from None
+        raise ArchiveUnreadable("closed", error.strerror or "") from None
     except DamagedArchive as error:
-        raise Unreadable("damaged", str(error)) from None
+        raise ArchiveUnreadable("damaged", str(error)) from None
     except ArchiveError as error:
-        raise Unreadable("closed", str(error)) from None
+        raise ArchiveUnreadable("closed", str(error)) from None
 
 
 def for_a_command(folder: Path) -> Database:
@@ -58,7 +58,7 @@ def _is_older(folder: Path) -> bool:
     try:
         with read_only(folder):
             return False
-    except Unreadable as error:
+    except ArchiveUnreadable as error:
         return error.state == "older"
 
 

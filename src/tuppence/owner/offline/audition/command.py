@@ -61,7 +61,7 @@ def _named(config: Config, name: str, price: dict[str, float] | None) -> ModelSe
 
 
 def _former_models(config: Config) -> list[ModelSettings]:
-    with suppress(opening.Unreadable), opening.read_only(config.data) as db:
+    with suppress(opening.ArchiveUnreadable), opening.read_only(config.data) as db:
         return changes.former_models(db)
     return []
 

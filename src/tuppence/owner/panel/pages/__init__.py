@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader
 from pydantic import ValidationError
 from starlette.responses import HTMLResponse
 
-from tuppence.archive.opening import Unreadable, is_in_use, read_only
+from tuppence.archive.opening import ArchiveUnreadable, is_in_use, read_only
 from tuppence.config.files import Config, load
 from tuppence.core.errors import OwnerError
 from tuppence.owner.panel.notices import notices
@@ -59,7 +59,7 @@ def render(name: str, query: Mapping[str, str], config: Config) -> HTMLResponse:
                 notices=sorted(found, key=lambda notice: not notice[0]),
                 widgets=PAGES[name](viewing),
             )
-    except Unreadable as error:
+    except ArchiveUnreadable as error:
         status = 200 if error.state == "missing" else 503
         return render_problem(error.state, status, config, folder=config.data, said=error.said)
     except Exception:
