@@ -70,7 +70,7 @@ def test_only_listed_groups_of_an_account_are_stored_and_the_rest_are_named(run,
     run("import", tmp_path, f"--chat={OTHER_CHAT}=6")
     assert found("work", field="chat") == [6]
     assert "whole account" in run("import", tmp_path, "--chat=6", fails=True)
-    assert "Work (-1000000000042)" in run("import", tmp_path, "--chat=-9=6", fails=True)  # though others are listed
+    assert "has no chat -9" in run("import", tmp_path, "--chat=-9=6", fails=True)  # though others are listed
 
 
 def test_an_unlisted_chat_is_mapped_by_hand_to_a_listed_one(run, found, tmp_path):

@@ -78,6 +78,8 @@ def _targets(
     if mapping:
         source, _, target = mapping.rpartition("=")
         meant = [chat for chat in chats if (str(chat.id) == source if source else chat.alone)]
+        if source and not meant:
+            raise refusal("import-no such", chat=source, chats=listing)
         if not meant or not re.fullmatch(r"-?\d+", target):
             raise refusal("import-bad mapping", chats=listing)
         targets[meant[0].id] = archive.listed(int(target))
