@@ -33,6 +33,13 @@ async def test_a_bad_ornament_or_target_never_costs_the_words(group):
         assert await posted(group, send("Here", **slip)) == ["Here"]
 
 
+async def test_an_unknown_argument_is_an_error_wherever_it_could_change_the_work(group):
+    await group.start()
+    group.provider.script(call("catchup", since="7d"), call("remind", text="Tea", at="18:30"), send("Sorry"))
+    assert [post.text for post in await group.ask()] == ["Sorry"]
+    assert [result.split(": ")[:2] for result in group.turns[-1].results] == [["error", "since"], ["error", "at"]]
+
+
 @pytest.mark.parametrize("target", ["1", 1.0, "#1", "line 1", "第1行", [1], "1 Bo: who took", "Bo", "bo: my mug"])
 async def test_a_target_is_read_however_it_is_written(group, target):
     await group.start()

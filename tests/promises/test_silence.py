@@ -18,6 +18,7 @@ from tuppence.archive.database import FILE_NAME
 from tuppence.archive.searching import search_index
 from tuppence.bot import serve
 from tuppence.bot.health import watch
+from tuppence.bot.health.troubles import Marker, Trouble
 from tuppence.config.files import load
 from tuppence.core import background
 from tuppence.core.chat import DAY, HOUR
@@ -114,6 +115,14 @@ async def test_a_trouble_that_comes_back_after_an_hour_is_told_again(group):
         marker = await eventually(lambda: next((group.folder / "data").glob("trouble-*"), None))
         await group.stop()
         os.utime(marker, (0, time.time() - 2 * HOUR))
+
+
+def test_a_trouble_that_lasts_is_told_again_each_day(tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 20_000 * DAY - 60)
+    Marker(tmp_path, Trouble.CLOCK).renew()
+    assert Marker(tmp_path, Trouble.CLOCK).is_known and not Marker(tmp_path, Trouble.RIVAL).is_known
+    monkeypatch.setattr(time, "time", lambda: 20_000 * DAY + 60)
+    assert not Marker(tmp_path, Trouble.CLOCK).is_known
 
 
 async def test_a_task_that_ends_on_a_full_disk_is_posted_later_and_paid_once(group, monkeypatch):
