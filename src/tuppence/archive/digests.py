@@ -47,11 +47,10 @@ def after(
     return _select(db, place, condition, digest=digest, message=message, since=since)
 
 
-def still_stored(db: Database, digests: Sequence[Digest]) -> list[Digest]:
-    """The digests among these that have not been discarded since they were fetched."""
+def all_stored(db: Database, digests: Sequence[Digest]) -> bool:
+    """Whether none has been discarded since they were fetched."""
     ids = among(0, [digest.id for digest in digests])
-    stored = {id for (id,) in db.rows(f"SELECT id FROM digests WHERE id IN {IDS}", ids)}
-    return [digest for digest in digests if digest.id in stored]
+    return len(db.rows(f"SELECT 1 FROM digests WHERE id IN {IDS}", ids)) == len(digests)
 
 
 def remove_through(db: Database, place: Place, message: int) -> None:

@@ -67,7 +67,7 @@ class CatchUps:
             with suppress(*PROBLEMS, TimeoutError):
                 async with asyncio.timeout_at(began + allowed * MERGING_ENDS):
                     points = await self._merged(job, found.digests, ids)
-            if not self._are_stored(found.digests):
+            if not digests.all_stored(self.db, found.digests):
                 obstacle = "changed"
                 found = self._survey(self.db, task, ids, since)  # At once, or more might change.
                 points = _points(found.digests, ids)
@@ -105,11 +105,10 @@ class CatchUps:
         points = _points(found, ids)
         if sum(bool(_points([digest], ids)) for digest in found) < 2:
             return points
-        merged = await self.digester.merge(job, TELLING, points, partial(self._are_stored, found))
+        merged = await self.digester.merge(
+            job, TELLING, points, partial(digests.all_stored, self.db, found)
+        )
         return merged if any(point.source for point in merged) else points
-
-    def _are_stored(self, found: Sequence[Digest]) -> bool:
-        return digests.still_stored(self.db, found) == found
 
     def _worded(self, task: Task, found: Survey, points: Sequence[Point], obstacle: str) -> str:
         cited = [point.source.id for point in points if point.source]
