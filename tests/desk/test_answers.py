@@ -35,7 +35,7 @@ async def test_titles_are_in_the_prefix_only_if_they_fit(desk):
     await desk.open(manual(), main=NO_CACHE)
     assert "Refunds; Delivery; Gadget g0x" in (await desk.ask("hello, anyone here?")).system
     await desk.open(manual(600), main=NO_CACHE)
-    assert "titles:⟧ faq\n" in (await desk.ask("hello, anyone there?")).system
+    assert "titles:⟧ faq" in (await desk.ask("hello, anyone there?")).system
 
 
 async def test_each_request_extends_the_last_even_over_a_restart_and_repeats_no_passage(desk, group):
@@ -99,7 +99,7 @@ async def test_documents_are_outside_text_whose_own_addresses_can_be_read(desk, 
 
 async def test_a_desk_keeps_a_short_window_and_writes_no_summary(desk, group):
     await desk.open(main={"cache_ttl": "5m"}, context={"keep_messages": 20})
-    await desk.ask("refunds?")
+    await desk.ask("refunds for my kettle?", "Bring the kettle in.", sender=BO)
     for number in range(80):
         group.telegram.say(f"@bobo this is line {number} of our own talk.", sender=CY)
     await group.settled()
@@ -108,7 +108,9 @@ async def test_a_desk_keeps_a_short_window_and_writes_no_summary(desk, group):
     group.skip(HOUR)
     request = await desk.ask("anything else?")
     assert "delivery?" in request.text and "line 50 " not in request.text
-    assert not group.rows("SELECT 1 FROM calls WHERE purpose = 'summary'")
+    assert "kettle" not in request.text and not group.rows("SELECT 1 FROM calls WHERE purpose = 'summary'")
+    comeback = (await desk.ask("that did not work", sender=BO)).last
+    assert "refunds for my kettle?" in comeback and "Bring the kettle in." in comeback
 
 
 async def test_an_earlier_question_helps_to_find_its_entry_until_it_is_erased(desk, group):

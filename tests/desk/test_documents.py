@@ -40,13 +40,14 @@ async def test_a_folder_gives_its_documents_and_never_the_keys_the_settings_or_t
         (folder / path).write_text(text, "utf-8" if text.isascii() else "gb18030")
     (folder / "docs/env.md").symlink_to(folder / ".env")
     (folder / "docs/shortcut").symlink_to(folder / "data")
+    (folder / os.fsdecode(b"docs/\xce\xca.md")).write_text("A name from an old zip file.")
     os.link(folder / "tuppence.toml", folder / "docs/settings.md")
     private = [".env", "tuppence.toml", "data", "docs/env.md", "docs/shortcut/export.csv", "docs/../data/export.csv"]
     await desk.open(chat={"documents": [".", *private]})
     system = (await desk.ask("refunds?")).system
     assert REFUNDS in system and "📖 问：怎么退款？ (问答)\n| 答：十四天" in system and "Our key is [secret]" in system
     assert not any(words in system for words in ("quince", "TELEGRAM_BOT_TOKEN", "api_url"))
-    assert desk.to_owner().count("I never read .env") == len(private)
+    assert desk.to_owner().count("I never read .env") == len(private) and "docs/??.md" in desk.to_owner()
 
 
 async def test_an_address_is_read_again_each_hour_and_kept_while_its_site_is_down(desk, group):
@@ -146,6 +147,7 @@ async def approved(desk, group, request):
 
 async def is_gone(desk, group, word):
     await eventually(lambda: not group.rows("SELECT 1 FROM erasures WHERE NOT finished"))
+    purging.request(group.app.db)  # An epoch may have ended after the last purge.
     await purging.purge(group.app.db)
     return word.encode() not in bytes_in(group.folder / "data")
 

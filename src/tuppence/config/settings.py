@@ -340,7 +340,7 @@ class ChatSettings(ChatDefaults):
     """The modes of a forum's topics, by the number that ends a topic's link: `{ 12 = "help" }`."""
     documents: list[Name] = []
     """What it answers from: files and folders, relative to `tuppence.toml`, and public addresses.
-    They are read again when they change."""
+    They are read again when they change. See [the help desk](helpdesk.md)."""
     bots: list[Name] = []
     """The bots that serve it, by name. Unset: all. Outside supergroups only the first of them
     does."""

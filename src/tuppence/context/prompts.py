@@ -56,9 +56,7 @@ def perhaps_meant(line: int) -> str:
 
 
 def to_the_desk(line: int) -> str:
-    return note(
-        f"Line {line} asks the help desk: you. Answer, unless a member has: then write: pass"
-    )
+    return note(f"Line {line} is for the help desk: you. Answer it; if a member has, write: pass")
 
 
 def own_notes(label: str) -> str:

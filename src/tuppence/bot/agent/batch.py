@@ -18,6 +18,7 @@ from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.archive.verdicts import AttentionReason
 from tuppence.bot.agent.speaker import audience
+from tuppence.bot.attention.gates import COME_BACK_REACH
 from tuppence.bot.desk.briefing import Briefing
 from tuppence.bot.media.service import MediaService, TurnMedia
 from tuppence.context import prompts
@@ -112,12 +113,17 @@ class Batches:
     ) -> tuple[list[Message], int]:
         """The messages to show, in order, and how many others did not fit."""
         conversation = epoch.conversation
-        most = MOST_AT_A_DESK if self.briefing.chats.is_desk(conversation.place) else MOST_MESSAGES
+        is_desk = self.briefing.chats.is_desk(conversation.place)
+        most = MOST_AT_A_DESK if is_desk else MOST_MESSAGES
         arrived, more = messages.arrived(self.db, conversation.place, epoch.cursor, most)
         # A question is shown in the turn that answers it. An edit to one is shown at once.
         unseen = [message.id for message in arrived if not epoch.line_index.shows(message.id)]
         waiting = self.inbox.questions_among(conversation, unseen)
         new = {message.id: message for message in questions}
+        for question in questions if is_desk else ():  # Its short window may have lost this.
+            told = messages.last_answer(self.db, question, [conversation.bot], COME_BACK_REACH)
+            if told and told.id not in epoch.line_index.shown_after(0):
+                new[told.id] = told
         for message in arrived:
             # What the model sent itself is in the context already, as its tool call.
             is_own = message.sender.id == conversation.bot and epoch.line_index.shows(message.id)

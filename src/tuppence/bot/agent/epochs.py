@@ -31,7 +31,7 @@ CUT_LIFETIME = HOUR
 MOST_GAPS = 40  # between calls, from which a cache's lifetime is chosen
 FEWEST_GAPS = 8
 USUAL_GAP = HOUR  # is taken to be among them, since a new conversation has none
-KEPT_AT_A_DESK = 400  # tokens
+KEPT_AT_A_DESK = 250  # tokens
 DOUBT = 1.1  # The next gaps will differ, so a shorter lifetime must be clearly cheaper.
 
 

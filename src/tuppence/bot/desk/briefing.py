@@ -27,7 +27,7 @@ LOOK_FURTHER = (
     " If those lack the answer, first search the documents with `history`: by a title, or by other "
     "words in their language."
 )
-ROOM_AT_A_DESK = 1200  # tokens for a question's passages, and as many for the titles
+ROOM_AT_A_DESK = 1300  # tokens for a question's passages, and as many for the titles
 ROOM_ELSEWHERE = 400
 CLEAR_MATCH = 1.7  # rare words. Elsewhere most talk is not about the documents, and gets none.
 SAME_QUESTION = 5 * MINUTE  # within which an asker's earlier lines belong to it
@@ -60,6 +60,7 @@ class Briefing:
         index.holds_documents = tokens <= most
         if index.holds_documents:
             self._write(writer, index, chat, documents.passages(self.db, chat), "The documents:")
+            writer.aside(note("End of the documents."))
         else:
             stored = documents.of(self.db, chat)
             index.documents += [one.id for one in stored if one.id]
@@ -68,7 +69,7 @@ class Briefing:
                 titles = clip("; ".join(one.name for one in stored if one.tokens), NAMES_TOKENS)
             writer.aside(ONLY_SOME + LOOK_FURTHER * ("history" in self.chats[chat].tools))
             writer.quote("Their titles:", titles)
-        return f"\n\n{RULES}\n{writer.text()}\n{note('End of the documents.')}"
+        return f"\n\n{RULES}\n{writer.text()}"
 
     async def look_up(self, epoch: Epoch, due: DueWork) -> list[list[int]]:
         """For each asker of a turn, the keys of the best passages. No chat model is called."""

@@ -82,7 +82,8 @@ class Library:
                 await asyncio.to_thread(sources.listed, self.config, entries) if entries else {}
             )
             with suppress(StorageError):  # The owners hear of that from elsewhere.
-                self._follow_settings(chat, listed)
+                with self.db.transaction():
+                    self._follow_settings(chat, listed)
                 for document in documents.of(self.db, chat):
                     stamp = document.file_id or ""
                     if sources.ADDRESS.fullmatch(document.source):
@@ -154,7 +155,9 @@ class Library:
         """In short steps, each indexed at once, so that no chat and no search waits for long."""
         chats.state(self.db, document.chat)
         for start in range(0, len(passages), PASSAGES_A_STEP):
-            keys = documents.add_passages(self.db, document, passages[start:][:PASSAGES_A_STEP])
+            keys = documents.add_passages(
+                self.db, document, passages[start : start + PASSAGES_A_STEP]
+            )
             await in_thread(UPKEEP, self.db, partial(search_index.follow, keys))
             await asyncio.sleep(COURTESY)
         documents.remove_older_passages(self.db, document)

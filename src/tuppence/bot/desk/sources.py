@@ -1,7 +1,7 @@
 """Finds the files and addresses that a chat's `documents` setting stands for."""
 
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,32 +22,32 @@ class Listed(NamedTuple):
 
 def listed(config: Config, entries: list[str]) -> dict[str, Listed]:
     """By source: an address, or a path as from the settings' folder. Call it in a thread."""
-    return {source: found for entry in entries for source, found in _expand(config, entry)}
+    found: dict[str, Listed] = {}
+    for entry in entries:
+        inside = {}
+        with suppress(OSError):
+            inside = _expand(config, entry)
+        found |= inside or {entry: Listed(entry, problem="missing")}
+    return found
 
 
-def _expand(config: Config, entry: str) -> Iterator[tuple[str, Listed]]:
+def _expand(config: Config, entry: str) -> dict[str, Listed]:
     path = config.persona_path(entry)
     if ADDRESS.fullmatch(entry):
-        yield entry, Listed(entry)
-    elif _is_private(config, path):
-        yield entry, Listed(entry, problem="private")
-    elif path.is_file():
-        yield entry, _file(path)
-    else:
-        inside = {
-            f"{entry.rstrip('/')}/{file.relative_to(path)}": _file(file)
-            for file in sorted(path.rglob("*"))
-            if IN_A_FOLDER.fullmatch(file.suffix)
-            and "/." not in f"/{file.relative_to(path)}"
-            and file.is_file()
-            and not _is_private(config, file)
-        }
-        yield from inside.items() or [(entry, Listed(entry, problem="missing"))]
-
-
-def _file(path: Path) -> Listed:
-    status = path.stat()
-    return Listed(path.stem, f"{status.st_size} {status.st_ctime_ns}")
+        return {entry: Listed(entry)}
+    if _is_private(config, path):
+        return {entry: Listed(entry, problem="private")}
+    files = {entry: path} | {
+        # A name in an old code page cannot be stored. With this one it is reported as unreadable.
+        str(entry / file.relative_to(path)).encode(errors="replace").decode(): file
+        for file in sorted(path.rglob("*"))
+        if IN_A_FOLDER.fullmatch(file.suffix) and "/." not in f"/{file.relative_to(path)}"
+    }
+    return {
+        source: Listed(Path(source).stem, str(file.stat().st_ctime_ns))
+        for source, file in files.items()
+        if file.is_file() and not _is_private(config, file)
+    }
 
 
 def _is_private(config: Config, path: Path) -> bool:

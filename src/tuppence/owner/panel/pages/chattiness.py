@@ -92,6 +92,7 @@ def _chat_row(viewing: Viewing, chat: int, posts: Counter[str]) -> Stat:
         number(posts.total()),
         dotted(
             say("unasked-count", count=posts["unasked"]),
+            say("mode", mode=served[chat].mode),
             *levels,
             say("in-shadow") if served[chat].shadow else None,
         ),
