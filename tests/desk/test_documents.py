@@ -6,11 +6,14 @@ import pytest
 
 from tests.desk.shop import FAQ, NO_CACHE, PARCELS, REFUNDS, manual
 from tests.fakes.telegram import ANA, BO, CY, GROUP
-from tests.fakes.web import PUBLIC, FakeSite, article
+from tests.fakes.web import PUBLIC, FakeSite
 from tests.stage import KEY, bytes_in, eventually
 from tuppence.archive.erasing import purging
 from tuppence.bot.desk import library
 from tuppence.core.chat import HOUR
+
+ACCORDION = """<!doctype html><html><body><main><h1>Help</h1><div><button>When are you open?</button>
+<div class="collapse">From nine. See <a href="https://example.org/map">the map</a>.</div></div></main></body></html>"""
 
 
 async def test_an_edited_file_is_read_again_and_a_removed_one_goes(desk, group):
@@ -52,10 +55,10 @@ async def test_a_folder_gives_its_documents_and_never_the_keys_the_settings_or_t
 
 async def test_an_address_is_read_again_each_hour_and_kept_while_its_site_is_down(desk, group):
     async with FakeSite() as site:
-        url = site.put("/faq", article("Opening hours", ["We open at nine on every day. " * 12]), "text/html")
+        url = site.put("/faq", ACCORDION, "text/html")
         await desk.open(chat={"documents": [url]}, web={"allow_networks": [PUBLIC]})
         system = (await desk.ask("when do you open?")).system
-        assert f"📖 Opening hours ({url})\n| We open at nine" in system and "Cookie" not in system
+        assert f"📖 Help › When are you open? ({url})\n| From nine. See [the map](https://example.org/map)." in system
         site.put("/faq", "We open at ten.")
         group.skip(HOUR)
         await desk.holds("at ten")

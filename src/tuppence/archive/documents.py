@@ -67,8 +67,8 @@ def add(db: Database, document: StoredDocument) -> None:
 
 
 def of(db: Database, chat: int) -> list[StoredDocument]:
-    query = f"SELECT {COLUMNS} FROM documents WHERE chat = ? ORDER BY id"
-    return [StoredDocument(*row) for row in db.rows(query, (chat,))]
+    query = f"SELECT {COLUMNS} FROM documents WHERE chat = :chat ORDER BY id"
+    return db.records(StoredDocument, query, chat=chat)
 
 
 def remove(db: Database, document: StoredDocument) -> None:
@@ -112,23 +112,23 @@ def note_reading(db: Database, document: StoredDocument) -> None:
 
 def keys(db: Database, chat: int) -> Keys:
     query = f"SELECT coalesce(min(key), 0), coalesce(max(key), 0) FROM {IN_CHAT}"
-    return Keys(*db.rows(query, {"chat": chat})[0])
+    return Keys(*db.rows(query, chat=chat)[0])
 
 
 def passages(db: Database, chat: int, keys: Collection[int] | None = None) -> list[StoredPassage]:
     """The chat's passages with these keys, or all, in the documents' order."""
     question = f"SELECT reply_to FROM visible WHERE visible.key = {key_of('answer')}"
-    rows = db.rows(
+    return db.records(
+        StoredPassage,
         f"SELECT key, document, citation, text, answer, ({question}) FROM {IN_CHAT} "
         f"{'' if keys is None else f'AND key IN {IDS}'} ORDER BY document, position",
         among(chat, keys or ()),
     )
-    return [StoredPassage(*row) for row in rows]
 
 
 def headings(db: Database, chat: int, most: int) -> list[str]:
     query = f"SELECT DISTINCT heading FROM passages WHERE {ITS_KEYS} AND heading != '' LIMIT {most}"
-    return [heading for (heading,) in db.rows(query, {"chat": chat})]
+    return db.column(query, chat=chat)
 
 
 def that_answered(db: Database, chat: int, questions: Collection[int]) -> dict[int, int]:
@@ -154,4 +154,4 @@ def words_with(db: Database, chat: int, host: str) -> str:
     """The passages that hold a host's name. It reads them all, so call it in a thread."""
     words = "citation || ' ' || text"
     query = f"SELECT group_concat({words}, ' ') FROM {IN_CHAT} WHERE instr(lower({words}), :host)"
-    return db.value(query, {"chat": chat, "host": host}) or ""
+    return db.value(query, chat=chat, host=host) or ""

@@ -41,4 +41,4 @@ class Unanswered(NamedTuple):
 def since(db: Database, chat: int, date: int) -> list[Unanswered]:
     """The newest first. What shared a post with another question counts as answered."""
     values = {"chat": chat, "since": date, **key_range(db, chat, date)._asdict()}
-    return [Unanswered(*row) for row in db.rows(QUERY, values)]
+    return db.records(Unanswered, QUERY, values)

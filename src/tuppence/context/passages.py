@@ -14,7 +14,7 @@ PAGE = re.compile(r"\[page (\d+).*\]")
 # Many an FAQ has no headings: its questions stand in lines of their own.
 HEADING = re.compile(r"(#{1,6}) +(.{1,150})|(?:\*\*)?([^\Wa-z].{2,150}[?？؟])\**")
 # Telegram would not show these, so a citation that held them could not be recognised.
-MARKUP = re.compile(r"\]\(\S*\)|</?u>|[\\*`\[\]]| #+$")
+MARKUP = re.compile(r"\]\([^)]*\)|</?u>|[\\*`\[\]]| #+$")
 
 
 class Passage(NamedTuple):

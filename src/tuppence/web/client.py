@@ -10,7 +10,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import WebSettings
 from tuppence.core.errors import OwnerError
 from tuppence.web.addresses import AddressRules
-from tuppence.web.documents import MAX_CHARACTERS, Document, read_document
+from tuppence.web.documents import Document, read_document
 from tuppence.web.download import download
 from tuppence.web.search import Hit, search
 
@@ -46,23 +46,23 @@ class Web:
             self._brave_key = secrets.require("BRAVE_API_KEY", "the key for Brave Search")
         self._pages = TTLCache[object, Document](KEPT_PAGES, KEPT_SECONDS)
 
+    async def fetch(self, url: str, on_visit: Callable[[str], object] = str) -> tuple[bytes, str]:
+        """A link's content and its stated type."""
+        return await download(url.strip(), self._rules, self._settings.proxy, on_visit)
+
     async def search(self, query: str) -> list[Hit]:
         return await search(query, self._settings, self._brave_key)
 
     async def page(
-        self,
-        url: str,
-        reader: object = None,
-        on_visit: Callable[[str], object] = str,
-        most: int = MAX_CHARACTERS,
+        self, url: str, reader: object = None, on_visit: Callable[[str], object] = str
     ) -> Document:
         """Fetches and reads a link: a page's whole main text, a document, or a picture.
 
         It is kept briefly, for this `reader` alone, so that reading on fetches nothing.
         """
         if not (document := self._pages.get((reader, url))):
-            content, mime = await download(url.strip(), self._rules, self._settings.proxy, on_visit)
-            document = await read_document(content, mime, most=most, is_from_web=True)
+            content, mime = await self.fetch(url, on_visit)
+            document = await read_document(content, mime, is_from_web=True)
             if document.text:  # A picture has nothing to read on in.
                 self._pages[reader, url] = document
         return document

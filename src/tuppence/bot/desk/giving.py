@@ -17,10 +17,8 @@ def document_given(db: Database, context: CommandContext) -> StoredDocument | No
     """A file counts whatever its caption says. Other words are lore, as are words in a reply."""
     message = context.message
     asked = READ.fullmatch(context.argument)
-    if asked and not asked[2] and not message.media and context.parent:
-        message = messages.get(db, context.chat, [context.parent.id]).get(
-            context.parent.id, message
-        )
+    if asked and not asked[2] and not message.media and (parent := context.parent):
+        message = messages.get(db, context.chat, [parent.id]).get(parent.id, message)
     bot, chat, topic = context.conversation
     given = StoredDocument(chat, "", "", topic, bot, message.sender.id, message.id)
     if message.media and message.media.kind == "file" and context.file:

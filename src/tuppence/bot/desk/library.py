@@ -128,23 +128,23 @@ class Library:
         if document.answer:
             said = messages.get(self.db, document.chat, [document.answer]).values()
             return "".join(message.text for message in said)
-        if sources.ADDRESS.fullmatch(document.source):
-            web = Web(self.config.settings.web, self.config.secrets)
-            read = await web.page(document.source, most=MOST_CHARACTERS)
-        else:
-            read = await read_document(await self._content_of(document), most=MOST_CHARACTERS)
+        # A page is read whole. Its main text alone would lack links, and questions in buttons.
+        read = await read_document(*await self._content_of(document), most=MOST_CHARACTERS)
         if len(read.text) > MOST_CHARACTERS:
             raise Unreadable(TOO_MUCH)
         return read.text
 
-    async def _content_of(self, document: StoredDocument) -> bytes:
+    async def _content_of(self, document: StoredDocument) -> tuple[bytes, str]:
+        """With its stated type, if it has one."""
+        if sources.ADDRESS.fullmatch(document.source):
+            return await Web(self.config.settings.web, self.config.secrets).fetch(document.source)
         if document.file_id:
             bot = next((one for one in self.bots if one.id == document.bot), self.bots.first)
-            return await bot.messenger.download(document.file_id)
+            return await bot.messenger.download(document.file_id), ""
         path = self.config.persona_path(document.source)
         if path.stat().st_size > LARGEST_FILE:
             raise Unreadable(TOO_MUCH)
-        return await asyncio.to_thread(path.read_bytes)
+        return await asyncio.to_thread(path.read_bytes), ""
 
     def _cut_up(self, text: str, name: str) -> tuple[list[Passage], int]:
         if not (passages := split(self.config.secrets.redact(text), name)):
