@@ -160,7 +160,7 @@ async def cost(traces):
     for name, size in [*((name, WEEK) for name in NAMES), ("en", 10 * WEEK)]:
         talk = list(islice(cycle(load(traces / f"{name}.jsonl")), size))
         async with bot_with(scripted, START, budget=UNLIMITED if size > WEEK else {}) as week:
-            week.archive(talk, 7 * DAY - 1)
+            week.archive(talk, 7 * DAY - HOUR)  # Real time passes too.
             post, calls, dollars, seconds = await week.ask(talk[0].sender)
             assert f"{size:,})" in post and "Left out" not in post, post
             week.archive(talk[:50], HOUR)
