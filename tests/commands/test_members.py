@@ -90,6 +90,15 @@ async def test_forgetme_asks_first_and_then_leaves_no_trace(group, command):
     assert [word for word in (b"axolotl", b"bobo", b"marmot") if word in stored] == []
 
 
+async def test_a_question_that_is_heard_together_with_an_earlier_forgetme_is_answered(group):
+    group.telegram.say("@mochi_bot who am I?", sender=BO)
+    group.telegram.say("/forgetme yes", sender=BO)
+    later = group.telegram.say("@mochi_bot hello again", sender=BO)
+    await group.start()
+    await group.settled()
+    assert [post.reply_to for post in group.telegram.posts if "Reply" in post.text] == [later["message_id"]]
+
+
 async def test_an_erasure_that_was_cut_short_is_finished_at_the_next_start(group, monkeypatch):
     await group.start()
     group.telegram.say("I keep axolotls", sender=BO)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from tuppence.archive import chat_table, chats, messages
 from tuppence.archive.chat_table import ChatTable
@@ -16,6 +16,7 @@ from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.core.chat import Message
 
 T = TypeVar("T")
+More = TypeVarTuple("More")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class ChatArchive:
     async def workspace(self) -> int:
         """The slot of the workspace, once no table is left there that reaches too far back."""
         if chat_table.was_exported(self._db, self._chat, before=self.earliest):
-            await self._in_thread(lambda db: chat_table.remove_copies(db, self._chat))
+            await self._in_thread(chat_table.remove_copies)
         return self.slot
 
     def get(self, ids: Collection[int]) -> dict[int, Message]:
@@ -47,34 +48,29 @@ class ChatArchive:
         return messages.get(self._db, self._chat, ids)
 
     async def search(self, query: Query, limit: int) -> Found:
-        query = replace(query, earliest=self.earliest)
-        return await self._find(lambda db: search.search(db, self._chat, query, limit))
+        return await self._find(search.search, replace(query, earliest=self.earliest), limit)
 
     async def recall(self, query: Query, given: Circumstances, limit: int) -> Found:
-        query = replace(query, earliest=self.earliest)
-        return await self._find(lambda db: recall(db, self._chat, query, given, limit))
+        return await self._find(recall, replace(query, earliest=self.earliest), given, limit)
 
     async def around(self, message: int, limit: int) -> Found:
-        return await self._find(lambda db: search.around(db, self._chat, message, limit))
+        return await self._find(search.around, message, limit)
 
     async def thread(self, message: int, limit: int) -> Found:
-        return await self._find(lambda db: search.thread(db, self._chat, message, limit))
+        return await self._find(search.thread, message, limit)
 
     async def count(self, query: Query, zone: tzinfo) -> Counts:
-        query = replace(query, earliest=self.earliest)
-        return await self._in_thread(lambda db: search.count(db, self._chat, query, zone))
+        return await self._in_thread(search.count, replace(query, earliest=self.earliest), zone)
 
     async def table(self, since: float, zone: tzinfo) -> ChatTable:
         """For a command in the workspace. Copies that it keeps go when one of the messages does."""
-        table = await self._in_thread(
-            lambda db: chat_table.read(db, self._chat, since, self.earliest, zone)
-        )
+        table = await self._in_thread(chat_table.read, since, self.earliest, zone)
         chat_table.note_export(self._db, self._chat, table.ids)
         return table
 
     async def still_stands(self, table: ChatTable) -> bool:
         """False if a message was hidden while a command had the table. Its copies then go."""
-        stands = await self._in_thread(lambda db: messages.all_visible(db, self._chat, table.ids))
+        stands = await self._in_thread(messages.all_visible, table.ids)
         if not stands:
             chat_table.remove_copies(self._db, self._chat)
         return stands
@@ -82,11 +78,11 @@ class ChatArchive:
     def members_called(self, name: str) -> tuple[int, ...]:
         return search.members(self._db, self._chat, name)
 
-    async def _find(self, look_up: Callable[[Database], Found]) -> Found:
+    async def _find(self, look_up: Callable[[Database, int, *More], Found], *more: *More) -> Found:
         """Looks in a thread, then reads the results again: one may have been hidden meanwhile."""
-        found = await self._in_thread(look_up)
+        found = await self._in_thread(look_up, *more)
         now = self.get([each.id for each in found.messages if each.id >= self.earliest])
         return found._replace(messages=[now[each.id] for each in found.messages if each.id in now])
 
-    async def _in_thread(self, read: Callable[[Database], T]) -> T:
-        return await in_thread(SEARCHES, self._db, read)
+    async def _in_thread(self, read: Callable[[Database, int, *More], T], *more: *More) -> T:
+        return await in_thread(SEARCHES, self._db, lambda db: read(db, self._chat, *more))

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from tuppence.archive import places, polls
@@ -46,6 +45,7 @@ BACKLOG_WAIT = 0.5  # for the next batch
 BACKLOG_AGE = 60  # A message this old on arrival is part of a backlog, as is a nearly full batch.
 BACKLOG_SIZE = 90
 STRANGERS_LOGGED = 1000
+FAULTS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass
@@ -89,10 +89,16 @@ class Intake:
         routed = Routed()
         with self.db.transaction():
             for event in events:
-                with _skipping_faults():
+                try:
                     self._take(bot, self._without_secrets(event), routed)
+                except FAULTS:  # It would be offered again for ever.
+                    log.exception("one event could not be handled, and is skipped")
         try:
-            await self._run_commands(bot, routed.commands)
+            served = len(self.chats)
+            for incoming in routed.commands:
+                await self.commands.run(bot, incoming)
+                if len(self.chats) > served:  # The rest may be about messages not stored yet.
+                    break
         finally:
             for conversation in routed.owing:
                 self.inbox.wake(conversation)
@@ -108,16 +114,6 @@ class Intake:
         if isinstance(event, IncomingMessage) and self.chats.is_owners(event.message.chat):
             return redacted(event, without_keys)
         return event
-
-    async def _run_commands(
-        self, bot: Bot, commands: Sequence[IncomingMessage | ButtonPressed | PostingRightChanged]
-    ) -> None:
-        served = len(self.chats)
-        for incoming in commands:
-            with _skipping_faults():
-                await self.commands.run(bot, incoming)
-            if len(self.chats) > served:  # The rest may be about messages that are not stored yet.
-                break
 
     def _take(self, bot: Bot, event: Event, routed: Routed) -> None:
         match event:
@@ -203,15 +199,6 @@ class Intake:
         newest = max((event.last_date + event.clock_lead for event in said), default=None)
         is_old = newest is not None and self.clock() - newest > BACKLOG_AGE
         return is_old or len(events) >= BACKLOG_SIZE
-
-
-@contextmanager
-def _skipping_faults() -> Iterator[None]:
-    """Skips an event that our code trips over. It would be offered again for ever."""
-    try:
-        yield
-    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError):
-        log.exception("one event could not be handled, and is skipped")
 
 
 def _moved(message: Message, chat: int) -> Message:

@@ -1,7 +1,7 @@
 """The running bots: each one's settings, persona and account."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
 from tuppence.archive import files, results, withheld
 from tuppence.archive.chats import set_muted, standings
@@ -28,31 +28,26 @@ class Bot:
         return self.messenger.me.id
 
 
+@dataclass
 class Bots:
     """Maps the id of each of our bots to the bot."""
 
-    def __init__(
-        self,
-        config: Config,
-        db: Database,
-        chats: Chats,
-        messengers: Sequence[Messenger],
-        clock: Clock,
-    ) -> None:
-        """`messengers` are in the order of the configured bots."""
-        self._db = db
-        self._chats = chats
-        self._clock = clock
-        self._messengers = messengers
+    config: InitVar[Config]
+    db: Database
+    chats: Chats
+    messengers: Sequence[Messenger]  # in the order of the configured bots
+    clock: Clock
+
+    def __post_init__(self, config: Config) -> None:
         self.reconfigure(config.settings, config.personas({}))
 
     def reconfigure(self, settings: Settings, personas: Mapping[str | None, str]) -> None:
         """Takes on new settings, and the personas' texts by their files."""
         self.personas = personas
-        self.ranks = Ranks(self._db, settings.telegram.owners, self._clock)
+        self.ranks = Ranks(self.db, settings.telegram.owners, self.clock)
         self._bots = {
             messenger.me.id: Bot(bot, messenger)
-            for bot, messenger in zip(settings.bots, self._messengers, strict=True)
+            for bot, messenger in zip(settings.bots, self.messengers, strict=True)
         }
 
     @property
@@ -62,13 +57,13 @@ class Bots:
 
     def in_chat(self, chat: int) -> list[Bot]:
         by_name = {bot.settings.name: bot for bot in self._bots.values()}
-        return [by_name[bot.name] for bot in self._chats.bots(chat)]
+        return [by_name[bot.name] for bot in self.chats.bots(chat)]
 
     def serves(self, bot: Bot, chat: int) -> bool:
-        return chat in self._chats and bot in self.in_chat(chat)
+        return chat in self.chats and bot in self.in_chat(chat)
 
     def persona(self, conversation: ConversationId) -> str:
-        file = self._chats[conversation.chat].persona
+        file = self.chats[conversation.chat].persona
         if not file or file not in self.personas:  # The chat may just have been removed.
             file = self[conversation.bot].settings.persona
         return self.personas[file]
@@ -81,19 +76,17 @@ class Bots:
     def reader(self, conversation: ConversationId, model: Metered | None = None) -> Reader:
         """Without a `model` it is kept from what any model's provider refuses."""
         bot, chat, _ = conversation
-        refused = withheld.filter_of(
-            self._db, chat, model.account if model else None, self._clock()
-        )
+        refused = withheld.filter_of(self.db, chat, model.account if model else None, self.clock())
         owners, admins, *_ = self.ranks[chat]
-        return Reader(self[bot].messenger.me, self._chats.zone(chat), owners, admins, refused)
+        return Reader(self[bot].messenger.me, self.chats.zone(chat), owners, admins, refused)
 
     async def download(self, media: Media, *, thumbnail: bool = False) -> bytes:
         """Fetches a file through any of our bots that has seen it. Raises `Unavailable`."""
-        if result := results.text(self._db, media.key):
+        if result := results.text(self.db, media.key):
             return result.encode()
         if media.size > LARGEST_DOWNLOAD and not thumbnail:
             raise Unavailable("it is over Telegram's 20 MB limit for bots")
-        for bot, handle in files.handles(self._db, media.key).items():
+        for bot, handle in files.handles(self.db, media.key).items():
             file_id = handle.thumbnail_id if thumbnail else handle.file_id
             if bot in self and file_id:
                 return await self[bot].messenger.download(file_id)
@@ -103,10 +96,10 @@ class Bots:
         """Asks now and then what Telegram does not report: the admins, and the end of a mute."""
         bot, chat, _ = conversation
         await self.ranks.refresh(chat, self[bot].messenger)
-        muted_since = standings(self._db, chat).get(bot)
-        if muted_since is not None and self._clock() - muted_since > MUTE_RECHECK:
+        muted_since = standings(self.db, chat).get(bot)
+        if muted_since is not None and self.clock() - muted_since > MUTE_RECHECK:
             can_post = await self[bot].messenger.can_post(chat)
-            set_muted(self._db, chat, bot, None if can_post else self._clock())
+            set_muted(self.db, chat, bot, None if can_post else self.clock())
 
     def ids(self) -> list[int]:
         return list(self._bots)

@@ -49,7 +49,7 @@ def begin(db: Database, chat: int, member: int, now: float, last: int = HIGHEST_
     latest = db.value(f"SELECT max(last_used) FROM names WHERE {THEIRS}", values)
     through = max(int(now), latest or 0)  # Telegram's clock may be ahead of ours.
     _write_down(db, chat, member, through, last)
-    lineage.remove_words_of(db, chat, member)
+    lineage.remove_words_of(db, chat, member, last)
     _withdraw_posts(db, THEIRS, values)
     outside.blank_hosts_for(db, chat, member)
     if not member:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tuppence.archive.database import Database, Row
 from tuppence.archive.keys import IDS, among
 from tuppence.core.chat import IdRange
+from tuppence.core.messenger import FIRST_WHISPER
 
 
 class Table(NamedTuple):
@@ -90,11 +91,13 @@ class Made(NamedTuple):
     row: Row
 
 
-def remove_words_of(db: Database, chat: int, member: int) -> None:
+def remove_words_of(db: Database, chat: int, member: int, last: int) -> None:
+    """Spares what a message after `last` asked for. A whisper is never stored ahead of its turn."""
     for table in TABLES:
         if table.author:
-            query = f"DELETE FROM {table.name} WHERE {THEIRS.format(table.author)}"
-            db.run(query, {"chat": chat, "member": member})
+            is_later = f"{table.request or 'NULL'} BETWEEN :last + 1 AND {FIRST_WHISPER - 1}"
+            rows = f"{THEIRS.format(table.author)} AND ({is_later}) IS NOT TRUE"
+            db.run(f"DELETE FROM {table.name} WHERE {rows}", chat=chat, member=member, last=last)
 
 
 def remove_requests(db: Database, chat: int, ids: Collection[int]) -> None:

@@ -111,11 +111,8 @@ class Commands:
             return
         if command and _is_for(bot, command, PAIRING) and await self.pairing.take(bot, incoming):
             return
-        if (
-            is_private(message.chat)
-            and message.chat not in self.chats
-            and not self._is_old(incoming)
-        ):
+        is_stranger = is_private(message.chat) and message.chat not in self.chats
+        if is_stranger and not self._is_old(incoming):
             self.guidance.tell_stranger(bot, message)
         if not is_served:
             return
