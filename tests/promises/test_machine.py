@@ -205,6 +205,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(chat=st.sampled_from(TWO), sender=st.sampled_from([ANA, BO]), pause=PAUSES)
     def join_and_have_the_past_read(self, chat, sender, pause):
+        self.world.say("talk before the joining", CY, chat)
         heard = self.world.messenger.say(sender, f"[joined: {sender.name}]", None, Place(chat))
         self.joins.append(heard.message)
         self.world.push(MembersJoined(chat, heard.message.id, heard.message.date, (sender.id,)))

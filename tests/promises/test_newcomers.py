@@ -15,9 +15,9 @@ NOTE = "the group hides earlier talk from them"
 async def joined(group):
     """Cy joins a forum between two remarks, which are in a topic of their own and so in no request."""
 
-    async def begin(*, kind="forum", **tables):
+    async def begin(*, kind="forum"):
         chat = group.telegram.add_chat(kind)
-        await group.start(telegram={"chats": [chat]}, **tables)
+        await group.start(telegram={"chats": [chat]})
         topic = group.telegram.add_topic(chat)
         group.telegram.say(BEFORE, chat=chat, topic=topic)
         group.telegram.join(CY, chat=chat)
@@ -81,9 +81,10 @@ async def test_a_turn_for_several_goes_by_the_newest(group, joined):
 
 
 async def test_joining_in_unasked_goes_by_who_spoke(group, joined):
-    chat = await joined(bots=[{"name": "Mochi", "chattiness": 1}], attention={"lull": "0.01s"})
+    chat = await joined()
+    await group.start(bots=[{"name": "Mochi", "chattiness": 1}], attention={"lull": "0.01s"})
     talk = iter([call("history", query="surprise"), send("no idea")])
-    group.provider.respond = lambda request: next(talk) if request.tools else verdict("Cy" in request.last)
+    group.provider.respond = lambda request: next(talk) if request.tools else verdict(1)
     group.telegram.say("does anyone know what the surprise is?", chat=chat, sender=CY)
     await group.telegram.wait_for_posts(1)
     assert NOTE in group.turns[0].last and AFTER in group.turns[1].text and BEFORE not in group.turns[1].text
