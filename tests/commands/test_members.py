@@ -65,6 +65,14 @@ async def test_pins_reach_the_model_verbatim_until_they_are_removed(group, comma
     assert not group.rows("SELECT * FROM pins")
 
 
+async def test_words_that_were_edited_away_before_the_bot_heard_them_are_not_pinned(group):
+    group.telegram.edit(group.telegram.say("/remember my door code is 4711"), "never mind")
+    group.telegram.edit(group.telegram.say("/remember I am vegan"), "/remember I am vegetarian")
+    await group.start()
+    await group.settled()
+    assert group.rows("SELECT text FROM pins") == [("I am vegetarian",)]
+
+
 async def test_pins_are_capped_and_hold_no_secret(group, command):
     await group.start()
     assert "over 200" in await command("/remember " + "x" * 201)

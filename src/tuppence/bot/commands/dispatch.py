@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tuppence.archive import posts, results, verdicts
+from tuppence.archive import messages, posts, results, verdicts
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import hiding
 from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
@@ -94,9 +94,13 @@ class Commands:
             log.exception("a command failed")
 
     def _counts(self, incoming: IncomingMessage) -> bool:
-        """Whether it is no edit, or one of a command that follows its edits."""
+        """An edit counts only for a command that follows them, and then only its last form does."""
+        message = incoming.message
         rule = self._rules.get(incoming.command.name) if incoming.command else None
-        return not incoming.message.edited or bool(rule and rule.follows_edits)
+        if not (rule and rule.follows_edits):
+            return not message.edited
+        stored = messages.as_stored(self.db, message.chat, message.id)
+        return not stored or stored.text == message.text
 
     def _called(self, incoming: IncomingMessage) -> list[Bot]:
         """The chat's bots that know the message's command, and that it may be meant for."""
