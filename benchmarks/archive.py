@@ -123,7 +123,7 @@ def queries(db: Database, chat: int, size: int, talk: list[Message]) -> Iterator
         since = START + pick(range(size)) * GAP
         period = (since, since + days * 86400) if days else ()
         senders = search.members(db, chat, name) if name else None
-        return search.search(db, chat, search.Query(text, senders, *period), 20)
+        return search.search(db, search.Query(chat, text, senders, *period), 20)
 
     yield "a rare word", lambda: find(pick(rare))
     yield "a very common word", lambda: find(pick(common))
@@ -134,8 +134,8 @@ def queries(db: Database, chat: int, size: int, talk: list[Message]) -> Iterator
     yield "a sender and a common word", lambda: find(pick(common), pick(names))
     yield "a week", lambda: find(days=7)
     yield "a week and a common word", lambda: find(pick(common), days=7)
-    yield "around a message", lambda: search.around(db, chat, pick(range(size)) + 1, 20)
-    yield "a thread", lambda: search.thread(db, chat, pick(range(size)) + 1, 20)
+    yield "around a message", lambda: search.around(db, search.Query(chat), pick(range(size)) + 1, 20)
+    yield "a thread", lambda: search.thread(db, search.Query(chat), pick(range(size)) + 1, 20)
 
 
 async def serve(folder: Path, size: int) -> None:

@@ -80,7 +80,7 @@ async def long_life(talk):
             forget(stage)
             sizes += [f"{megabytes(stage):.0f}"] if number % 400 == 0 else []
         print(f"MB after each 20,000 of 100,000 messages, one in 50 answered: {', '.join(sizes)}")
-        await asyncio.sleep(side_file.BUSY_PAUSE + 10)  # until it has indexed that flood
+        await asyncio.sleep(side_file.PAUSE + 10)  # until it has indexed that flood
         cpu, calls = cpu_seconds(stage), stage.provider.calls
         await asyncio.sleep(60)
         print(f"Idle for a minute: {cpu_seconds(stage) - cpu:.2f} s of CPU, {stage.provider.calls - calls} model calls")

@@ -27,8 +27,9 @@ from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search_index, vectors
-from tuppence.archive.searching.recall import Circumstances, Meaning
+from tuppence.archive.searching.recall import recall
 from tuppence.archive.searching.search import Query
+from tuppence.archive.searching.vectors import Meaning
 from tuppence.core.chat import Sender
 
 SIZE, QUERIES, DIMENSIONS = 1_000_000, 200, 384
@@ -54,7 +55,7 @@ def stored_vector():
 
 def fill_with_vectors(db):
     for where in vectors.unfinished(db, MODEL, [GROUP]):
-        texts = vectors.missing(db, MODEL, where.stretch)
+        texts = vectors.missing(db, MODEL, where.stretch).values()
         vectors.store(db, MODEL, where, {text: stored_vector() for text in texts})
 
 
@@ -67,9 +68,9 @@ async def embed(request):
 async def time_searches(db, questions, url):
     wall, cpu = [], []
     for question in questions:
-        given = Circumstances(datetime.now(UTC), Meaning(MODEL, embedding()) if url else None)
+        given = datetime.now(UTC), Meaning(MODEL, embedding()) if url else None
         began = time.perf_counter(), time.process_time()
-        await ChatArchive(db, GROUP).recall(Query(question), given, 200)
+        await ChatArchive(db, GROUP).find(recall, Query(GROUP, question), 200, *given)
         wall.append(1000 * (time.perf_counter() - began[0]))
         cpu.append(1000 * (time.process_time() - began[1]))
     print(f"  a search: {spread(wall)}; of CPU, {spread(cpu)}")

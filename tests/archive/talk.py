@@ -25,7 +25,7 @@ def ids(found):
 
 
 def find(db, words="", *, chat=CHAT, limit=20, **parts):
-    return ids(search.search(db, chat, search.Query(words, **parts), limit))
+    return ids(search.search(db, search.Query(chat, words, **parts), limit))
 
 
 async def erase_member(db, chat, member, now):

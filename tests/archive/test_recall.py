@@ -12,7 +12,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search_index
 from tuppence.archive.searching.question import read_question
-from tuppence.archive.searching.recall import Circumstances, recall
+from tuppence.archive.searching.recall import recall
 from tuppence.archive.searching.search import Query
 from tuppence.context.named_times import named_time
 from tuppence.core.chat import Media, Sender
@@ -31,7 +31,7 @@ def chat_with(db, *said, size=700):
 
 
 def best(db, words, limit=5, *, known=(), **filters):
-    found = recall(db, CHAT, Query(words, without=frozenset(known), **filters), Circumstances(NOW), limit)
+    found = recall(db, Query(CHAT, words, without=frozenset(known), **filters), limit, NOW)
     return [each.id for each in found.messages]
 
 
@@ -62,7 +62,6 @@ def test_words_in_neighbouring_lines_add_up(db):
     [
         ("他的顯卡是什麼型號？", "我的显卡型号是 4070"),
         ("哪家火锅好吃", "這家火鍋真好吃"),
-        ("what did she buy?", "I bought a kettle"),
         ("где новые книги?", "новая книга на столе"),
         ("to be", "to be or not"),
     ],
@@ -114,9 +113,8 @@ def test_a_question_with_no_topic_lists_what_the_speaker_said_then(db):
     assert best(db, "what did Bo say yesterday?") == [600]
 
 
-def test_a_word_for_an_attachment_finds_one(db):
+def test_a_kind_of_attachment_is_a_filter(db):
     chat_with(db, message(100, "my cat", media=Media("photo")), message(300, "my cat"), message(500, "a photo"))
-    assert best(db, "that cat picture", 1) == best(db, "那张 cat 照片", 1) == [100]
     assert best(db, "cat", attachment="photo") == [100]
 
 

@@ -98,8 +98,12 @@ def test_other_chats_hidden_messages_and_ignored_members_are_not_found(db):
     forgetting.hide_messages(db, CHAT, [2])
     forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
     assert find(db, "plum") == find(db) == [1, 4]
-    assert ids(search.around(db, CHAT, 1, 9)) == ids(search.thread(db, CHAT, 1, 9)) == [1, 4]
-    assert find(db, senders=(BO.id,)) == ids(search.around(db, CHAT, 2, 9)) == find(db, "plum", chat=7) == []
+    assert (
+        ids(search.around(db, search.Query(CHAT), 1, 9)) == ids(search.thread(db, search.Query(CHAT), 1, 9)) == [1, 4]
+    )
+    assert (
+        find(db, senders=(BO.id,)) == ids(search.around(db, search.Query(CHAT), 2, 9)) == find(db, "plum", chat=7) == []
+    )
 
 
 def test_a_sender_is_known_by_id_username_and_every_name(db):
@@ -132,21 +136,21 @@ def test_a_period_includes_its_last_day_in_the_given_zone():
 
 def test_the_newest_matches_come_with_a_capped_count_of_the_rest(db):
     import_messages(db, CHAT, CHAT, (message(id, "tea" if id <= 30 else "milk") for id in range(1, 400)))
-    few, many = (search.search(db, CHAT, search.Query(words), 3) for words in ("tea", "milk"))
+    few, many = (search.search(db, search.Query(CHAT, words), 3) for words in ("tea", "milk"))
     assert (ids(few), few.left_out, many.left_out) == ([28, 29, 30], 27, search.COUNTED)
 
 
 def test_around_stays_in_the_topic(db):
     for id in range(1, 20):
         say(db, id, topic=id % 2)
-    assert ids(search.around(db, CHAT, 9, 5)) == [5, 7, 9, 11, 13]
+    assert ids(search.around(db, search.Query(CHAT), 9, 5)) == [5, 7, 9, 11, 13]
 
 
 def test_a_thread_has_every_branch_and_keeps_the_nearest_when_cut(db):
     for id, parent in {2: 1, 3: 2, 4: None, 5: 1, 6: 3, 7: 5, 8: 4}.items():
         say(db, id, reply_to=parent)
-    assert ids(search.thread(db, CHAT, 6, 20)) == [2, 3, 5, 6, 7]
-    nearest = search.thread(db, CHAT, 6, 2)
+    assert ids(search.thread(db, search.Query(CHAT), 6, 20)) == [2, 3, 5, 6, 7]
+    nearest = search.thread(db, search.Query(CHAT), 6, 2)
     assert (ids(nearest), nearest.left_out) == ([3, 6], 3)
 
 
@@ -173,8 +177,8 @@ BY_WORD = "INTEGER PRIMARY KEY (rowid=?)"
         (lambda db: find(db, "tea"), BY_WORD),
         (lambda db: find(db, "tea", senders=(1, 2), since=DATE), BY_WORD),
         (lambda db: find(db, since=DATE), BY_KEY),
-        (lambda db: search.around(db, CHAT, 1, 9), "messages_by_place (chat=? AND topic=? AND rowid>?)"),
-        (lambda db: search.thread(db, CHAT, 1, 9), "messages_by_parent (chat=? AND reply_to=?)"),
+        (lambda db: search.around(db, search.Query(CHAT), 1, 9), "messages_by_place (chat=? AND topic=? AND rowid>?)"),
+        (lambda db: search.thread(db, search.Query(CHAT), 1, 9), "messages_by_parent (chat=? AND reply_to=?)"),
         (lambda db: messages.get(db, CHAT, [1, 2]), "INTEGER PRIMARY KEY (rowid=?)"),
         (lambda db: messages.newest(db, PLACE, 9), "messages_by_place (chat=? AND topic=? AND rowid>? AND rowid<?)"),
         (lambda db: messages.recent(db, PLACE, 9, 9, []), "messages_by_place (chat=? AND topic=? AND rowid<?)"),

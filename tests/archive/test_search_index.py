@@ -30,7 +30,7 @@ def fill(db, ids, chat=CHAT):
 
 
 def is_complete(db):
-    return search.search(db, CHAT, search.Query("tea"), 1).complete
+    return search.search(db, search.Query(CHAT, "tea"), 1).complete
 
 
 def zero(path, page):
@@ -44,7 +44,7 @@ def delete(db, id):
 
 
 def steps_taken(db):
-    steps = search_index.FILE.steps(db, with_new=True)
+    steps = search_index.FILE.steps(db)
     search_index.catch_up(db)
     return len(steps)
 
@@ -79,7 +79,7 @@ async def test_a_purge_leaves_no_byte_of_what_was_deleted_or_edited_out(db, only
     assert b"zqxj" in (db.folder / "search.db").read_bytes()
     say(db, 1, "never mind", edited=DATE + 5)
     delete(db, 9000)
-    await search_index.purge(db)
+    await search_index.FILE.purge(db)
     left = b"".join(path.read_bytes() for path in db.folder.glob("search.db*"))
     assert b"zqxj" not in left and "秘密".encode() not in left
     assert (find(db, "mind"), find(db, "word9"), is_complete(db)) == ([1], [9], True)
@@ -110,15 +110,14 @@ async def test_an_index_whose_pages_are_sound_but_whose_terms_are_not_is_made_ag
         index.run("DELETE FROM words_data WHERE id > 10" if who_meets_it == "a purge" else "DELETE FROM words_data")
     delete(db, 5)
     if who_meets_it == "a purge":
-        await search_index.purge(db)
+        await search_index.FILE.purge(db)
         assert not (db.folder / "search.db").exists()
     search_index.catch_up(db)
     assert (find(db, "word5"), find(db, "word6"), is_complete(db)) == ([], [6], True)
 
 
 async def test_the_running_bot_builds_the_index_and_replaces_a_damaged_one(db, monkeypatch, only_the_index):
-    monkeypatch.setattr(side_file, "IDLE_PAUSE", 0.01)
-    monkeypatch.setattr(side_file, "BUSY_PAUSE", 0.01)
+    monkeypatch.setattr(side_file, "PAUSE", 0.01)
     import_messages(db, CHAT, CHAT, (message(id, "tea") for id in range(1, 20_000, 50)))
     assert not is_complete(db)
     job = asyncio.create_task(search_index.keep_up(db))

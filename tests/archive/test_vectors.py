@@ -9,8 +9,9 @@ from tests.archive.talk import BO, CHAT, DATE, OTHER_CHAT, message, say
 from tuppence.archive.erasing import hiding
 from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import vectors
-from tuppence.archive.searching.recall import Circumstances, Meaning, recall
+from tuppence.archive.searching.recall import recall
 from tuppence.archive.searching.search import Query
+from tuppence.archive.searching.vectors import Meaning
 from tuppence.services.privacy import forgetting
 
 
@@ -23,15 +24,15 @@ def embed_all(db, model="m", size=100):
     """Returns the texts that it had to embed."""
     sent = []
     for where in vectors.unfinished(db, model, [CHAT, OTHER_CHAT]):
-        texts = vectors.missing(db, model, where.stretch)
+        texts = vectors.missing(db, model, where.stretch).values()
         vectors.store(db, model, where, {text: vectors.packed(embedding(text, size)) for text in texts})
         sent += texts
     return sent
 
 
 def nearest(db, word, *, model="m", size=100, known=()):
-    given = Circumstances(datetime.now(UTC), Meaning(model, embedding(word, size)))
-    return [each.id for each in recall(db, CHAT, Query("unheard of", without=frozenset(known)), given, 1).messages]
+    given = datetime.now(UTC), Meaning(model, embedding(word, size))
+    return [each.id for each in recall(db, Query(CHAT, "unheard of", without=frozenset(known)), 1, *given).messages]
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ async def test_a_purge_leaves_no_byte_of_an_erased_messages_vector(db):
 def test_a_vector_that_arrives_after_its_message_was_erased_is_not_stored(db):
     say(db, 1, "secret")
     (where,) = vectors.unfinished(db, "m", [CHAT])
-    (text,) = vectors.missing(db, "m", where.stretch)
+    (text,) = vectors.missing(db, "m", where.stretch).values()
     db.run("DELETE FROM messages")
     vector = vectors.packed(embedding(text))
     vectors.store(db, "m", where, {text: vector})
@@ -108,6 +109,6 @@ def test_a_damaged_file_is_replaced_and_meanwhile_words_are_searched(db, talk):
     with (db.folder / "vectors.db").open("r+b") as file:
         file.seek(4096)
         file.write(bytes(4096))
-    given = Circumstances(datetime.now(UTC), Meaning("m", embedding("w7")))
-    assert recall(db, CHAT, Query("w9"), given, 1).messages[0].id == 9
+    given = datetime.now(UTC), Meaning("m", embedding("w7"))
+    assert recall(db, Query(CHAT, "w9"), 1, *given).messages[0].id == 9
     assert len(embed_all(db)) == 599

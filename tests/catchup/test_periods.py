@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tuppence.archive.searching.search import END_OF_TIME
+from tuppence.archive.keys import END_OF_TIME
 from tuppence.bot.catchup.period import read_period
 
 NOW = datetime(2027, 1, 14, 15, 0, tzinfo=ZoneInfo("Asia/Shanghai"))  # a Thursday

@@ -123,8 +123,7 @@ async def test_an_earlier_question_helps_to_find_its_entry_until_it_is_erased(de
 
 
 async def test_with_vectors_a_passage_is_found_by_meaning_and_embedded_once(desk, group, monkeypatch):
-    for pause in ("IDLE_PAUSE", "BUSY_PAUSE"):
-        monkeypatch.setattr(side_file, pause, 0.01)
+    monkeypatch.setattr(side_file, "PAUSE", 0.01)
     text = manual() + "\n## Doctor\n\ndoctor Okafor\n"
     await desk.open(text, main=NO_CACHE, models={"embedding": group.model("embed", price={"input": 0.02})})
 

@@ -31,8 +31,7 @@ async def all_done(group):
 
 @pytest.mark.parametrize("how", ["/forgetme yes", "/drop", "forget --chat"])
 async def test_erasure_reaches_every_feature_also_after_a_migration(group, monkeypatch, how):
-    monkeypatch.setattr(side_file, "IDLE_PAUSE", 1000)  # One round, or its requests would take scripted replies.
-    monkeypatch.setattr(side_file, "BUSY_PAUSE", 0.01)
+    monkeypatch.setattr(side_file, "PAUSE", 1000)  # One round, or its requests would take scripted replies.
     telegram, club, phone = group.telegram, Club(group), Phone(group)
     chat = telegram.add_chat("basic")
     telegram.chats[chat].admins |= {ZOE["id"], group.bot.id}

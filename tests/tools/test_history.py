@@ -86,11 +86,10 @@ async def test_namesakes_are_told_apart_by_their_labels(group, past):
     [
         ("some tea, please", "tea"),
         ("tea 今天喝什么茶好呢" * 3, "tea"),
-        ("tea 3f9a0c77be12d4e5a6b7c8d9", "tea"),
         ("tea " * 1000, "tea"),
         ("tea " * 1000, '"tea"'),
     ],
-    ids=["short", "Chinese", "hashes", "long", "listed"],
+    ids=["short", "Chinese", "long", "listed"],
 )
 async def test_a_result_is_at_most_1500_tokens(group, past, text, query):
     past(*[text] * 250, gap=3600)

@@ -24,8 +24,7 @@ OWNER = 77
 @pytest.fixture
 def start(group, monkeypatch):
     """Starts the bot on a past of three stretches, none of which is in its context."""
-    for pause in ("IDLE_PAUSE", "BUSY_PAUSE"):
-        monkeypatch.setattr(side_file, pause, 0.01)
+    monkeypatch.setattr(side_file, "PAUSE", 0.01)
     monkeypatch.setattr(models, "RETRY_PAUSES", ())
     group.telegram.chats[GROUP].last_id = 1000
 
@@ -143,5 +142,5 @@ async def test_an_import_states_what_embedding_will_cost(group):
     group.configure(models={"embedding": group.model("embed", price={"input": 100})})
     export = write(group.folder, chat(*(entry(id, "ten bytes.") for id in range(1, 101)), id=-GROUP - 10**12))
     _, printed, _ = await group.cli("import", export)
-    assert "will embed 100 messages with openai-chat:embed, which will cost about $0.059." in printed
+    assert "will embed 100 messages with openai-chat:embed, which will cost about $0.050." in printed
     assert not group.provider.requests

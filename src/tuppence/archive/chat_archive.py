@@ -3,20 +3,18 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from typing import TypeVar, TypeVarTuple
+from typing import TypeVar
 
 from tuppence.archive import chat_table, chats, messages
 from tuppence.archive.chat_table import ChatTable
 from tuppence.archive.database import Database
 from tuppence.archive.keys import LOWEST_ID
 from tuppence.archive.searching import search
-from tuppence.archive.searching.recall import Circumstances, recall
-from tuppence.archive.searching.search import Counts, Found, Query
-from tuppence.archive.threads import SEARCHES, in_thread
+from tuppence.archive.searching.search import Found, Query
+from tuppence.archive.threads import SEARCHES, Arguments, in_thread
 from tuppence.core.chat import Message
 
 T = TypeVar("T")
-More = TypeVarTuple("More")
 
 
 @dataclass(frozen=True)
@@ -40,49 +38,44 @@ class ChatArchive:
     async def workspace(self) -> int:
         """The slot of the workspace, once no table is left there that reaches too far back."""
         if chat_table.was_exported(self._db, self._chat, before=self.earliest):
-            await self._in_thread(chat_table.remove_copies)
+            await in_thread(SEARCHES, self._db, chat_table.remove_copies, self._chat)
         return self.slot
 
     def get(self, ids: Collection[int]) -> dict[int, Message]:
         """For lines that the model has been shown, so `earliest` does not apply."""
         return messages.get(self._db, self._chat, ids)
 
-    async def search(self, query: Query, limit: int) -> Found:
-        return await self._find(search.search, replace(query, earliest=self.earliest), limit)
+    async def read(
+        self, look_up: Callable[[Database, Query, *Arguments], T], query: Query, *more: *Arguments
+    ) -> T:
+        """Calls one of the searches in a thread, with the query kept to what may be read here."""
+        query = replace(query, chat=self._chat, earliest=self.earliest)
+        return await in_thread(SEARCHES, self._db, look_up, query, *more)
 
-    async def recall(self, query: Query, given: Circumstances, limit: int) -> Found:
-        return await self._find(recall, replace(query, earliest=self.earliest), given, limit)
-
-    async def around(self, message: int, limit: int) -> Found:
-        return await self._find(search.around, message, limit)
-
-    async def thread(self, message: int, limit: int) -> Found:
-        return await self._find(search.thread, message, limit)
-
-    async def count(self, query: Query, zone: tzinfo) -> Counts:
-        return await self._in_thread(search.count, replace(query, earliest=self.earliest), zone)
+    async def find(
+        self,
+        look_up: Callable[[Database, Query, *Arguments], Found],
+        query: Query,
+        *more: *Arguments,
+    ) -> Found:
+        """Does `read`, then gets the results again: one may have been hidden meanwhile."""
+        found = await self.read(look_up, query, *more)
+        now = self.get([each.id for each in found.messages])
+        return found._replace(messages=[now[each.id] for each in found.messages if each.id in now])
 
     async def table(self, since: float, zone: tzinfo) -> ChatTable:
         """For a command in the workspace. Copies that it keeps go when one of the messages does."""
-        table = await self._in_thread(chat_table.read, since, self.earliest, zone)
+        extent = self._chat, since, self.earliest, zone
+        table = await in_thread(SEARCHES, self._db, chat_table.read, *extent)
         chat_table.note_export(self._db, self._chat, table.ids)
         return table
 
     async def still_stands(self, table: ChatTable) -> bool:
         """False if a message was hidden while a command had the table. Its copies then go."""
-        stands = await self._in_thread(messages.all_visible, table.ids)
+        stands = await in_thread(SEARCHES, self._db, messages.all_visible, self._chat, table.ids)
         if not stands:
             chat_table.remove_copies(self._db, self._chat)
         return stands
 
     def members_called(self, name: str) -> tuple[int, ...]:
         return search.members(self._db, self._chat, name)
-
-    async def _find(self, look_up: Callable[[Database, int, *More], Found], *more: *More) -> Found:
-        """Looks in a thread, then reads the results again: one may have been hidden meanwhile."""
-        found = await self._in_thread(look_up, *more)
-        now = self.get([each.id for each in found.messages if each.id >= self.earliest])
-        return found._replace(messages=[now[each.id] for each in found.messages if each.id in now])
-
-    async def _in_thread(self, read: Callable[[Database, int, *More], T], *more: *More) -> T:
-        return await in_thread(SEARCHES, self._db, lambda db: read(db, self._chat, *more))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tuppence.archive import chats
 from tuppence.archive.database import Database
-from tuppence.archive.searching.search import key_range
+from tuppence.archive.keys import key_range
 from tuppence.workspace import attachments
 
 COLUMNS = ("date", "sender", "is_bot", "text", "attachment")

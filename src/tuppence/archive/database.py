@@ -62,11 +62,6 @@ class Database(Connection):
                 "check disk space and permissions, or restore a backup."
             ) from None
 
-    @property
-    def changes(self) -> object:
-        """Differs from its last value if this connection or another has written since."""
-        return self.connection.total_changes(), self.value("PRAGMA data_version")
-
     async def sync(self, *, with_checkpoint: bool = False) -> None:
         """Writes all commits to the disk, in a thread so that a slow disk holds up no chat."""
         if self.folder:

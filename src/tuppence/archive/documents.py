@@ -5,8 +5,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
-from tuppence.archive.keys import FIRST_PASSAGE, IDS, LAST_PASSAGE, among, key_of
-from tuppence.archive.searching.stretches import Keys
+from tuppence.archive.keys import FIRST_PASSAGE, IDS, LAST_PASSAGE, KeyRange, among, key_of
 from tuppence.context.passages import CITATION_MARK, Passage
 from tuppence.context.tokens import estimate
 
@@ -110,9 +109,9 @@ def note_reading(db: Database, document: StoredDocument) -> None:
     db.run(f"{query} WHERE id = :id", document._asdict())
 
 
-def keys(db: Database, chat: int) -> Keys:
+def keys(db: Database, chat: int) -> KeyRange:
     query = f"SELECT coalesce(min(key), 0), coalesce(max(key), 0) FROM {IN_CHAT}"
-    return Keys(*db.rows(query, chat=chat)[0])
+    return KeyRange(*db.rows(query, chat=chat)[0])
 
 
 def passages(db: Database, chat: int, keys: Collection[int] | None = None) -> list[StoredPassage]:

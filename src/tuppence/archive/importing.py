@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from tuppence.archive import chats
 from tuppence.archive.database import Database
-from tuppence.archive.keys import AMONG_IDS, among, key_of
+from tuppence.archive.keys import AMONG_IDS, among, key_of, key_range
 from tuppence.archive.messages import to_row
-from tuppence.archive.searching.search import key_range
 from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
 from tuppence.core.errors import OwnerError
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tuppence.archive.database import Database, Row
-from tuppence.archive.keys import LOWEST_ID, between
+from tuppence.archive.keys import END_OF_TIME, LOWEST_ID, between, key_range
 from tuppence.archive.messages import HERE
-from tuppence.archive.searching.search import END_OF_TIME, key_range
 from tuppence.core.chat import DAY, MINUTE, IdRange, Place
 
 IN_RANGE = between(":first", ":last")

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tuppence.archive.database import Database, sql_list
-from tuppence.archive.searching.search import key_range
+from tuppence.archive.keys import key_range
 from tuppence.archive.verdicts import ADDRESSED, LAPSED, AttentionReason
 from tuppence.context.passages import CITATION_MARK
 

@@ -14,9 +14,8 @@ from tuppence.archive.erasing import borrowings, hiding, lineage, purging
 from tuppence.archive.erasing.borrowings import QUOTING
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.archive.erasing.lineage import Gone
-from tuppence.archive.keys import AMONG_IDS, HIGHEST_ID, IDS, IN_CHAT, among
+from tuppence.archive.keys import AMONG_IDS, HIGHEST_ID, IDS, IN_CHAT, among, key_range
 from tuppence.archive.posts import UNSENT
-from tuppence.archive.searching.search import key_range
 
 ALL = 0  # in place of a chat or a member
 STEP_MESSAGES = 100

@@ -36,7 +36,7 @@ async def purge(db: Database) -> None:
             with suppress(FileNotFoundError):  # First, or each new try would redo the others.
                 require_room(db.folder / file)
         await rewrite(db.folder / FILE_NAME)
-        await search_index.purge(db)
+        await search_index.FILE.purge(db)
         await vectors.FILE.purge(db)
     db.run("DELETE FROM purges WHERE id <= ?", (newest_request,))
 

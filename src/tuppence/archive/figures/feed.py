@@ -44,10 +44,10 @@ def found(
     turns: list[PastTurn] = []
     for chat in chats:
         named = search.members(db, chat, words)
-        for query in [Query(words), Query(senders=named)] if named else [Query(words)]:
+        for query in Query(chat, words), Query(chat, senders=named):
             hits = (
                 turn
-                for match in search.matches(db, chat, query)
+                for match in search.matches(db, query)[0]
                 for turn in scope.select(db, PastTurn, holding, chat=chat, message=match.id)
             )
             for turn in hits:

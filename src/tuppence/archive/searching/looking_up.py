@@ -7,13 +7,12 @@ from statistics import fmean
 
 from tuppence.archive import documents
 from tuppence.archive.database import Database
+from tuppence.archive.keys import KeyRange, key_range
 from tuppence.archive.searching import vectors
 from tuppence.archive.searching.question import topic_terms
 from tuppence.archive.searching.ranking import MEANING, Clue, best, graded, scaled, weigh
-from tuppence.archive.searching.recall import Meaning
-from tuppence.archive.searching.search import key_range
 from tuppence.archive.searching.search_index import any_of, look_up
-from tuppence.archive.searching.stretches import Keys
+from tuppence.archive.searching.vectors import Meaning
 from tuppence.archive.searching.words import stems, terms
 
 MOST_FOUND = 40
@@ -34,7 +33,7 @@ def best_passages(
         clues = _clues(db, keys, weights)
         rough = _sums(clues.values())
         earlier = _asked_before(db, chat, weights)
-        similar = graded(vectors.nearest(db, keys, *meaning)) if meaning else {}
+        similar = graded(vectors.nearest(db, keys, meaning))
         found = documents.passages(db, chat, {*best(rough, CLOSELY_READ), *earlier, *similar})
     usual = fmean([each.tokens for each in found] or [1])
     by_words = {each.key: _score(each, each.tokens / usual, clues) for each in found}
@@ -47,10 +46,10 @@ def best_passages(
     return best(scores, MOST_FOUND)
 
 
-def _clues(db: Database, keys: Keys, weights: dict[str, float]) -> dict[str, Clue]:
-    postings = look_up(db, keys, [any_of([term]) for term in weights])
+def _clues(db: Database, keys: KeyRange, weights: dict[str, float]) -> dict[str, Clue]:
+    postings = look_up(db, keys, [any_of(term) for term in weights])
     return {
-        term: weigh(postings.keys[any_of([term])], weight, postings.messages)
+        term: weigh(postings.keys[any_of(term)], weight, postings.messages)
         for term, weight in weights.items()
     }
 
@@ -59,7 +58,7 @@ def _sums(clues: Collection[Clue]) -> dict[int, float]:
     sums: defaultdict[int, float] = defaultdict(float)
     for clue in clues:
         for key in clue.keys:
-            sums[key] += clue.in_a_line
+            sums[key] += clue.worth
     return sums
 
 
@@ -70,8 +69,7 @@ def _score(passage: documents.StoredPassage, length: float, clues: dict[str, Clu
     title = terms(passage.citation)
     damping = SATURATION * (1 + LENGTH_DISCOUNT * (length - 1))
     return sum(
-        clue.in_a_line
-        * (counts[term] * (SATURATION + 1) / (counts[term] + damping) + (term in title))
+        clue.worth * (counts[term] * (SATURATION + 1) / (counts[term] + damping) + (term in title))
         for term, clue in clues.items()
     )
 
@@ -79,7 +77,9 @@ def _score(passage: documents.StoredPassage, length: float, clues: dict[str, Clu
 def _asked_before(db: Database, chat: int, weights: dict[str, float]) -> dict[int, float]:
     """The passages that answered like questions, each with 1 down to 0."""
     first, last = key_range(db, chat)
-    likeness = _sums(_clues(db, Keys(max(first, last - EARLIER_MESSAGES), last), weights).values())
+    likeness = _sums(
+        _clues(db, KeyRange(max(first, last - EARLIER_MESSAGES), last), weights).values()
+    )
     answered = documents.that_answered(db, chat, best(likeness, CLOSELY_READ))
     return scaled(
         {answered[key]: likeness[key] for key in sorted(answered, key=likeness.__getitem__)}

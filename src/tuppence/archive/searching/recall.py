@@ -1,98 +1,111 @@
 """Finding the messages of one chat that best answer a hazy question, or a few keywords."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
-from typing import NamedTuple
 
 from tuppence.archive import messages
 from tuppence.archive.database import Database
-from tuppence.archive.searching import search, search_index, vectors
-from tuppence.archive.searching.passages import Passages
+from tuppence.archive.keys import KeyRange, key_range
+from tuppence.archive.searching import search, vectors
 from tuppence.archive.searching.question import Sought, read_question
-from tuppence.archive.searching.ranking import Ranking, best, graded
-from tuppence.archive.searching.search import Found, Query
-from tuppence.archive.searching.stretches import Keys
+from tuppence.archive.searching.ranking import Ranking, best, graded, scaled, weigh
+from tuppence.archive.searching.search import AMONG_KEYS, Found, Query
+from tuppence.archive.searching.search_index import any_of, look_up, sent_by
+from tuppence.archive.searching.vectors import Meaning
+from tuppence.core.chat import DAY
 
-MOST_PASSAGES = 50
 PROMISING = 400  # messages; many share a passage
-MOST_QUOTED = 50
-MOST_NAMED = 100
+MOST_PASSAGES = 50
+PASSAGE = 41  # lines
+TOLD_LATER = 7 * DAY
+
+MOST_LINKED = 100  # messages whose replies are followed
+# What a message's score is worth to those that replies link to it.
+REPLY = 0.92
+REPLIED_TO = 0.8
+WEAKEST = 0.2  # the share of the best score below which a message is not worth its tokens
 
 
-class Meaning(NamedTuple):
-    """The query's words as an embedding model sees them."""
-
-    model: str
-    embedding: Sequence[float]
-
-
-class Circumstances(NamedTuple):
-    """What ranking knows beside the query."""
-
-    now: datetime  # in the chat's zone
-    meaning: Meaning | None = None
-
-
-def recall(db: Database, chat: int, query: Query, given: Circumstances, limit: int) -> Found:
-    """The messages that best answer a query, the best first.
+def recall(
+    db: Database, query: Query, limit: int, now: datetime, meaning: Meaning | None = None
+) -> Found:
+    """The messages that best answer a query, the best first. `now` is in the chat's zone.
 
     Its words need not all match. Its other parts are filters, as for `search`.
     """
-    with db.snapshot():
-        question = read_question(db, chat, query.words, given.now)
-        if not question.clues:
-            return _newest_named(db, chat, query, question, limit)
-        keys = query.span(db, chat)
-        conditions = filter(None, [*question.clues, question.by_a_speaker, query.condition])
-        postings = search_index.look_up(db, keys, set(conditions))
-        ranking = Ranking(question, postings)
-        similar = _similar(db, keys, query, given.meaning) if given.meaning else {}
-        seeds = _quoted(db, chat, query)
-        if not seeds:
-            named_keys = search.key_range(db, chat, *question.period)
-            promising = ranking.promising(named_keys, postings.keys.get(query.condition), PROMISING)
-            seeds = [*similar, *_named_speakers_then(db, chat, query, question), *promising]
-        passages = Passages(db, chat, query, seeds, MOST_PASSAGES + len(similar))
-        ids = [passages.lines[key].id for key in best(ranking.scores(passages, similar), limit)]
-        found = messages.get(db, chat, ids)
-        return Found([found[id] for id in ids], complete=postings.complete)
+    sought = read_question(db, query.chat, query.words, now)
+    if not sought.terms:
+        return _newest_named(db, query, sought, limit)
+    span = query.span(db)
+    favoured = " AND ".join(query.conditions) or sent_by(sought.speakers)
+    postings = look_up(db, span, [favoured, *map(any_of, sought.terms)])
+    clues = [
+        weigh(postings.keys[any_of(term)], weight, postings.messages)
+        for term, weight in sought.terms.items()
+    ]
+    then = KeyRange(0, 0)
+    if time := sought.time:
+        then = key_range(db, query.chat, time.since - DAY, time.until + TOLD_LATER)
+    ranking = Ranking(clues, postings.keys[favoured], then, postings.messages)
+
+    cosines = vectors.nearest(db, span, meaning)
+    similar = graded({hit.key: cosines[hit.key] for hit in search.fitting(db, query, [*cosines])})
+    seeds = _quoted(db, query) or [*similar, *best(ranking.rough(), PROMISING)]
+    passages = islice(_passages(db, query, seeds), MOST_PASSAGES + len(similar))
+    scores = ranking.close(passages, similar)
+    _pass_along_replies(db, query, scores)
+
+    ids = {hit.key: hit.id for hit in search.fitting(db, query, [*scores])}
+    scores = scaled({key: scores[key] for key in ids})
+    ranked = [ids[key] for key in best(scores, limit) if scores[key] >= WEAKEST]
+    found = messages.get(db, query.chat, ranked)
+    return Found([found[id] for id in ranked if id in found], complete=postings.complete)
 
 
-def _similar(db: Database, keys: Keys, query: Query, meaning: Meaning) -> dict[int, float]:
-    """The keys of the messages nearest in meaning, the nearest first, each with 1 down to 0."""
-    cosines = vectors.nearest(db, keys, *meaning)
-    rows = db.rows(search.AMONG_KEYS, vars(query) | {"keys": list(cosines)})
-    return graded({key: cosines[key] for key, *_ in rows})
-
-
-def _quoted(db: Database, chat: int, query: Query) -> list[int]:
+def _quoted(db: Database, query: Query) -> list[int]:
     """The keys of the newest messages that hold the phrases which the query quotes."""
-    phrases = "".join(found[0] for found in search.QUOTED.finditer(query.words))
-    return _newest(db, chat, replace(query, words=phrases), MOST_QUOTED) if phrases else []
-
-
-def _named_speakers_then(db: Database, chat: int, query: Query, question: Sought) -> list[int]:
-    """The keys of a few messages that the named speakers wrote at the named time, on any topic."""
-    if not question.speakers or not question.time:
+    if not (phrases := "".join(found[0] for found in search.QUOTED.finditer(query.words))):
         return []
-    since, until = question.period
-    query = replace(query, words="", senders=question.speakers, since=since, until=until)
-    return _newest(db, chat, query, MOST_NAMED)[::10]
+    hits, _ = search.matches(db, replace(query, words=phrases))
+    return [hit.key for hit in islice(hits, MOST_PASSAGES)]
 
 
-def _newest(db: Database, chat: int, query: Query, most: int) -> list[int]:
-    return [match.key for match in islice(search.matches(db, chat, query), most)]
+def _passages(db: Database, query: Query, seeds: list[int]) -> Iterator[list[int]]:
+    """The keys around each of these, unless it lies well inside an earlier passage.
+
+    Lines that do not fit the filters are among them, since they lend their words to the others.
+    """
+    unread = {hit.key: hit.id for hit in search.read(db, query, AMONG_KEYS, keys=seeds)}
+    for seed in seeds:
+        if seed in unread:
+            keys = [hit.key for hit in search.neighbours(db, query, unread[seed], PASSAGE)]
+            yield keys
+            for key in keys[PASSAGE // 4 : -PASSAGE // 4]:
+                unread.pop(key, None)
 
 
-def _newest_named(db: Database, chat: int, query: Query, question: Sought, limit: int) -> Found:
+def _pass_along_replies(db: Database, query: Query, scores: dict[int, float]) -> None:
+    own = {key: scores[key] for key in best(scores, MOST_LINKED)}
+    hits = list(search.read(db, query, AMONG_KEYS, keys=own.keys()))
+    answering = "chat = :chat AND reply_to IN (SELECT value FROM json_each(:ids)) LIMIT 1000"
+    replies = search.read(db, query, answering, ids=[hit.id for hit in hits])
+    for key, score in [
+        *((hit.parent, REPLIED_TO * own[hit.key]) for hit in hits if hit.parent),
+        *((hit.key, REPLY * own[hit.parent]) for hit in replies if hit.parent),
+    ]:
+        scores[key] = max(scores.get(key, 0), score)
+
+
+def _newest_named(db: Database, query: Query, sought: Sought, limit: int) -> Found:
     """The newest messages for a question with no topic: "what did Ana say yesterday?"."""
-    if not question.speakers and not question.time:
+    if not sought.speakers and not sought.time:
         return Found([])
-    query = replace(query, words="", senders=query.senders or question.speakers or None)
-    if question.time:
-        since = max(query.since, question.time.since)
-        query = replace(query, since=since, until=min(query.until, question.time.until))
-    found = search.search(db, chat, query, limit)
+    query = replace(query, words="", senders=query.senders or sought.speakers or None)
+    if time := sought.time:
+        query = replace(
+            query, since=max(query.since, time.since), until=min(query.until, time.until)
+        )
+    found = search.search(db, query, limit)
     return found._replace(messages=found.messages[::-1])

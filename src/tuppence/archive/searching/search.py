@@ -2,46 +2,48 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
-from itertools import islice
+from itertools import islice, starmap
 from typing import NamedTuple
 
 from tuppence.archive import messages
-from tuppence.archive.connection import Row
 from tuppence.archive.database import Database
-from tuppence.archive.keys import HIGHEST_ID, LOWEST_ID, key_of
-from tuppence.archive.messages import FIELDS
-from tuppence.archive.searching.search_index import any_of, attachment_term, look_up, sender_term
-from tuppence.archive.searching.stretches import Keys
+from tuppence.archive.keys import (
+    END_OF_TIME,
+    HIGHEST_ID,
+    ITS_KEY,
+    LOWEST_ID,
+    WITH_ID,
+    KeyRange,
+    key_of,
+    key_range,
+)
+from tuppence.archive.searching.search_index import any_of, look_up, sent_by
 from tuppence.archive.searching.words import SEARCHED_TEXT, searchable, spaced, stems, terms
-from tuppence.core.chat import DAY, MediaKind, Message
+from tuppence.core.chat import MediaKind, Message
+from tuppence.core.errors import ToolFailure
 
 COUNTED = 200
 """Matches beyond those returned are counted up to this many."""
 LONGEST_QUERY = 500  # characters
 MOST_NAMESAKES = 50
-END_OF_TIME = 2**40
 READ_AT_ONCE = 500  # messages
 
 QUOTED = re.compile(r'["“„«「『]([^"“”„«»「」『』]+)["“”»」』]')
 
 # The parameters of these are the fields of a `Query`.
-IS_NEW = "id >= :earliest AND id NOT IN (SELECT value FROM json_each(:without))"
+IS_READABLE = "id >= :earliest AND id NOT IN (SELECT value FROM json_each(:without))"
 FITS_THE_FILTERS = """
     date >= :since AND date < :until AND id < :before
     AND (:senders IS NULL OR sender IN (SELECT value FROM json_each(:senders)))
     AND (:attachment IS NULL OR media ->> 'kind' = :attachment)
 """
-FITTING = f"""
-    SELECT key, id, date, sender, {SEARCHED_TEXT} FROM visible WHERE {IS_NEW} AND {FITS_THE_FILTERS}
-"""
-AMONG_KEYS = f"{FITTING} AND key IN (SELECT value FROM json_each(:keys)) ORDER BY key DESC"
-IN_A_RANGE = f"{FITTING} AND key BETWEEN :first AND :last ORDER BY key DESC"
+AMONG_KEYS = "key IN (SELECT value FROM json_each(:keys))"
 
 
-class BadQuery(ValueError):
+class BadQuery(ToolFailure):
     """The message says what to write instead."""
 
 
@@ -49,6 +51,7 @@ class BadQuery(ValueError):
 class Query:
     """A message must fit every part that is given."""
 
+    chat: int
     words: str = ""
     senders: tuple[int, ...] | None = None
     since: int = 0
@@ -64,8 +67,8 @@ class Query:
                 f"A search may have at most {LONGEST_QUERY} characters; use a few telling words."
             )
 
-    def span(self, db: Database, chat: int) -> Keys:
-        return key_range(db, chat, self.since, self.until, self.before, self.earliest)
+    def span(self, db: Database) -> KeyRange:
+        return key_range(db, self.chat, self.since, self.until, self.before, self.earliest)
 
     @property
     def is_exact(self) -> bool:
@@ -73,29 +76,27 @@ class Query:
         return not QUOTED.sub("", self.words).strip()
 
     @property
-    def condition(self) -> str:
-        """What the index can tell of the filters, or "" if nothing."""
-        conditions = [] if self.senders is None else [any_of(map(sender_term, self.senders))]
-        if self.attachment:
-            conditions.append(any_of([attachment_term(self.attachment)]))
-        return " AND ".join(conditions)
+    def conditions(self) -> list[str]:
+        """What the index can tell of the filters."""
+        conditions = [] if self.senders is None else [sent_by(self.senders)]
+        return [*conditions, any_of(f":{self.attachment}")] if self.attachment else conditions
+
+
+class Hit(NamedTuple):
+    """What a search needs to know of a visible message."""
+
+    key: int
+    id: int
+    date: int
+    sender: int
+    parent: int | None  # the key of what it replies to
+    text: str
 
 
 class Found(NamedTuple):
     messages: list[Message]  # oldest first; from `recall`, the best first
     left_out: int = 0  # COUNTED means at least that many
     complete: bool = True  # False: older messages were passed over, since the index is being built
-
-    @property
-    def rest(self) -> str:
-        return f"{COUNTED} or more" if self.left_out >= COUNTED else str(self.left_out)
-
-
-class Match(NamedTuple):
-    key: int
-    id: int
-    date: int
-    sender: int
 
 
 class Counts(NamedTuple):
@@ -105,154 +106,122 @@ class Counts(NamedTuple):
     complete: bool
 
 
-def search(db: Database, chat: int, query: Query, limit: int) -> Found:
+def search(db: Database, query: Query, limit: int) -> Found:
     """The newest messages that hold all the words. Punctuation is no syntax, except for quotes."""
-    with db.snapshot():
-        found, complete = _matches(db, chat, query)
-        ids = [match.id for match in islice(found, limit + COUNTED)]
-        return _found(db, chat, ids, limit)._replace(complete=complete)
+    hits, complete = matches(db, query)
+    return _found(db, query, [hit.id for hit in islice(hits, limit + COUNTED)], limit, complete)
 
 
-def count(db: Database, chat: int, query: Query, zone: tzinfo) -> Counts:
+def count(db: Database, query: Query, zone: tzinfo) -> Counts:
     """Counts all the messages that `search` could find."""
-    with db.snapshot():
-        found, complete = _matches(db, chat, query)
-        counts = Counts(Counter(), Counter(), {}, complete)
-        for _, id, date, sender in found:
-            counts.by_sender[sender] += 1
-            counts.by_day[str(datetime.fromtimestamp(date, zone).date())] += 1
-            counts.newest.setdefault(sender, id)
+    hits, complete = matches(db, query)
+    counts = Counts(Counter(), Counter(), {}, complete)
+    for hit in hits:
+        counts.by_sender[hit.sender] += 1
+        counts.by_day[str(datetime.fromtimestamp(hit.date, zone).date())] += 1
+        counts.newest.setdefault(hit.sender, hit.id)
     return counts
 
 
-def matches(db: Database, chat: int, query: Query) -> Iterator[Match]:
-    """The messages that fit a query, newest first, read as they are asked for."""
-    return _matches(db, chat, query)[0]
-
-
-def _matches(db: Database, chat: int, query: Query) -> tuple[Iterator[Match], bool]:
-    """Those, and whether the whole chat is covered."""
-    keys = query.span(db, chat)
+def matches(db: Database, query: Query) -> tuple[Iterator[Hit], bool]:
+    """The hits, newest first and read as they are asked for, and whether they are complete."""
+    keys = query.span(db)
     pieces = [*QUOTED.findall(query.words), *QUOTED.sub(" ", query.words).split()]
-    conditions = [any_of([term]) for piece in pieces for term in terms(piece)]
+    conditions = [any_of(term) for piece in pieces for term in terms(piece)]
     if pieces and not conditions:  # Punctuation alone matches nothing.
         return iter(()), True
-    if not (condition := " AND ".join(filter(None, [*conditions, query.condition]))):
-        return _saying([], db.each(IN_A_RANGE, vars(query) | keys._asdict())), True
+    if not (condition := " AND ".join(conditions + query.conditions)):
+        in_range = f"{FITS_THE_FILTERS} AND key BETWEEN :first AND :last ORDER BY key DESC"
+        return read(db, query, in_range, **keys._asdict()), True
     postings = look_up(db, keys, [condition])
-    candidates = postings.keys[condition][::-1]
-    rows = (
-        row
-        for start in range(0, len(candidates), READ_AT_ONCE)
-        for row in db.rows(
-            AMONG_KEYS, vars(query) | {"keys": list(candidates[start : start + READ_AT_ONCE])}
-        )
+    # The index does not know the order of words.
+    phrases = [spaced(stems(piece)) for piece in pieces if len(stems(piece)) > 1]
+    hits = (
+        hit
+        for hit in fitting(db, query, postings.keys[condition][::-1])
+        if all(phrase in spaced(stems(hit.text)) for phrase in phrases)
     )
-    return _saying([piece for piece in pieces if len(stems(piece)) > 1], rows), postings.complete
+    return hits, postings.complete
 
 
-def _saying(phrases: Sequence[str], rows: Iterable[Row]) -> Iterator[Match]:
-    """The rows that hold all these phrases. The index does not know the order of words."""
-    wanted = [spaced(stems(phrase)) for phrase in phrases]
-    for *match, text in rows:
-        if all(phrase in spaced(stems(text)) for phrase in wanted):
-            yield Match(*match)
+def fitting(db: Database, query: Query, keys: Sequence[int]) -> Iterator[Hit]:
+    """The messages with these keys that fit the query's filters."""
+    condition = f"{FITS_THE_FILTERS} AND {AMONG_KEYS} ORDER BY key DESC"
+    for start in range(0, len(keys), READ_AT_ONCE):
+        yield from read(db, query, condition, keys=list(keys[start : start + READ_AT_ONCE]))
 
 
-def around(db: Database, chat: int, id: int, limit: int) -> Found:
-    """A message and its neighbours in its topic."""
-    middle = messages.get(db, chat, [id]).get(id)
-    if not middle:
-        return Found([])
-    before = messages.newest(db, middle.place, limit // 2, before=id)
-    after = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE {messages.HERE} AND key >= {key_of(':id')} "
-        "ORDER BY key LIMIT :most",
-        {**middle.place._asdict(), "id": id, "most": limit - len(before)},
-    )
-    return Found([*before, *map(messages.to_message, after)])
+def read(db: Database, query: Query, condition: str, **values: object) -> Iterator[Hit]:
+    """The messages that the query's asker may read, and that some SQL is true of."""
+    select = f"SELECT key, id, date, sender, key - id + reply_to, {SEARCHED_TEXT} FROM visible"
+    rows = db.each(f"{select} WHERE {IS_READABLE} AND {condition}", vars(query) | values)
+    return starmap(Hit, rows)
 
 
-def thread(db: Database, chat: int, id: int, limit: int) -> Found:
+def neighbours(db: Database, query: Query, id: int, most: int) -> list[Hit]:
+    """A message amid the others of its topic, in order."""
+    here = f"chat = :chat AND topic = (SELECT topic FROM visible WHERE {WITH_ID})"
+    before = f"{here} AND key < {ITS_KEY} ORDER BY key DESC LIMIT :most / 2"
+    after = f"{here} AND key >= {ITS_KEY} ORDER BY key LIMIT :most"
+    hits = list(read(db, query, before, id=id, most=most))[::-1]
+    return [*hits, *read(db, query, after, id=id, most=most - len(hits))]
+
+
+def around(db: Database, query: Query, id: int, limit: int) -> Found:
+    return _found(db, query, [hit.id for hit in neighbours(db, query, id, limit)], limit)
+
+
+def thread(db: Database, query: Query, id: int, limit: int) -> Found:
     """All that replies link to a message, either way. If that is too much, the nearest to it."""
-    rows = db.rows(
-        f"""
+    its_key = key_of("linked.id")
+    linked = f"""
         WITH RECURSIVE linked (id) AS (
             SELECT :id
             UNION SELECT reply_to FROM linked
-                CROSS JOIN messages ON key = {key_of("linked.id")} WHERE reply_to IS NOT NULL
+                CROSS JOIN messages ON key = {its_key} WHERE reply_to IS NOT NULL
             UNION SELECT reply.id FROM linked
                 CROSS JOIN messages reply ON chat = :chat AND reply_to = linked.id
             LIMIT :most + 1
         )
-        SELECT visible.id FROM linked CROSS JOIN visible ON key = {key_of("linked.id")}
-        LIMIT :most
-        """,
-        {"chat": chat, "id": id, "most": limit + COUNTED},
-    )
-    return _found(db, chat, [row[0] for row in rows], limit)
+        SELECT visible.id FROM linked CROSS JOIN visible ON key = {its_key}
+        WHERE visible.id >= :earliest LIMIT :most
+    """
+    return _found(db, query, db.column(linked, **vars(query), id=id, most=limit + COUNTED), limit)
 
 
 def members(db: Database, chat: int, who: str, *, partly: bool = True) -> tuple[int, ...]:
     """Who has this id, or ever had this @username or name; failing that, whose name holds it."""
     who = who.strip()
     name = "" if who.startswith("@") else searchable(who).strip()
-    rows = db.rows(
-        """
-        SELECT member,
-            CAST(member AS TEXT) = :who OR name = :who OR trim(spelled) = :spelled
-            OR (username != '' AND username = :handle COLLATE NOCASE) AS exact
-        FROM names WHERE chat = :chat
-        AND (exact OR (:partly AND instr(' ' || spelled || ' ', ' ' || :spelled || ' ')))
-        ORDER BY exact DESC, last_used DESC LIMIT :most
-        """,
-        {
-            "chat": chat,
-            "who": who,
-            "handle": who.removeprefix("@"),
-            "spelled": name or None,
-            "partly": partly,
-            "most": MOST_NAMESAKES,
-        },
-    )
-    best = [row for row in rows if row["exact"]] or rows
-    return tuple(dict.fromkeys(row["member"] for row in best))
+    is_theirs = """
+        CAST(member AS TEXT) = :who OR name = :who OR trim(spelled) = nullif(:name, '')
+        OR (username != '' AND username = ltrim(:who, '@') COLLATE NOCASE)"""
+    is_part = "instr(' ' || spelled || ' ', ' ' || nullif(:name, '') || ' ')"
+
+    def find(condition: str) -> tuple[int, ...]:
+        query = (
+            f"SELECT member FROM names WHERE chat = :chat AND ({condition}) "
+            f"GROUP BY member ORDER BY max(last_used) DESC LIMIT {MOST_NAMESAKES}"
+        )
+        return tuple(db.column(query, chat=chat, who=who, name=name))
+
+    return find(is_theirs) or (find(is_part) if partly else ())
 
 
 def period(since: str | None, until: str | None, zone: tzinfo) -> tuple[int, int]:
     """From the start of one day or minute, as people write them, to the end of another."""
-    start = _bounds(since, zone)[0] if since else 0
-    end = _bounds(until, zone)[1] if until else END_OF_TIME
-    return start, end
 
+    def moment(text: str, later: timedelta = timedelta()) -> int:
+        time = datetime.fromisoformat(text.strip())
+        return int((time.replace(tzinfo=time.tzinfo or zone) + later).timestamp())
 
-def _bounds(text: str, zone: tzinfo) -> tuple[int, int]:
+    unit = timedelta(minutes=1) if until and ":" in until else timedelta(days=1)
     try:
-        start = datetime.fromisoformat(text.strip())
-        start = start.replace(tzinfo=start.tzinfo or zone)
-        end = start + (timedelta(minutes=1) if ":" in text else timedelta(days=1))
-        return int(start.timestamp()), int(end.timestamp())
+        return moment(since) if since else 0, moment(until, unit) if until else END_OF_TIME
     except (ValueError, OverflowError):
         raise BadQuery("Write a time as 2025-12-31 or 2025-12-31 18:30.") from None
 
 
-def key_range(
-    db: Database,
-    chat: int,
-    since: int = 0,
-    until: int = END_OF_TIME,
-    before: int = HIGHEST_ID,
-    earliest: int = LOWEST_ID,
-) -> Keys:
-    """Keys that span all of the chat's messages of that time between those ids, and some others."""
-    row = db.rows(
-        f"SELECT coalesce(max(min(first), {key_of(earliest)}), 0), "
-        f"coalesce(min(max(last), {key_of(before)} - 1), 0) "
-        "FROM days WHERE chat = :chat AND day BETWEEN :first AND :last",
-        {"chat": chat, "first": since // DAY, "last": (until - 1) // DAY},
-    )[0]
-    return Keys(*row)
-
-
-def _found(db: Database, chat: int, ids: list[int], limit: int) -> Found:
-    return Found(list(messages.get(db, chat, ids[:limit]).values()), len(ids[limit:]))
+def _found(db: Database, query: Query, ids: list[int], limit: int, complete: bool = True) -> Found:
+    shown = messages.get(db, query.chat, ids[:limit])
+    return Found(list(shown.values()), len(ids[limit:]), complete)

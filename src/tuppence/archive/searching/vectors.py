@@ -3,8 +3,7 @@
 import math
 import zlib
 from array import array
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +11,12 @@ from typing import NamedTuple
 from tuppence.archive import documents
 from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
-from tuppence.archive.searching.search import END_OF_TIME, key_range
-from tuppence.archive.searching.side_file import SideFile
-from tuppence.archive.searching.stretches import Keys, keys_of, versions
+from tuppence.archive.keys import END_OF_TIME, KeyRange, key_range
+from tuppence.archive.searching.side_file import SideFile, keys_of, versions
 from tuppence.archive.searching.words import SEARCHED_TEXT
-from tuppence.context.tokens import clip
+from tuppence.context.tokens import clip, estimate
 
 LONGEST_TEXT = 400  # tokens; small models read no more than 512
-BYTES_A_TOKEN = 3.3
 MOST_DIMENSIONS = 512  # It bounds time and disk. Most larger models are trained to be cut short.
 NEAREST = 800
 
@@ -29,7 +26,13 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS vectors (stretch, model, offsets, digests, numbers);
     INSERT OR IGNORE INTO followed SELECT stretch, 0, 0 FROM vectors;
 """
-INSERT = "REPLACE INTO meanings VALUES (?, ?, ?, ?)"
+
+
+class Meaning(NamedTuple):
+    """A query's words as an embedding model sees them."""
+
+    model: str
+    embedding: Sequence[float]
 
 
 class Unfinished(NamedTuple):
@@ -51,8 +54,10 @@ def packed(embedding: Sequence[float]) -> bytes:
     return array("b", [round(number * scale) for number in numbers]).tobytes() + filling
 
 
-def nearest(db: Database, keys: Keys, model: str, embedding: Sequence[float]) -> dict[int, float]:
+def nearest(db: Database, keys: KeyRange, meaning: Meaning | None) -> dict[int, float]:
     """Some hundreds of the nearest messages by key, each with its cosine. Some may be hidden."""
+    if not meaning:
+        return {}
     query = f"""
         SELECT key, 1 - pow(vec_distance_l2(vec_int8(numbers), vec_int8(?1)) / 127, 2) / 2
         FROM meanings WHERE key BETWEEN ? AND ? AND model = ? AND length(numbers) = length(?1)
@@ -66,14 +71,14 @@ def nearest(db: Database, keys: Keys, model: str, embedding: Sequence[float]) ->
     def compare(file: Connection) -> dict[int, float]:
         file.connection.enable_load_extension(True)
         file.connection.load_extension(str(extension))
-        return dict(file.rows(query, (packed(embedding), *keys, model)))
+        return dict(file.rows(query, (packed(meaning.embedding), *keys, meaning.model)))
 
     return FILE.read(db, compare)
 
 
 def unfinished(db: Database, model: str, chats: Collection[int]) -> list[Unfinished]:
     """The stretches that may lack a vector, each chat's documents and newest talk first."""
-    done = FILE.read(db, lambda file: set(file.rows("SELECT stretch, version, mark FROM followed")))
+    done = FILE.read(db, lambda file: set(file.rows("SELECT * FROM followed")))
     return [
         Unfinished(chat, stretch, version)
         for chat, goal in ((chat, _goal(db, chat, model)) for chat in chats)
@@ -87,84 +92,65 @@ def backlog(
     db: Database, model: str, stretches: Collection[Unfinished], before: float = END_OF_TIME
 ) -> Backlog:
     """Estimates how much of these stretches, said before some time, is still to be embedded."""
-    query = f"""
-        SELECT count(*),
-            total(min(octet_length(name || text) / {BYTES_A_TOKEN}, {LONGEST_TEXT}) + 2)
-        FROM visible_searched
-        WHERE key BETWEEN ? AND ? AND key NOT IN (SELECT value FROM json_each(?))
-        AND date < ? AND trim({SEARCHED_TEXT}) != ''
-    """
-
-    def measure(file: Connection) -> Backlog:
-        rows = [
-            db.rows(query, (*keys_of(each.stretch), _having(file, model, each.stretch), before))[0]
-            for each in stretches
-        ]
-        return Backlog(sum(row[0] for row in rows), sum(row[1] for row in rows))
-
-    return FILE.read(db, measure)
+    sizes = [
+        estimate(text)
+        for each in stretches
+        for text in missing(db, model, each.stretch, before).values()
+    ]
+    return Backlog(len(sizes), sum(sizes))
 
 
-def texts(db: Database, stretch: int, table: str = "visible_searched") -> dict[int, str]:
+def texts(
+    db: Database, stretch: int, before: float = END_OF_TIME, view: str = "visible_searched"
+) -> dict[int, str]:
     """A stretch's texts to embed, by key. Each has its speaker, whom a question often names."""
-    query = f"SELECT key, name, {SEARCHED_TEXT} FROM {table} WHERE key BETWEEN ? AND ?"
+    query = f"SELECT key, name, {SEARCHED_TEXT} FROM {view} WHERE key BETWEEN ? AND ? AND date < ?"
     return {
         key: clip(f"{name}: {said.strip()}", LONGEST_TEXT)
-        for key, name, said in db.rows(query, keys_of(stretch))
+        for key, name, said in db.rows(query, (*keys_of(stretch), before))
         if said.strip()
     }
 
 
-def missing(db: Database, model: str, stretch: int) -> list[str]:
-    """The texts that have no vector yet, each once."""
-    return list(dict.fromkeys(FILE.read(db, partial(_missing, db, model, stretch)).values()))
+def missing(db: Database, model: str, stretch: int, before: float = END_OF_TIME) -> dict[int, str]:
+    """Those of them that have no vector yet."""
+    query = "SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ? AND model = ?"
+    having = FILE.read(db, lambda file: set(file.rows(query, (*keys_of(stretch), model))))
+    wanted = texts(db, stretch, before).items()
+    return {key: text for key, text in wanted if (key, _digest(text)) not in having}
 
 
 def store(db: Database, model: str, where: Unfinished, new: Mapping[str, bytes]) -> None:
     """Adds the vectors of those texts that the stretch still holds."""
-    with FILE.writing(db) as file:
-        FILE.follow(db, file, where.stretch)
-        wanted = _missing(db, model, where.stretch, file)
-        found = [
-            (key, _digest(text), model, new[text]) for key, text in wanted.items() if text in new
-        ]
-        file.run_many(INSERT, found)
-        if len(found) == len(wanted):
+    with FILE.writing(db, [where.stretch]) as file:
+        wanted = missing(db, model, where.stretch)
+        for key, text in wanted.items():
+            if text in new:
+                file.insert("meanings", key, _digest(text), model, new[text], on_conflict="REPLACE")
+        if new.keys() >= set(wanted.values()):
             goal = _goal(db, where.chat, model)
             file.run("UPDATE followed SET mark = ? WHERE stretch = ?", (goal, where.stretch))
 
 
-def _missing(db: Database, model: str, stretch: int, file: Connection) -> dict[int, str]:
-    having = _having(file, model, stretch)
-    return {
-        key: text for key, text in texts(db, stretch).items() if having.get(key) != _digest(text)
-    }
-
-
-def _having(file: Connection, model: str, stretch: int) -> dict[int, int]:
-    """By key, the digests of the texts that have a vector."""
-    query = "SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ? AND model = ?"
-    return dict(file.rows(query, (*keys_of(stretch), model)))
-
-
 def _update(db: Database, file: Connection, stretch: int) -> int:
     """Drops the vectors of what was erased or edited. Those of hidden messages stay, as they do."""
-    keys = keys_of(stretch)
-    file.run_many(INSERT, list(_take_packed(file, stretch)))
-    digests = {key: _digest(text) for key, text in texts(db, stretch, "searched").items()}
-    stored = file.rows("SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ?", keys)
-    gone = [(key,) for key, digest in stored if digests.get(key) != digest]
-    file.run_many("DELETE FROM meanings WHERE key = ?", gone)
+    _unpack(file, stretch)
+    said = texts(db, stretch, view="searched")
+    query = "SELECT key, digest FROM meanings WHERE key BETWEEN ? AND ?"
+    for key, digest in file.rows(query, keys_of(stretch)):
+        if digest != _digest(said.get(key, "")):
+            file.run("DELETE FROM meanings WHERE key = ?", (key,))
     return 0
 
 
-def _take_packed(file: Connection, stretch: int) -> Iterable[tuple[int, int, str, bytes]]:
+def _unpack(file: Connection, stretch: int) -> None:
     query = "DELETE FROM vectors WHERE stretch = ? RETURNING model, offsets, digests, numbers"
     for model, offsets, digests, numbers in file.rows(query, (stretch,)):
         size = len(numbers) // len(offsets)
         for place, digest in enumerate(array("I", digests)):
+            key = keys_of(stretch).first + offsets[place]
             vector = packed(array("b", numbers[place * size : (place + 1) * size]))
-            yield keys_of(stretch).first + offsets[place], digest, model, vector
+            file.insert("meanings", key, digest, model, vector, on_conflict="REPLACE")
 
 
 def _goal(db: Database, chat: int, model: str) -> int:

@@ -4,8 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from tuppence.archive.keys import END_OF_TIME
 from tuppence.archive.searching import search
-from tuppence.archive.searching.search import END_OF_TIME
 from tuppence.context.named_times import WEEK, named_time
 from tuppence.context.times import UNITS, WEEKDAY, plain, read_duration
 from tuppence.core.chat import DAY

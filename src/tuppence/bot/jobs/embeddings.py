@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 
 from cachetools import TTLCache
 
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.searching import vectors
-from tuppence.archive.searching.recall import Meaning
-from tuppence.archive.searching.vectors import Unfinished
+from tuppence.archive.searching.vectors import Meaning, Unfinished
 from tuppence.archive.threads import UPKEEP, in_thread
 from tuppence.context.tokens import at_most
 from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId
@@ -76,26 +76,22 @@ class Embeddings:
     async def run(self) -> None:
         await vectors.FILE.keep_up(self.db, self._catch_up)
 
-    async def _catch_up(self) -> bool:
-        """Embeds as much as the caps allow. Returns whether there was anything to do."""
-        await vectors.FILE.catch_up(self.db)
+    async def _catch_up(self) -> None:
+        """Embeds as much as the caps allow."""
         chats = [chat for chat in searched_chats(self.chats) if not self.chats.is_paused(chat)]
-        name = self._model.name
-        found = await in_thread(UPKEEP, self.db, lambda db: vectors.unfinished(db, name, chats))
+        found = await in_thread(UPKEEP, self.db, vectors.unfinished, self._model.name, chats)
         unfinished = [where for where in found if where not in self._passed_over]
         if len(unfinished) > self._priced:  # Pricing reads it all, and a cap may hold it for days.
             await self._state_the_cost(unfinished)
         self._priced = len(unfinished)
-        for chat in chats:
+        for _, stretches in groupby(unfinished, key=lambda where: where.chat):
             with suppress(CapReached, _Changed):
-                for where in unfinished:
-                    if where.chat == chat:
-                        await self._finish(where)
-        return bool(unfinished)
+                for where in stretches:
+                    await self._finish(where)
 
     async def _state_the_cost(self, unfinished: Sequence[Unfinished]) -> None:
         name = self._model.name
-        backlog = await in_thread(UPKEEP, self.db, lambda db: vectors.backlog(db, name, unfinished))
+        backlog = await in_thread(UPKEEP, self.db, vectors.backlog, name, unfinished)
         dollars = cost_of(backlog, self._model.price(self.clock()))
         if dollars >= WORTH_TELLING:
             self.alerts.tell(
@@ -113,9 +109,8 @@ class Embeddings:
         """
         name = self._model.name
         charge = Charge(CallPurpose.EMBEDDING, ConversationId(self.bots.first.id, where.chat))
-        texts = await in_thread(
-            UPKEEP, self.db, lambda db: vectors.missing(db, name, where.stretch)
-        )
+        missing = await in_thread(UPKEEP, self.db, vectors.missing, name, where.stretch)
+        texts = list(dict.fromkeys(missing.values()))
         new: dict[str, bytes] = {}
         most = BATCH
 
@@ -136,9 +131,7 @@ class Embeddings:
                     self._passed_over[where] = None
                 del texts[:most]
         finally:  # What has been paid for is kept.
-            await in_thread(
-                UPKEEP, self.db, partial(vectors.store, model=name, where=where, new=new)
-            )
+            await in_thread(UPKEEP, self.db, vectors.store, name, where, new)
 
     async def _embed(
         self, texts: Sequence[str], charge: Charge, check: Callable[[], None] = lambda: None

@@ -9,10 +9,10 @@ from tuppence.archive.searching.words import terms
 from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import LineWriter, body
 from tuppence.context.names import Reader
-from tuppence.context.tokens import at_most, clip, estimate
+from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import Message
 
-BEST_TOKENS = 1405  # by `_size`, which leaves room under 1,500 for its error
+BEST_TOKENS = 1400  # as estimated, which leaves room under 1,500 for the error on ordinary text
 LONG_ONES = 3  # of the best messages may have LONG tokens, and the others SHORT
 LONG = 300
 SHORT = 120
@@ -20,13 +20,6 @@ SHORT = 120
 LISTED_TOKENS = 1100  # for the words of all the messages together
 LISTED_LENGTHS = (LISTED_TOKENS, 400, 150, 55)  # Each is cut to the first with which they fit.
 
-# What is about one token each: a short word, up to three digits or capitals, or a sign.
-PIECE = re.compile(
-    r"\d{1,3}| (?=\d)|[A-Z]?[a-z]{1,10}|[A-Z]{1,3}|[\n!-~\u3000-\u303f\uff00-\uff65]"
-)
-OTHER_LETTER = re.compile(r"[^\W\x00-\x7f]")
-TOKENS_A_LETTER = 0.76  # of other scripts; measured on Chinese
-RARE_SIGN = re.compile(r"[^\w\s\x00-\x7f\u3000-\u303f\uff00-\uff65]")  # Each byte may be a token.
 SENTENCE = re.compile(r".{1,200}?(?:[.!?]\s|[。！？\n]|\Z)|.{1,200}", re.DOTALL)
 
 
@@ -35,13 +28,10 @@ def write_best(
 ) -> LineWriter:
     """Writes as many of the best messages as fit, in the order in which they were said."""
     wanted = terms(query)
-    shortened: list[Message] = []
-    room = BEST_TOKENS
-    for rank, message in enumerate(best):
-        shortened.append(_shortened(message, wanted, LONG if rank < LONG_ONES else SHORT))
-        room -= _size(body(shortened[-1], LONG)) + 1
-        if room < 0:
-            break
+    shortened = [
+        _shortened(message, wanted, LONG if rank < LONG_ONES else SHORT)
+        for rank, message in enumerate(best)
+    ]
 
     def written(count: int, index: LineIndex) -> LineWriter:
         writer = LineWriter(index, reader)
@@ -51,7 +41,7 @@ def write_best(
     fitting = bisect_right(
         range(1, len(shortened) + 1),
         BEST_TOKENS,
-        key=lambda count: _size(written(count, line_index.scratch()).text()),
+        key=lambda count: estimate(written(count, line_index.scratch()).text()),
     )
     return written(fitting, line_index)
 
@@ -67,13 +57,6 @@ def write_all(line_index: LineIndex, reader: Reader, messages: Sequence[Message]
     writer = LineWriter(line_index, reader)
     writer.excerpt(messages, length)
     return writer
-
-
-def _size(text: str) -> int:
-    """Tokens, counted more closely than by `estimate`, since every line that fits may help."""
-    rare_bytes = at_most("".join(RARE_SIGN.findall(text)))
-    letters = len(OTHER_LETTER.findall(text))
-    return len(PIECE.findall(text)) + round(TOKENS_A_LETTER * letters) + rare_bytes
 
 
 def _shortened(message: Message, wanted: set[str], tokens: int) -> Message:

@@ -2,20 +2,19 @@
 
 from dataclasses import replace
 from datetime import datetime
-from itertools import chain, count
 from typing import Literal, get_args
 
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.searching import search
-from tuppence.archive.searching.recall import Circumstances
-from tuppence.archive.searching.search import Counts, Found, Query
+from tuppence.archive.searching.recall import recall
+from tuppence.archive.searching.search import COUNTED, Found, Query
 from tuppence.bot.desk.briefing import Briefing
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.tools import excerpts
 from tuppence.bot.tools.context import SCRIPT_IDS, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool
 from tuppence.context.lines import body, note
-from tuppence.context.names import YOU, plain_name
+from tuppence.context.names import YOU, Names
 from tuppence.core.chat import MediaKind, Message, link_to
 from tuppence.core.errors import ToolFailure
 
@@ -56,20 +55,21 @@ def history_tool(embeddings: Embeddings | None, briefing: Briefing | None = None
         attachment: str = "",
         count_by: Literal["sender", "day"] | None = None,
     ) -> Output:
+        chat = context.conversation.chat
         if around or thread:
-            look_up = context.archive.thread if thread else context.archive.around
-            found = await look_up(context.message(thread or around).id, _most_listed(context))
-            return _listing(context, found)
-        try:
-            wanted = Query(
-                query,
-                _members(context, sender) if sender else None,
-                *search.period(since, until, context.reader.zone),
-                attachment=_kind(attachment) if attachment else None,
-                without=_questions(context),
+            look_up = search.thread if thread else search.around
+            id = context.message(thread or around).id
+            return _listing(
+                context, await context.archive.find(look_up, Query(chat), id, _most(context))
             )
-        except search.BadQuery as error:
-            raise ToolFailure(str(error)) from None
+        wanted = Query(
+            chat,
+            query,
+            _members(context, sender) if sender else None,
+            *search.period(since, until, context.reader.zone),
+            attachment=_kind(attachment) if attachment else None,
+            without=_questions(context),
+        )
         if before:
             wanted = replace(wanted, before=context.message(before).id)
         if count_by:
@@ -91,13 +91,13 @@ async def _search(
         query = replace(query, without=query.without | context.line_index.recent_talk())
     # A script counts and pages, so it gets every match, if any message has all the words.
     if query.is_exact or context.in_script:
-        found = await context.archive.search(query, _most_listed(context))
+        found = await context.archive.find(search.search, query, _most(context))
         if query.is_exact or found.messages or is_paging:
             return _listing(context, found, can_page=True)
     charge = context.charged_as(CallPurpose.SEARCH)
     meaning = await embeddings.meaning_of(query.words, charge) if embeddings else None
     now = datetime.fromtimestamp(context.clock(), context.reader.zone)
-    best = await context.archive.recall(query, Circumstances(now, meaning), RANKED)
+    best = await context.archive.find(recall, query, RANKED, now, meaning)
     if context.in_script or not best.messages:
         return _listing(context, best._replace(messages=best.messages[:LISTED]))
     writer = excerpts.write_best(context.line_index, context.reader, best.messages, query.words)
@@ -117,11 +117,10 @@ def _listing(context: ToolContext, found: Found, *, can_page: bool = False) -> O
     writer = excerpts.write_all(context.line_index, context.reader, found.messages)
     if not found.messages:
         writer.aside(NOTHING_SINCE_JOINING if context.archive.is_limited else NOTHING)
-    elif found.left_out and can_page:
-        first = context.line_index.number(found.messages[0].id)
-        writer.aside(f"[{found.rest} left out; read on with before={first}]")
     elif found.left_out:
-        writer.aside(f"[{found.rest} left out]")
+        rest = found.left_out if found.left_out < COUNTED else f"{COUNTED} or more"
+        first = context.line_index.number(found.messages[0].id)
+        writer.aside(f"[{rest} left out{f'; read on with before={first}' if can_page else ''}]")
     if not found.complete:
         writer.aside(STILL_INDEXING)
     return Output(writer.text())
@@ -129,9 +128,15 @@ def _listing(context: ToolContext, found: Found, *, can_page: bool = False) -> O
 
 async def _counts(context: ToolContext, query: Query, by: Literal["sender", "day"]) -> Output:
     """The busiest senders, or the latest days. A script gets all the days."""
-    counted = await context.archive.count(query, context.reader.zone)
+    counted = await context.archive.read(search.count, query, context.reader.zone)
     if by == "sender":
-        counts = _busiest(context, counted)
+        busiest = counted.by_sender.most_common(LISTED_IN_A_SCRIPT if context.in_script else COUNTS)
+        samples = context.archive.get([counted.newest[sender] for sender, _ in busiest])
+        # Their names enter the context, which must then end if one of them is ignored or erased.
+        context.line_index.add_unnumbered(samples)
+        names = Names(context.reader, {**context.line_index.labels})
+        labels = {each.sender.id: names.label(each.sender) for each in samples.values()}
+        counts = {labels[sender]: number for sender, number in busiest if sender in labels}
     else:
         days = sorted(counted.by_day.items())
         counts = dict(days if context.in_script else days[-COUNTS:])
@@ -146,21 +151,7 @@ async def _counts(context: ToolContext, query: Query, by: Literal["sender", "day
     )
 
 
-def _busiest(context: ToolContext, counted: Counts) -> dict[str, int]:
-    busiest = counted.by_sender.most_common(LISTED_IN_A_SCRIPT if context.in_script else COUNTS)
-    samples = context.archive.get([counted.newest[sender] for sender, _ in busiest])
-    # Their names enter the context, which must then end if one of them is ignored or erased.
-    context.line_index.add_unnumbered(samples)
-    names = {message.sender.id: plain_name(message.sender.name) for message in samples.values()}
-    counts: dict[str, int] = {}
-    for sender, number in busiest:
-        if name := names.get(sender):
-            namesakes = (f"{name}#{nth}" for nth in count(2))
-            counts[next(each for each in chain([name], namesakes) if each not in counts)] = number
-    return counts
-
-
-def _most_listed(context: ToolContext) -> int:
+def _most(context: ToolContext) -> int:
     return LISTED_IN_A_SCRIPT if context.in_script else LISTED
 
 

@@ -49,7 +49,7 @@ def search(
     """
     from tuppence.archive.searching import search as find
     from tuppence.archive.searching import search_index
-    from tuppence.archive.searching.recall import Circumstances, recall
+    from tuppence.archive.searching.recall import recall
 
     if sum(map(bool, (around, thread, words or sender or since or until))) > 1:
         raise refusal("search-alone")
@@ -62,15 +62,17 @@ def search(
 
         def found_in(chat: int) -> find.Found:
             if thread:
-                return find.thread(db, chat, thread, limit)
+                return find.thread(db, find.Query(chat), thread, limit)
             if around:
-                return find.around(db, chat, around, limit)
+                return find.around(db, find.Query(chat), around, limit)
             zone = archive.served.zone(chat)
             senders = find.members(db, chat, printable(sender)) if sender else None
-            query = find.Query(" ".join(words or ()), senders, *find.period(since, until, zone))
+            query = find.Query(
+                chat, " ".join(words or ()), senders, *find.period(since, until, zone)
+            )
             if ranked:
-                return recall(db, chat, query, Circumstances(datetime.now(zone)), limit)
-            return find.search(db, chat, query, limit)
+                return recall(db, query, limit, datetime.now(zone))
+            return find.search(db, query, limit)
 
         by_chat = list(map(found_in, archive.chats(chat)))
         # Each chat's first, then each one's second: scores do not compare across chats.
