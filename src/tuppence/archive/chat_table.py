@@ -69,7 +69,7 @@ def read(db: Database, chat: int, since: float, earliest: int, zone: tzinfo) -> 
 def note_export(db: Database, chat: int, ids: Sequence[int]) -> None:
     """Notes that a workspace may hold a table of these messages, which must go when one does."""
     if ids:
-        db.run("INSERT INTO exports VALUES (?, ?, ?)", (chat, min(ids), max(ids)))
+        db.insert("exports", chat, min(ids), max(ids))
 
 
 def was_exported(db: Database, chat: int, before: int) -> bool:

@@ -27,7 +27,8 @@ def seen(db: Database, chat: int, title: str, bot: int) -> None:
     db.run(
         "INSERT INTO chats (id, title) VALUES (:chat, :title) "
         "ON CONFLICT DO UPDATE SET title = :title WHERE title != :title",
-        {"chat": chat, "title": title},
+        chat=chat,
+        title=title,
     )
     db.run("INSERT OR IGNORE INTO standings (chat, bot) VALUES (?, ?)", (chat, bot))
 
@@ -46,7 +47,7 @@ def forget_old_chattiness(db: Database) -> None:
 
 
 def set_muted(db: Database, chat: int, bot: int, since: float | None) -> None:
-    db.run("INSERT OR REPLACE INTO standings VALUES (?, ?, ?)", (chat, bot, since))
+    db.insert("standings", chat, bot, since, on_conflict="REPLACE")
 
 
 def standings(db: Database, chat: int) -> dict[int, float | None]:

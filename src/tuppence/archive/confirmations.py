@@ -15,11 +15,11 @@ class Confirmation(NamedTuple):
 
 
 def add(db: Database, confirmation: Confirmation) -> None:
-    db.run("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?, ?, ?, ?)", confirmation)
+    db.insert("confirmations", *confirmation, on_conflict="REPLACE")
 
 
 def owed(db: Database) -> list[Confirmation]:
-    return [Confirmation(*row) for row in db.rows("SELECT * FROM confirmations")]
+    return db.records(Confirmation, "SELECT * FROM confirmations")
 
 
 def remove(db: Database, confirmation: Confirmation) -> None:

@@ -155,13 +155,10 @@ def _insert(db: Database, row_id: int, position: int, turn: int | None, step: St
         case Result():
             role = "result"
             detail = json.dumps([step.call_id, step.name])
-    db.run(
-        "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)",
-        (row_id, position, turn, role, step.text, detail),
-    )
+    db.insert("steps", row_id, position, turn, role, step.text, detail)
     for image in step.images if isinstance(step, Prompt) else ():
         row = row_id, position, image.width, image.height, image.jpeg
-        db.run("INSERT INTO step_images VALUES (?, ?, ?, ?, ?)", row)
+        db.insert("step_images", *row)
 
 
 def is_current(db: Database, epoch: Epoch) -> bool:

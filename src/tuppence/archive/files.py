@@ -13,7 +13,7 @@ ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages m
 def keep_handle(db: Database, bot: int, media: Media | None, handle: FileHandle | None) -> None:
     if media and media.key and handle:
         row = (media.key, bot, handle.file_id, handle.thumbnail_id)
-        db.run("INSERT OR REPLACE INTO file_handles VALUES (?, ?, ?, ?)", row)
+        db.insert("file_handles", *row, on_conflict="REPLACE")
 
 
 def handles(db: Database, key: str | None) -> dict[int, FileHandle]:
@@ -32,7 +32,7 @@ def description(db: Database, key: str | None) -> str | None:
 def describe(db: Database, key: str, text: str) -> None:
     """Stores a file's description, and adds it to every message that has the file."""
     with db.transaction():
-        db.run("INSERT OR REPLACE INTO descriptions VALUES (?, ?)", (key, text))
+        db.insert("descriptions", key, text, on_conflict="REPLACE")
         db.run("UPDATE messages SET description = ? WHERE media_key = ?", (text, key))
 
 
@@ -52,10 +52,7 @@ def keep_sticker_set(
     with db.transaction():
         db.run("DELETE FROM stickers WHERE bot = ? AND set_name = ?", (bot, name))
         for position, (media, handle) in enumerate(stickers):
-            db.run(
-                "INSERT INTO stickers VALUES (?, ?, ?, ?)",
-                (bot, name, position, MEDIA.dump_json(media).decode()),
-            )
+            db.insert("stickers", bot, name, position, MEDIA.dump_json(media).decode())
             keep_handle(db, bot, media, handle)
 
 
@@ -78,7 +75,10 @@ def carriers(
         f"SELECT {key_of('value')} FROM json_each(:ids) UNION ALL SELECT key FROM ("
         f"SELECT key, sender, arrival FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :newest"
         ") WHERE sender != :bot AND arrival > :cursor) ORDER BY key DESC",
-        {**conversation._asdict(), "ids": str(list(ids)), "newest": newest, "cursor": cursor},
+        **conversation._asdict(),
+        ids=str(list(ids)),
+        newest=newest,
+        cursor=cursor,
     )
     return [to_message(row) for row in rows]
 
@@ -88,7 +88,8 @@ def album(db: Database, part: Message) -> list[Message]:
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE album = :album "
         f"AND {between(part.id - ALBUM_REACH, part.id + ALBUM_REACH)} ORDER BY key",
-        {"chat": part.chat, "album": part.album},
+        chat=part.chat,
+        album=part.album,
     )
     return [to_message(row) for row in rows]
 

@@ -5,7 +5,7 @@ from tuppence.core.chat import Place
 
 
 def add(db: Database, place: Place, member: int, at: float, until: float) -> None:
-    db.run("INSERT INTO hushes VALUES (?, ?, ?, ?, ?)", (*place, member, at, until))
+    db.insert("hushes", *place, member, at, until)
 
 
 def asked_by(db: Database, place: Place, now: float) -> int | None:

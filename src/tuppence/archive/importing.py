@@ -30,7 +30,7 @@ def import_messages(
 ) -> Imported:
     """Stores messages that were numbered in the chat `exported_as`. They wake no bot."""
     chats.state(db, chat)
-    zero = db.value(f"SELECT {key_of(0)}", {"chat": chat})
+    zero = db.value(f"SELECT {key_of(0)}", chat=chat)
     # Old exports add a multiple of 2^32 to a chat's id, or give none.
     same_numbering = is_supergroup(chat) and ((exported_as or chat) - chat) % 2**32 == 0
     # Before it posts, the bot waits for the whole log to reach the disk. So keep the log short.

@@ -29,7 +29,7 @@ def limiting(db: Database, chat: int, members: Collection[int]) -> list[Join]:
         "SELECT member, message, date FROM joins JOIN chats ON chats.id = chat "
         f"WHERE chat = :chat AND member IN {IDS} AND NOT shows_history"
     )
-    return [Join(*row) for row in db.rows(query, among(chat, members))]
+    return db.records(Join, query, among(chat, members))
 
 
 def add(db: Database, joined: MembersJoined) -> None:

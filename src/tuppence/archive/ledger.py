@@ -113,7 +113,7 @@ def charge_member(
     db: Database, member: int, at: float, dollars: float, turn: int | None = None
 ) -> None:
     """Books dollars to a member's hourly share. `turn` is one that worked for them."""
-    db.run("INSERT INTO shares VALUES (?, ?, ?, ?)", (member, at, dollars, turn))
+    db.insert("shares", member, at, dollars, turn)
 
 
 def move_turn(db: Database, turn: int, member: int) -> None:
@@ -190,4 +190,4 @@ def top_up(db: Database, alert: str, added: TopUp) -> bool:
 def top_ups(db: Database, month: str) -> list[TopUp]:
     """The top-ups for a month, and for its days."""
     query = "SELECT period, chat, dollars FROM top_ups WHERE period >= ?"
-    return [TopUp(*row) for row in db.rows(query, (month,))]
+    return db.records(TopUp, query, (month,))

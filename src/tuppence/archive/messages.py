@@ -111,7 +111,7 @@ def get(db: Database, chat: int, ids: Collection[int]) -> dict[int, Message]:
 def as_stored(db: Database, chat: int, id: int) -> Message | None:
     """A message, even if it is hidden. It must not reach a model."""
     query = f"SELECT {FIELDS} FROM messages WHERE {WITH_ID}"
-    row = db.row(query, {"chat": chat, "id": id})
+    row = db.row(query, chat=chat, id=id)
     return to_message(row) if row else None
 
 
@@ -127,7 +127,10 @@ def newest(
     rows = db.rows(
         f"SELECT {FIELDS} FROM visible WHERE {HERE} AND {between(':after + 1', ':before - 1')} "
         "ORDER BY key DESC LIMIT :limit",
-        {**place._asdict(), "after": after, "before": before, "limit": limit},
+        **place._asdict(),
+        after=after,
+        before=before,
+        limit=limit,
     )
     return [to_message(row) for row in reversed(rows)]
 
@@ -185,7 +188,9 @@ def last_answer(db: Database, before: Message, bots: Collection[int], reach: int
     row = db.row(
         f"SELECT {FIELDS} FROM visible post WHERE {HERE} AND {between(':id - :reach', ':id')} "
         f"AND sender IN {IDS} AND ({asker}) = :sender ORDER BY key DESC LIMIT 1",
-        {**to_row(before), **among(before.chat, bots), "reach": reach},
+        **to_row(before),
+        **among(before.chat, bots),
+        reach=reach,
     )
     return to_message(row) if row else None
 
@@ -195,7 +200,9 @@ def latest_name(db: Database, chat: int, sender: int, among: int) -> str:
     name: str | None = db.value(
         f"SELECT name FROM (SELECT sender, name FROM messages WHERE {between(0, HIGHEST_ID)} "
         "ORDER BY key DESC LIMIT :among) WHERE sender = :sender LIMIT 1",
-        {"chat": chat, "sender": sender, "among": among},
+        chat=chat,
+        sender=sender,
+        among=among,
     )
     return name or ""
 
@@ -226,11 +233,11 @@ def latest_date(db: Database) -> int:
 def last_id_by(db: Database, chat: int, date: int) -> int:
     """The id of the last stored message that is no newer than a date, hidden or not."""
     query = f"SELECT id FROM messages WHERE {IN_CHAT} AND date <= :date ORDER BY key DESC LIMIT 1"
-    return int(db.value(query, {"chat": chat, "date": date}) or 0)
+    return int(db.value(query, chat=chat, date=date) or 0)
 
 
 def id_before(db: Database, chat: int, message: int) -> int | None:
     """The id of the stored message before this one, hidden or not."""
     query = f"SELECT id FROM messages WHERE {between(1, ':id - 1')} ORDER BY key DESC LIMIT 1"
-    before: int | None = db.value(query, {"chat": chat, "id": message})
+    before: int | None = db.value(query, chat=chat, id=message)
     return before

@@ -62,7 +62,7 @@ def oldest(db: Database, conversation: ConversationId, members: int) -> list[Pen
 
 def older_than(db: Database, conversation: ConversationId, date: float) -> list[PendingReply]:
     query = f"{SELECT} WHERE {IN_CONVERSATION} AND NOT is_postponed AND date < ? ORDER BY id"
-    return [PendingReply(*row) for row in db.rows(query, (*conversation, date))]
+    return db.records(PendingReply, query, (*conversation, date))
 
 
 def exists(db: Database, conversation: ConversationId) -> bool:
@@ -85,7 +85,7 @@ def take_up_postponed(db: Database, chat: int, now: float) -> set[ConversationId
 
 def of_turn(db: Database, turn: int) -> list[PendingReply]:
     query = f"{SELECT} WHERE turn = ? ORDER BY id"
-    return [PendingReply(*row) for row in db.rows(query, (turn,))]
+    return db.records(PendingReply, query, (turn,))
 
 
 def questions_among(db: Database, conversation: ConversationId, ids: Collection[int]) -> set[int]:
@@ -94,7 +94,7 @@ def questions_among(db: Database, conversation: ConversationId, ids: Collection[
         f"SELECT message FROM debts WHERE {IN_CONVERSATION} AND note IS NULL "
         "AND message IN (SELECT value FROM json_each(?))"
     )
-    return {row[0] for row in db.rows(query, (*conversation, str(list(ids))))}
+    return set(db.column(query, (*conversation, str(list(ids)))))
 
 
 def conversations(db: Database) -> list[ConversationId]:

@@ -35,7 +35,7 @@ def all_exist(db: Database, pins: Collection[int]) -> bool:
 def lore(db: Database, chat: int) -> list[Lore]:
     """What admins have pinned for the whole chat, oldest first."""
     query = "SELECT id, member, text FROM pins WHERE chat = ? AND is_lore ORDER BY id"
-    return [Lore(*row) for row in db.rows(query, (chat,))]
+    return db.records(Lore, query, (chat,))
 
 
 def of(db: Database, chat: int, member: int) -> dict[int, str]:

@@ -16,7 +16,7 @@ def pinned(db: Database, place: Place) -> Message | None:
 
 def pin(db: Database, message: Message) -> None:
     if messages.as_stored(db, message.chat, message.id):  # It may have been erased.
-        db.run("REPLACE INTO pinned VALUES (?, ?, ?)", (*message.place, message.id))
+        db.insert("pinned", *message.place, message.id, on_conflict="REPLACE")
 
 
 def unpin_after(db: Database, chat: int, message: int) -> None:

@@ -25,14 +25,17 @@ def link(db: Database, chat: int, message: int, poll: str, options: Sequence[str
     added = db.run(
         "INSERT OR IGNORE INTO polls (message, id, words, options) "
         f"SELECT key, :poll, length(text), :options FROM messages WHERE {WITH_ID}",
-        {"chat": chat, "id": message, "poll": poll, "options": json.dumps(options)},
+        chat=chat,
+        id=message,
+        poll=poll,
+        options=json.dumps(options),
     )
     return added > 0
 
 
 def is_poll(db: Database, chat: int, message: int) -> bool:
     query = f"SELECT 1 FROM polls WHERE message = {key_of(':id')}"
-    return bool(db.value(query, {"chat": chat, "id": message}))
+    return bool(db.value(query, chat=chat, id=message))
 
 
 def holding(db: Database, poll: str) -> list[PollMessage]:
@@ -41,7 +44,7 @@ def holding(db: Database, poll: str) -> list[PollMessage]:
         "SELECT key, sender, forwarded_from IS NOT NULL "
         "FROM polls JOIN messages ON key = message WHERE polls.id = ? AND NOT hidden"
     )
-    return [PollMessage(*row) for row in db.rows(query, (poll,))]
+    return db.records(PollMessage, query, (poll,))
 
 
 def set_counts(db: Database, key: int, counts: str, now: float) -> None:
@@ -71,7 +74,7 @@ def follow_voter(db: Database, chat: int, member: int, *, is_erased: bool = Fals
 
 
 def chats_of(db: Database, voter: int) -> list[int]:
-    return [chat for (chat,) in db.rows(f"SELECT chat FROM {VOTED_IN}", (voter,))]
+    return db.column(f"SELECT chat FROM {VOTED_IN}", (voter,))
 
 
 def _show(db: Database, key: int, now: float = 0) -> None:
@@ -87,7 +90,9 @@ def _show(db: Database, key: int, now: float = 0) -> None:
         f"UPDATE messages SET text = {text}, edited = max(edited, :now), "
         "arrival = (SELECT arrivals + 1 FROM chats WHERE id = chat) "
         f"WHERE key = :key AND text != {text} RETURNING chat",
-        {"key": key, "votes": counts.strip(), "now": int(now)},
+        key=key,
+        votes=counts.strip(),
+        now=int(now),
     )
     for (chat,) in changed:
         db.run("UPDATE chats SET arrivals = arrivals + 1 WHERE id = ?", (chat,))

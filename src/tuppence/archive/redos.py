@@ -34,7 +34,7 @@ class Redo(NamedTuple):
 def add(db: Database, redo: Redo) -> None:
     """Notes a loss. Earlier ones in its range have been made good, or it could not be lost."""
     db.run(f"DELETE FROM redos WHERE {OVERLAPPING}", redo[:6])
-    db.run("INSERT INTO redos VALUES (?, ?, ?, ?, ?, ?, ?, ?)", redo)
+    db.insert("redos", *redo)
 
 
 def causes(db: Database, work: Redo, now: float) -> list[tuple[int, float]]:

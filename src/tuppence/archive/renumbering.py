@@ -50,7 +50,7 @@ def move_ids_down(db: Database, chat: int) -> None:
 
     Imported ones stay where they are, far below, so that a second import still finds them.
     """
-    highest = db.value(f"SELECT max(id) FROM messages WHERE {IN_CHAT}", {"chat": chat}) or 0
+    highest = db.value(f"SELECT max(id) FROM messages WHERE {IN_CHAT}", chat=chat) or 0
     _move(db, chat, chat, highest + ERASED_AT_MOST, floor=-EARLIER_ERA // 2)
 
 
@@ -63,7 +63,7 @@ def _move(db: Database, old: int, new: int, step: int, floor: int = 2 * LOWEST_I
     def update(table: str, columns: Collection[str], more: str = "") -> None:
         shifts = "".join(f", {column} = {moved(column)}" for column in columns)
         query = f"UPDATE OR IGNORE {table} SET chat = :chat{shifts}{more} WHERE chat = :old"
-        db.run(query, {"old": old, "chat": new, "step": step, "floor": floor})
+        db.run(query, old=old, chat=new, step=step, floor=floor)
 
     update("messages", ("id", "reply_to"), f", key = {key_of(moved('id'))}")
     for table in TABLES:

@@ -4,7 +4,7 @@ from tuppence.archive.database import Database
 
 
 def add(db: Database, chat: int, owner: int) -> None:
-    db.run("INSERT OR IGNORE INTO searched_from VALUES (?, ?)", (chat, owner))
+    db.insert("searched_from", chat, owner, on_conflict="IGNORE")
 
 
 def take(db: Database, chat: int) -> list[int]:

@@ -122,7 +122,7 @@ def lapsed(db: Database, chat: int, bot: int, oldest: int) -> set[int]:
         "SELECT message FROM verdicts WHERE chat = ? AND message >= ? AND bot = ? "
         f"AND reason IN {sql_list(LAPSED)}"
     )
-    return {row[0] for row in db.rows(query, (chat, oldest, bot))}
+    return set(db.column(query, (chat, oldest, bot)))
 
 
 def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
@@ -135,7 +135,7 @@ def answers_to_bots(db: Database, chat: int, since: float, most: int) -> int:
         f"SELECT count(*) FROM ({addressed}) JOIN messages ON key = {key_of('message')} "
         "WHERE kind = 'bot' AND at > :since"
     )
-    return int(db.value(query, {"chat": chat, "since": since, "most": most}))
+    return int(db.value(query, chat=chat, since=since, most=most))
 
 
 def joins(db: Database, place: Place, recent: int, since: float) -> int:
@@ -153,7 +153,7 @@ def last_join(db: Database, chat: int) -> float:
     """When a bot last joined in, or 0."""
     # A bot joins in late on an open question, so the newest message need not be the last one.
     query = f"SELECT max(at) FROM (SELECT v.at {_joined()} ORDER BY message DESC LIMIT 10)"
-    return float(db.value(query, {"chat": chat}) or 0)
+    return float(db.value(query, chat=chat) or 0)
 
 
 def _joined() -> str:

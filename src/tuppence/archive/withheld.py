@@ -6,7 +6,7 @@ from tuppence.context.screening import Filter, fingerprint
 
 def add(db: Database, chat: int, account: str, text: str, member: int | None, until: float) -> None:
     row = chat, account, fingerprint(text), member, until
-    db.run("INSERT OR REPLACE INTO withheld VALUES (?, ?, ?, ?, ?)", row)
+    db.insert("withheld", *row, on_conflict="REPLACE")
 
 
 def filter_of(db: Database, chat: int, account: str | None, now: float) -> Filter:
@@ -15,7 +15,7 @@ def filter_of(db: Database, chat: int, account: str | None, now: float) -> Filte
         "SELECT fingerprint FROM withheld WHERE chat = ? AND account = coalesce(?, account) "
         "AND until > ?"
     )
-    return Filter({found for (found,) in db.rows(query, (chat, account, now))})
+    return Filter(set(db.column(query, (chat, account, now))))
 
 
 def prune(db: Database, now: float) -> None:

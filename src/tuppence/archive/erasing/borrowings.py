@@ -72,7 +72,7 @@ def storing(db: Database, message: Message, sources: Sequence[Source]) -> Iterat
 
 def source_at(db: Database, chat: int, member: int, message: int | None) -> Source:
     """A member's message as a source, whether or not it is still stored."""
-    date = db.value(f"SELECT date FROM messages WHERE {WITH_ID}", {"chat": chat, "id": message})
+    date = db.value(f"SELECT date FROM messages WHERE {WITH_ID}", chat=chat, id=message)
     return Source(member, date or 0, message)
 
 
@@ -89,7 +89,8 @@ def claim(db: Database, chat: int, member: int) -> None:
     db.run(
         "INSERT OR IGNORE INTO borrowings SELECT :chat, message, is_quote, :member, said_at, NULL "
         f"FROM {BY_MEMBER} AND member = {UNKNOWN} AND (is_quote OR EXISTS ({named}))",
-        {"chat": chat, "member": member},
+        chat=chat,
+        member=member,
     )
     _claim_forwards(db, chat, member)
 
@@ -97,11 +98,11 @@ def claim(db: Database, chat: int, member: int) -> None:
 def from_member(db: Database, chat: int, member: int) -> list[int]:
     """The bot's replies to the member, and the forwards of their words."""
     query = "SELECT message FROM borrowings WHERE chat = ? AND member = ? AND NOT is_quote"
-    return [id for (id,) in db.rows(query, (chat, member))]
+    return db.column(query, (chat, member))
 
 
 def forwards_of(db: Database, chat: int, ids: Collection[int], since: int = LOWEST_ID) -> list[int]:
-    return [id for (id,) in db.rows(FORWARDS, among(chat, ids) | {"since": since})]
+    return db.column(FORWARDS, among(chat, ids) | {"since": since})
 
 
 def family_of(db: Database, chat: int, id: int) -> set[int]:
@@ -123,7 +124,7 @@ def _claim_forwards(db: Database, chat: int, member: int, since: int = LOWEST_ID
 
 def _add(db: Database, chat: int, id: int, source: Source) -> None:
     row = chat, id, source.is_quote, source.member, source.date, source.message
-    db.run("INSERT OR IGNORE INTO borrowings VALUES (?, ?, ?, ?, ?, ?)", row)
+    db.insert("borrowings", *row, on_conflict="IGNORE")
 
 
 def _is_erased(db: Database, message: Message, source: Source) -> bool:
@@ -161,4 +162,4 @@ def _may_quote(db: Database, message: Message, sources: Sequence[Source]) -> boo
 
 def _hidden(db: Database, chat: int, id: int) -> object:
     """A message's `hidden` column, or None if it is not stored."""
-    return db.value(f"SELECT hidden FROM messages WHERE {WITH_ID}", {"chat": chat, "id": id})
+    return db.value(f"SELECT hidden FROM messages WHERE {WITH_ID}", chat=chat, id=id)

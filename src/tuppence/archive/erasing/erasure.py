@@ -34,7 +34,7 @@ def chats_of(db: Database, member: int) -> list[int]:
         "SELECT id FROM chats WHERE id IN (SELECT chat FROM names WHERE member = :member) "
         "OR EXISTS (SELECT 1 FROM borrowings WHERE chat = chats.id AND member = :member)"
     )
-    return [id for (id,) in db.rows(query, {"member": member})]
+    return db.column(query, member=member)
 
 
 def begin(db: Database, chat: int, member: int, now: float, last: int = HIGHEST_ID) -> None:
@@ -62,7 +62,7 @@ def begin_before(db: Database, date: float) -> None:
         "SELECT 1 FROM days CROSS JOIN messages ON key BETWEEN first AND last "
         "WHERE day * 86400 < :date AND date < :date LIMIT 1"
     )
-    if db.value(query, {"date": int(date)}):
+    if db.value(query, date=int(date)):
         _write_down(db, ALL, ALL, int(date) - 1, HIGHEST_ID)
 
 
@@ -117,7 +117,7 @@ def delete_for_good(
 
 def delete_quotes_of(db: Database, chat: int, ids: Collection[int], kept: str = "") -> None:
     """Takes the quotes of these messages out of others, except those that `kept` still holds."""
-    quoting = [id for (id,) in db.rows(QUOTING, among(chat, ids))]
+    quoting = db.column(QUOTING, among(chat, ids))
     _delete_quotes(db, chat, quoting, kept)
 
 
@@ -186,7 +186,8 @@ def _delete(db: Database, chat: int, ids: Collection[int]) -> Erased:
         db.run(
             "DELETE FROM names WHERE chat = :chat AND member = :member "
             f"AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = :member AND {IN_CHAT})",
-            {"chat": chat, "member": sender},
+            chat=chat,
+            member=sender,
         )
     return Erased(chat, gone, len(deleted))
 

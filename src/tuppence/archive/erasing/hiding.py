@@ -29,7 +29,7 @@ def showing(db: Database, chat: int, ids: Collection[int], quoting: str = "") ->
         f"WHERE key IN (SELECT {key_of('quoting.id')} FROM ({QUOTING} {quoting}) quoting) "
         "AND quote NOTNULL"
     )
-    return [Gone(*row) for row in db.rows(query, among(chat, ids))]
+    return db.records(Gone, query, among(chat, ids))
 
 
 def showing_member(db: Database, chat: int, member: int, last: int = HIGHEST_ID) -> list[Gone]:
@@ -39,7 +39,7 @@ def showing_member(db: Database, chat: int, member: int, last: int = HIGHEST_ID)
         f"AND coalesce(original, message) <= {last:d}"
     )
     own = f"SELECT id FROM messages WHERE sender = {member:d} AND {between(LOWEST_ID, last)}"
-    whole = db.rows(f"{own} {borrowed} AND NOT is_quote", {"chat": chat})
+    whole = db.rows(f"{own} {borrowed} AND NOT is_quote", chat=chat)
     return showing(db, chat, [id for (id,) in whole], quoting=borrowed)
 
 
@@ -55,7 +55,7 @@ def ignore(db: Database, chat: int, member: int, cause: Cause, last: int) -> lis
     if not is_ignored(db, chat, member):
         borrowings.claim(db, chat, member)
         gone = showing_member(db, chat, member, last)
-    db.run("INSERT OR REPLACE INTO ignored VALUES (?, ?, ?, ?)", (chat, member, cause, last))
+    db.insert("ignored", chat, member, cause, last, on_conflict="REPLACE")
     return gone
 
 
@@ -76,4 +76,4 @@ def is_ignored(db: Database, chat: int, member: int, cause: Cause | None = None)
 
 def members_ignored(db: Database, chat: int, cause: Cause) -> list[int]:
     query = "SELECT member FROM ignored WHERE chat = ? AND cause = ?"
-    return [member for (member,) in db.rows(query, (chat, cause))]
+    return db.column(query, (chat, cause))

@@ -94,4 +94,4 @@ def requests(
 
 
 def of_turn(db: Database, turn: int) -> list[Call]:
-    return [Call(*row) for row in db.rows(f"{CALLS} turn = ? ORDER BY id", (turn,))]
+    return db.records(Call, f"{CALLS} turn = ? ORDER BY id", (turn,))

@@ -72,13 +72,13 @@ def stopped_by_caps(db: Database, since: float) -> list[PastTurn]:
         {TURNS} t INDEXED BY turns_capped WHERE at >= ? AND cap NOT NULL AND cause != 'unprompted'
         AND NOT EXISTS (
             SELECT 1 FROM turns WHERE chat = t.chat AND at > t.at AND posts AND cause != 'task')"""
-    return [PastTurn(*row) for row in db.rows(query, (since,))]
+    return db.records(PastTurn, query, (since,))
 
 
 def said(db: Database, turn: PastTurn, *, is_post: bool) -> list[Message | None]:
     """What it was asked, or what it posted. None stands for a message that is hidden or erased."""
     query = "SELECT message FROM turn_messages WHERE turn = ? AND is_post = ? ORDER BY 1"
-    ids = [id for (id,) in db.rows(query, (turn.id, is_post))]
+    ids = db.column(query, (turn.id, is_post))
     return list(map(messages.get(db, turn.chat, ids).get, ids))
 
 
@@ -90,4 +90,4 @@ def other_tries(db: Database, turn: PastTurn) -> list[int]:
         CROSS JOIN turns ON id = other.turn
         WHERE own.turn = :id AND id != :id AND NOT is_post
             AND (bot, cause) = (:bot, :cause) AND cause = 'addressed' ORDER BY 1"""
-    return [id for (id,) in db.rows(query, turn._asdict())]
+    return db.column(query, turn._asdict())

@@ -48,7 +48,7 @@ def lately_addressed(db: Database, since: float) -> list[int]:
         f"SELECT chat FROM ({latest}) WHERE cause = 'addressed' AND at >= ? "
         "GROUP BY chat ORDER BY max(id) DESC"
     )
-    return [chat for (chat,) in db.rows(query, (since,))]
+    return db.column(query, (since,))
 
 
 def latest(
@@ -73,7 +73,7 @@ def latest(
 def _answer(db: Database, conversation: ConversationId, turn: int, question: int) -> str:
     """What the turn posted in reply to the question, or else all that it posted."""
     query = f"SELECT message FROM outbox WHERE {IN_CONVERSATION} AND turn = ? AND message NOT NULL"
-    ids = [row[0] for row in db.rows(query, (*conversation, turn))]
+    ids = db.column(query, (*conversation, turn))
     posted = list(messages.get(db, conversation.chat, ids).values())
     replies = [post for post in posted if post.reply_to == question]
     return " ".join(post.text for post in replies or posted)

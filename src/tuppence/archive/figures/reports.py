@@ -55,7 +55,8 @@ def envelope(db: Database, chat: int, message: int) -> Envelope | None:
     row = db.row(
         f"SELECT topic, date, sender, kind, arrival IS NOT NULL, {is_visible} "
         f"FROM messages m WHERE {WITH_ID} AND chat = :chat",
-        {"chat": chat, "id": message},
+        chat=chat,
+        id=message,
     )
     return Envelope(*row) if row else None
 
@@ -65,7 +66,8 @@ def latest(db: Database, chat: int, most: int) -> list[int]:
     keys = between(0, HIGHEST_ID)
     rows = db.rows(
         f"SELECT id FROM visible WHERE {keys} ORDER BY key DESC LIMIT :most",
-        {"chat": chat, "most": most},
+        chat=chat,
+        most=most,
     )
     return [row[0] for row in reversed(rows)]
 
@@ -115,4 +117,4 @@ def contexts(db: Database, chat: int | None) -> list[ContextSize]:
     query = """
         SELECT bot, chat, topic, epoch, max(meter ->> 'prompt', meter ->> 'start')
         FROM conversations WHERE head NOT NULL AND chat = coalesce(?, chat) ORDER BY 5 DESC"""
-    return [ContextSize(*row) for row in db.rows(query, (chat,))]
+    return db.records(ContextSize, query, (chat,))

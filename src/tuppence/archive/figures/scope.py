@@ -27,4 +27,4 @@ class Scope(NamedTuple):
     def select(
         self, db: Database, row_type: Callable[..., T], query: str, **values: object
     ) -> list[T]:
-        return [row_type(*row) for row in db.rows(query, self._asdict() | values)]
+        return db.records(row_type, query, self._asdict() | values)
