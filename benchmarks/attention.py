@@ -8,6 +8,7 @@ A message was "considered" if the decider judged it, or the bot itself read it i
 
 import statistics
 import sys
+from collections import namedtuple
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -24,11 +25,12 @@ TO_THE_ROOM = """
         reason, probability, at - date AS wait
     FROM messages m LEFT JOIN verdicts v ON (v.chat, v.message) = (m.chat, m.id)
     WHERE kind = 'person' AND reply_to IS NULL"""
+Said = namedtuple("Said", "text drew_a_reply reason probability wait")
 DECIDER = "SELECT count(*), total(fresh + cached), max(fresh + cached) FROM calls WHERE purpose = 'decider'"
 
 
 def considered(rows):
-    waits = [row["wait"] for row in rows if row["probability"] is not None or row["reason"] == "busy"]
+    waits = [row.wait for row in rows if row.probability is not None or row.reason == "busy"]
     return f"{len(waits) / len(rows):.0%} after {statistics.median(waits):3.0f} s"
 
 
@@ -37,9 +39,9 @@ def measure(trace):
     with closing(Database(None)) as db:
         replayed(past, ORDINARY, configured(provider("lasting")), db)
         calls, read, largest = db.row(DECIDER)
-        rows = [row for row in db.rows(TO_THE_ROOM) if row["reason"] not in verdicts.ADDRESSED]
-    questions = [row for row in rows if is_question(row["text"])]
-    remarks = [row for row in rows if row["drew_a_reply"] and not is_question(row["text"])]
+        rows = [row for row in db.records(Said, TO_THE_ROOM) if row.reason not in verdicts.ADDRESSED]
+    questions = [row for row in rows if is_question(row.text)]
+    remarks = [row for row in rows if row.drew_a_reply and not is_question(row.text)]
     return (
         f"{1000 * calls / past.total:4.0f} calls {1000 * read / past.total:7,.0f} tokens (at most {largest}); "
         f"considered: questions {considered(questions)}, remarks that drew a reply {considered(remarks)}"

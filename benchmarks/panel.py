@@ -54,9 +54,11 @@ FILL = (
         iif(n % 100, NULL, 'quiet'), 'ok', 300, iif(is_turn, 9000, 0), 30, 1.5, 0.0001 FROM plan""",
     """INSERT INTO conversations (id, bot, chat, topic, epoch, meter, head)
     SELECT slot, 1, id, 0, 1000, '{"start": 5000, "prompt": 9300}', :head FROM chats""",
-    """INSERT INTO steps SELECT slot, 3 * n + column1, n + 1, column2, column3, column4 FROM plan CROSS JOIN (VALUES
-        (0, 'prompt', :line || char(10) || :line, NULL), (2, 'result', '12', '["call", "send"]'),
-        (1, 'answer', '', json_array(json_array(json_array('call', 'send', '' || json_object('text', :line))), ''))
+    """INSERT INTO steps SELECT slot, 3 * n + column1, n + 1, column2 FROM plan CROSS JOIN (VALUES
+        (0, json_object('text', :line || char(10) || :line, 'images', json_array())),
+        (1, json_object('text', '', 'calls', json_array(
+            json_object('id', 'call', 'name', 'send', 'arguments', '' || json_object('text', :line))))),
+        (2, json_object('call_id', 'call', 'name', 'send', 'text', '12'))
     ) WHERE is_turn AND epochs_ago = 0""",
 )
 

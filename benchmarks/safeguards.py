@@ -6,8 +6,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from tuppence.archive import messages, outside, renumbering, soundness
-from tuppence.archive.database import Database
+from tuppence.archive import messages, outside, renumbering, upkeep
+from tuppence.archive.database import FILE_NAME, Database
 from tuppence.bot.tools.outside import authors
 from tuppence.core.chat import Message, Sender
 from tuppence.web.links import addresses_in
@@ -32,7 +32,7 @@ def measure(db, size):
         "Refusing a made-up address (in a thread)": partial(authors, db, CHAT, "https://news.test/made-up"),
         "Finding a page's links, one per 100 messages (in a thread)": partial(addresses_in, page),
         "Storing them": partial(outside.note_addresses, db, 1, found, 0, is_found=True),
-        "The daily check for damage (in a thread)": partial(soundness.damage_in, db.folder),
+        "The daily check for damage (in a thread)": partial(upkeep.damage_in, db.folder / FILE_NAME),
         "Renumbering for another bot (once, at the start)": partial(renumbering.move_ids_down, db, CHAT),
     }
 

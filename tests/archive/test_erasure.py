@@ -183,7 +183,7 @@ async def test_two_erasures_at_once_both_leave_nothing(db, monkeypatch):
 
 
 async def test_a_reader_that_keeps_old_pages_alive_is_reported(db, monkeypatch):
-    monkeypatch.setattr("tuppence.archive.rewriting.WAIT_FOR_READERS", 0)
+    monkeypatch.setattr("tuppence.archive.upkeep.WAIT_FOR_READERS", 0)
     say(db, 1, MARK, ZOE)
     with closing(Database(db.folder)) as reader:
         reader.run("BEGIN")

@@ -16,14 +16,14 @@ GROUP = -5
 
 
 def columns(db, table):
-    return {row["name"]: row["type"] for row in db.rows(f"PRAGMA table_info({table})")}
+    return dict(db.rows("SELECT name, type FROM pragma_table_info(?)", (table,)))
 
 
 def test_every_table_is_listed_or_goes_with_the_rows_of_another(db):
     tables = db.rows("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
     unlisted = {name for (name,) in tables} - APART - {table.name for table in TABLES}
     for name in unlisted:
-        cascades = any(key["on_delete"] == "CASCADE" for key in db.rows(f"PRAGMA foreign_key_list({name})"))
+        cascades = "CASCADE" in db.column("SELECT on_delete FROM pragma_foreign_key_list(?)", (name,))
         assert cascades and "chat" not in columns(db, name), f"give {name} a line in archive/erasing/lineage.py"
 
 
@@ -36,8 +36,8 @@ def test_every_column_of_message_ids_is_listed(db):
 def add_row(db, table):
     """A row of Ana's that came from message 7."""
     known = {"chat": GROUP, "topic": 0, table.author: ANA.id} | dict.fromkeys(table.id_columns, 7)
-    found = db.rows(f"PRAGMA table_info({table.name})")
-    needed = {row["name"]: 1 for row in found if (row["notnull"] or row["pk"]) and row["dflt_value"] is None}
+    query = 'SELECT name, 1 FROM pragma_table_info(?) WHERE ("notnull" OR pk) AND dflt_value IS NULL'
+    needed = dict(db.rows(query, (table.name,)))
     row = needed | {name: value for name, value in known.items() if name in columns(db, table.name)}
     db.run(f"INSERT INTO {table.name} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
 
@@ -72,5 +72,7 @@ async def test_each_table_follows_what_its_line_says(db, event):
         }[event]
         rows = db.rows(f"SELECT * FROM {table.name}")
         assert len(rows) == (0 if goes else 1), table.name
-        for row in rows if event == "renumbering" else ():
-            assert row["chat"] == CHAT and all(row[column] == 7 - EARLIER_ERA for column in table.id_columns)
+        for column in table.id_columns if rows and event == "renumbering" else ():
+            assert db.rows(f"SELECT chat, {column} FROM {table.name}") == [(CHAT, 7 - EARLIER_ERA)]
+        if rows and event == "renumbering":
+            assert db.value(f"SELECT chat FROM {table.name}") == CHAT

@@ -195,7 +195,7 @@ def test_no_query_scans_or_sorts_the_archive(action, expected):
     action(db)
     db.connection.exec_trace = None
     ours = [sql for sql in statements if sql.split()[0] in ("SELECT", "WITH", "UPDATE") and "'main'" not in sql]
-    plan = [row["detail"] for sql in ours for row in db.rows(f"EXPLAIN QUERY PLAN {sql}")]
+    plan = [row[-1] for sql in ours for row in db.rows(f"EXPLAIN QUERY PLAN {sql}")]
     assert any(expected in step for step in plan), plan
     harmless = ("SCAN json_each", "SCAN linked", "SCAN CONSTANT", "SCAN searched")  # A view shows its own steps too.
     assert [step for step in plan if step.startswith("SCAN") and not step.startswith(harmless)] == []

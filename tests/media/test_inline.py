@@ -33,7 +33,7 @@ async def test_a_picture_is_attached_once_an_epoch_and_leaves_with_it(group, aid
 
     await group.start(bots=[{"name": "Mochi", "aliases": ["Mo"], "chattiness": 0}])
     await group.ask()
-    assert not group.turns[-1].images and not group.rows("SELECT 1 FROM step_images")
+    assert not group.turns[-1].images and not group.rows("SELECT 1 FROM steps WHERE step ->> '$.images[0]' NOTNULL")
     await group.ask(reply_to=photo)
     assert colours(group.turns[-1]) == ["red"]
 

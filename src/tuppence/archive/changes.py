@@ -30,10 +30,9 @@ class Change(NamedTuple):
 
 def add(db: Database, cause: str, owner: int, scope: int, key: str, typed: str) -> Change:
     """Stores a proposed change. The same cause gives the same one again."""
-    insert = (
-        "INSERT OR IGNORE INTO changes (cause, owner, scope, key, typed) VALUES (?, ?, ?, ?, ?)"
+    db.insert(
+        "changes", cause=cause, owner=owner, scope=scope, key=key, typed=typed, on_conflict="IGNORE"
     )
-    db.run(insert, (cause, owner, scope, key, typed))
     return _where(db, "cause", cause)[0]
 
 
@@ -53,9 +52,8 @@ def former_models(db: Database) -> list[ModelSettings]:
 
 def update(db: Database, change: Change, **values: Any) -> Change:
     """Stores these fields alone, and returns the change as it now is."""
-    columns = ", ".join(f"{name} = ?" for name in values)
-    stored = [json.dumps(value) if name == "edits" else value for name, value in values.items()]
-    db.run(f"UPDATE changes SET {columns} WHERE id = ?", (*stored, change.id))
+    stored = {name: json.dumps(each) if name == "edits" else each for name, each in values.items()}
+    db.update("changes", change.id, **stored)
     return change._replace(**values)
 
 

@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
@@ -33,37 +32,29 @@ class ChatTable(NamedTuple):
 def read(db: Database, chat: int, since: float, earliest: int, zone: tzinfo) -> ChatTable:
     """The visible messages of all topics since a time and an id. Too slow for the event loop."""
     query = (
-        "SELECT id, date, sender, name, kind = 'bot', text, json_extract(media, '$.kind') "
+        "SELECT id, date, sender, name, kind = 'bot', text, media ->> 'kind' "
         "FROM visible WHERE key BETWEEN ? AND ? AND date >= ? ORDER BY key DESC"
     )
-    rows: list[tuple[str, str, bool, str, str | None]] = []
-    ids = []
+    rows: dict[int, tuple[object, ...]] = {}
     names: dict[int, str] = {}  # A member goes by their latest name throughout.
     namesakes = Counter[str]()
     room = MOST_CHARACTERS
+    first_date = ""
     is_whole = True
-    with db.snapshot():
-        keys = key_range(db, chat, int(since), earliest=earliest)
-        with closing(db.each(query, (*keys, since))) as found:
-            for id, date, sender, name, is_bot, text, attachment in found:
-                room -= len(text)
-                if room < 0 or len(rows) == MOST_MESSAGES:
-                    is_whole = False
-                    break
-                if sender not in names:
-                    namesakes[name] += 1
-                    names[sender] = f"{name}#{namesakes[name]}" if namesakes[name] > 1 else name
-                local = datetime.fromtimestamp(date, zone).isoformat(" ")[:19]
-                rows.append(
-                    (local, _as_text(names[sender]), bool(is_bot), _as_text(text), attachment)
-                )
-                ids.append(id)
-    content = io.BytesIO()
-    text_file = io.TextIOWrapper(content, "utf-8", "replace", newline="")
-    csv.writer(text_file).writerows([COLUMNS, *reversed(rows)])
-    text_file.flush()
-    first_date = rows[-1][0] if rows else ""
-    return ChatTable(content.getvalue(), ids, first_date, is_whole)
+    keys = key_range(db, chat, int(since), earliest=earliest)
+    for id, date, sender, name, is_bot, text, attachment in db.each(query, (*keys, since)):
+        room -= len(text)
+        if room < 0 or len(rows) == MOST_MESSAGES:
+            is_whole = False
+            break
+        if sender not in names:
+            namesakes[name] += 1
+            names[sender] = f"{name}#{namesakes[name]}" if namesakes[name] > 1 else name
+        first_date = f"{datetime.fromtimestamp(date, zone):%F %T}"
+        rows[id] = first_date, _as_text(names[sender]), bool(is_bot), _as_text(text), attachment
+    content = io.StringIO()
+    csv.writer(content).writerows([COLUMNS, *reversed(rows.values())])
+    return ChatTable(content.getvalue().encode(), list(rows), first_date, is_whole)
 
 
 def note_export(db: Database, chat: int, ids: Sequence[int]) -> None:

@@ -9,32 +9,37 @@ class ChatState(NamedTuple):
     slot: int  # stays the same when the chat's id changes
     title: str
     paused: bool
+    arrivals: int  # the arrival number of the last message or edit that was heard
+    timer: int  # seconds until its messages are deleted, or 0
+    numbered_by: int | None  # the bot whose message ids its newest messages have
 
 
 def state(db: Database, chat: int) -> ChatState:
     """The chat's stored state. A chat that is new gets a row."""
-    query = "SELECT slot, title, paused FROM chats WHERE id = ?"
-    if not (row := db.row(query, (chat,))):
+    if not is_known(db, chat):
         if db.is_read_only:
-            return ChatState(0, "", False)
-        db.run("INSERT OR IGNORE INTO chats (id) VALUES (?)", (chat,))
-        row = db.rows(query, (chat,))[0]
-    return ChatState(row["slot"], row["title"], bool(row["paused"]))
+            return ChatState(0, "", False, 0, 0, None)
+        db.insert("chats", id=chat, on_conflict="IGNORE")
+    query = f"SELECT {', '.join(ChatState._fields)} FROM chats WHERE id = ?"
+    return db.records(ChatState, query, (chat,))[0]
 
 
 def seen(db: Database, chat: int, title: str, bot: int) -> None:
     """Records the chat's current title, and that this bot is in it."""
-    db.run(
-        "INSERT INTO chats (id, title) VALUES (:chat, :title) "
-        "ON CONFLICT DO UPDATE SET title = :title WHERE title != :title",
-        chat=chat,
-        title=title,
-    )
-    db.run("INSERT OR IGNORE INTO standings (chat, bot) VALUES (?, ?)", (chat, bot))
+    if state(db, chat).title != title:
+        db.update("chats", chat, title=title)
+    db.insert("standings", chat=chat, bot=bot, on_conflict="IGNORE")
+
+
+def next_arrival(db: Database, chat: int) -> int:
+    """Counts a message or an edit as heard, and returns its number. Call it in a transaction."""
+    number = state(db, chat).arrivals + 1
+    db.update("chats", chat, arrivals=number)
+    return number
 
 
 def set_paused(db: Database, chat: int, paused: bool) -> None:
-    db.run("UPDATE chats SET paused = ? WHERE id = ?", (paused, chat))
+    db.update("chats", chat, paused=paused)
 
 
 def old_chattiness(db: Database) -> dict[int, float]:
@@ -67,8 +72,7 @@ def stored(db: Database) -> dict[int, str]:
 
 def mutes(db: Database) -> list[tuple[int, int, float]]:
     """The chat, the bot and the time, wherever a bot was last found muted or removed."""
-    rows = db.rows("SELECT chat, bot, muted_at FROM standings WHERE muted_at IS NOT NULL")
-    return [(chat, bot, since) for chat, bot, since in rows]
+    return db.rows("SELECT * FROM standings WHERE muted_at IS NOT NULL")
 
 
 def migrations(db: Database) -> dict[int, int]:

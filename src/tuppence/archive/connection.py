@@ -6,11 +6,10 @@ two copies of SQLite drop each other's locks.
 
 import json
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import apsw
 
@@ -19,6 +18,7 @@ LOCK_POLL = 0.001  # SQLite's own waiting backs off, and would miss the gaps tha
 
 T = TypeVar("T")
 Values = Sequence[Any] | Mapping[str, Any]
+Row = tuple[Any, ...]
 Conflict = Literal["ABORT", "IGNORE", "REPLACE"]
 
 
@@ -49,19 +49,6 @@ TROUBLES: dict[type[apsw.Error], type[ArchiveError]] = {
 }
 
 
-class Row(tuple[Any, ...]):
-    """A tuple whose values can also be had by the names of their columns."""
-
-    __slots__ = ()
-    columns: ClassVar[dict[str, int]]
-
-    def __getitem__(self, key: Any) -> Any:
-        return super().__getitem__(self.columns[key] if isinstance(key, str) else key)
-
-    def keys(self) -> Iterable[str]:
-        return self.columns
-
-
 class Rows(list[Row]):
     rowcount: int  # how many rows the statement inserted, updated or deleted
 
@@ -90,10 +77,14 @@ class Connection:
         self.rows(sql, values or named)
         return self.connection.changes()
 
-    def insert(self, table: str, *row: object, on_conflict: Conflict = "ABORT") -> bool:
-        """Adds a row, with a value for each column in order. False if it was ignored."""
-        blanks = ", ".join("?" * len(row))
-        return self.run(f"INSERT OR {on_conflict} INTO {table} VALUES ({blanks})", row) > 0
+    def insert(
+        self, table: str, /, *row: object, on_conflict: Conflict = "ABORT", **columns: object
+    ) -> Any:
+        """Adds a whole row, or one with these columns. Returns its first value; None if ignored."""
+        target = f"{table} ({', '.join(columns)})" if columns else table
+        blanks = ", ".join("?" * len(row or columns))
+        sql = f"INSERT OR {on_conflict} INTO {target} VALUES ({blanks}) RETURNING *"
+        return self.value(sql, [*row, *columns.values()])
 
     def update(self, table: str, id: int, /, **columns: object) -> None:
         """Sets columns of the row with this `id`."""
@@ -119,15 +110,10 @@ class Connection:
     def value(self, sql: str, values: Values = (), /, **named: object) -> Any:
         return next(iter(self.column(sql, values or named)), None)
 
-    def each(self, sql: str, values: Values = ()) -> Generator[Row, None, None]:
-        """Rows as they are read. Until it ends or is closed, it holds its transaction open."""
+    def each(self, sql: str, values: Values = ()) -> Iterator[Row]:
+        """Rows as they are read. Until it ends or is dropped, it holds its transaction open."""
         with self._naming_trouble():
-            cursor = self._start(sql, values)
-            try:
-                row_type = _row_type(cursor.get_description())
-            except apsw.ExecutionCompleteError:  # There are no rows.
-                return
-            yield from map(row_type, cursor)
+            yield from self._start(sql, values)
 
     def run_many(self, sql: str, rows: Iterable[Values]) -> int:
         """Runs a statement for each of the rows, inside a transaction. Counts what it returns."""
@@ -190,9 +176,3 @@ class Connection:
                 raise
             self._failure = failure = TROUBLES[type(error)](str(error))
             raise failure from None
-
-
-@cache
-def _row_type(description: tuple[tuple[str, str], ...]) -> type[Row]:
-    columns = {name: place for place, (name, _) in enumerate(description)}
-    return type("Row", (Row,), {"__slots__": (), "columns": columns})

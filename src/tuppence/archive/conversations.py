@@ -1,19 +1,16 @@
 """Each conversation's current epoch, stored step by step so that a restart loses nothing."""
 
-import json
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pydantic import TypeAdapter
-from pydantic_core import from_json
+from pydantic import ConfigDict, TypeAdapter
 
 from tuppence.archive.database import Database
 from tuppence.context.line_index import LineIndex
 from tuppence.context.window import ContextMeter
 from tuppence.core.chat import ConversationId
-from tuppence.models.types import Answer, Image, Prompt, Result, Step, ToolCall, ToolSpec
+from tuppence.models.types import Image, Prompt, Step, ToolSpec
 
 IN_CONVERSATION = "bot = ? AND chat = ? AND topic = ?"
 
@@ -69,96 +66,60 @@ class Epoch:
     def cache_key(self) -> str:
         return f"c{self.row_id}"
 
+    def holds(self, image: Image) -> bool:
+        return any(isinstance(step, Prompt) and image in step.images for step in self.steps)
+
 
 HEAD = TypeAdapter(FixedPrefix)
 LINE_INDEX = TypeAdapter(LineIndex)
 METER = TypeAdapter(ContextMeter)
+PICTURES = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
+STEP: TypeAdapter[Step] = TypeAdapter(Step, config=PICTURES)
 
 
 def load(db: Database, conversation: ConversationId) -> Epoch:
     """The conversation's current epoch. A new conversation gets an empty one."""
+    columns = "id, epoch, reason, cursor, meter, page, head"
+    query = f"SELECT {columns} FROM conversations WHERE {IN_CONVERSATION}"
     with db.transaction():
-        row = db.row(f"SELECT * FROM conversations WHERE {IN_CONVERSATION}", conversation)
-        if row is None:
-            insert = "INSERT INTO conversations (bot, chat, topic) VALUES (?, ?, ?) RETURNING *"
-            [row] = db.rows(insert, conversation)
+        db.insert("conversations", **conversation._asdict(), on_conflict="IGNORE")
+        [(id, number, reason, cursor, meter, page, head)] = db.rows(query, conversation)
         return Epoch(
-            row_id=row["id"],
-            conversation=conversation,
-            number=row["epoch"],
-            reason=Ending(row["reason"]),
-            cursor=row["cursor"],
-            meter=METER.validate_json(row["meter"]),
-            line_index=LINE_INDEX.validate_json(row["page"] or "{}"),
-            head=HEAD.validate_json(row["head"]) if row["head"] else None,
-            steps=load_steps(db, row["id"]),
+            id,
+            conversation,
+            number,
+            Ending(reason),
+            cursor,
+            METER.validate_json(meter),
+            LINE_INDEX.validate_json(page or "{}"),
+            head and HEAD.validate_json(head),
+            load_steps(db, id),
         )
 
 
 def load_steps(db: Database, row_id: int) -> list[Step]:
-    images = defaultdict(list)
-    where = "WHERE conversation = ? ORDER BY position"
-    query = f"SELECT position, jpeg, width, height FROM step_images {where}, rowid"
-    for position, *image in db.rows(query, (row_id,)):
-        images[position].append(Image(*image))
-    steps: list[Step] = []
-    query = f"SELECT position, role, text, detail FROM steps {where}"
-    for position, role, text, detail in db.rows(query, (row_id,)):
-        if role == "prompt":
-            steps.append(Prompt(text, tuple(images.get(position, ()))))
-        elif role == "answer":
-            calls, raw = from_json(detail)
-            steps.append(Answer(text, tuple(ToolCall(*call) for call in calls), raw))
-        else:
-            call_id, name = from_json(detail)
-            steps.append(Result(call_id, name, text))
-    return steps
+    query = "SELECT step FROM steps WHERE conversation = ? ORDER BY position"
+    return db.records(STEP.validate_json, query, (row_id,))
 
 
 def begin(db: Database, epoch: Epoch, head: FixedPrefix, opening: Prompt) -> None:
     with db.transaction():
         append(db, epoch, None, [opening])
-        db.run(
-            "UPDATE conversations SET head = ? WHERE id = ?",
-            (HEAD.dump_json(head).decode(), epoch.row_id),
-        )
+        db.update("conversations", epoch.row_id, head=HEAD.dump_json(head).decode())
     epoch.head = head
 
 
 def append(db: Database, epoch: Epoch, turn: int | None, steps: Sequence[Step]) -> None:
     """Stores the steps together with the line index, meter and cursor that go with them."""
     with db.transaction():
-        state = (
-            epoch.cursor,
-            METER.dump_json(epoch.meter).decode(),
-            LINE_INDEX.dump_json(epoch.line_index).decode(),
-        )
-        query = (
-            "UPDATE conversations SET cursor = ?, meter = ?, page = ? WHERE id = ? AND epoch = ?"
-        )
-        if not db.run(query, (*state, epoch.row_id, epoch.number)):
-            raise EpochEnded
+        check_current(db, epoch)
+        meter = METER.dump_json(epoch.meter).decode()
+        page = LINE_INDEX.dump_json(epoch.line_index).decode()
+        db.update("conversations", epoch.row_id, cursor=epoch.cursor, meter=meter, page=page)
         for position, step in enumerate(steps, len(epoch.steps)):
-            _insert(db, epoch.row_id, position, turn, step)
+            stored = STEP.dump_json(step, exclude={"translations", "is_cut_off"}).decode()
+            db.insert("steps", epoch.row_id, position, turn, stored)
     epoch.steps += steps
-
-
-def _insert(db: Database, row_id: int, position: int, turn: int | None, step: Step) -> None:
-    match step:
-        case Prompt():
-            role = "prompt"
-            detail = None
-        case Answer():
-            role = "answer"
-            calls = [[call.id, call.name, call.arguments] for call in step.calls]
-            detail = json.dumps([calls, step.raw])
-        case Result():
-            role = "result"
-            detail = json.dumps([step.call_id, step.name])
-    db.insert("steps", row_id, position, turn, role, step.text, detail)
-    for image in step.images if isinstance(step, Prompt) else ():
-        row = row_id, position, image.width, image.height, image.jpeg
-        db.insert("step_images", *row)
 
 
 def is_current(db: Database, epoch: Epoch) -> bool:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import shutil
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import cache
@@ -14,6 +13,7 @@ from tuppence.archive.connection import ArchiveError, Connection
 from tuppence.archive.connection import Row as Row
 from tuppence.archive.connection import StorageError as StorageError
 from tuppence.archive.searching.words import searchable
+from tuppence.archive.upkeep import checkpoint, damage_in, require_room
 from tuppence.core.errors import OwnerError
 
 log = logging.getLogger(__name__)
@@ -21,13 +21,26 @@ log = logging.getLogger(__name__)
 FILE_NAME = "tuppence.db"
 SYNCS_A_CHECKPOINT = 20
 COURTESY = 0.004  # seconds for which long work frees the lock between steps, for other writers
-PRAGMAS = (
-    "journal_mode = WAL",
-    "synchronous = NORMAL",
-    "wal_autocheckpoint = 8000",  # Seldom reached, since `sync` makes checkpoints in a thread.
-    "foreign_keys = ON",
-    "secure_delete = ON",
-)
+PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA wal_autocheckpoint = 8000;  -- seldom reached: `sync` makes checkpoints in a thread
+    PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
+"""
+# These formats kept the search index in the archive. A damaged one can be neither copied nor
+# dropped, so it is first swapped for an empty one. VACUUM frees the pages that it leaves.
+WITH_OLD_INDEX = range(3, 9)
+EMPTY_OLD_INDEX = """
+    BEGIN IMMEDIATE;
+    PRAGMA writable_schema = ON;
+    DELETE FROM sqlite_schema WHERE tbl_name GLOB 'search_[01]*';
+    PRAGMA writable_schema = RESET;
+    CREATE VIRTUAL TABLE search_0 USING fts5(words, sender, content='');
+    CREATE VIRTUAL TABLE search_1 USING fts5(words, sender, content='');
+    COMMIT;
+    VACUUM;
+"""
 
 
 class Database(Connection):
@@ -51,8 +64,7 @@ class Database(Connection):
             self.connection.create_scalar_function(
                 "searchable", lambda *text: searchable(str(*text)), 1, deterministic=True
             )
-            for pragma in PRAGMAS:
-                self.run(f"PRAGMA {pragma}")
+            self.run(PRAGMAS)
             self._migrate()
             # Only now, or a migration would hold in memory every page that it changes.
             self.run("PRAGMA temp_store = MEMORY")
@@ -61,6 +73,11 @@ class Database(Connection):
                 f"The archive in {folder} cannot be opened ({error}); "
                 "check disk space and permissions, or restore a backup."
             ) from None
+
+    @property
+    def format(self) -> int:
+        """How many of the migrations it has had."""
+        return int(self.value("PRAGMA user_version"))
 
     async def sync(self, *, with_checkpoint: bool = False) -> None:
         """Writes all commits to the disk, in a thread so that a slow disk holds up no chat."""
@@ -81,6 +98,12 @@ class Database(Connection):
             self._failure = failure = StorageError(error.strerror)
             raise failure from None
 
+    def try_writing(self) -> None:
+        """Writes a page to the disk, and changes nothing. Raises `StorageError`."""
+        with self.transaction():
+            self.run(f"PRAGMA user_version = {self.format}")
+        self.sync_now()
+
     def copy_to(self, path: Path) -> None:
         """Writes a consistent copy, even while another process writes. It is whole or absent."""
         draft = path.with_name(f"{path.name}.part")
@@ -94,10 +117,12 @@ class Database(Connection):
 
     def _migrate(self) -> None:
         scripts = migrations()
-        if self.value("PRAGMA user_version") == len(scripts):
+        if self.format == len(scripts):
             return
+        if self.folder and self.format in WITH_OLD_INDEX and damage_in(self.folder / FILE_NAME):
+            self.run(EMPTY_OLD_INDEX)
         with self.transaction():
-            version = self.value("PRAGMA user_version")  # Another process may have been quicker.
+            version = self.format  # Another process may have been quicker.
             if version > len(scripts):
                 raise OwnerError(
                     f"The archive in {self.folder} was written by a newer tuppence; "
@@ -116,23 +141,6 @@ class Database(Connection):
 def sql_list(words: Iterable[str]) -> str:
     """The program's own fixed words as SQL, such as `('ok', 'pending')`. Never a member's."""
     return f"({', '.join(repr(str(word)) for word in words)})"
-
-
-def checkpoint(path: Path, mode: str) -> bool:
-    """Moves a file's write-ahead log into it, without waiting. False if someone is in the way."""
-    with closing(Connection(path)) as file:
-        return not file.value(f"PRAGMA wal_checkpoint({mode})")
-
-
-def require_room(path: Path) -> None:
-    """Raises `StorageError` unless a file can be written anew: that takes a copy and a log."""
-    needed = 2 * path.stat().st_size
-    free = shutil.disk_usage(path.parent).free
-    if free < needed:
-        raise StorageError(
-            f"rewriting {path.name} needs {needed / 1e6:,.0f} MB of free disk space, "
-            f"and there are {free / 1e6:,.0f} MB"
-        )
 
 
 def _make_private(folder: Path) -> None:

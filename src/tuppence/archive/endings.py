@@ -40,10 +40,12 @@ def end_epoch(db: Database, conversation: ConversationId, reason: Ending) -> int
 
 def end_epochs(db: Database, chat: int, reason: Ending, *, topic: int | None = None) -> None:
     """Ends the epochs of all bots, in one topic or in the whole chat."""
-    query = "SELECT bot, topic FROM conversations WHERE chat = ? AND topic = coalesce(?, topic)"
+    query = (
+        "SELECT bot, chat, topic FROM conversations WHERE chat = ? AND topic = coalesce(?, topic)"
+    )
     with db.transaction():
-        for bot, each in db.rows(query, (chat, topic)):
-            end_epoch(db, ConversationId(bot, chat, each), reason)
+        for conversation in db.records(ConversationId, query, (chat, topic)):
+            end_epoch(db, conversation, reason)
         if reason is Ending.REMOVED:
             past_epochs.discard(db, chat)
 

@@ -1,5 +1,6 @@
 """Chats' auto-delete timers, and when each message is due to go."""
 
+from tuppence.archive import chats
 from tuppence.archive.database import Database
 from tuppence.archive.keys import IN_CHAT
 from tuppence.core.chat import DAY
@@ -10,32 +11,25 @@ NOT_FADING = "NOT EXISTS (SELECT 1 FROM expiries WHERE chat = :chat AND message 
 """SQL for the messages that a new epoch may start with."""
 
 
-def arrivals(db: Database, chat: int) -> int:
-    """The arrival number of the last message that was heard in a chat."""
-    return int(db.value("SELECT arrivals FROM chats WHERE id = ?", (chat,)) or 0)
-
-
 def set_timer(db: Database, chat: int, seconds: int, after_arrival: int | None = None) -> None:
     """Sets the timer for messages from now on, and for those heard since `after_arrival`."""
-    values = {"chat": chat, "seconds": seconds, "arrival": after_arrival}
     with db.transaction():
-        changed = db.run(
-            "INSERT INTO chats (id, timer) VALUES (:chat, :seconds) "
-            "ON CONFLICT DO UPDATE SET timer = :seconds WHERE timer != :seconds",
-            values,
+        if chats.state(db, chat).timer == seconds:
+            return
+        db.update("chats", chat, timer=seconds)
+        db.run(
+            "INSERT OR IGNORE INTO expiries SELECT chat, id, date + :seconds, 0 FROM messages "
+            f"WHERE :seconds AND :after NOTNULL AND {IN_CHAT} AND arrival > :after AND NOT edited",
+            chat=chat,
+            seconds=seconds,
+            after=after_arrival,
         )
-        if changed and seconds and after_arrival is not None:
-            db.run(
-                "INSERT OR IGNORE INTO expiries SELECT chat, id, date + :seconds, 0 FROM messages "
-                f"WHERE {IN_CHAT} AND arrival > :arrival AND NOT edited",
-                values,
-            )
 
 
 def start_timer(db: Database, chat: int, message: int, date: int) -> None:
     """Lets a message that was not heard itself go as if it had been said at this date."""
-    query = "SELECT id, ?, ? + timer, 0 FROM chats WHERE id = ? AND timer"
-    db.run(f"INSERT OR IGNORE INTO expiries {query}", (message, date, chat))
+    if timer := chats.state(db, chat).timer:
+        db.insert("expiries", chat, message, date + timer, False, on_conflict="IGNORE")
 
 
 def turn_off(db: Database) -> None:
@@ -57,7 +51,6 @@ def due_by(db: Database, time: float, most: int) -> tuple[int, list[int]] | None
 
 def fade(db: Database, chat: int, now: float) -> int | None:
     """Keeps the messages that will go soon out of new epochs. Returns the id of the newest."""
-    timer = db.value("SELECT timer FROM chats WHERE id = ?", (chat,)) or DAY  # It may be off now.
+    timer = chats.state(db, chat).timer or DAY  # It may be off now.
     query = "UPDATE expiries SET is_fading = 1 WHERE chat = ? AND due <= ? RETURNING message"
-    rows = db.rows(query, (chat, now + timer / FADINGS_A_TIMER))
-    return max((id for (id,) in rows), default=None)
+    return max(db.column(query, (chat, now + timer / FADINGS_A_TIMER)), default=None)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from tuppence.archive.database import Database
 from tuppence.archive.keys import between, key_of
-from tuppence.archive.messages import FIELDS, HERE, MEDIA, to_message
+from tuppence.archive.messages import HERE, MEDIA, select, stored_form
 from tuppence.core.chat import ConversationId, FileHandle, Media, Message
 
 ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages may fall between them
@@ -12,8 +12,14 @@ ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages m
 
 def keep_handle(db: Database, bot: int, media: Media | None, handle: FileHandle | None) -> None:
     if media and media.key and handle:
-        row = (media.key, bot, handle.file_id, handle.thumbnail_id)
-        db.insert("file_handles", *row, on_conflict="REPLACE")
+        db.insert(
+            "file_handles",
+            media.key,
+            bot,
+            handle.file_id,
+            handle.thumbnail_id,
+            on_conflict="REPLACE",
+        )
 
 
 def handles(db: Database, key: str | None) -> dict[int, FileHandle]:
@@ -52,15 +58,13 @@ def keep_sticker_set(
     with db.transaction():
         db.run("DELETE FROM stickers WHERE bot = ? AND set_name = ?", (bot, name))
         for position, (media, handle) in enumerate(stickers):
-            db.insert("stickers", bot, name, position, MEDIA.dump_json(media).decode())
+            db.insert("stickers", bot, name, position, stored_form(media))
             keep_handle(db, bot, media, handle)
 
 
 def sticker_set(db: Database, bot: int, name: str) -> list[Media]:
-    rows = db.rows(
-        "SELECT media FROM stickers WHERE bot = ? AND set_name = ? ORDER BY position", (bot, name)
-    )
-    return [MEDIA.validate_json(row[0]) for row in rows]
+    query = "SELECT media FROM stickers WHERE bot = ? AND set_name = ? ORDER BY position"
+    return db.records(MEDIA.validate_json, query, (bot, name))
 
 
 def carriers(
@@ -70,34 +74,16 @@ def carriers(
 
     It looks among `ids`, and among those of the `newest` that others sent after the cursor.
     """
-    rows = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE media_key IS NOT NULL AND key IN ("
+    condition = (
+        "media_key IS NOT NULL AND key IN ("
         f"SELECT {key_of('value')} FROM json_each(:ids) UNION ALL SELECT key FROM ("
         f"SELECT key, sender, arrival FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :newest"
-        ") WHERE sender != :bot AND arrival > :cursor) ORDER BY key DESC",
-        **conversation._asdict(),
-        ids=str(list(ids)),
-        newest=newest,
-        cursor=cursor,
+        ") WHERE sender != :bot AND arrival > :cursor) ORDER BY key DESC"
     )
-    return [to_message(row) for row in rows]
+    return select(db, condition, **conversation._asdict(), ids=ids, newest=newest, cursor=cursor)
 
 
 def album(db: Database, part: Message) -> list[Message]:
     """All visible parts of the album that this message belongs to, in order."""
-    rows = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE album = :album "
-        f"AND {between(part.id - ALBUM_REACH, part.id + ALBUM_REACH)} ORDER BY key",
-        chat=part.chat,
-        album=part.album,
-    )
-    return [to_message(row) for row in rows]
-
-
-def is_attached(db: Database, conversation: ConversationId, jpeg: bytes) -> bool:
-    """Whether the conversation's current epoch holds this very picture."""
-    query = (
-        "SELECT 1 FROM step_images JOIN conversations ON id = conversation "
-        "WHERE bot = ? AND chat = ? AND topic = ? AND length(jpeg) = ? AND jpeg = ?"
-    )
-    return bool(db.value(query, (*conversation, len(jpeg), jpeg)))
+    nearby = between(part.id - ALBUM_REACH, part.id + ALBUM_REACH)
+    return select(db, f"album = :album AND {nearby} ORDER BY key", chat=part.chat, album=part.album)

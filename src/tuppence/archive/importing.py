@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tuppence.archive import chats
 from tuppence.archive.database import Database
-from tuppence.archive.keys import AMONG_IDS, among, key_of, key_range
-from tuppence.archive.messages import to_row
+from tuppence.archive.keys import AMONG_IDS, key_of, key_range
+from tuppence.archive.messages import stored_form
 from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
 from tuppence.core.errors import OwnerError
 
@@ -73,7 +73,7 @@ def _values(message: Message) -> tuple[object, ...]:
         message.edited,
         message.reply_to,
         message.forwarded_from,
-        message.media and to_row(message)["media"],
+        stored_form(message.media),
     )
 
 
@@ -92,10 +92,11 @@ def _renumbered(
     dates = [message.date for message in batch]
     foreign = [message for message in batch if not same_numbering or message.id <= 0]
     ours = {lowered(message.id): (message.sender.id, message.date) for message in foreign}
-    rows = db.rows(
-        f"SELECT id, sender, date FROM messages WHERE key BETWEEN :first AND :last OR {AMONG_IDS}",
-        key_range(db, chat, min(dates), max(dates) + 1)._asdict() | among(chat, ours),
+    query = (
+        f"SELECT id, sender, date FROM messages WHERE key BETWEEN :first AND :last OR {AMONG_IDS}"
     )
+    first, last = key_range(db, chat, min(dates), max(dates) + 1)
+    rows = db.rows(query, first=first, last=last, chat=chat, ids=ours.keys())
     stored = {id: (sender, date) for id, sender, date in rows}
     heard = {said for id, said in stored.items() if id >= lowest_live}
     # The first second is left out, since the batch before may end in it.

@@ -43,4 +43,4 @@ def add(db: Database, joined: MembersJoined) -> None:
 
 def set_history_shown(db: Database, chat: int, is_shown: bool) -> None:
     """Until Telegram has said that it is shown, it counts as hidden."""
-    db.run("UPDATE chats SET shows_history = ? WHERE id = ?", (is_shown, chat))
+    db.update("chats", chat, shows_history=is_shown)

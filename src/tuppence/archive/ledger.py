@@ -20,6 +20,8 @@ NOBODYS_DOING = ("pending", "interrupted", *OUTAGES)
 SOMEBODYS_DOING = f"outcome NOT IN {sql_list(NOBODYS_DOING)}"
 NO_OUTAGE = f"outcome NOT IN {sql_list(OUTAGES)}"
 
+TOKEN_COLUMNS = "fresh", "cached", "written", "output", "reasoning"
+
 
 class CallPurpose(StrEnum):
     REPLY = "reply"
@@ -75,38 +77,39 @@ def reserve(
     dollars: float,
 ) -> int:
     """Enters a call at its worst-case cost, and returns its row."""
-    query = (
-        "INSERT INTO calls (at, day, purpose, model, account, bot, chat, topic, member, turn, "
-        "epoch, steps, expected, dollars) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-        "RETURNING id"
+    call = db.insert(
+        "calls",
+        at=at,
+        day=day,
+        purpose=charge.purpose,
+        model=model.name,
+        account=model.account,
+        member=charge.main_payer,
+        turn=charge.turn,
+        dollars=dollars,
+        **position._asdict(),
+        **charge.conversation._asdict() if charge.conversation else {},
     )
-    what = at, day, charge.purpose, model.name, model.account
-    where = charge.conversation or (None, None, None)
-    return int(db.value(query, (*what, *where, charge.main_payer, charge.turn, *position, dollars)))
+    return int(call)
 
 
 def settle(
     db: Database, call: int, outcome: str, usage: Usage, latency: float, dollars: float
 ) -> None:
     """Replaces a call's worst case with what it really cost."""
-    tokens = usage.fresh, usage.cached, usage.written, usage.output, usage.reasoning
-    db.run(
-        "UPDATE calls SET (outcome, fresh, cached, written, output, reasoning, latency, dollars) "
-        "= (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-        (outcome, *tokens, latency, dollars, call),
-    )
+    tokens = {name: getattr(usage, name) for name in TOKEN_COLUMNS}
+    db.update("calls", call, outcome=outcome, latency=latency, dollars=dollars, **tokens)
 
 
 def call_before(db: Database, call: int, since: float) -> tuple[int, int] | None:
     """The epoch and the prompt's tokens of the last accepted request in a call's conversation."""
-    row = db.row(
+    return db.row(
         "SELECT last.epoch, last.fresh + coalesce(last.cached, 0) + last.written "
         "FROM calls this CROSS JOIN calls last USING (bot, chat, topic) WHERE this.id = ?1 "
         "AND last.id < ?1 AND last.at >= ?2 AND last.epoch AND last.outcome = 'ok' "
         "ORDER BY last.at DESC LIMIT 1",
         (call, since),
     )
-    return (row[0], row[1]) if row else None
 
 
 def charge_member(
@@ -160,8 +163,7 @@ def times_of_turn_calls(db: Database, conversation: ConversationId, most: int) -
         "SELECT at FROM calls WHERE (bot, chat, topic) = (?, ?, ?) AND purpose IN (?, ?) "
         "AND outcome = 'ok' ORDER BY at DESC LIMIT ?"
     )
-    rows = db.rows(query, (*conversation, CallPurpose.REPLY, CallPurpose.UNPROMPTED, most))
-    return [at for (at,) in reversed(rows)]
+    return db.column(query, (*conversation, CallPurpose.REPLY, CallPurpose.UNPROMPTED, most))[::-1]
 
 
 def calls_to(db: Database, model: Metered, since: float) -> int:
@@ -183,8 +185,7 @@ class TopUp(NamedTuple):
 
 def top_up(db: Database, alert: str, added: TopUp) -> bool:
     """False if this alert has had one."""
-    insert = "INSERT OR IGNORE INTO top_ups (alert, period, chat, dollars) VALUES (?, ?, ?, ?)"
-    return db.run(insert, (alert, *added)) > 0
+    return bool(db.insert("top_ups", alert=alert, **added._asdict(), on_conflict="IGNORE"))
 
 
 def top_ups(db: Database, month: str) -> list[TopUp]:

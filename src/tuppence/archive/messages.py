@@ -2,19 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from enum import Enum, auto
+from itertools import starmap
+from typing import Any
 
 from pydantic import TypeAdapter
 
-from tuppence.archive.database import Database, Row
+from tuppence.archive import chats
+from tuppence.archive.database import Database
 from tuppence.archive.expiries import NOT_FADING
 from tuppence.archive.keys import (
     AMONG_IDS,
     HIGHEST_ID,
     IDS,
     IN_CHAT,
+    ITS_KEY,
     LOWEST_ID,
     WITH_ID,
-    among,
     between,
     key_of,
 )
@@ -26,13 +29,8 @@ FIELDS = (
     "media, description, album, edited"
 )
 HERE = "chat = :chat AND topic = :topic"
-INSERT = (
-    f"INSERT INTO messages (key, {FIELDS}, media_key, arrival, hidden) "
-    f"VALUES ({key_of(':id')}, :chat, :topic, :id, :date, :sender, :name, :username, "
-    ":kind, :text, :reply_to, :quote, :forwarded_from, :media, "
-    "(SELECT text FROM descriptions WHERE media_key = :media_key), :album, :edited, "
-    ":media_key, :arrival, :hidden) ON CONFLICT DO"
-)
+STORED = f"{FIELDS}, media_key, arrival, hidden"
+INSERT = f"INSERT INTO messages (key, {STORED}) VALUES ({ITS_KEY}, :{STORED.replace(', ', ', :')})"
 EDITS = "topic username kind text reply_to quote media media_key description album edited arrival"
 
 MEDIA = TypeAdapter(Media)
@@ -44,30 +42,24 @@ class Stored(Enum):
     KNOWN = auto()  # a replay, another bot's copy, or an edit that is late or changes nothing
 
 
-def to_message(row: Row) -> Message:
-    """Reads a row that starts with FIELDS. It goes by position, which is quicker than by name."""
+def to_message(*row: Any) -> Message:
+    """Reads a row of FIELDS."""
     chat, topic, id, date = row[:4]
-    sender = Sender(*row[4:8])
     text, reply_to, quote, forwarded_from, media_json = row[8:13]
     media = MEDIA.validate_json(media_json) if media_json else None
+    sender = Sender(*row[4:8])
     return Message(
-        chat, topic, id, date, sender, text, reply_to, quote, forwarded_from, media, *row[13:16]
+        chat, topic, id, date, sender, text, reply_to, quote, forwarded_from, media, *row[13:]
     )
 
 
-def to_row(message: Message) -> dict[str, object]:
-    """A message's columns by name: FIELDS and `media_key`."""
-    sender = message.sender
-    media = message.media
-    return {
-        **{name: getattr(message, name) for name in Message.__slots__},
-        "sender": sender.id,
-        "name": sender.name,
-        "username": sender.username,
-        "kind": sender.kind,
-        "media": media and MEDIA.dump_json(media, exclude_defaults=True).decode(),
-        "media_key": media and media.key,
-    }
+def select(db: Database, condition: str, /, **values: object) -> list[Message]:
+    """The messages that a model may see, and that some SQL is true of."""
+    return db.records(to_message, f"SELECT {FIELDS} FROM visible WHERE {condition}", values)
+
+
+def stored_form(media: Media | None) -> str | None:
+    return MEDIA.dump_json(media, exclude_defaults=True).decode() if media else None
 
 
 def is_edit(old: Message, new: Message) -> bool:
@@ -78,61 +70,62 @@ def is_edit(old: Message, new: Message) -> bool:
 
 def store(db: Database, message: Message, *, hidden: bool = False) -> Stored:
     """Stores a message that was heard live. It replaces an imported copy, or an older edit."""
-    row = to_row(message)
     with db.transaction():
-        old = db.row(f"SELECT {FIELDS}, arrival FROM messages WHERE {WITH_ID}", row)
-        if old and (old["arrival"] or message.edited) and not is_edit(to_message(old), message):
+        old = as_stored(db, message.chat, message.id)
+        query = f"SELECT arrival FROM messages WHERE {WITH_ID}"
+        was_heard = db.value(query, chat=message.chat, id=message.id)
+        if old and (was_heard or message.edited) and not is_edit(old, message):
             return Stored.KNOWN
-        row["arrival"] = db.value(
-            "INSERT INTO chats (id, arrivals) VALUES (:chat, 1) "
-            "ON CONFLICT DO UPDATE SET arrivals = arrivals + 1 RETURNING arrivals",
-            row,
-        )
         changes = ", ".join(f"{column} = excluded.{column}" for column in EDITS.split())
-        if not db.run(f"{INSERT} UPDATE SET {changes}", row | {"hidden": hidden}):
+        row = _columns(db, message, chats.next_arrival(db, message.chat), hidden)
+        if not db.run(f"{INSERT} ON CONFLICT DO UPDATE SET {changes}", row):
             return Stored.KNOWN
     return Stored.EDITED if message.edited else Stored.NEW
 
 
 def store_parent(db: Database, message: Message, *, hidden: bool = False) -> None:
     """Stores the copy that came with a reply, in case the bot never heard the original."""
-    db.run(f"{INSERT} NOTHING", to_row(message) | {"arrival": None, "hidden": hidden})
+    db.run(f"{INSERT} ON CONFLICT DO NOTHING", _columns(db, message, None, hidden))
+
+
+def _columns(
+    db: Database, message: Message, arrival: int | None, hidden: bool
+) -> dict[str, object]:
+    key = message.media and message.media.key
+    return {
+        **{name: getattr(message.sender, name) for name in Sender.__slots__},
+        **{name: getattr(message, name) for name in Message.__slots__},
+        "sender": message.sender.id,
+        "media": stored_form(message.media),
+        "media_key": key,
+        "description": db.value("SELECT text FROM descriptions WHERE media_key = ?", (key,)),
+        "arrival": arrival,
+        "hidden": hidden,
+    }
 
 
 def get(db: Database, chat: int, ids: Collection[int]) -> dict[int, Message]:
     """Those of these messages that a model may see, by id and in order."""
-    rows = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE {AMONG_IDS} ORDER BY key",
-        among(chat, ids),
-    )
-    return {row["id"]: to_message(row) for row in rows}
+    return {each.id: each for each in select(db, f"{AMONG_IDS} ORDER BY key", chat=chat, ids=ids)}
 
 
 def as_stored(db: Database, chat: int, id: int) -> Message | None:
     """A message, even if it is hidden. It must not reach a model."""
     query = f"SELECT {FIELDS} FROM messages WHERE {WITH_ID}"
     row = db.row(query, chat=chat, id=id)
-    return to_message(row) if row else None
+    return to_message(*row) if row else None
 
 
 def all_visible(db: Database, chat: int, ids: Collection[int]) -> bool:
-    found: int = db.value(f"SELECT count(*) FROM visible WHERE {AMONG_IDS}", among(chat, ids))
-    return found == len(ids)
+    return len(db.rows(f"SELECT 1 FROM visible WHERE {AMONG_IDS}", chat=chat, ids=ids)) == len(ids)
 
 
 def newest(
     db: Database, place: Place, limit: int, *, after: int = LOWEST_ID, before: int = HIGHEST_ID
 ) -> list[Message]:
     """The newest visible messages between two ids, oldest first."""
-    rows = db.rows(
-        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND {between(':after + 1', ':before - 1')} "
-        "ORDER BY key DESC LIMIT :limit",
-        **place._asdict(),
-        after=after,
-        before=before,
-        limit=limit,
-    )
-    return [to_message(row) for row in reversed(rows)]
+    condition = f"{HERE} AND {between(':after + 1', ':before - 1')} ORDER BY key DESC LIMIT :limit"
+    return select(db, condition, **place._asdict(), after=after, before=before, limit=limit)[::-1]
 
 
 def recent(
@@ -153,66 +146,52 @@ def recent(
     new = [id for _, id, edited in waiting if not edited] if len(waiting) == members - 1 else []
     last = max(new, default=HIGHEST_ID)
     members -= sum(sender not in bots for sender, *_ in waiting)
-    rows = db.each(
+    read = (
         f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key <= {key_of(':last')} "
-        f"AND (arrival IS NULL OR arrival <= :cursor) AND {NOT_FADING} ORDER BY key DESC",
-        {**since, "last": last},
+        f"AND (arrival IS NULL OR arrival <= :cursor) AND {NOT_FADING} ORDER BY key DESC"
     )
     found = []
-    for row in rows:
-        message = to_message(row)
+    for message in starmap(to_message, db.each(read, since | {"last": last})):
         found.append(message)
         members -= message.sender.id not in bots
         if not members:
             break
-    rows.close()
     return found[::-1]
 
 
 def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[Message], int]:
     """The newest messages and edits since the cursor, in order, and how many more there are."""
-    since = {**place._asdict(), "cursor": cursor, "limit": limit}
-    where = f"WHERE {HERE} AND arrival > :cursor"
-    rows = db.rows(
-        f"SELECT {FIELDS} FROM visible {where} ORDER BY arrival DESC LIMIT :limit", since
-    )
+    since = {**place._asdict(), "cursor": cursor}
+    unread = f"{HERE} AND arrival > :cursor"
+    found = select(db, f"{unread} ORDER BY arrival DESC LIMIT :limit", **since, limit=limit)
     more = 0
-    if len(rows) == limit:  # Hidden ones are counted too, so that the index alone is read.
-        more = db.value(f"SELECT count(*) FROM messages {where}", since) - limit
-    return sorted(map(to_message, rows), key=lambda message: message.id), more
+    if len(found) == limit:  # Hidden ones are counted too, so that the index alone is read.
+        more = db.value(f"SELECT count(*) FROM messages WHERE {unread}", since) - limit
+    return sorted(found, key=lambda message: message.id), more
 
 
 def last_answer(db: Database, before: Message, bots: Collection[int], reach: int) -> Message | None:
     """One of these bots' last reply to this message's sender, within so many ids before it."""
-    asker = f"SELECT sender FROM messages WHERE key = {key_of('post.reply_to')}"
-    row = db.row(
-        f"SELECT {FIELDS} FROM visible post WHERE {HERE} AND {between(':id - :reach', ':id')} "
-        f"AND sender IN {IDS} AND ({asker}) = :sender ORDER BY key DESC LIMIT 1",
-        **to_row(before),
-        **among(before.chat, bots),
-        reach=reach,
+    asker = f"SELECT sender FROM messages WHERE key = {key_of('visible.reply_to')}"
+    condition = (
+        f"{HERE} AND {between(':id - :reach', ':id')} AND sender IN {IDS} AND ({asker}) = :sender "
+        "ORDER BY key DESC LIMIT 1"
     )
-    return to_message(row) if row else None
+    place, sender = before.place._asdict(), before.sender.id
+    found = select(db, condition, **place, id=before.id, sender=sender, ids=bots, reach=reach)
+    return found[0] if found else None
 
 
-def latest_name(db: Database, chat: int, sender: int, among: int) -> str:
-    """A member's name, if one of the chat's newest `among` messages is theirs. Else ""."""
-    name: str | None = db.value(
-        f"SELECT name FROM (SELECT sender, name FROM messages WHERE {between(0, HIGHEST_ID)} "
-        "ORDER BY key DESC LIMIT :among) WHERE sender = :sender LIMIT 1",
-        chat=chat,
-        sender=sender,
-        among=among,
-    )
-    return name or ""
+def latest_name(db: Database, chat: int, member: int) -> str:
+    """The name under which a member last wrote in a chat, or ""."""
+    query = "SELECT name FROM names WHERE chat = ? AND member = ? ORDER BY last_used DESC LIMIT 1"
+    return db.value(query, (chat, member)) or ""
 
 
 def last_arrival(db: Database, place: Place) -> int:
     """The arrival number of the last message or edit that was heard in a place, or 0."""
-    last = db.value(
-        f"SELECT max(arrival) FROM messages WHERE {HERE} AND arrival IS NOT NULL", place._asdict()
-    )
-    return int(last or 0)
+    query = f"SELECT max(arrival) FROM messages WHERE {HERE} AND arrival IS NOT NULL"
+    return db.value(query, place._asdict()) or 0
 
 
 def parents(db: Database, replies: Sequence[Message], line_index: LineIndex) -> dict[int, Message]:

@@ -30,7 +30,7 @@ def read_only(folder: Path) -> Iterator[Database]:
         if not (folder / FILE_NAME).exists():
             raise ArchiveUnreadable("missing")
         with closing(Database(folder, is_read_only=True)) as db, db.snapshot():
-            version = db.value("PRAGMA user_version")
+            version = db.format
             if not version:
                 raise ArchiveUnreadable("missing")
             if version != len(migrations()):

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import TypeAdapter
 
-from tuppence.archive.conversations import HEAD, IN_CONVERSATION, FixedPrefix, load_steps
+from tuppence.archive.conversations import HEAD, IN_CONVERSATION, PICTURES, FixedPrefix, load_steps
 from tuppence.archive.database import Database
 from tuppence.archive.keys import IN_CHAT, LOWEST_ID
 from tuppence.core.chat import DAY, ConversationId
@@ -22,17 +22,15 @@ class EpochRecord(NamedTuple):
         return [step for step, own in zip(self.steps, self.turns, strict=True) if own == turn]
 
 
-RECORD = TypeAdapter(
-    EpochRecord, config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-)
+RECORD = TypeAdapter(EpochRecord, config=PICTURES)
 
 
 def read(db: Database, conversation: ConversationId, epoch: int | None) -> EpochRecord | None:
     """An epoch that is open or kept, or else None."""
     where, values = f"WHERE {IN_CONVERSATION} AND epoch = ?", (*conversation, epoch)
     for id, head in db.rows(f"SELECT id, head FROM conversations {where} AND head NOTNULL", values):
-        turns = db.rows("SELECT turn FROM steps WHERE conversation = ? ORDER BY position", (id,))
-        return EpochRecord(HEAD.validate_json(head), load_steps(db, id), [row[0] for row in turns])
+        turns = db.column("SELECT turn FROM steps WHERE conversation = ? ORDER BY position", (id,))
+        return EpochRecord(HEAD.validate_json(head), load_steps(db, id), turns)
     record = db.value(f"SELECT record FROM past_epochs {where}", values)
     return RECORD.validate_json(record) if record else None
 
@@ -47,7 +45,9 @@ def keep(db: Database, conversation: ConversationId) -> None:
             REPLACE INTO past_epochs SELECT :chat, :topic, :bot, :epoch,
                 (SELECT coalesce(max(at), 0) FROM turns WHERE chat = :chat), id, :record
             FROM messages WHERE {IN_CHAT} ORDER BY key DESC LIMIT 1""",
-            conversation._asdict() | {"epoch": epoch, "record": RECORD.dump_json(record).decode()},
+            **conversation._asdict(),
+            epoch=epoch,
+            record=RECORD.dump_json(record).decode(),
         )
 
 

@@ -1,6 +1,7 @@
 """The `debts` table: messages and notes that wait for a reply. Only the `Inbox` uses it."""
 
 from collections.abc import Collection, Iterable
+from itertools import starmap
 from typing import NamedTuple
 
 from tuppence.archive.conversations import IN_CONVERSATION
@@ -26,7 +27,8 @@ class PendingReply(NamedTuple):
         return self.message if self.note is None else None
 
 
-SELECT = f"SELECT {', '.join(PendingReply._fields)} FROM debts"
+WAITING = f"{IN_CONVERSATION} AND NOT is_postponed"
+SELECT = f"SELECT {', '.join(PendingReply._fields)} FROM debts WHERE"
 
 
 def add(
@@ -37,10 +39,8 @@ def add(
     message: int | None,
     note: str | None = None,
 ) -> None:
-    db.run(
-        "INSERT INTO debts (bot, chat, topic, member, date, message, note) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (*conversation, member, date, message, note),
+    db.insert(
+        "debts", **conversation._asdict(), member=member, date=date, message=message, note=note
     )
 
 
@@ -48,68 +48,54 @@ def oldest(db: Database, conversation: ConversationId, members: int) -> list[Pen
     """The oldest rows, up to where more than so many members would be among them."""
     found = []
     seen = set()
-    rows = db.each(
-        f"{SELECT} WHERE {IN_CONVERSATION} AND NOT is_postponed ORDER BY id", conversation
-    )
-    for row in rows:
-        seen.add(row["member"])
+    for reply in starmap(PendingReply, db.each(f"{SELECT} {WAITING} ORDER BY id", conversation)):
+        seen.add(reply.member)
         if len(seen) > members:
             break
-        found.append(PendingReply(*row))
-    rows.close()
+        found.append(reply)
     return found
 
 
 def older_than(db: Database, conversation: ConversationId, date: float) -> list[PendingReply]:
-    query = f"{SELECT} WHERE {IN_CONVERSATION} AND NOT is_postponed AND date < ? ORDER BY id"
+    query = f"{SELECT} {WAITING} AND date < ? ORDER BY id"
     return db.records(PendingReply, query, (*conversation, date))
 
 
 def exists(db: Database, conversation: ConversationId) -> bool:
-    query = f"SELECT 1 FROM debts WHERE {IN_CONVERSATION} AND NOT is_postponed LIMIT 1"
-    return bool(db.value(query, conversation))
+    return bool(db.row(f"{SELECT} {WAITING} LIMIT 1", conversation))
 
 
 def postpone(db: Database, reply: PendingReply) -> None:
-    db.run("UPDATE debts SET is_postponed = 1, turn = NULL WHERE id = ?", (reply.id,))
+    db.update("debts", reply.id, is_postponed=True, turn=None)
 
 
 def take_up_postponed(db: Database, chat: int, now: float) -> set[ConversationId]:
-    rows = db.rows(
-        "UPDATE debts SET is_postponed = 0, date = ? WHERE chat = ? AND is_postponed "
-        "RETURNING bot, chat, topic",
-        (now, chat),
-    )
-    return {ConversationId(*row) for row in rows}
+    query = "UPDATE debts SET is_postponed = 0, date = ? WHERE chat = ? AND is_postponed"
+    return set(db.records(ConversationId, f"{query} RETURNING bot, chat, topic", (now, chat)))
 
 
 def of_turn(db: Database, turn: int) -> list[PendingReply]:
-    query = f"{SELECT} WHERE turn = ? ORDER BY id"
-    return db.records(PendingReply, query, (turn,))
+    return db.records(PendingReply, f"{SELECT} turn = ? ORDER BY id", (turn,))
 
 
 def questions_among(db: Database, conversation: ConversationId, ids: Collection[int]) -> set[int]:
     """Those of these messages that still wait for a reply."""
-    query = (
-        f"SELECT message FROM debts WHERE {IN_CONVERSATION} AND note IS NULL "
-        "AND message IN (SELECT value FROM json_each(?))"
-    )
-    return set(db.column(query, (*conversation, str(list(ids)))))
+    query = f"SELECT message FROM debts WHERE {IN_CONVERSATION} AND note IS NULL"
+    return set(db.column(query, conversation)).intersection(ids)
 
 
 def conversations(db: Database) -> list[ConversationId]:
-    rows = db.rows("SELECT DISTINCT bot, chat, topic FROM debts")
-    return [ConversationId(*row) for row in rows]
+    return db.records(ConversationId, "SELECT DISTINCT bot, chat, topic FROM debts")
 
 
 def assign(db: Database, replies: Iterable[PendingReply], epoch: int, turn: int) -> None:
     for reply in replies:
-        db.run("UPDATE debts SET epoch = ?, turn = ? WHERE id = ?", (epoch, turn, reply.id))
+        db.update("debts", reply.id, epoch=epoch, turn=turn)
 
 
 def link_to_post(db: Database, replies: Iterable[PendingReply], key: str) -> None:
     for reply in replies:
-        db.run("UPDATE debts SET answer = ? WHERE id = ?", (key, reply.id))
+        db.update("debts", reply.id, answer=key)
 
 
 def remove_answered(db: Database) -> None:

@@ -24,8 +24,7 @@ def add(
     is_lore: bool = False,
 ) -> None:
     """`message` asked for it. The pin follows when that is edited or dropped."""
-    query = "INSERT INTO pins (chat, member, text, is_lore, message) VALUES (?, ?, ?, ?, ?)"
-    db.run(query, (chat, member, text, is_lore, message))
+    db.insert("pins", chat=chat, member=member, text=text, is_lore=is_lore, message=message)
 
 
 def all_exist(db: Database, pins: Collection[int]) -> bool:
@@ -53,7 +52,7 @@ def everyones(db: Database, chat: int) -> list[tuple[int, Sender, str]]:
         "GROUP BY id",
         (chat, Cause.ERASING),  # An erasure takes their old pins at once.
     )
-    return [(row["id"], Sender(*row[2:5]), row["text"]) for row in rows]
+    return [(id, Sender(*member), text) for id, text, *member, _ in rows]
 
 
 def remove(db: Database, chat: int, pin: int) -> None:

@@ -28,8 +28,7 @@ def topic_names(db: Database, chat: int) -> dict[int, str]:
 
 
 def name_topic(db: Database, place: Place, name: str, *, unless_named: bool = False) -> None:
-    conflict = "IGNORE" if unless_named else "REPLACE"
-    db.run(f"INSERT OR {conflict} INTO topics VALUES (?, ?, ?)", (*place, name))
+    db.insert("topics", *place, name, on_conflict="IGNORE" if unless_named else "REPLACE")
 
 
 def forget_names(db: Database, chat: int) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tuppence.archive import chats
 from tuppence.archive.database import Database
 from tuppence.archive.erasing.lineage import Gone
 from tuppence.archive.keys import WITH_ID, key_of
@@ -28,7 +29,7 @@ def link(db: Database, chat: int, message: int, poll: str, options: Sequence[str
         chat=chat,
         id=message,
         poll=poll,
-        options=json.dumps(options),
+        options=options,
     )
     return added > 0
 
@@ -57,8 +58,8 @@ def vote(db: Database, voted: Voted, now: float) -> None:
         "INSERT OR REPLACE INTO votes SELECT message, ?, ?, ? FROM polls "
         "WHERE id = ? AND options != '[]' RETURNING poll"
     )
-    ballot = voted.voter.id, plain_name(voted.voter.name), json.dumps(voted.options)
-    for (key,) in db.rows(query, (*ballot, voted.poll)):
+    ballot = voted.voter.id, plain_name(voted.voter.name), voted.options
+    for key in db.column(query, (*ballot, voted.poll)):
         _show(db, key, now)
 
 
@@ -79,20 +80,14 @@ def chats_of(db: Database, voter: int) -> list[int]:
 
 def _show(db: Database, key: int, now: float = 0) -> None:
     """Replaces what follows the poll's own words. A change arrives like an edit."""
-    [(options, counts)] = db.rows("SELECT options, counts FROM polls WHERE message = ?", (key,))
+    query = "SELECT chat, text, words, options, counts FROM polls JOIN messages ON key = message"
+    [(chat, old, words, options, counts)] = db.rows(f"{query} WHERE key = ?", (key,))
     query = "SELECT name, chosen FROM visible_votes WHERE poll = ? LIMIT ?"
     ballots = [(name, json.loads(chosen)) for name, chosen in db.rows(query, (key, MOST_NAMES))]
     for number, option in enumerate(json.loads(options)):
         if voters := ", ".join(name for name, chosen in ballots if number in chosen):
             counts += f" [for {option}: {voters}]"
-    text = "substr(text, 1, (SELECT words FROM polls WHERE message = :key)) || ' ' || :votes"
-    changed = db.rows(
-        f"UPDATE messages SET text = {text}, edited = max(edited, :now), "
-        "arrival = (SELECT arrivals + 1 FROM chats WHERE id = chat) "
-        f"WHERE key = :key AND text != {text} RETURNING chat",
-        key=key,
-        votes=counts.strip(),
-        now=int(now),
-    )
-    for (chat,) in changed:
-        db.run("UPDATE chats SET arrivals = arrivals + 1 WHERE id = ?", (chat,))
+    text = f"{old[:words]} {counts.strip()}"
+    if text != old:
+        query = "UPDATE messages SET text = ?, edited = max(edited, ?), arrival = ? WHERE key = ?"
+        db.run(query, (text, int(now), chats.next_arrival(db, chat), key))

@@ -1,10 +1,7 @@
 """Members' reactions to our bots' posts."""
 
-import json
-from dataclasses import asdict
-
 from tuppence.archive.database import Database
-from tuppence.archive.keys import key_of
+from tuppence.archive.keys import ITS_KEY
 from tuppence.archive.turns import TurnCause
 from tuppence.core.chat import DAY
 from tuppence.core.messenger import Reacted
@@ -15,32 +12,34 @@ HEEDED = "NOT EXISTS (SELECT 1 FROM ignored WHERE chat = r.chat AND member = r.m
 
 def put(db: Database, reacted: Reacted, at: float, turn: int | None) -> None:
     """Replaces a member's reactions to a stored post. Those that stay keep their time."""
-    post = key_of(":message")
-    emoji = json.dumps(list(reacted.emoji))
-    values = asdict(reacted) | {"emoji": emoji, "at": at, "turn": turn}
+    post = db.value(f"SELECT {ITS_KEY}", chat=reacted.chat, id=reacted.message)
+    others = "emoji NOT IN (SELECT value FROM json_each(?))"
     with db.transaction():
-        db.run(
-            f"DELETE FROM reactions WHERE post = {post} AND member = :member "
-            "AND emoji NOT IN (SELECT value FROM json_each(:emoji))",
-            values,
-        )
-        db.run(
-            f"INSERT OR IGNORE INTO reactions SELECT {post}, :member, value, :chat, :at, :turn "
-            "FROM json_each(:emoji)",
-            values,
-        )
+        query = f"DELETE FROM reactions WHERE post = ? AND member = ? AND {others}"
+        db.run(query, (post, reacted.member, reacted.emoji))
+        for emoji in reacted.emoji:
+            db.insert(
+                "reactions",
+                post,
+                reacted.member,
+                emoji,
+                reacted.chat,
+                at,
+                turn,
+                on_conflict="IGNORE",
+            )
 
 
 def on_post(db: Database, chat: int, post: int) -> dict[str, int]:
-    return _counts(db, f"post = {key_of(':id')}", {"chat": chat, "id": post})
+    return _counts(db, f"post = {ITS_KEY}", chat=chat, id=post)
 
 
 def on_turn(db: Database, turn: int) -> dict[str, int]:
     """The reactions to all of a turn's posts."""
-    return _counts(db, "turn = :turn", {"turn": turn})
+    return _counts(db, "turn = :turn", turn=turn)
 
 
-def _counts(db: Database, condition: str, values: dict[str, int]) -> dict[str, int]:
+def _counts(db: Database, condition: str, **values: int) -> dict[str, int]:
     """How often each emoji was given, the commonest first."""
     query = (
         f"SELECT emoji, count(*) FROM reactions r WHERE {condition} AND {HEEDED} "

@@ -6,6 +6,7 @@ private chat.
 
 from collections.abc import Collection
 
+from tuppence.archive import chats
 from tuppence.archive.database import Database
 from tuppence.archive.erasing.lineage import TABLES
 from tuppence.archive.keys import IN_CHAT, LOWEST_ID, key_of
@@ -16,42 +17,29 @@ ERASED_AT_MOST = 10**6  # ids above the newest stored message that other tables 
 
 def migrate(db: Database, old: int, new: int) -> bool:
     """Moves a group to its supergroup, whose messages are numbered anew. False if done before."""
-    ids = {"old": old, "chat": new}
     with db.transaction():
-        if db.value("SELECT 1 FROM chats WHERE former_id = :old", ids):
+        if old in chats.migrations(db):
             return False
-        db.run("UPDATE OR IGNORE chats SET id = :chat WHERE id = :old", ids)
-        db.run(
-            "INSERT INTO chats (id, former_id) VALUES (:chat, :old) "
-            "ON CONFLICT DO UPDATE SET former_id = :old",
-            ids,
-        )
+        db.run("UPDATE OR IGNORE chats SET id = ? WHERE id = ?", (new, old))
+        chats.state(db, new)
+        db.update("chats", new, former_id=old)
         # Imported messages already have negative ids. They move down too, and so stay the earlier.
         _move(db, old, new, EARLIER_ERA)
     return True
 
 
-def numbered_by(db: Database, chat: int) -> int | None:
-    """The bot whose message ids the chat's newest messages have, if that is known."""
-    bot: int | None = db.value("SELECT numbered_by FROM chats WHERE id = ?", (chat,))
-    return bot
-
-
-def set_numbered_by(db: Database, chat: int, bot: int) -> None:
-    db.run(
-        "INSERT INTO chats (id, numbered_by) VALUES (?, ?) "
-        "ON CONFLICT DO UPDATE SET numbered_by = excluded.numbered_by",
-        (chat, bot),
-    )
-
-
-def move_ids_down(db: Database, chat: int) -> None:
-    """Makes all of a chat's message ids negative, and keeps their order.
+def hand_over(db: Database, chat: int, bot: int) -> bool:
+    """Makes room for a bot's ids, if the stored ones are another's. Those become negative.
 
     Imported ones stay where they are, far below, so that a second import still finds them.
     """
+    former = chats.state(db, chat).numbered_by
+    db.update("chats", chat, numbered_by=bot)
+    if former in (None, bot):
+        return False
     highest = db.value(f"SELECT max(id) FROM messages WHERE {IN_CHAT}", chat=chat) or 0
     _move(db, chat, chat, highest + ERASED_AT_MOST, floor=-EARLIER_ERA // 2)
+    return True
 
 
 def _move(db: Database, old: int, new: int, step: int, floor: int = 2 * LOWEST_ID) -> None:

@@ -80,7 +80,7 @@ def withdraw(db: Database, key: str) -> list[int]:
 
     Returns the post's id, if it was posted.
     """
-    blanked = db.rows(
+    blanked = db.column(
         "UPDATE messages SET text = '' WHERE key = (SELECT post FROM results WHERE key = ?) "
         "RETURNING id",
         (key,),
@@ -91,4 +91,4 @@ def withdraw(db: Database, key: str) -> list[int]:
         "WHERE key = ? AND state IN ('queued', 'held')",
         (files_key(key),),
     )
-    return [row["id"] for row in blanked]
+    return blanked

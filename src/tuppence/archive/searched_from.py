@@ -9,5 +9,4 @@ def add(db: Database, chat: int, owner: int) -> None:
 
 def take(db: Database, chat: int) -> list[int]:
     """The owners who have searched the group since this was last called."""
-    rows = db.rows("DELETE FROM searched_from WHERE chat = ? RETURNING owner", (chat,))
-    return [row["owner"] for row in rows]
+    return db.column("DELETE FROM searched_from WHERE chat = ? RETURNING owner", (chat,))

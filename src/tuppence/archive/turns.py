@@ -25,19 +25,15 @@ def begin(
     db: Database, conversation: ConversationId, at: float, cause: TurnCause, member: int | None
 ) -> int:
     """Records the start of a turn, and returns its id."""
-    query = (
-        "INSERT INTO turns (bot, chat, topic, at, cause, member) VALUES (?, ?, ?, ?, ?, ?) "
-        "RETURNING id"
-    )
-    return int(db.value(query, (*conversation, at, cause, member)))
+    return int(db.insert("turns", **conversation._asdict(), at=at, cause=cause, member=member))
 
 
 def end(db: Database, turn: int, ending: TurnEnding) -> None:
-    db.run("UPDATE turns SET outcome = ? WHERE id = ?", (ending, turn))
+    db.update("turns", turn, outcome=ending)
 
 
 def note_cap(db: Database, turn: int, cap: str, dollars: float) -> None:
-    db.run("UPDATE turns SET cap = ?, cap_dollars = ? WHERE id = ?", (cap, dollars, turn))
+    db.update("turns", turn, cap=cap, cap_dollars=dollars)
 
 
 def count_post(db: Database, turn: int) -> None:

@@ -69,6 +69,12 @@ ASSENTED = (AttentionReason.JOINED, AttentionReason.SHADOW)
 # A message with one of these is not judged again.
 TAKEN = (*ADDRESSED, *LAPSED, *ASSENTED, AttentionReason.SAME_BURST)
 
+THE_ONE = "(chat, message, bot) = (?, ?, ?)"
+# The verdicts on which a bot joined in, is about to, or would have in shadow mode
+JOINED = f"""
+    FROM verdicts v INDEXED BY verdicts_to_join LEFT JOIN turns t ON t.id = v.turn
+    WHERE v.chat = :chat AND reason IN {sql_list(ASSENTED)} AND (t.outcome IS NULL OR t.posts)"""
+
 
 class AttentionVerdict(NamedTuple):
     chat: int
@@ -85,35 +91,27 @@ class AttentionVerdict(NamedTuple):
 
 def put(db: Database, verdict: AttentionVerdict) -> None:
     """Stores a verdict. It replaces the bot's earlier one on the message; their costs add up."""
-    blanks = ", ".join(f":{name}" for name in AttentionVerdict._fields)
-    db.run(
-        f"INSERT INTO verdicts VALUES ({blanks}) ON CONFLICT DO UPDATE SET "
-        "(at, reason, score, probability, threshold, dollars, turn) = "
-        "(:at, :reason, :score, :probability, :threshold, dollars + :dollars, :turn)",
-        verdict._asdict(),
+    earlier = db.value(f"SELECT dollars FROM verdicts WHERE {THE_ONE}", verdict[:3]) or 0
+    db.insert(
+        "verdicts", *verdict._replace(dollars=earlier + verdict.dollars), on_conflict="REPLACE"
     )
 
 
 def on(db: Database, chat: int, message: int) -> list[AttentionVerdict]:
     """Each bot's verdict on a message."""
-    rows = db.rows("SELECT * FROM verdicts WHERE chat = ? AND message = ?", (chat, message))
-    return [AttentionVerdict(*row)._replace(reason=AttentionReason(row["reason"])) for row in rows]
+    query = "SELECT * FROM verdicts WHERE chat = ? AND message = ?"
+    found = db.records(AttentionVerdict, query, (chat, message))
+    return [each._replace(reason=AttentionReason(each.reason)) for each in found]
 
 
 def revise(db: Database, chat: int, message: int, bot: int, reason: AttentionReason) -> None:
-    db.run(
-        "UPDATE verdicts SET reason = ? WHERE chat = ? AND message = ? AND bot = ?",
-        (reason, chat, message, bot),
-    )
+    db.run(f"UPDATE verdicts SET reason = ? WHERE {THE_ONE}", (reason, chat, message, bot))
 
 
 def link(db: Database, chat: int, messages: Iterable[int], bot: int, turn: int) -> None:
     """Records which turn took up these messages."""
     for message in messages:
-        db.run(
-            "UPDATE verdicts SET turn = ? WHERE chat = ? AND message = ? AND bot = ?",
-            (turn, chat, message, bot),
-        )
+        db.run(f"UPDATE verdicts SET turn = ? WHERE {THE_ONE}", (turn, chat, message, bot))
 
 
 def lapsed(db: Database, chat: int, bot: int, oldest: int) -> set[int]:
@@ -144,22 +142,14 @@ def joins(db: Database, place: Place, recent: int, since: float) -> int:
         f"SELECT min(id) FROM (SELECT id FROM visible WHERE {HERE} ORDER BY key DESC LIMIT :recent)"
     )
     topic = f"SELECT topic FROM messages WHERE key = {key_of('message')}"
-    query = f"SELECT count(*) {_joined()} AND message >= ({oldest}) AND :topic = ({topic})"
-    values = {**place._asdict(), "recent": recent, "since": since}
-    return int(db.value(f"{query} AND v.at > :since", values))
+    query = f"SELECT count(*) {JOINED} AND message >= ({oldest}) AND :topic = ({topic})"
+    return int(
+        db.value(f"{query} AND v.at > :since", **place._asdict(), recent=recent, since=since)
+    )
 
 
 def last_join(db: Database, chat: int) -> float:
     """When a bot last joined in, or 0."""
     # A bot joins in late on an open question, so the newest message need not be the last one.
-    query = f"SELECT max(at) FROM (SELECT v.at {_joined()} ORDER BY message DESC LIMIT 10)"
+    query = f"SELECT max(at) FROM (SELECT v.at {JOINED} ORDER BY message DESC LIMIT 10)"
     return float(db.value(query, chat=chat) or 0)
-
-
-def _joined() -> str:
-    """SQL for the verdicts on which a bot joined in, is about to, or would have in shadow mode."""
-    return (
-        "FROM verdicts v INDEXED BY verdicts_to_join LEFT JOIN turns t ON t.id = v.turn "
-        f"WHERE v.chat = :chat AND reason IN {sql_list(ASSENTED)} "
-        "AND (t.outcome IS NULL OR t.posts)"
-    )

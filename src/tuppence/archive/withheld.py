@@ -5,8 +5,7 @@ from tuppence.context.screening import Filter, fingerprint
 
 
 def add(db: Database, chat: int, account: str, text: str, member: int | None, until: float) -> None:
-    row = chat, account, fingerprint(text), member, until
-    db.insert("withheld", *row, on_conflict="REPLACE")
+    db.insert("withheld", chat, account, fingerprint(text), member, until, on_conflict="REPLACE")
 
 
 def filter_of(db: Database, chat: int, account: str | None, now: float) -> Filter:

@@ -12,9 +12,9 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmana
 from functools import partial
 from pathlib import Path
 
+from tuppence.archive.connection import ArchiveError
 from tuppence.archive.database import Database
 from tuppence.archive.opening import LOCK_NAME
-from tuppence.archive.soundness import ArchiveError
 from tuppence.bot.accounts import connected
 from tuppence.bot.app import running
 from tuppence.bot.commands.menus import keep_menus

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tuppence.archive import chats, expiries, joins, links, places
+from tuppence.archive.chats import state
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.keys import LOWEST_ID
 from tuppence.bot.storing import store_copy
@@ -39,7 +40,7 @@ class Setups:
         is_answered = look and look.done() and not look.exception() and look.result()
         if not look or self.clock() - began >= (fresh_for if is_answered else MINUTE):
             self._outdate(chat)
-            self._unsure_after.setdefault(chat, expiries.arrivals(self.db, chat))
+            self._unsure_after.setdefault(chat, state(self.db, chat).arrivals)
             look = self.background.spawn(self._learn(bot, chat))
             self._looks[chat] = look, self.clock()
         return look

@@ -15,7 +15,7 @@ import tomlkit
 
 from tuppence.archive.connection import DamagedArchive
 from tuppence.archive.database import FILE_NAME, Database, StorageError
-from tuppence.archive.soundness import damage_in
+from tuppence.archive.upkeep import damage_in
 from tuppence.config.files import Config, read_text
 from tuppence.config.secrets import SENSITIVE
 from tuppence.core.errors import OwnerError
@@ -44,7 +44,7 @@ def back_up(db: Database, config: Config, target: Path) -> None:
             copy = scratch / FILE_NAME
             packed = scratch / "backup.zip"
             db.copy_to(copy)
-            if damage := damage_in(scratch, with_indexes=True):
+            if damage := damage_in(copy, with_indexes=True):
                 raise DamagedArchive(damage)
             _pack(packed, copy, config)
             _read_back(packed)

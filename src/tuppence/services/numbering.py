@@ -24,11 +24,9 @@ def follow_all(db: Database, served: Chats, bots: Bots) -> None:
 
 def follow(db: Database, chat: int, bot: int) -> None:
     """Makes room for this bot's ids, if the chat's stored ones are another's."""
-    if is_supergroup(chat) or (former := renumbering.numbered_by(db, chat)) == bot:
+    if is_supergroup(chat) or chats.state(db, chat).numbered_by == bot:
         return
     with db.transaction():
-        if former is not None:
-            log.info("chat %s was served by bot %s; its messages are renumbered", chat, former)
-            renumbering.move_ids_down(db, chat)
+        if renumbering.hand_over(db, chat, bot):
+            log.info("chat %s was served by another bot; its messages are renumbered", chat)
             endings.end_epochs(db, chat, Ending.OTHER)
-        renumbering.set_numbered_by(db, chat, bot)

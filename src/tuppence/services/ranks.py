@@ -15,7 +15,6 @@ from tuppence.core.messenger import Messenger, Unavailable
 FRESH_FOR_A_PROMPT = 10 * MINUTE
 FRESH_FOR_A_COMMAND = 30  # seconds, like the next
 PATIENCE = 2  # for Telegram's answer. A turn or a batch of updates is waiting.
-NAME_SOUGHT_IN = 3000  # of a chat's newest messages
 
 
 class ChatRanks(NamedTuple):
@@ -61,8 +60,7 @@ class Ranks:
                     names = {admin.id: admin.name for admin in await messenger.admins(chat)}
                 admins = {chat, *names}  # An anonymous admin speaks under the chat's own id.
             owners = {
-                id: names.get(id) or messages.latest_name(self.db, chat, id, NAME_SOUGHT_IN)
-                for id in self.owners
+                id: names.get(id) or messages.latest_name(self.db, chat, id) for id in self.owners
             }
             ranks = ChatRanks(owners, admins or self[chat].admins, self.clock(), bool(admins))
             self._known[chat] = ranks

@@ -6,7 +6,7 @@ done in short steps that are safe to repeat and to share between processes. So w
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tuppence.archive import chats, files, outside, places
 from tuppence.archive.database import Database
@@ -20,6 +20,15 @@ from tuppence.archive.posts import UNSENT
 ALL = 0  # in place of a chat or a member
 STEP_MESSAGES = 100
 THEIRS = lineage.THEIRS.format("member")
+UNFINISHED = "FROM erasures WHERE NOT finished"
+
+
+class Erasure(NamedTuple):
+    id: int
+    chat: int
+    member: int
+    through: int  # a date
+    last: int  # a message's id
 
 
 class Erased(NamedTuple):
@@ -72,19 +81,20 @@ def admit_since(db: Database, date: float) -> None:
 
 
 def is_under_way(db: Database) -> bool:
-    return bool(db.value("SELECT 1 FROM erasures WHERE NOT finished"))
+    return bool(db.value(f"SELECT 1 {UNFINISHED}"))
 
 
 def steps(db: Database) -> Iterator[Erased]:
     """Deletes the rows of the erasures that are written down. Take each step in a transaction."""
     # A group that migrates meanwhile adds an erasure of its own.
-    while erasure := db.row("SELECT * FROM erasures WHERE NOT finished"):
-        for (chat,) in db.rows("SELECT id FROM chats WHERE ? IN (0, id)", (erasure["chat"],)):
-            yield from _steps_in_chat(db, {**erasure, "chat": chat})
-        db.run("UPDATE erasures SET finished = 1 WHERE id = ?", (erasure["id"],))
+    while unfinished := db.records(Erasure, f"SELECT {', '.join(Erasure._fields)} {UNFINISHED}"):
+        erasure = unfinished[0]
+        for chat in db.column("SELECT id FROM chats WHERE ? IN (0, id)", (erasure.chat,)):
+            yield from _steps_in_chat(db, erasure._replace(chat=chat))
+        db.update("erasures", erasure.id, finished=True)
         db.run(
             f"DELETE FROM ignored WHERE cause = {Cause.ERASING} "
-            "AND member NOT IN (SELECT member FROM erasures WHERE NOT finished)"
+            f"AND member NOT IN (SELECT member {UNFINISHED})"
         )
         purging.request(db)
 
@@ -138,39 +148,39 @@ def _withdraw_posts(db: Database, condition: str, values: Mapping[str, object]) 
     )
 
 
-def _steps_in_chat(db: Database, erasure: dict[str, Any]) -> Iterator[Erased]:
-    chat = erasure["chat"]
-    member = erasure["member"]
+def _steps_in_chat(db: Database, erasure: Erasure) -> Iterator[Erased]:
+    _, chat, member, through, _ = erasure
+    values = erasure._asdict()
     if member:  # First goes what others' messages hold of them.
         borrowings.claim(db, chat, member)
         query = (
             "SELECT message, is_quote FROM borrowings WHERE chat = :chat AND member = :member "
             f"AND said_at <= :through AND coalesce(original, :last) <= :last LIMIT {STEP_MESSAGES}"
         )
-        while rows := db.rows(query, erasure):
+        while rows := db.rows(query, values):
             _delete_quotes(db, chat, [id for id, is_quote in rows if is_quote])
             yield delete_for_good(db, chat, [id for id, is_quote in rows if not is_quote])
-    first, end = key_range(db, chat, until=erasure["through"] + 1)
+    first, end = key_range(db, chat, until=through + 1)
     query = (
         "SELECT key, id FROM messages WHERE key BETWEEN :first AND :end AND date <= :through "
         f"AND id <= :last {'AND sender = :member' if member else ''} "
         f"ORDER BY key LIMIT {STEP_MESSAGES}"
     )
-    while rows := db.rows(query, erasure | {"first": first, "end": end}):
+    while rows := db.rows(query, **values, first=first, end=end):
         ids = [id for _, id in rows]
         if member:  # A later forward may hide their account, and name only a date.
             dates = f"SELECT chat, id, 0, NULL, date FROM messages WHERE {AMONG_IDS}"
             db.run(f"INSERT OR IGNORE INTO erased {dates}", among(chat, ids))
         yield _delete(db, chat, ids)
-        first = rows[-1]["key"] + 1
+        first = rows[-1][0] + 1
     db.run(
         f"DELETE FROM names WHERE chat = :chat AND {THEIRS} AND last_used <= :through "
         f"AND NOT EXISTS (SELECT 1 FROM messages WHERE sender = member AND {IN_CHAT} "
         "AND name = names.name AND coalesce(username, '') = names.username)",
-        erasure,
+        values,
     )
     if not member:
-        db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", erasure)
+        db.run("DELETE FROM days WHERE chat = :chat AND day < (:through + 1) / 86400", values)
 
 
 def _delete(db: Database, chat: int, ids: Collection[int]) -> Erased:

@@ -5,10 +5,11 @@ came from other messages are the subject of `borrowings.py`.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tuppence.archive.database import Database, Row
+from tuppence.archive.database import Database
 from tuppence.archive.keys import IDS, among
 from tuppence.core.chat import IdRange
 from tuppence.core.messenger import FIRST_WHISPER
@@ -25,6 +26,7 @@ class Table(NamedTuple):
     covers: tuple[str, ...] = ()  # It goes when a message in this range is edited, hidden or erased
     across_topics: bool = False  # in any topic, and not only in the row's own `topic`.
     names: tuple[str, ...] = ()  # More columns with message ids, which only a renumbering changes.
+    key: str = "rowid"
 
     @property
     def id_columns(self) -> set[str]:
@@ -37,7 +39,13 @@ TABLES = (
     Table("reminders", author="member", request="message"),
     Table("debts", author="member", request="message"),
     Table("tasks", author="member", request="message", names=("read_from", "read_through")),
-    Table("results", author="member", covers=("read_from", "read_through"), across_topics=True),
+    Table(
+        "results",
+        author="member",
+        covers=("read_from", "read_through"),
+        across_topics=True,
+        key="key",
+    ),
     Table("reactions", author="member"),
     Table("withheld", author="member"),
     Table("summaries", covers=("since", "through")),
@@ -88,7 +96,7 @@ class Made(NamedTuple):
     table: str
     topic: int
     covers: IdRange
-    row: Row
+    key: Any
 
 
 def remove_words_of(db: Database, chat: int, member: int, last: int) -> None:
@@ -126,25 +134,22 @@ def remove_parts(db: Database, chat: int, ids: Collection[int]) -> None:
 
 def made_from(db: Database, chat: int, gone: Collection[Gone]) -> Iterator[Made]:
     """The rows that cover any of these messages."""
-    everywhere = sorted(id for _, id in gone)
-    by_topic: dict[int, list[int]] = {}
-    for topic, id in sorted(gone):
-        by_topic.setdefault(topic, []).append(id)
+    by_topic = defaultdict[int | None, list[int]](list)  # None stands for any.
+    for topic, id in sorted(gone, key=lambda each: each.id):
+        by_topic[topic].append(id)
+        by_topic[None].append(id)
     for table in TABLES:
         if gone and table.covers:
             first, last = table.covers
-            query = (
-                f"SELECT rowid, * FROM {table.name} WHERE chat = ? AND {last} >= ? AND {first} <= ?"
-            )
-            for row in db.rows(query, (chat, everywhere[0], everywhere[-1])):
-                covers = IdRange(row[first], row[last])
-                topic = 0 if table.across_topics else row["topic"]
-                if covers.holds_any(everywhere if table.across_topics else by_topic.get(topic, ())):
-                    yield Made(table.name, topic, covers, row)
+            columns = f"{table.key}, {'NULL' if table.across_topics else 'topic'}, {first}, {last}"
+            query = f"SELECT {columns} FROM {table.name} WHERE chat = ? AND {last} >= ?"
+            for key, topic, *ids in db.rows(query, (chat, by_topic[None][0])):
+                if (covers := IdRange(*ids)).holds_any(by_topic[topic]):
+                    yield Made(table.name, topic or 0, covers, key)
 
 
 def remove(db: Database, made: Made) -> None:
-    db.run(f"DELETE FROM {made.table} WHERE rowid = ?", made.row[:1])
+    db.run(f"DELETE FROM {made.table} WHERE rowid = ?", (made.key,))
 
 
 def _remove(db: Database, table: str, column: str, chat: int, ids: Collection[int]) -> None:

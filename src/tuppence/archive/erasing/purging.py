@@ -5,9 +5,9 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from tuppence.archive.database import FILE_NAME, Database, require_room
-from tuppence.archive.rewriting import rewrite
+from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.searching import search_index, vectors
+from tuppence.archive.upkeep import require_room, rewrite
 from tuppence.core.chat import HOUR
 from tuppence.core.scratch import remove_unfinished_backups
 
@@ -18,7 +18,7 @@ AFTER_ANY_COPY = 2**62  # as the date of messages that were stored after the las
 
 def request(db: Database, oldest: int = 0) -> None:
     """Notes that there are bytes to wipe, of messages no older than this date."""
-    db.run("INSERT INTO purges (oldest) VALUES (?)", (oldest,))
+    db.insert("purges", oldest=oldest)
 
 
 def is_wanted(db: Database) -> bool:

@@ -19,9 +19,8 @@ from typing import TypeVar
 from tuppence.archive.connection import ArchiveError, Connection, DamagedArchive, StorageError
 from tuppence.archive.database import Database
 from tuppence.archive.keys import KeyRange
-from tuppence.archive.rewriting import rewrite
-from tuppence.archive.soundness import damage_in
 from tuppence.archive.threads import UPKEEP, in_thread
+from tuppence.archive.upkeep import damage_in, rewrite
 from tuppence.core.chat import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
@@ -138,7 +137,7 @@ class SideFile:
 
     def check(self, db: Database) -> bool:
         """Reads the whole file, and says whether it is sound. If not, it is deleted."""
-        if (path := self.path(db)) and damage_in(path.parent, self.name):
+        if (path := self.path(db)) and damage_in(path):
             _discard(path)
             return False
         return True

@@ -6,7 +6,6 @@ from zoneinfo import ZoneInfo
 
 from tuppence.archive import (
     conversations,
-    files,
     joins,
     messages,
     pins,
@@ -92,7 +91,7 @@ class Batches:
         pictures = {
             id: image
             for id, image in media.images.items()
-            if index.shows(id) and not files.is_attached(self.db, conversation, image.jpeg)
+            if index.shows(id) and not epoch.holds(image)
         }
         if pictures:
             epoch.meter.pictures += sum(map(model.image_tokens, pictures.values()))

@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
-from tuppence.archive import chats, soundness
+from tuppence.archive import chats, upkeep
 from tuppence.archive.connection import ArchiveError, DamagedArchive, Locked, StorageError
+from tuppence.archive.database import FILE_NAME
 from tuppence.bot.health.clock import CheckedClock, offset_in_words
 from tuppence.bot.health.troubles import Marker, Trouble, tell_owners
 from tuppence.bot.wiring import App
@@ -79,7 +80,7 @@ class Watch:
         """Reads the whole file, to find damage where nobody has looked yet."""
         await asyncio.sleep(FIRST_FULL_CHECK)
         while True:
-            if damage := await asyncio.to_thread(soundness.damage_in, self.config.data):
+            if damage := await asyncio.to_thread(upkeep.damage_in, self.config.data / FILE_NAME):
                 self.report(Trouble.DAMAGE, cause=damage)
             await asyncio.sleep(DAY)
 

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from tuppence.archive import soundness
+from tuppence.archive import upkeep
 from tuppence.archive.connection import DamagedArchive
-from tuppence.archive.database import Database
+from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.opening import for_a_command
 from tuppence.archive.searching import search_index, vectors
@@ -79,9 +79,9 @@ async def examine(config: Config) -> bool:
 
 def _check_archive(config: Config, db: Database, served: Chats, found: Checkup) -> None:
     """Raises `ArchiveError` if it is unusable, since the other checks need it."""
-    if damage := soundness.damage_in(config.data):
+    if damage := upkeep.damage_in(config.data / FILE_NAME):
         raise DamagedArchive(damage)
-    soundness.try_writing(db)
+    db.try_writing()
     found.note("ok-archive")
     if not search_index.check(db):
         found.note("warn-index")

@@ -229,7 +229,7 @@ def _discard(db: Database, chat: int, gone: Sequence[Gone], epochs_end_at: float
     posts = []
     for made in lineage.made_from(db, chat, gone):
         if made.table == "results":
-            posts += results.withdraw(db, made.row["key"])
+            posts += results.withdraw(db, made.key)
         elif made.table == "exports":
             lineage.remove(db, made)
             chat_table.remove_copies(db, chat)
