@@ -1,6 +1,8 @@
 """Real files of every kind that Telegram carries, each in a colour that can be recognised after downscaling."""
 
+import gzip
 import io
+import json
 from functools import cache
 from pathlib import Path
 
@@ -66,6 +68,14 @@ def _add_silence(container, stream, seconds):
     frame.sample_rate, frame.pts = 48_000, 0
     container.mux(stream.encode(frame))
     container.mux(stream.encode(None))
+
+
+def tgs(colour="red", **changes):
+    """Empty in its first frames, as many are."""
+    solid = {"ty": 1, "sc": "#{:02x}{:02x}{:02x}".format(*ImageColor.getrgb(colour)), "sw": 512, "sh": 512}
+    layer = solid | {"ind": 1, "ip": 10, "op": 60, "st": 0, "ks": {}}
+    drawing = {"v": "5.5.2", "tgs": 1, "fr": 60, "ip": 0, "op": 60, "w": 512, "h": 512, "layers": [layer]}
+    return gzip.compress(json.dumps(drawing | changes).encode(), mtime=0)
 
 
 def colour_of(jpeg):

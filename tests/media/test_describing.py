@@ -3,7 +3,7 @@ import sys
 
 from tests.fakes.provider import fail, say
 from tests.fakes.telegram import BO, GROUP, MB
-from tests.media.samples import COLOURS, movie, ogg, picture, size_of, webp
+from tests.media.samples import COLOURS, movie, ogg, picture, size_of, tgs, webp
 from tests.stage import KEY, eventually
 from tuppence.services.privacy import forgetting
 
@@ -150,7 +150,7 @@ async def test_a_video_is_three_frames_in_one_call_and_a_moving_sticker_is_one(g
     group.telegram.send_video(movie("red", "lime", "blue"))
     group.telegram.send_video(movie("black"), kind="animation")
     group.telegram.send_sticker(movie("red", "yellow", "red", format="webm"), format="webm")
-    group.telegram.send_sticker(b"a drawing", format="tgs", thumbnail=webp("magenta"))
+    group.telegram.send_sticker(tgs("magenta"), format="tgs")
     await group.ask()
     assert aides.seen == ["black", "magenta", "red lime blue", "yellow"]
 
@@ -169,7 +169,7 @@ async def test_without_the_video_extra_thumbnails_stand_in_and_voice_is_still_he
     await group.start()
     group.telegram.send_video(files[0], thumbnail=picture("blue"))
     group.telegram.send_video(files[1], kind="video_note", thumbnail=picture("cyan"))
-    group.telegram.send_sticker(b"a drawing", format="tgs", thumbnail=webp("lime"))
+    group.telegram.send_sticker(tgs("red"), format="tgs", thumbnail=webp("lime"))
     group.telegram.send_voice(files[2])
     await group.ask()
     assert aides.seen == ["blue", "cyan", "lime"] and len(aides.calls("ears")) == 1

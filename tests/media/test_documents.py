@@ -50,7 +50,7 @@ async def test_pictures_sent_as_files_reach_the_vision_model(group, aides):
     group.telegram.send_document(heic("blue"), "IMG_0001.HEIC")
     group.telegram.send_document(animation("red", "lime", "blue"), "lights.gif", mime="image/gif")
     assert await result(group, "look", line=1, question="What colour?") == "all blue"
-    assert "all red" in group.turns[0].last
+    assert "all red then lime then blue" in group.turns[0].last
     assert aides.calls("eyes")[-1].last == "What colour?"
 
 

@@ -3,8 +3,10 @@
 All of it runs in a worker process, which alone loads the codecs.
 """
 
+import gzip
 import io
 import itertools
+import json
 from typing import TYPE_CHECKING, NamedTuple
 
 from tuppence.core.isolated import Unreadable
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
     from av.container import InputContainer
     from PIL.Image import Image as Bitmap
 
+WITH_FRAMES = ("GIF", "PNG", "WEBP", "AVIF", "TIFF")  # A JPEG's second picture is not a frame.
+MOST_ANIMATED_PIXELS = 500_000_000
+LARGEST_LOTTIE = 4 * 2**20  # inflated
 LONGEST_SPEECH = 15 * 60
 FRAMES_PAST_A_KEYFRAME = 150
 BACKDROP = "#ddd"  # for what is transparent: both white and black lettering show on it
@@ -33,9 +38,35 @@ class Speech(NamedTuple):
     seconds: float
 
 
-def still(content: bytes, side: int) -> Image:
-    """A picture, upright and at most `side` pixels wide and high."""
-    return _as_jpeg(open_picture(content), side)
+def still(content: bytes, side: int, frames: int = 1) -> list[Image]:
+    """A picture, upright and at most `side` pixels wide and high.
+
+    An animation, or a TIFF of several pages, gives up to `frames` different ones, evenly spread.
+    """
+    picture = open_picture(content)
+    total = getattr(picture, "n_frames", 1) if picture.format in WITH_FRAMES else 1
+    # To reach a frame, all those before it are decoded.
+    total = min(total, MOST_ANIMATED_PIXELS // (picture.width * picture.height))
+    images = []
+    for frame in sorted({int(total * (part + 0.5) / frames) for part in range(frames)}):
+        picture.seek(frame)
+        images.append(_as_jpeg(picture.copy() if total > 1 else picture, side))
+    return list(dict.fromkeys(images))
+
+
+def lottie(content: bytes, side: int) -> list[Image]:
+    """The middle frame of a TGS sticker: the first is often empty."""
+    from rlottie_python.rlottie_wrapper import LottieAnimation
+
+    inflated = gzip.GzipFile(fileobj=io.BytesIO(content)).read(LARGEST_LOTTIE + 1)
+    if len(inflated) > LARGEST_LOTTIE:
+        raise Unreadable(f"it inflates to over {LARGEST_LOTTIE >> 20} MB")
+    drawing = json.loads(inflated)
+    # An asset's "p" is a bitmap or its path. Telegram allows none, and it would escape our limits.
+    drawing["assets"] = [asset for asset in drawing.get("assets", ()) if "p" not in asset]
+    with LottieAnimation.from_data(json.dumps(drawing)) as animation:
+        middle = animation.lottie_animation_get_totalframe() // 2
+        return [_as_jpeg(animation.render_pillow_frame(middle, width=side, height=side), side)]
 
 
 def video(content: bytes, side: int, count: int) -> list[Image]:

@@ -36,6 +36,7 @@ TOKENS_A_WORD = 3  # Generous: a description is cut only if it runs far over.
 ANSWER_TOKENS = 800
 TOKENS_A_PAGE = 1200  # of a scan that is written out
 MOST_SCAN_TOKENS = 4000
+TGS = "application/x-tgsticker"
 
 EYES = (
     "You see for someone who cannot. Several pictures are one video's frames or one file's pages. "
@@ -110,13 +111,15 @@ class Perception:
         if not pages:
             return document.text
         if not document.text:
-            image = await run_isolated(decoding.still, pages[0], PHOTO_SIDE)
-            return await self.ask([image], question, charge)
+            images = await run_isolated(decoding.still, pages[0], PHOTO_SIDE, FRAMES)
+            return await self.ask(images, question, charge)
         key = (charge.chat, question, sha256(b"".join(pages)).digest())
         if not (reading := self._readings.get(key)):
             tokens = min(TOKENS_A_PAGE * len(pages), MOST_SCAN_TOKENS)
             try:
-                images = [await run_isolated(decoding.still, page, SCAN_SIDE) for page in pages]
+                images = [
+                    (await run_isolated(decoding.still, page, SCAN_SIDE))[0] for page in pages
+                ]
                 reading = await self.ask(images, question or COPY_OUT, charge, tokens)
             except MISHAPS as mishap:  # Its other pages may still be of use.
                 return f"[its scanned pages could not be read: {mishap}]\n{document.text}"
@@ -125,18 +128,19 @@ class Perception:
 
     async def pictures(self, media: Media, frames: int = FRAMES) -> list[Image]:
         """A file as downscaled pictures. What moves falls back to its thumbnail."""
-        is_video = media.kind in ("video", "video_note") or media.mime.startswith("video/")
-        side = FRAME_SIDE if is_video else PHOTO_SIDE
+        moves = media.kind in ("video", "video_note") or media.mime.startswith(("video/", TGS))
+        side = FRAME_SIDE if moves else PHOTO_SIDE
         if media.kind == "sticker":
             side, frames = STICKER_SIDE, 1
         async with self._slots:
-            if is_video and self._has_video_extra:
+            if moves and self._has_video_extra:
                 with suppress(Unavailable, Unreadable):
                     content = await self.bots.download(media)
+                    if media.mime == TGS:
+                        return await run_isolated(decoding.lottie, content, side)
                     return await run_isolated(decoding.video, content, side, frames)
-            moves = is_video or media.mime == "application/x-tgsticker"
             content = await self.bots.download(media, thumbnail=moves)
-            return [await run_isolated(decoding.still, content, side)]
+            return await run_isolated(decoding.still, content, side, frames)
 
     async def _transcribe(self, media: Media, charge: Charge) -> str:
         model = self.models.roster.transcriber
