@@ -86,7 +86,7 @@ def test_the_deciders_prompt_is_cached_only_where_a_short_one_is():
 def test_it_shows_what_timing_the_cache_saves():
     quiet = forecast(count=40, gap=86400, main={"model": "anthropic:claude-haiku-5-5", "cache_ttl": None})
     assert quiet.dollars_per_month < 0.7 * quiet.dollars_per_month_with_plain_cache
-    assert forecast(main={"cache_ttl": "12h"}).dollars_per_month_with_plain_cache is None
+    assert forecast(main={"cache_ttl": "12h"}, context={"keep_warm": False}).dollars_per_month_with_plain_cache is None
 
 
 def test_a_table_replays_the_newest_messages_and_they_stand_for_all(monkeypatch):

@@ -181,7 +181,7 @@ class ContextSettings(Section):
     span: Count | None = None
     """Tokens of growth between epochs. Unset: the cheapest for the prices and the hit rate."""
     keep_warm: bool = True
-    """While members talk, read a short-lived cache just before it expires, if that is likely to
+    """While members talk, read the cache just before it expires, if that is likely to
     cost less than losing it."""
 
 

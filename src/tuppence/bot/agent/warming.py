@@ -1,6 +1,6 @@
-"""Keeps a short-lived cache warm while members talk.
+"""Keeps a cache warm while members talk.
 
-Reading a cached context costs about a tenth of writing it again, and renews its lifetime. So just
+Reading a cached context costs a tenth or less of writing it again, and renews its lifetime. So just
 before it would expire, the last request is repeated, if a turn is likely to follow.
 The model writes nothing then.
 """
@@ -18,7 +18,7 @@ from tuppence.bot.agent.epochs import Epochs
 from tuppence.config.files import Config
 from tuppence.context.caching import is_worth_renewing
 from tuppence.core.background import Background
-from tuppence.core.chat import HOUR, MINUTE, Clock, ConversationId
+from tuppence.core.chat import MINUTE, Clock, ConversationId
 from tuppence.models.catalog import Facts
 from tuppence.models.types import ChatModel, ModelError, Request
 from tuppence.services.caps import CapReached
@@ -26,7 +26,6 @@ from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
 
 SHORTEST_LIFETIME = 4 * MINUTE
-LONGEST_LIFETIME = HOUR  # The last hours' talk says too little about the hours to come.
 MARGIN = 30  # seconds before the cache expires
 OUTPUT = 0  # tokens, or the fewest that the provider takes
 RECENT_MESSAGES = 200  # which tell how often the bot speaks
@@ -34,7 +33,7 @@ FADING = 0.7  # Talk tends to die down: the next lifetime brings about this shar
 
 
 def can_be_warmed(model: ChatModel | Facts) -> bool:
-    return model.renews_cache and SHORTEST_LIFETIME <= model.cache_ttl <= LONGEST_LIFETIME
+    return model.renews_cache and model.cache_ttl >= SHORTEST_LIFETIME
 
 
 @dataclass(frozen=True)
