@@ -73,7 +73,7 @@ class Burst:
     def _latest(self, candidate: Candidate, talk: Sequence[Message], lull: float) -> float:
         if candidate.cue is Cue.FOLLOW_UP:
             return candidate.heard_at + LULLS_FOR_A_FOLLOW_UP * lull
-        if candidate.cue.can_wait and newer_than(candidate.message, talk) < CROWDED:
+        if candidate.cue is Cue.REMARK and newer_than(candidate.message, talk) < CROWDED:
             return candidate.heard_at + max(
                 min(LULLS_FOR_A_REMARK * lull, LONGEST_FOR_A_REMARK), lull
             )

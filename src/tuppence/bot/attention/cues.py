@@ -27,19 +27,14 @@ class Cue(IntEnum):
     """What kind of message it is. Of several that are judged together, the highest is answered."""
 
     REMARK = auto()
-    COMEBACK = auto()  # from someone whom the bot answered a while ago
     OPENING = auto()  # It begins something new, and may well be a question without its mark.
     QUESTION = auto()  # to the room
-    FOLLOW_UP = auto()
+    FOLLOW_UP = auto()  # from someone whom the bot has answered
     HELP = auto()  # whatever is said to the room at a help desk
 
     @property
     def is_for_the_bot(self) -> bool:
-        return self in (Cue.COMEBACK, Cue.FOLLOW_UP, Cue.HELP)
-
-    @property
-    def can_wait(self) -> bool:
-        return self <= Cue.COMEBACK
+        return self >= Cue.FOLLOW_UP
 
 
 def cue_of(
@@ -61,10 +56,8 @@ def cue_of(
     was_away = not own or message.date - own[-1].date >= AWAY
     if answer and (age := message.date - answer.date) < COME_BACK_WITHIN:
         is_next = not own or own[-1].id < answer.id
-        if (age <= FOLLOW_UP_WITHIN and (is_next or asks)) or (asks and (is_next or was_away)):
+        if is_next or was_away or (asks and age <= FOLLOW_UP_WITHIN):
             return Cue.FOLLOW_UP
-        if is_next or was_away:
-            return Cue.COMEBACK
     if asks:
         return Cue.QUESTION
     silence = message.date - earlier[-1].date if earlier else HOUR
@@ -82,7 +75,7 @@ def reason_to_skip(incoming: IncomingMessage, cue: Cue, score: float) -> Attenti
     if _is_aside(incoming) and score < ASIDE_MARK:
         return AttentionReason.ASIDE
     has_words = any(map(str.isalnum, incoming.message.text))
-    if size < FEWEST_BYTES and not (has_words and cue in (Cue.QUESTION, Cue.COMEBACK)):
+    if size < FEWEST_BYTES and not (has_words and cue is Cue.QUESTION):
         return AttentionReason.TOO_SHORT
     return None
 

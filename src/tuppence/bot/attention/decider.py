@@ -35,7 +35,6 @@ STATE_BYTES = 1400
 ANSWER_BYTES = 600
 TARGET_BYTES = 280
 LINE_BYTES = 110
-EARLIER_BYTES = 70
 NAME_BYTES = 18
 FRAMING = 200  # the most tokens that a provider or the model's wrapper adds
 
@@ -109,8 +108,7 @@ def question(
     speakers = {message.sender for message in case.talk[first:]}
 
     def line(message: Message) -> str:
-        size = LINE_BYTES if message.id >= case.first_new.id else EARLIER_BYTES
-        size = TARGET_BYTES if message == case.target else size
+        size = TARGET_BYTES if message == case.target else LINE_BYTES
         parent = senders.get(message.reply_to or 0)
         if message.sender.id == me and (parent in speakers or message in case.answers):
             size, parent = ANSWER_BYTES, parent or case.target.sender
