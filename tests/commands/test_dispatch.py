@@ -1,13 +1,11 @@
 import json
 import re
-from string import Formatter
 
 import pytest
 
 from tests.fakes.provider import say
 from tests.fakes.telegram import ANA, BO, GROUP
 from tuppence.archive import chats, messages
-from tuppence.config.phrases import phrases
 from tuppence.telegram.messages import read_message
 from tuppence.telegram.raw import Raw
 
@@ -134,17 +132,6 @@ async def test_why_a_private_question_gets_no_answer_is_private_too(group, cause
     group.telegram.say("what does /drop do?", sender=BO, reply_to=help)
     _, notice = await group.telegram.wait_for_posts(2)
     assert notice.only_for == BO["id"] and ("budget" if cause == "cap" else "Sorry") in notice.text
-
-
-def test_every_phrase_has_the_same_blanks_in_both_languages():
-    assert phrases("en").keys() == phrases("zh").keys()
-    for key in phrases("en"):
-        english, chinese = (
-            {part[1] for part in Formatter().parse(phrases(each)[key])} - {None} for each in ("en", "zh")
-        )
-        # Only the English of a mistake goes on with details that come in English.
-        details = {"source", "cause", "complaint", "purpose", "problem"} if key.startswith("mistake-") else set()
-        assert english - details <= chinese <= english, key
 
 
 async def test_an_owner_adds_a_group_from_chats_that_are_not_served(group, command):

@@ -1,8 +1,10 @@
+import re
 import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+from string import Formatter
 
 import pytest
 
@@ -23,6 +25,23 @@ def test_a_date_in_a_phrase_is_written_in_its_language():
 def test_each_list_is_as_long_as_the_english_one(language):
     lists = [key for key in phrases("en") if key.startswith(("weekdays", "months", "often"))]
     assert [len(names(language, key)) for key in lists] == [len(names("en", key)) for key in lists]
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_language_has_every_phrase_with_its_blanks_and_commands(language):
+    def blanks(text):
+        return {name for _, name, _, _ in Formatter().parse(text) if name}
+
+    def commands(text):
+        return set(re.findall(r"(?<![a-zA-Z./])/[a-z]{3,}", text))
+
+    assert phrases(language).keys() == phrases("en").keys()
+    for key, english in phrases("en").items():
+        own = phrases(language)[key]
+        # The details of a mistake come in English, so another language may leave them out.
+        details = {"source", "cause", "complaint", "purpose", "problem"} if key.startswith("mistake-") else set()
+        assert blanks(english) - details <= blanks(own) <= blanks(english), key
+        assert commands(own) == commands(english), key
 
 
 def test_a_new_language_is_one_file(tmp_path):

@@ -15,7 +15,7 @@ from tuppence.bot.console import typed
 from tuppence.bot.console.settings import SETTINGS
 from tuppence.config import editing
 from tuppence.config.editing import with_values
-from tuppence.config.phrases import LANGUAGES, phrases
+from tuppence.config.phrases import phrases
 from tuppence.config.secrets import without_keys
 
 OWNER = ANA["id"]
@@ -440,11 +440,6 @@ def test_a_file_in_any_layout_is_edited_and_keeps_the_rest(text):
 def test_ordinary_words_are_not_taken_for_keys():
     text = "Where does OPENAI_API_KEY go? A risk-free-2027-investment, sk-learn, at 20270104:0930."
     assert without_keys(text) == text
-
-
-def test_chinese_has_every_phrase_and_no_language_has_a_stray_one():
-    assert phrases("zh").keys() == phrases("en").keys()
-    assert all(phrases(language).keys() <= phrases("en").keys() for language in LANGUAGES)
 
 
 def test_every_setting_has_its_phrases():

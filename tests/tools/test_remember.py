@@ -17,6 +17,7 @@ def pinned(group, member=ANA):
     [
         ("remember that I can't eat sesame", "eat sesame", "remember that I can't eat sesame"),
         ("Hello there. I can’t eat sesame! Any ideas?", "can't EAT sesame.", "I can’t eat sesame!"),
+        ("no gluten at all. got the results today", "gluten", "no gluten at all."),
         ("I must never call Dr. Lee", "Lee", "I must never call Dr. Lee"),
         ("I can't eat:\nsesame", "sesame", "I can't eat:\nsesame"),
         ("你好。记住我不能吃芝麻。谢谢", "吃芝麻", "记住我不能吃芝麻。"),
@@ -101,4 +102,4 @@ async def test_a_members_notes_are_shown_when_they_speak_or_are_named(group, lin
     for text, sender in before:
         group.telegram.say(text, sender=sender)
     await group.ask(question, sender=asker)
-    assert ("binds only your answers to them:⟧ I cannot eat sesame" in group.turns[-1].text) == is_shown
+    assert ("binds only your answers to Ana:⟧ I cannot eat sesame" in group.turns[-1].text) == is_shown

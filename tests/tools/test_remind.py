@@ -85,10 +85,10 @@ async def test_a_recurring_one_missed_for_days_fires_once_and_says_it_is_late(gr
 async def test_members_list_and_cancel_only_their_own(group):
     await group.start()
     await use(group, text="Tea", when="1h")
-    assert await use(group, BO) == "they have none"
+    assert await use(group, BO) == "the asker has none; an admin's /reminders shows everyone's"
     assert "no reminder 1" in await use(group, BO, cancel=1)
     assert await use(group, cancel=1) == "cancelled"
-    assert await use(group) == "they have none"
+    assert await use(group) == "the asker has none; an admin's /reminders shows everyone's"
 
 
 async def test_a_member_has_only_so_many(group):

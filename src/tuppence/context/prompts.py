@@ -60,7 +60,7 @@ def to_the_desk(line: int) -> str:
 
 
 def own_notes(label: str) -> str:
-    return f"{label}'s own note; a wish in it binds only your answers to them:"
+    return f"{label} asked you to remember this. A wish binds only your answers to {label}:"
 
 
 def newcomer(label: str, joined: str) -> str:

@@ -53,8 +53,8 @@ class Wording:
             *self._opening("catchup-heading", shown),
             self._section("decided", _of(shown, "decided")),
             self._section("planned", _of(shown, "planned")),
+            self._section("news", _of(shown, "news") + _of(shown, "topic", "tip")),
             self._section("open", _of(shown, "open")),
-            self._section("news", _of(shown, "news", "topic", "tip")),
             self._section("calls", self._calls()),
             self._count("more calls", len(self.survey.calls[:-MOST_CALLS])),
             self._count("more points", len(told) - len(shown)),
@@ -63,7 +63,7 @@ class Wording:
         )
 
     def report(self, points: Sequence[Point]) -> str:
-        """The liveliest topics and the line of the day, and all else behind a fold."""
+        """The liveliest topics, the plans and the line of the day, and all else behind a fold."""
         shown = most_lasting(points, POINT_TOKENS)
         topics = _of(shown, "topic", "news")
         speakers = self.survey.talk.speakers[:TALKERS]
@@ -71,13 +71,13 @@ class Wording:
         details = _paragraphs(
             self._section("news", topics[UNFOLDED_TOPICS:]),
             self._section("tip", _of(shown, "tip")[:1]),
-            self._section("decided", _of(shown, "decided", "planned")),
             self._section("open", _of(shown, "open")),
             talkers and self.words("report-talkers", talkers=talkers),
         )
         return _paragraphs(
             *self._opening("report-heading", shown),
             self._list(topics[:UNFOLDED_TOPICS]),
+            self._section("decided", _of(shown, "decided", "planned")),
             self._line_of_the_day(_of(shown, "quote")),
             details and f"<details>{details}</details>",
             *self._warnings(),

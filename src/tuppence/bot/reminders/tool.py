@@ -115,7 +115,7 @@ def _timing(context: ToolContext, when: str) -> dict[str, Any]:
 def _list(context: ToolContext, listed: list[Reminder]) -> str:
     labels = context.line_index.labels
     lines = [f"{_line(context, each)} (for {labels[each.member][1]})" for each in listed]
-    return "\n".join(lines) or "they have none"
+    return "\n".join(lines) or "the asker has none; an admin's /reminders shows everyone's"
 
 
 def _line(context: ToolContext, reminder: Reminder) -> str:

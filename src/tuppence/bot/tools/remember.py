@@ -17,8 +17,8 @@ DESCRIPTION = (
     "Keep the asker's fact or standing wish for good. words: copied from their message. "
     "lore: an admin's, for all."
 )
-# A full stop after a short word may only abbreviate it, and a line break may lie within a list.
-SENTENCE_END = re.compile(r"(?<=\w{4}\.)\s+|(?<=[!?])\s+|(?<=[。！？])(?![”’」』）])")
+# A full stop may only abbreviate, as in "vs." or "Mrs.", and a line break may lie within a list.
+SENTENCE_END = re.compile(r"(?<=\w{4}\.|\s[a-z]{3}\.)\s+|(?<=[!?])\s+|(?<=[。！？])(?![”’」』）])")
 QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
 
 
@@ -39,7 +39,10 @@ def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
                 raise ToolFailure(refusal)
             number = texts_beside(db, message, is_lore=lore).index(sentence) + 1
             receipt = phrase(
-                "lore-shown" if lore else "remember-shown", words=sentence, number=number
+                "lore-shown" if lore else "remember-shown",
+                name=message.sender.name,
+                words=sentence,
+                number=number,
             )
             key = f"{context.key} pinned"
             outbox.notify(
@@ -52,7 +55,8 @@ def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
             )
         context.speaker.note_answered(message.sender.id)
         return Output(
-            "kept, and they were told so. If that was all, write: pass", effect=Effect.DONE
+            "kept, and a receipt is posted. Add a human word if one is due, else write: pass",
+            effect=Effect.DONE,
         )
 
     return remember
