@@ -34,7 +34,7 @@ def test_live_messages_are_never_overwritten_or_unhidden(db):
 
 
 def test_an_interrupted_import_is_completed_by_repeating_it(db, monkeypatch):
-    monkeypatch.setattr(importing, "BATCH", 500)
+    monkeypatch.setattr(importing, "BATCH", 5)
 
     def interrupted():
         yield from map(message, range(1, 13))

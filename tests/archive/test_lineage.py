@@ -64,7 +64,7 @@ async def test_each_table_follows_what_its_line_says(db, event):
             renumbering.migrate(db, GROUP, CHAT)
     for table in tables:
         goes = {
-            "edit": table.covers or table.quotes,
+            "edit": table.covers or table.name == "pins",
             "hiding": table.covers,
             "drop": table.covers or table.request or table.part_of,
             "erasure": True,

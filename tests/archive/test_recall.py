@@ -74,7 +74,6 @@ def test_a_question_need_not_be_spelled_as_its_answer(db, question, answer):
 def test_a_reply_is_found_however_far_it_is_from_what_it_answers(db):
     chat_with(db, message(100, "what is the wifi password?"), message(600, "hunter2", BO, reply_to=100))
     assert best(db, "wifi password", 2) == [100, 600]
-    assert best(db, "hunter2", 2) == [600, 100]
 
 
 def test_a_named_speaker_or_time_wins_among_equals(db):

@@ -181,7 +181,7 @@ BY_WORD = "INTEGER PRIMARY KEY (rowid=?)"
         (lambda db: search.thread(db, search.Query(CHAT), 1, 9), "messages_by_parent (chat=? AND reply_to=?)"),
         (lambda db: messages.get(db, CHAT, [1, 2]), "INTEGER PRIMARY KEY (rowid=?)"),
         (lambda db: messages.newest(db, PLACE, 9), "messages_by_place (chat=? AND topic=? AND rowid>? AND rowid<?)"),
-        (lambda db: messages.recent(db, PLACE, 9, 9, []), "messages_by_place (chat=? AND topic=? AND rowid<?)"),
+        (lambda db: messages.recent(db, PLACE, 9, 9, []), "messages_by_place (chat=? AND topic=? AND rowid>?)"),
         (lambda db: messages.arrived(db, PLACE, 0, 1), "messages_by_arrival (chat=? AND topic=? AND arrival>?)"),
         (lambda db: messages.last_arrival(db, PLACE), "messages_by_arrival"),
         (lambda db: messages.store(db, replace(message(1), edited=DATE)), "INTEGER PRIMARY KEY (rowid=?)"),
@@ -209,9 +209,9 @@ def test_an_opening_ends_where_the_unread_begin_however_many_they_are(db, unread
     assert [each.id for each in messages.recent(db, PLACE, 10, 5, [])] == kept
 
 
-def test_an_opening_is_not_empty_when_all_the_unread_are_edits(db):
+def test_unread_edits_of_older_messages_take_no_room_in_an_opening(db):
     for id in range(1, 11):
         say(db, id)
     for id in (1, 2):
         say(db, id, "changed", edited=DATE + 99)
-    assert [each.id for each in messages.recent(db, PLACE, 10, 3, [])] == [10]
+    assert [each.id for each in messages.recent(db, PLACE, 10, 3, [])] == [8, 9, 10]

@@ -112,7 +112,7 @@ async def test_a_kind_of_attachment_is_found(group, past):
     said = [message(1, "my cat", chat=GROUP, media=Media("photo")), message(2, "a cat", chat=GROUP)]
     import_messages(group.app.db, GROUP, GROUP, said)
     for arguments in ({"query": "cat"}, {}):
-        assert (await look_up(group, attachment="Pictures", **arguments)).endswith(": [photo] my cat")
+        assert (await look_up(group, attachment="Photos", **arguments)).endswith(": [photo] my cat")
 
 
 async def test_messages_are_counted_by_sender_and_by_the_chats_own_days(group, past):

@@ -54,13 +54,14 @@ class Database(Connection):
         self.folder = folder
         self.is_read_only = is_read_only
         self._syncs = 0
+        path = folder and folder / FILE_NAME
         if is_read_only:
-            super().__init__(folder and folder / FILE_NAME, is_read_only=True)
+            super().__init__(path, is_read_only=True)
             return
         try:
             if folder:
                 _make_private(folder)
-            super().__init__(folder and folder / FILE_NAME)
+            super().__init__(path)
             self.connection.create_scalar_function(
                 "searchable", lambda *text: searchable(str(*text)), 1, deterministic=True
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from tuppence.archive import chats
@@ -11,7 +12,7 @@ from tuppence.archive.messages import stored_form
 from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
 from tuppence.core.errors import OwnerError
 
-BATCH = 100_000  # characters, counting 100 more for each message
+BATCH = 500  # messages
 INSERT = """
     INSERT INTO messages (
         key, chat, id, topic, date, sender, name, kind, text, edited,
@@ -37,7 +38,8 @@ def import_messages(
     db.run("PRAGMA wal_autocheckpoint = 1000")
     read = 0
     stored = 0
-    for batch in _batches(messages):  # Reading the next one frees the lock for the bot.
+    unread = iter(messages)
+    while batch := list(islice(unread, BATCH)):  # Reading the next one frees the lock for the bot.
         rows = [
             (zero, chat, *_values(each)) for each in _renumbered(db, chat, batch, same_numbering)
         ]
@@ -45,20 +47,6 @@ def import_messages(
             stored += db.run_many(INSERT, rows)
         read += len(batch)
     return Imported(read, stored)
-
-
-def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
-    batch = []
-    size = 0
-    for message in messages:
-        batch.append(message)
-        size += len(message.text) + 100
-        if size >= BATCH:
-            yield batch
-            batch = []
-            size = 0
-    if batch:
-        yield batch
 
 
 def _values(message: Message) -> tuple[object, ...]:

@@ -175,20 +175,12 @@ def calls_to(db: Database, model: Metered, since: float) -> int:
     return int(db.value(query, (since, model.account, model.name)))
 
 
-class TopUp(NamedTuple):
-    """Dollars that an owner has added to a cap for one day or month."""
-
-    period: str
-    chat: int
-    dollars: float
+def top_up(db: Database, period: str, alert: str, chat: int, dollars: float) -> bool:
+    """Adds to a cap for one day or month. False if this alert has had a top-up."""
+    return bool(db.insert("top_ups", period, alert, chat, dollars, on_conflict="IGNORE"))
 
 
-def top_up(db: Database, alert: str, added: TopUp) -> bool:
-    """False if this alert has had one."""
-    return bool(db.insert("top_ups", alert=alert, **added._asdict(), on_conflict="IGNORE"))
-
-
-def top_ups(db: Database, month: str) -> list[TopUp]:
-    """The top-ups for a month, and for its days."""
-    query = "SELECT period, chat, dollars FROM top_ups WHERE period >= ?"
-    return db.records(TopUp, query, (month,))
+def topped_up(db: Database, periods: str, chat: int) -> float:
+    """The dollars that owners have added for the periods that match a pattern."""
+    query = f"SELECT total(dollars) FROM top_ups WHERE period GLOB ? AND ? IN ({DEPLOYMENT}, chat)"
+    return float(db.value(query, (periods, chat)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from enum import Enum, auto
-from itertools import starmap
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -136,27 +135,14 @@ def recent(
     It counts back so many messages by members, unread ones included; the bots' posts between
     them come free. It returns at least one, if the conversation has read any.
     """
-    since = {**place._asdict(), "cursor": cursor, "limit": members - 1}
-    unread = (
-        f"SELECT sender, id, edited FROM visible WHERE {HERE} AND arrival > :cursor "
-        "ORDER BY arrival LIMIT :limit"
+    values = {**place._asdict(), "cursor": cursor, "ids": bots, "members": members}
+    oldest = (
+        f"SELECT key FROM visible WHERE {HERE} AND sender NOT IN {IDS} "
+        "ORDER BY key DESC LIMIT 1 OFFSET :members - 1"
     )
-    waiting = db.rows(unread, since)
-    # Weeks more may be unread, and need not be walked through.
-    new = [id for _, id, edited in waiting if not edited] if len(waiting) == members - 1 else []
-    last = max(new, default=HIGHEST_ID)
-    members -= sum(sender not in bots for sender, *_ in waiting)
-    read = (
-        f"SELECT {FIELDS} FROM visible WHERE {HERE} AND key <= {key_of(':last')} "
-        f"AND (arrival IS NULL OR arrival <= :cursor) AND {NOT_FADING} ORDER BY key DESC"
-    )
-    found = []
-    for message in starmap(to_message, db.each(read, since | {"last": last})):
-        found.append(message)
-        members -= message.sender.id not in bots
-        if not members:
-            break
-    return found[::-1]
+    read = f"{HERE} AND (arrival IS NULL OR arrival <= :cursor) AND {NOT_FADING}"
+    found = select(db, f"{read} AND key >= coalesce(({oldest}), 0) ORDER BY key", **values)
+    return found or select(db, f"{read} ORDER BY key DESC LIMIT 1", **values)
 
 
 def arrived(db: Database, place: Place, cursor: int, limit: int) -> tuple[list[Message], int]:

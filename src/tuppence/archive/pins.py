@@ -1,11 +1,15 @@
 """Words that the bot keeps verbatim: a member's own pins, and the lore of a whole chat."""
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.core.chat import Sender
+
+HANDLE = re.compile(r"@\w+[\s,，]*", re.ASCII)  # The bot's own is left out of what is kept.
+STOPS = ".!?。！？"
 
 
 class Lore(NamedTuple):
@@ -57,3 +61,12 @@ def everyones(db: Database, chat: int) -> list[tuple[int, Sender, str]]:
 
 def remove(db: Database, chat: int, pin: int) -> None:
     db.run("DELETE FROM pins WHERE chat = ? AND id = ?", (chat, pin))
+
+
+def remove_unsaid(db: Database, chat: int, message: int, new_text: str) -> None:
+    """Deletes the pins that a message asked for, unless its new text has their sentences, whole."""
+    query = "SELECT id, text FROM pins WHERE chat = ? AND message = ?"
+    for pin, words in db.rows(query, (chat, message)):
+        said = re.escape(HANDLE.sub("", words).strip().rstrip(STOPS))
+        if not re.search(rf"(?m)(^|[{STOPS}])\s*{said}\s*($|[{STOPS}])", HANDLE.sub("", new_text)):
+            remove(db, chat, pin)

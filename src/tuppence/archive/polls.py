@@ -12,7 +12,6 @@ from tuppence.context.names import plain_name
 from tuppence.core.messenger import Voted
 
 MOST_NAMES = 100  # that a poll's line shows. Its counts are of all.
-VOTED_IN = "votes CROSS JOIN messages ON key = poll WHERE member = ?"
 
 
 class PollMessage(NamedTuple):
@@ -65,17 +64,13 @@ def vote(db: Database, voted: Voted, now: float) -> None:
 
 def follow_voter(db: Database, chat: int, member: int, *, is_erased: bool = False) -> list[Gone]:
     """Rewrites the polls of a voter who is hidden, erased or shown again, and returns them."""
-    query = f"SELECT key, topic, id FROM {VOTED_IN} AND chat = ?"
-    rows = db.rows(query, (member, chat))
+    query = "SELECT key, topic, id FROM votes CROSS JOIN messages ON key = poll"
+    rows = db.rows(f"{query} WHERE member = ? AND chat = ?", (member, chat))
     for key, *_ in rows:
         if is_erased:
             db.run("DELETE FROM votes WHERE poll = ? AND member = ?", (key, member))
         _show(db, key)
     return [Gone(*row[1:]) for row in rows]
-
-
-def chats_of(db: Database, voter: int) -> list[int]:
-    return db.column(f"SELECT chat FROM {VOTED_IN}", (voter,))
 
 
 def _show(db: Database, key: int, now: float = 0) -> None:

@@ -13,7 +13,7 @@ from tuppence.archive.redos import Redo
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import Clock
 from tuppence.models.types import Billed, ChatModel, Failure, Metered, Usage
-from tuppence.services.caps import Caps
+from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 
 # The share of a cap up to which each purpose may spend: chatter stops first, and answers last.
@@ -148,16 +148,14 @@ class Budget:
         for cap in self._caps.shared(charge.chat, now):
             excess = cap.spent + dollars - cap.dollars * ALLOWANCE.get(charge.purpose, 1)
             if dollars and excess > 0:
-                if excess > self._reserved_in(cap.chat):
-                    spent = cap.spent - self._reserved_in(cap.chat)
-                    is_roomy = spent < cap.dollars * NEARLY_SPENT
-                    raise cap.reached(has_room=is_roomy)
+                calls = self.in_flight.values()
+                reserved = sum(c.dollars for c in calls if cap.chat in (DEPLOYMENT, c.charge.chat))
+                if excess > reserved:
+                    is_roomy = cap.spent - reserved < cap.dollars * NEARLY_SPENT
+                    kind, setting, period, chat, limit, _ = cap
+                    raise CapReached(kind, setting, period, None, is_roomy, chat, limit)
                 has_room = False
         return has_room
-
-    def _reserved_in(self, chat: int) -> float:
-        calls = self.in_flight.values()
-        return sum(call.dollars for call in calls if chat in (DEPLOYMENT, call.charge.chat))
 
     def _may_be_overspent(self, member: int, now: float) -> bool:
         """Whether the member's calls in flight could use up their cap."""

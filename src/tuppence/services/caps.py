@@ -7,17 +7,19 @@ from zoneinfo import ZoneInfo
 
 from tuppence.archive import ledger
 from tuppence.archive.database import Database
-from tuppence.archive.ledger import DEPLOYMENT, Charge, TopUp
+from tuppence.archive.ledger import DEPLOYMENT, Charge
 from tuppence.config.settings import Settings
 from tuppence.core.chat import HOUR
 from tuppence.services.chats import Chats
 
 TOP_UP = 1.0  # dollars
 
+Period = Literal["daily", "monthly"]
+
 
 @dataclass
 class CapReached(Exception):
-    kind: Literal["daily", "monthly", "member", "turn", "calls"]
+    kind: Literal[Period, "member", "turn", "calls"]
     setting: str  # as the owner would look it up
     period: str = ""  # the day or month that is used up
     member: int | None = None  # whose cap it is
@@ -46,16 +48,12 @@ class CapReached(Exception):
 class Cap(NamedTuple):
     """A cap that everyone shares. Calls reserve against it, so it is never passed."""
 
-    kind: Literal["daily", "monthly"]
+    kind: Period
     setting: str
     period: str
     chat: int
     dollars: float
     spent: float
-
-    def reached(self, *, has_room: bool) -> CapReached:
-        named = self.kind, self.setting, self.period
-        return CapReached(*named, has_room=has_room, chat=self.chat, dollars=self.dollars)
 
 
 class Caps:
@@ -99,21 +97,22 @@ class Caps:
         """The deployment's monthly and daily caps, then the chat's daily cap."""
         day = self.day(at)
         month = day[:7]
-        added = ledger.top_ups(self._db, month)
-        today = [top_up for top_up in added if top_up.period == day]
-        if self._budget.monthly is not None:  # A monthly cap that the owner chose stays as it is.
-            added = [top_up for top_up in added if top_up.period == month]
-        monthly = self.monthly + sum(top_up.dollars for top_up in added)
-        daily = self._budget.daily + sum(top_up.dollars for top_up in today)
+
+        def cap(kind: Period, name: str, chat: int, dollars: float, top_ups: str = day) -> Cap:
+            period = month if kind == "monthly" else day
+            dollars += ledger.topped_up(self._db, top_ups, chat)
+            spent = ledger.spent(self._db, chat, period)
+            return Cap(kind, f"{name} (${dollars:g})", period, chat, dollars, spent)
+
+        # The days' top-ups do not raise a monthly cap that the owner chose.
+        top_ups = f"{month}*" if self._budget.monthly is None else month
         caps = [
-            self._cap("monthly", "budget.monthly", month, DEPLOYMENT, monthly),
-            self._cap("daily", "budget.daily", day, DEPLOYMENT, daily),
+            cap("monthly", "budget.monthly", DEPLOYMENT, self.monthly, top_ups),
+            cap("daily", "budget.daily", DEPLOYMENT, self._budget.daily),
         ]
         if chat is not None:
-            current = self._chats.current_id(chat)
-            own = sum(top_up.dollars for top_up in today if top_up.chat == current)
             name = f"the daily cap of chat {chat}"
-            caps.append(self._cap("daily", name, day, current, self.daily_of(chat) + own))
+            caps.append(cap("daily", name, self._chats.current_id(chat), self.daily_of(chat)))
         return caps
 
     def daily_of(self, chat: int) -> float:
@@ -125,7 +124,7 @@ class Caps:
 
     def top_up(self, period: str, chat: int, alert: str) -> bool:
         """Adds to the month's cap, or to the day's of the chat and of all. Once for each alert."""
-        return ledger.top_up(self._db, alert, TopUp(period, self._chats.current_id(chat), TOP_UP))
+        return ledger.top_up(self._db, period, alert, self._chats.current_id(chat), TOP_UP)
 
     def check_spent(self, charge: Charge, at: float) -> None:
         """Raises `CapReached` if the turn, or a member who pays for it, has used up their cap."""
@@ -144,12 +143,6 @@ class Caps:
     def left_for(self, member: int, at: float) -> float:
         """The dollars that a member may still cause in this hour."""
         return self.per_member - ledger.spent_by_member(self._db, member, at - HOUR)
-
-    def _cap(
-        self, kind: Literal["daily", "monthly"], name: str, period: str, chat: int, dollars: float
-    ) -> Cap:
-        spent = ledger.spent(self._db, chat, period)
-        return Cap(kind, f"{name} (${dollars:g})", period, chat, dollars, spent)
 
 
 def _or(dollars: float | None, default: float) -> float:

@@ -40,10 +40,11 @@ class Erased(NamedTuple):
 def chats_of(db: Database, member: int) -> list[int]:
     """The chats that hold something of a member."""
     query = (
-        "SELECT id FROM chats WHERE id IN (SELECT chat FROM names WHERE member = :member) "
-        "OR EXISTS (SELECT 1 FROM borrowings WHERE chat = chats.id AND member = :member)"
+        "SELECT chat FROM names WHERE member = ?1 "
+        "UNION SELECT chat FROM borrowings WHERE member = ?1 "
+        "UNION SELECT chat FROM votes CROSS JOIN messages ON key = poll WHERE member = ?1"
     )
-    return db.column(query, member=member)
+    return db.column(query, (member,))
 
 
 def begin(db: Database, chat: int, member: int, now: float, last: int = HIGHEST_ID) -> None:

@@ -4,7 +4,6 @@ Every table that has a `chat` column needs a line in `TABLES`, and a test checks
 came from other messages are the subject of `borrowings.py`.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -20,8 +19,7 @@ class Table(NamedTuple):
 
     name: str
     author: str = ""  # The row goes when this member is erased.
-    request: str = ""  # It goes when this message is dropped,
-    quotes: str = ""  # and when an edit takes the sentences in this column out of that message.
+    request: str = ""  # It goes when this message is dropped.
     part_of: str = ""  # It goes when this message is deleted for any reason, also by its age.
     covers: tuple[str, ...] = ()  # It goes when a message in this range is edited, hidden or erased
     across_topics: bool = False  # in any topic, and not only in the row's own `topic`.
@@ -34,7 +32,7 @@ class Table(NamedTuple):
 
 
 TABLES = (
-    Table("pins", author="member", request="message", quotes="text"),
+    Table("pins", author="member", request="message"),  # `pins.py` follows an edit.
     Table("documents", "member", "message", covers=("answer", "answer"), across_topics=True),
     Table("reminders", author="member", request="message"),
     Table("debts", author="member", request="message"),
@@ -76,9 +74,6 @@ TABLES = (
     Table("searched_from"),
 )
 
-HANDLE = re.compile(r"@\w+[\s,，]*", re.ASCII)  # The bot's own is left out of what is kept.
-STOPS = ".!?。！？"
-
 THEIRS = ":chat IN (0, chat) AND :member IN (0, {})"
 """SQL for a member's rows in a chat, given the column of the member. 0 stands for any of either."""
 
@@ -112,19 +107,6 @@ def remove_requests(db: Database, chat: int, ids: Collection[int]) -> None:
     """Deletes what these messages asked for."""
     for table in TABLES:
         _remove(db, table.name, table.request, chat, ids)
-
-
-def remove_unsaid(db: Database, chat: int, id: int, new_text: str) -> None:
-    """Deletes what quotes a message, unless its new text still has those sentences, whole."""
-    for table in TABLES:
-        if table.quotes:
-            rows = f"FROM {table.name} WHERE chat = ? AND {table.request} = ?"
-            for row, words in db.rows(f"SELECT rowid, {table.quotes} {rows}", (chat, id)):
-                said = re.escape(HANDLE.sub("", words).strip().rstrip(STOPS))
-                if not re.search(
-                    rf"(?m)(^|[{STOPS}])\s*{said}\s*($|[{STOPS}])", HANDLE.sub("", new_text)
-                ):
-                    db.run(f"DELETE {rows} AND rowid = ?", (chat, id, row))
 
 
 def remove_parts(db: Database, chat: int, ids: Collection[int]) -> None:

@@ -27,7 +27,7 @@ class Decision(NamedTuple):
     threshold: float
 
 
-class Talk(NamedTuple):
+class TurnCount(NamedTuple):
     chat: int
     is_unasked: bool
     turns: int
@@ -57,8 +57,8 @@ def decisions(db: Database, scope: Scope) -> list[Decision]:
     return scope.select(db, Decision, query)
 
 
-def talk(db: Database, scope: Scope) -> list[Talk]:
+def talk(db: Database, scope: Scope) -> list[TurnCount]:
     query = f"""
         SELECT chat, cause = 'unprompted', count(*), sum(posts) FROM turns
         WHERE {scope.where} GROUP BY +chat, 2"""
-    return scope.select(db, Talk, query)
+    return scope.select(db, TurnCount, query)

@@ -3,11 +3,11 @@
 from math import inf
 from typing import NamedTuple
 
+from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.figures.scope import Scope
-from tuppence.archive.keys import HIGHEST_ID, WITH_ID, between
+from tuppence.archive.keys import WITH_ID
 
-LOOKBACK = 2000  # messages between a post and the one that it answers
 PROMPT = "fresh + written + coalesce(cached, 0)"
 # If the provider does not say how much it read from its cache, what it could have read stands in.
 REUSED = "coalesce(cached, min(expected, fresh))"
@@ -61,30 +61,15 @@ def envelope(db: Database, chat: int, message: int) -> Envelope | None:
     return Envelope(*row) if row else None
 
 
-def latest(db: Database, chat: int, most: int) -> list[int]:
-    """The ids of the chat's newest visible messages, in any topic, oldest first."""
-    keys = between(0, HIGHEST_ID)
-    rows = db.rows(
-        f"SELECT id FROM visible WHERE {keys} ORDER BY key DESC LIMIT :most",
-        chat=chat,
-        most=most,
-    )
-    return [row[0] for row in reversed(rows)]
-
-
 def name_of(db: Database, chat: int, member: int) -> str:
     """The member's latest name, or else their id."""
-    query = "SELECT name FROM names WHERE chat = ? AND member = ? ORDER BY last_used DESC LIMIT 1"
-    return str(db.value(query, (chat, member)) or member)
+    return messages.latest_name(db, chat, member) or str(member)
 
 
-def woken_by(db: Database, chat: int, turn: int, post: int) -> int | None:
-    """The newest message that the turn took up before it made this post."""
-    query = (
-        "SELECT max(message) FROM verdicts WHERE chat = ? AND message BETWEEN ? AND ? AND turn = ?"
-    )
-    message: int | None = db.value(query, (chat, post - LOOKBACK, post, turn))
-    return message
+def woken_by(db: Database, turn: int, post: int) -> int:
+    """The newest message that the turn took up before it made this post, or 0."""
+    query = "SELECT max(message) FROM turn_messages WHERE turn = ? AND NOT is_post AND message < ?"
+    return db.value(query, (turn, post)) or 0
 
 
 def turn_record(db: Database, turn: int) -> TurnRecord:
@@ -92,7 +77,7 @@ def turn_record(db: Database, turn: int) -> TurnRecord:
         "SELECT cause, t.outcome, count(c.id), total(dollars) "
         "FROM turns t LEFT JOIN calls c ON turn = t.id WHERE t.id = ?"
     )
-    return TurnRecord(*db.rows(query, (turn,))[0])
+    return db.records(TurnRecord, query, (turn,))[0]
 
 
 def sums(db: Database, scope: Scope) -> dict[str, Sums]:

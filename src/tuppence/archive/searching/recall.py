@@ -21,10 +21,8 @@ MOST_PASSAGES = 50
 PASSAGE = 41  # lines
 TOLD_LATER = 7 * DAY
 
-MOST_LINKED = 100  # messages whose replies are followed
-# What a message's score is worth to those that replies link to it.
-REPLY = 0.92
-REPLIED_TO = 0.8
+MOST_REPLIES = 100  # to as many of the best messages
+REPLY = 0.92  # what a message's score is worth to a reply, however far away that is
 WEAKEST = 0.2  # the share of the best score below which a message is not worth its tokens
 
 
@@ -55,7 +53,7 @@ def recall(
     seeds = _quoted(db, query) or [*similar, *best(ranking.rough(), PROMISING)]
     passages = islice(_passages(db, query, seeds), MOST_PASSAGES + len(similar))
     scores = ranking.close(passages, similar)
-    _pass_along_replies(db, query, scores)
+    _pass_to_replies(db, query, scores)
 
     ids = {hit.key: hit.id for hit in search.fitting(db, query, [*scores])}
     scores = scaled({key: scores[key] for key in ids})
@@ -86,16 +84,12 @@ def _passages(db: Database, query: Query, seeds: list[int]) -> Iterator[list[int
                 unread.pop(key, None)
 
 
-def _pass_along_replies(db: Database, query: Query, scores: dict[int, float]) -> None:
-    own = {key: scores[key] for key in best(scores, MOST_LINKED)}
-    hits = list(search.read(db, query, AMONG_KEYS, keys=own.keys()))
-    answering = "chat = :chat AND reply_to IN (SELECT value FROM json_each(:ids)) LIMIT 1000"
-    replies = search.read(db, query, answering, ids=[hit.id for hit in hits])
-    for key, score in [
-        *((hit.parent, REPLIED_TO * own[hit.key]) for hit in hits if hit.parent),
-        *((hit.key, REPLY * own[hit.parent]) for hit in replies if hit.parent),
-    ]:
-        scores[key] = max(scores.get(key, 0), score)
+def _pass_to_replies(db: Database, query: Query, scores: dict[int, float]) -> None:
+    parents = f"SELECT id FROM messages WHERE {AMONG_KEYS}"
+    replying = f"chat = :chat AND reply_to IN ({parents}) LIMIT {MOST_REPLIES}"
+    own = scores.copy()
+    for reply in search.read(db, query, replying, keys=best(own, MOST_REPLIES)):
+        scores[reply.key] = max(own.get(reply.key, 0), REPLY * own[reply.parent])
 
 
 def _newest_named(db: Database, query: Query, sought: Sought, limit: int) -> Found:

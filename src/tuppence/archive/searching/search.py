@@ -34,7 +34,10 @@ READ_AT_ONCE = 500  # messages
 QUOTED = re.compile(r'["“„«「『]([^"“”„«»「」『』]+)["“”»」』]')
 
 # The parameters of these are the fields of a `Query`.
-IS_READABLE = "id >= :earliest AND id NOT IN (SELECT value FROM json_each(:without))"
+READABLE = f"""
+    SELECT key, id, date, sender, coalesce(key - id + reply_to, 0), {SEARCHED_TEXT} FROM visible
+    WHERE id >= :earliest AND id NOT IN (SELECT value FROM json_each(:without))
+"""
 FITS_THE_FILTERS = """
     date >= :since AND date < :until AND id < :before
     AND (:senders IS NULL OR sender IN (SELECT value FROM json_each(:senders)))
@@ -82,14 +85,14 @@ class Query:
         return [*conditions, any_of(f":{self.attachment}")] if self.attachment else conditions
 
 
-class Hit(NamedTuple):
+class Match(NamedTuple):
     """What a search needs to know of a visible message."""
 
     key: int
     id: int
     date: int
     sender: int
-    parent: int | None  # the key of what it replies to
+    parent: int  # the key of what it replies to, or 0
     text: str
 
 
@@ -123,7 +126,7 @@ def count(db: Database, query: Query, zone: tzinfo) -> Counts:
     return counts
 
 
-def matches(db: Database, query: Query) -> tuple[Iterator[Hit], bool]:
+def matches(db: Database, query: Query) -> tuple[Iterator[Match], bool]:
     """The hits, newest first and read as they are asked for, and whether they are complete."""
     keys = query.span(db)
     pieces = [*QUOTED.findall(query.words), *QUOTED.sub(" ", query.words).split()]
@@ -144,21 +147,19 @@ def matches(db: Database, query: Query) -> tuple[Iterator[Hit], bool]:
     return hits, postings.complete
 
 
-def fitting(db: Database, query: Query, keys: Sequence[int]) -> Iterator[Hit]:
+def fitting(db: Database, query: Query, keys: Sequence[int]) -> Iterator[Match]:
     """The messages with these keys that fit the query's filters."""
     condition = f"{FITS_THE_FILTERS} AND {AMONG_KEYS} ORDER BY key DESC"
     for start in range(0, len(keys), READ_AT_ONCE):
         yield from read(db, query, condition, keys=list(keys[start : start + READ_AT_ONCE]))
 
 
-def read(db: Database, query: Query, condition: str, **values: object) -> Iterator[Hit]:
+def read(db: Database, query: Query, condition: str, **values: object) -> Iterator[Match]:
     """The messages that the query's asker may read, and that some SQL is true of."""
-    select = f"SELECT key, id, date, sender, key - id + reply_to, {SEARCHED_TEXT} FROM visible"
-    rows = db.each(f"{select} WHERE {IS_READABLE} AND {condition}", vars(query) | values)
-    return starmap(Hit, rows)
+    return starmap(Match, db.each(f"{READABLE} AND {condition}", vars(query) | values))
 
 
-def neighbours(db: Database, query: Query, id: int, most: int) -> list[Hit]:
+def neighbours(db: Database, query: Query, id: int, most: int) -> list[Match]:
     """A message amid the others of its topic, in order."""
     here = f"chat = :chat AND topic = (SELECT topic FROM visible WHERE {WITH_ID})"
     before = f"{here} AND key < {ITS_KEY} ORDER BY key DESC LIMIT :most / 2"

@@ -41,11 +41,6 @@ class Unfinished(NamedTuple):
     version: int
 
 
-class Backlog(NamedTuple):
-    messages: int
-    tokens: float
-
-
 def packed(embedding: Sequence[float]) -> bytes:
     """An embedding as it is stored: a byte for each number, and of length 127 as a vector."""
     numbers = embedding[:MOST_DIMENSIONS]
@@ -90,14 +85,13 @@ def unfinished(db: Database, model: str, chats: Collection[int]) -> list[Unfinis
 
 def backlog(
     db: Database, model: str, stretches: Collection[Unfinished], before: float = END_OF_TIME
-) -> Backlog:
-    """Estimates how much of these stretches, said before some time, is still to be embedded."""
-    sizes = [
+) -> list[int]:
+    """The tokens of each text of these stretches, said before some time, that lacks a vector."""
+    return [
         estimate(text)
         for each in stretches
         for text in missing(db, model, each.stretch, before).values()
     ]
-    return Backlog(len(sizes), sum(sizes))
 
 
 def texts(

@@ -68,7 +68,7 @@ def terms(text: str) -> set[str]:
         found.update(
             first + second
             for first, second in pairwise(words)
-            if first in _UNSPACED_SEEN and second in _UNSPACED_SEEN
+            if _is_unspaced(first) and _is_unspaced(second)
         )
     return found
 
@@ -99,9 +99,7 @@ def _spell(character: str) -> str:
         return str(int(character))
     is_letter = category[0] in "LMN"
     if is_letter and UNSPACED.match(character):
-        simplified = _simplifier().convert(character)
-        _UNSPACED_SEEN.add(simplified)
-        return f" {simplified} "
+        return f" {_simplifier().convert(character)} "
     if character in "Йй":  # It is a letter of its own, and Russian endings depend on it.
         return "й"
     if is_letter:
@@ -121,4 +119,4 @@ class _Spellings(dict[int, str]):
 
 
 _SPELLINGS = _Spellings()
-_UNSPACED_SEEN: set[str] = set()  # Looking here is much quicker than matching UNSPACED.
+_is_unspaced = lru_cache(maxsize=20_000)(UNSPACED.match)

@@ -97,7 +97,7 @@ class Embeddings:
             self.alerts.tell(
                 f"embedding {name} {self.clock() // (30 * DAY)}",
                 "alert-embedding",
-                messages=f"{backlog.messages:,}",
+                messages=f"{len(backlog):,}",
                 model=name,
                 dollars=money(dollars),
             )
@@ -146,7 +146,7 @@ def searched_chats(chats: Chats) -> list[int]:
     return [chat for chat in chats if "history" in chats[chat].tools]
 
 
-def cost_of(backlog: vectors.Backlog, price: Price) -> float:
-    """About how many dollars it takes to embed a backlog."""
-    calls = backlog.messages // BATCH + 1
-    return calls * price.of(Usage(fresh=round(backlog.tokens / calls)))
+def cost_of(backlog: Sequence[int], price: Price) -> float:
+    """About how many dollars it takes to embed texts of so many tokens each."""
+    calls = len(backlog) // BATCH + 1
+    return calls * price.of(Usage(fresh=round(sum(backlog) / calls)))

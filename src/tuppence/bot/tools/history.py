@@ -31,13 +31,6 @@ NOTHING = "nothing found, unless in the talk above"
 NOTHING_SINCE_JOINING = "nothing found; the talk from before an asker joined is hidden from them"
 STILL_INDEXING = "[older messages are still being indexed]"
 
-ATTACHMENTS: dict[str, MediaKind] = {
-    **{kind: kind for kind in get_args(MediaKind)},
-    "image": "photo",
-    "picture": "photo",
-    "document": "file",
-}
-
 
 def history_tool(embeddings: Embeddings | None, briefing: Briefing | None = None) -> Tool:
     """With `embeddings` it also searches by meaning, and with `briefing` the documents."""
@@ -162,11 +155,11 @@ def _questions(context: ToolContext) -> frozenset[int]:
 
 
 def _kind(attachment: str) -> MediaKind:
-    if not (
-        kind := ATTACHMENTS.get(attachment.strip().lower().replace(" ", "_").removesuffix("s"))
-    ):
-        raise ToolFailure(f"attachment is one of {', '.join(get_args(MediaKind))}")
-    return kind
+    kinds: tuple[MediaKind, ...] = get_args(MediaKind)
+    for kind in kinds:
+        if attachment.lower().replace(" ", "_") in (kind, f"{kind}s"):
+            return kind
+    raise ToolFailure(f"attachment is one of {', '.join(kinds)}")
 
 
 def _members(context: ToolContext, who: str) -> tuple[int, ...]:

@@ -98,5 +98,5 @@ def _state_embedding_cost(archive: Archive) -> None:
         unfinished = vectors.unfinished(archive.db, model.model, searched_chats(archive.served))
         backlog = vectors.backlog(archive.db, model.model, unfinished)
         dollars = cost_of(backlog, Facts("models.embedding", model).price(time.time()))
-        if backlog.messages:
-            say("import-embedding", count=backlog.messages, model=model.model, cost=money(dollars))
+        if backlog:
+            say("import-embedding", count=len(backlog), model=model.model, cost=money(dollars))

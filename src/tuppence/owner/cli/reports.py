@@ -117,15 +117,16 @@ def why(
 def _explain(archive: Archive, chat: int, asked: int | None, limit: int) -> None:
     """Explains one message, or else the chat's latest, and then the cache misses."""
     from tuppence.archive import messages
-    from tuppence.archive.figures import calls, reports
+    from tuppence.archive.figures import calls
     from tuppence.archive.figures.scope import Scope
+    from tuppence.archive.searching.search import Query, search
     from tuppence.context.lines import moment
     from tuppence.owner.panel.wording import words_of
     from tuppence.services.reports.why import explain, turns_of
 
     db = archive.db
     if asked is None:
-        ids = reports.latest(db, chat, limit)
+        ids = [each.id for each in search(db, Query(chat), limit).messages]
         made = calls.misses(db, Scope(chat), limit)[::-1]
     else:
         ids = [asked]

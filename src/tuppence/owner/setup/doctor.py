@@ -87,8 +87,8 @@ def _check_archive(config: Config, db: Database, served: Chats, found: Checkup) 
         found.note("warn-index")
     if model := config.settings.models.embedding:
         unfinished = vectors.unfinished(db, model.model, searched_chats(served))
-        if waiting := vectors.backlog(db, model.model, unfinished, time.time() - HOUR).messages:
-            found.note("warn-embedding", count=waiting)
+        if waiting := vectors.backlog(db, model.model, unfinished, time.time() - HOUR):
+            found.note("warn-embedding", count=len(waiting))
 
 
 def _check_files(config: Config, found: Checkup) -> None:

@@ -104,9 +104,7 @@ def forget_member(
     loss = []
     with db.transaction():
         erasure.begin(db, chat or ALL, member, now, last)
-        for each in (
-            [chat] if chat else {*erasure.chats_of(db, member), *polls.chats_of(db, member)}
-        ):
+        for each in [chat] if chat else erasure.chats_of(db, member):
             loss += hide_member(db, each, member, Cause.ERASING, last)
     return loss
 
@@ -183,7 +181,7 @@ def forget_old_words(db: Database, old: Message, new: Message, now: float) -> Lo
         outside.blank_hosts(db, chat, old.text, kept=new.text)
         purging.request(db, old.date)
     past_epochs.discard(db, chat, old.id)  # No model saw a command, but one saw what it pinned.
-    lineage.remove_unsaid(db, chat, old.id, new.text)
+    pins.remove_unsaid(db, chat, old.id, new.text)
     return _end_epochs(db, chat) + _discard(db, chat, gone, now + EDIT_GRACE)
 
 

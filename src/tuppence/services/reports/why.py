@@ -86,7 +86,7 @@ class _Explainer:
         conversation = ConversationId(envelope.sender, self.chat, envelope.topic)
         if turn := posts.origin_of(db, conversation, post).turn:
             yield self.words(f"why-own {reports.turn_record(db, turn).cause}")
-            cause = reports.woken_by(db, self.chat, turn, post) or 0
+            cause = reports.woken_by(db, turn, post)
             for verdict in verdicts.on(db, self.chat, cause):
                 if verdict.turn == turn:
                     yield from self._figures(verdict)
