@@ -1,7 +1,8 @@
 """A made-up ordinary group, for a forecast with no export to go by.
 
 Only its shape matters, so its words are nonsense. The figures below were set to match a real
-social chat: the public logs of #ubuntu-uk, with about 530 messages a day.
+social chat: the public logs of #ubuntu-uk, with about 530 messages a day. Its members come and go
+more than those did, which costs more, so the forecast errs on the dear side.
 """
 
 import math

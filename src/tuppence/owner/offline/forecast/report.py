@@ -38,7 +38,8 @@ def report(found: list[Forecast], past: Past, assumed: Assumptions) -> Iterator[
         parts = (f"{part / (each.dollars or 1):.0%}" for part in each.dollars_by_item.values())
         shares.add_row(each.model.rpartition(":")[2].rpartition("/")[2], *parts, style=style)
     yield from (prices, "", shares, "")
-    if plain := first.dollars_per_month_with_plain_cache:
+    plain = first.dollars_per_month_with_plain_cache
+    if plain and money(plain) != money(first.dollars_per_month):
         yield (
             f"The bot times {first.model}'s cache by this chat's gaps. With the longest lifetime "
             f"and no warming, a month would cost {money(plain)}.\n"
