@@ -123,12 +123,6 @@ def test_filters_hold_although_others_lines_lend_their_words(db):
     assert best(db, "hotpot", since=DATE + 200) == []
 
 
-def test_a_quoted_phrase_decides_which_passages_count(db):
-    chat_with(db, message(100, "the red lion is cheap"), message(400, "a lion, red, price unknown"))
-    found = best(db, '"red lion" price', 99)
-    assert found[0] == 100 and 400 not in found
-
-
 def test_neighbours_are_those_of_the_same_topic_however_far_apart_their_ids(db):
     chat_with(db, message(100, "which glue?", topic=7), message(400, "epoxy", BO, topic=7))
     assert best(db, "glue") == [100, 400]

@@ -11,9 +11,9 @@ from tuppence.archive.database import Database
 from tuppence.archive.expiries import NOT_FADING
 from tuppence.archive.keys import (
     AMONG_IDS,
+    END_OF_TIME,
     HIGHEST_ID,
     IDS,
-    IN_CHAT,
     ITS_KEY,
     LOWEST_ID,
     WITH_ID,
@@ -110,8 +110,7 @@ def get(db: Database, chat: int, ids: Collection[int]) -> dict[int, Message]:
 
 def as_stored(db: Database, chat: int, id: int) -> Message | None:
     """A message, even if it is hidden. It must not reach a model."""
-    query = f"SELECT {FIELDS} FROM messages WHERE {WITH_ID}"
-    row = db.row(query, chat=chat, id=id)
+    row = db.row(f"SELECT {FIELDS} FROM messages WHERE {WITH_ID}", chat=chat, id=id)
     return to_message(*row) if row else None
 
 
@@ -182,12 +181,9 @@ def last_arrival(db: Database, place: Place) -> int:
 
 def parents(db: Database, replies: Sequence[Message], line_index: LineIndex) -> dict[int, Message]:
     """The messages that these reply to, except those among them or already shown in the epoch."""
-    if not replies:
-        return {}
-    targets = {
-        m.reply_to for m in replies if m.reply_to is not None and not line_index.shows(m.reply_to)
-    }
-    return get(db, replies[0].chat, targets - {message.id for message in replies})
+    targets = {each.reply_to for each in replies} - {each.id for each in replies}
+    unseen = [id for id in targets if id and not line_index.shows(id)]
+    return get(db, replies[0].chat, unseen) if unseen else {}
 
 
 def latest_date(db: Database) -> int:
@@ -195,14 +191,8 @@ def latest_date(db: Database) -> int:
     return int(db.value("SELECT max(last_used) FROM names") or 0)
 
 
-def last_id_by(db: Database, chat: int, date: int) -> int:
-    """The id of the last stored message that is no newer than a date, hidden or not."""
-    query = f"SELECT id FROM messages WHERE {IN_CHAT} AND date <= :date ORDER BY key DESC LIMIT 1"
-    return int(db.value(query, chat=chat, date=date) or 0)
-
-
-def id_before(db: Database, chat: int, message: int) -> int | None:
-    """The id of the stored message before this one, hidden or not."""
-    query = f"SELECT id FROM messages WHERE {between(1, ':id - 1')} ORDER BY key DESC LIMIT 1"
-    before: int | None = db.value(query, chat=chat, id=message)
-    return before
+def last_id(db: Database, chat: int, *, before: int = HIGHEST_ID, date: int = END_OF_TIME) -> int:
+    """The id of the last stored message before an id and no newer than a date, hidden or not."""
+    where = f"{between(LOWEST_ID, ':before - 1')} AND date <= :date"
+    query = f"SELECT id FROM messages WHERE {where} ORDER BY key DESC LIMIT 1"
+    return db.value(query, chat=chat, before=before, date=date) or 0

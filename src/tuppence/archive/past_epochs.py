@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from tuppence.archive import messages
 from tuppence.archive.conversations import HEAD, IN_CONVERSATION, PICTURES, FixedPrefix, load_steps
 from tuppence.archive.database import Database
-from tuppence.archive.keys import IN_CHAT, LOWEST_ID
+from tuppence.archive.keys import LOWEST_ID
 from tuppence.core.chat import DAY, ConversationId
 from tuppence.models.types import Step
 
@@ -40,15 +41,10 @@ def keep(db: Database, conversation: ConversationId) -> None:
     query = f"SELECT epoch FROM conversations WHERE {IN_CONVERSATION} AND ends_at IS NULL"
     epoch = db.value(query, conversation)
     if record := read(db, conversation, epoch):
-        db.run(
-            f"""
-            REPLACE INTO past_epochs SELECT :chat, :topic, :bot, :epoch,
-                (SELECT coalesce(max(at), 0) FROM turns WHERE chat = :chat), id, :record
-            FROM messages WHERE {IN_CHAT} ORDER BY key DESC LIMIT 1""",
-            **conversation._asdict(),
-            epoch=epoch,
-            record=RECORD.dump_json(record).decode(),
-        )
+        bot, chat, topic = conversation
+        at = db.value("SELECT max(at) FROM turns WHERE chat = ?", (chat,)) or 0
+        row = chat, topic, bot, epoch, at, messages.last_id(db, chat)
+        db.insert("past_epochs", *row, RECORD.dump_json(record).decode(), on_conflict="REPLACE")
 
 
 def discard(db: Database, chat: int, message: int = LOWEST_ID) -> None:

@@ -6,10 +6,10 @@ private chat.
 
 from collections.abc import Collection
 
-from tuppence.archive import chats
+from tuppence.archive import chats, messages
 from tuppence.archive.database import Database
 from tuppence.archive.erasing.lineage import TABLES
-from tuppence.archive.keys import IN_CHAT, LOWEST_ID, key_of
+from tuppence.archive.keys import LOWEST_ID, key_of
 from tuppence.core.chat import EARLIER_ERA
 
 ERASED_AT_MOST = 10**6  # ids above the newest stored message that other tables may still name
@@ -37,8 +37,7 @@ def hand_over(db: Database, chat: int, bot: int) -> bool:
     db.update("chats", chat, numbered_by=bot)
     if former in (None, bot):
         return False
-    highest = db.value(f"SELECT max(id) FROM messages WHERE {IN_CHAT}", chat=chat) or 0
-    _move(db, chat, chat, highest + ERASED_AT_MOST, floor=-EARLIER_ERA // 2)
+    _move(db, chat, chat, messages.last_id(db, chat) + ERASED_AT_MOST, floor=-EARLIER_ERA // 2)
     return True
 
 

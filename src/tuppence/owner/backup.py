@@ -47,7 +47,6 @@ def back_up(db: Database, config: Config, target: Path) -> None:
             if damage := damage_in(copy, with_indexes=True):
                 raise DamagedArchive(damage)
             _pack(packed, copy, config)
-            _read_back(packed)
             packed.rename(target)
     except (OSError, StorageError, BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", error)
@@ -57,6 +56,7 @@ def back_up(db: Database, config: Config, target: Path) -> None:
 
 
 def _pack(packed: Path, archive: Path, config: Config) -> None:
+    """Writes the zip, and then compares each of its files with its checksum."""
     packed.touch(0o600)
     with packed.open("wb") as file:
         with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as backup:
@@ -67,13 +67,9 @@ def _pack(packed: Path, archive: Path, config: Config) -> None:
             _add_workspaces(backup, config)
         file.flush()
         os.fsync(file)
-
-
-def _read_back(packed: Path) -> None:
-    """Unpacks every file of the zip, and compares it with its checksum."""
     with ZipFile(packed) as backup:
-        if name := backup.testzip():
-            raise BadZipFile(f"{name} did not read back as it was written")
+        if damaged := backup.testzip():
+            raise BadZipFile(f"{damaged} did not read back as it was written")
 
 
 def _settings(config: Config) -> dict[str, str]:

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from tuppence.archive import messages
 from tuppence.archive.database import Database
-from tuppence.archive.keys import AMONG_IDS, IDS, LOWEST_ID, WITH_ID, among, between, key_of
+from tuppence.archive.keys import AMONG_IDS, IDS, LOWEST_ID, WITH_ID, between, key_of
 from tuppence.core.chat import Message, Source
 
 UNKNOWN = 0  # in place of a member who is known by name at most
@@ -54,7 +55,7 @@ def storing(db: Database, message: Message, sources: Sequence[Source]) -> Iterat
     chat = message.chat
     erased = [source for source in sources if _is_erased(db, message, source)]
     if any(not source.is_quote for source in erased):
-        db.run("INSERT OR IGNORE INTO erased (chat, message) VALUES (?, ?)", (chat, message.id))
+        db.insert("erased", chat=chat, message=message.id, on_conflict="IGNORE")
     if message.quote and (erased or not _may_quote(db, message, sources)):
         message = replace(message, quote=None)
     yield message
@@ -66,14 +67,14 @@ def storing(db: Database, message: Message, sources: Sequence[Source]) -> Iterat
     for source in sources:
         _add(db, chat, message.id, source)
     if message.forwarded_from:
-        for (member,) in db.rows("SELECT member FROM ignored WHERE chat = ?", (chat,)):
+        for member in db.column("SELECT member FROM ignored WHERE chat = ?", (chat,)):
             _claim_forwards(db, chat, member, since=message.id)
 
 
 def source_at(db: Database, chat: int, member: int, message: int | None) -> Source:
     """A member's message as a source, whether or not it is still stored."""
-    date = db.value(f"SELECT date FROM messages WHERE {WITH_ID}", chat=chat, id=message)
-    return Source(member, date or 0, message)
+    said = messages.as_stored(db, chat, message or 0)
+    return Source(member, said.date if said else 0, message)
 
 
 def claim(db: Database, chat: int, member: int) -> None:
@@ -102,7 +103,7 @@ def from_member(db: Database, chat: int, member: int) -> list[int]:
 
 
 def forwards_of(db: Database, chat: int, ids: Collection[int], since: int = LOWEST_ID) -> list[int]:
-    return db.column(FORWARDS, among(chat, ids) | {"since": since})
+    return db.column(FORWARDS, chat=chat, ids=ids, since=since)
 
 
 def family_of(db: Database, chat: int, id: int) -> set[int]:
@@ -111,9 +112,9 @@ def family_of(db: Database, chat: int, id: int) -> set[int]:
     new = {id}
     while new:
         family |= new
-        values = among(chat, new) | {"since": min(new)}
         kinds = FORWARDS, REPLIES, ALBUM_PARTS, POST_PARTS
-        new = {id for query in kinds for (id,) in db.rows(query, values)} - family
+        new = {id for sql in kinds for id in db.column(sql, chat=chat, ids=new, since=min(new))}
+        new -= family
     return family
 
 
@@ -123,8 +124,8 @@ def _claim_forwards(db: Database, chat: int, member: int, since: int = LOWEST_ID
 
 
 def _add(db: Database, chat: int, id: int, source: Source) -> None:
-    row = chat, id, source.is_quote, source.member, source.date, source.message
-    db.insert("borrowings", *row, on_conflict="IGNORE")
+    whose = source.member, source.date, source.message
+    db.insert("borrowings", chat, id, source.is_quote, *whose, on_conflict="IGNORE")
 
 
 def _is_erased(db: Database, message: Message, source: Source) -> bool:
@@ -140,17 +141,18 @@ def _is_erased(db: Database, message: Message, source: Source) -> bool:
         AND :member IN ({UNKNOWN}, sender) AND NOT EXISTS (
             SELECT 1 FROM messages WHERE {between(f"message - {NEARBY}", f"message + {NEARBY}")}
             AND date = :date AND text = :text AND media_key IS :file)"""
-    values = {
-        "chat": message.chat,
-        "id": source.message,
-        "member": source.member,
-        "date": source.date,
-        "is_quote": source.is_quote,
-        "is_forward": bool(message.forwarded_from) and not source.is_quote,
-        "text": message.text,
-        "file": message.media and message.media.key,
-    }
-    return bool(db.value(query, values))
+    found = db.value(
+        query,
+        id=source.message,
+        member=source.member,
+        date=source.date,
+        is_quote=source.is_quote,
+        chat=message.chat,
+        is_forward=bool(message.forwarded_from) and not source.is_quote,
+        text=message.text,
+        file=message.media and message.media.key,
+    )
+    return bool(found)
 
 
 def _may_quote(db: Database, message: Message, sources: Sequence[Source]) -> bool:

@@ -116,20 +116,20 @@ def delete_for_good(
 
     Unless they have only expired, later forwards of them stay out too.
     """
-    values = among(chat, ids) | {"has_expired": has_expired}
     db.run(
         "INSERT OR IGNORE INTO erased SELECT chat, id, 0, sender, date FROM messages "
         f"WHERE {AMONG_IDS} AND forwarded_from IS NULL AND NOT :has_expired "
         "UNION ALL SELECT :chat, value, :has_expired, NULL, NULL FROM json_each(:ids)",
-        values,
+        chat=chat,
+        ids=ids,
+        has_expired=has_expired,
     )
     return _delete(db, chat, ids)
 
 
 def delete_quotes_of(db: Database, chat: int, ids: Collection[int], kept: str = "") -> None:
     """Takes the quotes of these messages out of others, except those that `kept` still holds."""
-    quoting = db.column(QUOTING, among(chat, ids))
-    _delete_quotes(db, chat, quoting, kept)
+    _delete_quotes(db, chat, db.column(QUOTING, among(chat, ids)), kept)
 
 
 def _write_down(db: Database, chat: int, member: int, through: int, last: int) -> None:
@@ -206,7 +206,7 @@ def _delete(db: Database, chat: int, ids: Collection[int]) -> Erased:
 def _delete_quotes(db: Database, chat: int, ids: Collection[int], kept: str = "") -> None:
     """Takes the quotes out of these messages."""
     query = f"UPDATE messages SET quote = NULL WHERE {AMONG_IDS} AND NOT instr(:kept, quote)"
-    db.run(query, among(chat, ids) | {"kept": kept})
+    db.run(query, chat=chat, ids=ids, kept=kept)
     if not kept:
         query = f"DELETE FROM borrowings WHERE chat = :chat AND is_quote AND message IN {IDS}"
         db.run(query, among(chat, ids))

@@ -32,9 +32,8 @@ async def purge(db: Database) -> None:
         return
     if db.folder:
         await asyncio.to_thread(_remove_copies, db.folder, oldest)
-        for file in FILE_NAME, search_index.FILE.name, vectors.FILE.name:
-            with suppress(FileNotFoundError):  # First, or each new try would redo the others.
-                require_room(db.folder / file)
+        for path in db.folder.glob("*.db"):  # First, or each new try would redo the others.
+            require_room(path)
         await rewrite(db.folder / FILE_NAME)
         await search_index.FILE.purge(db)
         await vectors.FILE.purge(db)

@@ -7,11 +7,6 @@ from tuppence.archive.figures.reports import PROMPT, REUSED
 from tuppence.archive.figures.scope import Scope
 from tuppence.core.chat import ConversationId
 
-CALLS = f"""
-    SELECT id, at, purpose, model, outcome, bot, chat, topic, epoch, steps, miss, extra, {PROMPT},
-        cached, {REUSED}, output, reasoning, latency, dollars
-    FROM calls WHERE"""
-
 
 class Call(NamedTuple):
     id: int
@@ -37,6 +32,11 @@ class Call(NamedTuple):
     @property
     def conversation(self) -> ConversationId:
         return ConversationId(self.bot, self.chat, self.topic)
+
+
+CALLS = f"""
+    SELECT {", ".join(Call._fields)}
+    FROM (SELECT *, {PROMPT} AS prompt, {REUSED} AS reused FROM calls) WHERE"""
 
 
 class Cost(NamedTuple):

@@ -44,7 +44,8 @@ def found(
     turns: list[PastTurn] = []
     for chat in chats:
         named = search.members(db, chat, words)
-        for query in Query(chat, words), Query(chat, senders=named):
+        by_name = [Query(chat, senders=named)] if named else []
+        for query in Query(chat, words), *by_name:
             hits = (
                 turn
                 for match in search.matches(db, query)[0]

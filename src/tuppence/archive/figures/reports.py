@@ -1,6 +1,5 @@
 """The queries behind /status and /why. Only sums over all time slow down as the archive grows."""
 
-from math import inf
 from typing import NamedTuple
 
 from tuppence.archive import messages
@@ -90,9 +89,8 @@ def sums(db: Database, scope: Scope) -> dict[str, Sums]:
     return {purpose: Sums(*figures) for purpose, *figures in db.rows(query, scope._asdict())}
 
 
-def replies(db: Database, chat: int | None, since: float, until: float = inf) -> int:
+def replies(db: Database, scope: Scope) -> int:
     """How many turns posted something."""
-    scope = Scope(chat, since, until)
     query = f"SELECT count(*) FROM turns WHERE posts AND cause != 'task' AND {scope.where}"
     return scope.select(db, int, query)[0]
 

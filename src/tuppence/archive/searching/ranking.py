@@ -29,6 +29,7 @@ NEARNESS = [
 
 MEANING = 0.7  # what the closest meaning is worth beside the best words
 SPEAKER_FLOOR = 0.15  # is added to a named speaker's line, where the best score is 1
+SPEAKER_LIFT = 2.0
 NEAR_SPEAKER = 3  # keys; those get the square root of the speaker's lift
 TIME_LIFT = 2.0
 
@@ -52,7 +53,6 @@ class Ranking:
     clues: list[Clue]
     theirs: Sequence[int]  # the keys of what the named speakers said, in order
     then: KeyRange  # when the named time was probably spoken of
-    messages: int  # how many were looked at
 
     def rough(self) -> dict[int, float]:
         """Scores the messages that hold a clue, without reading them."""
@@ -86,15 +86,13 @@ class Ranking:
     def _lifted(self, scores: dict[int, float], reach: int) -> dict[int, float]:
         """Favours the named speakers, what is within reach of their lines, and the named time."""
         theirs = self.theirs
-        # A name says more about someone who seldom speaks: 2 at one message in ten, at most 3.
-        lift = min(3.0, 1.5 - math.log10((len(theirs) + 1) / (self.messages + 1)) / 2)
         scores = scaled(scores)
         for key in scores:
             nearby = theirs[bisect(theirs, key - reach - 1) : bisect(theirs, key + reach)]
             if key in nearby:
-                scores[key] = (scores[key] + SPEAKER_FLOOR) * lift
+                scores[key] = (scores[key] + SPEAKER_FLOOR) * SPEAKER_LIFT
             elif nearby:
-                scores[key] *= math.sqrt(lift)
+                scores[key] *= math.sqrt(SPEAKER_LIFT)
             if self.then.first <= key <= self.then.last:
                 scores[key] *= TIME_LIFT
         return scores

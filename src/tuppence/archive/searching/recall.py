@@ -46,11 +46,11 @@ def recall(
     then = KeyRange(0, 0)
     if time := sought.time:
         then = key_range(db, query.chat, time.since - DAY, time.until + TOLD_LATER)
-    ranking = Ranking(clues, postings.keys[favoured], then, postings.messages)
+    ranking = Ranking(clues, postings.keys[favoured], then)
 
     cosines = vectors.nearest(db, span, meaning)
     similar = graded({hit.key: cosines[hit.key] for hit in search.fitting(db, query, [*cosines])})
-    seeds = _quoted(db, query) or [*similar, *best(ranking.rough(), PROMISING)]
+    seeds = [*similar, *best(ranking.rough(), PROMISING)]
     passages = islice(_passages(db, query, seeds), MOST_PASSAGES + len(similar))
     scores = ranking.close(passages, similar)
     _pass_to_replies(db, query, scores)
@@ -60,14 +60,6 @@ def recall(
     ranked = [ids[key] for key in best(scores, limit) if scores[key] >= WEAKEST]
     found = messages.get(db, query.chat, ranked)
     return Found([found[id] for id in ranked if id in found], complete=postings.complete)
-
-
-def _quoted(db: Database, query: Query) -> list[int]:
-    """The keys of the newest messages that hold the phrases which the query quotes."""
-    if not (phrases := "".join(found[0] for found in search.QUOTED.finditer(query.words))):
-        return []
-    hits, _ = search.matches(db, replace(query, words=phrases))
-    return [hit.key for hit in islice(hits, MOST_PASSAGES)]
 
 
 def _passages(db: Database, query: Query, seeds: list[int]) -> Iterator[list[int]]:

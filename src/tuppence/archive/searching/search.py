@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from itertools import islice, starmap
@@ -102,28 +102,19 @@ class Found(NamedTuple):
     complete: bool = True  # False: older messages were passed over, since the index is being built
 
 
-class Counts(NamedTuple):
-    by_sender: Counter[int]
-    by_day: Counter[str]  # as 2025-12-31
-    newest: dict[int, int]  # by sender, the id of a message of theirs
-    complete: bool
-
-
 def search(db: Database, query: Query, limit: int) -> Found:
     """The newest messages that hold all the words. Punctuation is no syntax, except for quotes."""
     hits, complete = matches(db, query)
     return _found(db, query, [hit.id for hit in islice(hits, limit + COUNTED)], limit, complete)
 
 
-def count(db: Database, query: Query, zone: tzinfo) -> Counts:
-    """Counts all the messages that `search` could find."""
+def count(
+    db: Database, query: Query, group_of: Callable[[Match], object]
+) -> tuple[Counter[int], bool]:
+    """Does `matches`, and counts each group. The id of a group's newest message stands for it."""
     hits, complete = matches(db, query)
-    counts = Counts(Counter(), Counter(), {}, complete)
-    for hit in hits:
-        counts.by_sender[hit.sender] += 1
-        counts.by_day[str(datetime.fromtimestamp(hit.date, zone).date())] += 1
-        counts.newest.setdefault(hit.sender, hit.id)
-    return counts
+    newest: dict[object, int] = {}
+    return Counter(newest.setdefault(group_of(hit), hit.id) for hit in hits), complete
 
 
 def matches(db: Database, query: Query) -> tuple[Iterator[Match], bool]:

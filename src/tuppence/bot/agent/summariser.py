@@ -12,7 +12,7 @@ from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.periods import Stretch
 from tuppence.archive.redos import Redo
 from tuppence.archive.summaries import Summary
-from tuppence.bot.catchup.digester import Digester, Job, SourcesChanged, is_refusal
+from tuppence.bot.catchup.digester import Digester, Job, is_refusal
 from tuppence.context import digest
 from tuppence.core.background import Background
 from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Place
@@ -20,6 +20,7 @@ from tuppence.models.types import ModelError, Usage
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
+from tuppence.services.privacy.forgetting import SourcesChanged
 
 log = logging.getLogger(__name__)
 

@@ -13,13 +13,14 @@ from tuppence.archive.keys import HIGHEST_ID
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.tasks import CatchUpCause, Task
 from tuppence.archive.threads import SEARCHES, in_thread
-from tuppence.bot.catchup.digester import PROBLEMS, Digester, Job, SourcesChanged, is_refusal
+from tuppence.bot.catchup.digester import PROBLEMS, Digester, Job, is_refusal
 from tuppence.bot.catchup.wording import MOST_CALLS, TOLD_KINDS, Survey, Wording
 from tuppence.config.files import Config
 from tuppence.context.digest import TELLING, Point
 from tuppence.core.chat import IdRange, Place
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
+from tuppence.services.privacy.forgetting import SourcesChanged
 
 PASSES = 2  # What is hidden or edited meanwhile is read again once, since the asker pays for it.
 # The shares of a task's time after which it tells what it has.

@@ -20,14 +20,11 @@ from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached
 from tuppence.services.models import Models
 from tuppence.services.privacy import forgetting
+from tuppence.services.privacy.forgetting import SourcesChanged
 
 AT_ONCE = 4  # calls, while someone is waiting
 MOST_HALVINGS = 12  # in one reading: enough to close in on two refused lines
 SHORTEST_HALVED = 20  # messages
-
-
-class SourcesChanged(Exception):
-    """Something that was read has been hidden, edited or erased meanwhile."""
 
 
 PROBLEMS = (SourcesChanged, CapReached, ModelError)

@@ -90,7 +90,7 @@ class PrivacyCommands:
         self.tasks.stop(asked.chat, context.member)
         # Only its date gives a whisper a place among the messages.
         last = (
-            messages.last_id_by(self.db, asked.chat, asked.date)
+            messages.last_id(self.db, asked.chat, date=asked.date)
             if is_whisper(asked.id)
             else asked.id
         )

@@ -174,9 +174,9 @@ class Console:
 
     def _question_behind(self, message: Message) -> tuple[int, str] | None:
         """The question that a message replies to, or that a press has asked just before it."""
-        post = message.reply_to or messages.id_before(self.app.db, message.chat, message.id)
+        post = message.reply_to or messages.last_id(self.app.db, message.chat, before=message.id)
         conversation = ConversationId(self.app.bots.first.id, message.chat)
-        key, at, _ = posts.origin_of(self.app.db, conversation, post or 0)
+        key, at, _ = posts.origin_of(self.app.db, conversation, post)
         match key.split():
             case [kind, number, subject, cause, *_] if kind == ASKING:
                 is_fresh = cause == "press" and message.date - at < ANSWER_WAIT

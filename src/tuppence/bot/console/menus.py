@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tuppence.archive import ledger
 from tuppence.archive.figures import reports
+from tuppence.archive.figures.scope import Scope
 from tuppence.bot.commands.context import CommandContext
 from tuppence.bot.console.dialog import ALL, Dialog, button, shortened
 from tuppence.bot.console.setting import Setting
@@ -86,7 +87,7 @@ def status(dialog: Dialog) -> None:
     words = dialog.words
     now = app.clock()
     month, today = app.caps.shared(None, now)
-    replies = reports.replies(app.db, None, app.caps.midnight(now))
+    replies = reports.replies(app.db, Scope(since=app.caps.midnight(now)))
     lines = [
         words(
             "overview-today", spent=money(today.spent), cap=money(today.dollars), replies=replies

@@ -24,6 +24,7 @@ from tuppence.services.budget import WorstCase
 from tuppence.services.caps import CapReached
 from tuppence.services.chats import Chats
 from tuppence.services.models import Models
+from tuppence.services.privacy.forgetting import SourcesChanged
 from tuppence.services.reports.money import money
 
 log = logging.getLogger(__name__)
@@ -34,10 +35,6 @@ FRAMING_TOKENS = 4  # the most that a model adds to a text
 QUERY_PATIENCE = 3  # seconds
 QUERY_REST = MINUTE  # for which searches go by words alone after a failure
 WORTH_TELLING = 0.01  # dollars
-
-
-class _Changed(Exception):
-    """A text has been hidden, edited or erased since it was read."""
 
 
 @dataclass
@@ -85,7 +82,7 @@ class Embeddings:
             await self._state_the_cost(unfinished)
         self._priced = len(unfinished)
         for _, stretches in groupby(unfinished, key=lambda where: where.chat):
-            with suppress(CapReached, _Changed):
+            with suppress(CapReached, SourcesChanged):
                 for where in stretches:
                     await self._finish(where)
 
@@ -116,7 +113,7 @@ class Embeddings:
 
         def check() -> None:
             if not set(vectors.texts(self.db, where.stretch).values()).issuperset(batch):
-                raise _Changed
+                raise SourcesChanged
 
         try:
             while batch := texts[:most]:

@@ -13,9 +13,7 @@ from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import Message
 
 BEST_TOKENS = 1400  # as estimated, which leaves room under 1,500 for the error on ordinary text
-LONG_ONES = 3  # of the best messages may have LONG tokens, and the others SHORT
-LONG = 300
-SHORT = 120
+EACH_TOKENS = 150
 
 LISTED_TOKENS = 1100  # for the words of all the messages together
 LISTED_LENGTHS = (LISTED_TOKENS, 400, 150, 55)  # Each is cut to the first with which they fit.
@@ -28,14 +26,16 @@ def write_best(
 ) -> LineWriter:
     """Writes as many of the best messages as fit, in the order in which they were said."""
     wanted = terms(query)
-    shortened = [
-        _shortened(message, wanted, LONG if rank < LONG_ONES else SHORT)
-        for rank, message in enumerate(best)
-    ]
+    shortened: list[Message] = []
+    room = BEST_TOKENS
+    for message in best:
+        if room > 0:  # Shortening is too slow to do for all.
+            shortened.append(_shortened(message, wanted))
+            room -= estimate(body(shortened[-1]))
 
     def written(count: int, index: LineIndex) -> LineWriter:
         writer = LineWriter(index, reader)
-        writer.excerpt(sorted(shortened[:count], key=lambda message: message.id), LONG)
+        writer.excerpt(sorted(shortened[:count], key=lambda message: message.id), 2 * EACH_TOKENS)
         return writer
 
     fitting = bisect_right(
@@ -59,18 +59,18 @@ def write_all(line_index: LineIndex, reader: Reader, messages: Sequence[Message]
     return writer
 
 
-def _shortened(message: Message, wanted: set[str], tokens: int) -> Message:
-    description = message.description and _best_part(message.description, wanted, tokens)
-    return replace(message, text=_best_part(message.text, wanted, tokens), description=description)
+def _shortened(message: Message, wanted: set[str]) -> Message:
+    description = message.description and _best_part(message.description, wanted)
+    return replace(message, text=_best_part(message.text, wanted), description=description)
 
 
-def _best_part(text: str, wanted: set[str], tokens: int) -> str:
+def _best_part(text: str, wanted: set[str]) -> str:
     """Of a long text, the part that starts at the sentence with the most wanted terms."""
-    start = clip(text, tokens)
+    start = clip(text, EACH_TOKENS)
     if start == text:
         return text
     sentences = SENTENCE.findall(text)
     best = max(range(len(sentences)), key=lambda index: len(terms(sentences[index]) & wanted))
     if sentences[best] in start:
         return start
-    return clip("…" + "".join(sentences[best:]), tokens)
+    return clip("…" + "".join(sentences[best:]), EACH_TOKENS)

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Literal, get_args
 
 from tuppence.archive.ledger import CallPurpose
 from tuppence.archive.searching import search
 from tuppence.archive.searching.recall import recall
-from tuppence.archive.searching.search import COUNTED, Found, Query
+from tuppence.archive.searching.search import COUNTED, Found, Match, Query
 from tuppence.bot.desk.briefing import Briefing
 from tuppence.bot.jobs.embeddings import Embeddings
 from tuppence.bot.tools import excerpts
@@ -120,28 +121,31 @@ def _listing(context: ToolContext, found: Found, *, can_page: bool = False) -> O
 
 
 async def _counts(context: ToolContext, query: Query, by: Literal["sender", "day"]) -> Output:
-    """The busiest senders, or the latest days. A script gets all the days."""
-    counted = await context.archive.read(search.count, query, context.reader.zone)
-    if by == "sender":
-        busiest = counted.by_sender.most_common(LISTED_IN_A_SCRIPT if context.in_script else COUNTS)
-        samples = context.archive.get([counted.newest[sender] for sender, _ in busiest])
-        # Their names enter the context, which must then end if one of them is ignored or erased.
-        context.line_index.add_unnumbered(samples)
-        names = Names(context.reader, {**context.line_index.labels})
-        labels = {each.sender.id: names.label(each.sender) for each in samples.values()}
-        counts = {labels[sender]: number for sender, number in busiest if sender in labels}
-    else:
-        days = sorted(counted.by_day.items())
-        counts = dict(days if context.in_script else days[-COUNTS:])
-    total = counted.by_sender.total()
+    """The busiest senders, or the latest days. A script gets all."""
+
+    def day_of(said: Match | Message) -> str:
+        return f"{datetime.fromtimestamp(said.date, context.reader.zone):%F}"
+
+    group_of = day_of if by == "day" else attrgetter("sender")
+    numbers, complete = await context.archive.read(search.count, query, group_of)
+    most = None if context.in_script else COUNTS
+    ids = list(numbers)[:most][::-1] if by == "day" else [id for id, _ in numbers.most_common(most)]
+    samples = context.archive.get(ids)
+    # Their names enter the context, which must then end if one of them is ignored or erased.
+    context.line_index.add_unnumbered(samples)
+    names = Names(context.reader, {**context.line_index.labels})
+    counts = {
+        day_of(said) if by == "day" else names.label(said.sender): numbers[id]
+        for id in ids
+        if (said := samples.get(id))
+    }
+    total = numbers.total()
     lines = [f"messages: {total}", *(f"{name}: {number}" for name, number in counts.items())]
     if rest := total - sum(counts.values()):
         lines.append(f"[{rest} on earlier days]" if by == "day" else f"[{rest} from others]")
-    if not counted.complete:
+    if not complete:
         lines.append(STILL_INDEXING)
-    return Output(
-        "\n".join(lines), {"counts": counts, "total": total, "complete": counted.complete}
-    )
+    return Output("\n".join(lines), {"counts": counts, "total": total, "complete": complete})
 
 
 def _most(context: ToolContext) -> int:

@@ -46,6 +46,10 @@ Loss = list[Redo]
 """What was discarded, and will cost money to make again."""
 
 
+class SourcesChanged(Exception):
+    """Something that was read has been hidden, edited or erased meanwhile."""
+
+
 # Hiding
 
 

@@ -42,8 +42,9 @@ def figures(db: Database, chat: int | None = None, since: float = 0, until: floa
 
     Without `since` it reads the whole ledger, which is too slow for a running bot's event loop.
     """
-    sums = reports.sums(db, Scope(chat, since, until))
-    replies = reports.replies(db, chat, since, until)
+    scope = Scope(chat, since, until)
+    sums = reports.sums(db, scope)
+    replies = reports.replies(db, scope)
     everything = _added(*sums.values())
     decider = sums.get(CallPurpose.DECIDER, Sums())
     talk = _added(sums.get(CallPurpose.REPLY, Sums()), sums.get(CallPurpose.UNPROMPTED, Sums()))
