@@ -74,7 +74,7 @@ def hours(typed: str) -> str:
     if means(typed, "all") or means(typed, "off"):
         return ALL_DAY
     times = _whole(rf"{TIME} ?(?:[-–—~到至]|to) ?{TIME}", typed).groups("00")
-    return values.checked_hours("{:0>2}:{}-{:0>2}:{}".format(*times))
+    return values.checked_hours("{:02}:{:02}-{:02}:{:02}".format(*map(int, times)))
 
 
 def name(typed: str) -> str:
@@ -91,7 +91,7 @@ def persona(typed: str) -> str:
 
 def aliases(typed: str) -> list[str]:
     """Names with commas between them, since one may hold a space."""
-    parts = [] if means(typed, "off") else re.split(r"[,，、;\n]", typed)
+    parts = [] if means(typed, "off") else re.split(r"[,，、،;\n]", typed)
     return [name(part) for part in parts if part.strip()]
 
 
@@ -112,7 +112,7 @@ def leading(names: Mapping[str, T], text: str) -> tuple[T, str] | None:
 
 
 def _whole(pattern: str, typed: str) -> re.Match[str]:
-    text = unicodedata.normalize("NFKC", typed).strip(QUOTES)
+    text = unicodedata.normalize("NFKC", typed).strip(QUOTES).replace("٫", ".")
     if not (found := re.fullmatch(pattern, text, re.IGNORECASE)):
         raise ValueError(typed)
     return found
