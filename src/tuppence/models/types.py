@@ -218,6 +218,8 @@ class ChatModel(Metered, Protocol):
 
 
 class Decider(Metered, Protocol):
+    min_cached: int  # tokens; a shorter request is not cached
+
     @property
     def max_output(self) -> int:
         """The most output that the next call can be billed for. Read it anew for every call."""

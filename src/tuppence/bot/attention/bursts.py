@@ -16,7 +16,7 @@ from tuppence.core.messenger import IncomingMessage
 from tuppence.services.bots import Bot
 
 MOVED_ON = 10  # newer messages, after which it is too late to join in on one
-CROWDED = 7  # newer messages, after which a remark cannot wait any longer
+CROWDED = 8  # newer messages, after which a remark cannot wait any longer
 LONGEST_FOR_A_LULL = 20  # seconds, in a chat that never pauses
 LONGEST_FOR_A_REMARK = 180  # seconds
 LULLS_FOR_A_REMARK = 25  # so that a shorter `attention.lull` hastens remarks too

@@ -27,9 +27,9 @@ RULES, DESK_RULES, EXAMPLES = (
 NEW = "-- new --"
 FEWEST_EARLIER_LINES = 2
 MOST_EARLIER_LINES = 12
-# Earlier lines fill the state up to this. A shorter one would save nothing where the cache works
-# in blocks: a request's last block is always read afresh.
-STATE_TOKENS = 120
+STATE_TOKENS = 90  # Earlier lines fill the state up to this.
+# Where short requests are cached, the last block is always read afresh. So one more line is free.
+CACHED_STATE_TOKENS = 120
 # Sizes are in bytes: odd text takes a token for each, six times what an estimate would say.
 STATE_BYTES = 1400
 ANSWER_BYTES = 600
@@ -68,7 +68,10 @@ class Judge:
         is_free = not decider.price(self.clock()).input
         with_examples = is_free or self.config.settings.models.decider is not None
         refused = self.bots.reader(conversation, decider).filter
-        asked = question(bot.id, bot.settings.name, case, refused, with_examples=with_examples)
+        room = STATE_TOKENS if decider.min_cached else CACHED_STATE_TOKENS
+        asked = question(
+            bot.id, bot.settings.name, case, refused, room, with_examples=with_examples
+        )
         charge = Charge(CallPurpose.DECIDER, conversation, {payer: 1} if payer else {})
         paid = await ask_decider(self.models, decider, asked, charge)
         return paid.value, paid.dollars
@@ -99,6 +102,7 @@ def question(
     name: str,
     case: Case,
     refused: Filter,
+    room: int = STATE_TOKENS,
     *,
     with_examples: bool = False,
 ) -> Question:
@@ -119,7 +123,7 @@ def question(
 
     lines = {message: line(message) for message in (*case.answers, *case.talk[first:])}
     for shown, message in enumerate(reversed(case.talk[:first][-MOST_EARLIER_LINES:])):
-        if shown >= FEWEST_EARLIER_LINES and estimate("\n".join(lines.values())) >= STATE_TOKENS:
+        if shown >= FEWEST_EARLIER_LINES and estimate("\n".join(lines.values())) >= room:
             break
         lines[message] = line(message)
     while at_most(state := "\n".join(_state(lines, case))) > STATE_BYTES:
