@@ -47,9 +47,9 @@ async def test_a_report_shows_topics_and_a_quote_and_folds_the_rest(club, group)
     details = folded(post)
     above = post.text.removesuffix(details)
     assert all(f"tents {number}" in above for number in range(4)) and "tents 4" in details
-    assert "Sunday" in above
+    assert "Sunday" in above and "peg first" in above
     assert f"“{funny['text']}” — Bo" in above.replace("\u2060", "")
-    assert all(words in details for words in ("peg first", "who drives", "Cy (12), Ana (9), Bo (1)"))
+    assert all(words in details for words in ("who drives", "Cy (12), Ana (9), Bo (1)"))
     assert not re.search("last week|vet|spam|Dan", post.text)
     assert links(post)[:4] == [*map(link, topics[:4])] and link(funny) in links(post)
     assert post.is_silent and post.only_for is None and not post.pinged

@@ -63,21 +63,22 @@ class Wording:
         )
 
     def report(self, points: Sequence[Point]) -> str:
-        """The liveliest topics, the plans and the line of the day, and all else behind a fold."""
+        """The best topics, plans, the tip and the line of the day, and all else behind a fold."""
         shown = most_lasting(points, POINT_TOKENS)
-        topics = _of(shown, "topic", "news")
+        topics = _of(shown, "topic") + _of(shown, "news")
         speakers = self.survey.talk.speakers[:TALKERS]
         talkers = ", ".join(f"{_plain(name)} ({count:,})" for name, count in speakers)
         details = _paragraphs(
             self._section("news", topics[UNFOLDED_TOPICS:]),
-            self._section("tip", _of(shown, "tip")[:1]),
             self._section("open", _of(shown, "open")),
             talkers and self.words("report-talkers", talkers=talkers),
         )
         return _paragraphs(
             *self._opening("report-heading", shown),
             self._list(topics[:UNFOLDED_TOPICS]),
-            self._section("decided", _of(shown, "decided", "planned")),
+            self._section("decided", _of(shown, "decided")),
+            self._section("planned", _of(shown, "planned")),
+            self._section("tip", _of(shown, "tip")[:1]),
             self._line_of_the_day(_of(shown, "quote")),
             details and f"<details>{details}</details>",
             *self._warnings(),

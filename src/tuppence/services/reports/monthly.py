@@ -11,12 +11,12 @@ MONTH = 30 * DAY
 
 # What 1,000 messages of the forecast's ordinary group use. `benchmarks.cost` checks these.
 TURNS = {  # with their summaries, by the least that the cache lasts
-    12 * HOUR: Traffic(61, Usage(fresh=17_000, cached=850_000, written=37_000, output=7000)),
-    HOUR: Traffic(75, Usage(fresh=18_000, cached=870_000, written=62_000, output=7500)),
-    0: Traffic(62, Usage(fresh=18_500, cached=260_000, written=240_000, output=8000)),
+    12 * HOUR: Traffic(74, Usage(fresh=19_000, cached=990_000, written=41_000, output=7800)),
+    HOUR: Traffic(86, Usage(fresh=20_000, cached=930_000, written=69_000, output=7900)),
+    0: Traffic(76, Usage(fresh=20_000, cached=290_000, written=310_000, output=8200)),
 }
-DECISIONS = Traffic(237, Usage(fresh=68_000, output=237))
-CACHED_DECISIONS = Traffic(237, Usage(fresh=38_000, cached=30_000, output=237))
+DECISIONS = Traffic(353, Usage(fresh=89_000, output=353))
+CACHED_DECISIONS = Traffic(353, Usage(fresh=53_000, cached=44_000, output=353))
 
 
 def monthly_cost(facts: Facts, now: float, past: Traffic | None = None) -> float:
