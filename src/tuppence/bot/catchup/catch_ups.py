@@ -98,7 +98,7 @@ class CatchUps:
                 found.digests.extend(stored)
                 read = [digest.covers for digest in stored]
                 found.unread.extend(periods.unread(db, place, ids, tokens, read))
-        found.unread.sort(key=lambda stretch: -stretch.until)  # in case money or time runs out
+        found.unread.sort(key=lambda stretch: -stretch.ids.last)  # Money or time may run out.
         return found
 
     async def _merged(self, job: Job, found: Sequence[Digest], ids: IdRange) -> list[Point]:
