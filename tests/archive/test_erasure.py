@@ -203,7 +203,7 @@ def test_the_waiting_files_of_a_result_go_with_it_when_what_it_read_is_hidden(db
     [entry] = posts.enqueue(db, posts.Post(results.files_key(key), conversation, [table], NOW, member=ANA.id), DATE)
     posts.mark(db, entry, state)
 
-    forgetting.ignore_member(db, CHAT, ZOE.id, by_admin=False)
+    forgetting.ignore_member(db, CHAT, ZOE.id)
 
     posts.release(db, CHAT, NOW)
     assert posts.next_entry(db, conversation) is None

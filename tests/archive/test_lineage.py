@@ -55,7 +55,7 @@ async def test_each_table_follows_what_its_line_says(db, event):
         case "edit":
             forgetting.forget_old_words(db, old, old, DATE)
         case "hiding":
-            forgetting.ignore_member(db, GROUP, ANA.id, by_admin=False)
+            forgetting.ignore_member(db, GROUP, ANA.id)
         case "drop":
             forgetting.drop_message(db, GROUP, 7)
         case "erasure":

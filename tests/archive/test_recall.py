@@ -106,10 +106,10 @@ def test_whom_a_question_names(question, named):
     assert set(read_question(db, CHAT, question, NOW).speakers) == named
 
 
-def test_a_question_with_no_topic_lists_what_the_speaker_said_then(db):
+def test_a_question_with_no_topic_finds_what_the_speaker_said_then(db):
     yesterday = int(NOW.timestamp()) - DAY
-    chat_with(db, message(100, "old", BO), message(600, "one", BO, date=yesterday), message(601, "two", date=yesterday))
-    assert best(db, "what did Bo say yesterday?") == [600]
+    chat_with(db, message(650, "old", BO), message(600, "one", BO, date=yesterday), message(601, "two", date=yesterday))
+    assert best(db, "what did Bo say yesterday?", 1) == [600]
 
 
 def test_a_kind_of_attachment_is_a_filter(db):
@@ -132,7 +132,7 @@ def test_what_is_hidden_known_or_in_another_chat_is_not_found_and_lends_no_words
     chat_with(db, message(100, "plum"), message(200, "plum", BO), message(300, "plum"), message(301, "x", reply_to=300))
     say(db, 400, "plum", chat=OTHER_CHAT)
     forgetting.hide_messages(db, CHAT, [100])
-    forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
+    forgetting.ignore_member(db, CHAT, BO.id)
     assert best(db, "plum", known={300}) == []
 
 

@@ -96,7 +96,7 @@ def test_other_chats_hidden_messages_and_ignored_members_are_not_found(db):
     say(db, 4, "plum", reply_to=3)
     say(db, 5, "plum", chat=OTHER_CHAT, reply_to=4)
     forgetting.hide_messages(db, CHAT, [2])
-    forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
+    forgetting.ignore_member(db, CHAT, BO.id)
     assert find(db, "plum") == find(db) == [1, 4]
     assert (
         ids(search.around(db, search.Query(CHAT), 1, 9)) == ids(search.thread(db, search.Query(CHAT), 1, 9)) == [1, 4]

@@ -68,7 +68,7 @@ def test_another_models_vectors_are_not_compared_but_replaced(db, talk):
 def test_what_no_model_may_see_is_neither_sent_nor_found(db):
     say(db, 1, "early", BO)
     embed_all(db)
-    forgetting.ignore_member(db, CHAT, BO.id, by_admin=False)
+    forgetting.ignore_member(db, CHAT, BO.id)
     say(db, 2, "late", BO)
     say(db, 3, "rude")
     forgetting.hide_messages(db, CHAT, [3])

@@ -224,7 +224,7 @@ async def test_a_message_hidden_while_the_decider_reads_starts_no_turn(enter):
 @in_virtual_time
 async def test_the_decider_never_reads_a_member_who_opted_out(enter):
     async with enter() as room:
-        forgetting.ignore_member(room.db, GROUP.chat, BO.id, by_admin=False)
+        forgetting.ignore_member(room.db, GROUP.chat, BO.id)
         await room.say("what is my secret?", BO)
         await room.say(REMARK, then=600)
         [asked] = room.model.questions

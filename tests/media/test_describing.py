@@ -129,7 +129,7 @@ async def test_nothing_is_described_for_an_ignored_member_or_a_hidden_message(gr
     ignored = group.telegram.send_photo(picture("red"), sender=BO)
     hidden = group.telegram.send_sticker(webp("blue"))
     await group.settled()
-    forgetting.ignore_member(group.app.db, GROUP, BO["id"], by_admin=False)
+    forgetting.ignore_member(group.app.db, GROUP, BO["id"])
     forgetting.hide_messages(group.app.db, GROUP, [hidden["message_id"]])
     await group.ask(reply_to=ignored)
     await group.ask(reply_to=hidden)

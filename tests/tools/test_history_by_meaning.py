@@ -117,7 +117,7 @@ async def test_what_is_hidden_during_a_call_is_not_sent_in_the_next(group, start
 
     def hide(request):
         if "Ana: w261" in request.text:
-            forgetting.ignore_member(group.app.db, GROUP, BO.id, by_admin=False)
+            forgetting.ignore_member(group.app.db, GROUP, BO.id)
 
     await start(hide)
     await caught_up(group)

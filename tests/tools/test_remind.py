@@ -7,6 +7,7 @@ import pytest
 from tests.fakes.provider import call, send
 from tests.fakes.telegram import ANA, BO, CY, GROUP, person
 from tests.stage import eventually
+from tuppence.archive.erasing.hiding import Cause
 from tuppence.bot.reminders.tool import FORMS, PER_MEMBER
 from tuppence.services.privacy import forgetting
 
@@ -142,7 +143,7 @@ async def test_one_that_is_asked_for_again_after_a_long_restart_is_set_once(grou
 async def test_an_ignored_members_reminder_reaches_no_model_and_an_admin_can_silence_it(group, by_admin):
     await group.start()
     await use(group, BO, text="Pills", when="1h")
-    forgetting.ignore_member(group.app.db, GROUP, BO["id"], by_admin=by_admin)
+    forgetting.ignore_member(group.app.db, GROUP, BO["id"], Cause.ADMIN if by_admin else Cause.OWN_WISH)
     group.skip(3600)
     await group.start()
     await eventually(lambda: not group.rows("SELECT 1 FROM reminders"))

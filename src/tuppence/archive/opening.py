@@ -46,20 +46,14 @@ def read_only(folder: Path) -> Iterator[Database]:
 
 def for_a_command(folder: Path) -> Database:
     """Opens the archive for a shell command. An old one is upgraded only if no bot is using it."""
-    if _is_older(folder) and is_in_use(folder):
-        raise OwnerError(
-            "The bot that is running has not upgraded the archive yet, so nothing was done. "
-            "Restart the bot, so that it runs this version, and then run this again."
-        )
+    if is_in_use(folder):
+        with closing(Database(folder, is_read_only=True)) as db:
+            if 0 < db.format < len(migrations()):
+                raise OwnerError(
+                    "The bot that is running has not upgraded the archive yet, so nothing was "
+                    "done. Restart the bot, so that it runs this version, and then run this again."
+                )
     return Database(folder)
-
-
-def _is_older(folder: Path) -> bool:
-    try:
-        with read_only(folder):
-            return False
-    except ArchiveUnreadable as error:
-        return error.state == "older"
 
 
 def is_in_use(folder: Path) -> bool:

@@ -56,39 +56,34 @@ class Cap(NamedTuple):
     spent: float
 
 
+@dataclass
 class Caps:
-    def __init__(self, db: Database, settings: Settings, chats: Chats) -> None:
-        self._db = db
-        self._chats = chats
-        self.reconfigure(settings)
-
-    def reconfigure(self, settings: Settings) -> None:
-        self._budget = settings.budget
-        self._zone = ZoneInfo(settings.defaults.timezone)
+    _db: Database
+    settings: Settings
+    _chats: Chats
 
     @property
     def monthly(self) -> float:
-        return _or(self._budget.monthly, 31 * self._budget.daily)
+        return _or(self.settings.budget.monthly, 31 * self.settings.budget.daily)
 
     @property
     def per_member(self) -> float:
-        return self._budget.per_member_hourly
+        return self.settings.budget.per_member_hourly
 
     @property
     def per_turn(self) -> float:
-        return _or(self._budget.per_turn, self.per_member)
+        return _or(self.settings.budget.per_turn, self.per_member)
 
     @property
     def per_task(self) -> float:
-        return _or(self._budget.per_task, self.per_turn)
+        return _or(self.settings.budget.per_task, self.per_turn)
 
     def day(self, at: float) -> str:
-        return datetime.fromtimestamp(at, self._zone).date().isoformat()
+        return f"{self._moment(at):%F}"
 
     def midnight(self, at: float) -> float:
         """When the day began."""
-        moment = datetime.fromtimestamp(at, self._zone)
-        return moment.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+        return self._moment(at).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
 
     def next_midnight(self, at: float) -> float:
         return self.midnight(self.midnight(at) + 26 * HOUR)  # A day may have 25 hours.
@@ -105,10 +100,10 @@ class Caps:
             return Cap(kind, f"{name} (${dollars:g})", period, chat, dollars, spent)
 
         # The days' top-ups do not raise a monthly cap that the owner chose.
-        top_ups = f"{month}*" if self._budget.monthly is None else month
+        top_ups = f"{month}*" if self.settings.budget.monthly is None else month
         caps = [
             cap("monthly", "budget.monthly", DEPLOYMENT, self.monthly, top_ups),
-            cap("daily", "budget.daily", DEPLOYMENT, self._budget.daily),
+            cap("daily", "budget.daily", DEPLOYMENT, self.settings.budget.daily),
         ]
         if chat is not None:
             name = f"the daily cap of chat {chat}"
@@ -117,7 +112,7 @@ class Caps:
 
     def daily_of(self, chat: int) -> float:
         """A chat's daily cap, without top-ups."""
-        budget = self._budget
+        budget = self.settings.budget
         is_alone = self._chats.is_owners(chat) or self._chats.sharing_the_budget < 2
         usual = _or(budget.per_chat_daily, budget.daily if is_alone else budget.daily / 2)
         return _or(self._chats[chat].daily, usual)
@@ -138,11 +133,16 @@ class Caps:
 
     def may_ask(self, member: int, at: float) -> bool:
         turns = ledger.turns_for_member(self._db, member, at - HOUR)
-        return turns < self._budget.replies_per_member_hourly and self.left_for(member, at) > 0
+        return (
+            turns < self.settings.budget.replies_per_member_hourly and self.left_for(member, at) > 0
+        )
 
     def left_for(self, member: int, at: float) -> float:
         """The dollars that a member may still cause in this hour."""
         return self.per_member - ledger.spent_by_member(self._db, member, at - HOUR)
+
+    def _moment(self, at: float) -> datetime:
+        return datetime.fromtimestamp(at, ZoneInfo(self.settings.defaults.timezone))
 
 
 def _or(dollars: float | None, default: float) -> float:

@@ -28,7 +28,7 @@ NAME_PART = re.compile(rf"(?:{UNSPACED.pattern}){{2,}}|(?:(?!{UNSPACED.pattern})
 
 
 class Sought(NamedTuple):
-    terms: dict[str, float]  # each with its weight; none if the question has no topic
+    terms: dict[str, float]  # each with its weight
     speakers: tuple[int, ...]
     time: NamedTime | None
 
@@ -42,11 +42,11 @@ def read_question(db: Database, chat: int, text: str, now: datetime) -> Sought:
         return Sought(_weighed(terms(text)), (), time)
     for label in labels:
         rest = rest.replace(label, " ")
-    if weights := topic_terms(rest):
-        weights = dict.fromkeys(topic_terms(text), NAME_OR_TIME) | weights
-    elif not labels:
-        weights = _weighed(terms(text))
-    return Sought(weights, tuple(member for each in names.values() for member in each), time)
+    speakers = tuple(member for each in names.values() for member in each)
+    if topic := topic_terms(rest):
+        return Sought(dict.fromkeys(topic_terms(text), NAME_OR_TIME) | topic, speakers, time)
+    # "What did Ana say yesterday?" asks for any line of hers.
+    return Sought(_weighed({f"@{id}" for id in speakers} or terms(text)), speakers, time)
 
 
 def topic_terms(text: str) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """Finding the messages of one chat that best answer a hazy question, or a few keywords."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
@@ -9,7 +8,7 @@ from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.keys import KeyRange, key_range
 from tuppence.archive.searching import search, vectors
-from tuppence.archive.searching.question import Sought, read_question
+from tuppence.archive.searching.question import read_question
 from tuppence.archive.searching.ranking import Ranking, best, graded, scaled, weigh
 from tuppence.archive.searching.search import AMONG_KEYS, Found, Query
 from tuppence.archive.searching.search_index import any_of, look_up, sent_by
@@ -34,8 +33,6 @@ def recall(
     Its words need not all match. Its other parts are filters, as for `search`.
     """
     sought = read_question(db, query.chat, query.words, now)
-    if not sought.terms:
-        return _newest_named(db, query, sought, limit)
     span = query.span(db)
     favoured = " AND ".join(query.conditions) or sent_by(sought.speakers)
     postings = look_up(db, span, [favoured, *map(any_of, sought.terms)])
@@ -82,16 +79,3 @@ def _pass_to_replies(db: Database, query: Query, scores: dict[int, float]) -> No
     own = scores.copy()
     for reply in search.read(db, query, replying, keys=best(own, MOST_REPLIES)):
         scores[reply.key] = max(own.get(reply.key, 0), REPLY * own[reply.parent])
-
-
-def _newest_named(db: Database, query: Query, sought: Sought, limit: int) -> Found:
-    """The newest messages for a question with no topic: "what did Ana say yesterday?"."""
-    if not sought.speakers and not sought.time:
-        return Found([])
-    query = replace(query, words="", senders=query.senders or sought.speakers or None)
-    if time := sought.time:
-        query = replace(
-            query, since=max(query.since, time.since), until=min(query.until, time.until)
-        )
-    found = search.search(db, query, limit)
-    return found._replace(messages=found.messages[::-1])

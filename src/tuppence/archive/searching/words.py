@@ -47,7 +47,7 @@ LANGUAGE_OF_SCRIPT = {
 
 def searchable(text: str) -> str:
     """The words between spaces, in simplified Chinese and without case, accents or punctuation."""
-    return unicodedata.normalize("NFKC", text).translate(_SPELLINGS)
+    return "".join(map(_spell, unicodedata.normalize("NFKC", text)))
 
 
 def stems(text: str) -> list[str]:
@@ -91,6 +91,7 @@ def _simplifier() -> opencc.OpenCC:
     return opencc.OpenCC("t2s")
 
 
+@cache
 def _spell(character: str) -> str:
     if DECORATION.match(character):
         return ""
@@ -111,12 +112,4 @@ def _spell(character: str) -> str:
     return " "
 
 
-class _Spellings(dict[int, str]):
-    """A table for `str.translate` that fills itself."""
-
-    def __missing__(self, code: int) -> str:
-        return self.setdefault(code, _spell(chr(code)))
-
-
-_SPELLINGS = _Spellings()
 _is_unspaced = lru_cache(maxsize=20_000)(UNSPACED.match)

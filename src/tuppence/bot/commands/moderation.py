@@ -49,7 +49,7 @@ class ModerationCommands:
         if context.argument.lower() == "off":
             forgetting.stop_ignoring(self.db, context.chat, member, Cause.ADMIN)
             return context.words("ignore-off")
-        forgetting.ignore_member(self.db, context.chat, member, by_admin=True)
+        forgetting.ignore_member(self.db, context.chat, member, Cause.ADMIN)
         return context.words("ignore-on")
 
     def compact(self, context: CommandContext) -> str:

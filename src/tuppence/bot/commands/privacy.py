@@ -69,7 +69,7 @@ class PrivacyCommands:
         """Hides the member. It is no toggle: one who sees no answer may send it again."""
         who = (context.chat, context.member)
         if not context.argument or means(context.argument, "on"):
-            loss = forgetting.ignore_member(self.db, *who, by_admin=False)
+            loss = forgetting.ignore_member(self.db, *who)
             self.disruptions.charge(context.conversation, context.member, loss)
             return context.words("ignoreme-on")
         if not means(context.argument, "off"):

@@ -151,7 +151,7 @@ class LiveSettings:
                 logs.set_level(settings.log.level)
             self.chats.reconfigure(settings)
             self.bots.reconfigure(settings, draft.personas)
-            self.caps.reconfigure(settings)
+            self.caps.settings = settings
             if draft.roster is not self.models.roster:
                 self.models.reconfigure(draft.roster)
             self.config.become(draft.config)

@@ -92,7 +92,7 @@ class Disruptions:
             self.outbox.notify(key, where, text, only_for=member if member > 0 else None)
 
     def _hold(self, chat: int, member: int) -> None:
-        self._blame(member, forgetting.hide_member(self.db, chat, member, Cause.DISRUPTING))
+        self._blame(member, forgetting.ignore_member(self.db, chat, member, Cause.DISRUPTING))
 
     def _blame(self, member: int, loss: Loss) -> None:
         for redo in loss:

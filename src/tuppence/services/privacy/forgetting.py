@@ -59,11 +59,9 @@ def hide_messages(db: Database, chat: int, ids: Collection[int], epochs_end_at: 
         return _discard(db, chat, hiding.hide(db, chat, ids), epochs_end_at)
 
 
-def ignore_member(db: Database, chat: int, member: int, *, by_admin: bool) -> Loss:
-    return hide_member(db, chat, member, Cause.ADMIN if by_admin else Cause.OWN_WISH)
-
-
-def hide_member(db: Database, chat: int, member: int, cause: Cause, last: int = HIGHEST_ID) -> Loss:
+def ignore_member(
+    db: Database, chat: int, member: int, cause: Cause = Cause.OWN_WISH, last: int = HIGHEST_ID
+) -> Loss:
     """Hides a member's past and future messages from every model."""
     with db.transaction():
         past_epochs.discard(db, chat)
@@ -109,7 +107,7 @@ def forget_member(
     with db.transaction():
         erasure.begin(db, chat or ALL, member, now, last)
         for each in [chat] if chat else erasure.chats_of(db, member):
-            loss += hide_member(db, each, member, Cause.ERASING, last)
+            loss += ignore_member(db, each, member, Cause.ERASING, last)
     return loss
 
 
