@@ -123,6 +123,12 @@ def test_filters_hold_although_others_lines_lend_their_words(db):
     assert best(db, "hotpot", since=DATE + 200) == []
 
 
+def test_a_filter_is_not_crowded_out_by_better_matches_of_others(db):
+    better = [message(id, "spicy sichuan hotpot tonight") for id in range(100, 6100, 100)]
+    chat_with(db, message(20, "hotpot", BO), *better, size=6100)
+    assert best(db, "spicy sichuan hotpot tonight", senders=(BO.id,)) == [20]
+
+
 def test_neighbours_are_those_of_the_same_topic_however_far_apart_their_ids(db):
     chat_with(db, message(100, "which glue?", topic=7), message(400, "epoxy", BO, topic=7))
     assert best(db, "glue") == [100, 400]

@@ -7,11 +7,10 @@ from typing import TypeVar
 
 from tuppence.archive import chat_table, chats, messages
 from tuppence.archive.chat_table import ChatTable
-from tuppence.archive.database import Database
+from tuppence.archive.database import SEARCHES, Arguments, Database, in_thread
 from tuppence.archive.keys import LOWEST_ID
 from tuppence.archive.searching import search
 from tuppence.archive.searching.search import Found, Query
-from tuppence.archive.threads import SEARCHES, Arguments, in_thread
 from tuppence.core.chat import Message
 
 T = TypeVar("T")

@@ -78,3 +78,13 @@ def mutes(db: Database) -> list[tuple[int, int, float]]:
 def migrations(db: Database) -> dict[int, int]:
     """Maps the former id of each group that became a supergroup to its new id."""
     return dict(db.rows("SELECT former_id, id FROM chats WHERE former_id IS NOT NULL"))
+
+
+def note_search(db: Database, chat: int, owner: int) -> None:
+    """Records that an owner has searched a group from their private chat."""
+    db.insert("searched_from", chat, owner, on_conflict="IGNORE")
+
+
+def take_searchers(db: Database, chat: int) -> list[int]:
+    """The owners who have done so since this was last called."""
+    return db.column("DELETE FROM searched_from WHERE chat = ? RETURNING owner", (chat,))

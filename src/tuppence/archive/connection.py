@@ -49,10 +49,6 @@ TROUBLES: dict[type[apsw.Error], type[ArchiveError]] = {
 }
 
 
-class Rows(list[Row]):
-    rowcount: int  # how many rows the statement inserted, updated or deleted
-
-
 class Connection:
     """Use it in one thread at a time. Calls block: on the event loop, keep them short.
 

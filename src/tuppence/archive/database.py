@@ -1,13 +1,15 @@
-"""The archive's file: opening it, migrating it, and getting commits onto the disk."""
+"""The archive's file: opening it, migrating it, syncing it, and using it from threads."""
 
 import asyncio
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
+from typing import TypeVar, TypeVarTuple
 
 from tuppence.archive.connection import ArchiveError, Connection
 from tuppence.archive.connection import Row as Row
@@ -41,6 +43,13 @@ EMPTY_OLD_INDEX = """
     COMMIT;
     VACUUM;
 """
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+# One thread each: more would only take turns at Python's lock, and each keeps memory of its own.
+SEARCHES = ThreadPoolExecutor(1, "searches")
+UPKEEP = ThreadPoolExecutor(1, "upkeep")
 
 
 class Database(Connection):
@@ -137,6 +146,23 @@ class Database(Connection):
             for script in scripts[version:]:
                 self.run(script)
             self.run(f"PRAGMA user_version = {len(scripts)}")
+
+
+async def in_thread(
+    thread: ThreadPoolExecutor,
+    db: Database,
+    work: Callable[[Database, *Arguments], T],
+    *arguments: *Arguments,
+) -> T:
+    """Does long work with a connection of its own. An archive in memory has only the one."""
+    if not db.folder:
+        return work(db, *arguments)
+
+    def with_own_connection() -> T:
+        with closing(Database(db.folder)) as own:
+            return work(own, *arguments)
+
+    return await asyncio.get_running_loop().run_in_executor(thread, with_own_connection)
 
 
 def sql_list(words: Iterable[str]) -> str:

@@ -96,7 +96,7 @@ def add_passages(db: Database, document: StoredDocument, passages: Sequence[Pass
     with db.transaction():
         for passage in passages:
             own = blake2b(f"{passage.citation}\n{passage.text}".encode(), digest_size=8).digest()
-            keys.append(db.value(query, {**document._asdict(), **passage._asdict(), "own": own}))
+            keys.append(db.value(query, **document._asdict(), **passage._asdict(), own=own))
     return list(filter(None, keys))
 
 

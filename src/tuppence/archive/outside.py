@@ -20,7 +20,7 @@ def note_read(db: Database, turn: int | None) -> None:
     db.run(
         f"INSERT OR IGNORE INTO outside_reads SELECT id, {CURRENT_CALL} FROM turns "
         "WHERE id = :turn",
-        {"turn": turn},
+        turn=turn,
     )
 
 
@@ -30,7 +30,7 @@ def was_read_in_chat(db: Database, turn: int) -> bool:
         f"SELECT 1 FROM outside_reads CROSS JOIN turns ON id = turn WHERE call < {CURRENT_CALL} "
         "AND chat = (SELECT chat FROM turns WHERE id = :turn) LIMIT 1"
     )
-    return bool(db.value(query, {"turn": turn}))
+    return bool(db.value(query, turn=turn))
 
 
 def note_visit(db: Database, turn: int | None, host: str) -> None:
@@ -42,7 +42,8 @@ def note_visit(db: Database, turn: int | None, host: str) -> None:
     db.run(
         "INSERT OR IGNORE INTO visits SELECT id, :host FROM turns "
         f"WHERE id IN (SELECT :turn UNION {started_by})",
-        {"turn": turn, "host": host},
+        turn=turn,
+        host=host,
     )
 
 
@@ -51,7 +52,7 @@ def blank_hosts(db: Database, chat: int, erased: str, kept: str = "") -> None:
     if "." in erased:
         named = "instr(:erased, host) AND NOT instr(:kept, host)"
         words = {"erased": erased.lower(), "kept": kept.lower()}
-        db.run(f"{BLANK} AND {named} AND chat = :chat", {"chat": chat, **words})
+        db.run(f"{BLANK} AND {named} AND chat = :chat", chat=chat, **words)
 
 
 def blank_hosts_for(db: Database, chat: int, member: int) -> None:
@@ -60,7 +61,7 @@ def blank_hosts_for(db: Database, chat: int, member: int) -> None:
 
 
 def hosts_reached(db: Database, turn: int) -> list[str]:
-    return [host for (host,) in db.rows("SELECT host FROM visits WHERE turn = ?", (turn,))]
+    return db.column("SELECT host FROM visits WHERE turn = ?", (turn,))
 
 
 def note_addresses(

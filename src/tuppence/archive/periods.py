@@ -104,7 +104,7 @@ def unread(
 def talk(db: Database, chat: int, ids: IdRange) -> Talk:
     def select(columns: str, rest: str = "") -> list[Row]:
         query = f"SELECT {columns} FROM visible WHERE {IN_RANGE} {rest}"
-        return db.rows(query, {"chat": chat, **ids._asdict()})
+        return db.rows(query, chat=chat, **ids._asdict())
 
     unheard = "description IS NULL AND media ->> 'kind' IN ('voice', 'video_note')"
     [totals] = select(f"count(*), min(date), max(date), count(*) FILTER (WHERE {unheard})")

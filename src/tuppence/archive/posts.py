@@ -96,7 +96,9 @@ def _asker(db: Database, post: Post) -> tuple[int | None, int | None]:
     row = db.row(
         "SELECT member, message FROM debts WHERE answer = :key UNION ALL "
         f"SELECT sender, id FROM messages WHERE key = {key_of(':reply_to')} LIMIT 1",
-        {"key": post.key, "chat": post.conversation.chat, "reply_to": post.reply_to},
+        key=post.key,
+        chat=post.conversation.chat,
+        reply_to=post.reply_to,
     )
     return (row[0], row[1]) if row else (None, post.reply_to)
 
@@ -115,7 +117,7 @@ def exists(db: Database, key: str) -> bool:
 
 
 def entries(db: Database, key: str) -> list[int]:
-    return [id for (id,) in db.rows("SELECT id FROM outbox WHERE key = ? ORDER BY id", (key,))]
+    return db.column("SELECT id FROM outbox WHERE key = ? ORDER BY id", (key,))
 
 
 def is_queued(db: Database, entry: int) -> bool:
@@ -159,7 +161,10 @@ def mark(
     db.run(
         "UPDATE outbox SET state = :state, reason = :reason, message = :message, "
         "part = CASE WHEN :state IN ('queued', 'sending', 'held') THEN part END WHERE id = :id",
-        {"id": entry, "state": state, "reason": reason, "message": message},
+        id=entry,
+        state=state,
+        reason=reason,
+        message=message,
     )
 
 

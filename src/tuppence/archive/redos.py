@@ -31,10 +31,11 @@ class Redo(NamedTuple):
         return cls(*conversation.place, conversation.bot, "conversations", first, last)
 
 
-def add(db: Database, redo: Redo) -> None:
+def add(db: Database, redo: Redo) -> Redo:
     """Notes a loss. Earlier ones in its range have been made good, or it could not be lost."""
     db.run(f"DELETE FROM redos WHERE {OVERLAPPING}", redo[:6])
     db.insert("redos", *redo)
+    return redo
 
 
 def causes(db: Database, work: Redo, now: float) -> list[tuple[int, float]]:

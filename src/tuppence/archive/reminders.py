@@ -53,4 +53,4 @@ def soonest(db: Database) -> Reminder | None:
 
 def _select(db: Database, condition: str, *values: int | None, limit: int = -1) -> list[Reminder]:
     query = f"SELECT {COLUMNS} FROM reminders WHERE {condition} ORDER BY due LIMIT {limit}"
-    return [Reminder(*row) for row in db.rows(query, values)]
+    return db.records(Reminder, query, values)

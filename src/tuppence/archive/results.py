@@ -56,7 +56,9 @@ def store_post(db: Database, key: str, posted: Message) -> None:
     db.run(
         f"UPDATE results SET post = (SELECT key FROM messages WHERE {WITH_ID}) "
         "WHERE key = :key AND post IS NULL",
-        {"key": key, "chat": posted.chat, "id": posted.id},
+        key=key,
+        chat=posted.chat,
+        id=posted.id,
     )
 
 

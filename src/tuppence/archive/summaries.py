@@ -75,7 +75,7 @@ def show(db: Database, place: Place, index: LineIndex, before: int | None) -> li
 
 def add_merge(db: Database, place: Place, merge: Digest) -> None:
     row = (*place, merge.id, *merge.covers, POINTS.dump_json(merge.points).decode())
-    db.run("INSERT INTO summaries VALUES (?, ?, ?, ?, ?, ?)", row)
+    db.insert("summaries", *row)
 
 
 def progress(db: Database, place: Place) -> Progress:
@@ -84,7 +84,7 @@ def progress(db: Database, place: Place) -> Progress:
 
 
 def set_progress(db: Database, place: Place, new: Progress) -> None:
-    db.run("REPLACE INTO summary_progress VALUES (?, ?, ?, ?, ?)", (*place, *new))
+    db.insert("summary_progress", *place, *new, on_conflict="REPLACE")
 
 
 def start_after(db: Database, place: Place, message: int) -> None:

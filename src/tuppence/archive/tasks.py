@@ -63,7 +63,7 @@ class Task(NamedTuple):
 def add(db: Database, task: Task) -> None:
     cause, ids = task.catch_up or (None, None)
     row = (*task[:-1], cause, *(ids or (None, None)))
-    db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    db.insert("tasks", *row)
 
 
 def unfinished(db: Database, chat: int | None = None) -> list[Task]:

@@ -53,6 +53,7 @@ class Ranking:
     clues: list[Clue]
     theirs: Sequence[int]  # the keys of what the named speakers said, in order
     then: KeyRange  # when the named time was probably spoken of
+    is_filter: bool  # whether a result must be one of `theirs`, so that only lines near them count
 
     def rough(self) -> dict[int, float]:
         """Scores the messages that hold a clue, without reading them."""
@@ -93,6 +94,8 @@ class Ranking:
                 scores[key] = (scores[key] + SPEAKER_FLOOR) * SPEAKER_LIFT
             elif nearby:
                 scores[key] *= math.sqrt(SPEAKER_LIFT)
+            elif self.is_filter:
+                scores[key] = 0
             if self.then.first <= key <= self.then.last:
                 scores[key] *= TIME_LIFT
         return scores

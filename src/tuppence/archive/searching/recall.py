@@ -43,7 +43,7 @@ def recall(
     then = KeyRange(0, 0)
     if time := sought.time:
         then = key_range(db, query.chat, time.since - DAY, time.until + TOLD_LATER)
-    ranking = Ranking(clues, postings.keys[favoured], then)
+    ranking = Ranking(clues, postings.keys[favoured], then, is_filter=bool(query.conditions))
 
     cosines = vectors.nearest(db, span, meaning)
     similar = graded({hit.key: cosines[hit.key] for hit in search.fitting(db, query, [*cosines])})

@@ -16,9 +16,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from tuppence.archive.connection import ArchiveError, Connection, DamagedArchive, StorageError
-from tuppence.archive.database import Database
+from tuppence.archive.database import UPKEEP, Database, in_thread
 from tuppence.archive.keys import KeyRange
-from tuppence.archive.threads import UPKEEP, in_thread
 from tuppence.archive.upkeep import damage_in, rewrite
 from tuppence.core.chat import HOUR, MINUTE
 

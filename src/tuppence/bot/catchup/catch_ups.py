@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from tuppence.archive import digests, joins, messages, periods, places
-from tuppence.archive.database import Database
+from tuppence.archive.database import SEARCHES, Database, in_thread
 from tuppence.archive.digests import Digest
 from tuppence.archive.keys import HIGHEST_ID
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.tasks import CatchUpCause, Task
-from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.catchup.digester import PROBLEMS, Digester, Job, is_refusal
 from tuppence.bot.catchup.wording import MOST_CALLS, TOLD_KINDS, Survey, Wording
 from tuppence.config.files import Config

@@ -6,11 +6,10 @@ from itertools import zip_longest
 
 from tuppence.archive import documents, messages, outside
 from tuppence.archive.conversations import Epoch
-from tuppence.archive.database import Database
+from tuppence.archive.database import SEARCHES, Database, in_thread
 from tuppence.archive.documents import StoredPassage
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.searching.looking_up import best_passages
-from tuppence.archive.threads import SEARCHES, in_thread
 from tuppence.bot.jobs.embeddings import Embeddings, searched_chats
 from tuppence.bot.tools.context import ToolContext
 from tuppence.context.line_index import LineIndex

@@ -12,10 +12,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tuppence.archive import chats, documents, messages
-from tuppence.archive.database import COURTESY, Database, StorageError
+from tuppence.archive.database import COURTESY, UPKEEP, Database, StorageError, in_thread
 from tuppence.archive.documents import StoredDocument
 from tuppence.archive.searching import search_index
-from tuppence.archive.threads import UPKEEP, in_thread
 from tuppence.bot.desk import sources
 from tuppence.config.files import Config
 from tuppence.context.passages import Passage, split

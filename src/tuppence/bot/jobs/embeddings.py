@@ -10,11 +10,10 @@ from itertools import groupby
 
 from cachetools import TTLCache
 
-from tuppence.archive.database import Database
+from tuppence.archive.database import UPKEEP, Database, in_thread
 from tuppence.archive.ledger import CallPurpose, Charge
 from tuppence.archive.searching import vectors
 from tuppence.archive.searching.vectors import Meaning, Unfinished
-from tuppence.archive.threads import UPKEEP, in_thread
 from tuppence.context.tokens import at_most
 from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId
 from tuppence.models.types import Embedder, ModelError, Price, Usage

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from tuppence.archive import searched_from
 from tuppence.archive.chat_archive import ChatArchive
+from tuppence.archive.chats import note_search
 from tuppence.archive.database import Database
 from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.bot.tools.history import LISTED, history_tool
@@ -29,7 +29,7 @@ def group_history_tool(db: Database, chats: Chats) -> Tool:
         owner = context.conversation.chat
         if not (group := chats.searched_from(owner)):
             raise ToolFailure("no group is open to this chat")
-        searched_from.add(db, group, owner)  # From now on, hiding a message there ends this epoch.
+        note_search(db, group, owner)  # From now on, hiding a message there ends this epoch.
         # Its lines get no numbers, since nothing in this chat can reply to them.
         in_group = replace(
             context,

@@ -12,8 +12,7 @@ from functools import partial
 from typing import Any
 
 from tuppence.archive import documents, outside
-from tuppence.archive.database import Database
-from tuppence.archive.threads import SEARCHES, in_thread
+from tuppence.archive.database import SEARCHES, Database, in_thread
 from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.core.errors import ToolFailure
 from tuppence.models.types import Answer

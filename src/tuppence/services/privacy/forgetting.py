@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tuppence.archive import (
     chat_table,
+    chats,
     documents,
     endings,
     expiries,
@@ -20,7 +21,6 @@ from tuppence.archive import (
     polls,
     redos,
     results,
-    searched_from,
     summaries,
     tasks,
 )
@@ -220,12 +220,12 @@ def _discard(db: Database, chat: int, gone: Sequence[Gone], epochs_end_at: float
     ids = sorted(id for _, id in gone)
     if ids:
         past_epochs.discard(db, chat, ids[0])
-        for owner in searched_from.take(db, chat):
+        for owner in chats.take_searchers(db, chat):
             end_epochs(db, owner, Ending.REMOVED)
         if workspace := chat_table.workspace_of(db, chat):
             attachments.remove(workspace, ids)
         if tasks.unfinished(db, chat):  # One that has read any of these starts again.
-            loss.append(_note(db, Redo.of(chat, 0, "tasks", IdRange(ids[0], ids[-1]))))
+            loss.append(redos.add(db, Redo.of(chat, 0, "tasks", IdRange(ids[0], ids[-1]))))
     posts = []
     for made in lineage.made_from(db, chat, gone):
         if made.table == "results":
@@ -262,18 +262,13 @@ def _end_epochs(
                 cache = cache._replace(at=endings.end_later(db, epoch.conversation, at))
             else:
                 end_epoch(db, epoch.conversation, Ending.REMOVED)
-            loss.append(_note(db, cache))
+            loss.append(redos.add(db, cache))
     return loss
 
 
 def _lose(db: Database, chat: int, made: lineage.Made) -> Redo:
     lineage.remove(db, made)
-    return _note(db, Redo.of(chat, made.topic, made.table, made.covers))
-
-
-def _note(db: Database, redo: Redo) -> Redo:
-    redos.add(db, redo)
-    return redo
+    return redos.add(db, Redo.of(chat, made.topic, made.table, made.covers))
 
 
 async def _in_steps(db: Database, steps: Iterator[int]) -> int:
