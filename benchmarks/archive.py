@@ -23,10 +23,10 @@ from benchmarks import traces as trace_files
 from tests.fakes.provider import FakeProvider, send
 from tests.fakes.telegram import GROUP, FakeTelegram
 from tests.stage import TUPPENCE, Stage
-from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.searching import search
 from tuppence.archive.searching.words import searchable
+from tuppence.archive.talk import messages
 from tuppence.core.chat import Message, Sender
 
 SIZES = (100_000, 1_000_000)

@@ -16,8 +16,8 @@ from pathlib import Path
 from benchmarks.cost import ORDINARY, configured, first, provider, replayed
 from benchmarks.fit_score import evaluate
 from benchmarks.traces import NAMES, load
-from tuppence.archive import verdicts
 from tuppence.archive.database import Database
+from tuppence.archive.work import verdicts
 from tuppence.bot.attention.score import is_question
 
 TO_THE_ROOM = """

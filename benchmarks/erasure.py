@@ -17,8 +17,8 @@ from tests.fakes.provider import FakeProvider, send
 from tests.fakes.telegram import GROUP, FakeTelegram, person
 from tests.stage import Stage, bytes_in
 from tuppence.archive.database import Database
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search_index
+from tuppence.archive.talk.importing import import_messages
 from tuppence.core.chat import Message, Sender
 
 SIZES = (20_000, 200_000, 1_000_000)

@@ -18,9 +18,9 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from tuppence.archive.conversations import HEAD, FixedPrefix
 from tuppence.archive.database import Database
 from tuppence.archive.searching import search_index
+from tuppence.archive.work.conversations import HEAD, FixedPrefix
 from tuppence.context.prompts import PROTOCOL
 
 YEAR, EPOCH_TURNS, LOADS = 365 * 86400, 200, 5

@@ -23,8 +23,8 @@ from benchmarks.live import live
 from benchmarks.traces import load
 from tests.fakes.telegram import GROUP
 from tuppence.archive.database import Database
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search_index, vectors
+from tuppence.archive.talk.importing import import_messages
 
 SMALL_TALK = 400  # messages after the trace, so that none of it is still in the window
 EMBEDDER = "embedder"

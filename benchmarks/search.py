@@ -25,11 +25,11 @@ from tests.fakes.server import serve
 from tests.fakes.telegram import GROUP
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search_index, vectors
 from tuppence.archive.searching.recall import recall
 from tuppence.archive.searching.search import Query
 from tuppence.archive.searching.vectors import Meaning
+from tuppence.archive.talk.importing import import_messages
 from tuppence.core.chat import Sender
 
 SIZE, QUERIES, DIMENSIONS = 1_000_000, 200, 384

@@ -11,7 +11,7 @@ import pytest
 
 from tests.attention.room import ANA, BO, Room, in_virtual_time
 from tests.stage import merged
-from tuppence.archive import chats
+from tuppence.archive.talk import chats
 from tuppence.config.files import Config, parse
 from tuppence.config.secrets import Secrets
 from tuppence.core.chat import DAY, HOUR, MINUTE

@@ -1,9 +1,9 @@
 """A made-up chat, put straight into an archive."""
 
 from tests.exports.samples import CHAT, DATE
-from tuppence.archive import messages
 from tuppence.archive.erasing import erasure
 from tuppence.archive.searching import search
+from tuppence.archive.talk import messages
 from tuppence.core.chat import Message, Sender
 from tuppence.services.privacy import forgetting
 

@@ -12,9 +12,10 @@ import pytest
 from tests.archive.talk import BO, OTHER_CHAT, say
 from tests.exports.samples import CHAT, account, chat, entry, write
 from tests.stage import bytes_in
-from tuppence.archive import chats, pins, reminders, renumbering
 from tuppence.archive.connection import Connection
-from tuppence.archive.reminders import Reminder
+from tuppence.archive.talk import chats, pins, renumbering
+from tuppence.archive.work import reminders
+from tuppence.archive.work.reminders import Reminder
 from tuppence.core.chat import Sender
 from tuppence.owner import backup
 from tuppence.owner.cli import main

@@ -10,12 +10,14 @@ import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, erase_before, erase_member, find, message, say
 from tests.stage import bytes_in
-from tuppence.archive import chats, conversations, files, messages, pins, posts, renumbering, results, summaries, tasks
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
-from tuppence.archive.digests import Digest
-from tuppence.archive.importing import import_messages
+from tuppence.archive.memory import summaries
+from tuppence.archive.memory.digests import Digest
 from tuppence.archive.searching import search, search_index
+from tuppence.archive.talk import chats, files, messages, pins, renumbering
+from tuppence.archive.talk.importing import import_messages
+from tuppence.archive.work import conversations, posts, results, tasks
 from tuppence.context.digest import Point
 from tuppence.core.chat import ConversationId, FileHandle, IdRange, Media, Place, Sender
 from tuppence.core.errors import OwnerError

@@ -4,8 +4,9 @@ from threading import Timer
 import pytest
 
 from tests.archive.talk import CHAT, DATE, OTHER_CHAT, find, message, say
-from tuppence.archive import database, importing, messages, renumbering
-from tuppence.archive.importing import import_messages
+from tuppence.archive import database
+from tuppence.archive.talk import importing, messages, renumbering
+from tuppence.archive.talk.importing import import_messages
 from tuppence.core.chat import EARLIER_ERA, Media, Place
 from tuppence.core.errors import OwnerError
 from tuppence.services.privacy import forgetting

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.archive.talk import ANA, CHAT, DATE, erase_member, say
-from tuppence.archive import chats, renumbering
 from tuppence.archive.erasing.lineage import TABLES
+from tuppence.archive.talk import chats, renumbering
 from tuppence.core.chat import EARLIER_ERA
 from tuppence.services.privacy import forgetting
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, message, say
 from tuppence.archive.database import Database
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search_index
 from tuppence.archive.searching.question import read_question
 from tuppence.archive.searching.recall import recall
 from tuppence.archive.searching.search import Query
+from tuppence.archive.talk.importing import import_messages
 from tuppence.context.named_times import named_time
 from tuppence.core.chat import Media, Sender
 from tuppence.services.privacy import forgetting

@@ -8,10 +8,11 @@ import pytest
 
 from tests.archive.talk import find
 from tests.fakes.telegram import GROUP
-from tuppence.archive import conversations, ledger, reminders
+from tuppence.archive import ledger
 from tuppence.archive.connection import Connection
 from tuppence.archive.database import FILE_NAME, Database, migrations
 from tuppence.archive.upkeep import damage_in
+from tuppence.archive.work import conversations, reminders
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Answer, Image, Prompt, Result
 

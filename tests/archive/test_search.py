@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, DAY, OTHER_CHAT, find, ids, message, say
-from tuppence.archive import chats, files, messages, renumbering
 from tuppence.archive.database import Database
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search
+from tuppence.archive.talk import chats, files, messages, renumbering
+from tuppence.archive.talk.importing import import_messages
 from tuppence.core.chat import EARLIER_ERA, Media, Place, Sender
 from tuppence.services.privacy import forgetting
 

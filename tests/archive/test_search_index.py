@@ -8,11 +8,11 @@ from dataclasses import replace
 import pytest
 
 from tests.archive.talk import ANA, BO, CHAT, DATE, OTHER_CHAT, find, message, say
-from tuppence.archive import renumbering
 from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import search, search_index, side_file
+from tuppence.archive.talk import renumbering
+from tuppence.archive.talk.importing import import_messages
 from tuppence.core.chat import EARLIER_ERA
 
 PAGE = 4096

@@ -7,11 +7,11 @@ import pytest
 
 from tests.archive.talk import BO, CHAT, DATE, OTHER_CHAT, message, say
 from tuppence.archive.erasing import hiding
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import vectors
 from tuppence.archive.searching.recall import recall
 from tuppence.archive.searching.search import Query
 from tuppence.archive.searching.vectors import Meaning
+from tuppence.archive.talk.importing import import_messages
 from tuppence.services.privacy import forgetting
 
 

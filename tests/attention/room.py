@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from tests.stage import merged
-from tuppence.archive import verdicts
+from tuppence.archive.work import verdicts
 from tuppence.config.files import Config, parse
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings

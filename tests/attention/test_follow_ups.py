@@ -6,8 +6,8 @@ import json
 import pytest
 
 from tests.attention.room import ANA, CY, WAITED, in_virtual_time
-from tuppence.archive import reminders
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work import reminders
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.core.chat import HOUR, Sender
 from tuppence.models.types import Answer, ToolCall
 from tuppence.owner.offline.messenger import GROUP

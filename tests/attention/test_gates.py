@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from tests.attention.room import ANA, BO, CY, ECHO, JUDGED, WAITED, in_virtual_time
-from tuppence.archive import chats
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.talk import chats
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.bot.attention.score import PASS_MARK
 from tuppence.core.chat import Sender
 from tuppence.models.types import Failure, ModelError

@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 
 from tests.attention.room import BO, CY, in_virtual_time
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.core.chat import Place, Sender
 from tuppence.models.types import Result
 from tuppence.owner.offline.messenger import GROUP

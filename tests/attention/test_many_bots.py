@@ -5,7 +5,7 @@ import pytest
 from tests.attention.room import ANA, BO, ECHO, TWO_BOTS, in_virtual_time
 from tests.fakes.provider import send
 from tests.fakes.telegram import GROUP
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.context.prompts import PROTOCOL
 from tuppence.core.chat import Sender
 

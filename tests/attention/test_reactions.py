@@ -6,7 +6,7 @@ from tests.archive.talk import erase_member
 from tests.attention.room import ANA, BO, CY, in_virtual_time
 from tests.attention.test_manners import newcomer
 from tests.fakes import telegram as fake
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.core.chat import DAY, HOUR
 from tuppence.core.messenger import Reacted
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.audition.player import SHORT, plays_well, shown
 from tests.fakes.provider import call, fail, raw_call, say, send, verdict
-from tuppence.archive import changes
 from tuppence.archive.database import Database
+from tuppence.archive.work import changes
 from tuppence.config.files import load
 from tuppence.core.errors import OwnerError
 from tuppence.owner.offline import virtual_time

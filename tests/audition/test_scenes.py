@@ -5,7 +5,8 @@ import re
 import pytest
 
 from tests.audition.player import SHORT, SITUATIONS
-from tuppence.archive import pins, reminders
+from tuppence.archive.talk import pins
+from tuppence.archive.work import reminders
 from tuppence.bot.attention import cues
 from tuppence.bot.attention.hushing import Hushing
 from tuppence.models.types import Answer, Prompt

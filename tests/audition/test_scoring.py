@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.audition.player import ANSWERS, SHORT, SITUATIONS
-from tuppence.archive.reminders import Reminder
+from tuppence.archive.work.reminders import Reminder
 from tuppence.core.errors import OwnerError
 from tuppence.owner.offline.audition.played import Played
 from tuppence.owner.offline.audition.report import scores

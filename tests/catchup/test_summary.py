@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.promises.world import ANA, BO, CHAT, CY, HOUR, MINUTE, POISON, hang_up, in_virtual_time
-from tuppence.archive import messages
+from tuppence.archive.talk import messages
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import Place, Sender
 from tuppence.models.types import Answer

@@ -5,7 +5,7 @@ import pytest
 
 from tests.fakes.provider import say
 from tests.fakes.telegram import ANA, BO, GROUP
-from tuppence.archive import chats, messages
+from tuppence.archive.talk import chats, messages
 from tuppence.telegram.messages import read_message
 from tuppence.telegram.raw import Raw
 

@@ -17,11 +17,12 @@ from tests.fakes.provider import call, fail, raw_call, say, send, verdict
 from tests.fakes.telegram import ANA, BO, GROUP
 from tests.panel import made_up
 from tests.stage import eventually
-from tuppence.archive import chats, endings
-from tuppence.archive.conversations import Ending
 from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.ledger import CallPurpose
-from tuppence.archive.turns import TurnCause, TurnEnding
+from tuppence.archive.talk import chats
+from tuppence.archive.work import endings
+from tuppence.archive.work.conversations import Ending
+from tuppence.archive.work.turns import TurnCause, TurnEnding
 from tuppence.config.files import load
 from tuppence.models.types import Failure
 from tuppence.owner.offline import virtual_time

@@ -20,7 +20,8 @@ from tests.promises.world import (
     in_virtual_time,
     text_of,
 )
-from tuppence.archive import digests, messages, pins
+from tuppence.archive.memory import digests
+from tuppence.archive.talk import messages, pins
 from tuppence.config.phrases import phrase
 from tuppence.context.digest import Point
 from tuppence.core.chat import IdRange, Place, Sender

@@ -3,7 +3,7 @@
 import asyncio
 
 from tests.promises.world import ANA, BO, CHAT, HOUR, MINUTE, TOO_LATE, in_virtual_time, outage
-from tuppence.archive import chats
+from tuppence.archive.talk import chats
 from tuppence.services.inbox import QUESTIONS_AN_ASKER
 
 

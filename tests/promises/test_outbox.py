@@ -5,9 +5,10 @@ import asyncio
 import pytest
 
 from tests.promises.world import BO, CHAT, CHATS, HOUR, MINUTE, MOCHI, OWNER, TOO_LATE, calling, in_virtual_time
-from tuppence.archive import chats, verdicts
-from tuppence.archive.posts import Post
-from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
+from tuppence.archive.talk import chats
+from tuppence.archive.work import verdicts
+from tuppence.archive.work.posts import Post
+from tuppence.archive.work.verdicts import AttentionReason, AttentionVerdict
 from tuppence.core.chat import ConversationId, Place
 from tuppence.core.messenger import Migrated, Text, TryLater
 from tuppence.models.types import Answer

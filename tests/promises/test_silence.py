@@ -12,10 +12,11 @@ from tests.fakes.telegram import ANA, BO, GROUP, Rejection
 from tests.stage import eventually
 from tests.tools.test_mcp import SERVER
 from tests.tools.test_task import in_task, play
-from tuppence.archive import messages, reminders
 from tuppence.archive.connection import Connection
 from tuppence.archive.database import FILE_NAME
 from tuppence.archive.searching import search_index
+from tuppence.archive.talk import messages
+from tuppence.archive.work import reminders
 from tuppence.bot import serve
 from tuppence.bot.health import watch
 from tuppence.bot.health.troubles import Marker, Trouble

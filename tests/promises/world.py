@@ -19,8 +19,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.stage import merged
-from tuppence.archive import messages, withheld
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.talk import messages
+from tuppence.archive.work import withheld
 from tuppence.bot.agent.transcript import open_calls
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config, parse

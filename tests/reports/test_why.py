@@ -2,9 +2,9 @@ import pytest
 
 from tests.fakes.provider import say, send, verdict
 from tests.fakes.telegram import ANA, BO, GROUP, person
-from tuppence.archive import turns, verdicts
 from tuppence.archive.database import Database
-from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
+from tuppence.archive.work import turns, verdicts
+from tuppence.archive.work.verdicts import AttentionReason, AttentionVerdict
 from tuppence.config.score_weights import PASS_MARK
 from tuppence.core.chat import ConversationId
 from tuppence.services.reports.why import explain

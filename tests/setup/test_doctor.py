@@ -10,8 +10,8 @@ from tests.fakes.provider import fail, raw_call, say, send
 from tests.fakes.telegram import ANA, GROUP
 from tests.tools.test_mcp import SERVER
 from tuppence.archive.database import Database
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import vectors
+from tuppence.archive.talk.importing import import_messages
 from tuppence.config.files import load
 from tuppence.core.errors import OwnerError
 from tuppence.owner.setup import probes

@@ -12,8 +12,8 @@ from tests.fakes.provider_formats import Embeddings
 from tests.fakes.telegram import GROUP, person
 from tests.stage import eventually
 from tuppence.archive.database import Database
-from tuppence.archive.importing import import_messages
 from tuppence.archive.searching import side_file, vectors
+from tuppence.archive.talk.importing import import_messages
 from tuppence.bot.jobs import embeddings
 from tuppence.services import models
 from tuppence.services.privacy import forgetting

@@ -2,7 +2,7 @@ import pytest
 
 from tests.fakes.provider import call, say, send
 from tests.fakes.telegram import ANA, GROUP, person
-from tuppence.archive import pins
+from tuppence.archive.talk import pins
 
 BO = person(502, "Bo")
 FORWARD = {"forward_origin": {"type": "hidden_user", "sender_user_name": "News", "date": 1}}

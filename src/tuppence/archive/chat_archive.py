@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import TypeVar
 
-from tuppence.archive import chat_table, chats, messages
-from tuppence.archive.chat_table import ChatTable
 from tuppence.archive.database import SEARCHES, Arguments, Database, in_thread
 from tuppence.archive.keys import LOWEST_ID
 from tuppence.archive.searching import search
 from tuppence.archive.searching.search import Found, Query
+from tuppence.archive.talk import chat_table, chats, messages
+from tuppence.archive.talk.chat_table import ChatTable
 from tuppence.core.chat import Message
 
 T = TypeVar("T")

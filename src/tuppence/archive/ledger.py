@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from tuppence.archive.database import Database, sql_list
-from tuppence.archive.redos import Redo
+from tuppence.archive.erasing.redos import Redo
 from tuppence.core.chat import ConversationId
 from tuppence.models.types import Failure, Metered, Usage
 

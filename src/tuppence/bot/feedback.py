@@ -1,9 +1,10 @@
 """Takes in votes and reactions. Neither wakes a bot."""
 
-from tuppence.archive import polls, posts, reactions
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import hiding
 from tuppence.archive.figures import reports
+from tuppence.archive.talk import polls, reactions
+from tuppence.archive.work import posts
 from tuppence.core.chat import ConversationId
 from tuppence.core.messenger import PollCounted, Reacted
 from tuppence.services.bots import Bots

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from tuppence.archive import places, polls
-from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database
-from tuppence.archive.messages import Stored
+from tuppence.archive.talk import places, polls
+from tuppence.archive.talk.chats import set_muted
+from tuppence.archive.talk.messages import Stored
 from tuppence.bot import feedback
 from tuppence.bot.attention.addressing import addressees
 from tuppence.bot.attention.gates import Gates

@@ -4,10 +4,11 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tuppence.archive import chats, expiries, joins, links, places
-from tuppence.archive.chats import state
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.erasing import expiries
 from tuppence.archive.keys import LOWEST_ID
+from tuppence.archive.talk import chats, joins, links, places
+from tuppence.archive.talk.chats import state
 from tuppence.bot.storing import store_copy
 from tuppence.config.files import Config
 from tuppence.config.secrets import redacted

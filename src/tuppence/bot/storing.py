@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import chats, expiries, files, messages, places
 from tuppence.archive.database import Database
-from tuppence.archive.erasing import borrowings
-from tuppence.archive.messages import Stored
+from tuppence.archive.erasing import borrowings, expiries
+from tuppence.archive.talk import chats, files, messages, places
+from tuppence.archive.talk.messages import Stored
 from tuppence.core.chat import Clock, ConversationId, is_private
 from tuppence.core.messenger import IncomingMessage
 from tuppence.services.bots import Bot

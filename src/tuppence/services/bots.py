@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field
 
-from tuppence.archive import files, results, withheld
-from tuppence.archive.chats import set_muted, standings
 from tuppence.archive.database import Database
+from tuppence.archive.talk import files
+from tuppence.archive.talk.chats import set_muted, standings
+from tuppence.archive.work import results, withheld
 from tuppence.config.files import Config
 from tuppence.config.settings import BotSettings, Settings
 from tuppence.context.names import Reader

@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
-from tuppence.archive import ledger, redos
+from tuppence.archive import ledger
 from tuppence.archive.database import Database, StorageError
+from tuppence.archive.erasing import redos
+from tuppence.archive.erasing.redos import Redo
 from tuppence.archive.ledger import DEPLOYMENT, NOBODYS_DOING, CallPurpose, Charge, Position
-from tuppence.archive.redos import Redo
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import Clock
 from tuppence.models.types import Billed, ChatModel, Failure, Metered, Usage

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import chats, renumbering
-from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.talk import chats, renumbering
+from tuppence.archive.work.conversations import Ending
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import BotSettings, ChatSettings, Mode, Settings
 from tuppence.core.chat import ConversationId, Place, is_private, is_supergroup

@@ -13,13 +13,14 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tuppence.archive import messages, pending, turns, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import hiding
-from tuppence.archive.pending import PendingReply
-from tuppence.archive.posts import Post, Receipt
-from tuppence.archive.turns import TurnCause
-from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
+from tuppence.archive.talk import messages
+from tuppence.archive.work import pending, turns, verdicts
+from tuppence.archive.work.pending import PendingReply
+from tuppence.archive.work.posts import Post, Receipt
+from tuppence.archive.work.turns import TurnCause
+from tuppence.archive.work.verdicts import AttentionReason, AttentionVerdict
 from tuppence.core.chat import DAY, HOUR, MINUTE, Clock, ConversationId, Message
 from tuppence.core.messenger import is_whisper
 from tuppence.services.caps import CapReached, Caps

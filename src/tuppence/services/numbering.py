@@ -5,9 +5,10 @@ There each account numbers messages by itself, so the new bot's ids would collid
 
 import logging
 
-from tuppence.archive import chats, endings, renumbering
-from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
+from tuppence.archive.talk import chats, renumbering
+from tuppence.archive.work import endings
+from tuppence.archive.work.conversations import Ending
 from tuppence.core.chat import is_supergroup
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats

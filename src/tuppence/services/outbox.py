@@ -11,11 +11,12 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from tuppence.archive import messages, polls, posts, results, turns
-from tuppence.archive.chats import set_muted
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import borrowings
-from tuppence.archive.posts import Entry, Post, Receipt
+from tuppence.archive.talk import messages, polls
+from tuppence.archive.talk.chats import set_muted
+from tuppence.archive.work import posts, results, turns
+from tuppence.archive.work.posts import Entry, Post, Receipt
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, Clock, ConversationId, Message, Place
 from tuppence.core.messenger import (

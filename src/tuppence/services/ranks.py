@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
+from tuppence.archive.talk import messages
 from tuppence.core.chat import MINUTE, Clock, Message, is_private
 from tuppence.core.messenger import Messenger, Unavailable
 

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.keys import AMONG_IDS, IDS, LOWEST_ID, WITH_ID, between, key_of
+from tuppence.archive.talk import messages
 from tuppence.core.chat import Message, Source
 
 UNKNOWN = 0  # in place of a member who is known by name at most

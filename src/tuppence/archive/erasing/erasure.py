@@ -8,14 +8,15 @@ done in short steps that are safe to repeat and to share between processes. So w
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from tuppence.archive import chats, files, outside, places
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import borrowings, hiding, lineage, purging
 from tuppence.archive.erasing.borrowings import QUOTING
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.archive.erasing.lineage import Gone
 from tuppence.archive.keys import AMONG_IDS, HIGHEST_ID, IDS, IN_CHAT, among, key_range
-from tuppence.archive.posts import UNSENT
+from tuppence.archive.talk import chats, files, places
+from tuppence.archive.work import outside
+from tuppence.archive.work.posts import UNSENT
 
 ALL = 0  # in place of a chat or a member
 STEP_MESSAGES = 100

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.figures.scope import Scope
 from tuppence.archive.searching import search
 from tuppence.archive.searching.search import Query
+from tuppence.archive.talk import messages
 from tuppence.core.chat import ConversationId, Message
 
 TURNS = "SELECT id, at, bot, chat, topic, cause, outcome, cap, cap_dollars FROM turns"

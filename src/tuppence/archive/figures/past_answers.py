@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database, sql_list
 from tuppence.archive.figures.reports import PROMPT, REUSED
 from tuppence.archive.figures.scope import Scope
 from tuppence.archive.keys import IDS, key_of
-from tuppence.archive.verdicts import ADDRESSED
+from tuppence.archive.talk import messages
+from tuppence.archive.work.verdicts import ADDRESSED
 from tuppence.core.chat import Message
 from tuppence.models.types import Usage
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.figures.scope import Scope
 from tuppence.archive.keys import WITH_ID
+from tuppence.archive.talk import messages
 
 PROMPT = "fresh + written + coalesce(cached, 0)"
 # If the provider does not say how much it read from its cache, what it could have read stands in.

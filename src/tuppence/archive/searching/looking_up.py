@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from statistics import fmean
 
-from tuppence.archive import documents
 from tuppence.archive.database import Database
 from tuppence.archive.keys import KeyRange, key_range
+from tuppence.archive.memory import documents
 from tuppence.archive.searching import vectors
 from tuppence.archive.searching.question import topic_terms
 from tuppence.archive.searching.ranking import MEANING, Clue, best, graded, scaled, weigh

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.keys import KeyRange, key_range
 from tuppence.archive.searching import search, vectors
@@ -13,6 +12,7 @@ from tuppence.archive.searching.ranking import Ranking, best, graded, scaled, we
 from tuppence.archive.searching.search import AMONG_KEYS, Found, Query
 from tuppence.archive.searching.search_index import any_of, look_up, sent_by
 from tuppence.archive.searching.vectors import Meaning
+from tuppence.archive.talk import messages
 from tuppence.core.chat import DAY
 
 PROMISING = 400  # messages; many share a passage

@@ -8,7 +8,6 @@ from datetime import datetime, timedelta, tzinfo
 from itertools import islice, starmap
 from typing import NamedTuple
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
 from tuppence.archive.keys import (
     END_OF_TIME,
@@ -22,6 +21,7 @@ from tuppence.archive.keys import (
 )
 from tuppence.archive.searching.search_index import any_of, look_up, sent_by
 from tuppence.archive.searching.words import SEARCHED_TEXT, searchable, spaced, stems, terms
+from tuppence.archive.talk import messages
 from tuppence.core.chat import MediaKind, Message
 from tuppence.core.errors import ToolFailure
 

@@ -8,10 +8,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from tuppence.archive import documents
 from tuppence.archive.connection import Connection
 from tuppence.archive.database import Database
 from tuppence.archive.keys import END_OF_TIME, KeyRange, key_range
+from tuppence.archive.memory import documents
 from tuppence.archive.searching.side_file import SideFile, keys_of, versions
 from tuppence.archive.searching.words import SEARCHED_TEXT
 from tuppence.context.tokens import clip, estimate

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
-from tuppence.archive import ledger, posts, turns
-from tuppence.archive.conversations import Epoch, EpochEnded
+from tuppence.archive import ledger
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.turns import TurnEnding
+from tuppence.archive.work import posts, turns
+from tuppence.archive.work.conversations import Epoch, EpochEnded
+from tuppence.archive.work.turns import TurnEnding
 from tuppence.bot.agent.batch import Batches
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.bot.agent.loop import AgentLoop

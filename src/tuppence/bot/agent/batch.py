@@ -4,18 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import (
-    conversations,
-    joins,
-    messages,
-    pins,
-    places,
-    summaries,
-    verdicts,
-)
-from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.memory import summaries
+from tuppence.archive.talk import joins, messages, pins, places
+from tuppence.archive.work import conversations, verdicts
+from tuppence.archive.work.conversations import Epoch
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.bot.agent.speaker import audience
 from tuppence.bot.attention.gates import COME_BACK_REACH
 from tuppence.bot.desk.briefing import Briefing

@@ -6,9 +6,12 @@ from itertools import pairwise
 
 from cachetools import LRUCache
 
-from tuppence.archive import chats, conversations, endings, ledger, messages, summaries
-from tuppence.archive.conversations import Ending, Epoch
+from tuppence.archive import ledger
 from tuppence.archive.database import Database
+from tuppence.archive.memory import summaries
+from tuppence.archive.talk import chats, messages
+from tuppence.archive.work import conversations, endings
+from tuppence.archive.work.conversations import Ending, Epoch
 from tuppence.bot.agent.prefix import Prefixes
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.agent.transcript import tokens_of

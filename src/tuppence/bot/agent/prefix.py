@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 
-from tuppence.archive.conversations import FixedPrefix
+from tuppence.archive.work.conversations import FixedPrefix
 from tuppence.bot.desk.briefing import Briefing
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.catalog import ToolCatalog

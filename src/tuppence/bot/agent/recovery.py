@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tuppence.archive import endings
-from tuppence.archive.conversations import Ending, Epoch
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import OUTAGES, CallPurpose, Charge
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work import endings
+from tuppence.archive.work.conversations import Ending, Epoch
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.bot.agent.refusals import GUESSED_FOR, RefusalSearch, Suspect
 from tuppence.context.screening import words_of
 from tuppence.context.window import Cut

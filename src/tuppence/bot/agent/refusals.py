@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tuppence.archive import chats, conversations, messages, pins, summaries, withheld
-from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.memory import summaries
+from tuppence.archive.talk import chats, messages, pins
+from tuppence.archive.work import conversations, withheld
+from tuppence.archive.work.conversations import Epoch
 from tuppence.context.lines import MESSAGE_TOKENS, contain
 from tuppence.context.screening import names_of, words_of
 from tuppence.context.tokens import clip

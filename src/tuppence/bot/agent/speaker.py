@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from tuppence.archive import messages, posts
-from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.posts import Post, Receipt
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.talk import messages
+from tuppence.archive.work import posts
+from tuppence.archive.work.conversations import Epoch
+from tuppence.archive.work.posts import Post, Receipt
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.bot.attention.bursts import MOVED_ON
 from tuppence.context.lines import body
 from tuppence.context.tokens import estimate

@@ -5,13 +5,14 @@ import logging
 from dataclasses import dataclass, field
 from itertools import islice
 
-from tuppence.archive import digests, messages, periods, summaries
 from tuppence.archive.database import Database
-from tuppence.archive.digests import Digest
+from tuppence.archive.erasing.redos import Redo
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.periods import Stretch
-from tuppence.archive.redos import Redo
-from tuppence.archive.summaries import Summary
+from tuppence.archive.memory import digests, periods, summaries
+from tuppence.archive.memory.digests import Digest
+from tuppence.archive.memory.periods import Stretch
+from tuppence.archive.memory.summaries import Summary
+from tuppence.archive.talk import messages
 from tuppence.bot.catchup.digester import Digester, Job, is_refusal
 from tuppence.context import digest
 from tuppence.core.background import Background

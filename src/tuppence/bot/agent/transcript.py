@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from tuppence.archive import conversations, endings, ledger, messages
-from tuppence.archive.conversations import Ending, EpochEnded, FixedPrefix
+from tuppence.archive import ledger
+from tuppence.archive.talk import messages
+from tuppence.archive.work import conversations, endings
+from tuppence.archive.work.conversations import Ending, EpochEnded, FixedPrefix
 from tuppence.bot.agent.speaker import Speaker
 from tuppence.bot.tools.context import Tool
 from tuppence.context.tokens import estimate

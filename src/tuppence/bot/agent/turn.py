@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tuppence.archive.turns import TurnEnding
+from tuppence.archive.work.turns import TurnEnding
 from tuppence.bot.agent.loop import Exchange, FollowUp
 from tuppence.bot.agent.speaker import Speaker
 from tuppence.bot.tools.context import Effect, Output

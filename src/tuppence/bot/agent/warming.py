@@ -10,10 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from tuppence.archive import conversations, messages
-from tuppence.archive.conversations import Epoch, EpochEnded
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.talk import messages
+from tuppence.archive.work import conversations
+from tuppence.archive.work.conversations import Epoch, EpochEnded
 from tuppence.bot.agent.epochs import Epochs
 from tuppence.config.files import Config
 from tuppence.context.caching import is_worth_renewing

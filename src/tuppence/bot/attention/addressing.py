@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.context.names import name_pattern
 from tuppence.core.chat import is_private
 from tuppence.core.messenger import IncomingMessage

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.bot.attention.cues import Cue, newer_than
 from tuppence.core.chat import Message
 from tuppence.core.messenger import IncomingMessage

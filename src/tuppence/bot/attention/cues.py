@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from enum import IntEnum, auto
 from operator import attrgetter
 
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.bot.attention.score import PASS_MARK, is_question
 from tuppence.core.chat import HOUR, MINUTE, Message
 from tuppence.core.messenger import IncomingMessage

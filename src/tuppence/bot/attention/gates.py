@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tuppence.archive import messages, verdicts
-from tuppence.archive.chats import standings
 from tuppence.archive.database import Database
-from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
+from tuppence.archive.talk import messages
+from tuppence.archive.talk.chats import standings
+from tuppence.archive.work import verdicts
+from tuppence.archive.work.verdicts import AttentionReason, AttentionVerdict
 from tuppence.bot.attention import cues
 from tuppence.bot.attention.bursts import MOVED_ON, Burst, Candidate
 from tuppence.bot.attention.cues import Cue

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import hushes
 from tuppence.archive.database import Database
+from tuppence.archive.work import hushes
 from tuppence.context.times import read_duration
 from tuppence.core.chat import DAY, MINUTE, Clock, Message
 from tuppence.core.errors import ToolFailure

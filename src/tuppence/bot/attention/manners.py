@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
 
-from tuppence.archive import hushes, reactions, verdicts
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.talk import reactions
+from tuppence.archive.work import hushes, verdicts
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.config.files import Config
 from tuppence.config.values import hours
 from tuppence.core.chat import HOUR, Clock, Place

@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from tuppence.archive import digests, joins, messages, periods, places
 from tuppence.archive.database import SEARCHES, Database, in_thread
-from tuppence.archive.digests import Digest
 from tuppence.archive.keys import HIGHEST_ID
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.tasks import CatchUpCause, Task
+from tuppence.archive.memory import digests, periods
+from tuppence.archive.memory.digests import Digest
+from tuppence.archive.talk import joins, messages, places
+from tuppence.archive.work.tasks import CatchUpCause, Task
 from tuppence.bot.catchup.digester import PROBLEMS, Digester, Job, is_refusal
 from tuppence.bot.catchup.wording import MOST_CALLS, TOLD_KINDS, Survey, Wording
 from tuppence.config.files import Config

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from tuppence.archive import digests, messages, periods
 from tuppence.archive.database import Database
+from tuppence.archive.erasing.redos import Redo
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.periods import Stretch
-from tuppence.archive.redos import Redo
+from tuppence.archive.memory import digests, periods
+from tuppence.archive.memory.periods import Stretch
+from tuppence.archive.talk import messages
 from tuppence.config.secrets import Secrets
 from tuppence.context import digest
 from tuppence.context.digest import DigestRequest, Point

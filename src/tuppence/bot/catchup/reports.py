@@ -6,10 +6,10 @@ A regular report is a reminder that belongs to no member, and whose text is the 
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tuppence.archive import reminders
 from tuppence.archive.database import Database
-from tuppence.archive.reminders import NOBODY, Reminder
-from tuppence.archive.tasks import CatchUp, CatchUpCause, Task
+from tuppence.archive.work import reminders
+from tuppence.archive.work.reminders import NOBODY, Reminder
+from tuppence.archive.work.tasks import CatchUp, CatchUpCause, Task
 from tuppence.bot.catchup.requests import CatchUpRequests
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.reminders.scheduler import ReminderScheduler

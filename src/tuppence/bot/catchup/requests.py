@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from tuppence.archive import periods
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import hiding
-from tuppence.archive.tasks import CatchUp, CatchUpCause
+from tuppence.archive.memory import periods
+from tuppence.archive.work.tasks import CatchUp, CatchUpCause
 from tuppence.bot.catchup.period import read_period
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.tasks.queue import Tasks

@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from tuppence.archive.digests import Digest
-from tuppence.archive.periods import Stretch, Talk
+from tuppence.archive.memory.digests import Digest
+from tuppence.archive.memory.periods import Stretch, Talk
 from tuppence.context.digest import Citation, Point, in_order, most_lasting
 from tuppence.context.lines import placeholder
 from tuppence.context.tokens import CUT, clip

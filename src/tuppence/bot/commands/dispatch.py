@@ -7,10 +7,11 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tuppence.archive import messages, posts, results, verdicts
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import hiding
-from tuppence.archive.verdicts import AttentionReason, AttentionVerdict
+from tuppence.archive.talk import messages
+from tuppence.archive.work import posts, results, verdicts
+from tuppence.archive.work.verdicts import AttentionReason, AttentionVerdict
 from tuppence.bot.commands.context import CommandContext, CommandRule, Role
 from tuppence.bot.commands.guidance import GUESSED, Guidance
 from tuppence.bot.commands.pairing import Pairing

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import ledger, messages
+from tuppence.archive import ledger
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
+from tuppence.archive.talk import messages
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.tasks.queue import Tasks
 from tuppence.core.chat import Clock

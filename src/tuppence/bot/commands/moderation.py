@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import hushes
-from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database
 from tuppence.archive.erasing.hiding import Cause
+from tuppence.archive.work import hushes
+from tuppence.archive.work.conversations import Ending
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.reminders.scheduler import ReminderScheduler

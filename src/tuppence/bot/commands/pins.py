@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tuppence.archive import documents, pins
 from tuppence.archive.database import Database
-from tuppence.archive.documents import StoredDocument
 from tuppence.archive.erasing import lineage
+from tuppence.archive.memory import documents
+from tuppence.archive.memory.documents import StoredDocument
+from tuppence.archive.talk import pins
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.console.dialog import shortened
 from tuppence.bot.desk.giving import READ, document_given

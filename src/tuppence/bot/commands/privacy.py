@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from tuppence.archive import confirmations, documents, links, messages, pins, posts
-from tuppence.archive.confirmations import Confirmation
 from tuppence.archive.database import Database
-from tuppence.archive.erasing import borrowings, hiding
+from tuppence.archive.erasing import borrowings, confirmations, hiding
+from tuppence.archive.erasing.confirmations import Confirmation
 from tuppence.archive.erasing.hiding import Cause
-from tuppence.archive.posts import Post
+from tuppence.archive.memory import documents
+from tuppence.archive.talk import links, messages, pins
+from tuppence.archive.work import posts
+from tuppence.archive.work.posts import Post
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.commands.dispatch import MOST_WAITING
 from tuppence.bot.console.typed import means

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
-from tuppence.archive import changes
-from tuppence.archive.changes import Change
+from tuppence.archive.work import changes
+from tuppence.archive.work.changes import Change
 from tuppence.bot.console import menus, trial, typed
 from tuppence.bot.console.dialog import PROBLEMS, Dialog, Refusal, button, shortened
 from tuppence.bot.console.settings import find

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from tuppence.archive import changes, messages, posts
+from tuppence.archive.talk import messages
+from tuppence.archive.work import changes, posts
 from tuppence.bot.console import menus, remedies, typed
 from tuppence.bot.console.changing import TRIAL, Changing
 from tuppence.bot.console.dialog import (

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from dotenv.parser import parse_stream
 
-from tuppence.archive import chats
+from tuppence.archive.talk import chats
 from tuppence.config import editing, logs
 from tuppence.config.editing import Edits
 from tuppence.config.files import (

@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from tuppence.archive import changes
 from tuppence.archive.database import SEARCHES, in_thread
 from tuppence.archive.figures import past_answers
 from tuppence.archive.figures.past_answers import Traffic
 from tuppence.archive.ledger import CallPurpose
+from tuppence.archive.work import changes
 from tuppence.bot.console import typed
 from tuppence.bot.console.dialog import ALL, Dialog, Refusal
 from tuppence.bot.console.setting import Setting

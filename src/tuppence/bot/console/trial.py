@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from tuppence.archive import messages
 from tuppence.archive.database import SEARCHES, Database, in_thread
 from tuppence.archive.figures import past_answers
 from tuppence.archive.figures.past_answers import PastAnswer
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.talk import messages
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp
 from tuppence.bot.agent.transcript import Transcript
 from tuppence.bot.console.dialog import ALL, Dialog, Refusal, shortened

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from importlib import resources
 from itertools import zip_longest
 
-from tuppence.archive import documents, messages, outside
-from tuppence.archive.conversations import Epoch
 from tuppence.archive.database import SEARCHES, Database, in_thread
-from tuppence.archive.documents import StoredPassage
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.memory import documents
+from tuppence.archive.memory.documents import StoredPassage
 from tuppence.archive.searching.looking_up import best_passages
+from tuppence.archive.talk import messages
+from tuppence.archive.work import outside
+from tuppence.archive.work.conversations import Epoch
 from tuppence.bot.jobs.embeddings import Embeddings, searched_chats
 from tuppence.bot.tools.context import ToolContext
 from tuppence.context.line_index import LineIndex

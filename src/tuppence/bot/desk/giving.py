@@ -3,9 +3,9 @@
 import re
 from pathlib import PurePath
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
-from tuppence.archive.documents import StoredDocument
+from tuppence.archive.memory.documents import StoredDocument
+from tuppence.archive.talk import messages
 from tuppence.bot.commands.context import CommandContext
 from tuppence.context.names import plain_name
 from tuppence.core.chat import link_to

@@ -11,10 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from tuppence.archive import chats, documents, messages
 from tuppence.archive.database import COURTESY, UPKEEP, Database, StorageError, in_thread
-from tuppence.archive.documents import StoredDocument
+from tuppence.archive.memory import documents
+from tuppence.archive.memory.documents import StoredDocument
 from tuppence.archive.searching import search_index
+from tuppence.archive.talk import chats, messages
 from tuppence.bot.desk import sources
 from tuppence.config.files import Config
 from tuppence.context.passages import Passage, split

@@ -5,9 +5,10 @@ An answer from the documents cites one, so an answer that cites none shows a gap
 
 from dataclasses import dataclass
 
-from tuppence.archive import documents, reminders, unanswered
 from tuppence.archive.database import Database
-from tuppence.archive.reminders import Reminder
+from tuppence.archive.memory import documents, unanswered
+from tuppence.archive.work import reminders
+from tuppence.archive.work.reminders import Reminder
 from tuppence.bot.attention.score import is_question
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.console import typed

@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
-from tuppence.archive import chats, upkeep
+from tuppence.archive import upkeep
 from tuppence.archive.connection import ArchiveError, DamagedArchive, Locked, StorageError
 from tuppence.archive.database import FILE_NAME
+from tuppence.archive.talk import chats
 from tuppence.bot.health.clock import CheckedClock, offset_in_words
 from tuppence.bot.health.troubles import Marker, Trouble, tell_owners
 from tuppence.bot.wiring import App

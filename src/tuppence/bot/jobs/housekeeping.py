@@ -4,9 +4,11 @@ import asyncio
 import logging
 from dataclasses import dataclass
 
-from tuppence.archive import ledger, messages, outside, past_epochs, posts
+from tuppence.archive import ledger
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import erasure
+from tuppence.archive.talk import messages
+from tuppence.archive.work import outside, past_epochs, posts
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config
 from tuppence.core.chat import DAY, MINUTE

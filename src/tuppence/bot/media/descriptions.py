@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from tuppence.archive import files
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
+from tuppence.archive.talk import files
 from tuppence.bot.media.perception import MISHAPS, Perception
 from tuppence.core.background import Background
 from tuppence.core.chat import MINUTE, Clock, Media

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tuppence.archive import files
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
+from tuppence.archive.talk import files
 from tuppence.bot.media.descriptions import Descriptions
 from tuppence.bot.media.perception import MISHAPS, Perception, is_picture
 from tuppence.bot.media.stickers import Stickers

@@ -6,9 +6,9 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tuppence.archive import files
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import CallPurpose, Charge
+from tuppence.archive.talk import files
 from tuppence.bot.media.descriptions import Descriptions
 from tuppence.config.files import Config
 from tuppence.context.line_index import LineIndex

@@ -3,9 +3,9 @@
 import re
 from datetime import datetime
 
-from tuppence.archive import reminders
 from tuppence.archive.database import Database
 from tuppence.archive.figures.reports import name_of
+from tuppence.archive.work import reminders
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.reminders.wording import how_often, without_mentions
 from tuppence.services.chats import Chats

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 
-from tuppence.archive import reminders
-from tuppence.archive.chats import set_paused
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.erasing import hiding
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.archive.figures.reports import name_of
-from tuppence.archive.reminders import Reminder
+from tuppence.archive.talk.chats import set_paused
+from tuppence.archive.work import reminders
+from tuppence.archive.work.reminders import Reminder
 from tuppence.bot.reminders.wording import how_often
 from tuppence.context.lines import contain, moment, note
 from tuppence.context.recurrence import coming_times

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tuppence.archive import reminders
-from tuppence.archive.reminders import Reminder
+from tuppence.archive.work import reminders
+from tuppence.archive.work.reminders import Reminder
 from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.bot.reminders.wording import schedule, without_mentions
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext

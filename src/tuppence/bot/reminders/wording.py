@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from tuppence.archive.reminders import Reminder
+from tuppence.archive.work.reminders import Reminder
 from tuppence.config.phrases import names, phrase
 from tuppence.config.settings import Language
 from tuppence.context.lines import moment

@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from tuppence.archive import chats, ledger, posts, results
+from tuppence.archive import ledger
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose
-from tuppence.archive.posts import Post
-from tuppence.archive.tasks import CatchUpCause, Task
+from tuppence.archive.talk import chats
+from tuppence.archive.work import posts, results
+from tuppence.archive.work.posts import Post
+from tuppence.archive.work.tasks import CatchUpCause, Task
 from tuppence.bot.catchup.reports import buttons_under
 from tuppence.bot.tools.posting import MOST_FILES, read_upload
 from tuppence.context.tokens import CUT, clip

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tuppence.archive import tasks, turns
 from tuppence.archive.database import Database
 from tuppence.archive.erasing import hiding
 from tuppence.archive.ledger import CallPurpose
-from tuppence.archive.tasks import CatchUp, Task
-from tuppence.archive.turns import TurnCause, TurnEnding
+from tuppence.archive.work import tasks, turns
+from tuppence.archive.work.tasks import CatchUp, Task
+from tuppence.archive.work.turns import TurnCause, TurnEnding
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.bot.tools.tool import tool

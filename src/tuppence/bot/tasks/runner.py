@@ -11,11 +11,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from tuppence.archive import ledger, messages, pins, tasks
+from tuppence.archive import ledger
 from tuppence.archive.database import Database, StorageError
 from tuppence.archive.ledger import CallPurpose, Charge
-from tuppence.archive.tasks import Task
-from tuppence.archive.turns import TurnEnding
+from tuppence.archive.talk import messages, pins
+from tuppence.archive.work import tasks
+from tuppence.archive.work.tasks import Task
+from tuppence.archive.work.turns import TurnEnding
 from tuppence.bot.agent.loop import AgentLoop, Exchange, FollowUp
 from tuppence.bot.agent.transcript import Transcript
 from tuppence.bot.catchup.catch_ups import CatchUps

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tuppence.archive import joins
 from tuppence.archive.chat_archive import ChatArchive
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import Charge
+from tuppence.archive.talk import joins
 from tuppence.bot.agent.speaker import Speaker, audience
 from tuppence.bot.tools.built_in import BuiltInTools
 from tuppence.bot.tools.context import Tool, ToolContext

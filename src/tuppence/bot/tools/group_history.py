@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from tuppence.archive.chat_archive import ChatArchive
-from tuppence.archive.chats import note_search
 from tuppence.archive.database import Database
+from tuppence.archive.talk.chats import note_search
 from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.bot.tools.history import LISTED, history_tool
 from tuppence.bot.tools.tool import tool

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from tuppence.archive import documents, outside
 from tuppence.archive.database import SEARCHES, Database, in_thread
+from tuppence.archive.memory import documents
+from tuppence.archive.work import outside
 from tuppence.bot.tools.context import Output, Tool, ToolContext
 from tuppence.core.errors import ToolFailure
 from tuppence.models.types import Answer

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from tuppence.archive.posts import Receipt
+from tuppence.archive.work.posts import Receipt
 from tuppence.bot.agent.speaker import Addressee
 from tuppence.bot.tools.context import Effect, Output, ToolContext
 from tuppence.context.posting import for_members

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
 
-from tuppence.archive.chat_table import COLUMNS, ChatTable
+from tuppence.archive.talk.chat_table import COLUMNS, ChatTable
 from tuppence.bot.catchup.period import read_period
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Output, Tool, ToolContext

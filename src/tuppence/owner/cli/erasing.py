@@ -29,9 +29,9 @@ def forget(
     """
     import asyncio
 
-    from tuppence.archive import chats, links
     from tuppence.archive.erasing import erasure
     from tuppence.archive.searching.search import period
+    from tuppence.archive.talk import chats, links
     from tuppence.services.privacy import forgetting
     from tuppence.workspace.attachments import remove_workspace
 

@@ -29,8 +29,8 @@ def import_(
     :param chat: Store an exported chat as this listed one.
     """
     from tuppence.archive.erasing.erasure import admit_since
-    from tuppence.archive.importing import import_messages
     from tuppence.archive.searching import search_index
+    from tuppence.archive.talk.importing import import_messages
     from tuppence.telegram.exports.reader import read_export
 
     gc.set_threshold(50_000)  # It makes millions of short-lived objects, and few cycles.

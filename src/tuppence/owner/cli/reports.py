@@ -98,7 +98,7 @@ def why(
     :param message: A message's id or t.me link. Unset: the latest few.
     :param limit: How many of each chat's latest.
     """
-    from tuppence.archive import links
+    from tuppence.archive.talk import links
 
     with opened(config) as archive:
         if not message:
@@ -116,10 +116,10 @@ def why(
 
 def _explain(archive: Archive, chat: int, asked: int | None, limit: int) -> None:
     """Explains one message, or else the chat's latest, and then the cache misses."""
-    from tuppence.archive import messages
     from tuppence.archive.figures import calls
     from tuppence.archive.figures.scope import Scope
     from tuppence.archive.searching.search import Query, search
+    from tuppence.archive.talk import messages
     from tuppence.context.lines import moment
     from tuppence.owner.panel.wording import words_of
     from tuppence.services.reports.why import explain, turns_of
@@ -160,7 +160,7 @@ def reminders(
     :param cancel: Cancel the reminder with this number.
     """
     from tuppence.archive.figures.reports import name_of
-    from tuppence.archive.reminders import of, remove
+    from tuppence.archive.work.reminders import of, remove
     from tuppence.bot.reminders.wording import schedule
 
     with opened(config) as archive:

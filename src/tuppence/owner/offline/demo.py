@@ -8,8 +8,9 @@ from importlib import resources
 
 import typer
 
-from tuppence.archive import ledger, verdicts
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive import ledger
+from tuppence.archive.work import verdicts
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.config.files import Config, parse
 from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError

@@ -6,8 +6,8 @@ import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from tuppence.archive import posts, tasks
 from tuppence.archive.database import Database
+from tuppence.archive.work import posts, tasks
 from tuppence.bot.app import running
 from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config

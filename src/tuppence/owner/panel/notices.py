@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from tuppence.archive import chats
 from tuppence.archive.figures import calls, feed
 from tuppence.archive.figures.scope import Scope
 from tuppence.archive.ledger import OUTAGES, CallPurpose
+from tuppence.archive.talk import chats
 from tuppence.core.chat import DAY
 from tuppence.models.types import Failure
 from tuppence.owner.panel.viewing import Viewing

@@ -10,13 +10,14 @@ in any context, so their next command has nothing to discard.
 
 from dataclasses import dataclass
 
-from tuppence.archive import endings, ledger, pending, redos
-from tuppence.archive.conversations import Ending
+from tuppence.archive import ledger
 from tuppence.archive.database import Database
-from tuppence.archive.erasing import hiding
+from tuppence.archive.erasing import hiding, redos
 from tuppence.archive.erasing.hiding import Cause
-from tuppence.archive.redos import Redo
-from tuppence.archive.tasks import Task
+from tuppence.archive.erasing.redos import Redo
+from tuppence.archive.work import endings, pending
+from tuppence.archive.work.conversations import Ending
+from tuppence.archive.work.tasks import Task
 from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange
 from tuppence.services.budget import Budget
 from tuppence.services.caps import Caps

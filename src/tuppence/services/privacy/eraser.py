@@ -5,10 +5,10 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tuppence.archive import confirmations, endings, expiries, posts
-from tuppence.archive.conversations import Ending
 from tuppence.archive.database import Database, StorageError
-from tuppence.archive.erasing import purging
+from tuppence.archive.erasing import confirmations, expiries, purging
+from tuppence.archive.work import endings, posts
+from tuppence.archive.work.conversations import Ending
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId
 from tuppence.core.errors import OwnerError

@@ -8,34 +8,21 @@ import asyncio
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from tuppence.archive import (
-    chat_table,
-    chats,
-    documents,
-    endings,
-    expiries,
-    messages,
-    outside,
-    past_epochs,
-    pins,
-    polls,
-    redos,
-    results,
-    summaries,
-    tasks,
-)
-from tuppence.archive.conversations import Ending
 from tuppence.archive.database import COURTESY, Database
-from tuppence.archive.documents import StoredDocument
-from tuppence.archive.endings import OpenEpoch
-from tuppence.archive.endings import end_epoch as end_epoch
-from tuppence.archive.endings import end_epochs as end_epochs
-from tuppence.archive.erasing import borrowings, erasure, hiding, lineage, purging
+from tuppence.archive.erasing import borrowings, erasure, expiries, hiding, lineage, purging, redos
 from tuppence.archive.erasing.erasure import ALL
 from tuppence.archive.erasing.hiding import Cause
 from tuppence.archive.erasing.lineage import Gone
+from tuppence.archive.erasing.redos import Redo
 from tuppence.archive.keys import HIGHEST_ID
-from tuppence.archive.redos import Redo
+from tuppence.archive.memory import documents, summaries
+from tuppence.archive.memory.documents import StoredDocument
+from tuppence.archive.talk import chat_table, chats, messages, pins, polls
+from tuppence.archive.work import endings, outside, past_epochs, results, tasks
+from tuppence.archive.work.conversations import Ending
+from tuppence.archive.work.endings import OpenEpoch
+from tuppence.archive.work.endings import end_epoch as end_epoch
+from tuppence.archive.work.endings import end_epochs as end_epochs
 from tuppence.core.chat import HOUR, IdRange, Message, Place
 from tuppence.workspace import attachments
 

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from tuppence.archive import chats, hushes, messages, outside, posts, reactions, verdicts, withheld
 from tuppence.archive.database import Database
 from tuppence.archive.figures import reports
 from tuppence.archive.figures.reports import Envelope
-from tuppence.archive.turns import TurnEnding
-from tuppence.archive.verdicts import AttentionVerdict
+from tuppence.archive.talk import chats, messages, reactions
+from tuppence.archive.work import hushes, outside, posts, verdicts, withheld
+from tuppence.archive.work.turns import TurnEnding
+from tuppence.archive.work.verdicts import AttentionVerdict
 from tuppence.config.phrases import phrase
 from tuppence.config.score_weights import PASS_MARK
 from tuppence.config.settings import Language

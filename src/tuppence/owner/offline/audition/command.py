@@ -6,7 +6,8 @@ from contextlib import suppress
 
 import typer
 
-from tuppence.archive import changes, opening
+from tuppence.archive import opening
+from tuppence.archive.work import changes
 from tuppence.config.files import Config, parse
 from tuppence.config.secrets import is_a_relays_key
 from tuppence.config.settings import ModelRoles, ModelSettings

@@ -9,7 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import chats, messages, reminders, verdicts
+from tuppence.archive.talk import chats, messages
+from tuppence.archive.work import reminders, verdicts
 from tuppence.config.files import Config, parse
 from tuppence.core.chat import ConversationId, Message, Place
 from tuppence.core.isolated import Unreadable

@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from tuppence.archive import verdicts
-from tuppence.archive.reminders import Reminder
-from tuppence.archive.verdicts import AttentionReason
+from tuppence.archive.work import verdicts
+from tuppence.archive.work.reminders import Reminder
+from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.core.chat import Sender
 from tuppence.owner.offline.audition.situation import Moment, Situation
 from tuppence.owner.offline.stage import member

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
 
-from tuppence.archive import ledger, messages
+from tuppence.archive import ledger
 from tuppence.archive.database import Database
+from tuppence.archive.talk import messages
 from tuppence.config.files import Config
 from tuppence.core.chat import DAY, HOUR, Place
 from tuppence.models.types import Answer, Question, Request

@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from tuppence.archive import messages, verdicts
 from tuppence.archive.figures import judgements
 from tuppence.archive.figures.judgements import Decision
+from tuppence.archive.talk import messages
+from tuppence.archive.work import verdicts
 from tuppence.config.phrases import phrase
 from tuppence.context.lines import body
 from tuppence.owner.panel.viewing import CHATS_SHOWN, PAGE, Viewing

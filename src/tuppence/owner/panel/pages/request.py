@@ -5,11 +5,11 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from tuppence.archive import past_epochs
-from tuppence.archive.conversations import FixedPrefix
 from tuppence.archive.figures import calls, reports
 from tuppence.archive.figures.calls import Call
 from tuppence.archive.figures.scope import Scope
+from tuppence.archive.work import past_epochs
+from tuppence.archive.work.conversations import FixedPrefix
 from tuppence.context.prompts import PROTOCOL
 from tuppence.context.tokens import estimate
 from tuppence.context.window import ContextMeter

@@ -5,12 +5,13 @@ from datetime import time
 from functools import cache, partial
 from math import inf
 
-from tuppence.archive import past_epochs, reactions
 from tuppence.archive.figures import calls, feed
 from tuppence.archive.figures.calls import Call
 from tuppence.archive.figures.feed import PastTurn
 from tuppence.archive.figures.scope import Scope
-from tuppence.archive.turns import TurnCause, TurnEnding
+from tuppence.archive.talk import reactions
+from tuppence.archive.work import past_epochs
+from tuppence.archive.work.turns import TurnCause, TurnEnding
 from tuppence.context.lines import placeholder
 from tuppence.core.chat import MINUTE
 from tuppence.models.types import Step

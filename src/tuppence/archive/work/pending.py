@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 from itertools import starmap
 from typing import NamedTuple
 
-from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
-from tuppence.archive.posts import WENT_OUT
+from tuppence.archive.work.conversations import IN_CONVERSATION
+from tuppence.archive.work.posts import WENT_OUT
 from tuppence.core.chat import ConversationId
 
 

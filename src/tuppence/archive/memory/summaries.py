@@ -5,11 +5,11 @@ Older merges are kept. When one goes with a message, the one before it takes ove
 
 from typing import NamedTuple
 
-from tuppence.archive import digests
 from tuppence.archive.database import Database
-from tuppence.archive.digests import POINTS, Digest
 from tuppence.archive.keys import LOWEST_ID
-from tuppence.archive.periods import NO_MESSAGES
+from tuppence.archive.memory import digests
+from tuppence.archive.memory.digests import POINTS, Digest
+from tuppence.archive.memory.periods import NO_MESSAGES
 from tuppence.context.digest import Point, in_order, most_lasting, size
 from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import IdRange, Place

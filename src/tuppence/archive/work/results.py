@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from tuppence.archive import messages
 from tuppence.archive.connection import Row
 from tuppence.archive.database import Database
 from tuppence.archive.keys import WITH_ID
-from tuppence.archive.posts import UNSENT
-from tuppence.archive.tasks import Task
+from tuppence.archive.talk import messages
+from tuppence.archive.work.posts import UNSENT
+from tuppence.archive.work.tasks import Task
 from tuppence.context.tokens import clip
 from tuppence.core.chat import IdRange, Media, Message
 

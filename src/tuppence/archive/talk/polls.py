@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tuppence.archive import chats
 from tuppence.archive.database import Database
 from tuppence.archive.erasing.lineage import Gone
 from tuppence.archive.keys import WITH_ID, key_of
+from tuppence.archive.talk import chats
 from tuppence.context.names import plain_name
 from tuppence.core.messenger import Voted
 

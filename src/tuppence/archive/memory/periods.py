@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database, Row
 from tuppence.archive.keys import END_OF_TIME, LOWEST_ID, between, key_range
-from tuppence.archive.messages import HERE
+from tuppence.archive.talk.messages import HERE
 from tuppence.core.chat import DAY, MINUTE, IdRange, Place
 
 IN_RANGE = between(":first", ":last")

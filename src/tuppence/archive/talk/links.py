@@ -2,8 +2,8 @@
 
 import re
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
+from tuppence.archive.talk import messages
 from tuppence.core.chat import Message
 
 LINK = re.compile(

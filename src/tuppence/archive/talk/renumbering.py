@@ -6,10 +6,10 @@ private chat.
 
 from collections.abc import Collection
 
-from tuppence.archive import chats, messages
 from tuppence.archive.database import Database
 from tuppence.archive.erasing.lineage import TABLES
 from tuppence.archive.keys import LOWEST_ID, key_of
+from tuppence.archive.talk import chats, messages
 from tuppence.core.chat import EARLIER_ERA
 
 ERASED_AT_MOST = 10**6  # ids above the newest stored message that other tables may still name

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
-from tuppence.archive.conversations import IN_CONVERSATION
 from tuppence.archive.database import Database
 from tuppence.archive.keys import key_of
+from tuppence.archive.work.conversations import IN_CONVERSATION
 from tuppence.core.chat import ConversationId
 from tuppence.core.messenger import Part, Text, Upload, is_whisper
 

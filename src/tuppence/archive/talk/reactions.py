@@ -2,7 +2,7 @@
 
 from tuppence.archive.database import Database
 from tuppence.archive.keys import ITS_KEY
-from tuppence.archive.turns import TurnCause
+from tuppence.archive.work.turns import TurnCause
 from tuppence.core.chat import DAY
 from tuppence.core.messenger import Reacted
 

@@ -4,10 +4,16 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from tuppence.archive import messages
-from tuppence.archive.conversations import HEAD, IN_CONVERSATION, PICTURES, FixedPrefix, load_steps
 from tuppence.archive.database import Database
 from tuppence.archive.keys import LOWEST_ID
+from tuppence.archive.talk import messages
+from tuppence.archive.work.conversations import (
+    HEAD,
+    IN_CONVERSATION,
+    PICTURES,
+    FixedPrefix,
+    load_steps,
+)
 from tuppence.core.chat import DAY, ConversationId
 from tuppence.models.types import Step
 

@@ -1,8 +1,8 @@
 """Chats' auto-delete timers, and when each message is due to go."""
 
-from tuppence.archive import chats
 from tuppence.archive.database import Database
 from tuppence.archive.keys import IN_CHAT
+from tuppence.archive.talk import chats
 from tuppence.core.chat import DAY
 
 FADINGS_A_TIMER = 4  # how often, at most, a timer's messages end an epoch or a summary

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database, sql_list
 from tuppence.archive.keys import key_range
-from tuppence.archive.verdicts import ADDRESSED, LAPSED, AttentionReason
+from tuppence.archive.work.verdicts import ADDRESSED, LAPSED, AttentionReason
 from tuppence.context.passages import CITATION_MARK
 
 ASKED = sql_list((AttentionReason.HELP, AttentionReason.MENTION, *LAPSED))

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from tuppence.archive import chats
 from tuppence.archive.database import Database
 from tuppence.archive.keys import AMONG_IDS, key_of, key_range
-from tuppence.archive.messages import stored_form
+from tuppence.archive.talk import chats
+from tuppence.archive.talk.messages import stored_form
 from tuppence.core.chat import EARLIER_ERA, Message, is_supergroup
 from tuppence.core.errors import OwnerError
 

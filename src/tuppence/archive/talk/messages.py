@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from tuppence.archive import chats
 from tuppence.archive.database import Database
-from tuppence.archive.expiries import NOT_FADING
+from tuppence.archive.erasing.expiries import NOT_FADING
 from tuppence.archive.keys import (
     AMONG_IDS,
     END_OF_TIME,
@@ -20,6 +19,7 @@ from tuppence.archive.keys import (
     between,
     key_of,
 )
+from tuppence.archive.talk import chats
 from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import Media, Message, Place, Sender
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from tuppence.archive.database import Database
 from tuppence.archive.keys import between, key_of
-from tuppence.archive.messages import HERE, MEDIA, select, stored_form
+from tuppence.archive.talk.messages import HERE, MEDIA, select, stored_form
 from tuppence.core.chat import ConversationId, FileHandle, Media, Message
 
 ALBUM_REACH = 20  # ids either way: an album has ten parts, and other messages may fall between them

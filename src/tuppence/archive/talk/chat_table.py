@@ -9,9 +9,9 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
-from tuppence.archive import chats
 from tuppence.archive.database import Database
 from tuppence.archive.keys import key_range
+from tuppence.archive.talk import chats
 from tuppence.workspace import attachments
 
 COLUMNS = ("date", "sender", "is_bot", "text", "attachment")

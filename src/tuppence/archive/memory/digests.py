@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database
 from tuppence.archive.keys import IDS, LOWEST_ID, among, between
-from tuppence.archive.messages import HERE
+from tuppence.archive.talk.messages import HERE
 from tuppence.context.digest import Point
 from tuppence.core.chat import IdRange, Place
 

@@ -3,8 +3,8 @@
 `pins.py` has the notes that the bot itself keeps.
 """
 
-from tuppence.archive import messages
 from tuppence.archive.database import Database
+from tuppence.archive.talk import messages
 from tuppence.core.chat import Message, Place
 
 

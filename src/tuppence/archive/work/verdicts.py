@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database, sql_list
 from tuppence.archive.keys import key_of
-from tuppence.archive.messages import HERE
+from tuppence.archive.talk.messages import HERE
 from tuppence.core.chat import Place
 
 

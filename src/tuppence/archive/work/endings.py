@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from tuppence.archive import past_epochs
-from tuppence.archive.conversations import IN_CONVERSATION, LINE_INDEX, Ending
 from tuppence.archive.database import Database
+from tuppence.archive.work import past_epochs
+from tuppence.archive.work.conversations import IN_CONVERSATION, LINE_INDEX, Ending
 from tuppence.context.line_index import LineIndex
 from tuppence.core.chat import ConversationId
 

@@ -1,0 +1,1 @@
+"""What the bots read beside the recent talk: digests, summaries and documents."""

@@ -1,0 +1,1 @@
+"""What the bots are doing and have done: epochs, turns, posts, reminders and tasks."""
