@@ -8,7 +8,7 @@ import sys
 
 from benchmarks.traces import WHERE
 
-WITHOUT_TRACES = ("cost", "documents", "startup", "safeguards", "phone", "panel")
+WITHOUT_TRACES = ("cost", "documents", "startup", "panel")
 WITH_TRACES = ("attention", "media", "errand", "catchup", "speed", "scale", "archive", "erasure", "search", "shell")
 
 traces = sys.argv[1:]

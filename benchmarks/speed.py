@@ -38,6 +38,7 @@ from tuppence.workspace import Workspaces
 PARAGRAPH = "The ferry leaves the north pier at a quarter past nine, weather permitting, and takes two hours. " * 4
 MCP_SERVER = [sys.executable, str(Path(__file__).parents[1] / "tests/fakes/mcp_server.py")]
 ASK = "@mochi_bot please"
+FORTNIGHTLY = "RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR;BYHOUR=9;BYMINUTE=0"
 THE_LINE = object()  # As an argument: the number of the line that asks.
 
 
@@ -126,6 +127,9 @@ class Rows:
         yield "poll", tool("poll", question="Lunch?", options=["yes", "no"])
         yield "remind, a delay", tool("remind", "reminder 1", text="tea", when="90m")
         yield "remind, each 29 February", tool("remind", "reminder 2", text="tea", when="0 9 29 2 *")
+        yield "remind, every other Friday", tool("remind", "reminder 3", text="tea", when=FORTNIGHTLY)
+        yield "remember", tool("remember", "kept", words="please", posts=2)
+        yield "send, keeping quiet", tool("send", "Hush", text="Hush", quiet="3h")
         yield "send, a reply by words", tool("send", "noon", text="At noon", reply_to="thunderbird")
         yield "MCP, a small result", tool("shop_stock", "kite", item="kite")
         yield "MCP, 550 kB", tool("shop_leaflet", "Buy kites")
@@ -197,6 +201,10 @@ class Rows:
             ("/lore Be kind", "word for word", {}, 1),
             ("/reminders", "tea", {}, 1),
             ("/stop", "no task", {}, 1),
+            ("/report", "Talked most", {}, 1),
+            ("/catchup 1d", "messages", {}, 1),
+            ("/unanswered", "Nobody answered", {}, 1),
+            ("/mode mentions", "is mentions", {}, 1),
             ("/pause", "paused", {}, 1),
             ("/resume", "back", {}, 1),
             ("/set chattiness 0", "now 0", {}, 1),
@@ -205,11 +213,17 @@ class Rows:
             ("/ignore off", "no longer", on_remark, 1),
             ("/drop", "Erased", on_remark, 2),
             ("/reset", "is gone", {}, 1),
-            ("/ignoreme", "your messages here", as_author, 1),
+            ("/ignoreme", "No model will see", as_author, 1),
             ("/ignoreme off", "again", as_author, 1),
             ("/forgetme yes", "[Ee]rased", as_author, 2),
         ):
             yield text, Row(partial(self.telegram.say, text, **how), (), posts, sign)
+
+    def documents(self):
+        for name, entries in (("/lore, a small FAQ", 20), ("/lore, 5 MB", 13_000)):
+            faq = "".join(f"# Ferry {number}\n{PARAGRAPH}\n" for number in range(entries)).encode()
+            yield name, Row(partial(self.telegram.send_document, faq, "faq.md", "/lore"), (), 2, "I now answer")
+        yield "a reply beside those", Row(partial(self.telegram.say, f"{ASK} ferry 77"))
 
     def inline(self):
         def described():
@@ -280,6 +294,7 @@ async def each_feature(talk):
             rows.media(),
             rows.workspace() if sandboxed else (),
             rows.commands(remark),
+            rows.documents(),
         ):
             await time_rows(stage, group)
 
