@@ -30,6 +30,7 @@ from tests.fakes.telegram import ANA, person
 from tests.fakes.web import PUBLIC, FakeSite, article, pdf
 from tests.media.samples import movie, ogg, picture, webp
 from tests.stage import eventually
+from tuppence.archive.searching import side_file
 from tuppence.bot.media.stickers import CATALOG_SIZE
 from tuppence.config.settings import WorkspaceSettings
 from tuppence.core.errors import OwnerError
@@ -287,7 +288,7 @@ async def each_feature(talk):
         remark = said[next(message.id for message in talk if message.sender == regular)]
         await stage.telegram.acknowledged(timeout=120)
         await eventually(lambda: "shop is up" in stage.log)
-        await asyncio.sleep(13)  # for the search index to take in that flood
+        await asyncio.sleep(side_file.PAUSE)  # for the search index to take in that flood
         for group in (
             rows.talk(remark["from"], said[max(depths, key=depths.get)]),
             rows.web(),
