@@ -130,19 +130,22 @@ def _add(db: Database, chat: int, id: int, source: Source) -> None:
 
 def _is_erased(db: Database, message: Message, source: Source) -> bool:
     """Whether the message borrows from one that was erased, by itself or with its member."""
+    by_itself = """
+        SELECT 1 FROM erased WHERE chat = :chat AND message = :id
+        AND (:is_quote OR NOT has_expired)"""
     # An erasure covers whole seconds. A message that is visible came after it, within the last one.
-    # A forward names only a date, so another message of that second may be its original.
-    query = f"""
-        SELECT 1 FROM erased WHERE chat = :chat AND message = :id AND (:is_quote OR NOT has_expired)
-        UNION ALL SELECT 1 FROM erasures WHERE member = :member AND :member AND chat IN (0, :chat)
+    with_its_member = f"""
+        SELECT 1 FROM erasures WHERE member = :member AND :member AND chat IN (0, :chat)
         AND :date <= through AND coalesce(:id, last) <= last
-        AND NOT EXISTS (SELECT 1 FROM visible WHERE {WITH_ID})
-        UNION ALL SELECT 1 FROM erased WHERE :is_forward AND chat = :chat AND date = :date
+        AND NOT EXISTS (SELECT 1 FROM visible WHERE {WITH_ID})"""
+    # A forward names only a date, so another message of that second may be its original.
+    by_its_date = f"""
+        SELECT 1 FROM erased WHERE :is_forward AND chat = :chat AND date = :date
         AND :member IN ({UNKNOWN}, sender) AND NOT EXISTS (
             SELECT 1 FROM messages WHERE {between(f"message - {NEARBY}", f"message + {NEARBY}")}
             AND date = :date AND text = :text AND media_key IS :file)"""
     found = db.value(
-        query,
+        f"{by_itself} UNION ALL {with_its_member} UNION ALL {by_its_date}",
         id=source.message,
         member=source.member,
         date=source.date,

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tuppence.archive import ledger
 from tuppence.archive.database import Database, StorageError
@@ -134,9 +135,7 @@ class Agent:
             tokens = self.epochs.limits(epoch, model)
             due = self.batches.append(epoch, model, due, media, passages, number, tokens.batch)
         try:
-            ending = await self._run_loop(
-                EndedTurn(epoch, model, (), due.questions, ladder), number, due
-            )
+            ending = await self._run_loop(epoch, model, number, due, ladder)
         except Exception:
             turns.end(self.db, number, TurnEnding.FAILED)
             raise
@@ -150,8 +149,10 @@ class Agent:
             "chat %s: turn %s, %s, %s, $%.6f", conversation.chat, number, due.cause, ending, dollars
         )
 
-    async def _run_loop(self, ended: EndedTurn, number: int, due: DueWork) -> TurnEnding:
-        epoch, model, *_ = ended
+    async def _run_loop(
+        self, epoch: Epoch, model: ChatModel, number: int, due: DueWork, ladder: Ladder
+    ) -> TurnEnding:
+        ended = partial(EndedTurn, epoch, model, questions=due.questions, ladder=ladder)
         speaker, context = self._speaker(epoch, model, number, due)
         turn = Turn(speaker)
         transcript = EpochTranscript(speaker, model.cache_ttl)
@@ -162,14 +163,14 @@ class Agent:
             try:
                 await loop.run(settings.calls, settings.output_tokens)
             except ModelError as error:
-                await self.recovery.from_error(error, ended._replace(unanswered=speaker.awaiting()))
+                await self.recovery.from_error(error, ended(speaker.awaiting()))
                 return TurnEnding.FAILED
         except CapReached as cap:  # The search for a refused text may meet one too.
             turns.note_cap(self.db, number, cap.name, cap.dollars)
             if cap.kind != "turn" or not speaker.is_getting_on:  # Else the next takes the rest.
-                self.recovery.from_cap(cap, ended._replace(unanswered=speaker.awaiting()))
+                self.recovery.from_cap(cap, ended(speaker.awaiting()))
             return TurnEnding.CAPPED
-        self.recovery.after_whole_turn(ended._replace(unanswered=turn.unanswerable))
+        self.recovery.after_whole_turn(ended(turn.unanswerable))
         self.epochs.put_back(epoch, model, may_summarise=not speaker.was_refused)
         self.warmer.after_turn(epoch, model)
         return turn.ending

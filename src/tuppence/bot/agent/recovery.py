@@ -176,25 +176,31 @@ class Recovery:
     async def _withhold_refused(self, error: ModelError, turn: EndedTurn) -> bool:
         if error.kind is Failure.OVERFLOW:
             return False
-        epoch, model, unanswered, questions, ladder = turn
+        epoch, model, *_ = turn
         search = RefusalSearch(self.db, self.models, epoch, model, error.kind, self.clock())
         try:
             await search.run()
-        finally:
+        finally:  # What it found counts, even if a cap or an outage then stopped it.
             if search.found:
-                texts = {suspect.text for suspect in search.found}
-                lost = {id for id, question in questions.items() if words_of(question) in texts}
-                refused = [reply for reply in unanswered if reply.question in lost]
-                self.inbox.give_up(epoch.conversation, refused, AttentionReason.FAILED)
-                authors = {suspect.author for suspect in search.found if suspect.author}
-                for author in authors:
-                    share = search.dollars / len(authors)
-                    self.disruptions.charge_for_refusal(author, epoch.conversation, share)
-                if not authors:
-                    endings.end_epoch(self.db, epoch.conversation, Ending.REFUSED)
-                ladder.searches += 1
-                ladder.rung -= ladder.searches < MOST_SEARCHES  # More may have come meanwhile.
+                self._settle_refused(search, turn)
         return bool(search.found)
+
+    def _settle_refused(self, search: RefusalSearch, turn: EndedTurn) -> None:
+        """Gives up the questions that are refused themselves, and charges the texts' authors."""
+        epoch, _, unanswered, questions, ladder = turn
+        texts = {suspect.text for suspect in search.found}
+        lost = {id for id, question in questions.items() if words_of(question) in texts}
+        refused = [reply for reply in unanswered if reply.question in lost]
+        self.inbox.give_up(epoch.conversation, refused, AttentionReason.FAILED)
+        authors = {suspect.author for suspect in search.found if suspect.author}
+        for author in authors:
+            share = search.dollars / len(authors)
+            self.disruptions.charge_for_refusal(author, epoch.conversation, share)
+        if not authors:
+            endings.end_epoch(self.db, epoch.conversation, Ending.REFUSED)
+        ladder.searches += 1
+        if ladder.searches < MOST_SEARCHES:
+            ladder.rung -= 1  # More may have come meanwhile, so this rung is tried again.
 
     async def _start_afresh(self, error: ModelError, turn: EndedTurn) -> bool:
         """A new epoch has no pages, pictures or private text, and this one no outside tools."""

@@ -47,17 +47,23 @@ HTML = (
 )
 PAIR = r"(?<!~) ~~ (?!~) | \|\|"
 PAIRED_TAGS = {"~": "s", "|": "tg-spoiler"}
-# In a web address, or after a word, a bracket or a slash, a mark is a power, a product or a glob.
-# So is a lone one before a sign: *.py, *_*
+# Whether the mark at a position may begin a style, and whether it may end one.
 OPENS = regex.compile(
-    rf"""(?x) (?<! ://[!-(*-~]{{0,99}} | [/\\] )
-    (?: (?<! {LETTER} | [)\]] ) | (?=[*~|]+[{UNSPACED}]) )
-    (?: (?: \*\*++ | {PAIR} ) [^\s/] | (?: \* | (?<![\w.@\#=-]) _++ ) [^\s*_./,^=)] )"""
+    rf"""(?x)
+    (?<! ://[!-(*-~]{{0,99}} | [/\\] )                     # not in an address or a path: src/*.py
+    (?: (?<! {LETTER} | [)\]] ) | (?=[*~|]+[{UNSPACED}]) )  # not a power or a product: 2**3, f(x)*y
+    (?: (?: \*\*++ | {PAIR} ) [^\s/]                       # a double mark before its text: **yes
+    | (?: \* | (?<![\w.@\#=-]) _++ ) [^\s*_./,^=)] )       # a lone one, but not in *.py or *_*
+    """
 )
-# Unlike in CommonMark, a style may end with a colon or Chinese punctuation right before a word.
 CLOSES = regex.compile(
-    rf"""(?x) (?<!\s) (?: (?<=[:{UNSPACED}]) | (?! [*~|]++\d | (?<=\W) [*~|]++ {LETTER} ) )
-    (?: \*\* | {PAIR} | (?: \* | _++ (?!\w) ) (?! [./]\w | \( ) )"""
+    rf"""(?x)
+    (?<!\s)
+    (?: (?<=[:{UNSPACED}])                                 # unlike CommonMark: **Note:**this
+    | (?! [*~|]++\d | (?<=\W) [*~|]++ {LETTER} ) )         # not a power: x**2, (a+b)**n
+    (?: \*\* | {PAIR}
+    | (?: \* | _++ (?!\w) ) (?! [./]\w | \( ) )            # a lone one, but not in a*.py or a*(b)
+    """
 )
 # A link and its address must fit in one message. With no scheme it is code: a[i](x)
 ADDRESS = regex.compile(r"(?:https?://|mailto:|tel:).{1,2000}|tg://user\?id=([1-9][0-9]{0,15})")
@@ -94,8 +100,15 @@ def _push(state: StateInline, found: regex.Match[str]) -> None:
             opens, closes = (bool(side.match(state.src, state.pos)) for side in (OPENS, CLOSES))
             for unit in [mark] if mark[0] in PAIRED_TAGS else mark:
                 state.push("text", "", 0).content = unit
-                at = len(state.tokens) - 1
-                state.delimiters.append(Delimiter(ord(mark[0]), len(mark), at, -1, opens, closes))
+                delimiter = Delimiter(
+                    marker=ord(mark[0]),
+                    length=len(mark),
+                    token=len(state.tokens) - 1,
+                    end=-1,  # until the parser finds its partner
+                    open=opens,
+                    close=closes,
+                )
+                state.delimiters.append(delimiter)
         case {"formula": str(formula)}:
             state.pending += readable(formula)
         case {"code": str(code)}:

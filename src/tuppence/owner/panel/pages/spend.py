@@ -22,8 +22,8 @@ DEAREST_TURNS = 5
 def view(viewing: Viewing) -> Iterator[Widget]:
     say, period = viewing.say, viewing.choice.period
     states = cap_states(viewing)
-    monthly, daily, *own = states
-    if viewing.chat and own:
+    monthly, daily, *own = states  # the two caps of all chats, then each chat's own
+    if viewing.chat and own:  # One chat is chosen, so its own cap takes the daily one's place.
         daily = own.pop()
     total = viewing.figures(viewing.scope)
     days = viewing.daily("spend", _column)
