@@ -69,7 +69,9 @@ async def converse(room, turns=5):
 
 
 def calls(room, purpose):
-    return room.db.rows("SELECT * FROM calls WHERE purpose = ? ORDER BY id", (purpose,))
+    columns = room.db.column("SELECT name FROM pragma_table_info('calls')")
+    rows = room.db.rows("SELECT * FROM calls WHERE purpose = ? ORDER BY id", (purpose,))
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 @pytest.mark.parametrize(("silence", "is_new"), [(9 * MINUTE, False), (11 * MINUTE, True)])

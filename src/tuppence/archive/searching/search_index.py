@@ -6,6 +6,7 @@ terms `@SENDER` and `:ATTACHMENT`.
 """
 
 import json
+import zlib
 from array import array
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
@@ -26,7 +27,8 @@ SCHEMA = f"""
     DROP TABLE IF EXISTS words;
     DELETE FROM followed;
     CREATE VIRTUAL TABLE words USING fts5(
-        terms, detail=none, tokenize="ascii tokenchars '+#@:-_'", content='', contentless_delete=1
+        terms, digest UNINDEXED, detail=none, tokenize="ascii tokenchars '+#@:-_'",
+        content='', contentless_delete=1, contentless_unindexed=1
     );
 """
 # As one value, which is several times quicker than a row for each.
@@ -92,16 +94,23 @@ def follow(keys: Iterable[int], db: Database) -> None:
 
 
 def _update(db: Database, index: Connection, stretch: int) -> int:
-    """Indexes a stretch anew. Returns how many messages it has."""
+    """Indexes the messages of a stretch that are new or changed. Returns how many it has in all."""
     query = f"""
         SELECT key, concat('@', sender, ' :' || (media ->> 'kind')), {words.SEARCHED_TEXT}
         FROM searched WHERE key BETWEEN ? AND ?"""
-    rows = [
-        (key, " ".join([labels, *words.terms(text)]))
-        for key, labels, text in db.rows(query, keys_of(stretch))
-    ]
-    index.run("DELETE FROM words WHERE rowid BETWEEN ? AND ?", keys_of(stretch))
-    index.run_many("INSERT INTO words (rowid, terms) VALUES (?, ?)", rows)
+    keys = keys_of(stretch)
+    indexed = "SELECT rowid, digest FROM words WHERE rowid BETWEEN ? AND ?"
+    unmatched: dict[int, int] = dict(index.rows(indexed, keys))
+    rows = db.rows(query, keys)
+    new = []
+    for key, labels, text in rows:
+        digest = zlib.crc32(f"{labels} {text}".encode())
+        if unmatched.get(key) == digest:
+            del unmatched[key]
+        else:
+            new.append((key, " ".join([labels, *words.terms(text)]), digest))
+    index.run_many("DELETE FROM words WHERE rowid = ?", zip(unmatched, strict=True))
+    index.run_many("INSERT INTO words (rowid, terms, digest) VALUES (?, ?, ?)", new)
     return len(rows)
 
 

@@ -8,6 +8,7 @@ that is damaged is simply deleted.
 
 import asyncio
 import logging
+import time
 import zlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -19,7 +20,7 @@ from tuppence.archive.connection import ArchiveError, Connection, DamagedArchive
 from tuppence.archive.database import UPKEEP, Database, in_thread
 from tuppence.archive.keys import KeyRange
 from tuppence.archive.upkeep import damage_in, rewrite
-from tuppence.core.chat import HOUR, MINUTE
+from tuppence.core.chat import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
@@ -107,10 +108,14 @@ class SideFile:
     async def keep_up(
         self, db: Database, then: Callable[[], Awaitable[None]] | None = None
     ) -> None:
-        """For as long as the bot runs, follows the archive, and after each look calls `then`."""
+        """For as long as the bot runs, follows the archive and calls `then`. It checks daily."""
+        next_check = 0.0
         pause = PAUSE
         while db.folder:
             try:
+                if time.monotonic() >= next_check:
+                    await in_thread(UPKEEP, db, self.check)
+                    next_check = time.monotonic() + DAY
                 await self.catch_up(db)
                 if then:
                     await then()
