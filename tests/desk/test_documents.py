@@ -76,6 +76,7 @@ async def test_lore_takes_a_file_replaces_it_by_name_and_removes_it(desk, group)
     newer = group.telegram.send_document(b"Refunds take a month.", "faq.md", "@bobo the new one")
     await desk.give(reply_to=newer)
     assert "could not read" in await desk.give(file=b"\1\2\3\4")
+    assert "holds no text" in await desk.give(reply_to=group.telegram.send_photo(b"with no caption"))
     assert (await desk.command("/lore", sender=BO)).startswith("1. Be kind.\n2. 📎 faq.md\nAdmins")
     text = (await desk.ask("refunds now?")).text
     assert "take a month" in text and REFUNDS not in text

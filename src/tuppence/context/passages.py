@@ -26,7 +26,7 @@ class Passage(NamedTuple):
 
 def split(text: str, name: str) -> list[Passage]:
     """`text` is Markdown as `read_document` gives it."""
-    most = PASSAGE_TOKENS * len(sample := text[:100_000]) // estimate(sample)  # characters
+    most = PASSAGE_TOKENS * len(sample := text[:100_000] or " ") // estimate(sample)  # characters
     # A passage ends with a paragraph if it can, or else with a line, a sentence or a word.
     ends = "|".join(f".{{{most // 2},{most}}}{end}" for end in ("\n\n", "\n", "(?:。|\\. )", " "))
     piece = re.compile(f"(?s).{{1,{most}}}$|{ends}|.{{{most}}}")
