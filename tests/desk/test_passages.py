@@ -20,13 +20,15 @@ def test_a_passage_is_cited_by_its_two_nearest_headings_and_its_page():
     ]
 
 
-@pytest.mark.parametrize("question", ["Q: Is it free?", "**Is it free?**", "1. Is it free?", "免费吗？"])
+@pytest.mark.parametrize(
+    "question", ["Q: Is it free?", "**Is it free?**", "1. Is it free?", "免费吗？", "¿Es gratis?", "❓ Это бесплатно?"]
+)
 def test_a_question_in_a_line_of_its_own_is_a_heading(question):
     assert cited(f"Intro.\n{question}\nYes.")[1] == (f"📖 {question.strip('*')} (faq)", "Yes.")
 
 
 def test_a_comment_in_code_and_the_end_of_a_wrapped_sentence_are_not():
-    text = "## Install\n```\n# as root\nmake\n```\nWhy would anyone not\nwant this?\nNobody knows."
+    text = "## Install\n```\n# as root\nmake\n```\nWhy would anyone not\nwant this?\n- Is it on?\n• Is it lit?\nNobody knows."
     assert [citation for citation, _ in cited(text)] == ["📖 Install (faq)"]
 
 

@@ -11,8 +11,9 @@ PASSAGE_TOKENS = 250
 QUESTION_LEVEL = 7  # below all headings
 
 PAGE = re.compile(r"\[page (\d+).*\]")
-# Many an FAQ has no headings: its questions stand in lines of their own.
-HEADING = re.compile(r"(#{1,6}) +(.{1,150})|(?:\*\*)?([^\Wa-z].{2,150}[?？؟])\**")
+# Many an FAQ has no headings: its questions stand in lines of their own. They may open with
+# "¿" or an emoji, but not with a bullet: those are a checklist within an answer.
+HEADING = re.compile(r"(#{1,6}) +(.{1,150})|(?:\*\*)?([^\w\0-~•]* ?[^\Wa-z].{2,150}[?？؟])\**")
 # Telegram would not show these, so a citation that held them could not be recognised.
 MARKUP = re.compile(r"\]\([^)]*\)|</?u>|[\\*`\[\]]| #+$")
 
