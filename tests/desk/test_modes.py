@@ -114,7 +114,9 @@ async def test_a_desk_stays_out_where_a_member_has_answered_or_the_decider_says_
 
 
 async def test_only_an_admin_hushes_a_desk(desk, group):
-    await desk.open()
+    await desk.open(chat={"mode": "chat"})
+    await desk.ask("@mochi_bot be quiet", send("Sure.", quiet="3h"), sender=CY)
+    await desk.command("/mode help")
     await desk.ask("@mochi_bot be quiet", send("Sure.", quiet="3h"), "Only an admin can.", sender=BO)
     assert await reason(group, "how do refunds work?", sender=CY) == "help"
     await desk.ask("@mochi_bot be quiet", send("Sure.", quiet="3h"), sender=ANA)

@@ -4,14 +4,16 @@ from tuppence.archive.database import Database
 from tuppence.core.chat import Place
 
 
-def add(db: Database, place: Place, member: int, at: float, until: float) -> None:
-    db.insert("hushes", *place, member, at, until)
+def add(db: Database, place: Place, member: int, at: float, until: float, by_admin: bool) -> None:
+    db.insert("hushes", *place, member, at, until, by_admin)
 
 
-def asked_by(db: Database, place: Place, now: float) -> int | None:
+def asked_by(db: Database, place: Place, now: float, only_admins: bool = False) -> int | None:
     """The member at whose wish the bots keep quiet at this time, if they do."""
     query = "SELECT member FROM hushes WHERE chat = ? AND topic = ? AND at <= ?3 AND until > ?3"
-    member: int | None = db.value(f"{query} ORDER BY until DESC", (*place, now))
+    member: int | None = db.value(
+        f"{query} AND by_admin >= ? ORDER BY until DESC", (*place, now, only_admins)
+    )
     return member
 
 

@@ -32,7 +32,7 @@ class Hushing:
                 seconds = min(
                     seconds, LONGEST - hushes.seconds_asked(self.db, place, member, now - 7 * DAY)
                 )
-                if seconds < MINUTE or self.chats.mode(place) == "help":
+                if seconds < MINUTE or self.chats.is_desk(place):
                     raise ToolFailure("not posted: only an admin can quieten you now; say so")
             if seconds:
-                hushes.add(self.db, place, member, now, now + seconds)
+                hushes.add(self.db, place, member, now, now + seconds, by_admin)

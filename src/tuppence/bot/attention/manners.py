@@ -45,7 +45,7 @@ class Manners:
         quiet_for = now - verdicts.last_join(self.db, chat)
         objectors = reactions.objectors(self.db, chat, now)
         objections = {
-            AttentionReason.HUSHED: hushes.asked_by(self.db, place, now),
+            AttentionReason.HUSHED: hushes.asked_by(self.db, place, now, self.chats.is_desk(place)),
             AttentionReason.SAVING: not self.budget.allows(CallPurpose.UNPROMPTED, chat),
             AttentionReason.OFF_HOURS: not self._is_active(chat),
             AttentionReason.COOLDOWN: now < self.cooldown_ends(chat),
