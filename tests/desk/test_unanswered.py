@@ -62,3 +62,13 @@ async def test_an_admin_has_it_each_morning_in_private(desk, group, then):
     await group.settled()
     sent = [post.chat for post in group.telegram.posts if "ladder" in post.text]
     assert sorted(sent) == [ANA["id"], BO["id"]][: 1 + (then == "nothing")]
+
+
+async def test_a_new_admin_gets_nothing_from_before_they_joined_a_group_that_hides_it(desk, group):
+    await group.start()
+    group.telegram.say("should we let Bo in?", sender=CY)
+    group.telegram.join(BO)
+    group.telegram.chats[GROUP].admins.add(BO["id"])
+    question = group.telegram.say("who has a ladder?", sender=CY)
+    assert f"Nobody answered (1):\n{line(question)}" in await desk.command("/unanswered", sender=BO)
+    assert "let Bo in" in await desk.command("/unanswered")

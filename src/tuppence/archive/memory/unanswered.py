@@ -38,7 +38,7 @@ class Unanswered(NamedTuple):
     has_bots_reply: bool
 
 
-def since(db: Database, chat: int, date: int) -> list[Unanswered]:
+def since(db: Database, chat: int, date: int, earliest: int) -> list[Unanswered]:
     """The newest first. What shared a post with another question counts as answered."""
-    values = {"chat": chat, "since": date, **key_range(db, chat, date)._asdict()}
+    values = {"chat": chat, "since": date, **key_range(db, chat, date, earliest=earliest)._asdict()}
     return db.records(Unanswered, QUERY, values)

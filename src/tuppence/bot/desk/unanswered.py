@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tuppence.archive.database import Database
 from tuppence.archive.memory import documents, unanswered
+from tuppence.archive.talk import joins
 from tuppence.archive.work import reminders
 from tuppence.archive.work.reminders import Reminder
 from tuppence.bot.attention.score import is_question
@@ -46,7 +47,7 @@ class UnansweredCommand:
         chat = context.chat
         is_daily = typed.means(context.argument, "daily")
         if not (is_daily or typed.means(context.argument, "off")):
-            found = self._listing(chat, DAYS) or context.words("missing-none")
+            found = self._listing(chat, context.member, DAYS) or context.words("missing-none")
             return context.words("missing-week", lines=found)
         if context.member == chat:
             return context.words("only-named")
@@ -66,19 +67,20 @@ class UnansweredCommand:
         asking = Message(chat, 0, 0, 0, Sender(member, ""), "")
         if not await self.bots.ranks.is_admin(asking, self.bots[bot].messenger):
             return
-        if lines := self._listing(chat, 1):
+        if lines := self._listing(chat, member, 1):
             text = self.chats.phrase(chat, "missing-day", chat=self.chats.title(chat), lines=lines)
             self.outbox.notify(
                 f"missing {reminder.id} {reminder.due}", ConversationId(bot, member), text
             )
 
-    def _listing(self, chat: int, days: int) -> str:
+    def _listing(self, chat: int, reader: int, days: int) -> str:
         """Where a chat has help desks, only their questions count: the rest is company."""
         settings = self.chats[chat]
         has_desk = "help" in (settings.mode, *settings.topics.values())
+        earliest = joins.first_readable(self.db, chat, [reader])
         asked = [
             one
-            for one in unanswered.since(self.db, chat, int(self.clock() - days * DAY))
+            for one in unanswered.since(self.db, chat, int(self.clock() - days * DAY), earliest)
             if self.chats.is_desk(Place(chat, one.topic)) == has_desk
             and (is_question(one.text) or (has_desk and one.was_asked))
         ]
