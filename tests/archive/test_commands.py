@@ -165,6 +165,8 @@ def test_an_owner_lists_and_cancels_anyones_reminders(run, db):
     assert "no reminder 3" in run("reminders", "--cancel", "3", fails=True)
     run("reminders", "--cancel", "1")
     assert "ferns" not in run("reminders") and "cat" in run("reminders")
+    reminders.save(db, Reminder(99, OTHER_CHAT, 0, reminders.NOBODY, None, "/report 1d", 2e9, "0 21 * * *", False))
+    assert "📰: /report 1d" in run("reminders")
 
 
 def test_a_backup_to_a_missing_folder_is_refused(run, tmp_path):

@@ -61,8 +61,8 @@ def envelope(db: Database, chat: int, message: int) -> Envelope | None:
 
 
 def name_of(db: Database, chat: int, member: int) -> str:
-    """The member's latest name, or else their id."""
-    return messages.latest_name(db, chat, member) or str(member)
+    """The member's latest name, or else their id. A regular report belongs to no member."""
+    return messages.latest_name(db, chat, member) or str(member or "📰")
 
 
 def woken_by(db: Database, turn: int, post: int) -> int:

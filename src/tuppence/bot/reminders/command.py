@@ -29,7 +29,7 @@ def reminders_rule(db: Database, chats: Chats) -> CommandRule:
             context.words(
                 "reminders-repeating" if reminder.rule else "reminders-once",
                 id=reminder.id,
-                name=name_of(db, context.chat, reminder.member) if reminder.member else "📰",
+                name=name_of(db, context.chat, reminder.member),
                 often=reminder.rule and how_often(reminder.rule, context.language),
                 due=datetime.fromtimestamp(reminder.due, chats.zone(context.chat)),
                 text=without_mentions(reminder.text)[:SHOWN_CHARACTERS],
