@@ -50,6 +50,15 @@ async def test_anyone_lists_it_and_only_admins_change_it_within_its_cap(group, c
     assert (await command("/lore", sender=BO)).startswith("1. Fridays\nAdmins")
 
 
+async def test_the_word_for_removing_may_be_in_any_of_the_languages(group, command):
+    await group.start()
+    for removal in "Удалить 1", "borrar todo", "remover #1", "حذف ۱", "删除全部":
+        await command("/lore Cancel culture is off topic")
+        assert group.rows("SELECT 1 FROM pins")
+        await command(f"/lore {removal}")
+        assert not group.rows("SELECT 1 FROM pins"), removal
+
+
 @pytest.mark.parametrize("removal", ["/lore remove all", "/forgetme yes"])
 async def test_what_is_removed_leaves_the_context(group, command, removal):
     await group.start()

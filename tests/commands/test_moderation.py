@@ -60,6 +60,12 @@ async def test_only_an_admin_undoes_an_admins_ignore(group, command):
     assert await group.ask(sender=BO)
 
 
+async def test_off_in_another_language_does_not_ignore_the_member(group, command):
+    await group.start(**OWNED)
+    await command("/ignore выкл", reply_to=group.telegram.say("hello", sender=BO))
+    assert await group.ask(sender=BO)
+
+
 async def test_drop_takes_one_message_out_of_the_context(group, command):
     await group.start(**OWNED)
     bad = group.telegram.say("something vile", sender=BO)

@@ -12,8 +12,8 @@ from tuppence.archive.work.reminders import NOBODY, Reminder
 from tuppence.archive.work.tasks import CatchUp, CatchUpCause, Task
 from tuppence.bot.catchup.requests import CatchUpRequests
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.console import typed
 from tuppence.bot.reminders.scheduler import ReminderScheduler
-from tuppence.config.phrases import LANGUAGES, names
 from tuppence.context.recurrence import coming_times
 from tuppence.core.chat import ConversationId
 from tuppence.core.errors import ToolFailure
@@ -45,7 +45,7 @@ class Reports:
         if not group:
             return context.words("report-which")
         for switch in (*SCHEDULES, "off"):
-            if any(words in names(language, f"report-words {switch}") for language in LANGUAGES):
+            if typed.means(words, switch):
                 return self._switch(context, group, switch)
 
         def begin() -> None:

@@ -8,6 +8,7 @@ from tuppence.archive.work import hushes
 from tuppence.archive.work.conversations import Ending
 from tuppence.bot.agent.summariser import Summariser
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.console import typed
 from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.core.background import Background
 from tuppence.core.chat import Clock
@@ -46,7 +47,7 @@ class ModerationCommands:
         if not context.parent or context.parent.sender.id in self.bots:
             return context.words("ignore-how")
         member = context.parent.sender.id
-        if context.argument.lower() == "off":
+        if typed.means(context.argument, "off"):
             forgetting.stop_ignoring(self.db, context.chat, member, Cause.ADMIN)
             return context.words("ignore-off")
         forgetting.ignore_member(self.db, context.chat, member, Cause.ADMIN)

@@ -13,6 +13,7 @@ from tuppence.archive.memory import documents
 from tuppence.archive.memory.documents import StoredDocument
 from tuppence.archive.talk import pins
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.console import typed
 from tuppence.bot.console.dialog import shortened
 from tuppence.bot.desk.giving import READ, document_given
 from tuppence.bot.desk.library import Library
@@ -24,7 +25,6 @@ MOST_PINS = 10
 PIN_CHARACTERS = 200
 MOST_LORE = 30  # entries
 LORE_CHARACTERS = 2_000  # for all entries together, since every request holds them
-REMOVAL = re.compile(r"(?i)(?:remove|delete|删除|刪除|移除)\s*(?:#?(\d{1,9})|(all|全部))?")
 
 Listing = dict[int | StoredDocument, str]
 """The words that are listed for each pin, by its id, and for each document."""
@@ -47,7 +47,7 @@ class PinCommands:
         pinned: Listing = dict(pins.of(self.db, context.chat, context.member).items())
         if not text:
             return context.words(f"remember-{'list' if pinned else 'none'}", pins=_listed(pinned))
-        if removal := REMOVAL.fullmatch(text):
+        if removal := typed.removal(text):
             return self._remove(context, pinned, removal, is_lore=False)
         return keep(self.db, context.message, text, context.words) or context.words("remember-kept")
 
@@ -68,7 +68,7 @@ class PinCommands:
             return "\n\n".join(lines)
         if not context.by_admin:
             return context.words("only-admins")
-        if removal := REMOVAL.fullmatch(text):
+        if removal := typed.removal(text):
             return self._remove(context, entries, removal, is_lore=True)
         if READ.fullmatch(text):
             return context.words("document-how")

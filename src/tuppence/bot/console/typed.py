@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TypeVar, get_args
 
 from tuppence.config import values
-from tuppence.config.phrases import LANGUAGES, phrase
+from tuppence.config.phrases import LANGUAGES, names
 from tuppence.config.secrets import QUOTES
 from tuppence.config.settings import Mode
 
@@ -26,8 +26,13 @@ def plain(typed: str) -> str:
 
 
 def means(typed: str, word: str) -> bool:
-    """Whether it is one of the words that the phrase `typed-WORD` lists, in any language."""
-    return any(plain(typed) in phrase(language, f"typed-{word}").split() for language in LANGUAGES)
+    return plain(typed) in _words_for(word)
+
+
+def removal(typed: str) -> re.Match[str] | None:
+    """Reads "remove 2" or "remove all", in any language. Its groups are the number and "all"."""
+    remove, every = ("|".join(_words_for(word)) for word in ("remove", "all"))
+    return re.fullmatch(rf"(?:{remove})\s*(?:#?(\d{{1,18}})|({every}))?", plain(typed))
 
 
 def dollars(typed: str) -> float:
@@ -57,7 +62,7 @@ def switch(typed: str) -> bool:
 
 def mode(typed: str) -> Mode:
     for one in MODES:
-        if plain(typed) == one or means(typed, one):
+        if means(typed, one):
             return one
     raise ValueError(typed)
 
@@ -109,6 +114,11 @@ def leading(names: Mapping[str, T], text: str) -> tuple[T, str] | None:
         if found := re.match(rf"{re.escape(name)}{whole}\s*[=:：]?\s*", text, re.IGNORECASE):
             return names[name], text[found.end() :]
     return None
+
+
+def _words_for(word: str) -> list[str]:
+    """All that the phrase `typed-WORD` lists, in every language."""
+    return [one for language in LANGUAGES for one in names(language, f"typed-{word}")]
 
 
 def _whole(pattern: str, typed: str) -> re.Match[str]:

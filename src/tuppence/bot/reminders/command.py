@@ -1,12 +1,12 @@
 """`/reminders`: lists or cancels a member's own reminders. An admin reaches everyone's."""
 
-import re
 from datetime import datetime
 
 from tuppence.archive.database import Database
 from tuppence.archive.figures.reports import name_of
 from tuppence.archive.work import reminders
 from tuppence.bot.commands.context import CommandContext, CommandRule
+from tuppence.bot.console import typed
 from tuppence.bot.reminders.wording import how_often, without_mentions
 from tuppence.services.chats import Chats
 
@@ -17,9 +17,9 @@ SHOWN_CHARACTERS = 80
 def reminders_rule(db: Database, chats: Chats) -> CommandRule:
     def carry_out(context: CommandContext) -> str:
         found = reminders.of(db, context.chat, None if context.by_admin else context.member)
-        if cancelling := re.fullmatch(r"(?:cancel|remove)\s+(\d{1,18})", context.argument.lower()):
+        if cancelling := typed.removal(context.argument):
             for reminder in found:
-                if reminder.id == int(cancelling[1]):
+                if reminder.id == int(cancelling[1] or 0):
                     reminders.remove(db, reminder)
                     return context.words("reminders-cancelled")
             return context.words("reminders-no such")
