@@ -28,7 +28,7 @@ def test_a_question_in_a_line_of_its_own_is_a_heading(question):
 
 
 def test_a_comment_in_code_and_the_end_of_a_wrapped_sentence_are_not():
-    text = "## Install\n```\n# as root\nmake\n```\nWhy would anyone not\nwant this?\n- Is it on?\n• Is it lit?\nNobody knows."
+    text = "## Install\n```\n# as root\nmake\n```\nWhy would anyone not\nwant this?\n- Is it on?\n• Is it lit?\nNo."
     assert [citation for citation, _ in cited(text)] == ["📖 Install (faq)"]
 
 

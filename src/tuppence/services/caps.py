@@ -113,7 +113,7 @@ class Caps:
     def daily_of(self, chat: int) -> float:
         """A chat's daily cap, without top-ups."""
         budget = self.settings.budget
-        is_alone = self._chats.is_owners(chat) or self._chats.sharing_the_budget < 2
+        is_alone = self._chats.is_owners(chat) or len(self._chats.groups) < 2
         usual = _or(budget.per_chat_daily, budget.daily if is_alone else budget.daily / 2)
         return _or(self._chats[chat].daily, usual)
 

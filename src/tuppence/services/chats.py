@@ -61,11 +61,6 @@ class Chats:
         """The listed chats, without the owners' own."""
         return [chat for chat in self._chats if chat not in self._owners]
 
-    @property
-    def sharing_the_budget(self) -> int:
-        """How many chats there are, without the owners' own."""
-        return len(self._chats) - sum(owner in self._chats for owner in self._owners)
-
     def migrate(self, old: int, new: int) -> None:
         """Follows a group that has become a supergroup."""
         if old not in self._chats and new not in self._chats:

@@ -57,11 +57,11 @@ GIVEN = ", ".join(StoredDocument._fields[:10])
 
 def add(db: Database, document: StoredDocument) -> None:
     """Notes a document that is to be read. One of the same source serves until then."""
-    values = "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10"
+    values = ", ".join("?" * 10)
     db.run(
         f"INSERT INTO documents ({GIVEN}) VALUES ({values}) "
         f"ON CONFLICT DO UPDATE SET ({GIVEN}) = ({values})",
-        document[:10],
+        document[:10] * 2,
     )
 
 
