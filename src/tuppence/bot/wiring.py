@@ -125,7 +125,7 @@ class App:
         )
         catalog = ToolCatalog(db, chats, bots, tools, servers, config.secrets, clock.wall_time)
         self.task_posts = TaskPosts(db, chats, bots, outbox, workspaces, background, clock)
-        digester = Digester(db, bots, models, config.secrets)
+        digester = Digester(db, bots, inbox, models, config.secrets)
         catch_ups = CatchUps(config, db, chats, caps, digester)
         runner = TaskRunner(
             config, db, chats, bots, caps, self.task_posts, models, tasks, catalog, catch_ups,

@@ -19,6 +19,7 @@ from tuppence.core.chat import ConversationId
 from tuppence.models.types import UNACCOUNTED, Answer, ChatModel, Failure, ModelError
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached
+from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.forgetting import SourcesChanged
@@ -26,6 +27,7 @@ from tuppence.services.privacy.forgetting import SourcesChanged
 AT_ONCE = 4  # calls, while someone is waiting
 MOST_HALVINGS = 12  # in one reading: enough to close in on two refused lines
 SHORTEST_HALVED = 20  # messages
+ANSWERS_FIRST = 5  # seconds that a call waits for a pause in the answers, if it can wait
 
 
 PROBLEMS = (SourcesChanged, CapReached, ModelError)
@@ -46,6 +48,7 @@ class Digester:
 
     db: Database
     bots: Bots
+    inbox: Inbox
     models: Models
     secrets: Secrets
     _locks: WeakValueDictionary[int, asyncio.Lock] = field(default_factory=WeakValueDictionary)
@@ -128,6 +131,10 @@ class Digester:
         raise ModelError(Failure.EMPTY, "the model wrote no digest")
 
     async def _answer(self, job: Job, asked: DigestRequest, check: Callable[[], None]) -> Answer:
+        if job.can_wait:
+            # A local server takes one request at a time, and a long one can use up a provider's
+            # tokens for the minute.
+            await self.inbox.until_at_rest(job.conversation, ANSWERS_FIRST)
         model = self.models.summariser(job.conversation.chat)
         request = replace(asked.request, can_wait=job.can_wait)
         try:
