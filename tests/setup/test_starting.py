@@ -2,6 +2,7 @@ import subprocess
 import sys
 import threading
 
+from tests.fakes.telegram import GROUP
 from tests.stage import eventually
 from tuppence.bot import serve
 
@@ -33,3 +34,12 @@ async def test_a_question_is_stored_while_the_libraries_load_and_answered_afterw
     loaded.set()
     await group.settled()
     assert len(group.telegram.posts) == 2
+
+
+async def test_a_bot_that_is_an_admin_as_init_leaves_it_starts_without_a_warning(group, caplog):
+    caplog.set_level("INFO", "tuppence")
+    group.bot.privacy = True
+    group.telegram.chats[GROUP].admins.add(group.bot.id)
+    await group.start()
+    await group.ask("hello")
+    assert [record.levelname for record in caplog.records if "privacy mode" in record.message] == ["INFO"]

@@ -147,10 +147,6 @@ async def _listen(config: Config, app: App, account: Telegram, observer: PollWat
     model = app.models.roster.main.name
     log.info("%s is listening, with %s, in %s chats", handle, model, len(app.chats))
     if not account.reads_all_messages:
-        log.warning(
-            "%s has privacy mode on: turn it off in @BotFather and re-add the bot, "
-            "or make it an admin",
-            handle,
-        )
+        log.info("%s has privacy mode on, so it hears only groups where it is an admin", handle)
     app.background.spawn(keep_menus(config, app.chats, app.commands, account))
     await poll(account, partial(app.intake.receive, app.bots[account.me.id]), observer)

@@ -48,7 +48,9 @@ def audition(
     model: Annotated[list[str] | None, typer.Option(metavar="PROVIDER:NAME")] = None,
     price: Annotated[str | None, typer.Option(metavar="input=N,output=N")] = None,
     only: Annotated[list[str] | None, typer.Option(metavar="NAME")] = None,
-    extra: Annotated[list[Path] | None, typer.Option(exists=True, dir_okay=False)] = None,
+    extra: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", exists=True, dir_okay=False)
+    ] = None,
     failures: Annotated[bool, typer.Option("--failures")] = False,
     yes: Annotated[bool, typer.Option("--yes")] = False,
     as_json: AsJson = False,
