@@ -113,6 +113,19 @@ async def test_a_desk_stays_out_where_a_member_has_answered_or_the_decider_says_
     assert await reason(group, "good morning, everyone", sender=CY) == "below threshold" and not group.turns
 
 
+async def test_a_question_heard_just_before_a_restart_is_answered_once(desk, group):
+    await desk.open(attention={"lull": "60s"})
+    question = group.telegram.say("how do refunds work?", sender=BO)
+    group.telegram.say("within 14 days", sender=CY, reply_to=group.telegram.say("and delivery?"))
+    await group.telegram.acknowledged()
+    await group.start(attention={"lull": "0.01s"})
+    await group.telegram.wait_for_posts(1)
+    await group.settled()
+    await group.start()
+    assert await reason(group, "do you wrap gifts?", sender=CY) == "help"
+    assert [post.reply_to for post in group.telegram.posts[:-1]] == [question["message_id"]]
+
+
 async def test_only_an_admin_hushes_a_desk(desk, group):
     await desk.open(chat={"mode": "chat"})
     await desk.ask("@mochi_bot be quiet", send("Sure.", quiet="3h"), sender=CY)

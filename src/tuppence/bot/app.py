@@ -30,7 +30,7 @@ async def running(
     *,
     upkeep: bool = True,
 ) -> AsyncIterator[App]:
-    """Runs the bot, and takes up what the last run left unfinished. It starts no model call.
+    """Runs the bot, and takes up what the last run left unfinished.
 
     `web` replaces the real web. A replay goes without the archive's `upkeep`, which would take most
     of its time.
@@ -57,6 +57,7 @@ async def running(
         config.on_change(app.media.stickers.fetch)
         await app.library.open()
         app.live.wake_the_waiting()
+        app.intake.resume()
         for job in app.jobs:
             app.background.keep(job)
         if upkeep:

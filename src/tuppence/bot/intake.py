@@ -9,6 +9,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.talk import places, polls
 from tuppence.archive.talk.chats import set_muted
 from tuppence.archive.talk.messages import Stored
+from tuppence.archive.work import verdicts
 from tuppence.bot import feedback
 from tuppence.bot.attention.addressing import addressees
 from tuppence.bot.attention.gates import Gates
@@ -17,7 +18,7 @@ from tuppence.bot.reminders.scheduler import ReminderScheduler
 from tuppence.bot.setups import Setups
 from tuppence.bot.storing import Storing
 from tuppence.config.secrets import Secrets, redacted, without_keys
-from tuppence.core.chat import EARLIER_ERA, Clock, ConversationId, Message, is_private
+from tuppence.core.chat import EARLIER_ERA, HOUR, Clock, ConversationId, Message, is_private
 from tuppence.core.messenger import (
     ButtonPressed,
     Event,
@@ -84,6 +85,13 @@ class Intake:
             await self._receive(bot, events)
         await asyncio.sleep(0)  # The turns that it woke need not wait for the disk.
         await self.db.sync()
+
+    def resume(self) -> None:
+        """Takes up the help desks' questions that the last run stored, but had not yet judged."""
+        for chat in self.chats:
+            for message in verdicts.unjudged(self.db, chat, int(self.clock() - HOUR)):
+                if self.chats.is_desk(message.place):
+                    self.gates.hear(IncomingMessage(message))
 
     async def _receive(self, bot: Bot, events: Sequence[Event]) -> None:
         routed = Routed()

@@ -5,9 +5,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tuppence.archive.database import Database, sql_list
-from tuppence.archive.keys import key_of
-from tuppence.archive.talk.messages import HERE
-from tuppence.core.chat import Place
+from tuppence.archive.keys import key_of, key_range
+from tuppence.archive.talk.messages import HERE, select
+from tuppence.core.chat import Message, Place
 
 
 class AttentionReason(StrEnum):
@@ -102,6 +102,15 @@ def on(db: Database, chat: int, message: int) -> list[AttentionVerdict]:
     query = "SELECT * FROM verdicts WHERE chat = ? AND message = ?"
     found = db.records(AttentionVerdict, query, (chat, message))
     return [each._replace(reason=AttentionReason(each.reason)) for each in found]
+
+
+def unjudged(db: Database, chat: int, since: int) -> list[Message]:
+    """What was said to the room from about that time on, and has no verdict."""
+    condition = (
+        "key BETWEEN :first AND :last AND reply_to IS NULL "
+        "AND id NOT IN (SELECT message FROM verdicts WHERE chat = :chat)"
+    )
+    return select(db, condition, chat=chat, **key_range(db, chat, since)._asdict())
 
 
 def revise(db: Database, chat: int, message: int, bot: int, reason: AttentionReason) -> None:
