@@ -17,6 +17,7 @@ REFUSALS = [
     pytest.param(ModelError(Failure.NO_MONEY, WORDS, status=402), id="402"),
 ]
 TOO_LONG = ModelError(Failure.OVERFLOW, "context length exceeded", status=400)
+TOO_LONG_FOR_A_MINUTE = ModelError(Failure.OVERFLOW, "request too large", retry_after=20, status=413)
 any_refusal = pytest.mark.parametrize("refusal", REFUSALS)
 
 
@@ -86,7 +87,7 @@ async def test_a_refused_word_is_found_whatever_the_status(world, refusal):
     assert answer != SORRY and remembered(world) == 10 and world.withheld == ["tiananmen"]
 
 
-@pytest.mark.parametrize("refusal", [*REFUSALS, TOO_LONG])
+@pytest.mark.parametrize("refusal", [*REFUSALS, TOO_LONG, TOO_LONG_FOR_A_MINUTE])
 @in_virtual_time
 async def test_a_request_that_is_too_large_shrinks_for_an_hour_and_the_owner_is_told(world, refusal):
     await world.start()

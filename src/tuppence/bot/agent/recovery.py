@@ -107,7 +107,7 @@ class Recovery:
         is_outage = error.kind in OUTAGES
         if is_outage and await self._use_fallback(error, turn):
             return
-        if error.retry_after or (is_outage and ladder.waited < OUTAGE_PATIENCE):
+        if is_outage and (error.retry_after or ladder.waited < OUTAGE_PATIENCE):
             raise error
         remedies = (
             self._try_again,
