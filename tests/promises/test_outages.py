@@ -196,3 +196,13 @@ async def test_a_fault_of_our_own_is_logged_and_does_not_silence_the_chat(world,
     caplog.clear()
     world.model.respond = lambda request: None
     assert len(await world.ask()) == 1
+
+
+@pytest.mark.parametrize("seconds", [200, HOUR])
+@in_virtual_time
+async def test_the_owner_hears_within_five_minutes_however_long_the_provider_asks_to_wait(world, seconds):
+    await world.start()
+    world.model.respond = lambda request: outage(retry_after=seconds)
+    world.mention()
+    await asyncio.sleep(5 * MINUTE)
+    assert len(world.posts(OWNER)) == 1

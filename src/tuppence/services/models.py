@@ -239,7 +239,7 @@ class Models:
     # Telling the owners
 
     def note_failure(self, model: Metered, charge: Charge, error: ModelError, began: float) -> None:
-        """Tells the owners of what no wait will mend, and of what has lasted for some minutes."""
+        """Tells the owners of what no wait will mend, and of what lasts for some minutes."""
         is_talk = charge.purpose in (CallPurpose.REPLY, CallPurpose.UNPROMPTED)
         if is_talk and error.kind is Failure.EMPTY:  # The model may have chosen silence.
             return
@@ -249,7 +249,7 @@ class Models:
             since = self._failing_since.setdefault(
                 (model.account, charge.purpose, charge.chat), began
             )
-            if error.kind in URGENT or self.clock() - since >= PATIENCE:
+            if error.kind in URGENT or self.clock() + (error.retry_after or 0) - since >= PATIENCE:
                 self.tell_owners(model, error)
 
     def tell_owners(self, model: Metered, error: ModelError, advice: str = "") -> None:
