@@ -87,3 +87,10 @@ async def test_it_needs_no_words_and_a_wrong_duration_is_explained(chatty):
     chatty.provider.script(send("Ok", quiet="until the quiz ends"), send(quiet="2h"))
     assert await chatty.ask("shush") == []
     assert "such as" in chatty.turns[-1].results[-1] and (await judged(chatty))[1] == "hushed"
+
+
+async def test_the_wish_is_the_askers_even_if_the_post_replies_to_an_admin(chatty):
+    chatty.telegram.say("quiz", sender=ADMIN)
+    chatty.provider.respond = lambda request: send("Ok", quiet="3h", reply_to=1) if request.tools else verdict(0)
+    await chatty.ask("be quiet for that")
+    assert chatty.rows("SELECT member FROM hushes") == [(ANA["id"],)]

@@ -93,7 +93,9 @@ def send_tool(
             if react and addressee.message:
                 parts.append(await speaker.messenger.reaction(chat, react, addressee.message))
         if hushing and is_hushed:
-            for request in context.archive.get([addressee.message or 0]).values():
+            # It is the asker's wish, whoever's line the post hangs under.
+            wished = (addressee.replies or speaker.taken or [addressee])[-1].message
+            for request in context.archive.get([wished or 0]).values():
                 hushing.hush(request, quiet, by_admin=bool(context.reader.rank_of(request.sender)))
         if parts:
             return await post(context, parts, addressee, digest)
