@@ -1,6 +1,6 @@
 import pytest
 
-from tests.fakes.provider import call, say, send
+from tests.fakes.provider import call, fail, say, send
 from tests.fakes.telegram import ANA, GROUP, person
 from tuppence.archive.talk import pins
 
@@ -19,6 +19,10 @@ def pinned(group, member=ANA):
         ("Hello there. I can’t eat sesame! Any ideas?", "can't EAT sesame.", "I can’t eat sesame!"),
         ("no gluten at all. got the results today", "gluten", "no gluten at all."),
         ("I must never call Dr. Lee", "Lee", "I must never call Dr. Lee"),
+        ("Never call Prof. Lee", "Lee", "Never call Prof. Lee"),
+        ("I never eat nuts etc. after six", "after six", "I never eat nuts etc. after six"),
+        ('Bo says "Hello. I love tea." but lies', "love tea", 'Bo says "Hello. I love tea." but lies'),
+        ("I like eggplant. I can't eat egg", "egg", "I can't eat egg"),
         ("I can't eat:\nsesame", "sesame", "I can't eat:\nsesame"),
         ("你好。记住我不能吃芝麻。谢谢", "吃芝麻", "记住我不能吃芝麻。"),
     ],
@@ -103,3 +107,19 @@ async def test_a_members_notes_are_shown_when_they_speak_or_are_named(group, lin
         group.telegram.say(text, sender=sender)
     await group.ask(question, sender=asker)
     assert ("binds only your answers to Ana:⟧ I cannot eat sesame" in group.turns[-1].text) == is_shown
+
+
+async def test_with_several_askers_the_model_has_to_say_whose_words_it_means(group):
+    await group.start()
+    group.provider.script(call("remember", words="vegan"), call("remember", words="1: vegan"))
+    group.telegram.say("@mochi_bot I am vegan")
+    await group.ask("is pesto vegan?", sender=BO)
+    assert pinned(group) == ["I am vegan"] and not pinned(group, BO)
+
+
+async def test_a_turn_that_starts_afresh_posts_no_second_receipt(group):
+    await group.start()
+    keep = call("remember", words="vegan")
+    replies = iter([keep, fail(400), fail(400), keep, say("pass")])
+    group.provider.respond = lambda request: next(replies) if request.tools else None
+    assert len(await group.ask("I am vegan")) == 1 and len(group.turns) == 5

@@ -17,15 +17,23 @@ DESCRIPTION = (
     "Keep the asker's fact or standing wish for good. words: copied from their message. "
     "lore: an admin's, for all."
 )
-# A full stop may only abbreviate, as in "vs." or "Mrs.", and a line break may lie within a list.
-SENTENCE_END = re.compile(r"(?<=\w{4}\.|\s[a-z]{3}\.)\s+|(?<=[!?])\s+|(?<=[。！？])(?![”’」』）])")
+# A full stop may only abbreviate, as in "vs." or "Prof.", and a line break may lie within a list.
+# A quotation is passed over whole. Only the group is an end.
+SENTENCE_END = re.compile(
+    r'"[^"]*"|“[^”]*”|「[^」]*」|«[^»]*»'
+    r"|((?<=[^\WA-Z]{4}\.|\s[a-z]{3}\.)\s+|(?<=[!?])\s+|(?<=[。！？])(?![”’」』）]))"
+)
+# After "etc." or "Yahoo!" these go on with the same sentence, whose start may hold a "never".
+GOES_ON = re.compile(r"[a-zа-я\d]")
+NOT_MID_WORD = "(?!(?<=[a-z])[a-z])"  # "egg" is not in "eggplant"
 QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
 
 
 def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
     @tool(DESCRIPTION, acts=True, in_scripts=False)
     async def remember(context: ToolContext, words: str, lore: bool = False) -> Output:
-        found = next(_sentences_with(context, words), None)
+        asker, words = context.asker_of(words)
+        found = next(_sentences_with(context, asker.member, words), None)
         if not found:
             raise ToolFailure("not kept: copy words from a message that the asker wrote themselves")
         message, sentence = found
@@ -44,9 +52,8 @@ def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
                 words=sentence,
                 number=number,
             )
-            key = f"{context.key} pinned"
             outbox.notify(
-                key,
+                f"pinned {asker.id} {lore} {number}",  # The model may ask again after a failure.
                 context.conversation,
                 receipt,
                 message.id,
@@ -62,16 +69,16 @@ def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
     return remember
 
 
-def _sentences_with(context: ToolContext, words: str) -> Iterator[tuple[Message, str]]:
-    """Whole sentences that hold the words, from the askers' own recent messages, newest first."""
-    members = {asker.member for asker in context.askers}
+def _sentences_with(context: ToolContext, member: int, words: str) -> Iterator[tuple[Message, str]]:
+    """Whole sentences that hold the words, from the member's own recent messages, newest first."""
     pieces = words.replace("@you", "").replace("’", "'").strip(' "“”.。').split()
-    wanted = re.compile(r"\s+".join(map(re.escape, pieces)).replace("'", "['’]"), re.IGNORECASE)
+    wanted = r"\s+".join(map(re.escape, pieces)).replace("'", "['’]")
     handle = re.compile(rf"@{context.reader.me.username}\b[\s,，]*", re.IGNORECASE | re.ASCII)
     for message in reversed(context.archive.get(context.line_index.recent_talk()).values()):
         text = handle.sub("", QUOTED_LINE.sub("", message.text))
-        match = wanted.search(text)
-        if pieces and match and message.sender.id in members and not message.forwarded_from:
-            ends = [0, *(end.end() for end in SENTENCE_END.finditer(text)), len(text)]
-            start = max(end for end in ends if end <= match.start())
+        match = re.search(f"(?i){NOT_MID_WORD}{wanted}{NOT_MID_WORD}", text)
+        if pieces and match and message.sender.id == member and not message.forwarded_from:
+            ends = [*(end.end() for end in SENTENCE_END.finditer(text) if end.lastindex), len(text)]
+            starts = (end for end in ends if end <= match.start() and not GOES_ON.match(text, end))
+            start = max(starts, default=0)
             yield message, text[start : min(end for end in ends if end >= match.end())].strip()
