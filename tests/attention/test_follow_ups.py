@@ -5,11 +5,11 @@ import json
 
 import pytest
 
-from tests.attention.room import ANA, CY, WAITED, in_virtual_time
+from tests.attention.room import ANA, BO, CY, WAITED, in_virtual_time
 from tuppence.archive.work import reminders
 from tuppence.archive.work.verdicts import AttentionReason
 from tuppence.core.chat import HOUR, Sender
-from tuppence.models.types import Answer, ToolCall
+from tuppence.models.types import Answer, Failure, ModelError, ToolCall
 from tuppence.owner.offline.messenger import GROUP
 
 QUESTION = "anyone know why my bread never rises?"
@@ -46,6 +46,48 @@ async def test_one_in_several_parts_gets_one_answer_that_has_seen_them_all(enter
         await room.say("by night", then=4)
         await room.say("and with a dog?", then=WAITED)
         assert len(room.posts) == 2 and "with a dog" in room.model.requests[-1].steps[-1].text
+
+
+@in_virtual_time
+async def test_an_answer_that_has_not_seen_one_does_not_settle_it(enter):
+    async with enter() as room:
+        room.model.answering = 5
+        await room.say("@mochi_bot how do I get to Vienna")
+        await room.say("by night", then=4)
+        await room.say("and with a dog?", then=4)
+        last = await room.say("and what does it cost?", then=WAITED)
+        assert [post.reply_to for post in room.posts[2:]] == [last.id]
+
+
+@in_virtual_time
+async def test_nor_does_a_members_reply_to_the_askers_earlier_words(enter):
+    async with enter() as room:
+        first = await room.say("@mochi_bot remind me to order the food")
+        when = await room.say("friday at 9am", then=1)
+        await room.say("get pizza", BO, reply_to=first)
+        assert room.reason(when) is AttentionReason.FOLLOW_UP
+
+
+@in_virtual_time
+async def test_the_bots_own_question_may_be_answered_after_other_words(enter):
+    async with enter() as room:
+        room.model.script.append(calling(send={"text": "Sure, when?"}))
+        await room.say("@mochi_bot remind me to order the food")
+        room.model.probability = 0
+        await room.say("let me check", then=40)
+        room.model.probability = 1
+        assert room.reason(await room.say("friday at 9am")) is AttentionReason.FOLLOW_UP
+
+
+@in_virtual_time
+async def test_one_that_met_an_outage_of_the_decider_gets_a_second_look(enter):
+    async with enter() as room:
+        await room.say("@mochi_bot remind me to order the food")
+        room.model.error = ModelError(Failure.TRANSIENT, "down")
+        when = await room.say("friday at 9am", then=20)
+        room.model.error = None
+        await asyncio.sleep(WAITED)
+        assert room.posts[-1].reply_to == when.id
 
 
 @pytest.mark.parametrize(("hours", "is_heard"), [(1, True), (4, False)])

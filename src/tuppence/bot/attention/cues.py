@@ -56,7 +56,8 @@ def cue_of(
     was_away = not own or message.date - own[-1].date >= AWAY
     if answer and (age := message.date - answer.date) < COME_BACK_WITHIN:
         is_next = not own or own[-1].id < answer.id
-        if is_next or was_away or (asks and age <= FOLLOW_UP_WITHIN):
+        is_asking = asks or is_question(answer.text)  # "Sure, when?" may get "let me see" first.
+        if is_next or was_away or (is_asking and age <= FOLLOW_UP_WITHIN):
             return Cue.FOLLOW_UP
     if asks:
         return Cue.QUESTION

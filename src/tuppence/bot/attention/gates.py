@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tuppence.archive.database import Database
 from tuppence.archive.talk import messages
 from tuppence.archive.talk.chats import standings
-from tuppence.archive.work import verdicts
+from tuppence.archive.work import conversations, verdicts
 from tuppence.archive.work.verdicts import AttentionReason, AttentionVerdict
 from tuppence.bot.attention import cues
 from tuppence.bot.attention.bursts import MOVED_ON, Burst, Candidate
@@ -63,7 +63,7 @@ class Gates:
         """Takes in a message that addresses no bot."""
         message = incoming.message
         age = self.clock() - incoming.clock_lead - message.date
-        oldest = HOUR if self._is_desk(message.place) else BACKLOG_AGE
+        oldest = HOUR if self.chats.is_desk(message.place) else BACKLOG_AGE
         if age > oldest or message.sender.kind == "bot":
             return
         if message.place not in self.bursts:
@@ -77,7 +77,7 @@ class Gates:
         try:
             while (burst.unread or burst.candidates) and (bots := self._willing(place)):
                 burst.woken.clear()
-                reach = QUEUE_AT_A_DESK if self._is_desk(place) else MOVED_ON
+                reach = QUEUE_AT_A_DESK if self.chats.is_desk(place) else MOVED_ON
                 talk = messages.newest(self.db, place, LOOKBACK + reach)
                 with self.db.transaction():
                     for message in talk[-reach:]:
@@ -109,7 +109,9 @@ class Gates:
         earlier = talk[: cues.position(message, talk)]
         waiting = [candidate.message for candidate in burst.candidates]
         answer = messages.last_answer(self.db, message, [bot.id for bot in bots], COME_BACK_REACH)
-        cue = cues.cue_of(incoming, earlier, waiting, answer, is_desk=self._is_desk(message.place))
+        cue = cues.cue_of(
+            incoming, earlier, waiting, answer, is_desk=self.chats.is_desk(message.place)
+        )
         bot = bots[int(self.judge.dice(message, "bot") * len(bots))]
         if answer and cue.is_for_the_bot:
             bot = self.bots[answer.sender.id]
@@ -132,7 +134,7 @@ class Gates:
                 continue
             reason = None
             if candidate.asker:
-                reason = AttentionReason.ANSWERED if cues.is_answered(message, talk) else None
+                reason = AttentionReason.ANSWERED if self._is_answered(candidate, talk) else None
             elif cues.newer_than(message, talk) >= MOVED_ON:
                 reason = AttentionReason.OLD
             elif candidate.first_look:
@@ -227,7 +229,7 @@ class Gates:
         message = target.message
         since = messages.newest(self.db, message.place, MOVED_ON, after=talk[-1].id)
         if target.asker:
-            return AttentionReason.ANSWERED if cues.is_answered(message, [*talk, *since]) else None
+            return AttentionReason.ANSWERED if self._is_answered(target, [*talk, *since]) else None
         is_speaking = ConversationId(target.bot.id, *message.place) in self.inbox.awake
         if is_speaking or any(one.sender.id in self.bots for one in since):
             return AttentionReason.BUSY
@@ -248,12 +250,15 @@ class Gates:
             self._look_again(burst, candidate, judgement.reason)
 
     def _look_again(self, burst: Burst, candidate: Candidate, reason: AttentionReason) -> None:
-        """Puts back what only had to wait for a cooldown, and once, a question to the room."""
+        """Puts back what only had to wait for a cooldown, and once, a question left open."""
+        is_unheard = candidate.asker and reason is AttentionReason.DECIDER_FAILED
         if reason is AttentionReason.COOLDOWN:
             ends = self.manners.cooldown_ends(candidate.message.chat)
             if ends <= candidate.heard_at + LONGEST_FOR_A_COOLDOWN:
                 burst.candidates.append(candidate._replace(not_before=ends + MOMENT))
-        elif candidate.cue is Cue.QUESTION and reason not in FINAL and not candidate.first_look:
+        elif not candidate.first_look and (
+            is_unheard or (candidate.cue is Cue.QUESTION and reason not in FINAL)
+        ):
             later = self.clock() + OPEN_QUESTION_WAIT
             burst.candidates.append(candidate._replace(not_before=later, first_look=reason))
 
@@ -284,8 +289,17 @@ class Gates:
         is_taken = any(verdict.reason in verdicts.TAKEN for verdict in found)
         return not is_taken and messages.all_visible(self.db, message.chat, [message.id])
 
-    def _is_desk(self, place: Place) -> bool:
-        return self.chats.mode(place) == "help"
+    def _is_answered(self, asked: Candidate, talk: Sequence[Message]) -> bool:
+        """Whether words for the bot need no answer any more. Its own counts if it had read them."""
+        message, place = asked.message, asked.message.place
+        if not cues.is_answered(message, talk):
+            return False
+        if asked.cue is Cue.HELP and cues.is_answered(
+            message, [line for line in talk if line.sender.id not in self.bots]
+        ):
+            return True
+        cursor = conversations.load(self.db, ConversationId(asked.bot.id, *place)).cursor
+        return message not in messages.arrived(self.db, place, cursor, COME_BACK_REACH)[0]
 
     def _willing(self, place: Place) -> list[Bot]:
         """The bots that are in the chat, may speak there, and ever do so without being named."""
