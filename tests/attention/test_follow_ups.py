@@ -48,15 +48,16 @@ async def test_one_in_several_parts_gets_one_answer_that_has_seen_them_all(enter
         assert len(room.posts) == 2 and "with a dog" in room.model.requests[-1].steps[-1].text
 
 
+@pytest.mark.parametrize("defaults", [{}, {"mode": "help"}])
 @in_virtual_time
-async def test_an_answer_that_has_not_seen_one_does_not_settle_it(enter):
-    async with enter() as room:
+async def test_an_answer_that_has_not_seen_one_does_not_settle_it(enter, defaults):
+    async with enter(defaults=defaults) as room:
         room.model.answering = 5
         await room.say("@mochi_bot how do I get to Vienna")
         await room.say("by night", then=4)
         await room.say("and with a dog?", then=4)
         last = await room.say("and what does it cost?", then=WAITED)
-        assert [post.reply_to for post in room.posts[2:]] == [last.id]
+        assert room.posts[-1].reply_to == last.id
 
 
 @in_virtual_time

@@ -5,7 +5,7 @@ import pytest
 from tests.attention.room import ANA, BO, CY, ECHO, JUDGED, WAITED, in_virtual_time
 from tuppence.archive.talk import chats
 from tuppence.archive.work.verdicts import AttentionReason
-from tuppence.bot.attention.score import PASS_MARK
+from tuppence.config.score_weights import PASS_MARK
 from tuppence.core.chat import Sender
 from tuppence.models.types import Failure, ModelError
 from tuppence.owner.offline.messenger import GROUP

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.fit_score import STRIDE, cases, quality
-from tuppence.bot.attention.score import LOOKBACK, PASS_MARK, Features, features, is_question, score
-from tuppence.config.score_weights import WEIGHTS
+from tuppence.bot.attention.score import LOOKBACK, Features, features, is_question, score
+from tuppence.config.score_weights import PASS_MARK, WEIGHTS
 from tuppence.context.prompts import WELCOME
 from tuppence.core.chat import Message, Sender
 

@@ -17,7 +17,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.erasing import hiding
 from tuppence.archive.talk import messages
 from tuppence.archive.work import pending, turns, verdicts
-from tuppence.archive.work.pending import PendingReply
+from tuppence.archive.work.pending import PendingReply as PendingReply  # for the agent, too
 from tuppence.archive.work.posts import Post, Receipt
 from tuppence.archive.work.turns import TurnCause
 from tuppence.archive.work.verdicts import AttentionReason, AttentionVerdict
@@ -26,8 +26,6 @@ from tuppence.core.messenger import is_whisper
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
-
-__all__ = ["DueWork", "Inbox", "Invitation", "PendingReply", "Wakefulness"]
 
 LIFETIME = HOUR  # of a pending reply
 SOON = 10 * MINUTE
@@ -43,7 +41,7 @@ class Invitation(NamedTuple):
 
     message: int
     until: float
-    judged: Sequence[int] = ()  # all that the decider's yes may have been for
+    judged: Sequence[int]  # all that the decider's yes may have been for
 
 
 @dataclass
@@ -85,7 +83,7 @@ class Inbox:
     outbox: Outbox
     clock: Clock
     awake: dict[ConversationId, Wakefulness] = field(default_factory=dict)
-    _newly_awake: asyncio.Queue[ConversationId] = field(default_factory=asyncio.Queue)
+    newly_awake: asyncio.Queue[ConversationId] = field(default_factory=asyncio.Queue)
 
     # Taking things in
 
@@ -100,7 +98,10 @@ class Inbox:
         if self._was_taken_up(conversation, message.id):
             return False
         now = self.clock()
-        if message.sender.kind == "bot" and self._is_bot_loop(conversation.chat):
+        if message.sender.kind == "bot" and (
+            verdicts.answers_to_bots(self.db, conversation.chat, now - DAY, BOT_EXCHANGES)
+            >= BOT_EXCHANGES
+        ):
             reason = AttentionReason.BOT_LOOP
         verdict = AttentionVerdict(conversation.chat, message.id, conversation.bot, now, reason)
         verdicts.put(self.db, verdict)
@@ -132,16 +133,13 @@ class Inbox:
             self.awake[conversation].woken.set()
         else:
             self.awake[conversation] = Wakefulness()
-            self._newly_awake.put_nowait(conversation)
+            self.newly_awake.put_nowait(conversation)
 
     def end_pause(self, chat: int) -> None:
         """Takes up the notes and posts that have waited for a pause to end."""
         self.outbox.end_pause(chat)
         for conversation in pending.take_up_postponed(self.db, chat, self.clock()):
             self.wake(conversation)
-
-    def blocked_reason(self, conversation: ConversationId) -> AttentionReason | None:
-        return self.chats.blocked_reason(conversation)
 
     def waiting_conversations(self) -> list[ConversationId]:
         """The conversations in which a reply is pending."""
@@ -153,9 +151,6 @@ class Inbox:
         for conversation in conversations:
             if state := self.awake.get(conversation):
                 state.held_until = max(state.held_until, until)
-
-    async def next_awake(self) -> ConversationId:
-        return await self._newly_awake.get()
 
     def has_work(self, conversation: ConversationId) -> bool:
         if conversation.chat not in self.chats:
@@ -186,11 +181,12 @@ class Inbox:
         if not work and in_time and not self.chats.blocked_reason(conversation):
             return DueWork(invitation=invitation)
         self.use_up(conversation, invitation)
-        bot, chat, _ = conversation
-        for verdict in verdicts.on(self.db, chat, invitation.message):
-            # An edit may have made it a question since.
-            if verdict.bot == bot and verdict.reason is AttentionReason.JOINED and not verdict.turn:
-                verdicts.revise(self.db, chat, invitation.message, bot, AttentionReason.BUSY)
+        verdict = self._verdict(conversation, invitation.message)
+        # An edit may have made it a question since.
+        if verdict and verdict.reason is AttentionReason.JOINED and not verdict.turn:
+            verdicts.revise(
+                self.db, verdict.chat, verdict.message, verdict.bot, AttentionReason.BUSY
+            )
         return work
 
     def use_up(self, conversation: ConversationId, invitation: Invitation) -> None:
@@ -219,9 +215,8 @@ class Inbox:
         self, conversation: ConversationId, reply: PendingReply
     ) -> AttentionReason | None:
         """How a question addressed the bot, such as by a mention or a reply. None for a note."""
-        bot, chat, _ = conversation
-        found = verdicts.on(self.db, chat, reply.question) if reply.question is not None else []
-        return next((each.reason for each in found if each.bot == bot), None)
+        verdict = self._verdict(conversation, reply.question or 0)
+        return verdict.reason if verdict else None
 
     # Settling
 
@@ -356,19 +351,17 @@ class Inbox:
                 self.give_up_for_cap(conversation, replies, cap)
             elif reason:
                 self.give_up(conversation, replies, reason)
-        return groups.get(None, [])
+        return groups[None]
 
     def _was_taken_up(self, conversation: ConversationId, message: int) -> bool:
-        for earlier in verdicts.on(self.db, conversation.chat, message):
-            if earlier.bot != conversation.bot:
-                continue
-            joined_in = earlier.turn and not turns.ended_silently(self.db, earlier.turn)
-            return bool(joined_in) or earlier.reason in (*verdicts.ADDRESSED, *verdicts.LAPSED)
-        return False
+        if not (earlier := self._verdict(conversation, message)):
+            return False
+        joined_in = earlier.turn and not turns.ended_silently(self.db, earlier.turn)
+        return bool(joined_in) or earlier.reason in (*verdicts.ADDRESSED, *verdicts.LAPSED)
 
-    def _is_bot_loop(self, chat: int) -> bool:
-        since = self.clock() - DAY
-        return verdicts.answers_to_bots(self.db, chat, since, BOT_EXCHANGES) >= BOT_EXCHANGES
+    def _verdict(self, conversation: ConversationId, message: int) -> AttentionVerdict | None:
+        found = verdicts.on(self.db, conversation.chat, message)
+        return next((each for each in found if each.bot == conversation.bot), None)
 
 
 def _question_ids(replies: Iterable[PendingReply]) -> list[int]:

@@ -67,7 +67,7 @@ class Agent:
 
     async def run(self) -> None:
         while True:
-            self.background.spawn(self._serve(await self.inbox.next_awake()))
+            self.background.spawn(self._serve(await self.inbox.newly_awake.get()))
 
     async def _serve(self, conversation: ConversationId) -> None:
         """Takes turns until nothing is owed."""
@@ -132,8 +132,8 @@ class Agent:
             asker = due.replies[0].member if due.replies else None
             number = turns.begin(self.db, conversation, self.clock(), due.cause, asker)
             epoch, model = self.epochs.ready(epoch, ladder.cut)
-            tokens = self.epochs.limits(epoch, model)
-            due = self.batches.append(epoch, model, due, media, passages, number, tokens.batch)
+            tokens = self.epochs.limits(epoch, model).batch
+            due = self.batches.append(epoch, model, due, media, passages, number, tokens)
         try:
             ending = await self._run_loop(epoch, model, number, due, ladder)
         except Exception:
@@ -202,9 +202,8 @@ class Agent:
         conversation = epoch.conversation
         messenger = self.bots[conversation.bot].messenger
         speaker = Speaker(self.db, self.inbox, messenger, epoch, turn, work, self.clock)
-        offered = {spec.name for spec in epoch.prefix.tools}
         tools = self.catalog.tools(conversation.chat)
-        usable = {name: tool for name, tool in tools.items() if name in offered}
+        usable = {spec.name: tools[spec.name] for spec in epoch.prefix.tools if spec.name in tools}
         context = self.catalog.context(speaker.charge(), epoch.line_index, usable, speaker)
         return speaker, replace(context, reader=self.bots.reader(conversation, model))
 

@@ -34,7 +34,7 @@ CUT_LIFETIME = HOUR
 MOST_GAPS = 40  # between calls, from which a cache's lifetime is chosen
 FEWEST_GAPS = 8
 USUAL_GAP = HOUR  # is taken to be among them, since a new conversation has none
-KEPT_AT_A_DESK = 250  # tokens
+KEPT_AT_A_DESK = 250  # tokens, and no summary: its askers are strangers to each other
 DOUBT = 1.1  # The next gaps will differ, so a shorter lifetime must be clearly cheaper.
 
 
@@ -96,7 +96,8 @@ class Epochs:
 
     def limits(self, epoch: Epoch, model: ChatModel) -> TokenLimits:
         settings = self.config.settings
-        keep = KEPT_AT_A_DESK if self._is_desk(epoch) else settings.context.keep_tokens
+        is_desk = self.inbox.chats.is_desk(epoch.conversation.place)
+        keep = KEPT_AT_A_DESK if is_desk else settings.context.keep_tokens
         return TokenLimits.within(
             model.window, epoch.meter.ceiling, keep, settings.turn.output_tokens
         )
@@ -159,10 +160,6 @@ class Epochs:
         writer = LineWriter(index, self.bots.reader(conversation, model))
         return briefing.prefix(conversation.place, writer, index, min(most, limits.soft / 3), room)
 
-    def _is_desk(self, epoch: Epoch) -> bool:
-        """A help desk's askers are strangers to each other: it keeps few lines, and no summary."""
-        return self.prefixes.chats.is_desk(epoch.conversation.place)
-
     def _kept(self, epoch: Epoch, model: ChatModel, windows: int = 1) -> list[Message]:
         """The messages that a new epoch would start with, word for word."""
         keep = windows * self.config.settings.context.keep_messages
@@ -196,7 +193,7 @@ class Epochs:
         first = kept[0].id if kept else None
         summary = (
             []
-            if self._is_desk(epoch)
+            if self.inbox.chats.is_desk(conversation.place)
             else summaries.show(self.db, conversation.place, index, first)
         )
         # A question is shown in the batch of the turn that answers it.

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from tuppence.archive.database import Database
 from tuppence.archive.ledger import OUTAGES, CallPurpose, Charge
-from tuppence.archive.work import endings
+from tuppence.archive.work import endings, withheld
 from tuppence.archive.work.conversations import Ending, Epoch
 from tuppence.archive.work.verdicts import AttentionReason
-from tuppence.bot.agent.refusals import GUESSED_FOR, RefusalSearch, Suspect
+from tuppence.bot.agent.refusals import GUESSED_FOR, RefusalSearch
 from tuppence.context.screening import words_of
 from tuppence.context.window import Cut
 from tuppence.core.chat import MINUTE, Clock, ConversationId, Message
@@ -229,11 +229,12 @@ class Recovery:
         """Tells the askers and the owners. The next question starts afresh, with all its memory."""
         epoch, model, unanswered, questions, ladder = turn
         if error.kind is Failure.FILTER:  # Left in view, its answer would be refused again.
-            search = RefusalSearch(self.db, self.models, epoch, model, error.kind, self.clock())
-            for question in filter(
-                None, (questions.get(reply.question or 0) for reply in unanswered)
-            ):
-                search.withhold(Suspect(words_of(question), question.sender.id), GUESSED_FOR)
+            until = self.clock() + GUESSED_FOR
+            for reply in unanswered:
+                if asked := questions.get(reply.question or 0):
+                    withheld.add(
+                        self.db, asked.chat, model.account, words_of(asked), reply.member, until
+                    )
         self.inbox.give_up(epoch.conversation, unanswered, AttentionReason.FAILED)
         self.models.tell_owners(model, error)
         endings.end_epoch(self.db, epoch.conversation, Ending.REFUSED)

@@ -60,10 +60,10 @@ class RefusalSearch:
             if culprit.author and proven[culprit.author] == FLOOD:
                 for other in suspects:
                     if other.author == culprit.author:
-                        self.withhold(other, GUESSED_FOR)
-            self.withhold(culprit, PROVEN_FOR)
+                        self._withhold(other, GUESSED_FOR)
+            self._withhold(culprit, PROVEN_FOR)
 
-    def withhold(self, suspect: Suspect, seconds: float) -> None:
+    def _withhold(self, suspect: Suspect, seconds: float) -> None:
         chat = self.epoch.conversation.chat
         log.warning("chat %s: a text is kept from %s, which refuses it", chat, self.model.name)
         withheld.add(self.db, chat, self.model.account, *suspect, self.now + seconds)

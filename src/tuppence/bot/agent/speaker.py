@@ -37,7 +37,7 @@ def shares_of(
     """Each asker's share of a call, by how much they asked."""
     weights: dict[int, float] = defaultdict(float)
     for reply in replies:
-        question = questions.get(reply.question) if reply.question is not None else None
+        question = questions.get(reply.question or 0)
         weights[reply.member] += TOKENS_AN_ANSWER + (estimate(body(question)) if question else 0)
     total = sum(weights.values())
     return {member: weight / total for member, weight in weights.items()}
@@ -82,7 +82,7 @@ class Speaker:
 
     @property
     def is_blocked(self) -> bool:
-        return self.inbox.blocked_reason(self.conversation) is not None
+        return self.inbox.chats.blocked_reason(self.conversation) is not None
 
     @property
     def askers(self) -> list[PendingReply]:
@@ -98,11 +98,11 @@ class Speaker:
         return "\n".join(question.text for question in self.work.questions.values())
 
     def awaiting(self) -> list[PendingReply]:
-        return self.inbox.awaiting(self.turn) if self.turn is not None else []
+        return self.inbox.awaiting(self.turn) if self.turn else []
 
     def is_still_asked(self) -> bool:
         """Whether the turn is for questions, and none of them has been hidden or erased."""
-        asked = {reply.question for reply in self.askers if reply.question is not None}
+        asked = {reply.question for reply in self.taken if reply.question}
         return bool(asked) and messages.all_visible(self.db, self.conversation.chat, asked)
 
     def charge(self) -> Charge:
@@ -160,14 +160,6 @@ class Speaker:
         else:
             self.was_refused = True
         return receipt
-
-    def receipt(self, key: str) -> Receipt | None:
-        """What became of a post that was begun before a restart."""
-        return posts.receipt(self.db, key)
-
-    def let_pass(self, replies: Sequence[PendingReply]) -> None:
-        """Settles replies that the model has chosen not to answer, or not again."""
-        self.inbox.settle(replies)
 
     def hand_over(self, reply: PendingReply) -> None:
         """Settles a reply whose answer a background task will post."""

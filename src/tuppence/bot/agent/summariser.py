@@ -49,7 +49,8 @@ class Summariser:
 
     def lacking(self, place: Place, before: int) -> list[IdRange]:
         """The newest stretches before a message that the summary is still to read."""
-        count = MOST_STRETCHES if self._keeps_up(place) else 0
+        # At a help desk, strangers' old questions are not worth remembering.
+        count = 0 if self.chats.is_desk(place) else MOST_STRETCHES
         return [one.ids for one in self._unread(place, before - 1, digest.READ_TOKENS, count)]
 
     def is_due_for_a_merge(self, place: Place) -> bool:
@@ -58,7 +59,7 @@ class Summariser:
     def start(self, conversation: ConversationId) -> None:
         """Starts a summary that nobody waits for, unless the last one failed not long ago."""
         _, paused_until = self._pauses.get(conversation.place, (0, 0))
-        if self._keeps_up(conversation.place) and self.clock() >= paused_until:
+        if not self.chats.is_desk(conversation.place) and self.clock() >= paused_until:
             self.summarise(conversation, can_wait=True)
 
     def summarise(self, conversation: ConversationId, can_wait: bool = False) -> asyncio.Task[bool]:
@@ -69,10 +70,6 @@ class Summariser:
             self.at_work[place] = self.background.spawn(self._summarise(job, place))
             self.at_work[place].add_done_callback(lambda _: self.at_work.pop(place))
         return self.at_work[place]
-
-    def _keeps_up(self, place: Place) -> bool:
-        """At a help desk, strangers' old questions are not worth remembering."""
-        return self.chats.mode(place) != "help"
 
     async def _summarise(self, job: Job, place: Place) -> bool:
         if job.can_wait:

@@ -40,7 +40,7 @@ class Turn:
             is_stuck = self._failures.count(exchange.outputs) > 1
             return self._fail(awaiting) if is_stuck else FollowUp()
         if not exchange.answer.calls:
-            self.speaker.let_pass(self._passed_over(exchange.answer.text, awaiting))
+            self.speaker.inbox.settle(self._passed_over(exchange.answer.text, awaiting))
             awaiting = self.speaker.awaiting()
         return self._nudge(awaiting, exchange) if awaiting else None
 

@@ -72,7 +72,7 @@ class CacheWarmer:
             )
 
     async def _renew(self, conversation: ConversationId, renewals: int) -> bool:
-        if conversation in self.inbox.awake or self.inbox.blocked_reason(conversation):
+        if conversation in self.inbox.awake or self.inbox.chats.blocked_reason(conversation):
             return False
         epoch = conversations.load(self.db, conversation)
         model = self.epochs.model_of(epoch)

@@ -9,13 +9,16 @@ from enum import IntEnum, auto
 from operator import attrgetter
 
 from tuppence.archive.work.verdicts import AttentionReason
-from tuppence.bot.attention.score import PASS_MARK, is_question
+from tuppence.bot.attention.score import is_question
+from tuppence.config.score_weights import PASS_MARK
+from tuppence.context.tokens import at_most
 from tuppence.core.chat import HOUR, MINUTE, Message
 from tuppence.core.messenger import IncomingMessage
 
 FOLLOW_UP_WITHIN = 3 * MINUTE  # of the bot's answer
 COME_BACK_WITHIN = 3 * HOUR
 AWAY = 20 * MINUTE  # of a member's silence, after which their next words begin something new
+# Bytes measure how much is said in any script.
 FEWEST_BYTES = 8  # Less is a grunt, such as "ok", "haha" or "好的".
 SENTENCE_BYTES = 20
 STORY_BYTES = 100
@@ -62,13 +65,13 @@ def cue_of(
     if asks:
         return Cue.QUESTION
     silence = message.date - earlier[-1].date if earlier else HOUR
-    is_opening = silence >= HOUR or (was_away and _bytes(message) >= SENTENCE_BYTES)
+    is_opening = silence >= HOUR or (was_away and at_most(message.text) >= SENTENCE_BYTES)
     return Cue.OPENING if is_opening else Cue.REMARK
 
 
 def reason_to_skip(incoming: IncomingMessage, cue: Cue, score: float) -> AttentionReason | None:
     """Why a message is worth no call. The decider may still read it beside one that is."""
-    size = _bytes(incoming.message)
+    size = at_most(incoming.message.text)
     if cue is Cue.FOLLOW_UP:
         return None
     if cue is Cue.REMARK and score < PASS_MARK and size < STORY_BYTES:
@@ -113,8 +116,3 @@ def _is_aside(incoming: IncomingMessage) -> bool:
     speaker = incoming.message.sender
     is_reply = parent and parent.sender.id != speaker.id and parent.sender.kind != "chat"
     return bool(is_reply or incoming.mentions)
-
-
-def _bytes(message: Message) -> int:
-    """A measure of how much is said that holds for every script."""
-    return len(message.text.encode(errors="replace"))

@@ -291,15 +291,14 @@ class Gates:
 
     def _is_answered(self, asked: Candidate, talk: Sequence[Message]) -> bool:
         """Whether words for the bot need no answer any more. Its own counts if it had read them."""
-        message, place = asked.message, asked.message.place
+        message = asked.message
         if not cues.is_answered(message, talk):
             return False
-        if asked.cue is Cue.HELP and cues.is_answered(
-            message, [line for line in talk if line.sender.id not in self.bots]
-        ):
+        members = [line for line in talk if line.sender.id not in self.bots]
+        if asked.cue is Cue.HELP and cues.is_answered(message, members):
             return True
-        cursor = conversations.load(self.db, ConversationId(asked.bot.id, *place)).cursor
-        return message not in messages.arrived(self.db, place, cursor, COME_BACK_REACH)[0]
+        cursor = conversations.load(self.db, ConversationId(asked.bot.id, *message.place)).cursor
+        return message not in messages.arrived(self.db, message.place, cursor, COME_BACK_REACH)[0]
 
     def _willing(self, place: Place) -> list[Bot]:
         """The bots that are in the chat, may speak there, and ever do so without being named."""
@@ -307,8 +306,12 @@ class Gates:
         if chat not in self.chats or self.chats.is_paused(chat):
             return []
         unmuted = {bot for bot, muted in standings(self.db, chat).items() if muted is None}
-        present = [bot for bot in self.bots.in_chat(chat) if bot.id in unmuted]
-        return [bot for bot in present if bot.settings in self.chats.listeners(place)]
+        listeners = self.chats.listeners(place)
+        return [
+            bot
+            for bot in self.bots.in_chat(chat)
+            if bot.id in unmuted and bot.settings in listeners
+        ]
 
 
 def _is_held(candidate: Candidate, objection: AttentionReason) -> bool:

@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from math import exp, log1p
 from typing import NamedTuple
 
-from tuppence.config.score_weights import BIAS, PASS_MARK, WEIGHTS
+from tuppence.config.score_weights import BIAS, WEIGHTS
 from tuppence.core.chat import Message
-
-__all__ = ["LOOKBACK", "PASS_MARK", "Features", "features", "is_question", "score"]
 
 LOOKBACK = 40
 _LONG_AGO = 3600  # seconds

@@ -1,7 +1,6 @@
 """`remember`: pins a member's own sentence, as `/remember` does. The model only points at it."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
 
 from tuppence.archive.database import Database
@@ -20,7 +19,7 @@ DESCRIPTION = (
 # A full stop may only abbreviate, as in "vs." or "Prof.", and a line break may lie within a list.
 # A quotation is passed over whole. Only the group is an end.
 SENTENCE_END = re.compile(
-    r'"[^"]*"|“[^”]*”|「[^」]*」|«[^»]*»'
+    r'["“「«].*?["”」»]'
     r"|((?<=[^\WA-Z]{4}\.|\s[a-z]{3}\.)\s+|(?<=[!?])\s+|(?<=[。！？])(?![”’」』）]))"
 )
 # After "etc." or "Yahoo!" these go on with the same sentence, whose start may hold a "never".
@@ -33,10 +32,7 @@ def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
     @tool(DESCRIPTION, acts=True, in_scripts=False)
     async def remember(context: ToolContext, words: str, lore: bool = False) -> Output:
         asker, words = context.asker_of(words)
-        found = next(_sentences_with(context, asker.member, words), None)
-        if not found:
-            raise ToolFailure("not kept: copy words from a message that the asker wrote themselves")
-        message, sentence = found
+        message, sentence = _sentence_with(context, asker.member, words)
         if lore and not context.reader.rank_of(message.sender):
             raise ToolFailure("not kept: only an admin adds to the lore")
         if message.sender.kind != "person" and not lore:
@@ -57,10 +53,10 @@ def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
                 context.conversation,
                 receipt,
                 message.id,
-                member=message.sender.id,
+                member=asker.member,
                 is_silent=True,
             )
-        context.speaker.note_answered(message.sender.id)
+        context.speaker.note_answered(asker.member)
         return Output(
             "kept, and a receipt is posted. Add a human word if one is due, else write: pass",
             effect=Effect.DONE,
@@ -69,8 +65,8 @@ def remember_tool(db: Database, chats: Chats, outbox: Outbox) -> Tool:
     return remember
 
 
-def _sentences_with(context: ToolContext, member: int, words: str) -> Iterator[tuple[Message, str]]:
-    """Whole sentences that hold the words, from the member's own recent messages, newest first."""
+def _sentence_with(context: ToolContext, member: int, words: str) -> tuple[Message, str]:
+    """The whole sentence that holds the words, from the newest of the member's own that does."""
     pieces = words.replace("@you", "").replace("’", "'").strip(' "“”.。').split()
     wanted = r"\s+".join(map(re.escape, pieces)).replace("'", "['’]")
     handle = re.compile(rf"@{context.reader.me.username}\b[\s,，]*", re.IGNORECASE | re.ASCII)
@@ -81,4 +77,5 @@ def _sentences_with(context: ToolContext, member: int, words: str) -> Iterator[t
             ends = [*(end.end() for end in SENTENCE_END.finditer(text) if end.lastindex), len(text)]
             starts = (end for end in ends if end <= match.start() and not GOES_ON.match(text, end))
             start = max(starts, default=0)
-            yield message, text[start : min(end for end in ends if end >= match.end())].strip()
+            return message, text[start : min(end for end in ends if end >= match.end())].strip()
+    raise ToolFailure("not kept: copy words from a message that the asker wrote themselves")

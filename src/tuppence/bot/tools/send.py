@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
+from tuppence.archive.work import posts
 from tuppence.bot.attention.hushing import Hushing
 from tuppence.bot.media.service import MediaService
 from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
@@ -62,7 +63,7 @@ def send_tool(
     ) -> Output:
         speaker = context.speaker
         bot, chat, _ = context.conversation
-        if receipt := speaker.receipt(context.key):  # It was interrupted by a restart.
+        if receipt := posts.receipt(speaker.db, context.key):  # It was interrupted by a restart.
             return report(context, receipt)
         named = await _named_messages(context, reply_to)
         addressee = speaker.addressee(named, context.posts_after)
@@ -94,7 +95,8 @@ def send_tool(
                 parts.append(await speaker.messenger.reaction(chat, react, addressee.message))
         if hushing and is_hushed:
             # It is the asker's wish, whoever's line the post hangs under.
-            wished = (addressee.replies or speaker.taken or [addressee])[-1].message
+            asked = addressee.replies or speaker.taken
+            wished = asked[-1].message if asked else addressee.message
             for request in context.archive.get([wished or 0]).values():
                 hushing.hush(request, quiet, by_admin=bool(context.reader.rank_of(request.sender)))
         if parts:
@@ -103,7 +105,7 @@ def send_tool(
             raise ToolFailure("there is nothing to send: give text, or react with reply_to")
         if context.is_closing:
             is_for_all = is_pass and not named and not context.posts_after
-            speaker.let_pass(speaker.awaiting() if is_for_all else addressee.replies)
+            speaker.inbox.settle(speaker.awaiting() if is_for_all else addressee.replies)
         return Output(
             "not posted: you have just said that" if is_repeat else "ok", None, Effect.DONE
         )
