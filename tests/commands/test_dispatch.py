@@ -5,6 +5,7 @@ import pytest
 
 from tests.fakes.provider import say
 from tests.fakes.telegram import ANA, BO, GROUP
+from tests.stage import eventually
 from tuppence.archive.talk import chats, messages
 from tuppence.telegram.messages import read_message
 from tuppence.telegram.raw import Raw
@@ -132,6 +133,17 @@ async def test_why_a_private_question_gets_no_answer_is_private_too(group, cause
     group.telegram.say("what does /drop do?", sender=BO, reply_to=help)
     _, notice = await group.telegram.wait_for_posts(2)
     assert notice.only_for == BO["id"] and ("budget" if cause == "cap" else "Sorry") in notice.text
+
+
+async def test_a_fault_in_a_command_is_told_to_the_asker_and_the_owner(group, caplog):
+    await group.start(telegram={"owners": [ANA["id"]]})
+    group.telegram.say("/start", chat=ANA["id"])
+    await group.settled()
+    group.app.db.run("ALTER TABLE pins RENAME TO mislaid")
+    group.telegram.say("/remember I am vegan", sender=BO)
+    for chat, words in ((GROUP, "Sorry"), (ANA["id"], "a command: SQLError")):
+        await eventually(lambda: any(post.chat == chat and words in post.text for post in group.telegram.posts))  # noqa: B023
+    caplog.clear()
 
 
 async def test_an_owner_adds_a_group_from_chats_that_are_not_served(group, command):

@@ -44,7 +44,7 @@ class Background:
                     await job()
                     return
                 except Exception as error:
-                    self._failed(getattr(job, "func", job).__qualname__, error)
+                    self.failed(getattr(job, "func", job).__qualname__, error)
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, LONGEST_PAUSE)
 
@@ -60,8 +60,9 @@ class Background:
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            self._failed(task.get_name(), error)
+            self.failed(task.get_name(), error)
 
-    def _failed(self, name: str, error: BaseException) -> None:
+    def failed(self, name: str, error: BaseException) -> None:
+        """Logs a fault, and has the owners told."""
         log.error("%s failed", name, exc_info=error)
         self.on_failure(name, error)

@@ -1,9 +1,9 @@
 """Checks who may give a command, and carries each out exactly once."""
 
 import asyncio
-import logging
 import re
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,8 +33,6 @@ from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
 from tuppence.services.outbox import Outbox
-
-log = logging.getLogger(__name__)
 
 PAIRING = ("start", "addgroup")  # These work in any chat, served or not.
 MOST_WAITING = 20  # answers to one member. Further commands are carried out unanswered.
@@ -91,8 +89,12 @@ class Commands:
                 await self._run(bot, incoming)
         except StorageError:
             raise  # The batch will be offered again.
-        except Exception:  # Or the chat would be stuck on it.
-            log.exception("a command failed")
+        except Exception as error:  # Or the chat would be stuck on it.
+            self.outbox.background.failed("a command", error)
+            if isinstance(incoming, IncomingMessage):
+                with suppress(Exception):  # The same fault may be in the way of any answer.
+                    sorry = self.chats.phrase(incoming.message.chat, "unanswered-failed")
+                    self._answer(bot, incoming.message, 1, sorry)
 
     def _counts(self, incoming: IncomingMessage) -> bool:
         """An edit counts only for a command that follows them, and then only its last form does."""
