@@ -57,6 +57,7 @@ AS_TYPED = {
         *("src/**/a/**/*.py", "**/build/**", "*.py,*.js", "*/5 * * * *", "List<int>", "<div>\nhi\n</div>", "#!/bin/sh"),
         *("a | b\nc | d", "@_ana_ #_tag_", "$HOME/$USER", "${a}${b}", "$a=$b", "$PATH:$(pwd)", "a < b > c & d"),
         *("def f():\n    return 1", "Use the <b> tag", "Box<i> and Vec<u>", "make \\\n  all", "<pre> keeps spaces"),
+        *("**/dist and build/**", "**/a,**/b", "**/**/*.js"),
     ],
     "paths": [r"C:\new\*.txt", r"C:\My Files\.git\_old", r"\\server\share", r"..\src\__main__.py", r"\d+\.\d+", "D:\\"],
     "links": [
@@ -132,6 +133,9 @@ def test_what_is_not_markup_stays_as_typed(source):
             "3. a\n   ◦ b\n      ◦ c\n• d\n• [x] e\n• [ ] f",
             [("italic", "c")],
         ),
+        ("**/help** or **/mode chat**", "/help or /mode chat", [("bold", "/help"), ("bold", "/mode chat")]),
+        ("**yes**/**no** ~~20~~15", "yes/no 2015", [("bold", "yes"), ("bold", "no"), ("strikethrough", "20")]),
+        (r"\[x\] file\(s\) \(n\)", "[x] file(s) n", []),
         ("```one line```", "one line", [("code", "one line")]),
         (r"boat\_two\. \*\*no\*\* \(see \[1\]\) &amp; &#35;", "boat_two. **no** (see [1]) & #", []),
         ("one\\\ntwo\r\n\r\n***\nthree", "one\ntwo\n\n———\nthree", []),
@@ -165,6 +169,7 @@ def test_markup_becomes_entities(source, text, expected):
         ("\\[\n e^{i\\pi} = -1\n\\]", "e^(iπ) = -1"),
         (r"$\sqrt[3]{8} \equiv 2 \pmod{5} \implies 50\% \text{ at } 90^\circ$", "∛8 ≡ 2 mod 5 ⇒ 50% at 90°"),
         (r"$3\frac{1}{2} \cdot \binom{n}{2} \cdot \gcd(a, b)$", "3 1/2 · C(n, 2) · gcd(a, b)"),
+        (r"$a \ne b \neq c$", "a ≠ b ≠ c"),
         (r"$a_1 * b_2 * c$", "a_1 * b_2 * c"),
     ],
 )

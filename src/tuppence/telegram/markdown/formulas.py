@@ -14,6 +14,7 @@ MENDS = {
     r"\\sqrt\[(.+?)\]": r"root \1 of ",
     r"\^\{?\\circ\}?": "°",
     r"\\implies": "⇒",
+    r"\\ne\b": "≠",
     r"\\\|": "‖",
     r"(?<!\\)%": r"\\%",  # It would begin a comment.
     r"(\\[a-zA-Z]+) (?!\{)": r"\1\\ ",  # The space after a command would be lost.

@@ -26,7 +26,7 @@ FORMULAS = (
     rf"""(?<!{LETTER}) \$ (?! \s | \d[^$\\^=+]*\s[^$\\^=+]*\$ ) (?P<formula> [^$`\n]+ )
     (?<![\s/:=\\]) \$ (?! {LETTER} | [{{(] )""",
     # Brackets that are only escaped hold no sum either.
-    r"""\\[(\[] (?= \s | [a-z]\\ | [^\\]* (?: [=^_+<>] | \\[A-Za-z] ) )
+    r"""\\[(\[] (?= \s | (?<=\B\\\() [a-z]\\ | [^\\]* (?: [=^_+<>] | \\[A-Za-z] ) )
     (?P<formula> .{1,999}? ) \\[)\]]""",
 )
 AS_TYPED = (
@@ -50,9 +50,10 @@ PAIRED_TAGS = {"~": "s", "|": "tg-spoiler"}
 # Whether the mark at a position may begin a style, and whether it may end one.
 OPENS = regex.compile(
     rf"""(?x)
-    (?<! ://[!-(*-~]{{0,99}} | [/\\] )                     # not in an address or a path: src/*.py
+    (?<! ://[!-(*-~]{{0,99}} | (?<!\w\*\*)/ | \\ )         # not in an address or a path: src/*.py
     (?: (?<! {LETTER} | [)\]] ) | (?=[*~|]+[{UNSPACED}]) )  # not a power or a product: 2**3, f(x)*y
     (?: (?: \*\*++ | {PAIR} ) [^\s/]                       # a double mark before its text: **yes
+    | \*\* / \w[^/*]* \*\* (?!/)                           # a command, but no glob: **/help**
     | (?: \* | (?<![\w.@\#=-]) _++ ) [^\s*_./,^=)] )       # a lone one, but not in *.py or *_*
     """
 )
@@ -60,7 +61,7 @@ CLOSES = regex.compile(
     rf"""(?x)
     (?<!\s)
     (?: (?<=[:{UNSPACED}])                                 # unlike CommonMark: **Note:**this
-    | (?! [*~|]++\d | (?<=\W) [*~|]++ {LETTER} ) )         # not a power: x**2, (a+b)**n
+    | (?! \*++\d | (?<=\W) [*~|]++ {LETTER} ) )            # not a power: x**2, (a+b)**n
     (?: \*\* | {PAIR}
     | (?: \* | _++ (?!\w) ) (?! [./]\w | \( ) )            # a lone one, but not in a*.py or a*(b)
     """
