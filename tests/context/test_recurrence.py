@@ -117,6 +117,11 @@ def test_a_stored_cron_line_keeps_its_times(line):
     assert how_often(line, "en")
 
 
+def test_a_counted_rule_that_is_set_on_the_minute_loses_none_of_its_times():
+    now = NOW.replace(second=0)
+    assert [at.hour for at in times(checked_rule("FREQ=HOURLY;INTERVAL=8;COUNT=3", now), 9, now)] == [20, 4, 12]
+
+
 @given(st.fixed_dictionaries({}, optional={name: st.sampled_from([*values][:40]) for name, values in PARTS.items()}))
 @settings(derandomize=True, max_examples=100, deadline=None)
 def test_any_rule_is_refused_or_can_be_followed_and_said(parts):

@@ -80,7 +80,8 @@ def read_rule(words: str, now: datetime) -> Rule:
     rule = _from_rrule(words, now) if "=" in words else _from_cron(words)
     frequency = rule["FREQ"]
     has_time = "T" in rule.get("DTSTART", "") or (frequency == "HOURLY" and "BYHOUR" not in rule)
-    start = datetime.fromisoformat(rule.setdefault("DTSTART", f"{now:{STAMP}}"))
+    # At the minute's end, or a time that has just gone would use up one of a COUNT.
+    start = datetime.fromisoformat(rule.setdefault("DTSTART", f"{now:%Y%m%dT%H%M59}"))
     at = start if has_time else USUAL_TIME
     usual: dict[str, object] = {"INTERVAL": 1, "BYMINUTE": at.minute, "BYSECOND": 0}
     if frequency != "HOURLY":
