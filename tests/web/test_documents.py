@@ -125,6 +125,7 @@ def run_of(text, style=""):
     ("xml", "shown"),
     [
         (run_of("80", "<w:strike/>") + run_of("65"), "~~80~~65"),
+        (run_of("5") + "<w:r><w:noBreakHyphen/></w:r>" + run_of("7 days"), "5-7 days"),
         (run_of("10") + run_of("-3", '<w:vertAlign w:val="superscript"/>'), "10⁻³"),
         (run_of("a") + run_of("secret", "<w:vanish/>") + run_of("b", '<w:vanish w:val="0"/>'), "ab"),
         (
@@ -166,12 +167,12 @@ async def test_slides_give_their_numbers_groups_charts_and_notes(text_of):
     first.notes_slide.notes_text_frame.text = "Speak slowly"
     second.element.set("show", "0")
     figures = CategoryChartData()
-    figures.categories = ["May"]
-    figures.add_series("Sales", [19.2])
+    figures.categories = ["March", "April", "May"]
+    figures.add_series("Sales", [None, None, 19.2])
     second.shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, figures)
     assert await text_of(saved(deck)) == (
         "## Slide 1\n\n## Budget\n\n预算\n\n> Speak slowly\n\n"
-        "## Slide 2, hidden\n\n|  | Sales |\n| --- | --- |\n| May | 19.2 |"
+        "## Slide 2, hidden\n\n|  | Sales |\n| --- | --- |\n| March |  |\n| April |  |\n| May | 19.2 |"
     )
 
 

@@ -6,6 +6,7 @@ spelled out in a copy of the file.
 
 import io
 import re
+from copy import deepcopy
 from zipfile import ZipFile
 
 import anydoc
@@ -65,7 +66,9 @@ def _spelled_out(package: ZipFile, most: int) -> tuple[bytes, str]:
         for name in package.namelist():
             part = package.read(name)
             if name == "word/document.xml":
-                part = _as_word_shows_it(part)
+                part = _as_word_shows_it(part.replace(b"<w:noBreakHyphen/>", b"<w:t>-</w:t>"))
+            elif "/charts/chart" in name:
+                part = _with_every_point(part)
             elif margin := WORD_MARGIN.match(name):
                 for paragraph in etree.fromstring(part).iter("{*}p"):
                     if words := "".join(paragraph.itertext("{*}t", with_tail=False)):
@@ -91,6 +94,16 @@ def _as_word_shows_it(xml: bytes) -> bytes:
     for words in find(HIDDEN_TEXT):
         words.text = ""
     return bytes(etree.tostring(body))
+
+
+def _with_every_point(xml: bytes) -> bytes:
+    """A chart leaves out its empty points, and anydoc would move the later values up."""
+    chart = etree.fromstring(xml)
+    for point in chart.findall(".//{*}numCache/{*}pt"):
+        for _ in range(int(point.getprevious().get("idx", -1)) + 1, int(point.get("idx"))):
+            point.addprevious(blank := deepcopy(point))
+            blank[0].text = " "
+    return bytes(etree.tostring(chart))
 
 
 def _first_rows(sheet: bytes, most: int) -> bytes:
