@@ -304,11 +304,11 @@ async def test_a_server_elsewhere_can_name_only_files_in_the_bots_folder(tmp_pat
 
 
 async def test_menus_are_set_for_all_chats_or_for_one(bot, client):
-    await client.set_commands([("status", "The bill")])
-    await client.set_commands([("status", "账单")], GROUP)
+    await client.set_commands([("status", "The bill")], None, "everyone")
+    await client.set_commands([("status", "账单")], GROUP, "everyone")
     assert bot.commands == {None: [("status", "The bill")], GROUP: [("status", "账单")]}
     with pytest.raises(Unavailable):
-        await client.set_commands([("Not a name", "")])
+        await client.set_commands([("Not a name", "")], None, "everyone")
 
 
 async def test_typing_is_shown_and_never_fails(telegram, client):
@@ -372,14 +372,13 @@ async def test_each_role_and_language_can_have_its_own_menu(telegram, bot, clien
     other = telegram.add_chat()
     for chat in (GROUP, other):
         telegram.chats[chat].admins.add(ANA["id"])
-    await client.set_commands([("all", "-")])
-    await client.set_commands([("chinese", "-")], language="zh")
-    await client.set_commands([("admins", "-")], whose="admins")
+    await client.set_commands([("all", "-")], None, "everyone")
+    await client.set_commands([("admins", "-")], None, whose="admins")
     await client.set_commands([("admins_here", "-")], GROUP, whose="admins")
     await client.set_commands([("bo", "-")], GROUP, whose=BO["id"])
-    viewers = [(BO, other), (BO, other, "zh"), (ANA, other), (ANA, GROUP), (BO, GROUP)]
+    viewers = [(BO, other), (ANA, other), (ANA, GROUP), (BO, GROUP)]
     menus = [telegram.menu(bot, *viewer) for viewer in viewers]
-    assert menus == [["all"], ["chinese"], ["admins"], ["admins_here"], ["bo"]]
+    assert menus == [["all"], ["admins"], ["admins_here"], ["bo"]]
 
 
 async def test_a_folded_answer_is_stored_as_its_bare_words(client):

@@ -6,7 +6,6 @@ import os
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from tuppence.config.mistakes import Mistake, first_mistake
 from tuppence.config.secrets import PROXY_VARIABLES, SEARCH_KEY, Secrets
 from tuppence.config.settings import BotSettings, Settings
 from tuppence.core.errors import OwnerError
+from tuppence.core.texts import packaged_text
 
 
 @dataclass
@@ -83,7 +83,7 @@ class Config:
     def persona(self, file: str | None) -> str:
         """The text of a persona file, or of the built-in persona if none is named."""
         if file is None:
-            return resources.files(__package__).joinpath("persona.md").read_text("utf-8").strip()
+            return packaged_text(__package__, "persona.md")
         path = self.persona_path(file)
         if path.is_file() and (persona := read_text(path).strip()):
             return persona

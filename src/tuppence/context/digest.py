@@ -9,13 +9,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from importlib import resources
 from typing import NamedTuple
 
 from tuppence.context.lines import ANSWER, LIKE_A_SPEAKER, body, contain, spaced
 from tuppence.context.names import Names, Reader
 from tuppence.context.tokens import CUT, clip, estimate
 from tuppence.core.chat import Message
+from tuppence.core.texts import packaged_text
 from tuppence.models.types import Answer, Prompt, Request
 
 # What lasts longest comes first.
@@ -29,7 +29,7 @@ OWN_POST_TOKENS = 20  # enough for a choice or a promise
 ANSWERED_POST_TOKENS = 200  # of a post that a member took up
 
 READING, TELLING, REMEMBERING, FORMAT = (
-    resources.files(__package__).joinpath(f"{name}.md").read_text("utf-8").strip()
+    packaged_text(__package__, f"{name}.md")
     for name in ("digest", "digest_merge", "summary", "digest_format")
 )
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from itertools import pairwise
 
 from tuppence.context.line_index import LineIndex
@@ -11,10 +10,10 @@ from tuppence.context.lines import MESSAGE_TOKENS, LineWriter, body, contain, no
 from tuppence.context.names import Reader
 from tuppence.context.tokens import estimate
 from tuppence.core.chat import Message
+from tuppence.core.texts import packaged_text
 
 WELCOME, PROTOCOL, TASK = (
-    resources.files(__package__).joinpath(f"{name}.md").read_text("utf-8").strip()
-    for name in ("welcome", "protocol", "task")
+    packaged_text(__package__, f"{name}.md") for name in ("welcome", "protocol", "task")
 )
 PROTOCOL = PROTOCOL.format(welcome=WELCOME)
 LINE_FRAMING = 5  # tokens

@@ -1,17 +1,17 @@
 """Keeps from a model the texts that its provider refuses. They are known by their fingerprints."""
 
-import hashlib
 from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
 from tuppence.core.chat import Message, Sender
+from tuppence.core.texts import short_hash
 
 WITHHELD = "[left out: your provider refuses this text]"
 
 
 def fingerprint(text: str) -> bytes:
-    return hashlib.sha256(text.encode(errors="replace")).digest()[:8]
+    return bytes.fromhex(short_hash(text, 16))
 
 
 def words_of(message: Message) -> str:

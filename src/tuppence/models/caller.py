@@ -118,8 +118,7 @@ class Caller:
         """The options to try, in order."""
         level = self._levels[0]
         can_force = dialects.can_force(self._endpoint.route, self._model, level)
-        is_offered = any(tool.name == request.force_tool for tool in request.tools)
-        forced = request.force_tool if is_offered and can_force else None
+        forced = request.force_tool if can_force else None
         wanted = Options(level, forced, logprobs, is_renewal=not request.max_output)
         forms = [wanted] if self._refusals[wanted] < MOST_REFUSALS else []
         forms += [plain for plain in map(Options, self._levels) if plain not in forms]

@@ -3,13 +3,13 @@
 import json
 import logging
 from functools import cache, partial
-from hashlib import sha256
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.core import imports
+from tuppence.core.texts import short_hash
 from tuppence.models.deciders import share_of_yes, verdict_in
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.providers import Wire
@@ -39,8 +39,7 @@ class Chat(Endpoint):
         super().__init__(key, settings, secrets)
         # all that changes a request's bytes
         shape = [self.route.url, settings.thinking, self.retention, settings.extra_body, LIBRARY]
-        digest = sha256(json.dumps(shape, default=str).encode()).hexdigest()
-        self.identity = f"{self.name} {digest[:12]}"
+        self.identity = f"{self.name} {short_hash(json.dumps(shape, default=str), 12)}"
         # Loading the provider's libraries takes over a second. The first use does it.
         self.load = cache(partial(_new_caller, self))
 

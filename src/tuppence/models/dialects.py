@@ -3,12 +3,12 @@
 A provider's SDK is imported only when a model needs it: each costs tens of megabytes.
 """
 
-from hashlib import sha256
 from typing import NamedTuple, cast
 
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
+from tuppence.core.texts import short_hash
 from tuppence.models.endpoint import Endpoint
 from tuppence.models.json_values import Json
 from tuppence.models.prices import Retention
@@ -125,9 +125,7 @@ def _add_caching(
         if is_openai and retention:  # With no breakpoint there is no write to pay for.
             chosen["openai_prompt_cache_options"] = {"mode": "explicit"}
         return
-    session = sha256(cache_key.encode()).hexdigest()[
-        :32
-    ]  # A chat's id is not the provider's business.
+    session = short_hash(cache_key, 32)  # A chat's id is not the provider's business.
     if retention:
         chosen["cache"] = retention
     if route.wire is Wire.OPENROUTER:

@@ -10,7 +10,6 @@ import asyncio
 from collections.abc import Awaitable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import Any, TypeVar
 
 import httpx2
@@ -19,6 +18,7 @@ from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
 from tuppence.core.http import SendProgress, client_for
+from tuppence.core.texts import short_hash
 from tuppence.models.bills import bill_in
 from tuppence.models.catalog import Facts
 from tuppence.models.failures import fault_in, wait_in
@@ -74,8 +74,8 @@ class Endpoint(Facts):
     def __init__(self, key: str, settings: ModelSettings, secrets: Secrets) -> None:
         super().__init__(key, settings)
         self.name = settings.model
-        where = sha256(self.route.url.encode()).hexdigest()[:8]  # It may hold a password.
-        self.account = f"{self.name} {self.key_variable} {where}"
+        # The address may hold a password.
+        self.account = f"{self.name} {self.key_variable} {short_hash(self.route.url, 8)}"
         self.deadline = settings.deadline
         self.calls_per_day = settings.calls_per_day
         self._secrets = secrets

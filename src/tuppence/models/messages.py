@@ -29,6 +29,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
+from tuppence.core.texts import storable
 from tuppence.models.json_values import Json, as_object, as_text, dig, objects, text_at
 from tuppence.models.markup import split_calls, split_thinking
 from tuppence.models.types import Answer, Prompt, Request, Result, Step, ToolCall, ToolSpec
@@ -134,7 +135,7 @@ def answer_in(response: ModelResponse, body: Any, request: Request) -> tuple[Ans
     # The library would take the tag off a thought that was cut off, and keep its words.
     thought, text = split_thinking(text_at(body, "choices.0.message.content") or parsed)
     written_calls, text = split_calls(text, request.tools)
-    text = _storable(text.strip())
+    text = storable(text.strip())
 
     parts = list(response.parts)
     if text != parsed or not all(part.content.strip() for part in texts):
@@ -153,7 +154,7 @@ def answer_in(response: ModelResponse, body: Any, request: Request) -> tuple[Ans
             call.tool_call_id = uuid4().hex[:9]  # Mistral takes only nine letters and digits.
         taken.add(call.tool_call_id)
         call.tool_name = _legal_name(call.tool_name)
-        call.args = _storable(as_text(call.args))
+        call.args = storable(as_text(call.args))
         calls.append(ToolCall(call.tool_call_id, call.tool_name, call.args))
 
     raw = ""  # if the text and the calls say everything
@@ -162,11 +163,6 @@ def answer_in(response: ModelResponse, body: Any, request: Request) -> tuple[Ans
             raw = RESPONSE.dump_json(response, include=REPLAYED, exclude_none=True).decode()
     has_thought = thought or any(isinstance(part, ThinkingPart) for part in parts)
     return Answer(text, tuple(calls), raw), bool(has_thought)
-
-
-def _storable(text: str) -> str:
-    """Without any half of an emoji, which a JSON escape may stand for."""
-    return text.encode(errors="replace").decode()
 
 
 def _legal_name(name: str) -> str:

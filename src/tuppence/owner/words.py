@@ -2,16 +2,14 @@
 
 import sys
 import tomllib
-from importlib import resources
 
 import typer
 
 from tuppence.core.errors import OwnerError
 from tuppence.core.terminal import printable_lines
+from tuppence.core.texts import packaged_text
 
-WORDS: dict[str, str] = tomllib.loads(
-    resources.files(__package__).joinpath("words.toml").read_text("utf-8")
-)
+WORDS: dict[str, str] = tomllib.loads(packaged_text(__package__, "words.toml"))
 
 
 def words(key: str, /, **blanks: object) -> str:

@@ -1,6 +1,5 @@
 """Private messages to the owners about what needs their attention."""
 
-import hashlib
 import logging
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
 from tuppence.core.chat import ConversationId
 from tuppence.core.messenger import Button
+from tuppence.core.texts import short_hash
 from tuppence.services.bots import Bots
 from tuppence.services.caps import TOP_UP, CapReached
 from tuppence.services.chats import Chats
@@ -37,14 +37,14 @@ class Alerts:
 
         A blank may be a function, which gives its words in the reader's language.
         """
-        retry = {"button-retry": f"retry {short_name(str(blanks.get('model')))}"}
+        retry = {"button-retry": f"retry {short_hash(str(blanks.get('model')))}"}
         self._send(once, key, blanks, retry if key in RETRIED else {})
 
     def tell_cap(self, cap: CapReached, chat: int) -> None:
         """Tells that a daily or monthly cap has stopped an answer in a chat."""
         once = f"{cap.setting} {cap.period}"
         buttons = {
-            f"button-more {cap.kind}": f"more {cap.period} {chat} {short_name(once)}",
+            f"button-more {cap.kind}": f"more {cap.period} {chat} {short_hash(once)}",
             "button-cap": f"open {cap.chat} {cap.kind}",
         }
         key = f"alert-cap {cap.kind if cap.chat == DEPLOYMENT else 'chat'}"
@@ -74,8 +74,3 @@ class Alerts:
             to_owner = ConversationId(self.bots.first.id, owner)
             self.outbox.notify(f"alert {owner} {once}", to_owner, text(language), buttons=keyboard)
         self._told.add(once)
-
-
-def short_name(text: str) -> str:
-    """Stands for a text of any length in a button's data."""
-    return hashlib.sha256(text.encode()).hexdigest()[:10]

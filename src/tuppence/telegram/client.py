@@ -62,7 +62,7 @@ class Telegram:
         cls,
         token: str,
         *,
-        api_url: str = "https://api.telegram.org",
+        api_url: str,
         proxy: str | None = None,
         token_hint: str = "",
     ) -> Self:
@@ -105,21 +105,19 @@ class Telegram:
     async def set_commands(
         self,
         commands: Sequence[tuple[str, str]],
-        chat: int | None = None,
-        *,
-        whose: Literal["everyone", "admins"] | int = "everyone",
-        language: str | None = None,
+        chat: int | None,
+        whose: Literal["everyone", "admins"] | int,
     ) -> None:
         """Sets a menu of (name, description)s, in one chat or in all. Raises `Unavailable`.
 
         A user sees the narrowest menu that is theirs; an empty one is none. `whose` may be one
-        member of the chat. `language`, such as "zh", is that of the user's app.
+        member of the chat.
         """
         kind = SCOPES.get((whose, bool(chat)), "chat_member")
         member = whose if isinstance(whose, int) else None
         scope = given({"type": kind, "chat_id": chat, "user_id": member})
         menu = [{"command": name, "description": description} for name, description in commands]
-        await self.api.call("setMyCommands", commands=menu, scope=scope, language_code=language)
+        await self.api.call("setMyCommands", commands=menu, scope=scope)
 
     def compose(self, text: str, *, markdown: bool) -> list[Text]:
         return list(split(safeguard(from_markdown(text) if markdown else from_plain(text))))

@@ -1,6 +1,5 @@
 """Builds an epoch's fixed prefix: the system prompt and the list of tools."""
 
-import hashlib
 from dataclasses import dataclass, replace
 
 from tuppence.archive.work.conversations import FixedPrefix
@@ -13,6 +12,7 @@ from tuppence.context.line_index import LineIndex
 from tuppence.context.lines import GRAMMAR
 from tuppence.context.window import Cut
 from tuppence.core.chat import ConversationId
+from tuppence.core.texts import short_hash
 from tuppence.models.types import ChatModel, ToolSpec
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
@@ -66,7 +66,7 @@ class Prefixes:
             chat.timezone,
             self.briefing.version(conversation.place),
         )
-        return hashlib.sha256(repr(chosen).encode()).hexdigest()[:16]
+        return short_hash(repr(chosen), 16)
 
     def _system(self, conversation: ConversationId) -> str:
         bot = self.bots[conversation.bot]

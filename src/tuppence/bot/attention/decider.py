@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from typing import NamedTuple
 
 from tuppence.archive.ledger import CallPurpose, Charge
@@ -15,13 +14,14 @@ from tuppence.context.prompts import WELCOME
 from tuppence.context.screening import Filter
 from tuppence.context.tokens import at_most, estimate
 from tuppence.core.chat import DAY, HOUR, MINUTE, Clock, ConversationId, Message, Sender
+from tuppence.core.texts import packaged_text
 from tuppence.models.types import Decider, Question
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.budget import WorstCase
 from tuppence.services.models import Models, Paid
 
 RULES, DESK_RULES, EXAMPLES = (
-    resources.files(__package__).joinpath(f"{name}.md").read_text("utf-8").strip()
+    packaged_text(__package__, f"{name}.md")
     for name in ("decider", "decider_at_a_desk", "decider_examples")
 )
 NEW = "-- new --"

@@ -139,13 +139,9 @@ class Commands:
         message = incoming.message
         rule = self._rules[command.name]
         context = await self._context(bot, incoming, rule, command.argument)
-        is_allowed = {
-            "anyone": True,
-            # All anonymous admins share the chat's own id.
-            "named": context.member != context.chat or is_private(context.chat),
-            "admins": context.by_admin,
-            "owners": context.by_owner,
-        }[rule.who]
+        # All anonymous admins share the chat's own id.
+        is_named = context.member != context.chat or is_private(context.chat)
+        is_allowed = is_named if rule.who == "named" else context.role >= rule.role
         with self.db.transaction():
             if self._is_done(message):  # Another of our bots got there while this one waited.
                 return

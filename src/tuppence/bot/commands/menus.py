@@ -33,7 +33,7 @@ async def keep_menus(config: Config, chats: Chats, commands: Commands, account: 
         for scope, menu in menus.items():
             try:
                 if registered.get(scope) != menu:
-                    await account.set_commands(menu, scope[0], whose=scope[1])
+                    await account.set_commands(menu, *scope)
                     registered[scope] = menu
             except Unavailable as error:  # An owner need not be a member of every group.
                 log.info("the command menu %s was not registered: %s", scope, error)

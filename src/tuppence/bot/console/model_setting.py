@@ -20,9 +20,9 @@ from tuppence.config.secrets import is_a_relays_key
 from tuppence.config.settings import BotSettings, ModelSettings
 from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 from tuppence.core.errors import OwnerError
+from tuppence.core.texts import short_hash
 from tuppence.models.catalog import POPULAR, Facts
 from tuppence.models.providers import PROVIDERS
-from tuppence.services.alerts import short_name
 from tuppence.services.reports.money import money
 from tuppence.services.reports.monthly import MONTH, monthly_cost
 
@@ -78,7 +78,7 @@ class ModelSetting(Setting):
                 if obstacle := known.obstacle(table, facts):
                     lines[-1] += dialog.words(f"models-{obstacle}", variable=facts.key_variable)
                 elif table != known.present:
-                    labels[short_name(name)] = name
+                    labels[short_hash(name)] = name
         return labels
 
 
@@ -139,7 +139,7 @@ class KnownModels:
         if provider in PROVIDERS and ":" in name:
             return provider + name[len(provider) :]
         for full in self.names:
-            if name.lower() in (full.partition(":")[2].lower(), short_name(full)):
+            if name.lower() in (full.partition(":")[2].lower(), short_hash(full)):
                 return full
         return f"{_provider(self.present['model'])}:{name}"
 

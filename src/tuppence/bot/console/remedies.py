@@ -2,8 +2,8 @@
 
 from tuppence.bot.console import trial
 from tuppence.bot.console.dialog import Dialog, Refusal
+from tuppence.core.texts import short_hash
 from tuppence.models.types import ChatModel, ModelError
-from tuppence.services.alerts import short_name
 from tuppence.services.caps import TOP_UP, CapReached
 from tuppence.services.reports.money import money
 
@@ -20,7 +20,7 @@ def top_up(dialog: Dialog, period: str, chat: int, alert: str) -> None:
 
 def retry(dialog: Dialog, name: str, under_way: set[str]) -> None:
     """Calls a model that was failing, and tells the owner how that went."""
-    models = {short_name(model.name): model for model in dialog.app.models.roster.chat_models}
+    models = {short_hash(model.name): model for model in dialog.app.models.roster.chat_models}
     if name not in models:
         raise Refusal("retry-by itself")
     if name in under_way:

@@ -1,7 +1,6 @@
 """What the model reads of a chat's documents: all of them in the prefix, or the best passages."""
 
 from dataclasses import dataclass
-from importlib import resources
 from itertools import zip_longest
 
 from tuppence.archive.database import SEARCHES, Database, in_thread
@@ -19,10 +18,11 @@ from tuppence.context.lines import LineWriter, body, note
 from tuppence.context.prompts import HANDLE
 from tuppence.context.tokens import clip, estimate
 from tuppence.core.chat import MINUTE, Message, Place
+from tuppence.core.texts import packaged_text
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import DueWork
 
-RULES = resources.files("tuppence.context").joinpath("documents.md").read_text("utf-8").strip()
+RULES = packaged_text("tuppence.context", "documents.md")
 ONLY_SOME = "You are shown only passages that match a question's words."
 LOOK_FURTHER = (
     " If those lack the answer, first search the documents with `history`: by a title, or by other "

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuppence.config.files import Config
+from tuppence.core.texts import storable
 
 ADDRESS = re.compile(r"(?i)https?://\S+")
 # What is read in a folder. A file that is named by itself may be of any kind.
@@ -39,7 +40,7 @@ def _expand(config: Config, entry: str) -> dict[str, Listed]:
         return {entry: Listed(entry, problem="private")}
     files = {entry: path} | {
         # A name in an old code page cannot be stored. With this one it is reported as unreadable.
-        str(entry / file.relative_to(path)).encode(errors="replace").decode(): file
+        storable(str(entry / file.relative_to(path))): file
         for file in sorted(path.rglob("*"))
         if IN_A_FOLDER.fullmatch(file.suffix) and "/." not in f"/{file.relative_to(path)}"
     }

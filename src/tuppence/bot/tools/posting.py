@@ -1,6 +1,5 @@
 """What all that posts for a model shares: its words, its files, and the report on a post."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -12,6 +11,7 @@ from tuppence.context.posting import for_members
 from tuppence.core.chat import link_to
 from tuppence.core.errors import ToolFailure
 from tuppence.core.messenger import File, Part
+from tuppence.core.texts import short_hash
 from tuppence.services.outbox import TOO_LATE
 from tuppence.workspace import Workspaces
 
@@ -30,7 +30,7 @@ def as_posted(context: ToolContext, text: str) -> str:
 
 def digest_of(text: str) -> str:
     """A short hash, by which a repeat of a post is recognised."""
-    return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:16]
+    return short_hash(text.strip(), 16)
 
 
 async def post(

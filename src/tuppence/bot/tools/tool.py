@@ -16,6 +16,7 @@ from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.context.lines import defuse
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.errors import ToolFailure
+from tuppence.core.texts import storable
 from tuppence.core.workers import working_for
 from tuppence.models.json_values import as_object, dig, repaired
 from tuppence.models.types import ModelError, ToolCall, ToolSpec
@@ -124,7 +125,7 @@ async def answer_call(context: ToolContext, call: ToolCall, tokens: int = RESULT
         return await context.tools[call.name].run(context, _arguments(context, call))
 
     output = await outcome_of(context, run)
-    text = context.redact(output.text.encode(errors="replace").decode())
+    text = context.redact(storable(output.text))
     return replace(output, text=defuse(clip(text, min(tokens, RESULT_TOKENS))) or "(nothing)")
 
 

@@ -4,7 +4,6 @@ import math
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import resources
 
 import typer
 
@@ -15,6 +14,7 @@ from tuppence.config.files import Config, parse
 from tuppence.config.settings import ModelSettings
 from tuppence.core.errors import OwnerError
 from tuppence.core.messenger import Reaction, Text
+from tuppence.core.texts import packaged_text
 from tuppence.models.catalog import POPULAR
 from tuppence.models.roster import build_roster
 from tuppence.owner.offline import virtual_time
@@ -102,7 +102,7 @@ async def _perform(config: Config, screen: Screen, *, is_real: bool) -> None:
     if is_real:
         # Without a fallback, the bot would wait out an outage. Turning to one shows the failure.
         roster = replace(build_roster(config.settings, config.secrets), fallback=roster.main)
-    lines = tomllib.loads(resources.files(__package__).joinpath("demo.toml").read_text("utf-8"))
+    lines = tomllib.loads(packaged_text(__package__, "demo.toml"))
     async with stage.running(roster, is_live=True):
         try:
             with suppress(EOFError):  # The visitor has left.

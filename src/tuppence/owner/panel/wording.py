@@ -43,11 +43,7 @@ class Phrasebook:
         words = words_of(self.language) if key in words_of(self.language) else words_of("en")
         text = (blanks.get("count") == 1 and words.get(f"{key}-one")) or words.get(key, key)
         html = Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text))))
-        isolated = {
-            name: Markup("<bdi>{}</bdi>").format(value)
-            for name, value in blanks.items()
-            if isinstance(value, str)
-        }
+        isolated = {name: dotted(value) for name, value in blanks.items() if isinstance(value, str)}
         return html.format(**blanks | isolated)
 
 

@@ -3,7 +3,6 @@
 import os
 import warnings
 from contextlib import suppress
-from importlib import resources
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -13,6 +12,7 @@ from tuppence.config.editing import Address, with_values
 from tuppence.config.files import parse, read_table
 from tuppence.config.settings import Settings
 from tuppence.config.values import language_code
+from tuppence.core.texts import packaged_text
 
 Values = dict[Address, Any]
 
@@ -21,7 +21,7 @@ LOCALE_VARIABLES = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")  # The first th
 
 
 def template(name: str) -> str:
-    return resources.files(__package__).joinpath(name).read_text("utf-8")
+    return packaged_text(__package__, name) + "\n"
 
 
 def text_with(values: Values) -> str:

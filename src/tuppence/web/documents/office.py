@@ -65,10 +65,8 @@ def _spelled_out(package: ZipFile, most: int) -> tuple[bytes, str]:
     with ZipFile(file, "w") as copy:
         for name in package.namelist():
             part = package.read(name)
-            if name == "word/document.xml":
-                part = _as_word_shows_it(part.replace(b"<w:noBreakHyphen/>", b"<w:t>-</w:t>"))
-            elif "/charts/chart" in name:
-                part = _with_every_point(part)
+            if name == "word/document.xml" or "/charts/chart" in name:
+                part = _as_shown(part.replace(b"<w:noBreakHyphen/>", b"<w:t>-</w:t>"))
             elif margin := WORD_MARGIN.match(name):
                 for paragraph in etree.fromstring(part).iter("{*}p"):
                     if words := "".join(paragraph.itertext("{*}t", with_tail=False)):
@@ -85,25 +83,20 @@ def _spelled_out(package: ZipFile, most: int) -> tuple[bytes, str]:
     return file.getvalue(), margins
 
 
-def _as_word_shows_it(xml: bytes) -> bytes:
-    """Leaves out hidden text, and keeps 10⁶ from becoming 106."""
+def _as_shown(xml: bytes) -> bytes:
+    """Leaves out hidden text, keeps 10⁶ from becoming 106, and keeps a chart's values in place."""
     body = etree.fromstring(xml)
     find = etree.XPathEvaluator(body, namespaces={"w": etree.QName(body).namespace})
     for words in find(RAISED_TEXT):
         words.text = words.text.translate(RAISED)
     for words in find(HIDDEN_TEXT):
         words.text = ""
-    return bytes(etree.tostring(body))
-
-
-def _with_every_point(xml: bytes) -> bytes:
-    """A chart leaves out its empty points, and anydoc would move the later values up."""
-    chart = etree.fromstring(xml)
-    for point in chart.findall(".//{*}numCache/{*}pt"):
+    # A chart leaves out its empty points, and anydoc would move the later values up.
+    for point in body.findall(".//{*}numCache/{*}pt"):
         for _ in range(int(point.getprevious().get("idx", -1)) + 1, int(point.get("idx"))):
             point.addprevious(blank := deepcopy(point))
             blank[0].text = " "
-    return bytes(etree.tostring(chart))
+    return bytes(etree.tostring(body))
 
 
 def _first_rows(sheet: bytes, most: int) -> bytes:
