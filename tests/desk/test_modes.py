@@ -126,6 +126,11 @@ async def test_a_question_heard_just_before_a_restart_is_answered_once(desk, gro
     assert [post.reply_to for post in group.telegram.posts[:-1]] == [question["message_id"]]
 
 
+async def test_a_desk_hears_a_single_word(desk, group):
+    await desk.open()
+    assert [await reason(group, text, sender=BO) for text in ("price?", "iOS", "👍")] == ["help", "help", "too short"]
+
+
 async def test_only_an_admin_hushes_a_desk(desk, group):
     await desk.open(chat={"mode": "chat"})
     await desk.ask("@mochi_bot be quiet", send("Sure.", quiet="3h"), sender=CY)

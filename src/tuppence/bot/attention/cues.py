@@ -79,7 +79,7 @@ def reason_to_skip(incoming: IncomingMessage, cue: Cue, score: float) -> Attenti
     if _is_aside(incoming) and score < ASIDE_MARK:
         return AttentionReason.ASIDE
     has_words = any(map(str.isalnum, incoming.message.text))
-    if size < FEWEST_BYTES and not (has_words and cue is Cue.QUESTION):
+    if size < FEWEST_BYTES and not (has_words and cue >= Cue.QUESTION):
         return AttentionReason.TOO_SHORT
     return None
 
