@@ -46,7 +46,7 @@ class CatchUps:
             return await in_thread(SEARCHES, self.db, lambda db: self._survey(db, task, ids, since))
 
         is_scheduled = task.cause is CatchUpCause.SCHEDULE
-        if is_scheduled and _is_dead((await survey()).talk):
+        if is_scheduled and sum(n for _, n in (await survey()).talk.speakers) < FEWEST_MESSAGES:
             return "", ids
         payers = {task.member: 1.0}
         charge = Charge(CallPurpose.TASK, task.conversation, payers, task.turn, self.caps.per_task)
@@ -123,10 +123,6 @@ class CatchUps:
             topic_names=places.topic_names(self.db, task.chat),
         )
         return wording.report(points) if task.is_report else wording.catch_up(points)
-
-
-def _is_dead(talk: periods.Talk) -> bool:
-    return sum(count for _, count in talk.speakers) < FEWEST_MESSAGES
 
 
 def _points(found: Sequence[Digest], ids: IdRange) -> list[Point]:
