@@ -126,7 +126,7 @@ async def test_a_model_is_offered_with_this_chats_cost_and_its_trial_keeps_to_th
     dear = group.model("dear", price={"request": 0.2})
     await phone.start(models={"fallback": dear}, budget={"daily": 10})
     await phone.send("/set model")
-    assert "500 messages a day" in phone.screen and "dear: $936.00" in phone.screen
+    assert "500 messages a day" in phone.screen and "dear: $1,317.00" in phone.screen
     await phone.tap("openai-chat:dear")
     await phone.press("Try it first")
     assert "nothing to try" in phone.screen
