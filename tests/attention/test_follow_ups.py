@@ -52,10 +52,10 @@ async def test_one_in_several_parts_gets_one_answer_that_has_seen_them_all(enter
 @in_virtual_time
 async def test_an_answer_that_has_not_seen_one_does_not_settle_it(enter, defaults):
     async with enter(defaults=defaults) as room:
-        room.model.answering = 5
         await room.say("@mochi_bot how do I get to Vienna")
-        await room.say("by night", then=4)
-        await room.say("and with a dog?", then=4)
+        room.model.answering = 20
+        await room.say("by night train", then=15)
+        await room.say("and with a dog?", then=20)
         last = await room.say("and what does it cost?", then=WAITED)
         assert room.posts[-1].reply_to == last.id
 

@@ -94,3 +94,9 @@ async def test_the_wish_is_the_askers_even_if_the_post_replies_to_an_admin(chatt
     chatty.provider.respond = lambda request: send("Ok", quiet="3h", reply_to=1) if request.tools else verdict(0)
     await chatty.ask("be quiet for that")
     assert chatty.rows("SELECT member FROM hushes") == [(ANA["id"],)]
+
+
+async def test_its_own_joining_is_not_judged(chatty):
+    chatty.telegram.join(chatty.bot.user, by=ANA)
+    await judged(chatty)
+    assert len(chatty.rows("SELECT message FROM verdicts")) == 1

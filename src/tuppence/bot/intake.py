@@ -199,7 +199,8 @@ class Intake:
                 routed.owing.add(conversation)
         elif incoming.command:  # It may be a guess at one of ours.
             routed.commands.append(incoming)
-        elif stored is Stored.NEW:
+        # A bot's own joining, or a forward of its words, is nothing to remark on.
+        elif stored is Stored.NEW and not any(one.member in self.bots for one in incoming.sources):
             routed.unaddressed.append(incoming)
 
     def _is_backlog(self, events: Sequence[Event]) -> bool:
