@@ -5,7 +5,6 @@ has gone out or it is given up for a reason that `/why` can tell.
 """
 
 import asyncio
-import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
@@ -194,7 +193,7 @@ class Inbox:
             self.awake[conversation].invitation = None
 
     def owes(self, conversation: ConversationId, member: int) -> bool:
-        waiting = pending.older_than(self.db, conversation, math.inf)
+        waiting = pending.older_than(self.db, conversation)
         return any(reply.member == member for reply in waiting)
 
     def questions_among(self, conversation: ConversationId, ids: Collection[int]) -> set[int]:
@@ -259,7 +258,7 @@ class Inbox:
 
     def give_up_all(self, conversation: ConversationId) -> None:
         self.awake[conversation].invitation = None
-        waiting = pending.older_than(self.db, conversation, math.inf)
+        waiting = pending.older_than(self.db, conversation)
         self.give_up(conversation, waiting, AttentionReason.FAILED)
 
     def give_up_for_cap(

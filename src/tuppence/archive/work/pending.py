@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from itertools import starmap
+from math import inf
 from typing import NamedTuple
 
 from tuppence.archive.database import Database
@@ -56,7 +57,8 @@ def oldest(db: Database, conversation: ConversationId, members: int) -> list[Pen
     return found
 
 
-def older_than(db: Database, conversation: ConversationId, date: float) -> list[PendingReply]:
+def older_than(db: Database, conversation: ConversationId, date: float = inf) -> list[PendingReply]:
+    """Without a date, all that wait."""
     query = f"{SELECT} {WAITING} AND date < ? ORDER BY id"
     return db.records(PendingReply, query, (*conversation, date))
 
