@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from tuppence.archive.database import Database
-from tuppence.archive.keys import IDS, LOWEST_ID, among, between
+from tuppence.archive.keys import LOWEST_ID, between
 from tuppence.archive.talk.messages import HERE
 from tuppence.context.digest import Point
 from tuppence.core.chat import IdRange, Place
@@ -28,8 +28,9 @@ class Digest(NamedTuple):
 def add(
     db: Database, place: Place, ids: IdRange, messages: int, points: list[Point], is_cut_off: bool
 ) -> None:
-    row = (*place, *ids, messages, POINTS.dump_json(points).decode(), is_cut_off)
-    db.run("INSERT INTO digests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+    db.insert(
+        "digests", None, *place, *ids, messages, POINTS.dump_json(points).decode(), is_cut_off
+    )
 
 
 def overlapping(db: Database, place: Place, ids: IdRange, since: int) -> list[Digest]:
@@ -49,8 +50,7 @@ def after(
 
 def all_stored(db: Database, digests: Sequence[Digest]) -> bool:
     """Whether none has been discarded since they were fetched."""
-    ids = among(0, [digest.id for digest in digests])
-    return len(db.rows(f"SELECT 1 FROM digests WHERE id IN {IDS}", ids)) == len(digests)
+    return all(db.value("SELECT 1 FROM digests WHERE id = ?", (one.id,)) for one in digests)
 
 
 def remove_through(db: Database, place: Place, message: int) -> None:

@@ -74,8 +74,7 @@ def show(db: Database, place: Place, index: LineIndex, before: int | None) -> li
 
 
 def add_merge(db: Database, place: Place, merge: Digest) -> None:
-    row = (*place, merge.id, *merge.covers, POINTS.dump_json(merge.points).decode())
-    db.insert("summaries", *row)
+    db.insert("summaries", *place, merge.id, *merge.covers, POINTS.dump_json(merge.points).decode())
 
 
 def progress(db: Database, place: Place) -> Progress:

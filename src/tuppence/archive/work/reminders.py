@@ -31,9 +31,7 @@ COLUMNS = ", ".join(Reminder._fields)
 
 def save(db: Database, reminder: Reminder) -> Reminder:
     """Stores a reminder, in place of the one with its id. A new one is given an id."""
-    blanks = ", ".join("?" * len(reminder))
-    query = f"REPLACE INTO reminders ({COLUMNS}) VALUES ({blanks}) RETURNING id"
-    return reminder._replace(id=db.value(query, reminder))
+    return reminder._replace(id=db.insert("reminders", on_conflict="REPLACE", **reminder._asdict()))
 
 
 def remove(db: Database, reminder: Reminder) -> None:

@@ -32,8 +32,7 @@ def is_key(key: str) -> bool:
 
 def add(db: Database, key: str, task: Task, text: str, sources: IdRange | None) -> None:
     """`key` names its post and the file that stands for it. It may draw on the `sources`."""
-    row = (key, task.chat, task.member, text, *(sources or (None, None)))
-    db.run("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
+    db.insert("results", key, task.chat, task.member, text, *(sources or (None, None)), None)
 
 
 def text(db: Database, key: str | None) -> str | None:

@@ -62,8 +62,7 @@ class Task(NamedTuple):
 
 def add(db: Database, task: Task) -> None:
     cause, ids = task.catch_up or (None, None)
-    row = (*task[:-1], cause, *(ids or (None, None)))
-    db.insert("tasks", *row)
+    db.insert("tasks", *task[:-1], cause, *(ids or (None, None)))
 
 
 def unfinished(db: Database, chat: int | None = None) -> list[Task]:
