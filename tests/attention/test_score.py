@@ -70,14 +70,6 @@ def test_the_person_just_answered_outranks_a_bystander():
     assert score_of_last(*talk, (ANA, "too slow")) > score_of_last(*talk, (BOB, "too slow")) > PASS_MARK
 
 
-@pytest.mark.parametrize(
-    ("said", "related", "unrelated"),
-    [("Take the night train.", "TRAIN sounds slow", "pizza sounds good"), ("坐火车去吧", "火车太慢了", "披萨太贵了")],
-)
-def test_sharing_the_bots_words_raises_the_score(said, related, unrelated):
-    assert score_of_last((BOT, said), (ANA, related)) > score_of_last((BOT, said), (ANA, unrelated))
-
-
 def test_a_reply_to_someone_else_lowers_the_score_and_one_to_oneself_does_not():
     talk = (ANA, "hello"), (BOB, "hello")
     plain = score_of_last(*talk, (ANA, "well"))

@@ -164,6 +164,7 @@ def test_markup_becomes_entities(source, text, expected):
     [
         (r"$a \times b$ costs $5 or $10", "a × b costs $5 or $10"),
         (r"\(\frac{3}{4}\) of $x$", "3/4 of x"),
+        (r"$\frac{1}{2}x$", "1/2 x"),
         (r"面积是$\pi r^2$。", "面积是π r^2。"),
         (r"$$\dfrac{a+b}{2c} \le \sqrt{x^{10} - 1}$$", "(a+b)/(2c) ≤ √(x^10 - 1)"),
         ("\\[\n e^{i\\pi} = -1\n\\]", "e^(iπ) = -1"),

@@ -133,7 +133,7 @@ class App:
         )  # fmt: skip
 
         # Answering
-        summariser = Summariser(db, chats, inbox, caps, digester, background, clock)
+        summariser = Summariser(db, chats, caps, digester, background, clock)
         self.summariser = summariser
         prefixes = Prefixes(config, chats, bots, catalog, media, briefing)
         epochs = Epochs(config, db, bots, inbox, models, prefixes, summariser, clock)

@@ -10,16 +10,14 @@ Conversation Disentanglement", ACL 2019, https://aclweb.org/anthology/papers/P/P
 under CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/).
 """
 
-PASS_MARK = 0.00644  # 90% of the answered messages reach it
-BIAS = -2.475
+PASS_MARK = 0.00647  # 90% of the answered messages reach it
+BIAS = -2.261
 WEIGHTS = {
-    "messages_since_bot": -0.176,
-    "seconds_since_bot": -0.211,
-    "exchanges": 0.82,
-    "last_exchange": 1.4,
-    "speaker_messages": -0.326,
-    "question": 0.433,
-    "words": 0.103,
-    "shared_words": 0.12,
-    "reply_to_another": -0.504,
+    "messages_since_bot": -0.178,
+    "seconds_since_bot": -0.213,
+    "exchanges": 0.827,
+    "last_exchange": 1.388,
+    "speaker_messages": -0.335,
+    "question": 0.431,
+    "reply_to_another": -0.488,
 }

@@ -20,7 +20,6 @@ from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Place
 from tuppence.models.types import ModelError, Usage
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
-from tuppence.services.inbox import Inbox
 from tuppence.services.privacy.forgetting import SourcesChanged
 
 log = logging.getLogger(__name__)
@@ -29,7 +28,6 @@ MOST_STRETCHES = 3  # of new talk at a time. The rest of a longer backlog is nev
 MOST_REPAIRS = 20  # more stretches, where digests were discarded
 LEAST_STRETCH = 1_500  # tokens
 MERGED_ABOVE = 1_200  # tokens of loose points
-ANSWERS_FIRST = 5  # seconds that it waits for a pause in the answers
 FIRST_PAUSE = 60
 LONGEST_PAUSE = 6 * HOUR
 
@@ -38,7 +36,6 @@ LONGEST_PAUSE = 6 * HOUR
 class Summariser:
     db: Database
     chats: Chats
-    inbox: Inbox
     caps: Caps
     digester: Digester
     background: Background
@@ -72,10 +69,6 @@ class Summariser:
         return self.at_work[place]
 
     async def _summarise(self, job: Job, place: Place) -> bool:
-        if job.can_wait:
-            # A local server takes one request at a time, and a long one can use up a provider's
-            # tokens for the minute.
-            await self.inbox.until_at_rest(job.conversation, ANSWERS_FIRST)
         try:
             async with self.digester.lock(place.chat):
                 await self._bring_up_to_date(job, place)

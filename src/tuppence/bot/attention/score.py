@@ -14,13 +14,10 @@ from tuppence.core.chat import Message
 
 LOOKBACK = 40
 _LONG_AGO = 3600  # seconds
-# A long text shows its subject at the start, and its question at either end.
-_ENDS = 160  # characters
+_ENDS = 160  # characters. A long text has its question at either end.
 
 # A final "?" belongs to the sentence, not to the link.
 _URL = re.compile(r"(?:https?://|www\.|\.[a-z]{2,6}/)[!-~]*[!->@-~]")
-_WORD = re.compile(r"[^\W\u3040-\u9fff]{4,}")  # Shorter words are mostly grammar.
-_UNSPACED_PAIR = re.compile(r"(?=([\u3040-\u9fff]{2}))")
 
 
 class Features(NamedTuple):
@@ -35,8 +32,6 @@ class Features(NamedTuple):
     last_exchange: float  # 1 if it is the previous message, fading with each one since
     speaker_messages: float
     question: float
-    words: float
-    shared_words: float  # with the bot's last three messages
     reply_to_another: float
 
 
@@ -62,8 +57,6 @@ def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
         if (line.sender.id, authors.get(line.reply_to)) in pair
     ]
     silence = message.date - recent[mine[0]].date if mine else _LONG_AGO
-    words = _words(message.text)
-    my_words = {word for age in mine[:3] for word in _words(recent[age].text)}
     is_reply = message.reply_to is not None
     return Features(
         messages_since_bot=log1p(mine[0] if mine else LOOKBACK),
@@ -72,23 +65,11 @@ def features(message: Message, earlier: Sequence[Message], me: int) -> Features:
         last_exchange=0.9 ** exchanges[0] if exchanges else 0,
         speaker_messages=log1p(sum(line.sender.id == speaker for line in recent)),
         question=is_question(message.text),
-        words=log1p(len(words)),
-        shared_words=log1p(len(words & my_words)),
         reply_to_another=is_reply and authors.get(message.reply_to) not in (me, speaker),
     )
 
 
 def is_question(text: str) -> bool:
-    return any(mark in _prose(text) for mark in "?？؟")
-
-
-def _words(text: str) -> set[str]:
-    """The text's words. In Chinese and Japanese each pair of characters stands for one."""
-    prose = _prose(text[:_ENDS])
-    return {*_WORD.findall(prose), *_UNSPACED_PAIR.findall(prose)}
-
-
-def _prose(text: str) -> str:
-    """Lower case, without links, and without the middle of a long paste."""
-    text = _URL.sub(" ", text.lower()).strip()
-    return text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]} {text[-_ENDS:]}"
+    """By its mark, which does not count in a link or in the middle of a long paste."""
+    prose = _URL.sub(" ", text.lower()).strip()
+    return any(mark in prose[:_ENDS] + prose[-_ENDS:] for mark in "?？؟")

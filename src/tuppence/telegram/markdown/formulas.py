@@ -8,6 +8,7 @@ from typing import Any
 MENDS = {
     r"\\[dt]frac": r"\\frac",
     r"(?<=\d)\\frac": r" \\frac",
+    r"(\\frac\{\w+\}\{\w+\})(?=\w)": r"\1 ",  # 1/2 x is not 1/2x.
     r"\\binom\{(.+?)\}\{(.+?)\}": r"C(\1, \2)",
     r"\\pmod": "mod ",
     r"\\sqrt\[3\]": "∛",
