@@ -1,7 +1,6 @@
 """The archive's file: opening it, migrating it, syncing it, and using it from threads."""
 
 import asyncio
-import logging
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +16,7 @@ from tuppence.archive.connection import StorageError as StorageError
 from tuppence.archive.searching.words import searchable
 from tuppence.archive.upkeep import checkpoint, damage_in, require_room
 from tuppence.core.errors import OwnerError
-
-log = logging.getLogger(__name__)
+from tuppence.core.log import log
 
 FILE_NAME = "tuppence.db"
 SYNCS_A_CHECKPOINT = 20

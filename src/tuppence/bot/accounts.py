@@ -1,15 +1,13 @@
 """Logs in to Telegram as the settings say. A `hint` ends an error about the token."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from tuppence.config.settings import TelegramSettings
+from tuppence.core.log import log
 from tuppence.core.messenger import Unavailable
 from tuppence.telegram.client import Telegram
-
-log = logging.getLogger(__name__)
 
 LONGEST_PAUSE = 30  # seconds
 

@@ -1,7 +1,6 @@
 """Stores a batch of events and what each asks of the bots. Only then may it be acknowledged."""
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,6 +18,7 @@ from tuppence.bot.setups import Setups
 from tuppence.bot.storing import Storing
 from tuppence.config.secrets import Secrets, redacted, without_keys
 from tuppence.core.chat import EARLIER_ERA, HOUR, Clock, ConversationId, Message, is_private
+from tuppence.core.log import log
 from tuppence.core.messenger import (
     ButtonPressed,
     Event,
@@ -38,8 +38,6 @@ from tuppence.services import numbering
 from tuppence.services.bots import Bot, Bots
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
-
-log = logging.getLogger(__name__)
 
 ALBUM_WAIT = 1.0  # for the rest of it
 BACKLOG_WAIT = 0.5  # for the next batch

@@ -3,7 +3,6 @@
 import asyncio
 import fcntl
 import gc
-import logging
 import signal
 import sys
 import time
@@ -26,11 +25,10 @@ from tuppence.config.files import Config
 from tuppence.core import imports
 from tuppence.core.chat import Clock
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.models.roster import build_roster, load_libraries
 from tuppence.telegram.client import Telegram
 from tuppence.telegram.polling import poll
-
-log = logging.getLogger(__name__)
 
 
 class AlreadyRunning(OwnerError):

@@ -3,6 +3,7 @@
 import logging
 
 from tuppence.config.secrets import Secrets
+from tuppence.core.log import log
 
 LINE = "%(asctime)s %(levelname)-7s %(message)s"
 
@@ -22,4 +23,4 @@ def configure(level: str, secrets: Secrets) -> None:
 
 
 def set_level(level: str) -> None:
-    logging.getLogger("tuppence").setLevel(level.upper())
+    log.setLevel(level.upper())

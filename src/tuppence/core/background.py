@@ -1,12 +1,12 @@
 """Work that runs beside its caller."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
-log = logging.getLogger(__name__)
+from tuppence.core.log import log
+
 T = TypeVar("T")
 
 FIRST_PAUSE = 1  # seconds before a job that failed is started again

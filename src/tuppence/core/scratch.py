@@ -4,7 +4,6 @@ A note in the data folder says where it is, so that it can be found after a kill
 """
 
 import fcntl
-import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
-log = logging.getLogger(__name__)
+from tuppence.core.log import log
 
 PREFIX = ".unfinished-backup-"
 """Begins the names of the folder and of its note, which holds the path of the folder's parent."""

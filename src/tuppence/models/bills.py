@@ -1,18 +1,16 @@
 """Reads what a call used and cost from its reply, in any wire format."""
 
-import logging
 import time
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from typing import Any
 
+from tuppence.core.log import log
 from tuppence.models.catalog import Facts
 from tuppence.models.json_values import dig, text_at
 from tuppence.models.providers import Wire
 from tuppence.models.types import Billed, Price, Usage
-
-log = logging.getLogger(__name__)
 
 FLEX_SHARE = 0.5  # of the usual price
 # OpenRouter may choose an upstream that costs more than the list says, but none costs this much.

@@ -4,7 +4,6 @@ Servers differ in the optional parts that they take. A refusal costs nothing, so
 is sent again at once in a plainer form. What that teaches is forgotten at a restart.
 """
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from pydantic_ai.direct import model_request
 
+from tuppence.core.log import log
 from tuppence.models import dialects
 from tuppence.models.dialects import Options
 from tuppence.models.endpoint import Endpoint, Received
@@ -21,8 +21,6 @@ from tuppence.models.failures import stop_in, words_of
 from tuppence.models.messages import answer_in, loosely_read, messages_of, parameters_of
 from tuppence.models.prices import Retention
 from tuppence.models.types import FREE, Answer, Failure, ModelError, Prompt, Request
-
-log = logging.getLogger(__name__)
 
 STOPS_AT_THE_LIMIT = ("length", "max_tokens", "max_output_tokens", "model_length")
 BAD_REQUEST = (400, 422)

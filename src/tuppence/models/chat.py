@@ -1,7 +1,6 @@
 """A chat model. Each call to it is billed at most once."""
 
 import json
-import logging
 from functools import cache, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 from tuppence.config.secrets import Secrets
 from tuppence.config.settings import ModelSettings
 from tuppence.core import imports
+from tuppence.core.log import log
 from tuppence.core.texts import short_hash
 from tuppence.models.deciders import share_of_yes, verdict_in
 from tuppence.models.endpoint import Endpoint
@@ -18,7 +18,6 @@ from tuppence.models.types import Answer, Billed, Failure, Prompt, Question, Req
 if TYPE_CHECKING:
     from tuppence.models.caller import Caller, Completion
 
-log = logging.getLogger(__name__)
 
 LEAST_OUTPUT = 16  # OpenAI refuses a lower cap.
 # Output on top of the answer's own. These match the budgets that older Claude models must be given.

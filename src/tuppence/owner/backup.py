@@ -1,6 +1,5 @@
 """Writes a deployment's folder, without its secrets, to one zip file. To restore, unpack it."""
 
-import logging
 import os
 import re
 import shutil
@@ -19,9 +18,8 @@ from tuppence.archive.upkeep import damage_in
 from tuppence.config.files import Config, read_text
 from tuppence.config.secrets import SENSITIVE
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.core.scratch import remove_unfinished_backups, scratch_folder
-
-log = logging.getLogger(__name__)
 
 BLANK = "REDACTED"  # A bare word, so that addresses stay valid and the settings still load.
 SECRET_IN_TEXT = re.compile(

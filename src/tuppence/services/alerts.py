@@ -1,6 +1,5 @@
 """Private messages to the owners about what needs their attention."""
 
-import logging
 from dataclasses import dataclass, field
 
 from tuppence.archive.ledger import DEPLOYMENT
@@ -8,6 +7,7 @@ from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
 from tuppence.core.chat import ConversationId
+from tuppence.core.log import log
 from tuppence.core.messenger import Button
 from tuppence.core.texts import short_hash
 from tuppence.services.bots import Bots
@@ -15,8 +15,6 @@ from tuppence.services.caps import TOP_UP, CapReached
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
 from tuppence.services.reports.money import money
-
-log = logging.getLogger(__name__)
 
 # These name a `model` that fails, and get a button to try it again.
 RETRIED = ("alert-no money", "alert-bad key", "alert-rejected", "alert-transient")

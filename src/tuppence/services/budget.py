@@ -81,7 +81,7 @@ class Budget:
             now = self._clock()
             if charge.conversation:  # Its group may have become a supergroup meanwhile.
                 charge = charge._replace(conversation=self._chats.current(charge.conversation))
-            dollars = _price_of(worst, model, now)
+            dollars = dearest(worst, model, now)
             with self._db.transaction():
                 check()
                 if self._has_room(charge, dollars, now):
@@ -165,8 +165,9 @@ class Budget:
         return reserved > 0 and reserved >= self._caps.left_for(member, now)
 
 
-def _price_of(worst: WorstCase, model: Metered, now: float) -> float:
+def dearest(worst: WorstCase, model: Metered, now: float) -> float:
+    """The most dollars that a call can cost."""
     price = model.price(now, worst.prompt)
-    if price.cache_write > price.input:
-        return price.of(Usage(written=worst.prompt, output=worst.output), worst.seconds)
-    return price.of(Usage(fresh=worst.prompt, output=worst.output), worst.seconds)
+    return (
+        price.of(Usage(output=worst.output), worst.seconds) + worst.prompt * price.cache_miss / 1e6
+    )

@@ -1,7 +1,6 @@
 """Which model answers, and the one way to call it: counted, paid for, retried and reported."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
@@ -11,6 +10,7 @@ from tuppence.archive.database import Database
 from tuppence.archive.ledger import OUTAGES, CallPurpose, Charge, Position
 from tuppence.context.window import ContextMeter, worst_case
 from tuppence.core.chat import MINUTE, Clock
+from tuppence.core.log import log
 from tuppence.models.types import (
     FREE,
     UNACCOUNTED,
@@ -34,7 +34,6 @@ from tuppence.services.budget import Budget, Reservation, WorstCase
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 FALLBACK_SECONDS = 15 * MINUTE  # Each change of model costs an epoch, hence the long stay.

@@ -3,17 +3,14 @@
 There each account numbers messages by itself, so the new bot's ids would collide with stored ones.
 """
 
-import logging
-
 from tuppence.archive.database import Database
 from tuppence.archive.talk import chats, renumbering
 from tuppence.archive.work import endings
 from tuppence.archive.work.conversations import Ending
 from tuppence.core.chat import is_supergroup
+from tuppence.core.log import log
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
-
-log = logging.getLogger(__name__)
 
 
 def follow_all(db: Database, served: Chats, bots: Bots) -> None:

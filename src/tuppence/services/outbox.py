@@ -4,7 +4,6 @@ The intent to post is stored first, and only a post that certainly did not arriv
 """
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +18,7 @@ from tuppence.archive.work import posts, results, turns
 from tuppence.archive.work.posts import Entry, Post, Receipt
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, Clock, ConversationId, Message, Place
+from tuppence.core.log import log
 from tuppence.core.messenger import (
     Delivered,
     Edit,
@@ -36,7 +36,6 @@ from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 from tuppence.services.pacing import Pacer
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LONGEST_PAUSE = 60

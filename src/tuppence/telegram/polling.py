@@ -4,18 +4,16 @@ Asking for the next batch acknowledges the last one, so it waits until that has 
 """
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn
 
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.core.messenger import Event, TryLater, Unavailable
 from tuppence.telegram.api import BadToken, Conflict, RequestFailed
 from tuppence.telegram.client import REJECTED_TOKEN, Telegram
 from tuppence.telegram.updates import UPDATE_KINDS, read_updates
-
-log = logging.getLogger(__name__)
 
 POLL_SECONDS = 25  # Proxies tend to cut a connection that is silent for 30.
 SHORTEST_PAUSE = 0.25

@@ -1,11 +1,11 @@
 """Turns the Bot API's updates into events. It reads plain JSON, so a new kind breaks nothing."""
 
-import logging
 from collections.abc import Iterator
 
 from pydantic import TypeAdapter
 
 from tuppence.core.chat import Place
+from tuppence.core.log import log
 from tuppence.core.messenger import (
     ButtonPressed,
     Event,
@@ -21,8 +21,6 @@ from tuppence.core.messenger import (
 )
 from tuppence.telegram.messages import name_of, read_message, read_party, topic_of
 from tuppence.telegram.raw import UNREADABLE, Raw
-
-log = logging.getLogger(__name__)
 
 UPDATE_KINDS = (
     "message",

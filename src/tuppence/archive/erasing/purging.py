@@ -1,7 +1,6 @@
 """Wiping the bytes of deleted rows from the whole data folder."""
 
 import asyncio
-import logging
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,9 +8,8 @@ from tuppence.archive.database import FILE_NAME, Database
 from tuppence.archive.searching import search_index, vectors
 from tuppence.archive.upkeep import require_room, rewrite
 from tuppence.core.chat import HOUR
+from tuppence.core.log import log
 from tuppence.core.scratch import remove_unfinished_backups
-
-log = logging.getLogger(__name__)
 
 AFTER_ANY_COPY = 2**62  # as the date of messages that were stored after the last upgrade
 

@@ -7,7 +7,6 @@ that is damaged is simply deleted.
 """
 
 import asyncio
-import logging
 import time
 import zlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator
@@ -21,8 +20,7 @@ from tuppence.archive.database import UPKEEP, Database, in_thread
 from tuppence.archive.keys import KeyRange
 from tuppence.archive.upkeep import damage_in, rewrite
 from tuppence.core.chat import DAY, HOUR, MINUTE
-
-log = logging.getLogger(__name__)
+from tuppence.core.log import log
 
 T = TypeVar("T")
 

@@ -1,7 +1,6 @@
 """Takes turns in each conversation that is awake. An idle one holds no memory."""
 
 import asyncio
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
@@ -29,6 +28,7 @@ from tuppence.bot.tools.tool import answer_call
 from tuppence.config.files import Config
 from tuppence.core.background import Background, wait_for_event
 from tuppence.core.chat import Clock, ConversationId
+from tuppence.core.log import log
 from tuppence.models.types import Answer, ChatModel, ModelError, Result
 from tuppence.services.bots import Bots
 from tuppence.services.caps import CapReached
@@ -36,8 +36,6 @@ from tuppence.services.inbox import DueWork, Inbox
 from tuppence.services.models import Models
 from tuppence.services.outbox import Outbox
 from tuppence.services.privacy import forgetting
-
-log = logging.getLogger(__name__)
 
 LONGEST_HOLD = 15  # seconds
 TURNS_AT_ONCE = 200

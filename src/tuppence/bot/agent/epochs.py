@@ -1,6 +1,5 @@
 """Decides when an epoch ends, and what the next one starts with."""
 
-import logging
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -22,12 +21,11 @@ from tuppence.context.lines import LineWriter
 from tuppence.context.tokens import estimate
 from tuppence.context.window import LEAST_SAVING, Cut, TokenLimits, cheapest_span, has_outgrown
 from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Message, is_private
+from tuppence.core.log import log
 from tuppence.models.types import ChatModel, Prompt
 from tuppence.services.bots import Bots
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
-
-log = logging.getLogger(__name__)
 
 KEPT_IN_MEMORY = 8  # epochs
 CUT_LIFETIME = HOUR

@@ -3,7 +3,6 @@
 Turns in a chat and background tasks both run on it, so both have the same guards.
 """
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from tuppence.bot.agent.transcript import Transcript
 from tuppence.bot.tools.context import Effect, Output, ToolContext
 from tuppence.bot.tools.tool import answer_call
 from tuppence.context.window import TokenLimits
+from tuppence.core.log import log
 from tuppence.models.types import (
     Answer,
     ChatModel,
@@ -26,8 +26,6 @@ from tuppence.models.types import (
 )
 from tuppence.services.caps import CapReached
 from tuppence.services.models import Models
-
-log = logging.getLogger(__name__)
 
 MOST_CALLS_AT_ONCE = 8
 LEAST_OUTPUT = 100  # With fewer tokens left than this, no answer would come out whole.

@@ -1,6 +1,5 @@
 """Finds the texts that a provider refuses, by halving, and keeps them from that one model."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,10 +15,9 @@ from tuppence.context.lines import MESSAGE_TOKENS, contain
 from tuppence.context.screening import names_of, words_of
 from tuppence.context.tokens import clip
 from tuppence.core.chat import DAY, HOUR
+from tuppence.core.log import log
 from tuppence.models.types import ChatModel, Failure, ModelError
 from tuppence.services.models import Models
-
-log = logging.getLogger(__name__)
 
 PROVEN_FOR = 30 * DAY  # Filters change.
 GUESSED_FOR = HOUR

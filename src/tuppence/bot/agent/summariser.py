@@ -1,7 +1,6 @@
 """Brings a place's summary up to date, in the background: it has stretches read, and merges."""
 
 import asyncio
-import logging
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -17,12 +16,11 @@ from tuppence.bot.catchup.digester import Digester, Job, is_refusal
 from tuppence.context import digest
 from tuppence.core.background import Background
 from tuppence.core.chat import HOUR, Clock, ConversationId, IdRange, Place
+from tuppence.core.log import log
 from tuppence.models.types import ModelError, Usage
 from tuppence.services.caps import CapReached, Caps
 from tuppence.services.chats import Chats
 from tuppence.services.privacy.forgetting import SourcesChanged
-
-log = logging.getLogger(__name__)
 
 MOST_STRETCHES = 3  # of new talk at a time. The rest of a longer backlog is never summarised.
 MOST_REPAIRS = 20  # more stretches, where digests were discarded

@@ -14,7 +14,6 @@ from tuppence.bot.catchup.requests import CatchUpRequests
 from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.console import typed
 from tuppence.bot.reminders.scheduler import ReminderScheduler
-from tuppence.context.recurrence import coming_times
 from tuppence.core.chat import ConversationId
 from tuppence.core.errors import ToolFailure
 from tuppence.core.messenger import Button, Keyboard
@@ -80,9 +79,7 @@ class Reports:
         if switch in SCHEDULES:
             period, rule = SCHEDULES[switch]
             text = f"{COMMAND} {period}" + (f" {group}" if group != context.chat else "")
-            due = next(coming_times(rule, self.scheduler.clock(), self.chats.zone(context.chat)))
-            regular = Reminder(*context.conversation, NOBODY, None, text, due, rule, thinks=False)
-            self.scheduler.save(regular)
+            self.scheduler.repeat(context.conversation, NOBODY, text, rule)
         return context.words(f"report-{switch}")
 
     def _group_in(self, chat: int, words: str) -> tuple[int | None, str]:

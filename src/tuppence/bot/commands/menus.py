@@ -1,7 +1,6 @@
 """Registers with Telegram the menus of commands that people see when they type a slash."""
 
 import asyncio
-import logging
 from collections.abc import Iterator
 from typing import Literal
 
@@ -10,11 +9,10 @@ from tuppence.bot.commands.dispatch import Commands
 from tuppence.config.files import Config
 from tuppence.config.settings import Settings
 from tuppence.core.chat import is_private
+from tuppence.core.log import log
 from tuppence.core.messenger import Unavailable
 from tuppence.services.chats import Chats
 from tuppence.telegram.client import Telegram
-
-log = logging.getLogger(__name__)
 
 Scope = tuple[int | None, Literal["everyone", "admins"] | int]
 """A chat, or None for all, and whose menu it is there."""

@@ -1,7 +1,6 @@
 """The steps of a change: it is asked for, perhaps tried, checked, applied, and perhaps undone."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -16,10 +15,9 @@ from tuppence.config.editing import Edits, remove_unused_personas
 from tuppence.config.settings import ModelSettings
 from tuppence.core.chat import Message
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.core.messenger import Button
 from tuppence.models.roster import chat_model
-
-log = logging.getLogger(__name__)
 
 TRIAL = "trial"  # the subject of a question for a trial
 

@@ -6,7 +6,6 @@ so a call, task or post that is under way simply ends with what it began with.
 
 import asyncio
 import io
-import logging
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -32,6 +31,7 @@ from tuppence.config.mistakes import in_language, line_of
 from tuppence.config.restarts import waiting_variables, without_restart
 from tuppence.config.settings import Settings
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.models.roster import build_roster, load_libraries
 from tuppence.models.types import Roster
 from tuppence.services.alerts import Alerts
@@ -41,8 +41,6 @@ from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
 from tuppence.services.models import Models
 from tuppence.web.client import Web
-
-log = logging.getLogger(__name__)
 
 WATCH_INTERVAL = 1.5  # seconds
 

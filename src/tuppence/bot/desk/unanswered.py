@@ -15,7 +15,6 @@ from tuppence.bot.commands.context import CommandContext, CommandRule
 from tuppence.bot.console import typed
 from tuppence.bot.console.dialog import shortened
 from tuppence.bot.reminders.scheduler import ReminderScheduler
-from tuppence.context.recurrence import coming_times
 from tuppence.core.chat import DAY, Clock, ConversationId, Message, Place, Sender, link_to
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
@@ -55,11 +54,7 @@ class UnansweredCommand:
             if reminder.text == DAILY:
                 reminders.remove(self.db, reminder)
         if is_daily:
-            due = next(coming_times(EACH_MORNING, self.clock(), self.chats.zone(chat)))
-            where = context.conversation
-            self.scheduler.save(
-                Reminder(*where, context.member, None, DAILY, due, EACH_MORNING, False)
-            )
+            self.scheduler.repeat(context.conversation, context.member, DAILY, EACH_MORNING)
         return context.words("missing-daily on" if is_daily else "missing-daily off")
 
     async def _send_daily(self, reminder: Reminder, bot: int) -> None:

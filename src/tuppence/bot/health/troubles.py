@@ -4,7 +4,6 @@ Each trouble leaves an empty file in the data folder, which a full disk usually 
 It keeps a restart from telling the trouble again, and lets `doctor` see it.
 """
 
-import logging
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -16,9 +15,8 @@ from tuppence.config.files import Config
 from tuppence.config.phrases import phrase
 from tuppence.config.settings import Language
 from tuppence.core.chat import DAY, HOUR, Place, is_private
+from tuppence.core.log import log
 from tuppence.core.messenger import Messenger, Refused, TryLater
-
-log = logging.getLogger(__name__)
 
 OVER_AFTER = HOUR  # without a sign of it. If it then comes back, it is told again.
 LONGEST_CAUSE = 600  # characters

@@ -1,7 +1,6 @@
 """Searching by meaning: embeds the archive in the background, and each query when it is asked."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from tuppence.archive.searching import vectors
 from tuppence.archive.searching.vectors import Meaning, Unfinished
 from tuppence.context.tokens import at_most
 from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId
+from tuppence.core.log import log
 from tuppence.models.types import Embedder, ModelError, Price, Usage
 from tuppence.services.alerts import Alerts
 from tuppence.services.bots import Bots
@@ -25,8 +25,6 @@ from tuppence.services.chats import Chats
 from tuppence.services.models import Models
 from tuppence.services.privacy.forgetting import SourcesChanged
 from tuppence.services.reports.money import money
-
-log = logging.getLogger(__name__)
 
 BATCH = 64  # the most texts in one call
 HARMLESS = "Hello!"

@@ -1,7 +1,6 @@
 """What a running bot does once a day: retention, and pruning old bookkeeping."""
 
 import asyncio
-import logging
 from dataclasses import dataclass
 
 from tuppence.archive import ledger
@@ -13,9 +12,8 @@ from tuppence.bot.health.clock import CheckedClock
 from tuppence.config.files import Config
 from tuppence.core.chat import DAY, MINUTE
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.services.privacy import forgetting
-
-log = logging.getLogger(__name__)
 
 KEPT = 40 * DAY  # longer than a monthly cap's notice must be remembered
 RETRY = 5 * MINUTE

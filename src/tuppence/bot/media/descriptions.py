@@ -1,7 +1,6 @@
 """Makes one description or transcript for each file, however many chats want it."""
 
 import asyncio
-import logging
 import time
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,10 +13,9 @@ from tuppence.archive.talk import files
 from tuppence.bot.media.perception import MISHAPS, Perception
 from tuppence.core.background import Background
 from tuppence.core.chat import MINUTE, Clock, Media
+from tuppence.core.log import log
 from tuppence.core.workers import working_for
 from tuppence.services.caps import CapReached
-
-log = logging.getLogger(__name__)
 
 TRIES = 2  # for one file, and then there is a pause
 PAUSE = 10 * MINUTE

@@ -1,7 +1,6 @@
 """Pictures, voices and stickers for the agent. It looks only at what a turn is about."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,12 +14,11 @@ from tuppence.bot.media.stickers import Stickers
 from tuppence.config.files import Config
 from tuppence.core.background import Background
 from tuppence.core.chat import Clock, ConversationId, Media, Message
+from tuppence.core.log import log
 from tuppence.core.workers import working_for
 from tuppence.models.types import Image
 from tuppence.services.bots import Bots
 from tuppence.services.models import Models
-
-log = logging.getLogger(__name__)
 
 NEWEST = 5  # messages, with a file or not
 DESCRIBED_A_TURN = 12

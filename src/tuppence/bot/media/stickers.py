@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,10 +15,9 @@ from tuppence.context.lines import contain, note
 from tuppence.core.background import Background
 from tuppence.core.chat import HOUR, Clock, ConversationId, Media, Message
 from tuppence.core.errors import ToolFailure
+from tuppence.core.log import log
 from tuppence.core.messenger import Sticker, Unavailable
 from tuppence.services.bots import Bot, Bots
-
-log = logging.getLogger(__name__)
 
 CATALOG_SIZE = 48
 NEW_A_TURN = 8

@@ -1,7 +1,6 @@
 """Keeps members' reminders, and fires each when it falls due."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,12 +19,11 @@ from tuppence.context.lines import contain, moment, note
 from tuppence.context.recurrence import coming_times
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import HOUR, Clock, ConversationId
+from tuppence.core.log import log
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 from tuppence.services.inbox import Inbox
 from tuppence.services.outbox import Outbox
-
-log = logging.getLogger(__name__)
 
 LATE = 120  # seconds
 STORAGE_PAUSE = 60
@@ -51,6 +49,11 @@ class ReminderScheduler:
     def save(self, reminder: Reminder) -> Reminder:
         self._changed.set()
         return reminders.save(self.db, reminder)
+
+    def repeat(self, where: ConversationId, member: int, command: str, rule: str) -> None:
+        """Sets a reminder that carries out one of the `reports` again and again."""
+        due = next(coming_times(rule, self.clock(), self.chats.zone(where.chat)))
+        self.save(Reminder(*where, member, None, command, due, rule, thinks=False))
 
     def follow_zones(self) -> None:
         """To be called when a chat's time zone may have changed."""

@@ -4,7 +4,6 @@ No model is called for either.
 """
 
 import asyncio
-import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,13 +22,12 @@ from tuppence.context.tokens import CUT, clip
 from tuppence.core.background import Background
 from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId, IdRange
 from tuppence.core.errors import ToolFailure
+from tuppence.core.log import log
 from tuppence.core.messenger import File, Part, TextFile, Upload
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
 from tuppence.workspace import Workspaces
-
-log = logging.getLogger(__name__)
 
 PROGRESS_INTERVAL = MINUTE
 RESULT_LIFETIME = DAY

@@ -4,7 +4,6 @@ A task's model cannot post, so starting it again after a restart or a change rep
 """
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -34,6 +33,7 @@ from tuppence.context.tokens import CUT, clip
 from tuppence.context.window import ContextMeter, TokenLimits
 from tuppence.core.background import Background
 from tuppence.core.chat import IdRange, Message
+from tuppence.core.log import log
 from tuppence.core.messenger import Upload
 from tuppence.models.types import ChatModel, Failure, ModelError
 from tuppence.services.bots import Bots
@@ -42,8 +42,6 @@ from tuppence.services.chats import Chats
 from tuppence.services.models import Models
 from tuppence.services.privacy import forgetting
 from tuppence.services.privacy.disruptions import Disruptions
-
-log = logging.getLogger(__name__)
 
 STORAGE_PAUSE = 10
 WRAP_UP = note("No more tools: write the result now.")

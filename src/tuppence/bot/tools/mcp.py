@@ -5,7 +5,6 @@ A server's tools are remembered while it is down, so that the cached prompt stay
 
 import asyncio
 import json
-import logging
 import os
 import re
 import subprocess
@@ -22,13 +21,13 @@ from tuppence.core import extras, imports
 from tuppence.core.background import Background, wait_for_event
 from tuppence.core.errors import OwnerError, ToolFailure
 from tuppence.core.http import client_for
+from tuppence.core.log import log
 from tuppence.models.types import ToolSpec
 
 if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import ContentBlock
 
-log = logging.getLogger(__name__)
 
 INSTALLERS_FOLDERS = ("UV_CACHE_DIR", "UV_TOOL_DIR", "npm_config_cache")
 CONNECT_SECONDS = 45

@@ -1,7 +1,6 @@
 """Declares a tool from a typed function, and calls one on a model's behalf."""
 
 import inspect
-import logging
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
@@ -16,13 +15,12 @@ from tuppence.bot.tools.context import Effect, Output, Tool, ToolContext
 from tuppence.context.lines import defuse
 from tuppence.context.tokens import CUT, clip
 from tuppence.core.errors import ToolFailure
+from tuppence.core.log import log
 from tuppence.core.texts import storable
 from tuppence.core.workers import working_for
 from tuppence.models.json_values import as_object, dig, repaired
 from tuppence.models.types import ModelError, ToolCall, ToolSpec
 from tuppence.services.caps import CapReached
-
-log = logging.getLogger(__name__)
 
 RESULT_TOKENS = 3000
 PART_TOKENS = 1700  # by estimate, which leaves room under 2,048 for its error

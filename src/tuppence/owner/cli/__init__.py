@@ -13,6 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.core.terminal import printable_lines
 from tuppence.owner.cli import archive, erasing, importing, offline, reports, setup
 from tuppence.owner.cli.common import DEFAULT_CONFIG, ConfigPath
@@ -111,5 +112,5 @@ def _explained(error: Exception) -> str:
         case OSError() if error.filename or error.errno == errno.ENOSPC:
             return words("bad-path", path=error.filename or "The output", cause=error.strerror)
     # Through the log, whose formatter removes secrets from the traceback.
-    logging.getLogger(__name__).error("a command failed", exc_info=error)
+    log.error("a command failed", exc_info=error)
     return words("fault")

@@ -11,6 +11,7 @@ import typer
 
 from tuppence.core.chat import ORDINARY_MESSAGES_A_DAY
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.core.terminal import printable_json
 from tuppence.owner.cli.common import DEFAULT_CONFIG, AsJson, ConfigPath, rates_in
 
@@ -72,7 +73,7 @@ def audition(
     from tuppence.owner.offline.audition.situation import chosen
 
     loaded = _config(config)
-    logging.getLogger("tuppence").setLevel(logging.ERROR)  # The report names each failed call.
+    log.setLevel(logging.ERROR)  # The report names each failed call.
     trials = trials_for(loaded, chosen(extra or (), only or ()), model or (), rates_in(price))
     if not ask_permission(trials, is_given=yes):
         raise typer.Abort

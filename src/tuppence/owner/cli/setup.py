@@ -9,6 +9,7 @@ from typer import Option
 
 from tuppence.core import imports
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.owner.cli.common import (
     DEFAULT_CONFIG,
     ConfigPath,
@@ -112,7 +113,7 @@ def doctor(config: ConfigPath = DEFAULT_CONFIG) -> None:
     from tuppence.owner.setup.doctor import examine
 
     loaded = load_config(config)
-    logging.getLogger("tuppence").setLevel(logging.ERROR)  # The report says it all, with the fix.
+    log.setLevel(logging.ERROR)  # The report says it all, with the fix.
     if not asyncio.run(examine(loaded)):
         raise typer.Exit(1)
 

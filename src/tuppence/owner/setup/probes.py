@@ -28,7 +28,7 @@ from tuppence.models.types import (
     ToolSpec,
     Usage,
 )
-from tuppence.owner.offline.audition.candidate import Candidate
+from tuppence.owner.offline.audition.contender import Contender
 from tuppence.owner.offline.audition.performance import Performance
 from tuppence.owner.offline.audition.situation import chosen
 from tuppence.owner.setup.checkup import Checkup
@@ -54,7 +54,7 @@ async def probe_models(
             with found.about(key):
                 model = chat_model(key, settings, config.secrets)
                 await _check_cache(models, found, key, model, Facts(key, settings))
-                await _audition(config, Candidate(model, models), found, key)
+                await _audition(config, Contender(model, models), found, key)
                 if mcp_tools:
                     with found.about(f"{key} with the MCP tools"):
                         await models.probe(model, CHARGE, tools=mcp_tools)
@@ -122,14 +122,14 @@ async def _check_cache(
         )
 
 
-async def _audition(config: Config, candidate: Candidate, found: Checkup, key: str) -> None:
+async def _audition(config: Config, contender: Contender, found: Checkup, key: str) -> None:
     """Plays a few easy situations in the owner's language. Even a good model may slip in one."""
     easy = [each for each in chosen() if each.for_doctor]
     own = [each for each in easy if each.language == config.settings.defaults.language]
     situations = own or [each for each in easy if each.language == "en"]
     missed = []
     for situation in situations:
-        played = await Performance(config, candidate, situation).play()
+        played = await Performance(config, contender, situation).play()
         if played.failure:
             raise played.failure
         if played.faults:

@@ -1,7 +1,6 @@
 """Finishes erasures in the background of a running bot, and carries out those that fall due."""
 
 import asyncio
-import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -12,13 +11,12 @@ from tuppence.archive.work.conversations import Ending
 from tuppence.core.background import wait_for_event
 from tuppence.core.chat import DAY, MINUTE, Clock, ConversationId
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.services.alerts import Alerts
 from tuppence.services.bots import Bots
 from tuppence.services.chats import Chats
 from tuppence.services.outbox import Outbox
 from tuppence.services.privacy import forgetting
-
-log = logging.getLogger(__name__)
 
 # A purge rewrites the whole archive while replies wait, so nobody may cause them at will.
 PURGE_INTERVAL = 10 * MINUTE  # between two that members asked for

@@ -10,13 +10,12 @@ from tuppence.config.files import Config
 from tuppence.config.settings import BudgetSettings, ModelRoles
 from tuppence.context.tokens import at_most
 from tuppence.models.roster import build_roster
-from tuppence.models.types import Metered, Usage
-from tuppence.owner.offline.audition.candidate import Candidate
+from tuppence.owner.offline.audition.contender import Contender
 from tuppence.owner.offline.audition.performance import OUTPUT_TOKENS, Performance
 from tuppence.owner.offline.audition.played import Played
 from tuppence.owner.offline.audition.situation import Situation
 from tuppence.owner.offline.rehearsal import changed, rehearsal
-from tuppence.services.budget import Budget
+from tuppence.services.budget import Budget, WorstCase, dearest
 from tuppence.services.caps import Caps
 from tuppence.services.chats import Chats
 from tuppence.services.models import Models
@@ -58,11 +57,11 @@ class Trial:
             return began  # Midnight must not renew the money.
 
         models = Models(self._roster, db, chats, caps, Budget(db, chats, caps, clock), None, clock)
-        candidate = Candidate(self._roster.main, models)
+        contender = Contender(self._roster.main, models)
         for situation in self.situations:
             on_progress(f"{len(self.played)} of {len(self.situations)} played")
             spent = ledger.spent(db, ledger.DEPLOYMENT, "")
-            played = await Performance(self._config, candidate, situation).play()
+            played = await Performance(self._config, contender, situation).play()
             played.dollars = ledger.spent(db, ledger.DEPLOYMENT, "") - spent
             self.played.append(played)
             failures = sum(bool(each.failure) for each in self.played)
@@ -74,14 +73,8 @@ class Trial:
         talker, decider = self._roster.main, self._roster.decider
         lines = situation.earlier + situation.new_lines
         talk = sum(line.small_talk * SMALL_TALK_BYTES + at_most(line.written) for line in lines)
-        talking = _dearest(
-            talker, PREFIX_BYTES + persona + talk, talker.output_limit(OUTPUT_TOKENS)
-        )
-        deciding = _dearest(decider, QUESTION_BYTES, decider.max_output)
+        answer = WorstCase(PREFIX_BYTES + persona + talk, talker.output_limit(OUTPUT_TOKENS))
+        talking = dearest(answer, talker, time.time())
+        deciding = dearest(WorstCase(QUESTION_BYTES, decider.max_output), decider, time.time())
         calls = CALLS_WITH_A_TOOL if situation.needs_tool else CALLS
         return len(situation.moments) * (calls * talking + CALLS * deciding)
-
-
-def _dearest(model: Metered, prompt: int, output: int) -> float:
-    price = model.price(time.time(), prompt)
-    return price.of(Usage(output=output)) + prompt * price.cache_miss / 1e6

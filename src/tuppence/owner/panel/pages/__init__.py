@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse
 from tuppence.archive.opening import ArchiveUnreadable, is_in_use, read_only
 from tuppence.config.files import Config, load
 from tuppence.core.errors import OwnerError
+from tuppence.core.log import log
 from tuppence.owner.panel.notices import notices
 from tuppence.owner.panel.pages import cache, chattiness, request, spend, turns
 from tuppence.owner.panel.viewing import LONGEST_PERIOD, LONGEST_SEARCH, Choice, Viewing
@@ -63,7 +64,7 @@ def render(name: str, query: Mapping[str, str], config: Config) -> HTMLResponse:
         status = 200 if error.state == "missing" else 503
         return render_problem(error.state, status, config, folder=config.data, said=error.said)
     except Exception:
-        logging.getLogger(__name__).exception("the panel has a fault")
+        log.exception("the panel has a fault")
         return render_problem("fault", 500, config)
 
 

@@ -12,7 +12,7 @@ CHARGE = Charge(CallPurpose.DOCTOR)
 
 
 @dataclass
-class Candidate(Script):
+class Contender(Script):
     """Its methods raise `ModelError`, or `CapReached` at the caps of `models`."""
 
     talker: ChatModel
