@@ -57,7 +57,7 @@ async def running(
         config.on_change(app.media.stickers.fetch)
         await app.library.open()
         app.live.wake_the_waiting()
-        app.intake.resume()
+        app.background.spawn(app.intake.resume())
         for job in app.jobs:
             app.background.keep(job)
         if upkeep:

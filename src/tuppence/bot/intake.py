@@ -84,7 +84,7 @@ class Intake:
         await asyncio.sleep(0)  # The turns that it woke need not wait for the disk.
         await self.db.sync()
 
-    def resume(self) -> None:
+    async def resume(self) -> None:
         """Takes up the help desks' questions that the last run stored, but had not yet judged."""
         for chat in self.chats:
             for message in verdicts.unjudged(self.db, chat, int(self.clock() - HOUR)):

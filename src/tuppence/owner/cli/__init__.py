@@ -2,7 +2,6 @@
 
 import errno
 import io
-import logging
 import os
 import re
 import sys

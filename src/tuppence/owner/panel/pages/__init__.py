@@ -1,6 +1,5 @@
 """Renders the page that an address names."""
 
-import logging
 from collections.abc import Mapping
 
 from jinja2 import Environment, PackageLoader
