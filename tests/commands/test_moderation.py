@@ -66,6 +66,14 @@ async def test_off_in_another_language_does_not_ignore_the_member(group, command
     assert await group.ask(sender=BO)
 
 
+@pytest.mark.parametrize(
+    ("word", "erases"), [("да", True), ("Sí", True), ("确认", True), ("on", False), ("нет", False)]
+)
+async def test_only_a_yes_in_some_language_confirms_an_erasure(group, command, word, erases):
+    await group.start()
+    assert ("This erases" not in await command(f"/forgetme {word}", sender=BO)) == erases
+
+
 async def test_drop_takes_one_message_out_of_the_context(group, command):
     await group.start(**OWNED)
     bad = group.telegram.say("something vile", sender=BO)

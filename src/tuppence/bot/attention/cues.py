@@ -22,6 +22,7 @@ AWAY = 20 * MINUTE  # of a member's silence, after which their next words begin 
 FEWEST_BYTES = 8  # Less is a grunt, such as "ok", "haha" or "好的".
 SENTENCE_BYTES = 20
 STORY_BYTES = 100
+LAST_SIGNS = 3  # A space and an emoji may follow a question mark.
 # The score of a message to another member, above which the bot is part of that conversation.
 ASIDE_MARK = 0.05
 
@@ -59,7 +60,8 @@ def cue_of(
     was_away = not own or message.date - own[-1].date >= AWAY
     if answer and (age := message.date - answer.date) < COME_BACK_WITHIN:
         is_next = not own or own[-1].id < answer.id
-        is_asking = asks or is_question(answer.text)  # "Sure, when?" may get "let me see" first.
+        # An answer that ends with a question, such as "Sure, when?", may get "let me see" first.
+        is_asking = asks or is_question(answer.text[-LAST_SIGNS:])
         if is_next or was_away or (is_asking and age <= FOLLOW_UP_WITHIN):
             return Cue.FOLLOW_UP
     if asks:

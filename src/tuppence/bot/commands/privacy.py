@@ -22,8 +22,6 @@ from tuppence.services.privacy.disruptions import Disruptions
 from tuppence.services.privacy.eraser import Eraser
 from tuppence.services.privacy.forgetting import Loss
 
-CONFIRMED = ("yes", "确认", "確認")
-
 
 @dataclass(frozen=True)
 class PrivacyCommands:
@@ -85,7 +83,7 @@ class PrivacyCommands:
     def forget_me(self, context: CommandContext) -> str:
         """Erases up to the command itself, however late that is heard or carried out."""
         asked = context.message
-        if context.argument.lower() not in CONFIRMED:
+        if not means(context.argument, "yes"):
             lore = sum(entry.admin == context.member for entry in pins.lore(self.db, asked.chat))
             lore += sum(one.member == context.member for one in documents.of(self.db, asked.chat))
             return context.words("forgetme-lore" if lore else "forgetme-confirm", count=lore)
