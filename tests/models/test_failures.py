@@ -123,10 +123,27 @@ async def test_a_server_that_is_down_costs_nothing(connect, name):
     assert (failure.kind, failure.bill) == (Failure.TRANSIENT, FREE)
 
 
-async def test_a_silent_server_is_left_at_the_deadline(provider, connect):
-    provider.script(send("late").after(asyncio.Event()))
-    failure = await failure_of(connect(deadline="0.3s"))
+async def test_a_silent_server_is_left_at_the_deadline(provider, connect, monkeypatch):
+    model, arrived = connect(), asyncio.Event()
+
+    def never_answer(seen):
+        arrived.set()
+        return send("late").after(asyncio.Event())
+
+    provider.respond = never_answer
+    waiting = asyncio.create_task(failure_of(model))
+    await arrived.wait()
+    loop = asyncio.get_running_loop()
+    real_time = loop.time
+    monkeypatch.setattr(loop, "time", lambda: real_time() + model.deadline)
+    failure = await waiting
     assert (failure.kind, failure.bill) == (Failure.TRANSIENT, UNACCOUNTED)
+
+
+async def test_a_deadline_that_passes_before_the_request_is_built_is_no_refusal(connect):
+    with pytest.raises(ModelError) as raised:
+        await connect(deadline="0.01s").attempt(asyncio.Event().wait(), 100)
+    assert (raised.value.kind, raised.value.bill) == (Failure.TRANSIENT, FREE)
 
 
 async def test_a_bad_picture_is_named_as_such(provider, connect):

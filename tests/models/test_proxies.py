@@ -82,10 +82,10 @@ async def test_a_models_own_proxy_replaces_an_unusable_one(provider, connect, mo
 
 @pytest.mark.parametrize("name", WIRES)
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
-@pytest.mark.parametrize("stalls", [False, True])
-async def test_a_proxy_that_opens_no_tunnel_costs_nothing(provider, connect, name, scheme, stalls):
+@pytest.mark.parametrize(("stalls", "deadline"), [(False, "2m"), (True, "0.1s")])
+async def test_a_proxy_that_opens_no_tunnel_costs_nothing(provider, connect, name, scheme, stalls, deadline):
     async with failing_proxy(scheme, stalls=stalls) as proxy:
-        model = connect(name, base_url=provider.url.replace("http", "https"), proxy=proxy, deadline="0.1s")
+        model = connect(name, base_url=provider.url.replace("http", "https"), proxy=proxy, deadline=deadline)
         with pytest.raises(ModelError) as raised:
             await model.complete(HELLO)
     assert (raised.value.kind, raised.value.bill) == (Failure.TRANSIENT, FREE)

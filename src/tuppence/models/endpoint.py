@@ -172,8 +172,9 @@ class Endpoint(Facts):
     def _unanswered(self, exchange: _Exchange, error: BaseException) -> ModelError:
         while error.__cause__ and not isinstance(error, httpx2.RequestError | TimeoutError):
             error = error.__cause__
-        # With no request, it is the library that refused.
-        kind = Failure.TRANSIENT if exchange.request_size else Failure.REJECTED
+        # With no request, and time left, it is the library that refused.
+        may_pass = exchange.request_size or isinstance(error, TimeoutError)
+        kind = Failure.TRANSIENT if may_pass else Failure.REJECTED
         bill = UNACCOUNTED if exchange.has_begun else FREE
         return self.error(kind, f"{type(error).__name__} {error}", bill, status=None)
 
