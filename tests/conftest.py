@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import logging
 import os
@@ -36,3 +37,15 @@ async def group(tmp_path, caplog):
         await stage.stop()
     faults = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR and r.name.startswith("tuppence")]
     assert not faults, caplog.text
+
+
+@pytest.fixture
+async def skip_timers(monkeypatch):
+    """Moves the event loop's clock on, so that a deadline passes at a chosen step and not in a race with the test."""
+    loop = asyncio.get_running_loop()
+
+    def skip(seconds):
+        time = loop.time
+        monkeypatch.setattr(loop, "time", lambda: time() + seconds)
+
+    return skip

@@ -6,6 +6,8 @@ import pytest
 from tests.catchup.readers import careful, is_merge, link, links
 from tests.fakes.provider import fail, say
 from tests.fakes.telegram import CY, person
+from tests.stage import eventually
+from tuppence.bot.catchup.catch_ups import READING_ENDS
 from tuppence.context.digest import Citation, DigestRequest
 from tuppence.models.types import Answer, Request
 
@@ -116,13 +118,17 @@ async def test_without_budget_it_says_so(club):
     assert "budget is too low" in (await club.ask()).text and not club.requests
 
 
-async def test_when_time_runs_out_it_tells_what_it_has(club):
-    await club.start(task={"deadline": "2s"})
+async def test_when_time_runs_out_it_tells_what_it_has(club, group, skip_timers):
+    await club.start(task={"deadline": "50s"})
     club.say("agreed: old matter", hours_ago=9)
     club.talk(300)
     club.say("agreed: new matter")
     club.digest = lambda r: careful(r).after(asyncio.Event()) if "old matter" in r.last else careful(r)
-    post = await club.ask()
+    await club.held(calls=2)
+    await eventually(lambda: group.rows("SELECT 1 FROM digests"))
+    skip_timers(50 * READING_ENDS)
+    await club.done()
+    [post] = group.telegram.posts
     assert "new matter" in post.text and "Time ran out" in post.text
 
 

@@ -123,19 +123,11 @@ async def test_a_server_that_is_down_costs_nothing(connect, name):
     assert (failure.kind, failure.bill) == (Failure.TRANSIENT, FREE)
 
 
-async def test_a_silent_server_is_left_at_the_deadline(provider, connect, monkeypatch):
-    model, arrived = connect(), asyncio.Event()
-
-    def never_answer(seen):
-        arrived.set()
-        return send("late").after(asyncio.Event())
-
-    provider.respond = never_answer
-    waiting = asyncio.create_task(failure_of(model))
-    await arrived.wait()
-    loop = asyncio.get_running_loop()
-    real_time = loop.time
-    monkeypatch.setattr(loop, "time", lambda: real_time() + model.deadline)
+async def test_a_silent_server_is_left_at_the_deadline(provider, connect, skip_timers):
+    provider.script(send("late").after(asyncio.Event()))
+    waiting = asyncio.create_task(failure_of(connect(deadline="2m")))
+    await provider.wait_for_requests(1)
+    skip_timers(120)
     failure = await waiting
     assert (failure.kind, failure.bill) == (Failure.TRANSIENT, UNACCOUNTED)
 
