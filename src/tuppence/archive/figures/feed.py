@@ -38,7 +38,7 @@ def found(
 ) -> list[PastTurn]:
     """The latest turns with a message that the archive's search finds by these words or name."""
     holding = f"""
-        {TURNS} CROSS JOIN turn_messages USING (chat)
+        {TURNS} JOIN turn_messages USING (chat)
         WHERE id = turn AND chat = :chat AND message = :message AND id < :before AND at < :until
         ORDER BY id DESC"""
     turns: list[PastTurn] = []
