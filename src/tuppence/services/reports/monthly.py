@@ -13,7 +13,8 @@ MONTH = 30 * DAY
 TURNS = {  # with their summaries, by the least that the cache lasts
     12 * HOUR: Traffic(74, Usage(fresh=19_000, cached=990_000, written=41_000, output=7800)),
     HOUR: Traffic(86, Usage(fresh=20_000, cached=930_000, written=69_000, output=7900)),
-    0: Traffic(76, Usage(fresh=20_000, cached=290_000, written=310_000, output=8200)),
+    # The mean of two providers: warming pays at one of them, and not at the other.
+    0: Traffic(100, Usage(fresh=20_000, cached=550_000, written=267_000, output=8200)),
 }
 DECISIONS = Traffic(353, Usage(fresh=89_000, output=353))
 CACHED_DECISIONS = Traffic(353, Usage(fresh=53_000, cached=44_000, output=353))
