@@ -1,4 +1,4 @@
-"""Prints every current figure: `python -m benchmarks [TRACES_DIR]`. It takes about 20 minutes.
+"""Prints every current figure: `python -m benchmarks [TRACES_DIR]`. It takes about 40 minutes.
 
 Without traces it runs only those that need none.
 """
